@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.20)
+project(useq VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(USEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+find_package(BISON 3.6 REQUIRED)
+find_package(FLEX 2.6 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(BPF REQUIRED IMPORTED_TARGET libbpf>=1.1)
+pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
+include(cmake/llvm.cmake)
+
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated}/grammar)
+
+add_library(useq_options INTERFACE)
+target_include_directories(useq_options INTERFACE ${CMAKE_SOURCE_DIR} ${generated})
+target_compile_definitions(useq_options INTERFACE _GNU_SOURCE USEQ_VERSION="${PROJECT_VERSION}")
+target_compile_options(useq_options INTERFACE
+  -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(USEQ_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(useq_options INTERFACE ${sanitizers})
+  target_link_options(useq_options INTERFACE ${sanitizers})
+endif()
+
+# One library for each top-level folder, linked only to those that it may include.
+function(useq_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/${folder}/*.c)
+  add_library(useq_${folder} STATIC ${sources} ${ARGN})
+  target_link_libraries(useq_${folder} PUBLIC useq_options)
+endfunction()
+
+useq_library(base)
+target_link_libraries(useq_base PUBLIC PkgConfig::BPF PkgConfig::ELF m)
+
+bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
+  DEFINES_FILE ${generated}/grammar/parser.h COMPILE_FLAGS "-Wall -Werror")
+flex_target(lexer grammar/lexer.l ${generated}/grammar/lexer.c)
+add_flex_bison_dependency(lexer parser)
+useq_library(grammar ${BISON_parser_OUTPUTS} ${FLEX_lexer_OUTPUTS})
+target_link_libraries(useq_grammar PUBLIC useq_base)
+
+file(GLOB stdlib CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/stdlib/*.useq)
+add_custom_command(OUTPUT ${generated}/stdlib.c
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_SOURCE_DIR}/stdlib -DOUTPUT=${generated}/stdlib.c
+          -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${stdlib} cmake/embed.cmake)
+useq_library(compiler ${generated}/stdlib.c)
+target_link_libraries(useq_compiler PUBLIC useq_grammar PRIVATE useq_llvm)
+
+useq_library(runtime)
+target_link_libraries(useq_runtime PUBLIC useq_base)
+
+file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
+add_executable(useq ${cli})
+target_link_libraries(useq PRIVATE useq_compiler useq_runtime)
+# Relocating LLVM's tables at each start would cost more than compiling a query.
+target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc
+  LINKER:--as-needed LINKER:--gc-sections)
+set_target_properties(useq PROPERTIES LINKER_LANGUAGE CXX)

@@ -1,0 +1,85 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CHUNK_SIZE = 4096, LARGEST_CHUNK_SIZE = 1 << 20 };
+
+struct ArenaChunk {
+    ArenaChunk *next;
+    size_t used, capacity;
+    alignas(max_align_t) unsigned char bytes[];
+};
+
+void *must_realloc(void *memory, size_t size) {
+    void *resized = realloc(memory, size ? size : 1);
+    if (!resized) {
+        fputs("error: out of memory\n", stderr);
+        _Exit(1);
+    }
+    return resized;
+}
+
+static ArenaChunk *add_chunk(Arena *arena, size_t needed) {
+    size_t capacity = arena->chunks ? arena->chunks->capacity * 2 : FIRST_CHUNK_SIZE;
+    if (capacity > LARGEST_CHUNK_SIZE)
+        capacity = LARGEST_CHUNK_SIZE;
+    if (capacity < needed)
+        capacity = needed;
+    ArenaChunk *chunk = must_realloc(NULL, sizeof(ArenaChunk) + capacity);
+    *chunk = (ArenaChunk){.next = arena->chunks, .capacity = capacity};
+    arena->chunks = chunk;
+    return chunk;
+}
+
+void *arena_alloc(Arena *arena, size_t size) {
+    size = round_up(size, alignof(max_align_t));
+    ArenaChunk *chunk = arena->chunks;
+    if (!chunk || chunk->capacity - chunk->used < size)
+        chunk = add_chunk(arena, size);
+    void *memory = chunk->bytes + chunk->used;
+    chunk->used += size;
+    return memset(memory, 0, size);
+}
+
+void *arena_copy(Arena *arena, const void *bytes, size_t size) {
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_strndup(Arena *arena, const char *text, size_t length) {
+    char *copy = arena_alloc(arena, length + 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_strdup(Arena *arena, const char *text) {
+    return arena_strndup(arena, text, strlen(text));
+}
+
+char *arena_vprintf(Arena *arena, const char *format, va_list arguments) {
+    va_list measuring;
+    va_copy(measuring, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, measuring) + 1;
+    va_end(measuring);
+    char *text = arena_alloc(arena, size);
+    vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_free(Arena *arena) {
+    while (arena->chunks) {
+        ArenaChunk *next = arena->chunks->next;
+        free(arena->chunks);
+        arena->chunks = next;
+    }
+}

@@ -1,0 +1,291 @@
+// The plan: the one contract between the compiler and the runtime.
+//
+// The compiler hands over a BPF ELF object and this description of it. In the object:
+//  - each program is a function alone in a section; both are named PlanProgram.symbol;
+//  - loop bodies and other subprograms are functions in .text, reached by calls and by 64-bit
+//    immediate loads. The loader appends those that a program reaches and describes them in BTF;
+//  - a map is an undefined symbol named PlanMap.symbol. It stands for the map, or for the address
+//    of its only value if `is_addressed`;
+//  - .rodata sections hold constants, each to become a frozen one-entry array;
+//  - the undefined symbol PROBE_INDEX_SYMBOL stands for the number PlanProbe.index, so a program
+//    that uses it is loaded once for each probe. Others get that number as their attach cookie;
+//  - in .BTF.ext, an instruction's line number is 1 + an index into Plan.sites.
+#pragma once
+
+#include "base/buckets.h"
+#include "base/diagnostic.h"
+#include "base/format.h"
+#include "base/shape.h"
+#include "base/target.h"
+
+#define PROBE_INDEX_SYMBOL "probe_index"
+
+// For any index below.
+enum { NONE = -1 };
+
+// ---- Maps
+
+// Arrays with BPF_F_MMAPABLE are read and written by the runtime through a mapping.
+typedef struct {
+    const char *symbol;
+    uint32_t type, flags; // BPF_MAP_TYPE_*, BPF_F_*
+    uint32_t key_size, value_size, max_entries;
+    bool is_addressed;
+} PlanMap;
+
+// The start of the control map's value. A 64-bit word for each PlanCounter follows it.
+typedef struct {
+    // Probes do nothing while this is 0, so that all start and stop at one instant. begin, end and
+    // iter programs ignore it. exit() clears it.
+    uint64_t is_live;
+    uint64_t exit_requested, exit_status; // set by exit()
+    uint64_t started;                     // CLOCK_BOOTTIME, set before begin runs
+    uint64_t own_pid, command_pid;
+    uint64_t padding[2]; // keeps the counters off this cache line
+} Control;
+
+typedef enum {
+    COUNTER_LOST_EVENTS,
+    COUNTER_LOST_KEYS,
+    COUNTER_LOST_STACKS,
+    COUNTER_LOST_PROBES,
+    COUNTER_UNPAIRED,
+    COUNTER_WARNING,  // a slip at run time, such as a division by zero: reported once, with a count
+    COUNTER_DEFERRED, // see PlanAction.deferred_counter
+} CounterKind;
+
+typedef struct {
+    CounterKind kind;
+    Span span;
+    const char *message; // what happened, without the count
+    const char *remedy;  // may be null
+} PlanCounter;
+
+// A gate lets the runtime switch a store between two generations without losing an update. The
+// gate map has one entry for each gate and CPU, at gate * cpu_count + cpu.
+//
+// A run adds 1 to `entered`, takes the generation from the top bit of the old value, and adds 1 to
+// left[generation] when it ends. The runtime exchanges `entered` for the other generation's bit,
+// waits until left[old] equals the count that it took, zeroes that, and then owns the old maps.
+typedef struct {
+    uint64_t entered, left[2];
+    uint64_t padding[5];
+} Gate;
+
+// ---- Stores: the program's @maps, and the rows of its queries
+
+// A row is an array of 64-bit cells, all zero at first. Cell 0 counts the row's updates.
+// An accumulator names its cells by index, or NONE.
+typedef struct {
+    bool is_signed;
+    int count_cell;
+    int sum_cell; // 128 bits: this cell, then the high half
+    // Both only grow, so that zero means "nothing yet" and merging takes the larger. With
+    // biased = value ^ (is_signed ? 1 << 63 : 0), max holds biased and min holds ~biased.
+    int min_cell, max_cell;
+    Scale scale;
+    int first_bucket_cell; // in a store with no key; keyed stores use PlanGeneration.buckets
+} PlanAccumulator;
+
+enum { BUCKETS_PER_CHUNK = 16 };
+
+// Follows the row's key in the key of the buckets table. Its value is BUCKETS_PER_CHUNK counts,
+// shared by all CPUs.
+typedef struct {
+    uint32_t accumulator, chunk;
+} ChunkKey;
+
+// A hash map that allocates on demand can be refused memory inside an interrupt. The entry then
+// goes to a small preallocated map of the same layout, and the reader merges the two.
+typedef struct {
+    int map, spill_map;
+} PlanTable;
+
+// Where the rows are:
+//                no key                                      keyed
+//   aggregate    mapped array, one row for each CPU          per-CPU hash of rows
+//   plain        mapped array of one: a 64-bit "is set"      hash or LRU hash of values
+//                flag, then the value
+typedef struct {
+    PlanTable rows, buckets;
+} PlanGeneration;
+
+typedef enum {
+    MEASURE_COUNT,
+    MEASURE_RATE, // the accumulator's sum a second, or its count if it has no sum
+    MEASURE_SUM,
+    MEASURE_AVG,
+    MEASURE_MIN,
+    MEASURE_MAX,
+    MEASURE_STATS,
+    MEASURE_HIST,
+    MEASURE_LHIST,
+    MEASURE_QUANTILE,
+} MeasureKind;
+
+typedef struct {
+    MeasureKind kind;
+    int accumulator;
+    int fine_accumulator; // a query's lhist: where its percentiles come from; otherwise NONE
+    double quantile;
+    unsigned bar_bits; // hist(x, k) in a block: 2^k bars to each power of two
+    Unit unit;         // of the measure's result; of the values, for a histogram or stats
+    const char *text;  // canonical, such as "sum(bytes)"
+} PlanMeasure;
+
+typedef struct {
+    const char *name; // "@name"; for a query, a name that only messages use
+    bool prints_at_exit;
+    const Shape *key;   // a tuple of the keys, or null
+    const Shape *value; // null for an aggregate
+    VEC(PlanAccumulator) accumulators;
+    uint32_t cell_count;
+    PlanMeasure measure; // of an aggregating @map
+    int gate;            // NONE: there is only generation 0
+    PlanGeneration generations[2];
+} PlanStore;
+
+// ---- Queries
+
+typedef enum {
+    FORMULA_MEASURE,
+    FORMULA_NUMBER,
+    FORMULA_ADD,
+    FORMULA_SUBTRACT,
+    FORMULA_MULTIPLY,
+    FORMULA_DIVIDE, // by zero is null
+} FormulaKind;
+
+// Arithmetic over measures, worked out in floating point; null if any operand is.
+typedef struct Formula {
+    FormulaKind kind;
+    PlanMeasure measure;
+    double number;
+    const struct Formula *left, *right;
+} Formula;
+
+typedef struct {
+    const char *name;
+    Unit unit;
+    const Formula *formula;
+} PlanColumn;
+
+typedef struct {
+    const char *text;       // canonical
+    const char *subject;    // as written
+    const char *filter;     // the `where` expression, or null
+    const char *quiet_hint; // the source's own guess at why nothing happened, or null
+    int store;              // NONE for trace(), whose rows come as ACTION_TRACE
+    Strings key_names;      // one for each member of the store's key
+    VEC(PlanColumn) columns;
+    uint64_t top;   // 0: every row
+    uint64_t every; // nanoseconds; 0: once, at exit
+} PlanQuery;
+
+// ---- Actions: what a program asks of the runtime, through the ring buffer
+
+typedef enum {
+    ACTION_PRINTF,
+    ACTION_ERRORF,
+    ACTION_WARNF,
+    ACTION_SYSTEM,
+    ACTION_CAT,   // `format` gives the path
+    ACTION_TIME,  // `text` is the strftime format; the argument is the time, CLOCK_BOOTTIME
+    ACTION_JOIN,  // `text` is the separator; the arguments are a count and an array of strings.
+                  // A count larger than the array says that there were more.
+    ACTION_PRINT, // one value
+    ACTION_TRACE, // the first argument is the time, CLOCK_BOOTTIME; the rest are named columns
+    ACTION_PRINT_MAP,
+    ACTION_CLEAR,
+    ACTION_ZERO,
+    ACTION_EXIT, // only wakes the runtime: see Control
+} ActionKind;
+
+// A record is the action's 64-bit index, then its arguments. A record may be cut short, and the
+// missing bytes are zero.
+typedef struct {
+    ActionKind kind;
+    Span span;
+    const Shape *arguments; // a tuple or record, perhaps empty
+    Format format;
+    const char *text;
+    int query, store;
+    // ACTION_PRINT_MAP has two arguments, top and divisor (0: none). Where clear() or zero() of the
+    // same map follows at once, it is folded in here and the two are one step.
+    bool then_clear, then_zero;
+    // Actions on maps must not be lost: when the buffer is full they add to this counter instead,
+    // and the runtime performs them from there, with no arguments. NONE for other actions.
+    int deferred_counter;
+} PlanAction;
+
+// ---- Programs
+
+typedef enum {
+    // The runtime runs these three itself, with BPF_PROG_TEST_RUN, in the order of the plan.
+    ATTACH_BEGIN,
+    ATTACH_END,
+    ATTACH_INTERVAL,       // period
+    ATTACH_BTF_TRACEPOINT, // btf_id, module
+    ATTACH_RAW_TRACEPOINT, // event
+    ATTACH_TRACEPOINT,     // perf_config is the tracepoint's id
+    ATTACH_KPROBE,         // event, offset
+    ATTACH_KRETPROBE,
+    ATTACH_FENTRY, // btf_id, module
+    ATTACH_FEXIT,
+    ATTACH_UPROBE, // path, offset in the file, semaphore_offset, pid; USDT too
+    ATTACH_URETPROBE,
+    ATTACH_PERF_EVENT, // on every CPU: perf_type, perf_config, and period or frequency
+    ATTACH_ITERATOR,   // btf_id; run once, after begin
+} AttachKind;
+
+typedef struct {
+    const char *name; // in full, such as "kprobe:vfs_read"
+    Span span;
+    uint32_t index;
+    // From a wildcard, or one of a list: a refusal is a warning while another probe of the same
+    // program attaches.
+    bool is_optional;
+    const char *event, *module, *path;
+    uint32_t btf_id;
+    uint64_t offset, semaphore_offset;
+    int pid; // 0: every process
+    uint32_t perf_type;
+    uint64_t perf_config, period, frequency;
+} PlanProbe;
+
+typedef struct {
+    const char *symbol;
+    AttachKind attach;
+    Span span;
+    VEC(PlanProbe) probes;
+} PlanProgram;
+
+// One bit for each pid in useq's namespace, set for the processes of a -c or -p target. The
+// runtime sets the first; the standard library follows forks.
+enum { MOST_PIDS = 1 << 22 };
+
+typedef struct {
+    const void *object;
+    size_t object_size;
+    const char *program_text;
+    uint32_t cpu_count; // possible CPUs
+
+    VEC(PlanMap) maps;
+    int control_map;
+    int event_map, gate_map, target_map; // NONE when unused
+    PlanTable stacks;                    // 64-bit id to StackRecord
+    bool has_user_addresses;             // some value needs a process's symbols
+
+    VEC(PlanCounter) counters;
+    VEC(PlanStore) stores;
+    VEC(PlanQuery) queries;
+    VEC(PlanAction) actions;
+    VEC(PlanProgram) programs;
+    VEC(Span) sites;
+
+    Strings subjects;        // what the user asked to trace, for the status line
+    size_t probe_count;      // the probes that the user's own blocks matched
+    Strings target_notes;    // what a source cannot attribute to the target
+    bool only_begin_and_end; // nothing can happen after begin, so there is nothing to wait for
+    const char *cut_trailer; // printed after a string that was cut short
+} Plan;

@@ -1,0 +1,92 @@
+// How bytes written by a BPF program are read back as a value.
+#pragma once
+
+#include "base/unit.h"
+#include "base/vec.h"
+
+typedef struct {
+    int64_t value;
+    const char *name;
+} Label;
+
+// Names for numbers. Two numbers may share a name.
+typedef struct {
+    VEC(Label) names;
+    // A number with no name prints as this prefix and the number. With no prefix, 0 is null and
+    // any other prints as the number alone.
+    const char *unnamed_prefix;
+} Labels;
+
+typedef enum {
+    SHAPE_BOOL,
+    SHAPE_INTEGER, // little-endian in 1, 2, 4 or 8 bytes; text when it has labels
+    SHAPE_ADDRESS,
+    // Ends at a NUL or at `size`. If `marks_cuts`, a STRING_CUT_MARK right after the NUL says that
+    // the string was cut short.
+    SHAPE_STRING,
+    SHAPE_BUFFER, // a 64-bit length, then the bytes
+    SHAPE_ARRAY,
+    SHAPE_TUPLE,
+    SHAPE_RECORD,        // a tuple with names, or a C struct
+    SHAPE_OPTIONAL,      // a 64-bit flag, 0 for null, then `element`
+    SHAPE_INET,          // a 64-bit address family, then 16 bytes
+    SHAPE_MAC,           // 6 bytes
+    SHAPE_USERNAME,      // a 64-bit uid
+    SHAPE_CGROUP,        // a 64-bit cgroup id, as a path from the root of the unified hierarchy
+    SHAPE_CGROUP_PATHS,  // the same as cgroup_path() prints it; `text` filters the hierarchies
+    SHAPE_TIME,          // 64-bit nanoseconds of CLOCK_BOOTTIME; `text` is the strftime format
+    SHAPE_KERNEL_SYMBOL, // a 64-bit address
+    SHAPE_USER_SYMBOL,   // a UserAddress
+    SHAPE_STACK,         // the 64-bit id of a StackRecord, or 0 for an empty stack
+} ShapeKind;
+
+enum { STRING_CUT_MARK = 1 };
+
+typedef enum { STACK_STYLE_BPFTRACE, STACK_STYLE_PERF, STACK_STYLE_RAW } StackStyle;
+
+typedef struct Shape Shape;
+
+typedef struct {
+    const char *name; // null in a tuple
+    uint32_t offset;
+    uint8_t bit_offset, bit_width; // a bit-field within `shape`'s bytes, when the width is not 0
+    const Shape *shape;
+} ShapeMember;
+
+struct Shape {
+    ShapeKind kind;
+    uint32_t size;
+    bool is_signed;
+    // The value's width in the language, for printf; its storage may be wider.
+    uint8_t bits;
+    bool marks_cuts;
+    const Labels *labels;
+    Unit unit;
+    const Shape *element; // an array holds size / element->size of them
+    VEC(ShapeMember) members;
+    const char *text;
+    StackStyle stack_style;
+};
+
+// One address space: a process between two execs.
+typedef struct {
+    uint32_t pid;     // in useq's PID namespace
+    uint32_t exec_id; // the low bits of the task's self_exec_id
+    // When the process started, in nanoseconds of CLOCK_BOOTTIME: pids are reused.
+    uint64_t started;
+} ProcessImage;
+
+typedef struct {
+    uint64_t address;
+    ProcessImage image;
+} UserAddress;
+
+enum { MOST_STACK_FRAMES = 127 };
+
+// Kernel frames, then user frames, each innermost first. The id is a hash of the whole record.
+typedef struct {
+    ProcessImage image; // zero without user frames
+    uint32_t kernel_frames, user_frames;
+    uint64_t is_truncated;
+    uint64_t frames[MOST_STACK_FRAMES];
+} StackRecord;

@@ -1,0 +1,83 @@
+// Programs and libraries on disk: their symbols, USDT notes and debug information.
+#pragma once
+
+#include "base/system/arch.h"
+#include "base/system/ctype.h"
+
+typedef struct Binary Binary;
+typedef struct Binaries Binaries; // opens each file once
+
+Binaries *binaries_open(Arena *arena);
+void binaries_close(Binaries *binaries);
+
+// The files that the path part of a probe means: a path, perhaps with wildcards; a command on PATH;
+// or a library by its short name ("libc", "libssl"). With a `pid`, what that process has mapped
+// comes first, paths are seen from its mount namespace, and "" or "*" is everything that it has
+// mapped. Each result can be opened by useq itself.
+Strings binaries_locate(Binaries *binaries, const char *name, int pid);
+
+// Null, with the reason in `*problem`, for anything but a readable ELF file for this processor.
+Binary *binary_open(Binaries *binaries, const char *path, const char **problem);
+bool binary_is_go(Binary *binary);
+// False for a position-independent program or a library.
+bool binary_has_fixed_addresses(Binary *binary);
+
+typedef struct {
+    const char *name; // without a version
+    uint64_t address, size;
+    uint64_t file_offset;
+    bool is_indirect; // an IFUNC: the address is the resolver's
+} BinarySymbol;
+
+typedef VEC(BinarySymbol) BinarySymbols;
+
+// Defined functions, from the symbol tables or a separate debug file, each address once. A C++ or
+// Rust function also matches by its demangled name, with or without its parameters.
+BinarySymbols binary_functions(Binary *binary, const char *pattern);
+// A function or a variable, by its exact name.
+bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found);
+// False when no loaded segment holds the address.
+bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset);
+
+// Where a value is when a probe fires: base + index * scale + displacement, or what is at that
+// address. An absent register has size 0.
+typedef struct {
+    Register base, index;
+    uint8_t scale;
+    int64_t displacement;
+    // Also add the address at which the probe fired: that is how a global is found, wherever its
+    // file was loaded.
+    bool is_probe_relative;
+    bool is_in_memory;
+    uint8_t size;
+    bool is_signed;
+    const char *problem; // not null when the value cannot be had
+} Operand;
+
+typedef struct {
+    const char *provider, *name;
+    uint64_t file_offset, semaphore_offset; // the latter 0 for none
+    VEC(Operand) arguments;
+} UsdtSite;
+
+typedef VEC(UsdtSite) UsdtSites;
+
+// Every site: one probe may stand in several places. Both patterns may hold wildcards.
+UsdtSites binary_usdt_sites(Binary *binary, const char *provider, const char *name);
+
+typedef struct {
+    const char *name;
+    const CType *type;
+    // At the function's first instruction. For a struct passed in memory, `size` is 0.
+    Operand location;
+} BinaryParameter;
+
+typedef struct {
+    VEC(BinaryParameter) parameters;
+    const CType *result;
+} BinarySignature;
+
+// From DWARF, here or in a separate debug file; null when there is none for that address.
+const BinarySignature *binary_signature(Binary *binary, uint64_t address);
+// "struct x", "union x", "enum x" or a typedef's name, from DWARF; or null.
+const CType *binary_type(Binary *binary, const char *name);

@@ -1,0 +1,22 @@
+// Control groups, by path and by id.
+#pragma once
+
+#include "base/target.h"
+#include "base/vec.h"
+
+// `path` is a folder of a mounted hierarchy, or a path from the root of the unified one
+// ("/system.slice"). Fills in the target's kind, description and cgroup fields. Returns null, or
+// what is wrong.
+const char *cgroup_find(Arena *arena, const char *path, Target *target);
+
+typedef struct CgroupNames CgroupNames;
+
+CgroupNames *cgroup_names_open(Arena *arena);
+void cgroup_names_close(CgroupNames *names);
+// The path from the root of the unified hierarchy, or null. Remembers the groups that it has seen,
+// so that one that is later removed keeps its name.
+const char *cgroup_name(CgroupNames *names, uint64_t id);
+// Notes every group that exists now.
+void cgroup_names_refresh(CgroupNames *names);
+// "unified:/a/b", joined by commas for each mounted version 2 hierarchy that `filter` matches.
+const char *cgroup_paths(CgroupNames *names, uint64_t id, const char *filter);

@@ -1,0 +1,71 @@
+// A C type, wherever it was described: BTF, DWARF, a tracepoint's format or the script.
+// Typedefs and qualifiers are already looked through.
+#pragma once
+
+#include "base/shape.h"
+
+typedef enum {
+    CTYPE_VOID, // also functions, and whatever else has no value that a probe could use
+    CTYPE_BOOL,
+    CTYPE_INTEGER, // enums too; floating point reads as its bits
+    CTYPE_POINTER,
+    CTYPE_ARRAY,
+    CTYPE_STRUCT,
+    CTYPE_UNION,
+} CTypeKind;
+
+typedef struct CType CType;
+
+typedef struct {
+    const char *name; // "" for an anonymous struct or union
+    const CType *type;
+    uint64_t bit_offset;
+    uint32_t bit_width; // 0 unless a bit-field
+} CMember;
+
+typedef VEC(CMember) CMembers;
+
+struct CType {
+    CTypeKind kind;
+    const char *name; // as C spells it: "unsigned int", "struct request", "char *"
+    uint64_t size;
+    bool is_signed;
+    bool is_char;         // plain char: an array of them is a string
+    const Labels *labels; // an enum's
+    const CType *target;  // of a pointer or an array
+    uint64_t count;       // of an array; 0 when flexible
+    bool points_to_user;  // tagged __user
+    // The verifier follows this pointer: it is from BTF, leads straight to a complete struct, and
+    // is tagged neither __user nor __percpu.
+    bool is_verifier_typed;
+
+    // Members are read on first use, since a kernel struct reaches most of the others.
+    CMembers members;
+    void (*load_members)(CType *type);
+    void *origin;
+    uint64_t origin_id;
+};
+
+// Empty for a struct that is only declared.
+const CMembers *ctype_members(const CType *type);
+
+// Looks inside anonymous members too. `found->bit_offset` is from the start of `type`;
+// `*is_in_union` says whether the member shares its bytes with another.
+bool ctype_find_member(const CType *type, const char *name, CMember *found, bool *is_in_union);
+
+const CType *ctype_pointer_to(Arena *arena, const CType *target);
+const CType *ctype_array_of(Arena *arena, const CType *element, uint64_t count);
+// A type that needs no description: "void", "bool", C's integers however they are spelt ("unsigned
+// long int", "const char"), int8 to uint64, int8_t to uint64_t, u8 to s64, __u8 to __s64, size_t
+// and ssize_t. Null for any other name.
+const CType *ctype_basic(const char *name);
+
+typedef struct {
+    const char *name; // "" when unknown
+    const CType *type;
+} CParameter;
+
+typedef struct {
+    VEC(CParameter) parameters;
+    const CType *result;
+} CSignature;

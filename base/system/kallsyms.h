@@ -1,0 +1,19 @@
+// The running kernel's symbols. Read on first use.
+#pragma once
+
+#include "base/system/tracefs.h"
+
+typedef struct Kallsyms Kallsyms;
+
+Kallsyms *kallsyms_open(Arena *arena);
+// 0 when there is no such symbol, or when addresses are hidden.
+uint64_t kallsyms_address(Kallsyms *symbols, const char *name);
+// Text symbols, each name once. Both patterns may hold wildcards; `module` is null for anywhere.
+KernelFunctions kallsyms_functions(Kallsyms *symbols, const char *module, const char *name);
+
+typedef struct {
+    const char *name, *module;
+    uint64_t offset;
+} KernelSymbol;
+
+bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found);

@@ -1,0 +1,17 @@
+// Small facts about the running system.
+#pragma once
+
+#include "base/target.h"
+#include "base/vec.h"
+
+uint32_t machine_possible_cpus(void);
+// One flag for each possible CPU.
+const bool *machine_online_cpus(Arena *arena);
+uint32_t machine_online_cpu_count(void);
+// Whether useq runs below the first PID namespace.
+bool machine_in_pid_namespace(void);
+bool machine_has_kprobes(void);
+bool machine_has_uprobes(void);
+// The capabilities that tracing needs and this process lacks, such as "CAP_BPF and CAP_PERFMON";
+// null when it has them.
+const char *machine_missing_capabilities(void);

@@ -1,0 +1,17 @@
+// Whom a run is about.
+#pragma once
+
+#include "base/arena.h"
+
+typedef enum { TARGET_NONE, TARGET_COMMAND, TARGET_PROCESS, TARGET_CGROUP } TargetKind;
+
+typedef struct {
+    TargetKind kind;
+    bool sees_all;           // -a: the target only bounds the run and finds files
+    const char *description; // "dd", "PID 812 (postgres)", "cgroup /system.slice"
+    int pid;                 // the command's or the process's
+    uint64_t cgroup_id;
+    // For a version 1 hierarchy, one of its controllers as the kernel's enum names it ("cpu",
+    // "io").
+    const char *cgroup_controller;
+} Target;

@@ -1,0 +1,175 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 16384, LONGEST_SUGGESTED = 96 };
+
+static char *reserve(Text *text, size_t more) {
+    if (text->length + more >= text->capacity) {
+        text->capacity = (text->length + more + 32) * 2;
+        text->bytes = must_realloc(text->bytes, text->capacity);
+    }
+    return text->bytes + text->length;
+}
+
+static void advance(Text *text, size_t length) {
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
+void text_append(Text *text, const char *bytes, size_t length) {
+    char *end = reserve(text, length);
+    if (length)
+        memcpy(end, bytes, length);
+    advance(text, length);
+}
+
+void text_add(Text *text, const char *string) {
+    text_append(text, string, strlen(string));
+}
+
+void text_add_char(Text *text, char character) {
+    *reserve(text, 1) = character;
+    advance(text, 1);
+}
+
+void text_repeat(Text *text, const char *string, size_t times) {
+    for (size_t i = 0; i < times; i++)
+        text_add(text, string);
+}
+
+void text_printf(Text *text, const char *format, ...) {
+    for (size_t needed = 64;;) {
+        char *end = reserve(text, needed);
+        va_list arguments;
+        va_start(arguments, format);
+        needed = (size_t)vsnprintf(end, text->capacity - text->length, format, arguments);
+        va_end(arguments);
+        if (text->length + needed < text->capacity) {
+            advance(text, needed);
+            return;
+        }
+    }
+}
+
+const char *text_string(const Text *text) {
+    return text->length ? text->bytes : "";
+}
+
+char *text_finish(Text *text, Arena *arena) {
+    char *copy = arena_strndup(arena, text->bytes, text->length);
+    text_free(text);
+    return copy;
+}
+
+void text_free(Text *text) {
+    free(text->bytes);
+    *text = (Text){0};
+}
+
+bool text_read_fd(Text *text, int fd, size_t limit) {
+    for (size_t start = text->length; text->length - start <= limit;) {
+        ssize_t got = read(fd, reserve(text, READ_SIZE), READ_SIZE);
+        advance(text, got > 0 ? (size_t)got : 0);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got == 0;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+bool text_read_file(Text *text, const char *path, size_t limit) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool complete = text_read_fd(text, fd, limit);
+    int error = errno;
+    close(fd);
+    errno = error;
+    return complete;
+}
+
+bool equal(const char *left, const char *right) {
+    return strcmp(left, right) == 0;
+}
+
+bool starts_with(const char *string, const char *prefix) {
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string), suffix_length = strlen(suffix);
+    return length >= suffix_length && equal(string + length - suffix_length, suffix);
+}
+
+bool wildcard_match(const char *pattern, const char *string) {
+    const char *after_star = NULL, *retry = NULL;
+    while (*string) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = string;
+        } else if (*pattern == *string || *pattern == '?') {
+            pattern++;
+            string++;
+        } else if (after_star) {
+            pattern = after_star;
+            string = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool has_wildcard(const char *pattern) {
+    return strpbrk(pattern, "*?") != NULL;
+}
+
+static size_t smaller(size_t left, size_t right) {
+    return left < right ? left : right;
+}
+
+static bool same_letter(char left, char right) {
+    return tolower((unsigned char)left) == tolower((unsigned char)right);
+}
+
+// Insertions, deletions, changes and swaps of neighbours each cost one; case is free.
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
+    size_t rows[3][LONGEST_SUGGESTED + 1] = {0};
+    for (size_t i = 0; i <= a_length; i++) {
+        size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                row[j] = i + j;
+                continue;
+            }
+            row[j] = smaller(smaller(above[j], row[j - 1]) + 1,
+                             above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                row[j] = smaller(row[j], two_above[j - 2] + 1);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+void suggestion_offer(Suggestion *suggestion, const char *candidate) {
+    size_t length = strlen(suggestion->word), candidate_length = strlen(candidate);
+    size_t allowed = smaller(length < 3 ? 1 : (length + 1) / 3, 4);
+    if (length > LONGEST_SUGGESTED || candidate_length > LONGEST_SUGGESTED ||
+        candidate_length > length + allowed || length > candidate_length + allowed ||
+        equal(candidate, suggestion->word))
+        return;
+    size_t distance = edit_distance(suggestion->word, length, candidate, candidate_length);
+    if (distance <= allowed && distance < length &&
+        (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
+    }
+}

@@ -1,0 +1,40 @@
+// Strings: a growing buffer, and the small questions that everyone asks of text.
+#pragma once
+
+#include "base/vec.h"
+
+// A zeroed Text is empty. It owns its bytes, which end in a NUL once anything has been added.
+typedef struct {
+    char *bytes;
+    size_t length, capacity;
+} Text;
+
+void text_append(Text *text, const char *bytes, size_t length);
+void text_add(Text *text, const char *string);
+void text_add_char(Text *text, char character);
+void text_repeat(Text *text, const char *string, size_t times);
+void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
+const char *text_string(const Text *text);
+// Moves the contents into the arena and frees the buffer.
+char *text_finish(Text *text, Arena *arena);
+void text_free(Text *text);
+
+// Appends a whole file. False, with errno set, when it cannot be read or is larger than `limit`.
+bool text_read_fd(Text *text, int fd, size_t limit);
+bool text_read_file(Text *text, const char *path, size_t limit);
+
+bool equal(const char *left, const char *right);
+bool starts_with(const char *string, const char *prefix);
+bool ends_with(const char *string, const char *suffix);
+// `*` matches any run of characters and `?` any one.
+bool wildcard_match(const char *pattern, const char *string);
+bool has_wildcard(const char *pattern);
+
+// Finds the candidate nearest to a misspelt word: set `word`, offer candidates, read `best`.
+typedef struct {
+    const char *word;
+    const char *best; // null when nothing is near
+    size_t distance;
+} Suggestion;
+
+void suggestion_offer(Suggestion *suggestion, const char *candidate);

@@ -1,0 +1,46 @@
+// Text in, BPF object and plan out.
+#pragma once
+
+#include "base/plan.h"
+
+typedef enum { EMIT_NOTHING, EMIT_CORE, EMIT_LLVM, EMIT_ASSEMBLY, EMIT_OBJECT } EmitKind;
+
+typedef struct {
+    Target target;
+    Strings positional;      // $1, $2 ...
+    Strings named;           // what followed `--`, for getopt(): "--name=value", "--flag"
+    Strings include_folders; // -I
+    Strings include_files;   // --include
+    bool allow_unsafe;
+    bool warn_on_failed_reads; // -k
+    EmitKind emit;
+} CompileOptions;
+
+// Null after reporting errors. Everything lives in the diagnostics' arena. With `options->emit`,
+// what was asked for is appended to `emitted`. If `named` holds "--help", the script's options are
+// appended there instead, and the plan has no programs.
+const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagnostics *diagnostics,
+                    Text *emitted);
+
+typedef struct {
+    const char *name, *type;
+    const char *doc; // may be null
+} CatalogField;
+
+// A source, a probe or a type.
+typedef struct {
+    const char *name;
+    bool is_source, is_type;
+    const char *doc; // may be null
+    VEC(CatalogField) fields;
+} CatalogEntry;
+
+typedef VEC(CatalogEntry) Catalog;
+
+// What `pattern` matches: sources first, then probes. A pattern such as "struct request" gives
+// types. Probes have their fields only if `with_fields`.
+Catalog compile_catalog(const char *pattern, bool with_fields, const CompileOptions *options,
+                        Diagnostics *diagnostics);
+// The probes and sources that a script's blocks and queries match.
+Catalog compile_catalog_of(const SourceFile *file, bool with_fields, const CompileOptions *options,
+                           Diagnostics *diagnostics);

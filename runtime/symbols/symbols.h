@@ -1,0 +1,32 @@
+// Addresses to names, for the kernel and for processes, including those that have gone.
+#pragma once
+
+#include "base/shape.h"
+
+typedef struct Symbols Symbols;
+
+typedef struct {
+    uint64_t address;
+    const char *function; // demangled; null when no symbol covers the address
+    uint64_t offset;      // from the function's start, or else in the file
+    const char *file;     // the mapped file or kernel module; may be null
+    bool is_kernel;
+} Frame;
+
+// Reads nothing yet.
+Symbols *symbols_open(void);
+void symbols_close(Symbols *symbols);
+
+// From now on, remember what processes map, so that their addresses have names after they exit:
+// `pid` and its descendants, or with 0 every process. Returns null, or why that is not possible;
+// processes that are still alive get names regardless.
+const char *symbols_follow_processes(Symbols *symbols, int pid);
+// Readable when symbols_catch_up() has work, or -1.
+int symbols_fd(const Symbols *symbols);
+void symbols_catch_up(Symbols *symbols);
+
+// The strings last until the close. A return address is looked up one byte earlier, since a call
+// may be its function's last instruction.
+Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_address);
+Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
+                         bool is_return_address);
