@@ -37,7 +37,7 @@ function(useq_library folder)
 endfunction()
 
 useq_library(base)
-target_link_libraries(useq_base PUBLIC PkgConfig::BPF PkgConfig::ELF m)
+target_link_libraries(useq_base PUBLIC PkgConfig::BPF PkgConfig::ELF iberty z m ${CMAKE_DL_LIBS})
 
 bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
   DEFINES_FILE ${generated}/grammar/parser.h COMPILE_FLAGS "-Wall -Werror")

@@ -1,0 +1,192 @@
+#include "base/system/debug_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/text.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+enum { CHECKSUM_BLOCK_SIZE = 16384 };
+
+static void close_keeping_errno(int fd) {
+    int error = errno;
+    close(fd);
+    errno = error;
+}
+
+// O_PATH names the file without running its driver's open.
+static int open_handle(const char *root, const char *path) {
+    if (!root || !*root)
+        return open(path, O_PATH | O_CLOEXEC);
+    int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return -1;
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    close_keeping_errno(root_fd);
+    return handle;
+}
+
+int open_regular_file(const char *root, const char *path) {
+    int handle = open_handle(root, path);
+    if (handle < 0)
+        return -1;
+    int fd = -1;
+    struct stat status;
+    if (fstat(handle, &status) == 0) {
+        char link[sizeof "/proc/self/fd/2147483647"];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
+        if (S_ISREG(status.st_mode))
+            fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC); // a lease would make it wait
+        else
+            errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    }
+    close_keeping_errno(handle);
+    return fd;
+}
+
+bool elf_file_adopt(ElfFile *file, int fd) {
+    *file = (ElfFile){0};
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    if (!elf || elf_kind(elf) != ELF_K_ELF) {
+        elf_end(elf);
+        close(fd);
+        errno = ENOEXEC;
+        return false;
+    }
+    *file = (ElfFile){.fd = fd, .elf = elf};
+    return true;
+}
+
+bool elf_file_open(ElfFile *file, const char *root, const char *path) {
+    return elf_file_adopt(file, open_regular_file(root, path));
+}
+
+void elf_file_close(ElfFile *file) {
+    if (file->elf) {
+        elf_end(file->elf);
+        close(file->fd);
+    }
+    *file = (ElfFile){0};
+}
+
+size_t elf_file_build_id(const ElfFile *file, const uint8_t **bytes) {
+    const void *found = NULL;
+    ssize_t length = dwelf_elf_gnu_build_id(file->elf, &found);
+    *bytes = found;
+    return length > 0 ? (size_t)length : 0;
+}
+
+typedef struct {
+    Arena arena;
+    const uint8_t *build_id;
+    size_t build_id_length;
+    const char *link;
+    GElf_Word checksum; // the link's
+    struct stat original;
+    ElfFile *debug;
+} Search;
+
+static uint32_t checksum_of(int fd) {
+    unsigned char block[CHECKSUM_BLOCK_SIZE];
+    uLong checksum = 0;
+    ssize_t got = 0;
+    for (off_t at = 0; (got = pread(fd, block, sizeof block, at)) > 0; at += got)
+        checksum = crc32(checksum, block, (uInt)got);
+    return (uint32_t)checksum;
+}
+
+static bool belongs(const Search *search, const ElfFile *candidate) {
+    struct stat status;
+    if (fstat(candidate->fd, &status) != 0 ||
+        (status.st_dev == search->original.st_dev && status.st_ino == search->original.st_ino))
+        return false;
+    if (!search->build_id_length)
+        return checksum_of(candidate->fd) == search->checksum;
+    const uint8_t *build_id = NULL;
+    return elf_file_build_id(candidate, &build_id) == search->build_id_length &&
+           memcmp(build_id, search->build_id, search->build_id_length) == 0;
+}
+
+static bool try_descriptor(Search *search, int fd) {
+    if (elf_file_adopt(search->debug, fd) && belongs(search, search->debug))
+        return true;
+    elf_file_close(search->debug);
+    return false;
+}
+
+static bool find_by_build_id(Search *search, const char *root) {
+    if (!search->build_id_length)
+        return false;
+    Text path = {0};
+    text_printf(&path, DEBUG_FOLDER "/.build-id/%02x/", search->build_id[0]);
+    for (size_t i = 1; i < search->build_id_length; i++)
+        text_printf(&path, "%02x", search->build_id[i]);
+    text_add(&path, ".debug");
+    return try_descriptor(search, open_regular_file(root, text_finish(&path, &search->arena)));
+}
+
+static bool find_by_link(Search *search, const char *root, const char *path) {
+    if (!search->link || !path || strchr(search->link, '/'))
+        return false;
+    const char *slash = strrchr(path, '/');
+    const char *folder = slash ? arena_strndup(&search->arena, path, (size_t)(slash - path)) : ".";
+    const char *places[] = {
+        arena_printf(&search->arena, "%s/%s", folder, search->link),
+        arena_printf(&search->arena, "%s/.debug/%s", folder, search->link),
+        arena_printf(&search->arena, DEBUG_FOLDER "/%s/%s", folder, search->link),
+    };
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (try_descriptor(search, open_regular_file(root, places[i])))
+            return true;
+    return false;
+}
+
+// The client is loaded only when asked for: with curl and TLS, it would double the start-up time.
+static bool find_on_servers(Search *search) {
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (!search->build_id_length || !servers || !*servers)
+        return false;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return false;
+    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+    int (*find)(void *, const uint8_t *, int, char **) =
+        dlsym(library, "debuginfod_find_debuginfo");
+    void (*end)(void *) = dlsym(library, "debuginfod_end");
+    void *client = begin && find && end ? begin() : NULL;
+    int fd = -1;
+    if (client) {
+        fd = find(client, search->build_id, (int)search->build_id_length, NULL);
+        end(client);
+    }
+    dlclose(library);
+    return try_descriptor(search, fd);
+}
+
+bool debug_file_open(const ElfFile *file, const char *root, const char *path, ElfFile *debug) {
+    *debug = (ElfFile){0};
+    Search search = {.debug = debug};
+    search.build_id_length = elf_file_build_id(file, &search.build_id);
+    search.link = dwelf_elf_gnu_debuglink(file->elf, &search.checksum);
+    // A container seldom holds debug files, but its host may have those of the same build.
+    bool found = fstat(file->fd, &search.original) == 0 &&
+                 (find_by_build_id(&search, root) || (root && find_by_build_id(&search, NULL)) ||
+                  find_by_link(&search, root, path) || find_on_servers(&search));
+    arena_free(&search.arena);
+    return found;
+}

@@ -1,0 +1,32 @@
+// Opening ELF files that belong to other people, and finding their separate debug files.
+//
+// `root` is the folder that stands for "/" in a path, such as "/proc/812/root" for a process in
+// another mount namespace, or null for useq's own.
+#pragma once
+
+#include <libelf.h>
+
+#include "base/arena.h"
+
+// A read-only descriptor, or -1 with errno set: EISDIR for a folder, and EINVAL for anything else
+// but a regular file. It never opens a device or waits on a FIFO, and no link leads out of `root`.
+int open_regular_file(const char *root, const char *path);
+
+// A zeroed one is closed. The file is read and not mapped, so its owner may truncate it.
+typedef struct {
+    int fd;
+    Elf *elf;
+} ElfFile;
+
+// Both are false, with errno set, unless the file is ELF (ENOEXEC).
+bool elf_file_open(ElfFile *file, const char *root, const char *path);
+// Owns `fd` from now on, whatever the outcome.
+bool elf_file_adopt(ElfFile *file, int fd);
+void elf_file_close(ElfFile *file);
+
+// The length of the build id, or 0 when there is none. The bytes last until the close.
+size_t elf_file_build_id(const ElfFile *file, const uint8_t **bytes);
+
+// Finds the debug file of `file`, which is at `path` under `root`: by build id, then by debug link,
+// then from the servers in DEBUGINFOD_URLS. One from another build is never taken.
+bool debug_file_open(const ElfFile *file, const char *root, const char *path, ElfFile *debug);
