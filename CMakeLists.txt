@@ -64,3 +64,9 @@ target_link_libraries(useq PRIVATE useq_compiler useq_runtime)
 target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--gc-sections)
 set_target_properties(useq PROPERTIES LINKER_LANGUAGE CXX)
+
+option(BUILD_TESTING "Build the tests and their workloads" ON)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

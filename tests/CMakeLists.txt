@@ -1,0 +1,37 @@
+# Each C file in workloads/ is a program for the tests to trace. They are never sanitized, which
+# would add system calls and threads of its own.
+find_package(Threads REQUIRED)
+find_path(SDT_HEADERS sys/sdt.h)
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c)
+add_custom_target(workloads)
+foreach(source IN LISTS workloads)
+  get_filename_component(name ${source} NAME_WE)
+  file(STRINGS ${source} has_usdt REGEX "include <sys/sdt.h>")
+  if(has_usdt AND NOT SDT_HEADERS)
+    message(STATUS "The ${name} workload needs systemtap-sdt-dev, and is left out")
+    continue()
+  endif()
+  add_executable(workload_${name} ${source})
+  target_compile_definitions(workload_${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(workload_${name} PRIVATE -O2 -g -Wall -Wextra -Werror)
+  target_link_libraries(workload_${name} PRIVATE Threads::Threads)
+  set_target_properties(workload_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads)
+  add_dependencies(workloads workload_${name})
+endforeach()
+
+# Sanitizers under emulation would take many times as long, to check the same C.
+set(places host)
+if(NOT USEQ_SANITIZE)
+  list(PREPEND places 6.1 6.12)
+endif()
+foreach(place IN LISTS places)
+  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${place}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(kernel-${place} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1500
+    ENVIRONMENT "USEQ_BUILD=${CMAKE_BINARY_DIR};USEQ=$<TARGET_FILE:useq>")
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/CMakeLists.txt)
+  add_subdirectory(unit)
+endif()

@@ -1,0 +1,60 @@
+"""Decides which tests run on this kernel, and collects .useq scripts as tests."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Optional
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import devices, places, script  # noqa: E402
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--host-tests", action="store_true",
+                     help="in a guest, also run the tests that are meant for the host only")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Optional[pytest.Collector]:
+    # A name that starts with an underscore is there for other scripts to import.
+    if file_path.suffix != ".useq" or file_path.name.startswith("_"):
+        return None
+    collector: pytest.Collector = script.ScriptFile.from_parent(parent, path=file_path)
+    return collector
+
+
+def belongs_here(item: pytest.Item) -> bool:
+    if guest := item.get_closest_marker("guest"):
+        if unknown := set(guest.args) - set(places.GUESTS):
+            raise pytest.UsageError(f"{item.nodeid}: there is no guest called {unknown}")
+        return places.GUEST in (guest.args or places.GUESTS)
+    return bool(item.get_closest_marker("everywhere") or places.GUEST is None
+                or item.config.getoption("--host-tests"))
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
+    items[:] = filter(belongs_here, items)
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
+        pytest.skip("loading BPF programs takes root: use scripts/test")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport() -> Iterator[None]:
+    """CI has root and both guests, so whatever it skips is a test that nothing runs."""
+    outcome: Any = yield  # type: ignore[func-returns-value]
+    report = outcome.get_result()
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"CI skips nothing; move this test to a guest. {report.longrepr[2]}"
+
+
+@pytest.fixture
+def loop_device(tmp_path: Path) -> Iterator[devices.Disk]:
+    with devices.loop_device(tmp_path / "backing") as disk:
+        yield disk

@@ -1,0 +1,17 @@
+"""Where the tests are running, and where the things under test are."""
+
+import os
+from pathlib import Path
+
+GUESTS = ("6.1", "6.12")
+GUEST = os.environ.get("USEQ_GUEST")  # None on the host
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("USEQ_BUILD", CHECKOUT / "build"))
+USEQ = Path(os.environ.get("USEQ", BUILD / "useq"))
+WORKLOADS = BUILD / "tests" / "workloads"
+
+
+def workload(name: str, *arguments: object) -> list[str]:
+    """The command line of the program built from tests/workloads/NAME.c."""
+    return [str(WORKLOADS / name), *map(str, arguments)]

@@ -1,0 +1,138 @@
+"""Running useq and workloads, so that none outlives its test and no crash goes unnoticed."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Optional
+
+from harness.output import Output
+from harness.places import USEQ
+
+# Only a hang should reach this, even under emulation on a busy machine.
+PATIENCE_SECONDS = 120
+
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[chly]:\d+:\d+: runtime error: ")
+
+# An interval fires only while every probe is live, which the status line does not promise.
+HEARTBEAT_BLOCK = '\ninterval:ms:50 { printf("<live>\\n"); }'
+HEARTBEAT_LINE = re.compile(r'^(<live>|\{"type": ?"printf", ?"data": ?"<live>\\n"\})\n', re.M)
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+class Process:
+    """A command in a process group of its own. Leaving the `with` block ends that group."""
+
+    def __init__(self, command: Sequence[object], env: Optional[Mapping[str, str]] = None,
+                 **popen_options: Any) -> None:
+        self.command = [str(word) for word in command]
+        self._folder = tempfile.TemporaryDirectory(prefix="useq-test-")
+        self._stdout, self._stderr, self._reports = (
+            Path(self._folder.name, name) for name in ("stdout", "stderr", "reports"))
+        self._reports.touch()
+        environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "TERM": "xterm",
+                       "WORKLOAD_REPORT": str(self._reports), **(env or {})}
+        with self._stdout.open("ab") as stdout, self._stderr.open("ab") as stderr:
+            options: dict[str, Any] = {
+                "stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr, **popen_options}
+            self.popen = subprocess.Popen(self.command, env=environment, start_new_session=True,
+                                          **options)
+        self.pid = self.popen.pid
+        self._exited = os.pidfd_open(self.pid)
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.popen.wait()
+        os.close(self._exited)
+        # pytest shows this if the test fails.
+        print(f"$ {shlex.join(self.command)[:2000]}\n[exit status {self.popen.returncode}]")
+        for path in self._stdout, self._stderr, self._reports:
+            if text := path.read_bytes()[:6000].decode(errors="backslashreplace"):
+                print(f"[{path.name}]\n{text.rstrip()}")
+        self._folder.cleanup()
+
+    @property
+    def stdout(self) -> str:
+        return decode(self._stdout.read_bytes())
+
+    @property
+    def stderr(self) -> str:
+        return decode(self._stderr.read_bytes())
+
+    def _ends_within(self, seconds: float) -> bool:
+        return bool(select.select([self._exited], [], [], seconds)[0])
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            if self._ends_within(0.03):
+                assert condition(), f"{self.command[0]} ended early: {self.stderr}"
+            assert time.monotonic() < deadline, f"gave up waiting for {self.command[0]}"
+
+    def wait_for(self, text: str) -> None:
+        self.wait_until(lambda: text in self.stdout)
+
+    def finish(self, status: Optional[int] = 0, stdin: str = "") -> Output:
+        """Closes standard input, waits for the end, and checks the status unless that is None."""
+        if self.popen.stdin and not self.popen.stdin.closed:
+            with contextlib.suppress(BrokenPipeError), self.popen.stdin as pipe:
+                pipe.write(stdin.encode(errors="surrogateescape"))
+        assert self._ends_within(PATIENCE_SECONDS), f"{self.command[0]} did not end"
+        stdout = HEARTBEAT_LINE.sub("", self.stdout)
+        reports = [json.loads(line) for line in self._reports.read_text().splitlines()]
+        output = Output(self.command, self.popen.wait(), stdout, self.stderr, reports)
+        assert not SANITIZER_REPORT.search(output.stderr), output.stderr
+        if status is None:
+            assert output.status >= 0, f"killed by signal {-output.status}"
+        else:
+            assert output.status == status, output.stderr
+        return output
+
+    def stop(self, signal_number: int = signal.SIGINT, status: Optional[int] = 0) -> Output:
+        self.popen.send_signal(signal_number)
+        return self.finish(status)
+
+
+def spawn(command: Sequence[object], status: Optional[int] = 0, stdin: str = "",
+          **options: Any) -> Output:
+    """Runs any command to its end."""
+    with Process(command, **options) as process:
+        return process.finish(status, stdin)
+
+
+def run(*arguments: object, command: Sequence[str] = (), under: Sequence[object] = (),
+        **options: Any) -> Output:
+    """Runs useq to its end. `command` becomes -c; `under` is a wrapper, such as unshare."""
+    target = ["-c", shlex.join(command)] if command else []
+    return spawn([*under, USEQ, *target, *arguments], **options)
+
+
+def query(program: str, *flags: object, **options: Any) -> Output:
+    """Runs a program with JSON output."""
+    return run("-f", "json", "-e", program, *flags, **options)
+
+
+def start(program: str, *flags: object, under: Sequence[object] = (), **options: Any) -> Process:
+    """Starts useq, with JSON output unless `flags` has -f, and returns once its probes are live."""
+    output_format = [] if "-f" in flags else ["-f", "json"]
+    with contextlib.ExitStack() as on_failure:
+        process = on_failure.enter_context(Process(
+            [*under, USEQ, *output_format, "-e", program + HEARTBEAT_BLOCK, *flags], **options))
+        process.wait_until(lambda: HEARTBEAT_LINE.search(process.stdout))
+        on_failure.pop_all()
+    return process
