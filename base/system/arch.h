@@ -37,6 +37,9 @@ typedef struct {
     size_t register_count;
     Register arguments[MOST_ARGUMENT_REGISTERS];
     size_t argument_count;
+    size_t float_argument_count;     // these registers are not in struct pt_regs
+    const Register *dwarf_registers; // by their numbers in debug information
+    size_t dwarf_register_count;
     uint32_t first_stack_argument; // its distance from the stack pointer, on entry
     Register result, instruction_pointer, stack_pointer, frame_pointer;
     Register syscall_number, syscall_arguments[SYSCALL_ARGUMENTS];
@@ -47,6 +50,8 @@ typedef struct {
     uint64_t kernel_stack_size; // the most that any configuration has
     Syscalls syscalls, compat_syscalls;
 } Arch;
+
+extern const Arch arch_x86_64;
 
 const Arch *arch_native(void);
 bool arch_register(const Arch *arch, const char *name, Register *found);

@@ -9,6 +9,8 @@ typedef struct KernelTypes KernelTypes;
 
 // Reads nothing yet. Everything returned below lives in `arena`, or until the close.
 KernelTypes *kernel_types_open(Arena *arena);
+// The same from a copy of /sys/kernel/btf.
+KernelTypes *kernel_types_open_folder(Arena *arena, const char *folder);
 void kernel_types_close(KernelTypes *types);
 // Null when the kernel's BTF can be read; otherwise why not.
 const char *kernel_types_problem(KernelTypes *types);

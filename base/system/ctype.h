@@ -59,6 +59,19 @@ const CType *ctype_array_of(Arena *arena, const CType *element, uint64_t count);
 // long int", "const char"), int8 to uint64, int8_t to uint64_t, u8 to s64, __u8 to __s64, size_t
 // and ssize_t. Null for any other name.
 const CType *ctype_basic(const char *name);
+// C's integer of 1, 2, 4 or 8 bytes; null for any other size.
+const CType *ctype_integer(uint64_t size, bool is_signed);
+
+// For those who read descriptions. These return a new type, to be filled in further.
+// A number that is wider than a register (__int128, long double) becomes an array of its words.
+CType *ctype_new_number(Arena *arena, const char *name, uint64_t size, bool is_signed);
+// `name` is the bare tag, and null or "" for none.
+CType *ctype_new_enum(Arena *arena, const char *name, uint64_t size, bool is_signed, Labels labels);
+CType *ctype_new_record(Arena *arena, CTypeKind kind, const char *name, uint64_t size);
+CType *ctype_new_pointer(Arena *arena, const CType *target);
+// Lends a typedef's name to a struct, union or enum that has none.
+void ctype_name_anonymous(CType *type, const char *name);
+bool ctype_is_record(const CType *type);
 
 typedef struct {
     const char *name; // "" when unknown

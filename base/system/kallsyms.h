@@ -6,6 +6,8 @@
 typedef struct Kallsyms Kallsyms;
 
 Kallsyms *kallsyms_open(Arena *arena);
+// The same from a copy of /proc/kallsyms.
+Kallsyms *kallsyms_open_file(Arena *arena, const char *path);
 // 0 when there is no such symbol, or when addresses are hidden.
 uint64_t kallsyms_address(Kallsyms *symbols, const char *name);
 // Text symbols, each name once. Both patterns may hold wildcards; `module` is null for anywhere.

@@ -38,7 +38,7 @@ typedef struct {
     VEC(TracepointField) fields; // the common_ ones too
 } TracepointFormat;
 
-// Null when it cannot be read. Cached.
+// Null when it cannot be read. Cached. `types` may be null, and then only C's own types are known.
 const TracepointFormat *tracefs_format(Tracefs *tracefs, KernelTypes *types, TracepointName name);
 
 typedef struct {
@@ -48,6 +48,12 @@ typedef struct {
 
 typedef VEC(KernelFunction) KernelFunctions;
 
+// Each name once. Both patterns may hold wildcards; `module` is null for anywhere, or "vmlinux".
+KernelFunctions kernel_functions_matching(Arena *arena, KernelFunctions all, const char *module,
+                                          const char *name);
+
 // The functions that a kprobe can attach to, each name once. False when the kernel does not say.
 bool tracefs_functions(Tracefs *tracefs, const char *module, const char *name,
                        KernelFunctions *found);
+// Why tracefs_functions() was false.
+const char *tracefs_functions_problem(const Tracefs *tracefs);

@@ -1,0 +1,37 @@
+// One file of /sys/kernel/btf, and its types as CTypes. Private to btf.c and btf_ctype.c.
+#pragma once
+
+#include <bpf/btf.h>
+
+#include "base/system/btf.h"
+#include "base/table.h"
+
+typedef struct {
+    uint32_t id;
+    uint32_t name_hash;
+} BtfName;
+
+typedef VEC(BtfName) BtfNames;
+
+typedef struct BtfFile {
+    KernelTypes *owner;
+    Arena *arena;
+    const char *module;   // null for vmlinux
+    struct BtfFile *base; // a module's ids continue those of vmlinux
+    bool is_read;
+    struct btf *btf; // null when it cannot be read
+    uint32_t first_id;
+    BtfNames types, functions; // `types` has anonymous enums too, for their enumerators
+    Table converted;           // id to CType
+} BtfFile;
+
+// A complete type of this kind, from this file alone; or 0. BTF_KIND_ENUM covers both widths.
+uint32_t btf_file_find(const BtfFile *file, unsigned kind, const char *name);
+const CType *btf_file_ctype(BtfFile *file, uint32_t id);
+// The name and value of an enum's enumerator.
+Label btf_file_label(const BtfFile *file, const struct btf_type *type, unsigned index);
+
+static inline const char *btf_file_name(const BtfFile *file, uint32_t offset) {
+    const char *name = btf__name_by_offset(file->btf, offset);
+    return name ? name : "";
+}

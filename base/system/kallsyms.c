@@ -1,0 +1,135 @@
+#include "base/system/kallsyms.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/system/arch.h"
+
+enum {
+    LARGEST_KALLSYMS = 256 << 20,
+    // The file gives no sizes. An address this far past a symbol is in a gap after it.
+    LARGEST_FUNCTION = 256 << 10,
+    LARGEST_VARIABLE = 16 << 20,
+};
+
+typedef struct {
+    uint64_t address;
+    const char *name, *module;
+    bool is_text;
+} Entry;
+
+struct Kallsyms {
+    Arena *arena;
+    const char *path;
+    bool is_read, is_sorted;
+    Entry *entries;
+    size_t count;
+    KernelFunctions functions;
+};
+
+Kallsyms *kallsyms_open_file(Arena *arena, const char *path) {
+    Kallsyms *symbols = arena_new(arena, Kallsyms);
+    *symbols = (Kallsyms){.arena = arena, .path = path};
+    return symbols;
+}
+
+Kallsyms *kallsyms_open(Arena *arena) {
+    return kallsyms_open_file(arena, "/proc/kallsyms");
+}
+
+// "ffffffffc0201000 t name\t[module]"
+static bool parse_line(char *line, Entry *entry) {
+    *entry = (Entry){.address = strtoull(line, &line, 16)};
+    if (line[0] != ' ' || !line[1] || line[2] != ' ')
+        return false;
+    entry->is_text = strchr("tTwW", line[1]) != NULL;
+    line += 3;
+    entry->name = strsep(&line, "\t");
+    if (line && *line++ == '[')
+        entry->module = strsep(&line, "]");
+    return true;
+}
+
+static void read_once(Kallsyms *symbols) {
+    if (symbols->is_read)
+        return;
+    symbols->is_read = true;
+    Text text = {0};
+    text_read_file(&text, symbols->path, LARGEST_KALLSYMS);
+    char *rest = text_finish(&text, symbols->arena);
+    size_t lines = 1;
+    for (const char *at = strchr(rest, '\n'); at; at = strchr(at + 1, '\n'))
+        lines++;
+    symbols->entries = arena_array(symbols->arena, Entry, lines);
+    while (rest)
+        symbols->count += parse_line(strsep(&rest, "\n"), &symbols->entries[symbols->count]);
+}
+
+uint64_t kallsyms_address(Kallsyms *symbols, const char *name) {
+    read_once(symbols);
+    const Entry *first = NULL; // in the file's order, which puts vmlinux before the modules
+    for (const Entry *entry = symbols->entries; entry < symbols->entries + symbols->count; entry++)
+        if (equal(entry->name, name) && (!first || entry->name < first->name))
+            first = entry;
+    return first ? first->address : 0;
+}
+
+// Leaves out the padding before functions, and code that the kernel generated while running.
+static bool is_function(const Entry *entry) {
+    return entry->is_text && !starts_with(entry->name, "__pfx_") &&
+           !starts_with(entry->name, "__cfi_") &&
+           !(entry->module &&
+             (equal(entry->module, "bpf") || starts_with(entry->module, "__builtin__")));
+}
+
+KernelFunctions kallsyms_functions(Kallsyms *symbols, const char *module, const char *name) {
+    read_once(symbols);
+    if (!symbols->functions.count)
+        for (const Entry *entry = symbols->entries; entry < symbols->entries + symbols->count;
+             entry++)
+            if (is_function(entry))
+                vec_push(symbols->arena, &symbols->functions,
+                         (KernelFunction){entry->name, entry->module});
+    return kernel_functions_matching(symbols->arena, symbols->functions, module, name);
+}
+
+// Aliases keep the file's order, which has the kernel's own choice first.
+static int compare_entries(const void *left_item, const void *right_item) {
+    const Entry *left = left_item, *right = right_item;
+    if (left->address != right->address)
+        return left->address < right->address ? -1 : 1;
+    return (left->name > right->name) - (left->name < right->name);
+}
+
+static bool reaches(const Entry *entry, uint64_t address) {
+    uint64_t offset = address - entry->address;
+    if (equal(entry->name, "_etext") || equal(entry->name, "_einittext") ||
+        equal(entry->name, "_end"))
+        return offset == 0;
+    return entry->address >= arch_native()->first_kernel_address &&
+           offset < (entry->is_text ? LARGEST_FUNCTION : LARGEST_VARIABLE);
+}
+
+bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found) {
+    read_once(symbols);
+    if (!symbols->is_sorted)
+        qsort(symbols->entries, symbols->count, sizeof(Entry), compare_entries);
+    symbols->is_sorted = true;
+    size_t low = 0, high = symbols->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (symbols->entries[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0 || symbols->entries[low - 1].address == 0) // all are 0 when they are hidden
+        return false;
+    const Entry *entry = &symbols->entries[low - 1];
+    while (entry > symbols->entries && entry[-1].address == entry->address)
+        entry--;
+    if (!reaches(entry, address))
+        return false;
+    *found = (KernelSymbol){entry->name, entry->module, address - entry->address};
+    return true;
+}

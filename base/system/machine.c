@@ -1,0 +1,88 @@
+#include "base/system/machine.h"
+
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
+#define ONLINE_CPUS "/sys/devices/system/cpu/online"
+
+// The kernel gives its first namespaces fixed inode numbers.
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define FIRST_USER_NAMESPACE 0xeffffffdU
+
+enum { LONGEST_CPU_LIST = 1 << 16 };
+
+// Reads a list such as "0-3,8" and counts its CPUs. Flags those that are below `flag_count`.
+static uint32_t read_cpu_list(const char *path, bool *flags, uint32_t flag_count) {
+    Text text = {0};
+    uint32_t count = 0;
+    char *at = text_read_file(&text, path, LONGEST_CPU_LIST) ? text.bytes : NULL;
+    while (at && *at >= '0' && *at <= '9') {
+        unsigned long first = strtoul(at, &at, 10);
+        unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+        for (unsigned long cpu = first; cpu <= last && cpu < flag_count; cpu++)
+            flags[cpu] = true;
+        count += (uint32_t)(last - first + 1);
+        at += *at == ',';
+    }
+    text_free(&text);
+    return count;
+}
+
+uint32_t machine_possible_cpus(void) {
+    uint32_t count = read_cpu_list(POSSIBLE_CPUS, NULL, 0);
+    return count ? count : (uint32_t)sysconf(_SC_NPROCESSORS_CONF);
+}
+
+const bool *machine_online_cpus(Arena *arena) {
+    uint32_t count = machine_possible_cpus();
+    bool *online = arena_array(arena, bool, count);
+    if (read_cpu_list(ONLINE_CPUS, online, count) == 0)
+        for (uint32_t cpu = 0; cpu < count; cpu++)
+            online[cpu] = true;
+    return online;
+}
+
+uint32_t machine_online_cpu_count(void) {
+    uint32_t count = read_cpu_list(ONLINE_CPUS, NULL, 0);
+    return count ? count : machine_possible_cpus();
+}
+
+static bool is_below_first_namespace(const char *path, ino_t first) {
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino != first;
+}
+
+bool machine_in_pid_namespace(void) {
+    return is_below_first_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+}
+
+bool machine_has_kprobes(void) {
+    return access("/sys/bus/event_source/devices/kprobe/type", F_OK) == 0;
+}
+
+bool machine_has_uprobes(void) {
+    return access("/sys/bus/event_source/devices/uprobe/type", F_OK) == 0;
+}
+
+static bool holds(const struct __user_cap_data_struct *sets, unsigned capability) {
+    return sets[CAP_TO_INDEX(capability)].effective & (1U << (capability % 32));
+}
+
+const char *machine_missing_capabilities(void) {
+    // Root in a rootless container holds every capability, and the kernel honours none for BPF.
+    if (is_below_first_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE))
+        return "CAP_BPF and CAP_PERFMON in the host's user namespace";
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &header, sets) != 0 || holds(sets, CAP_SYS_ADMIN))
+        return NULL;
+    if (holds(sets, CAP_BPF))
+        return holds(sets, CAP_PERFMON) ? NULL : "CAP_PERFMON";
+    return holds(sets, CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+}
