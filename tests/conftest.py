@@ -1,7 +1,7 @@
 """Decides which tests run on this kernel, and collects .useq scripts as tests."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, Optional
 
@@ -44,11 +44,10 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         pytest.skip("loading BPF programs takes root: use scripts/test")
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport() -> Iterator[None]:
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
     """CI has root and both guests, so whatever it skips is a test that nothing runs."""
-    outcome: Any = yield  # type: ignore[func-returns-value]
-    report = outcome.get_result()
+    report = (yield).get_result()
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"CI skips nothing; move this test to a guest. {report.longrepr[2]}"

@@ -69,7 +69,7 @@ def null_disk(**settings: object) -> Iterator[Disk]:
     folder = Path("/sys/kernel/config/nullb/nulldisk")
     folder.mkdir()
     try:
-        for name, value in {"size": 1024, **settings, "power": 1}.items():
+        for name, value in [("size", 1024), *settings.items(), ("power", 1)]:
             (folder / name).write_text(str(value))
         yield Disk(folder.name)
     finally:

@@ -7,7 +7,7 @@
 
 #include "workload.h"
 
-enum { BLOCK = 4096, BATCH = 8, CROWD = 12, MOST_OPERATIONS = 10000 };
+enum { BLOCK = 4096, BATCH = 8, CROWD = 12, MOST_OPERATIONS = 10000, PAUSE_MICROSECONDS = 3000 };
 
 typedef struct {
     int fd;
@@ -93,11 +93,6 @@ static const struct {
     {"hog", hog},
 };
 
-static int ascending(const void *left, const void *right) {
-    long first = *(const long *)left, second = *(const long *)right;
-    return (first > second) - (first < second);
-}
-
 static void measure(Device *device, void (*perform)(Device *, long), long count) {
     static long times[MOST_OPERATIONS];
     if (count < 1 || count > MOST_OPERATIONS)
@@ -108,10 +103,11 @@ static void measure(Device *device, void (*perform)(Device *, long), long count)
         perform(device, i);
         times[i] = now_ns() - start;
         total += times[i];
+        // Without a pause, the next operation would take the tag that this one has just freed.
+        usleep(PAUSE_MICROSECONDS);
     }
-    qsort(times, (size_t)count, sizeof *times, ascending);
     report("{\"pid\": %d, \"total\": %ld, \"p50\": %ld, \"max\": %ld}", getpid(), total,
-           times[(count - 1) / 2], times[count - 1]);
+           percentile(times, count, 50), percentile(times, count, 100));
 }
 
 int main(int argc, char **argv) {

@@ -36,6 +36,17 @@ static inline long now_ns(void) {
     return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
 }
 
+static inline int ascending(const void *left, const void *right) {
+    long first = *(const long *)left, second = *(const long *)right;
+    return (first > second) - (first < second);
+}
+
+// By nearest rank. Sorts the values.
+static inline long percentile(long *values, long count, int percent) {
+    qsort(values, (size_t)count, sizeof *values, ascending);
+    return values[(count * percent + 99) / 100 - 1];
+}
+
 // Appends one JSON object to the file named by WORKLOAD_REPORT, or else to standard output.
 // It avoids stdio, whose lseek calls would be taken for those of show_value().
 __attribute__((format(printf, 1, 2))) static inline void report(const char *format, ...) {
