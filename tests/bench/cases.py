@@ -1,0 +1,61 @@
+"""The same questions, as each tool asks them. `useq` stands for the binary under test."""
+
+from dataclasses import dataclass
+
+TOOLS = ("useq", "bpftrace", "libbpf-tools")
+
+Commands = dict[str, list[str]]
+
+
+def commands(useq: str, bpftrace: str, libbpf_tool: str = "") -> Commands:
+    found = {"useq": ["useq", "-e", useq], "bpftrace": ["bpftrace", "-e", bpftrace]}
+    return {**found, "libbpf-tools": libbpf_tool.split()} if libbpf_tool else found
+
+
+START_UP = commands(
+    "disk: hist(latency); BEGIN { exit(); }",
+    """tracepoint:block:block_rq_issue { @start[args->dev, args->sector] = nsecs; }
+       tracepoint:block:block_rq_complete /@start[args->dev, args->sector]/ {
+         @latency = hist(nsecs - @start[args->dev, args->sector]);
+         delete(@start[args->dev, args->sector]);
+       }
+       BEGIN { exit(); }""",
+    "biolatency 0 1")
+
+
+@dataclass
+class EventCase:
+    name: str
+    operation: str  # of the `batches` workload
+    commands: Commands
+
+
+EVENT_CASES = [
+    EventCase("count system calls", "syscall", commands(
+        "tracepoint:raw_syscalls:sys_enter: count()",
+        "tracepoint:raw_syscalls:sys_enter { @ = count(); }")),
+    EventCase("count system calls by comm", "syscall", commands(
+        "tracepoint:raw_syscalls:sys_enter: count() by comm",
+        "tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }")),
+    EventCase("system-call latency", "syscall", commands(
+        "syscall: hist(latency)",
+        """tracepoint:raw_syscalls:sys_enter { @start[tid] = nsecs; }
+           tracepoint:raw_syscalls:sys_exit /@start[tid]/ {
+             @latency = hist(nsecs - @start[tid]);
+             delete(@start[tid]);
+           }""",
+        "syscount -L")),
+    EventCase("run-queue latency", "pipe", commands(
+        "cpu: hist(latency)",
+        """tracepoint:sched:sched_wakeup, tracepoint:sched:sched_wakeup_new {
+             @since[args->pid] = nsecs;
+           }
+           tracepoint:sched:sched_switch {
+             if ((args->prev_state & 0xff) == 0 && args->prev_pid) {
+               @since[args->prev_pid] = nsecs;
+             }
+             $since = @since[args->next_pid];
+             if ($since) { @latency = hist(nsecs - $since); delete(@since[args->next_pid]); }
+           }""",
+        "runqlat")),
+]
