@@ -31,8 +31,10 @@ typedef struct {
 
 typedef VEC(BinarySymbol) BinarySymbols;
 
-// Defined functions, from the symbol tables or a separate debug file, each address once. A C++ or
-// Rust function also matches by its demangled name, with or without its parameters.
+// Defined functions, from the symbol tables or a separate debug file, each address once, sorted by
+// name with a default version first. A C++ or Rust function also matches by its demangled name,
+// with or without its parameters. The `.cold` parts of functions match only a pattern that says
+// ".cold".
 BinarySymbols binary_functions(Binary *binary, const char *pattern);
 // A function or a variable, by its exact name.
 bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found);
@@ -68,7 +70,8 @@ UsdtSites binary_usdt_sites(Binary *binary, const char *provider, const char *na
 typedef struct {
     const char *name;
     const CType *type;
-    // At the function's first instruction. For a struct passed in memory, `size` is 0.
+    // At the function's first instruction. For a struct passed in memory, `size` is 0; one of up to
+    // 8 bytes may instead be in a register.
     Operand location;
 } BinaryParameter;
 

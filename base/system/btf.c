@@ -1,6 +1,6 @@
 // Finds things in the kernel's BTF by name.
 //
-// libbpf's own search visits every type, at about a millisecond a name. One pass here lists the
+// libbpf's own search visits every type, at half a millisecond a name. One pass here lists the
 // named types and the functions with a hash of each name, and a look-up scans one short list.
 #include <dirent.h>
 #include <errno.h>

@@ -46,7 +46,8 @@ struct CType {
     uint64_t origin_id;
 };
 
-// Empty for a struct that is only declared.
+// Empty for a struct that is only declared. One that is defined in another module or unit has a
+// `size` of 0 until this is called.
 const CMembers *ctype_members(const CType *type);
 
 // Looks inside anonymous members too. `found->bit_offset` is from the start of `type`;

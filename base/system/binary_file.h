@@ -1,0 +1,57 @@
+// An open program or library. Private to the files behind binary.h.
+#pragma once
+
+#include <gelf.h>
+
+#include "base/system/binary.h"
+#include "base/system/debug_file.h"
+#include "base/table.h"
+
+typedef struct {
+    const char *name;
+    uint64_t address, size;
+    uint8_t type, binding; // STT_*, STB_*
+    bool is_old_version;
+} ElfSymbol;
+
+typedef struct {
+    bool is_read;
+    VEC(ElfSymbol) symbols;
+} SymbolTable;
+
+typedef struct DebugInfo DebugInfo;
+
+struct Binary {
+    Arena *arena;
+    const char *root; // of its mount namespace, or null
+    const char *path; // from that root, without links
+    ElfFile file, debug_file;
+    bool has_looked_for_debug_file, has_fixed_addresses;
+    VEC(GElf_Phdr) segments; // those that are loaded
+    SymbolTable own_symbols, debug_symbols;
+    DebugInfo *debug_info;
+};
+
+struct Binaries {
+    Arena *arena;
+    Table by_identity; // FileIdentity to Binary
+    VEC(Binary *) all;
+};
+
+typedef struct {
+    uint64_t device, inode;
+} FileIdentity;
+
+// Null for a program or library of this processor; otherwise what it is instead.
+const char *elf_unsuitability(Elf *elf);
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+// The path by which the kernel knows an open file, or null.
+const char *path_of_descriptor(Arena *arena, int fd);
+
+// Null when there is none.
+const ElfFile *binary_debug_file(Binary *binary);
+// Whether things at different addresses have this name, as static variables may.
+bool binary_symbol_is_ambiguous(Binary *binary, const char *name);
+// Whether the function here is a copy for which the compiler may have changed the parameters.
+bool binary_is_clone(Binary *binary, uint64_t address);
+void debug_info_close(DebugInfo *info);
