@@ -5,19 +5,8 @@
 
 #include "base/system/binary.h"
 #include "base/system/debug_file.h"
+#include "base/system/symbol_table.h"
 #include "base/table.h"
-
-typedef struct {
-    const char *name;
-    uint64_t address, size;
-    uint8_t type, binding; // STT_*, STB_*
-    bool is_old_version;
-} ElfSymbol;
-
-typedef struct {
-    bool is_read;
-    VEC(ElfSymbol) symbols;
-} SymbolTable;
 
 typedef struct DebugInfo DebugInfo;
 
@@ -44,7 +33,6 @@ typedef struct {
 
 // Null for a program or library of this processor; otherwise what it is instead.
 const char *elf_unsuitability(Elf *elf);
-Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 // The path by which the kernel knows an open file, or null.
 const char *path_of_descriptor(Arena *arena, int fd);
 

@@ -10,7 +10,7 @@ enum { VERSION_IS_HIDDEN = 0x8000 };
 
 // ---- Reading
 
-static Elf_Scn *section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header) {
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header) {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, header) && header->sh_type == type)
             return section;
@@ -21,12 +21,12 @@ static bool is_function(const ElfSymbol *symbol) {
     return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }
 
-static void read_section(Arena *arena, Elf *elf, GElf_Word type, SymbolTable *table) {
+void symbol_table_read(Arena *arena, Elf *elf, GElf_Word type, SymbolTable *table) {
     GElf_Shdr header;
     Elf_Data *versions = type == SHT_DYNSYM
-                             ? elf_getdata(section_of_type(elf, SHT_GNU_versym, &header), NULL)
+                             ? elf_getdata(elf_section_of_type(elf, SHT_GNU_versym, &header), NULL)
                              : NULL;
-    Elf_Data *data = elf_getdata(section_of_type(elf, type, &header), NULL);
+    Elf_Data *data = elf_getdata(elf_section_of_type(elf, type, &header), NULL);
     GElf_Sym raw;
     for (int i = 0; data && gelf_getsym(data, i, &raw); i++) {
         ElfSymbol symbol = {.name = elf_strptr(elf, header.sh_link, raw.st_name),
@@ -54,8 +54,8 @@ static SymbolTable *own_symbols(Binary *binary) {
     SymbolTable *table = &binary->own_symbols;
     if (!table->is_read) {
         table->is_read = true;
-        read_section(binary->arena, binary->file.elf, SHT_DYNSYM, table);
-        read_section(binary->arena, binary->file.elf, SHT_SYMTAB, table);
+        symbol_table_read(binary->arena, binary->file.elf, SHT_DYNSYM, table);
+        symbol_table_read(binary->arena, binary->file.elf, SHT_SYMTAB, table);
     }
     return table;
 }
@@ -66,8 +66,9 @@ static SymbolTable *debug_symbols(Binary *binary) {
     GElf_Shdr header;
     if (!table->is_read) {
         table->is_read = true;
-        if (!section_of_type(binary->file.elf, SHT_SYMTAB, &header) && binary_debug_file(binary))
-            read_section(binary->arena, binary->debug_file.elf, SHT_SYMTAB, table);
+        if (!elf_section_of_type(binary->file.elf, SHT_SYMTAB, &header) &&
+            binary_debug_file(binary))
+            symbol_table_read(binary->arena, binary->debug_file.elf, SHT_SYMTAB, table);
     }
     return table;
 }
@@ -78,8 +79,7 @@ static int compare_numbers(uint64_t left, uint64_t right) {
     return (left > right) - (left < right);
 }
 
-// Lower for the name that a programmer would use: malloc, not __libc_malloc or cfree@GLIBC_2.2.5.
-static uint64_t obscurity(const ElfSymbol *symbol) {
+uint64_t symbol_obscurity(const ElfSymbol *symbol) {
     return (uint64_t)(symbol->binding == STB_LOCAL) << 34 | (uint64_t)symbol->is_old_version << 33 |
            strspn(symbol->name, "_") << 1 | (symbol->binding == STB_WEAK);
 }
@@ -87,7 +87,7 @@ static uint64_t obscurity(const ElfSymbol *symbol) {
 static int by_address(const void *left_item, const void *right_item) {
     const ElfSymbol *left = left_item, *right = right_item;
     int order = compare_numbers(left->address, right->address);
-    order = order ? order : compare_numbers(obscurity(left), obscurity(right));
+    order = order ? order : compare_numbers(symbol_obscurity(left), symbol_obscurity(right));
     order = order ? order : compare_numbers(strlen(left->name), strlen(right->name));
     return order ? order : strcmp(left->name, right->name);
 }
@@ -95,7 +95,7 @@ static int by_address(const void *left_item, const void *right_item) {
 static int by_name(const void *left_item, const void *right_item) {
     const ElfSymbol *left = left_item, *right = right_item;
     int order = strcmp(left->name, right->name);
-    order = order ? order : compare_numbers(obscurity(left), obscurity(right));
+    order = order ? order : compare_numbers(symbol_obscurity(left), symbol_obscurity(right));
     return order ? order : compare_numbers(left->address, right->address);
 }
 
@@ -196,7 +196,8 @@ BinarySymbols binary_functions(Binary *binary, const char *pattern) {
 static const ElfSymbol *best_named(SymbolTable *table, const char *name) {
     const ElfSymbol *best = NULL;
     vec_each (symbol, &table->symbols)
-        if (equal(symbol->name, name) && (!best || obscurity(symbol) < obscurity(best)))
+        if (equal(symbol->name, name) &&
+            (!best || symbol_obscurity(symbol) < symbol_obscurity(best)))
             best = symbol;
     return best;
 }

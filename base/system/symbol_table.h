@@ -1,0 +1,27 @@
+// The sections and symbols of an ELF file, for those who hold the file themselves.
+#pragma once
+
+#include <gelf.h>
+
+#include "base/vec.h"
+
+typedef struct {
+    const char *name;
+    uint64_t address, size;
+    uint8_t type, binding; // STT_*, STB_*
+    bool is_old_version;
+} ElfSymbol;
+
+typedef struct {
+    bool is_read;
+    VEC(ElfSymbol) symbols;
+} SymbolTable;
+
+// The first such section, or null.
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
+
+// Appends what SHT_SYMTAB or SHT_DYNSYM defines. The names last while both `arena` and `elf` do.
+void symbol_table_read(Arena *arena, Elf *elf, GElf_Word type, SymbolTable *table);
+// Lower for the name that a programmer would use: malloc, not __libc_malloc or cfree@GLIBC_2.2.5.
+uint64_t symbol_obscurity(const ElfSymbol *symbol);
