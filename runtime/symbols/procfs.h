@@ -1,0 +1,59 @@
+// What /proc says about a process that is running now.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+#define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
+
+// A time namespace shifts the CLOCK_BOOTTIME that useq reads, but not that of BPF and perf. Every
+// time in this folder is on the kernel's unshifted clock.
+typedef struct {
+    int64_t shift;
+} BootClock;
+
+BootClock boot_clock_find(void);
+uint64_t boot_clock_now(BootClock clock);
+// The CLOCK_REALTIME of that moment, which is how files are dated.
+int64_t boot_clock_date(BootClock clock, uint64_t time);
+int64_t present_date(void);
+
+// Inclusive at both ends.
+typedef struct {
+    uint64_t from, until;
+} Period;
+
+static inline bool periods_meet(Period left, Period right) {
+    return left.from <= right.until && right.from <= left.until;
+}
+
+// An executable mapping, as /proc and perf both report it.
+typedef struct {
+    uint64_t start, end, offset;
+    uint64_t device, inode; // the inode is 0 without a file
+    uint64_t generation;    // the inode's, or 0 when unknown
+    const char *name;
+} Region;
+
+// A file in name only. Some JIT compilers keep their code in one, so as to map it twice.
+bool region_is_shared_memory(const Region *region);
+
+typedef struct {
+    int thread; // one that has the address space: the leader may have left
+    Period born;
+    uint64_t code_end;
+    VEC(Region) regions;
+} Snapshot;
+
+// False when the process has gone, is not ours to read, or is in the middle of an exec.
+bool procfs_snapshot(Arena *arena, BootClock clock, int pid, Snapshot *snapshot);
+
+typedef VEC(int) Pids;
+
+Pids procfs_processes(Arena *arena);
+Pids procfs_threads(Arena *arena, int pid);
+// `pid` and its descendants, parents first.
+Pids procfs_family(Arena *arena, int pid);
+// The pid by which a process knows itself, and the owner of the files that it makes.
+bool procfs_identity(int pid, int *own_pid, uid_t *owner);
