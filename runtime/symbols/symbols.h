@@ -25,8 +25,26 @@ const char *symbols_follow_processes(Symbols *symbols, int pid);
 int symbols_fd(const Symbols *symbols);
 void symbols_catch_up(Symbols *symbols);
 
+// Says which of a process's images an exec_id means. Without a sighting, an address is named only
+// if it has one meaning in all of them.
+typedef struct {
+    uint64_t time;     // CLOCK_BOOTTIME: any moment at which a task of the image was running
+    uint64_t code_end; // its mm->end_code at that moment
+} ImageSighting;
+
+// Take sightings from a BPF hash map from ProcessImage to ImageSighting, and delete them, as they
+// are needed. Whatever records a ProcessImage must then add one if the map has none: processes that
+// were never sighted are forgotten soon after they end. The map must outlast every call below.
+void symbols_use_sightings(Symbols *symbols, int map_fd);
+// For a sighting that came some other way.
+void symbols_note_sighting(Symbols *symbols, ProcessImage image, ImageSighting sighting);
+
+// The record of processes and their mappings: see tracker.h.
+struct Tracker *symbols_tracker(Symbols *symbols);
+
 // The strings last until the close. A return address is looked up one byte earlier, since a call
-// may be its function's last instruction.
+// may be its function's last instruction; the offset is still that of the address itself. A user
+// address may also be that of a global variable.
 Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_address);
 Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
                          bool is_return_address);

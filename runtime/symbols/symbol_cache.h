@@ -1,0 +1,14 @@
+// Symbol tables and perf maps, read when first asked for and dropped when memory requires.
+#pragma once
+
+#include "runtime/symbols/elf_symbols.h"
+#include "runtime/symbols/perf_map.h"
+
+typedef struct SymbolCache SymbolCache;
+
+SymbolCache *symbol_cache_open(void);
+void symbol_cache_close(SymbolCache *cache);
+
+// Both results last until the next call. Null for a file that cannot be read as ELF.
+const ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file);
+PerfMap *symbol_cache_perf_map(SymbolCache *cache, const Image *image);
