@@ -36,8 +36,8 @@ int bench_tear_down(void **state) {
     }
     binaries_close(bench->binaries);
     kernel_types_close(bench->types);
-    int failed = chdir("/") ||
-                 nftw(bench->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    int failed =
+        chdir("/") || nftw(bench->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     Arena *arena = bench->arena;
     arena_free(arena);
     free(arena);
