@@ -275,6 +275,7 @@ typedef struct {
     int event_map, gate_map, target_map; // NONE when unused
     PlanTable stacks;                    // 64-bit id to StackRecord
     bool has_user_addresses;             // some value needs a process's symbols
+    int sighting_map;                    // ProcessImage to ImageSighting, if has_user_addresses
 
     VEC(PlanCounter) counters;
     VEC(PlanStore) stores;

@@ -23,7 +23,7 @@ void *vec_make_room(Arena *arena, void *items, size_t count, size_t *capacity, s
 
 // `item` points at each element in turn. The vector must not grow meanwhile.
 #define vec_each(item, vec)                                                                        \
-    for (__typeof__(&(vec)->items[0]) item = (vec)->items;                                         \
+    for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])

@@ -1,0 +1,152 @@
+#include "grammar/build.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Node *measured(Parser *parser, Node *node) {
+    node_each_child (child, node) {
+        if ((*child)->depth >= node->depth)
+            node->depth = (*child)->depth + 1;
+    }
+    if (node->depth == DEEPEST_NESTING)
+        report_error(parser->diagnostics, node->span, "this nests more than %d deep",
+                     DEEPEST_NESTING);
+    return node;
+}
+
+Node *build(Parser *parser, NodeKind kind, Extent extent, Node *left, Node *right, Node *third) {
+    Node *node = node_new(parser->arena, kind, span_of_extent(parser, extent));
+    node->left = left;
+    node->right = right;
+    node->third = third;
+    return measured(parser, node);
+}
+
+Node *build_named(Parser *parser, NodeKind kind, Extent extent, const char *text, Node *left) {
+    Node *node = build(parser, kind, extent, left, NULL, NULL);
+    node->text = text;
+    return node;
+}
+
+Node *build_list(Parser *parser, NodeKind kind, Extent extent, const char *text, Nodes list) {
+    Node *node = build_named(parser, kind, extent, text, NULL);
+    node->list = list;
+    return measured(parser, node);
+}
+
+Node *build_operator(Parser *parser, Operator op, Extent extent, Node *left, Node *right) {
+    Node *node = build(parser, right ? NODE_BINARY : NODE_UNARY, extent, left, right, NULL);
+    node->op = op;
+    return node;
+}
+
+Node *build_update(Parser *parser, const char *symbol, Extent extent, Node *left, Node *right) {
+    Node *node = build(parser, right ? NODE_ASSIGN : NODE_STEP, extent, left, right, NULL);
+    const char *text = arena_strndup(parser->arena, symbol, strlen(symbol) - 1);
+    while (!equal(operator_text(node->op), text))
+        node->op++;
+    return node;
+}
+
+Node *build_number(Parser *parser, const char *text, Extent extent) {
+    const char *problem = NULL;
+    Span span = span_of_extent(parser, extent);
+    Node *node = parse_number(parser->arena, text, span, &problem);
+    if (!node)
+        report_error(parser->diagnostics, span, "%s", problem);
+    return node ? node : node_new(parser->arena, NODE_INTEGER, span);
+}
+
+Node *build_positional(Parser *parser, const char *text, Extent extent) {
+    Node *node = build_named(parser, NODE_POSITIONAL, extent, text, NULL);
+    node->integer = text[1] == '#' ? -1 : strtol(text + 1, NULL, 10);
+    if (node->integer == 0)
+        report_error(parser->diagnostics, node->span, "arguments are numbered from $1");
+    return node;
+}
+
+static bool can_be_value(const Node *node) {
+    if (node->kind == NODE_IF && !node->is_ternary)
+        return node->third && can_be_value(node->right) && can_be_value(node->third);
+    return node->kind == NODE_BLOCK ? node->has_tail : node->kind < NODE_ASSIGN;
+}
+
+Node *build_block(Parser *parser, Extent extent, Nodes statements, Node *last) {
+    Node *block = build_list(parser, NODE_BLOCK, extent, NULL,
+                             last ? append(parser, statements, last) : statements);
+    if (!last && statements.count &&
+        (vec_last(&statements)->kind == NODE_BLOCK ||
+         (vec_last(&statements)->kind == NODE_IF && !vec_last(&statements)->is_ternary)))
+        last = vec_last(&statements);
+    block->has_tail = last && can_be_value(last);
+    return block;
+}
+
+Node *build_brackets(Parser *parser, Extent extent, Nodes items) {
+    if (items.count != 1 || items.items[0]->kind == NODE_LABELLED)
+        return build_list(parser, NODE_TUPLE, extent, NULL, items);
+    return items.items[0];
+}
+
+Nodes append(Parser *parser, Nodes list, Node *node) {
+    vec_push(parser->arena, &list, node);
+    return list;
+}
+
+Word build_word(Parser *parser, const char *text, Extent extent) {
+    return (Word){text, span_of_extent(parser, extent)};
+}
+
+TypeName *build_type(Parser *parser, Extent extent, Strings words, unsigned stars,
+                     Nodes dimensions) {
+    TypeName name = {span_of_extent(parser, extent), words, NULL, stars, dimensions};
+    return arena_copy(parser->arena, &name, sizeof name);
+}
+
+Declarators build_members(Parser *parser, Declarators members, const TypeName *base,
+                          Declarators declarators) {
+    Strings words = base->words;
+    vec_each (declarator, &declarators) {
+        if (!declarator->name)
+            declarator->name = words.count > 1 ? words.items[--words.count] : "";
+        declarator->type->span = declarator->span = base->span;
+        declarator->type->words = words;
+        declarator->type->definition = base->definition;
+        vec_push(parser->arena, &members, *declarator);
+    }
+    return members;
+}
+
+TypeDefinition *build_definition(Parser *parser, Extent extent, const char *tag, const char *name,
+                                 Declarators members) {
+    TypeDefinition definition = {span_of_extent(parser, extent), tag, name, false, members};
+    return arena_copy(parser->arena, &definition, sizeof definition);
+}
+
+void set_clause(Parser *parser, Node **clause, Node *value, const char *word) {
+    if (*clause)
+        diagnostic_also(
+            report_error(parser->diagnostics, value->span, "a query can have only one `%s`", word),
+            (*clause)->span, "the first is here");
+    *clause = value;
+}
+
+const char *build_doc(Parser *parser, const char *lines) {
+    Text doc = {0};
+    while ((lines = strstr(lines, "///"))) {
+        lines += lines[3] == ' ' ? 4 : 3;
+        size_t length = strcspn(lines, "\r\n");
+        text_add(&doc, doc.length ? "\n" : "");
+        text_append(&doc, lines, length);
+        lines += length;
+    }
+    const char *text = text_finish(&doc, parser->arena);
+    return *text ? text : NULL;
+}
+
+void open_source(Parser *parser, Word name, const char *doc) {
+    SourceSyntax *source = arena_new(parser->arena, SourceSyntax);
+    *source = (SourceSyntax){.name = name, .doc = build_doc(parser, doc)};
+    vec_push(parser->arena, &parser->top->sources, source);
+    parser->items = &source->body;
+}

@@ -1,0 +1,355 @@
+#include "grammar/preprocess.h"
+
+#include <ctype.h>
+#include <string.h>
+
+// Each is far above real use, and stops a runaway definition quickly.
+enum { DEEPEST_INCLUDE = 32, DEEPEST_DEFINE = 64, LARGEST_RESULT = 64 << 20 };
+
+typedef struct {
+    const char *body;
+    bool has_parameters, is_expanding;
+    Strings parameters;
+} Define;
+
+typedef struct {
+    Span span;
+    bool is_active, was_taken;
+} Condition;
+
+typedef struct {
+    Arena *arena;
+    Diagnostics *diagnostics;
+    const ParseHooks *hooks;
+    Table defines;
+    Text out;
+    Preprocessed result;
+    unsigned include_depth, define_depth;
+    bool gave_up;
+} Preprocessor;
+
+typedef struct {
+    const SourceFile *file;
+    VEC(Condition) conditions;
+} Reader;
+
+static bool is_word(char character) {
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+static const char *skip_blanks(const char *at) {
+    return at + strspn(at, " \t\r");
+}
+
+static const char *skip_word(const char *at) {
+    while (is_word(*at))
+        at++;
+    return at;
+}
+
+// The end of the string, comment, word or single character at `at`. Variables, maps and a probe's
+// arguments count as one word with their prefix, so that no definition replaces them.
+static const char *unit_end(const char *at) {
+    if (*at == '"') {
+        for (at++; *at && *at != '"' && *at != '\n'; at++)
+            at += at[0] == '\\' && at[1];
+        return at + (*at == '"');
+    }
+    if (starts_with(at, "//"))
+        return at + strcspn(at, "\n");
+    if (starts_with(at, "/*")) {
+        const char *end = strstr(at + 2, "*/");
+        return end ? end + 2 : at + strlen(at);
+    }
+    if (starts_with(at, "args.") || starts_with(at, "args->"))
+        return skip_word(at + (at[4] == '.' ? 5 : 6));
+    return is_word(*at) || *at == '$' || *at == '@' ? skip_word(at + 1) : at + 1;
+}
+
+// Null unless `(` follows. Otherwise past the `)`.
+static const char *read_arguments(Preprocessor *p, const char *at, Strings *arguments) {
+    at = skip_blanks(at);
+    if (*at != '(')
+        return NULL;
+    const char *start = ++at;
+    for (int depth = 0; *at; at = unit_end(at)) {
+        if (depth == 0 && (*at == ',' || *at == ')')) {
+            start = skip_blanks(start);
+            const char *end = at;
+            while (end > start && isspace((unsigned char)end[-1]))
+                end--;
+            if (*at == ',' || arguments->count || end > start)
+                vec_push(p->arena, arguments,
+                         arena_strndup(p->arena, start, (size_t)(end - start)));
+            if (*at == ')')
+                return at + 1;
+            start = at + 1;
+        }
+        depth += (*at == '(') - (*at == ')');
+    }
+    return NULL;
+}
+
+static void expand_text(Preprocessor *p, Text *out, const char *text, Span use);
+
+static const char *substitute(Preprocessor *p, const Define *define, const Strings *arguments,
+                              Span use) {
+    Text body = {0};
+    for (const char *at = define->body, *end; *at && !p->gave_up; at = end) {
+        end = unit_end(at);
+        size_t length = (size_t)(end - at), i = 0;
+        while (i < arguments->count && (strlen(define->parameters.items[i]) != length ||
+                                        memcmp(define->parameters.items[i], at, length) != 0))
+            i++;
+        if (i < arguments->count)
+            expand_text(p, &body, arguments->items[i], use);
+        else
+            text_append(&body, at, length);
+    }
+    return text_finish(&body, p->arena);
+}
+
+// Appends what the word [at, end) stands for and returns the end of its use; null if nothing.
+static const char *expand_use(Preprocessor *p, Text *out, const char *at, const char *end,
+                              Span use) {
+    Define *define = is_word(*at) ? table_find(&p->defines, at, (size_t)(end - at)) : NULL;
+    Strings arguments = {0};
+    if (!define || define->is_expanding ||
+        (define->has_parameters && !(end = read_arguments(p, end, &arguments))))
+        return NULL;
+    if (arguments.count != define->parameters.count) {
+        report_error(p->diagnostics, use, "this definition takes %zu arguments, not %zu",
+                     define->parameters.count, arguments.count);
+        return end;
+    }
+    if (p->define_depth == DEEPEST_DEFINE ||
+        out->length > LARGEST_RESULT / DEEPEST_DEFINE + p->out.length ||
+        p->out.length > LARGEST_RESULT) {
+        report_error(p->diagnostics, use, "this definition expands too far");
+        p->gave_up = true;
+        return end;
+    }
+    p->define_depth++;
+    const char *body = arguments.count ? substitute(p, define, &arguments, use) : define->body;
+    define->is_expanding = true;
+    expand_text(p, out, body, use);
+    define->is_expanding = false;
+    p->define_depth--;
+    return end;
+}
+
+static void expand_text(Preprocessor *p, Text *out, const char *text, Span use) {
+    while (*text && !p->gave_up) {
+        const char *end = unit_end(text), *after = expand_use(p, out, text, end, use);
+        if (!after)
+            text_append(out, text, (size_t)(end - text));
+        text = after ? after : end;
+    }
+}
+
+static Span span_of(const Reader *reader, const char *start, const char *end) {
+    const char *text = reader->file->text;
+    return (Span){reader->file, (uint32_t)(start - text), (uint32_t)(end - text)};
+}
+
+static void add_piece(Preprocessor *p, size_t offset, Span origin, bool is_expansion) {
+    vec_push(p->arena, &p->result.pieces, (Piece){(uint32_t)offset, origin, is_expansion});
+}
+
+static bool is_active(const Reader *reader) {
+    return !reader->conditions.count || vec_last(&reader->conditions).is_active;
+}
+
+static bool is_defined(Preprocessor *p, const char *at) {
+    return table_find(&p->defines, at, (size_t)(skip_word(at) - at)) != NULL;
+}
+
+// `defined(NAME)`, `0` and `1`, with `!`, `&&` and `||`.
+static bool evaluate(Preprocessor *p, const char *at, Span span) {
+    bool any = false, all = true;
+    for (;; at += 2) {
+        bool is_negated = false;
+        for (at = skip_blanks(at); *at == '!'; at = skip_blanks(at + 1))
+            is_negated = !is_negated;
+        if (starts_with(at, "defined")) {
+            at += strlen("defined");
+            at += strspn(at, " \t(");
+            all &= is_defined(p, at) != is_negated;
+        } else if (isdigit((unsigned char)*at)) {
+            all &= (*at != '0') != is_negated;
+        } else {
+            break;
+        }
+        at = skip_word(at);
+        at += strspn(at, " \t\r)");
+        if (!*at)
+            return any || all;
+        if (starts_with(at, "||")) {
+            any |= all;
+            all = true;
+        } else if (!starts_with(at, "&&")) {
+            break;
+        }
+    }
+    diagnostic_help(report_error(p->diagnostics, span, "#if can only test `defined(NAME)`"),
+                    "to ask the kernel, write `if comptime has_member(\"struct x\", \"y\")`");
+    return false;
+}
+
+// False for any other directive.
+static bool run_conditional(Preprocessor *p, Reader *reader, const char *name, const char *rest,
+                            Span span) {
+    if (equal(name, "if") || equal(name, "ifdef") || equal(name, "ifndef")) {
+        bool is_reached = is_active(reader);
+        bool holds =
+            is_reached && (equal(name, "if") ? evaluate(p, rest, span)
+                                             : is_defined(p, rest) == equal(name, "ifdef"));
+        vec_push(p->arena, &reader->conditions, (Condition){span, holds, holds || !is_reached});
+        return true;
+    }
+    if (!equal(name, "elif") && !equal(name, "else") && !equal(name, "endif"))
+        return false;
+    if (!reader->conditions.count) {
+        report_error(p->diagnostics, span, "#%s has no #if before it", name);
+    } else if (equal(name, "endif")) {
+        reader->conditions.count--;
+    } else {
+        Condition *last = &vec_last(&reader->conditions);
+        last->is_active = !last->was_taken && (equal(name, "else") || evaluate(p, rest, span));
+        last->was_taken |= last->is_active;
+    }
+    return true;
+}
+
+static void run_define(Preprocessor *p, const char *rest, Span span, bool is_removal) {
+    const char *end = skip_word(rest), *body = end;
+    Define *define = arena_new(p->arena, Define);
+    define->has_parameters = *end == '(';
+    if (define->has_parameters)
+        body = read_arguments(p, end, &define->parameters);
+    if (end == rest || !body) {
+        report_error(p->diagnostics, span, "expected `#define NAME text`");
+        return;
+    }
+    define->body = skip_blanks(body);
+    *table_slot(p->arena, &p->defines, rest, (size_t)(end - rest)) = is_removal ? NULL : define;
+}
+
+static void read_file(Preprocessor *p, const SourceFile *file);
+
+static void include(Preprocessor *p, const char *name, bool is_system, Span span) {
+    const SourceFile *header = p->hooks->find_header(p->hooks->context, name, is_system, span);
+    if (header && p->include_depth == DEEPEST_INCLUDE) {
+        report_error(p->diagnostics, span, "headers nest more than %d deep", DEEPEST_INCLUDE);
+        p->gave_up = true;
+    } else if (header) {
+        p->include_depth++;
+        read_file(p, header);
+        text_add_char(&p->out, '\n');
+        p->include_depth--;
+    }
+}
+
+// Returns the end of the directive's last line.
+static const char *run_directive(Preprocessor *p, Reader *reader, const char *start) {
+    Text joined = {0};
+    const char *at = start + 1;
+    for (const char *end; *at && *at != '\n'; at = end) {
+        end = unit_end(at);
+        bool continues = *at == '\\' && *skip_blanks(end) == '\n';
+        if (continues)
+            end = skip_blanks(end) + 1;
+        if (continues || (*at == '/' && end > at + 1))
+            text_add_char(&joined, ' ');
+        else
+            text_append(&joined, at, (size_t)(end - at));
+    }
+    while (joined.length && isspace((unsigned char)joined.bytes[joined.length - 1]))
+        joined.length--;
+    const char *line = skip_blanks(text_finish(&joined, p->arena));
+    const char *name = arena_strndup(p->arena, line, (size_t)(skip_word(line) - line));
+    const char *rest = skip_blanks(skip_word(line));
+    Span span = span_of(reader, start, at);
+    if (run_conditional(p, reader, name, rest, span) || !is_active(reader) || *line == '!' ||
+        equal(name, "pragma"))
+        return at;
+    if (equal(name, "define") || equal(name, "undef"))
+        run_define(p, rest, span, equal(name, "undef"));
+    else if (equal(name, "include") && (*rest == '<' || *rest == '"'))
+        include(p, arena_strndup(p->arena, rest + 1, strcspn(rest + 1, ">\"")), *rest == '<', span);
+    else if (equal(name, "error"))
+        report_error(p->diagnostics, span, "%s", rest);
+    else
+        diagnostic_help(report_error(p->diagnostics, span, "unknown directive `#%s`", name),
+                        "a comment starts with `//`");
+    return at;
+}
+
+static void read_file(Preprocessor *p, const SourceFile *file) {
+    Reader reader = {.file = file};
+    const char *at = file->text + (starts_with(file->text, "\xef\xbb\xbf") ? 3 : 0);
+    // In a probe's name, `/*` is a path with a wildcard.
+    bool starts_line = true, is_in_probe = false, needs_piece = true;
+    int braces = 0;
+    for (const char *end; *at && !p->gave_up; at = end) {
+        if (starts_line && *at == '#') {
+            end = run_directive(p, &reader, at);
+            needs_piece = true;
+            continue;
+        }
+        end = is_in_probe && *at == '/' ? at + 1 : unit_end(at);
+        starts_line = *at == '\n' || (starts_line && isspace((unsigned char)*at));
+        if (!is_active(&reader))
+            continue;
+        braces += (*at == '{') - (*at == '}');
+        is_in_probe = braces == 0 && (*at == ':' || (is_in_probe && !strchr(" \t\r\n(", *at)));
+        size_t offset = p->out.length;
+        const char *after = expand_use(p, &p->out, at, end, span_of(&reader, at, end));
+        if (after || needs_piece)
+            add_piece(p, offset, span_of(&reader, at, after ? after : end), after != NULL);
+        needs_piece = after != NULL;
+        if (after)
+            end = after;
+        else
+            text_append(&p->out, at, (size_t)(end - at));
+    }
+    add_piece(p, p->out.length, span_of(&reader, at, at), true);
+    if (!p->gave_up && at < file->text + file->length)
+        report_error(p->diagnostics, span_of(&reader, at, at + 1),
+                     "this is not a text file: it holds a NUL byte");
+    vec_each (condition, &reader.conditions)
+        report_error(p->diagnostics, condition->span, "this has no #endif");
+}
+
+Preprocessed preprocess(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diagnostics) {
+    Preprocessor p = {.arena = diagnostics->arena, .diagnostics = diagnostics, .hooks = hooks};
+    run_define(&p, "BPFTRACE_HAVE_BTF 1", NO_SPAN, false);
+    vec_each (name, &hooks->first_headers)
+        include(&p, *name, false, NO_SPAN);
+    read_file(&p, file);
+    p.result.length = p.gave_up ? 0 : (uint32_t)p.out.length;
+    p.result.text = text_finish(&p.out, p.arena);
+    return p.result;
+}
+
+static Span origin_of(const Preprocessed *preprocessed, uint32_t offset) {
+    size_t low = 0, high = preprocessed->pieces.count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (preprocessed->pieces.items[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    const Piece *piece = &preprocessed->pieces.items[low];
+    uint32_t start = piece->origin.start + (offset - piece->offset);
+    return piece->is_expansion ? piece->origin : (Span){piece->origin.file, start, start + 1};
+}
+
+Span preprocessed_span(const Preprocessed *preprocessed, uint32_t start, uint32_t end) {
+    Span span = origin_of(preprocessed, start);
+    Span last = origin_of(preprocessed, end > start ? end - 1 : start);
+    if (last.file == span.file && last.end > span.end)
+        span.end = last.end;
+    return span;
+}

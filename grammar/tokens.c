@@ -1,0 +1,383 @@
+// Lexemes to tokens: everything that depends on context.
+#include <string.h>
+
+#include "grammar/parser.h"
+
+typedef struct {
+    const char *text;
+    int kind;
+} Keyword;
+
+static const Keyword keywords[] = {
+    {"if", IF},         {"else", ELSE},     {"while", WHILE},       {"for", FOR},
+    {"unroll", UNROLL}, {"break", BREAK},   {"continue", CONTINUE}, {"return", RETURN},
+    {"let", LET},       {"sizeof", SIZEOF}, {"offsetof", OFFSETOF}, {"comptime", COMPTIME},
+    {"true", BOOLEAN},  {"false", BOOLEAN}, {"struct", TAG},        {"union", TAG},
+    {"enum", ENUM},     {NULL, NAME},
+};
+
+static const Keyword clause_words[] = {{"by", BY},       {"where", WHERE}, {"top", TOP},
+                                       {"every", EVERY}, {"as", AS},       {NULL, NAME}};
+
+Span span_of_extent(const Parser *parser, Extent extent) {
+    return preprocessed_span(&parser->input, extent.start, extent.end);
+}
+
+const char *text_of_extent(const Parser *parser, Extent extent) {
+    return arena_strndup(parser->arena, parser->input.text + extent.start,
+                         extent.end - extent.start);
+}
+
+static bool is_word(const Parser *parser, Lexeme lexeme, const char *word) {
+    size_t length = lexeme.extent.end - lexeme.extent.start;
+    return strlen(word) == length &&
+           memcmp(parser->input.text + lexeme.extent.start, word, length) == 0;
+}
+
+static int keyword_kind(const Parser *parser, Lexeme lexeme, const Keyword *table) {
+    if (lexeme.kind != NAME)
+        return lexeme.kind;
+    while (table->text && !is_word(parser, lexeme, table->text))
+        table++;
+    return table->kind;
+}
+
+static Lexeme after(Parser *parser, Lexeme lexeme) {
+    return lexeme_at(parser, lexeme.extent.end);
+}
+
+static void push(Parser *parser, Lexeme lexeme, int kind) {
+    lexeme.kind = kind;
+    vec_push(parser->arena, &parser->queue, lexeme);
+    parser->previous = lexeme;
+    parser->offset = lexeme.extent.end;
+}
+
+static void end_item(Parser *parser) {
+    push(parser, (Lexeme){.extent = {parser->offset, parser->offset}}, ITEM_END);
+    parser->item = ITEM_NONE;
+    parser->braces = parser->brackets = 0;
+    parser->is_in_predicate = false;
+}
+
+// The parser recovers from the token that this pushes without a message of its own.
+#define refuse(parser, lexeme, ...)                                                                \
+    (push(parser, lexeme, YYerror),                                                                \
+     report_error((parser)->diagnostics, span_of_extent(parser, (lexeme).extent), __VA_ARGS__))
+
+static bool is_clause_word(const Parser *parser, Lexeme lexeme) {
+    return parser->item == ITEM_QUERY && keyword_kind(parser, lexeme, clause_words) != lexeme.kind;
+}
+
+static bool ends_operand(int kind) {
+    return kind == NAME || kind == NUMBER || kind == STRING || kind == VARIABLE || kind == MAP ||
+           kind == POSITIONAL || kind == BOOLEAN || kind == ')' || kind == ']' || kind == '}' ||
+           kind == YYerror;
+}
+
+// Leaves out `-`, `*` and `&`, which may as well be binary.
+static bool surely_starts_operand(const Parser *parser, Lexeme lexeme) {
+    int kind = lexeme.kind;
+    if (parser->item == ITEM_QUERY && (lexeme.starts_line || is_clause_word(parser, lexeme)))
+        return false;
+    return kind == NAME || kind == NUMBER || kind == STRING || kind == VARIABLE || kind == MAP ||
+           kind == POSITIONAL || kind == '(' || kind == '~' || kind == '!';
+}
+
+static bool is_qualifier(const Parser *parser, Lexeme lexeme) {
+    return is_word(parser, lexeme, "const") || is_word(parser, lexeme, "volatile");
+}
+
+static bool opens_type(Parser *parser, Lexeme bracket) {
+    Lexeme name = after(parser, bracket);
+    int kind = keyword_kind(parser, name, keywords), before = parser->previous.kind;
+    if (kind == TAG || kind == ENUM)
+        return before != NAME;
+    if (kind != NAME || ends_operand(before) || before == UNROLL)
+        return false;
+    Lexeme next = after(parser, name);
+    bool has_words = false, has_stars = false, has_dimension = next.kind == '[';
+    for (; next.kind == NAME || next.kind == '*'; next = after(parser, next)) {
+        if (next.kind == NAME && has_stars && !is_qualifier(parser, next))
+            return false;
+        has_words |= next.kind == NAME;
+        has_stars |= next.kind == '*';
+    }
+    if (has_words || has_stars)
+        return next.kind == ')' || next.kind == '[';
+    const char *text = text_of_extent(parser, name.extent);
+    if ((next.kind != ')' && !has_dimension) || table_get(&parser->value_names, text))
+        return false;
+    next = after(parser, next);
+    if (!has_dimension && before != SIZEOF && surely_starts_operand(parser, next))
+        return true;
+    return (has_dimension || next.kind == '-' || next.kind == '*' || next.kind == '&') &&
+           parser->hooks->is_type(parser->hooks->context, text);
+}
+
+// ---- The start of an item
+
+// The offset of the last colon outside quotes, or 0.
+static uint32_t last_colon(const Parser *parser, Lexeme probe) {
+    uint32_t found = 0;
+    bool is_quoted = false;
+    for (uint32_t at = probe.extent.start; at < probe.extent.end; at++) {
+        is_quoted ^= parser->input.text[at] == '"';
+        found = parser->input.text[at] == ':' && !is_quoted ? at : found;
+    }
+    return found;
+}
+
+static void push_probes(Parser *parser, uint32_t end) {
+    for (;;) {
+        Lexeme probe = probe_at(parser, parser->offset);
+        probe.extent.end = probe.extent.end < end ? probe.extent.end : end;
+        push(parser, probe, PROBE);
+        Lexeme comma = after(parser, probe);
+        if (comma.kind != ',' || comma.extent.end > end)
+            return;
+        push(parser, comma, ',');
+        if (probe_at(parser, parser->offset).kind != PROBE)
+            return;
+    }
+}
+
+// If `{` or `/` follows the probes this is a block; otherwise the measures follow the last colon.
+static void start_subject(Parser *parser, Lexeme probe) {
+    uint32_t colon = 0;
+    Lexeme next;
+    for (;;) {
+        uint32_t found = last_colon(parser, probe);
+        colon = found ? found : colon;
+        if ((next = after(parser, probe)).kind != ',')
+            break;
+        if ((next = probe_at(parser, next.extent.end)).kind != PROBE)
+            break;
+        probe = next;
+    }
+    bool is_block = next.kind == '{' || next.kind == '/';
+    parser->item = is_block ? ITEM_BRACED : ITEM_QUERY;
+    colon = next.kind == ':' ? next.extent.start : colon;
+    bool lacks_colon = colon + 1 < probe.extent.end && !is_clause_word(parser, next) &&
+                       (next.kind == YYEOF || (next.kind == NAME && !next.starts_line));
+    if (is_block) {
+        push_probes(parser, next.extent.start);
+        parser->is_in_predicate = next.kind == '/';
+        if (parser->is_in_predicate)
+            push(parser, next, PREDICATE_OPEN);
+    } else if (!colon || lacks_colon) {
+        const char *subject = text_of_extent(parser, probe.extent);
+        diagnostic_help(refuse(parser, probe, "expected `:` and a measure, or a block, after this"),
+                        "write `%s: count()`, or `%s { ... }`", subject, subject);
+    } else {
+        push_probes(parser, colon);
+        push(parser, (Lexeme){.extent = {colon, colon + 1}}, ':');
+    }
+}
+
+// A C header's functions and variables mean nothing here.
+static void skip_declaration(Parser *parser, Lexeme lexeme) {
+    for (int depth = 0; lexeme.kind != YYEOF; lexeme = after(parser, lexeme)) {
+        parser->offset = lexeme.extent.end;
+        depth += (lexeme.kind == '{') - (lexeme.kind == '}');
+        if (depth <= 0 && (lexeme.kind == ';' || lexeme.kind == '}'))
+            return;
+    }
+}
+
+static bool start_declaration(Parser *parser, Lexeme first) {
+    static const struct {
+        const char *word;
+        int next, kind;
+        ItemState state;
+    } starts[] = {
+        {"source", NAME, SOURCE, ITEM_SOURCE},
+        {"field", NAME, FIELD, ITEM_STATEMENT},
+        {"macro", NAME, MACRO, ITEM_BRACED},
+        {"import", STRING, IMPORT, ITEM_IMPORT},
+        {"config", '=', CONFIG, ITEM_BRACED},
+        {"let", MAP, LET, ITEM_STATEMENT},
+        {"typedef", NAME, TYPEDEF, ITEM_STATEMENT},
+        {"struct", NAME, TAG, ITEM_TYPE},
+        {"union", NAME, TAG, ITEM_TYPE},
+        {"enum", NAME, ENUM, ITEM_TYPE},
+        {"enum", '{', ENUM, ITEM_TYPE},
+    };
+    Lexeme next = after(parser, first);
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (next.kind != starts[i].next || !is_word(parser, first, starts[i].word))
+            continue;
+        parser->item = starts[i].state;
+        push(parser, first, starts[i].kind);
+        if (starts[i].kind == FIELD || starts[i].kind == MACRO)
+            table_set(parser->arena, &parser->value_names, text_of_extent(parser, next.extent), "");
+        if (starts[i].kind == SOURCE)
+            push(parser, probe_at(parser, parser->offset), PROBE);
+        return true;
+    }
+    return false;
+}
+
+static void continue_item(Parser *parser, Lexeme lexeme);
+
+static void start_item(Parser *parser, Lexeme first) {
+    if (first.kind == ';') {
+        parser->offset = first.extent.end;
+    } else if (first.kind == YYEOF) {
+        push(parser, first, YYEOF);
+    } else if (first.kind == '}') {
+        push(parser, first, parser->is_in_source ? SOURCE_CLOSE : '}');
+        parser->is_in_source = false;
+        end_item(parser);
+    } else if (start_declaration(parser, first)) {
+        return;
+    } else if (span_of_extent(parser, first.extent).file != parser->file) {
+        skip_declaration(parser, first);
+    } else if (is_word(parser, first, "fn") && after(parser, first).kind == NAME) {
+        parser->item = ITEM_BRACED;
+        diagnostic_help(refuse(parser, first, "useq has no `fn` subprograms"), "write a `macro`");
+    } else if (first.kind == NAME || first.kind == '*') {
+        start_subject(parser, probe_at(parser, parser->offset));
+    } else {
+        parser->item = first.kind == '{' ? ITEM_BRACED : ITEM_QUERY;
+        continue_item(parser, first);
+    }
+}
+
+// ---- The rest of an item
+
+static void refuse_stray(Parser *parser, Lexeme lexeme) {
+    static const char *const lookalikes[][2] = {
+        {"'", "\""},      {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "\""}, {"\u2019", "\""},
+        {"\u2013", "-"},  {"\u2014", "-"},  {"\u2212", "-"},  {"\u2265", ">="}, {"\u2264", "<="},
+        {"\u2260", "!="}, {"\u00d7", "*"},  {"#", "//"},
+    };
+    const char *text = text_of_extent(parser, lexeme.extent);
+    Diagnostic *error = refuse(parser, lexeme, "unexpected character `%s`", text);
+    for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
+        if (equal(text, lookalikes[i][0]))
+            diagnostic_help(error, "write `%s` in its place", lookalikes[i][1]);
+}
+
+static void push_number(Parser *parser, Lexeme number) {
+    const char *text = parser->input.text + number.extent.start;
+    if (parser->previous.kind == '.') {
+        number.extent.end = number.extent.start + (uint32_t)strspn(text, "0123456789");
+        push(parser, number, NAME);
+        return;
+    }
+    Lexeme next = after(parser, number);
+    if (parser->item == ITEM_QUERY && next.kind == '%' && next.extent.start == number.extent.end &&
+        !surely_starts_operand(parser, after(parser, next)))
+        number.extent.end++;
+    const char *word = next.kind == NAME ? text_of_extent(parser, next.extent) : "";
+    const char *unit = unit_suffix_find(word) ? word : unit_suffix_suggest(word);
+    if (!unit || next.starts_line) {
+        push(parser, number, NUMBER);
+        return;
+    }
+    const char *digits = text_of_extent(parser, number.extent);
+    number.extent.end = next.extent.end;
+    diagnostic_help(refuse(parser, number, "a unit must touch its number"), "write `%s%s`", digits,
+                    unit);
+}
+
+static void push_attribute(Parser *parser, Lexeme lexeme) {
+    bool is_packed = false;
+    int depth = 0;
+    do {
+        lexeme = after(parser, lexeme);
+        depth += (lexeme.kind == '(') - (lexeme.kind == ')');
+        if (lexeme.kind == NAME && !strstr(text_of_extent(parser, lexeme.extent), "packed"))
+            report_error(parser->diagnostics, span_of_extent(parser, lexeme.extent),
+                         "`packed` is the only attribute that useq knows");
+        is_packed |= lexeme.kind == NAME;
+    } while (depth > 0 && lexeme.kind != YYEOF);
+    push(parser, lexeme, is_packed ? PACKED : STRAY);
+    if (parser->item == ITEM_TYPE && parser->braces == 0)
+        end_item(parser);
+}
+
+static void push_name(Parser *parser, Lexeme name) {
+    int before = parser->previous.kind;
+    if (before == '.' || before == ARROW || before == AS)
+        push(parser, name, NAME);
+    else if (is_qualifier(parser, name))
+        parser->offset = name.extent.end;
+    else if (is_word(parser, name, "__attribute__"))
+        push_attribute(parser, name);
+    else if (is_clause_word(parser, name) && ends_operand(before))
+        push(parser, name, keyword_kind(parser, name, clause_words));
+    else
+        push(parser, name, keyword_kind(parser, name, keywords));
+}
+
+static bool ends_before(Parser *parser, Lexeme lexeme) {
+    if (lexeme.kind == YYEOF || (lexeme.kind == '}' && parser->braces == 0))
+        return true;
+    if (parser->item == ITEM_IMPORT)
+        return parser->previous.kind == STRING;
+    if (parser->braces)
+        return false;
+    if (lexeme.kind == ';')
+        return true;
+    return parser->item == ITEM_QUERY && lexeme.starts_line && parser->brackets <= 0 &&
+           ends_operand(parser->previous.kind) && !is_clause_word(parser, lexeme);
+}
+
+static void push_brace(Parser *parser, Lexeme brace) {
+    push(parser, brace, brace.kind);
+    if (parser->item == ITEM_SOURCE) {
+        parser->item = ITEM_NONE;
+        parser->is_in_source = true;
+        return;
+    }
+    if (brace.kind == '{' && parser->brackets <= 0)
+        parser->is_in_predicate = false;
+    parser->braces += brace.kind == '{' ? 1 : -1;
+    if (parser->braces == 0 && !parser->is_in_predicate &&
+        (parser->item == ITEM_BRACED ||
+         (parser->item == ITEM_TYPE && !is_word(parser, after(parser, brace), "__attribute__"))))
+        end_item(parser);
+}
+
+static void continue_item(Parser *parser, Lexeme lexeme) {
+    int kind = lexeme.kind;
+    if (ends_before(parser, lexeme)) {
+        end_item(parser);
+    } else if (kind == NAME) {
+        push_name(parser, lexeme);
+    } else if (kind == NUMBER) {
+        push_number(parser, lexeme);
+    } else if (kind == '{' || kind == '}') {
+        push_brace(parser, lexeme);
+    } else if (kind == '/' && parser->is_in_predicate && after(parser, lexeme).kind == '{') {
+        parser->is_in_predicate = false;
+        push(parser, lexeme, PREDICATE_CLOSE);
+    } else if (kind == STRAY) {
+        refuse_stray(parser, lexeme);
+    } else if (kind == OPEN_STRING || kind == OPEN_COMMENT) {
+        refuse(parser, lexeme, "this %s is never closed",
+               kind == OPEN_STRING ? "string" : "comment");
+    } else {
+        parser->brackets += (kind == '(' || kind == '[') - (kind == ')' || kind == ']');
+        push(parser, lexeme, kind == '(' && opens_type(parser, lexeme) ? TYPE_OPEN : kind);
+    }
+}
+
+int yylex(YYSTYPE *value, Extent *extent, Parser *parser) {
+    if (parser->queue_start == parser->queue.count)
+        parser->queue_start = parser->queue.count = 0;
+    while (!parser->queue.count) {
+        Lexeme lexeme = lexeme_at(parser, parser->offset);
+        if (parser->item == ITEM_NONE)
+            start_item(parser, lexeme);
+        else
+            continue_item(parser, lexeme);
+    }
+    Lexeme token = parser->queue.items[parser->queue_start++];
+    *extent = token.extent;
+    value->NAME = text_of_extent(
+        parser, token.kind == SOURCE || token.kind == FIELD ? token.doc : token.extent);
+    return token.kind;
+}
