@@ -1,0 +1,92 @@
+// What a run produces, as plain tables. Live and saved runs reach every format in these forms.
+// Times are nanoseconds since the Unix epoch.
+#pragma once
+
+#include "base/plan.h"
+#include "runtime/output/value.h"
+
+typedef struct {
+    Value key; // a tuple, perhaps empty
+    uint64_t updates;
+    Tally *tallies; // one for each accumulator
+    Value *values;  // one for each column; a map has one
+} Row;
+
+typedef VEC(Row) Rows;
+
+// One window of a query, or all of it.
+typedef struct {
+    size_t id;
+    const char *query;
+    Strings key_names;
+    const Unit *key_units;
+    const PlanColumn *columns;
+    size_t column_count, tally_count;
+    uint64_t start, duration;
+    uint64_t period; // of `every`, or 0
+    Rows rows;
+    uint64_t omitted;
+} Result;
+
+// Works out the rows' values from their settled tallies, sorts them, and keeps `top` unless 0.
+void result_finish(Arena *arena, Result *result, uint64_t top);
+Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration);
+// These two are null for no events.
+Value tally_average(const Tally *tally);
+Value tally_percentile(const Tally *tally, double quantile);
+
+typedef struct {
+    const char *name;
+    Value value;
+} Figure;
+
+enum { MOST_FIGURES = 9 };
+
+// What sums up a histogram or stats, in the order in which people read it; the count is first.
+size_t summary_figures(const Value *summary, Figure figures[MOST_FIGURES]);
+
+// A block's @map.
+typedef struct {
+    const char *name;
+    const PlanMeasure *measure; // null for plain values
+    Rows rows;
+    uint64_t divisor; // of a histogram's counts; other values are already divided
+} MapResult;
+
+// As result_finish(), but in ascending order, and in the whole numbers of a block.
+void map_result_finish(Arena *arena, MapResult *map, uint64_t top);
+
+typedef struct {
+    const char *name;
+    Unit unit;
+    bool is_number;
+    size_t width; // a guess at first; a format that aligns widens it
+} TraceColumn;
+
+typedef struct {
+    size_t id;
+    const char *query;
+    VEC(TraceColumn) columns;
+    uint64_t event_count; // so far
+} Trace;
+
+typedef struct {
+    Trace *trace;
+    uint64_t time;
+    const Value *values;
+} Event;
+
+typedef struct {
+    const char *host, *kernel, *program;
+    uint64_t start;
+} RunStart;
+
+typedef struct {
+    uint64_t events, keys, stacks, probes, unpaired;
+    bool probes_are_unknown;
+} Losses;
+
+typedef struct {
+    uint64_t duration;
+    Losses lost;
+} RunEnd;

@@ -1,0 +1,26 @@
+// The parts of the text format that show queries.
+#pragma once
+
+#include "runtime/output/output.h"
+
+void text_add_result(Page *page, const Result *result);
+void text_add_event(Page *page, const Event *event);
+
+typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR } Ink;
+
+// What follows is in this ink, where the terminal has colour.
+void page_use_ink(Page *page, Ink ink);
+// In one ink, with whatever a terminal would act on escaped.
+void page_add_words(Page *page, Ink ink, const char *words);
+// A value for people to read, escaped. One that tells rows apart must be `is_exact`.
+void page_add_value(Page *page, const Value *value, Unit unit, bool is_exact);
+// Pads what was added since the text had length `start` to `width`, and returns its own width.
+size_t page_align(Page *page, size_t start, size_t width, bool to_right);
+// Ends a line, leaving no spaces at its end.
+void page_end_line(Page *page);
+// Sets a result apart from what is above it, and leaves the line open.
+void page_add_heading(Page *page, const char *query);
+// A frame a line, innermost first.
+void page_add_stack(Page *page, const Stack *stack);
+// Bars, with the figures that sum them up underneath.
+void page_add_histogram(Page *page, const Value *histogram, Unit unit);

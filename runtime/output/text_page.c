@@ -1,0 +1,88 @@
+// Ink, alignment and escaping, for everything that a query shows as text.
+#include <string.h>
+
+#include "runtime/output/numbers.h"
+#include "runtime/output/text.h"
+
+void page_use_ink(Page *page, Ink ink) {
+    static const char *const codes[] = {[INK_PLAIN] = "\033[0m",
+                                        [INK_HEADING] = "\033[1m",
+                                        [INK_FAINT] = "\033[2m",
+                                        [INK_KEY] = "\033[1;36m",
+                                        [INK_BAR] = "\033[36m"};
+    if (page->terminal.color)
+        text_add(page->text, codes[ink]);
+}
+
+static void add_escaped(Page *page, const char *bytes, size_t length) {
+    if (length)
+        text_add_printable(page->text, bytes, length, page->terminal.utf8);
+}
+
+void page_add_words(Page *page, Ink ink, const char *words) {
+    if (ink != INK_PLAIN)
+        page_use_ink(page, ink);
+    add_escaped(page, words, strlen(words));
+    if (ink != INK_PLAIN)
+        page_use_ink(page, INK_PLAIN);
+}
+
+void page_add_value(Page *page, const Value *value, Unit unit, bool is_exact) {
+    if (value->kind == VALUE_INTEGER && (is_exact || unit_is_none(unit))) {
+        text_add_exact(page->text, value->integer, unit);
+    } else if (value_is_number(value)) {
+        text_add_rounded(page->text, value_as_real(value), unit);
+    } else if (value->kind == VALUE_STRING) {
+        add_escaped(page, value->string.bytes, value->string.length);
+    } else {
+        Text printed = {0};
+        text_add_value(&printed, value);
+        add_escaped(page, printed.bytes, printed.length);
+        text_free(&printed);
+    }
+}
+
+size_t page_align(Page *page, size_t start, size_t width, bool to_right) {
+    Text *text = page->text;
+    size_t length = text->length - start;
+    size_t own_width = length ? display_width(text->bytes + start, length) : 0;
+    for (size_t i = own_width; i < width; i++)
+        text_add_char(text, ' ');
+    if (to_right && own_width < width) {
+        memmove(text->bytes + start + width - own_width, text->bytes + start, length);
+        memset(text->bytes + start, ' ', width - own_width);
+    }
+    return own_width;
+}
+
+void page_end_line(Page *page) {
+    Text *text = page->text;
+    while (text->length && text->bytes[text->length - 1] == ' ')
+        text->length--;
+    text_add_char(text, '\n');
+}
+
+void page_add_heading(Page *page, const char *query) {
+    // On a terminal, the status line or the echo of Ctrl-C is above the first one.
+    if (page->is_used || page->terminal.is_terminal)
+        text_add_char(page->text, '\n');
+    page->is_used = true;
+    page->open_trace = NULL;
+    page_add_words(page, INK_HEADING, query);
+}
+
+void page_add_stack(Page *page, const Stack *stack) {
+    Text name = {0};
+    for (size_t i = 0; i < stack->count; i++) {
+        name.length = 0;
+        text_add_frame_name(&name, &stack->frames[i]);
+        text_add(page->text, "    ");
+        page_add_words(page, stack->frames[i].is_kernel ? INK_FAINT : INK_PLAIN,
+                       text_string(&name));
+        text_add_char(page->text, '\n');
+    }
+    if (stack->is_truncated || !stack->count)
+        text_add(page->text,
+                 stack->is_truncated ? "    " TRUNCATED_FRAME "\n" : "    [no stack]\n");
+    text_free(&name);
+}

@@ -1,0 +1,238 @@
+// A query's results as text: a table where every value fits on a line, and otherwise a section for
+// each row.
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/output/numbers.h"
+#include "runtime/output/text.h"
+
+// One long path should not push every other row's numbers off the screen.
+enum { WIDEST_ALIGNED = 60, EVENT_DECIMALS = 6 };
+
+#define CLOCK_FORMAT "%H:%M:%S"
+
+// What fits on a line: a key, a measure, or one figure of stats().
+typedef struct {
+    const char *name;
+    Unit unit;
+    bool is_key, to_right;
+    size_t index, figure;
+    size_t width;
+} Field;
+
+typedef VEC(Field) Fields;
+
+static bool is_stack_key(const Result *result, size_t index) {
+    vec_each (row, &result->rows)
+        if (row->key.list.items[index].kind != VALUE_NULL)
+            return row->key.list.items[index].kind == VALUE_STACK;
+    return false;
+}
+
+static void add_stats_fields(Arena *arena, Fields *fields, const Result *result, size_t index) {
+    const PlanColumn *column = &result->columns[index];
+    Figure figures[MOST_FIGURES];
+    size_t count = summary_figures(&result->rows.items[0].values[index], figures);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = figures[i].name;
+        if (result->column_count > 1)
+            name = arena_printf(arena, "%s.%s", column->name, name);
+        vec_push(arena, fields,
+                 (Field){name, i ? column->unit : UNIT_NONE, .index = index, .figure = i});
+    }
+}
+
+static Fields fields_of(Arena *arena, const Result *result, bool *needs_sections) {
+    Fields fields = {0};
+    for (size_t i = 0; i < result->key_names.count; i++) {
+        if (is_stack_key(result, i))
+            *needs_sections = true;
+        else
+            vec_push(arena, &fields,
+                     (Field){result->key_names.items[i], result->key_units[i], true, .index = i});
+    }
+    for (size_t i = 0; i < result->column_count; i++) {
+        ValueKind kind = result->rows.items[0].values[i].kind;
+        if (kind == VALUE_HISTOGRAM)
+            *needs_sections = true;
+        else if (kind == VALUE_STATS)
+            add_stats_fields(arena, &fields, result, i);
+        else
+            vec_push(arena, &fields,
+                     (Field){result->columns[i].name, result->columns[i].unit, .index = i});
+    }
+    return fields;
+}
+
+static void add_field(Page *page, const Field *field, const Row *row) {
+    const Value *value = &(field->is_key ? row->key.list.items : row->values)[field->index];
+    Figure figures[MOST_FIGURES];
+    if (value->kind == VALUE_STATS) {
+        summary_figures(value, figures);
+        value = &figures[field->figure].value;
+    }
+    page_add_value(page, value, field->unit, field->is_key);
+}
+
+// Writes every cell once, one after another with a NUL between, to learn the widths.
+static Text measure_cells(const Page *page, const Result *result, Fields *fields) {
+    Text cells = {0};
+    Page draft = {.text = &cells, .terminal = page->terminal};
+    vec_each (field, fields) {
+        field->width = display_width(field->name, strlen(field->name));
+        field->to_right = true;
+    }
+    vec_each (row, &result->rows) {
+        vec_each (field, fields) {
+            size_t start = cells.length;
+            add_field(&draft, field, row);
+            size_t width = page_align(&draft, start, 0, false);
+            text_add_char(&cells, '\0');
+            width = width < WIDEST_ALIGNED ? width : WIDEST_ALIGNED;
+            field->width = width > field->width ? width : field->width;
+            ValueKind kind = field->is_key ? row->key.list.items[field->index].kind : VALUE_NULL;
+            field->to_right &= kind == VALUE_NULL || kind == VALUE_INTEGER;
+        }
+    }
+    return cells;
+}
+
+static void add_title(Page *page, const char *name, size_t width, bool to_right) {
+    text_add(page->text, "  ");
+    size_t start = page->text->length;
+    page_add_words(page, INK_PLAIN, name);
+    page_align(page, start, width, to_right);
+}
+
+static void end_titles(Page *page) {
+    page_end_line(page);
+    page_use_ink(page, INK_PLAIN);
+}
+
+static void add_table(Page *page, const Result *result, Fields *fields) {
+    Text cells = measure_cells(page, result, fields);
+    page_use_ink(page, INK_FAINT);
+    vec_each (field, fields)
+        add_title(page, field->name, field->width, field->to_right);
+    end_titles(page);
+    const char *cell = cells.bytes;
+    for (size_t i = 0; i < result->rows.count; i++) {
+        vec_each (field, fields) {
+            text_add(page->text, "  ");
+            size_t start = page->text->length;
+            text_add(page->text, cell);
+            cell += page->text->length - start + 1;
+            page_align(page, start, field->width, field->to_right);
+        }
+        page_end_line(page);
+    }
+    text_free(&cells);
+}
+
+static void add_section(Page *page, const Result *result, const Fields *fields, const Row *row) {
+    if (result->key_names.count)
+        text_add_char(page->text, '\n');
+    vec_each (field, fields) {
+        text_add(page->text, field == fields->items ? "  " : ", ");
+        page_add_words(page, INK_PLAIN, field->name);
+        text_add(page->text, " = ");
+        page_use_ink(page, field->is_key ? INK_KEY : INK_HEADING);
+        add_field(page, field, row);
+        page_use_ink(page, INK_PLAIN);
+    }
+    if (fields->count)
+        text_add_char(page->text, '\n');
+    for (size_t i = 0; i < row->key.list.count; i++)
+        if (row->key.list.items[i].kind == VALUE_STACK)
+            page_add_stack(page, &row->key.list.items[i].stack);
+    for (size_t i = 0; i < result->column_count; i++) {
+        if (row->values[i].kind != VALUE_HISTOGRAM || !row->updates)
+            continue;
+        if (result->column_count > 1) {
+            text_add(page->text, "  ");
+            page_add_words(page, INK_FAINT, result->columns[i].name);
+            text_add_char(page->text, '\n');
+        }
+        page_add_histogram(page, &row->values[i], result->columns[i].unit);
+    }
+}
+
+static void add_heading(Page *page, const Result *result) {
+    page_add_heading(page, result->query);
+    page_use_ink(page, INK_FAINT);
+    text_add(page->text, "   [");
+    page_add_time(page, result->start, CLOCK_FORMAT, true,
+                  result->period % NANOSECONDS_PER_SECOND ? 3 : 0);
+    text_add(page->text, ", ");
+    text_add_rounded(page->text, result->duration, UNIT_DURATION);
+    text_add_char(page->text, ']');
+    page_use_ink(page, INK_PLAIN);
+    text_add_char(page->text, '\n');
+}
+
+static void add_remark(Page *page, const char *remark) {
+    text_add(page->text, "  ");
+    page_add_words(page, INK_FAINT, remark);
+    text_add_char(page->text, '\n');
+}
+
+void text_add_result(Page *page, const Result *result) {
+    add_heading(page, result);
+    if (result->rows.count) {
+        bool needs_sections = false;
+        Fields fields = fields_of(page->scratch, result, &needs_sections);
+        if (!needs_sections)
+            add_table(page, result, &fields);
+        for (size_t i = 0; needs_sections && i < result->rows.count; i++)
+            add_section(page, result, &fields, &result->rows.items[i]);
+    }
+    if (!result->rows.count || !result->rows.items[0].updates)
+        add_remark(page, "no events");
+    if (result->omitted)
+        add_remark(page, arena_printf(page->scratch, "... %" PRIu64 " more row%s left out by top",
+                                      result->omitted, result->omitted == 1 ? "" : "s"));
+}
+
+static void add_trace_header(Page *page, const Event *event) {
+    Trace *trace = event->trace;
+    if (!trace->event_count) {
+        page_add_heading(page, trace->query);
+        text_add_char(page->text, '\n');
+    } else if (!page->open_trace) {
+        text_add_char(page->text, '\n');
+    }
+    page_use_ink(page, INK_FAINT);
+    add_title(page, "time", sizeof "00:00:00" + EVENT_DECIMALS, false);
+    for (size_t i = 0; i < trace->columns.count; i++) {
+        TraceColumn *column = &trace->columns.items[i];
+        size_t width = display_width(column->name, strlen(column->name));
+        column->width = width > column->width ? width : column->width;
+        if (event->values[i].kind != VALUE_STACK)
+            add_title(page, column->name, column->width, column->is_number);
+    }
+    end_titles(page);
+    page->open_trace = trace;
+}
+
+void text_add_event(Page *page, const Event *event) {
+    Trace *trace = event->trace;
+    if (page->open_trace != trace)
+        add_trace_header(page, event);
+    text_add(page->text, "  ");
+    page_add_time(page, event->time, CLOCK_FORMAT, true, EVENT_DECIMALS);
+    for (size_t i = 0; i < trace->columns.count; i++) {
+        TraceColumn *column = &trace->columns.items[i];
+        if (event->values[i].kind == VALUE_STACK)
+            continue;
+        text_add(page->text, "  ");
+        size_t start = page->text->length;
+        page_add_value(page, &event->values[i], column->unit, false);
+        size_t width = page_align(page, start, column->width, column->is_number);
+        if (width > column->width && width <= WIDEST_ALIGNED)
+            column->width = width;
+    }
+    page_end_line(page);
+    for (size_t i = 0; i < trace->columns.count; i++)
+        if (event->values[i].kind == VALUE_STACK)
+            page_add_stack(page, &event->values[i].stack);
+}
