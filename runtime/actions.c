@@ -1,0 +1,315 @@
+// Does what the records in the ring buffer ask.
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/printf.h"
+#include "runtime/run_state.h"
+#include "runtime/shell.h"
+
+// cat() shows as much as bpftrace's does. The clock is read, and memory freed, once for each batch.
+enum { MOST_CAT_BYTES = 10240, RECORDS_PER_BATCH = 128 };
+
+typedef struct {
+    Run *run;
+    const PlanAction *action;
+    const uint8_t *arguments;
+} Record;
+
+static const ShapeMember *argument(const Record *record, size_t index) {
+    return &record->action->arguments->members.items[index];
+}
+
+static Value decode_argument(const Record *record, size_t index) {
+    Run *run = record->run;
+    return decode_member(&run->decoder, &run->scratch, argument(record, index), record->arguments);
+}
+
+static uint64_t amount_argument(const Record *record, size_t index) {
+    Wide amount = decode_number(argument(record, index), record->arguments);
+    return amount < 0 ? 0 : (uint64_t)amount;
+}
+
+static void commit_event(Run *run, StreamKind stream) {
+    sink_commit(&run->sink, stream, !run->keeps_events);
+}
+
+static void print_message(Run *run, MessageKind kind) {
+    run->options->format->message(&run->page, kind,
+                                  (Bytes){text_string(&run->message), run->message.length});
+    commit_event(run, STREAM_OUTPUT);
+}
+
+static const char *format_message(const Record *record) {
+    Run *run = record->run;
+    printf_format(&run->message, &run->decoder, &run->scratch, record->action, record->arguments);
+    return text_string(&run->message);
+}
+
+static void complain(const Record *record, bool is_error, Bytes text) {
+    Run *run = record->run;
+    Span span = record->action->span;
+    if (!is_error && run->diagnostics->hide_warnings)
+        return;
+    Complaint complaint = {is_error, text, .file = span.file ? span.file->name : ""};
+    if (span.file)
+        span_position(span, &complaint.line, &complaint.column);
+    if (run->options->format->complaint) {
+        run->options->format->complaint(&run->page, &complaint);
+        commit_event(run, STREAM_OUTPUT);
+        return;
+    }
+    text_printf(&run->sink.text, "%s:%u:%u: %s: ", complaint.file, complaint.line, complaint.column,
+                is_error ? "ERROR" : "WARNING");
+    text_append(&run->sink.text, text.bytes, text.length);
+    if (!text.length || text.bytes[text.length - 1] != '\n')
+        text_add_char(&run->sink.text, '\n');
+    commit_event(run, STREAM_ERRORS);
+}
+
+static void complain_of_failure(const Record *record, const char *what, const char *why) {
+    Text text = {0};
+    text_add_printable(&text, what, strlen(what), record->run->page.terminal.utf8);
+    text_printf(&text, ": %s", why);
+    complain(record, true, (Bytes){text.bytes, text.length});
+    text_free(&text);
+}
+
+static void perform_printf(const Record *record) {
+    format_message(record);
+    print_message(record->run, MESSAGE_PRINTF);
+}
+
+static void perform_complaint(const Record *record) {
+    const char *text = format_message(record);
+    complain(record, record->action->kind == ACTION_ERRORF,
+             (Bytes){text, record->run->message.length});
+}
+
+static void perform_system(const Record *record) {
+    Run *run = record->run;
+    struct pollfd signals = {run->signal_fd, POLLIN, 0};
+    if (clock_now() > run->shell_deadline || poll(&signals, 1, 0) > 0) {
+        run->skipped_commands++;
+        return;
+    }
+    sink_push(&run->sink);
+    const char *problem =
+        shell_run(shell_arguments(&run->decoder, &run->scratch, record->action, record->arguments),
+                  run->signal_fd, &run->message);
+    print_message(run, MESSAGE_SYSTEM);
+    if (problem)
+        complain_of_failure(record, "system() failed", problem);
+}
+
+// Without blocking, since the path may come from the traced process and name a FIFO.
+static void perform_cat(const Record *record) {
+    Run *run = record->run;
+    const char *path = arena_strdup(&run->scratch, format_message(record));
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    run->message.length = 0;
+    if (fd >= 0 && (text_read_fd(&run->message, fd, MOST_CAT_BYTES) || run->message.length)) {
+        if (run->message.length > MOST_CAT_BYTES)
+            run->message.length = MOST_CAT_BYTES;
+        print_message(run, MESSAGE_CAT);
+    } else {
+        const char *why = strerror(errno);
+        complain_of_failure(record, arena_printf(&run->scratch, "cannot read %s", path), why);
+    }
+    if (fd >= 0)
+        close(fd);
+}
+
+static void perform_time(const Record *record) {
+    Run *run = record->run;
+    text_add(&run->message, decode_time(&run->decoder, &run->scratch, record->action->text,
+                                        amount_argument(record, 0)));
+    print_message(run, MESSAGE_TIME);
+}
+
+static void perform_join(const Record *record) {
+    Run *run = record->run;
+    uint64_t count = amount_argument(record, 0);
+    ValueList strings = decode_argument(record, 1).list;
+    bool has_more = count > strings.count;
+    strings.count = has_more ? strings.count : count;
+    text_add_items(&run->message, &strings, record->action->text);
+    if (has_more && run->plan->cut_trailer && *run->plan->cut_trailer)
+        text_printf(&run->message, "%s%s", record->action->text, run->plan->cut_trailer);
+    print_message(run, MESSAGE_JOIN);
+}
+
+static void perform_print(const Record *record) {
+    Run *run = record->run;
+    Value value = decode_argument(record, 0);
+    run->options->format->value(&run->page, &value);
+    commit_event(run, STREAM_OUTPUT);
+}
+
+static void perform_trace(const Record *record) {
+    Run *run = record->run;
+    QueryState *query = &run->queries[record->action->query];
+    size_t count = query->trace.columns.count;
+    Value *values = arena_array(&run->scratch, Value, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = decode_argument(record, i + 1);
+    Event event = {&query->trace, run->decoder.boot_time + amount_argument(record, 0), values};
+    run->options->format->event(&run->page, &event);
+    query->trace.event_count++;
+    query->has_seen_events = true;
+    commit_event(run, STREAM_OUTPUT);
+}
+
+static void perform_print_map(const Record *record) {
+    const PlanAction *action = record->action;
+    ActionState *state = &record->run->actions[action - record->run->plan->actions.items];
+    if (record->arguments) {
+        state->top = amount_argument(record, 0);
+        state->divisor = amount_argument(record, 1);
+    }
+    Afterwards afterwards = action->then_clear  ? STORE_CLEAR
+                            : action->then_zero ? STORE_ZERO
+                                                : STORE_KEEP;
+    results_print_map(record->run, action->store, afterwards, state->top, state->divisor);
+}
+
+static void perform_reset(const Record *record) {
+    store_reset(&record->run->stores, record->action->store,
+                record->action->kind == ACTION_CLEAR ? STORE_CLEAR : STORE_ZERO);
+}
+
+static void perform_nothing(const Record *record) {
+    (void)record;
+}
+
+static const struct {
+    void (*perform)(const Record *record);
+    bool is_event; // only prints, and so can be counted as lost instead
+    bool is_slow;
+} kinds[] = {
+    [ACTION_PRINTF] = {perform_printf, .is_event = true},
+    [ACTION_ERRORF] = {perform_complaint, .is_event = true},
+    [ACTION_WARNF] = {perform_complaint, .is_event = true},
+    [ACTION_SYSTEM] = {perform_system, .is_event = true, .is_slow = true},
+    [ACTION_CAT] = {perform_cat, .is_event = true, .is_slow = true},
+    [ACTION_TIME] = {perform_time, .is_event = true},
+    [ACTION_JOIN] = {perform_join, .is_event = true},
+    [ACTION_PRINT] = {perform_print, .is_event = true},
+    [ACTION_TRACE] = {perform_trace, .is_event = true},
+    [ACTION_PRINT_MAP] = {perform_print_map, .is_slow = true},
+    [ACTION_CLEAR] = {perform_reset, .is_slow = true},
+    [ACTION_ZERO] = {perform_reset, .is_slow = true},
+    [ACTION_EXIT] = {.perform = perform_nothing},
+};
+
+static size_t arguments_size(const PlanAction *action) {
+    return action->arguments ? action->arguments->size : 0;
+}
+
+void actions_prepare(Run *run) {
+    size_t largest = 0;
+    vec_each (action, &run->plan->actions)
+        largest = arguments_size(action) > largest ? arguments_size(action) : largest;
+    run->padded_record = arena_alloc(run->arena, largest);
+    run->actions = arena_array(run->arena, ActionState, run->plan->actions.count);
+}
+
+static bool next_record(Run *run, Record *record) {
+    uint64_t index = 0;
+    size_t size = 0;
+    const uint8_t *bytes = ring_next(&run->ring, &size);
+    if (!bytes)
+        return false;
+    memcpy(&index, bytes, sizeof index);
+    *record = (Record){run, &run->plan->actions.items[index], bytes + sizeof index};
+    size_t given = size - sizeof index, needed = arguments_size(record->action);
+    if (given < needed) {
+        memcpy(run->padded_record, record->arguments, given);
+        memset(run->padded_record + given, 0, needed - given);
+        record->arguments = run->padded_record;
+    }
+    return true;
+}
+
+// `number` counts the records of a pass. True at the end of a batch.
+static bool perform(const Record *record, size_t number) {
+    Run *run = record->run;
+    run->message.length = 0;
+    kinds[record->action->kind].perform(record);
+    if (run->options->buffering == BUFFER_NONE)
+        sink_push(&run->sink);
+    if (number % RECORDS_PER_BATCH && !kinds[record->action->kind].is_slow)
+        return false;
+    arena_free(&run->scratch);
+    if (sink_backlog(&run->sink) >= BACKLOG_WORTH_WRITING)
+        sink_push(&run->sink);
+    return true;
+}
+
+static void end_pass(Run *run) {
+    ring_release(&run->ring);
+    arena_free(&run->scratch);
+}
+
+bool actions_drain(Run *run, uint64_t deadline) {
+    bool may_go_on = sink_backlog(&run->sink) < BACKLOG_LIMIT;
+    ring_begin(&run->ring);
+    Record record;
+    for (size_t number = 1; may_go_on && next_record(run, &record); number++)
+        if (perform(&record, number))
+            may_go_on = sink_backlog(&run->sink) < BACKLOG_LIMIT && clock_now() < deadline &&
+                        record.action->kind != ACTION_SYSTEM;
+    end_pass(run);
+    return may_go_on;
+}
+
+void actions_drain_all(Run *run) {
+    run->keeps_events = true;
+    ring_begin(&run->ring);
+    Record record;
+    for (size_t number = 1; next_record(run, &record); number++)
+        perform(&record, number);
+    end_pass(run);
+    actions_catch_up(run);
+    run->keeps_events = false;
+}
+
+void actions_drain_backlog(Run *run) {
+    uint64_t patience = EXIT_PATIENCE;
+    bool is_keeping_up = true;
+    if (run->was_signalled)
+        run->shell_deadline = clock_now() + EXIT_PATIENCE;
+    ring_begin(&run->ring);
+    Record record;
+    for (size_t number = 1; next_record(run, &record); number++) {
+        if (is_keeping_up && sink_backlog(&run->sink) >= BACKLOG_LIMIT)
+            is_keeping_up = run_flush(run, &patience);
+        if (kinds[record.action->kind].is_event && (!is_keeping_up || run->sink.error))
+            run->dropped_events++;
+        else
+            perform(&record, number);
+    }
+    end_pass(run);
+    actions_catch_up(run);
+    if (!run_flush(run, &patience))
+        run->dropped_events += sink_drop_backlog(&run->sink);
+    run->shell_deadline = NEVER;
+}
+
+void actions_catch_up(Run *run) {
+    for (size_t i = 0; i < run->plan->actions.count; i++) {
+        const PlanAction *action = &run->plan->actions.items[i];
+        if (action->deferred_counter == NONE)
+            continue;
+        uint64_t owed = run_counter(run, action->deferred_counter) - run->actions[i].deferred_done;
+        if (!owed)
+            continue;
+        run->actions[i].deferred_done += owed;
+        perform(&(Record){run, action, NULL}, 0);
+        // Clearing once does for many times, but printing once does not.
+        if (action->kind == ACTION_PRINT_MAP && !action->then_clear && !action->then_zero)
+            run->dropped_events += owed - 1;
+    }
+}

@@ -1,0 +1,35 @@
+// Bytes that a BPF program wrote, read back as values.
+#pragma once
+
+#include "base/system/cgroup.h"
+#include "runtime/maps.h"
+#include "runtime/output/value.h"
+
+typedef struct {
+    const Plan *plan;
+    const Maps *maps;
+    Symbols *symbols;
+    CgroupNames *cgroups;
+    Arena arena;
+    Table stacks, users; // what has been looked up so far
+    uint64_t boot_time;  // when CLOCK_BOOTTIME was 0, since the Unix epoch
+} Decoder;
+
+void decoder_open(Decoder *decoder, const Plan *plan, const Maps *maps);
+void decoder_close(Decoder *decoder);
+// Notices if the wall clock has been set.
+void decoder_check_clock(Decoder *decoder);
+
+// The value may point into `bytes`.
+Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *bytes);
+Value decode_member(Decoder *decoder, Arena *arena, const ShapeMember *member,
+                    const uint8_t *parent);
+// An integer, a bool or an address, without its label. 0 for a null.
+Wide decode_number(const ShapeMember *member, const uint8_t *parent);
+// strftime, with %f for microseconds.
+const char *decode_time(Decoder *decoder, Arena *arena, const char *format, uint64_t time);
+
+// What is there when the value is not null.
+const Shape *shape_present(const Shape *shape);
+// Whether `test` holds for the shape or any part of it. A null shape has no parts.
+bool shape_has(const Shape *shape, bool (*test)(const Shape *part));

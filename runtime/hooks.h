@@ -1,0 +1,26 @@
+// The kernel's ways of hanging a program on an event. Each kind of probe is one record.
+// Functions that return an int give a descriptor or a negative errno.
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "base/plan.h"
+
+typedef struct {
+    enum bpf_prog_type program_type;
+    int attach_type;      // for loading
+    bool is_typed;        // the verifier is told the probe, so each has its own copy of the program
+    bool is_on_every_cpu; // attach once for each
+    bool is_return;
+    // Null for the programs that the runtime runs itself.
+    int (*attach)(int program, const PlanProbe *probe, bool is_return, int cpu);
+
+    // Many probes in one link, for a program loaded with `bulk_attach_type`. May be null.
+    int (*attach_bulk)(int program, const PlanProbe *probes, size_t count, bool is_return);
+    int bulk_attach_type;
+    // How many of the first probes may share a link on this kernel; 0 if the first must be alone.
+    size_t (*bulk_length)(const PlanProbe *probes, size_t count);
+    bool (*bulk_works)(void);
+} Hook;
+
+const Hook *hook_for(AttachKind kind);

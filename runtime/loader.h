@@ -1,0 +1,34 @@
+// Takes linked programs through the verifier.
+#pragma once
+
+#include "runtime/hooks.h"
+#include "runtime/object.h"
+
+// Set `arena`; the rest starts zeroed.
+typedef struct {
+    Arena *arena;
+    int own_btf;       // 0 until a program has subprograms
+    Table module_btfs; // a module's name to its descriptor
+} Loader;
+
+typedef struct {
+    const char *name;
+    LinkedProgram *linked;
+    const Hook *hook;
+    const PlanProbe *probe; // the one that it is for, or any if it serves them all
+    bool is_for_bulk;
+} LoadRequest;
+
+// A descriptor, or a negative errno.
+int loader_load(Loader *loader, const LoadRequest *request);
+void loader_close(Loader *loader);
+
+typedef struct {
+    const char *log;
+    const char *reason;  // the log's last word on it; may be empty
+    bool blames_program; // rather than the place where it was to be attached
+    uint32_t instruction;
+} Verdict;
+
+// Repeats a load that failed, this time with the log, which is slow.
+Verdict loader_explain(Loader *loader, const LoadRequest *request);

@@ -1,0 +1,194 @@
+// The event loop, and every other place where a run waits.
+//
+// The kernel wakes a ring buffer's reader only when that reader had caught up, and a wakeup costs
+// the traced task more than its probe does. So while records flow the loop naps instead of waiting
+// on the buffer, and lets them pile up a little.
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "runtime/run_state.h"
+
+#define NAP MILLISECOND
+// The longest that the loop goes without looking for a signal or for exit().
+#define SLICE (50 * MILLISECOND)
+// An interval that falls further behind, as after Ctrl-Z, skips ticks rather than fire in a burst.
+#define LONGEST_LAG NANOSECONDS_PER_SECOND
+
+// A buffer that fills by this fraction between two drains has no room for a nap.
+enum { BUSY_FRACTION = 8 };
+
+typedef struct {
+    const Callable *callable;
+    uint64_t due;
+} Timer;
+
+typedef struct {
+    Run *run;
+    VEC(Timer) timers;
+    uint64_t deadline;
+} Loop;
+
+static uint64_t earlier(uint64_t left, uint64_t right) {
+    return left < right ? left : right;
+}
+
+static void wait_until(struct pollfd *watched, size_t count, uint64_t time) {
+    uint64_t now = clock_now();
+    struct timespec timeout = clock_timespec(time > now ? time - now : 0);
+    ppoll(watched, count, time == NEVER ? NULL : &timeout, NULL);
+}
+
+bool run_take_signals(Run *run) {
+    bool found = false;
+    for (struct signalfd_siginfo signal; read(run->signal_fd, &signal, sizeof signal) > 0;)
+        found = true;
+    run->was_signalled |= found;
+    return found;
+}
+
+bool run_call(Run *run, const Callable *callable) {
+    int error = callable_run(callable);
+    if (error)
+        report_error(run->diagnostics, callable->probe->span, "the kernel would not run %s: %s",
+                     callable->probe->name, strerror(error));
+    return !error;
+}
+
+// Null when there are none. Of two that are due together, the first in the program.
+static Timer *next_timer(const Loop *loop) {
+    Timer *next = NULL;
+    vec_each (timer, &loop->timers)
+        if (!next || timer->due < next->due)
+            next = timer;
+    return next;
+}
+
+static uint64_t next_tick(const Loop *loop) {
+    const Timer *timer = next_timer(loop);
+    return timer ? timer->due : NEVER;
+}
+
+// One tick at a time, so that what it asks for is done before the next.
+static bool tick(Loop *loop, uint64_t now) {
+    Timer *timer = next_timer(loop);
+    now = earlier(now, loop->deadline);
+    if (!timer || timer->due > now)
+        return true;
+    uint64_t period = timer->callable->probe->period;
+    if (now - timer->due > LONGEST_LAG) {
+        uint64_t skipped = (now - timer->due) / period;
+        loop->run->skipped_ticks += skipped;
+        timer->due += skipped * period;
+    }
+    timer->due = clock_after(timer->due, period);
+    return run_call(loop->run, timer->callable);
+}
+
+static bool has_room(const Run *run) {
+    return sink_backlog(&run->sink) < BACKLOG_LIMIT;
+}
+
+static bool wants_to_write(const Run *run) {
+    return sink_backlog(&run->sink) >=
+           (run->options->buffering == BUFFER_FULL ? BACKLOG_WORTH_WRITING : 1);
+}
+
+static uint64_t next_appointment(const Loop *loop) {
+    uint64_t window = has_room(loop->run) ? results_next_window(loop->run) : NEVER;
+    return earlier(earlier(next_tick(loop), window), loop->deadline);
+}
+
+// Sleeps until `time` at the latest. False when the run should end.
+static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
+    enum { SIGNALS, PROCESS, READER, RING, SYMBOLS };
+    Run *run = loop->run;
+    const Process *process = run->options->process;
+    bool writes = wants_to_write(run);
+    int reader = writes ? sink_fd(&run->sink) : run->sink.streams[STREAM_OUTPUT].fd;
+    int ring = watches_ring && run->ring.size ? run->maps.items[run->plan->event_map].fd : -1;
+    struct pollfd watched[] = {[SIGNALS] = {run->signal_fd, POLLIN, 0},
+                               [PROCESS] = {process ? process->fd : -1, POLLIN, 0},
+                               [READER] = {reader, writes ? POLLOUT : 0, 0},
+                               [RING] = {ring, POLLIN, 0},
+                               [SYMBOLS] = {symbols_fd(run->decoder.symbols), POLLIN, 0}};
+    wait_until(watched, COUNT_OF(watched), earlier(time, next_appointment(loop)));
+    if (watched[SYMBOLS].revents)
+        symbols_catch_up(run->decoder.symbols);
+    // With nothing asked of it, the output can only report that its reader has gone.
+    if (watched[READER].revents && !writes)
+        run->sink.error = EPIPE;
+    return !(watched[SIGNALS].revents && run_take_signals(run)) && !watched[PROCESS].revents;
+}
+
+// False when the run should end.
+static bool turn(Loop *loop) {
+    Run *run = loop->run;
+    decoder_check_clock(&run->decoder);
+    if (!tick(loop, clock_now()))
+        return false;
+    size_t waiting = ring_begin(&run->ring);
+    uint64_t pause =
+        earlier(clock_now() + SLICE, earlier(results_next_window(run), loop->deadline));
+    bool is_drained = actions_drain(run, pause);
+    if (has_room(run))
+        actions_catch_up(run);
+
+    // The window that ends with the run is the last, and prints with the other results.
+    uint64_t now = clock_now();
+    if (run_exit_requested(run) || (now >= loop->deadline && next_tick(loop) > loop->deadline))
+        return false;
+    if (has_room(run) && now < loop->deadline && next_tick(loop) > results_next_window(run))
+        results_print_due_windows(run);
+    if (wants_to_write(run))
+        sink_push(&run->sink);
+    if (run->sink.error)
+        return false;
+
+    if (!has_room(run))
+        return rest(loop, clock_now() + SLICE, false);
+    if (!is_drained || waiting > run->ring.size / BUSY_FRACTION)
+        return rest(loop, 0, false);
+    return waiting ? rest(loop, clock_now() + NAP, false) : rest(loop, NEVER, true);
+}
+
+void loop_until_end(Run *run) {
+    uint64_t duration = run->options->duration;
+    Loop loop = {.run = run, .deadline = duration ? clock_after(run->started, duration) : NEVER};
+    vec_each (callable, &run->probes.callables)
+        if (callable->kind == ATTACH_INTERVAL)
+            vec_push(run->arena, &loop.timers,
+                     (Timer){callable, clock_after(run->started, callable->probe->period)});
+    while (turn(&loop))
+        continue;
+}
+
+// Returns how long it waited.
+static uint64_t wait_for_reader(Run *run, uint64_t patience, int interrupt_fd) {
+    struct pollfd watched[] = {{sink_fd(&run->sink), POLLOUT, 0}, {interrupt_fd, POLLIN, 0}};
+    uint64_t start = clock_now();
+    wait_until(watched, COUNT_OF(watched), clock_after(start, patience));
+    uint64_t waited = clock_now() - start;
+    sink_push(&run->sink);
+    return waited;
+}
+
+bool run_flush(Run *run, uint64_t *patience) {
+    sink_push(&run->sink);
+    while (sink_backlog(&run->sink) && *patience)
+        *patience -= earlier(wait_for_reader(run, *patience, -1), *patience);
+    return !sink_backlog(&run->sink);
+}
+
+// One request to stop often comes as two signals, so a reader who is reading still gets it all.
+bool run_flush_results(Run *run) {
+    sink_push(&run->sink);
+    while (sink_backlog(&run->sink) && !run_take_signals(run))
+        wait_for_reader(run, NEVER, run->signal_fd);
+    while (sink_backlog(&run->sink))
+        if (wait_for_reader(run, EXIT_PATIENCE, -1) >= EXIT_PATIENCE)
+            break;
+    return !sink_backlog(&run->sink);
+}

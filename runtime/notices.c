@@ -1,0 +1,93 @@
+// What a run tells its user on standard error, short of a warning.
+#include <string.h>
+
+#include "runtime/run_state.h"
+
+enum { MOST_SUBJECTS_NAMED = 4 };
+
+static void say(Run *run, const char *label, const char *words) {
+    if (run->options->is_quiet)
+        return;
+    text_add(&run->sink.text, label);
+    text_add_printable(&run->sink.text, words, strlen(words), run->page.terminal.utf8);
+    text_add_char(&run->sink.text, '\n');
+    sink_commit(&run->sink, STREAM_ERRORS, false);
+}
+
+static bool is_confined(const Target *target) {
+    return target->kind != TARGET_NONE && !target->sees_all;
+}
+
+static void add_subjects(Text *line, const Strings *subjects) {
+    size_t named =
+        subjects->count > MOST_SUBJECTS_NAMED ? MOST_SUBJECTS_NAMED - 1 : subjects->count;
+    for (size_t i = 0; i < named; i++) {
+        text_add(line, i == 0 ? " " : i + 1 == subjects->count ? " and " : ", ");
+        text_add(line, subjects->items[i]);
+    }
+    if (named < subjects->count)
+        text_printf(line, " and %zu more", subjects->count - named);
+}
+
+static void add_scope(Text *line, const RunOptions *options) {
+    const Target *target = &options->target;
+    if (is_confined(target))
+        text_printf(line, " in %s", target->description);
+    else if (target->kind != TARGET_NONE)
+        text_add(line, " on the whole system");
+    if (options->duration) {
+        text_add(line, " for ");
+        text_add_exact(line, options->duration, UNIT_DURATION);
+    } else if (options->process) {
+        text_printf(line, " until %s exits", is_confined(target) ? "it" : target->description);
+    }
+}
+
+void notices_announce(Run *run) {
+    const Plan *plan = run->plan;
+    const RunOptions *options = run->options;
+    Text line = {0};
+    if (plan->queries.count) {
+        text_add(&line, "Tracing");
+        add_subjects(&line, &plan->subjects);
+        add_scope(&line, options);
+    } else {
+        size_t refused = run->probes.refused_count;
+        size_t count = plan->probe_count > refused ? plan->probe_count - refused : 1;
+        text_printf(&line, "Attached %zu probe%s", count, count == 1 ? "" : "s");
+    }
+    if (!plan->only_begin_and_end)
+        text_add(&line, ". Press Ctrl-C to stop.");
+    say(run, "", line.bytes);
+    text_free(&line);
+    for (size_t i = 0; is_confined(&options->target) && i < plan->target_notes.count; i++)
+        say(run, "note: ", plan->target_notes.items[i]);
+}
+
+void notices_explain_silence(Run *run) {
+    static const char HELP[] = "  = help: ";
+    const Target *target = &run->options->target;
+    // A run that ended before it began, or that lost what it saw, has its reason already.
+    if (run->stopped == run->started || run->dropped_events)
+        return;
+    for (size_t i = 0; i < run->plan->queries.count; i++) {
+        const PlanQuery *query = &run->plan->queries.items[i];
+        if (run->queries[i].has_seen_events)
+            continue;
+        say(run, "note: ", arena_printf(run->arena, "no events for `%s`", query->text));
+        if (query->filter)
+            say(run, HELP,
+                arena_printf(run->arena, "the filter `where %s` may match nothing; try without it",
+                             query->filter));
+        if (is_confined(target))
+            say(run, HELP,
+                arena_printf(run->arena, "only %s was traced; -a sees the whole system",
+                             target->description));
+        if (query->quiet_hint)
+            say(run, HELP, query->quiet_hint);
+        else if (!query->filter && !is_confined(target))
+            say(run, HELP,
+                arena_printf(run->arena, "%s was quiet; trace for longer, or while the work runs",
+                             query->subject));
+    }
+}

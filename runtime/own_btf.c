@@ -1,0 +1,22 @@
+#include "runtime/own_btf.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+
+int own_btf_load(uint32_t value_size) {
+    struct btf *btf = btf__new_empty();
+    if (!btf)
+        return -ENOMEM;
+    btf__add_int(btf, "int", sizeof(int32_t), BTF_INT_SIGNED);
+    btf__add_int(btf, "long", sizeof(int64_t), BTF_INT_SIGNED);
+    btf__add_int(btf, "byte", 1, 0);
+    btf__add_array(btf, OWN_TYPE_INT, OWN_TYPE_BYTE, value_size);
+    btf__add_func_proto(btf, OWN_TYPE_LONG);
+    int last = btf__add_func(btf, "useq", BTF_FUNC_STATIC, OWN_TYPE_PROTOTYPE);
+    uint32_t size = 0;
+    const void *bytes = last == OWN_TYPE_FUNCTION ? btf__raw_data(btf, &size) : NULL;
+    int fd = bytes ? bpf_btf_load(bytes, size, NULL) : -ENOMEM;
+    btf__free(btf);
+    return fd;
+}

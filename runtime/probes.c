@@ -1,0 +1,285 @@
+#include "runtime/probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/system/machine.h"
+#include "runtime/loader.h"
+#include "runtime/refusals.h"
+
+enum { MOST_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024, MOST_PROGRAM_ARGUMENTS = 12 };
+
+typedef struct {
+    Probes *probes;
+    const Plan *plan;
+    Diagnostics *diagnostics;
+    Object *object;
+    Loader loader;
+    bool is_verbose;
+    const bool *online_cpus;
+    // Whether each kind attaches in bulk here, once that has been tried.
+    bool is_bulk_known[ATTACH_ITERATOR + 1], bulk_works[ATTACH_ITERATOR + 1];
+} Attacher;
+
+// The work on one program.
+typedef struct {
+    Attacher *attacher;
+    const PlanProgram *program;
+    const Hook *hook;
+    LinkedProgram linked;
+    int shared_fd[2]; // the copy that serves every probe, singly and in bulk; 0 until loaded
+    size_t refused_count;
+    Refusal first_refusal;
+    bool has_failed; // and said why
+} Job;
+
+static void keep(Job *job, Descriptors *descriptors, int fd) {
+    vec_push(job->attacher->diagnostics->arena, descriptors, fd);
+}
+
+static void refuse(Job *job, const PlanProbe *probe, int error, const char *detail) {
+    Refusal refusal = {job->program->attach, probe, error, detail};
+    if (!job->refused_count++)
+        job->first_refusal = refusal;
+    if (!probe->is_optional || error == EMFILE) {
+        report_probe_refusal(job->attacher->diagnostics, SEVERITY_ERROR, &refusal, 0);
+        job->has_failed = true;
+    }
+}
+
+static void report_rejection(Job *job, const Verdict *verdict) {
+    const Attacher *attacher = job->attacher;
+    Span span = object_source_of(attacher->object, &job->linked, verdict->instruction);
+    if (attacher->is_verbose)
+        fprintf(stderr, "The verifier's log:\n%s\n", verdict->log);
+    Diagnostic *diagnostic =
+        report_own_bug(attacher->diagnostics, span.file ? span : job->program->span,
+                       "the kernel's verifier rejected the code that useq made", verdict->reason);
+    if (!attacher->is_verbose)
+        diagnostic_help(diagnostic, "-v shows the verifier's log");
+    job->has_failed = true;
+}
+
+// Negative once the failure has been dealt with.
+static int program_for(Job *job, const PlanProbe *probe, bool is_for_bulk) {
+    if (job->shared_fd[is_for_bulk])
+        return job->shared_fd[is_for_bulk];
+    LoadRequest request = {job->program->symbol, &job->linked, job->hook, probe, is_for_bulk};
+    int fd = loader_load(&job->attacher->loader, &request);
+    if (fd < 0) {
+        Verdict verdict = loader_explain(&job->attacher->loader, &request);
+        if (verdict.blames_program)
+            report_rejection(job, &verdict);
+        else
+            refuse(job, probe, -fd, *verdict.reason ? verdict.reason : NULL);
+        return fd;
+    }
+    keep(job, &job->attacher->probes->programs, fd);
+    if (!job->hook->is_typed && !job->linked.index_loads.count)
+        job->shared_fd[is_for_bulk] = fd;
+    return fd;
+}
+
+// A link, or a negative errno.
+static int link_on_cpu(Job *job, int program, const PlanProbe *probe, int cpu) {
+    int link = job->hook->attach(program, probe, job->hook->is_return, cpu);
+    if (link >= 0)
+        keep(job, &job->attacher->probes->links, link);
+    return link;
+}
+
+static int link_on_every_cpu(Job *job, int program, const PlanProbe *probe) {
+    Attacher *attacher = job->attacher;
+    if (!attacher->online_cpus)
+        attacher->online_cpus = machine_online_cpus(attacher->diagnostics->arena);
+    int last = -ENODEV;
+    for (uint32_t cpu = 0; cpu < attacher->plan->cpu_count; cpu++) {
+        // ENODEV is also the answer for a CPU that has just gone offline.
+        int link =
+            attacher->online_cpus[cpu] ? link_on_cpu(job, program, probe, (int)cpu) : -ENODEV;
+        if (link < 0 && link != -ENODEV)
+            return link;
+        last = link < 0 ? last : link;
+    }
+    return last;
+}
+
+static void attach_one(Job *job, const PlanProbe *probe) {
+    int fd = program_for(job, probe, false);
+    if (fd < 0)
+        return;
+    const Hook *hook = job->hook;
+    if (hook->attach)
+        fd = hook->is_on_every_cpu ? link_on_every_cpu(job, fd, probe)
+                                   : link_on_cpu(job, fd, probe, 0);
+    if (fd < 0)
+        refuse(job, probe, -fd, NULL);
+    else if (!hook->attach || job->program->attach == ATTACH_ITERATOR)
+        vec_push(job->attacher->diagnostics->arena, &job->attacher->probes->callables,
+                 (Callable){job->program->attach, probe, fd});
+    else
+        job->attacher->probes->has_kernel_events = true;
+}
+
+// One bad probe spoils a link, so halving finds it while the others still share a few.
+static void attach_bulk(Job *job, int program, const PlanProbe *probes, size_t count) {
+    if (job->has_failed)
+        return;
+    int link = job->hook->attach_bulk(program, probes, count, job->hook->is_return);
+    if (link >= 0) {
+        keep(job, &job->attacher->probes->links, link);
+        job->attacher->probes->has_kernel_events = true;
+    } else if (count == 1) {
+        attach_one(job, probes);
+    } else {
+        attach_bulk(job, program, probes, count / 2);
+        attach_bulk(job, program, probes + count / 2, count - count / 2);
+    }
+}
+
+static size_t bulk_length(Job *job, const PlanProbe *probes, size_t count) {
+    Attacher *attacher = job->attacher;
+    AttachKind kind = job->program->attach;
+    if (!job->hook->attach_bulk || (attacher->is_bulk_known[kind] && !attacher->bulk_works[kind]))
+        return 0;
+    size_t length = job->hook->bulk_length(probes, job->linked.index_loads.count ? 1 : count);
+    if (length && !attacher->is_bulk_known[kind]) {
+        attacher->is_bulk_known[kind] = true;
+        attacher->bulk_works[kind] = job->hook->bulk_works();
+    }
+    return attacher->bulk_works[kind] ? length : 0;
+}
+
+// Nothing but the version tells whether a kernel counts the skipped runs of classic probes.
+static bool kernel_counts_classic_misses(void) {
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.7") >= 0;
+}
+
+static bool hides_misses(AttachKind kind) {
+    if (kind == ATTACH_TRACEPOINT || kind == ATTACH_KPROBE || kind == ATTACH_KRETPROBE)
+        return !kernel_counts_classic_misses();
+    return kind == ATTACH_PERF_EVENT;
+}
+
+static bool attach_program(Attacher *attacher, const PlanProgram *program) {
+    Job job = {.attacher = attacher, .program = program, .hook = hook_for(program->attach)};
+    const char *problem = object_link(attacher->object, program->symbol, &job.linked);
+    if (problem) {
+        report_own_bug(attacher->diagnostics, program->span, "cannot link this code", problem);
+        return false;
+    }
+    size_t count = program->probes.count;
+    for (size_t done = 0; done < count && !job.has_failed;) {
+        const PlanProbe *next = &program->probes.items[done];
+        size_t length = bulk_length(&job, next, count - done);
+        int fd = length ? program_for(&job, next, true) : -1;
+        if (fd >= 0)
+            attach_bulk(&job, fd, next, length);
+        else if (!length)
+            attach_one(&job, next);
+        done += fd >= 0 ? length : 1;
+    }
+    if (job.refused_count && !job.has_failed) {
+        job.has_failed = job.refused_count == count;
+        report_probe_refusal(attacher->diagnostics,
+                             job.has_failed ? SEVERITY_ERROR : SEVERITY_WARNING, &job.first_refusal,
+                             job.refused_count - 1);
+    }
+    attacher->probes->refused_count += job.refused_count;
+    attacher->probes->hides_misses |= hides_misses(program->attach);
+    return !job.has_failed;
+}
+
+bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_verbose,
+                   Diagnostics *diagnostics) {
+    if (!plan->programs.count)
+        return true;
+    Attacher attacher = {.probes = probes,
+                         .plan = plan,
+                         .diagnostics = diagnostics,
+                         .object = object_open(diagnostics->arena, plan, maps),
+                         .loader = {.arena = diagnostics->arena},
+                         .is_verbose = is_verbose};
+    bool is_fine = attacher.object != NULL;
+    if (!is_fine)
+        report_own_bug(diagnostics, NO_SPAN, "cannot load the program", "its object is damaged");
+    for (size_t i = 0; is_fine && i < plan->programs.count; i++)
+        is_fine = attach_program(&attacher, &plan->programs.items[i]);
+    loader_close(&attacher.loader);
+    object_close(attacher.object);
+    return is_fine;
+}
+
+typedef struct {
+    const Descriptors *links;
+    size_t next;
+} Closing;
+
+static void *close_links(void *argument) {
+    Closing *closing = argument;
+    size_t i = 0;
+    while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->count)
+        close(closing->links->items[i]);
+    return NULL;
+}
+
+// Closing a link can wait for several RCU grace periods, which those that wait together share.
+void probes_close(Probes *probes) {
+    Closing closing = {.links = &probes->links};
+    pthread_t closers[MOST_CLOSERS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
+    size_t count = 0;
+    while (count < MOST_CLOSERS && count + 1 < probes->links.count &&
+           pthread_create(&closers[count], &attributes, close_links, &closing) == 0)
+        count++;
+    pthread_attr_destroy(&attributes);
+    close_links(&closing);
+    while (count)
+        pthread_join(closers[--count], NULL);
+    vec_each (fd, &probes->programs)
+        close(*fd);
+    *probes = (Probes){0};
+}
+
+static int run_iterator(int link) {
+    int fd = bpf_iter_create(link);
+    if (fd < 0)
+        return -fd;
+    // Reading is what drives it. It prints through the ring buffer, like any other program.
+    char unused[256];
+    ssize_t got = 0;
+    do
+        got = read(fd, unused, sizeof unused);
+    while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
+    int error = got < 0 ? errno : 0;
+    close(fd);
+    return error;
+}
+
+int callable_run(const Callable *callable) {
+    if (callable->kind == ATTACH_ITERATOR)
+        return run_iterator(callable->fd);
+    uint64_t arguments[MOST_PROGRAM_ARGUMENTS] = {0};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments);
+    return -bpf_prog_test_run_opts(callable->fd, &options);
+}
+
+uint64_t probes_missed_runs(const Probes *probes) {
+    uint64_t total = 0;
+    vec_each (fd, &probes->programs) {
+        struct bpf_prog_info info;
+        uint32_t size = sizeof info;
+        memset(&info, 0, size);
+        if (bpf_obj_get_info_by_fd(*fd, &info, &size) == 0)
+            total += info.recursion_misses;
+    }
+    return total;
+}

@@ -1,0 +1,31 @@
+// The plan's programs, loaded and attached.
+#pragma once
+
+#include "runtime/maps.h"
+
+// A program that runs when the runtime says so: begin, end, an interval or an iterator.
+typedef struct {
+    AttachKind kind;
+    const PlanProbe *probe;
+    int fd; // the program's, or an iterator's link
+} Callable;
+
+typedef VEC(int) Descriptors;
+
+typedef struct {
+    Descriptors programs, links;
+    VEC(Callable) callables; // in the order of the plan
+    size_t refused_count;    // optional probes that were left out
+    bool has_kernel_events;  // some program runs without being called
+    bool hides_misses;       // the kernel may skip some program's runs without counting them
+} Probes;
+
+// False after reporting why not. Either way, probes_close() undoes what was done.
+bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_verbose,
+                   Diagnostics *diagnostics);
+void probes_close(Probes *probes);
+
+// Runs it to its end. Returns 0 or an errno.
+int callable_run(const Callable *callable);
+// The runs that the kernel has skipped so far, because the program was already running.
+uint64_t probes_missed_runs(const Probes *probes);

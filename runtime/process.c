@@ -1,0 +1,198 @@
+#include "runtime/process.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/command_line.h"
+
+enum { GRACE_MILLISECONDS = 250, MOST_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
+
+// Memory shared with the child, through which the two talk without a system call.
+struct Launch {
+    volatile bool is_released;
+    volatile int exec_error;
+};
+
+static int open_pidfd(int pid) {
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+Process process_of_child(int pid) {
+    return (Process){.pid = pid, .fd = open_pidfd(pid), .is_child = true};
+}
+
+static _Noreturn void be_the_command(const CommandLine *command, const char *name, Launch *launch,
+                                     pid_t parent, bool output_to_stderr) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, name);
+    if (getppid() != parent || (output_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0))
+        _exit(CANNOT_EXECUTE);
+    // A shell's `fg` continues it too.
+    for (pid_t self = getpid(); !launch->is_released;)
+        kill(self, SIGSTOP);
+    execve(command->path, (char *const *)command->words.items, environ);
+    launch->exec_error = errno;
+    _exit(CANNOT_EXECUTE);
+}
+
+bool process_prepare(Process *process, const char *text, bool output_to_stderr, Target *target,
+                     Diagnostics *diagnostics) {
+    CommandLine command;
+    if (!command_line_parse(text, &command, diagnostics))
+        return false;
+    const char *name = strrchr(command.path, '/') + 1;
+    Launch *launch =
+        mmap(NULL, sizeof(Launch), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t parent = getpid(), pid = launch == MAP_FAILED ? -1 : fork();
+    if (pid == 0)
+        be_the_command(&command, name, launch, parent, output_to_stderr);
+    if (pid > 0)
+        *process = process_of_child(pid);
+    process->name = name;
+    process->launch = launch == MAP_FAILED ? NULL : launch;
+    siginfo_t change;
+    if (pid < 0 || process->fd < 0 ||
+        waitid(P_PID, (id_t)pid, &change, WSTOPPED | WEXITED | WNOWAIT) != 0) {
+        report_error(diagnostics, NO_SPAN, "cannot start `%s`: %s", name, strerror(errno));
+        return false;
+    }
+    target->kind = TARGET_COMMAND;
+    target->pid = pid;
+    target->description = name;
+    return true;
+}
+
+// The rest of the line that starts with `label` in the process's status, or "".
+static const char *status_field(Arena *arena, int pid, const char *label) {
+    Text status = {0};
+    text_add_char(&status, '\n');
+    text_read_file(&status, arena_printf(arena, "/proc/%d/status", pid), MOST_PROC_BYTES);
+    const char *line = arena_printf(arena, "\n%s:\t", label);
+    const char *found = strstr(text_finish(&status, arena), line);
+    found = found ? found + strlen(line) : "";
+    return arena_strndup(arena, found, strcspn(found, "\n"));
+}
+
+bool process_watch(Process *process, int pid, Target *target, Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    int fd = open_pidfd(pid), error = errno;
+    if (fd >= 0) {
+        *process = (Process){.pid = pid, .fd = fd, .name = status_field(arena, pid, "Name")};
+        target->kind = TARGET_PROCESS;
+        target->pid = pid;
+        target->description = *process->name
+                                  ? arena_printf(arena, "PID %d (%s)", pid, process->name)
+                                  : arena_printf(arena, "PID %d", pid);
+        return true;
+    }
+    long leader = strtol(status_field(arena, pid, "Tgid"), NULL, 10);
+    if (leader && leader != pid)
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "%d is a thread, not a process", pid),
+                        "write -p %ld, and `tid == %d` in a filter for that thread alone", leader,
+                        pid);
+    else if (error == ESRCH)
+        report_error(diagnostics, NO_SPAN, "there is no process %d", pid);
+    else
+        report_error(diagnostics, NO_SPAN, "cannot watch process %d: %s", pid, strerror(error));
+    return false;
+}
+
+void process_release(Process *process) {
+    if (process->launch) {
+        process->launch->is_released = true;
+        kill(process->pid, SIGCONT);
+    }
+}
+
+static bool ends_within(const Process *process, int milliseconds) {
+    struct pollfd end = {process->fd, POLLIN, 0};
+    return poll(&end, 1, milliseconds) > 0;
+}
+
+void process_report_end(Process *process, Diagnostics *diagnostics) {
+    siginfo_t end = {0};
+    if (!process->launch || waitid(P_PID, (id_t)process->pid, &end, WEXITED | WNOHANG | WNOWAIT) ||
+        !end.si_pid)
+        return;
+    const char *name = process->name;
+    if (process->launch->exec_error)
+        report_error(diagnostics, NO_SPAN, "cannot run `%s`: %s", name,
+                     strerror(process->launch->exec_error));
+    else if (end.si_code == CLD_EXITED && end.si_status)
+        report_warning(diagnostics, NO_SPAN, "`%s` exited with status %d", name, end.si_status);
+    else if (end.si_code != CLD_EXITED && end.si_status != SIGINT)
+        report_warning(diagnostics, NO_SPAN, "`%s` was ended by a signal: %s", name,
+                       strsignal(end.si_status));
+}
+
+// A /proc of another PID namespace has other processes under the same numbers.
+static bool proc_is_ours(void) {
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+typedef VEC(Process) Processes;
+
+static void add_children(Arena *arena, Processes *family, int parent) {
+    glob_t lists = {0};
+    Text pids = {0};
+    if (glob(arena_printf(arena, "/proc/%d/task/*/children", parent), GLOB_NOSORT, NULL, &lists) ==
+        0)
+        for (size_t i = 0; i < lists.gl_pathc; i++)
+            text_read_file(&pids, lists.gl_pathv[i], MOST_PROC_BYTES);
+    globfree(&lists);
+    char *rest = text_finish(&pids, arena);
+    for (int pid; (pid = (int)strtol(rest, &rest, 10)) > 0;) {
+        int fd = open_pidfd(pid);
+        if (fd >= 0)
+            vec_push(arena, family, (Process){.pid = pid, .fd = fd});
+    }
+}
+
+static void signal_all(const Processes *family, int signal) {
+    vec_each (member, family)
+        syscall(SYS_pidfd_send_signal, member->fd, signal, NULL, 0);
+}
+
+// Ending a shell alone would leave its command running, and holding our output open.
+static void end_family(const Process *process) {
+    Arena arena = {0};
+    Processes family = {0};
+    vec_push(&arena, &family, *process);
+    bool can_see_children = proc_is_ours();
+    for (size_t i = 0; can_see_children && i < family.count; i++)
+        add_children(&arena, &family, family.items[i].pid);
+    signal_all(&family, SIGTERM);
+    signal_all(&family, SIGCONT);
+    if (!ends_within(process, GRACE_MILLISECONDS))
+        signal_all(&family, SIGKILL);
+    for (size_t i = 1; i < family.count; i++)
+        close(family.items[i].fd);
+    arena_free(&arena);
+}
+
+void process_close(Process *process) {
+    if (process->is_child) {
+        if (process->fd < 0 || (process->launch && !process->launch->is_released))
+            kill(process->pid, SIGKILL);
+        else if (!ends_within(process, 0))
+            end_family(process);
+        // One that is stuck in the kernel must not keep useq from leaving.
+        ends_within(process, GRACE_MILLISECONDS);
+        waitpid(process->pid, NULL, WNOHANG);
+    }
+    if (process->launch)
+        munmap(process->launch, sizeof(Launch));
+    if (process->pid && process->fd >= 0)
+        close(process->fd);
+    *process = (Process){0};
+}

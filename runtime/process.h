@@ -1,0 +1,31 @@
+// The process that bounds a run: a command that useq starts (-c), or one that is running (-p).
+#pragma once
+
+#include "base/diagnostic.h"
+#include "base/target.h"
+
+typedef struct Launch Launch;
+
+// With a `pid` of 0 there is none.
+typedef struct {
+    int pid;
+    int fd; // readable once the process has ended
+    bool is_child;
+    const char *name;
+    Launch *launch; // a command's
+} Process;
+
+// These two fill in `target`, or report why they cannot.
+//
+// The command is split as a shell would, with no expansion. It waits for process_release(), under
+// its own name, and its first system call after that is execve.
+bool process_prepare(Process *process, const char *command, bool output_to_stderr, Target *target,
+                     Diagnostics *diagnostics);
+bool process_watch(Process *process, int pid, Target *target, Diagnostics *diagnostics);
+Process process_of_child(int pid);
+
+void process_release(Process *process);
+// Says so if a command has ended badly. It is an error only if it could not be run at all.
+void process_report_end(Process *process, Diagnostics *diagnostics);
+// Ends a child that is still there, with its descendants.
+void process_close(Process *process);

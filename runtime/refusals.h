@@ -1,0 +1,18 @@
+// Says what the kernel refused, in the user's terms and with the way round it.
+#pragma once
+
+#include "base/plan.h"
+
+typedef struct {
+    AttachKind kind;
+    const PlanProbe *probe;
+    int error;
+    const char *detail; // the kernel's own words; may be null
+} Refusal;
+
+void report_map_refusal(Diagnostics *diagnostics, const PlanMap *map, int error);
+// `others` more probes of the same program were refused too.
+void report_probe_refusal(Diagnostics *diagnostics, Severity severity, const Refusal *refusal,
+                          size_t others);
+// For what no program of the user's should be able to cause.
+Diagnostic *report_own_bug(Diagnostics *diagnostics, Span span, const char *what, const char *why);

@@ -1,0 +1,225 @@
+// The order of a run. Everything is attached while Control.is_live is 0, so that all probes start
+// and stop counting at one instant, however long attaching takes.
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "runtime/run_state.h"
+
+// A wildcard can take thousands of descriptors.
+static void raise_file_limit(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static void describe_run_to_probes(Run *run) {
+    const Plan *plan = run->plan;
+    const Target *target = &run->options->target;
+    run->control = (Control *)run->maps.items[plan->control_map].memory;
+    run->control->own_pid = (uint64_t)getpid();
+    run->control->command_pid = target->kind == TARGET_COMMAND ? (uint64_t)target->pid : 0;
+    if (plan->target_map != NONE && target->pid) {
+        uint64_t *bits = (uint64_t *)run->maps.items[plan->target_map].memory;
+        bits[target->pid / 64] |= 1ULL << target->pid % 64;
+    }
+}
+
+static bool set_up_kernel(Run *run) {
+    const Plan *plan = run->plan;
+    libbpf_set_print(NULL);
+    raise_file_limit();
+    if (!maps_create(&run->maps, plan, run->diagnostics))
+        return false;
+    describe_run_to_probes(run);
+    int error =
+        plan->event_map == NONE ? 0 : ring_open(&run->ring, &run->maps.items[plan->event_map]);
+    if (error)
+        report_error(run->diagnostics, NO_SPAN, "cannot map the event buffer: %s", strerror(error));
+    return !error && probes_attach(&run->probes, plan, &run->maps, run->options->is_verbose,
+                                   run->diagnostics);
+}
+
+// Only now that nothing else can fail, so that a run that never starts leaves the file alone.
+static bool open_output(Run *run) {
+    const char *path = run->options->output_path;
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
+                  : STDOUT_FILENO;
+    if (fd < 0) {
+        report_error(run->diagnostics, NO_SPAN, "cannot write to %s: %s", path, strerror(errno));
+        return false;
+    }
+    sink_open(&run->sink, fd);
+    run->page =
+        (Page){.text = &run->sink.text, .scratch = &run->scratch, .terminal = terminal_detect(fd)};
+    return true;
+}
+
+static void close_output(Run *run) {
+    const char *path = run->options->output_path;
+    int error = run->sink.error;
+    if (path && close(run->sink.streams[STREAM_OUTPUT].fd) != 0 && !error)
+        error = errno;
+    if (error && error != EPIPE)
+        report_error(run->diagnostics, NO_SPAN, "cannot write to %s: %s",
+                     path ? path : "standard output", strerror(error));
+    sink_close(&run->sink);
+}
+
+static void catch_signals(Run *run) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    // A blocked signal is delivered even if it is ignored, which would defeat nohup.
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    // These two become errors from write().
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    if (run->signal_fd >= 0)
+        sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+static void prepare_readers(Run *run) {
+    const Plan *plan = run->plan;
+    const Target *target = &run->options->target;
+    decoder_open(&run->decoder, plan, &run->maps);
+    run->stores = (Stores){plan, &run->maps, &run->decoder, run->diagnostics,
+                           arena_array(run->arena, bool, plan->stores.count)};
+    actions_prepare(run);
+    results_prepare(run);
+    if (!plan->has_user_addresses)
+        return;
+    symbols_use_sightings(run->decoder.symbols, run->maps.items[plan->sighting_map].fd);
+    const char *problem =
+        symbols_follow_processes(run->decoder.symbols, target->sees_all ? 0 : target->pid);
+    if (problem)
+        report_warning(run->diagnostics, NO_SPAN,
+                       "addresses in processes that have ended will have no names: %s", problem);
+}
+
+static void print_start(Run *run) {
+    if (!run->plan->queries.count || !run->options->format->start)
+        return;
+    struct utsname system = {0};
+    uname(&system);
+    RunStart start = {system.nodename, system.release, run->plan->program_text,
+                      clock_read(CLOCK_REALTIME)};
+    run->options->format->start(&run->page, &start);
+    sink_commit(&run->sink, STREAM_OUTPUT, false);
+}
+
+static void print_end(Run *run) {
+    if (!run->plan->queries.count || !run->options->format->end)
+        return;
+    run->options->format->end(&run->page,
+                              &(RunEnd){run->stopped - run->started, losses_count(run)});
+    sink_commit(&run->sink, STREAM_OUTPUT, false);
+}
+
+// False if one of them failed or asked to exit. Every end block runs regardless.
+static bool call_each(Run *run, AttachKind kind) {
+    vec_each (callable, &run->probes.callables) {
+        if (callable->kind != kind)
+            continue;
+        bool has_run = run_call(run, callable);
+        actions_drain_all(run);
+        if (kind != ATTACH_END && (!has_run || run_exit_requested(run)))
+            return false;
+    }
+    return true;
+}
+
+static bool has_reason_to_wait(const Run *run) {
+    return !run->plan->only_begin_and_end || run->options->process || run->options->duration;
+}
+
+static void trace(Run *run) {
+    uint64_t missed_before = probes_missed_runs(&run->probes);
+    run->started = clock_now();
+    __atomic_store_n(&run->control->is_live, 1, __ATOMIC_SEQ_CST);
+    results_open_windows(run);
+    // Whoever waits for the status line, or for begin's, can now count on the probes.
+    sink_push(&run->sink);
+    if (run->options->process)
+        process_release(run->options->process);
+
+    loop_until_end(run);
+
+    __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
+    run->stopped = clock_now();
+    run->missed_runs = probes_missed_runs(&run->probes) - missed_before;
+    if (run->probes.has_kernel_events)
+        wait_for_runs_in_flight();
+    actions_drain_backlog(run);
+}
+
+static void finish(Run *run) {
+    run_take_signals(run);
+    call_each(run, ATTACH_END);
+    if (!run->sink.error) {
+        results_print_last(run);
+        print_end(run);
+        notices_explain_silence(run);
+    }
+    if (run->options->process) {
+        process_report_end(run->options->process, run->diagnostics);
+        process_close(run->options->process);
+    }
+    if (!run_flush_results(run))
+        report_error(run->diagnostics, NO_SPAN, "gave up on the results, which nobody was reading");
+    if (!run->sink.error)
+        losses_report(run);
+}
+
+static void perform_run(Run *run) {
+    prepare_readers(run);
+    diagnostics_flush(run->diagnostics, stderr);
+    catch_signals(run);
+    notices_announce(run);
+    print_start(run);
+    run->control->started = clock_now();
+    if (call_each(run, ATTACH_BEGIN) && call_each(run, ATTACH_ITERATOR) &&
+        has_reason_to_wait(run) && !run_take_signals(run)) {
+        trace(run);
+    } else {
+        run->started = run->stopped = clock_now();
+        results_open_windows(run);
+    }
+    finish(run);
+}
+
+int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnostics) {
+    Run run = {.plan = plan,
+               .options = options,
+               .diagnostics = diagnostics,
+               .arena = diagnostics->arena,
+               .signal_fd = -1,
+               .shell_deadline = NEVER};
+    int status = 0;
+    if (set_up_kernel(&run) && !options->is_dry && open_output(&run)) {
+        perform_run(&run);
+        close_output(&run);
+        status = (uint8_t)run.control->exit_status;
+    }
+    probes_close(&run.probes);
+    decoder_close(&run.decoder);
+    ring_close(&run.ring);
+    maps_close(&run.maps);
+    if (run.signal_fd >= 0)
+        close(run.signal_fd);
+    arena_free(&run.scratch);
+    text_free(&run.message);
+    return diagnostics->error_count ? 1 : status;
+}

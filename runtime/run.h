@@ -1,0 +1,25 @@
+// Runs a plan from loading to its last result.
+#pragma once
+
+#include "runtime/output/output.h"
+#include "runtime/process.h"
+
+typedef enum {
+    BUFFER_LINE, // written as soon as nothing more is waiting to be printed
+    BUFFER_FULL,
+    BUFFER_NONE,
+} Buffering;
+
+typedef struct {
+    Target target;
+    Process *process;  // of -c or -p, or null. A command has ended by the time the run has.
+    uint64_t duration; // nanoseconds from going live; 0 for no limit
+    const OutputFormat *format;
+    const char *output_path; // null for standard output
+    Buffering buffering;
+    bool is_dry, is_quiet, is_verbose;
+} RunOptions;
+
+// Returns the exit status, and leaves errors in `diagnostics` for the caller to print. Unless the
+// run is dry, the signals that end it stay blocked, so that a late one cannot change that status.
+int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnostics);

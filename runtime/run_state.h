@@ -1,0 +1,111 @@
+// What the parts of a run share. run.c sets the order in which they work.
+#pragma once
+
+#include "runtime/clock.h"
+#include "runtime/probes.h"
+#include "runtime/ring.h"
+#include "runtime/run.h"
+#include "runtime/sink.h"
+#include "runtime/stores.h"
+
+// Output is pushed on once this much waits, and no more is made while the second amount does.
+enum { BACKLOG_WORTH_WRITING = 64 * 1024, BACKLOG_LIMIT = 1024 * 1024 };
+
+// How long the end of a run waits, in all, for a reader or for system(): it must end in a second.
+#define EXIT_PATIENCE (700 * MILLISECOND)
+
+typedef struct {
+    uint64_t window_start, window_due;
+    Trace trace;
+    bool has_seen_events;
+} QueryState;
+
+typedef struct {
+    uint64_t deferred_done;
+    uint64_t top, divisor; // of the last print() that came with its arguments
+} ActionState;
+
+typedef struct {
+    const Plan *plan;
+    const RunOptions *options;
+    Diagnostics *diagnostics;
+    Arena *arena;
+
+    Maps maps;
+    Control *control;
+    Probes probes;
+    Ring ring;
+    int signal_fd;
+
+    Decoder decoder;
+    Stores stores;
+    QueryState *queries;
+    ActionState *actions;
+    uint8_t *padded_record; // room for the largest
+
+    Sink sink;
+    Page page;
+    Arena scratch;
+    Text message;
+    bool keeps_events;       // begin's and end's are results, and never dropped
+    uint64_t shell_deadline; // system() is skipped from then on
+
+    uint64_t started, stopped; // the span in which probes were live
+    bool was_signalled;
+    uint64_t dropped_events, skipped_commands, skipped_ticks, missed_runs;
+} Run;
+
+static inline uint64_t run_counter(const Run *run, int index) {
+    return __atomic_load_n((const uint64_t *)(run->control + 1) + index, __ATOMIC_RELAXED);
+}
+
+static inline bool run_exit_requested(const Run *run) {
+    return __atomic_load_n(&run->control->exit_requested, __ATOMIC_ACQUIRE) != 0;
+}
+
+// ---- actions.c
+
+void actions_prepare(Run *run);
+// Performs the ring buffer's records, for as long as the output keeps up and `deadline` allows.
+// Returns whether it got through all that were there.
+bool actions_drain(Run *run, uint64_t deadline);
+// Performs every record, and loses none of their output.
+void actions_drain_all(Run *run);
+// Performs every record, but drops and counts the events that the reader is too slow for.
+void actions_drain_backlog(Run *run);
+// Performs the actions on maps that found the ring buffer full.
+void actions_catch_up(Run *run);
+
+// ---- results.c
+
+void results_prepare(Run *run);
+void results_open_windows(Run *run);
+uint64_t results_next_window(const Run *run);
+void results_print_due_windows(Run *run);
+// Prints a map unless it is empty.
+void results_print_map(Run *run, int store, Afterwards afterwards, uint64_t top, uint64_t divisor);
+// Every query's last window, then the maps.
+void results_print_last(Run *run);
+
+// ---- loop.c
+
+// Calls a program that the runtime runs itself, and reports a failure.
+bool run_call(Run *run, const Callable *callable);
+// Returns when the run should end.
+void loop_until_end(Run *run);
+// Takes the signals that have come, and says whether there were any.
+bool run_take_signals(Run *run);
+// Waits until the backlog is written, for at most `*patience`, from which the wait is taken.
+bool run_flush(Run *run, uint64_t *patience);
+// Waits for as long as that takes, unless a signal comes and the reader has stopped reading.
+bool run_flush_results(Run *run);
+
+// ---- notices.c
+
+void notices_announce(Run *run);
+void notices_explain_silence(Run *run);
+
+// ---- losses.c
+
+Losses losses_count(const Run *run);
+void losses_report(Run *run);
