@@ -1,0 +1,90 @@
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/system/cgroup.h"
+
+// Far above any script, and low enough that naming a device or a core file fails quickly.
+enum { LARGEST_SCRIPT = 16 << 20 };
+
+static void report_unreadable(const char *path, int error, Diagnostics *diagnostics) {
+    Diagnostic *diagnostic =
+        error == EFBIG
+            ? report_error(diagnostics, NO_SPAN, "%s is too large: a script may have %d MiB", path,
+                           LARGEST_SCRIPT >> 20)
+            : report_error(diagnostics, NO_SPAN, "cannot read %s: %s", path, strerror(error));
+    Suggestion command = {.word = path};
+    options_suggest_command(&command);
+    if (strpbrk(path, "{("))
+        diagnostic_help(diagnostic, "to run that as a program, put -e before it");
+    else if (error == ENOENT)
+        diagnostic_suggest(diagnostic, &command);
+}
+
+static bool read_script(const char *path, SourceFile *file, Diagnostics *diagnostics) {
+    Text text = {0};
+    bool is_input = equal(path, "-");
+    bool is_read = is_input ? text_read_fd(&text, STDIN_FILENO, LARGEST_SCRIPT)
+                            : text_read_file(&text, path, LARGEST_SCRIPT);
+    if (!is_read)
+        report_unreadable(path, errno, diagnostics);
+    file->name = is_input ? "<stdin>" : path;
+    file->length = text.length;
+    file->text = text_finish(&text, diagnostics->arena);
+    return is_read;
+}
+
+const SourceFile *read_program(Options *options, Diagnostics *diagnostics) {
+    SourceFile *file = arena_new(diagnostics->arena, SourceFile);
+    if (options->program) {
+        *file = (SourceFile){"<-e>", options->program, .length = strlen(options->program)};
+    } else if (!options->operands.count) {
+        Diagnostic *diagnostic = report_error(diagnostics, NO_SPAN, "there is no program to run");
+        diagnostic_help(diagnostic,
+                        "name a file, or give one with -e: useq -e 'disk: hist(latency)'");
+        diagnostic_help(diagnostic,
+                        "`useq list` shows what can be traced, and `useq -h` the flags");
+        return NULL;
+    } else if (!read_script(options->operands.items[0], file, diagnostics)) {
+        return NULL;
+    }
+    for (size_t i = options->program ? 0 : 1; i < options->operands.count; i++)
+        vec_push(diagnostics->arena, &options->compile.positional, options->operands.items[i]);
+    return file;
+}
+
+bool find_target(Options *options, Process *process, Diagnostics *diagnostics) {
+    Target *target = &options->compile.target;
+    RunOptions *run = &options->run;
+    bool is_found = true;
+    if (options->target_command) {
+        bool owns_stdout = !run->output_path && run->format != &text_format;
+        is_found =
+            process_prepare(process, options->target_command, owns_stdout, target, diagnostics);
+    } else if (options->target_pid) {
+        is_found = process_watch(process, options->target_pid, target, diagnostics);
+    } else if (options->target_cgroup) {
+        const char *problem = cgroup_find(diagnostics->arena, options->target_cgroup, target);
+        if (problem)
+            report_error(diagnostics, NO_SPAN, "%s", problem);
+        is_found = !problem;
+    }
+    run->target = *target;
+    run->process = process->pid ? process : NULL;
+    return is_found;
+}
+
+int print_text(Text *text, const char *path, Diagnostics *diagnostics) {
+    FILE *stream = path ? fopen(path, "we") : stdout;
+    bool is_written = stream && fwrite(text_string(text), 1, text->length, stream) == text->length;
+    if (stream && (path ? fclose(stream) : fflush(stream)) != 0)
+        is_written = false;
+    bool has_failed = !is_written && errno != EPIPE;
+    if (has_failed)
+        report_error(diagnostics, NO_SPAN, "cannot write to %s: %s",
+                     path ? path : "standard output", strerror(errno));
+    text_free(text);
+    return has_failed;
+}

@@ -1,0 +1,15 @@
+// The commands, and what several of them need.
+#pragma once
+
+#include "cli/options.h"
+
+Command command_run, command_list, command_doctor, command_help, command_version;
+
+// The program of -e, or else of the first operand. The other operands become its arguments.
+// Null after an error.
+const SourceFile *read_program(Options *options, Diagnostics *diagnostics);
+// Fills in both copies of the target, and `process` for -c and -p, which the caller closes.
+bool find_target(Options *options, Process *process, Diagnostics *diagnostics);
+// Writes to the file, or with no `path` to standard output, and frees the text. Returns the exit
+// status.
+int print_text(Text *text, const char *path, Diagnostics *diagnostics);

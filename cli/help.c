@@ -1,0 +1,27 @@
+#include "cli/commands.h"
+
+int command_help(Options *options, Diagnostics *diagnostics) {
+    (void)options;
+    Text text = {0};
+    text_add(&text, "useq traces a running Linux system with BPF.\n"
+                    "\n"
+                    "Usage:\n"
+                    "  useq [OPTIONS] -e PROGRAM [ARGS] [-- --NAME=VALUE ...]\n"
+                    "  useq [OPTIONS] FILE [ARGS] [-- --NAME=VALUE ...]      - is standard input\n"
+                    "  useq list [PATTERN]   sources and probes; with -v, their fields\n"
+                    "  useq doctor           what this machine allows, and how to mend the rest\n");
+    options_add_help(&text);
+    text_add(&text, "\n"
+                    "Examples:\n"
+                    "  useq -e 'disk: hist(latency) by dev'\n"
+                    "  useq -e 'syscall: count(), p99(latency) by name top 10 every 1s' -p 812\n"
+                    "  useq -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }' -d 5s\n");
+    return print_text(&text, NULL, diagnostics);
+}
+
+int command_version(Options *options, Diagnostics *diagnostics) {
+    (void)options;
+    Text text = {0};
+    text_add(&text, "useq " USEQ_VERSION "\n");
+    return print_text(&text, NULL, diagnostics);
+}

@@ -1,0 +1,27 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+
+// Undoes two things that a parent can pass down. A closed standard descriptor would be taken by a
+// map, and with SIGCHLD ignored a command's pid could be reused while useq still holds it.
+static void start_clean(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+int main(int count, char **arguments) {
+    start_clean();
+    Arena arena = {0};
+    Diagnostics diagnostics = {.arena = &arena};
+    Options options;
+    int status = options_parse(&options, count, arguments, &diagnostics)
+                     ? options.command(&options, &diagnostics)
+                     : 1;
+    diagnostics_flush(&diagnostics, stderr);
+    arena_free(&arena);
+    return status;
+}

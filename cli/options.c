@@ -1,0 +1,309 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+enum { HELP_COLUMN = 24 };
+
+typedef struct {
+    Options *options;
+    Diagnostics *diagnostics;
+    char **next, **end;
+    const char *flag; // as it was written
+    const char *value;
+} Parser;
+
+typedef struct {
+    char letter;
+    const char *name, *value_name;
+    const char *help;
+    const char *heading; // of the group that it starts
+    // A flag sets the bool at an offset, stores its value at one, chooses a command, or does more.
+    size_t switch_at, string_at;
+    Command *command;
+    void (*apply)(Parser *parser);
+} Flag;
+
+static Diagnostic *refuse_value(Parser *parser, const char *expected) {
+    return report_error(parser->diagnostics, NO_SPAN, "%s takes %s, not `%s`", parser->flag,
+                        expected, parser->value);
+}
+
+// The value's place among `names`, which end with a null; 0 after an error.
+static size_t choose(Parser *parser, const char *const *names) {
+    Suggestion suggestion = {.word = parser->value};
+    for (size_t i = 0; names[i]; i++) {
+        if (equal(names[i], parser->value))
+            return i;
+        suggestion_offer(&suggestion, names[i]);
+    }
+    Text choices = {0};
+    for (size_t i = 0; names[i]; i++)
+        text_printf(&choices, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    diagnostic_suggest(refuse_value(parser, choices.bytes), &suggestion);
+    text_free(&choices);
+    return 0;
+}
+
+static void set_duration(Parser *parser) {
+    const char *value = parser->value, *unit = value + strspn(value, "0123456789.");
+    char *end = NULL;
+    long double amount = strtold(value, &end);
+    const UnitSuffix *suffix = unit_suffix_find(*unit ? unit : "s");
+    if (end == value || end != unit || !suffix || !unit_equal(suffix->unit, UNIT_DURATION)) {
+        Diagnostic *diagnostic = refuse_value(parser, "a duration such as 10s, 500ms or 2m");
+        const char *meant = end == unit ? unit_suffix_suggest(unit + strspn(unit, " ")) : NULL;
+        if (meant && end != value && unit_equal(unit_suffix_find(meant)->unit, UNIT_DURATION))
+            diagnostic_help(diagnostic, "did you mean `%.*s%s`?", (int)(unit - value), value,
+                            meant);
+        return;
+    }
+    amount = amount * suffix->scale + 0.5L;
+    if (amount < 1 || amount > (long double)INT64_MAX)
+        refuse_value(parser, amount < 1 ? "a duration above zero" : "a duration below 292 years");
+    else
+        parser->options->run.duration = (uint64_t)amount;
+}
+
+static void set_pid(Parser *parser) {
+    char *end = NULL;
+    long pid = strtol(parser->value, &end, 10);
+    if (parser->options->target_pid)
+        report_error(parser->diagnostics, NO_SPAN, "%s can be given only once", parser->flag);
+    else if (*end || pid < 1 || pid > INT_MAX)
+        refuse_value(parser, "the number of one process");
+    else
+        parser->options->target_pid = (int)pid;
+}
+
+static void set_format(Parser *parser) {
+    Strings names = {0};
+    for (const OutputFormat *const *format = output_formats; *format; format++)
+        vec_push(parser->diagnostics->arena, &names, (*format)->name);
+    vec_push(parser->diagnostics->arena, &names, NULL);
+    parser->options->run.format = output_formats[choose(parser, names.items)];
+}
+
+static void set_buffering(Parser *parser) {
+    static const char *const names[] = {
+        [BUFFER_LINE] = "line", [BUFFER_FULL] = "full", [BUFFER_NONE] = "none", NULL};
+    parser->options->run.buffering = (Buffering)choose(parser, names);
+}
+
+static void set_emit(Parser *parser) {
+    static const char *const names[] = {"core", "llvm", "asm", "obj", NULL};
+    static const EmitKind kinds[] = {EMIT_CORE, EMIT_LLVM, EMIT_ASSEMBLY, EMIT_OBJECT};
+    parser->options->compile.emit = kinds[choose(parser, names)];
+}
+
+static void add_include_folder(Parser *parser) {
+    vec_push(parser->diagnostics->arena, &parser->options->compile.include_folders, parser->value);
+}
+
+static void add_include_file(Parser *parser) {
+    vec_push(parser->diagnostics->arena, &parser->options->compile.include_files, parser->value);
+}
+
+static void hide_warnings(Parser *parser) {
+    parser->diagnostics->hide_warnings = true;
+}
+
+// After a script's name, it is that script's help that is wanted.
+static void ask_for_help(Parser *parser) {
+    Options *options = parser->options;
+    if (options->command == command_run && options->operands.count && !options->program)
+        vec_push(parser->diagnostics->arena, &options->compile.named, "--help");
+    else
+        options->command = command_help;
+}
+
+#define SWITCH(member) .switch_at = offsetof(Options, member)
+#define STRING(member) .string_at = offsetof(Options, member)
+
+static const Flag flags[] = {
+    {'e', NULL, "PROGRAM", "run this program", "The program", STRING(program)},
+    {'I', NULL, "FOLDER", "also look here for what #include names", .apply = add_include_folder},
+    {0, "include", "FILE", "read FILE first, as #include does", .apply = add_include_file},
+    {0, "unsafe", NULL, "allow system(), signal() and override()", SWITCH(compile.allow_unsafe)},
+    {'b', "btf", .help = "accepted for bpftrace's sake: types always come from BTF"},
+
+    {'d', "duration", "TIME", "stop after this long, such as 10s or 500ms", "What to trace",
+     .apply = set_duration},
+    {'c', NULL, "'CMD ARGS'", "start a command, and trace it and its descendants",
+     STRING(target_command)},
+    {'p', NULL, "PID", "trace a process, its threads and its new children", .apply = set_pid},
+    {0, "cgroup", "PATH", "trace a cgroup and those below it", STRING(target_cgroup)},
+    {'a', NULL, NULL, "see the whole system even with one of those",
+     SWITCH(compile.target.sees_all)},
+
+    {'f', NULL, "FORMAT", "text or json", "Output", .apply = set_format},
+    {'o', NULL, "FILE", "write here, in the format that its ending implies",
+     STRING(run.output_path)},
+    {'B', NULL, "MODE", "buffer by line (the default), full or none", .apply = set_buffering},
+    {'q', NULL, NULL, "print no status line and no notes", SWITCH(run.is_quiet)},
+    {0, "no-warnings", NULL, "print no warnings, except of losses", .apply = hide_warnings},
+    {'k', NULL, NULL, "warn of reads of memory that failed", SWITCH(compile.warn_on_failed_reads)},
+
+    {0, "dry-run", NULL, "compile, load, attach and leave", "Looking around", SWITCH(run.is_dry)},
+    {0, "emit", "STAGE", "print the program as core, llvm, asm or obj", .apply = set_emit},
+    {'v', NULL, NULL, "with -l, show fields; else the verifier's log", SWITCH(run.is_verbose)},
+    {'l', NULL, NULL, "the same as `useq list`", .command = command_list},
+    {0, "info", NULL, "the same as `useq doctor`", .command = command_doctor},
+    {'h', "help", NULL, "this text; after FILE, the script's own", .apply = ask_for_help},
+    {'V', "version", NULL, "the version", .command = command_version},
+};
+
+static const struct {
+    const char *name;
+    Command *command;
+} subcommands[] = {{"list", command_list}, {"doctor", command_doctor}, {"help", command_help}};
+
+void options_suggest_command(Suggestion *suggestion) {
+    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+        suggestion_offer(suggestion, subcommands[i].name);
+}
+
+void options_add_help(Text *text) {
+    for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        if (flag->heading)
+            text_printf(text, "\n%s:\n", flag->heading);
+        size_t start = text->length;
+        text_add(text, "  ");
+        if (flag->letter)
+            text_printf(text, "-%c%s", flag->letter, flag->name ? ", " : "");
+        if (flag->name)
+            text_printf(text, "--%s", flag->name);
+        if (flag->value_name)
+            text_printf(text, " %s", flag->value_name);
+        text_printf(text, "%*s%s\n", HELP_COLUMN - (int)(text->length - start), "", flag->help);
+    }
+}
+
+// `attached` is a value written in the same word, or null.
+static void apply(Parser *parser, const Flag *flag, const char *attached) {
+    char *options = (char *)parser->options;
+    parser->value = attached;
+    if (flag->value_name && !attached && parser->next < parser->end)
+        parser->value = *parser->next++;
+    if (flag->value_name && !parser->value)
+        report_error(parser->diagnostics, NO_SPAN, "%s needs a value: %s %s", parser->flag,
+                     parser->flag, flag->value_name);
+    else if (!flag->value_name && attached)
+        refuse_value(parser, "no value");
+    else if (flag->switch_at)
+        *(bool *)(options + flag->switch_at) = true;
+    else if (flag->string_at && *(const char **)(options + flag->string_at))
+        report_error(parser->diagnostics, NO_SPAN, "%s can be given only once", parser->flag);
+    else if (flag->string_at)
+        *(const char **)(options + flag->string_at) = parser->value;
+    else if (flag->command)
+        parser->options->command = flag->command;
+    else if (flag->apply)
+        flag->apply(parser);
+}
+
+static void report_unknown(Parser *parser, const char *word) {
+    Arena *arena = parser->diagnostics->arena;
+    Diagnostic *diagnostic =
+        report_error(parser->diagnostics, NO_SPAN, "there is no option %s", word);
+    Suggestion suggestion = {.word = word + strspn(word, "-")};
+    const char *meant = NULL;
+    for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        if (flag->name)
+            suggestion_offer(&suggestion, flag->name);
+        if (flag->name && strlen(suggestion.word) > 2 && starts_with(flag->name, suggestion.word))
+            meant = flag->name;
+    }
+    meant = meant ? meant : suggestion.best;
+    suggestion.best = meant ? arena_printf(arena, "--%s", meant) : NULL;
+    if (!diagnostic_suggest(diagnostic, &suggestion))
+        diagnostic_help(diagnostic, "`useq -h` lists the options; a script's own come after `--`");
+}
+
+static const Flag *find_flag(char letter, const char *name) {
+    for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
+        if (name ? flag->name && equal(flag->name, name) : flag->letter == letter)
+            return flag;
+    return NULL;
+}
+
+static void parse_long(Parser *parser, const char *word) {
+    size_t length = strcspn(word, "=");
+    parser->flag = arena_strndup(parser->diagnostics->arena, word, length);
+    const Flag *flag = find_flag(0, parser->flag + 2);
+    if (flag)
+        apply(parser, flag, word[length] ? word + length + 1 : NULL);
+    else
+        report_unknown(parser, parser->flag);
+}
+
+static void parse_letters(Parser *parser, const char *word) {
+    // "-dry-run" is a slip, and not a duration.
+    bool is_slip = find_flag(0, word + 1) != NULL;
+    for (const char *at = word + 1; *at; at++) {
+        const Flag *flag = is_slip ? NULL : find_flag(*at, NULL);
+        if (!flag) {
+            report_unknown(parser, word);
+            return;
+        }
+        parser->flag = arena_printf(parser->diagnostics->arena, "-%c", *at);
+        apply(parser, flag, flag->value_name && at[1] ? at + 1 : NULL);
+        if (flag->value_name)
+            return;
+    }
+}
+
+// Text under one of these names would pass for a picture or a table until someone opened it.
+static bool promises_other_format(const char *path) {
+    static const char *const endings[] = {".svg", ".html", ".csv", ".png", ".prom", ".folded"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (ends_with(path, endings[i]))
+            return true;
+    return false;
+}
+
+static void settle(Options *options, Diagnostics *diagnostics) {
+    RunOptions *run = &options->run;
+    if (!!options->target_command + !!options->target_pid + !!options->target_cgroup > 1)
+        report_error(diagnostics, NO_SPAN, "a run has one target: choose -c, -p or --cgroup");
+    if (run->output_path && equal(run->output_path, "-"))
+        run->output_path = NULL;
+    if (!run->format && run->output_path)
+        run->format = output_format_for_file(run->output_path);
+    if (!run->format && run->output_path && promises_other_format(run->output_path))
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "no format goes with the ending of %s",
+                                     run->output_path),
+                        "choose one with -f");
+    if (!run->format)
+        run->format = &text_format;
+}
+
+bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics) {
+    *options = (Options){.command = command_run};
+    Parser parser = {options, diagnostics, arguments + (count > 0), .end = arguments + count};
+    for (size_t i = 0; count > 1 && i < COUNT_OF(subcommands); i++) {
+        if (equal(arguments[1], subcommands[i].name)) {
+            options->command = subcommands[i].command;
+            parser.next++;
+        }
+    }
+    for (bool is_for_script = false; parser.next < parser.end;) {
+        const char *word = *parser.next++;
+        if (!is_for_script && equal(word, "--"))
+            is_for_script = true;
+        else if (is_for_script && starts_with(word, "--"))
+            vec_push(diagnostics->arena, &options->compile.named, word);
+        else if (is_for_script || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1]))
+            vec_push(diagnostics->arena, &options->operands, word);
+        else if (word[1] == '-')
+            parse_long(&parser, word);
+        else
+            parse_letters(&parser, word);
+    }
+    settle(options, diagnostics);
+    return !diagnostics->error_count;
+}

@@ -1,0 +1,26 @@
+// The command line, parsed.
+#pragma once
+
+#include "compiler/compiler.h"
+#include "runtime/run.h"
+
+typedef struct Options Options;
+
+// Returns the exit status. Whatever it leaves in `diagnostics` is printed afterwards.
+typedef int Command(Options *options, Diagnostics *diagnostics);
+
+struct Options {
+    Command *command;
+    const char *program; // -e
+    Strings operands;    // what is not a flag: the file, then the program's arguments
+    const char *target_command, *target_cgroup;
+    int target_pid;
+    CompileOptions compile;
+    RunOptions run;
+};
+
+// False after reporting what is wrong.
+bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics);
+void options_add_help(Text *text);
+// Offers the names of the subcommands.
+void options_suggest_command(Suggestion *suggestion);

@@ -1,0 +1,38 @@
+// useq -e PROGRAM, useq FILE: compile, then run or show what was compiled.
+#include <unistd.h>
+
+#include "cli/commands.h"
+
+static bool asks_for_help(const Options *options) {
+    vec_each (option, &options->compile.named)
+        if (equal(*option, "--help"))
+            return true;
+    return false;
+}
+
+static int compile_and_run(const SourceFile *file, Options *options, Diagnostics *diagnostics) {
+    Text emitted = {0};
+    const Plan *plan = compile(file, &options->compile, diagnostics, &emitted);
+    if (plan && asks_for_help(options))
+        return print_text(&emitted, NULL, diagnostics);
+    if (plan && options->compile.emit != EMIT_NOTHING)
+        return print_text(&emitted, options->run.output_path, diagnostics);
+    text_free(&emitted);
+    return plan ? run_plan(plan, &options->run, diagnostics) : 1;
+}
+
+int command_run(Options *options, Diagnostics *diagnostics) {
+    if (options->compile.emit == EMIT_OBJECT && !options->run.output_path &&
+        isatty(STDOUT_FILENO)) {
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "an ELF object is not for a terminal"),
+                        "name a file with -o");
+        return 1;
+    }
+    const SourceFile *file = read_program(options, diagnostics);
+    Process process = {0};
+    int status = file && find_target(options, &process, diagnostics)
+                     ? compile_and_run(file, options, diagnostics)
+                     : 1;
+    process_close(&process);
+    return status;
+}
