@@ -17,13 +17,13 @@ enum { MOST_OUTPUT = 64 << 20, READ_SIZE = 16384 };
 // What is open at some place in a script, innermost last: quotes of either kind, and `$(`.
 typedef Text Nesting;
 
-static char innermost(const Nesting *nesting) {
+static int innermost(const Nesting *nesting) {
     return nesting->length ? nesting->bytes[nesting->length - 1] : '\0';
 }
 
 static void follow_quotes(Nesting *nesting, const char *script) {
     for (const char *at = script; *at; at++) {
-        char open = innermost(nesting);
+        int open = innermost(nesting);
         if (*at == (open == '(' ? ')' : open))
             nesting->length--;
         else if (open == '\'')

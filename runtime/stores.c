@@ -232,9 +232,9 @@ static Reading gather(Stores *stores, Arena *arena, int index, Afterwards afterw
     return reading;
 }
 
-void store_reset(Stores *stores, int store, Afterwards afterwards) {
+void store_reset(Stores *stores, int index, Afterwards afterwards) {
     Arena arena = {0};
-    gather(stores, &arena, store, afterwards, false);
+    gather(stores, &arena, index, afterwards, false);
     arena_free(&arena);
 }
 

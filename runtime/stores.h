@@ -18,8 +18,8 @@ typedef struct {
 // The rows of an aggregate come with settled tallies, and plain ones with a value. Rows whose keys
 // print alike are one row. Reading and what comes `afterwards` are one step if the store has a
 // gate.
-Rows store_read(Stores *stores, Arena *arena, int store, Afterwards afterwards);
+Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards);
 // The same without the rows.
-void store_reset(Stores *stores, int store, Afterwards afterwards);
+void store_reset(Stores *stores, int index, Afterwards afterwards);
 // Tallies of no events.
 Row store_empty_row(Arena *arena, const PlanStore *store);

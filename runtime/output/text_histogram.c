@@ -89,14 +89,25 @@ static void add_bars(Page *page, const Tally *tally, Unit unit) {
 void page_add_histogram(Page *page, const Value *histogram, Unit unit) {
     add_bars(page, histogram->histogram.tally, unit);
     Figure figures[MOST_FIGURES];
-    size_t count = summary_figures(histogram, figures);
+    size_t count = summary_figures(histogram, figures), column = 0;
+    Text amount = {0};
+    Page draft = {.text = &amount};
     for (size_t i = 0; i < count; i++) {
         if (equal(figures[i].name, "sum"))
             continue;
-        text_add(page->text, "  ");
+        amount.length = 0;
+        page_add_value(&draft, &figures[i].value, i ? unit : UNIT_NONE, false);
+        size_t width = GAP + strlen(figures[i].name) + 1 + amount.length;
+        // The terminal itself would break the line inside a number.
+        if (page->terminal.is_terminal && column && column + width > page->terminal.columns) {
+            page_end_line(page);
+            column = 0;
+        }
+        column += width;
+        text_repeat(page->text, " ", GAP);
         page_add_words(page, INK_FAINT, figures[i].name);
-        text_add_char(page->text, ' ');
-        page_add_value(page, &figures[i].value, i ? unit : UNIT_NONE, false);
+        text_printf(page->text, " %s", amount.bytes);
     }
     page_end_line(page);
+    text_free(&amount);
 }
