@@ -129,7 +129,7 @@ void process_report_end(Process *process, Diagnostics *diagnostics) {
                      strerror(process->launch->exec_error));
     else if (end.si_code == CLD_EXITED && end.si_status)
         report_warning(diagnostics, NO_SPAN, "`%s` exited with status %d", name, end.si_status);
-    else if (end.si_code != CLD_EXITED && end.si_status != SIGINT)
+    else if (end.si_code != CLD_EXITED)
         report_warning(diagnostics, NO_SPAN, "`%s` was ended by a signal: %s", name,
                        strsignal(end.si_status));
 }

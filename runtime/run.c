@@ -174,7 +174,9 @@ static void finish(Run *run) {
         notices_explain_silence(run);
     }
     if (run->options->process) {
-        process_report_end(run->options->process, run->diagnostics);
+        // A signal that ended the run has usually reached the command too.
+        if (!run->was_signalled)
+            process_report_end(run->options->process, run->diagnostics);
         process_close(run->options->process);
     }
     if (!run_flush_results(run))

@@ -52,12 +52,24 @@ static const Step *steps_of(Unit unit) {
     return unit_equal(unit, UNIT_DURATION) ? durations : unit_equal(unit, UNIT_SIZE) ? sizes : NULL;
 }
 
+// The usual sizes go round printf, which would take most of the time that an event's row does.
 static void add_three_digits(Text *text, long double amount) {
     long double size = fabsl(amount);
-    if (size == 0 || size >= 99.95L)
+    if (size == 0 || size > (long double)INT64_MAX / 2) {
         text_printf(text, "%.0Lf", size == 0 ? 0 : amount);
-    else
+        return;
+    }
+    if (size < 1) {
         text_printf(text, "%.3g", (double)amount);
+        return;
+    }
+    int64_t parts = size < 9.995L ? 100 : size < 99.95L ? 10 : 1;
+    int64_t scaled = (int64_t)(size * parts + 0.5L), rest = scaled % parts;
+    text_add_integer(text, amount < 0 ? -(scaled / parts) : scaled / parts);
+    if (rest)
+        text_add_char(text, '.');
+    for (parts /= 10; rest; rest %= parts, parts /= 10)
+        text_add_char(text, (char)('0' + rest / parts));
 }
 
 static void add_odd_unit(Text *text, Unit unit) {
