@@ -1,7 +1,7 @@
 // The plan: the one contract between the compiler and the runtime.
 //
 // The compiler hands over a BPF ELF object and this description of it. In the object:
-//  - each program is a function alone in a section; both are named PlanProgram.symbol;
+//  - each program is a function named PlanProgram.symbol, alone in its section;
 //  - loop bodies and other subprograms are functions in .text, reached by calls and by 64-bit
 //    immediate loads. The loader appends those that a program reaches and describes them in BTF;
 //  - a map is an undefined symbol named PlanMap.symbol. It stands for the map, or for the address
@@ -62,7 +62,7 @@ typedef struct {
 } PlanCounter;
 
 // A gate lets the runtime switch a store between two generations without losing an update. The
-// gate map has one entry for each gate and CPU, at gate * cpu_count + cpu.
+// gate map's value has one Gate for each gate and CPU, at gate * cpu_count + cpu.
 //
 // A run adds 1 to `entered`, takes the generation from the top bit of the old value, and adds 1 to
 // left[generation] when it ends. The runtime exchanges `entered` for the other generation's bit,
@@ -210,11 +210,11 @@ typedef struct {
     Format format;
     const char *text;
     int query, store;
-    // ACTION_PRINT_MAP has two arguments, top and divisor (0: none). Where clear() or zero() of the
-    // same map follows at once, it is folded in here and the two are one step.
+    uint64_t top, divisor; // of ACTION_PRINT_MAP; 0 for none
+    // Where clear() or zero() of the same map follows a print, the two are one step.
     bool then_clear, then_zero;
     // Actions on maps must not be lost: when the buffer is full they add to this counter instead,
-    // and the runtime performs them from there, with no arguments. NONE for other actions.
+    // and the runtime performs them from there. NONE for other actions.
     int deferred_counter;
 } PlanAction;
 

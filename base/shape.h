@@ -76,6 +76,13 @@ typedef struct {
     uint64_t started;
 } ProcessImage;
 
+// Says which of a process's images an exec_id means. Without a sighting, an address is named only
+// if it has one meaning in all of them.
+typedef struct {
+    uint64_t time;     // CLOCK_BOOTTIME: any moment at which a task of the image was running
+    uint64_t code_end; // its mm->end_code at that moment
+} ImageSighting;
+
 typedef struct {
     uint64_t address;
     ProcessImage image;

@@ -79,17 +79,25 @@ static void print_type(Text *text, const TypeName *name) {
     }
 }
 
-static void print_block(Text *text, const Node *block, unsigned level) {
-    text_add(text, "{\n");
-    vec_each (item, &block->list) {
-        text_repeat(text, "  ", level + 1);
-        syntax_print(text, *item, level + 1);
-        bool is_tail = block->has_tail && item == &vec_last(&block->list);
-        bool ends_in_block = (*item)->kind == NODE_BLOCK ||
-                             ((*item)->kind == NODE_IF && !(*item)->is_ternary) ||
-                             ((*item)->third && (*item)->kind != NODE_IF);
+// The passes wrap statements in blocks of their own, whose braces would tell the reader nothing.
+static void print_statements(Text *text, const Node *block, unsigned level) {
+    vec_each (place, &block->list) {
+        const Node *item = *place;
+        if (item->kind == NODE_BLOCK && !item->has_tail) {
+            print_statements(text, item, level);
+            continue;
+        }
+        text_repeat(text, "  ", level);
+        syntax_print(text, item, level);
+        bool is_tail = block->has_tail && place == &vec_last(&block->list);
+        bool ends_in_block = item->kind == NODE_IF ? !item->is_ternary : item->third != NULL;
         text_add(text, is_tail || ends_in_block ? "\n" : ";\n");
     }
+}
+
+static void print_block(Text *text, const Node *block, unsigned level) {
+    text_add(text, "{\n");
+    print_statements(text, block, level + 1);
     text_repeat(text, "  ", level);
     text_add(text, "}");
 }
@@ -118,7 +126,7 @@ static void print_choice(Text *text, const Node *node, unsigned level) {
 }
 
 static void print_integer(Text *text, const Node *node) {
-    if (node->text)
+    if (node->text && *node->text)
         text_add(text, node->text);
     else if (node->integer < 0)
         text_printf(text, "%" PRId64, (int64_t)node->integer);
@@ -212,7 +220,9 @@ void syntax_print(Text *text, const Node *node, unsigned level) {
         break;
     case NODE_MAP:
         text_add(text, node->text);
-        if (node->list.count)
+        if (node->list.count == 1 && node->list.items[0]->kind == NODE_TUPLE)
+            print_list(text, "[]", &node->list.items[0]->list, level);
+        else if (node->list.count)
             print_list(text, "[]", &node->list, level);
         break;
     case NODE_SELF:

@@ -97,6 +97,7 @@ struct Node {
     unsigned depth;
     bool is_prefix, has_tail, has_arrow, is_ternary;
     bool ends_return; // a block that `return` leaves, in place of the whole probe
+    bool is_kept;     // the user's own block, inlined into a source: never pruned
     const char *text;
     Wide integer;
     double fraction;

@@ -93,7 +93,7 @@ static bool opens_type(Parser *parser, Lexeme bracket) {
     int kind = keyword_kind(parser, name, keywords), before = parser->previous.kind;
     if (kind == TAG || kind == ENUM)
         return before != NAME;
-    if (kind != NAME || ends_operand(before) || before == UNROLL)
+    if (kind != NAME || before == NAME || before == UNROLL)
         return false;
     Lexeme next = after(parser, name);
     bool has_words = false, has_stars = false, has_dimension = next.kind == '[';

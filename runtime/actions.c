@@ -164,15 +164,10 @@ static void perform_trace(const Record *record) {
 
 static void perform_print_map(const Record *record) {
     const PlanAction *action = record->action;
-    ActionState *state = &record->run->actions[action - record->run->plan->actions.items];
-    if (record->arguments) {
-        state->top = amount_argument(record, 0);
-        state->divisor = amount_argument(record, 1);
-    }
     Afterwards afterwards = action->then_clear  ? STORE_CLEAR
                             : action->then_zero ? STORE_ZERO
                                                 : STORE_KEEP;
-    results_print_map(record->run, action->store, afterwards, state->top, state->divisor);
+    results_print_map(record->run, action->store, afterwards, action->top, action->divisor);
 }
 
 static void perform_reset(const Record *record) {
@@ -213,7 +208,7 @@ void actions_prepare(Run *run) {
     vec_each (action, &run->plan->actions)
         largest = arguments_size(action) > largest ? arguments_size(action) : largest;
     run->padded_record = arena_alloc(run->arena, largest);
-    run->actions = arena_array(run->arena, ActionState, run->plan->actions.count);
+    run->deferred_done = arena_array(run->arena, uint64_t, run->plan->actions.count);
 }
 
 static bool next_record(Run *run, Record *record) {
@@ -303,10 +298,10 @@ void actions_catch_up(Run *run) {
         const PlanAction *action = &run->plan->actions.items[i];
         if (action->deferred_counter == NONE)
             continue;
-        uint64_t owed = run_counter(run, action->deferred_counter) - run->actions[i].deferred_done;
+        uint64_t owed = run_counter(run, action->deferred_counter) - run->deferred_done[i];
         if (!owed)
             continue;
-        run->actions[i].deferred_done += owed;
+        run->deferred_done[i] += owed;
         perform(&(Record){run, action, NULL}, 0);
         // Clearing once does for many times, but printing once does not.
         if (action->kind == ACTION_PRINT_MAP && !action->then_clear && !action->then_zero)

@@ -21,11 +21,6 @@ typedef struct {
 } QueryState;
 
 typedef struct {
-    uint64_t deferred_done;
-    uint64_t top, divisor; // of the last print() that came with its arguments
-} ActionState;
-
-typedef struct {
     const Plan *plan;
     const RunOptions *options;
     Diagnostics *diagnostics;
@@ -40,8 +35,8 @@ typedef struct {
     Decoder decoder;
     Stores stores;
     QueryState *queries;
-    ActionState *actions;
-    uint8_t *padded_record; // room for the largest
+    uint64_t *deferred_done; // for each action
+    uint8_t *padded_record;  // room for the largest
 
     Sink sink;
     Page page;

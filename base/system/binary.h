@@ -58,6 +58,7 @@ typedef struct {
 
 typedef struct {
     const char *provider, *name;
+    uint64_t address;
     uint64_t file_offset, semaphore_offset; // the latter 0 for none
     VEC(Operand) arguments;
 } UsdtSite;

@@ -48,7 +48,7 @@ static void add_site(Binary *binary, const Note *note, UsdtSites *sites) {
         note->addresses.base && elf_section_named(binary->file.elf, ".stapsdt.base", &base);
     uint64_t moved_by = has_base ? base.sh_addr - note->addresses.base : 0;
     uint64_t address = note->addresses.site + moved_by;
-    UsdtSite site = {.provider = note->provider, .name = note->name};
+    UsdtSite site = {.provider = note->provider, .name = note->name, .address = address};
     // The note of a function that the linker dropped points at nothing.
     if (!note->addresses.site || !binary_file_offset(binary, address, &site.file_offset))
         return;

@@ -25,13 +25,6 @@ const char *symbols_follow_processes(Symbols *symbols, int pid);
 int symbols_fd(const Symbols *symbols);
 void symbols_catch_up(Symbols *symbols);
 
-// Says which of a process's images an exec_id means. Without a sighting, an address is named only
-// if it has one meaning in all of them.
-typedef struct {
-    uint64_t time;     // CLOCK_BOOTTIME: any moment at which a task of the image was running
-    uint64_t code_end; // its mm->end_code at that moment
-} ImageSighting;
-
 // Take sightings from a BPF hash map from ProcessImage to ImageSighting, and delete them, as they
 // are needed. Whatever records a ProcessImage must then add one if the map has none: processes that
 // were never sighted are forgotten soon after they end. The map must outlast every call below.

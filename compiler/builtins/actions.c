@@ -1,0 +1,260 @@
+// What a program asks of the runtime: printing, clearing, leaving.
+#include <string.h>
+
+#include "compiler/builtins/builtin.h"
+
+enum { MOST_JOINED = 32 };
+
+// In the last round, the record that is sent becomes the call's `left`.
+static const Type *set_action(Checker *k, Node *call, PlanAction action, Nodes sent) {
+    if (!k->is_last_round)
+        return &type_void;
+    call->left = node_new(k->arena, NODE_TUPLE, call->span);
+    TypeMembers members = {0};
+    vec_each (item, &sent) {
+        const Type *type = type_stored(k->arena, (*item)->type);
+        vec_push(k->arena, &members,
+                 (TypeMember){(*item)->kind == NODE_LABELLED ? (*item)->text : NULL, type, 0});
+        vec_push(k->arena, &call->left->list, *item);
+        coerce(k, &vec_last(&call->left->list), type);
+    }
+    call->left->type = type_record(k->arena, members);
+    Detail *detail = detail_of(k->c, call);
+    detail->has_action = true;
+    detail->action = action;
+    return &type_void;
+}
+
+static Nodes all_but_first(const Node *call) {
+    return (Nodes){call->list.items + 1, call->list.count - 1, call->list.count - 1};
+}
+
+static Node *checked_call(Checker *k, const char *builtin, Span span, Node *argument) {
+    Node *call = make_call(k->c, builtin, span);
+    if (argument)
+        vec_push(k->arena, &call->list, argument);
+    call->type = call->builtin->check(k, call);
+    return call;
+}
+
+static void check_conversion(Checker *k, const FormatPiece *piece, Node **argument) {
+    const Type *type = (*argument)->type;
+    char conversion = piece->conversion;
+    if (conversion == 'r') {
+        expect(k, *argument, type->kind == TYPE_BLOB && type->shape == SHAPE_BUFFER,
+               "a `buf()` for %r");
+    } else if (conversion == 's') {
+        if (!expect(k, *argument, !type_is_number(type) || type->labels || type->kind == TYPE_BOOL,
+                    "a string for %s"))
+            advise(k, "write %%d for a number, or `str()` for the string at an address");
+    } else if (type->kind == TYPE_TOKEN && type->shape == SHAPE_CGROUP) {
+        coerce(k, argument, &type_uint64);
+    } else if (!expect(k, *argument, type_is_number(type) && type->naming != NAMING_OPEN,
+                       arena_printf(k->arena, "a number for %%%c", conversion))) {
+        if (type->kind != TYPE_UNKNOWN)
+            advise(k, "write %%s");
+    } else if (type->is_register && !piece->bits && strchr("di", conversion) && k->is_last_round) {
+        *argument = checked_call(k, "__register_as_int", (*argument)->span, *argument);
+    } else if (type->labels || type->kind == TYPE_BOOL) {
+        coerce(k, argument, type_integer(k->arena, type->bits, type->sign));
+    }
+}
+
+static const Type *check_formatted(Checker *k, Node *call) {
+    static const char *const names[] = {[ACTION_PRINTF] = "printf",
+                                        [ACTION_ERRORF] = "errorf",
+                                        [ACTION_WARNF] = "warnf",
+                                        [ACTION_SYSTEM] = "system",
+                                        [ACTION_CAT] = "cat"};
+    PlanAction action = {0};
+    while (!equal(names[action.kind], call->builtin->name))
+        action.kind++;
+    const Node *literal = call->list.items[0];
+    if (!expect_literal(k, literal)) {
+        advise(k, "traced text is never a format: write `%s(\"%%s\", ...)`", call->text);
+        return &type_void;
+    }
+    const char *problem =
+        k->is_last_round ? format_parse(k->arena, literal->text, &action.format) : NULL;
+    if (problem || !k->is_last_round)
+        return problem ? reject(k, literal, "%s", problem) : &type_void;
+    Nodes sent = all_but_first(call);
+    size_t wanted = 0;
+    vec_each (piece, &action.format) {
+        if (piece->conversion && wanted++ < sent.count)
+            check_conversion(k, piece, &sent.items[wanted - 1]);
+    }
+    if (wanted != sent.count)
+        return reject(k, wanted < sent.count ? sent.items[wanted] : literal,
+                      "the format takes %zu value%s, not %zu", wanted, wanted == 1 ? "" : "s",
+                      sent.count);
+    return set_action(k, call, action, sent);
+}
+
+static const Type *check_register_as_int(Checker *k, Node *call) {
+    (void)k, (void)call;
+    return &type_int64;
+}
+
+// A C int leaves the top half of its register clear, and %d is how a script says that it has one.
+static Value generate_register_as_int(Generator *g, Node *call, Value into) {
+    (void)into;
+    Value value = generate_number(g, call->list.items[0]);
+    return ir_select(g->ir, ir_with(g->ir, IR_SHIFT_RIGHT, value, 32), value,
+                     ir_narrow(g->ir, value, 32, true));
+}
+
+static bool is_whole_map(const Node *node) {
+    return node->kind == NODE_MAP && !node->list.count;
+}
+
+static const Type *check_map_action(Checker *k, Node *call) {
+    Node *map = call->list.items[0];
+    if (!is_whole_map(map)) {
+        reject(k, map, "`%s` needs a whole map", call->text);
+        if (map->kind == NODE_MAP)
+            advise(k, "`delete` removes one key");
+        return &type_void;
+    }
+    check_key(k, map, true);
+    call->store = map->store;
+    return set_action(k, call,
+                      (PlanAction){.kind = is_call_to(call, "clear") ? ACTION_CLEAR : ACTION_ZERO},
+                      (Nodes){0});
+}
+
+static const Type *check_print(Checker *k, Node *call) {
+    Node *first = call->list.items[0];
+    if (!is_whole_map(first)) {
+        if (first->kind == NODE_MAP)
+            check_value(k, first);
+        if (call->list.count > 1)
+            return reject(k, call->list.items[1],
+                          "only a whole map is printed with a limit and a divisor");
+        return set_action(k, call, (PlanAction){.kind = ACTION_PRINT}, call->list);
+    }
+    check_key(k, first, true);
+    call->store = first->store;
+    Wide settings[2] = {0};
+    for (size_t i = 1; i < call->list.count; i++)
+        expect_constant(k, call->list.items[i], 0, INT64_MAX, &settings[i - 1]);
+    PlanAction action = {
+        .kind = ACTION_PRINT_MAP, .top = (uint64_t)settings[0], .divisor = (uint64_t)settings[1]};
+    return set_action(k, call, action, (Nodes){0});
+}
+
+static const Type *check_time(Checker *k, Node *call) {
+    Nodes sent = {0};
+    vec_push(k->arena, &sent, checked_call(k, "nsecs", call->span, NULL));
+    const char *format = call->list.count ? expect_literal(k, call->list.items[0]) : "%H:%M:%S\n";
+    return set_action(k, call, (PlanAction){.kind = ACTION_TIME, .text = format}, sent);
+}
+
+static const Type *check_trace(Checker *k, Node *call) {
+    if (!call->detail)
+        return reject(
+            k, call,
+            "`trace` is a query's measure, as in `disk: trace(comm)`; a block has `printf`");
+    Nodes sent = {0};
+    Node *time = make_named(k->c, NODE_LABELLED, call->span, "time",
+                            checked_call(k, "now", call->span, NULL));
+    time->type = &type_uint64;
+    vec_push(k->arena, &sent, time);
+    vec_each (column, &call->list)
+        vec_push(k->arena, &sent, *column);
+    return set_action(k, call, (PlanAction){.kind = ACTION_TRACE}, sent);
+}
+
+static const Type *check_exit(Checker *k, Node *call) {
+    Wide status = 0;
+    if (call->list.count && expect_number(k, call->list.items[0]) &&
+        constant_value(NULL, call->list.items[0], &status))
+        expect_constant(k, call->list.items[0], 0, UINT8_MAX, &status);
+    return set_action(k, call, (PlanAction){.kind = ACTION_EXIT}, (Nodes){0});
+}
+
+static Value generate_exit(Generator *g, Node *call, Value into) {
+    Ir *ir = g->ir;
+    if (call->list.count)
+        ir_store_exactly(ir, control_at(g, offsetof(Control, exit_status)),
+                         generate_number(g, call->list.items[0]));
+    ir_store_exactly(ir, control_at(g, offsetof(Control, is_live)), ir_int(ir, 0));
+    ir_store_exactly(ir, control_at(g, offsetof(Control, exit_requested)), ir_int(ir, 1));
+    generate_action(g, call, into);
+    generate_return(g);
+    return NULL;
+}
+
+static const Type *check_join(Checker *k, Node *call) {
+    const Node *array = call->list.items[0];
+    expect(k, array, type_is_number(array->type) || array->type->kind == TYPE_FOREIGN,
+           "the address of an array of strings");
+    const char *separator = call->list.count > 1 ? expect_literal(k, call->list.items[1]) : " ";
+    set_action(k, call, (PlanAction){.kind = ACTION_JOIN, .text = separator}, (Nodes){0});
+    if (!k->is_last_round)
+        return &type_void;
+    Shape strings = {
+        .kind = SHAPE_ARRAY,
+        .element = type_shape(k->arena, type_string(k->arena, k->c->settings.max_strlen + 1))};
+    strings.size = strings.element->size * MOST_JOINED;
+    Shape *sent = arena_copy(k->arena, &(Shape){.kind = SHAPE_TUPLE, .size = 8 + strings.size},
+                             sizeof(Shape));
+    vec_push(k->arena, &sent->members, (ShapeMember){.shape = type_shape(k->arena, &type_uint64)});
+    vec_push(k->arena, &sent->members,
+             (ShapeMember){.offset = 8, .shape = arena_copy(k->arena, &strings, sizeof strings)});
+    call->detail->action.arguments = sent;
+    return &type_void;
+}
+
+static Value generate_join(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Spot done = ir_spot(ir);
+    skip_own_calls(g, done);
+    uint32_t most = (uint32_t)g->c->settings.max_strlen, size = (uint32_t)round_up(most + 1, 8);
+    Value array = generate_address(g, call->list.items[0]);
+    Value record = take_space(g, 16 + size * MOST_JOINED), count = ir_offset(ir, record, 8),
+          pointer = take_space(g, 8);
+    ir_store(ir, count, ir_int(ir, 0), 8);
+    // The extra turn only learns whether there were more.
+    CountedLoop loop = begin_counted_loop(g, MOST_JOINED + 1);
+    read_memory(g, pointer, ir_int(ir, 8),
+                ir_apply(ir, IR_ADD, array, ir_with(ir, IR_MULTIPLY, loop.index, 8)));
+    ir_jump_unless(ir, ir_load(ir, pointer, 8), loop.done);
+    ir_store_exactly(ir, count, ir_with(ir, IR_ADD, loop.index, 1));
+    ir_jump_if(ir, ir_test_with(ir, IR_EQUAL, loop.index, MOST_JOINED), loop.done);
+    Value offset = ir_with(ir, IR_MULTIPLY, ir_at_most(ir, loop.index, MOST_JOINED - 1), size);
+    read_string(g, ir_offset_by(ir, ir_offset(ir, record, 16), offset), size,
+                ir_load(ir, pointer, 8), most);
+    end_counted_loop(g, loop);
+    Value filled =
+        ir_with(ir, IR_MULTIPLY, ir_at_most(ir, ir_load_exactly(ir, count, 8), MOST_JOINED), size);
+    send_record(g, call, record, ir_with(ir, IR_ADD, filled, 16));
+    ir_enter(ir, done);
+    return NULL;
+}
+
+enum { ON_MAP = BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP };
+
+const Builtin action_builtins[] = {
+    {"printf", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted,
+     .generate = generate_action},
+    {"errorf", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted,
+     .generate = generate_action},
+    {"warnf", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted, .generate = generate_action},
+    {"cat", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted, .generate = generate_action},
+    {"system", 1, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_UNSAFE, .check = check_formatted,
+     .generate = generate_action},
+    {"print", 1, 3, BUILTIN_EFFECT | BUILTIN_TAKES_MAP, .check = check_print,
+     .generate = generate_action},
+    {"clear", 1, 1, ON_MAP, .check = check_map_action, .generate = generate_action},
+    {"zero", 1, 1, ON_MAP, .check = check_map_action, .generate = generate_action},
+    {"time", 0, 1, BUILTIN_EFFECT, .check = check_time, .generate = generate_action},
+    {"trace", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, .check = check_trace,
+     .generate = generate_action},
+    {"join", 1, 2, BUILTIN_EFFECT, .check = check_join, .generate = generate_join},
+    {"exit", 0, 1, BUILTIN_EFFECT, .check = check_exit, .generate = generate_exit},
+    {"__register_as_int", 1, 1, .check = check_register_as_int,
+     .generate = generate_register_as_int},
+    {0},
+};

@@ -1,0 +1,57 @@
+#include "compiler/builtins/builtin.h"
+
+#include <string.h>
+
+static const Builtin *const tables[] = {
+    context_builtins, measure_builtins, map_builtins,   action_builtins,
+    string_builtins,  address_builtins, stack_builtins, comptime_builtins,
+};
+
+const Builtin *builtin_find(const char *name) {
+    if (starts_with(name, "arg") && name[3] && !name[3 + strspn(name + 3, "0123456789")])
+        name = "argN";
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
+            if (equal(builtin->name, name))
+                return builtin;
+    return NULL;
+}
+
+void builtin_suggest(Suggestion *suggestion) {
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
+            if (builtin->name[0] != '_')
+                suggestion_offer(suggestion, equal(builtin->name, "argN") ? "arg0" : builtin->name);
+}
+
+const char *builtin_refusal(const char *name) {
+    static const char *const refusals[][2] = {
+        {"sarg*", "read the stack through `reg(\"sp\")`; `arg6` and later do so for you"},
+        {"tseries", "write a query with `every`"},
+        {"skboutput", "copy the bytes with `buf()`"},
+        {"debugf", "write `printf` or `warnf`"},
+        {"unwatch", "useq has no watchpoints"},
+        {"percpu_kaddr", "read the same figure through a tracepoint or `curtask`"},
+        {"socket_cookie", "use the socket's address as its key"},
+        {"typeof", "name the type"},
+        {"typeinfo", "ask with `has_member` and `has_type`"},
+        {"is_str", "a macro cannot ask for its argument's type"},
+        {"is_ptr", "a macro cannot ask for its argument's type"},
+        {"is_array", "a macro cannot ask for its argument's type"},
+        {"is_integer", "a macro cannot ask for its argument's type"},
+        {"usermode", "compare `reg(\"ip\")` with a kernel address"},
+        {"find", "write `has_key(@map, key)` and `@map[key]`"},
+        {"dw_ustack", "write `ustack`"},
+        {"write_user", "useq never changes a process's memory"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (wildcard_match(refusals[i][0], name))
+            return refusals[i][1];
+    return NULL;
+}
+
+Node *make_call(Compiler *c, const char *builtin, Span span) {
+    Node *call = make_named(c, NODE_CALL, span, builtin, NULL);
+    call->builtin = builtin_find(builtin);
+    return call;
+}

@@ -1,0 +1,126 @@
+// Questions that are answered while compiling: about the kernel, and about the script's options.
+#include <string.h>
+
+#include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
+
+static bool has_literals(Compiler *c, const Node *call, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (call->list.items[i]->kind != NODE_STRING) {
+            report_error(c->diagnostics, call->list.items[i]->span, "expected a string in quotes");
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool ask_kernel(Compiler *c, const Node *call) {
+    const char *name = call->list.items[0]->text;
+    if (is_call_to(call, "has_probe"))
+        return search_probes(c, (Word){name, call->span}, true).found.count > 0;
+    if (is_call_to(call, "has_constant"))
+        return kernel_enumerator(c->kernel, name, &(int64_t){0});
+    const CType *type = find_ctype(c, call->scope, NULL, name);
+    return type && (call->list.count == 1 ||
+                    (ctype_is_record(type) && ctype_find_member(type, call->list.items[1]->text,
+                                                                &(CMember){0}, &(bool){false})));
+}
+
+static Node *fold_question(Compiler *c, Node *call) {
+    return make_bool(c, call->span,
+                     has_literals(c, call, call->list.count) && require_btf(c, call->span) &&
+                         ask_kernel(c, call));
+}
+
+static Node *fold_fail(Compiler *c, Node *call) {
+    if (has_literals(c, call, 1))
+        report_error(c->diagnostics, call->span, "%s", call->list.items[0]->text);
+    return make_block(c, call->span, NULL);
+}
+
+// What follows `--name`: "", or "=value". Null if the argument is another option.
+static const char *after_name(const char *argument, const char *name) {
+    if (!starts_with(argument, "--") || !starts_with(argument + 2, name))
+        return NULL;
+    const char *rest = argument + 2 + strlen(name);
+    return !*rest || *rest == '=' ? rest : NULL;
+}
+
+static Node *read_option(Compiler *c, const char *name, const char *rest, Node *fallback) {
+    const char *text = *rest ? rest + 1 : NULL, *problem = NULL;
+    Span span = fallback->span;
+    if (fallback->kind == NODE_BOOL) {
+        bool is_on = !text || equal(text, "true") || equal(text, "1");
+        if (is_on || equal(text, "false") || equal(text, "0"))
+            return make_bool(c, span, is_on);
+        report_error(c->diagnostics, span, "--%s is true or false, not `%s`", name, text);
+    } else if (!text) {
+        report_error(c->diagnostics, span, "--%s needs a value: write --%s=VALUE", name, name);
+    } else if (fallback->kind == NODE_STRING) {
+        return make_named(c, NODE_STRING, span, text, NULL);
+    } else {
+        Node *number = parse_number(c->arena, text, span, &problem);
+        if (number && number->kind == NODE_INTEGER)
+            return number;
+        report_error(c->diagnostics, span, "--%s is a whole number, not `%s`", name, text);
+    }
+    return fallback;
+}
+
+static Node *fold_getopt(Compiler *c, Node *call) {
+    Node *value = call->list.count > 1 ? call->list.items[1] : make_bool(c, call->span, false);
+    if (!has_literals(c, call, 1))
+        return value;
+    if (value->kind != NODE_BOOL && value->kind != NODE_STRING && value->kind != NODE_INTEGER)
+        report_error(c->diagnostics, value->span,
+                     "an option's default is a number, a string, true or false");
+    const char *name = call->list.items[0]->text;
+    bool is_listed = false;
+    vec_each (option, &c->script_options)
+        is_listed |= equal(option->name, name);
+    const char *doc = call->list.count > 2 && call->list.items[2]->kind == NODE_STRING
+                          ? call->list.items[2]->text
+                          : "";
+    if (!is_listed)
+        vec_push(c->arena, &c->script_options,
+                 (ScriptOption){name, doc, syntax_text(c->arena, value), value->kind == NODE_BOOL});
+    vec_each (argument, &c->options->named)
+        if (after_name(*argument, name))
+            value = read_option(c, name, after_name(*argument, name), value);
+    return value;
+}
+
+void check_script_options(Compiler *c) {
+    vec_each (argument, &c->options->named) {
+        Suggestion suggestion = {.word =
+                                     arena_strndup(c->arena, *argument, strcspn(*argument, "="))};
+        bool is_known = false;
+        vec_each (option, &c->script_options) {
+            is_known |= after_name(*argument, option->name) != NULL;
+            suggestion_offer(&suggestion, arena_printf(c->arena, "--%s", option->name));
+        }
+        if (!is_known)
+            diagnostic_suggest(report_error(c->diagnostics, NO_SPAN,
+                                            "this script has no option `%s`", suggestion.word),
+                               &suggestion);
+    }
+}
+
+void print_script_options(const Compiler *c, Text *text) {
+    text_add(text, c->script_options.count ? "Options, given after `--`:\n"
+                                           : "This script has no options.\n");
+    vec_each (option, &c->script_options)
+        text_printf(text, "  %-24s %s%s(default: %s)\n",
+                    arena_printf(c->arena, "--%s%s", option->name, option->is_flag ? "" : "=VALUE"),
+                    option->doc, *option->doc ? " " : "", option->fallback);
+}
+
+const Builtin comptime_builtins[] = {
+    {"has_type", 1, 1, .fold = fold_question},
+    {"has_member", 2, 2, .fold = fold_question},
+    {"has_constant", 1, 1, .fold = fold_question},
+    {"has_probe", 1, 1, .fold = fold_question},
+    {"fail", 1, 1, .fold = fold_fail},
+    {"getopt", 1, 3, .fold = fold_getopt},
+    {0},
+};

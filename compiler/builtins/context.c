@@ -1,0 +1,300 @@
+// What a probe can see: the clock, the task, and its own name and arguments.
+#include <stdlib.h>
+
+#include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
+
+static const Type *check_nsecs(Checker *k, Node *call) {
+    const char *clock = call->list.count ? expect_literal(k, call->list.items[0]) : "boot";
+    unsigned helper = !clock || equal(clock, "boot")                  ? BPF_FUNC_ktime_get_boot_ns
+                      : equal(clock, "monotonic")                     ? BPF_FUNC_ktime_get_ns
+                      : equal(clock, "tai") || equal(clock, "sw_tai") ? BPF_FUNC_ktime_get_tai_ns
+                                                                      : 0;
+    detail_of(k->c, call)->number = helper;
+    return helper ? &type_uint64 : reject(k, call, "the clocks are boot, monotonic and tai");
+}
+
+static Value generate_nsecs(Generator *g, Node *call, Value into) {
+    (void)into;
+    return ir_call_helper(g->ir, (unsigned)call->detail->number, NULL, 0);
+}
+
+static const Type *check_now(Checker *k, Node *call) {
+    (void)k, (void)call;
+    return &type_duration;
+}
+
+// One reading serves the whole run, so that the parts of a latency add up.
+static Value generate_now(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    Ir *ir = g->ir;
+    Spot known = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, g->function->clock, 8), 0));
+    ir_store(ir, g->function->clock, read_clock(g), 8);
+    ir_enter(ir, known);
+    return ir_load(ir, g->function->clock, 8);
+}
+
+static const Type *check_curtask(Checker *k, Node *call) {
+    const CType *task =
+        require_btf(k->c, call->span) ? kernel_type(k->c->kernel, "struct task_struct") : NULL;
+    if (!task)
+        return &type_unknown;
+    CType *pointer = ctype_new_pointer(k->arena, task);
+    pointer->is_verifier_typed = true;
+    return type_of_c(k->arena, pointer, true);
+}
+
+static Value generate_curtask(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    return current_task(g);
+}
+
+static const Type *check_cpu(Checker *k, Node *call) {
+    (void)call;
+    return type_integer(k->arena, 32, SIGN_UNSIGNED);
+}
+
+static Value generate_cpu(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    return current_cpu(g);
+}
+
+static const Type *check_probe_name(Checker *k, Node *call) {
+    bool is_function = is_call_to(call, "func");
+    if (is_function && !first_probe(k)->function)
+        return reject(k, call, "%s is not in a function, so it has no `func`",
+                      first_probe(k)->plan.name);
+    Type type = type_uint64;
+    type.labels = is_function ? &k->c->function_names : &k->c->probe_names;
+    type.naming = NAMING_OPEN;
+    return type_copy(k->arena, type);
+}
+
+static Value generate_probe_name(Generator *g, Node *call, Value into) {
+    (void)into;
+    return ir_narrow(
+        g->ir, ir_with(g->ir, IR_SHIFT_RIGHT, probe_index(g), is_call_to(call, "func") ? 16 : 0),
+        16, false);
+}
+
+// As bpftrace has them: whole registers, unsigned, whatever the function declared.
+static const Type *check_raw_argument(Checker *k, Node *call, Argument argument) {
+    argument.type = ctype_integer(8, false);
+    Type type = *check_argument(k, call, &argument);
+    type.is_register = true;
+    return type_copy(k->arena, type);
+}
+
+static const Type *check_register_argument(Checker *k, Node *call, size_t position) {
+    const Arch *arch = k->c->arch;
+    if (probe_has(first_probe(k), PROVIDER_RETURN)) {
+        reject(k, call, "by the time a function returns, its arguments are gone");
+        advise(k, "save it at the entry, in `self.name` or `@name[tid]`");
+        return &type_unknown;
+    }
+    if (position < arch->argument_count)
+        return check_raw_argument(k, call,
+                                  register_argument(call->text, NULL, arch->arguments[position]));
+    Argument argument = register_argument(call->text, NULL, arch->stack_pointer);
+    argument.operand.is_in_memory = true;
+    argument.operand.displacement =
+        (int64_t)(arch->first_stack_argument + 8 * (position - arch->argument_count));
+    return check_raw_argument(k, call, argument);
+}
+
+static const Type *check_numbered_argument(Checker *k, Node *call) {
+    const Probe *probe = first_probe(k);
+    size_t position = strtoul(call->text + 3, NULL, 10);
+    if (probe_has(probe, PROVIDER_IN_CALL) && probe_has(probe, PROVIDER_REGISTERS) && !probe->site)
+        return position < 256 ? check_register_argument(k, call, position)
+                              : reject(k, call, "no function has so many arguments");
+    Arguments arguments = probe_arguments(k->c, probe);
+    if (probe->tracepoint.name || !probe->provider->arguments) {
+        reject(k, call, "%s has no numbered arguments", probe->plan.name);
+        if (arguments.count)
+            advise(k, "its fields have names, such as `args.%s`", vec_last(&arguments).name);
+        return &type_unknown;
+    }
+    if (position >= arguments.count)
+        return reject(k, call, "%s has only %zu argument%s", probe->plan.name, arguments.count,
+                      arguments.count == 1 ? "" : "s");
+    const Argument *argument = &arguments.items[position];
+    if (!probe->site)
+        return check_raw_argument(k, call, *argument);
+    const Type *type = check_argument(k, call, argument);
+    return type->kind == TYPE_UNKNOWN ? type : type_is_signed(type) ? &type_int64 : &type_uint64;
+}
+
+static const Type *check_retval(Checker *k, Node *call) {
+    const Probe *probe = first_probe(k);
+    if (!probe_has(probe, PROVIDER_RETURN)) {
+        reject(k, call, "only a return probe has `retval`");
+        advise(k, "%s",
+               probe->tracepoint.name ? "a system call's exit has `args.ret`"
+                                      : "use kretprobe, fexit or uretprobe");
+        return &type_unknown;
+    }
+    if (probe_has(probe, PROVIDER_REGISTERS))
+        return check_raw_argument(k, call, register_argument("retval", NULL, k->c->arch->result));
+    Arguments arguments = probe_arguments(k->c, probe);
+    if (!arguments.count || !equal(vec_last(&arguments).name, "retval"))
+        return reject(k, call, "%s returns nothing", probe->function);
+    return check_argument(k, call, &vec_last(&arguments));
+}
+
+static const Type *check_register(Checker *k, Node *call) {
+    const char *name = expect_literal(k, call->list.items[0]);
+    Register place;
+    if (!probe_has(first_probe(k), PROVIDER_REGISTERS))
+        return reject(k, call, "%s has no registers to read", first_probe(k)->plan.name);
+    if (!name)
+        return &type_unknown;
+    if (!arch_register(k->c->arch, name, &place))
+        return reject(k, call->list.items[0], "%s has no register `%s`", k->c->arch->name, name);
+    return check_raw_argument(k, call, register_argument(name, NULL, place));
+}
+
+// `args.name` never comes here. On its own, `args` is a record of them all.
+static const Type *check_all_arguments(Checker *k, Node *call) {
+    Arguments arguments = probe_arguments(k->c, first_probe(k));
+    if (!arguments.count)
+        return reject(k, call, "%s has no named arguments", first_probe(k)->plan.name);
+    Node *record = node_new(k->arena, NODE_TUPLE, call->span);
+    vec_each (argument, &arguments) {
+        Node *member = make_named(k->c, NODE_MEMBER, call->span, argument->name,
+                                  make_call(k->c, "args", call->span));
+        if (*argument->name && !argument->operand.problem)
+            vec_push(k->arena, &record->list,
+                     make_named(k->c, NODE_LABELLED, call->span, argument->name, member));
+    }
+    *call = *record;
+    return check(k, call);
+}
+
+static Node *fold_ctx(Compiler *c, Node *call) {
+    return make_call(c, "args", call->span);
+}
+
+// For the library: __helper(number, arguments...) calls the kernel, and gives a uint64.
+static const Type *check_helper(Checker *k, Node *call) {
+    vec_each (argument, &call->list)
+        expect_number(k, *argument);
+    return &type_uint64;
+}
+
+static Value generate_helper(Generator *g, Node *call, Value into) {
+    (void)into;
+    Value arguments[5];
+    for (size_t i = 1; i < call->list.count; i++)
+        arguments[i - 1] = generate_number(g, call->list.items[i]);
+    return ir_call_helper(g->ir, (unsigned)call->list.items[0]->integer, arguments,
+                          call->list.count - 1);
+}
+
+static const Type *check_override(Checker *k, Node *call) {
+    expect_number(k, call->list.items[0]);
+    return first_probe(k)->attach == ATTACH_KPROBE
+               ? &type_void
+               : reject(k, call, "`override` works only in a kprobe");
+}
+
+static Value generate_override(Generator *g, Node *call, Value into) {
+    (void)into;
+    Value result = generate_number(g, call->list.items[0]);
+    return ir_helper(g->ir, BPF_FUNC_override_return, g->function->context, result);
+}
+
+static Node *fold_signal(Compiler *c, Node *call) {
+    Node **signal = &call->list.items[0];
+    if ((*signal)->kind != NODE_STRING)
+        return NULL;
+    const char *text = (*signal)->text;
+    const char *name = starts_with(text, "SIG") ? text : arena_printf(c->arena, "SIG%s", text);
+    const Node *number = table_get(&c->library->constants, name);
+    if (!number)
+        report_error(c->diagnostics, (*signal)->span, "there is no signal `%s`", text);
+    *signal = make_integer(c, (*signal)->span, number ? number->integer : 1);
+    return NULL;
+}
+
+static const Type *check_signal(Checker *k, Node *call) {
+    Wide number = 0;
+    if (expect_number(k, call->list.items[0]) && constant_value(NULL, call->list.items[0], &number))
+        expect_constant(k, call->list.items[0], 1, 64, &number);
+    return probe_has(first_probe(k), PROVIDER_TIMED)
+               ? reject(k, call, "%s runs in no process to signal", first_probe(k)->plan.name)
+               : &type_void;
+}
+
+static Value generate_signal(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Value outcome = ir_helper(ir, BPF_FUNC_send_signal, generate_number(g, call->list.items[0]));
+    Spot sent = ir_when(ir, ir_narrow(ir, outcome, 32, false));
+    count_warning(g, "this signal could not be sent", NULL);
+    ir_enter(ir, sent);
+    return NULL;
+}
+
+static const Type *check_word(Checker *k, Node *call) {
+    (void)k, (void)call;
+    return &type_uint64;
+}
+
+static Value generate_control_word(Generator *g, Node *call, Value into) {
+    (void)into;
+    size_t offset =
+        is_call_to(call, "__started") ? offsetof(Control, started) : offsetof(Control, command_pid);
+    return ir_load(g->ir, control_at(g, offset), 8);
+}
+
+// In a PID namespace, only a program that useq runs itself can learn useq's number outside it.
+static Value generate_note_own_pid(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    Value both = ir_steady_helper(g->ir, BPF_FUNC_get_current_pid_tgid, false);
+    ir_store(g->ir, control_at(g, offsetof(Control, own_pid)),
+             ir_with(g->ir, IR_SHIFT_RIGHT, both, 32), 8);
+    return both;
+}
+
+static Value generate_in_compat_syscall(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    return in_compat_syscall(g);
+}
+
+static const Type *check_emit(Checker *k, Node *call) {
+    return reject(k, call, "`emit` belongs in a block inside a `source`");
+}
+
+enum { OF_ARGUMENTS = BUILTIN_BARE | BUILTIN_OF_PROBE | BUILTIN_OF_ARGUMENTS };
+
+const Builtin context_builtins[] = {
+    {"nsecs", 0, 1, BUILTIN_BARE, " boot monotonic tai sw_tai ", .check = check_nsecs,
+     .generate = generate_nsecs},
+    {"now", 0, 0, BUILTIN_BARE, .check = check_now, .generate = generate_now},
+    {"curtask", 0, 0, BUILTIN_BARE | BUILTIN_OF_TASK, .check = check_curtask,
+     .generate = generate_curtask},
+    {"cpu", 0, 0, BUILTIN_BARE, .check = check_cpu, .generate = generate_cpu},
+    {"probe", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_probe_name,
+     .generate = generate_probe_name},
+    {"func", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_probe_name,
+     .generate = generate_probe_name},
+    {"argN", 0, 0, OF_ARGUMENTS, .check = check_numbered_argument, .generate = generate_place},
+    {"retval", 0, 0, OF_ARGUMENTS, .check = check_retval, .generate = generate_place},
+    {"args", 0, 0, OF_ARGUMENTS, .check = check_all_arguments},
+    {"ctx", 0, 0, OF_ARGUMENTS, .fold = fold_ctx},
+    {"reg", 1, 1, BUILTIN_OF_PROBE, .check = check_register, .generate = generate_place},
+    {"override", 1, 1, BUILTIN_EFFECT | BUILTIN_UNSAFE | BUILTIN_OF_PROBE, .check = check_override,
+     .generate = generate_override},
+    {"signal", 1, 1, BUILTIN_EFFECT | BUILTIN_UNSAFE | BUILTIN_OF_TASK, .fold = fold_signal,
+     .check = check_signal, .generate = generate_signal},
+    {"emit", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, .check = check_emit},
+    {"__helper", 1, 6, .check = check_helper, .generate = generate_helper},
+    {"__in_compat_syscall", 0, 0, BUILTIN_BARE | BUILTIN_OF_TASK, .check = check_word,
+     .generate = generate_in_compat_syscall},
+    {"__started", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
+    {"__command_pid", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
+    {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .check = check_word,
+     .generate = generate_note_own_pid},
+    {0},
+};

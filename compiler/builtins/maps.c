@@ -1,0 +1,133 @@
+// Functions on a map's entries.
+#include "compiler/builtins/builtin.h"
+
+static bool takes_map(Compiler *c, const Node *call, const Node *argument) {
+    if (argument->kind != NODE_MAP)
+        report_error(c->diagnostics, argument->span, "`%s` needs a map", call->text);
+    return argument->kind == NODE_MAP;
+}
+
+// `f(@m, k)` becomes `f(@m[k])`.
+static Node *fold_key(Compiler *c, Node *call) {
+    Node *map = call->list.items[0];
+    if (!takes_map(c, call, map) || call->list.count == 1)
+        return NULL;
+    if (map->list.count)
+        report_error(c->diagnostics, map->span, "write `%s(%s, key)`", call->text, map->text);
+    Node *key = call->list.items[1];
+    if (call->list.count > 2) {
+        key = node_new(c->arena, NODE_TUPLE, call->span);
+        for (size_t i = 1; i < call->list.count; i++)
+            vec_push(c->arena, &key->list, call->list.items[i]);
+    }
+    vec_push(c->arena, &map->list, key);
+    call->list.count = 1;
+    return NULL;
+}
+
+// `delete(@a[k], @b[k])` deletes each.
+static Node *fold_delete(Compiler *c, Node *call) {
+    if (call->list.count == 1 || !call->list.items[0]->list.count)
+        return fold_key(c, call);
+    Node *block = make_block(c, call->span, NULL);
+    vec_each (map, &call->list) {
+        Node *one = make_call(c, "delete", call->span);
+        vec_push(c->arena, &one->list, *map);
+        if (takes_map(c, call, *map))
+            vec_push(c->arena, &block->list, one);
+    }
+    return block;
+}
+
+static const Type *check_entry(Checker *k, Node *call) {
+    Node *map = call->list.items[0];
+    if (!map->list.count && map->store->key) {
+        reject(k, map, "`%s` needs a key", call->text);
+        advise(k, "write `%s(%s, key)`; `clear(%s)` empties the map", call->text, map->text,
+               map->text);
+        return &type_bool;
+    }
+    check_key(k, map, false);
+    is_ever_written(k, map);
+    return &type_bool;
+}
+
+static Value has_scalar(Generator *g, const Access *access, bool deletes) {
+    Ir *ir = g->ir;
+    const Store *store = access->store;
+    if (!store->measures.count) {
+        Value value = rows_of(g, access).map, was_set = ir_load(ir, value, 8);
+        if (deletes)
+            zero_bytes(g, value, 8 + store->value->size);
+        return was_set;
+    }
+    Value updates = ir_variable(ir, ir_int(ir, 0));
+    CountedLoop loop = begin_counted_loop(g, g->c->plan->cpu_count);
+    Value row = row_of_cpu(g, access, loop.index);
+    ir_jump_unless(ir, row, loop.done);
+    ir_store(ir, updates, ir_apply(ir, IR_OR, ir_load(ir, updates, 8), ir_load(ir, row, 8)), 8);
+    if (deletes)
+        zero_bytes(g, row, store->plan.cell_count * 8);
+    end_counted_loop(g, loop);
+    return ir_load(ir, updates, 8);
+}
+
+static Value generate_entry(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    bool deletes = is_call_to(call, "delete");
+    Node *map = call->list.items[0];
+    Value key = generate_key(g, map), found = NULL;
+    Access access = begin_access(g, map->store);
+    if (!key) {
+        found = has_scalar(g, &access, deletes);
+    } else if (deletes) {
+        Value outcome = ir_helper(ir, BPF_FUNC_map_delete_elem, rows_of(g, &access).map, key);
+        found = ir_test_with(ir, IR_EQUAL, ir_narrow(ir, outcome, 32, false), 0);
+        delete_buckets(g, &access, key);
+    } else {
+        found = ir_helper(ir, BPF_FUNC_map_lookup_elem, rows_of(g, &access).map, key);
+    }
+    // A branch, since arithmetic on a pointer that may be null is refused.
+    Value result = ir_variable(ir, ir_int(ir, 0));
+    Spot absent = ir_when(ir, found);
+    ir_store(ir, result, ir_int(ir, 1), 8);
+    ir_enter(ir, absent);
+    end_access(g, &access);
+    return ir_load(ir, result, 8);
+}
+
+// For the library: __bit(@bitmap, n) and __set_bit(@bitmap, n, on).
+static const Type *check_bit(Checker *k, Node *call) {
+    (void)k;
+    return call->list.count == 2 ? &type_bool : &type_void;
+}
+
+static Value generate_bit(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Value number = generate_number(g, call->list.items[1]), bit = ir_with(ir, IR_AND, number, 63);
+    Value index = ir_at_most(ir, ir_with(ir, IR_SHIFT_RIGHT, number, 6), MOST_PIDS / 64 - 1);
+    Value word = ir_offset_by(ir, map_symbol(g, g->c->plan->target_map),
+                              ir_with(ir, IR_SHIFT_LEFT, index, 3));
+    if (call->list.count == 2)
+        return ir_with(ir, IR_AND, ir_apply(ir, IR_SHIFT_RIGHT, ir_load(ir, word, 8), bit), 1);
+    Value mask = ir_apply(ir, IR_SHIFT_LEFT, ir_int(ir, 1), bit);
+    Spot off = ir_when(ir, generate(g, call->list.items[2]));
+    ir_atomic(ir, IR_ATOMIC_OR, word, mask);
+    Spot after = ir_otherwise(ir, off);
+    ir_atomic(ir, IR_ATOMIC_AND, word, ir_with(ir, IR_XOR, mask, UINT64_MAX));
+    ir_enter(ir, after);
+    return NULL;
+}
+
+const Builtin map_builtins[] = {
+    {"delete", 1, ANY_NUMBER, BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP, .fold = fold_delete,
+     .check = check_entry, .generate = generate_entry},
+    {"has_key", 1, ANY_NUMBER, BUILTIN_TAKES_MAP, .fold = fold_key, .check = check_entry,
+     .generate = generate_entry},
+    {"__bit", 2, 2, BUILTIN_TAKES_MAP, .check = check_bit, .generate = generate_bit},
+    {"__set_bit", 3, 3, BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP, .check = check_bit,
+     .generate = generate_bit},
+    {0},
+};

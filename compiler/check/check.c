@@ -1,0 +1,282 @@
+// The rounds of the checker, and the nodes that only hold others.
+#include <string.h>
+
+#include "compiler/builtins/builtin.h"
+
+enum { MOST_ROUNDS = 200, MOST_UNROLLED = 100, LARGEST_VALUE = 1 << 16 };
+
+const Type *reject(Checker *k, const Node *node, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    k->last = report_v(k->diagnostics, SEVERITY_ERROR, node->span, format, arguments);
+    va_end(arguments);
+    return &type_unknown;
+}
+
+void advise(Checker *k, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    diagnostic_help(k->last, "%s", arena_vprintf(k->arena, format, arguments));
+    va_end(arguments);
+}
+
+bool expect(Checker *k, const Node *node, bool holds, const char *what) {
+    if (!holds && node->type->kind != TYPE_UNKNOWN)
+        reject(k, node, "expected %s, found %s", what, type_text(k->arena, node->type));
+    return holds;
+}
+
+bool expect_number(Checker *k, const Node *node) {
+    return expect(k, node, type_is_number(node->type), "a number");
+}
+
+bool expect_string(Checker *k, Node **place) {
+    const Type *type = (*place)->type;
+    if (type_is_text(type) && type->labels)
+        coerce(k, place, type_of_labels(k->arena, type->labels));
+    if (!expect(k, *place, type_is_text(type), "a string") && type_is_number(type))
+        advise(k, "`str()` reads the string at an address");
+    return type_is_text(type);
+}
+
+bool expect_constant(Checker *k, const Node *node, Wide least, Wide most, Wide *value) {
+    if (node->type->kind == TYPE_UNKNOWN)
+        return false;
+    if (!constant_value(NULL, node, value))
+        reject(k, node, "expected a constant");
+    else if (*value < least || *value > most)
+        reject(k, node, "expected a number from %lld to %llu", (long long)least,
+               (unsigned long long)most);
+    else
+        return true;
+    return false;
+}
+
+const char *expect_literal(Checker *k, const Node *node) {
+    if (node->kind != NODE_STRING)
+        reject(k, node, "expected a string in quotes");
+    return node->kind == NODE_STRING ? node->text : NULL;
+}
+
+const Probe *first_probe(const Checker *k) {
+    return &k->block->probes.items[0];
+}
+
+void coerce(Checker *k, Node **place, const Type *to) {
+    Node *node = *place;
+    if (!k->is_last_round || to->kind == TYPE_UNKNOWN || node->type->kind == TYPE_UNKNOWN ||
+        type_equal(node->type, to))
+        return;
+    // A tuple is built member by member anyway, so it is built right at once.
+    bool is_in_order = node->kind == NODE_TUPLE && to->kind == TYPE_RECORD;
+    for (size_t i = 0; is_in_order && i < node->list.count; i++)
+        is_in_order = !to->members.items[i].name ||
+                      equal(to->members.items[i].name, node->list.items[i]->text);
+    if (is_in_order) {
+        for (size_t i = 0; i < node->list.count; i++)
+            coerce(k, &node->list.items[i], to->members.items[i].type);
+        node->type = to;
+    } else if (node->kind == NODE_LABELLED) {
+        coerce(k, &node->left, to);
+        node->type = to;
+    } else {
+        *place = make_named(k->c, NODE_CAST, node->span, NULL, node);
+        (*place)->type = to;
+    }
+}
+
+const Type *check_value(Checker *k, Node *node) {
+    if (check(k, node)->kind == TYPE_VOID)
+        node->type = reject(k, node, "this has no value");
+    return node->type;
+}
+
+void check_condition(Checker *k, Node *node) {
+    const Type *type = check_value(k, node);
+    expect(k, node, type_is_scalar(type) || type->kind == TYPE_STRING, "a condition");
+}
+
+static const Type *check_integer(Checker *k, const Node *node) {
+    Wide value = node->integer;
+    unsigned bits = 8;
+    while (bits < 64 && (value < 0 ? value < -((Wide)1 << (bits - 1)) : value > > bits))
+        bits *= 2;
+    Type type = *type_integer(k->arena, bits,
+                              value < 0           ? SIGN_SIGNED
+                              : value > INT64_MAX ? SIGN_UNSIGNED
+                                                  : SIGN_EITHER);
+    type.unit = node->unit;
+    type.is_loose = !unit_is_none(node->unit);
+    return type_copy(k->arena, type);
+}
+
+static const Type *check_tuple(Checker *k, Node *node) {
+    TypeMembers members = {0};
+    vec_each (item, &node->list) {
+        const char *name = (*item)->kind == NODE_LABELLED ? (*item)->text : NULL;
+        const Type *type = type_stored(k->arena, check_value(k, *item));
+        if (members.count && !name != !members.items[0].name)
+            return reject(k, *item, "name every member of a record, or none");
+        vec_each (earlier, &members)
+            if (name && equal(name, earlier->name))
+                return reject(k, *item, "there are two members named `%s`", name);
+        vec_push(k->arena, &members, (TypeMember){name, type, 0});
+        coerce(k, item, type);
+    }
+    return type_record(k->arena, members);
+}
+
+static const Type *check_if(Checker *k, Node *node) {
+    check_condition(k, node->left);
+    const Type *then = check(k, node->right);
+    const Type *otherwise = node->third ? check(k, node->third) : &type_void;
+    if (!node->has_tail)
+        return &type_void;
+    const Type *type = type_join(k->arena, then, otherwise);
+    if (!type)
+        return reject(k, node, "one branch gives %s, and the other %s", type_text(k->arena, then),
+                      type_text(k->arena, otherwise));
+    coerce(k, &node->right, type);
+    coerce(k, &node->third, type);
+    return type;
+}
+
+static const Type *check_block(Checker *k, Node *node) {
+    vec_each (item, &node->list)
+        check(k, *item);
+    return node->has_tail ? vec_last(&node->list)->type : &type_void;
+}
+
+static const Type *check_loop(Checker *k, Node *node) {
+    if (node->kind == NODE_FOR) {
+        check_for(k, node);
+    } else if (node->kind == NODE_WHILE) {
+        check_condition(k, node->left);
+    } else {
+        check_value(k, node->left);
+        expect_constant(k, node->left, 1, MOST_UNROLLED, &node->integer);
+    }
+    k->loop_depth++;
+    check(k, node->third);
+    k->loop_depth--;
+    return &type_void;
+}
+
+static const Type *check_call(Checker *k, Node *call) {
+    const Builtin *builtin = call->builtin;
+    if (builtin->is_measure) {
+        reject(k, call, "`%s` sums up many events, so it has no value here", call->text);
+        advise(k, "assign it to a map, as in `@name = %s(...)`, or make it a query's measure",
+               call->text);
+        return &type_unknown;
+    }
+    if (call->left)
+        check_value(k, call->left);
+    vec_each (argument, &call->list) {
+        bool is_map = argument == call->list.items && builtin->flags & BUILTIN_TAKES_MAP &&
+                      (*argument)->kind == NODE_MAP;
+        if (!is_map)
+            check_value(k, *argument);
+    }
+    return builtin->check(k, call);
+}
+
+static const Type *check_kind(Checker *k, Node *node) {
+    switch (node->kind) {
+    case NODE_INTEGER:
+        return check_integer(k, node);
+    case NODE_FRACTION:
+        reject(k, node, "a probe has only whole numbers");
+        advise(k, "fractions work in arithmetic over measures, and with a unit, as in `1.5ms`");
+        return &type_unknown;
+    case NODE_BOOL:
+        return &type_bool;
+    case NODE_STRING:
+        return type_string(k->arena, strlen(node->text) + 1);
+    case NODE_NULL:
+        return reject(k, node, "`null` is only for emit(), and for comparing with a field");
+    case NODE_VARIABLE:
+        return check_variable(k, node);
+    case NODE_MAP:
+        return check_map(k, node);
+    case NODE_SELF:
+        return check_self(k, node);
+    case NODE_UNARY:
+        return node->op == OP_DEREFERENCE ? check_dereference(k, node) : check_unary(k, node);
+    case NODE_BINARY:
+        return check_binary(k, node);
+    case NODE_CAST:
+        return check_cast(k, node);
+    case NODE_MEMBER:
+        return check_member(k, node);
+    case NODE_INDEX:
+        return check_index(k, node);
+    case NODE_SIZEOF:
+    case NODE_OFFSETOF:
+        return check_measurement(k, node);
+    case NODE_CALL:
+        return check_call(k, node);
+    case NODE_TUPLE:
+        return check_tuple(k, node);
+    case NODE_LABELLED:
+        return check_value(k, node->left);
+    case NODE_OPTIONAL:
+        check_condition(k, node->left);
+        return type_optional(k->arena, check_value(k, node->right));
+    case NODE_IF:
+        return check_if(k, node);
+    case NODE_BLOCK:
+        return check_block(k, node);
+    case NODE_ASSIGN:
+    case NODE_STEP:
+    case NODE_LET:
+        return check_assignment(k, node);
+    case NODE_UPDATE:
+        return check_update(k, node);
+    case NODE_WHILE:
+    case NODE_UNROLL:
+    case NODE_FOR:
+        return check_loop(k, node);
+    case NODE_RETURN:
+        return node->left ? reject(k, node->left, "a probe returns no value") : &type_void;
+    default:
+        return k->loop_depth ? &type_void : reject(k, node, "this is outside any loop");
+    }
+}
+
+const Type *check(Checker *k, Node *node) {
+    node->type = check_kind(k, node);
+    // A large struct may still be the way to one of its members.
+    if (node->type->size > LARGEST_VALUE && node->type->kind != TYPE_FOREIGN)
+        node->type = reject(k, node, "this value is larger than %d bytes", LARGEST_VALUE);
+    return node->type;
+}
+
+static void check_round(Checker *k) {
+    Arena scrap = {0};
+    Diagnostics unheard = {.arena = &scrap};
+    k->diagnostics = k->is_last_round ? k->c->diagnostics : &unheard;
+    k->changed = false;
+    vec_each (block, &k->c->blocks) {
+        k->block = *block;
+        check(k, (*block)->body);
+    }
+    k->diagnostics = NULL;
+    arena_free(&scrap);
+}
+
+void check_pass(Compiler *c) {
+    Checker k = {.c = c, .arena = c->arena};
+    for (unsigned round = 0;; round++) {
+        check_round(&k);
+        if (!k.changed && k.seeds)
+            break;
+        k.seeds = !k.changed;
+        if (round == MOST_ROUNDS) {
+            report_error(c->diagnostics, NO_SPAN, "the types of this program's maps never settle");
+            return;
+        }
+    }
+    k.is_last_round = true;
+    check_round(&k);
+}

@@ -1,0 +1,73 @@
+// The type checker.
+//
+// Maps and variables take the narrowest type that holds all that the whole program gives them. So
+// the checker goes over the program in silence until no type widens, and once more in earnest:
+// only that last round reports, and only it rewrites the tree.
+#pragma once
+
+#include "compiler/program.h"
+
+typedef struct {
+    Compiler *c;
+    Arena *arena;
+    Diagnostics *diagnostics; // thrown away until the last round
+    Block *block;
+    bool is_last_round, changed;
+    bool seeds; // what only ever comes from itself, as in `@n = @n + 1`, is now an integer
+    unsigned loop_depth;
+    Diagnostic *last;
+} Checker;
+
+// Sets and returns the node's type.
+const Type *check(Checker *k, Node *node);
+// The same, where there must be a value.
+const Type *check_value(Checker *k, Node *node);
+void check_condition(Checker *k, Node *node);
+// Makes the conversion that a join allowed into a cast.
+void coerce(Checker *k, Node **place, const Type *to);
+
+// Reports, and returns the unknown type, which silences whatever depends on it.
+const Type *reject(Checker *k, const Node *node, const char *format, ...) PRINTF_LIKE(3);
+// Adds help to the last rejection.
+void advise(Checker *k, const char *format, ...) PRINTF_LIKE(2);
+// Whether `holds`; if not, and the node's type is known, reports "expected WHAT".
+bool expect(Checker *k, const Node *node, bool holds, const char *what);
+bool expect_number(Checker *k, const Node *node);
+// Also makes a name that is held as a number into a string.
+bool expect_string(Checker *k, Node **place);
+bool expect_constant(Checker *k, const Node *node, Wide least, Wide most, Wide *value);
+const char *expect_literal(Checker *k, const Node *node);
+const Probe *first_probe(const Checker *k);
+
+// operators.c
+const Type *check_unary(Checker *k, Node *node);
+const Type *check_binary(Checker *k, Node *node);
+const Type *arithmetic_type(Checker *k, const Node *node, const Type *left, const Type *right);
+bool check_units_agree(Checker *k, const Node *left, const Type *left_type, const Node *right,
+                       const Type *right_type);
+void warn_of_bare_scale(Arena *arena, Diagnostics *diagnostics, const Node *divisor, Unit unit);
+const Type *check_cast(Checker *k, Node *node);
+
+// members.c
+const Type *check_member(Checker *k, Node *node);
+const Type *check_index(Checker *k, Node *node);
+const Type *check_dereference(Checker *k, Node *node);
+const Type *check_measurement(Checker *k, Node *node);
+// Makes `node` stand for one of the probe's arguments.
+const Type *check_argument(Checker *k, Node *node, const Argument *argument);
+// Whether the node's value stands in memory that has an address.
+bool is_place(const Node *node);
+
+// storage.c
+const Type *check_variable(Checker *k, Node *node);
+const Type *check_map(Checker *k, Node *node);
+// Checks the key alone, if there is one or `is_whole` is false.
+void check_key(Checker *k, Node *map, bool is_whole);
+bool is_ever_written(Checker *k, const Node *node);
+const Type *check_self(Checker *k, Node *node);
+const Type *check_assignment(Checker *k, Node *node);
+const Type *check_update(Checker *k, Node *node);
+const Type *check_for(Checker *k, Node *node);
+// Widens `*slot` to hold `type`. False after reporting that it cannot.
+bool learn(Checker *k, const Type **slot, const Type *type, const Node *at, Span first,
+           const char *what);

@@ -1,0 +1,98 @@
+#include "compiler/compiler.h"
+
+#include "base/system/machine.h"
+#include "compiler/program.h"
+
+void compiler_open(Compiler *c, const CompileOptions *options, Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    *c = (Compiler){
+        .arena = arena,
+        .diagnostics = diagnostics,
+        .options = options,
+        .arch = arch_native(),
+        .kernel = kernel_types_open(arena),
+        .tracefs = tracefs_open(arena),
+        .kallsyms = kallsyms_open(arena),
+        .binaries = binaries_open(arena),
+        .settings = {.max_strlen = 1024, .print_maps_on_exit = true, .cut_trailer = ".."},
+        .self_map = NONE,
+        .plan = arena_new(arena, Plan)};
+    *c->plan = (Plan){.cpu_count = machine_possible_cpus(),
+                      .event_map = NONE,
+                      .gate_map = NONE,
+                      .target_map = NONE,
+                      .sighting_map = NONE,
+                      .stacks = {NONE, NONE}};
+}
+
+void compiler_close(Compiler *c) {
+    binaries_close(c->binaries);
+    tracefs_close(c->tracefs);
+    kernel_types_close(c->kernel);
+}
+
+bool require_btf(Compiler *c, Span span) {
+    const char *problem = kernel_types_problem(c->kernel);
+    if (problem && !c->lacks_btf) {
+        c->lacks_btf = true;
+        diagnostic_help(
+            report_error(c->diagnostics, span.file && span.file->is_library ? NO_SPAN : span,
+                         "this needs the kernel's BTF: %s", problem),
+            "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as every major distribution's "
+            "is; in a container, mount /sys");
+    }
+    return !problem;
+}
+
+static void print_core(const Compiler *c, Text *text) {
+    vec_each (block, &c->blocks) {
+        text_add(text, block == c->blocks.items ? "" : "\n");
+        vec_each (probe, &(*block)->probes)
+            text_printf(text, "%s%s", probe == (*block)->probes.items ? "" : ",\n",
+                        probe->plan.name);
+        text_add(text, " ");
+        syntax_print(text, (*block)->body, 0);
+        text_add(text, "\n");
+    }
+}
+
+static bool asks_for_help(const CompileOptions *options) {
+    vec_each (argument, &options->named)
+        if (equal(*argument, "--help"))
+            return true;
+    return false;
+}
+
+static void run_passes(Compiler *c, Text *emitted) {
+    static void (*const naming[])(Compiler *) = {resolve_pass, expand_pass, query_pass};
+    static void (*const rest[])(Compiler *) = {inline_pass, prune_pass, split_pass,
+                                               check_pass,  lower_pass, layout_pass};
+    // These can each go on after a slip, so that one run reports several.
+    for (size_t i = 0; i < COUNT_OF(naming); i++)
+        naming[i](c);
+    if (asks_for_help(c->options)) {
+        print_script_options(c, emitted);
+        return;
+    }
+    check_script_options(c);
+    for (size_t i = 0; i < COUNT_OF(rest) && !c->diagnostics->error_count; i++)
+        rest[i](c);
+    if (c->diagnostics->error_count)
+        return;
+    if (c->options->emit == EMIT_CORE)
+        print_core(c, emitted);
+    else
+        generate_pass(c, emitted);
+}
+
+const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagnostics *diagnostics,
+                    Text *emitted) {
+    Compiler c;
+    compiler_open(&c, options, diagnostics);
+    c.plan->program_text = file->text;
+    load_pass(&c, file);
+    if (!diagnostics->error_count)
+        run_passes(&c, emitted);
+    compiler_close(&c);
+    return diagnostics->error_count ? NULL : c.plan;
+}

@@ -1,0 +1,233 @@
+// Types that a script defines or names.
+#include <string.h>
+
+#include "compiler/program.h"
+
+enum { LARGEST_TYPE = 1 << 28 };
+
+static uint64_t alignment_of(const CType *type) {
+    if (type->kind == CTYPE_ARRAY)
+        return alignment_of(type->target);
+    if (!ctype_is_record(type))
+        return type->size ? type->size : 1;
+    uint64_t largest = 1;
+    vec_each (member, ctype_members(type)) {
+        uint64_t alignment = alignment_of(member->type);
+        // Only packing leaves a member, or the end, out of line.
+        if (type->size % alignment || (!member->bit_width && member->bit_offset % (alignment * 8)))
+            return 1;
+        largest = alignment > largest ? alignment : largest;
+    }
+    return largest;
+}
+
+const CType *find_ctype(Compiler *c, const Scope *scope, Binary *binary, const char *name) {
+    const CType *type = NULL;
+    for (; scope && !type; scope = scope->parent)
+        type = table_get(&scope->types, name);
+    if (!type)
+        type = ctype_basic(name);
+    if (!type && binary)
+        type = binary_type(binary, name);
+    return type ? type : kernel_type(c->kernel, name);
+}
+
+static void report_unknown_type(Compiler *c, Diagnostics *diagnostics, const char *name,
+                                Span span) {
+    if (!require_btf(c, span))
+        return;
+    Diagnostic *error = report_error(diagnostics, span, "unknown type `%s`", name);
+    if (diagnostics != c->diagnostics)
+        return;
+    static const char *const own[] = {"int8",   "int16",  "int32", "int64",  "uint8",    "uint16",
+                                      "uint32", "uint64", "bool",  "string", "duration", "size"};
+    Suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        suggestion_offer(&suggestion, own[i]);
+    Strings known = kernel_type_names(c->kernel, "*");
+    vec_each (candidate, &known)
+        suggestion_offer(&suggestion, *candidate);
+    if (!diagnostic_suggest(error, &suggestion))
+        diagnostic_help(error, "types come from the kernel's BTF, the traced program's debug "
+                               "information, or a definition in the script");
+}
+
+static const CType *apply_declarator(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
+                                     const CType *type, const TypeName *name) {
+    for (unsigned i = 0; i < name->stars; i++)
+        type = ctype_pointer_to(c->arena, type);
+    for (size_t i = name->dimensions.count; i-- > 0;) {
+        const Node *dimension = name->dimensions.items[i];
+        Wide count = 0;
+        if (dimension && (!constant_value(scope, dimension, &count) || count < 0 ||
+                          count > LARGEST_TYPE || count * type->size > LARGEST_TYPE)) {
+            report_error(diagnostics, dimension->span,
+                         "an array's length must be a constant, and its size under %d bytes",
+                         LARGEST_TYPE);
+            return NULL;
+        }
+        type = ctype_array_of(c->arena, type, (uint64_t)count);
+    }
+    return type;
+}
+
+const CType *resolve_ctype(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
+                           Binary *binary, const TypeName *name) {
+    const char *words = type_name_words(c->arena, name);
+    const CType *base = find_ctype(c, scope, binary, words);
+    if (!base)
+        report_unknown_type(c, diagnostics, words, name->span);
+    return base ? apply_declarator(c, diagnostics, scope, base, name) : NULL;
+}
+
+static const CType *define_type(Compiler *c, Scope *scope, const TypeDefinition *definition);
+
+// The struct with this tag, made empty if the scope lacks it, so that a pointer may come first.
+static CType *tagged_record(Compiler *c, Scope *scope, const char *tag, const char *name) {
+    CType *type =
+        ctype_new_record(c->arena, equal(tag, "union") ? CTYPE_UNION : CTYPE_STRUCT, name, 0);
+    CType *known = name ? table_get(&scope->types, type->name) : NULL;
+    if (name && !known)
+        table_set(c->arena, &scope->types, type->name, type);
+    return known ? known : type;
+}
+
+static const CType *member_type(Compiler *c, Scope *scope, const TypeName *name) {
+    const char *words = type_name_words(c->arena, name);
+    const CType *base = NULL;
+    if (name->definition)
+        base = define_type(c, scope, name->definition);
+    else if (name->stars && starts_with(words, "struct ") && !find_ctype(c, scope, NULL, words))
+        base = tagged_record(c, scope, "struct", words + strlen("struct "));
+    else if (equal(words, "float") || equal(words, "double"))
+        base = ctype_integer(equal(words, "float") ? 4 : 8, false);
+    return base ? apply_declarator(c, c->diagnostics, scope, base, name)
+                : resolve_ctype(c, c->diagnostics, scope, NULL, name);
+}
+
+static bool holds(const CType *type, const CType *record) {
+    return type == record || (type->kind == CTYPE_ARRAY && holds(type->target, record));
+}
+
+static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinition *definition) {
+    CType *record = tagged_record(c, scope, definition->tag, definition->name);
+    if (record->members.count)
+        return record;
+    CMembers members = {0};
+    uint64_t end = 0, largest_alignment = 1;
+    vec_each (member, &definition->members) {
+        const CType *type = member_type(c, scope, member->type);
+        Wide width = 0;
+        if (!type)
+            continue;
+        if (holds(type, record) || (ctype_is_record(type) && !ctype_members(type)->count)) {
+            report_error(c->diagnostics, member->span, "`%s` is not complete here", type->name);
+            continue;
+        }
+        if (member->value && (!constant_value(scope, member->value, &width) || width < 0 ||
+                              width > (Wide)type->size * 8 || type->kind > CTYPE_INTEGER)) {
+            report_error(c->diagnostics, member->value->span, "this width does not fit its type");
+            continue;
+        }
+        uint64_t alignment = definition->is_packed ? 1 : alignment_of(type), unit = alignment * 8;
+        uint64_t start = record->kind == CTYPE_UNION ? 0 : end, bits = (uint64_t)width;
+        if (!bits || (!definition->is_packed && start % unit + bits > unit))
+            start = round_up(start, unit);
+        uint64_t after = start + (member->value ? bits : type->size * 8);
+        end = after > end ? after : end;
+        largest_alignment = alignment > largest_alignment ? alignment : largest_alignment;
+        vec_push(c->arena, &members, (CMember){member->name, type, start, (uint32_t)bits});
+    }
+    record->members = members;
+    record->size = round_up(round_up(end, 8) / 8, largest_alignment);
+    if (record->size > LARGEST_TYPE)
+        report_error(c->diagnostics, definition->span, "a type's size must be under %d bytes",
+                     LARGEST_TYPE);
+    return record;
+}
+
+static const CType *define_enum(Compiler *c, Scope *scope, const TypeDefinition *definition) {
+    Labels labels = {0};
+    Wide next = 0;
+    bool is_signed = false, is_wide = false;
+    vec_each (enumerator, &definition->members) {
+        if (enumerator->value && !constant_value(scope, enumerator->value, &next))
+            report_error(c->diagnostics, enumerator->value->span, "expected a constant");
+        is_signed |= next < 0;
+        is_wide |= next > UINT32_MAX || next < INT32_MIN;
+        vec_push(c->arena, &labels.names, (Label){(int64_t)next, enumerator->name});
+        table_set(c->arena, &scope->constants, enumerator->name,
+                  make_integer(c, enumerator->span, next++));
+    }
+    const CType *type =
+        ctype_new_enum(c->arena, definition->name, is_wide ? 8 : 4, is_signed, labels);
+    if (definition->name)
+        table_set(c->arena, &scope->types, type->name, type);
+    return type;
+}
+
+static const CType *define_type(Compiler *c, Scope *scope, const TypeDefinition *definition) {
+    return equal(definition->tag, "enum") ? define_enum(c, scope, definition)
+                                          : define_record(c, scope, definition);
+}
+
+void declare_type(Compiler *c, Scope *scope, const TypeDefinition *definition) {
+    if (definition->tag) {
+        define_type(c, scope, definition);
+        return;
+    }
+    vec_each (alias, &definition->members) {
+        const CType *type = member_type(c, scope, alias->type);
+        if (type)
+            table_set(c->arena, &scope->types, alias->name, type);
+    }
+}
+
+const Labels *syscall_names(Compiler *c) {
+    if (!c->syscall_names)
+        c->syscall_names = arch_syscall_labels(c->arena, c->arch);
+    return c->syscall_names;
+}
+
+static bool is_named(const TypeName *name, const char *word) {
+    return name->words.count == 1 && !name->stars && equal(name->words.items[0], word);
+}
+
+const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *scope, Binary *binary,
+                         const TypeName *name) {
+    if (is_named(name, "string"))
+        return type_string(c->arena, 0);
+    if (is_named(name, "duration"))
+        return &type_duration;
+    if (is_named(name, "size")) {
+        Type size = type_uint64;
+        size.unit = UNIT_SIZE;
+        return type_copy(c->arena, size);
+    }
+    const CType *ctype = resolve_ctype(c, diagnostics, scope, binary, name);
+    return ctype ? type_of_c(c->arena, ctype, false) : &type_unknown;
+}
+
+static const Type *named_number(Compiler *c, const Labels *labels) {
+    Type type = type_int64;
+    type.labels = labels;
+    type.naming = NAMING_CLOSED;
+    return type_copy(c->arena, type);
+}
+
+const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name) {
+    if (is_named(name, "auto"))
+        return NULL;
+    if (is_named(name, "int") || is_named(name, "uint"))
+        return is_named(name, "int") ? &type_int64 : &type_uint64;
+    if (is_named(name, "errno"))
+        return named_number(c, find_ctype(c, c->library, NULL, "enum errno")->labels);
+    if (is_named(name, "syscall"))
+        return named_number(c, syscall_names(c));
+    if (is_named(name, "cgroup"))
+        return type_opaque(c->arena, SHAPE_CGROUP, 8, NULL);
+    if (is_named(name, "address"))
+        return type_of_c(c->arena, ctype_pointer_to(c->arena, ctype_basic("void")), false);
+    const Type *type = resolve_type(c, c->diagnostics, scope, NULL, name);
+    return type->labels ? named_number(c, type->labels) : type;
+}

@@ -1,0 +1,372 @@
+// Expands statements and expressions, and ties each variable to its declaration.
+#include "compiler/expander.h"
+
+// Macros multiply. These bound the time and memory that they can take.
+enum { MOST_NODES = 1000000, DEEPEST_EXPANSION = 2 * DEEPEST_NESTING };
+
+Span expander_span(const Expander *e, const Node *syntax) {
+    return e->site.file ? e->site : syntax->span;
+}
+
+Node *expand_failed(Expander *e, const Node *syntax) {
+    return make_integer(e->c, expander_span(e, syntax), 0);
+}
+
+static Node *copy_of(Expander *e, const Node *syntax) {
+    Node *node = arena_copy(e->c->arena, syntax, sizeof *syntax);
+    node->span = expander_span(e, syntax);
+    node->left = node->right = node->third = NULL;
+    node->list = (Nodes){0};
+    node->scope = e->scope;
+    return node;
+}
+
+static Node *expand_children(Expander *e, const Node *syntax) {
+    Node *node = copy_of(e, syntax);
+    node->left = expand(e, syntax->left);
+    node->right = expand(e, syntax->right);
+    vec_each (item, &syntax->list)
+        vec_push(e->c->arena, &node->list, expand(e, *item));
+    return node;
+}
+
+static Variable *visible_variable(const Expander *e, const char *name) {
+    Variable *variable = NULL;
+    for (const Frame *frame = e->frame; frame && !variable; frame = frame->parent)
+        variable = table_get(&frame->variables, name);
+    return variable;
+}
+
+static Variable *declare_variable(Expander *e, const Node *syntax) {
+    bool is_users = e->block->scope == e->c->user;
+    Variable *variable = make_variable(e->c, syntax->text, expander_span(e, syntax),
+                                       is_users ? USE_WHOLE : USE_NONE);
+    table_set(e->c->arena, &e->frame->variables, syntax->text, variable);
+    return variable;
+}
+
+// In the older dialect a variable outlives its block, so all of that name become one.
+static Variable *hoist(Expander *e, const char *name) {
+    Variable *first = NULL;
+    vec_each (retired, &e->retired) {
+        if (!equal((*retired)->name, name))
+            continue;
+        (*retired)->merged_into = first;
+        first = first ? first : *retired;
+    }
+    if (first) {
+        first->is_hoisted = true;
+        table_set(e->c->arena, &e->outermost->variables, name, first);
+    }
+    return first;
+}
+
+Variable *expand_variable(Expander *e, const Node *syntax) {
+    Variable *variable = visible_variable(e, syntax->text);
+    if (variable || (variable = hoist(e, syntax->text)))
+        return variable;
+    Suggestion suggestion = {.word = syntax->text};
+    for (const Frame *frame = e->frame; frame; frame = frame->parent)
+        for (size_t i = 0; i < frame->variables.capacity; i++)
+            if (frame->variables.entries[i].key)
+                suggestion_offer(&suggestion, frame->variables.entries[i].key);
+    Diagnostic *error = report_error(e->c->diagnostics, expander_span(e, syntax),
+                                     "%s is read before anything is assigned to it", syntax->text);
+    if (!diagnostic_suggest(error, &suggestion))
+        diagnostic_help(error,
+                        "a variable lasts for one run of one block; `self.%s` lasts for a "
+                        "thread, and `@%s` for the whole trace",
+                        syntax->text + 1, syntax->text + 1);
+    return NULL;
+}
+
+Store *expand_store(Expander *e, const Node *syntax) {
+    Store *store = table_get(&e->maps, syntax->text);
+    return store ? store
+                 : scope_store(e->c, e->scope, STORE_MAP, syntax->text, expander_span(e, syntax));
+}
+
+// Several keys are one tuple.
+static Node *expand_map(Expander *e, const Node *syntax) {
+    Node *node = expand_children(e, syntax);
+    node->store = expand_store(e, syntax);
+    node->text = node->store->name;
+    if (node->list.count > 1) {
+        Node *tuple = node_new(e->c->arena, NODE_TUPLE, node->span);
+        tuple->list = node->list;
+        node->list = (Nodes){0};
+        vec_push(e->c->arena, &node->list, tuple);
+    }
+    return node;
+}
+
+static void open_frame(Expander *e, Frame *frame) {
+    *frame = (Frame){.parent = e->frame};
+    e->frame = frame;
+}
+
+static void close_frame(Expander *e) {
+    vec_each (variable, &e->frame->implicit)
+        vec_push(e->c->arena, &e->retired, *variable);
+    e->frame = e->frame->parent;
+}
+
+static Node *expand_block(Expander *e, const Node *syntax, bool wants_value) {
+    Node *block = copy_of(e, syntax);
+    block->has_tail = syntax->has_tail && wants_value;
+    Frame frame;
+    open_frame(e, &frame);
+    vec_each (item, &syntax->list) {
+        bool is_tail = block->has_tail && item == &vec_last(&syntax->list);
+        vec_push(e->c->arena, &block->list,
+                 is_tail ? expand(e, *item) : expand_statement(e, *item));
+    }
+    close_frame(e);
+    return block->has_tail && block->list.count == 1 ? block->list.items[0] : block;
+}
+
+static Node *expand_as(Expander *e, const Node *syntax, bool wants_value);
+
+static Node *expand_comptime(Expander *e, const Node *syntax) {
+    Node *operand = expand(e, syntax->left);
+    Wide value = 0;
+    if (operand->kind == NODE_STRING || operand->kind == NODE_BOOL)
+        return operand;
+    if (!constant_value(NULL, operand, &value))
+        report_error(e->c->diagnostics, operand->span,
+                     "`comptime` needs a value that is known now");
+    return make_integer(e->c, operand->span, value);
+}
+
+static Node *expand_if(Expander *e, const Node *syntax, bool wants_value) {
+    Node *node = copy_of(e, syntax);
+    node->left = expand(e, syntax->left);
+    if (syntax->left->kind == NODE_COMPTIME) {
+        const Node *taken = node->left->integer ? syntax->right : syntax->third;
+        return taken ? expand_as(e, taken, wants_value) : make_block(e->c, node->span, NULL);
+    }
+    node->has_tail = wants_value && syntax->third;
+    node->right = expand_as(e, syntax->right, node->has_tail);
+    node->third = expand_as(e, syntax->third, node->has_tail);
+    // A branch that is only a value has lost its braces.
+    node->is_ternary |= node->has_tail;
+    return node;
+}
+
+static Node *expand_loop(Expander *e, const Node *syntax) {
+    Node *node = copy_of(e, syntax);
+    node->right = expand(e, syntax->right);
+    vec_each (bound, &syntax->list)
+        vec_push(e->c->arena, &node->list, expand(e, *bound));
+    Frame frame;
+    open_frame(e, &frame);
+    node->left = syntax->kind == NODE_FOR ? make_read(e->c, declare_variable(e, syntax->left),
+                                                      expander_span(e, syntax->left))
+                                          : expand(e, syntax->left);
+    node->third = expand_statement(e, syntax->third);
+    close_frame(e);
+    return node;
+}
+
+static Node *expand_let(Expander *e, const Node *syntax) {
+    Node *node = copy_of(e, syntax);
+    node->right = expand(e, syntax->right);
+    const Variable *twin = table_get(&e->frame->variables, syntax->left->text);
+    if (twin)
+        diagnostic_also(
+            report_error(e->c->diagnostics, node->span, "%s is declared twice", twin->name),
+            twin->span, "the first is here");
+    Variable *variable = declare_variable(e, syntax->left);
+    node->left = make_read(e->c, variable, variable->span);
+    return node;
+}
+
+static Node *make_update(Compiler *c, Node *assignment) {
+    Node *call = assignment->right;
+    Store *store = assignment->left->store;
+    if (!store->measures.count)
+        vec_push(c->arena, &store->measures,
+                 (Measure){.builtin = call->builtin, .span = call->span, .type = &type_unknown});
+    assignment->kind = NODE_UPDATE;
+    assignment->right = NULL;
+    vec_push(c->arena, &assignment->list, make_sample(call, 0));
+    return assignment;
+}
+
+static Node *expand_assignment(Expander *e, const Node *syntax) {
+    const Node *target = syntax->left;
+    Node *node = copy_of(e, syntax);
+    bool is_plain = syntax->kind == NODE_ASSIGN && syntax->op == OP_NONE;
+    node->right = syntax->right ? expand(e, syntax->right) : make_integer(e->c, node->span, 1);
+    if (is_plain && target->kind == NODE_NAME && equal(target->text, "_"))
+        return make_block(e->c, node->span, node->right);
+    if (is_plain && target->kind == NODE_VARIABLE && !visible_variable(e, target->text)) {
+        Variable *variable = declare_variable(e, target);
+        vec_push(e->c->arena, &e->frame->implicit, variable);
+        return make_let(e->c, variable, node->right);
+    }
+    size_t errors = e->c->diagnostics->error_count;
+    node->left = expand(e, target);
+    NodeKind kind = node->left->kind;
+    if (kind != NODE_VARIABLE && kind != NODE_MAP && kind != NODE_SELF &&
+        errors == e->c->diagnostics->error_count)
+        report_error(e->c->diagnostics, node->left->span,
+                     "only a $variable, a @map or a `self.` variable can be assigned to");
+    bool is_measure = node->right->kind == NODE_CALL && node->right->builtin->is_measure;
+    return is_plain && kind == NODE_MAP && is_measure ? make_update(e->c, node) : node;
+}
+
+// A number if it reads as one, and otherwise a string. str() finds the text either way.
+static Node *expand_positional(Expander *e, const Node *syntax) {
+    const Strings *given = &e->c->options->positional;
+    Span span = expander_span(e, syntax);
+    if (syntax->integer < 0)
+        return make_integer(e->c, span, given->count);
+    const char *text =
+        syntax->integer <= (Wide)given->count ? given->items[syntax->integer - 1] : "";
+    const char *problem = NULL;
+    Node *node =
+        *text ? parse_number(e->c->arena, text, span, &problem) : make_integer(e->c, span, 0);
+    if (!node || node->kind != NODE_INTEGER)
+        return make_named(e->c, NODE_STRING, span, text, NULL);
+    node->text = text;
+    detail_of(e->c, node)->is_script_argument = true;
+    return node;
+}
+
+// `-1` and `~7` are literals too.
+static Node *expand_unary(Expander *e, const Node *syntax) {
+    Node *node = expand_children(e, syntax);
+    Wide value = 0;
+    if ((node->op != OP_NEGATE && node->op != OP_COMPLEMENT) || node->left->kind != NODE_INTEGER ||
+        !constant_value(NULL, node, &value))
+        return node;
+    Node *literal = make_integer(e->c, node->span, value);
+    literal->unit = node->left->unit;
+    literal->text = syntax_text(e->c->arena, node);
+    return literal;
+}
+
+static Node *expand_kind(Expander *e, const Node *syntax, bool wants_value) {
+    switch (syntax->kind) {
+    case NODE_NAME:
+    case NODE_CALL:
+        return expand_name(e, syntax, wants_value);
+    case NODE_POSITIONAL:
+        return expand_positional(e, syntax);
+    case NODE_VARIABLE: {
+        Variable *variable = expand_variable(e, syntax);
+        return variable ? make_read(e->c, variable, expander_span(e, syntax))
+                        : expand_failed(e, syntax);
+    }
+    case NODE_MAP:
+        return expand_map(e, syntax);
+    case NODE_MEMBER: {
+        Node *special = expand_special_member(e, syntax);
+        return special ? special : expand_children(e, syntax);
+    }
+    case NODE_UNARY:
+        return expand_unary(e, syntax);
+    case NODE_COMPTIME:
+        return expand_comptime(e, syntax);
+    case NODE_IF:
+        return expand_if(e, syntax, wants_value);
+    case NODE_BLOCK:
+        return expand_block(e, syntax, wants_value);
+    case NODE_ASSIGN:
+    case NODE_STEP:
+        return expand_assignment(e, syntax);
+    case NODE_LET:
+        return expand_let(e, syntax);
+    case NODE_WHILE:
+    case NODE_UNROLL:
+    case NODE_FOR:
+        return expand_loop(e, syntax);
+    case NODE_SIZEOF:
+        // A lone name here may be a typedef's.
+        if (syntax->left && syntax->left->kind == NODE_NAME &&
+            !is_value_name(e, syntax->left->text)) {
+            Node *node = copy_of(e, syntax);
+            node->type_name = arena_new(e->c->arena, TypeName);
+            node->type_name->span = expander_span(e, syntax->left);
+            vec_push(e->c->arena, &node->type_name->words, syntax->left->text);
+            return node;
+        }
+        return expand_children(e, syntax);
+    default:
+        return expand_children(e, syntax);
+    }
+}
+
+static Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
+    if (!syntax)
+        return NULL;
+    Compiler *c = e->c;
+    if (++c->node_count > MOST_NODES || c->expansion_depth > DEEPEST_EXPANSION) {
+        if (!c->diagnostics->error_count)
+            report_error(
+                c->diagnostics, expander_span(e, syntax),
+                "with its macros expanded, the program has over %d parts or nests over %d deep",
+                MOST_NODES, DEEPEST_EXPANSION);
+        return expand_failed(e, syntax);
+    }
+    c->expansion_depth++;
+    Node *node = expand_kind(e, syntax, wants_value);
+    c->expansion_depth--;
+    return node;
+}
+
+Node *expand(Expander *e, const Node *syntax) {
+    return expand_as(e, syntax, true);
+}
+
+Node *expand_statement(Expander *e, const Node *syntax) {
+    return expand_as(e, syntax, false);
+}
+
+static Node *expand_from(Expander e, const Node *syntax, bool wants_value) {
+    Frame frame = {0};
+    e.frame = e.outermost = &frame;
+    return expand_as(&e, syntax, wants_value);
+}
+
+static Expander expander_of(Compiler *c, Block *block) {
+    return (Expander){.c = c, .block = block, .scope = block->scope, .sees_fields = true};
+}
+
+Node *expand_in_block(Compiler *c, Block *block, const Node *syntax) {
+    return expand_from(expander_of(c, block), syntax, true);
+}
+
+Node *expand_library_macro(Compiler *c, const char *name, Span span) {
+    Block block = {.scope = c->library};
+    Expander e = expander_of(c, &block);
+    e.site = span;
+    return expand_from(e, make_named(c, NODE_NAME, span, name, NULL), true);
+}
+
+static void expand_probe_block(Compiler *c, Block *block) {
+    const Node *predicate = block->syntax->predicate;
+    Node *condition = expand_in_block(c, block, predicate);
+    if (predicate && predicate->kind == NODE_COMPTIME) {
+        if (!condition->integer)
+            return;
+        condition = NULL;
+    }
+    Node *body = expand_from(expander_of(c, block), block->syntax->body, false);
+    block->body = make_block(c, body->span, make_if(c, condition, body));
+    if (block->scope == c->user && !block->subject)
+        block->filter = expand_library_macro(c, "__block_filter", block->span);
+}
+
+void expand_pass(Compiler *c) {
+    vec_each (source, &c->used_sources) {
+        vec_each (field, &(*source)->fields) {
+            Block block = {.scope = field->scope, .subject = *source, .owner = *source};
+            field->fallback = expand_in_block(c, &block, field->syntax->fallback);
+        }
+    }
+    vec_each (block, &c->blocks)
+        if ((*block)->syntax)
+            expand_probe_block(c, *block);
+}

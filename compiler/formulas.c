@@ -1,0 +1,63 @@
+// A query's columns: measures, and arithmetic over them.
+#include "compiler/builtins/builtin.h"
+
+typedef struct {
+    Compiler *c;
+    const Store *store;
+} Lowering;
+
+static Formula *make_number(Compiler *c, double number) {
+    Formula *formula = arena_new(c->arena, Formula);
+    *formula = (Formula){.kind = FORMULA_NUMBER, .number = number};
+    return formula;
+}
+
+static Unit unit_of_sum(Compiler *c, const Node *node, Unit left, Unit right) {
+    bool left_fits = node->left->kind == NODE_INTEGER && node->left->integer == 0;
+    bool right_fits = node->right->kind == NODE_INTEGER && node->right->integer == 0;
+    Unit plain_left = unit_multiply(left, UNIT_NONE), plain_right = unit_multiply(right, UNIT_NONE);
+    if (!left_fits && !right_fits && !unit_equal(plain_left, plain_right))
+        report_error(c->diagnostics, node->span, "`%s` cannot combine a %s with a %s",
+                     operator_text(node->op), unit_text(c->arena, left),
+                     unit_text(c->arena, right));
+    return unit_is_none(left) ? right : left;
+}
+
+static const Formula *lower(const Lowering *l, const Node *node, bool is_operand, Unit *unit) {
+    Compiler *c = l->c;
+    Formula *formula =
+        make_number(c, node->kind == NODE_INTEGER ? (double)node->integer : node->fraction);
+    *unit = node->unit;
+    if (node->kind == NODE_SAMPLE) {
+        formula->kind = FORMULA_MEASURE;
+        formula->measure = l->store->measures.items[node->integer].plan;
+        *unit = formula->measure.unit;
+        MeasureKind kind = formula->measure.kind;
+        if (is_operand && (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_STATS))
+            report_error(c->diagnostics, node->span,
+                         "`%s` is not one number, so it takes no arithmetic", node->text);
+    } else if (node->kind == NODE_UNARY) {
+        formula->kind = FORMULA_SUBTRACT;
+        formula->left = make_number(c, 0);
+        formula->right = lower(l, node->left, true, unit);
+    } else if (node->kind == NODE_BINARY) {
+        Unit left, right;
+        formula->kind = FORMULA_ADD + (node->op - OP_ADD);
+        formula->left = lower(l, node->left, true, &left);
+        formula->right = lower(l, node->right, true, &right);
+        *unit = node->op == OP_MULTIPLY ? unit_multiply(left, right)
+                : node->op == OP_DIVIDE ? unit_divide(left, right)
+                                        : unit_of_sum(c, node, left, right);
+        if (node->op == OP_DIVIDE)
+            warn_of_bare_scale(c->arena, c->diagnostics, node->right, left);
+    }
+    return formula;
+}
+
+void lower_formulas(Compiler *c, Query *query) {
+    for (size_t i = 0; i < query->formulas.count; i++) {
+        PlanColumn *column = &query->plan.columns.items[i];
+        column->formula =
+            lower(&(Lowering){c, query->store}, query->formulas.items[i], false, &column->unit);
+    }
+}

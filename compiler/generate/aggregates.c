@@ -1,0 +1,235 @@
+// Updating and reading the rows that base/plan.h describes.
+//
+// A row belongs to one CPU, so plain instructions update it unless one writer can interrupt
+// another. An event is counted everywhere or nowhere: all that it needs is found before anything is
+// changed.
+#include "compiler/generate/generator.h"
+
+// Only interruptions on this CPU can make a try fail.
+enum { EXCHANGE_TRIES = 8 };
+
+typedef struct {
+    Generator *g;
+    Value row;
+    bool is_atomic;
+} Row;
+
+static Value cell_at(const Row *row, int cell) {
+    return ir_offset(row->g->ir, row->row, (uint64_t)cell * 8);
+}
+
+// Returns the old value.
+static Value add_to(const Row *row, Value place, Value amount) {
+    Ir *ir = row->g->ir;
+    if (row->is_atomic)
+        return ir_atomic(ir, IR_ATOMIC_ADD, place, amount);
+    Value old = ir_load(ir, place, 8);
+    ir_store(ir, place, ir_apply(ir, IR_ADD, old, amount), 8);
+    return old;
+}
+
+static void add_to_sum(const Row *row, const PlanAccumulator *cells, Value value) {
+    Ir *ir = row->g->ir;
+    Value old = add_to(row, cell_at(row, cells->sum_cell), value),
+          sum = ir_apply(ir, IR_ADD, old, value);
+    // The carry out of the top bit, worked out with no branch.
+    Value either =
+        ir_apply(ir, IR_AND, ir_apply(ir, IR_OR, old, value), ir_with(ir, IR_XOR, sum, UINT64_MAX));
+    Value high = ir_with(ir, IR_SHIFT_RIGHT,
+                         ir_apply(ir, IR_OR, ir_apply(ir, IR_AND, old, value), either), 63);
+    if (cells->is_signed)
+        high = ir_apply(ir, IR_ADD, high, ir_with(ir, IR_SHIFT_SIGNED, value, 63));
+    Spot after = ir_when(ir, high);
+    add_to(row, cell_at(row, cells->sum_cell + 1), high);
+    ir_enter(ir, after);
+}
+
+static void raise_to(const Row *row, Value place, Value value) {
+    Ir *ir = row->g->ir;
+    if (!row->is_atomic) {
+        Spot after = ir_when(ir, ir_test(ir, IR_ABOVE, value, ir_load(ir, place, 8)));
+        ir_store(ir, place, value, 8);
+        ir_enter(ir, after);
+        return;
+    }
+    CountedLoop loop = begin_counted_loop(row->g, EXCHANGE_TRIES);
+    Value seen = ir_load_exactly(ir, place, 8);
+    ir_jump_unless(ir, ir_test(ir, IR_ABOVE, value, seen), loop.done);
+    ir_compare_exchange(ir, place, seen, value);
+    end_counted_loop(row->g, loop);
+}
+
+static uint64_t bias_of(const PlanAccumulator *cells) {
+    return cells->is_signed ? 1ULL << 63 : 0;
+}
+
+static void accumulate(const Row *row, const PlanAccumulator *cells, Value value) {
+    Generator *g = row->g;
+    Ir *ir = g->ir;
+    if (cells->count_cell)
+        add_to(row, cell_at(row, cells->count_cell), ir_int(ir, 1));
+    if (cells->sum_cell != NONE)
+        add_to_sum(row, cells, value);
+    if (cells->max_cell != NONE) {
+        raise_to(row, cell_at(row, cells->max_cell), ir_with(ir, IR_XOR, value, bias_of(cells)));
+        raise_to(row, cell_at(row, cells->min_cell), ir_with(ir, IR_XOR, value, ~bias_of(cells)));
+    }
+    if (cells->first_bucket_cell != NONE) {
+        Value bucket = ir_at_most(ir, bucket_of(g, &cells->scale, value),
+                                  scale_bucket_count(&cells->scale) - 1);
+        add_to(row,
+               ir_offset_by(ir, cell_at(row, cells->first_bucket_cell),
+                            ir_with(ir, IR_SHIFT_LEFT, bucket, 3)),
+               ir_int(ir, 1));
+    }
+}
+
+// Where one accumulator's value, whether it has one, and its sparse bucket wait.
+typedef struct {
+    Value value, is_present, bucket;
+} Sample;
+
+static Sample take_sample(Generator *g, Node *node, bool is_crowded) {
+    Ir *ir = g->ir;
+    Value room = is_crowded ? scratch_at(g, take_scratch(g, 16)) : NULL;
+    Sample sample = {room ? room : ir_stack(ir, 8), room ? ir_offset(ir, room, 8) : ir_stack(ir, 8),
+                     NULL};
+    Spot absent = ir_spot(ir);
+    ir_store(ir, sample.is_present, ir_int(ir, 0), 8);
+    ir_store(ir, sample.value, ir_int(ir, 0), 8);
+    if (node->right)
+        generate_jump_unless(g, node->right, absent);
+    if (node->left)
+        ir_store(ir, sample.value, generate_number(g, node->left), 8);
+    ir_store(ir, sample.is_present, ir_int(ir, 1), 8);
+    ir_enter(ir, absent);
+    return sample;
+}
+
+static Value chunk_key(Generator *g, size_t accumulator, Value chunk) {
+    return ir_with(g->ir, IR_OR, ir_with(g->ir, IR_SHIFT_LEFT, chunk, 32), accumulator);
+}
+
+// Leaves the address of the bucket's counter, or null, in `sample->bucket`.
+static void find_bucket(Generator *g, const Access *access, Value key, size_t accumulator,
+                        Sample *sample, Spot full) {
+    Ir *ir = g->ir;
+    const Store *store = access->store;
+    sample->bucket = ir_variable(ir, ir_int(ir, 0));
+    Spot absent = ir_when(ir, ir_load(ir, sample->is_present, 8));
+    Value bucket = bucket_of(g, &store->plan.accumulators.items[accumulator].scale,
+                             ir_load(ir, sample->value, 8));
+    ir_store(ir, ir_offset(ir, key, store->key->size),
+             chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, BUCKETS_PER_CHUNK)), 8);
+    Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKETS_PER_CHUNK * 8, full);
+    Value within =
+        ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, BUCKETS_PER_CHUNK), BUCKETS_PER_CHUNK - 1);
+    ir_store(ir, sample->bucket, ir_offset_by(ir, chunk, ir_with(ir, IR_SHIFT_LEFT, within, 3)), 8);
+    ir_enter(ir, absent);
+}
+
+Value row_of_cpu(Generator *g, const Access *access, Value cpu) {
+    Value map = rows_of(g, access).map;
+    return g->c->plan->cpu_count == 1 ? map : array_entry(g, map, cpu);
+}
+
+void generate_update(Generator *g, Node *update) {
+    Ir *ir = g->ir;
+    const Store *store = update->left->store;
+    size_t count = update->list.count;
+    Value key = store->key ? take_space(g, store->key->size + sizeof(ChunkKey)) : NULL;
+    if (key)
+        generate_into(g, update->left->list.items[0], key);
+    Sample *samples = arena_array(g->c->arena, Sample, count);
+    for (size_t i = 0; i < count; i++)
+        samples[i] = take_sample(g, update->list.items[i], i >= 6);
+
+    Access access = begin_access(g, store);
+    Spot full = ir_spot(ir);
+    Row row = {g, NULL, store->is_contended};
+    row.row = key ? find_or_add(g, rows_of(g, &access), key, store->plan.cell_count * 8, full)
+                  : row_of_cpu(g, &access, current_cpu(g));
+    ir_jump_unless(ir, row.row, full);
+    for (size_t i = 0; key && i < count; i++)
+        if (store->plan.accumulators.items[i].scale.kind != SCALE_NONE)
+            find_bucket(g, &access, key, i, &samples[i], full);
+    add_to(&row, row.row, ir_int(ir, 1));
+    for (size_t i = 0; i < count; i++) {
+        Value bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;
+        Spot absent = ir_when(ir, bucket ? bucket : ir_load(ir, samples[i].is_present, 8));
+        if (bucket)
+            ir_atomic(ir, IR_ATOMIC_ADD, bucket, ir_int(ir, 1));
+        accumulate(&row, &store->plan.accumulators.items[i], ir_load(ir, samples[i].value, 8));
+        ir_enter(ir, absent);
+    }
+    Spot after = ir_otherwise(ir, full);
+    if (key)
+        count_lost_key(g, store);
+    ir_enter(ir, after);
+    end_access(g, &access);
+}
+
+// With no branch, or the verifier would follow both ways for each CPU.
+static Value larger_of(Generator *g, Value left, Value right) {
+    Ir *ir = g->ir;
+    Value difference = ir_apply(ir, IR_XOR, left, right),
+          gap = ir_apply(ir, IR_SUBTRACT, left, right);
+    Value borrow = ir_apply(ir, IR_XOR, gap,
+                            ir_apply(ir, IR_AND, ir_apply(ir, IR_XOR, gap, right), difference));
+    return ir_apply(ir, IR_XOR, left,
+                    ir_apply(ir, IR_AND, difference, ir_with(ir, IR_SHIFT_SIGNED, borrow, 63)));
+}
+
+Value read_aggregate(Generator *g, const Access *access, Value key) {
+    Ir *ir = g->ir;
+    const PlanStore *plan = &access->store->plan;
+    const PlanAccumulator *cells = &plan->accumulators.items[0];
+    MeasureKind kind = plan->measure.kind;
+    int cell = kind == MEASURE_COUNT ? 0
+               : kind == MEASURE_MIN ? cells->min_cell
+               : kind == MEASURE_MAX ? cells->max_cell
+                                     : cells->sum_cell;
+    bool is_extreme = kind == MEASURE_MIN || kind == MEASURE_MAX;
+    Value count = ir_variable(ir, ir_int(ir, 0)), total = ir_variable(ir, ir_int(ir, 0));
+    CountedLoop loop = begin_counted_loop(g, g->c->plan->cpu_count);
+    Row row = {g,
+               key ? ir_helper(ir, BPF_FUNC_map_lookup_percpu_elem, rows_of(g, access).map, key,
+                               loop.index)
+                   : row_of_cpu(g, access, loop.index),
+               false};
+    ir_jump_unless(ir, row.row, loop.done);
+    Value so_far = ir_load(ir, total, 8), part = ir_load(ir, cell_at(&row, cell), 8);
+    ir_store(ir, total,
+             is_extreme ? larger_of(g, so_far, part) : ir_apply(ir, IR_ADD, so_far, part), 8);
+    ir_store(ir, count, ir_apply(ir, IR_ADD, ir_load(ir, count, 8), ir_load(ir, row.row, 8)), 8);
+    end_counted_loop(g, loop);
+
+    Value result = ir_variable(ir, ir_int(ir, 0)), updates = ir_load(ir, count, 8),
+          value = ir_load(ir, total, 8);
+    Spot empty = ir_when(ir, updates);
+    if (is_extreme)
+        value = ir_with(ir, IR_XOR, value, kind == MEASURE_MIN ? ~bias_of(cells) : bias_of(cells));
+    else if (kind == MEASURE_AVG)
+        value = cells->is_signed ? divide_signed(g, IR_DIVIDE, value, updates)
+                                 : ir_apply(ir, IR_DIVIDE, value, updates);
+    ir_store(ir, result, value, 8);
+    ir_enter(ir, empty);
+    return ir_load(ir, result, 8);
+}
+
+void delete_buckets(Generator *g, const Access *access, Value key) {
+    Ir *ir = g->ir;
+    const Store *store = access->store;
+    if (store->plan.generations[0].buckets.map == NONE)
+        return;
+    Value longer = take_space(g, store->key->size + sizeof(ChunkKey));
+    copy_bytes(g, longer, key, store->key->size);
+    TableMaps table = buckets_of(g, access);
+    uint64_t buckets = scale_bucket_count(&store->plan.accumulators.items[0].scale);
+    CountedLoop loop =
+        begin_counted_loop(g, round_up(buckets, BUCKETS_PER_CHUNK) / BUCKETS_PER_CHUNK);
+    ir_store(ir, ir_offset(ir, longer, store->key->size), chunk_key(g, 0, loop.index), 8);
+    ir_helper(ir, BPF_FUNC_map_delete_elem, table.map, longer);
+    ir_helper(ir, BPF_FUNC_map_delete_elem, table.spill_map, longer);
+    end_counted_loop(g, loop);
+}

@@ -1,0 +1,212 @@
+// Finding, reading and writing the entries of maps.
+#include <errno.h>
+
+#include "compiler/generate/generator.h"
+
+Value map_symbol(Generator *g, int map) {
+    return ir_symbol(g->ir, g->c->plan->maps.items[map].symbol);
+}
+
+Value array_entry(Generator *g, Value map, Value index) {
+    ir_store(g->ir, g->function->array_key, index, 4);
+    return ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, g->function->array_key);
+}
+
+Value control_at(Generator *g, size_t offset) {
+    return ir_offset(g->ir, map_symbol(g, g->c->plan->control_map), offset);
+}
+
+void count_at(Generator *g, int counter) {
+    ir_atomic(g->ir, IR_ATOMIC_ADD, control_at(g, sizeof(Control) + (size_t)counter * 8),
+              ir_int(g->ir, 1));
+}
+
+void count_event(Generator *g, PlanCounter counter) {
+    count_at(g, plan_counter(g->c, counter));
+}
+
+void count_warning(Generator *g, const char *message, const char *remedy) {
+    count_event(g, (PlanCounter){COUNTER_WARNING, g->span, message, remedy});
+}
+
+void count_lost_key(Generator *g, const Store *store) {
+    Arena *arena = g->c->arena;
+    uint32_t capacity = g->c->plan->maps.items[store->plan.generations[0].rows.map].max_entries;
+    const char *remedy =
+        store->capacity && !store->is_private
+            ? arena_printf(arena, "declare it larger: `let %s = hash(%u)`", store->name,
+                           capacity * 4)
+            : arena_printf(arena, "raise it: `config = { max_map_keys = %u }`", capacity * 4);
+    const char *message =
+        arena_printf(arena, store->query ? "`%s` was full" : "%s was full", store->plan.name);
+    count_event(g, (PlanCounter){COUNTER_LOST_KEYS, store->span, message, remedy});
+}
+
+Access begin_access(Generator *g, const Store *store) {
+    Access access = {.store = store};
+    if (store->plan.gate == NONE)
+        return access;
+    Ir *ir = g->ir;
+    const Plan *plan = g->c->plan;
+    uint64_t first = (uint64_t)store->plan.gate * plan->cpu_count;
+    Value cpu = ir_at_most(ir, current_cpu(g), plan->cpu_count - 1);
+    access.gate =
+        ir_offset_by(ir, ir_offset(ir, map_symbol(g, plan->gate_map), first * sizeof(Gate)),
+                     ir_with(ir, IR_MULTIPLY, cpu, sizeof(Gate)));
+    access.generation =
+        ir_with(ir, IR_SHIFT_RIGHT, ir_atomic(ir, IR_ATOMIC_ADD, access.gate, ir_int(ir, 1)), 63);
+    return access;
+}
+
+void end_access(Generator *g, const Access *access) {
+    if (!access->gate)
+        return;
+    Ir *ir = g->ir;
+    Value offset = ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, access->generation, 1), 3);
+    ir_atomic(ir, IR_ATOMIC_ADD,
+              ir_offset(ir, ir_offset_by(ir, access->gate, offset), offsetof(Gate, left)),
+              ir_int(ir, 1));
+}
+
+static Value current_map(Generator *g, const Access *access, int first, int second) {
+    if (first == NONE || !access->gate)
+        return first == NONE ? NULL : map_symbol(g, first);
+    return ir_select(g->ir, access->generation, map_symbol(g, second), map_symbol(g, first));
+}
+
+static TableMaps current_table(Generator *g, const Access *access, PlanTable first,
+                               PlanTable second) {
+    return (TableMaps){current_map(g, access, first.map, second.map),
+                       current_map(g, access, first.spill_map, second.spill_map)};
+}
+
+TableMaps rows_of(Generator *g, const Access *access) {
+    const PlanGeneration *generations = access->store->plan.generations;
+    return current_table(g, access, generations[0].rows, generations[1].rows);
+}
+
+TableMaps buckets_of(Generator *g, const Access *access) {
+    const PlanGeneration *generations = access->store->plan.generations;
+    return current_table(g, access, generations[0].buckets, generations[1].buckets);
+}
+
+static void take_if_present(Generator *g, Value map, Value key, Value entry, Spot found) {
+    Value candidate = ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key);
+    ir_store(g->ir, entry, candidate, 8);
+    ir_jump_if(g->ir, candidate, found);
+}
+
+Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size, Spot full) {
+    Ir *ir = g->ir;
+    Value entry = ir_stack(ir, 8);
+    Spot found = ir_spot(ir);
+    take_if_present(g, table.map, key, entry, found);
+    Value zeros = ir_constant_bytes(ir, arena_alloc(g->c->arena, value_size), value_size);
+    // Another CPU may add it first, which is as good.
+    Value outcome =
+        ir_helper(ir, BPF_FUNC_map_update_elem, table.map, key, zeros, ir_int(ir, BPF_NOEXIST));
+    take_if_present(g, table.map, key, entry, found);
+    if (table.spill_map) {
+        ir_jump_if(ir,
+                   ir_test_with(ir, IR_EQUAL, ir_narrow(ir, outcome, 32, true), (uint64_t)-E2BIG),
+                   full);
+        ir_helper(ir, BPF_FUNC_map_update_elem, table.spill_map, key, zeros,
+                  ir_int(ir, BPF_NOEXIST));
+        take_if_present(g, table.spill_map, key, entry, found);
+    }
+    ir_jump(ir, full);
+    ir_enter(ir, found);
+    return ir_load(ir, entry, 8);
+}
+
+Value generate_key(Generator *g, Node *map) {
+    if (!map->list.count)
+        return NULL;
+    Node *key = map->list.items[0];
+    if (!type_is_scalar(key->type))
+        return generate(g, key);
+    Value place = take_space(g, 8);
+    generate_into(g, key, place);
+    return place;
+}
+
+static Value find_value(Generator *g, const Access *access, Value key) {
+    Value map = rows_of(g, access).map;
+    return key ? ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key) : ir_offset(g->ir, map, 8);
+}
+
+Value read_or_zero(Generator *g, Value address, uint32_t offset, const Type *type, Value into) {
+    Ir *ir = g->ir;
+    Value result = into ? into : ir_stack(ir, 8);
+    Spot absent = ir_when(ir, address);
+    copy_bytes(g, result, ir_offset(ir, address, offset), type->size);
+    Spot after = ir_otherwise(ir, absent);
+    zero_bytes(g, result, type->size);
+    ir_enter(ir, after);
+    return load_value(g, result, type);
+}
+
+Value read_map(Generator *g, const Store *store, Value key, Value into) {
+    Access access = begin_access(g, store);
+    Value value = store->measures.count
+                      ? read_aggregate(g, &access, key)
+                      : read_or_zero(g, find_value(g, &access, key), 0, store->value, into);
+    end_access(g, &access);
+    return value;
+}
+
+// `+=` and `++` are atomic, so that two CPUs lose nothing.
+static Value change_in_place(Generator *g, const Node *assignment, Value place, Value operand) {
+    Ir *ir = g->ir;
+    bool is_atomic = (assignment->op == OP_ADD || assignment->op == OP_SUBTRACT) &&
+                     assignment->left->type->kind == TYPE_INTEGER &&
+                     assignment->right->type->kind != TYPE_POINTER;
+    Value old = is_atomic ? ir_atomic(ir, IR_ATOMIC_ADD, place,
+                                      assignment->op == OP_ADD
+                                          ? operand
+                                          : ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), operand))
+                          : ir_load(ir, place, 8);
+    Value changed = apply_assignment(g, assignment, old, operand);
+    if (!is_atomic)
+        ir_store(ir, place, changed, 8);
+    return assignment->is_prefix ? changed : old;
+}
+
+Value assign_map(Generator *g, Node *assignment) {
+    Ir *ir = g->ir;
+    const Store *store = assignment->left->store;
+    bool is_plain = assignment->op == OP_NONE;
+    Value value = NULL;
+    if (is_plain) {
+        value = type_is_scalar(store->value) ? take_space(g, 8) : generate(g, assignment->right);
+        if (type_is_scalar(store->value))
+            generate_into(g, assignment->right, value);
+    } else {
+        value = generate_number(g, assignment->right);
+    }
+    Value key = generate_key(g, assignment->left), result = ir_variable(ir, ir_int(ir, 0));
+    Access access = begin_access(g, store);
+    TableMaps rows = rows_of(g, &access);
+    Spot full = ir_spot(ir);
+    if (!key)
+        ir_store(ir, rows.map, ir_int(ir, 1), 8);
+    if (!is_plain) {
+        Value place = key ? find_or_add(g, rows, key, 8, full) : find_value(g, &access, NULL);
+        ir_store(ir, result, change_in_place(g, assignment, place, value), 8);
+    } else if (key) {
+        ir_jump_if(ir,
+                   ir_narrow(ir,
+                             ir_helper(ir, BPF_FUNC_map_update_elem, rows.map, key, value,
+                                       ir_int(ir, BPF_ANY)),
+                             32, false),
+                   full);
+    } else {
+        copy_bytes(g, find_value(g, &access, NULL), value, store->value->size);
+    }
+    Spot after = ir_otherwise(ir, full);
+    if (key)
+        count_lost_key(g, store);
+    ir_enter(ir, after);
+    end_access(g, &access);
+    return ir_load(ir, result, 8);
+}

@@ -1,0 +1,319 @@
+// Reading traced memory. Where the verifier knows a pointer's type, that is a plain load. Anywhere
+// else it is a helper call, for the kernel or for the process as the address itself tells.
+#include <string.h>
+
+#include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
+
+// Up to here a char array is copied whole and tidied in line.
+enum { LONGEST_TIDIED = 128 };
+
+typedef enum { PLACE_ANYWHERE, PLACE_DIRECT, PLACE_CONTEXT } PlaceKind;
+
+typedef struct {
+    PlaceKind kind;
+    Value base; // a direct one may be null
+    uint64_t offset;
+} Place;
+
+static Value address_of(Generator *g, Place place) {
+    Value base = place.kind == PLACE_ANYWHERE ? place.base : ir_as_number(g->ir, place.base);
+    return ir_with(g->ir, IR_ADD, base, place.offset);
+}
+
+static Value read_with(Generator *g, unsigned kernel_helper, unsigned user_helper, Value to,
+                       Value size, Value address) {
+    Ir *ir = g->ir;
+    Value result = ir_stack(ir, 8);
+    Spot in_user =
+        ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, address, g->c->arch->first_kernel_address));
+    ir_store(ir, result, ir_helper(ir, kernel_helper, to, size, address), 8);
+    Spot after = ir_otherwise(ir, in_user);
+    ir_store(ir, result, ir_helper(ir, user_helper, to, size, address), 8);
+    ir_enter(ir, after);
+    return ir_load(ir, result, 8);
+}
+
+Value read_memory(Generator *g, Value to, Value size, Value address) {
+    Value result =
+        read_with(g, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user, to, size, address);
+    if (g->c->options->warn_on_failed_reads) {
+        Spot after = ir_when(g->ir, ir_test_with(g->ir, IR_LESS, result, 0));
+        count_warning(g, "this could not be read, and gave zero", NULL);
+        ir_enter(g->ir, after);
+    }
+    return result;
+}
+
+Value read_terminated(Generator *g, Value to, Value size, Value address) {
+    Ir *ir = g->ir;
+    Value length = read_with(g, BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str, to,
+                             size, address);
+    Spot after = ir_when(ir, ir_test_with(ir, IR_LESS, length, 0));
+    ir_jump_unless(ir, address, after);
+    count_warning(g, "this string could not be read, and is empty",
+                  "a probe cannot read a page that is not in memory: read it once the call has "
+                  "used it, at its exit");
+    ir_enter(ir, after);
+    return length;
+}
+
+void mark_if_cut(Generator *g, Value string, Value length, uint32_t most) {
+    Ir *ir = g->ir;
+    Spot whole = ir_when(ir, ir_test_with(ir, IR_GREATER, length, most));
+    ir_store(ir, ir_offset(ir, string, most - 1), ir_int(ir, 0), 1);
+    ir_store(ir, ir_offset(ir, string, most), ir_int(ir, STRING_CUT_MARK), 1);
+    ir_enter(ir, whole);
+}
+
+// One byte more than is kept is read, to learn whether there was more.
+void read_string(Generator *g, Value to, uint32_t size, Value address, uint32_t most) {
+    zero_bytes(g, to, size);
+    mark_if_cut(g, to, read_terminated(g, to, ir_int(g->ir, most + 1), address), most);
+}
+
+void clear_after_end(Generator *g, Value string, uint32_t size) {
+    Ir *ir = g->ir;
+    Value is_alive = ir_int(ir, UINT64_MAX);
+    for (uint32_t at = 0; at < size; at += 8) {
+        Value place = ir_offset(ir, string, at),
+              word = ir_apply(ir, IR_AND, ir_load(ir, place, 8), is_alive);
+        // The lowest bit set here is the top bit of the first zero byte.
+        Value zeros = ir_apply(
+            ir, IR_AND, ir_with(ir, IR_SUBTRACT, word, 0x0101010101010101),
+            ir_with(ir, IR_AND, ir_with(ir, IR_XOR, word, UINT64_MAX), 0x8080808080808080));
+        Value below = ir_apply(ir, IR_AND, ir_with(ir, IR_SUBTRACT, zeros, 1),
+                               ir_with(ir, IR_XOR, zeros, UINT64_MAX));
+        ir_store(ir, place, ir_apply(ir, IR_AND, word, below), 8);
+        is_alive = ir_with(ir, IR_SHIFT_SIGNED, below, 63);
+    }
+}
+
+static bool loads_plainly(Place place, uint64_t size) {
+    return place.kind == PLACE_DIRECT || (place.kind == PLACE_CONTEXT && place.offset % size == 0);
+}
+
+static Value load_unsigned(Generator *g, Place place, unsigned size) {
+    Ir *ir = g->ir;
+    if (!loads_plainly(place, size)) {
+        SpaceMark mark = mark_space(g);
+        Value word = take_space(g, 8);
+        ir_store(ir, word, ir_int(ir, 0), 8);
+        read_memory(g, word, ir_int(ir, size), address_of(g, place));
+        Value value = ir_load(ir, word, 8);
+        release_space(g, mark);
+        return value;
+    }
+    if (place.kind == PLACE_CONTEXT)
+        return ir_load_exactly(ir, ir_offset(ir, place.base, place.offset), size);
+    Value result = ir_variable(ir, ir_int(ir, 0));
+    Spot after = ir_when(ir, place.base);
+    ir_store(ir, result, ir_load_exactly(ir, ir_offset(ir, place.base, place.offset), size), 8);
+    ir_enter(ir, after);
+    return ir_load(ir, result, 8);
+}
+
+static Value as_type(Generator *g, Value bits, const Type *type, bool came_directly) {
+    // The verifier may have a type of its own for a pointer that we treat as a number.
+    if (type->kind == TYPE_POINTER)
+        return came_directly && !type->is_direct ? ir_as_number(g->ir, bits) : bits;
+    return convert_scalar(g, type->kind == TYPE_BOOL ? ir_narrow(g->ir, bits, 8, false) : bits,
+                          &type_uint64, type);
+}
+
+static Value load_bit_field(Generator *g, Place place, const CMember *member, const Type *type) {
+    Ir *ir = g->ir;
+    unsigned skipped = member->bit_offset % 8, width = member->bit_width;
+    unsigned bytes = (skipped + width + 7) / 8;
+    Value bits =
+        ir_with(ir, IR_SHIFT_RIGHT, load_unsigned(g, place, bytes < 8 ? bytes : 8), skipped);
+    if (bytes > 8) {
+        place.offset += 8;
+        bits = ir_apply(ir, IR_OR, bits,
+                        ir_with(ir, IR_SHIFT_LEFT, load_unsigned(g, place, 1), 64 - skipped));
+    }
+    return ir_with(ir, type_is_signed(type) ? IR_SHIFT_SIGNED : IR_SHIFT_RIGHT,
+                   ir_with(ir, IR_SHIFT_LEFT, bits, 64 - width), 64 - width);
+}
+
+static void load_bytes(Generator *g, Place place, const CType *ctype, const Type *type,
+                       Value into) {
+    Ir *ir = g->ir;
+    bool is_string = type->kind == TYPE_STRING;
+    if (is_string && type->size > LONGEST_TIDIED) {
+        zero_bytes(g, into, type->size);
+        read_terminated(g, into,
+                        ir_int(ir, ctype->size < type->size ? ctype->size + 1 : ctype->size),
+                        address_of(g, place));
+        return;
+    }
+    if (is_string && ctype->size == type->size && loads_plainly(place, 8)) {
+        for (uint32_t at = 0; at < type->size; at += 8, place.offset += 8)
+            ir_store(ir, ir_offset(ir, into, at), load_unsigned(g, place, 8), 8);
+    } else {
+        zero_bytes(g, ir_offset(ir, into, type->size - 8), 8);
+        read_memory(g, into, ir_int(ir, ctype->size), address_of(g, place));
+    }
+    if (is_string)
+        clear_after_end(g, into, type->size);
+}
+
+Value read_register(Generator *g, Register place) {
+    Ir *ir = g->ir;
+    Value registers =
+        g->probe->syscall ? ir_load_exactly(ir, g->function->context, 8) : g->function->context;
+    Value whole = ir_load_exactly(ir, ir_offset(ir, registers, place.offset & ~7U), 8);
+    return ir_narrow(ir, ir_with(ir, IR_SHIFT_RIGHT, whole, place.offset % 8 * 8ULL),
+                     place.size * 8U, false);
+}
+
+Value read_kernel_member(Generator *g, Value pointer, const char *type, const char *path) {
+    CMember member = {.type = kernel_type(g->c->kernel, type)};
+    uint64_t bits = 0;
+    for (const char *rest = path; *rest; rest += *rest == '.') {
+        const char *name = arena_strndup(g->c->arena, rest, strcspn(rest, "."));
+        bool is_in_union = false;
+        if (!member.type || !ctype_find_member(member.type, name, &member, &is_in_union)) {
+            if (require_btf(g->c, g->span))
+                report_error(g->c->diagnostics, g->span, "this kernel's %s has no `%s`", type,
+                             path);
+            return ir_int(g->ir, 0);
+        }
+        bits += member.bit_offset;
+        rest += strlen(name);
+    }
+    return ir_load_exactly(g->ir, ir_offset(g->ir, pointer, bits / 8), (unsigned)member.type->size);
+}
+
+static Value operand_sum(Generator *g, const Operand *operand) {
+    Ir *ir = g->ir;
+    Value sum = ir_int(ir, (uint64_t)operand->displacement);
+    if (operand->base.size)
+        sum = ir_apply(ir, IR_ADD, read_register(g, operand->base), sum);
+    if (operand->index.size)
+        sum = ir_apply(ir, IR_ADD, sum,
+                       ir_with(ir, IR_MULTIPLY, read_register(g, operand->index), operand->scale));
+    if (operand->is_probe_relative)
+        sum = ir_apply(ir, IR_ADD, sum, read_register(g, g->c->arch->instruction_pointer));
+    return sum;
+}
+
+static Place argument_place(Generator *g, const Argument *argument) {
+    Ir *ir = g->ir;
+    if (argument->place == AT_CONTEXT)
+        return (Place){argument->is_direct ? PLACE_ANYWHERE : PLACE_CONTEXT,
+                       argument->is_direct ? ir_as_number(ir, g->function->context)
+                                           : g->function->context,
+                       argument->offset};
+    Value sum = operand_sum(g, &argument->operand);
+    if (argument->operand.is_in_memory)
+        return (Place){PLACE_ANYWHERE, sum, 0};
+    // A small struct that came in a register.
+    Value copy = take_space(g, 8);
+    ir_store(ir, copy, sum, 8);
+    return (Place){PLACE_ANYWHERE, ir_as_number(ir, copy), 0};
+}
+
+static Value read_dynamic(Generator *g, const Node *node, Value into) {
+    Ir *ir = g->ir;
+    const Argument *argument = &node->detail->argument;
+    Place start = {PLACE_CONTEXT, g->function->context, argument->offset};
+    Value offset = ir_narrow(ir, load_unsigned(g, start, 4), 16, false);
+    start.offset = argument->place == AT_RELATIVE ? argument->offset + 4 : 0;
+    Value address = ir_apply(ir, IR_ADD, address_of(g, start), offset);
+    if (into)
+        read_string(g, into, node->type->size, address, (uint32_t)g->c->settings.max_strlen);
+    return address;
+}
+
+static Value read_argument(Generator *g, const Node *node, Value into) {
+    const Argument *argument = &node->detail->argument;
+    const Operand *operand = &argument->operand;
+    if (argument->place == AT_DYNAMIC || argument->place == AT_RELATIVE)
+        return read_dynamic(g, node, into);
+    Value bits = NULL;
+    if (argument->place == AT_CONTEXT)
+        bits = load_unsigned(g, (Place){PLACE_CONTEXT, g->function->context, argument->offset},
+                             argument->size < 8 ? argument->size : 8);
+    else if (operand->is_in_memory)
+        bits = load_unsigned(g, argument_place(g, argument), operand->size ? operand->size : 8);
+    else
+        bits = operand_sum(g, operand);
+    if (argument->is_direct && node->type->kind != TYPE_POINTER &&
+        argument->type->kind == CTYPE_POINTER)
+        return ir_as_number(g->ir, bits);
+    if (argument->type->kind == CTYPE_INTEGER)
+        bits =
+            ir_narrow(g->ir, bits, (unsigned)argument->type->size * 8, argument->type->is_signed);
+    return as_type(g, bits, node->type, argument->is_direct);
+}
+
+static Place place_of(Generator *g, Node *node);
+
+// Where the members or elements of a value are.
+static Place contents_of(Generator *g, Node *node) {
+    if (type_is_scalar(node->type))
+        return (Place){node->type->is_direct ? PLACE_DIRECT : PLACE_ANYWHERE, generate(g, node), 0};
+    if (is_place(node))
+        return place_of(g, node);
+    return (Place){PLACE_ANYWHERE, ir_as_number(g->ir, generate(g, node)), 0};
+}
+
+static Place element_of(Generator *g, Node *node, Place place) {
+    Ir *ir = g->ir;
+    const CType *element = node->detail->member.type;
+    Value index = generate_number(g, node->right);
+    uint64_t count = (uint64_t)node->integer;
+    Wide constant = 0;
+    if (constant_value(NULL, node->right, &constant) && (!count || (uint64_t)constant < count)) {
+        place.offset += (uint64_t)constant * element->size;
+        return place;
+    }
+    Value address = ir_variable(ir, ir_apply(ir, IR_ADD, address_of(g, place),
+                                             ir_with(ir, IR_MULTIPLY, index, element->size)));
+    if (count) {
+        Spot inside = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, index, count));
+        // Past its capacity, a string is zeros as it is past its end.
+        if (node->left->type->kind != TYPE_STRING)
+            count_warning(g, "this index was outside its array, and gave zero", NULL);
+        ir_store(ir, address, ir_int(ir, 0), 8);
+        ir_enter(ir, inside);
+    }
+    return (Place){PLACE_ANYWHERE, ir_load(ir, address, 8), 0};
+}
+
+static Place place_of(Generator *g, Node *node) {
+    const Detail *detail = node->detail;
+    if (detail->argument.type)
+        return argument_place(g, &detail->argument);
+    Place place = contents_of(g, node->left);
+    if (node->kind == NODE_INDEX) {
+        if (node->left->type->kind == TYPE_STRING && is_place(node->left))
+            node->integer = node->left->detail->member.type->size;
+        place = element_of(g, node, place);
+    }
+    place.offset += detail->member.bit_offset / 8;
+    if (place.kind == PLACE_DIRECT ? !detail->is_direct : detail->member.bit_width != 0)
+        place = (Place){PLACE_ANYWHERE, address_of(g, place), 0};
+    return place;
+}
+
+Value generate_place(Generator *g, Node *node, Value into) {
+    if (!is_place(node))
+        return read_argument(g, node, into);
+    const CMember *member = &node->detail->member;
+    Place place = place_of(g, node);
+    if (into) {
+        load_bytes(g, place, member->type, node->type, into);
+        return NULL;
+    }
+    if (member->bit_width)
+        return load_bit_field(g, place, member, node->type);
+    return as_type(g, load_unsigned(g, place, (unsigned)member->type->size), node->type,
+                   place.kind == PLACE_DIRECT);
+}
+
+Value generate_address(Generator *g, Node *node) {
+    bool is_address_of = node->kind == NODE_UNARY && node->op == OP_ADDRESS;
+    return address_of(g, is_address_of ? place_of(g, node->left) : contents_of(g, node));
+}

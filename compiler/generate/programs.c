@@ -1,0 +1,190 @@
+// Each block becomes a BPF program.
+#include <string.h>
+
+#include "compiler/generate/generator.h"
+#include "compiler/probes/provider.h"
+
+// Buffers may take this much of the 512 bytes of stack; variables and LLVM's spills have the rest.
+// Where there are loops, their frames share it.
+static uint32_t stack_room(const Generator *g, bool is_loop_body) {
+    if (g->is_frugal || g->block->loop_depth > 1)
+        return 0;
+    return g->block->loop_depth == 0 ? 224 : is_loop_body ? 32 : 96;
+}
+
+void begin_function(Generator *g, Function *function, bool is_loop_body) {
+    *function = (Function){.is_loop_body = is_loop_body,
+                           .scratch = ir_zeroed_variable(g->ir),
+                           .clock = ir_zeroed_variable(g->ir),
+                           .array_key = ir_stack(g->ir, 8),
+                           .stack_left = stack_room(g, is_loop_body)};
+    g->function = function;
+}
+
+Value current_task(Generator *g) {
+    return ir_steady_helper(g->ir, BPF_FUNC_get_current_task_btf, true);
+}
+
+Value current_cpu(Generator *g) {
+    return ir_steady_helper(g->ir, BPF_FUNC_get_smp_processor_id, false);
+}
+
+Value in_compat_syscall(Generator *g) {
+    const Arch *arch = g->c->arch;
+    const char *path = arena_printf(g->c->arena, "thread_info.%s", arch->compat_member);
+    Value flags = read_kernel_member(g, current_task(g), "struct task_struct", path);
+    return ir_with(g->ir, IR_AND, flags, arch->compat_mask);
+}
+
+Value read_clock(Generator *g) {
+    return ir_call_helper(g->ir, BPF_FUNC_ktime_get_boot_ns, NULL, 0);
+}
+
+// The index of the system call's probe, or 0 if the block is not for this call.
+static Value syscall_probe_index(Generator *g) {
+    Ir *ir = g->ir;
+    Value number = equal(g->probe->plan.event, "sys_enter")
+                       ? ir_load_exactly(ir, ir_offset(ir, g->function->context, 8), 8)
+                       : read_register(g, g->c->arch->syscall_number);
+    if (g->block->probes.count == 1)
+        return ir_select(ir, ir_test_with(ir, IR_EQUAL, number, g->probe->syscall->number),
+                         ir_int(ir, g->probe->plan.index), ir_int(ir, 0));
+    uint32_t end = 0;
+    vec_each (probe, &g->block->probes)
+        end = probe->syscall->number < end ? end : probe->syscall->number + 1;
+    uint32_t *indexes = arena_array(g->c->arena, uint32_t, end + 1);
+    vec_each (probe, &g->block->probes)
+        indexes[probe->syscall->number] = probe->plan.index;
+    Value table = ir_constant_bytes(ir, indexes, (end + 1) * sizeof *indexes);
+    return ir_load(
+        ir, ir_offset_by(ir, table, ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, number, end), 2)), 4);
+}
+
+Value probe_index(Generator *g) {
+    if (g->block->probes.count == 1)
+        return ir_int(g->ir, g->probe->plan.index);
+    if (g->probe->syscall)
+        return syscall_probe_index(g);
+    if (g->probe->attach == ATTACH_TRACEPOINT || probe_has(g->probe, PROVIDER_REGISTERS))
+        return ir_helper(g->ir, BPF_FUNC_get_attach_cookie, g->function->context);
+    return ir_as_number(g->ir, ir_symbol(g->ir, PROBE_INDEX_SYMBOL));
+}
+
+static void skip_other_events(Generator *g, Spot done) {
+    Ir *ir = g->ir;
+    AttachKind attach = g->probe->attach;
+    if (g->probe->syscall) {
+        ir_jump_unless(ir, syscall_probe_index(g), done);
+        // A 32-bit program's numbers mean other calls.
+        ir_jump_if(ir, in_compat_syscall(g), done);
+    }
+    if (attach == ATTACH_ITERATOR) {
+        // An iterator ends with one more call, for no task.
+        ir_jump_unless(ir, ir_load_exactly(ir, ir_offset(ir, g->function->context, 8), 8), done);
+    } else if (attach != ATTACH_BEGIN && attach != ATTACH_END) {
+        ir_jump_unless(ir, ir_load_exactly(ir, control_at(g, offsetof(Control, is_live)), 8), done);
+    }
+}
+
+typedef struct {
+    IrPosition position;
+    Spot after;
+    bool had_scratch;
+} Gap;
+
+typedef VEC(Gap) Gaps;
+
+static void leave_gap(Generator *g, Gaps *gaps) {
+    Gap gap = {.had_scratch = g->uses_scratch};
+    gap.position = ir_leave_gap(g->ir, &gap.after);
+    vec_push(g->c->arena, gaps, gap);
+}
+
+// Scratch space is claimed in the last gap before its first use, which is after the block's filters
+// where they need none: an event that is filtered out then costs nothing more.
+static void generate_body(Generator *g, Spot done) {
+    Gaps gaps = {0};
+    leave_gap(g, &gaps);
+    vec_each (variable, &g->block->hoisted) {
+        open_variable(g, *variable);
+        write_variable(g, *variable, NULL);
+    }
+    Node *node = g->block->body;
+    while ((node->kind == NODE_BLOCK && node->list.count == 1) ||
+           (node->kind == NODE_IF && !node->third)) {
+        if (node->kind == NODE_IF) {
+            SpaceMark mark = mark_space(g);
+            generate_jump_unless(g, node->left, done);
+            release_space(g, mark);
+            leave_gap(g, &gaps);
+        }
+        node = node->kind == NODE_IF ? node->right : node->list.items[0];
+    }
+    generate_statement(g, node);
+    ir_jump(g->ir, done);
+    vec_each (gap, &gaps) {
+        ir_resume(g->ir, gap->position);
+        if (!gap->had_scratch && (gap == &vec_last(&gaps) ? g->uses_scratch : gap[1].had_scratch))
+            claim_scratch(g, done);
+        ir_jump(g->ir, gap->after);
+    }
+}
+
+static void generate_program(Generator *g, Block *block, const char *symbol) {
+    g->block = block;
+    g->probe = &block->probes.items[0];
+    g->uses_scratch = false;
+    g->scratch_used = sizeof(ScratchHeader);
+    g->taken.count = 0;
+    mark_site(g, block->span);
+    ir_begin_program(g->ir, symbol);
+    Function function;
+    begin_function(g, &function, false);
+    function.context = ir_parameter(g->ir, 0);
+    Spot done = function.on_return = ir_spot(g->ir);
+    skip_other_events(g, done);
+    generate_body(g, done);
+    ir_enter(g->ir, done);
+    if (g->uses_scratch)
+        release_scratch(g);
+    ir_return(g->ir, ir_int(g->ir, 0));
+    g->function = NULL;
+}
+
+static const char *generate_module(Generator *g, Text *result) {
+    Compiler *c = g->c;
+    g->ir = ir_open(c->arena);
+    for (size_t i = 0; i < c->blocks.count; i++)
+        generate_program(g, c->blocks.items[i], c->plan->programs.items[i].symbol);
+    EmitKind emit = c->options->emit;
+    const char *complaint = c->diagnostics->error_count
+                                ? NULL
+                                : ir_finish(g->ir,
+                                            emit == EMIT_LLVM       ? IR_TEXT
+                                            : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
+                                                                    : IR_OBJECT,
+                                            g->is_frugal, result);
+    ir_close(g->ir);
+    return complaint;
+}
+
+void generate_pass(Compiler *c, Text *emitted) {
+    Generator g = {.c = c, .scratch_map = NONE};
+    Text object = {0};
+    Text *result = c->options->emit == EMIT_NOTHING ? &object : emitted;
+    const char *complaint = generate_module(&g, result);
+    if (complaint && strstr(complaint, "stack limit")) {
+        g.is_frugal = true;
+        complaint = generate_module(&g, result);
+    }
+    if (complaint)
+        report_error(c->diagnostics, NO_SPAN,
+                     "LLVM cannot compile this, which is a bug in useq: %s", complaint);
+    Plan *plan = c->plan;
+    plan->maps.items[plan->control_map].value_size +=
+        (uint32_t)(plan->counters.count * sizeof(uint64_t));
+    if (g.scratch_map != NONE)
+        plan->maps.items[g.scratch_map].value_size = (uint32_t)round_up(g.scratch_size, 64);
+    plan->object_size = object.length;
+    plan->object = text_finish(&object, c->arena);
+}

@@ -1,0 +1,289 @@
+#include <string.h>
+
+#include "compiler/llvm/module.h"
+
+static Value as_word(Ir *ir, Value value) {
+    if (LLVMTypeOf(value) == ir->address)
+        return LLVMBuildPtrToInt(ir->builder, value, ir->word, "");
+    return LLVMBuildZExtOrBitCast(ir->builder, value, ir->word, "");
+}
+
+static Value as_address(Ir *ir, Value value) {
+    if (LLVMTypeOf(value) == ir->address)
+        return value;
+    return LLVMBuildIntToPtr(ir->builder, as_word(ir, value), ir->address, "");
+}
+
+static Value as_truth(Ir *ir, Value value) {
+    if (LLVMTypeOf(value) == LLVMInt1TypeInContext(ir->context))
+        return value;
+    return LLVMBuildIsNotNull(ir->builder, value, "");
+}
+
+Spot ir_spot(Ir *ir) {
+    return LLVMAppendBasicBlockInContext(ir->context, ir->function, "");
+}
+
+static void go_on_at(Ir *ir, Spot spot) {
+    LLVMMoveBasicBlockAfter(spot, LLVMGetInsertBlock(ir->builder));
+    LLVMPositionBuilderAtEnd(ir->builder, spot);
+}
+
+void ir_enter(Ir *ir, Spot spot) {
+    LLVMBuildBr(ir->builder, spot);
+    go_on_at(ir, spot);
+}
+
+void ir_jump(Ir *ir, Spot to) {
+    LLVMBuildBr(ir->builder, to);
+    go_on_at(ir, ir_spot(ir));
+}
+
+void ir_jump_if(Ir *ir, Value condition, Spot to) {
+    Spot next = ir_spot(ir);
+    LLVMBuildCondBr(ir->builder, as_truth(ir, condition), to, next);
+    go_on_at(ir, next);
+}
+
+void ir_jump_unless(Ir *ir, Value condition, Spot to) {
+    Spot next = ir_spot(ir);
+    LLVMBuildCondBr(ir->builder, as_truth(ir, condition), next, to);
+    go_on_at(ir, next);
+}
+
+Spot ir_when(Ir *ir, Value condition) {
+    Spot after = ir_spot(ir);
+    ir_jump_unless(ir, condition, after);
+    return after;
+}
+
+Spot ir_otherwise(Ir *ir, Spot from_when) {
+    Spot after = ir_spot(ir);
+    LLVMBuildBr(ir->builder, after);
+    go_on_at(ir, from_when);
+    return after;
+}
+
+IrPosition ir_leave_gap(Ir *ir, Spot *after) {
+    IrPosition gap = ir_position(ir);
+    go_on_at(ir, *after = ir_spot(ir));
+    return gap;
+}
+
+void ir_return(Ir *ir, Value value) {
+    LLVMBuildRet(ir->builder, as_word(ir, value));
+    go_on_at(ir, ir_spot(ir));
+}
+
+Value ir_int(Ir *ir, uint64_t value) {
+    return LLVMConstInt(ir->word, value, false);
+}
+
+bool ir_is_constant(Value value, uint64_t *constant) {
+    if (LLVMIsAConstantInt(value))
+        *constant = LLVMConstIntGetZExtValue(value);
+    return LLVMIsAConstantInt(value) != NULL;
+}
+
+Value ir_apply(Ir *ir, IrOperator op, Value left, Value right) {
+    static const LLVMOpcode opcodes[] = {LLVMAdd, LLVMSub, LLVMMul, LLVMUDiv, LLVMURem, LLVMAnd,
+                                         LLVMOr,  LLVMXor, LLVMShl, LLVMLShr, LLVMAShr};
+    return LLVMBuildBinOp(ir->builder, opcodes[op], as_word(ir, left), as_word(ir, right), "");
+}
+
+Value ir_with(Ir *ir, IrOperator op, Value left, uint64_t right) {
+    return ir_apply(ir, op, left, ir_int(ir, right));
+}
+
+Value ir_test(Ir *ir, IrTest test, Value left, Value right) {
+    static const LLVMIntPredicate tests[] = {LLVMIntEQ,  LLVMIntNE,  LLVMIntULT, LLVMIntULE,
+                                             LLVMIntUGT, LLVMIntUGE, LLVMIntSLT, LLVMIntSLE,
+                                             LLVMIntSGT, LLVMIntSGE};
+    return LLVMBuildICmp(ir->builder, tests[test], as_word(ir, left), as_word(ir, right), "");
+}
+
+Value ir_test_with(Ir *ir, IrTest test, Value left, uint64_t right) {
+    return ir_test(ir, test, left, ir_int(ir, right));
+}
+
+Value ir_select(Ir *ir, Value condition, Value then, Value otherwise) {
+    return LLVMBuildSelect(ir->builder, as_truth(ir, condition), as_word(ir, then),
+                           as_word(ir, otherwise), "");
+}
+
+static Value cut_to(Ir *ir, Value value, unsigned bits) {
+    return LLVMBuildTruncOrBitCast(ir->builder, as_word(ir, value),
+                                   LLVMIntTypeInContext(ir->context, bits), "");
+}
+
+Value ir_narrow(Ir *ir, Value value, unsigned bits, bool is_signed) {
+    return LLVMBuildIntCast2(ir->builder, cut_to(ir, value, bits), ir->word, is_signed, "");
+}
+
+Value ir_swap_bytes(Ir *ir, Value value, unsigned bits) {
+    if (bits == 8)
+        return value;
+    LLVMTypeRef type = LLVMIntTypeInContext(ir->context, bits);
+    Value swap = LLVMGetIntrinsicDeclaration(
+        ir->module, LLVMLookupIntrinsicID("llvm.bswap", strlen("llvm.bswap")), &type, 1);
+    Value narrow = cut_to(ir, value, bits);
+    return as_word(ir,
+                   LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(swap), swap, &narrow, 1, ""));
+}
+
+static Value in_place(Ir *ir, const char *assembly, Value value) {
+    LLVMTypeRef type = LLVMFunctionType(ir->word, &ir->word, 1, false);
+    Value code = LLVMGetInlineAsm(type, assembly, strlen(assembly), "=r,0", strlen("=r,0"), false,
+                                  false, LLVMInlineAsmDialectATT, false);
+    Value argument = as_word(ir, value);
+    return LLVMBuildCall2(ir->builder, type, code, &argument, 1, "");
+}
+
+Value ir_at_most(Ir *ir, Value value, uint32_t most) {
+    uint64_t constant = 0;
+    if (ir_is_constant(value, &constant))
+        return ir_int(ir, constant < most ? constant : most);
+    return in_place(ir, arena_printf(ir->arena, "if $0 <= %u goto +1\n$0 = %u", most, most), value);
+}
+
+// For a privileged program, the verifier takes the negation of a pointer to be a number.
+Value ir_as_number(Ir *ir, Value address) {
+    return in_place(ir, "$0 = -$0\n$0 = -$0", address);
+}
+
+static LLVMBuilderRef at_entry(Ir *ir) {
+    LLVMPositionBuilderBefore(ir->entry_builder,
+                              LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(ir->function)));
+    return ir->entry_builder;
+}
+
+Value ir_stack(Ir *ir, uint32_t size) {
+    Value slot = LLVMBuildAlloca(
+        at_entry(ir), size <= 8 ? ir->word : LLVMArrayType2(ir->word, (size + 7) / 8), "");
+    LLVMSetAlignment(slot, 8);
+    return slot;
+}
+
+Value ir_variable(Ir *ir, Value first) {
+    Value variable = ir_stack(ir, 8);
+    ir_store(ir, variable, first, 8);
+    return variable;
+}
+
+Value ir_zeroed_variable(Ir *ir) {
+    Value variable = ir_stack(ir, 8);
+    LLVMBuildStore(at_entry(ir), ir_int(ir, 0), variable);
+    return variable;
+}
+
+Value ir_symbol(Ir *ir, const char *name) {
+    Value symbol = LLVMGetNamedGlobal(ir->module, name);
+    if (!symbol)
+        symbol = LLVMAddGlobal(ir->module, LLVMArrayType2(ir->word, 0), name);
+    // A symbol may stand for a number, whose low bits LLVM must not take for zero.
+    LLVMSetAlignment(symbol, 1);
+    return symbol;
+}
+
+Value ir_constant_bytes(Ir *ir, const void *bytes, size_t size) {
+    void **constant =
+        table_slot(ir->arena, &ir->constants, arena_copy(ir->arena, bytes, size), size);
+    if (*constant)
+        return *constant;
+    Value contents = LLVMConstStringInContext2(ir->context, bytes, size, true);
+    Value global = LLVMAddGlobal(ir->module, LLVMTypeOf(contents), "constant");
+    LLVMSetInitializer(global, contents);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+    LLVMSetSection(global, ".rodata");
+    LLVMSetAlignment(global, 8);
+    return *constant = global;
+}
+
+Value ir_offset_by(Ir *ir, Value address, Value offset) {
+    offset = as_word(ir, offset);
+    return LLVMBuildGEP2(ir->builder, LLVMInt8TypeInContext(ir->context), as_address(ir, address),
+                         &offset, 1, "");
+}
+
+Value ir_offset(Ir *ir, Value address, uint64_t offset) {
+    return offset ? ir_offset_by(ir, address, ir_int(ir, offset)) : as_address(ir, address);
+}
+
+static Value load(Ir *ir, Value address, unsigned size, bool is_volatile) {
+    Value value = LLVMBuildLoad2(ir->builder, LLVMIntTypeInContext(ir->context, size * 8),
+                                 as_address(ir, address), "");
+    LLVMSetAlignment(value, size);
+    LLVMSetVolatile(value, is_volatile);
+    return as_word(ir, value);
+}
+
+static void store(Ir *ir, Value address, Value value, unsigned size, bool is_volatile) {
+    Value narrow = cut_to(ir, value, size * 8);
+    Value instruction = LLVMBuildStore(ir->builder, narrow, as_address(ir, address));
+    LLVMSetAlignment(instruction, size);
+    LLVMSetVolatile(instruction, is_volatile);
+}
+
+Value ir_load(Ir *ir, Value address, unsigned size) {
+    return load(ir, address, size, false);
+}
+
+Value ir_load_exactly(Ir *ir, Value address, unsigned size) {
+    return load(ir, address, size, true);
+}
+
+void ir_store(Ir *ir, Value address, Value value, unsigned size) {
+    store(ir, address, value, size, false);
+}
+
+void ir_store_exactly(Ir *ir, Value address, Value value) {
+    store(ir, address, value, 8, true);
+}
+
+Value ir_atomic(Ir *ir, IrAtomic op, Value address, Value value) {
+    static const LLVMAtomicRMWBinOp operations[] = {LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpAnd,
+                                                    LLVMAtomicRMWBinOpOr, LLVMAtomicRMWBinOpXchg};
+    return LLVMBuildAtomicRMW(ir->builder, operations[op], as_address(ir, address),
+                              as_word(ir, value), LLVMAtomicOrderingSequentiallyConsistent, false);
+}
+
+Value ir_compare_exchange(Ir *ir, Value address, Value expected, Value value) {
+    LLVMAtomicOrdering order = LLVMAtomicOrderingSequentiallyConsistent;
+    Value outcome =
+        LLVMBuildAtomicCmpXchg(ir->builder, as_address(ir, address), as_word(ir, expected),
+                               as_word(ir, value), order, order, false);
+    return LLVMBuildExtractValue(ir->builder, outcome, 0, "");
+}
+
+static Value call(Ir *ir, unsigned helper, LLVMTypeRef result, const Value *arguments,
+                  size_t count) {
+    LLVMTypeRef types[5];
+    Value passed[5];
+    for (size_t i = 0; i < count; i++) {
+        passed[i] =
+            LLVMTypeOf(arguments[i]) == ir->address ? arguments[i] : as_word(ir, arguments[i]);
+        types[i] = LLVMTypeOf(passed[i]);
+    }
+    Value value = LLVMBuildCall2(
+        ir->builder, LLVMFunctionType(result, types, (unsigned)count, false),
+        LLVMConstIntToPtr(ir_int(ir, helper), ir->address), passed, (unsigned)count, "");
+    ir_add_attribute(ir, value, "nounwind");
+    return value;
+}
+
+Value ir_call_helper(Ir *ir, unsigned helper, const Value *arguments, size_t count) {
+    return call(ir, helper, ir->word, arguments, count);
+}
+
+Value ir_steady_helper(Ir *ir, unsigned helper, bool gives_address) {
+    Value value = call(ir, helper, gives_address ? ir->address : ir->word, NULL, 0);
+    ir_add_attribute(ir, value, "willreturn");
+    ir_add_attribute(ir, value, "memory"); // whose value, 0, is "none"
+    if (gives_address)
+        LLVMAddCallSiteAttribute(
+            value, LLVMAttributeReturnIndex,
+            LLVMCreateEnumAttribute(
+                ir->context, LLVMGetEnumAttributeKindForName("nonnull", strlen("nonnull")), 0));
+    return value;
+}

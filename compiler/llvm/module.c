@@ -1,0 +1,220 @@
+// The module: its functions, and their way through the optimiser and the BPF back end.
+#include "compiler/llvm/module.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Support.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WITH_LENGTH(text) text, strlen(text)
+
+// instcombine and simplifycfg's speculation are left out. They merge loads through different kinds
+// of pointer and fold null tests into arithmetic, which the verifier refuses, and they are most of
+// the cost of the usual pipeline.
+#define TIDY "simplifycfg<no-speculate-blocks;no-simplify-cond-branch>"
+static const char PASSES[] =
+    "function(sroa," TIDY ",early-cse<memssa>,sccp,jump-threading,instsimplify,dse,adce," TIDY
+    "),globaldce";
+static const char FEWEST_PASSES[] = "function(sroa,sccp,adce," TIDY "),globaldce";
+
+static void note_complaint(LLVMDiagnosticInfoRef info, void *context) {
+    Ir *ir = context;
+    if (ir->complaint || LLVMGetDiagInfoSeverity(info) != LLVMDSError)
+        return;
+    char *message = LLVMGetDiagInfoDescription(info);
+    ir->complaint = arena_strdup(ir->arena, message);
+    LLVMDisposeMessage(message);
+}
+
+static void give_up(const char *reason) {
+    if (strstr(reason, "out of insn range"))
+        fputs(
+            "error: a block is too long for BPF's jumps\n  = help: split it into several blocks\n",
+            stderr);
+    else
+        fprintf(stderr, "error: LLVM cannot compile this, which is a bug in useq: %s\n", reason);
+    _Exit(1);
+}
+
+static void start_llvm(void) {
+    if (LLVMGetFirstTarget())
+        return;
+    LLVMInitializeBPFTargetInfo();
+    LLVMInitializeBPFTarget();
+    LLVMInitializeBPFTargetMC();
+    LLVMInitializeBPFAsmPrinter();
+    LLVMInitializeBPFAsmParser();
+    LLVMInstallFatalErrorHandler(give_up);
+    // Merged tails would use one instruction with two kinds of pointer.
+    static const char *const options[] = {"useq", "-enable-tail-merge=false"};
+    LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
+}
+
+// Line numbers only: they lead from a verifier's refusal back to the script.
+static void open_debug_info(Ir *ir) {
+    ir->debug = LLVMCreateDIBuilder(ir->module);
+    ir->debug_file =
+        LLVMDIBuilderCreateFile(ir->debug, WITH_LENGTH("useq"), WITH_LENGTH("/dev/null"));
+    LLVMDIBuilderCreateCompileUnit(ir->debug, LLVMDWARFSourceLanguageC, ir->debug_file,
+                                   WITH_LENGTH("useq"), true, "", 0, 0, "", 0,
+                                   LLVMDWARFEmissionLineTablesOnly, 0, false, false, "", 0, "", 0);
+    LLVMMetadataRef no_result = NULL;
+    ir->debug_signature =
+        LLVMDIBuilderCreateSubroutineType(ir->debug, ir->debug_file, &no_result, 1, LLVMDIFlagZero);
+    Value version =
+        LLVMConstInt(LLVMInt32TypeInContext(ir->context), LLVMDebugMetadataVersion(), false);
+    LLVMAddModuleFlag(ir->module, LLVMModuleFlagBehaviorWarning, WITH_LENGTH("Debug Info Version"),
+                      LLVMValueAsMetadata(version));
+}
+
+Ir *ir_open(Arena *arena) {
+    start_llvm();
+    Ir *ir = arena_new(arena, Ir);
+    ir->arena = arena;
+    ir->context = LLVMContextCreate();
+    LLVMContextSetDiagnosticHandler(ir->context, note_complaint, ir);
+    ir->module = LLVMModuleCreateWithNameInContext("useq", ir->context);
+    LLVMSetTarget(ir->module, "bpfel");
+    LLVMSetDataLayout(ir->module, "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128");
+    ir->builder = LLVMCreateBuilderInContext(ir->context);
+    ir->entry_builder = LLVMCreateBuilderInContext(ir->context);
+    ir->word = LLVMInt64TypeInContext(ir->context);
+    ir->address = LLVMPointerTypeInContext(ir->context, 0);
+    open_debug_info(ir);
+    return ir;
+}
+
+void ir_close(Ir *ir) {
+    LLVMDisposeDIBuilder(ir->debug);
+    LLVMDisposeBuilder(ir->builder);
+    LLVMDisposeBuilder(ir->entry_builder);
+    LLVMDisposeModule(ir->module);
+    LLVMContextDispose(ir->context);
+}
+
+void ir_add_attribute(Ir *ir, Value function, const char *name) {
+    LLVMAttributeRef attribute =
+        LLVMCreateEnumAttribute(ir->context, LLVMGetEnumAttributeKindForName(WITH_LENGTH(name)), 0);
+    if (LLVMIsACallInst(function))
+        LLVMAddCallSiteAttribute(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                                 attribute);
+    else
+        LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                                attribute);
+}
+
+Value ir_begin_function(Ir *ir, const char *name, unsigned parameter_count) {
+    LLVMTypeRef parameters[] = {ir->word, ir->word, ir->word, ir->word, ir->word};
+    ir->function = LLVMAddFunction(ir->module, name,
+                                   LLVMFunctionType(ir->word, parameters, parameter_count, false));
+    LLVMSetLinkage(ir->function, LLVMInternalLinkage);
+    ir_add_attribute(ir, ir->function, "nounwind");
+    LLVMAddTargetDependentFunctionAttr(ir->function, "no-jump-tables", "true");
+    LLVMSetSubprogram(ir->function,
+                      LLVMDIBuilderCreateFunction(ir->debug, ir->debug_file, WITH_LENGTH(name), "",
+                                                  0, ir->debug_file, ir->line, ir->debug_signature,
+                                                  false, true, ir->line, LLVMDIFlagZero, true));
+    // The first block holds only the stack's slots.
+    LLVMPositionBuilderAtEnd(ir->builder, ir_spot(ir));
+    ir_set_line(ir, ir->line);
+    ir_enter(ir, ir_spot(ir));
+    return ir->function;
+}
+
+Value ir_begin_program(Ir *ir, const char *name) {
+    ir_begin_function(ir, name, 1);
+    LLVMSetLinkage(ir->function, LLVMExternalLinkage);
+    LLVMSetSection(ir->function, arena_printf(ir->arena, "program/%s", name));
+    return ir->function;
+}
+
+Value ir_parameter(Ir *ir, unsigned index) {
+    return LLVMGetParam(ir->function, index);
+}
+
+IrPosition ir_position(Ir *ir) {
+    return (IrPosition){ir->function, LLVMGetInsertBlock(ir->builder), ir->line};
+}
+
+void ir_resume(Ir *ir, IrPosition position) {
+    ir->function = position.function;
+    LLVMPositionBuilderAtEnd(ir->builder, position.spot);
+    ir_set_line(ir, position.line);
+}
+
+void ir_set_line(Ir *ir, unsigned line) {
+    ir->line = line;
+    if (ir->function)
+        LLVMSetCurrentDebugLocation2(
+            ir->builder, LLVMDIBuilderCreateDebugLocation(ir->context, line, 0,
+                                                          LLVMGetSubprogram(ir->function), NULL));
+}
+
+static void end_unreached_blocks(Ir *ir) {
+    LLVMSetCurrentDebugLocation2(ir->builder, NULL);
+    for (Value function = LLVMGetFirstFunction(ir->module); function;
+         function = LLVMGetNextFunction(function)) {
+        for (Spot spot = LLVMGetFirstBasicBlock(function); spot;
+             spot = LLVMGetNextBasicBlock(spot)) {
+            if (LLVMGetBasicBlockTerminator(spot))
+                continue;
+            LLVMPositionBuilderAtEnd(ir->builder, spot);
+            LLVMBuildUnreachable(ir->builder);
+        }
+    }
+}
+
+static void optimise(Ir *ir, LLVMTargetMachineRef machine, const char *passes) {
+    char *message = NULL;
+    if (LLVMVerifyModule(ir->module, LLVMReturnStatusAction, &message))
+        ir->complaint = arena_strdup(ir->arena, message);
+    LLVMDisposeMessage(message);
+    if (ir->complaint)
+        return;
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(ir->module, passes, machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    if (error) {
+        message = LLVMGetErrorMessage(error);
+        ir->complaint = arena_strdup(ir->arena, message);
+        LLVMDisposeErrorMessage(message);
+    }
+}
+
+static void emit(Ir *ir, LLVMTargetMachineRef machine, IrOutput output, Text *result) {
+    char *message = NULL;
+    LLVMMemoryBufferRef buffer = NULL;
+    // People read the other two.
+    if (output != IR_OBJECT)
+        LLVMStripModuleDebugInfo(ir->module);
+    if (output == IR_TEXT) {
+        text_add(result, message = LLVMPrintModuleToString(ir->module));
+    } else if (LLVMTargetMachineEmitToMemoryBuffer(
+                   machine, ir->module, output == IR_OBJECT ? LLVMObjectFile : LLVMAssemblyFile,
+                   &message, &buffer)) {
+        ir->complaint = arena_strdup(ir->arena, message);
+    } else {
+        if (!ir->complaint)
+            text_append(result, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+        LLVMDisposeMemoryBuffer(buffer);
+    }
+    LLVMDisposeMessage(message);
+}
+
+const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *result) {
+    end_unreached_blocks(ir);
+    LLVMDIBuilderFinalize(ir->debug);
+    // v3 has atomics that return a value, and Linux has had it since 5.12.
+    LLVMTargetMachineRef machine =
+        LLVMCreateTargetMachine(LLVMGetTargetFromName("bpfel"), "bpfel", "v3", "",
+                                LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
+    optimise(ir, machine, keeps_values_short ? FEWEST_PASSES : PASSES);
+    if (!ir->complaint)
+        emit(ir, machine, output, result);
+    LLVMDisposeTargetMachine(machine);
+    return ir->complaint;
+}

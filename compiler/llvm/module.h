@@ -1,0 +1,24 @@
+// What the files of this folder share.
+#pragma once
+
+#include <llvm-c/Core.h>
+#include <llvm-c/DebugInfo.h>
+
+#include "base/table.h"
+#include "compiler/llvm/ir.h"
+
+struct Ir {
+    Arena *arena;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder, entry_builder;
+    LLVMTypeRef word, address;
+    LLVMDIBuilderRef debug;
+    LLVMMetadataRef debug_file, debug_signature;
+    Value function;
+    unsigned line;
+    Table constants;
+    const char *complaint;
+};
+
+void ir_add_attribute(Ir *ir, Value function, const char *name);

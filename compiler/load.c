@@ -1,0 +1,212 @@
+// The first pass: reads the library, the script and its imports.
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/system/machine.h"
+#include "compiler/builtins/builtin.h"
+#include "compiler/library.h"
+#include "compiler/probes/provider.h"
+
+enum { LARGEST_FILE = 16 << 20, DEEPEST_IMPORT = 64 };
+
+typedef struct {
+    Compiler *c;
+    Table imported; // by real path
+    unsigned depth;
+} Loader;
+
+static bool is_library_type(void *context, const char *name) {
+    (void)context;
+    return ctype_basic(name) != NULL;
+}
+
+static bool names_a_value(const Compiler *c, const char *name) {
+    if (builtin_find(name) || table_get(&c->library->macros, name) ||
+        table_get(&c->library->constants, name))
+        return true;
+    vec_each (source, &c->sources) {
+        vec_each (field, &(*source)->syntax->body.fields)
+            if (equal(field->name.text, name))
+                return true;
+    }
+    return false;
+}
+
+static bool is_user_type(void *context, const char *name) {
+    Compiler *c = context;
+    return !names_a_value(c, name) && (ctype_basic(name) || kernel_type(c->kernel, name));
+}
+
+static const SourceFile *read_source(Compiler *c, const char *path, Span span) {
+    Text text = {0};
+    struct stat status;
+    bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    if (is_special || !text_read_file(&text, path, LARGEST_FILE)) {
+        report_error(c->diagnostics, span, "cannot read %s: %s", path,
+                     is_special ? "it is not a regular file" : strerror(errno));
+        text_free(&text);
+        return NULL;
+    }
+    SourceFile *file = arena_new(c->arena, SourceFile);
+    file->name = path;
+    file->length = text.length;
+    file->text = text_finish(&text, c->arena);
+    return file;
+}
+
+// Beside the file that names it, then in the -I folders. A program given with -e has no folder, so
+// the current one counts only where the name itself says `./`.
+static const char *find_file(Compiler *c, const char *name, const SourceFile *from) {
+    bool has_folder = from && from->name[0] != '<';
+    if (name[0] == '/' || !from || (!has_folder && name[0] == '.'))
+        return name;
+    Strings paths = {0};
+    if (has_folder) {
+        const char *slash = strrchr(from->name, '/');
+        int length = slash ? (int)(slash - from->name) + 1 : 0;
+        vec_push(c->arena, &paths, arena_printf(c->arena, "%.*s%s", length, from->name, name));
+    }
+    vec_each (folder, &c->options->include_folders)
+        vec_push(c->arena, &paths, arena_printf(c->arena, "%s/%s", *folder, name));
+    struct stat status;
+    vec_each (path, &paths)
+        if (stat(*path, &status) == 0)
+            return *path;
+    return NULL;
+}
+
+static void report_not_found(Compiler *c, const char *name, Span span) {
+    diagnostic_help(report_error(c->diagnostics, span, "cannot find \"%s\"", name),
+                    "it is looked for beside the script and in the -I folders");
+}
+
+static const SourceFile *find_header(void *context, const char *name, bool is_system, Span span) {
+    Compiler *c = context;
+    const char *path = find_file(c, name, span.file);
+    struct stat status;
+    // The types of the system's headers come from BTF, and their constants from the library.
+    if (is_system && (!path || starts_with(path, "/usr/") || starts_with(path, "/lib/")))
+        return NULL;
+    if (!span.file && strchr(name, '/') && name[0] != '.' && name[0] != '/' &&
+        stat(name, &status) != 0)
+        return NULL;
+    if (!path)
+        report_not_found(c, name, span);
+    return path ? read_source(c, path, span) : NULL;
+}
+
+static void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
+    vec_each (item, &syntax->sources) {
+        Word name = (*item)->name;
+        const Source *twin = find_source(c, parent, name.text);
+        if (strchr(name.text, ':') || has_wildcard(name.text) || provider_find(name.text))
+            report_error(c->diagnostics, name.span,
+                         "`%s` is a probe's name, so no source can take it", name.text);
+        else if (twin && twin->scope->parent == parent)
+            diagnostic_also(report_error(c->diagnostics, name.span,
+                                         "there are two sources named `%s`", name.text),
+                            twin->syntax->name.span, "the first is here");
+        Source *source = arena_new(c->arena, Source);
+        *source = (Source){.syntax = *item, .scope = scope_new(c, parent, parent->is_library)};
+        vec_push(c->arena, &c->sources, source);
+    }
+}
+
+static bool is_library_file(const char *name) {
+    for (size_t i = 0; i < library_file_count; i++)
+        if (equal(library_files[i].name, name))
+            return true;
+    return false;
+}
+
+static bool is_first_visit(Loader *loader, const char *path) {
+    char real[PATH_MAX];
+    const char *identity = arena_strdup(loader->c->arena, realpath(path, real) ? real : path);
+    bool is_first = !table_get(&loader->imported, identity);
+    table_set(loader->c->arena, &loader->imported, identity, identity);
+    return is_first;
+}
+
+static void load_user_file(Loader *loader, const SourceFile *file) {
+    Compiler *c = loader->c;
+    ParseHooks hooks = {c, is_user_type, find_header, {0}};
+    if (loader->depth == 0)
+        hooks.first_headers = c->options->include_files;
+    Syntax *syntax = parse(file, &hooks, c->diagnostics);
+    vec_each (name, &syntax->imports) {
+        const char *path = find_file(c, name->text, file);
+        if (!path && !is_library_file(name->text)) {
+            report_not_found(c, name->text, name->span);
+        } else if (ends_with(name->text, ".bpf.c") || ends_with(name->text, ".h")) {
+            report_error(c->diagnostics, name->span,
+                         "useq imports scripts, not C; #include a header");
+        } else if (loader->depth == DEEPEST_IMPORT) {
+            report_error(c->diagnostics, name->span, "imports nest more than %d deep",
+                         DEEPEST_IMPORT);
+        } else if (path && is_first_visit(loader, path)) {
+            const SourceFile *imported = read_source(c, path, name->span);
+            loader->depth++;
+            if (imported)
+                load_user_file(loader, imported);
+            loader->depth--;
+        }
+    }
+    vec_push(c->arena, &c->user_files, syntax);
+    add_sources(c, syntax, c->user);
+}
+
+static void define(Compiler *c, const char *name, Node *value) {
+    table_set(c->arena, &c->library->constants, name, value);
+}
+
+// What the library needs to know of this run and this machine.
+static void define_facts(Compiler *c) {
+    static const char *const kinds[] = {"none", "command", "process", "cgroup"};
+    const Target *target = &c->options->target;
+    const char *kind = kinds[target->sees_all ? TARGET_NONE : target->kind];
+    int64_t subsystem = -1;
+    if (target->cgroup_controller &&
+        !kernel_enumerator(
+            c->kernel, arena_printf(c->arena, "%s_cgrp_id", target->cgroup_controller), &subsystem))
+        report_error(c->diagnostics, NO_SPAN, "the kernel's BTF has no `%s` cgroup controller",
+                     target->cgroup_controller);
+    define(c, "__target", make_named(c, NODE_STRING, NO_SPAN, kind, NULL));
+    define(c, "__target_pid", make_integer(c, NO_SPAN, target->pid));
+    define(c, "__target_cgroup", make_integer(c, NO_SPAN, target->cgroup_id));
+    define(c, "__target_subsystem", make_integer(c, NO_SPAN, subsystem));
+    define(c, "__has_command", make_bool(c, NO_SPAN, target->kind == TARGET_COMMAND));
+    define(c, "__in_pid_namespace", make_bool(c, NO_SPAN, machine_in_pid_namespace()));
+    define(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
+    define(c, "__compat_syscalls", make_integer(c, NO_SPAN, COMPAT_SYSCALL_BASE));
+}
+
+void load_pass(Compiler *c, const SourceFile *file) {
+    c->library = scope_new(c, NULL, true);
+    c->user = scope_new(c, c->library, false);
+    define_facts(c);
+    ParseHooks hooks = {c, is_library_type, find_header, {0}};
+    for (size_t i = 0; i < library_file_count; i++) {
+        Syntax *syntax = parse(&library_files[i], &hooks, c->diagnostics);
+        vec_push(c->arena, &c->library_files, syntax);
+        add_sources(c, syntax, c->library);
+        scope_declare(c, c->library, syntax);
+    }
+    if (!file)
+        return;
+    Loader loader = {.c = c};
+    is_first_visit(&loader, file->name);
+    load_user_file(&loader, file);
+    if (c->diagnostics->error_count)
+        return;
+    vec_each (syntax, &c->user_files) {
+        scope_declare(c, c->user, *syntax);
+        vec_each (setting, &(*syntax)->settings)
+            settings_apply(c, setting, NULL);
+        vec_each (field, &(*syntax)->fields)
+            report_error(c->diagnostics, field->name.span, "a field belongs inside a `source`");
+    }
+    settings_finish(c);
+}

@@ -1,0 +1,130 @@
+// The kernel's functions and iterators.
+#include <string.h>
+
+#include "base/system/machine.h"
+#include "compiler/probes/provider.h"
+
+static void miss_function(Search *search, const char *name) {
+    Suggestion suggestion = {.word = name};
+    KernelHooks all = {0};
+    if (!search->is_listing && !has_wildcard(name))
+        all = kernel_hooks(search->c->kernel, HOOK_FUNCTION, "vmlinux", "*");
+    vec_each (hook, &all)
+        suggestion_offer(&suggestion, hook->name);
+    search_miss(search,
+                search_help(search, &suggestion,
+                            "it may have been inlined or renamed, or its module may not be loaded; "
+                            "a source or a tracepoint is steadier (`useq list`)"),
+                "this kernel has no function `%s` to trace", name);
+}
+
+static KernelFunctions traceable_functions(Search *search, const char *module, const char *name) {
+    Compiler *c = search->c;
+    KernelFunctions functions = {0};
+    if (has_wildcard(name) && tracefs_functions(c->tracefs, module, name, &functions))
+        return functions;
+    // BTF is already in memory, where the kernel's lists take far longer to read.
+    if (!has_wildcard(name) && !module &&
+        kernel_hooks(c->kernel, HOOK_FUNCTION, "vmlinux", name).count) {
+        vec_push(c->arena, &functions, (KernelFunction){name, NULL});
+        return functions;
+    }
+    return kallsyms_functions(c->kallsyms, module, name);
+}
+
+static void search_kprobes(Search *search) {
+    const char *module = search->parts.count > 1 ? search->parts.items[0] : NULL;
+    const char *written = vec_last(&search->parts), *name = written;
+    uint64_t offset = 0;
+    if (!search_offset(search, &name, &offset))
+        return;
+    if (!machine_has_kprobes()) {
+        search->miss = (Miss){search->pattern.span, "this kernel has no kprobes",
+                              "use a source, such as `disk`, `cpu` or `syscall`, or a tracepoint: "
+                              "`useq list` shows them"};
+        return;
+    }
+    KernelFunctions functions = traceable_functions(search, module, name);
+    vec_each (function, &functions) {
+        Probe *probe = search_add(
+            search, "%s%s%s%s", module && function->module ? function->module : "",
+            module && function->module ? ":" : "", function->name, written + strlen(name));
+        probe->function = probe->plan.event = function->name;
+        probe->plan.module = function->module;
+        probe->plan.offset = offset;
+    }
+    if (!functions.count)
+        miss_function(search, name);
+}
+
+static Probe *add_hook(Search *search, const KernelHook *hook, const char *prefix) {
+    Probe *probe = search_add(search, "%s%s", prefix, hook->name);
+    probe->hook = *hook;
+    probe->plan.btf_id = hook->btf_id;
+    probe->plan.module = hook->module;
+    return probe;
+}
+
+static void search_fentry(Search *search) {
+    Compiler *c = search->c;
+    if (!require_btf(c, search->pattern.span))
+        return;
+    const char *module = search->parts.count > 1 ? search->parts.items[0] : NULL;
+    const char *name = vec_last(&search->parts);
+    KernelHooks hooks = kernel_hooks(c->kernel, HOOK_FUNCTION, module, name);
+    KernelFunctions allowed = {0};
+    Table traceable = {0};
+    bool is_filtered = has_wildcard(name) && tracefs_functions(c->tracefs, module, name, &allowed);
+    vec_each (function, &allowed)
+        table_set(c->arena, &traceable, function->name, function);
+    vec_each (hook, &hooks) {
+        if (is_filtered && !table_get(&traceable, hook->name))
+            continue;
+        const char *prefix = arena_printf(c->arena, "%s:", hook->module ? hook->module : "vmlinux");
+        add_hook(search, hook, prefix)->function = hook->name;
+    }
+    if (!search->found.count)
+        miss_function(search, name);
+}
+
+static Arguments fentry_arguments(Compiler *c, const Probe *probe) {
+    CSignature signature = kernel_hook_signature(c->kernel, &probe->hook);
+    if (probe->attach == ATTACH_FEXIT && signature.result && signature.result->kind != CTYPE_VOID)
+        vec_push(c->arena, &signature.parameters, (CParameter){"retval", signature.result});
+    return slot_arguments(c, &signature);
+}
+
+static void search_iterators(Search *search) {
+    static const char *const known[] = {"task", "task_file", "task_vma"};
+    if (!require_btf(search->c, search->pattern.span))
+        return;
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!wildcard_match(search->parts.items[0], known[i]))
+            continue;
+        KernelHooks hooks = kernel_hooks(search->c->kernel, HOOK_ITERATOR, "vmlinux", known[i]);
+        vec_each (hook, &hooks)
+            add_hook(search, hook, "");
+    }
+    search_miss(search, "there are iter:task, iter:task_file and iter:task_vma",
+                "there is no iterator `%s`", search->parts.items[0]);
+}
+
+static Arguments iterator_arguments(Compiler *c, const Probe *probe) {
+    CSignature signature = kernel_hook_signature(c->kernel, &probe->hook);
+    return slot_arguments(c, &signature);
+}
+
+const Provider function_providers[] = {
+    {"kprobe", "k", NULL, "kprobe:FUNCTION", 1, 2, PROVIDER_REGISTERS | PROVIDER_IN_CALL,
+     ATTACH_KPROBE, search_kprobes, NULL, "kprobe:*"},
+    {"kretprobe", "kr", NULL, "kretprobe:FUNCTION", 1, 2,
+     PROVIDER_REGISTERS | PROVIDER_IN_CALL | PROVIDER_RETURN, ATTACH_KRETPROBE, search_kprobes,
+     NULL, "kretprobe:*"},
+    {"fentry", "f", "kfunc", "fentry:FUNCTION", 1, 2, PROVIDER_IN_CALL, ATTACH_FENTRY,
+     search_fentry, fentry_arguments, "fentry:*:*"},
+    {"fexit", "fr", "kretfunc", "fexit:FUNCTION", 1, 2, PROVIDER_IN_CALL | PROVIDER_RETURN,
+     ATTACH_FEXIT, search_fentry, fentry_arguments, "fexit:*:*"},
+    {"iter", "it", NULL, "iter:task", 1, 1, PROVIDER_TIMED, ATTACH_ITERATOR, search_iterators,
+     iterator_arguments, "iter:*"},
+    {0},
+};

@@ -1,0 +1,196 @@
+#include "compiler/probes/provider.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const Provider *const tables[] = {timer_providers, tracepoint_providers, function_providers,
+                                         user_providers};
+
+static const Provider *provider_at(size_t index) {
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const Provider *provider = tables[i]; provider->name; provider++)
+            if (index-- == 0)
+                return provider;
+    return NULL;
+}
+
+static bool is_called(const char *name, const char *candidate) {
+    return candidate && strcasecmp(name, candidate) == 0;
+}
+
+const Provider *provider_find(const char *name) {
+    const Provider *provider = NULL;
+    for (size_t i = 0; (provider = provider_at(i)); i++)
+        if (is_called(name, provider->name) ||
+            (provider->short_name && equal(name, provider->short_name)) ||
+            is_called(name, provider->old_name))
+            break;
+    return provider;
+}
+
+void provider_suggest(Suggestion *suggestion) {
+    for (size_t i = 0; provider_at(i); i++)
+        suggestion_offer(suggestion, provider_at(i)->name);
+}
+
+Arguments probe_arguments(Compiler *c, const Probe *probe) {
+    return probe->provider->arguments ? probe->provider->arguments(c, probe) : (Arguments){0};
+}
+
+bool probe_has(const Probe *probe, ProviderFlag flag) {
+    return probe->provider->flags & flag;
+}
+
+Probe *search_add(Search *search, const char *format, ...) {
+    Arena *arena = search->c->arena;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *rest = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    Probe probe = {.provider = search->provider, .attach = search->provider->attach};
+    probe.plan.name = arena_printf(arena, "%s%s%s", search->provider->name, *rest ? ":" : "", rest);
+    probe.plan.span = search->pattern.span;
+    vec_push(arena, &search->found, probe);
+    return &vec_last(&search->found);
+}
+
+void search_miss(Search *search, const char *help, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    search->miss =
+        (Miss){search->pattern.span, arena_vprintf(search->c->arena, format, arguments), help};
+    va_end(arguments);
+}
+
+const char *search_help(Search *search, const Suggestion *suggestion, const char *otherwise) {
+    return suggestion->best ? arena_printf(search->c->arena, "did you mean `%s`?", suggestion->best)
+                            : otherwise;
+}
+
+bool search_offset(Search *search, const char **name, uint64_t *offset) {
+    const char *plus = strrchr(*name, '+');
+    *offset = 0;
+    if (!plus || !isdigit((unsigned char)plus[1]))
+        return true;
+    char *end = NULL;
+    *offset = strtoull(plus + 1, &end, 0);
+    *name = arena_strndup(search->c->arena, *name, (size_t)(plus - *name));
+    const char *problem = *end ? "the offset is not a number"
+                          : search->provider->flags & PROVIDER_RETURN
+                              ? "a return probe has no offset"
+                          : has_wildcard(*name) ? "an offset needs one function, not a wildcard"
+                                                : NULL;
+    if (problem)
+        report_error(search->c->diagnostics, search->pattern.span, "%s", problem);
+    return !problem;
+}
+
+Argument register_argument(const char *name, const CType *type, Register place) {
+    return (Argument){.name = name,
+                      .type = type,
+                      .place = AT_OPERAND,
+                      .operand = {.base = place, .size = place.size}};
+}
+
+Arguments slot_arguments(Compiler *c, const CSignature *signature) {
+    Arguments arguments = {0};
+    uint32_t offset = 0;
+    vec_each (parameter, &signature->parameters) {
+        uint32_t size = (uint32_t)round_up(parameter->type->size ? parameter->type->size : 1, 8);
+        vec_push(
+            c->arena, &arguments,
+            (Argument){
+                parameter->name, parameter->type, AT_CONTEXT, offset, size, {.size = 0}, true});
+        offset += size;
+    }
+    return arguments;
+}
+
+// Splits at colons outside quotes, and puts the script's arguments in place of $1 and the like.
+static Strings split_pattern(Compiler *c, const char *text) {
+    Strings parts = {0};
+    Text part = {0};
+    bool is_quoted = false;
+    for (;; text++) {
+        if (!*text || (*text == ':' && !is_quoted)) {
+            vec_push(c->arena, &parts, text_finish(&part, c->arena));
+            if (!*text)
+                return parts;
+        } else if (*text == '"') {
+            is_quoted = !is_quoted;
+        } else if (*text == '$' && !is_quoted && isdigit((unsigned char)text[1])) {
+            char *end = NULL;
+            unsigned long number = strtoul(text + 1, &end, 10);
+            if (number >= 1 && number <= c->options->positional.count)
+                text_add(&part, c->options->positional.items[number - 1]);
+            text = end - 1;
+        } else {
+            text += *text == '\\' && text[1];
+            text_add_char(&part, *text);
+        }
+    }
+}
+
+static void report_unknown_subject(Compiler *c, Word pattern, const char *name) {
+    if (equal(name, "watchpoint") || equal(name, "asyncwatchpoint") || equal(name, "w") ||
+        equal(name, "self") || equal(name, "bench") || equal(name, "test")) {
+        report_error(c->diagnostics, pattern.span, "useq has no `%s` probes", name);
+        return;
+    }
+    Diagnostic *error = report_error(c->diagnostics, pattern.span,
+                                     "there is no source or kind of probe named `%s`", name);
+    if (find_source(c, c->user, name)) {
+        error->message =
+            arena_printf(c->arena, "the source `%s` takes nothing after its name", name);
+        return;
+    }
+    Suggestion suggestion = {.word = name};
+    vec_each (source, &c->sources)
+        suggestion_offer(&suggestion, (*source)->syntax->name.text);
+    provider_suggest(&suggestion);
+    if (!diagnostic_suggest(error, &suggestion))
+        diagnostic_help(error, "`useq list` shows the sources and probes");
+}
+
+Search search_probes(Compiler *c, Word pattern, bool is_listing) {
+    Search search = {.c = c, .pattern = pattern, .is_listing = is_listing};
+    Strings parts = split_pattern(c, pattern.text);
+    search.provider = provider_find(parts.items[0]);
+    search.parts = (Strings){parts.items + 1, parts.count - 1, parts.count - 1};
+    if (!search.provider) {
+        report_unknown_subject(c, pattern, parts.items[0]);
+    } else if (search.parts.count < search.provider->least ||
+               search.parts.count > search.provider->most) {
+        report_error(c->diagnostics, pattern.span, "write this kind of probe as `%s`",
+                     search.provider->usage);
+    } else {
+        search.provider->search(&search);
+        if (!search.found.count && !search.miss.message)
+            search_miss(&search, "`useq list` shows the probes", "no probe matches `%s`",
+                        pattern.text);
+    }
+    return search;
+}
+
+Probes list_probes(Compiler *c, const char *pattern) {
+    Strings parts = split_pattern(c, pattern);
+    const Provider *only = parts.count > 1 ? provider_find(parts.items[0]) : NULL;
+    if (only && parts.count > only->least)
+        return search_probes(c, (Word){pattern, NO_SPAN}, true).found;
+    if (only)
+        pattern = arena_printf(c->arena, "%s%s", only->name, strchr(pattern, ':'));
+    Probes found = {0};
+    for (size_t i = 0; provider_at(i); i++) {
+        const Provider *provider = provider_at(i);
+        if (only ? provider != only : !provider->everything || provider->flags & PROVIDER_RETURN)
+            continue;
+        const char *everything = provider->everything ? provider->everything : pattern;
+        Probes all = search_probes(c, (Word){everything, NO_SPAN}, true).found;
+        vec_each (probe, &all)
+            if (wildcard_match(pattern, probe->plan.name))
+                vec_push(c->arena, &found, *probe);
+    }
+    return found;
+}

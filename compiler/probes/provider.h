@@ -1,0 +1,61 @@
+// Kinds of probe. Each is one record, in a table beside its code.
+#pragma once
+
+#include "compiler/program.h"
+
+// One pattern being matched, such as `kprobe:vfs_*`.
+typedef struct {
+    Compiler *c;
+    const struct Provider *provider;
+    Word pattern;
+    Strings parts; // after the provider's name, without quotes
+    bool is_listing;
+    Probes found;
+    Miss miss; // why nothing was found, if that needs saying
+} Search;
+
+typedef enum {
+    PROVIDER_REGISTERS = 1 << 0, // the context is a struct pt_regs
+    PROVIDER_RETURN = 1 << 1,
+    PROVIDER_USER = 1 << 2,    // in a process: it can be preempted, and confined to one pid
+    PROVIDER_TIMED = 1 << 3,   // the runtime runs it, in no task's name
+    PROVIDER_IN_CALL = 1 << 4, // useq's own writes can fire it
+} ProviderFlag;
+
+typedef struct Provider {
+    const char *name, *short_name, *old_name;
+    const char *usage;
+    uint8_t least, most; // parts
+    unsigned flags;
+    AttachKind attach;
+    void (*search)(Search *search);
+    // What `args` holds; may be null.
+    Arguments (*arguments)(Compiler *c, const Probe *probe);
+    // The pattern that lists them all; null if that needs more from the user.
+    const char *everything;
+} Provider;
+
+// Each ends with a record that has no name.
+extern const Provider function_providers[], timer_providers[], tracepoint_providers[],
+    user_providers[];
+
+const Provider *provider_find(const char *name);
+void provider_suggest(Suggestion *suggestion);
+
+// Reports a malformed pattern; one that only matches nothing leaves `miss`.
+Search search_probes(Compiler *c, Word pattern, bool is_listing);
+// Matches a pattern against the full names of every kind that can be listed.
+Probes list_probes(Compiler *c, const char *pattern);
+Arguments probe_arguments(Compiler *c, const Probe *probe);
+bool probe_has(const Probe *probe, ProviderFlag flag);
+
+// For providers. The probe's name is the provider's, a colon, and the formatted text.
+Probe *search_add(Search *search, const char *format, ...) PRINTF_LIKE(2);
+void search_miss(Search *search, const char *help, const char *format, ...) PRINTF_LIKE(3);
+// "did you mean", or else `otherwise`.
+const char *search_help(Search *search, const Suggestion *suggestion, const char *otherwise);
+// Splits `name+offset`. False after reporting a bad offset.
+bool search_offset(Search *search, const char **name, uint64_t *offset);
+Argument register_argument(const char *name, const CType *type, Register place);
+// One 8-byte slot of the context for each parameter, as BTF-typed programs have them.
+Arguments slot_arguments(Compiler *c, const CSignature *signature);

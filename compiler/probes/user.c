@@ -1,0 +1,195 @@
+// Probes in programs and libraries: uprobes and USDT.
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/system/demangle.h"
+#include "compiler/probes/provider.h"
+
+typedef void Visitor(Search *search, Binary *binary, const char *path, const char *shown_path);
+
+// A name with no wildcard means the first file in which it finds anything.
+static void search_binaries(Search *search, Visitor *visit) {
+    Compiler *c = search->c;
+    const char *name = search->parts.items[0], *problem = NULL;
+    int pid = c->options->target.kind == TARGET_PROCESS ? c->options->target.pid : 0;
+    bool is_many = !*name || has_wildcard(name);
+    Strings paths = binaries_locate(c->binaries, name, pid);
+    if (!paths.count)
+        search_miss(search,
+                    "give a path, a command on PATH, or a library's name such as `libc`; with "
+                    "-p, `*` is everything that the process has mapped",
+                    "cannot find a program or library named `%s`", name);
+    vec_each (path, &paths) {
+        Binary *binary = binary_open(c->binaries, *path, &problem);
+        if (binary)
+            visit(search, binary, *path, is_many ? *path : name);
+        else if (!is_many)
+            search_miss(search, NULL, "cannot trace %s: %s", *path, problem);
+        if (search->found.count && !is_many)
+            return;
+    }
+}
+
+static void place_probe(Probe *probe, Binary *binary, const char *path, uint64_t file_offset) {
+    probe->binary = binary;
+    probe->plan.path = path;
+    probe->plan.offset = file_offset;
+}
+
+static void miss_function(Search *search, Binary *binary, const char *path, const char *name) {
+    Suggestion suggestion = {.word = name};
+    BinarySymbols all = binary_functions(binary, "*");
+    vec_each (symbol, &all) {
+        suggestion_offer(&suggestion, symbol->name);
+        if (starts_with(symbol->name, name) && symbol->name[strlen(name)] == '.')
+            suggestion = (Suggestion){name, symbol->name, 0};
+    }
+    const char *listing = arena_printf(
+        search->c->arena,
+        "it may have been inlined or stripped; `useq list 'uprobe:%s:*'` shows the rest", path);
+    search_miss(search, search_help(search, &suggestion, listing), "%s has no function `%s`", path,
+                name);
+}
+
+static void add_address(Search *search, Binary *binary, const char *path, const char *shown_path) {
+    const char *text = vec_last(&search->parts);
+    char *end = NULL;
+    uint64_t address = strtoull(text, &end, 0), file_offset = 0;
+    BinarySymbols all = binary_functions(binary, "*");
+    bool starts_function = false;
+    vec_each (symbol, &all)
+        starts_function |= symbol->address == address;
+    if (*end || !binary_file_offset(binary, address, &file_offset)) {
+        search_miss(search, NULL, "%s has no code at %s", path, text);
+    } else if (!starts_function && !search->c->options->allow_unsafe) {
+        search_miss(search, "if an instruction starts there, add --unsafe",
+                    "no function starts at %s, and a probe inside an instruction corrupts it",
+                    text);
+    } else {
+        Probe *probe = search_add(search, "%s:%s", shown_path, text);
+        place_probe(probe, binary, path, file_offset);
+        probe->function = text;
+        probe->address = address;
+    }
+}
+
+static void visit_functions(Search *search, Binary *binary, const char *path,
+                            const char *shown_path) {
+    const char *written = vec_last(&search->parts), *name = written;
+    uint64_t offset = 0;
+    if (search->provider->flags & PROVIDER_RETURN && binary_is_go(binary) && !search->is_listing) {
+        search_miss(search, "use `uprobe` at the function's entry",
+                    "%s is a Go program, which moves its stacks: a return probe can crash it",
+                    path);
+        return;
+    }
+    if (isdigit((unsigned char)*name)) {
+        add_address(search, binary, path, shown_path);
+        return;
+    }
+    if (!search_offset(search, &name, &offset))
+        return;
+    if (offset && !search->c->options->allow_unsafe) {
+        search_miss(search, "if an instruction starts there, add --unsafe",
+                    "a probe at an offset corrupts the program unless an instruction starts there");
+        return;
+    }
+    BinarySymbols symbols = binary_functions(binary, name);
+    if (!symbols.count)
+        miss_function(search, binary, path, name);
+    vec_each (symbol, &symbols) {
+        if (symbol->is_indirect && !search->is_listing) {
+            search_miss(
+                search, "trace the implementations themselves, which the debug symbols name",
+                "`%s` only picks an implementation when %s is loaded, and calls never reach it",
+                symbol->name, path);
+        } else if (offset && offset >= symbol->size) {
+            search_miss(search, NULL, "`%s` is only %llu bytes long", name,
+                        (unsigned long long)symbol->size);
+        } else {
+            Probe *probe =
+                search_add(search, "%s:%s%s", shown_path, symbol->name, written + strlen(name));
+            place_probe(probe, binary, path, symbol->file_offset + offset);
+            probe->function = demangle(search->c->arena, symbol->name, true);
+            probe->address = symbol->address + offset;
+        }
+    }
+}
+
+static void search_uprobes(Search *search) {
+    if (search->parts.count == 3 && !equal(search->parts.items[1], "cpp"))
+        report_error(search->c->diagnostics, search->pattern.span,
+                     "write this kind of probe as `%s`, with quotes round a name that has colons",
+                     search->provider->usage);
+    else
+        search_binaries(search, visit_functions);
+}
+
+static Arguments uprobe_arguments(Compiler *c, const Probe *probe) {
+    Arguments arguments = {0};
+    const BinarySignature *signature = binary_signature(probe->binary, probe->address);
+    if (!signature)
+        return arguments;
+    vec_each (parameter, &signature->parameters)
+        vec_push(c->arena, &arguments,
+                 (Argument){.name = parameter->name,
+                            .type = parameter->type,
+                            .place = AT_OPERAND,
+                            .operand = parameter->location});
+    return arguments;
+}
+
+static void visit_usdt(Search *search, Binary *binary, const char *path, const char *shown_path) {
+    const char *provider =
+        search->parts.count == 3 && *search->parts.items[1] ? search->parts.items[1] : "*";
+    const char *name = search->parts.count > 1 ? vec_last(&search->parts) : "*";
+    UsdtSites sites = binary_usdt_sites(binary, provider, name);
+    vec_each (site, &sites) {
+        Probe *probe = search_add(search, "%s:%s:%s", shown_path, site->provider, site->name);
+        place_probe(probe, binary, path, site->file_offset);
+        probe->plan.semaphore_offset = site->semaphore_offset;
+        probe->site = site;
+        probe->address = site->address;
+        probe->function = site->name;
+    }
+    if (sites.count)
+        return;
+    Suggestion suggestion = {.word = name};
+    sites = binary_usdt_sites(binary, "*", "*");
+    vec_each (site, &sites)
+        suggestion_offer(&suggestion, site->name);
+    const char *listing =
+        arena_printf(search->c->arena, "`useq list 'usdt:%s:*'` shows them", path);
+    search_miss(search, search_help(search, &suggestion, listing), "%s has no USDT probe `%s`",
+                path, name);
+}
+
+static void search_usdt(Search *search) {
+    search_binaries(search, visit_usdt);
+}
+
+static Arguments usdt_arguments(Compiler *c, const Probe *probe) {
+    Arguments arguments = {0};
+    vec_each (operand, &probe->site->arguments) {
+        const CType *type = ctype_integer(operand->size, operand->is_signed);
+        vec_push(c->arena, &arguments,
+                 (Argument){.name = arena_printf(c->arena, "arg%zu", arguments.count),
+                            .type = type ? type : ctype_integer(8, false),
+                            .place = AT_OPERAND,
+                            .operand = *operand});
+    }
+    return arguments;
+}
+
+enum { IN_PROCESS = PROVIDER_REGISTERS | PROVIDER_USER | PROVIDER_IN_CALL };
+
+const Provider user_providers[] = {
+    {"uprobe", "u", NULL, "uprobe:PATH:FUNCTION", 2, 3, IN_PROCESS, ATTACH_UPROBE, search_uprobes,
+     uprobe_arguments, NULL},
+    {"uretprobe", "ur", NULL, "uretprobe:PATH:FUNCTION", 2, 3, IN_PROCESS | PROVIDER_RETURN,
+     ATTACH_URETPROBE, search_uprobes, NULL, NULL},
+    {"usdt", "U", NULL, "usdt:PATH:PROVIDER:NAME", 1, 3, IN_PROCESS, ATTACH_UPROBE, search_usdt,
+     usdt_arguments, NULL},
+    {0},
+};

@@ -1,0 +1,348 @@
+// The program as the passes hand it to one another. compiler.c runs them in order.
+#pragma once
+
+#include "base/system/binary.h"
+#include "base/system/kallsyms.h"
+#include "compiler/compiler.h"
+#include "compiler/type.h"
+#include "grammar/parse.h"
+
+// ---- Names
+
+typedef struct Source Source;
+typedef struct Query Query;
+
+// The library is the outermost scope, the user's files are one within it, and each source is one
+// within either. Maps and `self.` variables belong to one scope alone.
+typedef struct Scope {
+    const struct Scope *parent;
+    bool is_library;
+    Table macros;    // name to Macro
+    Table constants; // name to NODE_INTEGER or NODE_STRING
+    Table types;     // "struct x", or a typedef's name, to CType
+    Table stores;    // "@name", or a `self.` variable's name, to Store
+} Scope;
+
+typedef struct Macro {
+    const MacroSyntax *syntax;
+    Scope *scope;
+    struct Macro *next; // of the same name, with other parameters
+} Macro;
+
+// How much of a value some live code reads.
+typedef enum { USE_NONE, USE_MEMBERS, USE_WHOLE } Use;
+
+typedef struct Variable {
+    const char *name;
+    Span span;
+    const Type *declared; // may be null; a declared string still has its size inferred
+    const Type *type;
+    struct Variable *merged_into;
+    Use use;
+    bool is_hoisted;   // read outside the block that first assigned it, as the older dialect allows
+    bool is_in_memory; // lives in scratch space, whatever room the stack has
+    bool is_placed, is_assigned;
+    unsigned loop_depth;
+    struct LLVMOpaqueValue *home; // or else it is at this offset in scratch space
+    uint32_t scratch_offset;
+} Variable;
+
+// ---- Stores
+
+typedef struct {
+    const struct Builtin *builtin;
+    Span span;
+    const Type *type; // of the values
+    PlanMeasure plan;
+    Scale scale;
+    bool has_value, has_condition, has_settings;
+    const char *sample_text; // measures with the same text see the same values
+} Measure;
+
+typedef enum { STORE_MAP, STORE_SELF, STORE_BITMAP } StoreKind;
+
+typedef struct Store {
+    StoreKind kind;
+    const char *name;
+    Span span;
+    Query *query;
+    bool is_private; // the library's or a source's: never printed, and dropped if never read
+    bool is_lru;
+    uint32_t capacity; // 0: the default
+    Use use;
+
+    const Node *first_access; // with keys, or as a value
+    const Node *first_write;
+    const Type *key; // a tuple; null without keys
+    const Type *value;
+    VEC(Measure) measures; // an aggregate's
+
+    PlanStore plan;
+    bool needs_gate;
+    const struct Block *writer;
+    bool is_contended; // one update can interrupt another on the same CPU
+    int index;         // in Plan.stores; for a `self.` variable, its offset in the task's storage
+} Store;
+
+// ---- Probes
+
+typedef enum {
+    AT_CONTEXT,  // `size` bytes at `offset` in the program's context
+    AT_DYNAMIC,  // a tracepoint's data of varying length, described by the word at `offset`
+    AT_RELATIVE, // likewise, counted from the end of that word
+    AT_OPERAND,  // in the probe's registers, or found from them
+} ArgumentPlace;
+
+typedef struct {
+    const char *name;
+    const CType *type;
+    ArgumentPlace place;
+    uint32_t offset, size;
+    Operand operand;
+    bool is_direct; // the verifier knows the type of this slot
+} Argument;
+
+typedef VEC(Argument) Arguments;
+
+typedef struct {
+    const struct Provider *provider;
+    AttachKind attach;
+    PlanProbe plan;
+    const char *function; // for `func`
+    KernelHook hook;
+    TracepointName tracepoint;
+    const Syscall *syscall; // this tracepoint is served by sys_enter or sys_exit
+    Binary *binary;
+    uint64_t address;
+    const UsdtSite *site;
+} Probe;
+
+typedef VEC(Probe) Probes;
+
+// A pattern that matched nothing. That matters only if its block survives pruning.
+typedef struct {
+    Span span;
+    const char *message, *help;
+} Miss;
+
+typedef VEC(Miss) Misses;
+
+// ---- Sources, queries and blocks
+
+typedef struct {
+    const FieldSyntax *syntax;
+    const Type *type; // null for `auto`, which also hides the field
+    Scope *scope;
+    Node *fallback;
+    bool is_common, is_nullable;
+} Field;
+
+typedef struct Block {
+    Span span;
+    Scope *scope;
+    const BlockSyntax *syntax; // or else the query's
+    Query *query;
+    Source *owner;   // the source that it stands in
+    Source *subject; // the source that it listens to, in place of probes
+    Probes probes;
+    Misses misses;
+    Node *filter; // the target's, for those of the probes that fire in a task
+    Node *body;
+    VEC(Variable *) hoisted;
+    unsigned loop_depth;
+} Block;
+
+typedef VEC(Block *) Blocks;
+
+struct Source {
+    const SourceSyntax *syntax;
+    Scope *scope;
+    VEC(Field) fields;
+    const char *quiet_hint, *target_note;
+    bool is_resolving, is_used;
+};
+
+struct Query {
+    const QuerySyntax *syntax;
+    int index;
+    Store *store; // null for trace()
+    PlanQuery plan;
+    Nodes formulas; // one for each column, with NODE_SAMPLE for its measures
+};
+
+// What the checker works out for one node, beyond its type.
+typedef struct Detail {
+    CMember member;      // NODE_MEMBER, NODE_INDEX and `*`: what is at the place
+    bool is_direct;      // and whether plain loads can reach it
+    Argument argument;   // of the probe
+    const Type *result;  // of the operator in `+=` and the like
+    uint64_t number;     // a built-in's own
+    VEC(int64_t) values; // a comparison with a name: the numbers that have it
+    Query *query;        // trace()
+    bool is_script_argument;
+    bool has_action;
+    PlanAction action; // whose arguments are the node's `left`
+    int action_index;
+} Detail;
+
+typedef enum { MISSING_BY_LIST, MISSING_IGNORE, MISSING_WARN, MISSING_ERROR } MissingProbes;
+
+typedef struct {
+    uint64_t max_map_keys; // 0: each kind of map has its own default
+    uint64_t max_strlen, ring_pages;
+    uint64_t missing_probes, stack_mode, print_maps_on_exit;
+    const char *cut_trailer;
+} Settings;
+
+typedef struct {
+    const char *name, *doc, *fallback;
+    bool is_flag;
+} ScriptOption;
+
+typedef struct Compiler {
+    Arena *arena;
+    Diagnostics *diagnostics;
+    const CompileOptions *options;
+    const Arch *arch;
+    KernelTypes *kernel;
+    Tracefs *tracefs;
+    Kallsyms *kallsyms;
+    Binaries *binaries;
+
+    Settings settings;
+    Scope *library, *user;
+    VEC(Syntax *) library_files, user_files;
+    VEC(Source *) sources;
+    VEC(Source *) used_sources; // each after those that it listens to
+    VEC(Query *) queries;
+    VEC(Store *) stores;
+    Blocks blocks;
+    VEC(ScriptOption) script_options;
+    size_t node_count;
+    unsigned expansion_depth;
+
+    Labels probe_names, function_names;
+    Labels error_descriptions, signal_names;
+    const Labels *syscall_names;
+    uint32_t self_size;
+    int self_map;
+    uint32_t gate_count;
+    Table counter_numbers;
+    bool lacks_btf;
+    Plan *plan;
+} Compiler;
+
+// ---- The passes
+
+// Parses the library, the file and its imports, and declares what they name. `file` may be null.
+void load_pass(Compiler *c, const SourceFile *file);
+// Makes a block of each query and probe block, and of the blocks of the sources that they use.
+void resolve_pass(Compiler *c);
+// Gives each name its meaning, expands macros, and takes the branches that `comptime` chooses.
+void expand_pass(Compiler *c);
+// Turns each query's clauses into statements.
+void query_pass(Compiler *c);
+// Puts whatever listens to a source in the place of each emit().
+void inline_pass(Compiler *c);
+// Drops the fields, state and probes that nothing reads.
+void prune_pass(Compiler *c);
+// Copies a block for each set of its probes that needs different code.
+void split_pass(Compiler *c);
+void check_pass(Compiler *c);
+// Turns measures into accumulators, and makes print() and clear() one step.
+void lower_pass(Compiler *c);
+// Describes the maps, actions and programs in the plan.
+void layout_pass(Compiler *c);
+// Builds the object, or appends what `options->emit` asks for.
+void generate_pass(Compiler *c, Text *emitted);
+
+// ---- Shared by several passes
+
+void compiler_open(Compiler *c, const CompileOptions *options, Diagnostics *diagnostics);
+void compiler_close(Compiler *c);
+// Reports, once, that the kernel's BTF cannot be had.
+bool require_btf(Compiler *c, Span span);
+
+// layout.c: these return an index into the plan.
+int plan_map(Compiler *c, const char *purpose, PlanMap map);
+// Mapped by the runtime, and addressed directly if it has one entry.
+int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t entries);
+PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
+// The same counter again has the same index.
+int plan_counter(Compiler *c, PlanCounter counter);
+
+// builtins/comptime.c: what getopt() has asked for.
+void check_script_options(Compiler *c);
+void print_script_options(const Compiler *c, Text *text);
+
+// settings.c
+void settings_apply(Compiler *c, const Binding *setting, Source *source);
+void settings_finish(Compiler *c);
+
+// scope.c
+Scope *scope_new(Compiler *c, const Scope *parent, bool is_library);
+void scope_declare(Compiler *c, Scope *scope, const Syntax *items);
+Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span);
+Source *find_source(const Compiler *c, const Scope *from, const char *name);
+// Gives a source its scope and fields, the first time.
+void declare_source(Compiler *c, Source *source);
+// An index into `source->fields`, or NONE.
+int find_field(const Source *source, const char *name);
+bool is_public_field(const Field *field);
+
+// names.c
+void report_no_field(Compiler *c, const Source *source, const char *name, Span span,
+                     Suggestion suggestion);
+
+// ctypes.c
+void declare_type(Compiler *c, Scope *scope, const TypeDefinition *definition);
+// `binary`, which may be null, is searched after the script and before the kernel. Null after
+// reporting to `diagnostics`.
+const CType *resolve_ctype(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
+                           Binary *binary, const TypeName *name);
+const CType *find_ctype(Compiler *c, const Scope *scope, Binary *binary, const char *name);
+// The same for the language's own types as well.
+const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *scope, Binary *binary,
+                         const TypeName *name);
+const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name);
+const Labels *syscall_names(Compiler *c);
+
+// expand.c: `syntax` as it reads in the block, and the value of a library macro.
+Node *expand_in_block(Compiler *c, Block *block, const Node *syntax);
+Node *expand_library_macro(Compiler *c, const char *name, Span span);
+
+// nulls.c: conditions on the fields in an expression. Null stands for true.
+Node *when_known(Compiler *c, const Node *value);
+// As in SQL: a comparison with null is neither true nor false.
+Node *when_true(Compiler *c, Node *condition);
+// `value`, or null when one of its fields is.
+Node *make_optional(Compiler *c, Node *value);
+// Drops the tests of fields that are never null.
+void settle_nulls(Compiler *c, const Source *source, Node **place);
+
+// formulas.c: a query's columns, once its measures have their units.
+void lower_formulas(Compiler *c, Query *query);
+
+// constant.c: whether an expression has a value before the program runs. `scope` may be null once
+// names have been expanded.
+bool constant_value(const Scope *scope, const Node *node, Wide *value);
+
+// tree.c
+Node *make_integer(Compiler *c, Span span, Wide value);
+Node *make_bool(Compiler *c, Span span, bool value);
+Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left);
+Node *make_binary(Compiler *c, Operator op, Node *left, Node *right);
+Node *make_not(Compiler *c, Node *operand);
+// Either may be null, which is true.
+Node *make_and(Compiler *c, Node *left, Node *right);
+Node *make_block(Compiler *c, Span span, Node *only_statement);
+// With no condition, just the body.
+Node *make_if(Compiler *c, Node *condition, Node *body);
+Variable *make_variable(Compiler *c, const char *name, Span span, Use use);
+Node *make_read(Compiler *c, Variable *variable, Span span);
+Node *make_let(Compiler *c, Variable *variable, Node *value);
+// A copy with variables of its own.
+Node *clone_code(Compiler *c, const Node *node);
+Detail *detail_of(Compiler *c, Node *node);
+bool tree_has(const Node *node, bool (*test)(const Node *, const void *), const void *context);
+bool is_call_to(const Node *node, const char *builtin);

@@ -1,0 +1,246 @@
+// A query becomes a block: `where` is its condition, `by` a map's key, and the measures one update.
+#include <string.h>
+
+#include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
+
+// Shorter windows would be mostly the time that it takes to switch them.
+enum { SHORTEST_WINDOW = 1000000 };
+
+static const char *column_name(Compiler *c, const Column *column) {
+    return column->alias.text ? column->alias.text : syntax_text(c->arena, column->value);
+}
+
+static void print_columns(Text *text, const Columns *columns) {
+    vec_each (column, columns) {
+        text_add(text, column == columns->items ? " " : ", ");
+        syntax_print(text, column->value, 0);
+        if (column->alias.text)
+            text_printf(text, " as %s", column->alias.text);
+    }
+}
+
+// The clauses keep the order in which they were written.
+static void describe(Compiler *c, Query *query) {
+    const QuerySyntax *syntax = query->syntax;
+    Text text = {0};
+    vec_each (probe, &syntax->probes)
+        text_printf(&text, "%s%s", text.length ? ", " : "", probe->text);
+    query->plan.subject = arena_strdup(c->arena, text.bytes);
+    text_add(&text, ":");
+    print_columns(&text, &syntax->measures);
+    static const char *const words[] = {"by", "where", "top", "every"};
+    const Node *clauses[] = {syntax->keys.count ? syntax->keys.items[0].value : NULL, syntax->where,
+                             syntax->top, syntax->every};
+    for (size_t printed = 0; printed < COUNT_OF(clauses); printed++) {
+        size_t next = 0;
+        for (size_t i = 0; i < COUNT_OF(clauses); i++)
+            if (clauses[i] &&
+                (!clauses[next] || clauses[i]->span.start < clauses[next]->span.start))
+                next = i;
+        if (!clauses[next])
+            break;
+        text_printf(&text, " %s", words[next]);
+        Column only = {.value = (Node *)clauses[next]};
+        print_columns(&text, next == 0 ? &syntax->keys : &(Columns){&only, 1, 1});
+        clauses[next] = NULL;
+    }
+    query->plan.text = text_finish(&text, c->arena);
+    query->plan.filter = syntax->where ? syntax_text(c->arena, syntax->where) : NULL;
+}
+
+static void claim_name(Compiler *c, Table *names, const char *name, const Span *span) {
+    const Span *first = table_get(names, name);
+    if (first) {
+        Diagnostic *error = report_error(c->diagnostics, *span, "two columns are named `%s`", name);
+        diagnostic_also(error, *first, "the first is here");
+        diagnostic_help(error, "name one with `as`");
+    }
+    table_set(c->arena, names, name, span);
+}
+
+static bool has_unit(const Node *node, const void *unit) {
+    return unit_equal(node->unit, *(const Unit *)unit);
+}
+
+static void read_clauses(Compiler *c, Block *block) {
+    Query *query = block->query;
+    const Node *top = expand_in_block(c, block, query->syntax->top);
+    const Node *every = expand_in_block(c, block, query->syntax->every);
+    Wide value = 0;
+    if (top && (!constant_value(NULL, top, &value) || value <= 0 || !unit_is_none(top->unit)))
+        report_error(c->diagnostics, top->span, "`top` needs a number of rows, above 0");
+    query->plan.top = (uint64_t)value;
+    value = 0;
+    if (every &&
+        (!constant_value(NULL, every, &value) || !tree_has(every, has_unit, &UNIT_DURATION)))
+        diagnostic_help(report_error(c->diagnostics, every->span, "`every` needs a duration"),
+                        "write `every %llds`", value > 0 ? (long long)value : 1);
+    else if (every && (value < SHORTEST_WINDOW || value > INT64_MAX))
+        report_error(c->diagnostics, every->span, "a window must be at least 1ms long");
+    query->plan.every = (uint64_t)value;
+}
+
+static void add_trace_column(Compiler *c, Block *block, Node *call, const char *name,
+                             const Node *syntax) {
+    Node *value = make_optional(c, expand_in_block(c, block, syntax));
+    vec_push(c->arena, &call->list, make_named(c, NODE_LABELLED, value->span, name, value));
+}
+
+static void add_main_fields(Compiler *c, Block *block, Node *call) {
+    Span span = call->span;
+    Node *args = make_named(c, NODE_NAME, span, "args", NULL);
+    Strings names = {0};
+    if (block->subject) {
+        vec_each (field, &block->subject->fields)
+            if (!field->is_common && is_public_field(field))
+                vec_push(c->arena, &names, field->syntax->name.text);
+    } else if (block->probes.count) {
+        Arguments arguments = probe_arguments(c, &block->probes.items[0]);
+        vec_each (argument, &arguments)
+            if (argument->name[0] && argument->name[0] != '_' && !argument->operand.problem)
+                vec_push(c->arena, &names, argument->name);
+    }
+    static const char *const who[] = {"comm", "pid"};
+    for (size_t i = 0; i < COUNT_OF(who); i++) {
+        bool is_field = false;
+        vec_each (name, &names)
+            is_field |= equal(*name, who[i]);
+        if (!is_field)
+            add_trace_column(c, block, call, who[i], make_named(c, NODE_NAME, span, who[i], NULL));
+    }
+    vec_each (name, &names)
+        add_trace_column(c, block, call, *name, make_named(c, NODE_MEMBER, span, *name, args));
+}
+
+static Node *build_trace(Compiler *c, Block *block, const Node *syntax) {
+    const QuerySyntax *query = block->query->syntax;
+    if (query->measures.count > 1 || query->keys.count || query->top || query->every)
+        diagnostic_help(
+            report_error(
+                c->diagnostics, syntax->span,
+                "`trace` prints each event, so it takes no `by`, `top`, `every` or other measure"),
+            "write a second query for the summary");
+    Node *call = make_call(c, "trace", syntax->span);
+    detail_of(c, call)->query = block->query;
+    Table names = {0};
+    vec_each (argument, &syntax->list) {
+        bool is_named = (*argument)->kind == NODE_LABELLED;
+        const char *name = is_named ? (*argument)->text : syntax_text(c->arena, *argument);
+        claim_name(c, &names, name, &(*argument)->span);
+        add_trace_column(c, block, call, name, is_named ? (*argument)->left : *argument);
+    }
+    if (!syntax->list.count)
+        add_main_fields(c, block, call);
+    return call;
+}
+
+static void take_measure(Compiler *c, Node *update, Node **place) {
+    Node *call = *place;
+    const char *text = syntax_text(c->arena, call);
+    Node *sample = make_sample(call, update->list.count);
+    Node *subject = sample->left ? sample->left : sample->right;
+    const char *sample_text =
+        subject ? arena_printf(c->arena, "%d %s", !sample->left, syntax_text(c->arena, subject))
+                : "";
+    if (subject)
+        sample->right = sample->left ? when_known(c, subject) : when_true(c, subject);
+    Store *store = update->left->store;
+    if (store->measures.count == update->list.count)
+        vec_push(c->arena, &store->measures,
+                 (Measure){.builtin = sample->builtin,
+                           .span = sample->span,
+                           .type = &type_unknown,
+                           .plan.text = text,
+                           .sample_text = sample_text});
+    vec_push(c->arena, &update->list, sample);
+}
+
+static void take_measures(Compiler *c, Node *update, Node **place, const Column *column) {
+    Node *node = *place;
+    if (node->kind == NODE_CALL && node->builtin->is_measure) {
+        take_measure(c, update, place);
+    } else if ((node->kind == NODE_BINARY && node->op >= OP_ADD && node->op <= OP_DIVIDE) ||
+               (node->kind == NODE_UNARY && node->op == OP_NEGATE)) {
+        node_each_child (child, node)
+            take_measures(c, update, child, column);
+    } else if (node->kind != NODE_INTEGER && node->kind != NODE_FRACTION) {
+        const char *text = syntax_text(c->arena, column->value);
+        Diagnostic *error = report_error(c->diagnostics, node->span, "this is not a measure");
+        if (node->kind == NODE_BINARY)
+            diagnostic_help(error,
+                            "measures combine with + - * and /; to filter events, use `where`");
+        else if (place == &vec_last(&update->left->store->query->formulas))
+            diagnostic_help(error, "write `hist(%s)`, `count() by %s` or `trace(%s)`", text, text,
+                            text);
+    }
+}
+
+static Store *store_of(Compiler *c, Query *query) {
+    if (!query->store) {
+        query->store =
+            scope_store(c, c->user, STORE_MAP, arena_printf(c->arena, "@query#%d", query->index),
+                        query->syntax->span);
+        query->store->query = query;
+    }
+    return query->store;
+}
+
+static Node *build_update(Compiler *c, Block *block) {
+    Query *query = block->query;
+    const QuerySyntax *syntax = query->syntax;
+    Store *store = store_of(c, query);
+    Node *map = make_named(c, NODE_MAP, syntax->span, store->name, NULL);
+    map->store = store;
+    Node *update = make_named(c, NODE_UPDATE, syntax->span, NULL, map);
+    // A query with several subjects is built once for each.
+    query->plan.key_names.count = query->plan.columns.count = query->formulas.count = 0;
+
+    Table names = {0};
+    Node *key = node_new(c->arena, NODE_TUPLE, syntax->span);
+    vec_each (column, &syntax->keys) {
+        const char *name = column_name(c, column);
+        claim_name(c, &names, name, &column->value->span);
+        vec_push(c->arena, &query->plan.key_names, name);
+        vec_push(c->arena, &key->list, make_optional(c, expand_in_block(c, block, column->value)));
+    }
+    if (key->list.count)
+        vec_push(c->arena, &map->list, key);
+    vec_each (column, &syntax->measures) {
+        const char *name = column_name(c, column);
+        claim_name(c, &names, name, &column->value->span);
+        vec_push(c->arena, &query->plan.columns, (PlanColumn){.name = name});
+        size_t errors = c->diagnostics->error_count, taken = update->list.count;
+        vec_push(c->arena, &query->formulas, expand_in_block(c, block, column->value));
+        if (errors == c->diagnostics->error_count)
+            take_measures(c, update, &vec_last(&query->formulas), column);
+        if (errors == c->diagnostics->error_count && taken == update->list.count)
+            report_error(c->diagnostics, column->value->span,
+                         "expected a measure, such as `count()`");
+    }
+    return update;
+}
+
+static void build_query(Compiler *c, Block *block) {
+    Query *query = block->query;
+    describe(c, query);
+    read_clauses(c, block);
+    const Node *trace = NULL;
+    vec_each (column, &query->syntax->measures)
+        if (column->value->kind == NODE_CALL && equal(column->value->text, "trace"))
+            trace = column->value;
+    Node *where = expand_in_block(c, block, query->syntax->where);
+    Node *action = trace ? build_trace(c, block, trace) : build_update(c, block);
+    block->body =
+        make_block(c, query->syntax->span, make_if(c, where ? when_true(c, where) : NULL, action));
+    if (block->subject)
+        query->plan.quiet_hint = block->subject->quiet_hint;
+    else
+        block->filter = expand_library_macro(c, "__query_filter", block->span);
+}
+
+void query_pass(Compiler *c) {
+    vec_each (block, &c->blocks)
+        if ((*block)->query)
+            build_query(c, *block);
+}

@@ -1,0 +1,102 @@
+// Finds what each subject means: a source, or probes.
+#include "compiler/probes/provider.h"
+
+static void use_source(Compiler *c, Source *source, Span span);
+
+static Block *add_block(Compiler *c, Block block) {
+    Block *added = arena_copy(c->arena, &block, sizeof block);
+    vec_push(c->arena, &c->blocks, added);
+    return added;
+}
+
+static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list, Table *seen) {
+    Search search = search_probes(c, pattern, false);
+    if (!search.found.count && search.miss.message)
+        vec_push(c->arena, &block->misses, search.miss);
+    vec_each (probe, &search.found) {
+        // A probe that two patterns match still runs its block once.
+        const char *identity = arena_printf(c->arena, "%d %s %llu", probe->attach,
+                                            probe->plan.path ? probe->plan.path : probe->plan.name,
+                                            (unsigned long long)probe->plan.offset);
+        if (table_get(seen, identity))
+            continue;
+        table_set(c->arena, seen, identity, identity);
+        probe->plan.is_optional = c->settings.missing_probes != MISSING_ERROR &&
+                                  (is_in_list || has_wildcard(pattern.text));
+        vec_push(c->arena, &block->probes, *probe);
+    }
+}
+
+// One block for each source among the subjects, and one for all the probes.
+static void add_blocks(Compiler *c, Block pattern, const Words *subjects) {
+    Block on_probes = pattern;
+    Table seen = {0};
+    vec_each (subject, subjects) {
+        Source *source = find_source(c, pattern.scope, subject->text);
+        if (source) {
+            use_source(c, source, subject->span);
+            pattern.span = subject->span;
+            add_block(c, pattern)->subject = source;
+        } else {
+            on_probes.span = on_probes.span.file ? on_probes.span : subject->span;
+            add_matches(c, &on_probes, *subject, subjects->count > 1, &seen);
+        }
+    }
+    if (on_probes.span.file)
+        add_block(c, on_probes);
+}
+
+static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source *owner) {
+    vec_each (syntax, &items->blocks)
+        add_blocks(c, (Block){.scope = scope, .syntax = syntax, .owner = owner}, &syntax->probes);
+}
+
+static void use_source(Compiler *c, Source *source, Span span) {
+    if (source->is_resolving)
+        report_error(c->diagnostics, span, "the source `%s` cannot listen to itself",
+                     source->syntax->name.text);
+    if (source->is_used)
+        return;
+    source->is_used = source->is_resolving = true;
+    declare_source(c, source);
+    add_blocks_of(c, &source->syntax->body, source->scope, source);
+    source->is_resolving = false;
+    vec_push(c->arena, &c->used_sources, source);
+    const Target *target = &c->options->target;
+    if (source->target_note && target->kind != TARGET_NONE && !target->sees_all)
+        vec_push(c->arena, &c->plan->target_notes, source->target_note);
+}
+
+static void note_subjects(Compiler *c, const Words *subjects) {
+    vec_each (subject, subjects) {
+        const Provider *provider = provider_find(subject->text);
+        bool is_noted =
+            provider && (provider->attach == ATTACH_BEGIN || provider->attach == ATTACH_END);
+        vec_each (noted, &c->plan->subjects)
+            is_noted |= equal(*noted, subject->text);
+        if (!is_noted)
+            vec_push(c->arena, &c->plan->subjects, subject->text);
+    }
+}
+
+void resolve_pass(Compiler *c) {
+    vec_each (file, &c->library_files)
+        add_blocks_of(c, *file, c->library, NULL);
+    size_t library_blocks = c->blocks.count;
+    vec_each (file, &c->user_files) {
+        vec_each (syntax, &(*file)->queries) {
+            Query *query = arena_new(c->arena, Query);
+            *query = (Query){.syntax = *syntax, .index = (int)c->queries.count};
+            vec_push(c->arena, &c->queries, query);
+            add_blocks(c, (Block){.scope = c->user, .query = query}, &(*syntax)->probes);
+            note_subjects(c, &(*syntax)->probes);
+        }
+        add_blocks_of(c, *file, c->user, NULL);
+        vec_each (syntax, &(*file)->blocks)
+            note_subjects(c, &syntax->probes);
+    }
+    if (c->blocks.count == library_blocks && !c->diagnostics->error_count)
+        diagnostic_help(
+            report_error(c->diagnostics, NO_SPAN, "this program has no query and no block"),
+            "try `useq -e 'disk: hist(latency)'`");
+}

@@ -1,0 +1,125 @@
+// Declarations: what a file or a source names.
+#include "compiler/program.h"
+
+Scope *scope_new(Compiler *c, const Scope *parent, bool is_library) {
+    Scope *scope = arena_new(c->arena, Scope);
+    *scope = (Scope){.parent = parent, .is_library = is_library};
+    return scope;
+}
+
+Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span) {
+    Store *store = table_get(&scope->stores, name);
+    if (store)
+        return store;
+    store = arena_new(c->arena, Store);
+    *store = (Store){.kind = kind,
+                     .name = name,
+                     .span = span,
+                     .is_private = scope != c->user,
+                     .use = scope == c->user ? USE_WHOLE : USE_NONE,
+                     .value = &type_unknown};
+    table_set(c->arena, &scope->stores, name, store);
+    vec_push(c->arena, &c->stores, store);
+    return store;
+}
+
+static void declare_map(Compiler *c, Scope *scope, const Binding *declaration) {
+    Word name = declaration->name;
+    const Node *call = declaration->value;
+    if (table_get(&scope->stores, name.text))
+        report_error(c->diagnostics, name.span, "%s is declared twice", name.text);
+    Store *store = scope_store(c, scope, STORE_MAP, name.text, name.span);
+    const char *kind = call->kind == NODE_CALL ? call->text : "";
+    if (scope->is_library && equal(kind, "__bitmap")) {
+        store->kind = STORE_BITMAP;
+        return;
+    }
+    // Whether a map is per-CPU follows from what it holds.
+    store->is_lru = equal(kind, "lruhash") || equal(kind, "percpulruhash");
+    Wide capacity = 0;
+    if ((store->is_lru || equal(kind, "hash") || equal(kind, "percpuhash")) &&
+        call->list.count == 1 && constant_value(scope, call->list.items[0], &capacity) &&
+        capacity > 0 && capacity <= 1 << 24)
+        store->capacity = (uint32_t)capacity;
+    else
+        report_error(c->diagnostics, call->span,
+                     "expected `hash(N)` or `lruhash(N)`, with room for 1 to %d keys", 1 << 24);
+}
+
+static bool same_parameters(const MacroSyntax *left, const MacroSyntax *right) {
+    if (left->parameters.count != right->parameters.count)
+        return false;
+    for (size_t i = 0; i < left->parameters.count; i++)
+        if (left->parameters.items[i]->kind != right->parameters.items[i]->kind)
+            return false;
+    return true;
+}
+
+static void declare_macro(Compiler *c, Scope *scope, const MacroSyntax *syntax) {
+    Macro *macro = arena_new(c->arena, Macro);
+    *macro = (Macro){syntax, scope, table_get(&scope->macros, syntax->name.text)};
+    for (const Macro *other = macro->next; other; other = other->next)
+        if (same_parameters(syntax, other->syntax))
+            diagnostic_also(report_error(c->diagnostics, syntax->name.span,
+                                         "there are two macros named `%s`", syntax->name.text),
+                            other->syntax->name.span, "the first is here");
+    table_set(c->arena, &scope->macros, syntax->name.text, macro);
+}
+
+void scope_declare(Compiler *c, Scope *scope, const Syntax *items) {
+    vec_each (definition, &items->types)
+        declare_type(c, scope, *definition);
+    vec_each (macro, &items->macros)
+        declare_macro(c, scope, macro);
+    vec_each (map, &items->maps)
+        declare_map(c, scope, map);
+}
+
+Source *find_source(const Compiler *c, const Scope *from, const char *name) {
+    // The user's come last, and hide the library's from all but the library.
+    for (size_t i = c->sources.count; i-- > 0;) {
+        Source *source = c->sources.items[i];
+        if (equal(source->syntax->name.text, name) &&
+            (source->scope->is_library || !from->is_library))
+            return source;
+    }
+    return NULL;
+}
+
+int find_field(const Source *source, const char *name) {
+    // A source's own come last, and hide a common field of the same name.
+    for (size_t i = source->fields.count; i-- > 0;)
+        if (equal(source->fields.items[i].syntax->name.text, name))
+            return (int)i;
+    return NONE;
+}
+
+bool is_public_field(const Field *field) {
+    return field->type && field->syntax->name.text[0] != '_';
+}
+
+static void declare_fields(Compiler *c, Source *source, Scope *scope, const Syntax *items) {
+    vec_each (field, &items->fields) {
+        int twin = find_field(source, field->name.text);
+        if (twin != NONE && !source->fields.items[twin].is_common)
+            report_error(c->diagnostics, field->name.span, "there are two fields named `%s`",
+                         field->name.text);
+        vec_push(c->arena, &source->fields,
+                 (Field){.syntax = field,
+                         .type = resolve_field_type(c, scope, field->type),
+                         .scope = scope,
+                         .is_common = scope == c->library});
+    }
+}
+
+void declare_source(Compiler *c, Source *source) {
+    if (source->fields.count)
+        return;
+    const Syntax *body = &source->syntax->body;
+    scope_declare(c, source->scope, body);
+    vec_each (setting, &body->settings)
+        settings_apply(c, setting, source);
+    vec_each (file, &c->library_files)
+        declare_fields(c, source, c->library, *file);
+    declare_fields(c, source, source->scope, body);
+}

@@ -1,0 +1,118 @@
+// Making and searching trees. A made node takes the span of the text that it stands for.
+#include "compiler/builtins/builtin.h"
+
+Node *make_integer(Compiler *c, Span span, Wide value) {
+    Node *node = node_new(c->arena, NODE_INTEGER, span);
+    node->integer = value;
+    return node;
+}
+
+Node *make_bool(Compiler *c, Span span, bool value) {
+    Node *node = node_new(c->arena, NODE_BOOL, span);
+    node->integer = value;
+    return node;
+}
+
+Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left) {
+    Node *node = node_new(c->arena, kind, span);
+    node->text = text;
+    node->left = left;
+    return node;
+}
+
+Node *make_binary(Compiler *c, Operator op, Node *left, Node *right) {
+    Node *node = make_named(c, NODE_BINARY, right->span, NULL, left);
+    node->op = op;
+    node->right = right;
+    return node;
+}
+
+Node *make_not(Compiler *c, Node *operand) {
+    Node *node = make_named(c, NODE_UNARY, operand->span, NULL, operand);
+    node->op = OP_NOT;
+    return node;
+}
+
+Node *make_and(Compiler *c, Node *left, Node *right) {
+    return left && right ? make_binary(c, OP_AND, left, right) : left ? left : right;
+}
+
+Node *make_block(Compiler *c, Span span, Node *only_statement) {
+    Node *block = node_new(c->arena, NODE_BLOCK, span);
+    if (only_statement)
+        vec_push(c->arena, &block->list, only_statement);
+    return block;
+}
+
+Node *make_if(Compiler *c, Node *condition, Node *body) {
+    if (!condition || (condition->kind == NODE_BOOL && condition->integer))
+        return body;
+    Node *node = make_named(c, NODE_IF, condition->span, NULL, condition);
+    node->right = body->kind == NODE_BLOCK ? body : make_block(c, body->span, body);
+    return node;
+}
+
+Variable *make_variable(Compiler *c, const char *name, Span span, Use use) {
+    Variable *variable = arena_new(c->arena, Variable);
+    *variable = (Variable){.name = name, .span = span, .type = &type_unknown, .use = use};
+    return variable;
+}
+
+Node *make_read(Compiler *c, Variable *variable, Span span) {
+    Node *node = make_named(c, NODE_VARIABLE, span, variable->name, NULL);
+    node->variable = variable;
+    return node;
+}
+
+Node *make_let(Compiler *c, Variable *variable, Node *value) {
+    Span span = value ? value->span : variable->span;
+    Node *let = make_named(c, NODE_LET, span, NULL, make_read(c, variable, span));
+    let->right = value;
+    return let;
+}
+
+static void renew(Compiler *c, Node *node, Table *copies) {
+    c->node_count++;
+    if (node->detail)
+        node->detail = arena_copy(c->arena, node->detail, sizeof *node->detail);
+    if (node->variable) {
+        Variable *original = node->variable;
+        while (original->merged_into)
+            original = original->merged_into;
+        void **copy =
+            table_slot(c->arena, copies, arena_copy(c->arena, (void *)&original, sizeof(void *)),
+                       sizeof(void *));
+        if (!*copy)
+            *copy = arena_copy(c->arena, original, sizeof *original);
+        node->variable = *copy;
+    }
+    node_each_child (child, node)
+        renew(c, *child, copies);
+}
+
+Node *clone_code(Compiler *c, const Node *node) {
+    Node *copy = node_clone(c->arena, node);
+    Table copies = {0};
+    renew(c, copy, &copies);
+    return copy;
+}
+
+Detail *detail_of(Compiler *c, Node *node) {
+    if (!node->detail)
+        node->detail = arena_new(c->arena, Detail);
+    return node->detail;
+}
+
+bool tree_has(const Node *node, bool (*test)(const Node *, const void *), const void *context) {
+    if (test(node, context))
+        return true;
+    node_each_child (child, (Node *)node) {
+        if (tree_has(*child, test, context))
+            return true;
+    }
+    return false;
+}
+
+bool is_call_to(const Node *node, const char *builtin) {
+    return node->kind == NODE_CALL && node->builtin && equal(node->builtin->name, builtin);
+}

@@ -1,0 +1,95 @@
+// The language's types. They are never changed once made.
+//
+// A scalar is 64 bits wherever it is held, already cut and extended to its own width. Any other
+// value is a multiple of 8 bytes with every unused byte zero, so equal values have equal bytes.
+#pragma once
+
+#include "base/system/ctype.h"
+
+typedef enum {
+    TYPE_UNKNOWN, // not inferred yet, or already reported
+    TYPE_VOID,
+    TYPE_BOOL,
+    TYPE_INTEGER,
+    TYPE_POINTER,
+    TYPE_TOKEN, // a scalar that the runtime turns into text, such as a stack or a time
+    TYPE_STRING,
+    TYPE_BLOB,   // the same as a token, but larger: an IP address, a buffer
+    TYPE_RECORD, // tuples too
+    TYPE_OPTIONAL,
+    TYPE_FOREIGN, // a C struct, union or array
+} TypeKind;
+
+// A literal that is not negative takes the sign of whatever it meets.
+typedef enum { SIGN_EITHER, SIGN_UNSIGNED, SIGN_SIGNED } Sign;
+
+typedef enum {
+    NAMING_NUMBER, // a C enum: a number that prints by name
+    NAMING_OPEN,   // text that is held as a number, such as `probe`
+    NAMING_CLOSED, // likewise, and comparing it with any other text is a slip
+} Naming;
+
+typedef struct Type Type;
+
+typedef struct {
+    const char *name; // null in a tuple
+    const Type *type;
+    uint32_t offset;
+} TypeMember;
+
+typedef VEC(TypeMember) TypeMembers;
+
+struct Type {
+    TypeKind kind;
+    uint32_t size;
+
+    uint8_t bits;
+    Sign sign;
+    Unit unit;
+    bool is_loose;    // the unit came only from literals, and binds nothing
+    bool is_register; // as argN and retval give it, so perhaps a narrower value
+    const Labels *labels;
+    Naming naming;
+
+    const CType *ctype; // of a pointer or a foreign value
+    // The verifier knows this pointer's type, so it is followed with plain loads, not a helper.
+    bool is_direct;
+
+    ShapeKind shape; // of a token or a blob
+    const char *text;
+    StackStyle stack_style;
+
+    TypeMembers members; // an optional has one, after its flag
+};
+
+extern const Type type_unknown, type_void, type_bool, type_int64, type_uint64, type_duration;
+
+const Type *type_copy(Arena *arena, Type type);
+const Type *type_integer(Arena *arena, unsigned bits, Sign sign);
+const Type *type_string(Arena *arena, uint64_t capacity);
+const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char *text);
+// Sets the members' offsets.
+const Type *type_record(Arena *arena, TypeMembers members);
+const Type *type_optional(Arena *arena, const Type *value);
+// `is_direct`: the value comes from memory whose type the verifier knows.
+const Type *type_of_c(Arena *arena, const CType *ctype, bool is_direct);
+// As it is once it has been through a map or an event, where the verifier loses track of it.
+const Type *type_stored(Arena *arena, const Type *type);
+// The string type that holds any of a labelled integer's names.
+const Type *type_of_labels(Arena *arena, const Labels *labels);
+
+bool type_is_scalar(const Type *type);
+// Booleans, integers and pointers.
+bool type_is_number(const Type *type);
+bool type_is_signed(const Type *type);
+// A string, or a number that stands for one.
+bool type_is_text(const Type *type);
+bool type_has_firm_unit(const Type *type);
+bool type_equal(const Type *left, const Type *right);
+// The narrowest type that holds the values of both, or null if there is none.
+const Type *type_join(Arena *arena, const Type *left, const Type *right);
+
+// For messages: "uint32", "duration", "(string, int64)".
+const char *type_text(Arena *arena, const Type *type);
+const char *unit_text(Arena *arena, Unit unit);
+const Shape *type_shape(Arena *arena, const Type *type);
