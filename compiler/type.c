@@ -41,8 +41,6 @@ const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char
 const Type *type_record(Arena *arena, TypeMembers members) {
     uint64_t size = 0;
     vec_each (member, &members) {
-        if (member->type->kind == TYPE_UNKNOWN)
-            return &type_unknown;
         member->offset = (uint32_t)size;
         size += member->type->size;
     }

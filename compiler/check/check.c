@@ -99,7 +99,8 @@ void check_condition(Checker *k, Node *node) {
 static const Type *check_integer(Checker *k, const Node *node) {
     Wide value = node->integer;
     unsigned bits = 8;
-    while (bits < 64 && (value < 0 ? value < -((Wide)1 << (bits - 1)) : value > > bits))
+    Wide magnitude = value < 0 ? ~value * 2 : value;
+    while (bits < 64 && magnitude >> bits)
         bits *= 2;
     Type type = *type_integer(k->arena, bits,
                               value < 0           ? SIGN_SIGNED
@@ -249,6 +250,8 @@ const Type *check(Checker *k, Node *node) {
     // A large struct may still be the way to one of its members.
     if (node->type->size > LARGEST_VALUE && node->type->kind != TYPE_FOREIGN)
         node->type = reject(k, node, "this value is larger than %d bytes", LARGEST_VALUE);
+    if (node->type->kind == TYPE_UNKNOWN && k->is_last_round && !k->diagnostics->error_count)
+ reject(k, node, "nothing says what type this has");
     return node->type;
 }
 
@@ -269,9 +272,9 @@ void check_pass(Compiler *c) {
     Checker k = {.c = c, .arena = c->arena};
     for (unsigned round = 0;; round++) {
         check_round(&k);
-        if (!k.changed && k.seeds)
+        if (!k.changed && k.guesses)
             break;
-        k.seeds = !k.changed;
+        k.guesses = !k.changed;
         if (round == MOST_ROUNDS) {
             report_error(c->diagnostics, NO_SPAN, "the types of this program's maps never settle");
             return;

@@ -13,7 +13,7 @@ typedef struct {
     Diagnostics *diagnostics; // thrown away until the last round
     Block *block;
     bool is_last_round, changed;
-    bool seeds; // what only ever comes from itself, as in `@n = @n + 1`, is now an integer
+    bool guesses; // nothing more can be inferred, so an operand that is still unknown is an integer
     unsigned loop_depth;
     Diagnostic *last;
 } Checker;

@@ -103,6 +103,9 @@ static bool is_operand(Checker *k, const Node *node, const Node *operand, const 
 }
 
 const Type *arithmetic_type(Checker *k, const Node *node, const Type *left, const Type *right) {
+    // As in `@n = @n + 1`, where the type comes only from itself.
+    if (k->guesses && !k->is_last_round && (left->kind == TYPE_UNKNOWN) != (right->kind == TYPE_UNKNOWN))
+        *(left->kind == TYPE_UNKNOWN ? &left : &right) = type_integer(k->arena, 8, SIGN_EITHER);
     bool has_left = is_operand(k, node, node->left, left);
     if (!is_operand(k, node, node->right, right) || !has_left)
         return &type_unknown;

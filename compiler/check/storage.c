@@ -180,14 +180,13 @@ const Type *check_assignment(Checker *k, Node *node) {
     else if (target->kind == NODE_SELF)
         check_task(k, target);
     const Type *old = variable ? variable->type : target->store->value;
-    const Type *zero = type_integer(k->arena, 8, SIGN_EITHER);
+    if (old->kind == TYPE_UNKNOWN)
+ old = type_integer(k->arena, 8, SIGN_EITHER);
     if (node->op != OP_NONE) {
-        type = arithmetic_type(k, node, old->kind == TYPE_UNKNOWN ? zero : old, type);
+        type = arithmetic_type(k, node, old, type);
         detail_of(k->c, node)->result = type;
     }
-    if (k->seeds && !k->is_last_round && type->kind == TYPE_UNKNOWN && old->kind == TYPE_UNKNOWN &&
-        !k->changed && !k->diagnostics->error_count)
-        type = zero;
+    
     target->type =
         variable ? learn_variable(k, variable, type, node->right) : learn_store(k, node, type);
     if (node->op == OP_NONE) {
