@@ -33,13 +33,12 @@ void compiler_close(Compiler *c) {
 
 bool require_btf(Compiler *c, Span span) {
     const char *problem = kernel_types_problem(c->kernel);
-    if (problem && !c->lacks_btf) {
-        c->lacks_btf = true;
-        diagnostic_help(
-            report_error(c->diagnostics, span.file && span.file->is_library ? NO_SPAN : span,
-                         "this needs the kernel's BTF: %s", problem),
-            "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as every major distribution's "
-            "is; in a container, mount /sys");
+    if (problem && !c->cannot_go_on) {
+        c->cannot_go_on = true;
+        diagnostic_help(report_error(c->diagnostics,
+                                     span.file && span.file->is_library ? NO_SPAN : span,
+                                     "cannot read the kernel's BTF: %s", problem),
+                        "every major distribution's own kernel has it");
     }
     return !problem;
 }
@@ -63,20 +62,24 @@ static bool asks_for_help(const CompileOptions *options) {
     return false;
 }
 
+typedef void Pass(Compiler *c);
+
+// These go on after a slip, so that one run reports several.
+static void run_each(Compiler *c, Pass *const *passes) {
+    for (; *passes && !c->cannot_go_on; passes++)
+        (*passes)(c);
+}
+
 static void run_passes(Compiler *c, Text *emitted) {
-    static void (*const naming[])(Compiler *) = {resolve_pass, expand_pass, query_pass};
-    static void (*const rest[])(Compiler *) = {inline_pass, prune_pass, split_pass,
-                                               check_pass,  lower_pass, layout_pass};
-    // These can each go on after a slip, so that one run reports several.
-    for (size_t i = 0; i < COUNT_OF(naming); i++)
-        naming[i](c);
+    run_each(c, (Pass *const[]){resolve_pass, expand_pass, query_pass, NULL});
     if (asks_for_help(c->options)) {
         print_script_options(c, emitted);
         return;
     }
-    check_script_options(c);
-    for (size_t i = 0; i < COUNT_OF(rest) && !c->diagnostics->error_count; i++)
-        rest[i](c);
+    run_each(c, (Pass *const[]){check_script_options, inline_pass, prune_pass, split_pass,
+                                check_pass, lower_pass, NULL});
+    if (!c->diagnostics->error_count)
+        layout_pass(c);
     if (c->diagnostics->error_count)
         return;
     if (c->options->emit == EMIT_CORE)

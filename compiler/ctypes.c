@@ -220,8 +220,11 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
         return NULL;
     if (is_named(name, "int") || is_named(name, "uint"))
         return is_named(name, "int") ? &type_int64 : &type_uint64;
-    if (is_named(name, "errno"))
-        return named_number(c, find_ctype(c, c->library, NULL, "enum errno")->labels);
+    if (is_named(name, "errno")) {
+        // With no prefix, 0 prints as null.
+        Labels errors = {.names = find_ctype(c, c->library, NULL, "enum errno")->labels->names};
+        return named_number(c, arena_copy(c->arena, &errors, sizeof errors));
+    }
     if (is_named(name, "syscall"))
         return named_number(c, syscall_names(c));
     if (is_named(name, "cgroup"))

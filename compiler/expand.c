@@ -9,7 +9,7 @@ Span expander_span(const Expander *e, const Node *syntax) {
 }
 
 Node *expand_failed(Expander *e, const Node *syntax) {
-    return make_integer(e->c, expander_span(e, syntax), 0);
+    return node_new(e->c->arena, NODE_FAILED, expander_span(e, syntax));
 }
 
 static Node *copy_of(Expander *e, const Node *syntax) {
@@ -132,7 +132,7 @@ static Node *expand_comptime(Expander *e, const Node *syntax) {
     Wide value = 0;
     if (operand->kind == NODE_STRING || operand->kind == NODE_BOOL)
         return operand;
-    if (!constant_value(NULL, operand, &value))
+    if (!constant_value(NULL, operand, &value) && operand->kind != NODE_FAILED)
         report_error(e->c->diagnostics, operand->span,
                      "`comptime` needs a value that is known now");
     return make_integer(e->c, operand->span, value);
@@ -205,13 +205,14 @@ static Node *expand_assignment(Expander *e, const Node *syntax) {
         vec_push(e->c->arena, &e->frame->implicit, variable);
         return make_let(e->c, variable, node->right);
     }
-    size_t errors = e->c->diagnostics->error_count;
     node->left = expand(e, target);
     NodeKind kind = node->left->kind;
-    if (kind != NODE_VARIABLE && kind != NODE_MAP && kind != NODE_SELF &&
-        errors == e->c->diagnostics->error_count)
-        report_error(e->c->diagnostics, node->left->span,
-                     "only a $variable, a @map or a `self.` variable can be assigned to");
+    if (kind != NODE_VARIABLE && kind != NODE_MAP && kind != NODE_SELF) {
+        if (kind != NODE_FAILED)
+            report_error(e->c->diagnostics, node->left->span,
+                         "only a $variable, a @map or a `self.` variable can be assigned to");
+        return expand_failed(e, syntax);
+    }
     bool is_measure = node->right->kind == NODE_CALL && node->right->builtin->is_measure;
     return is_plain && kind == NODE_MAP && is_measure ? make_update(e->c, node) : node;
 }
@@ -302,12 +303,13 @@ static Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
     if (!syntax)
         return NULL;
     Compiler *c = e->c;
-    if (++c->node_count > MOST_NODES || c->expansion_depth > DEEPEST_EXPANSION) {
-        if (!c->diagnostics->error_count)
+    if (c->cannot_go_on || ++c->node_count > MOST_NODES || c->expansion_depth > DEEPEST_EXPANSION) {
+        if (!c->cannot_go_on)
             report_error(
                 c->diagnostics, expander_span(e, syntax),
                 "with its macros expanded, the program has over %d parts or nests over %d deep",
                 MOST_NODES, DEEPEST_EXPANSION);
+        c->cannot_go_on = true;
         return expand_failed(e, syntax);
     }
     c->expansion_depth++;

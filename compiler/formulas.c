@@ -55,6 +55,9 @@ static const Formula *lower(const Lowering *l, const Node *node, bool is_operand
 }
 
 void lower_formulas(Compiler *c, Query *query) {
+    vec_each (measure, &query->store->measures)
+        if (measure->has_value && measure->type->kind == TYPE_UNKNOWN)
+            return;
     for (size_t i = 0; i < query->formulas.count; i++) {
         PlanColumn *column = &query->plan.columns.items[i];
         column->formula =

@@ -181,9 +181,10 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
 }
 
 void inline_pass(Compiler *c) {
+    size_t errors = c->diagnostics->error_count;
     vec_each (source, &c->used_sources)
         find_nullable_fields(c, *source);
-    if (c->diagnostics->error_count)
+    if ((c->cannot_go_on = c->diagnostics->error_count > errors))
         return;
     // A source that listens to another takes in its own listeners first.
     for (size_t i = c->used_sources.count; i-- > 0;)

@@ -101,8 +101,10 @@ static const SourceFile *find_header(void *context, const char *name, bool is_sy
 static void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
     vec_each (item, &syntax->sources) {
         Word name = (*item)->name;
+        const Provider *provider = provider_find(name.text);
         const Source *twin = find_source(c, parent, name.text);
-        if (strchr(name.text, ':') || has_wildcard(name.text) || provider_find(name.text))
+        if (strchr(name.text, ':') || has_wildcard(name.text) ||
+            (provider && !equal(name.text, provider->short_name ? provider->short_name : "")))
             report_error(c->diagnostics, name.span,
                          "`%s` is a probe's name, so no source can take it", name.text);
         else if (twin && twin->scope->parent == parent)

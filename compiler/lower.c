@@ -164,13 +164,16 @@ void lower_pass(Compiler *c) {
     vec_each (query, &c->queries) {
         Store *store = (*query)->store;
         if (store && !store->first_write) {
-            report_error(c->diagnostics, (*query)->syntax->span,
-                         "nothing can ever give this query an event");
+            if (!c->diagnostics->error_count)
+                report_error(c->diagnostics, (*query)->syntax->span,
+                             "nothing can ever give this query an event");
         } else if (store) {
             store->needs_gate = (*query)->plan.every != 0;
             lower_formulas(c, *query);
         }
     }
+    if (c->diagnostics->error_count)
+        return;
     vec_each (block, &c->blocks)
         lower_node(c, *block, (*block)->body);
 }

@@ -98,7 +98,7 @@ static Node *expand_field(Expander *e, const Node *syntax) {
         return source_field(e, syntax);
     Arguments arguments = bare_arguments(e);
     vec_each (argument, &arguments) {
-        if (!equal(argument->name, syntax->text))
+        if (!equal(argument->name, syntax->text) || equal(syntax->text, "args"))
             continue;
         Span span = expander_span(e, syntax);
         const Macro *hidden = table_get(&e->c->library->macros, syntax->text);
@@ -145,7 +145,8 @@ static bool refuse_in_listener(Expander *e, unsigned flags, Span span) {
         flags & BUILTIN_OF_TASK ? "this is about the running task, which need not own a `%s` event"
                                 : "this is about a probe, and `%s` is a source",
         name);
-    diagnostic_help(error, "use a field: %s", field_names(e->c, source));
+    diagnostic_help(error, "write `stack` for the owner's stack, or use another field: %s",
+                    field_names(e->c, source));
     return true;
 }
 
@@ -203,6 +204,8 @@ static Node *expand_builtin(Expander *e, const Builtin *builtin, const Node *syn
         call->left = expand_library_macro(c, builtin->implicit, call->span);
     Node *folded =
         builtin->fold && errors == c->diagnostics->error_count ? builtin->fold(c, call) : NULL;
+    if (errors != c->diagnostics->error_count && !builtin->is_measure && !is_call_to(call, "emit"))
+        return expand_failed(e, syntax);
     if (folded || wants_value || !(builtin->flags & BUILTIN_PRINTS_ALONE))
         return folded ? folded : call;
     Node *print = make_call(c, "print", call->span);
@@ -222,6 +225,9 @@ static void report_unknown(Expander *e, const Node *syntax) {
     Compiler *c = e->c;
     Span span = expander_span(e, syntax);
     const char *name = syntax->text, *refusal = builtin_refusal(name);
+    if (!e->site.file && span.end - span.start > strlen(name) &&
+        starts_with(span.file->text + span.start, name))
+        span.end = span.start + (uint32_t)strlen(name);
     if (refusal) {
         diagnostic_help(report_error(c->diagnostics, span, "useq has no `%s`", name), "%s",
                         refusal);

@@ -228,7 +228,7 @@ typedef struct Compiler {
     int self_map;
     uint32_t gate_count;
     Table counter_numbers;
-    bool lacks_btf;
+    bool cannot_go_on; // after this error, any other would be noise
     Plan *plan;
 } Compiler;
 

@@ -68,10 +68,13 @@ static void read_clauses(Compiler *c, Block *block) {
     const Node *top = expand_in_block(c, block, query->syntax->top);
     const Node *every = expand_in_block(c, block, query->syntax->every);
     Wide value = 0;
-    if (top && (!constant_value(NULL, top, &value) || value <= 0 || !unit_is_none(top->unit)))
+    if (top && top->kind != NODE_FAILED &&
+        (!constant_value(NULL, top, &value) || value <= 0 || !unit_is_none(top->unit)))
         report_error(c->diagnostics, top->span, "`top` needs a number of rows, above 0");
     query->plan.top = (uint64_t)value;
     value = 0;
+    if (every && every->kind == NODE_FAILED)
+        return;
     if (every &&
         (!constant_value(NULL, every, &value) || !tree_has(every, has_unit, &UNIT_DURATION)))
         diagnostic_help(report_error(c->diagnostics, every->span, "`every` needs a duration"),
@@ -217,6 +220,8 @@ static Node *build_update(Compiler *c, Block *block) {
         if (errors == c->diagnostics->error_count && taken == update->list.count)
             report_error(c->diagnostics, column->value->span,
                          "expected a measure, such as `count()`");
+        if (errors != c->diagnostics->error_count)
+            vec_last(&query->formulas) = node_new(c->arena, NODE_FAILED, column->value->span);
     }
     return update;
 }

@@ -52,9 +52,11 @@ static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source
 }
 
 static void use_source(Compiler *c, Source *source, Span span) {
-    if (source->is_resolving)
+    if (source->is_resolving) {
         report_error(c->diagnostics, span, "the source `%s` cannot listen to itself",
                      source->syntax->name.text);
+        c->cannot_go_on = true;
+    }
     if (source->is_used)
         return;
     source->is_used = source->is_resolving = true;

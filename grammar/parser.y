@@ -316,7 +316,11 @@ argument_list:
   argument { $$ = append(parser, NO_NODES, $1); }
 | argument_list ',' argument { $$ = append(parser, $1, $3); }
 ;
-argument: value | NAME '=' value { $$ = build_named(parser, NODE_LABELLED, @$, $1, $3); } ;
+argument:
+  value
+| NAME '=' value { $$ = build_named(parser, NODE_LABELLED, @$, $1, $3); }
+| expression AS NAME { $$ = build_named(parser, NODE_LABELLED, @$, $3, $1); }
+;
 
 expression:
   unary

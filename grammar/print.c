@@ -202,6 +202,8 @@ void syntax_print(Text *text, const Node *node, unsigned level) {
     case NODE_BOOL:
         text_add(text, node->integer ? "true" : "false");
         break;
+    case NODE_FAILED:
+        break;
     case NODE_NULL:
         text_add(text, "null");
         break;

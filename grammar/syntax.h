@@ -41,6 +41,7 @@ typedef enum {
     NODE_RETURN,
 
     // Made by the compiler.
+    NODE_FAILED,    // stands for text that has been reported, so that the rest can still be checked
     NODE_SELF,      // self[left].text; the current task if there is no `left`
     NODE_FIELD,     // text, the source's field number `integer`, until the source is inlined
     NODE_HAS_FIELD, // likewise: whether the field is not null

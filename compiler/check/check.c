@@ -53,7 +53,7 @@ bool expect_constant(Checker *k, const Node *node, Wide least, Wide most, Wide *
 }
 
 const char *expect_literal(Checker *k, const Node *node) {
-    if (node->kind != NODE_STRING)
+    if (node->kind != NODE_STRING && node->kind != NODE_FAILED)
         reject(k, node, "expected a string in quotes");
     return node->kind == NODE_STRING ? node->text : NULL;
 }
@@ -190,6 +190,8 @@ static const Type *check_kind(Checker *k, Node *node) {
         reject(k, node, "a probe has only whole numbers");
         advise(k, "fractions work in arithmetic over measures, and with a unit, as in `1.5ms`");
         return &type_unknown;
+    case NODE_FAILED:
+        return &type_unknown;
     case NODE_BOOL:
         return &type_bool;
     case NODE_STRING:
@@ -251,7 +253,7 @@ const Type *check(Checker *k, Node *node) {
     if (node->type->size > LARGEST_VALUE && node->type->kind != TYPE_FOREIGN)
         node->type = reject(k, node, "this value is larger than %d bytes", LARGEST_VALUE);
     if (node->type->kind == TYPE_UNKNOWN && k->is_last_round && !k->diagnostics->error_count)
- reject(k, node, "nothing says what type this has");
+        reject(k, node, "nothing says what type this has");
     return node->type;
 }
 
@@ -269,7 +271,7 @@ static void check_round(Checker *k) {
 }
 
 void check_pass(Compiler *c) {
-    Checker k = {.c = c, .arena = c->arena};
+    Checker k = {.c = c, .arena = c->arena, .is_incomplete = c->diagnostics->error_count > 0};
     for (unsigned round = 0;; round++) {
         check_round(&k);
         if (!k.changed && k.guesses)
@@ -277,6 +279,7 @@ void check_pass(Compiler *c) {
         k.guesses = !k.changed;
         if (round == MOST_ROUNDS) {
             report_error(c->diagnostics, NO_SPAN, "the types of this program's maps never settle");
+            c->cannot_go_on = true;
             return;
         }
     }

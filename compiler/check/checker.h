@@ -13,6 +13,7 @@ typedef struct {
     Diagnostics *diagnostics; // thrown away until the last round
     Block *block;
     bool is_last_round, changed;
+    bool is_incomplete; // an earlier pass failed, so an assignment may be missing
     bool guesses; // nothing more can be inferred, so an operand that is still unknown is an integer
     unsigned loop_depth;
     Diagnostic *last;

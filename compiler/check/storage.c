@@ -16,7 +16,8 @@ bool learn(Checker *k, const Type **slot, const Type *type, const Node *at, Span
 
 const Type *check_variable(Checker *k, Node *node) {
     const Variable *variable = node->variable;
-    if (variable->type->kind == TYPE_UNKNOWN && !variable->is_assigned && !variable->declared)
+    if (variable->type->kind == TYPE_UNKNOWN && !variable->is_assigned && !variable->declared &&
+        !k->is_incomplete)
         reject(k, node, "nothing is ever assigned to %s", node->text);
     return variable->type;
 }
@@ -30,7 +31,7 @@ static void suggest_store(Checker *k, const Store *store) {
 }
 
 bool is_ever_written(Checker *k, const Node *node) {
-    if (!node->store->first_write) {
+    if (!node->store->first_write && !k->is_incomplete) {
         reject(k, node, "nothing is ever assigned to %s", node->store->name);
         suggest_store(k, node->store);
     }
@@ -181,12 +182,12 @@ const Type *check_assignment(Checker *k, Node *node) {
         check_task(k, target);
     const Type *old = variable ? variable->type : target->store->value;
     if (old->kind == TYPE_UNKNOWN)
- old = type_integer(k->arena, 8, SIGN_EITHER);
+        old = type_integer(k->arena, 8, SIGN_EITHER);
     if (node->op != OP_NONE) {
         type = arithmetic_type(k, node, old, type);
         detail_of(k->c, node)->result = type;
     }
-    
+
     target->type =
         variable ? learn_variable(k, variable, type, node->right) : learn_store(k, node, type);
     if (node->op == OP_NONE) {
