@@ -1,0 +1,1 @@
+"""Programs that useq and Debian's bpftrace must answer alike."""
