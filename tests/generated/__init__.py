@@ -1,0 +1,1 @@
+"""Random well-typed programs, and what they must print, worked out without useq."""
