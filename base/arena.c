@@ -76,7 +76,20 @@ char *arena_printf(Arena *arena, const char *format, ...) {
     return text;
 }
 
+struct ArenaCleanup {
+    ArenaCleanup *next;
+    void (*close)(void *);
+    void *resource;
+};
+
+void arena_on_free(Arena *arena, void (*close)(void *), void *resource) {
+    ArenaCleanup cleanup = {arena->cleanups, close, resource};
+    arena->cleanups = arena_copy(arena, &cleanup, sizeof cleanup);
+}
+
 void arena_free(Arena *arena) {
+    for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
+        arena->cleanups->close(arena->cleanups->resource);
     while (arena->chunks) {
         ArenaChunk *next = arena->chunks->next;
         free(arena->chunks);

@@ -10,10 +10,12 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef struct ArenaChunk ArenaChunk;
+typedef struct ArenaCleanup ArenaCleanup;
 
 // A zeroed Arena is empty and ready.
 typedef struct {
     ArenaChunk *chunks;
+    ArenaCleanup *cleanups;
 } Arena;
 
 // Zeroed and aligned for any type. Never null: the process ends when memory runs out.
@@ -23,6 +25,8 @@ char *arena_strndup(Arena *arena, const char *text, size_t length);
 char *arena_strdup(Arena *arena, const char *text);
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *arena_vprintf(Arena *arena, const char *format, va_list arguments);
+// Has arena_free() call `close` first: for what the arena's contents point into.
+void arena_on_free(Arena *arena, void (*close)(void *), void *resource);
 // Leaves the arena empty and ready again.
 void arena_free(Arena *arena);
 

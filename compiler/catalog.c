@@ -85,32 +85,28 @@ static void add_matches(Compiler *c, Catalog *catalog, const char *pattern, bool
 
 Catalog compile_catalog(const char *pattern, bool with_fields, const CompileOptions *options,
                         Diagnostics *diagnostics) {
-    Compiler c;
-    compiler_open(&c, options, diagnostics);
-    load_pass(&c, NULL);
+    Compiler *c = compiler_open(options, diagnostics);
+    load_pass(c, NULL);
     Catalog catalog = {0};
     if (starts_with(pattern, "struct ") || starts_with(pattern, "union ") ||
         starts_with(pattern, "enum "))
-        add_types(&c, &catalog, pattern, with_fields);
+        add_types(c, &catalog, pattern, with_fields);
     else
-        add_matches(&c, &catalog, pattern, with_fields);
-    compiler_close(&c);
+        add_matches(c, &catalog, pattern, with_fields);
     return catalog;
 }
 
 Catalog compile_catalog_of(const SourceFile *file, bool with_fields, const CompileOptions *options,
                            Diagnostics *diagnostics) {
-    Compiler c;
-    compiler_open(&c, options, diagnostics);
-    load_pass(&c, file);
+    Compiler *c = compiler_open(options, diagnostics);
+    load_pass(c, file);
     if (!diagnostics->error_count)
-        resolve_pass(&c);
+        resolve_pass(c);
     Catalog catalog = {0};
-    vec_each (source, &c.used_sources)
-        vec_push(c.arena, &catalog, source_entry(&c, *source));
-    vec_each (block, &c.blocks)
-        if ((*block)->scope == c.user)
-            add_probes(&c, &catalog, &(*block)->probes, with_fields);
-    compiler_close(&c);
+    vec_each (source, &c->used_sources)
+        vec_push(c->arena, &catalog, source_entry(c, *source));
+    vec_each (block, &c->blocks)
+        if ((*block)->scope == c->user)
+            add_probes(c, &catalog, &(*block)->probes, with_fields);
     return catalog;
 }

@@ -3,8 +3,16 @@
 #include "base/system/machine.h"
 #include "compiler/program.h"
 
-void compiler_open(Compiler *c, const CompileOptions *options, Diagnostics *diagnostics) {
+static void compiler_close(void *compiler) {
+    Compiler *c = compiler;
+    binaries_close(c->binaries);
+    tracefs_close(c->tracefs);
+    kernel_types_close(c->kernel);
+}
+
+Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
+    Compiler *c = arena_new(arena, Compiler);
     *c = (Compiler){
         .arena = arena,
         .diagnostics = diagnostics,
@@ -23,12 +31,8 @@ void compiler_open(Compiler *c, const CompileOptions *options, Diagnostics *diag
                       .target_map = NONE,
                       .sighting_map = NONE,
                       .stacks = {NONE, NONE}};
-}
-
-void compiler_close(Compiler *c) {
-    binaries_close(c->binaries);
-    tracefs_close(c->tracefs);
-    kernel_types_close(c->kernel);
+    arena_on_free(arena, compiler_close, c);
+    return c;
 }
 
 bool require_btf(Compiler *c, Span span) {
@@ -90,12 +94,10 @@ static void run_passes(Compiler *c, Text *emitted) {
 
 const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagnostics *diagnostics,
                     Text *emitted) {
-    Compiler c;
-    compiler_open(&c, options, diagnostics);
-    c.plan->program_text = file->text;
-    load_pass(&c, file);
+    Compiler *c = compiler_open(options, diagnostics);
+    c->plan->program_text = file->text;
+    load_pass(c, file);
     if (!diagnostics->error_count)
-        run_passes(&c, emitted);
-    compiler_close(&c);
-    return diagnostics->error_count ? NULL : c.plan;
+        run_passes(c, emitted);
+    return diagnostics->error_count ? NULL : c->plan;
 }

@@ -140,11 +140,12 @@ static bool refuse_in_listener(Expander *e, unsigned flags, Span span) {
     if (!source || is_fallback || !(flags & (BUILTIN_OF_TASK | BUILTIN_OF_PROBE)))
         return false;
     const char *name = source->syntax->name.text;
-    Diagnostic *error = report_error(
-        e->c->diagnostics, span,
-        flags & BUILTIN_OF_TASK ? "this is about the running task, which need not own a `%s` event"
-                                : "this is about a probe, and `%s` is a source",
-        name);
+    Diagnostic *error =
+        report_error(e->c->diagnostics, span,
+                     flags & BUILTIN_OF_TASK
+                         ? "`%.*s` is about the running task, which need not own a `%s` event"
+                         : "`%.*s` is about a probe, and `%s` is a source",
+                     (int)(span.end - span.start), span.file->text + span.start, name);
     diagnostic_help(error, "write `stack` for the owner's stack, or use another field: %s",
                     field_names(e->c, source));
     return true;

@@ -258,8 +258,8 @@ void generate_pass(Compiler *c, Text *emitted);
 
 // ---- Shared by several passes
 
-void compiler_open(Compiler *c, const CompileOptions *options, Diagnostics *diagnostics);
-void compiler_close(Compiler *c);
+// It lasts as long as the diagnostics' arena, since the plan borrows names from all that it reads.
+Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics);
 // Reports, once, that the kernel's BTF cannot be had.
 bool require_btf(Compiler *c, Span span);
 

@@ -196,6 +196,11 @@ static bool attach_program(Attacher *attacher, const PlanProgram *program) {
     return !job.has_failed;
 }
 
+// These are attached backwards, so that two blocks on one probe run in the order of the script.
+static bool runs_latest_first(const PlanProgram *program) {
+    return program->attach >= ATTACH_KPROBE && program->attach <= ATTACH_PERF_EVENT;
+}
+
 bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_verbose,
                    Diagnostics *diagnostics) {
     if (!plan->programs.count)
@@ -210,7 +215,11 @@ bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_v
     if (!is_fine)
         report_own_bug(diagnostics, NO_SPAN, "cannot load the program", "its object is damaged");
     for (size_t i = 0; is_fine && i < plan->programs.count; i++)
-        is_fine = attach_program(&attacher, &plan->programs.items[i]);
+        if (!runs_latest_first(&plan->programs.items[i]))
+            is_fine = attach_program(&attacher, &plan->programs.items[i]);
+    for (size_t i = plan->programs.count; is_fine && i-- > 0;)
+        if (runs_latest_first(&plan->programs.items[i]))
+            is_fine = attach_program(&attacher, &plan->programs.items[i]);
     loader_close(&attacher.loader);
     object_close(attacher.object);
     return is_fine;

@@ -108,6 +108,19 @@ static bool is_whole_map(const Node *node) {
     return node->kind == NODE_MAP && !node->list.count;
 }
 
+// Printing or clearing a map that nothing fills is harmless, and does nothing.
+static bool is_filled(Checker *k, Node *call) {
+    Node *map = call->list.items[0];
+    map->type = &type_void;
+    call->store = map->store;
+    if (map->store->first_write || !k->is_last_round)
+        return true;
+    if (!k->is_incomplete)
+        report_unwritten(k, map, SEVERITY_WARNING);
+    *call = *make_block(k->c, call->span, NULL);
+    return false;
+}
+
 static const Type *check_map_action(Checker *k, Node *call) {
     Node *map = call->list.items[0];
     if (!is_whole_map(map)) {
@@ -116,8 +129,8 @@ static const Type *check_map_action(Checker *k, Node *call) {
             advise(k, "`delete` removes one key");
         return &type_void;
     }
-    check_key(k, map, true);
-    call->store = map->store;
+    if (!is_filled(k, call))
+        return &type_void;
     return set_action(k, call,
                       (PlanAction){.kind = is_call_to(call, "clear") ? ACTION_CLEAR : ACTION_ZERO},
                       (Nodes){0});
@@ -133,8 +146,8 @@ static const Type *check_print(Checker *k, Node *call) {
                           "only a whole map is printed with a limit and a divisor");
         return set_action(k, call, (PlanAction){.kind = ACTION_PRINT}, call->list);
     }
-    check_key(k, first, true);
-    call->store = first->store;
+    if (!is_filled(k, call))
+        return &type_void;
     Wide settings[2] = {0};
     for (size_t i = 1; i < call->list.count; i++)
         expect_constant(k, call->list.items[i], 0, INT64_MAX, &settings[i - 1]);

@@ -47,7 +47,7 @@ static const Type *check_entry(Checker *k, Node *call) {
                map->text);
         return &type_bool;
     }
-    check_key(k, map, false);
+    check_key(k, map);
     is_ever_written(k, map);
     return &type_bool;
 }

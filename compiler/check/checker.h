@@ -62,8 +62,8 @@ bool is_place(const Node *node);
 // storage.c
 const Type *check_variable(Checker *k, Node *node);
 const Type *check_map(Checker *k, Node *node);
-// Checks the key alone, if there is one or `is_whole` is false.
-void check_key(Checker *k, Node *map, bool is_whole);
+void check_key(Checker *k, Node *map);
+void report_unwritten(Checker *k, const Node *node, Severity severity);
 bool is_ever_written(Checker *k, const Node *node);
 const Type *check_self(Checker *k, Node *node);
 const Type *check_assignment(Checker *k, Node *node);

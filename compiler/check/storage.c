@@ -22,29 +22,27 @@ const Type *check_variable(Checker *k, Node *node) {
     return variable->type;
 }
 
-static void suggest_store(Checker *k, const Store *store) {
+void report_unwritten(Checker *k, const Node *node, Severity severity) {
+    const Store *store = node->store;
     Suggestion suggestion = {.word = store->name};
     vec_each (other, &k->c->stores)
         if ((*other)->first_write && (*other)->is_private == store->is_private)
             suggestion_offer(&suggestion, (*other)->name);
-    diagnostic_suggest(k->last, &suggestion);
+    diagnostic_suggest(
+        (severity == SEVERITY_ERROR ? report_error : report_warning)(
+            k->diagnostics, node->span, "nothing is ever assigned to %s", store->name),
+        &suggestion);
 }
 
 bool is_ever_written(Checker *k, const Node *node) {
-    if (!node->store->first_write && !k->is_incomplete) {
-        reject(k, node, "nothing is ever assigned to %s", node->store->name);
-        suggest_store(k, node->store);
-    }
+    if (!node->store->first_write && !k->is_incomplete)
+        report_unwritten(k, node, SEVERITY_ERROR);
     return node->store->first_write != NULL;
 }
 
-void check_key(Checker *k, Node *map, bool is_whole) {
+void check_key(Checker *k, Node *map) {
     Store *store = map->store;
     map->type = &type_void;
-    if (is_whole && !map->list.count) {
-        is_ever_written(k, map);
-        return;
-    }
     if (!store->first_access) {
         store->first_access = map;
         store->key = map->list.count ? &type_unknown : NULL;
@@ -78,7 +76,7 @@ static const Type *reading_of(Checker *k, const Measure *measure) {
 
 const Type *check_map(Checker *k, Node *node) {
     Store *store = node->store;
-    check_key(k, node, false);
+    check_key(k, node);
     if (!is_ever_written(k, node) || !store->measures.count)
         return store->value;
     const Type *type = reading_of(k, &store->measures.items[0]);
@@ -177,7 +175,7 @@ const Type *check_assignment(Checker *k, Node *node) {
     }
     const Type *type = check_value(k, node->right);
     if (target->kind == NODE_MAP)
-        check_key(k, target, false);
+        check_key(k, target);
     else if (target->kind == NODE_SELF)
         check_task(k, target);
     const Type *old = variable ? variable->type : target->store->value;
@@ -200,7 +198,7 @@ const Type *check_assignment(Checker *k, Node *node) {
 
 const Type *check_update(Checker *k, Node *node) {
     Store *store = node->left->store;
-    check_key(k, node->left, false);
+    check_key(k, node->left);
     note_write(k, store, node);
     vec_each (sample, &node->list)
         check_sample(k, *sample, &store->measures.items[(*sample)->integer], store->query != NULL);
@@ -211,7 +209,8 @@ static const Type *entry_type(Checker *k, Node *map) {
     if (map->kind != NODE_MAP || map->list.count)
         return reject(k, map, "`for` goes over a whole map, or a range such as `0..10`");
     Store *store = map->store;
-    check_key(k, map, true);
+    map->type = &type_void;
+    is_ever_written(k, map);
     if (!store->key)
         return store->first_write ? reject(k, map, "%s has no keys to go over", store->name)
                                   : &type_unknown;

@@ -21,8 +21,18 @@ Value divide_signed(Generator *g, IrOperator op, Value left, Value right) {
                      sign_mask(g, op == IR_DIVIDE ? ir_apply(g->ir, IR_XOR, left, right) : left));
 }
 
-static Value divide(Generator *g, IrOperator op, Value left, Value right, bool is_signed) {
+// The operator itself, where the user wrote one between the two operands.
+static Span operator_span(const Node *node) {
+    Span left = node->left->span, right = node->right->span;
+    for (uint32_t at = left.end; left.file == right.file && at < right.start; at++)
+        if (left.file->text[at] == *operator_text(node->op))
+            return (Span){left.file, at, at + 1};
+    return node->span;
+}
+
+static Value divide(Generator *g, const Node *node, Value left, Value right, bool is_signed) {
     Ir *ir = g->ir;
+    IrOperator op = node->op == OP_DIVIDE ? IR_DIVIDE : IR_REMAINDER;
     uint64_t constant = 0;
     if (ir_is_constant(right, &constant) && constant)
         return is_signed ? divide_signed(g, op, left, right) : ir_apply(ir, op, left, right);
@@ -31,7 +41,8 @@ static Value divide(Generator *g, IrOperator op, Value left, Value right, bool i
     ir_store(ir, result,
              is_signed ? divide_signed(g, op, left, right) : ir_apply(ir, op, left, right), 8);
     Spot after = ir_otherwise(ir, by_zero);
-    count_warning(g, "this divided by zero, which gives 1", "test the divisor first");
+    count_event(g, (PlanCounter){COUNTER_WARNING, operator_span(node),
+                                 "this divided by zero, which gives 1", "test the divisor first"});
     ir_enter(ir, after);
     return ir_load(ir, result, 8);
 }
@@ -70,8 +81,7 @@ Value generate_arithmetic(Generator *g, const Node *node, Value left, Value righ
         return add_or_subtract(g, node, left, right);
     case OP_DIVIDE:
     case OP_REMAINDER:
-        return divide(g, node->op == OP_DIVIDE ? IR_DIVIDE : IR_REMAINDER, left, right,
-                      type_is_signed(result));
+        return divide(g, node, left, right, type_is_signed(result));
     case OP_SHIFT_LEFT:
     case OP_SHIFT_RIGHT:
         return ir_apply(ir,

@@ -97,14 +97,20 @@ static void add_buckets(Text *text, const Tally *tally, const Tally *extremes) {
     text_add_char(text, ']');
 }
 
+// `stats` has the names that it has in a block.
+static const char *figure_name(const Value *summary, const char *name) {
+    if (summary->kind == VALUE_STATS)
+        return equal(name, "sum") ? "total" : equal(name, "avg") ? "average" : name;
+    return equal(name, "p99.9") ? "p999" : name;
+}
+
 static void add_summary(Text *text, const char *name, const Value *summary) {
     Figure figures[MOST_FIGURES];
     size_t count = summary_figures(summary, figures);
     const Tally *tally = summary->histogram.tally;
     open_field(text, name, '{');
     for (size_t i = 0; i < count; i++)
-        add_value_field(text, equal(figures[i].name, "p99.9") ? "p999" : figures[i].name,
-                        &figures[i].value);
+        add_value_field(text, figure_name(summary, figures[i].name), &figures[i].value);
     if (summary->kind == VALUE_HISTOGRAM)
         add_buckets(text, tally, tally->has_min ? tally : summary->histogram.fine);
     text_add_char(text, '}');
