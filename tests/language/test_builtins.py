@@ -79,7 +79,7 @@ def test_rand_varies_over_32_bits():
 @pytest.mark.guest
 def test_kernel_symbols_and_addresses():
     address = kernel_address("vfs_read")
-    assert printed(f'(kaddr("vfs_read"), ksym({address}), str(kaddr("linux_banner"), 14))') == [
+    assert printed(f'(kaddr("vfs_read"), ksym({address}), str(kaddr("linux_banner"), 13))') == [
         address, "vfs_read", "Linux version"]
 
 
