@@ -40,7 +40,7 @@ typedef enum {
     SHAPE_STACK,         // the 64-bit id of a StackRecord, or 0 for an empty stack
 } ShapeKind;
 
-enum { STRING_CUT_MARK = 1 };
+enum { STRING_CUT_MARK = 1, INET_SIZE = 24 };
 
 typedef enum { STACK_STYLE_BPFTRACE, STACK_STYLE_PERF, STACK_STYLE_RAW } StackStyle;
 

@@ -225,6 +225,10 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
         Labels errors = {.names = find_ctype(c, c->library, NULL, "enum errno")->labels->names};
         return named_number(c, arena_copy(c->arena, &errors, sizeof errors));
     }
+    if (is_named(name, "signal"))
+        return named_number(c, find_ctype(c, c->library, NULL, "enum signal")->labels);
+    if (is_named(name, "inet"))
+        return type_opaque(c->arena, SHAPE_INET, INET_SIZE, NULL);
     if (is_named(name, "syscall"))
         return named_number(c, syscall_names(c));
     if (is_named(name, "cgroup"))

@@ -281,6 +281,8 @@ Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
     const Builtin *builtin = builtin_find(syntax->text);
     if (builtin && (builtin->name[0] != '_' || e->scope->is_library))
         return expand_builtin(e, builtin, syntax, wants_value);
+    if (is_bare && e->scope->is_library && equal(syntax->text, "__on_source"))
+        return make_bool(c, expander_span(e, syntax), e->block->subject != NULL);
     if (is_bare && equal(syntax->text, "null"))
         return node_new(c->arena, NODE_NULL, expander_span(e, syntax));
     int64_t value = 0;

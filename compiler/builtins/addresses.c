@@ -109,7 +109,7 @@ static const Type *check_ntop(Checker *k, Node *call) {
         expect_number(k, call->list.items[0]);
     expect(k, address, address->type->kind == TYPE_INTEGER || size == 4 || size == 16,
            "an integer, or an array of 4 or 16 bytes");
-    return type_opaque(k->arena, SHAPE_INET, 24, NULL);
+    return type_opaque(k->arena, SHAPE_INET, INET_SIZE, NULL);
 }
 
 static Value generate_ntop(Generator *g, Node *call, Value into) {

@@ -1,6 +1,6 @@
 // Operators, casts and units. Arithmetic is 64-bit, and signed if either side is or it subtracts.
 #include "base/system/cgroup.h"
-#include "compiler/check/checker.h"
+#include "compiler/builtins/builtin.h"
 
 static bool is_bare_number(const Node *node) {
     return node->kind == NODE_INTEGER && unit_is_none(node->unit) && node->integer != 0;
@@ -104,7 +104,8 @@ static bool is_operand(Checker *k, const Node *node, const Node *operand, const 
 
 const Type *arithmetic_type(Checker *k, const Node *node, const Type *left, const Type *right) {
     // As in `@n = @n + 1`, where the type comes only from itself.
-    if (k->guesses && !k->is_last_round && (left->kind == TYPE_UNKNOWN) != (right->kind == TYPE_UNKNOWN))
+    if (k->guesses && !k->is_last_round &&
+        (left->kind == TYPE_UNKNOWN) != (right->kind == TYPE_UNKNOWN))
         *(left->kind == TYPE_UNKNOWN ? &left : &right) = type_integer(k->arena, 8, SIGN_EITHER);
     bool has_left = is_operand(k, node, node->left, left);
     if (!is_operand(k, node, node->right, right) || !has_left)
@@ -185,6 +186,17 @@ static void compare_with_cgroup(Checker *k, Node *node) {
         vec_push(k->arena, &detail_of(k->c, node)->values, (int64_t)group.cgroup_id);
 }
 
+// `raddr == "10.0.0.1"` means `raddr == ntop(pton("10.0.0.1"))`.
+static void read_as_address(Checker *k, Node **literal) {
+    static const char *const conversions[] = {"pton", "ntop"};
+    for (size_t i = 0; i < COUNT_OF(conversions); i++) {
+        Node *call = make_call(k->c, conversions[i], (*literal)->span);
+        vec_push(k->arena, &call->list, *literal);
+        *literal = call;
+    }
+    check(k, *literal);
+}
+
 static bool is_cgroup(const Type *type) {
     return type->kind == TYPE_TOKEN && type->shape == SHAPE_CGROUP;
 }
@@ -205,6 +217,9 @@ static const Type *check_comparison(Checker *k, Node *node) {
         node->left = node->right;
         node->right = literal;
     }
+    if (node->right->kind == NODE_STRING && node->left->type->kind == TYPE_BLOB &&
+        node->left->type->shape == SHAPE_INET)
+        read_as_address(k, &node->right);
     const Type *left = node->left->type, *right = node->right->type;
     if (left->kind == TYPE_UNKNOWN || right->kind == TYPE_UNKNOWN)
         return &type_bool;
