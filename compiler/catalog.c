@@ -17,7 +17,7 @@ static const char *field_type_text(Compiler *c, const Field *field) {
 static CatalogEntry source_entry(Compiler *c, Source *source) {
     declare_source(c, source);
     CatalogEntry entry = {
-        .name = source->syntax->name.text, .is_source = true, .doc = source->syntax->doc};
+        .name = source_usage(c, source), .is_source = true, .doc = source->syntax->doc};
     for (int is_common = 0; is_common < 2; is_common++) {
         vec_each (field, &source->fields)
             if (field->is_common == is_common && is_public_field(field))

@@ -102,7 +102,7 @@ static void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
     vec_each (item, &syntax->sources) {
         Word name = (*item)->name;
         const Provider *provider = provider_find(name.text);
-        const Source *twin = find_source(c, parent, name.text);
+        const Source *twin = find_source(c, parent, name.text, (*item)->parameters.count);
         if (strchr(name.text, ':') || has_wildcard(name.text) ||
             (provider && !equal(name.text, provider->short_name ? provider->short_name : "")))
             report_error(c->diagnostics, name.span,
@@ -182,6 +182,7 @@ static void define_facts(Compiler *c) {
     define(c, "__has_command", make_bool(c, NO_SPAN, target->kind == TARGET_COMMAND));
     define(c, "__in_pid_namespace", make_bool(c, NO_SPAN, machine_in_pid_namespace()));
     define(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
+    define(c, "__return_address_size", make_integer(c, NO_SPAN, c->arch->first_stack_argument));
     define(c, "__compat_syscalls", make_integer(c, NO_SPAN, COMPAT_SYSCALL_BASE));
 }
 

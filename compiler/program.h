@@ -115,6 +115,7 @@ typedef struct {
     Binary *binary;
     uint64_t address;
     const UsdtSite *site;
+    bool is_clone; // the compiler made this copy of a function, perhaps with other parameters
 } Probe;
 
 typedef VEC(Probe) Probes;
@@ -159,6 +160,7 @@ struct Source {
     Scope *scope;
     VEC(Field) fields;
     const char *quiet_hint, *target_note;
+    Word subject; // with parameters, each subject has a copy of the source to itself
     bool is_resolving, is_used;
 };
 
@@ -219,7 +221,7 @@ typedef struct Compiler {
     Blocks blocks;
     VEC(ScriptOption) script_options;
     size_t node_count;
-    unsigned expansion_depth;
+    unsigned expansion_depth, source_depth;
 
     Labels probe_names, function_names;
     Labels error_descriptions, signal_names;
@@ -283,7 +285,9 @@ void settings_finish(Compiler *c);
 Scope *scope_new(Compiler *c, const Scope *parent, bool is_library);
 void scope_declare(Compiler *c, Scope *scope, const Syntax *items);
 Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span);
-Source *find_source(const Compiler *c, const Scope *from, const char *name);
+Source *find_source(const Compiler *c, const Scope *from, const char *name, size_t parameter_count);
+// As a query names it: "disk", "call:PATH:FUNCTION".
+const char *source_usage(Compiler *c, const Source *source);
 // Gives a source its scope and fields, the first time.
 void declare_source(Compiler *c, Source *source);
 // An index into `source->fields`, or NONE.

@@ -1,5 +1,10 @@
 // Finds what each subject means: a source, or probes.
+#include <string.h>
+
 #include "compiler/probes/provider.h"
+
+// A source with parameters could otherwise make copies of itself for ever.
+enum { DEEPEST_SOURCE = 32 };
 
 static void use_source(Compiler *c, Source *source, Span span);
 
@@ -10,8 +15,10 @@ static Block *add_block(Compiler *c, Block block) {
 }
 
 static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list, Table *seen) {
-    Search search = search_probes(c, pattern, false);
-    if (!search.found.count && search.miss.message)
+    Search search = search_probes(c, block->scope, pattern, false);
+    // A source's list holds alternatives, and the first says best what is missing.
+    if (!search.found.count && search.miss.message &&
+        !(block->scope->is_library && block->misses.count))
         vec_push(c->arena, &block->misses, search.miss);
     vec_each (probe, &search.found) {
         // A probe that two patterns match still runs its block once.
@@ -27,19 +34,42 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
     }
 }
 
+static Source *source_named(Compiler *c, const Scope *scope, Word subject) {
+    Strings parts = split_pattern(c, scope, subject.text);
+    Source *source = find_source(c, scope, parts.items[0], parts.count - 1);
+    if (!source || parts.count == 1)
+        return source;
+    vec_each (used, &c->used_sources)
+        if ((*used)->syntax == source->syntax && equal((*used)->subject.text, subject.text) &&
+            !strchr(subject.text, '$'))
+            return *used;
+    Source *copy = arena_new(c->arena, Source);
+    *copy = (Source){.syntax = source->syntax,
+                     .scope = scope_new(c, source->scope->parent, source->scope->is_library),
+                     .subject = subject};
+    for (size_t i = 1; i < parts.count; i++)
+        table_set(c->arena, &copy->scope->constants, source->syntax->parameters.items[i - 1]->text,
+                  make_named(c, NODE_STRING, subject.span, parts.items[i], NULL));
+    return copy;
+}
+
 // One block for each source among the subjects, and one for all the probes.
 static void add_blocks(Compiler *c, Block pattern, const Words *subjects) {
     Block on_probes = pattern;
     Table seen = {0};
     vec_each (subject, subjects) {
-        Source *source = find_source(c, pattern.scope, subject->text);
+        Source *source = source_named(c, pattern.scope, *subject);
         if (source) {
             use_source(c, source, subject->span);
             pattern.span = subject->span;
             add_block(c, pattern)->subject = source;
         } else {
             on_probes.span = on_probes.span.file ? on_probes.span : subject->span;
-            add_matches(c, &on_probes, *subject, subjects->count > 1, &seen);
+            // What the user's arguments fail to match is shown in the user's text.
+            Word probe = *subject;
+            if (pattern.owner && pattern.owner->subject.text)
+                probe.span = pattern.owner->subject.span;
+            add_matches(c, &on_probes, probe, subjects->count > 1, &seen);
         }
     }
     if (on_probes.span.file)
@@ -52,16 +82,19 @@ static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source
 }
 
 static void use_source(Compiler *c, Source *source, Span span) {
-    if (source->is_resolving) {
+    if (source->is_resolving || c->source_depth == DEEPEST_SOURCE) {
         report_error(c->diagnostics, span, "the source `%s` cannot listen to itself",
                      source->syntax->name.text);
         c->cannot_go_on = true;
+        return;
     }
-    if (source->is_used)
+    if (source->is_used || c->cannot_go_on)
         return;
     source->is_used = source->is_resolving = true;
     declare_source(c, source);
+    c->source_depth++;
     add_blocks_of(c, &source->syntax->body, source->scope, source);
+    c->source_depth--;
     source->is_resolving = false;
     vec_push(c->arena, &c->used_sources, source);
     const Target *target = &c->options->target;

@@ -1,4 +1,6 @@
 // Declarations: what a file or a source names.
+#include <ctype.h>
+
 #include "compiler/program.h"
 
 Scope *scope_new(Compiler *c, const Scope *parent, bool is_library) {
@@ -75,15 +77,28 @@ void scope_declare(Compiler *c, Scope *scope, const Syntax *items) {
         declare_map(c, scope, map);
 }
 
-Source *find_source(const Compiler *c, const Scope *from, const char *name) {
+Source *find_source(const Compiler *c, const Scope *from, const char *name,
+                    size_t parameter_count) {
     // The user's come last, and hide the library's from all but the library.
     for (size_t i = c->sources.count; i-- > 0;) {
         Source *source = c->sources.items[i];
         if (equal(source->syntax->name.text, name) &&
+            source->syntax->parameters.count == parameter_count &&
             (source->scope->is_library || !from->is_library))
             return source;
     }
     return NULL;
+}
+
+const char *source_usage(Compiler *c, const Source *source) {
+    Text text = {0};
+    text_add(&text, source->syntax->name.text);
+    vec_each (parameter, &source->syntax->parameters) {
+        text_add_char(&text, ':');
+        for (const char *at = (*parameter)->text; *at; at++)
+            text_add_char(&text, (char)toupper((unsigned char)*at));
+    }
+    return text_finish(&text, c->arena);
 }
 
 int find_field(const Source *source, const char *name) {

@@ -77,14 +77,14 @@ static uint32_t number_of(Compiler *c, Labels *labels, Table *numbers, const cha
 }
 
 // Probes with the same text here can run the same code.
-static const char *kind_of(Compiler *c, const Probe *probe, bool by_arguments, bool by_site) {
+static const char *kind_of(Compiler *c, const Probe *probe, bool by_arguments, bool by_address) {
     Text text = {0};
-    text_printf(&text, "%s %d %s %p", probe->provider->name, probe->attach,
+    text_printf(&text, "%s %d %d %s %p", probe->provider->name, probe->attach, probe->is_clone,
                 probe->syscall ? probe->plan.event : "", (void *)probe->binary);
     // The runtime runs these itself, each with its own period or place in the order.
     if (probe_has(probe, PROVIDER_TIMED))
         text_add(&text, probe->plan.name);
-    if (by_site && probe->binary && !binary_has_fixed_addresses(probe->binary))
+    if (by_address && probe->binary && !binary_has_fixed_addresses(probe->binary))
         text_printf(&text, " %llu", (unsigned long long)probe->address);
     Arguments arguments = by_arguments ? probe_arguments(c, probe) : (Arguments){0};
     vec_each (argument, &arguments) {
@@ -175,6 +175,8 @@ void split_pass(Compiler *c) {
         Table copies = {0};
         vec_each (probe, &block->probes) {
             choose_attachment(c, block, probe, needs_fields);
+            probe->is_clone = probe->function && (strstr(probe->plan.name, ".constprop.") ||
+                                                  strstr(probe->plan.name, ".isra."));
             probe->plan.index = number_of(c, &c->probe_names, &probe_numbers, probe->plan.name);
             if (probe->function)
                 probe->plan.index |=

@@ -144,9 +144,9 @@ const char *build_doc(Parser *parser, const char *lines) {
     return *text ? text : NULL;
 }
 
-void open_source(Parser *parser, Word name, const char *doc) {
+void open_source(Parser *parser, Word name, Nodes parameters, const char *doc) {
     SourceSyntax *source = arena_new(parser->arena, SourceSyntax);
-    *source = (SourceSyntax){.name = name, .doc = build_doc(parser, doc)};
+    *source = (SourceSyntax){.name = name, .parameters = parameters, .doc = build_doc(parser, doc)};
     vec_push(parser->arena, &parser->top->sources, source);
     parser->items = &source->body;
 }

@@ -31,4 +31,4 @@ TypeDefinition *build_definition(Parser *parser, Extent extent, const char *tag,
 void set_clause(Parser *parser, Node **clause, Node *value, const char *word);
 // The text of `///` lines, or null.
 const char *build_doc(Parser *parser, const char *lines);
-void open_source(Parser *parser, Word name, const char *doc);
+void open_source(Parser *parser, Word name, Nodes parameters, const char *doc);

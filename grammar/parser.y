@@ -51,6 +51,7 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %type <Node *> block statement compound branch loop_head value argument expression unary postfix
 %type <Node *> primary predicate initial parameter width
 %type <Nodes> statements arguments argument_list parameters parameter_list dimensions
+%type <Nodes> source_parameters
 %type <Words> probes
 %type <Column> column
 %type <Columns> columns
@@ -94,9 +95,11 @@ program:
 ;
 
 source:
-  SOURCE PROBE '{' { open_source(parser, build_word(parser, $2, @2), $1); }
+  SOURCE PROBE source_parameters '{' { open_source(parser, build_word(parser, $2, @2), $3, $1); }
   source_items SOURCE_CLOSE { parser->items = parser->top; }
 ;
+
+source_parameters: %empty { $$ = NO_NODES; } | '(' parameter_list ')' { $$ = $2; } ;
 
 source_items: %empty | source_items item ITEM_END | source_items error ITEM_END { yyerrok; } ;
 

@@ -195,6 +195,7 @@ typedef struct {
 
 struct SourceSyntax {
     Word name;
+    Nodes parameters; // `call:PATH:FUNCTION` gives two
     const char *doc;
     Syntax body;
 };

@@ -267,6 +267,8 @@ Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *
         return string_value(user_name(decoder, word_at(bytes, WORD)));
     case SHAPE_CGROUP:
     case SHAPE_CGROUP_PATHS:
+        if (shape->kind == SHAPE_CGROUP && !word_at(bytes, WORD))
+            return (Value){.kind = VALUE_NULL};
         return string_value(cgroup_text(decoder, arena, shape, word_at(bytes, WORD)));
     case SHAPE_TIME:
         return string_value(decode_time(decoder, arena, shape->text, word_at(bytes, WORD)));

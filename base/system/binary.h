@@ -83,5 +83,7 @@ typedef struct {
 
 // From DWARF, here or in a separate debug file; null when there is none for that address.
 const BinarySignature *binary_signature(Binary *binary, uint64_t address);
+// Whether DWARF says that the compiler put this function's body inside its callers.
+bool binary_inlines(Binary *binary, const char *name);
 // "struct x", "union x", "enum x" or a typedef's name, from DWARF; or null.
 const CType *binary_type(Binary *binary, const char *name);

@@ -273,3 +273,25 @@ bool debug_info_complete(DebugInfo *info, Dwarf_Die *type) {
         *type = *found;
     return found != NULL;
 }
+
+static bool has_inlined(Dwarf_Die *scope, const char *name, unsigned depth) {
+    for (Dwarf_Die child = {0}; depth < DEEPEST_DWARF && die_next_child(scope, &child);) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_namespace && has_inlined(&child, name, depth + 1))
+            return true;
+        if (tag == DW_TAG_subprogram && die_number_or(&child, DW_AT_inline, 0) & DW_INL_inlined &&
+            strcmp(die_name(&child), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool binary_inlines(Binary *binary, const char *name) {
+    DebugInfo *info = binary_debug_info(binary);
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die top;
+    while (info && dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0)
+        if (has_inlined(&top, name, 0))
+            return true;
+    return false;
+}

@@ -247,6 +247,33 @@ static Value generate_join(Generator *g, Node *call, Value into) {
     return NULL;
 }
 
+static const Type *check_unpaired(Checker *k, Node *call) {
+    expect_literal(k, call->list.items[0]);
+    return &type_void;
+}
+
+static Value generate_unpaired(Generator *g, Node *call, Value into) {
+    (void)into;
+    count_event(g, (PlanCounter){COUNTER_UNPAIRED, NO_SPAN, call->list.items[0]->text, NULL});
+    return NULL;
+}
+
+static const Type *check_caution(Checker *k, Node *call) {
+    expect_number(k, call->list.items[1]);
+    expect_literal(k, call->list.items[2]);
+    return expect_number(k, call->list.items[0]) ? call->list.items[0]->type : &type_unknown;
+}
+
+// It passes its value on, so that it is dropped with a field that nobody reads.
+static Value generate_caution(Generator *g, Node *call, Value into) {
+    (void)into;
+    Spot after = ir_spot(g->ir);
+    generate_jump_unless(g, call->list.items[1], after);
+    count_event(g, (PlanCounter){COUNTER_WARNING, NO_SPAN, call->list.items[2]->text, NULL});
+    ir_enter(g->ir, after);
+    return generate(g, call->list.items[0]);
+}
+
 enum { ON_MAP = BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP };
 
 const Builtin action_builtins[] = {
@@ -267,6 +294,8 @@ const Builtin action_builtins[] = {
      .generate = generate_action},
     {"join", 1, 2, BUILTIN_EFFECT, .check = check_join, .generate = generate_join},
     {"exit", 0, 1, BUILTIN_EFFECT, .check = check_exit, .generate = generate_exit},
+    {"unpaired", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unpaired},
+    {"caution", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__register_as_int", 1, 1, .check = check_register_as_int,
      .generate = generate_register_as_int},
     {0},

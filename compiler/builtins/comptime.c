@@ -17,7 +17,7 @@ static bool has_literals(Compiler *c, const Node *call, size_t count) {
 static bool ask_kernel(Compiler *c, const Node *call) {
     const char *name = call->list.items[0]->text;
     if (is_call_to(call, "has_probe"))
-        return search_probes(c, (Word){name, call->span}, true).found.count > 0;
+        return search_probes(c, call->scope, (Word){name, call->span}, true).found.count > 0;
     if (is_call_to(call, "has_constant"))
         return kernel_enumerator(c->kernel, name, &(int64_t){0});
     const CType *type = find_ctype(c, call->scope, NULL, name);

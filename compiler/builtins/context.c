@@ -262,6 +262,11 @@ static Value generate_in_compat_syscall(Generator *g, Node *call, Value into) {
     return in_compat_syscall(g);
 }
 
+static Value generate_is_clone(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    return ir_int(g->ir, g->probe->is_clone);
+}
+
 static const Type *check_emit(Checker *k, Node *call) {
     return reject(k, call, "`emit` belongs in a block inside a `source`");
 }
@@ -292,6 +297,8 @@ const Builtin context_builtins[] = {
     {"__helper", 1, 6, .check = check_helper, .generate = generate_helper},
     {"__in_compat_syscall", 0, 0, BUILTIN_BARE | BUILTIN_OF_TASK, .check = check_word,
      .generate = generate_in_compat_syscall},
+    {"__is_clone", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_word,
+     .generate = generate_is_clone},
     {"__started", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__command_pid", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .check = check_word,

@@ -108,8 +108,16 @@ Arguments slot_arguments(Compiler *c, const CSignature *signature) {
     return arguments;
 }
 
-// Splits at colons outside quotes, and puts the script's arguments in place of $1 and the like.
-static Strings split_pattern(Compiler *c, const char *text) {
+// The string that `$name` stands for, where `text` is past the dollar sign; or null.
+static const char *parameter_at(const Scope *scope, const char *text, size_t *length) {
+    for (*length = 0; isalnum((unsigned char)text[*length]) || text[*length] == '_';)
+        ++*length;
+    const Node *value = scope ? table_find(&scope->constants, text, *length) : NULL;
+    return value && value->kind == NODE_STRING ? value->text : NULL;
+}
+
+Strings split_pattern(Compiler *c, const Scope *scope, const char *text) {
+    size_t length = 0;
     Strings parts = {0};
     Text part = {0};
     bool is_quoted = false;
@@ -126,6 +134,9 @@ static Strings split_pattern(Compiler *c, const char *text) {
             if (number >= 1 && number <= c->options->positional.count)
                 text_add(&part, c->options->positional.items[number - 1]);
             text = end - 1;
+        } else if (*text == '$' && parameter_at(scope, text + 1, &length)) {
+            text_add(&part, parameter_at(scope, text + 1, &length));
+            text += length;
         } else {
             text += *text == '\\' && text[1];
             text_add_char(&part, *text);
@@ -141,11 +152,14 @@ static void report_unknown_subject(Compiler *c, Word pattern, const char *name) 
     }
     Diagnostic *error = report_error(c->diagnostics, pattern.span,
                                      "there is no source or kind of probe named `%s`", name);
-    if (find_source(c, c->user, name)) {
-        error->message =
-            arena_printf(c->arena, "the source `%s` takes nothing after its name", name);
-        return;
+    vec_each (source, &c->sources) {
+        if (!equal((*source)->syntax->name.text, name))
+            continue;
+        error->message = arena_printf(c->arena, "this is not how the source `%s` is named", name);
+        diagnostic_help(error, "write `%s`", source_usage(c, *source));
     }
+    if (error->remarks.count)
+        return;
     Suggestion suggestion = {.word = name};
     vec_each (source, &c->sources)
         suggestion_offer(&suggestion, (*source)->syntax->name.text);
@@ -154,9 +168,9 @@ static void report_unknown_subject(Compiler *c, Word pattern, const char *name) 
         diagnostic_help(error, "`useq list` shows the sources and probes");
 }
 
-Search search_probes(Compiler *c, Word pattern, bool is_listing) {
+Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_listing) {
     Search search = {.c = c, .pattern = pattern, .is_listing = is_listing};
-    Strings parts = split_pattern(c, pattern.text);
+    Strings parts = split_pattern(c, scope, pattern.text);
     search.provider = provider_find(parts.items[0]);
     search.parts = (Strings){parts.items + 1, parts.count - 1, parts.count - 1};
     if (!search.provider) {
@@ -175,10 +189,10 @@ Search search_probes(Compiler *c, Word pattern, bool is_listing) {
 }
 
 Probes list_probes(Compiler *c, const char *pattern) {
-    Strings parts = split_pattern(c, pattern);
+    Strings parts = split_pattern(c, NULL, pattern);
     const Provider *only = parts.count > 1 ? provider_find(parts.items[0]) : NULL;
     if (only && parts.count > only->least)
-        return search_probes(c, (Word){pattern, NO_SPAN}, true).found;
+        return search_probes(c, NULL, (Word){pattern, NO_SPAN}, true).found;
     if (only)
         pattern = arena_printf(c->arena, "%s%s", only->name, strchr(pattern, ':'));
     Probes found = {0};
@@ -187,7 +201,7 @@ Probes list_probes(Compiler *c, const char *pattern) {
         if (only ? provider != only : !provider->everything || provider->flags & PROVIDER_RETURN)
             continue;
         const char *everything = provider->everything ? provider->everything : pattern;
-        Probes all = search_probes(c, (Word){everything, NO_SPAN}, true).found;
+        Probes all = search_probes(c, NULL, (Word){everything, NO_SPAN}, true).found;
         vec_each (probe, &all)
             if (wildcard_match(pattern, probe->plan.name))
                 vec_push(c->arena, &found, *probe);

@@ -43,7 +43,9 @@ const Provider *provider_find(const char *name);
 void provider_suggest(Suggestion *suggestion);
 
 // Reports a malformed pattern; one that only matches nothing leaves `miss`.
-Search search_probes(Compiler *c, Word pattern, bool is_listing);
+Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_listing);
+// Splits at colons outside quotes, and puts values in place of `$1` and a source's `$parameter`.
+Strings split_pattern(Compiler *c, const Scope *scope, const char *text);
 // Matches a pattern against the full names of every kind that can be listed.
 Probes list_probes(Compiler *c, const char *pattern);
 Arguments probe_arguments(Compiler *c, const Probe *probe);

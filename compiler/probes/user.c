@@ -38,12 +38,22 @@ static void place_probe(Probe *probe, Binary *binary, const char *path, uint64_t
 }
 
 static void miss_function(Search *search, Binary *binary, const char *path, const char *name) {
+    if (has_wildcard(name)) {
+        search_miss(search, NULL, "no function of %s matches `%s`", path, name);
+        return;
+    }
     Suggestion suggestion = {.word = name};
     BinarySymbols all = binary_functions(binary, "*");
     vec_each (symbol, &all) {
         suggestion_offer(&suggestion, symbol->name);
         if (starts_with(symbol->name, name) && symbol->name[strlen(name)] == '.')
             suggestion = (Suggestion){name, symbol->name, 0};
+    }
+    if (!(suggestion.best && suggestion.distance == 0) && binary_inlines(binary, name)) {
+        search_miss(search, "trace its caller, or rebuild with `__attribute__((noinline))` on it",
+                    "`%s` was inlined wherever %s calls it, so there is no call to trace", name,
+                    path);
+        return;
     }
     const char *listing = arena_printf(
         search->c->arena,

@@ -2,15 +2,10 @@
 
 import pytest
 from harness import Process, query, spawn, start, workload
-from harness.devices import null_disk
+from harness.devices import dd, null_disk
 
 MILLISECOND = 1_000_000
 SECTOR = 512
-
-
-def dd(disk, size, count, *options):
-    return ["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct", f"bs={size}",
-            f"count={count}", "status=none", *options]
 
 
 def on(disk, measures):

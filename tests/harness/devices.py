@@ -36,6 +36,12 @@ class Disk:
         Path("/sys/block", self.name, "queue", setting).write_text(str(value))
 
 
+def dd(disk: Disk, size: int, count: int, *options: str) -> list[str]:
+    """The command that reads `count` blocks, past the page cache."""
+    return ["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct", f"bs={size}",
+            f"count={count}", "status=none", *options]
+
+
 def load_module(name: str, *parameters: str) -> None:
     assert GUEST, "modules are loaded only in a guest"
     if not Path("/sys/module", name).exists():

@@ -1,0 +1,47 @@
+// Calls that are recursive, concurrent, cloned and inlined, each timed by its caller.
+#include "workload.h"
+
+static long level_time;
+
+__attribute__((noinline)) long descend(long depth);
+
+// Each level sleeps on the way down, so level n takes about n times as long as level 1.
+// NOLINTNEXTLINE(misc-no-recursion)
+long descend(long depth) {
+    nanosleep(&(struct timespec){.tv_nsec = level_time}, NULL);
+    volatile long below = depth > 1 ? descend(depth - 1) : 0;
+    return below + 10;
+}
+
+// The name that a compiler gives its copy of a function for a constant argument.
+__attribute__((noinline)) long scaled(long value) __asm__("scaled.constprop.0");
+
+long scaled(long value) {
+    volatile long result = value * 3;
+    return result;
+}
+
+__attribute__((always_inline)) static inline long folded(long value) {
+    return scaled(value) + 1;
+}
+
+static void *run_thread(void *depth) {
+    long start = now_ns();
+    descend(*(long *)depth);
+    report("{\"tid\": %ld, \"took\": %ld}", syscall(SYS_gettid), now_ns() - start);
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    need_arguments(argc, 3, "nested THREADS DEPTH NANOSECONDS_A_LEVEL");
+    long count = number(argv[1]), depth = number(argv[2]), total = 0;
+    level_time = number(argv[3]);
+    pthread_t threads[MOST_THREADS];
+    for (long i = 0; i < count; i++)
+        threads[i] = start_thread(run_thread, &depth);
+    for (long i = 0; i < count; i++) {
+        pthread_join(threads[i], NULL);
+        total += folded(i);
+    }
+    return total < 0;
+}
