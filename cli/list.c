@@ -4,6 +4,7 @@
 
 #include "base/terminal.h"
 #include "cli/commands.h"
+#include "runtime/output/json.h"
 
 // Names come from other people's binaries.
 static void add_name(Text *text, const char *name, size_t width, bool utf8) {
@@ -67,7 +68,7 @@ static void add_catalog(Text *text, const Catalog *catalog, bool with_fields) {
         add_name(text, entry->name, entry->is_source ? source_width : 0, utf8);
         if (entry->is_source) {
             // Whoever names one source wants to know about it.
-            bool is_whole = with_fields || catalog->count == 1;
+            bool is_whole = with_fields || (catalog->count <= 2 && vec_last(catalog).is_source);
             add_doc(text, entry->doc, source_width, is_whole, utf8);
             if (is_whole)
                 add_source_fields(text, entry, utf8);
@@ -78,6 +79,34 @@ static void add_catalog(Text *text, const Catalog *catalog, bool with_fields) {
         if (with_fields)
             add_declarations(text, entry, utf8);
         text_add(text, has_body ? "};\n" : "");
+    }
+}
+
+static void add_json_text(Text *text, const char *name, const char *value) {
+    if (!value)
+        return;
+    json_add_name(text, name);
+    json_add_string(text, value);
+}
+
+static void add_catalog_as_json(Text *text, const Catalog *catalog) {
+    vec_each (entry, catalog) {
+        text_add(text, "{");
+        add_json_text(text, "type",
+                      entry->is_source ? "source"
+                      : entry->is_type ? "type"
+                                       : "probe");
+        add_json_text(text, "name", entry->name);
+        add_json_text(text, "doc", entry->doc);
+        text_add(text, ",\"fields\":[");
+        vec_each (field, &entry->fields) {
+            text_add(text, field == entry->fields.items ? "{" : ",{");
+            add_json_text(text, "name", field->name);
+            add_json_text(text, "type", field->type);
+            add_json_text(text, "doc", field->doc);
+            text_add(text, field->is_common ? ",\"common\":true}" : "}");
+        }
+        text_add(text, "]}\n");
     }
 }
 
@@ -118,6 +147,9 @@ int command_list(Options *options, Diagnostics *diagnostics) {
     if (diagnostics->error_count)
         return 1;
     Text text = {0};
-    add_catalog(&text, &catalog, options->run.is_verbose);
+    if (equal(options->run.format->name, "json"))
+        add_catalog_as_json(&text, &catalog);
+    else
+        add_catalog(&text, &catalog, options->run.is_verbose);
     return print_text(&text, options->run.output_path, diagnostics);
 }

@@ -23,7 +23,7 @@ static CatalogEntry source_entry(Compiler *c, Source *source) {
             if (field->is_common == is_common && is_public_field(field))
                 vec_push(c->arena, &entry.fields,
                          (CatalogField){field->syntax->name.text, field_type_text(c, field),
-                                        field->syntax->doc});
+                                        field->syntax->doc, field->is_common});
     }
     return entry;
 }
@@ -37,7 +37,7 @@ static void add_probes(Compiler *c, Catalog *catalog, const Probes *probes, bool
         Arguments arguments = with_fields ? probe_arguments(c, probe) : (Arguments){0};
         vec_each (argument, &arguments)
             vec_push(c->arena, &entry.fields,
-                     (CatalogField){argument->name, argument->type->name, NULL});
+                     (CatalogField){argument->name, .type = argument->type->name});
         vec_push(c->arena, catalog, entry);
     }
 }
@@ -46,13 +46,13 @@ static void add_members(Compiler *c, CatalogEntry *entry, const CType *type) {
     if (type->labels) {
         vec_each (label, &type->labels->names)
             vec_push(c->arena, &entry->fields,
-                     (CatalogField){label->name,
-                                    arena_printf(c->arena, "%lld", (long long)label->value), NULL});
+                     (CatalogField){label->name, .type = arena_printf(c->arena, "%lld",
+                                                                      (long long)label->value)});
     } else if (ctype_is_record(type)) {
         vec_each (member, ctype_members(type)) {
             if (*member->name)
                 vec_push(c->arena, &entry->fields,
-                         (CatalogField){member->name, member->type->name, NULL});
+                         (CatalogField){member->name, .type = member->type->name});
             else
                 add_members(c, entry, member->type);
         }
@@ -71,10 +71,11 @@ static void add_types(Compiler *c, Catalog *catalog, const char *pattern, bool w
 }
 
 static void add_matches(Compiler *c, Catalog *catalog, const char *pattern, bool with_fields) {
+    bool sources_only = equal(pattern, "sources");
     vec_each (source, &c->sources)
-        if (wildcard_match(pattern, (*source)->syntax->name.text))
+        if (sources_only || wildcard_match(pattern, (*source)->syntax->name.text))
             vec_push(c->arena, catalog, source_entry(c, *source));
-    if (catalog->count && !has_wildcard(pattern))
+    if (sources_only || (catalog->count && !has_wildcard(pattern)))
         return;
     // A bare word finds the probes that mention it.
     if (!strchr(pattern, ':') && !has_wildcard(pattern))

@@ -25,6 +25,7 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
 typedef struct {
     const char *name, *type;
     const char *doc; // may be null
+    bool is_common;  // every source has it
 } CatalogField;
 
 // A source, a probe or a type.
