@@ -454,7 +454,21 @@ static int yyreport_syntax_error(const yypcontext_t *context, Parser *parser) {
     return 0;
 }
 
+// A comment must end at a lone carriage return too, or it would swallow the rest of the file.
+static const SourceFile *with_newlines(Arena *arena, const SourceFile *file) {
+    if (!memchr(file->text, '\r', file->length))
+        return file;
+    SourceFile *copy = arena_copy(arena, file, sizeof *file);
+    char *text = arena_strndup(arena, file->text, file->length);
+    for (size_t i = 0; i < file->length; i++)
+        if (text[i] == '\r' && text[i + 1] != '\n')
+            text[i] = '\n';
+    copy->text = text;
+    return copy;
+}
+
 Syntax *parse(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diagnostics) {
+    file = with_newlines(diagnostics->arena, file);
     Parser parser = {.arena = diagnostics->arena,
                      .diagnostics = diagnostics,
                      .hooks = hooks,
