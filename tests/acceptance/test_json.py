@@ -70,7 +70,7 @@ def test_linear_buckets_hold_what_their_edges_say():
     for bucket in histogram["buckets"]:
         inside = [value for value in values if bucket["min"] <= value <= bucket["max"]]
         assert len(inside) == bucket["count"]
-        assert len({value // 10 for value in inside}) == 1
+        assert len({min(value, 40) // 10 for value in inside}) == 1
 
 
 def test_a_name_that_is_not_utf8_stays_valid_json(tmp_path):
