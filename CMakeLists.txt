@@ -13,6 +13,7 @@ find_package(FLEX 2.6 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BPF REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
+include(cmake/embed_text.cmake)
 include(cmake/llvm.cmake)
 
 set(generated ${CMAKE_BINARY_DIR}/generated)
@@ -54,7 +55,8 @@ add_custom_command(OUTPUT ${generated}/stdlib.c
 useq_library(compiler ${generated}/stdlib.c)
 target_link_libraries(useq_compiler PUBLIC useq_grammar PRIVATE useq_llvm)
 
-useq_library(runtime)
+embed_text(picture_parts runtime/output/flame.js runtime/output/picture.css)
+useq_library(runtime ${picture_parts})
 target_link_libraries(useq_runtime PUBLIC useq_base)
 
 file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)

@@ -121,6 +121,7 @@ typedef enum {
     MEASURE_HIST,
     MEASURE_LHIST,
     MEASURE_QUANTILE,
+    MEASURE_HEATMAP, // a histogram, in a query that `has_ticks`
 } MeasureKind;
 
 typedef struct {
@@ -168,7 +169,11 @@ typedef struct {
     const char *name;
     Unit unit;
     const Formula *formula;
+    Span span;
 } PlanColumn;
+
+// The nanoseconds in a heat map's narrowest column.
+#define HEAT_TICK 10000000ULL
 
 typedef struct {
     const char *text;       // canonical
@@ -180,6 +185,8 @@ typedef struct {
     VEC(PlanColumn) columns;
     uint64_t top;   // 0: every row
     uint64_t every; // nanoseconds; 0: once, at exit
+    // The store is gated, and its key has one more member: the HEAT_TICKs since Control.started.
+    bool has_ticks;
 } PlanQuery;
 
 // ---- Actions: what a program asks of the runtime, through the ring buffer

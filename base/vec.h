@@ -26,6 +26,10 @@ void *vec_make_room(Arena *arena, void *items, size_t count, size_t *capacity, s
     for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
+// For a vector that is compacted whenever it fills: if that freed little, the next push doubles it.
+#define vec_grow_if_crowded(vec)                                                                   \
+    ((vec)->capacity = 4 * (vec)->count > 3 * (vec)->capacity ? (vec)->count : (vec)->capacity)
+
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 
 typedef VEC(const char *) Strings;

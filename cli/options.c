@@ -140,7 +140,7 @@ static const Flag flags[] = {
     {'a', NULL, NULL, "see the whole system even with one of those",
      SWITCH(compile.target.sees_all)},
 
-    {'f', NULL, "FORMAT", "text or json", "Output", .apply = set_format},
+    {'f', NULL, "FORMAT", "text, json, folded or svg", "Output", .apply = set_format},
     {'o', NULL, "FILE", "write here, in the format that its ending implies",
      STRING(run.output_path)},
     {'B', NULL, "MODE", "buffer by line (the default), full or none", .apply = set_buffering},
@@ -259,7 +259,7 @@ static void parse_letters(Parser *parser, const char *word) {
 
 // Text under one of these names would pass for a picture or a table until someone opened it.
 static bool promises_other_format(const char *path) {
-    static const char *const endings[] = {".svg", ".html", ".csv", ".png", ".prom", ".folded"};
+    static const char *const endings[] = {".html", ".csv", ".png", ".prom"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ends_with(path, endings[i]))
             return true;

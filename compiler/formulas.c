@@ -33,7 +33,8 @@ static const Formula *lower(const Lowering *l, const Node *node, bool is_operand
         formula->measure = l->store->measures.items[node->integer].plan;
         *unit = formula->measure.unit;
         MeasureKind kind = formula->measure.kind;
-        if (is_operand && (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_STATS))
+        if (is_operand && (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_STATS ||
+                           kind == MEASURE_HEATMAP))
             report_error(c->diagnostics, node->span,
                          "`%s` is not one number, so it takes no arithmetic", node->text);
     } else if (node->kind == NODE_UNARY) {

@@ -168,7 +168,7 @@ void lower_pass(Compiler *c) {
                 report_error(c->diagnostics, (*query)->syntax->span,
                              "nothing can ever give this query an event");
         } else if (store) {
-            store->needs_gate = (*query)->plan.every != 0;
+            store->needs_gate = (*query)->plan.every || (*query)->plan.has_ticks;
             lower_formulas(c, *query);
         }
     }

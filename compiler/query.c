@@ -149,6 +149,7 @@ static void take_measure(Compiler *c, Node *update, Node **place) {
     if (subject)
         sample->right = sample->left ? when_known(c, subject) : when_true(c, subject);
     Store *store = update->left->store;
+    store->query->plan.has_ticks |= sample->builtin->measure == MEASURE_HEATMAP;
     if (store->measures.count == update->list.count)
         vec_push(c->arena, &store->measures,
                  (Measure){.builtin = sample->builtin,
@@ -189,6 +190,11 @@ static Store *store_of(Compiler *c, Query *query) {
     return query->store;
 }
 
+static Node *make_tick(Compiler *c, Span span) {
+    return make_binary(c, OP_DIVIDE, expand_library_macro(c, "elapsed", span),
+                       make_integer(c, span, HEAT_TICK));
+}
+
 static Node *build_update(Compiler *c, Block *block) {
     Query *query = block->query;
     const QuerySyntax *syntax = query->syntax;
@@ -207,12 +213,11 @@ static Node *build_update(Compiler *c, Block *block) {
         vec_push(c->arena, &query->plan.key_names, name);
         vec_push(c->arena, &key->list, make_optional(c, expand_in_block(c, block, column->value)));
     }
-    if (key->list.count)
-        vec_push(c->arena, &map->list, key);
     vec_each (column, &syntax->measures) {
         const char *name = column_name(c, column);
         claim_name(c, &names, name, &column->value->span);
-        vec_push(c->arena, &query->plan.columns, (PlanColumn){.name = name});
+        vec_push(c->arena, &query->plan.columns,
+                 (PlanColumn){.name = name, .span = column->value->span});
         size_t errors = c->diagnostics->error_count, taken = update->list.count;
         vec_push(c->arena, &query->formulas, expand_in_block(c, block, column->value));
         if (errors == c->diagnostics->error_count)
@@ -223,6 +228,10 @@ static Node *build_update(Compiler *c, Block *block) {
         if (errors != c->diagnostics->error_count)
             vec_last(&query->formulas) = node_new(c->arena, NODE_FAILED, column->value->span);
     }
+    if (query->plan.has_ticks)
+        vec_push(c->arena, &key->list, make_tick(c, syntax->span));
+    if (key->list.count)
+        vec_push(c->arena, &map->list, key);
     return update;
 }
 

@@ -36,10 +36,15 @@ static void commit_event(Run *run, StreamKind stream) {
     sink_commit(&run->sink, stream, !run->keeps_events);
 }
 
+static Outlet event_outlet(Run *run) {
+    return run_outlet(run, !run->options->format->draws);
+}
+
 static void print_message(Run *run, MessageKind kind) {
-    run->options->format->message(&run->page, kind,
-                                  (Bytes){text_string(&run->message), run->message.length});
-    commit_event(run, STREAM_OUTPUT);
+    Outlet outlet = event_outlet(run);
+    outlet.format->message(outlet.page, kind,
+                           (Bytes){text_string(&run->message), run->message.length});
+    commit_event(run, outlet.stream);
 }
 
 static const char *format_message(const Record *record) {
@@ -144,8 +149,9 @@ static void perform_join(const Record *record) {
 static void perform_print(const Record *record) {
     Run *run = record->run;
     Value value = decode_argument(record, 0);
-    run->options->format->value(&run->page, &value);
-    commit_event(run, STREAM_OUTPUT);
+    Outlet outlet = event_outlet(run);
+    outlet.format->value(outlet.page, &value);
+    commit_event(run, outlet.stream);
 }
 
 static void perform_trace(const Record *record) {
@@ -156,10 +162,11 @@ static void perform_trace(const Record *record) {
     for (size_t i = 0; i < count; i++)
         values[i] = decode_argument(record, i + 1);
     Event event = {&query->trace, run->decoder.boot_time + amount_argument(record, 0), values};
-    run->options->format->event(&run->page, &event);
+    Outlet outlet = event_outlet(run);
+    outlet.format->event(outlet.page, &event);
     query->trace.event_count++;
     query->has_seen_events = true;
-    commit_event(run, STREAM_OUTPUT);
+    commit_event(run, outlet.stream);
 }
 
 static void perform_print_map(const Record *record) {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
 // Guesses at how wide an event's values are, which spare most rows from shifting a column.
@@ -55,13 +56,16 @@ void results_open_windows(Run *run) {
         bool has_windows = query->every && query->store != NONE;
         run->queries[i].window_start = run->started;
         run->queries[i].window_due = has_windows ? clock_after(run->started, query->every) : NEVER;
+        run->queries[i].drain_due = query->has_ticks ? run->started + HEAT_DRAIN_PERIOD : NEVER;
     }
 }
 
 uint64_t results_next_window(const Run *run) {
     uint64_t next = NEVER;
-    for (size_t i = 0; i < run->plan->queries.count; i++)
+    for (size_t i = 0; i < run->plan->queries.count; i++) {
         next = run->queries[i].window_due < next ? run->queries[i].window_due : next;
+        next = run->queries[i].drain_due < next ? run->queries[i].drain_due : next;
+    }
     return next;
 }
 
@@ -73,11 +77,23 @@ static const Unit *key_units(Arena *arena, const Shape *key) {
     return units;
 }
 
+// `arena` must be empty.
+static Rows read_window(Run *run, Arena *arena, size_t index, uint64_t end, Afterwards afterwards) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    QueryState *state = &run->queries[index];
+    uint64_t origin = run->control->started;
+    if (!query->has_ticks)
+        return store_read(&run->stores, arena, query->store, afterwards);
+    return heat_take(&state->heat, arena, &run->stores, query, run->decoder.boot_time + origin,
+                     (Range){state->window_start - origin, end - origin});
+}
+
 static void print_window(Run *run, size_t index, uint64_t end, Afterwards afterwards) {
     const PlanQuery *query = &run->plan->queries.items[index];
     const PlanStore *store = &run->plan->stores.items[query->store];
     QueryState *state = &run->queries[index];
     Arena arena = {0};
+    Rows rows = read_window(run, &arena, index, end, afterwards);
     Result result = {.id = index,
                      .query = query->text,
                      .key_names = query->key_names,
@@ -88,20 +104,22 @@ static void print_window(Run *run, size_t index, uint64_t end, Afterwards afterw
                      .start = run->decoder.boot_time + state->window_start,
                      .duration = end - state->window_start,
                      .period = query->every,
-                     .rows = store_read(&run->stores, &arena, query->store, afterwards)};
+                     .rows = rows,
+                     .is_by_stack = store_is_by_stack(store)};
     size_t kept = 0;
     vec_each (row, &result.rows)
-        if (row->updates)
+        if (row->updates || query->has_ticks)
             result.rows.items[kept++] = *row;
     result.rows.count = kept;
-    state->has_seen_events |= kept > 0;
+    state->has_seen_events |= kept && result.rows.items[0].updates;
     state->window_start = end;
     if (!kept && !store->key)
         vec_push(&arena, &result.rows, store_empty_row(&arena, store));
 
     result_finish(&arena, &result, query->top);
-    run->options->format->result(&run->page, &result);
-    sink_commit(&run->sink, STREAM_OUTPUT, false);
+    Outlet outlet = run_outlet(run, format_shows_query(run->options->format, run->plan, query));
+    outlet.format->result(outlet.page, &result);
+    sink_commit(&run->sink, outlet.stream, false);
     arena_free(&arena);
     arena_free(&run->scratch);
 }
@@ -110,6 +128,10 @@ static void print_window(Run *run, size_t index, uint64_t end, Afterwards afterw
 void results_print_due_windows(Run *run) {
     for (size_t i = 0; i < run->plan->queries.count; i++) {
         uint64_t now = clock_now(), every = run->plan->queries.items[i].every;
+        if (run->queries[i].drain_due <= now) {
+            heat_drain(&run->queries[i].heat, &run->stores, &run->plan->queries.items[i]);
+            run->queries[i].drain_due = now + HEAT_DRAIN_PERIOD;
+        }
         if (run->queries[i].window_due > now)
             continue;
         run->queries[i].window_due = clock_after(now - (now - run->started) % every, every);
@@ -117,27 +139,31 @@ void results_print_due_windows(Run *run) {
     }
 }
 
-// `before` goes first, and only if the map prints.
+// `before` goes first, and only if the map prints. It is null for all but the prints at exit.
 static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, uint64_t divisor,
                       const char *before) {
     const PlanStore *store = &run->plan->stores.items[index];
+    bool is_last = before != NULL;
     Arena arena = {0};
     MapResult map = {.name = store->name,
                      .measure = store->value ? NULL : &store->measure,
                      .rows = store_read(&run->stores, &arena, index, afterwards),
-                     .divisor = divisor ? divisor : 1};
+                     .divisor = divisor ? divisor : 1,
+                     .is_by_stack = store_is_by_stack(store),
+                     .is_spent = afterwards != STORE_KEEP || is_last};
     map_result_finish(&arena, &map, top);
     if (map.rows.count) {
-        text_add(&run->sink.text, before);
-        run->options->format->map(&run->page, &map);
-        sink_commit(&run->sink, STREAM_OUTPUT, false);
+        Outlet outlet = run_outlet(run, format_shows_map(run->options->format, store));
+        text_add(&run->sink.text, is_last ? before : "");
+        outlet.format->map(outlet.page, &map);
+        sink_commit(&run->sink, outlet.stream, false);
     }
     arena_free(&arena);
     return map.rows.count > 0;
 }
 
 void results_print_map(Run *run, int store, Afterwards afterwards, uint64_t top, uint64_t divisor) {
-    print_map(run, store, afterwards, top, divisor, "");
+    print_map(run, store, afterwards, top, divisor, NULL);
 }
 
 static int compare_names(const void *left, const void *right) {

@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
 // A wildcard can take thousands of descriptors.
@@ -58,8 +59,12 @@ static bool open_output(Run *run) {
         return false;
     }
     sink_open(&run->sink, fd);
-    run->page =
-        (Page){.text = &run->sink.text, .scratch = &run->scratch, .terminal = terminal_detect(fd)};
+    run->page = (Page){.text = &run->sink.text,
+                       .scratch = &run->scratch,
+                       .lasting = run->arena,
+                       .terminal = terminal_detect(fd)};
+    run->error_page = run->page;
+    run->error_page.terminal = terminal_detect(STDERR_FILENO);
     return true;
 }
 
@@ -121,7 +126,7 @@ static void print_start(Run *run) {
 }
 
 static void print_end(Run *run) {
-    if (!run->plan->queries.count || !run->options->format->end)
+    if (!(run->plan->queries.count || run->options->format->draws) || !run->options->format->end)
         return;
     run->options->format->end(&run->page,
                               &(RunEnd){run->stopped - run->started, losses_count(run)});
@@ -210,11 +215,14 @@ int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnosti
                .signal_fd = -1,
                .shell_deadline = NEVER};
     int status = 0;
-    if (set_up_kernel(&run) && !options->is_dry && open_output(&run)) {
+    if (pictures_check(options->format, plan, diagnostics) && set_up_kernel(&run) &&
+        !options->is_dry && open_output(&run)) {
         perform_run(&run);
         close_output(&run);
         status = (uint8_t)run.control->exit_status;
     }
+    for (size_t i = 0; run.queries && i < plan->queries.count; i++)
+        arena_free(&run.queries[i].heat.arena);
     probes_close(&run.probes);
     decoder_close(&run.decoder);
     ring_close(&run.ring);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/clock.h"
+#include "runtime/heat.h"
 #include "runtime/probes.h"
 #include "runtime/ring.h"
 #include "runtime/run.h"
@@ -16,6 +17,8 @@ enum { BACKLOG_WORTH_WRITING = 64 * 1024, BACKLOG_LIMIT = 1024 * 1024 };
 
 typedef struct {
     uint64_t window_start, window_due;
+    uint64_t drain_due; // of `heat`
+    HeatRows heat;
     Trace trace;
     bool has_seen_events;
 } QueryState;
@@ -39,7 +42,7 @@ typedef struct {
     uint8_t *padded_record;  // room for the largest
 
     Sink sink;
-    Page page;
+    Page page, error_page;
     Arena scratch;
     Text message;
     bool keeps_events;       // begin's and end's are results, and never dropped
@@ -56,6 +59,19 @@ static inline uint64_t run_counter(const Run *run, int index) {
 
 static inline bool run_exit_requested(const Run *run) {
     return __atomic_load_n(&run->control->exit_requested, __ATOMIC_ACQUIRE) != 0;
+}
+
+// Where something is printed.
+typedef struct {
+    const OutputFormat *format;
+    Page *page;
+    StreamKind stream;
+} Outlet;
+
+// What a picture has no place for goes to standard error, as text.
+static inline Outlet run_outlet(Run *run, bool has_place) {
+    return has_place ? (Outlet){run->options->format, &run->page, STREAM_OUTPUT}
+                     : (Outlet){&text_format, &run->error_page, STREAM_ERRORS};
 }
 
 // ---- actions.c

@@ -87,6 +87,10 @@ void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query) {
         reject(k, sample, "`rate` needs a query, which knows how long it ran");
         advise(k, "write `PROBE: rate() every 1s`");
     }
+    if (!is_query && sample->builtin->measure == MEASURE_HEATMAP) {
+        reject(k, sample, "`heatmap` needs a query, which keeps the time of its events");
+        advise(k, "write `PROBE: heatmap(VALUE)`, with `by` in place of a map's keys");
+    }
     Measure own = {0};
     if (!read_settings(k, sample, &own))
         return;
@@ -122,6 +126,7 @@ const Builtin measure_builtins[] = {
     MEASURE("stats", 1, 1, MEASURE_STATS, .needs.sum = true),
     MEASURE("hist", 1, 2, MEASURE_HIST, .needs.buckets = true),
     MEASURE("lhist", 4, 4, MEASURE_LHIST, .needs.buckets = true),
+    MEASURE("heatmap", 1, 1, MEASURE_HEATMAP, .needs = {true, true, true}),
     PERCENTILE("p50", 1, 0.5),
     PERCENTILE("p90", 1, 0.9),
     PERCENTILE("p95", 1, 0.95),

@@ -78,6 +78,13 @@ void json_add_event(Page *page, const Event *event) {
     text_add(text, "}}\n");
 }
 
+static void end_bucket(Text *text, Range range, uint64_t count) {
+    add_integer_field(text, "min", range.min);
+    add_integer_field(text, "max", range.max);
+    add_integer_field(text, "count", count);
+    text_add_char(text, '}');
+}
+
 // The outer buckets of a linear scale have no edge of their own, so they end at the extremes.
 static void add_buckets(Text *text, const Tally *tally, const Tally *extremes) {
     const Scale *scale = tally->scale;
@@ -89,10 +96,7 @@ static void add_buckets(Text *text, const Tally *tally, const Tally *extremes) {
         if (scale->kind == SCALE_LINEAR && range.min >= scale->high && extremes->has_max)
             range.max = extremes->max;
         text_add(text, bucket == tally->buckets.items ? "{" : ",{");
-        add_integer_field(text, "min", range.min);
-        add_integer_field(text, "max", range.max);
-        add_integer_field(text, "count", bucket->count);
-        text_add_char(text, '}');
+        end_bucket(text, range, bucket->count);
     }
     text_add_char(text, ']');
 }
@@ -104,7 +108,25 @@ static const char *figure_name(const Value *summary, const char *name) {
     return equal(name, "p99.9") ? "p999" : name;
 }
 
-static void add_summary(Text *text, const char *name, const Value *summary) {
+static void add_cells(Page *page, const Tally *tally) {
+    Text *text = page->text;
+    const Timeline *timeline = tally->timeline;
+    TimeColumns columns = timeline_columns(timeline);
+    add_time_field(page, "start", timeline->origin + columns.first * HEAT_TICK, TIME_DECIMALS);
+    add_integer_field(text, "step", (Wide)columns.width * HEAT_TICK);
+    add_integer_field(text, "columns", columns.count);
+    open_field(text, "cells", '[');
+    vec_each (cell, &timeline->cells) {
+        Wide value = scale_bucket_range(tally->scale, cell->bucket).min;
+        text_add(text, cell == timeline->cells.items ? "{" : ",{");
+        add_integer_field(text, "column", (cell->tick - columns.first) / columns.width);
+        end_bucket(text, band_of(tally->scale, value, BAND_BITS), cell->count);
+    }
+    text_add_char(text, ']');
+}
+
+static void add_summary(Page *page, const char *name, const Value *summary) {
+    Text *text = page->text;
     Figure figures[MOST_FIGURES];
     size_t count = summary_figures(summary, figures);
     const Tally *tally = summary->histogram.tally;
@@ -113,6 +135,8 @@ static void add_summary(Text *text, const char *name, const Value *summary) {
         add_value_field(text, figure_name(summary, figures[i].name), &figures[i].value);
     if (summary->kind == VALUE_HISTOGRAM)
         add_buckets(text, tally, tally->has_min ? tally : summary->histogram.fine);
+    if (summary->histogram.is_heat_map)
+        add_cells(page, tally);
     text_add_char(text, '}');
 }
 
@@ -136,11 +160,12 @@ static void add_measure(Text *text, const PlanMeasure *measure, bool is_operand,
         const char *name;
         bool merges_by_value;
     } kinds[] = {
-        [MEASURE_COUNT] = {"count", true}, [MEASURE_RATE] = {"rate", false},
-        [MEASURE_SUM] = {"sum", true},     [MEASURE_AVG] = {"avg", false},
-        [MEASURE_MIN] = {"min", true},     [MEASURE_MAX] = {"max", true},
-        [MEASURE_STATS] = {"stats", true}, [MEASURE_HIST] = {"hist", true},
-        [MEASURE_LHIST] = {"lhist", true}, [MEASURE_QUANTILE] = {"quantile", false},
+        [MEASURE_COUNT] = {"count", true},     [MEASURE_RATE] = {"rate", false},
+        [MEASURE_SUM] = {"sum", true},         [MEASURE_AVG] = {"avg", false},
+        [MEASURE_MIN] = {"min", true},         [MEASURE_MAX] = {"max", true},
+        [MEASURE_STATS] = {"stats", true},     [MEASURE_HIST] = {"hist", true},
+        [MEASURE_LHIST] = {"lhist", true},     [MEASURE_QUANTILE] = {"quantile", false},
+        [MEASURE_HEATMAP] = {"heatmap", true},
     };
     add_string_field(text, "measure", kinds[measure->kind].name);
     if (measure->kind == MEASURE_QUANTILE)
@@ -174,7 +199,8 @@ static void add_formula(Text *text, const Formula *formula, bool is_operand, boo
     text_add_char(text, '}');
 }
 
-static void add_row(Text *text, const Result *result, const Row *row, const bool *needed) {
+static void add_row(Page *page, const Result *result, const Row *row, const bool *needed) {
+    Text *text = page->text;
     text_add(text, "{\"key\":{");
     for (size_t i = 0; i < result->key_names.count; i++)
         add_value_field(text, result->key_names.items[i], &row->key.list.items[i]);
@@ -182,7 +208,7 @@ static void add_row(Text *text, const Result *result, const Row *row, const bool
     for (size_t i = 0; i < result->column_count; i++) {
         const Value *value = &row->values[i];
         if (value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS)
-            add_summary(text, result->columns[i].name, value);
+            add_summary(page, result->columns[i].name, value);
         else
             add_value_field(text, result->columns[i].name, value);
     }
@@ -228,7 +254,7 @@ void json_add_result(Page *page, const Result *result) {
     vec_each (row, &result->rows) {
         if (row != result->rows.items)
             text_add_char(text, ',');
-        add_row(text, result, row, needed);
+        add_row(page, result, row, needed);
     }
     text_add(text, "]}\n");
 }

@@ -2,7 +2,8 @@
 
 #include "runtime/output/numbers.h"
 
-const OutputFormat *const output_formats[] = {&text_format, &json_format, NULL};
+const OutputFormat *const output_formats[] = {&text_format, &json_format, &folded_format,
+                                              &svg_format, NULL};
 
 const OutputFormat *output_format_for_file(const char *path) {
     for (const OutputFormat *const *format = output_formats; *format; format++)

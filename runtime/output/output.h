@@ -6,10 +6,14 @@
 #include "base/terminal.h"
 #include "runtime/output/result.h"
 
+typedef struct Gallery Gallery;
+
 // Where a format writes, and what it remembers from one call to the next.
 typedef struct {
     Text *text;
     Arena *scratch; // emptied between calls
+    Arena *lasting;
+    Gallery *gallery; // of a format that draws
     Terminal terminal;
     bool is_used;            // a query has printed something
     const Trace *open_trace; // whose header the next event would stand under
@@ -33,10 +37,14 @@ typedef struct {
     unsigned line, column;
 } Complaint;
 
+enum { DRAWS_STACKS = 1 << 0, DRAWS_CHARTS = 1 << 1 };
+
 typedef struct {
     const char *name;
     const char *endings[3]; // of the files that imply it
-    // Only in a program with a query. Either may be null.
+    // A format that draws is given only such results, and has no `event`, `value` or `message`.
+    unsigned draws;
+    // Only in a program with a query, or for a format that draws. Either may be null.
     void (*start)(Page *page, const RunStart *start);
     void (*end)(Page *page, const RunEnd *end);
     void (*result)(Page *page, const Result *result);
@@ -50,7 +58,7 @@ typedef struct {
     const char *before_last_maps;
 } OutputFormat;
 
-extern const OutputFormat text_format, json_format;
+extern const OutputFormat text_format, json_format, folded_format, svg_format;
 // Ends with a null.
 extern const OutputFormat *const output_formats[];
 

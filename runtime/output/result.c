@@ -36,7 +36,7 @@ static Value rate(const Tally *tally, uint64_t duration) {
 
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration) {
     const Tally *tally = &tallies[measure->accumulator];
-    Histogram histogram = {tally, tally, measure->bar_bits};
+    Histogram histogram = {tally, tally, measure->bar_bits, measure->kind == MEASURE_HEATMAP};
     switch (measure->kind) {
     case MEASURE_COUNT:
         return integer_value(tally->count);
@@ -59,6 +59,7 @@ Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t d
             histogram.fine = &tallies[measure->fine_accumulator];
         break;
     case MEASURE_HIST:
+    case MEASURE_HEATMAP:
         break;
     }
     return (Value){.kind = VALUE_HISTOGRAM, .histogram = histogram};

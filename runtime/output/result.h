@@ -26,6 +26,7 @@ typedef struct {
     uint64_t period; // of `every`, or 0
     Rows rows;
     uint64_t omitted;
+    bool is_by_stack; // some key holds a stack
 } Result;
 
 // Works out the rows' values from their settled tallies, sorts them, and keeps `top` unless 0.
@@ -51,6 +52,8 @@ typedef struct {
     const PlanMeasure *measure; // null for plain values
     Rows rows;
     uint64_t divisor; // of a histogram's counts; other values are already divided
+    bool is_by_stack;
+    bool is_spent; // no later print of the map will repeat these rows
 } MapResult;
 
 // As result_finish(), but in ascending order, and in the whole numbers of a block.

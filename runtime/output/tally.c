@@ -3,6 +3,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+Tally tally_emptied(const Tally *like) {
+    return (Tally){.has_sum = like->has_sum,
+                   .has_min = like->has_min,
+                   .has_max = like->has_max,
+                   .scale = like->scale};
+}
+
 void tally_merge(Arena *arena, Tally *into, const Tally *from) {
     if (from->count && (!into->count || from->min < into->min))
         into->min = from->min;
@@ -13,6 +20,10 @@ void tally_merge(Arena *arena, Tally *into, const Tally *from) {
     (void)__builtin_add_overflow(into->sum, from->sum, &into->sum);
     vec_each (bucket, &from->buckets)
         vec_push(arena, &into->buckets, *bucket);
+    if (from->timeline && !into->timeline)
+        into->timeline = arena_new(arena, Timeline);
+    if (from->timeline)
+        timeline_merge(arena, into->timeline, from->timeline);
 }
 
 // Negative values come after the others on a logarithmic scale, and in reverse.
@@ -27,6 +38,8 @@ static int compare_buckets(const void *left, const void *right) {
 }
 
 void tally_settle(Tally *tally) {
+    if (tally->timeline)
+        timeline_settle(tally->timeline);
     if (tally->buckets.count < 2)
         return;
     Bucket *buckets = tally->buckets.items;
@@ -90,6 +103,21 @@ static Bar block_rule(const Scale *scale, Wide value, unsigned bits) {
     return (Bar){.range = {min, min + width - 1}};
 }
 
+Range band_of(const Scale *scale, Wide value, unsigned bits) {
+    if (value < 0) {
+        Range mirror = band_of(scale, -value, bits);
+        return (Range){-mirror.max, -mirror.min};
+    }
+    Range bar = scale_bar_of(scale, value);
+    Wide width = bar.min >> bits ? bar.min >> bits : 1;
+    Wide min = value - (value - bar.min) % width;
+    return (Range){min, min + width - 1 < bar.max ? min + width - 1 : bar.max};
+}
+
+static Bar band_rule(const Scale *scale, Wide value, unsigned bits) {
+    return (Bar){.range = band_of(scale, value, bits)};
+}
+
 static Bars gather(Arena *arena, const Tally *tally, BarRule *rule, unsigned bits) {
     Bars bars = {0};
     vec_each (bucket, &tally->buckets) {
@@ -109,6 +137,10 @@ Bars tally_bars(Arena *arena, const Tally *tally) {
 
 Bars tally_block_bars(Arena *arena, const Tally *tally, unsigned bits) {
     return gather(arena, tally, block_rule, bits);
+}
+
+Bars tally_bands(Arena *arena, const Tally *tally, unsigned bits) {
+    return gather(arena, tally, band_rule, bits);
 }
 
 uint64_t bars_tallest(const Bars *bars) {

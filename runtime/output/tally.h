@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buckets.h"
-#include "base/vec.h"
+#include "runtime/output/timeline.h"
 
 typedef struct {
     uint32_t index; // on the tally's scale
@@ -15,8 +15,11 @@ typedef struct {
     Wide sum, min, max;
     const Scale *scale;
     VEC(Bucket) buckets; // none empty; once settled, each is there once, in the order of values
+    Timeline *timeline;  // only for a heat map
 } Tally;
 
+// Of no events, but keeping what `like` keeps.
+Tally tally_emptied(const Tally *like);
 void tally_merge(Arena *arena, Tally *into, const Tally *from);
 // Needed after buckets have been added or merged, and before any question below.
 void tally_settle(Tally *tally);
@@ -37,4 +40,12 @@ typedef VEC(Bar) Bars;
 Bars tally_bars(Arena *arena, const Tally *tally);
 // A block's: negative values share one bar, and each power of two is cut into 2^bits.
 Bars tally_block_bars(Arena *arena, const Tally *tally, unsigned bits);
+
+// A heat map cuts each bar into at most 2^BAND_BITS bands.
+enum { BAND_BITS = 3 };
+
+// The one of the 2^bits parts of its bar that holds a value, on a logarithmic scale.
+Range band_of(const Scale *scale, Wide value, unsigned bits);
+Bars tally_bands(Arena *arena, const Tally *tally, unsigned bits);
+
 uint64_t bars_tallest(const Bars *bars);

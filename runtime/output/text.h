@@ -22,5 +22,10 @@ void page_end_line(Page *page);
 void page_add_heading(Page *page, const char *query);
 // A frame a line, innermost first.
 void page_add_stack(Page *page, const Stack *stack);
-// Bars, with the figures that sum them up underneath.
+void text_add_edge(Text *text, Wide edge, const Scale *scale, Unit unit);
+// As "[512us, 1ms)", one for each bar, with the length of the longest in `width`.
+const char **bars_labels(Arena *arena, const Bars *bars, const Scale *scale, Unit unit,
+                         size_t *width);
+void page_add_heat_map(Page *page, const Tally *tally, Unit unit);
+// Bars or a heat map, with the figures that sum them up underneath.
 void page_add_histogram(Page *page, const Value *histogram, Unit unit);

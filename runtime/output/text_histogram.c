@@ -7,7 +7,7 @@
 
 enum { LONGEST_BAR = 44, SHORTEST_BAR = 8, SHARE_WIDTH = 6, GAP = 2, EIGHTHS = 8 };
 
-static void add_edge(Text *text, Wide edge, const Scale *scale, Unit unit) {
+void text_add_edge(Text *text, Wide edge, const Scale *scale, Unit unit) {
     if (unit_is_none(unit) && scale->kind == SCALE_BINARY)
         text_add_binary_multiple(text, edge, edge);
     else
@@ -21,17 +21,27 @@ static const char *label_of(Arena *arena, const Bar *bar, const Scale *scale, Un
     bool is_single = bar->range.min == bar->range.max;
     text_add(&text, bar->is_open_below ? "(..." : is_mirrored && !is_single ? "(" : "[");
     if (!bar->is_open_below)
-        add_edge(&text, bar->range.min - (is_mirrored && !is_single), scale, unit);
+        text_add_edge(&text, bar->range.min - (is_mirrored && !is_single), scale, unit);
     if (bar->is_open_above) {
         text_add(&text, ", ...)");
     } else if (is_single) {
         text_add_char(&text, ']');
     } else {
         text_add(&text, ", ");
-        add_edge(&text, bar->range.max + !is_mirrored, scale, unit);
+        text_add_edge(&text, bar->range.max + !is_mirrored, scale, unit);
         text_add_char(&text, is_mirrored ? ']' : ')');
     }
     return text_finish(&text, arena);
+}
+
+const char **bars_labels(Arena *arena, const Bars *bars, const Scale *scale, Unit unit,
+                         size_t *width) {
+    const char **labels = arena_array(arena, const char *, bars->count);
+    for (size_t i = 0; i < bars->count; i++) {
+        labels[i] = label_of(arena, &bars->items[i], scale, unit);
+        *width = strlen(labels[i]) > *width ? strlen(labels[i]) : *width;
+    }
+    return labels;
 }
 
 // Even one event leaves a mark: the rare ones are often what the reader is after.
@@ -61,14 +71,11 @@ static void add_share(Text *text, uint64_t count, uint64_t total) {
 
 static void add_bars(Page *page, const Tally *tally, Unit unit) {
     Bars bars = tally_bars(page->scratch, tally);
-    const char **labels = arena_array(page->scratch, const char *, bars.count);
     size_t label_width = 0;
+    const char **labels = bars_labels(page->scratch, &bars, tally->scale, unit, &label_width);
     uint64_t total = 0, tallest = bars_tallest(&bars);
-    for (size_t i = 0; i < bars.count; i++) {
-        labels[i] = label_of(page->scratch, &bars.items[i], tally->scale, unit);
-        label_width = strlen(labels[i]) > label_width ? strlen(labels[i]) : label_width;
-        total += bars.items[i].count;
-    }
+    vec_each (bar, &bars)
+        total += bar->count;
     int count_width = snprintf(NULL, 0, "%" PRIu64, tallest);
     size_t taken = label_width + (size_t)count_width + SHARE_WIDTH + 4 * (size_t)GAP + 1;
     size_t room = page->terminal.columns > taken + SHORTEST_BAR ? page->terminal.columns - taken
@@ -87,7 +94,8 @@ static void add_bars(Page *page, const Tally *tally, Unit unit) {
 }
 
 void page_add_histogram(Page *page, const Value *histogram, Unit unit) {
-    add_bars(page, histogram->histogram.tally, unit);
+    (histogram->histogram.is_heat_map ? page_add_heat_map
+                                      : add_bars)(page, histogram->histogram.tally, unit);
     Figure figures[MOST_FIGURES];
     size_t count = summary_figures(histogram, figures), column = 0;
     Text amount = {0};

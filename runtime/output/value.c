@@ -19,6 +19,41 @@ Value string_value(const char *string) {
     return (Value){.kind = VALUE_STRING, .string = {string, strlen(string)}};
 }
 
+static const char *copy_name(Arena *arena, const char *name) {
+    return name ? arena_strdup(arena, name) : NULL;
+}
+
+static ValueList copy_list(Arena *arena, const ValueList *list) {
+    Value *items = arena_array(arena, Value, list->count);
+    const char **names = list->names ? arena_array(arena, const char *, list->count) : NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        items[i] = value_copy(arena, &list->items[i]);
+        if (names)
+            names[i] = copy_name(arena, list->names[i]);
+    }
+    return (ValueList){items, names, list->count};
+}
+
+static const Frame *copy_frames(Arena *arena, const Stack *stack) {
+    Frame *frames = arena_copy(arena, stack->frames, stack->count * sizeof(Frame));
+    for (Frame *frame = frames; frame < frames + stack->count; frame++) {
+        frame->function = copy_name(arena, frame->function);
+        frame->file = copy_name(arena, frame->file);
+    }
+    return frames;
+}
+
+Value value_copy(Arena *arena, const Value *value) {
+    Value copy = *value;
+    if (copy.kind == VALUE_STRING || copy.kind == VALUE_BUFFER)
+        copy.string.bytes = arena_copy(arena, value->string.bytes, value->string.length);
+    else if (copy.kind == VALUE_ARRAY || copy.kind == VALUE_TUPLE || copy.kind == VALUE_RECORD)
+        copy.list = copy_list(arena, &value->list);
+    else if (copy.kind == VALUE_STACK)
+        copy.stack.frames = copy_frames(arena, &value->stack);
+    return copy;
+}
+
 bool value_is_number(const Value *value) {
     return value->kind == VALUE_INTEGER || value->kind == VALUE_REAL;
 }

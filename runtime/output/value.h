@@ -46,6 +46,7 @@ typedef struct {
     const Tally *tally;
     const Tally *fine; // where percentiles come from
     unsigned bar_bits; // in a block: 2^bar_bits bars to each power of two
+    bool is_heat_map;  // the tally's timeline is to be shown
 } Histogram;
 
 struct Value {
@@ -66,6 +67,8 @@ struct Value {
 Value integer_value(Wide integer);
 Value real_value(long double real);
 Value string_value(const char *string);
+// Of a key, which is never a histogram or stats.
+Value value_copy(Arena *arena, const Value *value);
 
 bool value_is_number(const Value *value);
 long double value_as_real(const Value *number);

@@ -1,0 +1,45 @@
+// Stacks merged into a tree, from the outermost frame in: what a flame graph or folded text shows.
+#pragma once
+
+#include "base/table.h"
+#include "runtime/output/value.h"
+
+typedef enum {
+    FLAME_USER,
+    FLAME_KERNEL,
+    FLAME_KEY, // a key that is not a stack, or a remark such as "[truncated]"
+} FlameKind;
+
+typedef struct FlameNode FlameNode;
+
+typedef struct {
+    FlameKind kind;
+    const char *text; // valid UTF-8 with no controls, and never empty
+    size_t index;     // in Flame.names, once finished
+    FlameNode *nodes; // that bear it
+} FlameName;
+
+struct FlameNode {
+    struct {
+        FlameNode *parent;
+        FlameName *name; // null at the root
+    } place;
+    long double own; // of the stacks that end here
+    FlameNode *next_of_name;
+    // The rest are set by flame_finish().
+    long double total; // with all that it calls, but for stacks whose weight is negative
+    FlameNode *first_child, *next_sibling; // in the order of their names
+};
+
+// A zeroed one is empty.
+typedef struct {
+    FlameNode root;
+    VEC(FlameName *) names;
+    Table names_by_text, nodes_by_place;
+    size_t negative_count; // of stacks; set by flame_finish()
+} Flame;
+
+// `key` is a row's, and `units` are its members', or null.
+void flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units, long double weight);
+// Links the tree, and divides every weight by `divisor`. Nothing can be added afterwards.
+void flame_finish(Flame *flame, long double divisor);

@@ -1,0 +1,146 @@
+#include "runtime/output/gallery.h"
+
+static bool has_measure(const Formula *formula, bool must_be_rate) {
+    if (formula->kind == FORMULA_MEASURE)
+        return !must_be_rate || formula->measure.kind == MEASURE_RATE;
+    return formula->kind != FORMULA_NUMBER &&
+           (has_measure(formula->left, must_be_rate) || has_measure(formula->right, must_be_rate));
+}
+
+static bool is_zero(const Formula *formula) {
+    return formula->kind == FORMULA_NUMBER && formula->number == 0;
+}
+
+bool formula_adds_up(const Formula *formula) {
+    const Formula *left = formula->left, *right = formula->right;
+    MeasureKind measure = formula->measure.kind;
+    switch (formula->kind) {
+    case FORMULA_MEASURE:
+        return measure == MEASURE_COUNT || measure == MEASURE_SUM || measure == MEASURE_RATE;
+    case FORMULA_NUMBER:
+        return false;
+    case FORMULA_ADD:
+    case FORMULA_SUBTRACT:
+        return (is_zero(left) || formula_adds_up(left)) && formula_adds_up(right);
+    case FORMULA_MULTIPLY:
+    case FORMULA_DIVIDE:
+        break;
+    }
+    if (formula->kind == FORMULA_MULTIPLY && !has_measure(left, false))
+        return formula_adds_up(right);
+    return formula_adds_up(left) && !has_measure(right, false);
+}
+
+bool formula_is_chart(const Formula *formula) {
+    MeasureKind kind = formula->measure.kind;
+    return formula->kind == FORMULA_MEASURE &&
+           (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_HEATMAP);
+}
+
+static Gallery *gallery_of(Page *page) {
+    if (!page->gallery)
+        page->gallery = arena_new(page->lasting, Gallery);
+    return page->gallery;
+}
+
+static Exhibit *find_exhibit(Page *page, const Result *result, bool is_map) {
+    vec_each (exhibit, &gallery_of(page)->exhibits)
+        if ((*exhibit)->result.id == result->id && equal((*exhibit)->result.query, result->query))
+            return *exhibit;
+    Arena *arena = page->lasting;
+    Exhibit *exhibit = arena_new(arena, Exhibit);
+    *exhibit =
+        (Exhibit){*result, arena_array(arena, Flame *, result->column_count), .is_map = is_map};
+    exhibit->result.rows = (Rows){0};
+    exhibit->result.duration = exhibit->result.omitted = 0;
+    exhibit->result.key_units =
+        is_map ? NULL
+               : arena_copy(arena, result->key_units, result->key_names.count * sizeof(Unit));
+    PlanColumn *columns =
+        arena_copy(arena, result->columns, result->column_count * sizeof(PlanColumn));
+    exhibit->result.columns = columns;
+    for (size_t i = 0; i < result->column_count; i++) {
+        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
+        exhibit->has_chart |= formula_is_chart(columns[i].formula);
+        if (result->is_by_stack && formula_adds_up(columns[i].formula))
+            exhibit->flames[i] = arena_new(arena, Flame);
+    }
+    vec_push(arena, &page->gallery->exhibits, exhibit);
+    return exhibit;
+}
+
+// The rates of several windows add up as what they counted, which is then divided by all the time.
+static long double time_factor(const Result *result, size_t column) {
+    bool is_rate = has_measure(result->columns[column].formula, true);
+    return is_rate && result->duration ? (long double)result->duration : 1;
+}
+
+static void add_rows(Arena *arena, Exhibit *exhibit, const Result *result) {
+    for (size_t i = 0; i < result->column_count; i++) {
+        long double factor = time_factor(result, i);
+        vec_each (row, &result->rows)
+            if (exhibit->flames[i] && value_is_number(&row->values[i]))
+                flame_add(arena, exhibit->flames[i], &row->key, result->key_units,
+                          value_as_real(&row->values[i]) * factor);
+    }
+    for (size_t i = 0; exhibit->has_chart && i < result->rows.count; i++)
+        totals_add(arena, &exhibit->totals, &result->rows.items[i], result->tally_count);
+    exhibit->result.duration += result->duration;
+    exhibit->result.omitted += result->omitted;
+}
+
+void gallery_add_result(Page *page, const Result *result) {
+    add_rows(page->lasting, find_exhibit(page, result, false), result);
+}
+
+// A map is drawn as a query with one column: its histograms, or else the sum of its values.
+void gallery_add_map(Page *page, const MapResult *map) {
+    bool is_chart = map->rows.items[0].values->kind == VALUE_HISTOGRAM;
+    Formula formula = {FORMULA_MEASURE,
+                       .measure = is_chart ? *map->measure : (PlanMeasure){.kind = MEASURE_SUM}};
+    PlanColumn column = {map->name, .formula = &formula};
+    Result result = {.query = map->name,
+                     .columns = &column,
+                     .column_count = 1,
+                     .tally_count = 1,
+                     .rows = map->rows,
+                     .is_by_stack = map->is_by_stack};
+    Exhibit *exhibit = find_exhibit(page, &result, true);
+    totals_zero(&exhibit->uncleared, 1);
+    if (map->is_spent) {
+        add_rows(page->lasting, exhibit, &result);
+        return;
+    }
+    vec_each (row, &map->rows) {
+        Tally sum = {.count = 1, .sum = is_chart ? 0 : row->values->integer};
+        totals_add(page->lasting, &exhibit->uncleared,
+                   &(Row){row->key, 1, .tallies = is_chart ? row->tallies : &sum}, 1);
+    }
+}
+
+static void close_exhibit(Arena *arena, Exhibit *exhibit) {
+    Result *result = &exhibit->result;
+    Result last = *result;
+    last.rows = totals_rows(arena, &exhibit->uncleared, last.tally_count);
+    result_finish(arena, &last, 0);
+    if (last.rows.count)
+        add_rows(arena, exhibit, &last);
+    for (size_t i = 0; i < result->column_count; i++)
+        if (exhibit->flames[i])
+            flame_finish(exhibit->flames[i], time_factor(result, i));
+    result->rows = totals_rows(arena, &exhibit->totals, result->tally_count);
+    result_finish(arena, result, 0);
+}
+
+const Gallery *gallery_close(Page *page) {
+    vec_each (exhibit, &gallery_of(page)->exhibits)
+        close_exhibit(page->lasting, *exhibit);
+    return page->gallery;
+}
+
+const char *exhibit_title(Arena *arena, const Exhibit *exhibit, size_t column) {
+    const Result *result = &exhibit->result;
+    return result->column_count > 1
+               ? arena_printf(arena, "%s [%s]", result->query, result->columns[column].name)
+               : result->query;
+}

@@ -1,0 +1,32 @@
+// What a picture will show. A picture is drawn once, at the end, so results are added up until
+// then.
+#pragma once
+
+#include "runtime/output/flame.h"
+#include "runtime/output/output.h"
+#include "runtime/output/totals.h"
+
+// Whether the figure for two stacks together is the sum of their figures, as a width must be.
+bool formula_adds_up(const Formula *formula);
+// A histogram or heat map.
+bool formula_is_chart(const Formula *formula);
+
+// One query or map, over the whole run.
+typedef struct {
+    Result result;  // once the gallery is closed, it has rows if some column is a chart
+    Flame **flames; // for each column; null where it makes none
+    bool is_map, has_chart;
+    Totals totals;
+    Totals uncleared; // what a map held when it last printed, which its next print will repeat
+} Exhibit;
+
+struct Gallery {
+    VEC(Exhibit *) exhibits;
+};
+
+void gallery_add_result(Page *page, const Result *result);
+void gallery_add_map(Page *page, const MapResult *map);
+// Finishes every flame and result.
+const Gallery *gallery_close(Page *page);
+// The query or map, and the column if there are others.
+const char *exhibit_title(Arena *arena, const Exhibit *exhibit, size_t column);

@@ -1,0 +1,11 @@
+// Which of a program's results a picture has a place for.
+#pragma once
+
+#include "runtime/output/output.h"
+
+bool store_is_by_stack(const PlanStore *store);
+// Whether a result goes to `format`. What does not is printed as text on standard error.
+bool format_shows_query(const OutputFormat *format, const Plan *plan, const PlanQuery *query);
+bool format_shows_map(const OutputFormat *format, const PlanStore *store);
+// False after reporting that the picture would be empty, or its widths a lie.
+bool pictures_check(const OutputFormat *format, const Plan *plan, Diagnostics *diagnostics);
