@@ -76,7 +76,7 @@ def test_rand_varies_over_32_bits():
     assert len(drawn) > 60 and 1 << 24 < max(drawn) < 1 << 32
 
 
-@pytest.mark.guest
+@pytest.mark.guest("6.1")
 def test_kernel_symbols_and_addresses():
     address = kernel_address("vfs_read")
     assert printed(f'(kaddr("vfs_read"), ksym({address}), str(kaddr("linux_banner"), 13))') == [

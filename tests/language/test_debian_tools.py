@@ -35,6 +35,8 @@ SIGHTINGS = {
     "tcpconnect": [rf"{TIME} +<pid> +errands +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server>"],
     "tcplife": [r"<pid> +errands +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +3 +0 \d+"],
     "tcpsynbl": [r"@backlog\[17\]:", r"\[0\] +1 \|@{52}\|"],
+    # pthread_create has moved to libc, where useq follows it.
+    "threadsnoop": [r"\d+ +<pid> +errands +idle"],
     "undump": [rf"{TIME} +errands +<pid> +5 +ping\\x01"],
     "vfscount": [r"@\[vfs_read\]: ([5-9]\d\d|\d{4,})"],
 }

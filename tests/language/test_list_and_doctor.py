@@ -78,8 +78,7 @@ def test_kernel_functions_are_listed():
     assert sorted(listed("list", "kprobe:vfs_read*")) == sorted(f"kprobe:{n}" for n in expected)
 
 
-@pytest.mark.parametrize("command", [
-    pytest.param("doctor", marks=pytest.mark.everywhere), "--info"])
+@pytest.mark.parametrize("command", ["doctor", "--info"])
 def test_doctor_knows_what_this_kernel_has(command):
     said = verdicts(run(command))
     for feature in "privilege", "BTF", "tracepoint", "uprobe, usdt", "profile", "disk", "syscall":

@@ -62,11 +62,11 @@ def test_a_target_in_a_container(tmp_path):
 @pytest.mark.guest
 def test_a_module_s_functions_and_types():
     load_module("loop")
-    output = query("kprobe:loop:lo_open /pid == cpid/ { @opens = count(); } "
+    output = query("kprobe:loop:lo_release /pid == cpid/ { @closes = count(); } "
                    "fentry:loop:lo_release /pid == cpid/ "
                    "{ @number = ((struct loop_device *)args.disk.private_data).lo_number; }",
                    command=["head", "-c0", "/dev/loop5"])
-    assert maps(output) == {"@opens": 1, "@number": 5}
+    assert maps(output) == {"@closes": 1, "@number": 5}
 
 
 @pytest.mark.guest

@@ -80,12 +80,17 @@ static void resolve(void) {
     freeaddrinfo(found);
 }
 
+static void *idle(void *nothing) {
+    return nothing;
+}
+
 int main(void) {
     int client_port = 0, server_port = 0;
     use_files();
     use_tcp(&client_port, &server_port);
     use_unix_socket();
     resolve();
+    pthread_join(start_thread(idle, NULL), NULL);
     pid_t child = run_child();
     must(kill(getpid(), SIGCONT), "kill");
     must(syscall(SYS_nanosleep, &(struct timespec){0, 25L * MILLISECOND}, NULL), "nanosleep");
