@@ -127,7 +127,9 @@ Verdict loader_explain(Loader *loader, const LoadRequest *request) {
         }
     }
     verdict.reason = arena_strdup(loader->arena, reason);
-    verdict.blames_program |= *reason && !request->hook->is_typed;
+    // A typed hook is also refused, with a reason, for what it would attach to.
+    verdict.blames_program |= (*reason && !request->hook->is_typed) || strstr(reason, "insn ") ||
+                              strstr(reason, "stack size");
     free(log);
     return verdict;
 }

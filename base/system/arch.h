@@ -46,6 +46,8 @@ typedef struct {
     // This member of struct thread_info has these bits set during a 32-bit system call.
     const char *compat_member;
     uint64_t compat_mask;
+    // The kernel sets no uprobe on an instruction that starts with one of these bytes.
+    const char *unprobeable_prefixes;
     uint64_t first_kernel_address;
     uint64_t kernel_stack_size; // the most that any configuration has
     Syscalls syscalls, compat_syscalls;

@@ -303,9 +303,10 @@ const Arch arch_x86_64 = {
     .syscall_number = WHOLE(ORIG_AX),
     .syscall_arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(R10), WHOLE(R8), WHOLE(R9)},
     .compat_member = "status",
-    .compat_mask = 2,                           // TS_COMPAT
-    .first_kernel_address = 0xff00000000000000, // with five levels of page tables
-    .kernel_stack_size = 32768,                 // with KASAN
+    .unprobeable_prefixes = "\xf0\x26\x2e\x36\x3e", // lock, and segment overrides
+    .compat_mask = 2,                               // TS_COMPAT
+    .first_kernel_address = 0xff00000000000000,     // with five levels of page tables
+    .kernel_stack_size = 32768,                     // with KASAN
     .syscalls = {syscalls, COUNT_OF(syscalls)},
     .compat_syscalls = {compat_syscalls, COUNT_OF(compat_syscalls)},
 };

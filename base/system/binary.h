@@ -41,6 +41,9 @@ bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found);
 // False when no loaded segment holds the address.
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset);
 
+// False where the kernel would accept a uprobe and then, in silence, never set it.
+bool binary_takes_uprobe(Binary *binary, uint64_t file_offset);
+
 // Where a value is when a probe fires: base + index * scale + displacement, or what is at that
 // address. An absent register has size 0.
 typedef struct {

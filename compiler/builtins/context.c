@@ -193,6 +193,10 @@ static Value generate_helper(Generator *g, Node *call, Value into) {
 
 static const Type *check_override(Checker *k, Node *call) {
     expect_number(k, call->list.items[0]);
+    if (!kernel_hooks(k->c->kernel, HOOK_FUNCTION, "vmlinux", "bpf_override_return").count)
+        return reject(
+            k, call,
+            "this kernel cannot `override`: it was built without CONFIG_BPF_KPROBE_OVERRIDE");
     return first_probe(k)->attach == ATTACH_KPROBE
                ? &type_void
                : reject(k, call, "`override` works only in a kprobe");

@@ -49,8 +49,11 @@ static void start_llvm(void) {
     LLVMInitializeBPFAsmPrinter();
     LLVMInitializeBPFAsmParser();
     LLVMInstallFatalErrorHandler(give_up);
-    // Merged tails would use one instruction with two kinds of pointer.
-    static const char *const options[] = {"useq", "-enable-tail-merge=false"};
+    // Merged tails would use one instruction with two kinds of pointer. And Linux 6.1 refuses a
+    // loop that falls through into its first block, so blocks keep the order in which they were
+    // made.
+    static const char *const options[] = {"useq", "-disable-branch-fold",
+                                          "-disable-block-placement"};
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
 }
 

@@ -114,6 +114,10 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
                 search, "trace the implementations themselves, which the debug symbols name",
                 "`%s` only picks an implementation when %s is loaded, and calls never reach it",
                 symbol->name, path);
+        } else if (!search->is_listing &&
+                   !binary_takes_uprobe(binary, symbol->file_offset + offset)) {
+            search_miss(search, "trace its caller",
+                        "the kernel cannot probe the first instruction of `%s`", symbol->name);
         } else if (offset && offset >= symbol->size) {
             search_miss(search, NULL, "`%s` is only %llu bytes long", name,
                         (unsigned long long)symbol->size);

@@ -56,6 +56,7 @@ def test_a_result_near_the_probes_own_cost_warns():
 
 @pytest.mark.parametrize("subject, reason", [("./nested:folded", "was inlined"),
                                              ("./nested:decsend", "did you mean `descend`"),
+                                             ("./nested:locked", "first instruction"),
                                              ("./go_like:main", "Go program")])
 def test_what_cannot_be_traced_is_explained_in_the_user_s_own_text(subject, reason):
     output = run("--dry-run", "-e", f"call:{subject}: count()", cwd=WORKLOADS, status=1)

@@ -64,6 +64,8 @@ def striped_array():
                      (f"dev-ram{slot}/slot", slot)]
     for name, value in [*settings, ("array_state", "active")]:
         Path("/sys/block/md0/md", name).write_text(str(value))
+    # The first to open it reads its partition table.
+    Path("/dev/md0").open("rb").close()
     return Disk("md0")
 
 
@@ -89,7 +91,8 @@ def test_a_requeued_request_counts_once():
     (driver / "opts").write_text("0x8000")
     (driver / "every_nth").write_text("3")
     output = query(f'disk: count(), sum(latency), sum(queue), sum(service), hist(service) as h '
-                   f'where dev == "{disk.name}"\nrawtracepoint:block_rq_requeue: count()',
+                   f'where comm == "disk_io" && dev == "{disk.name}"\n'
+                   'rawtracepoint:block_rq_requeue: count()', "-a",
                    command=workload("disk_io", "read", disk.path, 30))
 
     requests, requeues = (result["rows"][0]["values"] for result in output.results)

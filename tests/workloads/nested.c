@@ -45,3 +45,6 @@ int main(int argc, char **argv) {
     }
     return total < 0;
 }
+
+// The kernel cannot step over a `lock` instruction, so it cannot probe a function that starts so.
+__asm__(".globl locked\n.type locked, @function\nlocked: lock incl (%rdi)\nret\n.size locked, 4");
