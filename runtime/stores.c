@@ -195,22 +195,12 @@ static void read_in_place(Reading *reading, Afterwards afterwards) {
         write_zeros(reading, 0, BPF_EXIST);
 }
 
-static bool shares_gate(const Plan *plan, const PlanStore *store) {
-    vec_each (other, &plan->stores)
-        if (other != store && other->gate == store->gate)
-            return true;
-    return false;
-}
-
 static void read_through_gate(Reading *reading, Afterwards afterwards) {
     const Plan *plan = reading->stores->plan;
     Gate *gates = (Gate *)map_at(reading, plan->gate_map)->memory +
                   (size_t)reading->store->gate * plan->cpu_count;
     unsigned current = gate_generation(gates);
     bool take = afterwards != STORE_KEEP;
-    // A flip for another store's sake leaves rows in the idle generation.
-    if (shares_gate(plan, reading->store))
-        read_generation(reading, !current, take, take);
     if (take)
         gate_flip(gates, plan->cpu_count);
     read_generation(reading, current, take, take);
