@@ -1,5 +1,6 @@
 // Types that a script defines or names.
 #include <string.h>
+#include <strings.h>
 
 #include "compiler/program.h"
 
@@ -215,6 +216,20 @@ static const Type *named_number(Compiler *c, const Labels *labels) {
     return type_copy(c->arena, type);
 }
 
+// A field of `enum skb_drop_reason` says NO_SOCKET for SKB_DROP_REASON_NO_SOCKET.
+static const Labels *without_prefix(Compiler *c, const Labels *labels, const char *type_name) {
+    const char *tag = type_name + (starts_with(type_name, "enum ") ? strlen("enum ") : 0);
+    Labels *brief = arena_new(c->arena, Labels);
+    brief->unnamed_prefix = labels->unnamed_prefix;
+    size_t length = strlen(tag);
+    vec_each (label, &labels->names) {
+        vec_push(c->arena, &brief->names, *label);
+        if (strncasecmp(label->name, tag, length) == 0 && label->name[length] == '_')
+            vec_last(&brief->names).name += length + 1;
+    }
+    return brief;
+}
+
 const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name) {
     if (is_named(name, "auto"))
         return NULL;
@@ -236,5 +251,7 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
     if (is_named(name, "address"))
         return type_of_c(c->arena, ctype_pointer_to(c->arena, ctype_basic("void")), false);
     const Type *type = resolve_type(c, c->diagnostics, scope, NULL, name);
-    return type->labels ? named_number(c, type->labels) : type;
+    if (!type->labels)
+        return type;
+    return named_number(c, without_prefix(c, type->labels, type_name_words(c->arena, name)));
 }

@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import devices, places, script  # noqa: E402
+from harness.network import Network, private_network  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -57,3 +58,9 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
 def loop_device(tmp_path: Path) -> Iterator[devices.Disk]:
     with devices.loop_device(tmp_path / "backing") as disk:
         yield disk
+
+
+@pytest.fixture
+def network() -> Iterator[Network]:
+    with private_network() as made:
+        yield made
