@@ -10,9 +10,10 @@ from harness import query, run, workload
 from harness.places import USEQ, WORKLOADS
 
 ROOT = Path(__file__).parent.parent.parent
+EXAMPLE = re.compile(r"```useq\n(.*?)```", re.S)
 PROGRAMS = {f"{page.name}-{number}": program
             for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-            for number, program in enumerate(re.findall(r"```useq\n(.*?)```", page.read_text(), re.S))}
+            for number, program in enumerate(EXAMPLE.findall(page.read_text()))}
 SOURCE_EXAMPLES = re.findall(r"^useq (-e .*)$", (ROOT / "docs/sources.md").read_text(), re.M)
 
 
@@ -36,5 +37,5 @@ def test_the_reference_of_sources_is_up_to_date():
 def test_the_example_source_can_be_imported():
     output = query('import "request.useq"\nrequest:./markers: count(latency > 0) by path, status',
                    "-I", ROOT / "examples", command=workload("markers"), cwd=WORKLOADS)
-    assert sorted((row["path"], row["status"], row["count(latency > 0)"]) for row in output.rows) == [
-        ("/index", status, 1) for status in (-3, -2, -1)]
+    assert output.column("status", "path") == dict.fromkeys((-3, -2, -1), "/index")
+    assert [row["count(latency > 0)"] for row in output.rows] == [1, 1, 1]
