@@ -116,8 +116,12 @@ static void print_window(Run *run, size_t index, uint64_t end, Afterwards afterw
     if (!kept && !store->key)
         vec_push(&arena, &result.rows, store_empty_row(&arena, store));
 
-    result_finish(&arena, &result, query->top);
     Outlet outlet = run_outlet(run, format_shows_query(run->options->format, run->plan, query));
+    // A picture has an order of its own, and sorting many stacks is slow.
+    if (outlet.format->draws && !query->top)
+        result_evaluate(&arena, &result);
+    else
+        result_finish(&arena, &result, query->top);
     outlet.format->result(outlet.page, &result);
     sink_commit(&run->sink, outlet.stream, false);
     arena_free(&arena);

@@ -39,15 +39,32 @@ static FlameName *find_name(Climb *climb) {
     return name;
 }
 
+static FlameNode *add_node(Climb *climb, FlameName *name) {
+    FlameNode node = {.place = {climb->node, name}, .next_of_name = name->nodes};
+    name->nodes = arena_copy(climb->arena, &node, sizeof node);
+    return name->nodes;
+}
+
+static FlameNode *find_child(Climb *climb, FlameName *name) {
+    FlameNode **earliest = climb->node->earliest_children;
+    for (size_t i = 0; i < COUNT_OF(climb->node->earliest_children); i++) {
+        if (!earliest[i])
+            earliest[i] = add_node(climb, name);
+        if (earliest[i]->place.name == name)
+            return earliest[i];
+    }
+    Table *later = &climb->flame->later_children;
+    FlamePlace place = {climb->node, name};
+    FlameNode *child = table_find(later, &place, sizeof place);
+    if (!child) {
+        child = add_node(climb, name);
+        *table_slot(climb->arena, later, &child->place, sizeof place) = child;
+    }
+    return child;
+}
+
 static void step_up(Climb *climb) {
-    Table *nodes = &climb->flame->nodes_by_place;
-    FlameName *name = find_name(climb);
-    FlameNode wanted = {.place = {climb->node, name}, .next_of_name = name->nodes};
-    climb->node = table_find(nodes, &wanted.place, sizeof wanted.place);
-    if (climb->node)
-        return;
-    climb->node = name->nodes = arena_copy(climb->arena, &wanted, sizeof wanted);
-    *table_slot(climb->arena, nodes, &climb->node->place, sizeof wanted.place) = climb->node;
+    climb->node = find_child(climb, find_name(climb));
 }
 
 static void climb_remark(Climb *climb, const char *remark) {

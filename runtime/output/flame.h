@@ -19,13 +19,16 @@ typedef struct {
     FlameNode *nodes; // that bear it
 } FlameName;
 
+typedef struct {
+    FlameNode *parent;
+    FlameName *name; // null at the root
+} FlamePlace;
+
 struct FlameNode {
-    struct {
-        FlameNode *parent;
-        FlameName *name; // null at the root
-    } place;
+    FlamePlace place;
     long double own; // of the stacks that end here
     FlameNode *next_of_name;
+    FlameNode *earliest_children[2]; // most frames have no more; any others are in the table
     // The rest are set by flame_finish().
     long double total; // with all that it calls, but for stacks whose weight is negative
     FlameNode *first_child, *next_sibling; // in the order of their names
@@ -35,7 +38,7 @@ struct FlameNode {
 typedef struct {
     FlameNode root;
     VEC(FlameName *) names;
-    Table names_by_text, nodes_by_place;
+    Table names_by_text, later_children;
     size_t negative_count; // of stacks; set by flame_finish()
 } Flame;
 

@@ -122,7 +122,7 @@ static void close_exhibit(Arena *arena, Exhibit *exhibit) {
     Result *result = &exhibit->result;
     Result last = *result;
     last.rows = totals_rows(arena, &exhibit->uncleared, last.tally_count);
-    result_finish(arena, &last, 0);
+    result_evaluate(arena, &last);
     if (last.rows.count)
         add_rows(arena, exhibit, &last);
     for (size_t i = 0; i < result->column_count; i++)

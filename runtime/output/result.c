@@ -121,13 +121,17 @@ static int largest_first(const void *left, const void *right) {
     return order ? order : compare_keys(left, right);
 }
 
-void result_finish(Arena *arena, Result *result, uint64_t top) {
+void result_evaluate(Arena *arena, Result *result) {
     vec_each (row, &result->rows) {
         row->values = arena_array(arena, Value, result->column_count);
         for (size_t i = 0; i < result->column_count; i++)
             row->values[i] =
                 formula_value(result->columns[i].formula, row->tallies, result->duration);
     }
+}
+
+void result_finish(Arena *arena, Result *result, uint64_t top) {
+    result_evaluate(arena, result);
     if (result->rows.count)
         qsort(result->rows.items, result->rows.count, sizeof(Row), largest_first);
     if (top && result->rows.count > top) {

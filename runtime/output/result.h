@@ -29,7 +29,9 @@ typedef struct {
     bool is_by_stack; // some key holds a stack
 } Result;
 
-// Works out the rows' values from their settled tallies, sorts them, and keeps `top` unless 0.
+// Works out the rows' values from their settled tallies.
+void result_evaluate(Arena *arena, Result *result);
+// The same, then sorts the rows and keeps `top` unless 0.
 void result_finish(Arena *arena, Result *result, uint64_t top);
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration);
 // These two are null for no events.
