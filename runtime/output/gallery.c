@@ -118,6 +118,17 @@ void gallery_add_map(Page *page, const MapResult *map) {
     }
 }
 
+// A key that some windows lack is still drawn against the whole run.
+static void widen_timelines(const Exhibit *exhibit) {
+    vec_each (row, &exhibit->totals.rows) {
+        for (size_t i = 0; i < exhibit->result.tally_count; i++) {
+            Timeline *timeline = (*row)->tallies[i].timeline;
+            if (timeline)
+                timeline_cover(timeline, 0, exhibit->result.duration / HEAT_TICK + 1);
+        }
+    }
+}
+
 static void close_exhibit(Arena *arena, Exhibit *exhibit) {
     Result *result = &exhibit->result;
     Result last = *result;
@@ -128,6 +139,7 @@ static void close_exhibit(Arena *arena, Exhibit *exhibit) {
     for (size_t i = 0; i < result->column_count; i++)
         if (exhibit->flames[i])
             flame_finish(exhibit->flames[i], time_factor(result, i));
+    widen_timelines(exhibit);
     result->rows = totals_rows(arena, &exhibit->totals, result->tally_count);
     result_finish(arena, result, 0);
 }

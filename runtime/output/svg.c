@@ -90,26 +90,31 @@ static void add_figure(Text *note, const char *name, const Value *value, Unit un
     page_add_value(&(Page){.text = note}, value, unit, false);
 }
 
+static void add_summary(Text *note, const Value *summary, Unit unit, size_t most) {
+    Figure figures[MOST_FIGURES];
+    size_t count = summary_figures(summary, figures);
+    for (size_t i = 0; i < count && i < most; i++)
+        add_figure(note, figures[i].name, &figures[i].value, i ? unit : UNIT_NONE);
+}
+
 // The chart's own figures, then the row's measures that are not charts.
 static void add_figures(Canvas *canvas, const Exhibit *exhibit, const Row *row, size_t chart) {
-    const Result *result = &exhibit->result;
-    Text own = {0}, others = {0};
-    for (size_t i = 0; i < result->column_count; i++) {
-        const PlanColumn *column = &result->columns[i];
-        const Value *value = &row->values[i];
-        Figure figures[MOST_FIGURES];
-        size_t count =
-            i == chart || value->kind == VALUE_STATS ? summary_figures(value, figures) : 0;
-        if (i != chart && value->kind == VALUE_STATS)
-            text_printf(next_item(&others), "%s:", column->name);
-        else if (value->kind != VALUE_HISTOGRAM)
-            add_figure(&others, column->name, value, column->unit);
-        // A map keeps too little for the others to be right.
-        for (size_t j = 0; j < (exhibit->is_map ? 1 : count); j++)
-            add_figure(i == chart ? &own : &others, figures[j].name, &figures[j].value,
-                       j ? column->unit : UNIT_NONE);
+    const PlanColumn *columns = exhibit->result.columns;
+    Text note = {0}, others = {0};
+    // A map keeps too little for any but the count to be right.
+    add_summary(&note, &row->values[chart], columns[chart].unit,
+                exhibit->is_map ? 1 : MOST_FIGURES);
+    add_note(canvas, "figures", &note);
+    for (size_t i = 0; i < exhibit->result.column_count; i++) {
+        if (row->values[i].kind == VALUE_STATS) {
+            Text stats = {0};
+            text_add(&stats, columns[i].name);
+            add_summary(&stats, &row->values[i], columns[i].unit, MOST_FIGURES);
+            add_note(canvas, "figures", &stats);
+        } else if (row->values[i].kind != VALUE_HISTOGRAM) {
+            add_figure(&others, columns[i].name, &row->values[i], columns[i].unit);
+        }
     }
-    add_note(canvas, "figures", &own);
     add_note(canvas, "figures", &others);
 }
 

@@ -16,7 +16,8 @@ enum { ROWS_FOR_SLIVERS = 32, SLIVER_WIDTH = 4, CUT_MARK_HEIGHT = 3 };
 #define NARROWEST_FRAME 0.3
 // Of a fixed-width font at the size that picture.css sets.
 #define LETTER_WIDTH 6.7
-#define ROOT_NAME "all"
+
+static const FlameName root_name = {FLAME_KEY, .text = "all"};
 
 typedef struct {
     Canvas *canvas;
@@ -31,9 +32,9 @@ static const char *const kind_names[] = {
 // The shade follows from the name, so that a function looks the same in every picture.
 static const char *style_of(Arena *arena, const FlameName *name) {
     uint32_t hash = 0;
-    for (const char *at = name ? name->text : ""; *at; at++)
+    for (const char *at = name->text; *at; at++)
         hash = hash * 31 + (unsigned char)*at;
-    return arena_printf(arena, "%s s%u", kind_names[name ? name->kind : FLAME_KEY], hash % SHADES);
+    return arena_printf(arena, "%s s%u", kind_names[name->kind], hash % SHADES);
 }
 
 static const char *label_of(Arena *arena, const char *name, double width) {
@@ -82,12 +83,12 @@ static void add_frames(const Drawing *drawing, const FlameNode *node, double x, 
                     (Box){x, drawing->top_y - CUT_MARK_HEIGHT, width, CUT_MARK_HEIGHT}, NULL);
         return;
     }
-    const char *name = node->place.name ? node->place.name->text : ROOT_NAME;
-    svg_add_box(canvas, style_of(arena, node->place.name), (Box){x, y, width, FRAME_HEIGHT - 1},
-                arena_printf(arena, "%s: %s (%s)", name,
+    const FlameName *name = node->place.name ? node->place.name : &root_name;
+    svg_add_box(canvas, style_of(arena, name), (Box){x, y, width, FRAME_HEIGHT - 1},
+                arena_printf(arena, "%s: %s (%s)", name->text,
                              amount_text(arena, node->total, drawing->unit),
                              share_text(arena, node->total, whole)));
-    const char *label = label_of(arena, name, width);
+    const char *label = label_of(arena, name->text, width);
     if (label)
         svg_add_text(canvas, "label", x + TEXT_INSET, y + BASELINE, label);
     for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
@@ -116,7 +117,8 @@ static void add_nodes(Text *text, const FlameNode *node, size_t depth) {
 
 static void add_data(Canvas *canvas, const Flame *flame) {
     Text *text = &canvas->text;
-    text_printf(text, "<metadata class=\"names\">%s " ROOT_NAME, style_of(canvas->arena, NULL));
+    text_printf(text, "<metadata class=\"names\">%s %s", style_of(canvas->arena, &root_name),
+                root_name.text);
     vec_each (name, &flame->names) {
         text_printf(text, "\n%s ", style_of(canvas->arena, *name));
         svg_add_escaped(canvas, (*name)->text);

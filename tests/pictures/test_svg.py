@@ -55,6 +55,15 @@ def test_a_heat_map_joins_its_windows_and_holds_every_event():
         burst["fast"] + burst["slow"] + burst["spikes"] for burst in output.reports)
 
 
+def test_a_key_that_comes_late_is_drawn_late():
+    picture = draw(REQUESTS + "request: heatmap(latency), stats(latency) by hump where hump == 2 "
+                   "every 30ms", "humps", 1, 100)
+    # The workload sleeps for 0.2 s before its burst.
+    assert min(float(re.search(r" at ([\d.]+)s", tip)[1])
+               for tip in picture.tooltips("heat")) >= 0.1
+    assert picture.texts("figures")[1].startswith("stats(latency)")
+
+
 def test_a_picture_says_what_it_lacks():
     picture = draw(f"config = {{ max_map_keys = 4 }} {MARK}: count() by ustack top 2",
                    "towers", "forks", 64)
