@@ -5,6 +5,7 @@ import socket
 
 import pytest
 from harness import start
+from harness.output import flatten
 
 ETHERNET, IPV4, IPV6, UDP = 14, 20, 40, 8
 
@@ -13,7 +14,6 @@ def udp(family=socket.AF_INET):
     return socket.socket(family, socket.SOCK_DGRAM)
 
 
-@pytest.mark.everywhere
 def test_packets_count_once_each_way_with_their_headers_and_belong_to_no_task(network):
     program = f'net: count(), sum(bytes) by dir, pid, comm where dev == "{network.device}"'
     with start(program, "-p", os.getpid()) as tracer:
@@ -33,7 +33,6 @@ def test_packets_count_once_each_way_with_their_headers_and_belong_to_no_task(ne
     assert not output.lost
 
 
-@pytest.mark.everywhere
 def test_drops_have_this_kernels_names_for_their_reasons(network):
     program = (f'net.drop: count(), count(reason == "NO_SOCKET") as unheard by reason '
                f'where dev == "{network.device}"')
@@ -49,3 +48,23 @@ def test_drops_have_this_kernels_names_for_their_reasons(network):
     assert output.column("reason", "count()") == {
         "NO_SOCKET": 30, "SOCKET_RCVBUFF": network.counters()["UdpRcvbufErrors"]}
     assert output.column("reason", "unheard") == {"NO_SOCKET": 30, "SOCKET_RCVBUFF": 0}
+
+
+@pytest.mark.guest
+def test_what_a_full_queue_drops_is_never_sent(network):
+    program = "net.drop: count() by reason, dev\nnet: count(), sum(bytes) by dir, dev"
+    with start(program) as tracer, udp() as end:
+        end.bind(("127.0.0.1", 0))
+        for _ in range(10):
+            end.sendto(bytes(1000), end.getsockname())
+            end.recv(1000)
+        network.impair("delay 200s limit 5")
+        for _ in range(25):
+            end.sendto(b"wait", end.getsockname())
+        drops, packets = ([flatten(row) for row in result["rows"]]
+                          for result in tracer.stop().results)
+
+    assert {"reason": "QDISC_DROP", "dev": network.device, "count()": 20} in drops
+    assert sorted(packets, key=lambda row: row["dir"]) == [
+        {"dir": way, "dev": network.device, "count()": 10,
+         "sum(bytes)": 10 * (ETHERNET + IPV4 + UDP + 1000)} for way in ("rx", "tx")]
