@@ -5,8 +5,8 @@
 
 // A @map is allocated whole at the start, so it has bpftrace's modest default. A query's rows and
 // all buckets are allocated as they are needed, so they can have far more.
-enum { MAP_KEYS = 4096, QUERY_KEYS = 65536, SPILL_ENTRIES = 512 };
-enum { CHUNKS_PER_QUERY_KEY = 4, CHUNKS_PER_MAP_KEY = 32 };
+enum { MAP_KEYS = 4096, QUERY_KEYS = 131072, SPILL_ENTRIES = 512 };
+enum { CHUNKS_PER_QUERY_KEY = 2, CHUNKS_PER_MAP_KEY = 32, FEWEST_CHUNKS = 65536 };
 enum { RING_BYTES = 8 << 20, SMALL_RING_BYTES = 256 << 10, PAGE_BYTES = 4096, CACHE_LINE = 64 };
 // The kernel's limits on a task's storage and on a per-CPU value.
 enum { LARGEST_SELF = 60000, LARGEST_ROW = 32768 };
@@ -86,8 +86,8 @@ static PlanGeneration plan_generation(Compiler *c, const Store *store) {
     if (has_buckets(&store->plan)) {
         uint64_t chunks =
             (uint64_t)rows.max_entries * (store->query ? CHUNKS_PER_QUERY_KEY : CHUNKS_PER_MAP_KEY);
-        // However few the keys, one of them may need every chunk.
-        chunks += store->plan.accumulators.count * 2 * BUCKETS_PER_SIGN / BUCKETS_PER_CHUNK;
+        // However few the keys, each of them may need hundreds.
+        chunks = chunks > FEWEST_CHUNKS ? chunks : FEWEST_CHUNKS;
         maps.buckets = plan_growing_table(
             c, "buckets",
             (PlanMap){.type = BPF_MAP_TYPE_HASH,
