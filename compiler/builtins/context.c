@@ -109,7 +109,8 @@ static const Type *check_numbered_argument(Checker *k, Node *call) {
         return position < 256 ? check_register_argument(k, call, position)
                               : reject(k, call, "no function has so many arguments");
     Arguments arguments = probe_arguments(k->c, probe);
-    if (probe->tracepoint.name || !probe->provider->arguments) {
+    if (probe->tracepoint.name || probe->attach == ATTACH_PERF_EVENT ||
+        !probe->provider->arguments) {
         reject(k, call, "%s has no numbered arguments", probe->plan.name);
         if (arguments.count)
             advise(k, "its fields have names, such as `args.%s`", vec_last(&arguments).name);

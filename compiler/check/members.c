@@ -150,8 +150,10 @@ const Type *check_index(Checker *k, Node *node) {
     node->integer = ctype->kind == CTYPE_ARRAY ? ctype->count : 0;
     if (is_constant && node->integer && (index < 0 || index >= node->integer))
         return reject(k, node->right, "this is outside %s", ctype->name);
+    // Linux 6.1 cannot follow an array into a struct that has only a typedef's name.
     return set_place(k, node, (CMember){.type = ctype->target},
-                     owner->is_direct && is_constant && node->integer);
+                     owner->is_direct && is_constant && node->integer &&
+                         !ctype_is_record(ctype->target));
 }
 
 const Type *check_dereference(Checker *k, Node *node) {

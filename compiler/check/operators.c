@@ -301,7 +301,7 @@ const Type *check_cast(Checker *k, Node *node) {
         return to;
     if (to->kind == TYPE_INTEGER && is_array(from) && from->ctype->size * 8 == to->bits)
         return to;
-    if (to->kind == TYPE_STRING && type_is_text(from))
+    if (to->kind == TYPE_STRING && (type_is_text(from) || from->labels))
         return from->labels ? type_of_labels(k->arena, from->labels) : from;
     if (to->kind == TYPE_STRING && is_array(from) && from->ctype->target->size == 1 &&
         from->ctype->count)

@@ -133,6 +133,22 @@ static void search_hardware(Search *search) {
     search_events(search, PERF_TYPE_HARDWARE, hardware_events);
 }
 
+// What the kernel knows of the sample. `addr` is where a page fault happened.
+static Arguments sample_arguments(Compiler *c, const Probe *probe) {
+    (void)probe;
+    static const char *const names[] = {"sample_period", "addr"};
+    const CType *sample = kernel_type(c->kernel, "struct bpf_perf_event_data");
+    Arguments arguments = {0};
+    for (size_t i = 0; sample && i < COUNT_OF(names); i++) {
+        CMember member;
+        if (ctype_find_member(sample, names[i], &member, &(bool){false}))
+            vec_push(c->arena, &arguments,
+                     (Argument){names[i], member.type, AT_CONTEXT, .size = sizeof(uint64_t),
+                                .offset = (uint32_t)(member.bit_offset / 8)});
+    }
+    return arguments;
+}
+
 const Provider timer_providers[] = {
     {"begin", .usage = "begin", .flags = PROVIDER_TIMED, .attach = ATTACH_BEGIN,
      .search = search_once},
@@ -142,8 +158,8 @@ const Provider timer_providers[] = {
     {"profile", "p", .usage = "profile:hz:99", 0, 2, PROVIDER_REGISTERS, ATTACH_PERF_EVENT,
      search_profile},
     {"hardware", "h", .usage = "hardware:EVENT:COUNT", 1, 2, PROVIDER_REGISTERS, ATTACH_PERF_EVENT,
-     search_hardware, .everything = "hardware:*"},
+     search_hardware, sample_arguments, "hardware:*"},
     {"software", "s", .usage = "software:EVENT:COUNT", 1, 2, PROVIDER_REGISTERS, ATTACH_PERF_EVENT,
-     search_software, .everything = "software:*"},
+     search_software, sample_arguments, "software:*"},
     {0},
 };
