@@ -252,10 +252,9 @@ def test_retransmits_under_loss_match_the_kernel_and_belong_to_the_sockets_owner
         listener.bind(("127.0.0.1", 0))
         listener.listen()
         silent.connect(listener.getsockname())
-        listener.accept()[0].close()
-
-        retransmits, closed = tables(tracer.stop())
-        counters, mine = network.counters(), tcp_info(client)["retransmits"]
+        with listener.accept()[0]:
+            retransmits, closed = tables(tracer.stop())
+            counters, mine = network.counters(), tcp_info(client)["retransmits"]
         assert only(retransmits, lport=listener.getsockname()[1], pid=ME)["segments"] >= 1
 
     assert (sum(row["segments"] for row in retransmits)
