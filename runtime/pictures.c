@@ -55,7 +55,7 @@ static void check_width(const OutputFormat *format, const PlanColumn *column,
 }
 
 bool pictures_check(const OutputFormat *format, const Plan *plan, Diagnostics *diagnostics) {
-    if (!format->draws)
+    if (!format || !format->draws)
         return true;
     size_t errors = diagnostics->error_count, shown = 0;
     vec_each (query, &plan->queries) {
