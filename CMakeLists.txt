@@ -33,6 +33,7 @@ endif()
 # One library for each top-level folder, linked only to those that it may include.
 function(useq_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$")
   add_library(useq_${folder} STATIC ${sources} ${ARGN})
   target_link_libraries(useq_${folder} PUBLIC useq_options)
 endfunction()
@@ -56,7 +57,8 @@ useq_library(compiler ${generated}/stdlib.c)
 target_link_libraries(useq_compiler PUBLIC useq_grammar PRIVATE useq_llvm)
 
 embed_text(picture_parts runtime/output/flame.js runtime/output/picture.css)
-useq_library(runtime ${picture_parts})
+include(cmake/unwinder.cmake)
+useq_library(runtime ${picture_parts} ${generated}/unwinder.c)
 target_link_libraries(useq_runtime PUBLIC useq_base)
 
 file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)

@@ -4,6 +4,7 @@
 //  - each program is a function named PlanProgram.symbol, alone in its section;
 //  - loop bodies and other subprograms are functions in .text, reached by calls and by 64-bit
 //    immediate loads. The loader appends those that a program reaches and describes them in BTF;
+//  - a call to an undefined function is to the unwinder, which the loader appends too;
 //  - a map is an undefined symbol named PlanMap.symbol. It stands for the map, or for the address
 //    of its only value if `is_addressed`;
 //  - .rodata sections hold constants, each to become a frozen one-entry array;
@@ -137,8 +138,9 @@ typedef struct {
 typedef struct {
     const char *name; // "@name"; for a query, a name that only messages use
     bool prints_at_exit;
-    const Shape *key;   // a tuple of the keys, or null
-    const Shape *value; // null for an aggregate
+    const Shape *key;    // a tuple of the keys, or null
+    const Shape *value;  // null for an aggregate
+    bool is_overwritten; // a value is changed other than by adding and subtracting
     VEC(PlanAccumulator) accumulators;
     uint32_t cell_count;
     PlanMeasure measure; // of an aggregating @map
@@ -267,6 +269,11 @@ typedef struct {
     VEC(PlanProbe) probes;
 } PlanProgram;
 
+// The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.
+typedef struct {
+    int rule_map, chunk_map, copy_map;
+} PlanUnwinder;
+
 // One bit for each pid in useq's namespace, set for the processes of a -c or -p target. The
 // runtime sets the first; the standard library follows forks.
 enum { MOST_PIDS = 1 << 22 };
@@ -281,8 +288,10 @@ typedef struct {
     int control_map;
     int event_map, gate_map, target_map; // NONE when unused
     PlanTable stacks;                    // 64-bit id to StackRecord
-    bool has_user_addresses;             // some value needs a process's symbols
-    int sighting_map;                    // ProcessImage to ImageSighting, if has_user_addresses
+    PlanUnwinder unwinder;
+    bool has_user_addresses; // some value needs a process's symbols
+    int sighting_map;        // ProcessImage to ImageSighting, if has_user_addresses
+    bool names_outsiders;    // some of those processes need not be the target's
 
     VEC(PlanCounter) counters;
     VEC(PlanStore) stores;

@@ -1,6 +1,7 @@
 // How bytes written by a BPF program are read back as a value.
 #pragma once
 
+#include "base/stack.h"
 #include "base/unit.h"
 #include "base/vec.h"
 
@@ -68,14 +69,6 @@ struct Shape {
     StackStyle stack_style;
 };
 
-// One address space: a process between two execs.
-typedef struct {
-    uint32_t pid;     // in useq's PID namespace
-    uint32_t exec_id; // the low bits of the task's self_exec_id
-    // When the process started, in nanoseconds of CLOCK_BOOTTIME: pids are reused.
-    uint64_t started;
-} ProcessImage;
-
 // Says which of a process's images an exec_id means. Without a sighting, an address is named only
 // if it has one meaning in all of them.
 typedef struct {
@@ -87,13 +80,3 @@ typedef struct {
     uint64_t address;
     ProcessImage image;
 } UserAddress;
-
-enum { MOST_STACK_FRAMES = 127 };
-
-// Kernel frames, then user frames, each innermost first. The id is a hash of the whole record.
-typedef struct {
-    ProcessImage image; // zero without user frames
-    uint32_t kernel_frames, user_frames;
-    uint64_t is_truncated;
-    uint64_t frames[MOST_STACK_FRAMES];
-} StackRecord;

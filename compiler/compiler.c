@@ -30,7 +30,8 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                       .gate_map = NONE,
                       .target_map = NONE,
                       .sighting_map = NONE,
-                      .stacks = {NONE, NONE}};
+                      .stacks = {NONE, NONE},
+                      .unwinder = {NONE, NONE, NONE}};
     arena_on_free(arena, compiler_close, c);
     return c;
 }

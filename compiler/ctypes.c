@@ -248,6 +248,8 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
         return named_number(c, syscall_names(c));
     if (is_named(name, "cgroup"))
         return type_opaque(c->arena, SHAPE_CGROUP, 8, NULL);
+    if (is_named(name, "stack"))
+        return type_stack(c->arena, (StackStyle)c->settings.stack_mode);
     if (is_named(name, "address"))
         return type_of_c(c->arena, ctype_pointer_to(c->arena, ctype_basic("void")), false);
     const Type *type = resolve_type(c, c->diagnostics, scope, NULL, name);

@@ -114,6 +114,7 @@ typedef struct {
     const Syscall *syscall; // this tracepoint is served by sys_enter or sys_exit
     Binary *binary;
     uint64_t address;
+    bool is_at_entry; // of a user function, before its first instruction
     const UsdtSite *site;
     bool is_clone; // the compiler made this copy of a function, perhaps with other parameters
 } Probe;
@@ -151,6 +152,7 @@ typedef struct Block {
     Node *body;
     VEC(Variable *) hoisted;
     unsigned loop_depth;
+    bool calls_unwinder;
 } Block;
 
 typedef VEC(Block *) Blocks;

@@ -154,10 +154,11 @@ static Block *copy_for(Compiler *c, const Block *block, const Probe *probe) {
     Node *filter = probe_has(probe, PROVIDER_TIMED) || probe->plan.pid ? NULL : block->filter;
     copy->body = clone_code(c, make_block(c, block->span, make_if(c, filter, block->body)));
     copy->loop_depth = loop_depth_of(c, copy->body, 0);
+    copy->calls_unwinder = tree_has(copy->body, uses_flag, &(BuiltinFlag){BUILTIN_UNWINDS});
     // All the frames share 512 bytes.
+    unsigned sharers = copy->loop_depth + copy->calls_unwinder;
     static const unsigned room[] = {20, 12, 4};
-    Placer placer = {c, copy,
-                     .room = copy->loop_depth < COUNT_OF(room) ? room[copy->loop_depth] : 0};
+    Placer placer = {c, copy, .room = sharers < COUNT_OF(room) ? room[sharers] : 0};
     place_variables(&placer, copy->body);
     return copy;
 }

@@ -38,6 +38,12 @@ const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char
                                    .text = text});
 }
 
+const Type *type_stack(Arena *arena, StackStyle style) {
+    Type type = *type_opaque(arena, SHAPE_STACK, 8, NULL);
+    type.stack_style = style;
+    return type_copy(arena, type);
+}
+
 const Type *type_record(Arena *arena, TypeMembers members) {
     uint64_t size = 0;
     vec_each (member, &members) {

@@ -69,6 +69,7 @@ const Type *type_integer(Arena *arena, unsigned bits, Sign sign);
 const Type *type_string(Arena *arena, uint64_t capacity);
 const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char *text);
 // Sets the members' offsets.
+const Type *type_stack(Arena *arena, StackStyle style);
 const Type *type_record(Arena *arena, TypeMembers members);
 const Type *type_optional(Arena *arena, const Type *value);
 // `is_direct`: the value comes from memory whose type the verifier knows.

@@ -1,12 +1,12 @@
 #include "runtime/decode.h"
 
 #include <arpa/inet.h>
-#include <bpf/bpf.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
 
 #include "runtime/clock.h"
+#include "runtime/stacks.h"
 
 enum { WORD = sizeof(uint64_t), LONGEST_TIME = 1024 };
 
@@ -48,6 +48,7 @@ void decoder_open(Decoder *decoder, const Plan *plan, const Maps *maps) {
 }
 
 void decoder_close(Decoder *decoder) {
+    unwinder_close(decoder->unwinder);
     if (decoder->symbols)
         symbols_close(decoder->symbols);
     if (decoder->cgroups)
@@ -203,37 +204,13 @@ static Value decode_user_symbol(Decoder *decoder, Arena *arena, const uint8_t *b
                         symbols_user_frame(decoder->symbols, user.image, user.address, false));
 }
 
-static bool find_stack(const Decoder *decoder, int map, uint64_t id, StackRecord *record) {
-    return map != NONE && bpf_map_lookup_elem(decoder->maps->items[map].fd, &id, record) == 0;
-}
-
-// Null when the kernel does not have it.
-static Stack *read_stack(Decoder *decoder, uint64_t id) {
-    StackRecord record = {0};
-    if (!find_stack(decoder, decoder->plan->stacks.map, id, &record) &&
-        !find_stack(decoder, decoder->plan->stacks.spill_map, id, &record))
-        return NULL;
-    size_t count = (size_t)record.kernel_frames + record.user_frames;
-    count = count < MOST_STACK_FRAMES ? count : MOST_STACK_FRAMES;
-    Frame *frames = arena_array(&decoder->arena, Frame, count);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t address = record.frames[i];
-        frames[i] = i < record.kernel_frames
-                        ? symbols_kernel_frame(decoder->symbols, address, i > 0)
-                        : symbols_user_frame(decoder->symbols, record.image, address,
-                                             i > record.kernel_frames);
-    }
-    Stack stack = {frames, count, .is_truncated = record.is_truncated};
-    return arena_copy(&decoder->arena, &stack, sizeof stack);
-}
-
 static Value decode_stack(Decoder *decoder, const Shape *shape, uint64_t id) {
     static const Frame lost = {.function = "[lost]"};
     Value value = {VALUE_STACK, .stack = {0}};
     if (id) {
         void **known = remembered(decoder, &decoder->stacks, id);
         if (!*known)
-            *known = read_stack(decoder, id);
+            *known = stack_read(decoder, id);
         value.stack = *known ? *(const Stack *)*known : (Stack){.frames = &lost, .count = 1};
     }
     value.stack.style = shape->stack_style;

@@ -4,11 +4,13 @@
 #include "base/system/cgroup.h"
 #include "runtime/maps.h"
 #include "runtime/output/value.h"
+#include "runtime/unwind/unwinder.h"
 
 typedef struct {
     const Plan *plan;
     const Maps *maps;
     Symbols *symbols;
+    Unwinder *unwinder; // null unless user stacks are taken
     CgroupNames *cgroups;
     Arena arena;
     Table stacks, users; // what has been looked up so far

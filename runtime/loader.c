@@ -54,8 +54,11 @@ static int describe_functions(Loader *loader, const LinkedProgram *linked,
         return loader->own_btf;
     size_t count = linked->functions.count;
     struct bpf_func_info *functions = arena_array(loader->arena, struct bpf_func_info, count);
-    for (size_t i = 0; i < count; i++)
-        functions[i] = (struct bpf_func_info){linked->functions.items[i].first, OWN_TYPE_FUNCTION};
+    for (size_t i = 0; i < count; i++) {
+        const Placement *function = &linked->functions.items[i];
+        functions[i] = (struct bpf_func_info){
+            function->first, function->is_global ? OWN_TYPE_GLOBAL_FUNCTION : OWN_TYPE_FUNCTION};
+    }
     options->prog_btf_fd = (uint32_t)loader->own_btf;
     options->func_info = functions;
     options->func_info_cnt = (uint32_t)count;

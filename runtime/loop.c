@@ -103,7 +103,7 @@ static uint64_t next_appointment(const Loop *loop) {
 
 // Sleeps until `time` at the latest. False when the run should end.
 static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
-    enum { SIGNALS, PROCESS, READER, RING, SYMBOLS };
+    enum { SIGNALS, PROCESS, READER, RING, SYMBOLS, STACKS };
     Run *run = loop->run;
     const Process *process = run->options->process;
     bool writes = wants_to_write(run);
@@ -113,10 +113,13 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
                                [PROCESS] = {process ? process->fd : -1, POLLIN, 0},
                                [READER] = {reader, writes ? POLLOUT : 0, 0},
                                [RING] = {ring, POLLIN, 0},
-                               [SYMBOLS] = {symbols_fd(run->decoder.symbols), POLLIN, 0}};
+                               [SYMBOLS] = {symbols_fd(run->decoder.symbols), POLLIN, 0},
+                               [STACKS] = {unwinder_fd(run->decoder.unwinder), POLLIN, 0}};
     wait_until(watched, COUNT_OF(watched), earlier(time, next_appointment(loop)));
     if (watched[SYMBOLS].revents)
         symbols_catch_up(run->decoder.symbols);
+    if (watched[STACKS].revents)
+        unwinder_catch_up(run->decoder.unwinder);
     // With nothing asked of it, the output can only report that its reader has gone.
     if (watched[READER].revents && !writes)
         run->sink.error = EPIPE;

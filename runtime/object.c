@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/line_info.h"
+#include "runtime/unwind/probe_object.h"
 
 enum { INSTRUCTION_SIZE = sizeof(struct bpf_insn) };
 
@@ -17,6 +18,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    const Object *owner;
     const uint8_t *bytes;
     size_t size;
     Annotation *annotations; // for code: one for each instruction
@@ -36,6 +38,7 @@ struct Object {
     VEC(Section) sections;
     VEC(Symbol) symbols;
     Table functions, maps; // by name
+    Object *unwinder;      // null unless stacks are taken
 };
 
 static bool read_sections(Object *object) {
@@ -49,6 +52,7 @@ static bool read_sections(Object *object) {
             return false;
         const Elf_Data *data = elf_getdata(scn, NULL);
         Section section = {.name = elf_strptr(object->elf, names, header.sh_name),
+                           .owner = object,
                            .bytes = data ? data->d_buf : NULL,
                            .size = data && data->d_buf ? data->d_size : 0};
         if (!section.name)
@@ -96,11 +100,10 @@ static void read_relocations(Object *object, Elf_Data *data, const GElf_Shdr *he
     }
 }
 
-Object *object_open(Arena *arena, const Plan *plan, const Maps *maps) {
+static Object *read_object(Arena *arena, const void *bytes, size_t size) {
     Object *object = arena_new(arena, Object);
     elf_version(EV_CURRENT);
-    char *image = arena_copy(arena, plan->object, plan->object_size);
-    *object = (Object){.arena = arena, .plan = plan, .elf = elf_memory(image, plan->object_size)};
+    *object = (Object){.arena = arena, .elf = elf_memory(arena_copy(arena, bytes, size), size)};
     if (!object->elf || !read_sections(object)) {
         object_close(object);
         return NULL;
@@ -113,6 +116,16 @@ Object *object_open(Arena *arena, const Plan *plan, const Maps *maps) {
         else if (header.sh_type == SHT_REL)
             read_relocations(object, elf_getdata(scn, NULL), &header);
     }
+    return object;
+}
+
+Object *object_open(Arena *arena, const Plan *plan, const Maps *maps) {
+    Object *object = read_object(arena, plan->object, plan->object_size);
+    if (!object)
+        return NULL;
+    object->plan = plan;
+    if (plan->stacks.map != NONE)
+        object->unwinder = read_object(arena, unwinder_object, unwinder_object_size);
     vec_each (map, maps)
         table_set(arena, &object->maps, map->layout->symbol, map);
     return object;
@@ -124,6 +137,7 @@ void object_close(Object *object) {
     vec_each (section, &object->sections)
         if (section->constants_fd > 0)
             close(section->constants_fd);
+    object_close(object->unwinder);
     elf_end(object->elf);
 }
 
@@ -162,7 +176,7 @@ static uint32_t place(Linker *linker, const Section *section, uint64_t first) {
         if (placed->section == section->name && placed->first_in_section == first)
             return placed->first;
     Placement placement = {section->name, (uint32_t)first, (uint32_t)program->code.count,
-                           start->function_length};
+                           start->function_length, .is_global = false};
     vec_push(arena, &program->functions, placement);
     vec_push(arena, &linker->sections, section);
     for (uint64_t i = first; i < first + placement.length; i++) {
@@ -208,8 +222,21 @@ static void resolve_load(Linker *linker, uint32_t at, const Symbol *symbol) {
     }
 }
 
-static void resolve(Linker *linker, uint32_t at, const Section *section, uint64_t in_section) {
+static void call_unwinder(Linker *linker, uint32_t at, const char *name) {
     const Object *object = linker->object;
+    const Symbol *entry = object->unwinder ? table_get(&object->unwinder->functions, name) : NULL;
+    if (!entry) {
+        linker->problem = arena_printf(object->arena, "it calls `%s`, which is not defined", name);
+        return;
+    }
+    size_t count = linker->program->functions.count;
+    point_at_function(linker, at, entry->section, entry->value / INSTRUCTION_SIZE);
+    if (linker->program->functions.count > count)
+        vec_last(&linker->program->functions).is_global = true;
+}
+
+static void resolve(Linker *linker, uint32_t at, const Section *section, uint64_t in_section) {
+    const Object *object = section->owner;
     struct bpf_insn instruction = linker->program->code.items[at];
     uint32_t index = section->annotations[in_section].symbol;
     const Symbol *symbol =
@@ -222,8 +249,7 @@ static void resolve(Linker *linker, uint32_t at, const Section *section, uint64_
     else if (is_call && symbol->section)
         point_at_function(linker, at, symbol->section, symbol->value / INSTRUCTION_SIZE + distance);
     else if (is_call)
-        linker->problem =
-            arena_printf(object->arena, "it calls `%s`, which is not defined", symbol->name);
+        call_unwinder(linker, at, symbol->name);
     else if (symbol)
         resolve_load(linker, at, symbol);
 }

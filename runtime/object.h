@@ -9,6 +9,7 @@ typedef struct Object Object;
 typedef struct {
     const char *section;
     uint32_t first_in_section, first, length; // in instructions
+    bool is_global;                           // one of the unwinder's entry points
 } Placement;
 
 typedef struct {

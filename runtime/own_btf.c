@@ -13,9 +13,14 @@ int own_btf_load(uint32_t value_size) {
     btf__add_int(btf, "byte", 1, 0);
     btf__add_array(btf, OWN_TYPE_INT, OWN_TYPE_BYTE, value_size);
     btf__add_func_proto(btf, OWN_TYPE_LONG);
-    int last = btf__add_func(btf, "useq", BTF_FUNC_STATIC, OWN_TYPE_PROTOTYPE);
+    btf__add_func(btf, "useq", BTF_FUNC_STATIC, OWN_TYPE_PROTOTYPE);
+    btf__add_func_proto(btf, OWN_TYPE_LONG);
+    btf__add_func_param(btf, "first", OWN_TYPE_LONG);
+    btf__add_func_param(btf, "second", OWN_TYPE_LONG);
+    btf__add_func_param(btf, "third", OWN_TYPE_LONG);
+    int last = btf__add_func(btf, "useq_stack", BTF_FUNC_GLOBAL, OWN_TYPE_GLOBAL_PROTOTYPE);
     uint32_t size = 0;
-    const void *bytes = last == OWN_TYPE_FUNCTION ? btf__raw_data(btf, &size) : NULL;
+    const void *bytes = last == OWN_TYPE_GLOBAL_FUNCTION ? btf__raw_data(btf, &size) : NULL;
     int fd = bytes ? bpf_btf_load(bytes, size, NULL) : -ENOMEM;
     btf__free(btf);
     return fd;

@@ -107,8 +107,14 @@ static void prepare_readers(Run *run) {
     if (!plan->has_user_addresses)
         return;
     symbols_use_sightings(run->decoder.symbols, run->maps.items[plan->sighting_map].fd);
-    const char *problem =
-        symbols_follow_processes(run->decoder.symbols, target->sees_all ? 0 : target->pid);
+    if (plan->unwinder.copy_map != NONE) {
+        run->decoder.unwinder = unwinder_open(plan, &run->maps, run->decoder.symbols);
+        if (!run->decoder.unwinder)
+            report_error(run->diagnostics, NO_SPAN, "cannot map the buffer for stacks: %s",
+                         strerror(errno));
+    }
+    const char *problem = symbols_follow_processes(
+        run->decoder.symbols, target->sees_all || plan->names_outsiders ? 0 : target->pid);
     if (problem)
         report_warning(run->diagnostics, NO_SPAN,
                        "addresses in processes that have ended will have no names: %s", problem);

@@ -232,6 +232,18 @@ static bool may_print_alike(const Shape *shape) {
     return shape->labels || shape->kind >= SHAPE_OPTIONAL;
 }
 
+static bool is_stack(const Shape *shape) {
+    return shape->kind == SHAPE_STACK;
+}
+
+// One stack can have several ids, so a map that keeps totals by hand adds them up too.
+static bool merges_rows(const PlanStore *store) {
+    if (!store->value)
+        return shape_has(store->key, may_print_alike);
+    return !store->is_overwritten && store->value->kind == SHAPE_INTEGER && !store->value->labels &&
+           shape_has(store->key, is_stack);
+}
+
 static bool is_of_query(const Plan *plan, int store) {
     vec_each (query, &plan->queries)
         if (query->store == store)
@@ -256,6 +268,8 @@ static void merge_alike(Reading *reading, JsonDialect dialect) {
             continue;
         }
         first->updates += row->updates;
+        if (reading->store->value)
+            first->values->integer += row->values->integer;
         for (size_t i = 0; i < reading->store->accumulators.count; i++)
             tally_merge(arena, &first->tallies[i], &row->tallies[i]);
     }
@@ -270,7 +284,7 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
         Entry *entry = reading.entries.items[i];
         entry->row.key = decode(stores->decoder, arena, store->key, entry->key);
     }
-    if (!store->value && shape_has(store->key, may_print_alike))
+    if (merges_rows(store))
         merge_alike(&reading, is_of_query(stores->plan, index) ? JSON_FOR_QUERY : JSON_FOR_BLOCK);
 
     size_t count = reading.entries.count;

@@ -1,8 +1,8 @@
-# Each C file in workloads/ is a program for the tests to trace. They are never sanitized, which
+# Each C or C++ file in workloads/ is a program for the tests to trace. They are never sanitized, which
 # would add system calls and threads of its own.
 find_package(Threads REQUIRED)
 find_path(SDT_HEADERS sys/sdt.h)
-file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c)
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c workloads/*.cc)
 add_custom_target(workloads)
 foreach(source IN LISTS workloads)
   get_filename_component(name ${source} NAME_WE)
@@ -18,6 +18,16 @@ foreach(source IN LISTS workloads)
   set_target_properties(workload_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads)
   add_dependencies(workloads workload_${name})
+endforeach()
+
+target_compile_options(workload_stacks_cxx PRIVATE -fno-optimize-sibling-calls)
+foreach(room 200 900)
+  add_library(plugin_${room} MODULE workloads/libraries/plugin.c)
+  target_compile_definitions(plugin_${room} PRIVATE ROOM=${room} INNER=inner_${room})
+  target_compile_options(plugin_${room} PRIVATE -O2 -fno-optimize-sibling-calls -Wall -Wextra -Werror)
+  set_target_properties(plugin_${room} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads)
+  add_dependencies(workloads plugin_${room})
 endforeach()
 
 # Sanitizers under emulation would take many times as long, to check the same C.

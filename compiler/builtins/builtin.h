@@ -17,6 +17,7 @@ typedef enum {
     BUILTIN_PRINTS_ALONE = 1 << 8, // as a statement, it prints its value
     BUILTIN_LABELS = 1 << 9,       // takes `name = value` arguments
     BUILTIN_OF_SITE = 1 << 10,     // its code depends on where the probe is
+    BUILTIN_UNWINDS = 1 << 11,     // calls the unwinder, which needs a share of the BPF stack
 } BuiltinFlag;
 
 enum { ANY_NUMBER = 255 };

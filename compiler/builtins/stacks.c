@@ -1,14 +1,16 @@
 // Stacks and user addresses. A stack is stored once, under the 64-bit hash of its frames, and that
 // id stands for it in keys and events; the kernel's own stack map has too few ids and loses stacks.
 #include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
 
-enum { STACKS = 65536, SIGHTINGS = 16384 };
+enum { SIGHTINGS = 16384 };
+// The first is the kernel's own limit, kernel.perf_event_max_stack.
+enum { MOST_KERNEL_FRAMES = 127, MOST_TRACER_FRAMES = 12 };
 
 static const Type *check_stack(Checker *k, Node *call) {
     static const char *const styles[] = {"bpftrace", "perf", "raw"};
-    Type type = *type_opaque(k->arena, SHAPE_STACK, 8, NULL);
-    type.stack_style = (StackStyle)k->c->settings.stack_mode;
-    Wide depth = MOST_STACK_FRAMES;
+    StackStyle chosen = (StackStyle)k->c->settings.stack_mode;
+    Wide depth = UINT32_MAX;
     vec_each (argument, &call->list) {
         if ((*argument)->kind != NODE_STRING) {
             expect_constant(k, *argument, 1, MOST_STACK_FRAMES, &depth);
@@ -19,10 +21,10 @@ static const Type *check_stack(Checker *k, Node *call) {
             style++;
         if (style == COUNT_OF(styles))
             return reject(k, *argument, "a stack prints as bpftrace, perf or raw");
-        type.stack_style = (StackStyle)style;
+        chosen = (StackStyle)style;
     }
     detail_of(k->c, call)->number = (uint64_t)depth;
-    return type_copy(k->arena, type);
+    return type_stack(k->arena, chosen);
 }
 
 // Writes the running process's ProcessImage, and tells the runtime that it was seen. `process` is
@@ -31,6 +33,10 @@ static void note_image(Generator *g, Node *process, Value image, Spot no_image) 
     Ir *ir = g->ir;
     Plan *plan = g->c->plan;
     plan->has_user_addresses = true;
+    // As in bpftrace, -c leaves a block to see the whole system, but for its uprobes.
+    plan->names_outsiders |= g->c->options->target.kind == TARGET_COMMAND &&
+                             g->block->scope == g->c->user && !g->block->query &&
+                             !probe_has(g->probe, PROVIDER_USER | PROVIDER_TIMED);
     if (plan->sighting_map == NONE)
         plan->sighting_map = plan_map(g->c, "sightings",
                                       (PlanMap){.type = BPF_MAP_TYPE_LRU_HASH,
@@ -50,77 +56,49 @@ static void note_image(Generator *g, Node *process, Value image, Spot no_image) 
     ir_enter(ir, known);
 }
 
-static Value hash_record(Generator *g, Value record, Value frame_count) {
+// Probes with no registers of their own see the tracer's frames first, which the runtime drops.
+static void read_kernel_frames(Generator *g, Value record, uint64_t wanted) {
     Ir *ir = g->ir;
-    const uint64_t header = offsetof(StackRecord, frames) / 8;
-    Value hash = ir_variable(ir, ir_int(ir, 0)), end = ir_with(ir, IR_ADD, frame_count, header);
-    CountedLoop loop = begin_counted_loop(g, header + MOST_STACK_FRAMES);
-    ir_jump_unless(ir, ir_test(ir, IR_BELOW, loop.index, end), loop.done);
-    Value word =
-        ir_load(ir, ir_offset_by(ir, record, ir_with(ir, IR_SHIFT_LEFT, loop.index, 3)), 8);
-    Value mixed = ir_with(ir, IR_MULTIPLY, ir_apply(ir, IR_XOR, ir_load(ir, hash, 8), word),
-                          0x9e3779b97f4a7c15);
-    ir_store(ir, hash, ir_apply(ir, IR_XOR, mixed, ir_with(ir, IR_SHIFT_RIGHT, mixed, 29)), 8);
-    end_counted_loop(g, loop);
-    return ir_with(ir, IR_OR, ir_load(ir, hash, 8), 1);
-}
-
-static void store_record(Generator *g, Value id, Value record, Spot lost) {
-    Ir *ir = g->ir;
-    Plan *plan = g->c->plan;
-    if (plan->stacks.map == NONE) {
-        uint32_t entries =
-            g->c->settings.max_map_keys > STACKS ? (uint32_t)g->c->settings.max_map_keys : STACKS;
-        plan->stacks = plan_growing_table(g->c, "stacks",
-                                          (PlanMap){.type = BPF_MAP_TYPE_HASH,
-                                                    .key_size = 8,
-                                                    .value_size = sizeof(StackRecord),
-                                                    .max_entries = entries});
-    }
-    Spot stored = ir_spot(ir);
-    const int maps[] = {plan->stacks.map, plan->stacks.spill_map};
-    for (size_t i = 0; i < COUNT_OF(maps); i++) {
-        Value map = map_symbol(g, maps[i]);
-        ir_jump_if(ir, ir_helper(ir, BPF_FUNC_map_lookup_elem, map, id), stored);
-        ir_helper(ir, BPF_FUNC_map_update_elem, map, id, record, ir_int(ir, BPF_NOEXIST));
-        ir_jump_if(ir, ir_helper(ir, BPF_FUNC_map_lookup_elem, map, id), stored);
-    }
-    ir_jump(ir, lost);
-    ir_enter(ir, stored);
+    bool starts_in_tracer = !probe_has(g->probe, PROVIDER_REGISTERS);
+    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, starts_in_tracer)),
+             ir_int(ir, starts_in_tracer), 2);
+    uint64_t most = wanted + (starts_in_tracer ? MOST_TRACER_FRAMES : 0);
+    most = most < MOST_KERNEL_FRAMES ? most : MOST_KERNEL_FRAMES;
+    Value bytes = ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
+                            ir_offset(ir, record, offsetof(StackRecord, frames)),
+                            ir_int(ir, most * 8), ir_int(ir, 0));
+    Spot done = ir_when(ir, ir_test_with(ir, IR_GREATER, bytes, 0));
+    Value count = ir_with(ir, IR_SHIFT_RIGHT, bytes, 3);
+    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)), count, 4);
+    if (wanted > MOST_KERNEL_FRAMES)
+        ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, ending)),
+                 ir_select(ir, ir_test_with(ir, IR_EQUAL, count, MOST_KERNEL_FRAMES),
+                           ir_int(ir, STACK_TRUNCATED), ir_int(ir, STACK_WHOLE)),
+                 2);
+    ir_enter(ir, done);
 }
 
 static Value generate_stack(Generator *g, Node *call, Value into) {
     (void)into;
     Ir *ir = g->ir;
-    bool is_user = call->left != NULL;
-    Value id = take_space(g, 8), record = take_space(g, sizeof(StackRecord));
-    Spot done = ir_spot(ir), lost = ir_spot(ir);
-    ir_store(ir, id, ir_int(ir, 0), 8);
+    Value record = take_space(g, sizeof(StackRecord));
     zero_bytes(g, record, offsetof(StackRecord, frames));
-    if (is_user)
-        note_image(g, call->left, record, done);
-    Value bytes =
-        ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
-                  ir_offset(ir, record, offsetof(StackRecord, frames)),
-                  ir_int(ir, call->detail->number * 8), ir_int(ir, is_user ? BPF_F_USER_STACK : 0));
-    ir_jump_unless(ir, ir_test_with(ir, IR_GREATER, bytes, 0), done);
-    Value count = ir_with(ir, IR_SHIFT_RIGHT, bytes, 3);
-    ir_store(ir,
-             ir_offset(ir, record,
-                       is_user ? offsetof(StackRecord, user_frames)
-                               : offsetof(StackRecord, kernel_frames)),
-             count, 4);
-    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, is_truncated)),
-             ir_test_with(ir, IR_EQUAL, count, MOST_STACK_FRAMES), 8);
-    ir_store(ir, id, hash_record(g, record, count), 8);
-    store_record(g, id, record, lost);
-    ir_jump(ir, done);
-    ir_enter(ir, lost);
-    ir_store(ir, id, ir_int(ir, 0), 8);
-    count_event(g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN, "the table of stacks was full",
-                                 "raise it: `config = { max_map_keys = 262144 }`"});
-    ir_enter(ir, done);
-    return ir_load(ir, id, 8);
+    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
+             ir_int(ir, call->detail->number), 4);
+    if (!is_call_to(call, "ustack"))
+        read_kernel_frames(g, record, call->detail->number);
+    if (call->left) {
+        Spot no_image = ir_spot(ir);
+        note_image(g, call->left, record, no_image);
+        ir_enter(ir, no_image);
+    }
+    return call_unwinder(g, record, call->left != NULL);
+}
+
+static Value generate_no_stack(Generator *g, Node *call, Value into) {
+    (void)call;
+    (void)into;
+    return ir_int(g->ir, 0);
 }
 
 static const Type *check_usym(Checker *k, Node *call) {
@@ -138,13 +116,16 @@ static Value generate_usym(Generator *g, Node *call, Value into) {
     return NULL;
 }
 
-enum { STACK = BUILTIN_BARE | BUILTIN_OF_TASK | BUILTIN_PRINTS_ALONE };
+enum { STACK = BUILTIN_BARE | BUILTIN_OF_TASK | BUILTIN_PRINTS_ALONE | BUILTIN_UNWINDS };
 
 const Builtin stack_builtins[] = {
     {"kstack", 0, 2, STACK, " bpftrace perf raw ", .check = check_stack,
      .generate = generate_stack},
     {"ustack", 0, 2, STACK, " bpftrace perf raw ", "__process", .check = check_stack,
      .generate = generate_stack},
+    {"stack", 0, 2, STACK, " bpftrace perf raw ", "__process", .check = check_stack,
+     .generate = generate_stack},
+    {"__no_stack", 0, 0, BUILTIN_BARE, .check = check_stack, .generate = generate_no_stack},
     {"usym", 1, 1, .implicit = "__process", .check = check_usym, .generate = generate_usym},
     {0},
 };

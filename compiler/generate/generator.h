@@ -139,6 +139,8 @@ void mark_if_cut(Generator *g, Value string, Value length, uint32_t most);
 // Zeroes whatever follows a string's NUL.
 void clear_after_end(Generator *g, Value string, uint32_t size);
 Value read_register(Generator *g, Register place);
+// `path` may have dots. The offset is from the start of `type`.
+bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member);
 // A member of a kernel struct, through a direct pointer that is not null.
 Value read_kernel_member(Generator *g, Value pointer, const char *type, const char *path);
 
@@ -194,6 +196,11 @@ Value generate_action(Generator *g, Node *call, Value into);
 void send_record(Generator *g, const Node *call, Value record, Value size);
 // Goes to `skip` where useq's own call fired the probe, since printing that would fire it again.
 void skip_own_calls(Generator *g, Spot skip);
+
+// ---- unwinder.c
+// Returns the id of the StackRecord, after adding the running task's user frames if they are
+// wanted.
+Value call_unwinder(Generator *g, Value record, bool wants_user_frames);
 
 // ---- programs.c
 Value current_task(Generator *g);

@@ -176,6 +176,8 @@ Value assign_map(Generator *g, Node *assignment) {
     Ir *ir = g->ir;
     const Store *store = assignment->left->store;
     bool is_plain = assignment->op == OP_NONE;
+    g->c->plan->stores.items[store->index].is_overwritten |=
+        assignment->op != OP_ADD && assignment->op != OP_SUBTRACT;
     Value value = NULL;
     if (is_plain) {
         value = type_is_scalar(store->value) ? take_space(g, 8) : generate(g, assignment->right);

@@ -167,22 +167,29 @@ Value read_register(Generator *g, Register place) {
                      place.size * 8U, false);
 }
 
-Value read_kernel_member(Generator *g, Value pointer, const char *type, const char *path) {
-    CMember member = {.type = kernel_type(g->c->kernel, type)};
+bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member) {
+    *member = (CMember){.type = kernel_type(c->kernel, type)};
     uint64_t bits = 0;
     for (const char *rest = path; *rest; rest += *rest == '.') {
-        const char *name = arena_strndup(g->c->arena, rest, strcspn(rest, "."));
+        const char *name = arena_strndup(c->arena, rest, strcspn(rest, "."));
         bool is_in_union = false;
-        if (!member.type || !ctype_find_member(member.type, name, &member, &is_in_union)) {
-            if (require_btf(g->c, g->span))
-                report_error(g->c->diagnostics, g->span, "this kernel's %s has no `%s`", type,
-                             path);
-            return ir_int(g->ir, 0);
-        }
-        bits += member.bit_offset;
+        if (!member->type || !ctype_find_member(member->type, name, member, &is_in_union))
+            return false;
+        bits += member->bit_offset;
         rest += strlen(name);
     }
-    return ir_load_exactly(g->ir, ir_offset(g->ir, pointer, bits / 8), (unsigned)member.type->size);
+    member->bit_offset = bits;
+    return true;
+}
+
+Value read_kernel_member(Generator *g, Value pointer, const char *type, const char *path) {
+    CMember member;
+    if (find_kernel_member(g->c, type, path, &member))
+        return ir_load_exactly(g->ir, ir_offset(g->ir, pointer, member.bit_offset / 8),
+                               (unsigned)member.type->size);
+    if (require_btf(g->c, g->span))
+        report_error(g->c->diagnostics, g->span, "this kernel's %s has no `%s`", type, path);
+    return ir_int(g->ir, 0);
 }
 
 static Value operand_sum(Generator *g, const Operand *operand) {

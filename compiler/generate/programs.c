@@ -5,11 +5,12 @@
 #include "compiler/probes/provider.h"
 
 // Buffers may take this much of the 512 bytes of stack; variables and LLVM's spills have the rest.
-// Where there are loops, their frames share it.
+// The frames of loops and of the unwinder share it.
 static uint32_t stack_room(const Generator *g, bool is_loop_body) {
-    if (g->is_frugal || g->block->loop_depth > 1)
+    unsigned sharers = g->block->loop_depth + g->block->calls_unwinder;
+    if (g->is_frugal || sharers > 1)
         return 0;
-    return g->block->loop_depth == 0 ? 224 : is_loop_body ? 32 : 96;
+    return sharers == 0 ? 224 : is_loop_body ? 32 : 96;
 }
 
 void begin_function(Generator *g, Function *function, bool is_loop_body) {

@@ -276,6 +276,15 @@ Value ir_call_helper(Ir *ir, unsigned helper, const Value *arguments, size_t cou
     return call(ir, helper, ir->word, arguments, count);
 }
 
+Value ir_call_external(Ir *ir, const char *name, const Value *arguments, size_t count) {
+    LLVMTypeRef parameters[] = {ir->word, ir->word, ir->word, ir->word, ir->word};
+    LLVMTypeRef type = LLVMFunctionType(ir->word, parameters, (unsigned)count, false);
+    Value function = LLVMGetNamedFunction(ir->module, name);
+    return LLVMBuildCall2(ir->builder, type,
+                          function ? function : LLVMAddFunction(ir->module, name, type),
+                          (Value *)arguments, (unsigned)count, "");
+}
+
 Value ir_steady_helper(Ir *ir, unsigned helper, bool gives_address) {
     Value value = call(ir, helper, gives_address ? ir->address : ir->word, NULL, 0);
     ir_add_attribute(ir, value, "willreturn");

@@ -120,7 +120,9 @@ Value ir_call_helper(Ir *ir, unsigned helper, const Value *arguments, size_t cou
 #define ir_helper(ir, helper, ...)                                                                 \
     ir_call_helper(ir, helper, (Value[]){__VA_ARGS__},                                             \
                    sizeof((Value[]){__VA_ARGS__}) / sizeof(Value))
-// One with no arguments, whose result is the same throughout a run.
+// A function that the loader supplies. Its arguments are integers.
+Value ir_call_external(Ir *ir, const char *name, const Value *arguments, size_t count);
+// A helper with no arguments, whose result is the same throughout a run.
 Value ir_steady_helper(Ir *ir, unsigned helper, bool gives_address);
 
 // ---- The result

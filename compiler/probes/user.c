@@ -127,6 +127,7 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
             place_probe(probe, binary, path, symbol->file_offset + offset);
             probe->function = demangle(search->c->arena, symbol->name, true);
             probe->address = symbol->address + offset;
+            probe->is_at_entry = !offset && !probe_has(probe, PROVIDER_RETURN);
         }
     }
 }

@@ -71,18 +71,33 @@ void page_add_heading(Page *page, const char *query) {
     page_add_words(page, INK_HEADING, query);
 }
 
+static size_t count_repeats(const Stack *stack, size_t first) {
+    const Frame *frame = &stack->frames[first];
+    size_t end = first + 1;
+    while (end < stack->count && frame->function && stack->frames[end].function &&
+           stack->frames[end].is_kernel == frame->is_kernel &&
+           equal(stack->frames[end].function, frame->function))
+        end++;
+    return end - first;
+}
+
 void page_add_stack(Page *page, const Stack *stack) {
+    const char *indent = stack->count && stack->frames[0].is_kernel ? "        " : "    ";
     Text name = {0};
-    for (size_t i = 0; i < stack->count; i++) {
+    for (size_t i = 0, repeats = 0; i < stack->count; i += repeats) {
+        const Frame *frame = &stack->frames[i];
+        repeats = count_repeats(stack, i);
         name.length = 0;
-        text_add_frame_name(&name, &stack->frames[i]);
-        text_add(page->text, "    ");
-        page_add_words(page, stack->frames[i].is_kernel ? INK_FAINT : INK_PLAIN,
-                       text_string(&name));
+        text_add(&name, frame->is_kernel ? "[k] " : "");
+        text_add_frame_name(&name, frame);
+        if (repeats > 1)
+            text_printf(&name, "  (x%zu)", repeats);
+        text_add(page->text, frame->is_kernel ? "    " : indent);
+        page_add_words(page, frame->is_kernel ? INK_FAINT : INK_PLAIN, text_string(&name));
         text_add_char(page->text, '\n');
     }
     if (stack->is_truncated || !stack->count)
-        text_add(page->text,
-                 stack->is_truncated ? "    " TRUNCATED_FRAME "\n" : "    [no stack]\n");
+        text_printf(page->text, "%s%s\n", indent,
+                    stack->is_truncated ? TRUNCATED_FRAME : "[no stack]");
     text_free(&name);
 }

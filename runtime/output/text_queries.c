@@ -129,6 +129,13 @@ static void add_table(Page *page, const Result *result, Fields *fields) {
     text_free(&cells);
 }
 
+// A null prints as an empty stack.
+static void add_stack(Page *page, const Value *value, bool follows_another) {
+    if (follows_another)
+        text_add(page->text, "    --\n");
+    page_add_stack(page, value->kind == VALUE_STACK ? &value->stack : &(Stack){0});
+}
+
 static void add_section(Page *page, const Result *result, const Fields *fields, const Row *row) {
     if (result->key_names.count)
         text_add_char(page->text, '\n');
@@ -142,9 +149,9 @@ static void add_section(Page *page, const Result *result, const Fields *fields, 
     }
     if (fields->count)
         text_add_char(page->text, '\n');
-    for (size_t i = 0; i < row->key.list.count; i++)
-        if (row->key.list.items[i].kind == VALUE_STACK)
-            page_add_stack(page, &row->key.list.items[i].stack);
+    for (size_t i = 0, stacks = 0; i < row->key.list.count; i++)
+        if (is_stack_key(result, i))
+            add_stack(page, &row->key.list.items[i], stacks++);
     for (size_t i = 0; i < result->column_count; i++) {
         if (row->values[i].kind != VALUE_HISTOGRAM || !row->updates)
             continue;
@@ -232,7 +239,10 @@ void text_add_event(Page *page, const Event *event) {
             column->width = width;
     }
     page_end_line(page);
+    size_t stacks = 0;
     for (size_t i = 0; i < trace->columns.count; i++)
         if (event->values[i].kind == VALUE_STACK)
-            page_add_stack(page, &event->values[i].stack);
+            add_stack(page, &event->values[i], stacks++);
+    if (stacks)
+        text_add_char(page->text, '\n');
 }

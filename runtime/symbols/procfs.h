@@ -5,7 +5,7 @@
 
 #include "base/vec.h"
 
-#define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
+#define NANOSECONDS_PER_SECOND 1000000000ULL
 
 // A time namespace shifts the CLOCK_BOOTTIME that useq reads, but not that of BPF and perf. Every
 // time in this folder is on the kernel's unshifted clock.

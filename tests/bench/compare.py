@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import measure
+import stacks
 from cases import EVENT_CASES, START_UP, TOOLS, Commands, EventCase
 
 Sample = TypeVar("Sample")
@@ -22,6 +23,7 @@ class Benchmark:
     def __init__(self, build: Path, rounds: int) -> None:
         self.useq = str(build / "useq")
         self.batches = build / "tests" / "workloads" / "batches"
+        self.build = build
         self.rounds = rounds
         self.failures: dict[str, str] = {}
 
@@ -56,6 +58,12 @@ class Benchmark:
         print_row(f"{case.name}, ns added",
                   {tool: min(runs) - min(untraced) for tool, runs in samples.items()})
 
+    def whole_stacks(self) -> None:
+        print()
+        print_cells("", list(stacks.TOOLS))
+        for name, figures in stacks.figures(self.build, self.rounds).items():
+            print_cells(name, [f"{figure:.1f}" for figure in figures])
+
 
 def print_cells(name: str, cells: list[str]) -> None:
     print(name.ljust(38) + "".join(cell.rjust(15) for cell in cells), flush=True)
@@ -89,6 +97,8 @@ def main() -> int:
     for case in EVENT_CASES:
         if is_chosen(case.name):
             benchmark.cost_per_event(case)
+    if is_chosen("stacks"):
+        benchmark.whole_stacks()
     for program, reason in benchmark.failures.items():
         print(f"{program} failed: {reason}", file=sys.stderr)
     return 1 if "useq" in benchmark.failures else 0

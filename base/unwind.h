@@ -1,0 +1,73 @@
+// The contract of the unwinder, which is BPF C that the runtime links into programs. The compiler
+// calls its functions and plans its maps; runtime/unwind/walk.h explains how it works.
+#pragma once
+
+#include "base/stack.h"
+
+// Both functions take the address of a StackRecord that holds any kernel frames. The second also
+// takes the address of a KernelLayout, and whether the probe is at a user function's first
+// instruction. They return the stack's id, or 0 for an empty stack. An id is odd, and comes with
+// that bit cleared if some or all of the stack was lost for want of room.
+#define KERNEL_STACK_FUNCTION "take_kernel_stack"
+#define WHOLE_STACK_FUNCTION "take_whole_stack"
+
+// For a stack of which nothing could be kept. No record has its id.
+enum { LOST_STACK = 2 };
+
+// The members of kernel structs that the unwinder reads.
+typedef enum {
+    TASK_MM,
+    TASK_UPROBES,
+    UPROBES_RETURNS,
+    RETURN_SLOT,
+    RETURN_ADDRESS,
+    RETURN_NEXT,
+    MM_MAPPINGS,
+    MM_START_CODE,
+    MM_END_CODE,
+    MM_START_STACK,
+    MM_VDSO,
+    MM_UPROBE_AREA,
+    UPROBE_AREA_START,
+    VMA_START,
+    VMA_END,
+    VMA_FLAGS,
+    VMA_PAGE_OFFSET,
+    VMA_FILE,
+    FILE_INODE,
+    INODE_NUMBER,
+    INODE_SIZE,
+    INODE_SECONDS,
+    INODE_NANOSECONDS,
+    KERNEL_MEMBER_COUNT,
+} KernelMember;
+
+enum { NO_SUCH_MEMBER = 0xffff };
+
+typedef struct {
+    uint16_t offsets[KERNEL_MEMBER_COUNT];
+} KernelLayout;
+
+// Rules are worked out for one chunk of a file at a time, when a stack first passes through it.
+enum { CHUNK_BITS = 14, CHUNK_BYTES = 1 << CHUNK_BITS };
+
+// There is no device here: on an overlay, stat() and the kernel's inode disagree about it. The vDSO
+// has zeros for all but `chunk`.
+typedef struct {
+    uint32_t inode, size, seconds, nanoseconds; // the low bits; the date is of the last change
+    uint64_t chunk;
+} CodeChunk;
+
+typedef struct {
+    uint32_t first, count;
+} RuleRange;
+
+enum {
+    RULE_BYTES = 16,
+    MOST_RULES = 1 << 19, // for some 25 MiB of code that is in use
+    MOST_CHUNKS = 16384,
+    UNWINDER_SPACE_BYTES = 4608,
+    // One each for a task, a softirq, an interrupt and an NMI; then others' are tried.
+    UNWINDER_SPACES_PER_CPU = 4,
+    UNWINDER_SPACES_TRIED = 12,
+};

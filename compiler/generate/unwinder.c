@@ -1,0 +1,127 @@
+// Calls to the unwinder, with the maps and the facts about this kernel that it needs.
+#include "base/unwind.h"
+#include "compiler/generate/generator.h"
+
+enum { STACKS = 65536, COPY_RING_BYTES = 16 << 20, RING_PAGE_BYTES = 4096 };
+
+typedef struct {
+    const char *type;
+    const char *paths[3]; // the first that this kernel has
+} MemberName;
+
+static const MemberName member_names[KERNEL_MEMBER_COUNT] = {
+    [TASK_MM] = {"struct task_struct", {"mm"}},
+    [TASK_UPROBES] = {"struct task_struct", {"utask"}},
+    [UPROBES_RETURNS] = {"struct uprobe_task", {"return_instances"}},
+    [RETURN_SLOT] = {"struct return_instance", {"stack"}},
+    [RETURN_ADDRESS] = {"struct return_instance", {"orig_ret_vaddr"}},
+    [RETURN_NEXT] = {"struct return_instance", {"next"}},
+    [MM_MAPPINGS] = {"struct mm_struct", {"mm_mt.ma_root"}},
+    [MM_START_CODE] = {"struct mm_struct", {"start_code"}},
+    [MM_END_CODE] = {"struct mm_struct", {"end_code"}},
+    [MM_START_STACK] = {"struct mm_struct", {"start_stack"}},
+    [MM_VDSO] = {"struct mm_struct", {"context.vdso"}},
+    [MM_UPROBE_AREA] = {"struct mm_struct", {"uprobes_state.xol_area"}},
+    [UPROBE_AREA_START] = {"struct xol_area", {"vaddr"}},
+    [VMA_START] = {"struct vm_area_struct", {"vm_start"}},
+    [VMA_END] = {"struct vm_area_struct", {"vm_end"}},
+    [VMA_FLAGS] = {"struct vm_area_struct", {"vm_flags", "flags"}},
+    [VMA_PAGE_OFFSET] = {"struct vm_area_struct", {"vm_pgoff"}},
+    [VMA_FILE] = {"struct vm_area_struct", {"vm_file"}},
+    [FILE_INODE] = {"struct file", {"f_inode"}},
+    [INODE_NUMBER] = {"struct inode", {"i_ino"}},
+    [INODE_SIZE] = {"struct inode", {"i_size"}},
+    [INODE_SECONDS] = {"struct inode", {"i_mtime_sec", "__i_mtime.tv_sec", "i_mtime.tv_sec"}},
+    [INODE_NANOSECONDS] = {"struct inode",
+                           {"i_mtime_nsec", "__i_mtime.tv_nsec", "i_mtime.tv_nsec"}},
+};
+
+static uint16_t offset_of(Compiler *c, const MemberName *name) {
+    CMember member;
+    for (size_t i = 0; i < COUNT_OF(name->paths) && name->paths[i]; i++)
+        if (find_kernel_member(c, name->type, name->paths[i], &member))
+            return (uint16_t)(member.bit_offset / 8);
+    return NO_SUCH_MEMBER;
+}
+
+static Value kernel_layout(Generator *g) {
+    KernelLayout layout;
+    for (size_t i = 0; i < KERNEL_MEMBER_COUNT; i++)
+        layout.offsets[i] = offset_of(g->c, &member_names[i]);
+    return ir_constant_bytes(g->ir, &layout, sizeof layout);
+}
+
+// The unwinder was compiled beforehand, and knows its maps by these names.
+static int named(Compiler *c, const char *symbol, int map) {
+    c->plan->maps.items[map].symbol = symbol;
+    return map;
+}
+
+static void plan_stack_maps(Compiler *c) {
+    uint64_t keys = c->settings.max_map_keys;
+    PlanTable stacks =
+        plan_growing_table(c, "",
+                           (PlanMap){.type = BPF_MAP_TYPE_HASH,
+                                     .key_size = 8,
+                                     .value_size = sizeof(StackRecord),
+                                     .max_entries = keys > STACKS ? (uint32_t)keys : STACKS});
+    c->plan->stacks =
+        (PlanTable){named(c, "stacks", stacks.map), named(c, "spilled_stacks", stacks.spill_map)};
+    PlanMap spaces = {.type = BPF_MAP_TYPE_ARRAY,
+                      .key_size = 4,
+                      .value_size = UNWINDER_SPACE_BYTES,
+                      .max_entries =
+                          c->plan->cpu_count * UNWINDER_SPACES_PER_CPU + UNWINDER_SPACES_TRIED};
+    named(c, "unwinder_spaces", plan_map(c, "", spaces));
+}
+
+static void plan_rule_maps(Compiler *c) {
+    PlanUnwinder *maps = &c->plan->unwinder;
+    PlanMap chunks = {.type = BPF_MAP_TYPE_HASH,
+                      .flags = BPF_F_NO_PREALLOC,
+                      .key_size = sizeof(CodeChunk),
+                      .value_size = sizeof(RuleRange),
+                      .max_entries = MOST_CHUNKS};
+    PlanMap copies = {.type = BPF_MAP_TYPE_RINGBUF, .max_entries = COPY_RING_BYTES};
+    while (copies.max_entries / RING_PAGE_BYTES < c->settings.ring_pages)
+        copies.max_entries *= 2;
+    maps->rule_map = named(c, "unwind_rules", plan_array(c, "", MOST_RULES * RULE_BYTES, 1));
+    maps->chunk_map = named(c, "code_chunks", plan_map(c, "", chunks));
+    maps->copy_map = named(c, "stack_copies", plan_map(c, "", copies));
+}
+
+static bool is_at_entry(const Block *block) {
+    vec_each (probe, &block->probes)
+        if (!probe->is_at_entry)
+            return false;
+    return true;
+}
+
+Value call_unwinder(Generator *g, Value record, bool wants_user_frames) {
+    Ir *ir = g->ir;
+    if (g->c->plan->stacks.map == NONE)
+        plan_stack_maps(g->c);
+    if (wants_user_frames && g->c->plan->unwinder.rule_map == NONE)
+        plan_rule_maps(g->c);
+    Value arguments[] = {ir_as_number(ir, record),
+                         wants_user_frames ? ir_as_number(ir, kernel_layout(g)) : ir_int(ir, 0),
+                         ir_int(ir, is_at_entry(g->block))};
+    Value answer =
+        ir_call_external(ir, wants_user_frames ? WHOLE_STACK_FUNCTION : KERNEL_STACK_FUNCTION,
+                         arguments, COUNT_OF(arguments));
+    Value id = ir_variable(ir, answer);
+    Spot done = ir_when(ir, answer);
+    ir_jump_if(ir, ir_with(ir, IR_AND, answer, 1), done);
+    ir_store(ir, id, ir_with(ir, IR_OR, answer, 1), 8);
+    Spot uncopied = ir_when(ir, ir_test_with(ir, IR_EQUAL, answer, LOST_STACK));
+    count_event(g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN, "the table of stacks was full",
+                                 "raise it: `config = { max_map_keys = 262144 }`"});
+    Spot counted = ir_otherwise(ir, uncopied);
+    count_event(g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN,
+                                 "stacks in new code came faster than useq could finish them, and "
+                                 "end in [truncated]",
+                                 "give them more room: `config = { perf_rb_pages = 16384 }`"});
+    ir_enter(ir, counted);
+    ir_enter(ir, done);
+    return ir_load(ir, id, 8);
+}

@@ -1,0 +1,7 @@
+// The BPF ELF object that the build makes of probe.bpf.c.
+#pragma once
+
+#include <stddef.h>
+
+extern const unsigned char unwinder_object[];
+extern const size_t unwinder_object_size;

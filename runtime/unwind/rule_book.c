@@ -1,0 +1,114 @@
+#include "runtime/unwind/rule_book.h"
+
+#include <bpf/bpf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/table.h"
+#include "base/text.h"
+#include "runtime/unwind/cfi.h"
+
+// Opening a file reads all of its .eh_frame, so the latest few stay open.
+enum { OPEN_FILES = 16 };
+
+// The map starts as zeros, which make its first rule RULE_ABSENT.
+static const RuleRange NO_RULES = {0, 1};
+
+typedef struct {
+    uint64_t file_id, last_use;
+    Cfi *cfi; // null if the file cannot be read
+    CodeChunk name;
+} OpenFile;
+
+typedef struct {
+    uint64_t file_id, chunk;
+    RuleRange range;
+} LoadedChunk;
+
+struct RuleBook {
+    Rule *rules;
+    const Map *chunks;
+    uint32_t rule_count;
+    Arena arena;
+    Table loaded; // a LoadedChunk by its first two members
+    OpenFile files[OPEN_FILES];
+    uint64_t uses;
+};
+
+RuleBook *rule_book_open(const Map *rules, const Map *chunks) {
+    RuleBook *book = must_realloc(NULL, sizeof *book);
+    *book =
+        (RuleBook){.rules = (Rule *)rules->memory, .chunks = chunks, .rule_count = NO_RULES.count};
+    return book;
+}
+
+void rule_book_close(RuleBook *book) {
+    for (size_t i = 0; i < OPEN_FILES; i++)
+        cfi_close(book->files[i].cfi);
+    arena_free(&book->arena);
+    free(book);
+}
+
+const Rule *rule_book_rules(const RuleBook *book) {
+    return book->rules;
+}
+
+static const OpenFile *open_file(RuleBook *book, MappedFile *file) {
+    OpenFile *stalest = book->files;
+    for (OpenFile *known = book->files; known < book->files + OPEN_FILES; known++) {
+        if (known->cfi && known->file_id == mapped_file_id(file)) {
+            known->last_use = ++book->uses;
+            return known;
+        }
+        stalest = known->last_use < stalest->last_use ? known : stalest;
+    }
+    ElfFile elf;
+    struct stat status = {0};
+    if (!mapped_file_open_elf(file, &elf))
+        return NULL;
+    if (!equal(mapped_file_path(file), "[vdso]"))
+        fstat(elf.fd, &status);
+    cfi_close(stalest->cfi);
+    *stalest = (OpenFile){mapped_file_id(file), ++book->uses, cfi_open(elf),
+                          (CodeChunk){(uint32_t)status.st_ino, (uint32_t)status.st_size,
+                                      (uint32_t)status.st_mtim.tv_sec,
+                                      (uint32_t)status.st_mtim.tv_nsec, 0}};
+    return stalest;
+}
+
+// Whatever is still in use comes back as it came the first time.
+static void start_afresh(RuleBook *book) {
+    map_each(book->chunks, 1, true, NULL, NULL);
+    wait_for_runs_in_flight();
+    arena_free(&book->arena);
+    book->loaded = (Table){0};
+    book->rule_count = NO_RULES.count;
+}
+
+void rule_book_publish(RuleBook *book, const CodeChunk *name, RuleRange range) {
+    bpf_map_update_elem(book->chunks->fd, name, range.count ? &range : &NO_RULES, BPF_ANY);
+}
+
+RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk) {
+    LoadedChunk wanted = {.file_id = mapped_file_id(file), .chunk = chunk};
+    const size_t key_size = offsetof(LoadedChunk, range);
+    const LoadedChunk *known = table_find(&book->loaded, &wanted, key_size);
+    if (known)
+        return known->range;
+    const OpenFile *open = open_file(book, file);
+    if (!open)
+        return (RuleRange){0};
+    // A chunk may go by two names.
+    if (book->rule_count > MOST_RULES - CHUNK_BYTES || book->loaded.count >= MOST_CHUNKS / 2)
+        start_afresh(book);
+    wanted.range = (RuleRange){book->rule_count,
+                               cfi_read_chunk(open->cfi, chunk, book->rules + book->rule_count)};
+    book->rule_count += wanted.range.count;
+    LoadedChunk *kept = arena_copy(&book->arena, &wanted, sizeof wanted);
+    *table_slot(&book->arena, &book->loaded, kept, key_size) = kept;
+    CodeChunk name = open->name;
+    name.chunk = chunk;
+    rule_book_publish(book, &name, wanted.range);
+    return wanted.range;
+}

@@ -1,0 +1,18 @@
+// The unwinder's half in the runtime: finishes the stacks that probes could only copy.
+#pragma once
+
+#include "runtime/maps.h"
+#include "runtime/symbols/symbols.h"
+
+typedef struct Unwinder Unwinder;
+
+// For a plan that takes user stacks. Null, with errno set, on failure.
+Unwinder *unwinder_open(const Plan *plan, const Maps *maps, Symbols *symbols);
+// All below take null.
+void unwinder_close(Unwinder *unwinder);
+// Readable when unwinder_catch_up() has work, or -1.
+int unwinder_fd(const Unwinder *unwinder);
+void unwinder_catch_up(Unwinder *unwinder);
+
+// Adds the remaining frames to the record that is stored under `id` as STACK_COPIED.
+void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record);

@@ -1,0 +1,258 @@
+"""Stacks are whole through code without frame pointers: checked against call chains that the
+workloads' source fixes, and against perf."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import Process, query, run, spawn, start, workload
+from harness.places import WORKLOADS
+
+AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
+SORT_CHAIN = ["main", "first", "second", "third"]
+CXX_CHAIN = ["main", "shop::first()", "shop::Till::second()",
+             "void shop::third<int>(std::vector<int, std::allocator<int> >&)"]
+
+# A copy of a stack has a new id on each turn, so an id that recurs was unwound in the kernel.
+UNTIL_THE_KERNEL_UNWINDS = """
+PROBE: count() by ustack where pid == cpid
+PROBE /pid == cpid/ { $stack = ustack; @seen[$stack]++; if (@seen[$stack] == 3) { exit(); } }
+end { clear(@seen); }
+"""
+
+
+def weights(output, key="stack"):
+    return Counter({tuple(row[key]): row["count()"] for row in output.rows})
+
+
+def own_part(stack):
+    """From main to mark, after checking that the stack starts where the program does."""
+    assert stack[0] == "_start", stack
+    return list(stack[stack.index("main"):stack.index("mark") + 1])
+
+
+def marked_stacks(*arguments, probe=AT_MARK):
+    """Unwound first by the runtime and then by the kernel, which must agree."""
+    output = query(UNTIL_THE_KERNEL_UNWINDS.replace("PROBE", probe),
+                   command=workload("stacks", arguments[0], 10**6, *arguments[1:]))
+    assert "stacks" not in output.lost
+    return list(weights(output, "ustack"))
+
+
+def share(stacks, test):
+    return sum(count for stack, count in stacks.items() if test(stack)) / stacks.total()
+
+
+def has_run(stack, frames):
+    return any(list(stack[at:at + len(frames)]) == frames for at in range(len(stack)))
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("command, chain, callback", [
+    (workload("stacks", "sort", "600ms"), SORT_CHAIN, "compare"),
+    (workload("stacks_cxx", 600), CXX_CHAIN, "shop::compare(void const*, void const*)"),
+], ids=["c", "c++"])
+def test_samples_carry_the_whole_chain_after_the_process_has_gone(command, chain, callback):
+    output = query("profile:hz:499: count() by stack", command=command)
+    inside = Counter({stack: count for stack, count in weights(output).items()
+                      if callback in stack})
+    assert inside.total() >= 30
+    assert share(inside, lambda stack: stack[0] == "_start" and has_run(stack, chain)
+                 and stack[stack.index(chain[-1]) + 1].startswith("qsort")) >= 0.99
+    assert "stacks" not in output.lost
+
+
+@pytest.mark.everywhere
+def test_shares_agree_with_perf(tmp_path):
+    """Both watch one run. perf's clock has a period that keeps it out of step with useq's."""
+    data = tmp_path / "perf.data"
+    record = ["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock", "-F", "907",
+              "--call-graph", "dwarf,24576", "-m", "2048", "-o", str(data)]
+    output = query('profile:hz:997: count() by ustack where comm == "stacks"',
+                   command=record + workload("stacks", "sort", "3000ms"))
+    script = spawn(["perf", "script", "-i", data, "--no-inline", "-F", "ip,sym"]).stdout
+    theirs = Counter(tuple(line.split()[-1] for line in sample.splitlines() if line.strip())
+                     for sample in script.split("\n\n") if sample.strip())
+    ours = weights(output, "ustack")
+    for function in SORT_CHAIN + ["compare"]:
+        def is_in(stack):
+            return function in stack
+        assert share(ours, is_in) == pytest.approx(share(theirs, is_in), abs=0.05), function
+
+
+@pytest.mark.everywhere
+def test_through_a_signal_frame():
+    [stack] = marked_stacks("signal")
+    frames = own_part(stack)
+    assert frames[:3] == ["main", "interrupted", "raise"] and frames[-2:] == ["handler", "mark"]
+
+
+@pytest.mark.everywhere
+def test_libraries_that_follow_each_other_at_one_address():
+    """Their frames differ in size, so the other's rules would derail the walk."""
+    libraries = [WORKLOADS / f"plugin_{room}.so" for room in (200, 900)]
+    output = query(f"{AT_MARK}: count() by ustack",
+                   command=workload("stacks", "dlopen", 100, *libraries))
+    assert weights(output, "ustack").total() == 100
+    for stack in weights(output, "ustack"):
+        assert own_part(stack)[:2] == ["main", "call_library"] and len(own_part(stack)) == 5
+
+
+def test_through_a_library_that_was_just_opened():
+    [stack] = marked_stacks("dlopen", WORKLOADS / "plugin_200.so")
+    assert own_part(stack) == ["main", "call_library", "library_outer", "inner_200", "mark"]
+
+
+@pytest.mark.everywhere
+def test_through_the_vdso_and_plt_stubs():
+    stacks = weights(query("profile:hz:997: count() by ustack",
+                           command=workload("stacks", "vdso", "400ms")), "ustack")
+    assert share(stacks, lambda stack: "[truncated]" not in stack) >= 0.99
+    assert share(stacks, lambda stack: has_run(stack, ["main", "read_clock"])
+                 and len(stack) > stack.index("read_clock") + 2) > 0.3
+
+
+def test_generated_code_is_crossed_by_its_frame_pointers():
+    [stack] = marked_stacks("jit")
+    main, caller, outer, inner, mark = own_part(stack)
+    assert caller == "call_generated" and int(inner, 16) - int(outer, 16) == 8
+
+
+def test_a_frame_that_aligns_its_stack():
+    [stack] = marked_stacks("realigned")
+    assert own_part(stack) == ["main", "realigned", "mark"]
+
+
+def test_code_with_neither_rules_nor_frame_pointer_is_truncated():
+    output = query(f"{AT_MARK}: count() by ustack", command=workload("stacks", "frameless", 50))
+    [stack] = weights(output, "ustack")
+    assert stack[0] == "[truncated]" and stack[1].startswith("0x") and stack[2] == "mark"
+
+
+def test_deep_stacks_are_whole_until_they_say_otherwise():
+    [stack] = marked_stacks("deep", 200)
+    assert own_part(stack) == ["main"] + ["recurse"] * 201 + ["mark"]
+    [stack] = marked_stacks("deep", 300)
+    assert stack[:2] == ("[truncated]", "recurse") and len(stack) == 241
+
+
+def test_a_limit_on_depth_is_no_truncation():
+    output = query(f"{AT_MARK}: count() by ustack(3) as user, kstack(1) as kernel",
+                   command=workload("stacks", "deep", 20, 5))
+    assert output.row["user"] == ["recurse", "mark", "syscall"]
+    assert len(output.row["kernel"]) == 1 and "bpf" not in output.row["kernel"][0]
+
+
+def test_threads_and_their_creation():
+    [stack] = marked_stacks("thread")
+    assert stack[-3:] == ("in_thread", "mark", "syscall") and stack[0] != "[truncated]"
+    output = query('syscall: count() by stack where name == "clone3" || name == "clone"',
+                   command=workload("stacks", "thread", 20))
+    assert output.row["stack"][0] == "_start" and "main" in output.row["stack"]
+
+
+@pytest.mark.everywhere
+def test_uprobes_keep_the_caller_and_see_through_return_trampolines():
+    program = workload("stacks")[0]
+    [stack] = marked_stacks("deep", 2, probe=f"uprobe:{program}:mark")
+    assert own_part(stack) == ["main"] + ["recurse"] * 3 + ["mark"]
+    output = query(f"uretprobe:{program}:recurse: count() by ustack\n"
+                   f"{AT_MARK}: count() by ustack", command=workload("stacks", "deep", 30, 2))
+    returns, calls = ({tuple(row["key"]["ustack"]): row["values"]["count()"]
+                       for row in result["rows"]} for result in output.results)
+    assert {stack[stack.index("main"):]: count for stack, count in returns.items()} == {
+        ("main",) + ("recurse",) * depth: 30 for depth in range(3)}
+    assert [own_part(stack) for stack in calls] == [["main"] + ["recurse"] * 3 + ["mark"]]
+
+
+@pytest.mark.everywhere
+def test_processes_that_live_a_millisecond():
+    once = shlex.join(workload("stacks", "fork", 1))
+    output = query('syscall: count() by stack where name == "lseek" && comm == "stacks"',
+                   command=["sh", "-c", "; ".join([once] * 10)])
+    [(stack, count)] = weights(output).items()
+    assert own_part(stack) == ["main", "in_child", "mark"] and count == 10
+    assert "do_syscall_64" in stack[stack.index("mark"):]
+    assert not [frame for frame in stack if "bpf" in frame or "traceiter" in frame]
+
+
+def test_a_flood_from_the_first_call_on_loses_nothing():
+    output = query('syscall: count() by stack where name == "lseek"',
+                   command=workload("flood", 300))
+    assert weights(output).total() == output.report["calls"] and "stacks" not in output.lost
+    assert not [stack for stack in weights(output) if stack[0] == "[truncated]"]
+
+
+def test_a_waiting_thread_has_its_own_stack():
+    output = query("cpu: count() by stack", command=workload("stacks", "deep", 50, 1))
+    stacks = Counter({tuple(row["stack"]): row["count()"] for row in output.rows if row["stack"]})
+    asleep = [stack for stack in stacks if "do_nanosleep" in stack]
+    assert asleep
+    assert all(own_part(stack) == ["main", "recurse", "recurse", "mark"] for stack in asleep)
+
+
+def test_a_request_has_its_submitters_stack(loop_device):
+    output = query('disk: count() by stack where op == "read"',
+                   command=["dd", f"if={loop_device.path}", "of=/dev/null", "iflag=direct",
+                            "bs=4k", "count=20", "status=none"])
+    assert weights(output).total() == 20
+    for stack in weights(output):
+        assert "__libc_start_main" in stack and "vfs_read" in stack
+
+
+def test_events_and_blocks_print_stacks():
+    command = workload("stacks", "realigned", 1)
+    output = query(f"{AT_MARK}: trace(ustack)", command=command)
+    assert own_part(output.events[0]["ustack"]) == ["main", "realigned", "mark"]
+    output = run("-e", f"{AT_MARK} /pid == cpid/ {{ for ($i : 0..2) {{ @[ustack] = count(); }} }}",
+                 command=command)
+    frames = [line.strip().split("+")[0] for line in output.stdout.splitlines()]
+    assert has_run(frames, ["syscall", "mark", "realigned", "main"]) and "]: 2" in frames
+
+
+def test_totals_kept_by_hand_are_not_split_between_ids():
+    output = run("-e", f"{AT_MARK} /pid == cpid/ {{ @[ustack] += 2; }}",
+                 command=workload("stacks", "realigned", 50))
+    assert [line for line in output.stdout.splitlines() if line.startswith("]")] == ["]: 100"]
+
+
+def test_text_marks_kernel_frames_and_folds_recursion():
+    output = run("-e", 'syscall: count() by stack where name == "lseek"',
+                 command=workload("stacks", "deep", 5, 6))
+    assert "\n    [k] do_syscall_64\n" in output.stdout
+    assert "\n        mark\n        recurse  (x7)\n        main\n" in output.stdout
+
+
+def test_a_process_that_was_already_running():
+    with Process(workload("stacks", "realigned", 10**6)) as target:
+        target.wait_until(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text())
+        output = query(UNTIL_THE_KERNEL_UNWINDS.replace("PROBE", AT_MARK)
+                       .replace("cpid", str(target.pid)), "-p", target.pid)
+    assert own_part(output.row["ustack"]) == ["main", "realigned", "mark"]
+
+
+def test_a_refused_rate_is_explained():
+    output = run("-e", "profile:hz:100000000: count() by stack", command=["true"], status=1)
+    assert "perf_event_max_sample_rate" in output.stderr
+
+
+@pytest.mark.guest
+def test_system_wide_for_a_process_that_comes_and_goes():
+    program = 'kprobe:__x64_sys_lseek: count() by stack where comm == "stacks"'
+    with start(program) as tracer:
+        spawn(workload("stacks", "realigned", 50))
+        [(stack, count)] = weights(tracer.stop()).items()
+    assert own_part(stack) == ["main", "realigned", "mark"] and count == 50
+    assert stack[-1] == "__x64_sys_lseek"
+
+
+@pytest.mark.guest
+def test_a_block_names_processes_outside_the_command():
+    block = 'fentry:__x64_sys_lseek /comm == "stacks"/ { @[stack] = count(); }'
+    with start(block, "-f", "text", "-c", "sleep 600") as tracer:
+        spawn(workload("stacks", "realigned", 5))
+        output = tracer.stop()
+    assert "realigned+" in output.stdout and "_start+" in output.stdout
+    assert "bpf_" not in output.stdout and "]: 5" in output.stdout

@@ -1,0 +1,37 @@
+// The chain of `stacks sort`, through a class, a template and a function with an exception table.
+#include <cstdlib>
+#include <ctime>
+#include <numeric>
+#include <vector>
+
+namespace shop {
+
+[[gnu::noipa]] int compare(const void *left, const void *right) {
+    for (volatile int turn = 0; turn < 10; turn = turn + 1)
+        continue;
+    return *static_cast<const int *>(right) - *static_cast<const int *>(left);
+}
+
+template <typename Item> [[gnu::noipa]] void third(std::vector<Item> &items) {
+    std::qsort(items.data(), items.size(), sizeof(Item), compare);
+}
+
+struct Till {
+    [[gnu::noipa]] void second() {
+        std::vector<int> items(2000);
+        std::iota(items.begin(), items.end(), 0);
+        third(items);
+    }
+};
+
+[[gnu::noipa]] void first() {
+    Till().second();
+}
+
+} // namespace shop
+
+int main(int argc, char **argv) {
+    long milliseconds = argc > 1 ? std::atol(argv[1]) : 0;
+    while (std::clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
+        shop::first();
+}
