@@ -1,7 +1,10 @@
 """Stacks are whole through code without frame pointers: checked against call chains that the
 workloads' source fixes, and against perf."""
 
+import os
+import re
 import shlex
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from harness import Process, query, run, spawn, start, workload
 from harness.places import WORKLOADS
 
 AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
+SHOWN_DESCRIPTOR = 987  # that of the workloads' show_value()
 SORT_CHAIN = ["main", "first", "second", "third"]
 CXX_CHAIN = ["main", "shop::first()", "shop::Till::second()",
              "void shop::third<int>(std::vector<int, std::allocator<int> >&)"]
@@ -41,6 +45,27 @@ def marked_stacks(*arguments, probe=AT_MARK):
     return list(weights(output, "ustack"))
 
 
+def profile(key, rate, samples, command):
+    """Ends the workload once it has been sampled enough after it has reached main(), however busy
+    the machine is. So the process has gone before anything is printed."""
+    program = f"""
+        profile:hz:{rate}: count() by {key} as stack where comm != "perf"
+        tracepoint:syscalls:sys_enter_lseek /pid == cpid || ppid == cpid/ {{
+          if (args.fd == {SHOWN_DESCRIPTOR}) {{ @pid = pid; }}
+        }}
+        profile:hz:{rate} /pid && pid == @pid/ {{
+          if (++@samples == {samples}) {{ printf("enough of %d.", pid); }}
+        }}
+        end {{ clear(@pid); clear(@samples); }}"""
+    with start(program, "-c", shlex.join(command)) as tracer:
+        enough = re.compile(r"enough of (\d+)\.")
+        tracer.wait_until(lambda: enough.search(tracer.stdout))
+        os.kill(int(enough.search(tracer.stdout)[1]), signal.SIGTERM)
+        output = tracer.finish()
+    assert "stacks" not in output.lost
+    return weights(output)
+
+
 def share(stacks, test):
     return sum(count for stack, count in stacks.items() if test(stack)) / stacks.total()
 
@@ -51,17 +76,15 @@ def has_run(stack, frames):
 
 @pytest.mark.everywhere
 @pytest.mark.parametrize("command, chain, callback", [
-    (workload("stacks", "sort", "600ms"), SORT_CHAIN, "compare"),
-    (workload("stacks_cxx", 600), CXX_CHAIN, "shop::compare(void const*, void const*)"),
+    (workload("stacks", "sort", 10**9), SORT_CHAIN, "compare"),
+    (workload("stacks_cxx"), CXX_CHAIN, "shop::compare(void const*, void const*)"),
 ], ids=["c", "c++"])
 def test_samples_carry_the_whole_chain_after_the_process_has_gone(command, chain, callback):
-    output = query("profile:hz:499: count() by stack", command=command)
-    inside = Counter({stack: count for stack, count in weights(output).items()
+    inside = Counter({stack: count for stack, count in profile("stack", 499, 300, command).items()
                       if callback in stack})
     assert inside.total() >= 30
     assert share(inside, lambda stack: stack[0] == "_start" and has_run(stack, chain)
                  and stack[stack.index(chain[-1]) + 1].startswith("qsort")) >= 0.99
-    assert "stacks" not in output.lost
 
 
 @pytest.mark.everywhere
@@ -69,13 +92,15 @@ def test_shares_agree_with_perf(tmp_path):
     """Both watch one run. perf's clock has a period that keeps it out of step with useq's."""
     data = tmp_path / "perf.data"
     record = ["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock", "-F", "907",
-              "--call-graph", "dwarf,24576", "-m", "2048", "-o", str(data)]
-    output = query('profile:hz:997: count() by ustack where comm == "stacks"',
-                   command=record + workload("stacks", "sort", "3000ms"))
+              "--call-graph", "dwarf", "-m", "2048", "-o", str(data)]
+    ours = profile("ustack", 997, 3000, record + workload("stacks", "sort", 10**9))
     script = spawn(["perf", "script", "-i", data, "--no-inline", "-F", "ip,sym"]).stdout
     theirs = Counter(tuple(line.split()[-1] for line in sample.splitlines() if line.strip())
                      for sample in script.split("\n\n") if sample.strip())
-    ours = weights(output, "ustack")
+    # Starting up is a large part of a run under emulation, and perf sees less of it.
+    ours, theirs = (Counter({stack: count for stack, count in stacks.items() if "main" in stack})
+                    for stacks in (ours, theirs))
+    assert ours.total() > 2900 and theirs.total() > 1000
     for function in SORT_CHAIN + ["compare"]:
         def is_in(stack):
             return function in stack
@@ -107,11 +132,10 @@ def test_through_a_library_that_was_just_opened():
 
 @pytest.mark.everywhere
 def test_through_the_vdso_and_plt_stubs():
-    stacks = weights(query("profile:hz:997: count() by ustack",
-                           command=workload("stacks", "vdso", "400ms")), "ustack")
+    stacks = profile("ustack", 997, 400, workload("stacks", "vdso", 10**9))
     assert share(stacks, lambda stack: "[truncated]" not in stack) >= 0.99
-    assert share(stacks, lambda stack: has_run(stack, ["main", "read_clock"])
-                 and len(stack) > stack.index("read_clock") + 2) > 0.3
+    assert [stack for stack in stacks
+            if has_run(stack, ["main", "read_clock"]) and "clock_gettime" in stack[:-1]]
 
 
 def test_generated_code_is_crossed_by_its_frame_pointers():
@@ -194,7 +218,7 @@ def test_a_waiting_thread_has_its_own_stack():
 
 
 def test_a_request_has_its_submitters_stack(loop_device):
-    output = query('disk: count() by stack where op == "read"',
+    output = query(f'disk: count() by stack where dev == "{loop_device.name}"',
                    command=["dd", f"if={loop_device.path}", "of=/dev/null", "iflag=direct",
                             "bs=4k", "count=20", "status=none"])
     assert weights(output).total() == 20

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from measure import ToolFailed, last_line
 
 TOOLS = ("useq", "perf")
-TURNS = 3000
+TURNS = 12000
 # The second rate lifts the cost clear of a machine's noise.
 SLOWDOWN_RATES = (99, 4999)
 MEMORY_RATE = 999

@@ -11,7 +11,7 @@
 // Keeps a function whole, under its own name, and its calls from becoming jumps.
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 
-enum { ITEMS = 2000, TURNS = 20000 };
+enum { ITEMS = 500, TURNS = 20000 };
 
 static long cpu_ns(void) {
     struct timespec time;
@@ -44,7 +44,7 @@ FRAME static void third(void) {
 
 FRAME static void second(void) {
     third();
-    waste(TURNS * 4);
+    waste(TURNS);
 }
 
 FRAME static void first(void) {
@@ -127,6 +127,9 @@ int main(int argc, char **argv) {
     const char *kind = argv[1];
     char *unit = NULL;
     long amount = strtol(argv[2], &unit, 10), end = cpu_ns() + amount * MILLISECOND, turn = 0;
+    // Says that start-up is over, to a test that takes no stacks at mark().
+    if (!strcmp(kind, "sort") || !strcmp(kind, "vdso"))
+        show_value(0, 0);
     long began = now_ns();
     for (; *unit ? cpu_ns() < end : turn < amount; turn++) {
         // It looks like an address, so no two turns' copies of the stack can share an id.

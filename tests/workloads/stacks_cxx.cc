@@ -1,7 +1,7 @@
 // The chain of `stacks sort`, through a class, a template and a function with an exception table.
 #include <cstdlib>
-#include <ctime>
 #include <numeric>
+#include <unistd.h>
 #include <vector>
 
 namespace shop {
@@ -30,8 +30,9 @@ struct Till {
 
 } // namespace shop
 
-int main(int argc, char **argv) {
-    long milliseconds = argc > 1 ? std::atol(argv[1]) : 0;
-    while (std::clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
+// Runs until it is killed. The first call says that start-up is over, as show_value() would.
+int main() {
+    lseek(987, 0, SEEK_SET);
+    for (;;)
         shop::first();
 }
