@@ -68,7 +68,7 @@ def figures(build: Path, rounds: int) -> dict[str, list[float]]:
     for rate in SLOWDOWN_RATES:
         runs = [[profile(build, tool, rate, str(TURNS)).workload_ns for tool in ("", *TOOLS)]
                 for _ in range(rounds)]
-        alone, *traced = map(min, zip(*runs))
+        alone, *traced = (min(run[column] for run in runs) for column in range(1 + len(TOOLS)))
         rows[f"stacks at {rate} Hz, % slower"] = [100 * (best / alone - 1) for best in traced]
     for seconds in MEMORY_SECONDS:
         rows[f"stacks, MiB for {seconds * MEMORY_RATE} samples"] = [

@@ -62,7 +62,7 @@ FRAME static void handler(int signal_number) {
 }
 
 FRAME static void interrupted(void) {
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     raise(SIGUSR1);
 }
 
