@@ -87,9 +87,9 @@ def test_samples_carry_the_whole_chain_after_the_process_has_gone(command, chain
                  and stack[stack.index(chain[-1]) + 1].startswith("qsort")) >= 0.99
 
 
-@pytest.mark.everywhere
 def test_shares_agree_with_perf(tmp_path):
-    """Both watch one run. perf's clock has a period that keeps it out of step with useq's."""
+    """Both watch one run. perf's clock has a period that keeps it out of step with useq's.
+    It is not run in the guests, where it takes minutes."""
     data = tmp_path / "perf.data"
     record = ["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock", "-F", "907",
               "--call-graph", "dwarf", "-m", "2048", "-o", str(data)]
@@ -97,7 +97,7 @@ def test_shares_agree_with_perf(tmp_path):
     script = spawn(["perf", "script", "-i", data, "--no-inline", "-F", "ip,sym"]).stdout
     theirs = Counter(tuple(line.split()[-1] for line in sample.splitlines() if line.strip())
                      for sample in script.split("\n\n") if sample.strip())
-    # Starting up is a large part of a run under emulation, and perf sees less of it.
+    # perf starts sampling at another moment than useq, so start-up is left out.
     ours, theirs = (Counter({stack: count for stack, count in stacks.items() if "main" in stack})
                     for stacks in (ours, theirs))
     assert ours.total() > 2900 and theirs.total() > 1000
