@@ -42,7 +42,7 @@ typedef struct {
     uint64_t exit_requested, exit_status; // set by exit()
     uint64_t started;                     // CLOCK_BOOTTIME, set before begin runs
     uint64_t own_pid, command_pid;
-    uint64_t padding[2]; // keeps the counters off this cache line
+    uint64_t live_from, live_until; // CLOCK_BOOTTIME. These fill the cache line before the counters
 } Control;
 
 typedef enum {
@@ -244,8 +244,14 @@ typedef enum {
     ATTACH_UPROBE, // path, offset in the file, semaphore_offset, pid; USDT too
     ATTACH_URETPROBE,
     ATTACH_PERF_EVENT, // on every CPU: perf_type, perf_config, and period or frequency
-    ATTACH_ITERATOR,   // btf_id; run once, after begin
+    ATTACH_ITERATOR,   // btf_id; run once, at its PlanProbe.moment
 } AttachKind;
+
+typedef enum {
+    MOMENT_AFTER_BEGIN,
+    MOMENT_START, // as soon as the probes are live
+    MOMENT_STOP,  // as soon as they have stopped
+} Moment;
 
 typedef struct {
     const char *name; // in full, such as "kprobe:vfs_read"
@@ -260,6 +266,7 @@ typedef struct {
     int pid; // 0: every process
     uint32_t perf_type;
     uint64_t perf_config, period, frequency;
+    Moment moment; // of an iterator
 } PlanProbe;
 
 typedef struct {

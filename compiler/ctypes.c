@@ -250,6 +250,10 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
         return type_opaque(c->arena, SHAPE_CGROUP, 8, NULL);
     if (is_named(name, "stack"))
         return type_stack(c->arena, (StackStyle)c->settings.stack_mode);
+    if (is_named(name, "ksym"))
+        return type_opaque(c->arena, SHAPE_KERNEL_SYMBOL, 8, NULL);
+    if (is_named(name, "usym"))
+        return type_opaque(c->arena, SHAPE_USER_SYMBOL, sizeof(UserAddress), NULL);
     if (is_named(name, "address"))
         return type_of_c(c->arena, ctype_pointer_to(c->arena, ctype_basic("void")), false);
     const Type *type = resolve_type(c, c->diagnostics, scope, NULL, name);

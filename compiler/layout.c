@@ -184,7 +184,7 @@ static void lay_out_program(Compiler *c, const Block *block) {
     program.probes.items[0].is_optional &= !first->syscall;
     vec_push(c->arena, &c->plan->programs, program);
     if (first->attach != ATTACH_BEGIN && first->attach != ATTACH_END &&
-        first->attach != ATTACH_ITERATOR)
+        (first->attach != ATTACH_ITERATOR || first->plan.moment != MOMENT_AFTER_BEGIN))
         c->plan->only_begin_and_end = false;
 }
 

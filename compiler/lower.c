@@ -129,7 +129,8 @@ static void fuse_with_clear(Compiler *c, Nodes *statements, size_t at) {
 
 static bool runs_alone(const Block *block) {
     AttachKind attach = block->probes.items[0].attach;
-    return attach == ATTACH_BEGIN || attach == ATTACH_END || attach == ATTACH_ITERATOR;
+    return attach == ATTACH_BEGIN || attach == ATTACH_END ||
+           (attach == ATTACH_ITERATOR && block->probes.items[0].plan.moment != MOMENT_START);
 }
 
 // The kernel never starts a program on a CPU where it is already running, unless it is a uprobe's.

@@ -96,7 +96,8 @@ static void add_main_fields(Compiler *c, Block *block, Node *call) {
     Strings names = {0};
     if (block->subject) {
         vec_each (field, &block->subject->fields)
-            if (!field->is_common && is_public_field(field))
+            if (!field->is_common && is_public_field(field) &&
+                !equal(field->syntax->name.text, "unfinished"))
                 vec_push(c->arena, &names, field->syntax->name.text);
     } else if (block->probes.count) {
         Arguments arguments = probe_arguments(c, &block->probes.items[0]);
@@ -247,6 +248,8 @@ static void build_query(Compiler *c, Block *block) {
     Node *action = trace ? build_trace(c, block, trace) : build_update(c, block);
     block->body =
         make_block(c, query->syntax->span, make_if(c, where ? when_true(c, where) : NULL, action));
+    if (block->subject && action->kind == NODE_UPDATE)
+        admit_unfinished(c, block, action);
     if (block->subject)
         query->plan.quiet_hint = block->subject->quiet_hint;
     else

@@ -142,7 +142,7 @@ static void print_end(Run *run) {
 // False if one of them failed or asked to exit. Every end block runs regardless.
 static bool call_each(Run *run, AttachKind kind) {
     vec_each (callable, &run->probes.callables) {
-        if (callable->kind != kind)
+        if (callable->kind != kind || callable->probe->moment != MOMENT_AFTER_BEGIN)
             continue;
         bool has_run = run_call(run, callable);
         actions_drain_all(run);
@@ -152,15 +152,22 @@ static bool call_each(Run *run, AttachKind kind) {
     return true;
 }
 
+static void iterate_at(Run *run, Moment moment) {
+    vec_each (callable, &run->probes.callables)
+        if (callable->probe->moment == moment)
+            run_call(run, callable);
+}
+
 static bool has_reason_to_wait(const Run *run) {
     return !run->plan->only_begin_and_end || run->options->process || run->options->duration;
 }
 
 static void trace(Run *run) {
     uint64_t missed_before = probes_missed_runs(&run->probes);
-    run->started = clock_now();
+    run->control->live_from = run->started = clock_now();
     __atomic_store_n(&run->control->is_live, 1, __ATOMIC_SEQ_CST);
     results_open_windows(run);
+    iterate_at(run, MOMENT_START);
     // Whoever waits for the status line, or for begin's, can now count on the probes.
     sink_push(&run->sink);
     if (run->options->process)
@@ -169,10 +176,11 @@ static void trace(Run *run) {
     loop_until_end(run);
 
     __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
-    run->stopped = clock_now();
+    run->control->live_until = run->stopped = clock_now();
     run->missed_runs = probes_missed_runs(&run->probes) - missed_before;
     if (run->probes.has_kernel_events)
         wait_for_runs_in_flight();
+    iterate_at(run, MOMENT_STOP);
     actions_drain_backlog(run);
 }
 
@@ -207,7 +215,7 @@ static void perform_run(Run *run) {
         has_reason_to_wait(run) && !run_take_signals(run)) {
         trace(run);
     } else {
-        run->started = run->stopped = clock_now();
+        run->control->live_until = run->started = run->stopped = clock_now();
         results_open_windows(run);
     }
     finish(run);

@@ -28,6 +28,11 @@ static const Type *check_now(Checker *k, Node *call) {
 static Value generate_now(Generator *g, Node *call, Value into) {
     (void)call, (void)into;
     Ir *ir = g->ir;
+    // What settles accounts at either end of the trace must agree with the probes on its length.
+    if (g->probe->plan.moment == MOMENT_START)
+        return ir_load(ir, control_at(g, offsetof(Control, live_from)), 8);
+    if (g->probe->plan.moment == MOMENT_STOP || g->probe->attach == ATTACH_END)
+        return ir_load(ir, control_at(g, offsetof(Control, live_until)), 8);
     Spot known = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, g->function->clock, 8), 0));
     ir_store(ir, g->function->clock, read_clock(g), 8);
     ir_enter(ir, known);
@@ -192,6 +197,17 @@ static Value generate_helper(Generator *g, Node *call, Value into) {
                           call->list.count - 1);
 }
 
+// Where the registers are that a task had when it entered the kernel.
+static Value generate_registers_of(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Value task = generate(g, call->list.items[0]), registers = ir_variable(ir, ir_int(ir, 0));
+    Spot done = ir_when(ir, task);
+    ir_store(ir, registers, ir_helper(ir, BPF_FUNC_task_pt_regs, task), 8);
+    ir_enter(ir, done);
+    return ir_load(ir, registers, 8);
+}
+
 static const Type *check_override(Checker *k, Node *call) {
     expect_number(k, call->list.items[0]);
     if (!kernel_hooks(k->c->kernel, HOOK_FUNCTION, "vmlinux", "bpf_override_return").count)
@@ -300,6 +316,7 @@ const Builtin context_builtins[] = {
      .check = check_signal, .generate = generate_signal},
     {"emit", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, .check = check_emit},
     {"__helper", 1, 6, .check = check_helper, .generate = generate_helper},
+    {"__registers_of", 1, 1, .check = check_helper, .generate = generate_registers_of},
     {"__in_compat_syscall", 0, 0, BUILTIN_BARE | BUILTIN_OF_TASK, .check = check_word,
      .generate = generate_in_compat_syscall},
     {"__is_clone", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_word,

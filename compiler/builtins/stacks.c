@@ -95,6 +95,49 @@ static Value generate_stack(Generator *g, Node *call, Value into) {
     return call_unwinder(g, record, call->left != NULL);
 }
 
+static const Type *check_stack_of(Checker *k, Node *call) {
+    expect_number(k, call->list.items[0]);
+    return type_stack(k->arena, (StackStyle)k->c->settings.stack_mode);
+}
+
+// The kernel frames of a task that is not running. Its user frames cannot be read from here.
+static Value generate_stack_of(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Value record = take_space(g, sizeof(StackRecord)), task = generate(g, call->list.items[0]);
+    zero_bytes(g, record, offsetof(StackRecord, frames));
+    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
+             ir_int(ir, UINT32_MAX), 4);
+    Spot done = ir_when(ir, task);
+    Value bytes = ir_helper(ir, BPF_FUNC_get_task_stack, task,
+                            ir_offset(ir, record, offsetof(StackRecord, frames)),
+                            ir_int(ir, (uint64_t)MOST_KERNEL_FRAMES * 8), ir_int(ir, 0));
+    ir_jump_unless(ir, ir_test_with(ir, IR_GREATER, bytes, 0), done);
+    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)),
+             ir_with(ir, IR_SHIFT_RIGHT, bytes, 3), 4);
+    Value has_user_frames = read_kernel_member(g, task, "struct task_struct", "mm");
+    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, ending)),
+             ir_select(ir, ir_test_with(ir, IR_EQUAL, has_user_frames, 0), ir_int(ir, STACK_WHOLE),
+                       ir_int(ir, STACK_TRUNCATED)),
+             2);
+    ir_enter(ir, done);
+    return call_unwinder(g, record, false);
+}
+
+static const Type *check_frames(Checker *k, Node *call) {
+    Wide count = 1;
+    expect_constant(k, call->list.items[0], 1, MOST_KERNEL_FRAMES, &count);
+    return type_of_c(k->arena, ctype_array_of(k->arena, ctype_integer(8, false), (uint64_t)count),
+                     false);
+}
+
+// The helper fills what it does not use with zeros.
+static Value generate_frames(Generator *g, Node *call, Value into) {
+    ir_helper(g->ir, BPF_FUNC_get_stack, g->function->context, into,
+              ir_int(g->ir, call->type->size), ir_int(g->ir, 0));
+    return NULL;
+}
+
 static Value generate_no_stack(Generator *g, Node *call, Value into) {
     (void)call;
     (void)into;
@@ -111,7 +154,8 @@ static Value generate_usym(Generator *g, Node *call, Value into) {
     Spot done = ir_spot(g->ir);
     zero_bytes(g, into, sizeof(UserAddress));
     ir_store(g->ir, into, address, 8);
-    note_image(g, call->left, ir_offset(g->ir, into, offsetof(UserAddress, image)), done);
+    Node *process = call->left ? call->left : call->list.items[1];
+    note_image(g, process, ir_offset(g->ir, into, offsetof(UserAddress, image)), done);
     ir_enter(g->ir, done);
     return NULL;
 }
@@ -127,5 +171,8 @@ const Builtin stack_builtins[] = {
      .generate = generate_stack},
     {"__no_stack", 0, 0, BUILTIN_BARE, .check = check_stack, .generate = generate_no_stack},
     {"usym", 1, 1, .implicit = "__process", .check = check_usym, .generate = generate_usym},
+    {"__usym_in", 2, 2, .check = check_usym, .generate = generate_usym},
+    {"__stack_of", 1, 1, BUILTIN_UNWINDS, .check = check_stack_of, .generate = generate_stack_of},
+    {"kframes", 1, 1, BUILTIN_OF_TASK, .check = check_frames, .generate = generate_frames},
     {0},
 };

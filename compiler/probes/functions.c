@@ -96,6 +96,15 @@ static Arguments fentry_arguments(Compiler *c, const Probe *probe) {
 
 static void search_iterators(Search *search) {
     static const char *const known[] = {"task", "task_file", "task_vma"};
+    const char *when = search->parts.count > 1 ? search->parts.items[1] : "";
+    Moment moment = equal(when, "start")  ? MOMENT_START
+                    : equal(when, "stop") ? MOMENT_STOP
+                                          : MOMENT_AFTER_BEGIN;
+    if (*when && moment == MOMENT_AFTER_BEGIN) {
+        search_miss(search, "write `iter:task:start` or `iter:task:stop`",
+                    "an iterator cannot run at `%s`", when);
+        return;
+    }
     if (!require_btf(search->c, search->pattern.span))
         return;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -104,6 +113,11 @@ static void search_iterators(Search *search) {
         KernelHooks hooks = kernel_hooks(search->c->kernel, HOOK_ITERATOR, "vmlinux", known[i]);
         vec_each (hook, &hooks)
             add_hook(search, hook, "");
+    }
+    vec_each (probe, &search->found) {
+        probe->plan.moment = moment;
+        if (*when)
+            probe->plan.name = arena_printf(search->c->arena, "%s:%s", probe->plan.name, when);
     }
     search_miss(search, "there are iter:task, iter:task_file and iter:task_vma",
                 "there is no iterator `%s`", search->parts.items[0]);
@@ -124,7 +138,7 @@ const Provider function_providers[] = {
      search_fentry, fentry_arguments, "fentry:*:*"},
     {"fexit", "fr", "kretfunc", "fexit:FUNCTION", 1, 2, PROVIDER_IN_CALL | PROVIDER_RETURN,
      ATTACH_FEXIT, search_fentry, fentry_arguments, "fexit:*:*"},
-    {"iter", "it", NULL, "iter:task", 1, 1, PROVIDER_TIMED, ATTACH_ITERATOR, search_iterators,
+    {"iter", "it", NULL, "iter:task", 1, 2, PROVIDER_TIMED, ATTACH_ITERATOR, search_iterators,
      iterator_arguments, "iter:*"},
     {0},
 };
