@@ -1,6 +1,7 @@
 """Decides which tests run on this kernel, and collects .useq scripts as tests."""
 
 import os
+import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, Optional
@@ -16,6 +17,14 @@ from harness.network import Network, private_network  # noqa: E402
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--host-tests", action="store_true",
                      help="in a guest, also run the tests that are meant for the host only")
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Optional[bool]:
+    """Importing is slow under emulation, so a guest leaves out the files that never name it."""
+    if places.GUEST is None or config.getoption("--host-tests"):
+        return None
+    is_test = collection_path.match("test_*.py") or collection_path.suffix == ".useq"
+    return is_test and not re.search("guest|everywhere", collection_path.read_text()) or None
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Optional[pytest.Collector]:

@@ -7,6 +7,7 @@
 
 // Up to here a char array is copied whole and tidied in line.
 enum { LONGEST_TIDIED = 128 };
+enum { LARGEST_ERRNO = 4095 };
 
 typedef enum { PLACE_ANYWHERE, PLACE_DIRECT, PLACE_CONTEXT } PlaceKind;
 
@@ -14,6 +15,7 @@ typedef struct {
     PlaceKind kind;
     Value base; // a direct one may be null
     uint64_t offset;
+    bool may_be_wild; // from a probe's argument, which can be a small number or an errno
 } Place;
 
 static Value address_of(Generator *g, Place place) {
@@ -108,6 +110,9 @@ static Value load_unsigned(Generator *g, Place place, unsigned size) {
         return ir_load_exactly(ir, ir_offset(ir, place.base, place.offset), size);
     Value result = ir_variable(ir, ir_int(ir, 0));
     Spot after = ir_when(ir, place.base);
+    // Newer kernels trust such a pointer, and would not catch the fault.
+    if (place.may_be_wild)
+        ir_jump_unless(ir, ir_test_with(ir, IR_LESS, place.base, (uint64_t)-LARGEST_ERRNO), after);
     ir_store(ir, result, ir_load_exactly(ir, ir_offset(ir, place.base, place.offset), size), 8);
     ir_enter(ir, after);
     return ir_load(ir, result, 8);
@@ -208,23 +213,23 @@ static Value operand_sum(Generator *g, const Operand *operand) {
 static Place argument_place(Generator *g, const Argument *argument) {
     Ir *ir = g->ir;
     if (argument->place == AT_CONTEXT)
-        return (Place){argument->is_direct ? PLACE_ANYWHERE : PLACE_CONTEXT,
+        return (Place){.kind = argument->is_direct ? PLACE_ANYWHERE : PLACE_CONTEXT,
                        argument->is_direct ? ir_as_number(ir, g->function->context)
                                            : g->function->context,
                        argument->offset};
     Value sum = operand_sum(g, &argument->operand);
     if (argument->operand.is_in_memory)
-        return (Place){PLACE_ANYWHERE, sum, 0};
+        return (Place){.kind = PLACE_ANYWHERE, sum, 0};
     // A small struct that came in a register.
     Value copy = take_space(g, 8);
     ir_store(ir, copy, sum, 8);
-    return (Place){PLACE_ANYWHERE, ir_as_number(ir, copy), 0};
+    return (Place){.kind = PLACE_ANYWHERE, ir_as_number(ir, copy), 0};
 }
 
 static Value read_dynamic(Generator *g, const Node *node, Value into) {
     Ir *ir = g->ir;
     const Argument *argument = &node->detail->argument;
-    Place start = {PLACE_CONTEXT, g->function->context, argument->offset};
+    Place start = {.kind = PLACE_CONTEXT, g->function->context, argument->offset};
     Value offset = ir_narrow(ir, load_unsigned(g, start, 4), 16, false);
     start.offset = argument->place == AT_RELATIVE ? argument->offset + 4 : 0;
     Value address = ir_apply(ir, IR_ADD, address_of(g, start), offset);
@@ -240,8 +245,9 @@ static Value read_argument(Generator *g, const Node *node, Value into) {
         return read_dynamic(g, node, into);
     Value bits = NULL;
     if (argument->place == AT_CONTEXT)
-        bits = load_unsigned(g, (Place){PLACE_CONTEXT, g->function->context, argument->offset},
-                             argument->size < 8 ? argument->size : 8);
+        bits =
+            load_unsigned(g, (Place){.kind = PLACE_CONTEXT, g->function->context, argument->offset},
+                          argument->size < 8 ? argument->size : 8);
     else if (operand->is_in_memory)
         bits = load_unsigned(g, argument_place(g, argument), operand->size ? operand->size : 8);
     else
@@ -260,10 +266,11 @@ static Place place_of(Generator *g, Node *node);
 // Where the members or elements of a value are.
 static Place contents_of(Generator *g, Node *node) {
     if (type_is_scalar(node->type))
-        return (Place){node->type->is_direct ? PLACE_DIRECT : PLACE_ANYWHERE, generate(g, node), 0};
+        return (Place){node->type->is_direct ? PLACE_DIRECT : PLACE_ANYWHERE, generate(g, node), 0,
+                       !is_place(node) && !is_call_to(node, "curtask")};
     if (is_place(node))
         return place_of(g, node);
-    return (Place){PLACE_ANYWHERE, ir_as_number(g->ir, generate(g, node)), 0};
+    return (Place){.kind = PLACE_ANYWHERE, ir_as_number(g->ir, generate(g, node)), 0};
 }
 
 static Place element_of(Generator *g, Node *node, Place place) {
@@ -286,7 +293,7 @@ static Place element_of(Generator *g, Node *node, Place place) {
         ir_store(ir, address, ir_int(ir, 0), 8);
         ir_enter(ir, inside);
     }
-    return (Place){PLACE_ANYWHERE, ir_load(ir, address, 8), 0};
+    return (Place){.kind = PLACE_ANYWHERE, ir_load(ir, address, 8), 0};
 }
 
 static Place place_of(Generator *g, Node *node) {
@@ -301,7 +308,7 @@ static Place place_of(Generator *g, Node *node) {
     }
     place.offset += detail->member.bit_offset / 8;
     if (place.kind == PLACE_DIRECT ? !detail->is_direct : detail->member.bit_width != 0)
-        place = (Place){PLACE_ANYWHERE, address_of(g, place), 0};
+        place = (Place){.kind = PLACE_ANYWHERE, address_of(g, place), 0};
     return place;
 }
 

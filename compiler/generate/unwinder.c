@@ -2,7 +2,7 @@
 #include "base/unwind.h"
 #include "compiler/generate/generator.h"
 
-enum { STACKS = 65536, COPY_RING_BYTES = 16 << 20, RING_PAGE_BYTES = 4096 };
+enum { STACKS = 131072, COPY_RING_BYTES = 16 << 20, RING_PAGE_BYTES = 4096 };
 
 typedef struct {
     const char *type;

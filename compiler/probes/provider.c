@@ -99,10 +99,12 @@ Arguments slot_arguments(Compiler *c, const CSignature *signature) {
     uint32_t offset = 0;
     vec_each (parameter, &signature->parameters) {
         uint32_t size = (uint32_t)round_up(parameter->type->size ? parameter->type->size : 1, 8);
-        vec_push(
-            c->arena, &arguments,
-            (Argument){
-                parameter->name, parameter->type, AT_CONTEXT, offset, size, {.size = 0}, true});
+        // This one may be 0 or 1 in place of a pointer, so newer kernels will not follow it.
+        const CType *type = parameter->type;
+        if (equal(type->name, "struct kernel_siginfo *"))
+            type = ctype_pointer_to(c->arena, type->target);
+        vec_push(c->arena, &arguments,
+                 (Argument){parameter->name, type, AT_CONTEXT, offset, size, {.size = 0}, true});
         offset += size;
     }
     return arguments;
