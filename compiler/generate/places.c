@@ -107,7 +107,7 @@ static Value load_unsigned(Generator *g, Place place, unsigned size) {
         return value;
     }
     if (place.kind == PLACE_CONTEXT)
-        return ir_load_exactly(ir, ir_offset(ir, place.base, place.offset), size);
+        return ir_load_context(ir, place.base, place.offset, size);
     Value result = ir_variable(ir, ir_int(ir, 0));
     Spot after = ir_when(ir, place.base);
     // Newer kernels trust such a pointer, and would not catch the fault.
@@ -166,8 +166,8 @@ static void load_bytes(Generator *g, Place place, const CType *ctype, const Type
 Value read_register(Generator *g, Register place) {
     Ir *ir = g->ir;
     Value registers =
-        g->probe->syscall ? ir_load_exactly(ir, g->function->context, 8) : g->function->context;
-    Value whole = ir_load_exactly(ir, ir_offset(ir, registers, place.offset & ~7U), 8);
+        g->probe->syscall ? ir_load_context(ir, g->function->context, 0, 8) : g->function->context;
+    Value whole = ir_load_context(ir, registers, place.offset & ~7U, 8);
     return ir_narrow(ir, ir_with(ir, IR_SHIFT_RIGHT, whole, place.offset % 8 * 8ULL),
                      place.size * 8U, false);
 }

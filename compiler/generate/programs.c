@@ -45,7 +45,7 @@ Value read_clock(Generator *g) {
 static Value syscall_probe_index(Generator *g) {
     Ir *ir = g->ir;
     Value number = equal(g->probe->plan.event, "sys_enter")
-                       ? ir_load_exactly(ir, ir_offset(ir, g->function->context, 8), 8)
+                       ? ir_load_context(ir, g->function->context, 8, 8)
                        : read_register(g, g->c->arch->syscall_number);
     if (g->block->probes.count == 1)
         return ir_select(ir, ir_test_with(ir, IR_EQUAL, number, g->probe->syscall->number),
@@ -81,7 +81,7 @@ static void skip_other_events(Generator *g, Spot done) {
     }
     if (attach == ATTACH_ITERATOR) {
         // An iterator ends with one more call, for no task.
-        ir_jump_unless(ir, ir_load_exactly(ir, ir_offset(ir, g->function->context, 8), 8), done);
+        ir_jump_unless(ir, ir_load_context(ir, g->function->context, 8, 8), done);
     } else if (attach != ATTACH_BEGIN && attach != ATTACH_END) {
         ir_jump_unless(ir, ir_load_exactly(ir, control_at(g, offsetof(Control, is_live)), 8), done);
     }

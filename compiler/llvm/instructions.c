@@ -131,12 +131,23 @@ Value ir_swap_bytes(Ir *ir, Value value, unsigned bits) {
                    LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(swap), swap, &narrow, 1, ""));
 }
 
-static Value in_place(Ir *ir, const char *assembly, Value value) {
+static Value run_assembly(Ir *ir, const char *assembly, const char *constraints, Value value) {
     LLVMTypeRef type = LLVMFunctionType(ir->word, &ir->word, 1, false);
-    Value code = LLVMGetInlineAsm(type, assembly, strlen(assembly), "=r,0", strlen("=r,0"), false,
-                                  false, LLVMInlineAsmDialectATT, false);
+    Value code =
+        LLVMGetInlineAsm(type, assembly, strlen(assembly), constraints, strlen(constraints), false,
+                         false, LLVMInlineAsmDialectATT, false);
     Value argument = as_word(ir, value);
     return LLVMBuildCall2(ir->builder, type, code, &argument, 1, "");
+}
+
+static Value in_place(Ir *ir, const char *assembly, Value value) {
+    return run_assembly(ir, assembly, "=r,0", value);
+}
+
+Value ir_load_context(Ir *ir, Value context, uint64_t offset, unsigned size) {
+    return run_assembly(
+        ir, arena_printf(ir->arena, "$0 = *(u%u *)($1 + %u)", size * 8, (unsigned)offset), "=r,r",
+        context);
 }
 
 Value ir_at_most(Ir *ir, Value value, uint32_t most) {
