@@ -1,13 +1,96 @@
-"""Throttling, against the scheduler's own account."""
+"""oncpu, offcpu, wall and throttling, against each thread's own clocks and counters."""
 
+import os
+import time
 from pathlib import Path
 
 import pytest
-from harness import query, workload
+from harness import Process, query, start, workload
+from harness.output import flatten
+
+MS = 1_000_000
+
+
+def tables(output):
+    return [[flatten(row) for row in result["rows"]] for result in output.results]
 
 
 def total(rows, **wanted):
     return sum(row["t"] for row in rows if wanted.items() <= row.items())
+
+
+@pytest.mark.everywhere
+def test_a_threads_time_is_accounted_for():
+    output = query("offcpu: sum(latency) as t, count() as n by comm, state, waker, stack\n"
+                   "oncpu: sum(latency) as t by tid\n"
+                   "wall: sum(time) as t by tid, state, stack\n"
+                   'wall: count() as n where comm == "swapper/0"',
+                   command=workload("waits", "mixed"))
+    blocked, ran, wall, idle = tables(output)
+    threads = {thread["name"]: thread for thread in output.reports}
+
+    # The wait for a CPU after each wakeup is not blocked time.
+    sleeper = threads["sleeper"]
+    naps = [row for row in blocked
+            if row["comm"] == "sleeper" and "do_nanosleep" in row["stack"]]
+    assert all("doze" in row["stack"] for row in naps)
+    assert total(naps) == pytest.approx(sleeper["slept"], rel=0.05)
+    assert {(row["state"], row["waker"]) for row in naps} == {("sleep", "[timer]")}
+    assert 45 <= sum(row["n"] for row in naps) <= 50
+    assert total(blocked, comm="reader", waker="burner", state="sleep") > 100 * MS
+    assert total(blocked, comm="forker", state="uninterruptible") > 100 * MS
+
+    # A thread's own clock leaves out interrupts and stolen time, and a stretch does not.
+    burner = threads["burner"]
+    on_cpu = total(ran, tid=burner["tid"])
+    assert 0.95 * burner["ran"] <= on_cpu <= 1.05 * (burner["lived"] - burner["queued"])
+    assert total(wall, tid=burner["tid"], state="running") == pytest.approx(on_cpu, rel=0.01)
+    assert total([row for row in wall if "burn" in row["stack"]], state="running") > 0.7 * on_cpu
+    tids = [thread["tid"] for thread in threads.values()]
+    assert total([row for row in wall if row["tid"] in tids]) == pytest.approx(
+        sum(thread["lived"] for thread in threads.values()), rel=0.05)
+    assert idle == [{"n": 0}]
+
+
+@pytest.mark.everywhere
+def test_threads_blocked_across_either_end_of_the_trace_are_accounted_for():
+    program = ("offcpu: sum(latency) as t by comm, partial, waker, stack\n"
+               "wall: sum(time) as t by comm\n"
+               "lock: sum(latency) as t by comm, kind, address, partial\n"
+               'oncpu: sum(latency) as t where comm == "spinner"\n'
+               'wall: sum(time) as t where comm == "spinner" && state == "running"')
+    with Process(workload("waits", "stuck")) as stuck:
+        def blocked_in(word):
+            places = Path(f"/proc/{stuck.pid}/task").glob("*/wchan")
+            return sum(word in place.read_text() for place in places)
+
+        stuck.wait_for("ready")
+        stuck.wait_until(lambda: blocked_in("futex") == 3 and blocked_in("pipe"))
+        with start(program, "-p", stuck.pid) as tracer:
+            time.sleep(0.5)
+            os.write(stuck.popen.stdin.fileno(), b"x")
+            stuck.wait_until(lambda: blocked_in("pause"))
+            time.sleep(0.5)
+            output = tracer.stop()
+    blocked, wall, locks, [ran], [sampled] = tables(output)
+    elapsed = output.results[0]["seconds"] * 1e9
+
+    assert {row["comm"] for row in blocked} == {"waits", "stuck", "idler", "listener"}
+    for row in blocked:
+        if row["comm"] != "listener":
+            assert row["t"] == pytest.approx(elapsed, rel=0.01)
+            assert (row["partial"], row["waker"], row["stack"][0]) == (True, None, "[truncated]")
+            assert any("futex" in frame for frame in row["stack"])
+    waker = Path("/proc/self/comm").read_text().strip()
+    assert total(blocked, comm="listener", partial=True, waker=waker) >= 500 * MS
+    paused = [row for row in blocked if "listener" in row["stack"]]
+    assert total(paused, partial=True, waker=None) >= 500 * MS
+
+    assert total(wall) == pytest.approx(5 * elapsed, rel=0.05)
+    assert ran["t"] == pytest.approx(sampled["t"], rel=0.05)
+    assert {row["comm"]: row["kind"] for row in locks} == {
+        "waits": "other", "stuck": "mutex", "idler": "condition"}
+    assert total(locks, address="ledger", partial=True) == pytest.approx(elapsed, rel=0.01)
 
 
 @pytest.mark.guest

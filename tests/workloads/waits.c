@@ -42,9 +42,15 @@ static NAMED void burn(long milliseconds) {
     __asm__ volatile("");
 }
 
+static long slept;
+
 static void *sleeper(void *unused) {
+    long before = -queued_ns() - on_cpu_ns();
+    before += now_ns();
     for (int i = 0; i < 50; i++)
         doze(20);
+    slept = now_ns() - before;
+    slept -= on_cpu_ns() + queued_ns();
     return unused;
 }
 
@@ -148,30 +154,38 @@ static void *forker(void *unused) {
 typedef struct {
     const char *name;
     void *(*body)(void *);
-    long born;
+    int tid;
+    long lived, ran, queued;
     pthread_t thread;
 } Role;
 
+// The thread ends right after its last reading, so that the readings cover its whole life.
 static void *play(void *argument) {
     Role *role = argument;
+    long born = -queued_ns() - on_cpu_ns();
+    born += now_ns();
     prctl(PR_SET_NAME, role->name);
     role->body(NULL);
-    long queued = queued_ns(), ran = on_cpu_ns();
-    report("{\"name\": \"%s\", \"tid\": %d, \"lived\": %ld, \"ran\": %ld, \"queued\": %ld}",
-           role->name, gettid(), now_ns() - role->born, ran, queued);
+    role->tid = gettid();
+    role->queued = queued_ns();
+    role->ran = on_cpu_ns();
+    role->lived = now_ns() - born;
+    syscall(SYS_exit, 0);
     return NULL;
 }
 
 static void start(Role *roles, int count) {
-    for (int i = 0; i < count; i++) {
-        roles[i].born = now_ns();
+    for (int i = 0; i < count; i++)
         roles[i].thread = start_thread(play, &roles[i]);
-    }
 }
 
 static void join(Role *roles, int count) {
     for (int i = 0; i < count; i++)
         pthread_join(roles[i].thread, NULL);
+    for (const Role *role = roles; role < roles + count; role++)
+        report("{\"name\": \"%s\", \"tid\": %d, \"lived\": %ld, \"ran\": %ld, \"queued\": %ld, "
+               "\"slept\": %ld}",
+               role->name, role->tid, role->lived, role->ran, role->queued, slept);
 }
 
 #define ROLE(function) {.name = #function, .body = function}
