@@ -63,7 +63,8 @@ static Variable *hoist(Expander *e, const char *name) {
 
 Variable *expand_variable(Expander *e, const Node *syntax) {
     Variable *variable = visible_variable(e, syntax->text);
-    if (variable || (variable = hoist(e, syntax->text)))
+    variable = variable ? variable : hoist(e, syntax->text);
+    if (variable)
         return variable;
     Suggestion suggestion = {.word = syntax->text};
     for (const Frame *frame = e->frame; frame; frame = frame->parent)

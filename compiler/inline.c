@@ -187,7 +187,8 @@ void inline_pass(Compiler *c) {
     size_t errors = c->diagnostics->error_count;
     vec_each (source, &c->used_sources)
         find_nullable_fields(c, *source);
-    if ((c->cannot_go_on = c->diagnostics->error_count > errors))
+    c->cannot_go_on = c->diagnostics->error_count > errors;
+    if (c->cannot_go_on)
         return;
     // A source that listens to another takes in its own listeners first.
     for (size_t i = c->used_sources.count; i-- > 0;)

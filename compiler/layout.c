@@ -181,7 +181,8 @@ static void lay_out_program(Compiler *c, const Block *block) {
         if (probe == first || !first->syscall)
             vec_push(c->arena, &program.probes, probe->plan);
     }
-    program.probes.items[0].is_optional &= !first->syscall;
+    vec_each (probe, &program.probes)
+        probe->is_optional &= !first->syscall;
     vec_push(c->arena, &c->plan->programs, program);
     if (first->attach != ATTACH_BEGIN && first->attach != ATTACH_END &&
         (first->attach != ATTACH_ITERATOR || first->plan.moment != MOMENT_AFTER_BEGIN))

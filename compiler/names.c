@@ -263,7 +263,7 @@ static void report_wrong_arguments(Expander *e, const Macro *macro, const Node *
 
 Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
     Compiler *c = e->c;
-    bool is_bare = syntax->kind == NODE_NAME;
+    bool is_bare = syntax->kind == NODE_NAME, in_library = e->scope->is_library;
     const Closure *closure = is_bare ? table_get(&e->expressions, syntax->text) : NULL;
     if (closure)
         return wants_value ? expand(closure->caller, closure->syntax)
@@ -279,9 +279,9 @@ Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
     if (node)
         return node;
     const Builtin *builtin = builtin_find(syntax->text);
-    if (builtin && (builtin->name[0] != '_' || e->scope->is_library))
+    if (builtin && (builtin->name[0] != '_' || in_library))
         return expand_builtin(e, builtin, syntax, wants_value);
-    if (is_bare && e->scope->is_library && equal(syntax->text, "__on_source"))
+    if (is_bare && in_library && equal(syntax->text, "__on_source"))
         return make_bool(c, expander_span(e, syntax), e->block->subject != NULL);
     if (is_bare && equal(syntax->text, "null"))
         return node_new(c->arena, NODE_NULL, expander_span(e, syntax));

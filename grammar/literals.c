@@ -86,8 +86,10 @@ Node *parse_number(Arena *arena, const char *text, Span span, const char **probl
         node->unit = UNIT_SHARE;
         decimals += 2;
         is_whole = false;
-    } else if ((*problem = apply_suffix(arena, at, node))) {
-        return NULL;
+    } else {
+        *problem = apply_suffix(arena, at, node);
+        if (*problem)
+            return NULL;
     }
     *problem = "this number has too many digits";
     if (decimals > 18)
@@ -123,7 +125,8 @@ const char *unquote(Parser *parser, const char *quoted, Span span) {
     Text text = {0};
     for (const char *at = quoted + 1; *at != '"';) {
         int byte = (unsigned char)*at++;
-        if (byte == '\\' && (byte = read_escape(&at)) < 0)
+        byte = byte == '\\' ? read_escape(&at) : byte;
+        if (byte < 0)
             diagnostic_help(
                 report_error(parser->diagnostics, span, "unknown escape in this string"),
                 "write `\\\\` for a backslash");

@@ -114,8 +114,10 @@ static const char *expand_use(Preprocessor *p, Text *out, const char *at, const 
                               Span use) {
     Define *define = is_word(*at) ? table_find(&p->defines, at, (size_t)(end - at)) : NULL;
     Strings arguments = {0};
-    if (!define || define->is_expanding ||
-        (define->has_parameters && !(end = read_arguments(p, end, &arguments))))
+    if (!define || define->is_expanding)
+        return NULL;
+    end = define->has_parameters ? read_arguments(p, end, &arguments) : end;
+    if (!end)
         return NULL;
     if (arguments.count != define->parameters.count) {
         report_error(p->diagnostics, use, "this definition takes %zu arguments, not %zu",

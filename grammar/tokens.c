@@ -149,9 +149,11 @@ static void start_subject(Parser *parser, Lexeme probe) {
     for (;;) {
         uint32_t found = last_colon(parser, probe);
         colon = found ? found : colon;
-        if ((next = after(parser, probe)).kind != ',')
+        next = after(parser, probe);
+        if (next.kind != ',')
             break;
-        if ((next = probe_at(parser, next.extent.end)).kind != PROBE)
+        next = probe_at(parser, next.extent.end);
+        if (next.kind != PROBE)
             break;
         probe = next;
     }

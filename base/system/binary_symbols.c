@@ -22,7 +22,7 @@ static bool is_function(const ElfSymbol *symbol) {
 }
 
 void symbol_table_read(Arena *arena, Elf *elf, GElf_Word type, SymbolTable *table) {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *versions = type == SHT_DYNSYM
                              ? elf_getdata(elf_section_of_type(elf, SHT_GNU_versym, &header), NULL)
                              : NULL;

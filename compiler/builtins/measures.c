@@ -49,7 +49,7 @@ static bool read_settings(Checker *k, const Node *sample, Measure *own) {
     vec_each (setting, &sample->list)
         check_value(k, *setting);
     if (sample->builtin->measure == MEASURE_LHIST)
-        return read_bounds(k, sample, &own->scale);
+        return sample->left && read_bounds(k, sample, &own->scale);
     Wide bits = 0;
     bool is_read = expect_constant(k, sample->list.items[0], 0, FINE_BITS, &bits);
     own->plan.bar_bits = (unsigned)bits;

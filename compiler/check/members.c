@@ -161,8 +161,10 @@ const Type *check_dereference(Checker *k, Node *node) {
     if (pointer->kind == TYPE_INTEGER)
         return set_place(k, node, (CMember){.type = ctype_integer(8, true)}, false);
     const CType *target = pointer->ctype ? pointer->ctype->target : NULL;
-    if (!expect(k, node->left, target, "a pointer"))
+    if (!target) {
+        expect(k, node->left, false, "a pointer");
         return &type_unknown;
+    }
     if (target->kind == CTYPE_VOID)
         return reject(k, node, "`void *` points to no type: cast it first");
     return set_place(k, node, (CMember){.type = target},

@@ -71,9 +71,11 @@ static bool read_stat(int pid, Stat *stat) {
     // The command's name may itself hold brackets and spaces.
     const char *at =
         read_entry(&text, pid, "stat", LONGEST_STATUS) ? strrchr(text_string(&text), ')') : NULL;
-    for (int field = STAT_STATE; at && field <= STAT_END_CODE; field++)
-        if ((at = strchr(at, ' ')))
+    for (int field = STAT_STATE; at && field <= STAT_END_CODE; field++) {
+        at = strchr(at, ' ');
+        if (at)
             fields[field] = strtoull(++at, NULL, 10);
+    }
     bool is_whole = at != NULL;
     text_free(&text);
     *stat = (Stat){(int)fields[STAT_PARENT], fields[STAT_START_TIME], fields[STAT_END_CODE]};
@@ -89,6 +91,7 @@ static void parse_region(Arena *arena, const char *line, Snapshot *snapshot) {
     char permissions[5] = "";
     unsigned major = 0, minor = 0;
     int name_at = 0;
+    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers, and they fit
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &region.start,
                &region.end, permissions, &region.offset, &major, &minor, &region.inode,
                &name_at) != 7 ||

@@ -174,7 +174,9 @@ static bool attach_family(SideBand *band, Arena *scratch, int pid) {
             Pids threads = procfs_threads(scratch, *process);
             vec_each (thread, &threads) {
                 void **slot = table_slot(scratch, &known, thread, sizeof *thread);
-                if (!*slot && !attach_thread(band, *thread) && (refusal = errno) == EMFILE)
+                if (!*slot && !attach_thread(band, *thread))
+                    refusal = errno;
+                if (refusal == EMFILE)
                     return false;
                 *slot = thread;
             }

@@ -60,7 +60,7 @@ static void use_other_things(void) {
 static void open_every_way(void) {
     int names = (int)must(memfd_create("names", 0));
     must(ftruncate(names, 4096));
-    strcpy(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, names, 0), "untouched");
+    memcpy(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, names, 0), "untouched", sizeof "untouched");
     open(mmap(NULL, 4096, PROT_READ, MAP_SHARED, names, 0), O_RDONLY);
     syscall(SYS_open, "data", O_RDONLY | O_DIRECTORY);
     struct open_how how = {.flags = O_WRONLY | O_APPEND};

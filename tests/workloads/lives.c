@@ -47,7 +47,7 @@ static void leave_thread_behind(void) {
 static void crash(void) {
     prctl(PR_SET_DUMPABLE, 0);
     static int *volatile nowhere;
-    *nowhere = 1;
+    *nowhere = 1; // NOLINT(clang-analyzer-core.NullDereference): the crash is the point
 }
 
 // It spins, so the timer's interrupt finds it running.

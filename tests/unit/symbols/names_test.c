@@ -68,6 +68,7 @@ static void agrees_with_nm(void **state) {
     uint64_t address, size;
     int checked = 0;
     while (fgets(line, sizeof line, listing)) {
+        // NOLINTNEXTLINE(cert-err34-c): nm wrote these numbers, and they fit
         if (sscanf(line, "%" SCNx64 " %16" SCNx64 " %c %127s", &address, &size, &kind, name) != 4 ||
             !strchr("tT", kind) || starts_with(name, "_Z"))
             continue;
@@ -195,7 +196,7 @@ static const char *perf_map_of(Fixture *fixture) {
 
 static void reads_a_perf_map(void **state) {
     Fixture *fixture = *state;
-    start_followed(fixture, MOVABLE, "generate", "report", "wait", "list");
+    start_followed(fixture, (MOVABLE), "generate", "report", "wait", "list");
     const char *map = perf_map_of(fixture);
     Report report = hear(fixture);
     ProcessImage image = sight(fixture, report, 1);
@@ -210,7 +211,7 @@ static void distrusts_a_perf_map_of_doubtful_origin(void **state) {
         "cp true $map && truncate -s 100G $map", "cp true $map && { chown 1 $map || rm $map; }"};
     Fixture *fixture = *state;
     for (size_t i = 0; i < COUNT_OF(forgeries); i++) {
-        start(fixture, MOVABLE, "generate", "report", "wait");
+        start(fixture, (MOVABLE), "generate", "report", "wait");
         resume(fixture);
         Report report = hear(fixture);
         shell(fixture, "map=%s && echo '%" PRIx64 " 10 forged' > true && %s", perf_map_of(fixture),
@@ -226,7 +227,7 @@ static void sees_into_a_container_that_has_gone(void **state) {
     Fixture *fixture = *state;
     if (geteuid() != 0)
         skip();
-    start_followed(fixture, MOVABLE, "container", "exec", "/tmp/inside", "generate", "list",
+    start_followed(fixture, (MOVABLE), "container", "exec", "/tmp/inside", "generate", "list",
                    "report", "wait");
     Report report = hear(fixture);
     symbols_catch_up(fixture->symbols);
@@ -242,6 +243,7 @@ static void names_kernel_addresses(void **state) {
     Fixture *fixture = *state;
     FILE *listing = popen("grep ' T schedule$' /proc/kallsyms", "r");
     uint64_t address = 0;
+    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote this number, and it fits
     int found = fscanf(listing, "%" SCNx64, &address);
     pclose(listing);
     if (found != 1 || !address)

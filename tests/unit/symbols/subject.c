@@ -35,7 +35,7 @@ __asm__(".pushsection .text\n"
         "jmp getppid@PLT\n"
         ".popsection");
 extern const char four_bytes[] __attribute__((visibility("hidden")));
-extern const char __executable_start[];
+extern const char __executable_start[]; // NOLINT(bugprone-reserved-identifier): the linker's
 
 static char large_variable[1 << 20]; // mostly beyond the last page of the file
 
@@ -201,7 +201,7 @@ static void *take_steps(void *argument) {
             must((state->library = dlopen(*state->steps++, RTLD_NOW)) != NULL, step);
             report->loaded = *(uint64_t *)dlsym(state->library, "entry");
         } else if (!strcmp(step, "unload")) {
-            dlclose(state->library);
+            must(state->library && dlclose(state->library) == 0, step);
         } else if (!strcmp(step, "generate")) {
             report->generated = generate();
         } else if (!strcmp(step, "list")) {
@@ -213,7 +213,7 @@ static void *take_steps(void *argument) {
         } else if (!strcmp(step, "flood")) {
             flood();
         } else if (!strcmp(step, "churn")) {
-            churn(atoi(*state->steps++));
+            churn((int)strtol(*state->steps++, NULL, 10));
         } else {
             must(!strcmp(step, "thread"), step); // and the leader leaves
             must(pthread_create(&thread, NULL, take_steps, state) == 0, step);
