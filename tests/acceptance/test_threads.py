@@ -19,14 +19,27 @@ def total(rows, **wanted):
     return sum(row["t"] for row in rows if wanted.items() <= row.items())
 
 
+def assert_ran_for(thread, nanoseconds):
+    # A thread's own clock leaves out interrupts and stolen time, and a stretch does not.
+    assert 0.95 * thread["ran"] <= nanoseconds <= 1.05 * (thread["lived"] - thread["queued"])
+
+
+# In a run of its own: under emulation, another probe's stack walk at each switch takes
+# milliseconds, which fall inside the stretch.
+@pytest.mark.everywhere
+def test_stretches_on_a_cpu_add_up_to_the_threads_own_clock():
+    output = query("oncpu: sum(latency) as t by tid", command=workload("waits", "mixed"))
+    [burner] = [thread for thread in output.reports if thread["name"] == "burner"]
+    assert_ran_for(burner, total(output.rows, tid=burner["tid"]))
+
+
 @pytest.mark.everywhere
 def test_a_threads_time_is_accounted_for():
     output = query("offcpu: sum(latency) as t, count() as n by comm, state, waker, stack\n"
-                   "oncpu: sum(latency) as t by tid\n"
                    "wall: sum(time) as t by tid, state, stack\n"
                    'wall: count() as n where comm == "swapper/0"',
                    command=workload("waits", "mixed"))
-    blocked, ran, wall, idle = tables(output)
+    blocked, wall, idle = tables(output)
     threads = {thread["name"]: thread for thread in output.reports}
 
     # The wait for a CPU after each wakeup is not blocked time.
@@ -40,11 +53,8 @@ def test_a_threads_time_is_accounted_for():
     assert total(blocked, comm="reader", waker="burner", state="sleep") > 100 * MS
     assert total(blocked, comm="forker", state="uninterruptible") > 100 * MS
 
-    # A thread's own clock leaves out interrupts and stolen time, and a stretch does not.
-    burner = threads["burner"]
-    on_cpu = total(ran, tid=burner["tid"])
-    assert 0.95 * burner["ran"] <= on_cpu <= 1.05 * (burner["lived"] - burner["queued"])
-    assert total(wall, tid=burner["tid"], state="running") == pytest.approx(on_cpu, rel=0.01)
+    on_cpu = total(wall, tid=threads["burner"]["tid"], state="running")
+    assert_ran_for(threads["burner"], on_cpu)
     assert total([row for row in wall if "burn" in row["stack"]], state="running") > 0.7 * on_cpu
     tids = [thread["tid"] for thread in threads.values()]
     assert total([row for row in wall if row["tid"] in tids]) == pytest.approx(
