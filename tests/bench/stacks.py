@@ -70,6 +70,9 @@ def figures(build: Path, rounds: int) -> dict[str, list[float]]:
                 for _ in range(rounds)]
         alone, *traced = (min(run[column] for run in runs) for column in range(1 + len(TOOLS)))
         rows[f"stacks at {rate} Hz, % slower"] = [100 * (best / alone - 1) for best in traced]
+    low, high = SLOWDOWN_RATES
+    rows[f"the same, scaled to {low} Hz"] = [
+        slower * low / high for slower in rows[f"stacks at {high} Hz, % slower"]]
     for seconds in MEMORY_SECONDS:
         rows[f"stacks, MiB for {seconds * MEMORY_RATE} samples"] = [
             profile(build, tool, MEMORY_RATE, f"{seconds}000ms").held_mib for tool in TOOLS]
