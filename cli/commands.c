@@ -60,7 +60,7 @@ bool find_target(Options *options, Process *process, Diagnostics *diagnostics) {
     RunOptions *run = &options->run;
     bool is_found = true;
     if (options->target_command) {
-        bool owns_stdout = !run->output_path && run->format != &text_format;
+        bool owns_stdout = !run->output.path && run->output.format != &text_format;
         is_found =
             process_prepare(process, options->target_command, owns_stdout, target, diagnostics);
     } else if (options->target_pid) {

@@ -125,7 +125,7 @@ int command_doctor(Options *options, Diagnostics *diagnostics) {
                      options->operands.items[0]);
         return 1;
     }
-    const char *path = options->run.output_path;
+    const char *path = options->run.output.path;
     Report report = {.terminal = terminal_detect(path ? -1 : STDOUT_FILENO),
                      .arena = diagnostics->arena};
     struct utsname system = {0};

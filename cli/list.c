@@ -147,9 +147,9 @@ int command_list(Options *options, Diagnostics *diagnostics) {
     if (diagnostics->error_count)
         return 1;
     Text text = {0};
-    if (equal(options->run.format->name, "json"))
+    if (equal(options->run.output.format->name, "json"))
         add_catalog_as_json(&text, &catalog);
     else
         add_catalog(&text, &catalog, options->run.is_verbose);
-    return print_text(&text, options->run.output_path, diagnostics);
+    return print_text(&text, options->run.output.path, diagnostics);
 }

@@ -85,7 +85,7 @@ static void set_format(Parser *parser) {
     for (const OutputFormat *const *format = output_formats; *format; format++)
         vec_push(parser->diagnostics->arena, &names, (*format)->name);
     vec_push(parser->diagnostics->arena, &names, NULL);
-    parser->options->run.format = output_formats[choose(parser, names.items)];
+    parser->options->run.output.format = output_formats[choose(parser, names.items)];
 }
 
 static void set_buffering(Parser *parser) {
@@ -142,7 +142,9 @@ static const Flag flags[] = {
 
     {'f', NULL, "FORMAT", "text, json, folded or svg", "Output", .apply = set_format},
     {'o', NULL, "FILE", "write here, in the format that its ending implies",
-     STRING(run.output_path)},
+     STRING(run.output.path)},
+    {0, "save", "FILE", "also write the JSON there, for `useq report`",
+     STRING(run.output.save_path)},
     {'B', NULL, "MODE", "buffer by line (the default), full or none", .apply = set_buffering},
     {'q', NULL, NULL, "print no status line and no notes", SWITCH(run.is_quiet)},
     {0, "no-warnings", NULL, "print no warnings, except of losses", .apply = hide_warnings},
@@ -270,16 +272,16 @@ static void settle(Options *options, Diagnostics *diagnostics) {
     RunOptions *run = &options->run;
     if (!!options->target_command + !!options->target_pid + !!options->target_cgroup > 1)
         report_error(diagnostics, NO_SPAN, "a run has one target: choose -c, -p or --cgroup");
-    if (run->output_path && equal(run->output_path, "-"))
-        run->output_path = NULL;
-    if (!run->format && run->output_path)
-        run->format = output_format_for_file(run->output_path);
-    if (!run->format && run->output_path && promises_other_format(run->output_path))
+    if (run->output.path && equal(run->output.path, "-"))
+        run->output.path = NULL;
+    if (!run->output.format && run->output.path)
+        run->output.format = output_format_for_file(run->output.path);
+    if (!run->output.format && run->output.path && promises_other_format(run->output.path))
         diagnostic_help(report_error(diagnostics, NO_SPAN, "no format goes with the ending of %s",
-                                     run->output_path),
+                                     run->output.path),
                         "choose one with -f");
-    if (!run->format)
-        run->format = &text_format;
+    if (!run->output.format)
+        run->output.format = &text_format;
 }
 
 bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics) {

@@ -16,13 +16,13 @@ static int compile_and_run(const SourceFile *file, Options *options, Diagnostics
     if (plan && asks_for_help(options))
         return print_text(&emitted, NULL, diagnostics);
     if (plan && options->compile.emit != EMIT_NOTHING)
-        return print_text(&emitted, options->run.output_path, diagnostics);
+        return print_text(&emitted, options->run.output.path, diagnostics);
     text_free(&emitted);
     return plan ? run_plan(plan, &options->run, diagnostics) : 1;
 }
 
 int command_run(Options *options, Diagnostics *diagnostics) {
-    if (options->compile.emit == EMIT_OBJECT && !options->run.output_path &&
+    if (options->compile.emit == EMIT_OBJECT && !options->run.output.path &&
         isatty(STDOUT_FILENO)) {
         diagnostic_help(report_error(diagnostics, NO_SPAN, "an ELF object is not for a terminal"),
                         "name a file with -o");

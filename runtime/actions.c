@@ -32,19 +32,14 @@ static uint64_t amount_argument(const Record *record, size_t index) {
     return amount < 0 ? 0 : (uint64_t)amount;
 }
 
-static void commit_event(Run *run, StreamKind stream) {
-    sink_commit(&run->sink, stream, !run->keeps_events);
-}
-
-static Outlet event_outlet(Run *run) {
-    return run_outlet(run, !run->options->format->draws);
+static void publish_event(Run *run, Entry entry) {
+    entry.is_droppable = !run->keeps_events;
+    publish(&run->out, entry);
 }
 
 static void print_message(Run *run, MessageKind kind) {
-    Outlet outlet = event_outlet(run);
-    outlet.format->message(outlet.page, kind,
-                           (Bytes){text_string(&run->message), run->message.length});
-    commit_event(run, outlet.stream);
+    Message message = {kind, {text_string(&run->message), run->message.length}};
+    publish_event(run, (Entry){ENTRY_MESSAGE, .message = &message});
 }
 
 static const char *format_message(const Record *record) {
@@ -61,22 +56,12 @@ static void complain(const Record *record, bool is_error, Bytes text) {
     Complaint complaint = {is_error, text, .file = span.file ? span.file->name : ""};
     if (span.file)
         span_position(span, &complaint.line, &complaint.column);
-    if (run->options->format->complaint) {
-        run->options->format->complaint(&run->page, &complaint);
-        commit_event(run, STREAM_OUTPUT);
-        return;
-    }
-    text_printf(&run->sink.text, "%s:%u:%u: %s: ", complaint.file, complaint.line, complaint.column,
-                is_error ? "ERROR" : "WARNING");
-    text_append(&run->sink.text, text.bytes, text.length);
-    if (!text.length || text.bytes[text.length - 1] != '\n')
-        text_add_char(&run->sink.text, '\n');
-    commit_event(run, STREAM_ERRORS);
+    publish_event(run, (Entry){ENTRY_COMPLAINT, .complaint = &complaint});
 }
 
 static void complain_of_failure(const Record *record, const char *what, const char *why) {
     Text text = {0};
-    text_add_printable(&text, what, strlen(what), record->run->page.terminal.utf8);
+    text_add_printable(&text, what, strlen(what), record->run->out.page.terminal.utf8);
     text_printf(&text, ": %s", why);
     complain(record, true, (Bytes){text.bytes, text.length});
     text_free(&text);
@@ -100,7 +85,7 @@ static void perform_system(const Record *record) {
         run->skipped_commands++;
         return;
     }
-    sink_push(&run->sink);
+    publisher_push(&run->out);
     const char *problem =
         shell_run(shell_arguments(&run->decoder, &run->scratch, record->action, record->arguments),
                   run->signal_fd, &run->message);
@@ -149,9 +134,7 @@ static void perform_join(const Record *record) {
 static void perform_print(const Record *record) {
     Run *run = record->run;
     Value value = decode_argument(record, 0);
-    Outlet outlet = event_outlet(run);
-    outlet.format->value(outlet.page, &value);
-    commit_event(run, outlet.stream);
+    publish_event(run, (Entry){ENTRY_VALUE, .value = &value});
 }
 
 static void perform_trace(const Record *record) {
@@ -162,11 +145,9 @@ static void perform_trace(const Record *record) {
     for (size_t i = 0; i < count; i++)
         values[i] = decode_argument(record, i + 1);
     Event event = {&query->trace, run->decoder.boot_time + amount_argument(record, 0), values};
-    Outlet outlet = event_outlet(run);
-    outlet.format->event(outlet.page, &event);
+    publish_event(run, (Entry){ENTRY_EVENT, .event = &event});
     query->trace.event_count++;
     query->has_seen_events = true;
-    commit_event(run, outlet.stream);
 }
 
 static void perform_print_map(const Record *record) {
@@ -241,12 +222,12 @@ static bool perform(const Record *record, size_t number) {
     run->message.length = 0;
     kinds[record->action->kind].perform(record);
     if (run->options->buffering == BUFFER_NONE)
-        sink_push(&run->sink);
+        publisher_push(&run->out);
     if (number % RECORDS_PER_BATCH && !kinds[record->action->kind].is_slow)
         return false;
     arena_free(&run->scratch);
-    if (sink_backlog(&run->sink) >= BACKLOG_WORTH_WRITING)
-        sink_push(&run->sink);
+    if (sink_backlog(&run->out.sink) >= BACKLOG_WORTH_WRITING)
+        publisher_push(&run->out);
     return true;
 }
 
@@ -256,12 +237,12 @@ static void end_pass(Run *run) {
 }
 
 bool actions_drain(Run *run, uint64_t deadline) {
-    bool may_go_on = sink_backlog(&run->sink) < BACKLOG_LIMIT;
+    bool may_go_on = sink_backlog(&run->out.sink) < BACKLOG_LIMIT;
     ring_begin(&run->ring);
     Record record;
     for (size_t number = 1; may_go_on && next_record(run, &record); number++)
         if (perform(&record, number))
-            may_go_on = sink_backlog(&run->sink) < BACKLOG_LIMIT && clock_now() < deadline &&
+            may_go_on = sink_backlog(&run->out.sink) < BACKLOG_LIMIT && clock_now() < deadline &&
                         record.action->kind != ACTION_SYSTEM;
     end_pass(run);
     return may_go_on;
@@ -286,9 +267,9 @@ void actions_drain_backlog(Run *run) {
     ring_begin(&run->ring);
     Record record;
     for (size_t number = 1; next_record(run, &record); number++) {
-        if (is_keeping_up && sink_backlog(&run->sink) >= BACKLOG_LIMIT)
+        if (is_keeping_up && sink_backlog(&run->out.sink) >= BACKLOG_LIMIT)
             is_keeping_up = run_flush(run, &patience);
-        if (kinds[record.action->kind].is_event && (!is_keeping_up || run->sink.error))
+        if (kinds[record.action->kind].is_event && (!is_keeping_up || run->out.sink.error))
             run->dropped_events++;
         else
             perform(&record, number);
@@ -296,7 +277,7 @@ void actions_drain_backlog(Run *run) {
     end_pass(run);
     actions_catch_up(run);
     if (!run_flush(run, &patience))
-        run->dropped_events += sink_drop_backlog(&run->sink);
+        run->dropped_events += sink_drop_backlog(&run->out.sink);
     run->shell_deadline = NEVER;
 }
 

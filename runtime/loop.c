@@ -88,11 +88,11 @@ static bool tick(Loop *loop, uint64_t now) {
 }
 
 static bool has_room(const Run *run) {
-    return sink_backlog(&run->sink) < BACKLOG_LIMIT;
+    return sink_backlog(&run->out.sink) < BACKLOG_LIMIT;
 }
 
 static bool wants_to_write(const Run *run) {
-    return sink_backlog(&run->sink) >=
+    return sink_backlog(&run->out.sink) >=
            (run->options->buffering == BUFFER_FULL ? BACKLOG_WORTH_WRITING : 1);
 }
 
@@ -107,7 +107,7 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
     Run *run = loop->run;
     const Process *process = run->options->process;
     bool writes = wants_to_write(run);
-    int reader = writes ? sink_fd(&run->sink) : run->sink.streams[STREAM_OUTPUT].fd;
+    int reader = writes ? sink_fd(&run->out.sink) : run->out.sink.streams[STREAM_OUTPUT].fd;
     int ring = watches_ring && run->ring.size ? run->maps.items[run->plan->event_map].fd : -1;
     struct pollfd watched[] = {[SIGNALS] = {run->signal_fd, POLLIN, 0},
                                [PROCESS] = {process ? process->fd : -1, POLLIN, 0},
@@ -122,7 +122,7 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
         unwinder_catch_up(run->decoder.unwinder);
     // With nothing asked of it, the output can only report that its reader has gone.
     if (watched[READER].revents && !writes)
-        run->sink.error = EPIPE;
+        run->out.sink.error = EPIPE;
     return !(watched[SIGNALS].revents && run_take_signals(run)) && !watched[PROCESS].revents;
 }
 
@@ -146,8 +146,8 @@ static bool turn(Loop *loop) {
     if (has_room(run) && now < loop->deadline && next_tick(loop) > results_next_window(run))
         results_print_due_windows(run);
     if (wants_to_write(run))
-        sink_push(&run->sink);
-    if (run->sink.error)
+        publisher_push(&run->out);
+    if (run->out.sink.error)
         return false;
 
     if (!has_room(run))
@@ -170,28 +170,28 @@ void loop_until_end(Run *run) {
 
 // Returns how long it waited.
 static uint64_t wait_for_reader(Run *run, uint64_t patience, int interrupt_fd) {
-    struct pollfd watched[] = {{sink_fd(&run->sink), POLLOUT, 0}, {interrupt_fd, POLLIN, 0}};
+    struct pollfd watched[] = {{sink_fd(&run->out.sink), POLLOUT, 0}, {interrupt_fd, POLLIN, 0}};
     uint64_t start = clock_now();
     wait_until(watched, COUNT_OF(watched), clock_after(start, patience));
     uint64_t waited = clock_now() - start;
-    sink_push(&run->sink);
+    publisher_push(&run->out);
     return waited;
 }
 
 bool run_flush(Run *run, uint64_t *patience) {
-    sink_push(&run->sink);
-    while (sink_backlog(&run->sink) && *patience)
+    publisher_push(&run->out);
+    while (sink_backlog(&run->out.sink) && *patience)
         *patience -= earlier(wait_for_reader(run, *patience, -1), *patience);
-    return !sink_backlog(&run->sink);
+    return !sink_backlog(&run->out.sink);
 }
 
 // One request to stop often comes as two signals, so a reader who is reading still gets it all.
 bool run_flush_results(Run *run) {
-    sink_push(&run->sink);
-    while (sink_backlog(&run->sink) && !run_take_signals(run))
+    publisher_push(&run->out);
+    while (sink_backlog(&run->out.sink) && !run_take_signals(run))
         wait_for_reader(run, NEVER, run->signal_fd);
-    while (sink_backlog(&run->sink))
+    while (sink_backlog(&run->out.sink))
         if (wait_for_reader(run, EXIT_PATIENCE, -1) >= EXIT_PATIENCE)
             break;
-    return !sink_backlog(&run->sink);
+    return !sink_backlog(&run->out.sink);
 }

@@ -8,10 +8,10 @@ enum { MOST_SUBJECTS_NAMED = 4 };
 static void say(Run *run, const char *label, const char *words) {
     if (run->options->is_quiet)
         return;
-    text_add(&run->sink.text, label);
-    text_add_printable(&run->sink.text, words, strlen(words), run->page.terminal.utf8);
-    text_add_char(&run->sink.text, '\n');
-    sink_commit(&run->sink, STREAM_ERRORS, false);
+    text_add(&run->out.sink.text, label);
+    text_add_printable(&run->out.sink.text, words, strlen(words), run->out.page.terminal.utf8);
+    text_add_char(&run->out.sink.text, '\n');
+    sink_commit(&run->out.sink, STREAM_ERRORS, false);
 }
 
 static bool is_confined(const Target *target) {

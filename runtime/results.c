@@ -116,14 +116,15 @@ static void print_window(Run *run, size_t index, uint64_t end, Afterwards afterw
     if (!kept && !store->key)
         vec_push(&arena, &result.rows, store_empty_row(&arena, store));
 
-    Outlet outlet = run_outlet(run, format_shows_query(run->options->format, run->plan, query));
+    const OutputOptions *output = &run->out.options;
+    bool is_drawn = output->format && output->format->draws &&
+                    format_shows_query(output->format, run->plan, query);
     // A picture has an order of its own, and sorting many stacks is slow.
-    if (outlet.format->draws && !query->top)
+    if (is_drawn && !query->top && !output->save_path)
         result_evaluate(&arena, &result);
     else
         result_finish(&arena, &result, query->top);
-    outlet.format->result(outlet.page, &result);
-    sink_commit(&run->sink, outlet.stream, false);
+    publish(&run->out, (Entry){ENTRY_RESULT, .result = &result, .is_undrawn = !is_drawn});
     arena_free(&arena);
     arena_free(&run->scratch);
 }
@@ -143,11 +144,12 @@ void results_print_due_windows(Run *run) {
     }
 }
 
-// `before` goes first, and only if the map prints. It is null for all but the prints at exit.
+typedef enum { PRINT_ON_THE_WAY, PRINT_FIRST_AT_EXIT, PRINT_AT_EXIT } MapPrint;
+
 static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, uint64_t divisor,
-                      const char *before) {
+                      MapPrint print) {
     const PlanStore *store = &run->plan->stores.items[index];
-    bool is_last = before != NULL;
+    bool is_last = print != PRINT_ON_THE_WAY;
     Arena arena = {0};
     MapResult map = {.name = store->name,
                      .measure = store->value ? NULL : &store->measure,
@@ -156,18 +158,17 @@ static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, 
                      .is_by_stack = store_is_by_stack(store),
                      .is_spent = afterwards != STORE_KEEP || is_last};
     map_result_finish(&arena, &map, top);
-    if (map.rows.count) {
-        Outlet outlet = run_outlet(run, format_shows_map(run->options->format, store));
-        text_add(&run->sink.text, is_last ? before : "");
-        outlet.format->map(outlet.page, &map);
-        sink_commit(&run->sink, outlet.stream, false);
-    }
+    const OutputFormat *format = run->out.options.format;
+    if (map.rows.count)
+        publish(&run->out, (Entry){ENTRY_MAP, .map = &map,
+                                   .is_undrawn = format && !format_shows_map(format, store),
+                                   .opens_last_maps = print == PRINT_FIRST_AT_EXIT});
     arena_free(&arena);
     return map.rows.count > 0;
 }
 
 void results_print_map(Run *run, int store, Afterwards afterwards, uint64_t top, uint64_t divisor) {
-    print_map(run, store, afterwards, top, divisor, NULL);
+    print_map(run, store, afterwards, top, divisor, PRINT_ON_THE_WAY);
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -187,8 +188,8 @@ void results_print_last(Run *run) {
             vec_push(run->arena, &maps, store);
     if (maps.count)
         qsort(maps.items, maps.count, sizeof *maps.items, compare_names);
-    const char *before = run->options->format->before_last_maps;
+    MapPrint print = PRINT_FIRST_AT_EXIT;
     vec_each (map, &maps)
-        if (print_map(run, (int)(*map - plan->stores.items), STORE_KEEP, 0, 0, before))
-            before = "";
+        if (print_map(run, (int)(*map - plan->stores.items), STORE_KEEP, 0, 0, print))
+            print = PRINT_AT_EXIT;
 }

@@ -2,12 +2,10 @@
 // and stop counting at one instant, however long attaching takes.
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtime/pictures.h"
@@ -47,36 +45,6 @@ static bool set_up_kernel(Run *run) {
         report_error(run->diagnostics, NO_SPAN, "cannot map the event buffer: %s", strerror(error));
     return !error && probes_attach(&run->probes, plan, &run->maps, run->options->is_verbose,
                                    run->diagnostics);
-}
-
-// Only now that nothing else can fail, so that a run that never starts leaves the file alone.
-static bool open_output(Run *run) {
-    const char *path = run->options->output_path;
-    int fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)
-                  : STDOUT_FILENO;
-    if (fd < 0) {
-        report_error(run->diagnostics, NO_SPAN, "cannot write to %s: %s", path, strerror(errno));
-        return false;
-    }
-    sink_open(&run->sink, fd);
-    run->page = (Page){.text = &run->sink.text,
-                       .scratch = &run->scratch,
-                       .lasting = run->arena,
-                       .terminal = terminal_detect(fd)};
-    run->error_page = run->page;
-    run->error_page.terminal = terminal_detect(STDERR_FILENO);
-    return true;
-}
-
-static void close_output(Run *run) {
-    const char *path = run->options->output_path;
-    int error = run->sink.error;
-    if (path && close(run->sink.streams[STREAM_OUTPUT].fd) != 0 && !error)
-        error = errno;
-    if (error && error != EPIPE)
-        report_error(run->diagnostics, NO_SPAN, "cannot write to %s: %s",
-                     path ? path : "standard output", strerror(error));
-    sink_close(&run->sink);
 }
 
 static void catch_signals(Run *run) {
@@ -121,22 +89,15 @@ static void prepare_readers(Run *run) {
 }
 
 static void print_start(Run *run) {
-    if (!run->plan->queries.count || !run->options->format->start)
-        return;
-    struct utsname system = {0};
-    uname(&system);
-    RunStart start = {system.nodename, system.release, run->plan->program_text,
-                      clock_read(CLOCK_REALTIME)};
-    run->options->format->start(&run->page, &start);
-    sink_commit(&run->sink, STREAM_OUTPUT, false);
+    if (run->plan->queries.count || run->out.options.save_path)
+        publish_start(&run->out, run->plan->program_text);
 }
 
 static void print_end(Run *run) {
-    if (!(run->plan->queries.count || run->options->format->draws) || !run->options->format->end)
-        return;
-    run->options->format->end(&run->page,
-                              &(RunEnd){run->stopped - run->started, losses_count(run)});
-    sink_commit(&run->sink, STREAM_OUTPUT, false);
+    const OutputOptions *output = &run->out.options;
+    RunEnd end = {run->stopped - run->started, losses_count(run)};
+    if (run->plan->queries.count || output->save_path || (output->format && output->format->draws))
+        publish(&run->out, (Entry){ENTRY_END, .end = &end});
 }
 
 // False if one of them failed or asked to exit. Every end block runs regardless.
@@ -169,7 +130,7 @@ static void trace(Run *run) {
     results_open_windows(run);
     iterate_at(run, MOMENT_START);
     // Whoever waits for the status line, or for begin's, can now count on the probes.
-    sink_push(&run->sink);
+    publisher_push(&run->out);
     if (run->options->process)
         process_release(run->options->process);
 
@@ -187,7 +148,7 @@ static void trace(Run *run) {
 static void finish(Run *run) {
     run_take_signals(run);
     call_each(run, ATTACH_END);
-    if (!run->sink.error) {
+    if (!run->out.sink.error) {
         results_print_last(run);
         print_end(run);
         notices_explain_silence(run);
@@ -200,7 +161,7 @@ static void finish(Run *run) {
     }
     if (!run_flush_results(run))
         report_error(run->diagnostics, NO_SPAN, "gave up on the results, which nobody was reading");
-    if (!run->sink.error)
+    if (!run->out.sink.error)
         losses_report(run);
 }
 
@@ -229,10 +190,10 @@ int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnosti
                .signal_fd = -1,
                .shell_deadline = NEVER};
     int status = 0;
-    if (pictures_check(options->format, plan, diagnostics) && set_up_kernel(&run) &&
-        !options->is_dry && open_output(&run)) {
+    if (pictures_check(options->output.format, plan, diagnostics) && set_up_kernel(&run) &&
+        !options->is_dry && publisher_open(&run.out, &options->output, diagnostics)) {
         perform_run(&run);
-        close_output(&run);
+        publisher_close(&run.out);
         status = (uint8_t)run.control->exit_status;
     }
     for (size_t i = 0; run.queries && i < plan->queries.count; i++)

@@ -1,8 +1,8 @@
 // Runs a plan from loading to its last result.
 #pragma once
 
-#include "runtime/output/output.h"
 #include "runtime/process.h"
+#include "runtime/publisher.h"
 
 typedef enum {
     BUFFER_LINE, // written as soon as nothing more is waiting to be printed
@@ -14,8 +14,7 @@ typedef struct {
     Target target;
     Process *process;  // of -c or -p, or null. A command has ended by the time the run has.
     uint64_t duration; // nanoseconds from going live; 0 for no limit
-    const OutputFormat *format;
-    const char *output_path; // null for standard output
+    OutputOptions output;
     Buffering buffering;
     bool is_dry, is_quiet, is_verbose;
 } RunOptions;

@@ -6,7 +6,6 @@
 #include "runtime/probes.h"
 #include "runtime/ring.h"
 #include "runtime/run.h"
-#include "runtime/sink.h"
 #include "runtime/stores.h"
 
 // Output is pushed on once this much waits, and no more is made while the second amount does.
@@ -41,8 +40,7 @@ typedef struct {
     uint64_t *deferred_done; // for each action
     uint8_t *padded_record;  // room for the largest
 
-    Sink sink;
-    Page page, error_page;
+    Publisher out;
     Arena scratch;
     Text message;
     bool keeps_events;       // begin's and end's are results, and never dropped
@@ -59,19 +57,6 @@ static inline uint64_t run_counter(const Run *run, int index) {
 
 static inline bool run_exit_requested(const Run *run) {
     return __atomic_load_n(&run->control->exit_requested, __ATOMIC_ACQUIRE) != 0;
-}
-
-// Where something is printed.
-typedef struct {
-    const OutputFormat *format;
-    Page *page;
-    StreamKind stream;
-} Outlet;
-
-// What a picture has no place for goes to standard error, as text.
-static inline Outlet run_outlet(Run *run, bool has_place) {
-    return has_place ? (Outlet){run->options->format, &run->page, STREAM_OUTPUT}
-                     : (Outlet){&text_format, &run->error_page, STREAM_ERRORS};
 }
 
 // ---- actions.c

@@ -12,7 +12,7 @@ enum { CELL = sizeof(uint64_t) };
 typedef struct {
     const uint8_t *key;
     Row row;
-} Entry;
+} MapItem;
 
 typedef struct {
     Stores *stores;
@@ -20,10 +20,10 @@ typedef struct {
     const PlanStore *store;
     size_t key_size;
     const Map *map; // the one being visited
-    VEC(Entry *) entries;
+    VEC(MapItem *) entries;
     Table by_key;
     bool wants_rows; // or only the keys
-} Reading;
+} StoreReader;
 
 static uint64_t cell_at(const uint8_t *cells, size_t index) {
     uint64_t cell = 0;
@@ -57,7 +57,7 @@ static void add_buckets(Arena *arena, Tally *tally, uint32_t first, const uint8_
     }
 }
 
-static void add_cells(Reading *reading, Row *row, const uint8_t *cells) {
+static void add_cells(StoreReader *reading, Row *row, const uint8_t *cells) {
     const PlanStore *store = reading->store;
     uint64_t updates = cell_at(cells, 0);
     row->updates += updates;
@@ -79,12 +79,12 @@ static void add_cells(Reading *reading, Row *row, const uint8_t *cells) {
     }
 }
 
-static Entry *entry_for(Reading *reading, const uint8_t *key) {
-    Entry *entry = table_find(&reading->by_key, key, reading->key_size);
+static MapItem *entry_for(StoreReader *reading, const uint8_t *key) {
+    MapItem *entry = table_find(&reading->by_key, key, reading->key_size);
     if (entry)
         return entry;
     Arena *arena = reading->arena;
-    entry = arena_new(arena, Entry);
+    entry = arena_new(arena, MapItem);
     entry->key = arena_copy(arena, key, reading->key_size);
     entry->row = store_empty_row(arena, reading->store);
     *table_slot(arena, &reading->by_key, entry->key, reading->key_size) = entry;
@@ -92,7 +92,7 @@ static Entry *entry_for(Reading *reading, const uint8_t *key) {
     return entry;
 }
 
-static void set_value(Reading *reading, Row *row, const uint8_t *bytes) {
+static void set_value(StoreReader *reading, Row *row, const uint8_t *bytes) {
     const Shape *shape = reading->store->value;
     Arena *arena = reading->arena;
     row->values = arena_new(arena, Value);
@@ -101,7 +101,7 @@ static void set_value(Reading *reading, Row *row, const uint8_t *bytes) {
 }
 
 static void visit_row(void *context, const uint8_t *key, const uint8_t *values) {
-    Reading *reading = context;
+    StoreReader *reading = context;
     Row *row = &entry_for(reading, key)->row;
     if (!reading->wants_rows)
         return;
@@ -116,8 +116,8 @@ static void visit_row(void *context, const uint8_t *key, const uint8_t *values) 
 
 // A chunk with no row is what delete() left, or belongs to a row that is newer than this reading.
 static void visit_chunk(void *context, const uint8_t *key, const uint8_t *counts) {
-    Reading *reading = context;
-    Entry *entry = table_find(&reading->by_key, key, reading->key_size);
+    StoreReader *reading = context;
+    MapItem *entry = table_find(&reading->by_key, key, reading->key_size);
     ChunkKey chunk;
     memcpy(&chunk, key + reading->map->layout->key_size - sizeof chunk, sizeof chunk);
     if (entry && chunk.accumulator < reading->store->accumulators.count)
@@ -125,11 +125,11 @@ static void visit_chunk(void *context, const uint8_t *key, const uint8_t *counts
                     chunk.chunk * BUCKETS_PER_CHUNK, counts, BUCKETS_PER_CHUNK);
 }
 
-static const Map *map_at(const Reading *reading, int index) {
+static const Map *map_at(const StoreReader *reading, int index) {
     return &reading->stores->maps->items[index];
 }
 
-static void read_table(Reading *reading, PlanTable table, bool take, MapVisitor *visit) {
+static void read_table(StoreReader *reading, PlanTable table, bool take, MapVisitor *visit) {
     const int maps[] = {table.map, table.spill_map};
     for (size_t i = 0; i < COUNT_OF(maps) && maps[i] != NONE; i++) {
         reading->map = map_at(reading, maps[i]);
@@ -141,7 +141,7 @@ static void read_table(Reading *reading, PlanTable table, bool take, MapVisitor 
 }
 
 // The first word of a keyless row says whether it is in use, for aggregates and plain values alike.
-static void read_array(Reading *reading, const Map *map, bool take) {
+static void read_array(StoreReader *reading, const Map *map, bool take) {
     size_t stride = map_stride(map);
     for (uint32_t i = 0; i < map->layout->max_entries; i++) {
         uint8_t *cells = map->memory + i * stride;
@@ -157,7 +157,8 @@ static void read_array(Reading *reading, const Map *map, bool take) {
     }
 }
 
-static void read_generation(Reading *reading, unsigned index, bool take_rows, bool take_buckets) {
+static void read_generation(StoreReader *reading, unsigned index, bool take_rows,
+                            bool take_buckets) {
     const PlanGeneration *generation = &reading->store->generations[index];
     if (!reading->store->key) {
         read_array(reading, map_at(reading, generation->rows.map), take_rows);
@@ -170,7 +171,7 @@ static void read_generation(Reading *reading, unsigned index, bool take_rows, bo
 }
 
 // Gives every key that was read a zero in `generation`, as far as `flags` allow.
-static void write_zeros(Reading *reading, unsigned generation, uint64_t flags) {
+static void write_zeros(StoreReader *reading, unsigned generation, uint64_t flags) {
     const PlanStore *store = reading->store;
     PlanTable table = store->generations[generation].rows;
     const Map *map = map_at(reading, table.map);
@@ -188,14 +189,14 @@ static void write_zeros(Reading *reading, unsigned generation, uint64_t flags) {
     }
 }
 
-static void read_in_place(Reading *reading, Afterwards afterwards) {
+static void read_in_place(StoreReader *reading, Afterwards afterwards) {
     bool resets = afterwards != STORE_KEEP;
     read_generation(reading, 0, reading->store->key ? afterwards == STORE_CLEAR : resets, resets);
     if (afterwards == STORE_ZERO)
         write_zeros(reading, 0, BPF_EXIST);
 }
 
-static void read_through_gate(Reading *reading, Afterwards afterwards) {
+static void read_through_gate(StoreReader *reading, Afterwards afterwards) {
     const Plan *plan = reading->stores->plan;
     Gate *gates = (Gate *)map_at(reading, plan->gate_map)->memory +
                   (size_t)reading->store->gate * plan->cpu_count;
@@ -208,10 +209,11 @@ static void read_through_gate(Reading *reading, Afterwards afterwards) {
         write_zeros(reading, !current, BPF_NOEXIST);
 }
 
-static Reading gather(Stores *stores, Arena *arena, int index, Afterwards afterwards,
-                      bool wants_rows) {
+static StoreReader gather(Stores *stores, Arena *arena, int index, Afterwards afterwards,
+                          bool wants_rows) {
     const PlanStore *store = &stores->plan->stores.items[index];
-    Reading reading = {.stores = stores, .arena = arena, .store = store, .wants_rows = wants_rows};
+    StoreReader reading = {
+        .stores = stores, .arena = arena, .store = store, .wants_rows = wants_rows};
     if (store->key)
         reading.key_size = map_at(&reading, store->generations[0].rows.map)->layout->key_size;
     if (stores->is_zeroed[index])
@@ -252,7 +254,7 @@ static bool is_of_query(const Plan *plan, int store) {
 }
 
 // Leaves one entry for each way that a key prints.
-static void merge_alike(Reading *reading, JsonDialect dialect) {
+static void merge_alike(StoreReader *reading, JsonDialect dialect) {
     Arena *arena = reading->arena;
     Table by_text = {0};
     Text text = {0};
@@ -278,10 +280,10 @@ static void merge_alike(Reading *reading, JsonDialect dialect) {
 }
 
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) {
-    Reading reading = gather(stores, arena, index, afterwards, true);
+    StoreReader reading = gather(stores, arena, index, afterwards, true);
     const PlanStore *store = reading.store;
     for (size_t i = 0; store->key && i < reading.entries.count; i++) {
-        Entry *entry = reading.entries.items[i];
+        MapItem *entry = reading.entries.items[i];
         entry->row.key = decode(stores->decoder, arena, store->key, entry->key);
     }
     if (merges_rows(store))

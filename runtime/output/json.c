@@ -69,14 +69,14 @@ static void add_value(Page *page, const Value *value) {
     text_add(page->text, "}\n");
 }
 
-static void add_message(Page *page, MessageKind kind, Bytes message) {
+static void add_message(Page *page, const Message *message) {
     static const char *const types[] = {[MESSAGE_PRINTF] = "printf",
                                         [MESSAGE_TIME] = "time",
                                         [MESSAGE_CAT] = "cat",
                                         [MESSAGE_JOIN] = "join",
                                         [MESSAGE_SYSTEM] = "syscall"};
-    open_line(page->text, types[kind]);
-    json_add_bytes(page->text, message);
+    open_line(page->text, types[message->kind]);
+    json_add_bytes(page->text, message->text);
     text_add(page->text, "}\n");
 }
 
@@ -100,5 +100,4 @@ const OutputFormat json_format = {
     .value = add_value,
     .message = add_message,
     .complaint = add_complaint,
-    .before_last_maps = "",
 };

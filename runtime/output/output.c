@@ -13,6 +13,55 @@ const OutputFormat *output_format_for_file(const char *path) {
     return NULL;
 }
 
+#define ADD(member) (format->member && (format->member(page, entry->member), true))
+
+static bool add_map(const OutputFormat *format, Page *page, const Entry *entry) {
+    if (format->map && entry->opens_last_maps && format->before_last_maps)
+        text_add(page->text, format->before_last_maps);
+    return ADD(map);
+}
+
+bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
+    if (entry->is_undrawn && format->draws)
+        return false;
+    switch (entry->kind) {
+    case ENTRY_START:
+        return ADD(start);
+    case ENTRY_END:
+        return ADD(end);
+    case ENTRY_RESULT:
+        return ADD(result);
+    case ENTRY_EVENT:
+        return ADD(event);
+    case ENTRY_MAP:
+        return add_map(format, page, entry);
+    case ENTRY_VALUE:
+        return ADD(value);
+    case ENTRY_MESSAGE:
+        return ADD(message);
+    case ENTRY_COMPLAINT:
+        return ADD(complaint);
+    case ENTRY_USE:
+        return ADD(use);
+    case ENTRY_CHECK:
+        return ADD(check);
+    case ENTRY_FINDING:
+        return ADD(finding);
+    case ENTRY_SHEET:
+        return ADD(sheet);
+    }
+    return false;
+}
+
+void page_add_complaint(Page *page, const Complaint *complaint) {
+    Bytes text = complaint->text;
+    text_printf(page->text, "%s:%u:%u: %s: ", complaint->file, complaint->line, complaint->column,
+                complaint->is_error ? "ERROR" : "WARNING");
+    text_append(page->text, text.bytes, text.length);
+    if (!text.length || text.bytes[text.length - 1] != '\n')
+        text_add_char(page->text, '\n');
+}
+
 void page_add_time(Page *page, uint64_t time, const char *format, bool is_local, int decimals) {
     time_t second = (time_t)(time / NANOSECONDS_PER_SECOND);
     if (second != page->formatted_second || !page->formatted_time[0]) {

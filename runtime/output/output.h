@@ -5,6 +5,7 @@
 
 #include "base/terminal.h"
 #include "runtime/output/result.h"
+#include "runtime/output/verdicts.h"
 
 typedef struct Gallery Gallery;
 
@@ -29,6 +30,11 @@ typedef enum {
     MESSAGE_SYSTEM,
 } MessageKind;
 
+typedef struct {
+    MessageKind kind;
+    Bytes text;
+} Message;
+
 // From errorf() or warnf().
 typedef struct {
     bool is_error;
@@ -37,23 +43,63 @@ typedef struct {
     unsigned line, column;
 } Complaint;
 
+typedef enum {
+    ENTRY_START,
+    ENTRY_END,
+    ENTRY_RESULT,
+    ENTRY_EVENT,
+    ENTRY_MAP,
+    ENTRY_VALUE,
+    ENTRY_MESSAGE,
+    ENTRY_COMPLAINT,
+    ENTRY_USE,
+    ENTRY_CHECK,
+    ENTRY_FINDING,
+    ENTRY_SHEET,
+} EntryKind;
+
+// One thing to print, which is one line of a saved run.
+typedef struct {
+    EntryKind kind;
+    union {
+        const RunStart *start;
+        const RunEnd *end;
+        const Result *result;
+        const Event *event;
+        const MapResult *map;
+        const Value *value;
+        const Message *message;
+        const Complaint *complaint;
+        const UseReport *use;
+        const CheckResult *check;
+        const Finding *finding;
+        const Sheet *sheet;
+    };
+    bool is_droppable; // an event that a slow reader may miss at exit
+    bool is_undrawn;   // a result or a map that a format that draws has no picture for
+    bool opens_last_maps;
+} Entry;
+
 enum { DRAWS_STACKS = 1 << 0, DRAWS_CHARTS = 1 << 1 };
 
 typedef struct {
     const char *name;
     const char *endings[3]; // of the files that imply it
-    // A format that draws is given only such results, and has no `event`, `value` or `message`.
+    // A format that draws is given only such results. Any function below may be null.
     unsigned draws;
-    // Only in a program with a query, or for a format that draws. Either may be null.
+    // These two come only in a program with a query, or for a format that draws.
     void (*start)(Page *page, const RunStart *start);
     void (*end)(Page *page, const RunEnd *end);
     void (*result)(Page *page, const Result *result);
     void (*event)(Page *page, const Event *event);
     void (*map)(Page *page, const MapResult *map);
     void (*value)(Page *page, const Value *value);
-    void (*message)(Page *page, MessageKind kind, Bytes text);
-    // Null when these belong on standard error.
+    void (*message)(Page *page, const Message *message);
     void (*complaint)(Page *page, const Complaint *complaint);
+    void (*use)(Page *page, const UseReport *report);
+    void (*check)(Page *page, const CheckResult *check);
+    void (*finding)(Page *page, const Finding *finding);
+    void (*sheet)(Page *page, const Sheet *sheet);
     // Stands between what blocks printed on the way and the maps that print at exit.
     const char *before_last_maps;
 } OutputFormat;
@@ -61,6 +107,11 @@ typedef struct {
 extern const OutputFormat text_format, json_format, folded_format, svg_format;
 // Ends with a null.
 extern const OutputFormat *const output_formats[];
+
+// False, having added nothing, when the format has no place for the entry.
+bool format_add(const OutputFormat *format, Page *page, const Entry *entry);
+// As standard error shows it.
+void page_add_complaint(Page *page, const Complaint *complaint);
 
 // Null when its ending implies none.
 const OutputFormat *output_format_for_file(const char *path);

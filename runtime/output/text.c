@@ -72,9 +72,9 @@ static void add_value(Page *page, const Value *value) {
     text_add_char(page->text, '\n');
 }
 
-static void add_message(Page *page, MessageKind kind, Bytes message) {
-    text_append(page->text, message.bytes, message.length);
-    if (kind == MESSAGE_JOIN)
+static void add_message(Page *page, const Message *message) {
+    text_append(page->text, message->text.bytes, message->text.length);
+    if (message->kind == MESSAGE_JOIN)
         text_add_char(page->text, '\n');
 }
 

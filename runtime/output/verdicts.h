@@ -1,0 +1,89 @@
+// What the method concludes, as plain tables: USE rows, checks, findings and sheets.
+// A figure that is not known is NAN, never 0.
+#pragma once
+
+#include "base/resources.h"
+#include "runtime/output/value.h"
+
+typedef enum {
+    VERDICT_UNKNOWN,
+    VERDICT_OK,
+    VERDICT_BUSY,
+    VERDICT_SATURATED,
+    VERDICT_ERRORS,
+} Verdict;
+
+// Over a whole window, and in its worst sample.
+typedef struct {
+    double mean, peak;
+} Level;
+
+// A named figure behind a verdict.
+typedef struct {
+    const char *name;
+    Unit unit;
+    double value;
+} Reading;
+
+typedef VEC(Reading) Readings;
+
+typedef struct {
+    Resource resource;
+    const char *instance;
+    Level utilization, saturation;
+    double errors;
+    Verdict verdict;
+    const char *evidence; // in words
+    Readings readings;
+} UseRow;
+
+typedef struct {
+    uint64_t start, duration;
+    VEC(UseRow) rows;
+    const UseRow *lead; // null when nothing stands out
+    const char *next;   // the command to run about the lead
+} UseReport;
+
+typedef enum { CHECK_PASS, CHECK_FAIL, CHECK_UNKNOWN } CheckStatus;
+
+// One row of a check, over all its windows.
+typedef struct {
+    const char *query;
+    const char *doc; // may be null
+    Strings key_names;
+    const Unit *key_units;
+    Value key; // a tuple; empty where the check has no `by`, or no rows
+    CheckStatus status;
+    Value value, limit; // the value is the worst window's, or null
+    Unit unit;
+    const char *reason; // what the value alone does not tell; may be null
+} CheckResult;
+
+typedef struct {
+    const char *text;
+    const char *query; // the command that shows it again
+    Readings readings;
+} Evidence;
+
+typedef struct {
+    const char *cause;
+    int pid;          // 0 when no process is to blame
+    const char *comm; // null likewise
+    const char *summary;
+    VEC(Evidence) evidence, ruled_out;
+} Finding;
+
+typedef struct {
+    const char *name;
+    Unit unit;
+} SheetColumn;
+
+// A table that no query made, such as a part of the checklist. Its cells are numbers, strings or
+// null.
+typedef struct {
+    const char *name; // for programs
+    const char *title, *guide;
+    VEC(SheetColumn) columns;
+    VEC(const Value *) rows;
+    Strings remarks; // what stands out
+} Sheet;
