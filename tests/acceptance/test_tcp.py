@@ -78,7 +78,7 @@ def abort(client):
 @pytest.mark.everywhere
 def test_reply_tells_a_slow_peer_from_a_fast_one_on_old_connections_under_epoll():
     rounds = 10
-    program = ("tcp.reply: count(), sum(latency), min(latency) by rport, pid, tid\n"
+    program = ("tcp.reply: count(), sum(latency), min(latency) by rport, pid, tid, role\n"
                "tcp.rtt: count(), min(rtt) by rport, pid")
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
@@ -106,12 +106,39 @@ def test_reply_tells_a_slow_peer_from_a_fast_one_on_old_connections_under_epoll(
     # The responders are older than the trace, so they are not the target's.
     assert len(replies) == len(round_trips) == 2
     for peer in slow, fast:
-        row = only(replies, rport=peer.port, pid=ME, tid=ME)
+        row = only(replies, rport=peer.port, pid=ME, tid=ME, role="client")
         assert row["count()"] == only(round_trips, rport=peer.port, pid=ME)["count()"] == rounds
         assert sum(held[peer]) <= row["sum(latency)"] <= waited[peer]
     assert only(replies, rport=slow.port)["min(latency)"] >= 80e6
     assert only(replies, rport=fast.port)["min(latency)"] < 80e6
     assert only(round_trips, rport=slow.port)["min(rtt)"] < 80e6
+
+
+def test_reply_knows_which_end_it_is_on_old_connections_and_new():
+    with (socket.create_server(("::", 0), family=socket.AF_INET6, dualstack_ipv6=True) as both,
+          socket.create_server(("127.0.0.1", 0), backlog=0) as four,
+          contextlib.ExitStack() as stack):
+        def connect():
+            for listener, address in (four, "127.0.0.1"), (both, "127.0.0.1"), (both, "::1"):
+                # A client can choose its port, as a server does.
+                client = socket.create_connection((address, listener.getsockname()[1]),
+                                                  source_address=(address, 0))
+                yield stack.enter_context(client), stack.enter_context(listener.accept()[0])
+
+        pairs = list(connect())
+        with start("tcp.reply: count() by lport, rport, role", "-p", ME) as tracer:
+            pairs += connect()
+            for client, server in pairs:
+                for sender, receiver in 2 * [(client, server), (server, client)]:
+                    sender.send(b"?")
+                    receiver.recv(1)
+            [replies] = tables(tracer.stop())
+
+        assert len(replies) == 2 * len(pairs)
+        for client, server in pairs:
+            mine, theirs = client.getsockname()[1], server.getsockname()[1]
+            assert only(replies, lport=mine, rport=theirs, role="client")["count()"] == 2
+            assert only(replies, lport=theirs, rport=mine, role="server")["count()"] == 1
 
 
 def test_reply_runs_from_the_first_send_to_the_arrival_and_survives_a_half_close():
