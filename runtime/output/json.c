@@ -100,4 +100,5 @@ const OutputFormat json_format = {
     .value = add_value,
     .message = add_message,
     .complaint = add_complaint,
+    .sheet = json_add_sheet,
 };

@@ -18,3 +18,4 @@ void json_add_start(Page *page, const RunStart *start);
 void json_add_end(Page *page, const RunEnd *end);
 void json_add_result(Page *page, const Result *result);
 void json_add_event(Page *page, const Event *event);
+void json_add_sheet(Page *page, const Sheet *sheet);

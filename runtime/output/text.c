@@ -86,5 +86,6 @@ const OutputFormat text_format = {
     .map = add_map,
     .value = add_value,
     .message = add_message,
+    .sheet = text_add_sheet,
     .before_last_maps = "\n\n",
 };

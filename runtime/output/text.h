@@ -5,6 +5,7 @@
 
 void text_add_result(Page *page, const Result *result);
 void text_add_event(Page *page, const Event *event);
+void text_add_sheet(Page *page, const Sheet *sheet);
 
 typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR } Ink;
 
@@ -20,6 +21,20 @@ size_t page_align(Page *page, size_t start, size_t width, bool to_right);
 void page_end_line(Page *page);
 // Sets a result apart from what is above it, and leaves the line open.
 void page_add_heading(Page *page, const char *query);
+// Breaks at spaces to fit the terminal. `lead` opens the first line, and as many spaces the others.
+void page_add_paragraph(Page *page, Ink ink, const char *lead, const char *words);
+
+// One long path should not push every other row's numbers off the screen.
+enum { WIDEST_ALIGNED = 60 };
+
+// Writes one cell, with no ink. A column stands to the right if all its cells return true.
+typedef bool CellWriter(Page *page, const void *context, size_t row, size_t column);
+
+void page_add_table(Page *page, const Strings *titles, size_t row_count, CellWriter *add_cell,
+                    const void *context);
+void page_add_title(Page *page, const char *title, size_t width, bool to_right);
+void page_end_titles(Page *page);
+
 // A frame a line, innermost first.
 void page_add_stack(Page *page, const Stack *stack);
 void text_add_edge(Text *text, Wide edge, const Scale *scale, Unit unit);

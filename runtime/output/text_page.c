@@ -71,6 +71,33 @@ void page_add_heading(Page *page, const char *query) {
     page_add_words(page, INK_HEADING, query);
 }
 
+void page_add_paragraph(Page *page, Ink ink, const char *lead, const char *words) {
+    size_t indent = display_width(lead, strlen(lead));
+    Text escaped = {0};
+    text_add_printable(&escaped, words, strlen(words), page->terminal.utf8);
+    text_add(page->text, lead);
+    if (ink != INK_PLAIN)
+        page_use_ink(page, ink);
+    size_t column = indent;
+    for (const char *word = text_string(&escaped); *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " "), width = display_width(word, length);
+        if (column > indent && column + 1 + width > page->terminal.columns) {
+            text_printf(page->text, "\n%*s", (int)indent, "");
+            column = indent;
+        } else if (column > indent) {
+            text_add_char(page->text, ' ');
+            column++;
+        }
+        text_append(page->text, word, length);
+        column += width;
+        word += length;
+    }
+    if (ink != INK_PLAIN)
+        page_use_ink(page, INK_PLAIN);
+    text_add_char(page->text, '\n');
+    text_free(&escaped);
+}
+
 static size_t count_repeats(const Stack *stack, size_t first) {
     const Frame *frame = &stack->frames[first];
     size_t end = first + 1;

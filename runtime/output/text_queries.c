@@ -6,8 +6,7 @@
 #include "runtime/output/numbers.h"
 #include "runtime/output/text.h"
 
-// One long path should not push every other row's numbers off the screen.
-enum { WIDEST_ALIGNED = 60, EVENT_DECIMALS = 6 };
+enum { EVENT_DECIMALS = 6 };
 
 #define CLOCK_FORMAT "%H:%M:%S"
 
@@ -15,9 +14,8 @@ enum { WIDEST_ALIGNED = 60, EVENT_DECIMALS = 6 };
 typedef struct {
     const char *name;
     Unit unit;
-    bool is_key, to_right;
+    bool is_key;
     size_t index, figure;
-    size_t width;
 } Field;
 
 typedef VEC(Field) Fields;
@@ -74,59 +72,25 @@ static void add_field(Page *page, const Field *field, const Row *row) {
     page_add_value(page, value, field->unit, field->is_key);
 }
 
-// Writes every cell once, one after another with a NUL between, to learn the widths.
-static Text measure_cells(const Page *page, const Result *result, Fields *fields) {
-    Text cells = {0};
-    Page draft = {.text = &cells, .terminal = page->terminal};
-    vec_each (field, fields) {
-        field->width = display_width(field->name, strlen(field->name));
-        field->to_right = true;
-    }
-    vec_each (row, &result->rows) {
-        vec_each (field, fields) {
-            size_t start = cells.length;
-            add_field(&draft, field, row);
-            size_t width = page_align(&draft, start, 0, false);
-            text_add_char(&cells, '\0');
-            width = width < WIDEST_ALIGNED ? width : WIDEST_ALIGNED;
-            field->width = width > field->width ? width : field->width;
-            ValueKind kind = field->is_key ? row->key.list.items[field->index].kind : VALUE_NULL;
-            field->to_right &= kind == VALUE_NULL || kind == VALUE_INTEGER;
-        }
-    }
-    return cells;
+typedef struct {
+    const Result *result;
+    const Fields *fields;
+} ResultTable;
+
+static bool add_cell(Page *page, const void *context, size_t row_index, size_t column) {
+    const ResultTable *table = context;
+    const Field *field = &table->fields->items[column];
+    const Row *row = &table->result->rows.items[row_index];
+    add_field(page, field, row);
+    ValueKind kind = field->is_key ? row->key.list.items[field->index].kind : VALUE_NULL;
+    return kind == VALUE_NULL || kind == VALUE_INTEGER;
 }
 
-static void add_title(Page *page, const char *name, size_t width, bool to_right) {
-    text_add(page->text, "  ");
-    size_t start = page->text->length;
-    page_add_words(page, INK_PLAIN, name);
-    page_align(page, start, width, to_right);
-}
-
-static void end_titles(Page *page) {
-    page_end_line(page);
-    page_use_ink(page, INK_PLAIN);
-}
-
-static void add_table(Page *page, const Result *result, Fields *fields) {
-    Text cells = measure_cells(page, result, fields);
-    page_use_ink(page, INK_FAINT);
+static void add_table(Page *page, const Result *result, const Fields *fields) {
+    Strings titles = {0};
     vec_each (field, fields)
-        add_title(page, field->name, field->width, field->to_right);
-    end_titles(page);
-    const char *cell = cells.bytes;
-    for (size_t i = 0; i < result->rows.count; i++) {
-        vec_each (field, fields) {
-            text_add(page->text, "  ");
-            size_t start = page->text->length;
-            text_add(page->text, cell);
-            cell += page->text->length - start + 1;
-            page_align(page, start, field->width, field->to_right);
-        }
-        page_end_line(page);
-    }
-    text_free(&cells);
+        vec_push(page->scratch, &titles, field->name);
+    page_add_table(page, &titles, result->rows.count, add_cell, &(ResultTable){result, fields});
 }
 
 // A null prints as an empty stack.
@@ -209,15 +173,15 @@ static void add_trace_header(Page *page, const Event *event) {
         text_add_char(page->text, '\n');
     }
     page_use_ink(page, INK_FAINT);
-    add_title(page, "time", sizeof "00:00:00" + EVENT_DECIMALS, false);
+    page_add_title(page, "time", sizeof "00:00:00" + EVENT_DECIMALS, false);
     for (size_t i = 0; i < trace->columns.count; i++) {
         TraceColumn *column = &trace->columns.items[i];
         size_t width = display_width(column->name, strlen(column->name));
         column->width = width > column->width ? width : column->width;
         if (event->values[i].kind != VALUE_STACK)
-            add_title(page, column->name, column->width, column->is_number);
+            page_add_title(page, column->name, column->width, column->is_number);
     }
-    end_titles(page);
+    page_end_titles(page);
     page->open_trace = trace;
 }
 

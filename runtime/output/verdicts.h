@@ -76,14 +76,17 @@ typedef struct {
 typedef struct {
     const char *name;
     Unit unit;
+    bool takes_row_unit; // where each row is a different figure
 } SheetColumn;
 
 // A table that no query made, such as a part of the checklist. Its cells are numbers, strings or
 // null.
 typedef struct {
-    const char *name; // for programs
-    const char *title, *guide;
+    const char *name;          // for programs
+    const char *title, *guide; // the guide says how to read it, and may be null
     VEC(SheetColumn) columns;
     VEC(const Value *) rows;
-    Strings remarks; // what stands out
+    VEC(Unit) row_units; // one for each row if a column takes them, and otherwise none
+    Strings remarks;     // what stands out
+    const char *next;    // a command to run; may be null
 } Sheet;
