@@ -11,6 +11,7 @@ typedef struct {
     const char *description; // "dd", "PID 812 (postgres)", "cgroup /system.slice"
     int pid;                 // the command's or the process's
     uint64_t cgroup_id;
+    const char *cgroup_path; // from the root of its hierarchy
     // For a version 1 hierarchy, one of its controllers as the kernel's enum names it ("cpu",
     // "io").
     const char *cgroup_controller;

@@ -109,6 +109,7 @@ const char *cgroup_find(Arena *arena, const char *path, Target *target) {
     target->description = controller ? arena_printf(arena, "%s cgroup %s", controller, group.path)
                                      : arena_printf(arena, "cgroup %s", group.path);
     target->cgroup_id = group.id;
+    target->cgroup_path = group.path;
     target->cgroup_controller = controller;
     return NULL;
 }

@@ -1,0 +1,26 @@
+// Where counters are read: this machine's /proc and /sys, or samples saved in the folder that
+// USEQ_COUNTERS names (see docs/testing.md).
+#pragma once
+
+#include "base/text.h"
+
+// A zeroed one reads this machine.
+typedef struct {
+    const char *saved; // the folder of samples, or null
+    unsigned sample;
+    Text path, contents;
+} CounterFiles;
+
+CounterFiles counter_files_open(void);
+void counter_files_close(CounterFiles *files);
+// Moves on to the next saved sample. False when there is none.
+bool counter_files_advance(CounterFiles *files);
+// The moment of a sample taken now, in nanoseconds since boot.
+uint64_t counter_files_time(CounterFiles *files);
+
+// The text of the file at an absolute path, or null. It lasts until the next read.
+const char *counter_file(CounterFiles *files, const char *format, ...) PRINTF_LIKE(2);
+// The same for a file that the kernel writes whole in one read, in a folder that is open.
+const char *counter_file_in(CounterFiles *files, int folder, const char *name);
+// A descriptor that the caller closes, or -1.
+int counter_folder(CounterFiles *files, const char *format, ...) PRINTF_LIKE(2);
