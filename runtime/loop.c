@@ -6,10 +6,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "runtime/run_state.h"
+#include "runtime/stop_signals.h"
 
 #define NAP MILLISECOND
 // The longest that the loop goes without looking for a signal or for exit().
@@ -42,9 +42,7 @@ static void wait_until(struct pollfd *watched, size_t count, uint64_t time) {
 }
 
 bool run_take_signals(Run *run) {
-    bool found = false;
-    for (struct signalfd_siginfo signal; read(run->signal_fd, &signal, sizeof signal) > 0;)
-        found = true;
+    bool found = stop_signals_take(run->signal_fd);
     run->was_signalled |= found;
     return found;
 }

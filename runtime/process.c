@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/system/machine.h"
 #include "runtime/command_line.h"
 
 enum { GRACE_MILLISECONDS = 250, MOST_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
@@ -36,6 +37,10 @@ static _Noreturn void be_the_command(const CommandLine *command, const char *nam
     prctl(PR_SET_NAME, name);
     if (getppid() != parent || (output_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0))
         _exit(CANNOT_EXECUTE);
+    // useq may by now have blocked the signals that stop it.
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     // A shell's `fg` continues it too.
     for (pid_t self = getpid(); !launch->is_released;)
         kill(self, SIGSTOP);
@@ -134,12 +139,6 @@ void process_report_end(Process *process, Diagnostics *diagnostics) {
                        strsignal(end.si_status));
 }
 
-// A /proc of another PID namespace has other processes under the same numbers.
-static bool proc_is_ours(void) {
-    char self[16] = "";
-    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
-}
-
 typedef VEC(Process) Processes;
 
 static void add_children(Arena *arena, Processes *family, int parent) {
@@ -168,7 +167,7 @@ static void end_family(const Process *process) {
     Arena arena = {0};
     Processes family = {0};
     vec_push(&arena, &family, *process);
-    bool can_see_children = proc_is_ours();
+    bool can_see_children = machine_proc_is_ours();
     for (size_t i = 0; can_see_children && i < family.count; i++)
         add_children(&arena, &family, family.items[i].pid);
     signal_all(&family, SIGTERM);

@@ -2,23 +2,13 @@
 // and stop counting at one instant, however long attaching takes.
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/system/machine.h"
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
-
-// A wildcard can take thousands of descriptors.
-static void raise_file_limit(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-}
+#include "runtime/stop_signals.h"
 
 static void describe_run_to_probes(Run *run) {
     const Plan *plan = run->plan;
@@ -35,7 +25,7 @@ static void describe_run_to_probes(Run *run) {
 static bool set_up_kernel(Run *run) {
     const Plan *plan = run->plan;
     libbpf_set_print(NULL);
-    raise_file_limit();
+    machine_raise_file_limit();
     if (!maps_create(&run->maps, plan, run->diagnostics))
         return false;
     describe_run_to_probes(run);
@@ -45,23 +35,6 @@ static bool set_up_kernel(Run *run) {
         report_error(run->diagnostics, NO_SPAN, "cannot map the event buffer: %s", strerror(error));
     return !error && probes_attach(&run->probes, plan, &run->maps, run->options->is_verbose,
                                    run->diagnostics);
-}
-
-static void catch_signals(Run *run) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    // A blocked signal is delivered even if it is ignored, which would defeat nohup.
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&signals, SIGHUP);
-    run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    // These two become errors from write().
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
-    if (run->signal_fd >= 0)
-        sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
 static void prepare_readers(Run *run) {
@@ -168,7 +141,7 @@ static void finish(Run *run) {
 static void perform_run(Run *run) {
     prepare_readers(run);
     diagnostics_flush(run->diagnostics, stderr);
-    catch_signals(run);
+    run->signal_fd = stop_signals_open();
     notices_announce(run);
     print_start(run);
     run->control->started = clock_now();

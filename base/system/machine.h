@@ -15,3 +15,7 @@ bool machine_has_uprobes(void);
 // The capabilities that tracing needs and this process lacks, such as "CAP_BPF and CAP_PERFMON";
 // null when it has them.
 const char *machine_missing_capabilities(void);
+// A wildcard, or a counter on every thread, can take thousands of descriptors.
+void machine_raise_file_limit(void);
+// A /proc of another PID namespace has other processes under the same numbers.
+bool machine_proc_is_ours(void);

@@ -1,0 +1,29 @@
+#include "runtime/stop_signals.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+int stop_signals_open(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    // A blocked signal is delivered even if it is ignored, which would defeat nohup.
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    if (fd >= 0)
+        sigprocmask(SIG_BLOCK, &signals, NULL);
+    return fd;
+}
+
+bool stop_signals_take(int fd) {
+    bool found = false;
+    for (struct signalfd_siginfo signal; read(fd, &signal, sizeof signal) > 0;)
+        found = true;
+    return found;
+}

@@ -1,0 +1,10 @@
+// Ctrl-C, SIGTERM and a hangup, as a request to finish and print.
+#pragma once
+
+#include <stdbool.h>
+
+// Blocks them for good, and returns a descriptor that is readable while one is waiting, or -1.
+// SIGPIPE and SIGXFSZ become errors from write().
+int stop_signals_open(void);
+// Whether any has come since the last call.
+bool stop_signals_take(int fd);
