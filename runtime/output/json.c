@@ -101,4 +101,5 @@ const OutputFormat json_format = {
     .message = add_message,
     .complaint = add_complaint,
     .sheet = json_add_sheet,
+    .finding = json_add_finding,
 };

@@ -19,3 +19,4 @@ void json_add_end(Page *page, const RunEnd *end);
 void json_add_result(Page *page, const Result *result);
 void json_add_event(Page *page, const Event *event);
 void json_add_sheet(Page *page, const Sheet *sheet);
+void json_add_finding(Page *page, const Finding *finding);

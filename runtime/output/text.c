@@ -87,5 +87,6 @@ const OutputFormat text_format = {
     .value = add_value,
     .message = add_message,
     .sheet = text_add_sheet,
+    .finding = text_add_finding,
     .before_last_maps = "\n\n",
 };

@@ -6,6 +6,7 @@
 void text_add_result(Page *page, const Result *result);
 void text_add_event(Page *page, const Event *event);
 void text_add_sheet(Page *page, const Sheet *sheet);
+void text_add_finding(Page *page, const Finding *finding);
 
 typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR } Ink;
 

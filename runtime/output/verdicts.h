@@ -60,17 +60,30 @@ typedef struct {
 } CheckResult;
 
 typedef struct {
+    const char *cause; // what it rules out; null for evidence in favour
     const char *text;
-    const char *query; // the command that shows it again
+    const char *query; // the command that shows it again; may be null
     Readings readings;
 } Evidence;
 
+typedef VEC(Evidence) Evidences;
+
+// What else is to blame: a "cgroup", "device", "file", "peer" and so on.
+typedef struct {
+    const char *name, *value;
+} Detail;
+
 typedef struct {
     const char *cause;
+    unsigned rank;    // 1 for the likeliest
     int pid;          // 0 when no process is to blame
     const char *comm; // null likewise
     const char *summary;
-    VEC(Evidence) evidence, ruled_out;
+    VEC(Detail) culprit;
+    Strings stack;      // outermost first; may be empty
+    const char *advice; // may be null
+    Evidences evidence, ruled_out;
+    Strings notes; // what could not be seen, and why
 } Finding;
 
 typedef struct {
