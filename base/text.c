@@ -173,3 +173,20 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate) {
         suggestion->distance = distance;
     }
 }
+
+const char *shell_quote(Arena *arena, const char *word) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+./:,@";
+    if (*word && !word[strspn(word, plain)])
+        return word;
+    Text quoted = {0};
+    text_add_char(&quoted, '\'');
+    for (const char *at = word; *at; at++) {
+        if (*at == '\'')
+            text_add(&quoted, "'\\''");
+        else
+            text_add_char(&quoted, *at);
+    }
+    text_add_char(&quoted, '\'');
+    return text_finish(&quoted, arena);
+}

@@ -29,6 +29,8 @@ bool ends_with(const char *string, const char *suffix);
 // `*` matches any run of characters and `?` any one.
 bool wildcard_match(const char *pattern, const char *string);
 bool has_wildcard(const char *pattern);
+// As one word of a shell's command line.
+const char *shell_quote(Arena *arena, const char *word);
 
 // Finds the candidate nearest to a misspelt word: set `word`, offer candidates, read `best`.
 typedef struct {

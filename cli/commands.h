@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 Command command_run, command_list, command_doctor, command_help, command_version;
+Command command_stat;
 
 // The program of -e, or else of the first operand. The other operands become its arguments.
 // Null after an error.

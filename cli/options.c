@@ -80,6 +80,18 @@ static void set_pid(Parser *parser) {
         parser->options->target_pid = (int)pid;
 }
 
+static void set_repeat(Parser *parser) {
+    enum { MOST_REPEATS = 10000 };
+    char *end = NULL;
+    long count = strtol(parser->value, &end, 10);
+    if (parser->options->command != command_stat)
+        report_error(parser->diagnostics, NO_SPAN, "%s is for `useq stat`", parser->flag);
+    else if (*end || count < 1 || count > MOST_REPEATS)
+        refuse_value(parser, "a number of runs from 1 to 10000");
+    else
+        parser->options->repeat = (unsigned)count;
+}
+
 static void set_format(Parser *parser) {
     Strings names = {0};
     for (const OutputFormat *const *format = output_formats; *format; format++)
@@ -139,6 +151,7 @@ static const Flag flags[] = {
     {0, "cgroup", "PATH", "trace a cgroup and those below it", STRING(target_cgroup)},
     {'a', NULL, NULL, "see the whole system even with one of those",
      SWITCH(compile.target.sees_all)},
+    {0, "repeat", "N", "with `useq stat`, run N times and show the spread", .apply = set_repeat},
 
     {'f', NULL, "FORMAT", "text, json, folded or svg", "Output", .apply = set_format},
     {'o', NULL, "FILE", "write here, in the format that its ending implies",
@@ -162,7 +175,10 @@ static const Flag flags[] = {
 static const struct {
     const char *name;
     Command *command;
-} subcommands[] = {{"list", command_list}, {"doctor", command_doctor}, {"help", command_help}};
+} subcommands[] = {{"stat", command_stat},
+                   {"list", command_list},
+                   {"doctor", command_doctor},
+                   {"help", command_help}};
 
 void options_suggest_command(Suggestion *suggestion) {
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)

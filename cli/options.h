@@ -15,6 +15,7 @@ struct Options {
     Strings operands;    // what is not a flag: the file, then the program's arguments
     const char *target_command, *target_cgroup;
     int target_pid;
+    unsigned repeat; // of `useq stat`; 0 unless given
     CompileOptions compile;
     RunOptions run;
 };

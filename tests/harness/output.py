@@ -49,6 +49,10 @@ class Output:
     def of_type(self, kind: str) -> list[Json]:
         return [record for record in self.records if record["type"] == kind]
 
+    def sheet(self, name: str) -> Json:
+        [found] = [sheet for sheet in self.of_type("sheet") if sheet["name"] == name]
+        return found
+
     @property
     def results(self) -> list[Json]:
         return self.of_type("result")

@@ -122,6 +122,15 @@ def run(*arguments: object, command: Sequence[str] = (), under: Sequence[object]
     return spawn([*under, USEQ, *target, *arguments], **options)
 
 
+def run_as_nobody(*arguments: object, under: Sequence[object] = (), pass_fds: Sequence[int] = (),
+                  **options: Any) -> Output:
+    """Through a descriptor, since that user may not be able to reach the checkout."""
+    with USEQ.open("rb") as binary:
+        return spawn([*under, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                      "env", "-u", "WORKLOAD_REPORT", f"/proc/self/fd/{binary.fileno()}",
+                      *arguments], pass_fds=[binary.fileno(), *pass_fds], **options)
+
+
 def query(program: str, *flags: object, **options: Any) -> Output:
     """Runs a program with JSON output."""
     return run("-f", "json", "-e", program, *flags, **options)

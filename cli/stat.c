@@ -1,0 +1,102 @@
+// useq stat: counts what a command or a process does on the CPUs, and says what bounds it.
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/system/machine.h"
+#include "cli/commands.h"
+#include "runtime/clock.h"
+#include "runtime/stat/sheets.h"
+#include "runtime/stop_signals.h"
+
+typedef VEC(StatRun) StatRuns;
+
+static bool check_options(const Options *options, Diagnostics *diagnostics) {
+    if (options->operands.count || (!options->target_command && !options->target_pid))
+        diagnostic_help(
+            report_error(diagnostics, NO_SPAN, "`useq stat` counts one command or one process"),
+            "write `useq stat -c 'CMD ARGS'` or `useq stat -p PID -d 5s`");
+    else if (options->program || options->compile.target.sees_all || options->run.is_dry)
+        report_error(diagnostics, NO_SPAN, "`useq stat` takes none of -e, -a and --dry-run");
+    else if (options->target_pid && options->repeat > 1 && !options->run.duration)
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "--repeat with -p needs a duration"),
+                        "add -d 1s for the length of each run");
+    return !diagnostics->error_count;
+}
+
+// False when the command failed. A run that was cut short is kept only if there is no other.
+static bool measure_all(Options *options, Process *process, StatRuns *runs,
+                        Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    const char *subject = options->run.target.description;
+    unsigned wanted = options->repeat ? options->repeat : 1;
+    // A command's own output would run into the bar.
+    Progress progress = progress_open(options->run.is_quiet || process->is_child);
+    int signals = stop_signals_open();
+    StatEnding ending = RUN_ENDED;
+    for (unsigned i = 0; i < wanted; i++) {
+        if (i && process->is_child) {
+            process_close(process);
+            if (!find_target(options, process, diagnostics))
+                break;
+        }
+        const char *label =
+            wanted > 1 ? arena_printf(arena, "Counting %s, run %u of %u", subject, i + 1, wanted)
+                       : arena_printf(arena, "Counting %s. Press Ctrl-C to stop.", subject);
+        StatRun run = stat_measure(process, options->run.duration, signals, &progress, label);
+        ending = run.ending;
+        bool is_last = ending == RUN_FAILED || ending == RUN_INTERRUPTED ||
+                       (ending == RUN_ENDED && !process->is_child);
+        if (!is_last || !runs->count)
+            vec_push(arena, runs, run);
+        if (is_last && wanted > 1)
+            report_warning(diagnostics, NO_SPAN, "stopped in run %u of %u%s", i + 1, wanted,
+                           i ? ", which is left out" : "");
+        if (is_last)
+            break;
+    }
+    progress_erase(&progress);
+    close(signals);
+    if (ending == RUN_FAILED)
+        process_report_end(process, diagnostics);
+    return ending != RUN_FAILED;
+}
+
+static int count_and_print(Options *options, Process *process, Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    const char *target =
+        options->target_command
+            ? arena_printf(arena, "-c %s", shell_quote(arena, options->target_command))
+            : arena_printf(arena, "-p %d", options->target_pid);
+    Publisher out;
+    if (!publisher_open(&out, &options->run.output, diagnostics))
+        return 1;
+    uint64_t start = clock_now();
+    publish_start(&out, arena_printf(arena, "useq stat %s", target));
+    if (!process->is_child)
+        machine_raise_file_limit();
+    StatRuns runs = {0};
+    bool has_succeeded = measure_all(options, process, &runs, diagnostics);
+    process_close(process);
+    if (!diagnostics->error_count) {
+        Sheet counters =
+            stat_counters_sheet(arena, runs.items, runs.count, options->run.target.description);
+        Sheet reading = stat_reading_sheet(
+            arena, runs.items, runs.count,
+            options->target_pid ? arena_printf(arena, "%s -d 10s", target) : target);
+        publish(&out, (Entry){ENTRY_SHEET, .sheet = &counters});
+        publish(&out, (Entry){ENTRY_SHEET, .sheet = &reading});
+    }
+    publish(&out, (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start}});
+    publisher_flush(&out);
+    publisher_close(&out);
+    return !has_succeeded || diagnostics->error_count;
+}
+
+int command_stat(Options *options, Diagnostics *diagnostics) {
+    Process process = {0};
+    int status = check_options(options, diagnostics) && find_target(options, &process, diagnostics)
+                     ? count_and_print(options, &process, diagnostics)
+                     : 1;
+    process_close(&process);
+    return status;
+}

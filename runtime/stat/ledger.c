@@ -1,0 +1,135 @@
+#include "runtime/stat/ledger.h"
+
+#include <unistd.h>
+
+#include "base/system/machine.h"
+#include "base/table.h"
+#include "runtime/clock.h"
+#include "runtime/symbols/procfs.h"
+
+// Time on a CPU that the ledger did not see, as a share of what it accounts for, means that whole
+// threads came and went between two looks.
+#define MOST_UNSEEN 0.02
+
+typedef struct {
+    Arena *arena;
+    Table seen;
+    TaskIds pids;
+} Family;
+
+static void add_relative(Family *family, int pid) {
+    if (pid == getpid() || table_find(&family->seen, &pid, sizeof pid))
+        return;
+    int *key = arena_copy(family->arena, &pid, sizeof pid);
+    *table_slot(family->arena, &family->seen, key, sizeof pid) = key;
+    vec_push(family->arena, &family->pids, pid);
+}
+
+static void read_process(Ledger *ledger, Family *family, int pid) {
+    CounterFiles *files = &ledger->files;
+    TaskIds tids = list_tasks(&ledger->arena, counter_folder(files, "/proc/%d/task", pid));
+    vec_each (tid, &tids) {
+        ThreadAccount thread = {pid, .tid = *tid};
+        thread.schedule =
+            parse_task_schedule(counter_file(files, "/proc/%d/task/%d/schedstat", pid, *tid));
+        thread.stat = parse_task_stat(&ledger->arena,
+                                      counter_file(files, "/proc/%d/task/%d/stat", pid, *tid));
+        if (thread.stat.name)
+            vec_push(&ledger->arena, &ledger->threads, thread);
+        const char *children = counter_file(files, "/proc/%d/task/%d/children", pid, *tid);
+        for (double child; (child = scan_number(&children)) > 0;)
+            add_relative(family, (int)child);
+    }
+}
+
+// Whoever was in the family stays in it, although an orphan is nobody's child any more.
+static void read_family(Ledger *ledger, const Ledger *before) {
+    ledger->arena = (Arena){0};
+    ledger->threads = (__typeof__(ledger->threads)){0};
+    ledger->looked_at = clock_now();
+    if (!machine_proc_is_ours())
+        return;
+    Family family = {.arena = &ledger->arena};
+    add_relative(&family, ledger->root);
+    vec_each (thread, &before->threads)
+        add_relative(&family, thread->pid);
+    if (access("/proc/thread-self/children", F_OK) != 0) {
+        Pids descendants = procfs_family(&ledger->arena, ledger->root);
+        vec_each (pid, &descendants)
+            add_relative(&family, *pid);
+    }
+    for (size_t i = 0; i < family.pids.count; i++)
+        read_process(ledger, &family, family.pids.items[i]);
+}
+
+Ledger ledger_open(int root) {
+    Ledger ledger = {.root = root};
+    read_family(&ledger, &(Ledger){0});
+    ledger.has_seen_any = ledger.threads.count > 0;
+    return ledger;
+}
+
+TaskIds ledger_threads(Arena *arena, const Ledger *ledger) {
+    TaskIds tids = {0};
+    vec_each (thread, &ledger->threads)
+        vec_push(arena, &tids, thread->tid);
+    return tids;
+}
+
+static void add_increase(Ledger *ledger, const ThreadAccount *old, const ThreadAccount *now) {
+    double *totals = ledger->totals;
+    double major_faults = estimate_increase(old->stat.major_faults, now->stat.major_faults);
+    totals[STAT_ON_CPU] += estimate_increase(old->schedule.running, now->schedule.running);
+    totals[STAT_QUEUED] += estimate_increase(old->schedule.queued, now->schedule.queued);
+    totals[STAT_SWITCHES] += estimate_increase(old->schedule.turns, now->schedule.turns);
+    totals[STAT_USER] += estimate_increase(old->stat.user, now->stat.user) * NANOSECONDS_PER_SECOND;
+    totals[STAT_SYSTEM] +=
+        estimate_increase(old->stat.system, now->stat.system) * NANOSECONDS_PER_SECOND;
+    totals[STAT_FAULTS] += estimate_increase(old->stat.faults, now->stat.faults) + major_faults;
+    totals[STAT_MAJOR_FAULTS] += major_faults;
+}
+
+void ledger_look(Ledger *ledger) {
+    Ledger before = *ledger;
+    read_family(ledger, &before);
+    Table by_tid = {0};
+    vec_each (thread, &before.threads)
+        *table_slot(&before.arena, &by_tid, &thread->tid, sizeof thread->tid) = thread;
+    size_t kept = 0;
+    vec_each (thread, &ledger->threads) {
+        const ThreadAccount *old = table_find(&by_tid, &thread->tid, sizeof thread->tid);
+        if (old && old->stat.start != thread->stat.start)
+            old = NULL;
+        add_increase(ledger, old ? old : &(ThreadAccount){0}, thread);
+        kept += old != NULL;
+        if (!old)
+            ledger->lifetime += or_zero(thread->schedule.running + thread->schedule.queued);
+        else if (old->stat.state != 'Z')
+            ledger->lifetime += (double)(ledger->looked_at - before.looked_at);
+    }
+    ledger->has_lost_any |= kept < before.threads.count;
+    arena_free(&before.arena);
+}
+
+void ledger_fill(const Ledger *ledger, StatFigures *figures) {
+    static const StatFigure supplied[] = {STAT_ON_CPU,   STAT_USER,   STAT_SYSTEM,      STAT_QUEUED,
+                                          STAT_SWITCHES, STAT_FAULTS, STAT_MAJOR_FAULTS};
+    if (!ledger->has_seen_any)
+        return;
+    Amount *of = figures->of;
+    bool is_partial = ledger->has_lost_any || of[STAT_ON_CPU].value - ledger->totals[STAT_ON_CPU] >
+                                                  MOST_UNSEEN * ledger->lifetime;
+    for (size_t i = 0; i < COUNT_OF(supplied); i++)
+        if (isnan(of[supplied[i]].value))
+            of[supplied[i]] =
+                (Amount){ledger->totals[supplied[i]], 1, .is_lower_bound = is_partial};
+    double queued = of[STAT_QUEUED].value, off = ledger->lifetime - of[STAT_ON_CPU].value;
+    off = off < or_zero(queued) ? or_zero(queued) : off;
+    of[STAT_OFF_CPU] = (Amount){off, 1, .is_lower_bound = is_partial};
+    of[STAT_BLOCKED] = (Amount){off - queued, 1, .is_lower_bound = is_partial};
+}
+
+void ledger_close(Ledger *ledger) {
+    arena_free(&ledger->arena);
+    counter_files_close(&ledger->files);
+}
