@@ -61,9 +61,14 @@ include(cmake/unwinder.cmake)
 useq_library(runtime ${picture_parts} ${generated}/unwinder.c)
 target_link_libraries(useq_runtime PUBLIC useq_base)
 
+useq_library(lab)
+# Students read the workloads' stacks, where a call in last place must keep its caller's frame.
+target_compile_options(useq_lab PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(useq_lab PUBLIC useq_runtime)
+
 file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
 add_executable(useq ${cli})
-target_link_libraries(useq PRIVATE useq_compiler useq_runtime)
+target_link_libraries(useq PRIVATE useq_compiler useq_lab useq_runtime)
 # Relocating LLVM's tables at each start would cost more than compiling a query.
 target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--gc-sections)

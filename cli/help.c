@@ -10,6 +10,7 @@ int command_help(Options *options, Diagnostics *diagnostics) {
                     "  useq [OPTIONS] FILE [ARGS] [-- --NAME=VALUE ...]      - is standard input\n"
                     "  useq stat             CPU counters of -c CMD or -p PID, and what bounds it\n"
                     "  useq list [PATTERN]   sources and probes; with -v, their fields\n"
+                    "  useq lab [LESSON]     exercises in finding the cause of a slowdown\n"
                     "  useq doctor           what this machine allows, and how to mend the rest\n");
     options_add_help(&text);
     text_add(&text, "\n"

@@ -177,6 +177,7 @@ static const struct {
     Command *command;
 } subcommands[] = {{"stat", command_stat},
                    {"list", command_list},
+                   {"lab", command_lab},
                    {"doctor", command_doctor},
                    {"help", command_help}};
 

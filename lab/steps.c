@@ -1,0 +1,76 @@
+// A step is this same useq, run as the student would run it.
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/system/machine.h"
+#include "lab/child.h"
+#include "lab/session.h"
+#include "runtime/clock.h"
+
+#define OWN_BINARY "/proc/self/exe"
+
+// A null follows the last.
+static Strings step_words(const Session *session, const Step *step, unsigned seconds) {
+    const char *group = session->shop.groups.path;
+    const char *const words[] = {"useq",
+                                 step->query ? "-e" : step->subcommand,
+                                 step->query,
+                                 group ? "--cgroup" : NULL,
+                                 group,
+                                 "-d",
+                                 arena_printf(session->arena, "%us", seconds)};
+    Strings present = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (words[i])
+            vec_push(session->arena, &present, words[i]);
+    vec_push(session->arena, &present, NULL);
+    return present;
+}
+
+const char *step_command(const Session *session, const Step *step, unsigned seconds) {
+    Text text = {0};
+    text_add(&text, step->query && machine_missing_capabilities() ? "sudo " : "");
+    // The words are a lesson's own, and none holds a single quote.
+    for (const char **word = step_words(session, step, seconds).items; *word; word++)
+        text_printf(&text, *word == step->query ? "'%s'%s" : "%s%s", *word, word[1] ? " " : "");
+    return text_finish(&text, session->arena);
+}
+
+static _Noreturn void become_useq(char *const *words, int output_fd) {
+    dup2(output_fd, STDOUT_FILENO);
+    // By its real name, it is called useq in what it traces.
+    char path[PATH_MAX];
+    if (realpath(OWN_BINARY, path))
+        execv(path, words);
+    execv(OWN_BINARY, words);
+    _exit(1);
+}
+
+void step_run(Session *session, const Step *step, unsigned seconds) {
+    say_command(session, step_command(session, step, seconds));
+    if (step->query && machine_missing_capabilities()) {
+        say(session, INK_PLAIN, "", "Tracing takes root, so run that in another terminal.");
+        return;
+    }
+    Strings words = step_words(session, step, seconds);
+    int pid = child_fork(SIGTERM), status = 0;
+    if (pid == 0)
+        become_useq((char *const *)words.items, session->output_fd);
+    if (pid < 0) {
+        say(session, INK_PLAIN, "", "It cannot be started: %s.", strerror(errno));
+        return;
+    }
+    int ended = pidfd_open(pid, 0);
+    if (ended >= 0 && !console_wait(session, ended, NEVER))
+        kill(pid, SIGKILL);
+    waitpid(pid, &status, 0);
+    close(ended);
+    if (status && !session->ending)
+        say(session, INK_PLAIN, "", "That command failed. `useq doctor` may tell why.");
+}
