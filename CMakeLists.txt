@@ -13,6 +13,9 @@ find_package(FLEX 2.6 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BPF REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
+# Unlike most readers of JSON, it hands over numbers as text, so none is cut to 53 or 63 bits.
+# Linked statically where it can be, it costs a run that reads no file nothing.
+find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
 include(cmake/embed_text.cmake)
 include(cmake/llvm.cmake)
 
@@ -59,7 +62,7 @@ target_link_libraries(useq_compiler PUBLIC useq_grammar PRIVATE useq_llvm)
 embed_text(picture_parts runtime/output/flame.js runtime/output/picture.css)
 include(cmake/unwinder.cmake)
 useq_library(runtime ${picture_parts} ${generated}/unwinder.c)
-target_link_libraries(useq_runtime PUBLIC useq_base)
+target_link_libraries(useq_runtime PUBLIC useq_base ${YAJL})
 
 useq_library(lab)
 # Students read the workloads' stacks, where a call in last place must keep its caller's frame.

@@ -1,5 +1,7 @@
 #include "base/unit.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -51,6 +53,29 @@ const char *unit_symbol(Arena *arena, Unit unit) {
         }
     }
     return text_finish(&text, arena);
+}
+
+bool unit_parse(const char *symbol, Unit *unit) {
+    *unit = equal(symbol, "share") ? UNIT_SHARE : UNIT_NONE;
+    int sign = 1;
+    for (const char *at = symbol + starts_with(symbol, "1/"); *at && !unit->is_share;) {
+        sign = *at == '/' ? -1 : sign;
+        at += *at == '/' || *at == '*';
+        int8_t *power = starts_with(at, "bytes") ? &unit->bytes
+                        : starts_with(at, "ns")  ? &unit->nanoseconds
+                                                 : &unit->seconds;
+        const char *name = power == &unit->bytes ? "bytes" : power == &unit->seconds ? "s" : "ns";
+        if (!starts_with(at, name))
+            return false;
+        at += strlen(name);
+        char *end = (char *)at;
+        long times = *at == '^' ? strtol(at + 1, &end, 10) : 1;
+        if (times < 1 || times > INT8_MAX)
+            return false;
+        *power = (int8_t)(sign * times);
+        at = end;
+    }
+    return true;
 }
 
 #define SECOND 1000000000ULL

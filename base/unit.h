@@ -21,6 +21,8 @@ Unit unit_multiply(Unit left, Unit right);
 Unit unit_divide(Unit left, Unit right);
 // As JSON names it: "ns", "bytes", "share", "1/s", "bytes/s", "ns/s", "bytes/ns"; "" for none.
 const char *unit_symbol(Arena *arena, Unit unit);
+// The reverse. False for a symbol that it would not give.
+bool unit_parse(const char *symbol, Unit *unit);
 
 // A suffix of a literal, such as `ms` or `KiB`.
 typedef struct {

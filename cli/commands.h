@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 Command command_run, command_list, command_doctor, command_help, command_version;
+Command command_report, command_diff, command_merge;
 Command command_stat;
 Command command_lab;
 

@@ -176,6 +176,7 @@ static const struct {
     const char *name;
     Command *command;
 } subcommands[] = {{"stat", command_stat},
+                   {"report", command_report},
                    {"list", command_list},
                    {"lab", command_lab},
                    {"doctor", command_doctor},
@@ -285,6 +286,26 @@ static bool promises_other_format(const char *path) {
     return false;
 }
 
+static void settle_saving(Options *options, Diagnostics *diagnostics) {
+    OutputOptions *output = &options->run.output;
+    Command *command = options->command;
+    if (command == command_run && !options->program && options->operands.count)
+        vec_push(diagnostics->arena, &output->inputs, options->operands.items[0]);
+    if (!output->save_path)
+        return;
+    if (command == command_list || command == command_doctor ||
+        options->compile.emit != EMIT_NOTHING)
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "%s has no results for --save to keep",
+                                     command == command_list     ? "`useq list`"
+                                     : command == command_doctor ? "`useq doctor`"
+                                                                 : "--emit"),
+                        "-o FILE writes what it prints to a file");
+    else if (equal(output->save_path, "-"))
+        diagnostic_help(
+            report_error(diagnostics, NO_SPAN, "--save takes a file, not standard output"),
+            "`-f json` writes JSON there");
+}
+
 static void settle(Options *options, Diagnostics *diagnostics) {
     RunOptions *run = &options->run;
     if (!!options->target_command + !!options->target_pid + !!options->target_cgroup > 1)
@@ -324,5 +345,6 @@ bool options_parse(Options *options, int count, char **arguments, Diagnostics *d
             parse_letters(&parser, word);
     }
     settle(options, diagnostics);
+    settle_saving(options, diagnostics);
     return !diagnostics->error_count;
 }

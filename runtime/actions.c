@@ -277,7 +277,7 @@ void actions_drain_backlog(Run *run) {
     end_pass(run);
     actions_catch_up(run);
     if (!run_flush(run, &patience))
-        run->dropped_events += sink_drop_backlog(&run->out.sink);
+        run->dropped_events += publisher_drop_backlog(&run->out);
     run->shell_deadline = NEVER;
 }
 

@@ -143,6 +143,7 @@ static bool turn(Loop *loop) {
         return false;
     if (has_room(run) && now < loop->deadline && next_tick(loop) > results_next_window(run))
         results_print_due_windows(run);
+    publisher_push_saved(&run->out);
     if (wants_to_write(run))
         publisher_push(&run->out);
     if (run->out.sink.error)

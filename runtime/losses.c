@@ -1,4 +1,6 @@
 // What a run could not keep, and the slips that its probes counted.
+#include "runtime/losses.h"
+
 #include <inttypes.h>
 
 #include "runtime/run_state.h"
@@ -54,13 +56,25 @@ static uint64_t total_of(const Causes *causes, CounterKind kind) {
     return total;
 }
 
+static Strings describe(Arena *arena, const Causes *causes, bool has_counts) {
+    Strings lines = {0};
+    vec_each (cause, causes) {
+        const char *share = has_counts ? arena_printf(arena, " (%" PRIu64 ")", cause->count) : "";
+        vec_push(arena, &lines,
+                 arena_printf(arena, "%s%s%s%s", cause->what, share, cause->remedy ? ": " : "",
+                              cause->remedy ? cause->remedy : ""));
+    }
+    return lines;
+}
+
 Losses losses_count(const Run *run) {
     Causes causes = causes_of_loss(run);
     Losses lost = {.events = total_of(&causes, COUNTER_LOST_EVENTS),
                    .keys = total_of(&causes, COUNTER_LOST_KEYS),
                    .stacks = total_of(&causes, COUNTER_LOST_STACKS),
                    .probes = total_of(&causes, COUNTER_LOST_PROBES),
-                   .unpaired = total_of(&causes, COUNTER_UNPAIRED)};
+                   .unpaired = total_of(&causes, COUNTER_UNPAIRED),
+                   .advice = describe(run->arena, &causes, false)};
     lost.probes_are_unknown = run->probes.hides_misses && !lost.probes;
     return lost;
 }
@@ -82,32 +96,36 @@ static void report_slips(Run *run) {
     }
 }
 
+void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
+    const struct {
+        const char *noun;
+        uint64_t count;
+    } kinds[] = {{"event", lost->events},
+                 {"map update", lost->keys},
+                 {"stack", lost->stacks},
+                 {"probe run", lost->probes},
+                 {"unpaired start", lost->unpaired}};
+    Text totals = {0};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i].count)
+            text_printf(&totals, "%s%s", totals.length ? ", " : "",
+                        counted(arena, kinds[i].count, kinds[i].noun));
+    if (!totals.length)
+        return;
+
+    // A loss changes what the results mean, so --no-warnings does not hide it.
+    Diagnostics always = {.arena = arena};
+    Diagnostic *summary = report_warning(&always, NO_SPAN, "lost %s", text_finish(&totals, arena));
+    vec_each (cause, causes)
+        diagnostic_help(summary, "%s", *cause);
+    diagnostics_flush(&always, stderr);
+}
+
 void losses_report(Run *run) {
-    static const char *const nouns[] = {[COUNTER_LOST_EVENTS] = "event",
-                                        [COUNTER_LOST_KEYS] = "map update",
-                                        [COUNTER_LOST_STACKS] = "stack",
-                                        [COUNTER_LOST_PROBES] = "probe run",
-                                        [COUNTER_UNPAIRED] = "unpaired start"};
     report_slips(run);
     diagnostics_flush(run->diagnostics, stderr);
     Causes causes = causes_of_loss(run);
-    if (!causes.count)
-        return;
-    Text totals = {0};
-    for (CounterKind kind = 0; kind < COUNT_OF(nouns); kind++)
-        if (total_of(&causes, kind))
-            text_printf(&totals, "%s%s", totals.length ? ", " : "",
-                        counted(run->arena, total_of(&causes, kind), nouns[kind]));
-
-    // A loss changes what the results mean, so --no-warnings does not hide it.
-    Diagnostics always = {.arena = run->arena};
-    Diagnostic *summary =
-        report_warning(&always, NO_SPAN, "lost %s", text_finish(&totals, run->arena));
-    vec_each (cause, &causes) {
-        const char *share =
-            causes.count > 1 ? arena_printf(run->arena, " (%" PRIu64 ")", cause->count) : "";
-        diagnostic_help(summary, "%s%s%s%s", cause->what, share, cause->remedy ? ": " : "",
-                        cause->remedy ? cause->remedy : "");
-    }
-    diagnostics_flush(&always, stderr);
+    Losses lost = losses_count(run);
+    Strings lines = describe(run->arena, &causes, causes.count > 1);
+    losses_warn(run->arena, &lost, &lines);
 }

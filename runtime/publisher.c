@@ -1,24 +1,49 @@
 #include "runtime/publisher.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtime/clock.h"
+#include "runtime/output/json.h"
+
+enum { SAVED_WORTH_WRITING = 64 * 1024, SAVED_BACKLOG_LIMIT = 1024 * 1024 };
+// How long --save waits for a pipe that takes nothing, in milliseconds.
+enum { SAVED_PATIENCE = 5000 };
 
 static void report_unwritable(Publisher *publisher, const char *path, int error) {
     report_error(publisher->diagnostics, NO_SPAN, "cannot write to %s: %s",
                  path ? path : "standard output", strerror(error));
 }
 
-static int create(Publisher *publisher, const char *path) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-    if (fd < 0)
+static bool open_file(Publisher *publisher, OutputFile *file, const char *path) {
+    if (!output_file_open(file, path)) {
         report_unwritable(publisher, path, errno);
-    return fd;
+        return false;
+    }
+    vec_each (input, &publisher->options.inputs) {
+        if (equal(*input, "-") ? output_file_is_fd(file, STDIN_FILENO)
+                               : output_file_is_path(file, *input)) {
+            report_error(publisher->diagnostics, NO_SPAN, "%s is both an input and the output",
+                         path ? path : *input);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool open_files(Publisher *publisher) {
+    const OutputOptions *options = &publisher->options;
+    if (!open_file(publisher, &publisher->file, options->path) ||
+        (options->save_path && !open_file(publisher, &publisher->saved_file, options->save_path)))
+        return false;
+    if (!output_file_is_fd(&publisher->saved_file, publisher->file.fd))
+        return true;
+    report_error(publisher->diagnostics, NO_SPAN, "--save and %s both lead to %s",
+                 options->path ? "-o" : "standard output", options->save_path);
+    return false;
 }
 
 static Page page_for(Publisher *publisher, Sink *sink, int fd) {
@@ -29,16 +54,13 @@ static Page page_for(Publisher *publisher, Sink *sink, int fd) {
 }
 
 bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnostics *diagnostics) {
-    *publisher = (Publisher){*options, .diagnostics = diagnostics};
-    int saved = options->save_path ? create(publisher, options->save_path) : -1;
-    if (options->save_path && saved < 0)
-        return false;
-    int fd = options->path ? create(publisher, options->path) : STDOUT_FILENO;
-    if (fd < 0) {
-        if (saved >= 0)
-            close(saved);
+    *publisher = (Publisher){*options, diagnostics, .saved_file.fd = -1};
+    if (!open_files(publisher)) {
+        output_file_close(&publisher->file);
+        output_file_close(&publisher->saved_file);
         return false;
     }
+    int fd = publisher->file.fd, saved = publisher->saved_file.fd;
     sink_open(&publisher->sink, fd);
     sink_open(&publisher->saved, saved);
     publisher->page = page_for(publisher, &publisher->sink, fd);
@@ -47,8 +69,28 @@ bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnost
     return true;
 }
 
+// Live, a block may clear the screen. A file that someone sent may not.
+static void disarm(Publisher *publisher, const Page *page, const Entry *entry) {
+    bool is_of_block = entry->kind == ENTRY_MAP || entry->kind == ENTRY_VALUE ||
+                       entry->kind == ENTRY_MESSAGE || entry->kind == ENTRY_COMPLAINT;
+    if (!publisher->options.is_replay || !page->terminal.is_terminal || !is_of_block)
+        return;
+    Text *text = page->text;
+    size_t start = publisher->sink.committed, length = text->length - start;
+    const char *raw = length ? arena_copy(&publisher->scratch, text->bytes + start, length) : "";
+    text->length = start;
+    for (size_t from = 0, to = 0; from < length; from = to + 1) {
+        for (to = from; to < length && raw[to] != '\n' && raw[to] != '\t';)
+            to++;
+        text_add_printable(text, raw + from, to - from, true);
+        text_append(text, raw + to, to < length);
+    }
+}
+
 static void show(Publisher *publisher, const Entry *entry) {
     if (format_add(publisher->options.format, &publisher->page, entry)) {
+        disarm(publisher, &publisher->page, entry);
+        publisher->has_output |= publisher->sink.text.length > publisher->sink.committed;
         sink_commit(&publisher->sink, STREAM_OUTPUT, entry->is_droppable);
         return;
     }
@@ -56,58 +98,124 @@ static void show(Publisher *publisher, const Entry *entry) {
         page_add_complaint(&publisher->error_page, entry->complaint);
     else
         format_add(&text_format, &publisher->error_page, entry);
+    disarm(publisher, &publisher->error_page, entry);
     sink_commit(&publisher->sink, STREAM_ERRORS, entry->is_droppable);
+}
+
+static void begin(OutputFile *file, Sink *sink) {
+    int error = sink->error ? 0 : output_file_begin(file);
+    sink->error = error ? error : sink->error;
+}
+
+// Leaves no more than `allowed` bytes unwritten. A failure is told at once: the run may be long.
+static void write_saved(Publisher *publisher, size_t allowed) {
+    Sink *sink = &publisher->saved;
+    if (!sink_backlog(sink))
+        return;
+    begin(&publisher->saved_file, sink);
+    for (sink_push(sink); sink_backlog(sink) > allowed; sink_push(sink))
+        if (poll(&(struct pollfd){sink_fd(sink), POLLOUT, 0}, 1, SAVED_PATIENCE) == 0)
+            sink->error = ETIMEDOUT;
+    if (sink->error && !publisher->has_failed_save) {
+        report_unwritable(publisher, publisher->options.save_path, sink->error);
+        diagnostics_flush(publisher->diagnostics, stderr);
+        publisher->has_failed_save = true;
+    }
+}
+
+static void save(Publisher *publisher, Entry entry) {
+    RunEnd end;
+    if (entry.kind == ENTRY_END && entry.end->lost.events >= publisher->only_saved) {
+        end = *entry.end;
+        end.lost.events -= publisher->only_saved;
+        entry.end = &end;
+    }
+    json_add_saved(&publisher->saved_page, &entry);
+    sink_commit(&publisher->saved, STREAM_OUTPUT, false);
+    // A run that is killed must leave every finished window behind.
+    if (entry.is_droppable ? sink_backlog(&publisher->saved) >= SAVED_WORTH_WRITING
+                           : entry.kind != ENTRY_START)
+        publisher_push_saved(publisher);
 }
 
 void publish(Publisher *publisher, Entry entry) {
     const OutputOptions *options = &publisher->options;
     if (options->listener)
         options->listener(options->context, &entry);
-    if (options->save_path) {
-        format_add(&json_format, &publisher->saved_page, &entry);
-        sink_commit(&publisher->saved, STREAM_OUTPUT, false);
-        // A run that is killed must leave every finished window behind.
-        if (!entry.is_droppable)
-            sink_push(&publisher->saved);
-    }
+    if (options->save_path)
+        save(publisher, entry);
     if (options->format)
         show(publisher, &entry);
     arena_free(&publisher->scratch);
 }
 
-void publish_start(Publisher *publisher, const char *program) {
+static void start_run(Publisher *publisher, const char *program, bool is_of_blocks) {
     struct utsname system = {0};
     uname(&system);
-    RunStart start = {system.nodename, system.release, program, clock_read(CLOCK_REALTIME)};
+    RunStart start = {system.nodename, system.release,
+                      program,         clock_read(CLOCK_REALTIME),
+                      USEQ_VERSION,    .is_of_blocks = is_of_blocks};
     publish(publisher, (Entry){ENTRY_START, .start = &start});
 }
 
+void publish_start(Publisher *publisher, const char *program) {
+    start_run(publisher, program, false);
+}
+
+void publish_start_of_blocks(Publisher *publisher, const char *program) {
+    start_run(publisher, program, true);
+}
+
+void publisher_push_saved(Publisher *publisher) {
+    write_saved(publisher, SAVED_BACKLOG_LIMIT);
+}
+
 void publisher_push(Publisher *publisher) {
-    sink_push(&publisher->saved);
+    publisher_push_saved(publisher);
+    if (publisher->has_output)
+        begin(&publisher->file, &publisher->sink);
     sink_push(&publisher->sink);
 }
 
-static void flush(Sink *sink) {
+size_t publisher_drop_backlog(Publisher *publisher) {
+    size_t count = sink_drop_backlog(&publisher->sink);
+    publisher->only_saved += count;
+    return count;
+}
+
+static void spare_if_failed(Publisher *publisher, const OutputFile *file, Sink *sink) {
+    if (publisher->diagnostics->error_count && !file->is_begun && file->fd >= 0)
+        sink->error = EPIPE;
+}
+
+static void finish_saved(Publisher *publisher) {
+    spare_if_failed(publisher, &publisher->saved_file, &publisher->saved);
+    if (!publisher->saved.error)
+        write_saved(publisher, 0);
+}
+
+void publisher_flush(Publisher *publisher) {
+    Sink *sink = &publisher->sink;
+    spare_if_failed(publisher, &publisher->file, sink);
+    finish_saved(publisher);
+    if (publisher->has_output)
+        begin(&publisher->file, sink);
     for (sink_push(sink); sink_backlog(sink); sink_push(sink))
         poll(&(struct pollfd){sink_fd(sink), POLLOUT, 0}, 1, -1);
 }
 
-void publisher_flush(Publisher *publisher) {
-    flush(&publisher->saved);
-    flush(&publisher->sink);
-}
-
-static void close_sink(Publisher *publisher, Sink *sink, const char *path) {
-    int error = sink->error;
-    if (path && close(sink->streams[STREAM_OUTPUT].fd) != 0 && !error)
-        error = errno;
+static void close_sink(Publisher *publisher, Sink *sink, OutputFile *file) {
+    int error = output_file_close(file);
+    error = sink->error ? sink->error : error;
     if (error && error != EPIPE)
-        report_unwritable(publisher, path, error);
+        report_unwritable(publisher, file->path, error);
     sink_close(sink);
 }
 
 void publisher_close(Publisher *publisher) {
-    sink_push(&publisher->saved);
-    close_sink(publisher, &publisher->saved, publisher->options.save_path);
-    close_sink(publisher, &publisher->sink, publisher->options.path);
+    finish_saved(publisher);
+    if (!publisher->diagnostics->error_count)
+        begin(&publisher->file, &publisher->sink);
+    close_sink(publisher, &publisher->saved, &publisher->saved_file);
+    close_sink(publisher, &publisher->sink, &publisher->file);
 }

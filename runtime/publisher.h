@@ -4,6 +4,7 @@
 
 #include "base/diagnostic.h"
 #include "runtime/output/output.h"
+#include "runtime/output_file.h"
 #include "runtime/sink.h"
 
 // The entry lasts only as long as the call.
@@ -15,24 +16,37 @@ typedef struct {
     const char *save_path;      // may be null
     Listener *listener;         // may be null
     void *context;
+    Strings inputs; // files that the command reads, and so must not write; "-" is standard input
+    bool is_replay; // what blocks printed comes from a file, and may not work the terminal
 } OutputOptions;
 
 typedef struct {
     OutputOptions options;
     Diagnostics *diagnostics;
+    OutputFile file, saved_file;
     Sink sink, saved;
+    bool has_output;      // the format has added something
+    bool has_failed_save; // and that has been reported
+    uint64_t only_saved;  // events that were dropped from the output, but are in the saved run
     Page page, error_page, saved_page;
     Arena scratch;
 } Publisher;
 
-// Opens the files, so it comes after all else that can fail. The publisher must then not move.
+// A command that fails before it has written anything leaves the files as they were. The publisher
+// must not move.
 bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnostics *diagnostics);
 // Never waits for a reader. What the format has no place for goes to standard error, as text.
 void publish(Publisher *publisher, Entry entry);
 // The entry that opens a run: this host, this moment and what is being run.
 void publish_start(Publisher *publisher, const char *program);
+// The same for a program with no query, whose JSON has no such line unless it is saved.
+void publish_start_of_blocks(Publisher *publisher, const char *program);
 // Writes what can be written at once.
 void publisher_push(Publisher *publisher);
+// The same, for the file of --save alone.
+void publisher_push_saved(Publisher *publisher);
+// Drops the events that still wait for the output's reader, and returns how many.
+size_t publisher_drop_backlog(Publisher *publisher);
 // Writes everything, for as long as that takes.
 void publisher_flush(Publisher *publisher);
 // Reports what could not be written. Whatever has not been flushed is dropped.

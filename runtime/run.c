@@ -63,7 +63,8 @@ static void prepare_readers(Run *run) {
 
 static void print_start(Run *run) {
     if (run->plan->queries.count || run->out.options.save_path)
-        publish_start(&run->out, run->plan->program_text);
+        (run->plan->queries.count ? publish_start
+                                  : publish_start_of_blocks)(&run->out, run->plan->program_text);
 }
 
 static void print_end(Run *run) {
@@ -121,7 +122,8 @@ static void trace(Run *run) {
 static void finish(Run *run) {
     run_take_signals(run);
     call_each(run, ATTACH_END);
-    if (!run->out.sink.error) {
+    // A reader who has left, as `head` does, takes nothing from the saved run.
+    if (!run->out.sink.error || run->out.options.save_path) {
         results_print_last(run);
         print_end(run);
         notices_explain_silence(run);

@@ -47,6 +47,8 @@ static void draw(Page *page, const RunEnd *end) {
     vec_each (exhibit, &gallery->exhibits) {
         size_t column_count = (*exhibit)->result.column_count;
         for (size_t i = 0; i < column_count; i++) {
+            if (!(*exhibit)->flames[i])
+                continue;
             Text path = {0}, title = {0};
             // Or else a reader would add one measure to another.
             if (gallery->exhibits.count > 1 || column_count > 1) {

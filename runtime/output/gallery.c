@@ -45,7 +45,8 @@ static Gallery *gallery_of(Page *page) {
 
 static Exhibit *find_exhibit(Page *page, const Result *result, bool is_map) {
     vec_each (exhibit, &gallery_of(page)->exhibits)
-        if ((*exhibit)->result.id == result->id && equal((*exhibit)->result.query, result->query))
+        if ((*exhibit)->result.id == result->id && (*exhibit)->is_map == is_map &&
+            equal((*exhibit)->result.query, result->query))
             return *exhibit;
     Arena *arena = page->lasting;
     Exhibit *exhibit = arena_new(arena, Exhibit);

@@ -69,13 +69,12 @@ static void add_value(Page *page, const Value *value) {
     text_add(page->text, "}\n");
 }
 
+const char *const message_types[] = {
+    [MESSAGE_PRINTF] = "printf", [MESSAGE_TIME] = "time",      [MESSAGE_CAT] = "cat",
+    [MESSAGE_JOIN] = "join",     [MESSAGE_SYSTEM] = "syscall", NULL};
+
 static void add_message(Page *page, const Message *message) {
-    static const char *const types[] = {[MESSAGE_PRINTF] = "printf",
-                                        [MESSAGE_TIME] = "time",
-                                        [MESSAGE_CAT] = "cat",
-                                        [MESSAGE_JOIN] = "join",
-                                        [MESSAGE_SYSTEM] = "syscall"};
-    open_line(page->text, types[message->kind]);
+    open_line(page->text, message_types[message->kind]);
     json_add_bytes(page->text, message->text);
     text_add(page->text, "}\n");
 }

@@ -6,6 +6,9 @@
 // Blocks follow bpftrace, where a stack is one string. In a query it is an array of names.
 typedef enum { JSON_FOR_BLOCK, JSON_FOR_QUERY } JsonDialect;
 
+// By MessageKind, and ended by a null.
+extern const char *const message_types[];
+
 // Bytes that are not UTF-8 become the text \xNN.
 void json_add_bytes(Text *text, Bytes bytes);
 void json_add_string(Text *text, const char *string);
@@ -13,6 +16,9 @@ void json_add_string(Text *text, const char *string);
 void json_add_name(Text *text, const char *name);
 // For anything but a histogram or stats.
 void json_add_value(Text *text, const Value *value, JsonDialect dialect);
+
+// As the JSON format does, but that a block's line also gets all that its text shows.
+void json_add_saved(Page *page, const Entry *entry);
 
 void json_add_start(Page *page, const RunStart *start);
 void json_add_end(Page *page, const RunEnd *end);

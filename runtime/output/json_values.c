@@ -21,6 +21,12 @@ void json_add_bytes(Text *text, Bytes bytes) {
         uint32_t code_point = 0;
         size_t size = byte < 0x80 ? byte >= ' ' && byte != '"' && byte != '\\' && byte != 0x7f
                                   : utf8_decode(bytes.bytes + at, bytes.length - at, &code_point);
+        // Terminals act on these too.
+        if (code_point >= 0x80 && code_point < 0xa0 && size) {
+            text_append(text, bytes.bytes + plain_from, at - plain_from);
+            text_printf(text, "\\u%04x", code_point);
+            plain_from = at + size;
+        }
         if (size) {
             at += size;
             continue;

@@ -16,6 +16,8 @@ typedef struct {
     Arena *lasting;
     Gallery *gallery; // of a format that draws
     Terminal terminal;
+    bool is_saved;           // it is the file of --save
+    bool is_of_blocks;       // the run has no query
     bool is_used;            // a query has printed something
     const Trace *open_trace; // whose header the next event would stand under
     time_t formatted_second; // breaking a time down costs more than the rest of an event

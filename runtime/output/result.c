@@ -6,6 +6,12 @@
 
 #include "runtime/output/numbers.h"
 
+const Formula unknown_formula = {FORMULA_NUMBER, .number = NAN};
+
+bool formula_is_unknown(const Formula *formula) {
+    return formula->kind == FORMULA_NUMBER && isnan(formula->number);
+}
+
 Value tally_average(const Tally *tally) {
     // From here up, a printed fraction would lose more than rounding to a whole number does.
     const Wide huge = (Wide)1 << 52;
@@ -30,13 +36,16 @@ static Value rate(const Tally *tally, uint64_t duration) {
     Wide amount = tally->has_sum ? tally->sum : tally->count;
     if (!amount)
         return integer_value(0);
+    if (tally->has_rate)
+        return real_value(tally->rate);
     return duration ? real_value((long double)amount * NANOSECONDS_PER_SECOND / duration)
                     : NULL_VALUE;
 }
 
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration) {
     const Tally *tally = &tallies[measure->accumulator];
-    Histogram histogram = {tally, tally, measure->bar_bits, measure->kind == MEASURE_HEATMAP};
+    Histogram histogram = {tally, tally, measure->bar_bits,
+                           .is_heat_map = measure->kind == MEASURE_HEATMAP};
     switch (measure->kind) {
     case MEASURE_COUNT:
         return integer_value(tally->count);
@@ -80,9 +89,11 @@ size_t summary_figures(const Value *summary, Figure figures[MOST_FIGURES]) {
         figures[count++] = (Figure){"min", extreme(extremes, extremes->min)};
     if (totals->has_sum)
         figures[count++] = (Figure){"avg", tally_average(totals)};
+    const Value *stated = summary->histogram.percentiles;
     for (size_t i = 0; summary->kind == VALUE_HISTOGRAM && i < COUNT_OF(percentiles); i++)
         figures[count++] =
-            (Figure){percentiles[i].name, tally_percentile(fine, percentiles[i].quantile)};
+            (Figure){percentiles[i].name,
+                     stated ? stated[i] : tally_percentile(fine, percentiles[i].quantile)};
     if (extremes->has_max)
         figures[count++] = (Figure){"max", extreme(extremes, extremes->max)};
     return count;
@@ -92,7 +103,7 @@ static Value formula_value(const Formula *formula, const Tally *tallies, uint64_
     if (formula->kind == FORMULA_MEASURE)
         return measure_value(&formula->measure, tallies, duration);
     if (formula->kind == FORMULA_NUMBER)
-        return real_value(formula->number);
+        return formula_is_unknown(formula) ? NULL_VALUE : real_value(formula->number);
     Value left = formula_value(formula->left, tallies, duration);
     Value right = formula_value(formula->right, tallies, duration);
     if (!value_is_number(&left) || !value_is_number(&right))
@@ -168,6 +179,7 @@ void map_result_finish(Arena *arena, MapResult *map, uint64_t top) {
     qsort(rows->items, rows->count, sizeof(Row), has_order ? smallest_first : compare_keys);
     if (top && rows->count > top) {
         memmove(rows->items, rows->items + rows->count - top, top * sizeof(Row));
+        map->omitted = rows->count - top;
         rows->count = top;
     }
     vec_each (row, rows) {

@@ -8,8 +8,9 @@
 typedef struct {
     Value key; // a tuple, perhaps empty
     uint64_t updates;
-    Tally *tallies; // one for each accumulator
-    Value *values;  // one for each column; a map has one
+    Tally *tallies;  // one for each accumulator
+    Value *values;   // one for each column; a map has one
+    bool is_partial; // merged from results of which `top` may have cut this row from some
 } Row;
 
 typedef VEC(Row) Rows;
@@ -26,8 +27,14 @@ typedef struct {
     uint64_t period; // of `every`, or 0
     Rows rows;
     uint64_t omitted;
-    bool is_by_stack; // some key holds a stack
+    bool is_by_stack;   // some key holds a stack
+    bool is_partial;    // merged from results that `top` had cut
+    bool is_difference; // of two runs, by stack; the columns are before and after
 } Result;
+
+// For a column that has only its values, as a saved run's may. Worked out again, it is null.
+extern const Formula unknown_formula;
+bool formula_is_unknown(const Formula *formula);
 
 // Works out the rows' values from their settled tallies.
 void result_evaluate(Arena *arena, Result *result);
@@ -54,6 +61,7 @@ typedef struct {
     const PlanMeasure *measure; // null for plain values
     Rows rows;
     uint64_t divisor; // of a histogram's counts; other values are already divided
+    uint64_t omitted; // rows that print() was told to leave out
     bool is_by_stack;
     bool is_spent; // no later print of the map will repeat these rows
 } MapResult;
@@ -84,11 +92,16 @@ typedef struct {
 typedef struct {
     const char *host, *kernel, *program;
     uint64_t start;
+    const char *version; // of useq
+    Strings hosts;       // that a merged run joins; otherwise empty
+    bool is_of_blocks;   // so its JSON is bpftrace's, unless it is saved
 } RunStart;
 
 typedef struct {
     uint64_t events, keys, stacks, probes, unpaired;
     bool probes_are_unknown;
+    bool is_end_missing; // from a saved run that was cut short, so there may have been more
+    Strings advice;      // each cause, and what mends it
 } Losses;
 
 typedef struct {

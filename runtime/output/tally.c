@@ -16,6 +16,7 @@ void tally_merge(Arena *arena, Tally *into, const Tally *from) {
     if (from->count && (!into->count || from->max > into->max))
         into->max = from->max;
     into->count += from->count;
+    into->rate += from->rate;
     // A sum that is read while a probe carries into its high half can be anything.
     (void)__builtin_add_overflow(into->sum, from->sum, &into->sum);
     vec_each (bucket, &from->buckets)

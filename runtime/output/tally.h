@@ -13,6 +13,9 @@ typedef struct {
     uint64_t count;
     bool has_sum, has_min, has_max; // which were kept; the extremes also need a count
     Wide sum, min, max;
+    // Hosts that were traced for unequal times have a rate together that no one duration gives.
+    bool has_rate;
+    double rate;
     const Scale *scale;
     VEC(Bucket) buckets; // none empty; once settled, each is there once, in the order of values
     Timeline *timeline;  // only for a heat map

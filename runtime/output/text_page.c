@@ -98,12 +98,16 @@ void page_add_paragraph(Page *page, Ink ink, const char *lead, const char *words
     text_free(&escaped);
 }
 
+static bool is_same_frame(const Frame *left, const Frame *right) {
+    if (left->is_kernel != right->is_kernel || !left->function != !right->function)
+        return false;
+    return left->function ? equal(left->function, right->function)
+                          : left->address == right->address;
+}
+
 static size_t count_repeats(const Stack *stack, size_t first) {
-    const Frame *frame = &stack->frames[first];
     size_t end = first + 1;
-    while (end < stack->count && frame->function && stack->frames[end].function &&
-           stack->frames[end].is_kernel == frame->is_kernel &&
-           equal(stack->frames[end].function, frame->function))
+    while (end < stack->count && is_same_frame(&stack->frames[first], &stack->frames[end]))
         end++;
     return end - first;
 }

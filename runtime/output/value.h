@@ -44,9 +44,10 @@ typedef struct {
 
 typedef struct {
     const Tally *tally;
-    const Tally *fine; // where percentiles come from
-    unsigned bar_bits; // in a block: 2^bar_bits bars to each power of two
-    bool is_heat_map;  // the tally's timeline is to be shown
+    const Tally *fine;        // where percentiles come from
+    unsigned bar_bits;        // in a block: 2^bar_bits bars to each power of two
+    bool is_heat_map;         // the tally's timeline is to be shown
+    const Value *percentiles; // p50, p90, p99 and p99.9, where a saved run has no `fine` for them
 } Histogram;
 
 struct Value {

@@ -1,0 +1,98 @@
+"""`useq report` of a saved run prints what the live run printed."""
+
+import json
+
+import pytest
+
+from harness import run, spawn, workload
+from harness.pictures import MARK
+from harness.samples import SAMPLE_SOURCE, SEEK
+
+VALUES = ["1:1500", "1:2500", "1:7000000", "2:0", "2:-40000", "2:123456789012", "3:999",
+          "4:9223372036854775807", "4:9223372036854775807", "4:-9223372036854775808"]
+
+QUERIES = SAMPLE_SOURCE + f"""
+sample: count(), hist(latency), avg(bytes), rate(bytes) by group
+sample: stats(bytes), p99(bytes), min(bytes), 100 * count(bytes > 2KiB) / count() as big top 2 by group
+sample: lhist(latency, 0, 4us, 1us), count() where group < 4
+sample: heatmap(latency), max(latency) where group == 1
+sample: sum(latency), avg(latency), p50(latency), hist(bytes) where group == 99
+sample: count() by group where group == 99
+sample: count(), rate() by latency, (group, comm) as pair, group == 1 as first
+sample: trace(group, latency, bytes, comm)
+{SEEK}: sum((uint64)args.offset), hist((uint64)args.offset), max((uint64)args.offset)
+syscall: count() by name, error where name == "lseek"
+syscall: trace(name, error, ret) where name == "lseek"
+"""
+
+BLOCKS = f"""
+begin {{ printf("bytes \\xff\\x01 %d\\n", 7); print((1, "two", (a=true, b=-3))); time("%Y\\n");
+        print(buf("a\\x02", 2)); warnf("careful"); }}
+{SEEK} /pid == cpid/ {{
+  @count[comm, args.whence] = count(); @hist = hist(args.offset, 2); @avg = avg(args.offset);
+  @linear[args.whence] = lhist(args.offset, 0, 3000, 1000); @stats[args.whence] = stats(args.offset);
+  @last[args.whence] = (args.offset, (uint8 *)4096); @p = p99(args.offset);
+  @stacks[ustack(perf, 3), kstack(2)] = count();
+}}
+end {{ print(@count, 2, 2); clear(@count); }}
+"""
+
+STACKS = f"""
+{MARK}: count(), sum(arg0) by comm, stack
+syscall: count() by stack where name == "exit_group"
+{SEEK}: count() by kstack, ustack
+"""
+
+PROGRAMS = {
+    "queries": (QUERIES, workload("seek", *VALUES)),
+    "windows": ("syscall: count(), p50(latency), heatmap(latency) by comm every 30ms",
+                ["sleep", "0.1"]),
+    "blocks": (BLOCKS, workload("seek", *VALUES)),
+    "stacks": (STACKS, workload("towers", "counts", 2)),
+    "traced stacks": (f"{MARK}: trace(arg0, stack)", workload("towers", "counts", 1)),
+}
+
+
+def live_and_saved(name, path, *flags, **options):
+    program, command = PROGRAMS[name]
+    return run("-q", "-e", program, "--save", path, *flags, command=command, **options)
+
+
+@pytest.mark.parametrize("name, output_format", [
+    *((name, "text") for name in PROGRAMS), ("queries", "json"), ("blocks", "json"),
+    ("stacks", "folded"), ("stacks", "svg"), ("windows", "svg"), ("blocks", "svg")])
+def test_a_report_is_what_the_live_run_printed(name, output_format, tmp_path):
+    saved = tmp_path / "run.json"
+    live = live_and_saved(name, saved, "-f", output_format)
+    assert len(live.stdout) > 100
+    assert run("report", saved, "-f", output_format).stdout == live.stdout
+
+    again = tmp_path / "again.json"
+    run("report", saved, "--save", again)
+    assert again.read_text() == saved.read_text()
+
+
+def test_saving_leaves_a_blocks_json_as_bpftrace_has_it(tmp_path):
+    program = 'begin { @m[1, "a"] = count(); print((1, 2)); printf("x\\n"); }'
+    assert (run("-f", "json", "-e", program, "--save", tmp_path / "run.json").stdout ==
+            run("-f", "json", "-e", program).stdout)
+
+
+def test_blocks_beside_a_query_are_read_from_plain_json():
+    program = f"""{SEEK}: count()
+        {SEEK} /pid == cpid/ {{ @h = hist(args.offset); @l = lhist(args.offset, 0, 100, 10);
+                                @n[args.whence] = count(); @s = stats(args.offset); }}"""
+    command = workload("seek", "1:5", "1:15", "2:37")
+    text = run("-e", program, command=command).stdout
+    plain = run("-f", "json", "-e", program, command=command).stdout
+    assert run("report", "-", stdin=plain).stdout.split("@h")[1] == text.split("@h")[1]
+
+
+def test_a_filtered_trace_is_still_read(tmp_path):
+    saved = tmp_path / "run.json"
+    run("-e", f"{SEEK}: trace(args.offset as offset)", "--save", saved,
+        command=workload("seek", 11, 22, 33))
+    kept = spawn(["jq", "-c", "select(.values.offset != 11)", saved]).stdout
+    events = run("report", "-", "-f", "json", stdin=kept).events
+    assert events == [{"offset": 22}, {"offset": 33}]
+    assert "columns" not in json.loads(kept.splitlines()[1])
