@@ -131,6 +131,19 @@ bool has_wildcard(const char *pattern) {
     return strpbrk(pattern, "*?") != NULL;
 }
 
+const char *program_quote(Arena *arena, const char *string) {
+    Text quoted = {0};
+    text_add_char(&quoted, '"');
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
+        if (*at < ' ' || *at > '~')
+            text_printf(&quoted, "\\x%02x", *at);
+        else
+            text_printf(&quoted, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+    }
+    text_add_char(&quoted, '"');
+    return text_finish(&quoted, arena);
+}
+
 static size_t smaller(size_t left, size_t right) {
     return left < right ? left : right;
 }

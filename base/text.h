@@ -31,6 +31,8 @@ bool wildcard_match(const char *pattern, const char *string);
 bool has_wildcard(const char *pattern);
 // As one word of a shell's command line.
 const char *shell_quote(Arena *arena, const char *word);
+// As a string in a useq program.
+const char *program_quote(Arena *arena, const char *string);
 
 // Finds the candidate nearest to a misspelt word: set `word`, offer candidates, read `best`.
 typedef struct {

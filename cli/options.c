@@ -69,6 +69,14 @@ static void set_duration(Parser *parser) {
         parser->options->run.duration = (uint64_t)amount;
 }
 
+bool options_read_duration(const char *name, const char *value, uint64_t *duration,
+                           Diagnostics *diagnostics) {
+    Options options = {0};
+    set_duration(&(Parser){&options, diagnostics, .flag = name, value});
+    *duration = options.run.duration;
+    return *duration > 0;
+}
+
 static void set_pid(Parser *parser) {
     char *end = NULL;
     long pid = strtol(parser->value, &end, 10);
@@ -176,6 +184,7 @@ static const struct {
     const char *name;
     Command *command;
 } subcommands[] = {{"stat", command_stat},
+                   {"use", command_use},
                    {"report", command_report},
                    {"list", command_list},
                    {"lab", command_lab},

@@ -22,6 +22,9 @@ struct Options {
 
 // False after reporting what is wrong.
 bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics);
+// As -d does. False after an error, which calls the option `name`.
+bool options_read_duration(const char *name, const char *value, uint64_t *duration,
+                           Diagnostics *diagnostics);
 void options_add_help(Text *text);
 // Offers the names of the subcommands.
 void options_suggest_command(Suggestion *suggestion);

@@ -32,7 +32,7 @@ static bool parse_line(char *line, Mount *mount) {
         return false;
     *after_dash = '\0';
     after_dash += strlen(" - ");
-    take_word(&line); // the mount's id
+    mount->id = strtoull(take_word(&line), NULL, 10);
     take_word(&line); // its parent's
     char *device = take_word(&line);
     mount->root = take_word(&line);

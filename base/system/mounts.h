@@ -6,6 +6,7 @@
 #include "base/vec.h"
 
 typedef struct {
+    uint64_t id;
     dev_t device;
     const char *root; // the folder of the file system that shows at `path`
     const char *path;

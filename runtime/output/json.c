@@ -99,6 +99,7 @@ const OutputFormat json_format = {
     .value = add_value,
     .message = add_message,
     .complaint = add_complaint,
+    .use = json_add_use,
     .sheet = json_add_sheet,
     .finding = json_add_finding,
 };

@@ -14,6 +14,10 @@ void json_add_bytes(Text *text, Bytes bytes);
 void json_add_string(Text *text, const char *string);
 // `"name":`, after a comma unless it opens its object.
 void json_add_name(Text *text, const char *name);
+// A member whose value is a string, or null.
+void json_add_words(Text *text, const char *name, const char *words);
+// The members "readings" and "units".
+void json_add_readings(Page *page, const Readings *readings);
 // For anything but a histogram or stats.
 void json_add_value(Text *text, const Value *value, JsonDialect dialect);
 
@@ -24,5 +28,6 @@ void json_add_start(Page *page, const RunStart *start);
 void json_add_end(Page *page, const RunEnd *end);
 void json_add_result(Page *page, const Result *result);
 void json_add_event(Page *page, const Event *event);
+void json_add_use(Page *page, const UseReport *report);
 void json_add_sheet(Page *page, const Sheet *sheet);
 void json_add_finding(Page *page, const Finding *finding);

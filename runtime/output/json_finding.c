@@ -4,7 +4,7 @@
 #include "runtime/output/json.h"
 #include "runtime/output/numbers.h"
 
-static void add_words(Text *text, const char *name, const char *words) {
+void json_add_words(Text *text, const char *name, const char *words) {
     json_add_name(text, name);
     if (words)
         json_add_string(text, words);
@@ -22,7 +22,7 @@ static void add_strings(Text *text, const char *name, const Strings *strings) {
     text_add_char(text, ']');
 }
 
-static void add_readings(Page *page, const Readings *readings) {
+void json_add_readings(Page *page, const Readings *readings) {
     Text *text = page->text;
     json_add_name(text, "readings");
     text_add_char(text, '{');
@@ -34,7 +34,7 @@ static void add_readings(Page *page, const Readings *readings) {
     text_add(text, "},\"units\":{");
     vec_each (reading, readings)
         if (!unit_is_none(reading->unit))
-            add_words(text, reading->name, unit_symbol(page->scratch, reading->unit));
+            json_add_words(text, reading->name, unit_symbol(page->scratch, reading->unit));
     text_add_char(text, '}');
 }
 
@@ -45,10 +45,10 @@ static void add_evidence(Page *page, const char *name, const Evidences *all) {
     vec_each (evidence, all) {
         text_add(text, evidence == all->items ? "{" : ",{");
         if (evidence->cause)
-            add_words(text, "cause", evidence->cause);
-        add_words(text, "text", evidence->text);
-        add_words(text, "query", evidence->query);
-        add_readings(page, &evidence->readings);
+            json_add_words(text, "cause", evidence->cause);
+        json_add_words(text, "text", evidence->text);
+        json_add_words(text, "query", evidence->query);
+        json_add_readings(page, &evidence->readings);
         text_add_char(text, '}');
     }
     text_add_char(text, ']');
@@ -58,17 +58,17 @@ void json_add_finding(Page *page, const Finding *finding) {
     Text *text = page->text;
     Value pid = finding->pid ? integer_value(finding->pid) : NULL_VALUE;
     text_add(text, "{\"type\":\"finding\"");
-    add_words(text, "cause", finding->cause);
+    json_add_words(text, "cause", finding->cause);
     text_printf(text, ",\"rank\":%u,\"pid\":", finding->rank);
     json_add_value(text, &pid, JSON_FOR_QUERY);
-    add_words(text, "comm", finding->comm);
-    add_words(text, "summary", finding->summary);
+    json_add_words(text, "comm", finding->comm);
+    json_add_words(text, "summary", finding->summary);
     text_add(text, ",\"culprit\":{");
     vec_each (detail, &finding->culprit)
-        add_words(text, detail->name, detail->value);
+        json_add_words(text, detail->name, detail->value);
     text_add_char(text, '}');
     add_strings(text, "stack", &finding->stack);
-    add_words(text, "advice", finding->advice);
+    json_add_words(text, "advice", finding->advice);
     add_evidence(page, "evidence", &finding->evidence);
     add_evidence(page, "ruled_out", &finding->ruled_out);
     add_strings(text, "notes", &finding->notes);

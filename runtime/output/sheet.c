@@ -70,14 +70,6 @@ void text_add_sheet(Page *page, const Sheet *sheet) {
     }
 }
 
-static void add_words(Text *text, const char *name, const char *words) {
-    json_add_name(text, name);
-    if (words)
-        json_add_string(text, words);
-    else
-        text_add(text, "null");
-}
-
 static void add_list(Text *text, const char *name, const Strings *list) {
     json_add_name(text, name);
     text_add_char(text, '[');
@@ -91,9 +83,9 @@ static void add_list(Text *text, const char *name, const Strings *list) {
 void json_add_sheet(Page *page, const Sheet *sheet) {
     Text *text = page->text;
     text_add(text, "{\"type\":\"sheet\"");
-    add_words(text, "name", sheet->name);
-    add_words(text, "title", sheet->title);
-    add_words(text, "guide", sheet->guide);
+    json_add_words(text, "name", sheet->name);
+    json_add_words(text, "title", sheet->title);
+    json_add_words(text, "guide", sheet->guide);
 
     Strings names = {0}, row_units = {0};
     vec_each (column, &sheet->columns)
@@ -102,8 +94,9 @@ void json_add_sheet(Page *page, const Sheet *sheet) {
     text_add(text, ",\"units\":{");
     vec_each (column, &sheet->columns)
         if (column->takes_row_unit || !unit_is_none(column->unit))
-            add_words(text, column->name,
-                      column->takes_row_unit ? "row" : unit_symbol(page->scratch, column->unit));
+            json_add_words(text, column->name,
+                           column->takes_row_unit ? "row"
+                                                  : unit_symbol(page->scratch, column->unit));
     text_add_char(text, '}');
     vec_each (unit, &sheet->row_units)
         vec_push(page->scratch, &row_units, unit_symbol(page->scratch, *unit));
@@ -118,6 +111,6 @@ void json_add_sheet(Page *page, const Sheet *sheet) {
     }
     text_add_char(text, ']');
     add_list(text, "remarks", &sheet->remarks);
-    add_words(text, "next", sheet->next);
+    json_add_words(text, "next", sheet->next);
     text_add(text, "}\n");
 }

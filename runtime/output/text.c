@@ -86,6 +86,7 @@ const OutputFormat text_format = {
     .map = add_map,
     .value = add_value,
     .message = add_message,
+    .use = text_add_use,
     .sheet = text_add_sheet,
     .finding = text_add_finding,
     .before_last_maps = "\n\n",

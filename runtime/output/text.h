@@ -5,10 +5,11 @@
 
 void text_add_result(Page *page, const Result *result);
 void text_add_event(Page *page, const Event *event);
+void text_add_use(Page *page, const UseReport *report);
 void text_add_sheet(Page *page, const Sheet *sheet);
 void text_add_finding(Page *page, const Finding *finding);
 
-typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR } Ink;
+typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR, INK_CAUTION, INK_ALARM } Ink;
 
 // What follows is in this ink, where the terminal has colour.
 void page_use_ink(Page *page, Ink ink);
@@ -22,6 +23,9 @@ size_t page_align(Page *page, size_t start, size_t width, bool to_right);
 void page_end_line(Page *page);
 // Sets a result apart from what is above it, and leaves the line open.
 void page_add_heading(Page *page, const char *query);
+// A whole line, with when the window began and how long it was.
+void page_add_window_heading(Page *page, const char *query, uint64_t start, uint64_t duration,
+                             bool shows_milliseconds);
 // Breaks at spaces to fit the terminal. `lead` opens the first line, and as many spaces the others.
 void page_add_paragraph(Page *page, Ink ink, const char *lead, const char *words);
 

@@ -5,11 +5,10 @@
 #include "runtime/output/text.h"
 
 void page_use_ink(Page *page, Ink ink) {
-    static const char *const codes[] = {[INK_PLAIN] = "\033[0m",
-                                        [INK_HEADING] = "\033[1m",
-                                        [INK_FAINT] = "\033[2m",
-                                        [INK_KEY] = "\033[1;36m",
-                                        [INK_BAR] = "\033[36m"};
+    static const char *const codes[] = {
+        [INK_PLAIN] = "\033[0m",   [INK_HEADING] = "\033[1m", [INK_FAINT] = "\033[2m",
+        [INK_KEY] = "\033[1;36m",  [INK_BAR] = "\033[36m",    [INK_CAUTION] = "\033[1;33m",
+        [INK_ALARM] = "\033[1;31m"};
     if (page->terminal.color)
         text_add(page->text, codes[ink]);
 }

@@ -128,14 +128,14 @@ static void add_section(Page *page, const Result *result, const Fields *fields, 
     }
 }
 
-static void add_heading(Page *page, const Result *result) {
-    page_add_heading(page, result->query);
+void page_add_window_heading(Page *page, const char *query, uint64_t start, uint64_t duration,
+                             bool shows_milliseconds) {
+    page_add_heading(page, query);
     page_use_ink(page, INK_FAINT);
     text_add(page->text, "   [");
-    page_add_time(page, result->start, CLOCK_FORMAT, true,
-                  result->period % NANOSECONDS_PER_SECOND ? 3 : 0);
+    page_add_time(page, start, CLOCK_FORMAT, true, shows_milliseconds ? 3 : 0);
     text_add(page->text, ", ");
-    text_add_rounded(page->text, result->duration, UNIT_DURATION);
+    text_add_rounded(page->text, duration, UNIT_DURATION);
     text_add_char(page->text, ']');
     page_use_ink(page, INK_PLAIN);
     text_add_char(page->text, '\n');
@@ -148,7 +148,8 @@ static void add_remark(Page *page, const char *remark) {
 }
 
 void text_add_result(Page *page, const Result *result) {
-    add_heading(page, result);
+    page_add_window_heading(page, result->query, result->start, result->duration,
+                            result->period % NANOSECONDS_PER_SECOND != 0);
     if (result->rows.count) {
         bool needs_sections = false;
         Fields fields = fields_of(page->scratch, result, &needs_sections);

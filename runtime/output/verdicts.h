@@ -41,8 +41,13 @@ typedef struct {
     uint64_t start, duration;
     VEC(UseRow) rows;
     const UseRow *lead; // null when nothing stands out
+    const char *reason; // what is wrong with it: "is saturated"
     const char *next;   // the command to run about the lead
 } UseReport;
+
+const char *verdict_name(Verdict verdict);
+// NAN when there is none of that name.
+double reading_value(const Readings *readings, const char *name);
 
 typedef enum { CHECK_PASS, CHECK_FAIL, CHECK_UNKNOWN } CheckStatus;
 

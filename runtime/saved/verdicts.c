@@ -18,9 +18,38 @@ static Readings read_readings(Line *line, const Json *object) {
     return readings;
 }
 
+static UseRow read_use_row(Line *line, const Json *object) {
+    UseRow row = {resource_find(get_string(line, object, "resource")),
+                  get_string(line, object, "instance"),
+                  {get_real(line, object, "utilization"), get_real(line, object, "utilization_peak")},
+                  {get_real(line, object, "saturation"), get_real(line, object, "saturation_peak")},
+                  get_real(line, object, "errors"),
+                  VERDICT_ERRORS,
+                  get_string(line, object, "evidence"),
+                  read_readings(line, object)};
+    const char *verdict = get_string(line, object, "verdict");
+    while (row.verdict > VERDICT_UNKNOWN && !equal(verdict_name(row.verdict), verdict))
+        row.verdict--;
+    return row;
+}
+
 bool read_use(Line *line, const Json *object, Entry *entry) {
-    (void)line, (void)object, (void)entry;
-    return false;
+    const Json *lead = get_object(line, object, "lead");
+    UseReport *report = arena_new(line->arena, UseReport);
+    *report = (UseReport){get_time(line, object, "start"), get_duration(line, object),
+                          .reason = find_string(line, lead, "reason"),
+                          .next = find_string(line, lead, "next")};
+    json_each(item, need(line, object, "rows", JSON_ARRAY)) {
+        UseRow row = read_use_row(line, item);
+        if (row.resource < RESOURCE_COUNT)
+            vec_push(line->arena, &report->rows, row);
+    }
+    vec_each (row, &report->rows)
+        if (equal(resource_name(row->resource), get_string(line, lead, "resource")) &&
+            equal(row->instance, get_string(line, lead, "instance")))
+            report->lead = row;
+    *entry = (Entry){ENTRY_USE, .use = report};
+    return true;
 }
 
 bool read_check(Line *line, const Json *object, Entry *entry) {

@@ -1,0 +1,140 @@
+#include <string.h>
+
+#include "runtime/counters/disks.h"
+#include "runtime/output/sheet.h"
+#include "runtime/use/resource.h"
+
+enum { FAILURES = DISK_FIELD_COUNT, OCCUPIED, FIGURE_COUNT };
+
+static const FigureKind kinds[FIGURE_COUNT] = {
+    [DISK_IN_FLIGHT] = FIGURE_GAUGE, [FAILURES] = FIGURE_COUNTER_32, [OCCUPIED] = FIGURE_GAUGE};
+
+// The kernel makes these by the dozen, ready for use.
+static bool is_spare(const DiskCounters *disk) {
+    const double *fields = disk->fields;
+    return fields[DISK_READS] + fields[DISK_WRITES] + fields[DISK_IN_FLIGHT] == 0 &&
+           (starts_with(disk->name, "loop") || starts_with(disk->name, "ram") ||
+            starts_with(disk->name, "nbd"));
+}
+
+static double read_failures(CounterFiles *files, const char *name) {
+    const char *text = starts_with(name, "sd")
+                           ? counter_file(files, "/sys/block/%s/device/ioerr_cnt", name)
+                           : NULL;
+    return scan_hex(&text);
+}
+
+static void read_disks(Watch *watch) {
+    Sampler *sampler = watch->sampler;
+    DiskStats stats =
+        parse_diskstats(&sampler->scratch, counter_file(&sampler->files, "/proc/diskstats"));
+    vec_each (disk, &stats) {
+        if (disk->is_partition)
+            continue;
+        double figures[FIGURE_COUNT] = {[FAILURES] = read_failures(&sampler->files, disk->name),
+                                        [OCCUPIED] = disk->fields[DISK_IN_FLIGHT] > 0};
+        memcpy(figures, disk->fields, sizeof disk->fields);
+        watch_observe(watch, disk->name, figures)->is_part = is_spare(disk);
+    }
+}
+
+static void increase(const double *before, const double *after, double *increases) {
+    DiskCounters first = {0}, second = {0};
+    memcpy(first.fields, before, sizeof first.fields);
+    memcpy(second.fields, after, sizeof second.fields);
+    DiskCounters difference = disk_increase(&first, &second);
+    for (size_t i = 0; i < DISK_FIELD_COUNT; i++)
+        if (i != DISK_IN_FLIGHT)
+            increases[i] = difference.fields[i];
+}
+
+static double completions(const Stretch *stretch) {
+    return count_of(stretch, DISK_READS) + count_of(stretch, DISK_WRITES) +
+           count_of(stretch, DISK_DISCARDS);
+}
+
+static double mean_latency(const Stretch *stretch) {
+    return (count_of(stretch, DISK_READ_MS) + count_of(stretch, DISK_WRITE_MS) +
+            count_of(stretch, DISK_DISCARD_MS)) *
+           MILLISECOND / completions(stretch);
+}
+
+// A request's time is counted all at once when it completes. That says little about a stretch
+// which is shorter than the requests, so there the requests seen in flight stand in.
+static Measures measure(const Instance *instance, const Stretch *stretch) {
+    (void)instance;
+    bool is_long_enough = mean_latency(stretch) < stretch->length * NANOSECONDS_PER_SECOND;
+    double busy = at_most_all(mean_of(stretch, DISK_BUSY_MS) / 1000);
+    if (completions(stretch) == 0 && mean_of(stretch, OCCUPIED) > 0.999)
+        busy = 1;
+    return (Measures){busy,
+                      is_long_enough ? mean_of(stretch, DISK_WEIGHTED_MS) / 1000
+                                     : mean_of(stretch, DISK_IN_FLIGHT),
+                      count_of(stretch, FAILURES)};
+}
+
+// How many requests the device takes at once from one CPU. NAN for one that is stacked on others.
+static double count_slots(CounterFiles *files, const char *name) {
+    double tags = nth_number(counter_file(files, "/sys/block/%s/mq/0/nr_tags", name), 0);
+    return fmin(tags, nth_number(counter_file(files, "/sys/block/%s/device/queue_depth", name), 0));
+}
+
+static void judge_queue(Judgement *judgement) {
+    double queue = judgement->row.saturation.mean, latency = mean_latency(judgement->window);
+    double slots = count_slots(&judgement->watch->sampler->files, judgement->instance->name);
+    const char *shown = figure_text(judgement->arena, queue, UNIT_NONE);
+    judgement_note(judgement, "slots", UNIT_NONE, slots);
+    Lead lead = isnan(slots) ? LEAD_STACKED_DISK : LEAD_DISK;
+    if (reaches(queue / slots, THRESHOLD_DISK_SLOTS)) {
+        judgement_find(judgement, VERDICT_SATURATED, lead);
+        judgement_say(judgement, "%s outstanding, and it takes only %.0f at once", shown, slots);
+    } else if ((reaches(queue, THRESHOLD_DISK_QUEUE) && reaches(latency, THRESHOLD_DISK_SLOW)) ||
+               (reaches(queue, THRESHOLD_DISK_DEEP_QUEUE) &&
+                reaches(latency, THRESHOLD_DISK_DEEP_SLOW))) {
+        judgement_find(judgement, VERDICT_SATURATED, lead);
+        judgement_say(judgement, "%s outstanding, and slow enough to be queueing", shown);
+    } else if (!reaches(queue, THRESHOLD_DISK_QUEUE)) {
+        judgement_say(judgement, "busy is not full: requests come one at a time, and none waits");
+    } else if (slots > 0) {
+        judgement_say(judgement,
+                      "busy is not full: it works in parallel, with %s of %.0f slots used", shown,
+                      slots);
+    } else {
+        judgement_say(judgement, "busy is not full: it serves %s in parallel, and quickly", shown);
+    }
+}
+
+static void judge(Judgement *judgement) {
+    const Stretch *window = judgement->window;
+    double read = mean_of(window, DISK_SECTORS_READ) * SECTOR_BYTES;
+    double written = mean_of(window, DISK_SECTORS_WRITTEN) * SECTOR_BYTES;
+    double in_flight = judgement->instance->latest[DISK_IN_FLIGHT];
+    const char *reads = judgement_note(judgement, "reads", UNIT_RATE, mean_of(window, DISK_READS));
+    const char *writes =
+        judgement_note(judgement, "writes", UNIT_RATE, mean_of(window, DISK_WRITES));
+    const char *latency = judgement_note(judgement, "latency", UNIT_DURATION, mean_latency(window));
+    judgement_note(judgement, "read_bytes", UNIT_THROUGHPUT, read);
+    judgement_note(judgement, "write_bytes", UNIT_THROUGHPUT, written);
+    judgement_note(judgement, "in_flight", UNIT_NONE, in_flight);
+    if (completions(window) > 0) {
+        judgement_say(judgement, "reads %s, writes %s, %s, %s each", reads, writes,
+                      figure_text(judgement->arena, read + written, UNIT_THROUGHPUT), latency);
+        if (judgement->row.verdict == VERDICT_BUSY)
+            judge_queue(judgement);
+    } else if (in_flight > 0) {
+        judgement_say(judgement, "%.0f in flight, and none completed", in_flight);
+        if (reaches(count_of(window, OCCUPIED) * NANOSECONDS_PER_SECOND, THRESHOLD_SILENCE) &&
+            judgement->row.verdict == VERDICT_BUSY)
+            judgement_find(judgement, VERDICT_SATURATED, LEAD_DISK_STUCK);
+    } else if (window->length > 0) {
+        judgement_say(judgement, "no requests");
+    }
+    if (judgement->row.errors > 0) {
+        judgement_find(judgement, VERDICT_ERRORS, LEAD_DISK_ERRORS);
+        judgement_say(judgement, "failed requests: %.0f", judgement->row.errors);
+    }
+}
+
+const ResourceRecord disk_record = {
+    kinds,      FIGURE_COUNT, QUARTER_SECOND, THRESHOLD_BUSY, THRESHOLD_DISK_QUEUE,
+    read_disks, increase,     measure,        judge};

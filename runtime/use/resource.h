@@ -1,0 +1,133 @@
+// What a resource is made of. It reads raw figures for each of its instances; the monitor turns
+// those into rates and means over a stretch of time; and the resource judges the result.
+#pragma once
+
+#include "base/table.h"
+#include "runtime/clock.h"
+#include "runtime/counters/files.h"
+#include "runtime/counters/scan.h"
+#include "runtime/output/verdicts.h"
+#include "runtime/use/cgroup_tree.h"
+#include "runtime/use/leads.h"
+#include "runtime/use/thresholds.h"
+
+enum { MOST_FIGURES = 20 };
+
+#define QUARTER_SECOND (250 * MILLISECOND)
+#define UNIT_RATE ((Unit){.seconds = -1})
+#define UNIT_THROUGHPUT ((Unit){.bytes = 1, .seconds = -1})
+
+typedef enum {
+    FIGURE_COUNTER,
+    FIGURE_COUNTER_32,
+    FIGURE_ESTIMATE, // a counter that can step back
+    FIGURE_INCREASE, // since the last sample
+    FIGURE_GAUGE,
+} FigureKind;
+
+// Each figure is added up over the seconds for which it was known.
+typedef struct {
+    double totals[MOST_FIGURES], seconds[MOST_FIGURES];
+    double length;
+} Stretch;
+
+// A gauge's mean, or a counter's increase a second.
+static inline double mean_of(const Stretch *stretch, size_t figure) {
+    return stretch->seconds[figure] > 0 ? stretch->totals[figure] / stretch->seconds[figure] : NAN;
+}
+
+static inline double count_of(const Stretch *stretch, size_t figure) {
+    return stretch->seconds[figure] > 0 ? stretch->totals[figure] : NAN;
+}
+
+// Counters that are read a moment apart can make a share of more than all. NAN stays NAN.
+static inline double at_most_all(double share) {
+    return share > 1 ? 1 : share;
+}
+
+typedef struct {
+    const char *name;
+    bool is_part; // of another, with no row of its own
+    bool is_new;  // since the window began
+    uint64_t seen_at;
+    double latest[MOST_FIGURES];
+    double step[MOST_FIGURES]; // a counter's increase in the last sample
+    Stretch window, recent;    // `recent` is the next candidate for the peaks
+    double peak_utilization, peak_saturation;
+} Instance;
+
+typedef struct ResourceRecord ResourceRecord;
+typedef struct MountSurvey MountSurvey;
+
+// What the resources of one monitor share.
+typedef struct {
+    CounterFiles files;
+    Arena scratch; // emptied before each sample
+    uint64_t now;
+    bool is_at_edge; // the sample starts or ends a window
+    Target target;
+    CgroupTree *cgroups; // null until this sample needs it
+    MountSurvey *mounts;
+} Sampler;
+
+typedef struct {
+    const ResourceRecord *record;
+    Sampler *sampler;
+    Arena arena; // of this window's instances
+    VEC(Instance *) instances;
+    Table by_name;
+    uint64_t period, sampled_at, due;
+} Watch;
+
+// Null for one that has not been observed.
+const Instance *watch_find(const Watch *watch, const char *name);
+// Takes one sample of an instance: a figure for each of the resource's kinds.
+Instance *watch_observe(Watch *watch, const char *name, const double *figures);
+// Ends a window, forgetting the instances that have gone.
+void watch_restart(Watch *watch);
+const CgroupTree *sampler_cgroups(Sampler *sampler);
+
+typedef struct {
+    double utilization, saturation, errors;
+} Measures;
+
+// One row in the making. Its three measures are already filled in.
+typedef struct {
+    Arena *arena;
+    const Watch *watch;
+    const Instance *instance;
+    const Stretch *window;
+    UseRow row;
+    Text evidence;
+    Lead lead;
+    const char *target_flags; // that confine the lead's command; may be null
+} Judgement;
+
+// Adds a clause to the evidence.
+void judgement_say(Judgement *judgement, const char *format, ...) PRINTF_LIKE(2);
+// Keeps a reading if it is known, and returns it as the evidence would show it.
+const char *judgement_note(Judgement *judgement, const char *name, Unit unit, double value);
+// The gravest verdict stands, and the lead that ranks first.
+void judgement_find(Judgement *judgement, Verdict verdict, Lead lead);
+
+struct ResourceRecord {
+    const FigureKind *kinds;
+    size_t figure_count;
+    uint64_t period;
+    Threshold busy, saturated; // of the two measures
+    void (*read)(Watch *watch);
+    // May be null. Corrects the increases where one counter says that another was reset.
+    void (*increase)(const double *before, const double *after, double *increases);
+    Measures (*measure)(const Instance *instance, const Stretch *stretch);
+    void (*judge)(Judgement *judgement);
+};
+
+extern const ResourceRecord cpu_record, memory_record, disk_record, net_record, tcp_record,
+    fs_record, limits_record, cgroups_record;
+
+// The tightest limits on useq's own cgroup and those above it, or NAN.
+typedef struct {
+    double cpus, bytes;
+} OwnLimits;
+
+OwnLimits cgroups_own_limits(Sampler *sampler);

@@ -1,0 +1,75 @@
+#include "runtime/use/thresholds.h"
+
+#include "runtime/output/sheet.h"
+
+#define PLAIN(number) (number), {0}
+#define PERCENT(number)                                                                            \
+    (number) / 100.0, {                                                                            \
+        .is_share = true                                                                           \
+    }
+#define A_SECOND(number) (number), {.seconds = -1}
+#define MILLISECONDS(number) (number) * 1e6, {.nanoseconds = 1}
+#define MEBIBYTES(number) (number) * 0x1p20, {.bytes = 1}
+#define MEBIBYTES_A_SECOND(number) (number) * 0x1p20, {.bytes = 1, .seconds = -1}
+
+static const struct {
+    const char *name;
+    double value;
+    Unit unit;
+    const char *reason;
+} thresholds[THRESHOLD_COUNT] = {
+    [THRESHOLD_BUSY] = {"busy", PERCENT(90), "a little more demand starts a queue"},
+    [THRESHOLD_STALLED] = {"time stalled", PERCENT(5), "healthy reclaim stays well below it"},
+    [THRESHOLD_CPU_WAITING] = {"cpu: waiting, per CPU", PLAIN(0.4),
+                               "three threads on two CPUs pass it"},
+    [THRESHOLD_CPU_STEAL] = {"cpu: steal", PERCENT(10), "a few points are usual on shared hosts"},
+    [THRESHOLD_CPU_SOFTIRQ] = {"cpu: softirq on one", PERCENT(50),
+                               "that CPU's threads are crowded out"},
+    [THRESHOLD_CPU_LOAD] = {"cpu: load, per CPU", PLAIN(1), "where people blame the CPUs"},
+    [THRESHOLD_SWAPPING] = {"memory: swap, reclaim", MEBIBYTES_A_SECOND(4),
+                            "without PSI; idle pages leave slower"},
+    [THRESHOLD_DISK_SLOTS] = {"disk: slots in use", PERCENT(80),
+                              "further requests wait for a slot"},
+    [THRESHOLD_DISK_QUEUE] = {"disk: queue", PLAIN(2), "a lone request waits for no other"},
+    [THRESHOLD_DISK_SLOW] = {"  and latency", MILLISECONDS(20), "twice a spinning disk's seek"},
+    [THRESHOLD_DISK_DEEP_QUEUE] = {"disk: deep queue", PLAIN(24),
+                                   "cloud volumes hide their limit in it"},
+    [THRESHOLD_DISK_DEEP_SLOW] = {"  and latency", MILLISECONDS(2),
+                                  "flash with room to spare is faster"},
+    [THRESHOLD_SILENCE] = {"disk, fs: no answer", MILLISECONDS(900),
+                           "nearly all of the default window"},
+    [THRESHOLD_LINK_BUSY] = {"net: link busy", PERCENT(70), "bursts already fill the link"},
+    [THRESHOLD_LINK_FULL] = {"net: link full", PERCENT(90), "framing takes most of the rest"},
+    [THRESHOLD_NET_DROPS] = {"net: drops", A_SECOND(10), "stray protocols count as a few drops"},
+    [THRESHOLD_NET_DROP_SHARE] = {"  and of packets", PERCENT(0.1), "enough to slow TCP down"},
+    [THRESHOLD_NET_SHAPED] = {"net: held by a shaper", PLAIN(2), "a standing queue of packets"},
+    [THRESHOLD_TCP_MEMORY] = {"tcp: memory", PERCENT(66), "by default, buffers then shrink"},
+    [THRESHOLD_TCP_DROPS] = {"tcp: drops", A_SECOND(0.5), "each costs a client a second"},
+    [THRESHOLD_RETRANSMITS] = {"tcp: retransmits", A_SECOND(3), "one dead peer makes fewer"},
+    [THRESHOLD_RETRANSMIT_SHARE] = {"  and of segments", PERCENT(2), "distant peers lose about 1%"},
+    [THRESHOLD_FS_CRUMBS] = {"fs: space left", MEBIBYTES(1), "writes fail before the last block"},
+    [THRESHOLD_FULL] = {"fs, limits: full", PERCENT(99), "what is full hovers just below 100%"},
+    [THRESHOLD_THROTTLED] = {"cgroups: throttled", PERCENT(5), "the pauses then set the p99"},
+};
+
+double threshold_value(Threshold threshold) {
+    return thresholds[threshold].value;
+}
+
+bool reaches(double figure, Threshold threshold) {
+    return figure >= thresholds[threshold].value;
+}
+
+Sheet thresholds_sheet(Arena *arena) {
+    static const SheetColumn columns[] = {
+        {.name = "threshold"}, {"value", .takes_row_unit = true}, {.name = "reason"}};
+    Sheet sheet = {.name = "thresholds", .title = "Thresholds"};
+    sheet_add_columns(arena, &sheet, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < THRESHOLD_COUNT; i++) {
+        Value cells[] = {string_value(thresholds[i].name), figure_value(thresholds[i].value),
+                         string_value(thresholds[i].reason)};
+        sheet_add_row(arena, &sheet, cells);
+        vec_push(arena, &sheet.row_units, thresholds[i].unit);
+    }
+    return sheet;
+}

@@ -1,0 +1,39 @@
+// Where one verdict gives way to the next.
+#pragma once
+
+#include "runtime/output/verdicts.h"
+
+typedef enum {
+    THRESHOLD_BUSY,
+    THRESHOLD_STALLED,
+    THRESHOLD_CPU_WAITING,
+    THRESHOLD_CPU_STEAL,
+    THRESHOLD_CPU_SOFTIRQ,
+    THRESHOLD_CPU_LOAD,
+    THRESHOLD_SWAPPING,
+    THRESHOLD_DISK_SLOTS,
+    THRESHOLD_DISK_QUEUE,
+    THRESHOLD_DISK_SLOW,
+    THRESHOLD_DISK_DEEP_QUEUE,
+    THRESHOLD_DISK_DEEP_SLOW,
+    THRESHOLD_SILENCE,
+    THRESHOLD_LINK_BUSY,
+    THRESHOLD_LINK_FULL,
+    THRESHOLD_NET_DROPS,
+    THRESHOLD_NET_DROP_SHARE,
+    THRESHOLD_NET_SHAPED,
+    THRESHOLD_TCP_MEMORY,
+    THRESHOLD_TCP_DROPS,
+    THRESHOLD_RETRANSMITS,
+    THRESHOLD_RETRANSMIT_SHARE,
+    THRESHOLD_FS_CRUMBS,
+    THRESHOLD_FULL,
+    THRESHOLD_THROTTLED,
+    THRESHOLD_COUNT,
+} Threshold;
+
+double threshold_value(Threshold threshold);
+// A figure that is not known reaches nothing.
+bool reaches(double figure, Threshold threshold);
+// All of them, each with its reason.
+Sheet thresholds_sheet(Arena *arena);

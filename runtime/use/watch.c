@@ -1,0 +1,100 @@
+// From samples of raw figures to totals over a window, and peaks within it.
+#include <string.h>
+
+#include "runtime/use/resource.h"
+
+// A peak is the worst stretch of about a quarter of a second. Over less, the kernel's ticks show.
+#define SHORTEST_PEAK_SECONDS 0.2
+
+const Instance *watch_find(const Watch *watch, const char *name) {
+    return table_get(&watch->by_name, name);
+}
+
+static Instance *add_instance(Watch *watch, const char *name) {
+    Instance *instance = arena_new(&watch->arena, Instance);
+    instance->name = arena_strdup(&watch->arena, name);
+    instance->peak_utilization = instance->peak_saturation = NAN;
+    for (size_t i = 0; i < MOST_FIGURES; i++)
+        instance->latest[i] = instance->step[i] = NAN;
+    vec_push(&watch->arena, &watch->instances, instance);
+    table_set(&watch->arena, &watch->by_name, instance->name, instance);
+    return instance;
+}
+
+static double amount_of(FigureKind kind, double before, double after, double seconds) {
+    switch (kind) {
+    case FIGURE_COUNTER:
+        return counter_increase(before, after);
+    case FIGURE_COUNTER_32:
+        return counter_increase_32(before, after);
+    case FIGURE_ESTIMATE:
+        return estimate_increase(before, after);
+    case FIGURE_INCREASE:
+        return after;
+    case FIGURE_GAUGE:
+        return after * seconds;
+    }
+    return NAN;
+}
+
+static void extend(Stretch *stretch, const double *amounts, size_t count, double seconds) {
+    stretch->length += seconds;
+    for (size_t i = 0; i < count; i++) {
+        if (!isnan(amounts[i])) {
+            stretch->totals[i] += amounts[i];
+            stretch->seconds[i] += seconds;
+        }
+    }
+}
+
+static void take_step(const ResourceRecord *record, Instance *instance, const double *figures,
+                      double seconds) {
+    for (size_t i = 0; i < record->figure_count; i++)
+        instance->step[i] = amount_of(record->kinds[i], instance->latest[i], figures[i], seconds);
+    if (record->increase)
+        record->increase(instance->latest, figures, instance->step);
+    extend(&instance->window, instance->step, record->figure_count, seconds);
+    extend(&instance->recent, instance->step, record->figure_count, seconds);
+}
+
+Instance *watch_observe(Watch *watch, const char *name, const double *figures) {
+    const ResourceRecord *record = watch->record;
+    uint64_t now = watch->sampler->now;
+    Instance *instance = table_get(&watch->by_name, name);
+    if (!instance) {
+        instance = add_instance(watch, name);
+        instance->is_new = true;
+    } else if (now > instance->seen_at) {
+        take_step(record, instance, figures,
+                  (double)(now - instance->seen_at) / NANOSECONDS_PER_SECOND);
+    }
+    instance->seen_at = now;
+    memcpy(instance->latest, figures, record->figure_count * sizeof *figures);
+    if (!instance->is_part && instance->recent.length >= SHORTEST_PEAK_SECONDS) {
+        Measures measures = record->measure(instance, &instance->recent);
+        instance->peak_utilization = fmax(instance->peak_utilization, measures.utilization);
+        instance->peak_saturation = fmax(instance->peak_saturation, measures.saturation);
+        instance->recent = (Stretch){0};
+    }
+    return instance;
+}
+
+void watch_restart(Watch *watch) {
+    Watch old = *watch;
+    *watch = (Watch){old.record, old.sampler, .period = old.period, old.sampled_at, old.due};
+    vec_each (each, &old.instances) {
+        if ((*each)->seen_at < old.sampled_at)
+            continue;
+        Instance *instance = add_instance(watch, (*each)->name);
+        instance->is_part = (*each)->is_part;
+        instance->seen_at = (*each)->seen_at;
+        memcpy(instance->latest, (*each)->latest, sizeof instance->latest);
+    }
+    arena_free(&old.arena);
+}
+
+const CgroupTree *sampler_cgroups(Sampler *sampler) {
+    if (!sampler->cgroups)
+        sampler->cgroups = cgroup_tree_read(&sampler->scratch, &sampler->files, &sampler->target);
+    return sampler->cgroups;
+}
