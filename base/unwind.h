@@ -4,12 +4,15 @@
 
 #include "base/stack.h"
 
-// Both functions take the address of a StackRecord that holds any kernel frames. The second also
+// These functions take the address of a StackRecord that holds any kernel frames. The second also
 // takes the address of a KernelLayout, and whether the probe is at a user function's first
 // instruction. They return the stack's id, or 0 for an empty stack. An id is odd, and comes with
 // that bit cleared if some or all of the stack was lost for want of room.
 #define KERNEL_STACK_FUNCTION "take_kernel_stack"
 #define WHOLE_STACK_FUNCTION "take_whole_stack"
+// For a thread that is not running. After the record and the layout come the addresses of its task
+// and of its saved registers, and its number in useq's PID namespace.
+#define SLEEPING_STACK_FUNCTION "take_sleeping_stack"
 
 // For a stack of which nothing could be kept. No record has its id.
 enum { LOST_STACK = 2 };
@@ -18,6 +21,8 @@ enum { LOST_STACK = 2 };
 typedef enum {
     TASK_MM,
     TASK_UPROBES,
+    TASK_SLEEPS,
+    TASK_PREEMPTIONS,
     UPROBES_RETURNS,
     RETURN_SLOT,
     RETURN_ADDRESS,

@@ -109,7 +109,18 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
         break;
     case NODE_MEMBER:
         raise_use(p, member_use(p, node->text), use);
-        demand(p, node->left, USE_MEMBERS, is_kept);
+        // In a loop over a map, `$entry.1` is the value, and stands for all of the map's.
+        demand(p, node->left, equal(node->text, "1") ? use : USE_MEMBERS, is_kept);
+        break;
+    case NODE_FOR:
+        raise_use(p, use_of(node->left), is_kept || !node->right ? USE_WHOLE : USE_MEMBERS);
+        node_each_child (child, node)
+            if (*child != node->left)
+                demand(p, *child,
+                       *child == node->third   ? USE_NONE
+                       : *child == node->right ? *use_of(node->left)
+                                               : USE_WHOLE,
+                       is_kept);
         break;
     case NODE_LABELLED:
         if (use == USE_WHOLE || is_kept)
@@ -133,6 +144,10 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
             demand(p, *child, child == &node->left ? USE_WHOLE : use, is_kept);
         break;
     default:
+        if (is_call_to(node, "has_key")) {
+            demand(p, node->list.items[0], USE_MEMBERS, is_kept);
+            break;
+        }
         demand_children(p, node, node->third, is_kept);
         if (node->third)
             demand(p, node->third, USE_NONE, is_kept);

@@ -150,3 +150,24 @@ void open_source(Parser *parser, Word name, Nodes parameters, const char *doc) {
     vec_push(parser->arena, &parser->top->sources, source);
     parser->items = &source->body;
 }
+
+void open_field_group(Parser *parser, Word name) {
+    if (table_get(&parser->field_groups, name.text))
+        report_error(parser->diagnostics, name.span, "there are two groups of fields named `%s`",
+                     name.text);
+    parser->items = arena_new(parser->arena, Syntax);
+    table_set(parser->arena, &parser->field_groups, name.text, parser->items);
+}
+
+void add_field_group(Parser *parser, Word name) {
+    const Syntax *group = table_get(&parser->field_groups, name.text);
+    if (!group) {
+        diagnostic_help(report_error(parser->diagnostics, name.span,
+                                     "there is no group of fields named `%s`", name.text),
+                        "write `fields %s { field ...; }` above this source, in the same file",
+                        name.text);
+        return;
+    }
+    vec_each (field, &group->fields)
+        vec_push(parser->arena, &parser->items->fields, *field);
+}

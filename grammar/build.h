@@ -32,3 +32,6 @@ void set_clause(Parser *parser, Node **clause, Node *value, const char *word);
 // The text of `///` lines, or null.
 const char *build_doc(Parser *parser, const char *lines);
 void open_source(Parser *parser, Word name, Nodes parameters, const char *doc);
+// `fields NAME { ... }`, and the `fields NAME;` that copies those into a source.
+void open_field_group(Parser *parser, Word name);
+void add_field_group(Parser *parser, Word name);

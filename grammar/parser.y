@@ -45,7 +45,7 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %token OR "`||`" AND "`&&`" EQUAL "`==`" NOT_EQUAL "`!=`" LESS_EQUAL "`<=`" GREATER_EQUAL "`>=`"
 %token SHIFT_LEFT "`<<`" SHIFT_RIGHT "`>>`" ARROW "`->`" RANGE "`..`"
 %token TYPE_OPEN "a type in brackets" PREDICATE_OPEN "a predicate" PREDICATE_CLOSE "`/`"
-%token SOURCE_CLOSE "the source's `}`" ITEM_END "the end of the line"
+%token FIELDS "`fields`" SOURCE_CLOSE "the source's `}`" ITEM_END "the end of the line"
 %token STRAY OPEN_STRING OPEN_COMMENT
 
 %type <Node *> block statement compound branch loop_head value argument expression unary postfix
@@ -86,6 +86,7 @@ program:
 | program item ITEM_END
 | program query ITEM_END { $2->span = span_of_extent(parser, @2); ADD(parser->top->queries, $2); }
 | program source ITEM_END
+| program field_group ITEM_END
 | program IMPORT STRING ITEM_END {
     Word path = build_word(parser, $3, @3);
     path.text = unquote(parser, $3, path.span);
@@ -101,14 +102,30 @@ source:
 
 source_parameters: %empty { $$ = NO_NODES; } | '(' parameter_list ')' { $$ = $2; } ;
 
-source_items: %empty | source_items item ITEM_END | source_items error ITEM_END { yyerrok; } ;
+source_items:
+  %empty
+| source_items item ITEM_END
+| source_items FIELDS NAME ITEM_END { add_field_group(parser, build_word(parser, $3, @3)); }
+| source_items error ITEM_END { yyerrok; }
+;
 
-item:
-  probes predicate block { ADD(parser->items->blocks, (BlockSyntax){$1, $2, $3}); }
-| FIELD NAME ':' type initial {
+field_group:
+  FIELDS NAME '{' { open_field_group(parser, build_word(parser, $2, @2)); }
+  fields SOURCE_CLOSE { parser->items = parser->top; }
+;
+
+fields: %empty | fields field ITEM_END | fields error ITEM_END { yyerrok; } ;
+
+field:
+  FIELD NAME ':' type initial {
     ADD(parser->items->fields,
         (FieldSyntax){build_word(parser, $2, @2), build_doc(parser, $1), $4, $5});
   }
+;
+
+item:
+  probes predicate block { ADD(parser->items->blocks, (BlockSyntax){$1, $2, $3}); }
+| field
 | MACRO NAME '(' parameters ')' block {
     ADD(parser->items->macros, (MacroSyntax){build_word(parser, $2, @2), $4, $6});
   }

@@ -193,23 +193,20 @@ static bool start_declaration(Parser *parser, Lexeme first) {
         int next, kind;
         ItemState state;
     } starts[] = {
-        {"source", NAME, SOURCE, ITEM_SOURCE},
-        {"field", NAME, FIELD, ITEM_STATEMENT},
-        {"macro", NAME, MACRO, ITEM_BRACED},
-        {"import", STRING, IMPORT, ITEM_IMPORT},
-        {"config", '=', CONFIG, ITEM_BRACED},
-        {"let", MAP, LET, ITEM_STATEMENT},
-        {"typedef", NAME, TYPEDEF, ITEM_STATEMENT},
-        {"struct", NAME, TAG, ITEM_TYPE},
-        {"union", NAME, TAG, ITEM_TYPE},
-        {"enum", NAME, ENUM, ITEM_TYPE},
-        {"enum", '{', ENUM, ITEM_TYPE},
+        {"source", NAME, SOURCE, ITEM_SOURCE},   {"field", NAME, FIELD, ITEM_STATEMENT},
+        {"fields", NAME, FIELDS, ITEM_SOURCE},   {"macro", NAME, MACRO, ITEM_BRACED},
+        {"import", STRING, IMPORT, ITEM_IMPORT}, {"config", '=', CONFIG, ITEM_BRACED},
+        {"let", MAP, LET, ITEM_STATEMENT},       {"typedef", NAME, TYPEDEF, ITEM_STATEMENT},
+        {"struct", NAME, TAG, ITEM_TYPE},        {"union", NAME, TAG, ITEM_TYPE},
+        {"enum", NAME, ENUM, ITEM_TYPE},         {"enum", '{', ENUM, ITEM_TYPE},
     };
     Lexeme next = after(parser, first);
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         if (next.kind != starts[i].next || !is_word(parser, first, starts[i].word))
             continue;
-        parser->item = starts[i].state;
+        // Inside a source, `fields NAME;` only names a group.
+        parser->item =
+            starts[i].kind == FIELDS && parser->is_in_source ? ITEM_STATEMENT : starts[i].state;
         push(parser, first, starts[i].kind);
         if (starts[i].kind == FIELD || starts[i].kind == MACRO)
             table_set(parser->arena, &parser->value_names, text_of_extent(parser, next.extent), "");

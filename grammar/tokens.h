@@ -47,7 +47,8 @@ typedef struct {
     ItemState item;
     int braces, brackets;
     bool is_in_predicate, is_in_source;
-    Table value_names; // declared in this file, so never the name of a type
+    Table value_names;  // declared in this file, so never the name of a type
+    Table field_groups; // a name to the Syntax that holds its fields
 
     Syntax *top, *items; // `items` is where the next item goes
 } Parser;

@@ -15,9 +15,9 @@ int own_btf_load(uint32_t value_size) {
     btf__add_func_proto(btf, OWN_TYPE_LONG);
     btf__add_func(btf, "useq", BTF_FUNC_STATIC, OWN_TYPE_PROTOTYPE);
     btf__add_func_proto(btf, OWN_TYPE_LONG);
-    btf__add_func_param(btf, "first", OWN_TYPE_LONG);
-    btf__add_func_param(btf, "second", OWN_TYPE_LONG);
-    btf__add_func_param(btf, "third", OWN_TYPE_LONG);
+    static const char *const parameters[] = {"first", "second", "third", "fourth", "fifth"};
+    for (size_t i = 0; i < sizeof parameters / sizeof *parameters; i++)
+        btf__add_func_param(btf, parameters[i], OWN_TYPE_LONG);
     int last = btf__add_func(btf, "useq_stack", BTF_FUNC_GLOBAL, OWN_TYPE_GLOBAL_PROTOTYPE);
     uint32_t size = 0;
     const void *bytes = last == OWN_TYPE_GLOBAL_FUNCTION ? btf__raw_data(btf, &size) : NULL;

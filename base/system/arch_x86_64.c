@@ -302,6 +302,7 @@ const Arch arch_x86_64 = {
     .frame_pointer = WHOLE(BP),
     .syscall_number = WHOLE(ORIG_AX),
     .syscall_arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(R10), WHOLE(R8), WHOLE(R9)},
+    .compat_syscall_arguments = {WHOLE(BX), WHOLE(CX), WHOLE(DX), WHOLE(SI), WHOLE(DI), WHOLE(BP)},
     .compat_member = "status",
     .unprobeable_prefixes = "\xf0\x26\x2e\x36\x3e", // lock, and segment overrides
     .compat_mask = 2,                               // TS_COMPAT

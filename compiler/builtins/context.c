@@ -279,8 +279,39 @@ static Value generate_note_own_pid(Generator *g, Node *call, Value into) {
 }
 
 static Value generate_in_compat_syscall(Generator *g, Node *call, Value into) {
-    (void)call, (void)into;
-    return in_compat_syscall(g);
+    (void)into;
+    Ir *ir = g->ir;
+    Value task = generate(g, call->list.items[0]), answer = ir_variable(ir, ir_int(ir, 0));
+    Spot done = ir_when(ir, task);
+    ir_store(ir, answer, in_compat_syscall(g, task), 8);
+    ir_enter(ir, done);
+    return ir_load(ir, answer, 8);
+}
+
+// Becomes the member of a `struct pt_regs` that holds a system call's number, or an argument.
+static Node *fold_syscall_register(Compiler *c, Node *call) {
+    const Arch *arch = c->arch;
+    Register wanted = arch->syscall_number;
+    if (call->list.count == 2) {
+        Wide position = 0;
+        if (!constant_value(NULL, call->list.items[1], &position) || position < 0 ||
+            position >= SYSCALL_ARGUMENTS) {
+            report_error(c->diagnostics, call->list.items[1]->span,
+                         "a system call's arguments are numbered from 0 to %d",
+                         SYSCALL_ARGUMENTS - 1);
+            position = 0;
+        }
+        wanted = is_call_to(call, "__compat_argument") ? arch->compat_syscall_arguments[position]
+                                                       : arch->syscall_arguments[position];
+    }
+    CMember member;
+    for (const NamedRegister *r = arch->registers; r < arch->registers + arch->register_count; r++)
+        if (r->place.offset == wanted.offset &&
+            find_kernel_member(c, "struct pt_regs", r->name, &member))
+            return make_named(c, NODE_MEMBER, call->span, r->name, call->list.items[0]);
+    if (require_btf(c, call->span))
+        report_error(c->diagnostics, call->span, "this kernel's struct pt_regs is not known");
+    return make_integer(c, call->span, 0);
 }
 
 static Value generate_is_clone(Generator *g, Node *call, Value into) {
@@ -317,8 +348,10 @@ const Builtin context_builtins[] = {
     {"emit", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, .check = check_emit},
     {"__helper", 1, 6, .check = check_helper, .generate = generate_helper},
     {"__registers_of", 1, 1, .check = check_helper, .generate = generate_registers_of},
-    {"__in_compat_syscall", 0, 0, BUILTIN_BARE | BUILTIN_OF_TASK, .check = check_word,
-     .generate = generate_in_compat_syscall},
+    {"__in_compat_syscall", 1, 1, .check = check_helper, .generate = generate_in_compat_syscall},
+    {"__syscall_number", 1, 1, .fold = fold_syscall_register},
+    {"__native_argument", 2, 2, .fold = fold_syscall_register},
+    {"__compat_argument", 2, 2, .fold = fold_syscall_register},
     {"__is_clone", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_word,
      .generate = generate_is_clone},
     {"__started", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},

@@ -100,7 +100,7 @@ static const Type *check_stack_of(Checker *k, Node *call) {
     return type_stack(k->arena, (StackStyle)k->c->settings.stack_mode);
 }
 
-// The kernel frames of a task that is not running. Its user frames cannot be read from here.
+// __stack_of(task, its process, its tid, its registers), for a task that is not running.
 static Value generate_stack_of(Generator *g, Node *call, Value into) {
     (void)into;
     Ir *ir = g->ir;
@@ -115,13 +115,12 @@ static Value generate_stack_of(Generator *g, Node *call, Value into) {
     ir_jump_unless(ir, ir_test_with(ir, IR_GREATER, bytes, 0), done);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)),
              ir_with(ir, IR_SHIFT_RIGHT, bytes, 3), 4);
-    Value has_user_frames = read_kernel_member(g, task, "struct task_struct", "mm");
-    ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, ending)),
-             ir_select(ir, ir_test_with(ir, IR_EQUAL, has_user_frames, 0), ir_int(ir, STACK_WHOLE),
-                       ir_int(ir, STACK_TRUNCATED)),
-             2);
     ir_enter(ir, done);
-    return call_unwinder(g, record, false);
+    Spot no_image = ir_spot(ir);
+    note_image(g, call->list.items[1], record, no_image);
+    ir_enter(ir, no_image);
+    Value tid = generate_number(g, call->list.items[2]);
+    return call_unwinder_on_sleeper(g, record, task, generate_number(g, call->list.items[3]), tid);
 }
 
 static const Type *check_frames(Checker *k, Node *call) {
@@ -172,7 +171,7 @@ const Builtin stack_builtins[] = {
     {"__no_stack", 0, 0, BUILTIN_BARE, .check = check_stack, .generate = generate_no_stack},
     {"usym", 1, 1, .implicit = "__process", .check = check_usym, .generate = generate_usym},
     {"__usym_in", 2, 2, .check = check_usym, .generate = generate_usym},
-    {"__stack_of", 1, 1, BUILTIN_UNWINDS, .check = check_stack_of, .generate = generate_stack_of},
+    {"__stack_of", 4, 4, BUILTIN_UNWINDS, .check = check_stack_of, .generate = generate_stack_of},
     {"kframes", 1, 1, BUILTIN_OF_TASK, .check = check_frames, .generate = generate_frames},
     {0},
 };

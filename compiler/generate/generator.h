@@ -201,12 +201,13 @@ void skip_own_calls(Generator *g, Spot skip);
 // Returns the id of the StackRecord, after adding the running task's user frames if they are
 // wanted.
 Value call_unwinder(Generator *g, Value record, bool wants_user_frames);
+Value call_unwinder_on_sleeper(Generator *g, Value record, Value task, Value registers, Value tid);
 
 // ---- programs.c
 Value current_task(Generator *g);
 Value current_cpu(Generator *g);
 // Not zero during a 32-bit program's system call.
-Value in_compat_syscall(Generator *g);
+Value in_compat_syscall(Generator *g, Value task);
 Value read_clock(Generator *g);
 // PlanProbe.index of the probe that fired.
 Value probe_index(Generator *g);

@@ -30,10 +30,10 @@ Value current_cpu(Generator *g) {
     return ir_steady_helper(g->ir, BPF_FUNC_get_smp_processor_id, false);
 }
 
-Value in_compat_syscall(Generator *g) {
+Value in_compat_syscall(Generator *g, Value task) {
     const Arch *arch = g->c->arch;
     const char *path = arena_printf(g->c->arena, "thread_info.%s", arch->compat_member);
-    Value flags = read_kernel_member(g, current_task(g), "struct task_struct", path);
+    Value flags = read_kernel_member(g, task, "struct task_struct", path);
     return ir_with(g->ir, IR_AND, flags, arch->compat_mask);
 }
 
@@ -77,7 +77,7 @@ static void skip_other_events(Generator *g, Spot done) {
     if (g->probe->syscall) {
         ir_jump_unless(ir, syscall_probe_index(g), done);
         // A 32-bit program's numbers mean other calls.
-        ir_jump_if(ir, in_compat_syscall(g), done);
+        ir_jump_if(ir, in_compat_syscall(g, current_task(g)), done);
     }
     if (attach == ATTACH_ITERATOR) {
         // An iterator ends with one more call, for no task.

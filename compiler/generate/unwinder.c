@@ -12,6 +12,8 @@ typedef struct {
 static const MemberName member_names[KERNEL_MEMBER_COUNT] = {
     [TASK_MM] = {"struct task_struct", {"mm"}},
     [TASK_UPROBES] = {"struct task_struct", {"utask"}},
+    [TASK_SLEEPS] = {"struct task_struct", {"nvcsw"}},
+    [TASK_PREEMPTIONS] = {"struct task_struct", {"nivcsw"}},
     [UPROBES_RETURNS] = {"struct uprobe_task", {"return_instances"}},
     [RETURN_SLOT] = {"struct return_instance", {"stack"}},
     [RETURN_ADDRESS] = {"struct return_instance", {"orig_ret_vaddr"}},
@@ -97,18 +99,16 @@ static bool is_at_entry(const Block *block) {
     return true;
 }
 
-Value call_unwinder(Generator *g, Value record, bool wants_user_frames) {
+static void plan_maps(Compiler *c, bool wants_user_frames) {
+    if (c->plan->stacks.map == NONE)
+        plan_stack_maps(c);
+    if (wants_user_frames && c->plan->unwinder.rule_map == NONE)
+        plan_rule_maps(c);
+}
+
+// The id in the unwinder's answer, which also says whether there is a loss to count.
+static Value id_of_answer(Generator *g, Value answer) {
     Ir *ir = g->ir;
-    if (g->c->plan->stacks.map == NONE)
-        plan_stack_maps(g->c);
-    if (wants_user_frames && g->c->plan->unwinder.rule_map == NONE)
-        plan_rule_maps(g->c);
-    Value arguments[] = {ir_as_number(ir, record),
-                         wants_user_frames ? ir_as_number(ir, kernel_layout(g)) : ir_int(ir, 0),
-                         ir_int(ir, is_at_entry(g->block))};
-    Value answer =
-        ir_call_external(ir, wants_user_frames ? WHOLE_STACK_FUNCTION : KERNEL_STACK_FUNCTION,
-                         arguments, COUNT_OF(arguments));
     Value id = ir_variable(ir, answer);
     Spot done = ir_when(ir, answer);
     ir_jump_if(ir, ir_with(ir, IR_AND, answer, 1), done);
@@ -124,4 +124,24 @@ Value call_unwinder(Generator *g, Value record, bool wants_user_frames) {
     ir_enter(ir, counted);
     ir_enter(ir, done);
     return ir_load(ir, id, 8);
+}
+
+Value call_unwinder(Generator *g, Value record, bool wants_user_frames) {
+    Ir *ir = g->ir;
+    plan_maps(g->c, wants_user_frames);
+    // The kernel is told that every one of these functions takes five numbers.
+    Value arguments[] = {ir_as_number(ir, record),
+                         wants_user_frames ? ir_as_number(ir, kernel_layout(g)) : ir_int(ir, 0),
+                         ir_int(ir, is_at_entry(g->block)), ir_int(ir, 0), ir_int(ir, 0)};
+    const char *function = wants_user_frames ? WHOLE_STACK_FUNCTION : KERNEL_STACK_FUNCTION;
+    return id_of_answer(g, ir_call_external(ir, function, arguments, COUNT_OF(arguments)));
+}
+
+Value call_unwinder_on_sleeper(Generator *g, Value record, Value task, Value registers, Value tid) {
+    Ir *ir = g->ir;
+    plan_maps(g->c, true);
+    Value arguments[] = {ir_as_number(ir, record), ir_as_number(ir, kernel_layout(g)),
+                         ir_as_number(ir, task), ir_as_number(ir, registers), tid};
+    return id_of_answer(
+        g, ir_call_external(ir, SLEEPING_STACK_FUNCTION, arguments, COUNT_OF(arguments)));
 }

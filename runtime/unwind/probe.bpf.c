@@ -1,6 +1,6 @@
 // The unwinder's half in the kernel. The build compiles it, and runtime/object.c links it in.
 //
-// The two entry points are global functions, so the verifier checks each once for a program however
+// The entry points are global functions, so the verifier checks each once for a program however
 // often it is called. All state is in a Walker in a map: Linux 6.1 checks a loop's body only once,
 // and every frame of a program shares 512 bytes of stack.
 #include <linux/bpf.h>
@@ -171,15 +171,14 @@ WALK_INLINE uint8_t frameless_bytes(Walker *walker) {
 
 // However the task entered the kernel, its registers are at the top of its kernel stack. False if
 // there is nothing to walk.
-WALK_INLINE bool begin_walk(Walker *walker, uint64_t is_at_entry) {
+WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
     // The words of struct pt_regs.
     enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS, SP = 19 };
     enum { COMPAT_CODE_SEGMENT = 0x23 };
     const uint8_t order[] = {AX, DX,  CX,  BX,  SI,  DI,  BP,  SP, R8,
                              R9, R10, R11, R12, R13, R14, R15, IP};
     Walk *walk = &walker->walk;
-    bpf_probe_read_kernel(walker->block, (SP + 1) * 8,
-                          (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    bpf_probe_read_kernel(walker->block, (SP + 1) * 8, (const void *)registers);
 #pragma unroll
     for (int i = 0; i < REGISTER_COUNT; i++)
         walk->registers[i] = walker->block[order[i]];
@@ -194,10 +193,10 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t is_at_entry) {
     }
     walk->is_exact = true;
     walk->follows_frame_pointer = false;
-    walk->frameless_bytes = is_at_entry ? 8 : frameless_bytes(walker);
+    walk->frameless_bytes = 0;
+    walk->sleeper = 0;
     walk->diversion_count = walk->diversions_passed = 0;
     walker->area.end = 0;
-    uint64_t task = bpf_get_current_task();
     walker->mm = member(walker, task, TASK_MM);
     walk->first_stack_pointer = member(walker, walker->mm, MM_START_STACK);
     walk->trampoline = 0;
@@ -324,11 +323,9 @@ WALK_INLINE void choose_what_to_copy(Walker *walker) {
         walker->copy_end = end;
 }
 
-// False if there was no room.
-WALK_INLINE bool send_copy(Walker *walker) {
+// With the pages that have been chosen. False if there was no room.
+WALK_INLINE bool send_walk(Walker *walker) {
     Walk *walk = &walker->walk;
-    choose_what_to_copy(walker);
-    hash_copy(walker);
     if (is_stored(walk))
         return true;
     if (!store(walk))
@@ -343,6 +340,28 @@ WALK_INLINE bool send_copy(Walker *walker) {
     bpf_map_delete_elem(stacks, &walk->id);
     bpf_map_delete_elem(spilled_stacks, &walk->id);
     return false;
+}
+
+WALK_INLINE bool send_copy(Walker *walker) {
+    choose_what_to_copy(walker);
+    hash_copy(walker);
+    return send_walk(walker);
+}
+
+// A probe cannot read another process's memory, so no page goes with it.
+WALK_INLINE bool send_sleeper(Walker *walker, uint64_t task, uint64_t tid) {
+    Walk *walk = &walker->walk;
+    walk->sleeper = tid;
+    walk->switches = member(walker, task, TASK_SLEEPS);
+    walk->switches += member(walker, task, TASK_PREEMPTIONS);
+    walk->knows_chunk = false;
+    walk->record.ending = STACK_COPIED;
+    walker->copy_start = walker->copy_end = 0;
+    hash_record(walker);
+    mix(walk, tid);
+    mix(walk, walk->switches);
+    walk->id |= 1;
+    return send_walk(walker);
 }
 
 // ---- Entry points
@@ -378,8 +397,11 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
         return LOST_STACK;
     bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)layout);
     StackRecord *record = &walker->walk.record;
-    if (record->image.started && !record->ending && begin_walk(walker, is_at_entry))
+    if (record->image.started && !record->ending &&
+        begin_walk(walker, bpf_get_current_task(), bpf_task_pt_regs(bpf_get_current_task_btf()))) {
+        walker->walk.frameless_bytes = is_at_entry ? 8 : frameless_bytes(walker);
         repeat(MOST_STEPS, take_step, walker);
+    }
     walker->lacks_room = false;
     if (record->ending == STACK_COPIED) {
         // The runtime cannot see into a process outside its PID namespace.
@@ -387,6 +409,24 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
             return release_walker(walker, walker->walk.id);
         record->ending = STACK_TRUNCATED;
         walker->lacks_room = record->image.pid != 0;
+    }
+    uint64_t id = keep(walker);
+    return release_walker(walker, id & ~walker->lacks_room);
+}
+
+FUNCTION uint64_t take_sleeping_stack(uint64_t record_address, uint64_t layout, uint64_t task,
+                                      uint64_t registers, uint64_t tid) {
+    Walker *walker = claim_walker(record_address);
+    if (!walker)
+        return LOST_STACK;
+    bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)layout);
+    StackRecord *record = &walker->walk.record;
+    walker->lacks_room = false;
+    if (record->image.started && begin_walk(walker, task, registers)) {
+        if (tid && send_sleeper(walker, task, tid))
+            return release_walker(walker, walker->walk.id);
+        record->ending = STACK_TRUNCATED;
+        walker->lacks_room = tid != 0;
     }
     uint64_t id = keep(walker);
     return release_walker(walker, id & ~walker->lacks_room);

@@ -9,6 +9,7 @@
 #include "runtime/ring.h"
 #include "runtime/symbols/identify.h"
 #include "runtime/unwind/rule_book.h"
+#include "runtime/unwind/sleeper.h"
 #include "runtime/unwind/walk.h"
 
 // The pages of a stack whose Walk found the ring full are never claimed, and go at this bound.
@@ -65,6 +66,9 @@ int unwinder_fd(const Unwinder *unwinder) {
 
 WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word) {
     const Unwinder *unwinder = walker->unwinder;
+    if (walker->walk.sleeper)
+        return sleeper_read((int)walker->walk.sleeper, walker->walk.registers[REGISTER_SP], address,
+                            word);
     for (size_t i = unwinder->page_count; i-- > 0;) {
         const CopiedPage *page = &unwinder->pages[i];
         if (page->id == walker->walk.id && address - page->address <= PAGE_BYTES - sizeof *word) {
@@ -137,6 +141,10 @@ static void finish_walk(Unwinder *unwinder, const uint8_t *sent) {
     while (walk_step(&walker, walk))
         continue;
     drop_pages(unwinder, walk->id);
+    if (walk->sleeper && !sleeper_is_unmoved((int)walk->sleeper, walk->switches)) {
+        walk->record.user_frames = 0;
+        walk->record.ending = STACK_TRUNCATED;
+    }
 
     size_t size = used_size(&walk->record);
     const uint64_t *id = arena_copy(&unwinder->arena, &walk->id, sizeof walk->id);

@@ -28,6 +28,9 @@ typedef struct {
     uint64_t registers[REGISTER_COUNT];
     uint64_t first_stack_pointer; // of the process
     uint64_t trampoline;          // at the start of the kernel's page for uprobes, or 0
+    // A thread that is not running has no copy. The runtime reads its stack where it lies, and
+    // trusts that if the thread has still been switched out only this many times.
+    uint64_t sleeper, switches;
     uint32_t diversion_count, diversions_passed;
     // How far the innermost function has moved the stack pointer, counting its return address, if
     // it has not set its frame pointer; otherwise 0.

@@ -67,7 +67,8 @@ def test_what_cannot_be_traced_is_explained_in_the_user_s_own_text(subject, reas
 
 @pytest.mark.guest
 def test_a_kernel_function():
-    output = query("call:hrtimer_nanosleep: count(), min(latency), sum(latency) by func, retval",
+    output = query("call:hrtimer_nanosleep: count(), min(latency), sum(latency), max(latency) "
+                   "by func, retval",
                    command=workload("nested", 2, 4, 2 * MILLISECOND))
     row = output.row
     assert (row["func"], row["retval"], row["count()"]) == ("hrtimer_nanosleep", 0, 8)

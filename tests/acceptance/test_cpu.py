@@ -1,7 +1,11 @@
 """The cpu source, against the scheduler's own account."""
 
+import re
+import signal
+from pathlib import Path
+
 import pytest
-from harness import query, workload
+from harness import Process, query, start, workload
 
 THREADS = 4
 
@@ -36,3 +40,30 @@ def test_a_wait_belongs_to_the_woken_task_and_never_to_the_idle_one():
     # A nap can be over before the task has left its CPU, and then there is no wait.
     assert wakeups >= 10
     assert idle["rows"][0]["values"] == {"idle": 0}
+
+
+def test_no_wait_and_no_sleep_is_missed_even_where_the_kernel_hides_a_switch():
+    def counted(pid):
+        sleeps = re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)",
+                           Path(f"/proc/{pid}/status").read_text())
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[2]), int(sleeps[1])
+
+    def halt(process):
+        process.popen.send_signal(signal.SIGSTOP)
+        process.wait_until(lambda: "signal_stop" in Path(f"/proc/{process.pid}/wchan").read_text())
+
+    with Process(workload("nap", 100_000, 1)) as napper:
+        halt(napper)
+        turns, sleeps = counted(napper.pid)
+        with start("cpu: count()\noffcpu: count() where !partial", "-p", napper.pid) as tracer:
+            napper.popen.send_signal(signal.SIGCONT)
+            napper.wait_until(lambda: counted(napper.pid)[0] > turns + 1500)
+            halt(napper)
+            output = tracer.stop()
+        turns_after, sleeps_after = counted(napper.pid)
+    waits, naps = (row["count()"] for row in output.rows)
+
+    assert waits == turns_after - turns
+    # The last sleep is the stop, which the trace's end cuts short.
+    assert naps == sleeps_after - sleeps - 1
+    assert not output.lost

@@ -22,8 +22,11 @@ def test_a_contended_mutex_stands_apart_from_an_idle_pool():
 
 @pytest.mark.everywhere
 def test_threads_that_map_memory_wait_for_their_address_space():
-    output = query('lock.kernel: sum(latency) as t by kind, caller where comm == "mapper"',
+    output = query('lock.kernel: sum(latency) as t by kind, caller where comm == "mapper"\n'
+                   'lock.kernel: count() by kind where unfinished && comm == "mapper"',
                    command=workload("waits", "maps"))
+    # A spin inside a sleeping wait must not take the place of that wait, or leave it open.
+    assert not output.results[1]["rows"]
     waits = [row for row in output.rows if row["kind"] == "rwsem"]
     waited = sum(row["t"] for row in waits)
     blocked = sum(thread["lived"] - thread["ran"] - thread["queued"] for thread in output.reports)

@@ -48,9 +48,11 @@ def test_each_fault_has_its_address_and_kind(loop_device):
 
 
 @pytest.mark.guest
-def test_a_cgroup_at_its_limit_stalls_and_the_kill_names_its_victim(limited_group):
+def test_a_cgroup_at_its_limit_stalls_and_the_kill_names_its_victim(limited_group, loop_device):
     program = ("memory.oom: trace(pid, comm, cgroup, rss, trigger)\n"
-               "memory: count(), sum(latency) by kind, at_limit")
+               "memory: count(), sum(latency) by kind, at_limit\n"
+               "memory: count(), max(latency) by comm, kind, at_limit where unfinished\n"
+               'rawtracepoint:mm_vmscan_lru_shrink_inactive /comm == "cksum"/ { exit(); }')
     with (start(program, "--cgroup", limited_group) as tracer,
           Process(inside(limited_group, workload("pages", "hold", 32))) as victim):
         victim.wait_for("ready")
@@ -60,8 +62,11 @@ def test_a_cgroup_at_its_limit_stalls_and_the_kill_names_its_victim(limited_grou
         spawn(inside(limited_group, ["choom", "-n", "-1000", "--", "dd", "if=/dev/zero",
                                      "of=/dev/null", "bs=24M", "count=1"]), status=None)
         victim.finish(-signal.SIGKILL)
+        # The page cache now has to make room, and the trace ends in the middle of that.
+        (limited_group / "memory.max").write_text("8M")
+        with Process(inside(limited_group, ["cksum", loop_device.path])):
+            output = tracer.finish()
         elapsed = time.monotonic_ns() - began
-        output = tracer.stop()
     events = counters(limited_group / "memory.events")
     [logged] = re.findall(rf"Killed process {victim.pid} .* anon-rss:(\d+)kB, file-rss:(\d+)kB, "
                           r"shmem-rss:(\d+)kB", spawn(["dmesg"]).stdout)
@@ -73,10 +78,13 @@ def test_a_cgroup_at_its_limit_stalls_and_the_kill_names_its_victim(limited_grou
     # Each of two CPUs, or each thread, may hold back 64 pages of each of three kinds.
     assert kill["rss"] == pytest.approx(sum(map(int, logged)) * 1024, abs=2 * 3 * 64 * PAGE)
 
-    assert (output.row["kind"], output.row["at_limit"]) == ("reclaim", True)
+    stalls, cut_short = output.rows
+    assert (stalls["kind"], stalls["at_limit"]) == ("reclaim", True)
     # The kernel reclaims 17 times before it kills. `max` also counts charges that could not wait.
-    assert 17 <= output.row["count()"] <= events["max"]
-    assert 0 < output.row["sum(latency)"] < elapsed
+    assert 17 <= stalls["count()"] <= events["max"]
+    assert 0 < stalls["sum(latency)"] < elapsed
+    assert 0 < cut_short.pop("max(latency)") < elapsed
+    assert cut_short == {"comm": "cksum", "kind": "reclaim", "at_limit": True, "count()": 1}
 
 
 @pytest.mark.guest

@@ -55,3 +55,10 @@ def test_counting_reads_no_clock(source):
 
     assert reads_a_clock("max(latency)")
     assert not reads_a_clock("count()")
+
+
+def test_no_source_takes_a_stack_unless_a_query_asks():
+    sources = ("disk", "cpu", "oncpu", "offcpu", "syscall", "fs", "fs.open", "memory", "lock",
+               "lock.kernel", "tcp.reply", "tcp.connect", "call:libc:exit")
+    program = "\n".join(f"{source}: max(latency) by comm" for source in sources)
+    assert not re.search(r"stack\b|__stack_of", run("--emit", "core", "-e", program).stdout)

@@ -68,7 +68,10 @@ def test_a_cgroup_covers_its_subtree():
     (top / "inner").mkdir(parents=True)
     with family(OURS) as member, family(THEIRS) as stranger:
         (top / "inner" / "cgroup.procs").write_text(str(member.pid))
-        program = f'{BY_RELATIVE}\nsyscall: count() by cgroup where name == "lseek"'
+        (top / "other").mkdir()
+        program = (f'{BY_RELATIVE}\nsyscall: count(), count(in_cgroup("{top}")) as below, '
+                   f'count(in_cgroup("{top}/inner")) as inside, '
+                   f'count(in_cgroup("{top}/other")) as beside by cgroup where name == "lseek"')
         with start(program, "--cgroup", top) as tracer:
             stranger.finish()
             member.finish()
@@ -76,7 +79,7 @@ def test_a_cgroup_covers_its_subtree():
 
     assert {row["relative"]: row["count()"] for row in relatives} == EVERY_RELATIVE
     assert by_cgroup["cgroup"].endswith("/watched/inner")
-    assert by_cgroup["count()"] == 15
+    assert [by_cgroup[name] for name in ("count()", "below", "inside", "beside")] == [15, 15, 15, 0]
 
 
 def test_the_command_shares_standard_output_only_with_text():

@@ -1,6 +1,7 @@
 """oncpu, offcpu, wall and throttling, against each thread's own clocks and counters."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -48,8 +49,11 @@ def test_a_threads_time_is_accounted_for():
             if row["comm"] == "sleeper" and "do_nanosleep" in row["stack"]]
     assert all("doze" in row["stack"] for row in naps)
     assert total(naps) == pytest.approx(sleeper["slept"], rel=0.05)
-    assert {(row["state"], row["waker"]) for row in naps} == {("sleep", "[timer]")}
-    assert 45 <= sum(row["n"] for row in naps) <= 50
+    # A wakeup that the kernel did not show has no waker.
+    assert {(row["state"], row["waker"]) for row in naps} - {("sleep", None)} == {
+        ("sleep", "[timer]")}
+    assert 45 <= sum(row["n"] for row in naps if row["waker"])
+    assert sum(row["n"] for row in naps) <= 50
     assert total(blocked, comm="reader", waker="burner", state="sleep") > 100 * MS
     assert total(blocked, comm="forker", state="uninterruptible") > 100 * MS
 
@@ -89,7 +93,9 @@ def test_threads_blocked_across_either_end_of_the_trace_are_accounted_for():
     for row in blocked:
         if row["comm"] != "listener":
             assert row["t"] == pytest.approx(elapsed, rel=0.01)
-            assert (row["partial"], row["waker"], row["stack"][0]) == (True, None, "[truncated]")
+            assert (row["partial"], row["waker"]) == (True, None)
+            assert "[truncated]" not in row["stack"]
+            assert ("main" if row["comm"] == "waits" else row["comm"]) in row["stack"]
             assert any("futex" in frame for frame in row["stack"])
     waker = Path("/proc/self/comm").read_text().strip()
     assert total(blocked, comm="listener", partial=True, waker=waker) >= 500 * MS
@@ -101,6 +107,17 @@ def test_threads_blocked_across_either_end_of_the_trace_are_accounted_for():
     assert {row["comm"]: row["kind"] for row in locks} == {
         "waits": "other", "stuck": "mutex", "idler": "condition"}
     assert total(locks, address="ledger", partial=True) == pytest.approx(elapsed, rel=0.01)
+
+
+@pytest.mark.guest("6.12")
+def test_an_idle_kernel_thread_is_not_in_uninterruptible_sleep():
+    output = query("offcpu: count() by pid, state where partial", "-d", "10ms")
+    # A workqueue's rescuer runs only when memory is short.
+    rescuers = {int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat")
+                if re.search(r"\(kworker/R-.*\) I ", stat.read_text())}
+    assert rescuers
+    assert {(row["pid"], row["state"]) for row in output.rows if row["pid"] in rescuers} == {
+        (pid, "sleep") for pid in rescuers}
 
 
 @pytest.mark.guest

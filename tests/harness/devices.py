@@ -67,16 +67,16 @@ def loop_device(backing: Path, size: int = 64 << 20) -> Iterator[Disk]:
 
 
 @contextlib.contextmanager
-def null_disk(**settings: object) -> Iterator[Disk]:
+def null_disk(name: str = "nulldisk", **settings: object) -> Iterator[Disk]:
     """A null_blk device, in a guest. The settings are its files in configfs."""
     load_module("null_blk", "nr_devices=0")
     if not os.path.ismount("/sys/kernel/config"):
         subprocess.run(["mount", "-t", "configfs", "none", "/sys/kernel/config"], check=True)
-    folder = Path("/sys/kernel/config/nullb/nulldisk")
+    folder = Path("/sys/kernel/config/nullb", name)
     folder.mkdir()
     try:
-        for name, value in [("size", 1024), *settings.items(), ("power", 1)]:
-            (folder / name).write_text(str(value))
+        for setting, value in [("size", 1024), *settings.items(), ("power", 1)]:
+            (folder / setting).write_text(str(value))
         yield Disk(folder.name)
     finally:
         folder.rmdir()
