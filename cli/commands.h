@@ -6,7 +6,7 @@
 Command command_run, command_list, command_doctor, command_help, command_version;
 Command command_report, command_diff, command_merge;
 Command command_use;
-Command command_stat;
+Command command_sixty, command_stat;
 Command command_lab;
 
 // The program of -e, or else of the first operand. The other operands become its arguments.

@@ -9,6 +9,7 @@ int command_help(Options *options, Diagnostics *diagnostics) {
                     "  useq [OPTIONS] -e PROGRAM [ARGS] [-- --NAME=VALUE ...]\n"
                     "  useq [OPTIONS] FILE [ARGS] [-- --NAME=VALUE ...]      - is standard input\n"
                     "  useq use [RESOURCE...] [every TIME]   utilization, saturation and errors\n"
+                    "  useq sixty            the 60-second checklist; with -v, every row\n"
                     "  useq stat             CPU counters of -c CMD or -p PID, and what bounds it\n"
                     "  useq report FILE      print a run that --save kept, in any format\n"
                     "  useq list [PATTERN]   sources and probes; with -v, their fields\n"

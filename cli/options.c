@@ -183,13 +183,9 @@ static const Flag flags[] = {
 static const struct {
     const char *name;
     Command *command;
-} subcommands[] = {{"stat", command_stat},
-                   {"use", command_use},
-                   {"report", command_report},
-                   {"list", command_list},
-                   {"lab", command_lab},
-                   {"doctor", command_doctor},
-                   {"help", command_help}};
+} subcommands[] = {{"sixty", command_sixty},   {"stat", command_stat}, {"use", command_use},
+                   {"report", command_report}, {"list", command_list}, {"lab", command_lab},
+                   {"doctor", command_doctor}, {"help", command_help}};
 
 void options_suggest_command(Suggestion *suggestion) {
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)

@@ -40,11 +40,12 @@ def stolen() -> float:
 
 
 def assert_matches_usage(output: Output, steal: float = 0) -> None:
-    found, usage = figures(output), output.report
-    assert found["on CPU"] == pytest.approx(usage["on CPU"], abs=0.05 * usage["on CPU"] + steal)
+    """useq counts from the exec, which lies between the start of getrusage's count and main()."""
+    found, (before_main, usage) = figures(output), output.reports
+    for name, total in usage.items():
+        most = 1.05 * total + (steal if name == "on CPU" else 0)
+        assert 0.95 * (total - before_main[name]) <= found[name] <= most, name
     assert found["user"] + found["system"] == pytest.approx(found["on CPU"])
-    for name in "page faults", "context switches":
-        assert found[name] == pytest.approx(usage[name], rel=0.05)
 
 
 def wait_until_counting(counter: Process) -> None:
@@ -138,7 +139,7 @@ def test_repeats_give_the_mean_and_the_spread(tmp_path):
     script = f"echo >>{tmp_path}/n; exec {TOIL[0]} $(wc -l <{tmp_path}/n)000 0 0"
     output = stat("--repeat", 3, command=["sh", "-c", script])
     faults = rows(output)["page faults"]
-    least, middle, most = (report["page faults"] for report in output.reports)
+    least, middle, most = (report["page faults"] for report in output.reports[1::2])
     assert [faults["min"], faults["value"], faults["max"]] == pytest.approx(
         [least, middle, most], rel=0.05)
     assert faults["spread"] == pytest.approx(3000 / middle, rel=0.05)
@@ -183,11 +184,11 @@ def test_without_root_it_gives_what_it_may_and_no_false_zero(paranoia, words):
     try:
         with open(TOIL[0], "rb") as toil:
             output = run_as_nobody("stat", "-f", "json", "-c",
-                                   f"/proc/self/fd/{toil.fileno()} 1000 600 200",
+                                   f"/proc/self/fd/{toil.fileno()} 1000 700 100",
                                    pass_fds=[toil.fileno()])
     finally:
         setting.write_text(original)
-    output.reports = [json.loads(output.stderr)]
+    output.reports = [json.loads(line) for line in output.stderr.splitlines()]
     assert_matches_usage(output)
     assert words in output.sheet("counters")["remarks"][0]
     assert figures(output)["migrations"] is None

@@ -1,5 +1,6 @@
 // A main thread, a second thread and a child each touch pages, compute and nap. It reports their
-// getrusage(). With "wait", it prints "ready" once all three exist, and starts at a line of input.
+// getrusage() at the start of main() and at the end. With "wait", it prints "ready" once all three
+// exist, and starts at a line of input.
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -43,8 +44,17 @@ static long time_of(const struct rusage *usage) {
            (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
 }
 
+static void report_usage(const struct rusage *own, const struct rusage *children) {
+    report("{\"on CPU\": %ld, \"page faults\": %ld, \"context switches\": %ld}",
+           time_of(own) + time_of(children),
+           own->ru_minflt + own->ru_majflt + children->ru_minflt + children->ru_majflt,
+           own->ru_nvcsw + own->ru_nivcsw + children->ru_nvcsw + children->ru_nivcsw);
+}
+
 int main(int argc, char **argv) {
     need_arguments(argc, 3, "toil PAGES MILLISECONDS NAPS [wait]");
+    struct rusage start, own, children;
+    getrusage(RUSAGE_SELF, &start);
     Job job = {number(argv[1]), number(argv[2]), .naps = number(argv[3])};
     pid_t child = pipe(job.gate) ? -1 : fork();
     if (child < 0)
@@ -59,12 +69,9 @@ int main(int argc, char **argv) {
     work(&job);
     pthread_join(thread, NULL);
     waitpid(child, NULL, 0);
-    struct rusage own, children;
     getrusage(RUSAGE_SELF, &own);
     getrusage(RUSAGE_CHILDREN, &children);
-    report("{\"on CPU\": %ld, \"page faults\": %ld, \"context switches\": %ld}",
-           time_of(&own) + time_of(&children),
-           own.ru_minflt + own.ru_majflt + children.ru_minflt + children.ru_majflt,
-           own.ru_nvcsw + own.ru_nivcsw + children.ru_nvcsw + children.ru_nivcsw);
+    report_usage(&start, &(struct rusage){0});
+    report_usage(&own, &children);
     return 0;
 }

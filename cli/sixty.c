@@ -1,0 +1,37 @@
+// useq sixty: the first minute's checklist, from one short sample.
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "runtime/clock.h"
+#include "runtime/sixty/checklist.h"
+#include "runtime/stop_signals.h"
+
+#define USUAL_DURATION (5 * NANOSECONDS_PER_SECOND)
+
+int command_sixty(Options *options, Diagnostics *diagnostics) {
+    const RunOptions *run = &options->run;
+    if (options->operands.count || options->program || options->target_command ||
+        options->target_pid || options->target_cgroup || run->is_dry) {
+        diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                     "`useq sixty` looks at the whole machine, and runs nothing"),
+                        "write `useq sixty` or `useq sixty -d 10s`; `useq stat` takes -c and -p");
+        return 1;
+    }
+    Publisher out;
+    if (!publisher_open(&out, &run->output, diagnostics))
+        return 1;
+    int signals = stop_signals_open();
+    uint64_t start = clock_now();
+    publish_start(&out, "useq sixty");
+    Progress progress = progress_open(run->is_quiet);
+    Sample sample = sample_take(diagnostics->arena, run->duration ? run->duration : USUAL_DURATION,
+                                signals, &progress);
+    close(signals);
+    Sheets sheets = checklist_sheets(diagnostics->arena, &sample, run->is_verbose);
+    vec_each (sheet, &sheets)
+        publish(&out, (Entry){ENTRY_SHEET, .sheet = sheet});
+    publish(&out, (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start}});
+    publisher_flush(&out);
+    publisher_close(&out);
+    return diagnostics->error_count > 0;
+}

@@ -1,0 +1,51 @@
+// The one sample that every part of the checklist is read from. Times are seconds since boot.
+#pragma once
+
+#include "runtime/counters/cpu.h"
+#include "runtime/counters/disks.h"
+#include "runtime/counters/kernel_log.h"
+#include "runtime/counters/memory.h"
+#include "runtime/counters/network.h"
+#include "runtime/counters/task.h"
+#include "runtime/progress.h"
+
+// What is cheap enough to read many times.
+typedef struct {
+    double time;
+    ProcStat stat;
+    VmStat vm;
+} Pulse;
+
+typedef struct {
+    int pid;
+    double time;
+    TaskStat stat;
+} ProcessCounters;
+
+// What is read at each end.
+typedef struct {
+    VEC(ProcessCounters) processes;
+    DiskStats disks;
+    NetDev interfaces;
+    bool has_disks, has_interfaces;
+    const char *snmp, *netstat;
+    Pressure memory_pressure;
+} Survey;
+
+typedef struct {
+    VEC(Pulse) pulses; // at least two, of which the outer ones go with the surveys
+    Survey before, after;
+    double seconds;
+    // As they were at the end.
+    LoadAverage load;
+    MemInfo memory;
+    KernelLog log;
+    double uninterruptible; // threads
+    double *link_speeds;    // bytes a second, for each interface of `after`
+    bool *is_half_duplex;
+    bool is_contained; // in a PID namespace
+    bool sees_all_processes;
+} Sample;
+
+// A stop signal on `signals` ends it early.
+Sample sample_take(Arena *arena, uint64_t duration, int signals, Progress *progress);
