@@ -16,6 +16,7 @@
 #include "base/buckets.h"
 #include "base/diagnostic.h"
 #include "base/format.h"
+#include "base/resources.h"
 #include "base/shape.h"
 #include "base/target.h"
 
@@ -23,6 +24,8 @@
 
 // For any index below.
 enum { NONE = -1 };
+
+typedef VEC(int) Indexes;
 
 // ---- Maps
 
@@ -125,6 +128,12 @@ typedef enum {
     MEASURE_HEATMAP, // a histogram, in a query that `has_ticks`
 } MeasureKind;
 
+// Whether it gives more than one number.
+static inline bool measure_is_summary(MeasureKind kind) {
+    return kind == MEASURE_STATS || kind == MEASURE_HIST || kind == MEASURE_LHIST ||
+           kind == MEASURE_HEATMAP;
+}
+
 typedef struct {
     MeasureKind kind;
     int accumulator;
@@ -174,6 +183,37 @@ typedef struct {
     Span span;
 } PlanColumn;
 
+typedef enum {
+    COMPARE_EQUAL,
+    COMPARE_NOT_EQUAL,
+    COMPARE_BELOW,
+    COMPARE_AT_MOST,
+    COMPARE_ABOVE,
+    COMPARE_AT_LEAST,
+} Comparison;
+
+// What a check asks of its query's one column.
+typedef struct {
+    Comparison comparison;
+    long double limit;
+    Unit unit;
+    const char *doc;            // may be null
+    Indexes programs, counters; // whose losses are its own
+} PlanGoal;
+
+// A query of the kernel's counters has a tally for each of these, which counts 1 if it is known.
+typedef enum { FIGURE_UTILIZATION, FIGURE_SATURATION, FIGURE_ERRORS, FIGURE_COUNT } CounterFigure;
+
+// The first two are tallied in millionths.
+#define FIGURE_SCALE 1e6
+
+// Its `where`: one instance's name, or else two filters joined.
+typedef struct InstanceFilter {
+    const char *name;
+    const struct InstanceFilter *left, *right;
+    bool needs_both, is_negated;
+} InstanceFilter;
+
 // The nanoseconds in a heat map's narrowest column.
 #define HEAT_TICK 10000000ULL
 
@@ -189,6 +229,11 @@ typedef struct {
     uint64_t every; // nanoseconds; 0: once, at exit
     // The store is gated, and its key has one more member: the HEAT_TICKs since Control.started.
     bool has_ticks;
+    PlanGoal *goal; // a check's; otherwise null
+    // A query of the kernel's counters has resources, and no store.
+    ResourceSet resources;
+    bool is_sweep;                   // use()
+    const InstanceFilter *instances; // null for all
 } PlanQuery;
 
 // ---- Actions: what a program asks of the runtime, through the ring buffer
@@ -307,9 +352,11 @@ typedef struct {
     VEC(PlanProgram) programs;
     VEC(Span) sites;
 
-    Strings subjects;        // what the user asked to trace, for the status line
-    size_t probe_count;      // the probes that the user's own blocks matched
-    Strings target_notes;    // what a source cannot attribute to the target
+    Strings subjects;     // what the user asked to trace, for the status line
+    size_t probe_count;   // the probes that the user's own blocks matched
+    Strings target_notes; // what a source cannot attribute to the target
+    bool has_checks;
+    bool only_counters;      // there are no maps and no programs, and nothing is loaded
     bool only_begin_and_end; // nothing can happen after begin, so there is nothing to wait for
     const char *cut_trailer; // printed after a string that was cut short
 } Plan;

@@ -23,7 +23,7 @@ static void report_unreadable(const char *path, int error, Diagnostics *diagnost
         diagnostic_suggest(diagnostic, &command);
 }
 
-static bool read_script(const char *path, SourceFile *file, Diagnostics *diagnostics) {
+static bool read_file(const char *path, SourceFile *file, Diagnostics *diagnostics) {
     Text text = {0};
     bool is_input = equal(path, "-");
     bool is_read = is_input ? text_read_fd(&text, STDIN_FILENO, LARGEST_SCRIPT)
@@ -36,7 +36,9 @@ static bool read_script(const char *path, SourceFile *file, Diagnostics *diagnos
     return is_read;
 }
 
-const SourceFile *read_program(Options *options, Diagnostics *diagnostics) {
+const SourceFile *read_script(Options *options, Diagnostics *diagnostics) {
+    if (options->script)
+        return options->script;
     SourceFile *file = arena_new(diagnostics->arena, SourceFile);
     if (options->program) {
         *file = (SourceFile){"<-e>", options->program, .length = strlen(options->program)};
@@ -47,10 +49,16 @@ const SourceFile *read_program(Options *options, Diagnostics *diagnostics) {
         diagnostic_help(diagnostic,
                         "`useq list` shows what can be traced, and `useq -h` the flags");
         return NULL;
-    } else if (!read_script(options->operands.items[0], file, diagnostics)) {
+    } else if (!read_file(options->operands.items[0], file, diagnostics)) {
         return NULL;
     }
-    for (size_t i = options->program ? 0 : 1; i < options->operands.count; i++)
+    options->script = file;
+    return file;
+}
+
+const SourceFile *read_program(Options *options, Diagnostics *diagnostics) {
+    const SourceFile *file = read_script(options, diagnostics);
+    for (size_t i = options->program ? 0 : 1; file && i < options->operands.count; i++)
         vec_push(diagnostics->arena, &options->compile.positional, options->operands.items[i]);
     return file;
 }

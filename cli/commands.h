@@ -9,8 +9,9 @@ Command command_use;
 Command command_sixty, command_stat;
 Command command_lab;
 
-// The program of -e, or else of the first operand. The other operands become its arguments.
-// Null after an error.
+// The program of -e, or else of the first operand, which is read only once. Null after an error.
+const SourceFile *read_script(Options *options, Diagnostics *diagnostics);
+// The same, and the other operands become its arguments.
 const SourceFile *read_program(Options *options, Diagnostics *diagnostics);
 // Fills in both copies of the target, and `process` for -c and -p, which the caller closes.
 bool find_target(Options *options, Process *process, Diagnostics *diagnostics);

@@ -15,6 +15,8 @@ typedef struct {
     char **next, **end;
     const char *flag; // as it was written
     const char *value;
+    Params params;
+    bool has_read_params, is_script_broken;
 } Parser;
 
 typedef struct {
@@ -243,10 +245,13 @@ static void report_unknown(Parser *parser, const char *word) {
         if (flag->name && strlen(suggestion.word) > 2 && starts_with(flag->name, suggestion.word))
             meant = flag->name;
     }
+    vec_each (param, &parser->params)
+        suggestion_offer(&suggestion, param->name);
     meant = meant ? meant : suggestion.best;
     suggestion.best = meant ? arena_printf(arena, "--%s", meant) : NULL;
     if (!diagnostic_suggest(diagnostic, &suggestion))
-        diagnostic_help(diagnostic, "`useq -h` lists the options; a script's own come after `--`");
+        diagnostic_help(diagnostic,
+                        "`useq -h` lists the options, and `useq FILE --help` a script's own");
 }
 
 static const Flag *find_flag(char letter, const char *name) {
@@ -256,13 +261,48 @@ static const Flag *find_flag(char letter, const char *name) {
     return NULL;
 }
 
+static void read_params(Parser *parser) {
+    Options *options = parser->options;
+    Arena *arena = parser->diagnostics->arena;
+    CompileOptions compile = {.include_files = options->compile.include_files};
+    vec_each (folder, &options->compile.include_folders)
+        vec_push(arena, &compile.include_folders, *folder);
+    // An import may be in a folder that is named further on.
+    for (char **word = parser->next; word < parser->end; word++)
+        if (starts_with(*word, "-I") && ((*word)[2] || word + 1 < parser->end))
+            vec_push(arena, &compile.include_folders, (*word)[2] ? *word + 2 : word[1]);
+    const SourceFile *script = read_script(options, parser->diagnostics);
+    parser->is_script_broken = !script || !compile_params(script, &compile, arena, &parser->params);
+    parser->has_read_params = true;
+}
+
+// After the program, its params come before useq's own options, so a new one breaks no script.
+static bool parse_param(Parser *parser, const char *word) {
+    Options *options = parser->options;
+    if (options->command != command_run || (!options->program && !options->operands.count))
+        return false;
+    if (!parser->has_read_params)
+        read_params(parser);
+    vec_each (param, &parser->params) {
+        if (!option_is_named(word, param->name))
+            continue;
+        const char *value = parser->next < parser->end ? *parser->next : NULL;
+        if (value && !strchr(word, '=') &&
+            (!param->is_flag || equal(value, "true") || equal(value, "false")))
+            word = arena_printf(parser->diagnostics->arena, "%s=%s", word, *parser->next++);
+        vec_push(parser->diagnostics->arena, &options->compile.named, word);
+        return true;
+    }
+    return false;
+}
+
 static void parse_long(Parser *parser, const char *word) {
     size_t length = strcspn(word, "=");
     parser->flag = arena_strndup(parser->diagnostics->arena, word, length);
     const Flag *flag = find_flag(0, parser->flag + 2);
     if (flag)
         apply(parser, flag, word[length] ? word + length + 1 : NULL);
-    else
+    else if (!parser->is_script_broken) // its own error says more
         report_unknown(parser, parser->flag);
 }
 
@@ -340,6 +380,8 @@ bool options_parse(Options *options, int count, char **arguments, Diagnostics *d
         const char *word = *parser.next++;
         if (!is_for_script && equal(word, "--"))
             is_for_script = true;
+        else if (starts_with(word, "--") && parse_param(&parser, word))
+            continue;
         else if (is_for_script && starts_with(word, "--"))
             vec_push(diagnostics->arena, &options->compile.named, word);
         else if (is_for_script || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1]))

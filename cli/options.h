@@ -11,8 +11,9 @@ typedef int Command(Options *options, Diagnostics *diagnostics);
 
 struct Options {
     Command *command;
-    const char *program; // -e
-    Strings operands;    // what is not a flag: the file, then the program's arguments
+    const char *program;      // -e
+    const SourceFile *script; // once read_script() has it
+    Strings operands;         // what is not a flag: the file, then the program's arguments
     const char *target_command, *target_cgroup;
     int target_pid;
     unsigned repeat; // of `useq stat`; 0 unless given

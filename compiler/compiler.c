@@ -75,21 +75,28 @@ static void run_each(Compiler *c, Pass *const *passes) {
         (*passes)(c);
 }
 
-static void run_passes(Compiler *c, Text *emitted) {
+// Only expanding finds getopt(), but a probe that this machine lacks must not stand in the way.
+static void explain_script(Compiler *c, const char *name, Text *text) {
+    Diagnostics *shown = c->diagnostics, unseen = {.arena = c->arena};
+    c->diagnostics = &unseen;
     run_each(c, (Pass *const[]){resolve_pass, expand_pass, query_pass, NULL});
-    if (asks_for_help(c->options)) {
-        print_script_options(c, emitted);
-        return;
-    }
-    run_each(c, (Pass *const[]){check_script_options, inline_pass, prune_pass, split_pass,
-                                check_pass, lower_pass, NULL});
+    c->diagnostics = shown;
+    print_script_usage(c, name, text);
+}
+
+static void run_passes(Compiler *c, Text *emitted) {
+    run_each(c, (Pass *const[]){resolve_pass, expand_pass, query_pass, check_script_options,
+                                inline_pass, prune_pass, split_pass, check_pass, lower_pass, NULL});
     if (!c->diagnostics->error_count)
         layout_pass(c);
     if (c->diagnostics->error_count)
         return;
-    if (c->options->emit == EMIT_CORE)
+    if (c->plan->only_counters && c->options->emit != EMIT_NOTHING)
+        report_error(c->diagnostics, NO_SPAN,
+                     "this program reads only counters, so it has no code");
+    else if (c->options->emit == EMIT_CORE)
         print_core(c, emitted);
-    else
+    else if (!c->plan->only_counters)
         generate_pass(c, emitted);
 }
 
@@ -98,7 +105,23 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
     Compiler *c = compiler_open(options, diagnostics);
     c->plan->program_text = file->text;
     load_pass(c, file);
-    if (!diagnostics->error_count)
+    if (!diagnostics->error_count && asks_for_help(options))
+        explain_script(c, file->name, emitted);
+    else if (!diagnostics->error_count)
         run_passes(c, emitted);
     return diagnostics->error_count ? NULL : c->plan;
+}
+
+bool compile_params(const SourceFile *file, const CompileOptions *options, Arena *arena,
+                    Params *params) {
+    Arena own = {0};
+    Diagnostics unseen = {.arena = &own};
+    CompileOptions bare = {.include_folders = options->include_folders,
+                           .include_files = options->include_files};
+    Compiler *c = compiler_open(&bare, &unseen);
+    load_pass(c, file);
+    vec_each (option, &c->script_options)
+        vec_push(arena, params, (Param){arena_strdup(arena, option->name), !option->placeholder});
+    arena_free(&own);
+    return !unseen.error_count;
 }

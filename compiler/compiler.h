@@ -8,7 +8,7 @@ typedef enum { EMIT_NOTHING, EMIT_CORE, EMIT_LLVM, EMIT_ASSEMBLY, EMIT_OBJECT } 
 typedef struct {
     Target target;
     Strings positional;      // $1, $2 ...
-    Strings named;           // what followed `--`, for getopt(): "--name=value", "--flag"
+    Strings named;           // for params and getopt(): "--name=value", "--flag"
     Strings include_folders; // -I
     Strings include_files;   // --include
     bool allow_unsafe;
@@ -17,10 +17,23 @@ typedef struct {
 } CompileOptions;
 
 // Null after reporting errors. Everything lives in the diagnostics' arena. With `options->emit`,
-// what was asked for is appended to `emitted`. If `named` holds "--help", the script's options are
+// what was asked for is appended to `emitted`. If `named` holds "--help", the script's usage is
 // appended there instead, and the plan has no programs.
 const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagnostics *diagnostics,
                     Text *emitted);
+
+typedef struct {
+    const char *name;
+    bool is_flag; // it needs no value
+} Param;
+
+typedef VEC(Param) Params;
+
+// What a script and its imports declare. False if they cannot be read, which compile() will report.
+bool compile_params(const SourceFile *file, const CompileOptions *options, Arena *arena,
+                    Params *params);
+// Whether "--some-name" or "--some_name=value" is for the param or option of this name.
+bool option_is_named(const char *option, const char *name);
 
 typedef struct {
     const char *name, *type;

@@ -3,7 +3,7 @@
 
 typedef struct {
     Compiler *c;
-    const Store *store;
+    const Query *query;
 } Lowering;
 
 static Formula *make_number(Compiler *c, double number) {
@@ -30,13 +30,13 @@ static const Formula *lower(const Lowering *l, const Node *node, bool is_operand
     *unit = node->unit;
     if (node->kind == NODE_SAMPLE) {
         formula->kind = FORMULA_MEASURE;
-        formula->measure = l->store->measures.items[node->integer].plan;
+        formula->measure = l->query->store->measures.items[node->integer].plan;
         *unit = formula->measure.unit;
-        MeasureKind kind = formula->measure.kind;
-        if (is_operand && (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_STATS ||
-                           kind == MEASURE_HEATMAP))
+        if (is_operand && measure_is_summary(formula->measure.kind))
             report_error(c->diagnostics, node->span,
                          "`%s` is not one number, so it takes no arithmetic", node->text);
+    } else if (node->kind == NODE_FIELD) {
+        return counter_formula(c, l->query, node, unit);
     } else if (node->kind == NODE_UNARY) {
         formula->kind = FORMULA_SUBTRACT;
         formula->left = make_number(c, 0);
@@ -55,13 +55,20 @@ static const Formula *lower(const Lowering *l, const Node *node, bool is_operand
     return formula;
 }
 
-void lower_formulas(Compiler *c, Query *query) {
-    vec_each (measure, &query->store->measures)
+static bool lacks_types(const Store *store) {
+    vec_each (measure, &store->measures)
         if (measure->has_value && measure->type->kind == TYPE_UNKNOWN)
-            return;
+            return true;
+    return false;
+}
+
+void lower_formulas(Compiler *c, Query *query) {
+    if (query->store && lacks_types(query->store))
+        return;
     for (size_t i = 0; i < query->formulas.count; i++) {
         PlanColumn *column = &query->plan.columns.items[i];
         column->formula =
-            lower(&(Lowering){c, query->store}, query->formulas.items[i], false, &column->unit);
+            lower(&(Lowering){c, query}, query->formulas.items[i], false, &column->unit);
     }
+    settle_goal(c, query);
 }

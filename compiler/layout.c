@@ -183,6 +183,8 @@ static void lay_out_program(Compiler *c, const Block *block) {
     }
     vec_each (probe, &program.probes)
         probe->is_optional &= !first->syscall;
+    vec_each (check, &block->checks)
+        vec_push(c->arena, &(*check)->plan.goal->programs, (int)c->plan->programs.count);
     vec_push(c->arena, &c->plan->programs, program);
     if (first->attach != ATTACH_BEGIN && first->attach != ATTACH_END &&
         (first->attach != ATTACH_ITERATOR || first->plan.moment != MOMENT_AFTER_BEGIN))
@@ -199,6 +201,7 @@ void layout_pass(Compiler *c) {
     vec_each (query, &c->queries) {
         (*query)->plan.store = (*query)->store ? (*query)->store->index : NONE;
         vec_push(c->arena, &plan->queries, (*query)->plan);
+        plan->only_begin_and_end &= !(*query)->plan.resources;
     }
     vec_each (block, &c->blocks) {
         lay_out_actions(c, (*block)->body);

@@ -204,6 +204,7 @@ void load_pass(Compiler *c, const SourceFile *file) {
     load_user_file(&loader, file);
     if (c->diagnostics->error_count)
         return;
+    declare_params(c);
     vec_each (syntax, &c->user_files) {
         scope_declare(c, c->user, *syntax);
         vec_each (setting, &(*syntax)->settings)

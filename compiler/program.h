@@ -154,6 +154,7 @@ typedef struct Block {
     VEC(Variable *) hoisted;
     unsigned loop_depth;
     bool calls_unwinder;
+    VEC(Query *) checks; // that rest on it
 } Block;
 
 typedef VEC(Block *) Blocks;
@@ -172,6 +173,7 @@ struct Query {
     int index;
     Store *store; // null for trace()
     PlanQuery plan;
+    bool reads_users_state;
     Nodes formulas; // one for each column, with NODE_SAMPLE for its measures
 };
 
@@ -201,7 +203,8 @@ typedef struct {
 
 typedef struct {
     const char *name, *doc, *fallback;
-    bool is_flag;
+    const char *placeholder; // for its value; null for a flag
+    bool is_param;           // or else getopt()'s
 } ScriptOption;
 
 typedef struct Compiler {
@@ -276,9 +279,34 @@ PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 // The same counter again has the same index.
 int plan_counter(Compiler *c, PlanCounter counter);
 
-// builtins/comptime.c: what getopt() has asked for.
+// params.c
+void declare_params(Compiler *c);
+
+// usage.c
 void check_script_options(Compiler *c);
-void print_script_options(const Compiler *c, Text *text);
+void print_script_usage(const Compiler *c, const char *name, Text *text);
+
+// counters.c
+// False, having done nothing, for a query of events.
+bool build_counter_query(Compiler *c, Query *query);
+const Formula *counter_formula(Compiler *c, const Query *query, const Node *field, Unit *unit);
+
+// query.c
+// Fills in the plan's texts, `top` and `every`.
+void describe_query(Compiler *c, Block *block);
+// The column's name, which no other in `names` may have.
+const char *claim_column(Compiler *c, Table *names, const Column *column);
+// Canonical, with its clauses in the order in which they were written.
+const char *query_text(const Compiler *c, const QuerySyntax *syntax);
+
+// goals.c
+// A check's is the left side of its comparison, or none after an error.
+Columns measures_of(Compiler *c, const QuerySyntax *syntax);
+void read_goal(Compiler *c, Block *block);
+// Once the query's column has its unit.
+void settle_goal(Compiler *c, Query *query);
+// Fills in Block.checks.
+void mark_feeders(Compiler *c, Query *check);
 
 // settings.c
 void settings_apply(Compiler *c, const Binding *setting, Source *source);

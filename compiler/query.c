@@ -7,27 +7,26 @@
 // Shorter windows would be mostly the time that it takes to switch them.
 enum { SHORTEST_WINDOW = 1000000 };
 
-static const char *column_name(Compiler *c, const Column *column) {
-    return column->alias.text ? column->alias.text : syntax_text(c->arena, column->value);
-}
-
 static void print_columns(Text *text, const Columns *columns) {
     vec_each (column, columns) {
-        text_add(text, column == columns->items ? " " : ", ");
+        text_add(text, column != columns->items ? ", " : text->length ? " " : "");
         syntax_print(text, column->value, 0);
         if (column->alias.text)
             text_printf(text, " as %s", column->alias.text);
     }
 }
 
-// The clauses keep the order in which they were written.
-static void describe(Compiler *c, Query *query) {
-    const QuerySyntax *syntax = query->syntax;
+static const char *subject_text(const Compiler *c, const QuerySyntax *syntax) {
     Text text = {0};
     vec_each (probe, &syntax->probes)
         text_printf(&text, "%s%s", text.length ? ", " : "", probe->text);
-    query->plan.subject = arena_strdup(c->arena, text.bytes);
-    text_add(&text, ":");
+    return text_finish(&text, c->arena);
+}
+
+const char *query_text(const Compiler *c, const QuerySyntax *syntax) {
+    Text text = {0};
+    if (syntax->probes.count)
+        text_printf(&text, "%s:", subject_text(c, syntax));
     print_columns(&text, &syntax->measures);
     static const char *const words[] = {"by", "where", "top", "every"};
     const Node *clauses[] = {syntax->keys.count ? syntax->keys.items[0].value : NULL, syntax->where,
@@ -45,8 +44,7 @@ static void describe(Compiler *c, Query *query) {
         print_columns(&text, next == 0 ? &syntax->keys : &(Columns){&only, 1, 1});
         clauses[next] = NULL;
     }
-    query->plan.text = text_finish(&text, c->arena);
-    query->plan.filter = syntax->where ? syntax_text(c->arena, syntax->where) : NULL;
+    return text_finish(&text, c->arena);
 }
 
 static void claim_name(Compiler *c, Table *names, const char *name, const Span *span) {
@@ -59,12 +57,23 @@ static void claim_name(Compiler *c, Table *names, const char *name, const Span *
     table_set(c->arena, names, name, span);
 }
 
+const char *claim_column(Compiler *c, Table *names, const Column *column) {
+    const char *name =
+        column->alias.text ? column->alias.text : syntax_text(c->arena, column->value);
+    claim_name(c, names, name, &column->value->span);
+    return name;
+}
+
 static bool has_unit(const Node *node, const void *unit) {
     return unit_equal(node->unit, *(const Unit *)unit);
 }
 
-static void read_clauses(Compiler *c, Block *block) {
+void describe_query(Compiler *c, Block *block) {
     Query *query = block->query;
+    const QuerySyntax *syntax = query->syntax;
+    query->plan.subject = subject_text(c, syntax);
+    query->plan.text = query_text(c, syntax);
+    query->plan.filter = syntax->where ? syntax_text(c->arena, syntax->where) : NULL;
     const Node *top = expand_in_block(c, block, query->syntax->top);
     const Node *every = expand_in_block(c, block, query->syntax->every);
     Wide value = 0;
@@ -209,14 +218,13 @@ static Node *build_update(Compiler *c, Block *block) {
     Table names = {0};
     Node *key = node_new(c->arena, NODE_TUPLE, syntax->span);
     vec_each (column, &syntax->keys) {
-        const char *name = column_name(c, column);
-        claim_name(c, &names, name, &column->value->span);
+        const char *name = claim_column(c, &names, column);
         vec_push(c->arena, &query->plan.key_names, name);
         vec_push(c->arena, &key->list, make_optional(c, expand_in_block(c, block, column->value)));
     }
-    vec_each (column, &syntax->measures) {
-        const char *name = column_name(c, column);
-        claim_name(c, &names, name, &column->value->span);
+    Columns measures = measures_of(c, syntax);
+    vec_each (column, &measures) {
+        const char *name = claim_column(c, &names, column);
         vec_push(c->arena, &query->plan.columns,
                  (PlanColumn){.name = name, .span = column->value->span});
         size_t errors = c->diagnostics->error_count, taken = update->list.count;
@@ -238,11 +246,12 @@ static Node *build_update(Compiler *c, Block *block) {
 
 static void build_query(Compiler *c, Block *block) {
     Query *query = block->query;
-    describe(c, query);
-    read_clauses(c, block);
+    describe_query(c, block);
+    read_goal(c, block);
     const Node *trace = NULL;
     vec_each (column, &query->syntax->measures)
-        if (column->value->kind == NODE_CALL && equal(column->value->text, "trace"))
+        if (column->value->kind == NODE_CALL && equal(column->value->text, "trace") &&
+            !query->syntax->is_check)
             trace = column->value;
     Node *where = expand_in_block(c, block, query->syntax->where);
     Node *action = trace ? build_trace(c, block, trace) : build_update(c, block);
@@ -260,4 +269,7 @@ void query_pass(Compiler *c) {
     vec_each (block, &c->blocks)
         if ((*block)->query)
             build_query(c, *block);
+    vec_each (query, &c->queries)
+        if ((*query)->plan.goal && !(*query)->plan.resources)
+            mark_feeders(c, *query);
 }

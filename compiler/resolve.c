@@ -114,23 +114,38 @@ static void note_subjects(Compiler *c, const Words *subjects) {
     }
 }
 
-void resolve_pass(Compiler *c) {
+static void add_query(Compiler *c, const QuerySyntax *syntax) {
+    Query *query = arena_new(c->arena, Query);
+    *query = (Query){.syntax = syntax, .index = (int)c->queries.count};
+    vec_push(c->arena, &c->queries, query);
+    if (build_counter_query(c, query))
+        return;
+    add_blocks(c, (Block){.scope = c->user, .query = query}, &syntax->probes);
+    note_subjects(c, &syntax->probes);
+}
+
+// They go first, since they prepare what the others read.
+static void add_library_blocks(Compiler *c) {
+    Blocks later = c->blocks;
+    c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)
         add_blocks_of(c, *file, c->library, NULL);
-    size_t library_blocks = c->blocks.count;
+    vec_each (block, &later)
+        vec_push(c->arena, &c->blocks, *block);
+}
+
+void resolve_pass(Compiler *c) {
     vec_each (file, &c->user_files) {
-        vec_each (syntax, &(*file)->queries) {
-            Query *query = arena_new(c->arena, Query);
-            *query = (Query){.syntax = *syntax, .index = (int)c->queries.count};
-            vec_push(c->arena, &c->queries, query);
-            add_blocks(c, (Block){.scope = c->user, .query = query}, &(*syntax)->probes);
-            note_subjects(c, &(*syntax)->probes);
-        }
+        vec_each (syntax, &(*file)->queries)
+            add_query(c, *syntax);
         add_blocks_of(c, *file, c->user, NULL);
         vec_each (syntax, &(*file)->blocks)
             note_subjects(c, &syntax->probes);
     }
-    if (c->blocks.count == library_blocks && !c->diagnostics->error_count)
+    c->plan->only_counters = !c->blocks.count;
+    if (!c->plan->only_counters)
+        add_library_blocks(c);
+    else if (!c->queries.count && !c->diagnostics->error_count)
         diagnostic_help(
             report_error(c->diagnostics, NO_SPAN, "this program has no query and no block"),
             "try `useq -e 'disk: hist(latency)'`");

@@ -60,6 +60,10 @@ static bool same_parameters(const MacroSyntax *left, const MacroSyntax *right) {
 static void declare_macro(Compiler *c, Scope *scope, const MacroSyntax *syntax) {
     Macro *macro = arena_new(c->arena, Macro);
     *macro = (Macro){syntax, scope, table_get(&scope->macros, syntax->name.text)};
+    const Node *param = table_get(&scope->constants, syntax->name.text);
+    if (param && param->is_param && !syntax->parameters.count)
+        report_error(c->diagnostics, syntax->name.span, "there is already a param named `%s`",
+                     syntax->name.text);
     for (const Macro *other = macro->next; other; other = other->next)
         if (same_parameters(syntax, other->syntax))
             diagnostic_also(report_error(c->diagnostics, syntax->name.span,

@@ -144,6 +144,24 @@ const char *build_doc(Parser *parser, const char *lines) {
     return *text ? text : NULL;
 }
 
+static const char *next_line(const char *at) {
+    at += strcspn(at, "\n");
+    at += *at == '\n';
+    return at + strspn(at, " \t\r");
+}
+
+const char *build_file_doc(Parser *parser) {
+    const char *start = parser->input.text + strspn(parser->input.text, " \t\r");
+    while (*start == '\n' || (starts_with(start, "//") && !starts_with(start, "///")))
+        start = next_line(start);
+    const char *end = start;
+    while (starts_with(end, "///"))
+        end = next_line(end);
+    if (starts_with(end, "param ") || starts_with(end, "check ") || starts_with(end, "source "))
+        return NULL;
+    return build_doc(parser, arena_strndup(parser->arena, start, (size_t)(end - start)));
+}
+
 void open_source(Parser *parser, Word name, Nodes parameters, const char *doc) {
     SourceSyntax *source = arena_new(parser->arena, SourceSyntax);
     *source = (SourceSyntax){.name = name, .parameters = parameters, .doc = build_doc(parser, doc)};

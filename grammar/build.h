@@ -31,6 +31,8 @@ TypeDefinition *build_definition(Parser *parser, Extent extent, const char *tag,
 void set_clause(Parser *parser, Node **clause, Node *value, const char *word);
 // The text of `///` lines, or null.
 const char *build_doc(Parser *parser, const char *lines);
+// The `///` lines that open the file, unless they stand on an item that takes them.
+const char *build_file_doc(Parser *parser);
 void open_source(Parser *parser, Word name, Nodes parameters, const char *doc);
 // `fields NAME { ... }`, and the `fields NAME;` that copies those into a source.
 void open_field_group(Parser *parser, Word name);

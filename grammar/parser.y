@@ -36,7 +36,8 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %token <const char *> NAME "a name" VARIABLE "a variable" MAP "a map" POSITIONAL "an argument"
 %token <const char *> NUMBER "a number" STRING "a string" BOOLEAN "true or false"
 %token <const char *> PROBE "a source or a probe" STEP "`++`" UPDATE "`+=`" TAG "`struct`"
-%token <const char *> SOURCE "`source`" FIELD "`field`"
+%token <const char *> SOURCE "`source`" FIELD "`field`" PARAM "`param`" CHECK "`check`"
+%token NO_SUBJECT "`use()`"
 %token MACRO "`macro`" IMPORT "`import`" CONFIG "`config`" TYPEDEF "`typedef`" ENUM "`enum`"
 %token IF "`if`" ELSE "`else`" WHILE "`while`" FOR "`for`" UNROLL "`unroll`" LET "`let`"
 %token BREAK "`break`" CONTINUE "`continue`" RETURN "`return`" PACKED "an attribute"
@@ -52,7 +53,7 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %type <Node *> primary predicate initial parameter width
 %type <Nodes> statements arguments argument_list parameters parameter_list dimensions
 %type <Nodes> source_parameters
-%type <Words> probes
+%type <Words> probes subject
 %type <Column> column
 %type <Columns> columns
 %type <QuerySyntax *> query
@@ -85,6 +86,15 @@ program:
   %empty
 | program item ITEM_END
 | program query ITEM_END { $2->span = span_of_extent(parser, @2); ADD(parser->top->queries, $2); }
+| program CHECK query ITEM_END {
+    $3->span = span_of_extent(parser, @3);
+    $3->is_check = true;
+    $3->doc = build_doc(parser, $2);
+    ADD(parser->top->queries, $3);
+  }
+| program PARAM NAME '=' expression ITEM_END {
+    ADD(parser->top->params, (ParamSyntax){build_word(parser, $3, @3), build_doc(parser, $2), $5});
+  }
 | program source ITEM_END
 | program field_group ITEM_END
 | program IMPORT STRING ITEM_END {
@@ -170,15 +180,17 @@ parameter:
 // ---- Queries
 
 query:
-  probes ':' columns {
+  subject columns {
     $$ = arena_new(parser->arena, QuerySyntax);
-    *$$ = (QuerySyntax){.probes = $1, .measures = $3};
+    *$$ = (QuerySyntax){.probes = $1, .measures = $2};
   }
 | query BY columns { $$ = $1; vec_each(key, &$3) ADD($$->keys, *key); }
 | query WHERE expression { $$ = $1; set_clause(parser, &$$->where, $3, "where"); }
 | query TOP expression { $$ = $1; set_clause(parser, &$$->top, $3, "top"); }
 | query EVERY expression { $$ = $1; set_clause(parser, &$$->every, $3, "every"); }
 ;
+
+subject: probes ':' | NO_SUBJECT { $$ = (Words){0}; } ;
 
 columns:
   column { $$ = (Columns){0}; ADD($$, $1); }
@@ -492,6 +504,7 @@ Syntax *parse(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diag
                      .file = file,
                      .input = preprocess(file, hooks, diagnostics)};
     parser.top = parser.items = arena_new(parser.arena, Syntax);
+    parser.top->doc = build_file_doc(&parser);
     lexer_open(&parser);
     yyparse(&parser);
     lexer_close(&parser);

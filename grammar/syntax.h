@@ -98,6 +98,7 @@ struct Node {
     unsigned depth;
     bool is_prefix, has_tail, has_arrow, is_ternary;
     bool ends_return; // a block that `return` leaves, in place of the whole probe
+    bool is_param;    // a param's value, whose unit binds as a field's does
     bool is_kept;     // the user's own block, inlined into a source: never pruned
     const char *text;
     Wide integer;
@@ -155,10 +156,18 @@ typedef VEC(Column) Columns;
 
 typedef struct {
     Span span;
-    Words probes;
+    Words probes; // none for `use()` alone
     Columns measures, keys;
     Node *where, *top, *every;
+    bool is_check;
+    const char *doc; // a check's
 } QuerySyntax;
+
+typedef struct {
+    Word name;
+    const char *doc;
+    Node *value;
+} ParamSyntax;
 
 typedef struct {
     Word name;
@@ -187,10 +196,12 @@ typedef struct {
     VEC(QuerySyntax *) queries;
     VEC(SourceSyntax *) sources;
     VEC(FieldSyntax) fields;
+    VEC(ParamSyntax) params;
     VEC(MacroSyntax) macros;
     VEC(TypeDefinition *) types;
     VEC(Binding) settings, maps;
     Words imports;
+    const char *doc; // a file's: the `///` lines that open it
 } Syntax;
 
 struct SourceSyntax {

@@ -144,6 +144,11 @@ static void push_probes(Parser *parser, uint32_t end) {
 
 // If `{` or `/` follows the probes this is a block; otherwise the measures follow the last colon.
 static void start_subject(Parser *parser, Lexeme probe) {
+    if (is_word(parser, probe, "use") && after(parser, probe).kind == '(') {
+        parser->item = ITEM_QUERY;
+        push(parser, (Lexeme){.extent = {probe.extent.start, probe.extent.start}}, NO_SUBJECT);
+        return;
+    }
     uint32_t colon = 0;
     Lexeme next;
     for (;;) {
@@ -194,7 +199,8 @@ static bool start_declaration(Parser *parser, Lexeme first) {
         ItemState state;
     } starts[] = {
         {"source", NAME, SOURCE, ITEM_SOURCE},   {"field", NAME, FIELD, ITEM_STATEMENT},
-        {"fields", NAME, FIELDS, ITEM_SOURCE},   {"macro", NAME, MACRO, ITEM_BRACED},
+        {"fields", NAME, FIELDS, ITEM_SOURCE},   {"param", NAME, PARAM, ITEM_QUERY},
+        {"check", NAME, CHECK, ITEM_QUERY},      {"macro", NAME, MACRO, ITEM_BRACED},
         {"import", STRING, IMPORT, ITEM_IMPORT}, {"config", '=', CONFIG, ITEM_BRACED},
         {"let", MAP, LET, ITEM_STATEMENT},       {"typedef", NAME, TYPEDEF, ITEM_STATEMENT},
         {"struct", NAME, TAG, ITEM_TYPE},        {"union", NAME, TAG, ITEM_TYPE},
@@ -208,10 +214,12 @@ static bool start_declaration(Parser *parser, Lexeme first) {
         parser->item =
             starts[i].kind == FIELDS && parser->is_in_source ? ITEM_STATEMENT : starts[i].state;
         push(parser, first, starts[i].kind);
-        if (starts[i].kind == FIELD || starts[i].kind == MACRO)
+        if (starts[i].kind == FIELD || starts[i].kind == MACRO || starts[i].kind == PARAM)
             table_set(parser->arena, &parser->value_names, text_of_extent(parser, next.extent), "");
         if (starts[i].kind == SOURCE)
             push(parser, probe_at(parser, parser->offset), PROBE);
+        if (starts[i].kind == CHECK)
+            start_subject(parser, probe_at(parser, parser->offset));
         return true;
     }
     return false;
@@ -376,7 +384,8 @@ int yylex(YYSTYPE *value, Extent *extent, Parser *parser) {
     }
     Lexeme token = parser->queue.items[parser->queue_start++];
     *extent = token.extent;
-    value->NAME = text_of_extent(
-        parser, token.kind == SOURCE || token.kind == FIELD ? token.doc : token.extent);
+    bool takes_doc =
+        token.kind == SOURCE || token.kind == FIELD || token.kind == PARAM || token.kind == CHECK;
+    value->NAME = text_of_extent(parser, takes_doc ? token.doc : token.extent);
     return token.kind;
 }

@@ -31,3 +31,7 @@ static inline void clock_nap(uint64_t duration) {
     struct timespec time = clock_timespec(duration);
     nanosleep(&time, NULL);
 }
+
+static inline uint64_t clock_earlier(uint64_t left, uint64_t right) {
+    return left < right ? left : right;
+}

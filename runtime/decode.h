@@ -35,3 +35,7 @@ const char *decode_time(Decoder *decoder, Arena *arena, const char *format, uint
 const Shape *shape_present(const Shape *shape);
 // Whether `test` holds for the shape or any part of it. A null shape has no parts.
 bool shape_has(const Shape *shape, bool (*test)(const Shape *part));
+
+static inline Unit shape_unit(const Shape *shape) {
+    return unit_is_none(shape->unit) ? shape_present(shape)->unit : shape->unit;
+}

@@ -31,10 +31,6 @@ typedef struct {
     uint64_t deadline;
 } Loop;
 
-static uint64_t earlier(uint64_t left, uint64_t right) {
-    return left < right ? left : right;
-}
-
 static void wait_until(struct pollfd *watched, size_t count, uint64_t time) {
     uint64_t now = clock_now();
     struct timespec timeout = clock_timespec(time > now ? time - now : 0);
@@ -72,7 +68,7 @@ static uint64_t next_tick(const Loop *loop) {
 // One tick at a time, so that what it asks for is done before the next.
 static bool tick(Loop *loop, uint64_t now) {
     Timer *timer = next_timer(loop);
-    now = earlier(now, loop->deadline);
+    now = clock_earlier(now, loop->deadline);
     if (!timer || timer->due > now)
         return true;
     uint64_t period = timer->callable->probe->period;
@@ -95,8 +91,8 @@ static bool wants_to_write(const Run *run) {
 }
 
 static uint64_t next_appointment(const Loop *loop) {
-    uint64_t window = has_room(loop->run) ? results_next_window(loop->run) : NEVER;
-    return earlier(earlier(next_tick(loop), window), loop->deadline);
+    uint64_t window = has_room(loop->run) ? windows_next_due(loop->run) : NEVER;
+    return clock_earlier(clock_earlier(next_tick(loop), window), loop->deadline);
 }
 
 // Sleeps until `time` at the latest. False when the run should end.
@@ -113,7 +109,7 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
                                [RING] = {ring, POLLIN, 0},
                                [SYMBOLS] = {symbols_fd(run->decoder.symbols), POLLIN, 0},
                                [STACKS] = {unwinder_fd(run->decoder.unwinder), POLLIN, 0}};
-    wait_until(watched, COUNT_OF(watched), earlier(time, next_appointment(loop)));
+    wait_until(watched, COUNT_OF(watched), clock_earlier(time, next_appointment(loop)));
     if (watched[SYMBOLS].revents)
         symbols_catch_up(run->decoder.symbols);
     if (watched[STACKS].revents)
@@ -132,7 +128,7 @@ static bool turn(Loop *loop) {
         return false;
     size_t waiting = ring_begin(&run->ring);
     uint64_t pause =
-        earlier(clock_now() + SLICE, earlier(results_next_window(run), loop->deadline));
+        clock_earlier(clock_now() + SLICE, clock_earlier(windows_next_due(run), loop->deadline));
     bool is_drained = actions_drain(run, pause);
     if (has_room(run))
         actions_catch_up(run);
@@ -141,8 +137,8 @@ static bool turn(Loop *loop) {
     uint64_t now = clock_now();
     if (run_exit_requested(run) || (now >= loop->deadline && next_tick(loop) > loop->deadline))
         return false;
-    if (has_room(run) && now < loop->deadline && next_tick(loop) > results_next_window(run))
-        results_print_due_windows(run);
+    if (has_room(run) && now < loop->deadline && next_tick(loop) > windows_next_due(run))
+        windows_close_due(run);
     publisher_push_saved(&run->out);
     if (wants_to_write(run))
         publisher_push(&run->out);
@@ -157,7 +153,7 @@ static bool turn(Loop *loop) {
 }
 
 void loop_until_end(Run *run) {
-    uint64_t duration = run->options->duration;
+    uint64_t duration = run->duration;
     Loop loop = {.run = run, .deadline = duration ? clock_after(run->started, duration) : NEVER};
     vec_each (callable, &run->probes.callables)
         if (callable->kind == ATTACH_INTERVAL)
@@ -180,7 +176,7 @@ static uint64_t wait_for_reader(Run *run, uint64_t patience, int interrupt_fd) {
 bool run_flush(Run *run, uint64_t *patience) {
     publisher_push(&run->out);
     while (sink_backlog(&run->out.sink) && *patience)
-        *patience -= earlier(wait_for_reader(run, *patience, -1), *patience);
+        *patience -= clock_earlier(wait_for_reader(run, *patience, -1), *patience);
     return !sink_backlog(&run->out.sink);
 }
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
 typedef struct {
@@ -34,13 +35,16 @@ static Causes causes_of_loss(const Run *run) {
                       (Cause){counter->kind, counter->message, counter->remedy,
                               run_counter(run, (int)i)});
     }
+    uint64_t missed_runs = 0;
+    for (size_t i = 0; run->missed_runs && i < run->plan->programs.count; i++)
+        missed_runs += run->missed_runs[i];
     const Cause own[] = {
         {COUNTER_LOST_EVENTS, "the output was not read fast enough",
          "write it to a file with -o, or print less", run->dropped_events},
         {COUNTER_LOST_EVENTS, "system() was still waiting its turn when the run was stopped",
          "call it less often", run->skipped_commands},
         {COUNTER_LOST_PROBES, "the kernel skipped a probe that fired while it was already running",
-         "trace fewer events, or do less in the probe", run->missed_runs},
+         "trace fewer events, or do less in the probe", missed_runs},
         {COUNTER_LOST_PROBES, "an interval fell more than a second behind", "make it longer",
          run->skipped_ticks},
     };
@@ -76,6 +80,24 @@ Losses losses_count(const Run *run) {
                    .unpaired = total_of(&causes, COUNTER_UNPAIRED),
                    .advice = describe(run->arena, &causes, false)};
     lost.probes_are_unknown = run->probes.hides_misses && !lost.probes;
+    return lost;
+}
+
+// A check takes no events from the buffer, and minds a lost stack only where that is its key.
+uint64_t losses_of_check(const Run *run, const PlanQuery *query) {
+    const Plan *plan = run->plan;
+    bool is_by_stack = query->store != NONE && store_is_by_stack(&plan->stores.items[query->store]);
+    uint64_t lost = 0;
+    vec_each (counter, &query->goal->counters) {
+        CounterKind kind = plan->counters.items[*counter].kind;
+        if (kind != COUNTER_LOST_EVENTS && kind < COUNTER_WARNING &&
+            (kind != COUNTER_LOST_STACKS || is_by_stack))
+            lost += run_counter(run, *counter);
+    }
+    vec_each (program, &query->goal->programs) {
+        lost += run->missed_runs[*program];
+        lost += plan->programs.items[*program].attach == ATTACH_INTERVAL ? run->skipped_ticks : 0;
+    }
     return lost;
 }
 

@@ -14,6 +14,10 @@ static void say(Run *run, const char *label, const char *words) {
     sink_commit(&run->out.sink, STREAM_ERRORS, false);
 }
 
+void notices_say(Run *run, const char *note) {
+    say(run, "note: ", note);
+}
+
 static bool is_confined(const Target *target) {
     return target->kind != TARGET_NONE && !target->sees_all;
 }
@@ -29,17 +33,19 @@ static void add_subjects(Text *line, const Strings *subjects) {
         text_printf(line, " and %zu more", subjects->count - named);
 }
 
-static void add_scope(Text *line, const RunOptions *options) {
+static void add_scope(Text *line, const Run *run) {
+    const RunOptions *options = run->options;
     const Target *target = &options->target;
-    if (is_confined(target))
+    if (is_confined(target) && !run->plan->only_counters)
         text_printf(line, " in %s", target->description);
-    else if (target->kind != TARGET_NONE)
+    else if (target->kind != TARGET_NONE && !run->plan->only_counters)
         text_add(line, " on the whole system");
-    if (options->duration) {
+    if (run->duration) {
         text_add(line, " for ");
-        text_add_exact(line, options->duration, UNIT_DURATION);
+        text_add_exact(line, run->duration, UNIT_DURATION);
     } else if (options->process) {
-        text_printf(line, " until %s exits", is_confined(target) ? "it" : target->description);
+        text_printf(line, " until %s exits",
+                    is_confined(target) && !run->plan->only_counters ? "it" : target->description);
     }
 }
 
@@ -48,9 +54,9 @@ void notices_announce(Run *run) {
     const RunOptions *options = run->options;
     Text line = {0};
     if (plan->queries.count) {
-        text_add(&line, "Tracing");
+        text_add(&line, plan->subjects.count ? "Tracing" : "Reading counters");
         add_subjects(&line, &plan->subjects);
-        add_scope(&line, options);
+        add_scope(&line, run);
     } else {
         size_t refused = run->probes.refused_count;
         size_t count = plan->probe_count > refused ? plan->probe_count - refused : 1;
@@ -72,7 +78,7 @@ void notices_explain_silence(Run *run) {
         return;
     for (size_t i = 0; i < run->plan->queries.count; i++) {
         const PlanQuery *query = &run->plan->queries.items[i];
-        if (run->queries[i].has_seen_events)
+        if (run->queries[i].has_seen_events || query->resources)
             continue;
         say(run, "note: ", arena_printf(run->arena, "no events for `%s`", query->text));
         if (query->filter)

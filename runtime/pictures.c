@@ -16,6 +16,8 @@ static bool is_drawn_chart(const OutputFormat *format, const Formula *formula) {
 }
 
 bool format_shows_query(const OutputFormat *format, const Plan *plan, const PlanQuery *query) {
+    if (format->draws && query->goal)
+        return false;
     vec_each (column, &query->columns)
         if (is_drawn_chart(format, column->formula))
             return true;

@@ -80,6 +80,8 @@ static int program_for(Job *job, const PlanProbe *probe, bool is_for_bulk) {
         return fd;
     }
     keep(job, &job->attacher->probes->programs, fd);
+    vec_push(job->attacher->diagnostics->arena, &job->attacher->probes->origins,
+             (int)(job->program - job->attacher->plan->programs.items));
     if (!job->hook->is_typed && !job->linked.index_loads.count)
         job->shared_fd[is_for_bulk] = fd;
     return fd;
@@ -281,14 +283,14 @@ int callable_run(const Callable *callable) {
     return -bpf_prog_test_run_opts(callable->fd, &options);
 }
 
-uint64_t probes_missed_runs(const Probes *probes) {
-    uint64_t total = 0;
+uint64_t *probes_missed_runs(const Probes *probes, const Plan *plan, Arena *arena) {
+    uint64_t *missed = arena_array(arena, uint64_t, plan->programs.count);
     vec_each (fd, &probes->programs) {
         struct bpf_prog_info info;
         uint32_t size = sizeof info;
         memset(&info, 0, size);
         if (bpf_obj_get_info_by_fd(*fd, &info, &size) == 0)
-            total += info.recursion_misses;
+            missed[probes->origins.items[fd - probes->programs.items]] += info.recursion_misses;
     }
-    return total;
+    return missed;
 }

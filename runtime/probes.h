@@ -14,6 +14,7 @@ typedef VEC(int) Descriptors;
 
 typedef struct {
     Descriptors programs, links;
+    Indexes origins;         // of each of `programs`, in the plan
     VEC(Callable) callables; // in the order of the plan
     size_t refused_count;    // optional probes that were left out
     bool has_kernel_events;  // some program runs without being called
@@ -27,5 +28,6 @@ void probes_close(Probes *probes);
 
 // Runs it to its end. Returns 0 or an errno.
 int callable_run(const Callable *callable);
-// The runs that the kernel has skipped so far, because the program was already running.
-uint64_t probes_missed_runs(const Probes *probes);
+// For each of the plan's programs, the runs that the kernel has skipped so far because it was
+// already running.
+uint64_t *probes_missed_runs(const Probes *probes, const Plan *plan, Arena *arena);

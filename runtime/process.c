@@ -123,11 +123,11 @@ static bool ends_within(const Process *process, int milliseconds) {
     return poll(&end, 1, milliseconds) > 0;
 }
 
-void process_report_end(Process *process, Diagnostics *diagnostics) {
+bool process_report_end(Process *process, Diagnostics *diagnostics) {
     siginfo_t end = {0};
     if (!process->launch || waitid(P_PID, (id_t)process->pid, &end, WEXITED | WNOHANG | WNOWAIT) ||
         !end.si_pid)
-        return;
+        return false;
     const char *name = process->name;
     if (process->launch->exec_error)
         report_error(diagnostics, NO_SPAN, "cannot run `%s`: %s", name,
@@ -137,6 +137,7 @@ void process_report_end(Process *process, Diagnostics *diagnostics) {
     else if (end.si_code != CLD_EXITED)
         report_warning(diagnostics, NO_SPAN, "`%s` was ended by a signal: %s", name,
                        strsignal(end.si_status));
+    return end.si_code != CLD_EXITED || end.si_status;
 }
 
 typedef VEC(Process) Processes;

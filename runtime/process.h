@@ -26,6 +26,7 @@ Process process_of_child(int pid);
 
 void process_release(Process *process);
 // Says so if a command has ended badly. It is an error only if it could not be run at all.
-void process_report_end(Process *process, Diagnostics *diagnostics);
+// Returns whether it has.
+bool process_report_end(Process *process, Diagnostics *diagnostics);
 // Ends a child that is still there, with its descendants.
 void process_close(Process *process);

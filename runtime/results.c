@@ -1,4 +1,4 @@
-// Turns stores into results: the windows of queries, and the maps of blocks.
+// The columns of trace(), and the maps of blocks, as results.
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,10 +27,6 @@ static size_t likely_width(const Shape *shape) {
     }
 }
 
-static Unit unit_of(const Shape *shape) {
-    return unit_is_none(shape->unit) ? shape_present(shape)->unit : shape->unit;
-}
-
 void results_prepare(Run *run) {
     const Plan *plan = run->plan;
     run->queries = arena_array(run->arena, QueryState, plan->queries.count);
@@ -43,104 +39,10 @@ void results_prepare(Run *run) {
             const ShapeMember *member = &action->arguments->members.items[i];
             const Shape *shape = shape_present(member->shape);
             vec_push(run->arena, &trace->columns,
-                     (TraceColumn){member->name, unit_of(member->shape),
+                     (TraceColumn){member->name, shape_unit(member->shape),
                                    shape->kind == SHAPE_INTEGER && !shape->labels,
                                    likely_width(shape)});
         }
-    }
-}
-
-void results_open_windows(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        const PlanQuery *query = &run->plan->queries.items[i];
-        bool has_windows = query->every && query->store != NONE;
-        run->queries[i].window_start = run->started;
-        run->queries[i].window_due = has_windows ? clock_after(run->started, query->every) : NEVER;
-        run->queries[i].drain_due = query->has_ticks ? run->started + HEAT_DRAIN_PERIOD : NEVER;
-    }
-}
-
-uint64_t results_next_window(const Run *run) {
-    uint64_t next = NEVER;
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        next = run->queries[i].window_due < next ? run->queries[i].window_due : next;
-        next = run->queries[i].drain_due < next ? run->queries[i].drain_due : next;
-    }
-    return next;
-}
-
-static const Unit *key_units(Arena *arena, const Shape *key) {
-    size_t count = key ? key->members.count : 0;
-    Unit *units = arena_array(arena, Unit, count);
-    for (size_t i = 0; i < count; i++)
-        units[i] = unit_of(key->members.items[i].shape);
-    return units;
-}
-
-// `arena` must be empty.
-static Rows read_window(Run *run, Arena *arena, size_t index, uint64_t end, Afterwards afterwards) {
-    const PlanQuery *query = &run->plan->queries.items[index];
-    QueryState *state = &run->queries[index];
-    uint64_t origin = run->control->started;
-    if (!query->has_ticks)
-        return store_read(&run->stores, arena, query->store, afterwards);
-    return heat_take(&state->heat, arena, &run->stores, query, run->decoder.boot_time + origin,
-                     (Range){state->window_start - origin, end - origin});
-}
-
-static void print_window(Run *run, size_t index, uint64_t end, Afterwards afterwards) {
-    const PlanQuery *query = &run->plan->queries.items[index];
-    const PlanStore *store = &run->plan->stores.items[query->store];
-    QueryState *state = &run->queries[index];
-    Arena arena = {0};
-    Rows rows = read_window(run, &arena, index, end, afterwards);
-    Result result = {.id = index,
-                     .query = query->text,
-                     .key_names = query->key_names,
-                     .key_units = key_units(&arena, store->key),
-                     .columns = query->columns.items,
-                     .column_count = query->columns.count,
-                     .tally_count = store->accumulators.count,
-                     .start = run->decoder.boot_time + state->window_start,
-                     .duration = end - state->window_start,
-                     .period = query->every,
-                     .rows = rows,
-                     .is_by_stack = store_is_by_stack(store)};
-    size_t kept = 0;
-    vec_each (row, &result.rows)
-        if (row->updates || query->has_ticks)
-            result.rows.items[kept++] = *row;
-    result.rows.count = kept;
-    state->has_seen_events |= kept && result.rows.items[0].updates;
-    state->window_start = end;
-    if (!kept && !store->key)
-        vec_push(&arena, &result.rows, store_empty_row(&arena, store));
-
-    const OutputOptions *output = &run->out.options;
-    bool is_drawn = output->format && output->format->draws &&
-                    format_shows_query(output->format, run->plan, query);
-    // A picture has an order of its own, and sorting many stacks is slow.
-    if (is_drawn && !query->top && !output->save_path)
-        result_evaluate(&arena, &result);
-    else
-        result_finish(&arena, &result, query->top);
-    publish(&run->out, (Entry){ENTRY_RESULT, .result = &result, .is_undrawn = !is_drawn});
-    arena_free(&arena);
-    arena_free(&run->scratch);
-}
-
-// A window that ends late is longer and says so, and the next still ends on the schedule.
-void results_print_due_windows(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        uint64_t now = clock_now(), every = run->plan->queries.items[i].every;
-        if (run->queries[i].drain_due <= now) {
-            heat_drain(&run->queries[i].heat, &run->stores, &run->plan->queries.items[i]);
-            run->queries[i].drain_due = now + HEAT_DRAIN_PERIOD;
-        }
-        if (run->queries[i].window_due > now)
-            continue;
-        run->queries[i].window_due = clock_after(now - (now - run->started) % every, every);
-        print_window(run, i, now, STORE_CLEAR);
     }
 }
 
@@ -176,12 +78,8 @@ static int compare_names(const void *left, const void *right) {
                   (*(const PlanStore *const *)right)->name);
 }
 
-void results_print_last(Run *run) {
+void results_print_last_maps(Run *run) {
     const Plan *plan = run->plan;
-    for (size_t i = 0; i < plan->queries.count; i++)
-        if (plan->queries.items[i].store != NONE)
-            print_window(run, i, run->stopped, STORE_KEEP);
-
     VEC(const PlanStore *) maps = {0};
     vec_each (store, &plan->stores)
         if (store->prints_at_exit)

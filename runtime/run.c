@@ -24,6 +24,10 @@ static void describe_run_to_probes(Run *run) {
 
 static bool set_up_kernel(Run *run) {
     const Plan *plan = run->plan;
+    if (plan->only_counters) {
+        run->control = arena_new(run->arena, Control);
+        return true;
+    }
     libbpf_set_print(NULL);
     machine_raise_file_limit();
     if (!maps_create(&run->maps, plan, run->diagnostics))
@@ -98,10 +102,11 @@ static bool has_reason_to_wait(const Run *run) {
 }
 
 static void trace(Run *run) {
-    uint64_t missed_before = probes_missed_runs(&run->probes);
+    const uint64_t *missed_before = probes_missed_runs(&run->probes, run->plan, run->arena);
+    windows_start_counters(run);
     run->control->live_from = run->started = clock_now();
     __atomic_store_n(&run->control->is_live, 1, __ATOMIC_SEQ_CST);
-    results_open_windows(run);
+    windows_open(run);
     iterate_at(run, MOMENT_START);
     // Whoever waits for the status line, or for begin's, can now count on the probes.
     publisher_push(&run->out);
@@ -112,7 +117,9 @@ static void trace(Run *run) {
 
     __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
     run->control->live_until = run->stopped = clock_now();
-    run->missed_runs = probes_missed_runs(&run->probes) - missed_before;
+    run->missed_runs = probes_missed_runs(&run->probes, run->plan, run->arena);
+    for (size_t i = 0; i < run->plan->programs.count; i++)
+        run->missed_runs[i] -= missed_before[i];
     if (run->probes.has_kernel_events)
         wait_for_runs_in_flight();
     iterate_at(run, MOMENT_STOP);
@@ -122,16 +129,18 @@ static void trace(Run *run) {
 static void finish(Run *run) {
     run_take_signals(run);
     call_each(run, ATTACH_END);
-    // A reader who has left, as `head` does, takes nothing from the saved run.
-    if (!run->out.sink.error || run->out.options.save_path) {
-        results_print_last(run);
+    // With no reader left, the exit status and the saved file still count.
+    if (!run->out.sink.error || run->plan->has_checks || run->out.options.save_path) {
+        windows_close_last(run);
+        results_print_last_maps(run);
+        windows_give_verdicts(run);
         print_end(run);
         notices_explain_silence(run);
     }
     if (run->options->process) {
         // A signal that ended the run has usually reached the command too.
         if (!run->was_signalled)
-            process_report_end(run->options->process, run->diagnostics);
+            run->has_command_failed = process_report_end(run->options->process, run->diagnostics);
         process_close(run->options->process);
     }
     if (!run_flush_results(run))
@@ -152,9 +161,24 @@ static void perform_run(Run *run) {
         trace(run);
     } else {
         run->control->live_until = run->started = run->stopped = clock_now();
-        results_open_windows(run);
+        windows_open(run);
     }
     finish(run);
+}
+
+// One look at the counters ends by itself.
+static uint64_t duration_of(const Plan *plan, const RunOptions *options) {
+    bool is_one_look = plan->only_counters && options->target.kind != TARGET_COMMAND;
+    vec_each (query, &plan->queries)
+        is_one_look &= !query->every;
+    return !options->duration && is_one_look ? NANOSECONDS_PER_SECOND : options->duration;
+}
+
+static int exit_status(const Run *run) {
+    uint8_t asked = (uint8_t)run->control->exit_status;
+    if (asked || !run->plan->has_checks)
+        return asked;
+    return run->has_command_failed ? 1 : score_status(&run->score);
 }
 
 int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnostics) {
@@ -162,6 +186,7 @@ int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnosti
                .options = options,
                .diagnostics = diagnostics,
                .arena = diagnostics->arena,
+               .duration = duration_of(plan, options),
                .signal_fd = -1,
                .shell_deadline = NEVER};
     int status = 0;
@@ -169,10 +194,9 @@ int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnosti
         !options->is_dry && publisher_open(&run.out, &options->output, diagnostics)) {
         perform_run(&run);
         publisher_close(&run.out);
-        status = (uint8_t)run.control->exit_status;
+        status = exit_status(&run);
     }
-    for (size_t i = 0; run.queries && i < plan->queries.count; i++)
-        arena_free(&run.queries[i].heat.arena);
+    windows_free(&run);
     probes_close(&run.probes);
     decoder_close(&run.decoder);
     ring_close(&run.ring);

@@ -1,12 +1,14 @@
 // What the parts of a run share. run.c sets the order in which they work.
 #pragma once
 
+#include "runtime/checks.h"
 #include "runtime/clock.h"
 #include "runtime/heat.h"
 #include "runtime/probes.h"
 #include "runtime/ring.h"
 #include "runtime/run.h"
 #include "runtime/stores.h"
+#include "runtime/use/use.h"
 
 // Output is pushed on once this much waits, and no more is made while the second amount does.
 enum { BACKLOG_WORTH_WRITING = 64 * 1024, BACKLOG_LIMIT = 1024 * 1024 };
@@ -19,6 +21,8 @@ typedef struct {
     uint64_t drain_due; // of `heat`
     HeatRows heat;
     Trace trace;
+    UseMonitor *monitor;
+    Judge judge;
     bool has_seen_events;
 } QueryState;
 
@@ -46,9 +50,13 @@ typedef struct {
     bool keeps_events;       // begin's and end's are results, and never dropped
     uint64_t shell_deadline; // system() is skipped from then on
 
+    uint64_t duration; // 0 for no limit
+    Score score;
+    bool has_command_failed;
     uint64_t started, stopped; // the span in which probes were live
     bool was_signalled;
-    uint64_t dropped_events, skipped_commands, skipped_ticks, missed_runs;
+    uint64_t dropped_events, skipped_commands, skipped_ticks;
+    uint64_t *missed_runs; // for each program
 } Run;
 
 static inline uint64_t run_counter(const Run *run, int index) {
@@ -75,13 +83,20 @@ void actions_catch_up(Run *run);
 // ---- results.c
 
 void results_prepare(Run *run);
-void results_open_windows(Run *run);
-uint64_t results_next_window(const Run *run);
-void results_print_due_windows(Run *run);
 // Prints a map unless it is empty.
 void results_print_map(Run *run, int store, Afterwards afterwards, uint64_t top, uint64_t divisor);
-// Every query's last window, then the maps.
-void results_print_last(Run *run);
+void results_print_last_maps(Run *run);
+
+// ---- windows.c
+
+void windows_start_counters(Run *run);
+void windows_open(Run *run);
+uint64_t windows_next_due(const Run *run);
+void windows_close_due(Run *run);
+void windows_close_last(Run *run);
+// Prints the checks' rows, and fills in the score.
+void windows_give_verdicts(Run *run);
+void windows_free(Run *run);
 
 // ---- loop.c
 
@@ -98,10 +113,13 @@ bool run_flush_results(Run *run);
 
 // ---- notices.c
 
+void notices_say(Run *run, const char *note);
 void notices_announce(Run *run);
 void notices_explain_silence(Run *run);
 
 // ---- losses.c
 
 Losses losses_count(const Run *run);
+// How many events a check may have missed, once the probes have been live.
+uint64_t losses_of_check(const Run *run, const PlanQuery *query);
 void losses_report(Run *run);

@@ -38,14 +38,7 @@ static Node *fold_fail(Compiler *c, Node *call) {
     return make_block(c, call->span, NULL);
 }
 
-// What follows `--name`: "", or "=value". Null if the argument is another option.
-static const char *after_name(const char *argument, const char *name) {
-    if (!starts_with(argument, "--") || !starts_with(argument + 2, name))
-        return NULL;
-    const char *rest = argument + 2 + strlen(name);
-    return !*rest || *rest == '=' ? rest : NULL;
-}
-
+// `rest` is what follows `--name`: "", or "=value".
 static Node *read_option(Compiler *c, const char *name, const char *rest, Node *fallback) {
     const char *text = *rest ? rest + 1 : NULL, *problem = NULL;
     Span span = fallback->span;
@@ -83,36 +76,12 @@ static Node *fold_getopt(Compiler *c, Node *call) {
                           : "";
     if (!is_listed)
         vec_push(c->arena, &c->script_options,
-                 (ScriptOption){name, doc, syntax_text(c->arena, value), value->kind == NODE_BOOL});
+                 (ScriptOption){name, doc, syntax_text(c->arena, value),
+                                .placeholder = value->kind == NODE_BOOL ? NULL : "VALUE"});
     vec_each (argument, &c->options->named)
-        if (after_name(*argument, name))
-            value = read_option(c, name, after_name(*argument, name), value);
+        if (option_is_named(*argument, name))
+            value = read_option(c, name, *argument + strcspn(*argument, "="), value);
     return value;
-}
-
-void check_script_options(Compiler *c) {
-    vec_each (argument, &c->options->named) {
-        Suggestion suggestion = {.word =
-                                     arena_strndup(c->arena, *argument, strcspn(*argument, "="))};
-        bool is_known = false;
-        vec_each (option, &c->script_options) {
-            is_known |= after_name(*argument, option->name) != NULL;
-            suggestion_offer(&suggestion, arena_printf(c->arena, "--%s", option->name));
-        }
-        if (!is_known)
-            diagnostic_suggest(report_error(c->diagnostics, NO_SPAN,
-                                            "this script has no option `%s`", suggestion.word),
-                               &suggestion);
-    }
-}
-
-void print_script_options(const Compiler *c, Text *text) {
-    text_add(text, c->script_options.count ? "Options, given after `--`:\n"
-                                           : "This script has no options.\n");
-    vec_each (option, &c->script_options)
-        text_printf(text, "  %-24s %s%s(default: %s)\n",
-                    arena_printf(c->arena, "--%s%s", option->name, option->is_flag ? "" : "=VALUE"),
-                    option->doc, *option->doc ? " " : "", option->fallback);
 }
 
 const Builtin comptime_builtins[] = {

@@ -107,7 +107,7 @@ static const Type *check_integer(Checker *k, const Node *node) {
                               : value > INT64_MAX ? SIGN_UNSIGNED
                                                   : SIGN_EITHER);
     type.unit = node->unit;
-    type.is_loose = !unit_is_none(node->unit);
+    type.is_loose = !unit_is_none(node->unit) && !node->is_param;
     return type_copy(k->arena, type);
 }
 

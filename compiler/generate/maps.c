@@ -21,8 +21,23 @@ void count_at(Generator *g, int counter) {
               ir_int(g->ir, 1));
 }
 
+// A full store matters only to the checks that rest on it.
+static void count_for(Generator *g, PlanCounter counter, const Store *store) {
+    int index = plan_counter(g->c, counter);
+    vec_each (check, &g->block->checks) {
+        Indexes *counters = &(*check)->plan.goal->counters;
+        bool is_own = !store || store->is_private ||
+                      (store->query ? store->query == *check : (*check)->reads_users_state);
+        vec_each (known, counters)
+            is_own &= *known != index;
+        if (is_own)
+            vec_push(g->c->arena, counters, index);
+    }
+    count_at(g, index);
+}
+
 void count_event(Generator *g, PlanCounter counter) {
-    count_at(g, plan_counter(g->c, counter));
+    count_for(g, counter, NULL);
 }
 
 void count_warning(Generator *g, const char *message, const char *remedy) {
@@ -39,7 +54,7 @@ void count_lost_key(Generator *g, const Store *store) {
             : arena_printf(arena, "raise it: `config = { max_map_keys = %u }`", capacity * 4);
     const char *message =
         arena_printf(arena, store->query ? "`%s` was full" : "%s was full", store->plan.name);
-    count_event(g, (PlanCounter){COUNTER_LOST_KEYS, store->span, message, remedy});
+    count_for(g, (PlanCounter){COUNTER_LOST_KEYS, store->span, message, remedy}, store);
 }
 
 Access begin_access(Generator *g, const Store *store) {

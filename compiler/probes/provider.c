@@ -110,12 +110,14 @@ Arguments slot_arguments(Compiler *c, const CSignature *signature) {
     return arguments;
 }
 
-// The string that `$name` stands for, where `text` is past the dollar sign; or null.
+// The text that `$name` stands for, where `text` is past the dollar sign; or null.
 static const char *parameter_at(const Scope *scope, const char *text, size_t *length) {
     for (*length = 0; isalnum((unsigned char)text[*length]) || text[*length] == '_';)
         ++*length;
-    const Node *value = scope ? table_find(&scope->constants, text, *length) : NULL;
-    return value && value->kind == NODE_STRING ? value->text : NULL;
+    const Node *value = NULL;
+    for (; scope && !value; scope = scope->parent)
+        value = table_find(&scope->constants, text, *length);
+    return value && (value->kind == NODE_STRING || value->is_param) ? value->text : NULL;
 }
 
 Strings split_pattern(Compiler *c, const Scope *scope, const char *text) {

@@ -95,6 +95,7 @@ const OutputFormat json_format = {
     .end = json_add_end,
     .result = json_add_result,
     .event = json_add_event,
+    .check = json_add_check,
     .map = add_map,
     .value = add_value,
     .message = add_message,

@@ -31,3 +31,4 @@ void json_add_event(Page *page, const Event *event);
 void json_add_use(Page *page, const UseReport *report);
 void json_add_sheet(Page *page, const Sheet *sheet);
 void json_add_finding(Page *page, const Finding *finding);
+void json_add_check(Page *page, const CheckResult *check);

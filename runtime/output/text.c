@@ -83,6 +83,7 @@ const OutputFormat text_format = {
     .endings = {".txt"},
     .result = text_add_result,
     .event = text_add_event,
+    .check = text_add_check,
     .map = add_map,
     .value = add_value,
     .message = add_message,

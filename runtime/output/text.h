@@ -8,6 +8,7 @@ void text_add_event(Page *page, const Event *event);
 void text_add_use(Page *page, const UseReport *report);
 void text_add_sheet(Page *page, const Sheet *sheet);
 void text_add_finding(Page *page, const Finding *finding);
+void text_add_check(Page *page, const CheckResult *check);
 
 typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR, INK_CAUTION, INK_ALARM } Ink;
 

@@ -54,7 +54,7 @@ typedef enum { CHECK_PASS, CHECK_FAIL, CHECK_UNKNOWN } CheckStatus;
 // One row of a check, over all its windows.
 typedef struct {
     const char *query;
-    const char *doc; // may be null
+    const char *doc; // with the last row of a check that failed; otherwise null
     Strings key_names;
     const Unit *key_units;
     Value key; // a tuple; empty where the check has no `by`, or no rows
@@ -62,7 +62,11 @@ typedef struct {
     Value value, limit; // the value is the worst window's, or null
     Unit unit;
     const char *reason; // what the value alone does not tell; may be null
+    uint64_t row;       // its place among the check's rows, the worst first
+    uint64_t omitted;   // rows after this one, the last, that `top` cut
 } CheckResult;
+
+const char *check_status_name(CheckStatus status);
 
 typedef struct {
     const char *cause; // what it rules out; null for evidence in favour

@@ -1,0 +1,256 @@
+// Queries that the kernel's counters answer: use(), utilization, saturation and errors. They make
+// no block, so a program of nothing else needs no BPF.
+#include "compiler/builtins/builtin.h"
+
+static const char *const figure_names[FIGURE_COUNT] = {
+    [FIGURE_UTILIZATION] = "utilization",
+    [FIGURE_SATURATION] = "saturation",
+    [FIGURE_ERRORS] = "errors",
+};
+
+static const char *const key_names[] = {"instance", "dev"};
+
+static bool is_users_name(const Compiler *c, const char *name) {
+    return table_get(&c->user->macros, name) || table_get(&c->user->constants, name);
+}
+
+static bool is_sweep(const Compiler *c, const Node *node) {
+    return node->kind == NODE_CALL && equal(node->text, "use") && !is_users_name(c, "use");
+}
+
+// Inside a measure such a word can only be a field.
+static const Node *find_counter_word(const Compiler *c, const Node *node) {
+    if (node->kind == NODE_UNARY || node->kind == NODE_BINARY) {
+        const Node *left = find_counter_word(c, node->left);
+        return left || !node->right ? left : find_counter_word(c, node->right);
+    }
+    bool is_named = node->kind == NODE_NAME || (node->kind == NODE_CALL && !node->list.count);
+    for (size_t i = 0; is_named && i < FIGURE_COUNT; i++)
+        if (equal(node->text, figure_names[i]) && !is_users_name(c, node->text))
+            return node;
+    return is_sweep(c, node) ? node : NULL;
+}
+
+static const char *resource_list(Compiler *c) {
+    Text text = {0};
+    for (Resource i = 0; i < RESOURCE_COUNT; i++)
+        text_printf(&text, "%s%s",
+                    !i                       ? ""
+                    : i + 1 < RESOURCE_COUNT ? ", "
+                                             : " and ",
+                    resource_name(i));
+    return text_finish(&text, c->arena);
+}
+
+static ResourceSet resources_of(Compiler *c, const QuerySyntax *syntax) {
+    ResourceSet resources = syntax->probes.count ? 0 : ALL_RESOURCES;
+    vec_each (subject, &syntax->probes) {
+        Resource resource = resource_find(subject->text);
+        Suggestion suggestion = {.word = subject->text};
+        for (Resource i = 0; i < RESOURCE_COUNT; i++)
+            suggestion_offer(&suggestion, resource_name(i));
+        if (resource < RESOURCE_COUNT) {
+            resources |= 1U << resource;
+            continue;
+        }
+        Diagnostic *error = report_error(c->diagnostics, subject->span,
+                                         "`%s` is not one of the USE resources", subject->text);
+        if (!diagnostic_suggest(error, &suggestion))
+            diagnostic_help(error, "they are %s", resource_list(c));
+    }
+    return resources;
+}
+
+// Names are looked up as in any query, with the figures and the keys for fields.
+static Source *make_subject(Compiler *c, Word name) {
+    SourceSyntax *syntax = arena_new(c->arena, SourceSyntax);
+    Source *source = arena_new(c->arena, Source);
+    syntax->name = name;
+    source->syntax = syntax;
+    for (size_t i = 0; i < FIGURE_COUNT + COUNT_OF(key_names); i++) {
+        FieldSyntax *field = arena_new(c->arena, FieldSyntax);
+        field->name.text = i < FIGURE_COUNT ? figure_names[i] : key_names[i - FIGURE_COUNT];
+        vec_push(c->arena, &source->fields, (Field){.syntax = field, .type = &type_unknown});
+    }
+    return source;
+}
+
+static bool is_instance(const Node *node) {
+    return node->kind == NODE_FIELD && node->integer >= FIGURE_COUNT;
+}
+
+static const InstanceFilter *read_filter(Compiler *c, const Node *node) {
+    InstanceFilter *filter = arena_new(c->arena, InstanceFilter);
+    bool is_binary = node->kind == NODE_BINARY;
+    if (node->kind == NODE_UNARY && node->op == OP_NOT) {
+        *filter = *read_filter(c, node->left);
+        filter->is_negated = !filter->is_negated;
+    } else if (is_binary && (node->op == OP_AND || node->op == OP_OR)) {
+        *filter = (InstanceFilter){.left = read_filter(c, node->left),
+                                   .right = read_filter(c, node->right),
+                                   .needs_both = node->op == OP_AND};
+    } else if (is_binary && (node->op == OP_EQUAL || node->op == OP_NOT_EQUAL) &&
+               is_instance(node->left) && node->right->kind == NODE_STRING) {
+        *filter = (InstanceFilter){node->right->text, .is_negated = node->op == OP_NOT_EQUAL};
+    } else if (node->kind != NODE_FAILED) {
+        diagnostic_help(
+            report_error(c->diagnostics, node->span, "counters can be filtered only by instance"),
+            "write `where instance == \"NAME\"`, or `!=`, joined by `&&` and `||`");
+    }
+    return filter;
+}
+
+static Formula *make_formula(Compiler *c, Formula formula) {
+    return arena_copy(c->arena, &formula, sizeof formula);
+}
+
+static Formula *make_measure(Compiler *c, MeasureKind kind, CounterFigure figure) {
+    return make_formula(c, (Formula){FORMULA_MEASURE, .measure = {kind, (int)figure, NONE,
+                                                                  .text = figure_names[figure]}});
+}
+
+// As tallies, the figures of several windows or hosts merge as any measure does: errors add up, and
+// the others give their mean. With no count, each is null.
+const Formula *counter_formula(Compiler *c, const Query *query, const Node *field, Unit *unit) {
+    CounterFigure figure = (CounterFigure)field->integer;
+    Resource resource = (Resource)__builtin_ctz(query->plan.resources);
+    *unit = figure == FIGURE_UTILIZATION  ? UNIT_SHARE
+            : figure == FIGURE_SATURATION ? resource_saturation_unit(resource)
+                                          : UNIT_NONE;
+    const Formula *mean = make_measure(c, MEASURE_AVG, figure);
+    if (figure == FIGURE_ERRORS)
+        return make_formula(c, (Formula){FORMULA_MULTIPLY, .left = mean,
+                                         .right = make_measure(c, MEASURE_COUNT, figure)});
+    return make_formula(
+        c, (Formula){FORMULA_DIVIDE, .left = mean,
+                     .right = make_formula(c, (Formula){FORMULA_NUMBER, .number = FIGURE_SCALE})});
+}
+
+static bool is_arithmetic(const Node *node) {
+    return (node->kind == NODE_BINARY && node->op >= OP_ADD && node->op <= OP_DIVIDE) ||
+           (node->kind == NODE_UNARY && node->op == OP_NEGATE);
+}
+
+// Before names are expanded, so that `p99(latency)` is not blamed for its field.
+static bool refuse_event_measures(Compiler *c, const Node *node) {
+    if (is_arithmetic(node))
+        return refuse_event_measures(c, node->left) ||
+               (node->right && refuse_event_measures(c, node->right));
+    if (node->kind != NODE_CALL || is_users_name(c, node->text))
+        return false;
+    if (find_counter_word(c, node))
+        diagnostic_help(
+            report_error(c->diagnostics, node->span, "`%s` takes no brackets", node->text),
+            "write `%s`", node->text);
+    else
+        diagnostic_help(report_error(c->diagnostics, node->span,
+                                     "a measure of events does not mix with counters"),
+                        "write a second query for it");
+    return true;
+}
+
+static bool is_figure_formula(const Node *node) {
+    if (is_arithmetic(node))
+        return is_figure_formula(node->left) && (!node->right || is_figure_formula(node->right));
+    return node->kind == NODE_INTEGER || node->kind == NODE_FRACTION ||
+           (node->kind == NODE_FIELD && !is_instance(node));
+}
+
+static bool is_field(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind == NODE_FIELD;
+}
+
+static void read_keys(Compiler *c, Block *block, Table *names) {
+    Query *query = block->query;
+    vec_each (key, &query->syntax->keys) {
+        const Node *word = key->value;
+        bool is_plain = word->kind == NODE_NAME && !is_users_name(c, word->text) &&
+                        find_field(block->subject, word->text) < FIGURE_COUNT;
+        if (is_plain || query->plan.key_names.count ||
+            !is_instance(expand_in_block(c, block, word)))
+            diagnostic_help(report_error(c->diagnostics, word->span,
+                                         "counters have one key, `instance` or `dev`"),
+                            "to see who, measure events: `%s: count() by %s`", query->plan.subject,
+                            syntax_text(c->arena, word));
+        vec_push(c->arena, &query->plan.key_names, claim_column(c, names, key));
+    }
+}
+
+static void read_figures(Compiler *c, Block *block) {
+    Query *query = block->query;
+    Table names = {0};
+    read_keys(c, block, &names);
+    Columns measures = measures_of(c, query->syntax);
+    vec_each (measure, &measures) {
+        PlanColumn column = {claim_column(c, &names, measure), .span = measure->value->span};
+        size_t errors = c->diagnostics->error_count;
+        if (refuse_event_measures(c, measure->value))
+            continue;
+        Node *formula = expand_in_block(c, block, measure->value);
+        if (errors != c->diagnostics->error_count)
+            continue;
+        if (!is_figure_formula(formula) || !tree_has(formula, is_field, NULL)) {
+            report_error(c->diagnostics, column.span,
+                         "expected `utilization`, `saturation` or `errors`, or arithmetic on them");
+            continue;
+        }
+        vec_push(c->arena, &query->plan.columns, column);
+        vec_push(c->arena, &query->formulas, formula);
+    }
+    if (query->syntax->where)
+        query->plan.instances = read_filter(c, expand_in_block(c, block, query->syntax->where));
+    read_goal(c, block);
+    lower_formulas(c, query);
+}
+
+static void check_sweep(Compiler *c, const QuerySyntax *syntax, const Node *call) {
+    if (syntax->is_check)
+        diagnostic_help(report_error(c->diagnostics, call->span,
+                                     "`use()` is not one number, so it cannot be checked"),
+                        "check one of its figures, as in `check cpu: saturation < 1`");
+    else if (call->list.count)
+        diagnostic_help(report_error(c->diagnostics, call->span, "`use()` takes no arguments"),
+                        "for one resource, write `%s: use()`",
+                        syntax_text(c->arena, call->list.items[0]));
+    else if (syntax->measures.count > 1 || syntax->measures.items[0].value != call ||
+             syntax->keys.count || syntax->where || syntax->top)
+        diagnostic_help(report_error(c->diagnostics, syntax->span,
+                                     "`use()` is a whole report, and takes only `every`"),
+                        "for a table, write `disk: utilization, saturation, errors by dev`");
+}
+
+static bool has_only_counters(const Compiler *c, const QuerySyntax *syntax) {
+    const char *subject = syntax->probes.count ? syntax->probes.items[0].text : "";
+    return resource_find(subject) < RESOURCE_COUNT && !find_source(c, c->user, subject, 0);
+}
+
+bool build_counter_query(Compiler *c, Query *query) {
+    const QuerySyntax *syntax = query->syntax;
+    const Node *word = NULL;
+    vec_each (measure, &syntax->measures) {
+        const Node *found = find_counter_word(c, measure->value);
+        word = found && (!word || is_sweep(c, found)) ? found : word;
+    }
+    if (!word && (!syntax->probes.count || has_only_counters(c, syntax))) {
+        diagnostic_help(
+            report_error(c->diagnostics, syntax->span, "this has counters, and no events"),
+            "its measures are `use()`, `utilization`, `saturation` and `errors`");
+        return true;
+    }
+    if (!word)
+        return false;
+    size_t errors = c->diagnostics->error_count;
+    query->plan.resources = resources_of(c, syntax);
+    Word name = syntax->probes.count ? syntax->probes.items[0] : (Word){"use()", syntax->span};
+    Block block = {syntax->span, c->user, .query = query, .subject = make_subject(c, name)};
+    describe_query(c, &block);
+    query->plan.is_sweep = is_sweep(c, word);
+    if (query->plan.is_sweep)
+        check_sweep(c, syntax, word);
+    else if (syntax->probes.count != 1)
+        report_error(c->diagnostics, syntax->span, "`%s` is of one resource at a time", word->text);
+    else if (errors == c->diagnostics->error_count)
+        read_figures(c, &block);
+    return true;
+}

@@ -1,0 +1,132 @@
+// `param`: a script's constants, which its command line can change.
+#include <string.h>
+
+#include "compiler/program.h"
+
+// On the command line a dash may stand for an underscore.
+static bool is_spelling_of(const char *name, const char *word, size_t length) {
+    if (strlen(name) != length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (word[i] != name[i] && (word[i] != '-' || name[i] != '_'))
+            return false;
+    return true;
+}
+
+bool option_is_named(const char *option, const char *name) {
+    return starts_with(option, "--") && is_spelling_of(name, option + 2, strcspn(option + 2, "="));
+}
+
+// Null if it is no literal.
+static Node *default_of(Compiler *c, const Node *syntax) {
+    if (syntax->kind == NODE_UNARY && syntax->op == OP_NEGATE &&
+        (syntax->left->kind == NODE_INTEGER || syntax->left->kind == NODE_FRACTION))
+        return parse_number(c->arena, arena_printf(c->arena, "-%s", syntax->left->text),
+                            syntax->span, &(const char *){NULL});
+    bool is_literal = syntax->kind == NODE_INTEGER || syntax->kind == NODE_FRACTION ||
+                      syntax->kind == NODE_STRING || syntax->kind == NODE_BOOL;
+    return is_literal ? node_clone(c->arena, syntax) : NULL;
+}
+
+typedef struct {
+    const char *placeholder, *description;
+    const char *usual_suffix;
+} ParamType;
+
+static ParamType type_of(const Node *fallback) {
+    if (fallback->kind == NODE_BOOL)
+        return (ParamType){NULL, "true or false", NULL};
+    if (fallback->kind == NODE_STRING)
+        return (ParamType){"TEXT", "text", NULL};
+    if (fallback->unit.is_share)
+        return (ParamType){"SHARE", "a share such as 80%", "%"};
+    if (unit_equal(fallback->unit, UNIT_DURATION))
+        return (ParamType){"TIME", "a duration such as 50ms", "ms"};
+    if (unit_equal(fallback->unit, UNIT_SIZE))
+        return (ParamType){"SIZE", "a size such as 64KiB", "KiB"};
+    return (ParamType){"N", fallback->kind == NODE_INTEGER ? "a whole number" : "a number", NULL};
+}
+
+static bool fits(const Node *fallback, const Node *number) {
+    if (number->fraction < 0 && !unit_is_none(fallback->unit) && fallback->fraction >= 0)
+        return false;
+    if (number->fraction == 0 && unit_is_none(number->unit))
+        return true;
+    return unit_equal(number->unit, fallback->unit) &&
+           (number->kind == NODE_INTEGER || fallback->kind == NODE_FRACTION);
+}
+
+static void explain_number(Compiler *c, Diagnostic *error, const char *text, const Node *fallback) {
+    const char *problem = NULL, *suffix = type_of(fallback).usual_suffix;
+    const Node *number = parse_number(c->arena, text, NO_SPAN, &problem);
+    if (number && number->fraction > 0 && unit_is_none(number->unit) && suffix)
+        diagnostic_help(error, "%s what? write its unit, as in %s%s", text, text, suffix);
+    else if (strchr(text, ','))
+        diagnostic_help(error, "write a fraction with a point, and thousands with no comma");
+    else if (strchr(text, ' '))
+        diagnostic_help(error, "a unit must touch its number");
+    else if (!number && strpbrk(text, "0123456789") == text)
+        diagnostic_help(error, "%s", problem);
+}
+
+static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallback,
+                        const char *option) {
+    const char *equals = strchr(option, '='), *text = equals ? equals + 1 : NULL;
+    const char *flag = arena_strndup(c->arena, option, strcspn(option, "="));
+    ParamType type = type_of(fallback);
+    if (fallback->kind == NODE_BOOL && (!text || equal(text, "true") || equal(text, "false")))
+        return make_bool(c, fallback->span, !text || equal(text, "true"));
+    if (!text) {
+        report_error(c->diagnostics, NO_SPAN, "%s needs a value: %s", flag, type.description);
+        return NULL;
+    }
+    if (fallback->kind == NODE_STRING)
+        return make_named(c, NODE_STRING, fallback->span, text, NULL);
+    // Someone who types 010 on a command line does not mean eight.
+    const char *digits = text;
+    while (digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9')
+        digits++;
+    Node *number = parse_number(c->arena, digits, fallback->span, &(const char *){NULL});
+    if (number && fallback->kind != NODE_BOOL && fits(fallback, number)) {
+        number->kind = fallback->kind;
+        number->unit = fallback->unit;
+        return number;
+    }
+    Diagnostic *error = report_error(c->diagnostics, NO_SPAN, "%s takes %s, not `%s`", flag,
+                                     type.description, text);
+    diagnostic_also(error, param->value->span, "it has the type of its default");
+    explain_number(c, error, text, fallback);
+    return NULL;
+}
+
+static void declare_param(Compiler *c, const ParamSyntax *param) {
+    Word name = param->name;
+    Node *fallback = default_of(c, param->value);
+    if (!fallback) {
+        report_error(c->diagnostics, param->value->span,
+                     "a param's default is a number, a string in quotes, true or false");
+        return;
+    }
+    if (equal(name.text, "help"))
+        report_error(c->diagnostics, name.span, "--help prints the script's own text");
+    if (table_get(&c->user->constants, name.text))
+        report_error(c->diagnostics, name.span, "`%s` is declared twice", name.text);
+    Node *value = fallback;
+    vec_each (option, &c->options->named) {
+        Node *given =
+            option_is_named(*option, name.text) ? read_value(c, param, fallback, *option) : NULL;
+        value = given ? given : value;
+    }
+    value->is_param = true;
+    table_set(c->arena, &c->user->constants, name.text, value);
+    vec_push(c->arena, &c->script_options,
+             (ScriptOption){name.text, param->doc ? param->doc : "",
+                            syntax_text(c->arena, param->value), type_of(fallback).placeholder,
+                            .is_param = true});
+}
+
+void declare_params(Compiler *c) {
+    vec_each (file, &c->user_files)
+        vec_each (param, &(*file)->params)
+            declare_param(c, param);
+}

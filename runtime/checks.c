@@ -1,0 +1,256 @@
+// A check passes only on evidence. Whatever leaves room for doubt makes it unknown.
+#include "runtime/checks.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "runtime/output/json.h"
+
+// One key's record so far.
+typedef struct Standing {
+    const PlanGoal *goal;
+    Value key, worst;
+    uint64_t windows, passes, failures;
+    const char *doubt;    // about some window, which no other can make up for
+    const char *shortage; // why a window that looked fine proved nothing
+    CheckStatus status;
+} Standing;
+
+static bool is_floor(const PlanGoal *goal) {
+    return goal->comparison == COMPARE_ABOVE || goal->comparison == COMPARE_AT_LEAST;
+}
+
+static bool is_ceiling(const PlanGoal *goal) {
+    return goal->comparison == COMPARE_BELOW || goal->comparison == COMPARE_AT_MOST;
+}
+
+// A limit such as 1% is a double, and must equal one event in a hundred.
+static int compare_with_limit(const PlanGoal *goal, const Value *value) {
+    long double amount = value_as_real(value), limit = goal->limit;
+    if (value->kind == VALUE_REAL) {
+        amount = (double)amount;
+        limit = (double)limit;
+    }
+    return (amount > limit) - (amount < limit);
+}
+
+static bool holds(const PlanGoal *goal, const Value *value) {
+    int order = compare_with_limit(goal, value);
+    const bool outcomes[] = {[COMPARE_EQUAL] = order == 0, [COMPARE_NOT_EQUAL] = order != 0,
+                             [COMPARE_BELOW] = order < 0,  [COMPARE_AT_MOST] = order <= 0,
+                             [COMPARE_ABOVE] = order > 0,  [COMPARE_AT_LEAST] = order >= 0};
+    return outcomes[goal->comparison];
+}
+
+// Larger is worse.
+static long double badness(const PlanGoal *goal, const Value *value) {
+    if (!value_is_number(value))
+        return -INFINITY;
+    long double excess = value_as_real(value) - goal->limit;
+    if (is_floor(goal) || is_ceiling(goal))
+        return is_floor(goal) ? -excess : excess;
+    return goal->comparison == COMPARE_EQUAL ? fabsl(excess) : -fabsl(excess);
+}
+
+static Standing *standing_of(Judge *judge, const Value *key) {
+    Text name = {0};
+    json_add_value(&name, key, JSON_FOR_QUERY);
+    Standing *standing = table_get(&judge->by_key, text_string(&name));
+    if (!standing) {
+        standing = arena_new(&judge->arena, Standing);
+        *standing =
+            (Standing){judge->query->goal, value_copy(&judge->arena, key), .worst = NULL_VALUE};
+        table_set(&judge->arena, &judge->by_key, text_finish(&name, &judge->arena), standing);
+        vec_push(&judge->arena, &judge->rows, standing);
+    }
+    text_free(&name);
+    return standing;
+}
+
+// A percentile means something once one event can lie beyond it: p99 needs 100.
+static uint64_t events_needed(double quantile) {
+    double tail = quantile < 0.5 ? quantile : 1 - quantile;
+    return tail > 0 ? (uint64_t)ceil(1 / tail * (1 - 1e-9)) : 1;
+}
+
+static const PlanMeasure *starved_percentile(const Formula *formula, const Tally *tallies) {
+    if (formula->left) {
+        const PlanMeasure *left = starved_percentile(formula->left, tallies);
+        return left ? left : starved_percentile(formula->right, tallies);
+    }
+    const PlanMeasure *measure = &formula->measure;
+    return formula->kind == FORMULA_MEASURE && measure->kind == MEASURE_QUANTILE &&
+                   tallies[measure->accumulator].count < events_needed(measure->quantile)
+               ? measure
+               : NULL;
+}
+
+// A percentile is known only to its bucket, which may lie across the limit.
+static bool is_too_close(const PlanGoal *goal, const Formula *formula, const Row *row) {
+    if (formula->kind != FORMULA_MEASURE || formula->measure.kind != MEASURE_QUANTILE)
+        return false;
+    const Tally *tally = &row->tallies[formula->measure.accumulator];
+    Range range =
+        scale_bucket_range(tally->scale, scale_bucket_of(tally->scale, row->values->integer));
+    Value low = integer_value(range.min > tally->min ? range.min : tally->min);
+    Value high = integer_value(range.max < tally->max ? range.max : tally->max);
+    if (is_floor(goal) || is_ceiling(goal))
+        return holds(goal, &low) != holds(goal, &high);
+    return compare_with_limit(goal, &low) != compare_with_limit(goal, &high);
+}
+
+static bool grows_with_time(const Formula *formula) {
+    MeasureKind kind = formula->measure.kind;
+    return formula->kind == FORMULA_MEASURE &&
+           (kind == MEASURE_COUNT || kind == MEASURE_SUM || kind == MEASURE_RATE);
+}
+
+static void record(Standing *standing, const Value *value) {
+    const PlanGoal *goal = standing->goal;
+    bool has_passed = holds(goal, value);
+    if ((!has_passed && !standing->failures) ||
+        badness(goal, value) > badness(goal, &standing->worst))
+        standing->worst = *value;
+    standing->passes += has_passed;
+    standing->failures += !has_passed;
+}
+
+static void note_unjudged(Standing *standing, const Value *value) {
+    if (!standing->failures &&
+        badness(standing->goal, value) > badness(standing->goal, &standing->worst))
+        standing->worst = *value;
+}
+
+static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool is_cut_short) {
+    const PlanGoal *goal = judge->query->goal;
+    const Value *value = row->values;
+    Standing *standing = standing_of(judge, &row->key);
+    standing->windows += !is_cut_short;
+    if (!value_is_number(value))
+        return;
+    const PlanMeasure *starved = starved_percentile(formula, row->tallies);
+    if (starved) {
+        // A thin window with nothing past the limit takes nothing from a full one that passes.
+        const char **reason = holds(goal, value) ? &standing->shortage : &standing->doubt;
+        uint64_t count = row->tallies[starved->accumulator].count;
+        if (!*reason)
+            *reason = arena_printf(&judge->arena, "p%g needs %" PRIu64 " events, and %s %" PRIu64,
+                                   starved->quantile * 100, events_needed(starved->quantile),
+                                   judge->query->every ? "a window had" : "had", count);
+        note_unjudged(standing, value);
+    } else if (is_too_close(goal, formula, row)) {
+        standing->doubt = "too close to the limit to tell: a percentile is good to 2%";
+        note_unjudged(standing, value);
+    } else if (!is_cut_short || !is_floor(goal) || !grows_with_time(formula) ||
+               holds(goal, value)) {
+        record(standing, value);
+    }
+    judge->has_failed |= standing->failures > 0;
+}
+
+void judge_window(Judge *judge, const Result *result, bool is_cut_short) {
+    const Formula *formula = judge->query->columns.items[0].formula;
+    if (!judge->key_units)
+        judge->key_units =
+            arena_copy(&judge->arena, result->key_units, result->key_names.count * sizeof(Unit));
+    judge->value_of_none = grows_with_time(formula) ? integer_value(0) : NULL_VALUE;
+    judge->windows += !is_cut_short;
+    vec_each (row, &result->rows)
+        judge_row(judge, formula, row, is_cut_short);
+}
+
+void judge_doubt(Judge *judge, const Value *key, const char *reason) {
+    Standing *standing = standing_of(judge, key);
+    if (!standing->doubt)
+        standing->doubt = arena_strdup(&judge->arena, reason);
+}
+
+// Whether more events could only have made it worse.
+static bool fails_regardless(const Judge *judge, const Standing *standing) {
+    const Formula *formula = judge->query->columns.items[0].formula;
+    const PlanGoal *goal = standing->goal;
+    if (formula->kind != FORMULA_MEASURE || goal->comparison == COMPARE_NOT_EQUAL)
+        return false;
+    int order = compare_with_limit(goal, &standing->worst);
+    if (formula->measure.kind == MEASURE_MIN)
+        return order <= 0 && !is_ceiling(goal);
+    return order >= 0 && !is_floor(goal) &&
+           (formula->measure.kind == MEASURE_MAX || grows_with_time(formula));
+}
+
+static void conclude(const Judge *judge, Standing *standing, const char *doubt) {
+    // A key that is missing from a window had no events in it.
+    for (; value_is_number(&judge->value_of_none) && standing->windows < judge->windows;
+         standing->windows++)
+        record(standing, &judge->value_of_none);
+    if (standing->failures && (!doubt || fails_regardless(judge, standing))) {
+        standing->status = CHECK_FAIL;
+        return;
+    }
+    if (doubt)
+        standing->doubt = doubt;
+    if (!standing->doubt && !standing->passes)
+        standing->doubt = standing->shortage ? standing->shortage : "no events to measure";
+    standing->status = standing->doubt ? CHECK_UNKNOWN : CHECK_PASS;
+}
+
+static int worst_first(const void *left_place, const void *right_place) {
+    static const int ranks[] = {[CHECK_FAIL] = 0, [CHECK_UNKNOWN] = 1, [CHECK_PASS] = 2};
+    const Standing *left = *(Standing *const *)left_place, *right = *(Standing *const *)right_place;
+    long double a = badness(left->goal, &left->worst), b = badness(right->goal, &right->worst);
+    if (left->status != right->status)
+        return ranks[left->status] - ranks[right->status];
+    return a != b ? (a < b) - (a > b) : value_compare(&left->key, &right->key);
+}
+
+static const char *reason_for(Judge *judge, const Standing *standing) {
+    if (standing->status != CHECK_FAIL)
+        return standing->doubt;
+    return standing->windows > 1
+               ? arena_printf(&judge->arena, "the worst window; %" PRIu64 " of %" PRIu64 " failed",
+                              standing->failures, standing->failures + standing->passes)
+               : NULL;
+}
+
+static Value limit_of(const PlanGoal *goal) {
+    bool is_whole = goal->limit == floorl(goal->limit) && fabsl(goal->limit) <= UINT64_MAX;
+    return is_whole ? integer_value((Wide)goal->limit) : real_value(goal->limit);
+}
+
+void judge_publish(Judge *judge, const char *doubt, Publisher *out, Score *score) {
+    const PlanQuery *query = judge->query;
+    if (!judge->rows.count) {
+        standing_of(judge, &(Value){.kind = VALUE_TUPLE});
+        judge->windows = 0;
+    }
+    vec_each (standing, &judge->rows) {
+        conclude(judge, *standing, doubt);
+        score->rows[(*standing)->status]++;
+    }
+    qsort(judge->rows.items, judge->rows.count, sizeof(Standing *), worst_first);
+    // `top` shortens the list, but every row has been judged.
+    size_t shown = query->top && query->top < judge->rows.count ? query->top : judge->rows.count;
+    const char *doc = judge->rows.items[0]->status == CHECK_FAIL ? query->goal->doc : NULL;
+    for (size_t i = 0; i < shown; i++) {
+        const Standing *standing = judge->rows.items[i];
+        CheckResult check = {.query = query->text,
+                             .doc = i + 1 == shown ? doc : NULL,
+                             .key_names =
+                                 standing->key.list.count ? query->key_names : (Strings){0},
+                             .key_units = judge->key_units,
+                             .key = standing->key,
+                             .status = standing->status,
+                             .value = standing->worst,
+                             .limit = limit_of(query->goal),
+                             .unit = query->goal->unit,
+                             .reason = reason_for(judge, standing),
+                             .row = i,
+                             .omitted = i + 1 == shown ? judge->rows.count - shown : 0};
+        publish(out, (Entry){ENTRY_CHECK, .check = &check});
+    }
+}
+
+int score_status(const Score *score) {
+    return score->rows[CHECK_FAIL] ? 2 : score->rows[CHECK_UNKNOWN] ? 3 : 0;
+}

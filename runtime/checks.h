@@ -1,0 +1,30 @@
+// Judges a check's rows, window by window, and gives one verdict for each at the end.
+#pragma once
+
+#include "runtime/publisher.h"
+
+// Set `query`; the rest starts zeroed.
+typedef struct {
+    const PlanQuery *query;
+    Arena arena;
+    Table by_key;
+    VEC(struct Standing *) rows;
+    const Unit *key_units;
+    uint64_t windows;
+    Value value_of_none; // what a row with no events would measure
+    bool has_failed;
+} Judge;
+
+// `is_cut_short` is for a last window that is shorter than those before it.
+void judge_window(Judge *judge, const Result *result, bool is_cut_short);
+// Says why a row of the coming window cannot pass. The key is a tuple.
+void judge_doubt(Judge *judge, const Value *key, const char *reason);
+
+typedef struct {
+    size_t rows[CHECK_UNKNOWN + 1]; // by status
+} Score;
+
+// `doubt` says why no row can pass, or is null.
+void judge_publish(Judge *judge, const char *doubt, Publisher *out, Score *score);
+// 0, 2 or 3.
+int score_status(const Score *score);

@@ -1,0 +1,210 @@
+// A query's windows: when each ends, and what becomes of its rows.
+#include <inttypes.h>
+
+#include "runtime/figures.h"
+#include "runtime/pictures.h"
+#include "runtime/run_state.h"
+
+// A last window this close to its full length lacks only the jitter of the timers.
+#define NEARLY_WHOLE 0.99
+
+static bool has_rows(const PlanQuery *query) {
+    return query->store != NONE || query->resources;
+}
+
+void windows_start_counters(Run *run) {
+    for (size_t i = 0; i < run->plan->queries.count; i++)
+        if (run->plan->queries.items[i].resources)
+            run->queries[i].monitor =
+                use_open(run->plan->queries.items[i].resources, &run->options->target);
+}
+
+void windows_open(Run *run) {
+    for (size_t i = 0; i < run->plan->queries.count; i++) {
+        const PlanQuery *query = &run->plan->queries.items[i];
+        QueryState *state = &run->queries[i];
+        state->judge.query = query;
+        state->window_start = run->started;
+        state->window_due =
+            query->every && has_rows(query) ? clock_after(run->started, query->every) : NEVER;
+        state->drain_due = query->has_ticks ? run->started + HEAT_DRAIN_PERIOD : NEVER;
+    }
+}
+
+uint64_t windows_next_due(const Run *run) {
+    uint64_t next = NEVER;
+    for (size_t i = 0; i < run->plan->queries.count; i++) {
+        const QueryState *state = &run->queries[i];
+        next = clock_earlier(next, clock_earlier(state->window_due, state->drain_due));
+        if (state->monitor)
+            next = clock_earlier(next, use_next_sample(state->monitor));
+    }
+    return next;
+}
+
+static const Unit *key_units(Arena *arena, const Shape *key) {
+    size_t count = key ? key->members.count : 0;
+    Unit *units = arena_array(arena, Unit, count);
+    for (size_t i = 0; i < count; i++)
+        units[i] = shape_unit(key->members.items[i].shape);
+    return units;
+}
+
+// `arena` must be empty.
+static Rows read_rows(Run *run, Arena *arena, size_t index, uint64_t end, Afterwards afterwards) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    QueryState *state = &run->queries[index];
+    uint64_t origin = run->control->started;
+    if (!query->has_ticks)
+        return store_read(&run->stores, arena, query->store, afterwards);
+    return heat_take(&state->heat, arena, &run->stores, query, run->decoder.boot_time + origin,
+                     (Range){state->window_start - origin, end - origin});
+}
+
+static Result read_events(Run *run, Arena *arena, size_t index, uint64_t end,
+                          Afterwards afterwards) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    const PlanStore *store = &run->plan->stores.items[query->store];
+    QueryState *state = &run->queries[index];
+    Rows rows = read_rows(run, arena, index, end, afterwards);
+    Result result = {.query = query->text,
+                     .key_names = query->key_names,
+                     .key_units = key_units(arena, store->key),
+                     .columns = query->columns.items,
+                     .column_count = query->columns.count,
+                     .tally_count = store->accumulators.count,
+                     .start = run->decoder.boot_time + state->window_start,
+                     .duration = end - state->window_start,
+                     .period = query->every,
+                     .rows = rows,
+                     .is_by_stack = store_is_by_stack(store)};
+    size_t kept = 0;
+    vec_each (row, &result.rows)
+        if (row->updates || query->has_ticks)
+            result.rows.items[kept++] = *row;
+    result.rows.count = kept;
+    state->has_seen_events |= kept && result.rows.items[0].updates;
+    if (!kept && !store->key)
+        vec_push(arena, &result.rows, store_empty_row(arena, store));
+    return result;
+}
+
+static void judge(Run *run, Arena *arena, Judge *judge, Result *result, bool is_last) {
+    const PlanQuery *query = judge->query;
+    bool had_failed = judge->has_failed;
+    result_evaluate(arena, result);
+    judge_window(judge, result,
+                 is_last && judge->windows &&
+                     (double)result->duration < NEARLY_WHOLE * (double)query->every);
+    if (judge->has_failed && !had_failed && !is_last)
+        notices_say(run, arena_printf(arena, "a window has failed `%s`", query->text));
+}
+
+static void deliver(Run *run, Arena *arena, size_t index, Result *result, bool is_last) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    const OutputOptions *output = &run->out.options;
+    result->id = index;
+    if (query->goal) {
+        judge(run, arena, &run->queries[index].judge, result, is_last);
+        return;
+    }
+    bool is_drawn = output->format && output->format->draws &&
+                    format_shows_query(output->format, run->plan, query);
+    // A picture has an order of its own, and sorting many stacks is slow.
+    if (is_drawn && !query->top && !output->save_path)
+        result_evaluate(arena, result);
+    else
+        result_finish(arena, result, query->top);
+    publish(&run->out, (Entry){ENTRY_RESULT, .result = result, .is_undrawn = !is_drawn});
+}
+
+// The worst instance may be one whose figure cannot be read.
+static void doubt_unknown_figures(Arena *arena, Judge *judge, const UseReport *report,
+                                  Result *result) {
+    const char *unknown = figures_unknown_instance(judge->query, report);
+    result_evaluate(arena, result);
+    vec_each (row, &result->rows) {
+        if (!row->key.list.count && unknown)
+            judge_doubt(
+                judge, &row->key,
+                arena_printf(arena, "not known for %s, which `where` can leave out", unknown));
+        else if (row->values->kind == VALUE_NULL)
+            judge_doubt(judge, &row->key, row->key.list.count ? "not known" : "no such instance");
+    }
+}
+
+static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    QueryState *state = &run->queries[index];
+    UseReport report = use_close_window(state->monitor, arena);
+    if (query->is_sweep) {
+        publish(&run->out, (Entry){ENTRY_USE, .use = &report});
+        return;
+    }
+    // The counters move in ticks, so a sliver of a window would be all rounding.
+    if (query->goal && is_last && state->judge.windows && report.duration < query->every / 2)
+        return;
+    Result result = figures_result(arena, query, &report);
+    if (query->goal)
+        doubt_unknown_figures(arena, &state->judge, &report, &result);
+    deliver(run, arena, index, &result, is_last);
+}
+
+static void close_window(Run *run, size_t index, uint64_t end, bool is_last) {
+    Arena arena = {0};
+    if (run->queries[index].monitor) {
+        close_counters(run, &arena, index, is_last);
+    } else if (run->plan->queries.items[index].store != NONE) {
+        Result result = read_events(run, &arena, index, end, is_last ? STORE_KEEP : STORE_CLEAR);
+        deliver(run, &arena, index, &result, is_last);
+    }
+    run->queries[index].window_start = end;
+    arena_free(&arena);
+    arena_free(&run->scratch);
+}
+
+// A window that ends late is longer and says so, and the next still ends on the schedule.
+void windows_close_due(Run *run) {
+    for (size_t i = 0; i < run->plan->queries.count; i++) {
+        uint64_t now = clock_now(), every = run->plan->queries.items[i].every;
+        QueryState *state = &run->queries[i];
+        if (state->drain_due <= now) {
+            heat_drain(&state->heat, &run->stores, &run->plan->queries.items[i]);
+            state->drain_due = now + HEAT_DRAIN_PERIOD;
+        }
+        if (state->window_due <= now) {
+            state->window_due = clock_after(now - (now - run->started) % every, every);
+            close_window(run, i, now, false);
+        } else if (state->monitor) {
+            use_sample(state->monitor);
+        }
+    }
+}
+
+void windows_close_last(Run *run) {
+    for (size_t i = 0; i < run->plan->queries.count; i++)
+        close_window(run, i, run->stopped, true);
+}
+
+static const char *doubt_about(Run *run, size_t index) {
+    if (run->stopped == run->started)
+        return "the run ended before it began";
+    uint64_t lost = losses_of_check(run, &run->plan->queries.items[index]);
+    return lost
+               ? arena_printf(run->arena, "it lost %" PRIu64 " event%s", lost, lost == 1 ? "" : "s")
+               : NULL;
+}
+
+void windows_give_verdicts(Run *run) {
+    for (size_t i = 0; i < run->plan->queries.count; i++)
+        if (run->plan->queries.items[i].goal)
+            judge_publish(&run->queries[i].judge, doubt_about(run, i), &run->out, &run->score);
+}
+
+void windows_free(Run *run) {
+    for (size_t i = 0; run->queries && i < run->plan->queries.count; i++) {
+        arena_free(&run->queries[i].heat.arena);
+        arena_free(&run->queries[i].judge.arena);
+        use_close(run->queries[i].monitor);
+    }
+}
