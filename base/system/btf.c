@@ -1,7 +1,7 @@
 // Finds things in the kernel's BTF by name.
 //
 // libbpf's own search visits every type, at half a millisecond a name. One pass here lists the
-// named types and the functions with a hash of each name, and a look-up scans one short list.
+// named types and the functions with a hash of each name, and a look-up follows one short chain.
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +14,8 @@
 #include "base/system/btf_file.h"
 
 #define BTF_FOLDER "/sys/kernel/btf"
+
+enum { NAMES_PER_CHAIN = 8 };
 
 struct KernelTypes {
     Arena *arena;
@@ -38,6 +40,44 @@ static uint32_t hash_name(const char *name) {
     return (uint32_t)(((head * 31 + tail + length) * 0x9e3779b97f4a7c15) >> 32);
 }
 
+static void add_name(BtfFile *file, BtfNames *names, uint32_t id, uint32_t name_offset) {
+    vec_push(file->arena, &names->all,
+             (BtfName){id, hash_name(btf_file_name(file, name_offset)), 0});
+}
+
+static uint32_t *chain_of(const BtfNames *names, uint32_t hash) {
+    return &names->chains[(uint64_t)hash * (names->all.count / NAMES_PER_CHAIN + 1) >> 32];
+}
+
+// Backwards, so that of two with one name the first is found.
+static void chain_names(BtfFile *file, BtfNames *names) {
+    names->chains = arena_array(file->arena, uint32_t, names->all.count / NAMES_PER_CHAIN + 1);
+    for (size_t i = names->all.count; i-- > 0;) {
+        uint32_t *chain = chain_of(names, names->all.items[i].name_hash);
+        names->all.items[i].next = *chain;
+        *chain = (uint32_t)i + 1;
+    }
+}
+
+// The first with this hash after `last`, which may be null.
+static const BtfName *next_name(const BtfNames *names, uint32_t hash, const BtfName *last) {
+    uint32_t place = last ? last->next : *chain_of(names, hash);
+    while (place && names->all.items[place - 1].name_hash != hash)
+        place = names->all.items[place - 1].next;
+    return place ? &names->all.items[place - 1] : NULL;
+}
+
+static void list_enumerators(BtfFile *file) {
+    vec_each (entry, &file->types.all) {
+        const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
+        for (unsigned i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
+            add_name(file, &file->enumerators, entry->id,
+                     btf_is_enum64(type) ? btf_enum64(type)[i].name_off
+                                         : btf_enum(type)[i].name_off);
+    }
+    chain_names(file, &file->enumerators);
+}
+
 static void list_names(BtfFile *file) {
     uint32_t end = btf__type_cnt(file->btf);
     for (uint32_t id = file->first_id; id < end; id++) {
@@ -45,12 +85,11 @@ static void list_names(BtfFile *file) {
         bool is_type = btf_is_any_enum(type)
                            ? btf_vlen(type) > 0
                            : type->name_off && (btf_is_composite(type) || btf_is_typedef(type));
-        if (is_type || btf_is_func(type)) {
-            BtfNames *list = is_type ? &file->types : &file->functions;
-            vec_push(file->arena, list,
-                     (BtfName){id, hash_name(btf_file_name(file, type->name_off))});
-        }
+        if (is_type || btf_is_func(type))
+            add_name(file, is_type ? &file->types : &file->functions, id, type->name_off);
     }
+    chain_names(file, &file->types);
+    chain_names(file, &file->functions);
 }
 
 // sysfs gives one page for each read, but newer kernels let the file be mapped.
@@ -177,16 +216,14 @@ static unsigned kind_of(const struct btf_type *type) {
     return btf_is_any_enum(type) ? BTF_KIND_ENUM : btf_kind(type);
 }
 
-static BtfNames names_of_kind(const BtfFile *file, unsigned kind) {
-    return kind == BTF_KIND_FUNC ? file->functions : file->types;
+static const BtfNames *names_of_kind(const BtfFile *file, unsigned kind) {
+    return kind == BTF_KIND_FUNC ? &file->functions : &file->types;
 }
 
 uint32_t btf_file_find(const BtfFile *file, unsigned kind, const char *name) {
     uint32_t hash = hash_name(name);
-    BtfNames names = names_of_kind(file, kind);
-    vec_each (entry, &names) {
-        if (entry->name_hash != hash)
-            continue;
+    for (const BtfName *entry = NULL;
+         (entry = next_name(names_of_kind(file, kind), hash, entry));) {
         const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
         if (*name && kind_of(type) == kind && equal(btf_file_name(file, type->name_off), name))
             return entry->id;
@@ -210,11 +247,14 @@ const CType *kernel_type(KernelTypes *types, const char *name) {
 bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value) {
     size_t cursor = 0;
     for (BtfFile *file; (file = next_file(types, NULL, &cursor));) {
-        vec_each (entry, &file->types) {
+        if (!file->enumerators.chains)
+            list_enumerators(file);
+        for (const BtfName *entry = NULL;
+             (entry = next_name(&file->enumerators, hash_name(name), entry));) {
             const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
-            for (unsigned i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++) {
+            for (unsigned i = 0; i < btf_vlen(type); i++) {
                 Label label = btf_file_label(file, type, i);
-                if (label.name[0] == name[0] && equal(label.name, name)) {
+                if (equal(label.name, name)) {
                     *value = label.value;
                     return true;
                 }
@@ -237,7 +277,7 @@ Strings kernel_type_names(KernelTypes *types, const char *pattern) {
     Table seen = {0};
     size_t cursor = 0;
     for (BtfFile *file; (file = next_file(types, NULL, &cursor));) {
-        vec_each (entry, &file->types) {
+        vec_each (entry, &file->types.all) {
             const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
             size_t spelling = 0;
             while (spellings[spelling].kind != kind_of(type))
@@ -282,8 +322,7 @@ static void add_matching_hooks(KernelHooks *hooks, BtfFile *file, HookKind kind,
     const char *prefix = hook_kinds[kind].prefix;
     Arena scratch = {0};
     Table seen = {0};
-    BtfNames names = names_of_kind(file, hook_kinds[kind].btf_kind);
-    vec_each (entry, &names) {
+    vec_each (entry, &names_of_kind(file, hook_kinds[kind].btf_kind)->all) {
         const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
         const char *name = btf_file_name(file, type->name_off);
         if (btf_kind(type) == hook_kinds[kind].btf_kind && starts_with(name, prefix) &&

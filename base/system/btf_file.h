@@ -9,9 +9,13 @@
 typedef struct {
     uint32_t id;
     uint32_t name_hash;
+    uint32_t next; // 1 + the place of the next name in its chain, or 0
 } BtfName;
 
-typedef VEC(BtfName) BtfNames;
+typedef struct {
+    VEC(BtfName) all; // in the order of their ids
+    uint32_t *chains; // 1 + the place of each one's first name, by hash
+} BtfNames;
 
 typedef struct BtfFile {
     KernelTypes *owner;
@@ -22,6 +26,7 @@ typedef struct BtfFile {
     struct btf *btf; // null when it cannot be read
     uint32_t first_id;
     BtfNames types, functions; // `types` has anonymous enums too, for their enumerators
+    BtfNames enumerators;      // each with its enum's id; listed when first asked for
     Table converted;           // id to CType
 } BtfFile;
 
