@@ -55,6 +55,7 @@ typedef enum {
     COUNTER_LOST_PROBES,
     COUNTER_UNPAIRED,
     COUNTER_WARNING,  // a slip at run time, such as a division by zero: reported once, with a count
+    COUNTER_TICKETS,  // see PlanStore.shard_cell
     COUNTER_DEFERRED, // see PlanAction.deferred_counter
 } CounterKind;
 
@@ -76,6 +77,15 @@ typedef struct {
     uint64_t padding[5];
 } Gate;
 
+// The meter map's value has one for each program and CPU, at program * cpu_count + cpu. A program
+// that the kernel runs counts every run, and times the one that reaches `next_timed_run`.
+typedef struct {
+    uint64_t runs, next_timed_run;
+    uint64_t started; // of the run that is being timed, or 0
+    uint64_t timed_runs, time;
+    uint64_t padding[3];
+} Meter;
+
 // ---- Stores: the program's @maps, and the rows of its queries
 
 // A row is an array of 64-bit cells, all zero at first. Cell 0 counts the row's updates.
@@ -91,12 +101,13 @@ typedef struct {
     int first_bucket_cell; // in a store with no key; keyed stores use PlanGeneration.buckets
 } PlanAccumulator;
 
-enum { BUCKETS_PER_CHUNK = 16 };
+enum { BUCKETS_PER_CHUNK = 16, HOT_UPDATES = 256, TICKETS_PER_CPU = 16 };
 
-// Follows the row's key in the key of the buckets table. Its value is BUCKETS_PER_CHUNK counts,
-// shared by all CPUs.
+// Follows the row's key in the key of the buckets table. Its value is BUCKETS_PER_CHUNK counts.
 typedef struct {
-    uint32_t accumulator, chunk;
+    uint16_t accumulator;
+    uint16_t shard; // 0 for the chunk that all CPUs share, or 1 + the one CPU that has this one
+    uint32_t chunk;
 } ChunkKey;
 
 // A hash map that allocates on demand can be refused memory inside an interrupt. The entry then
@@ -152,6 +163,10 @@ typedef struct {
     bool is_overwritten; // a value is changed other than by adding and subtracting
     VEC(PlanAccumulator) accumulators;
     uint32_t cell_count;
+    // Shared buckets keep many keys small, and a CPU's own keep a hot key's cache lines from
+    // travelling. So a query's row that has had HOT_UPDATES on one CPU takes a ticket, while those
+    // last, and then has its shard in this cell. Otherwise both are NONE.
+    int shard_cell, ticket_counter;
     PlanMeasure measure; // of an aggregating @map
     int gate;            // NONE: there is only generation 0
     PlanGeneration generations[2];
@@ -292,6 +307,10 @@ typedef enum {
     ATTACH_ITERATOR,   // btf_id; run once, at its PlanProbe.moment
 } AttachKind;
 
+static inline bool is_run_by_kernel(AttachKind kind) {
+    return kind > ATTACH_INTERVAL && kind != ATTACH_ITERATOR;
+}
+
 typedef enum {
     MOMENT_AFTER_BEGIN,
     MOMENT_START, // as soon as the probes are live
@@ -319,6 +338,7 @@ typedef struct {
     AttachKind attach;
     Span span;
     VEC(PlanProbe) probes;
+    size_t probe_count; // more than `probes` where one attachment serves many system calls
 } PlanProgram;
 
 // The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.
@@ -338,8 +358,8 @@ typedef struct {
 
     VEC(PlanMap) maps;
     int control_map;
-    int event_map, gate_map, target_map; // NONE when unused
-    PlanTable stacks;                    // 64-bit id to StackRecord
+    int event_map, gate_map, target_map, meter_map; // NONE when unused
+    PlanTable stacks;                               // 64-bit id to StackRecord
     PlanUnwinder unwinder;
     bool has_user_addresses; // some value needs a process's symbols
     int sighting_map;        // ProcessImage to ImageSighting, if has_user_addresses

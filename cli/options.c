@@ -79,6 +79,14 @@ bool options_read_duration(const char *name, const char *value, uint64_t *durati
     return *duration > 0;
 }
 
+static void set_max_overhead(Parser *parser) {
+    char *end = NULL;
+    double percent = strtod(parser->value, &end);
+    if (!isdigit((unsigned char)*parser->value) || !equal(end, "%") || !(percent > 0))
+        refuse_value(parser, "a share of one CPU, such as 2%");
+    parser->options->run.max_overhead = percent / 100;
+}
+
 static void set_pid(Parser *parser) {
     char *end = NULL;
     long pid = strtol(parser->value, &end, 10);
@@ -162,6 +170,8 @@ static const Flag flags[] = {
     {'a', NULL, NULL, "see the whole system even with one of those",
      SWITCH(compile.target.sees_all)},
     {0, "repeat", "N", "with `useq stat`, run N times and show the spread", .apply = set_repeat},
+    {0, "max-overhead", "SHARE", "stop when probes take more than this of a CPU, such as 2%",
+     .apply = set_max_overhead},
 
     {'f', NULL, "FORMAT", "text, json, folded or svg", "Output", .apply = set_format},
     {'o', NULL, "FILE", "write here, in the format that its ending implies",
@@ -175,7 +185,7 @@ static const Flag flags[] = {
 
     {0, "dry-run", NULL, "compile, load, attach and leave", "Looking around", SWITCH(run.is_dry)},
     {0, "emit", "STAGE", "print the program as core, llvm, asm or obj", .apply = set_emit},
-    {'v', NULL, NULL, "with -l, show fields; else the verifier's log", SWITCH(run.is_verbose)},
+    {'v', NULL, NULL, "show useq's own cost at exit; with -l, show fields", SWITCH(run.is_verbose)},
     {'l', NULL, NULL, "the same as `useq list`", .command = command_list},
     {0, "info", NULL, "the same as `useq doctor`", .command = command_doctor},
     {'h', "help", NULL, "this text; after FILE, the script's own", .apply = ask_for_help},

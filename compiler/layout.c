@@ -6,7 +6,12 @@
 // A @map is allocated whole at the start, so it has bpftrace's modest default. A query's rows and
 // all buckets are allocated as they are needed, so they can have far more.
 enum { MAP_KEYS = 4096, QUERY_KEYS = 131072, SPILL_ENTRIES = 512 };
-enum { CHUNKS_PER_QUERY_KEY = 2, CHUNKS_PER_MAP_KEY = 32, FEWEST_CHUNKS = 65536 };
+enum {
+    CHUNKS_PER_QUERY_KEY = 2,
+    CHUNKS_PER_MAP_KEY = 32,
+    FEWEST_CHUNKS = 65536,
+    CHUNKS_PER_TICKET = 32
+};
 enum { RING_BYTES = 8 << 20, SMALL_RING_BYTES = 256 << 10, PAGE_BYTES = 4096, CACHE_LINE = 64 };
 // The kernel's limits on a task's storage and on a per-CPU value.
 enum { LARGEST_SELF = 60000, LARGEST_ROW = 32768 };
@@ -88,6 +93,7 @@ static PlanGeneration plan_generation(Compiler *c, const Store *store) {
             (uint64_t)rows.max_entries * (store->query ? CHUNKS_PER_QUERY_KEY : CHUNKS_PER_MAP_KEY);
         // However few the keys, each of them may need hundreds.
         chunks = chunks > FEWEST_CHUNKS ? chunks : FEWEST_CHUNKS;
+        chunks += store->query ? c->plan->cpu_count * TICKETS_PER_CPU * CHUNKS_PER_TICKET : 0;
         maps.buckets = plan_growing_table(
             c, "buckets",
             (PlanMap){.type = BPF_MAP_TYPE_HASH,
@@ -117,6 +123,11 @@ static void lay_out_map(Compiler *c, Store *store) {
     plan->prints_at_exit = !store->is_private && !store->query && c->settings.print_maps_on_exit;
     plan->key = store->key ? key_shape(c, store->key) : NULL;
     plan->value = store->measures.count ? NULL : type_shape(c->arena, store->value);
+    plan->shard_cell = store->measures.count ? plan->shard_cell : NONE;
+    plan->ticket_counter =
+        plan->shard_cell == NONE
+            ? NONE
+            : plan_counter(c, (PlanCounter){COUNTER_TICKETS, store->span, store->name, NULL});
     plan->gate = store->needs_gate ? (int)c->gate_count++ : NONE;
     plan->generations[0] = plan_generation(c, store);
     plan->generations[1] = store->needs_gate ? plan_generation(c, store)
@@ -174,7 +185,8 @@ static uint32_t ring_size(const Compiler *c) {
 
 static void lay_out_program(Compiler *c, const Block *block) {
     const Probe *first = &block->probes.items[0];
-    PlanProgram program = {.attach = first->attach, .span = block->span};
+    PlanProgram program = {
+        .attach = first->attach, .span = block->span, .probe_count = block->probes.count};
     program.symbol = arena_printf(c->arena, "useq_%zu", c->plan->programs.count);
     vec_each (probe, &block->probes) {
         // One attachment serves all the system calls; the program tells them apart.
@@ -207,6 +219,10 @@ void layout_pass(Compiler *c) {
         lay_out_actions(c, (*block)->body);
         lay_out_program(c, *block);
     }
+    vec_each (program, &plan->programs)
+        if (plan->meter_map == NONE && is_run_by_kernel(program->attach))
+            plan->meter_map = plan_array(
+                c, "meters", (uint32_t)(sizeof(Meter) * plan->programs.count * plan->cpu_count), 1);
     if (c->gate_count)
         plan->gate_map = plan_array(c, "gates", sizeof(Gate) * c->gate_count * plan->cpu_count, 1);
     if (plan->actions.count)

@@ -254,6 +254,8 @@ void query_pass(Compiler *c);
 void inline_pass(Compiler *c);
 // Drops the fields, state and probes that nothing reads.
 void prune_pass(Compiler *c);
+// Joins the queries and the sources that share their probes.
+void fuse_pass(Compiler *c);
 // Copies a block for each set of its probes that needs different code.
 void split_pass(Compiler *c);
 void check_pass(Compiler *c);

@@ -163,17 +163,22 @@ static size_t uprobes_in_bulk(const PlanProbe *probes, size_t count) {
     return length;
 }
 
-// How the kernel refuses `probe`, which cannot be attached, tells what it understands.
-static int bulk_refusal(AttachKind kind, PlanProbe probe) {
+int hook_load_empty(AttachKind kind, bool is_for_bulk) {
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                        {.code = BPF_JMP | BPF_EXIT}};
     const Hook *hook = hook_for(kind);
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = hook->bulk_attach_type);
-    int program = bpf_prog_load(hook->program_type, "useq_trial", "GPL", nothing, COUNT_OF(nothing),
-                                &options);
+    LIBBPF_OPTS(bpf_prog_load_opts, options,
+                .expected_attach_type = is_for_bulk ? hook->bulk_attach_type : hook->attach_type);
+    return bpf_prog_load(hook->program_type, "useq_trial", "GPL", nothing, COUNT_OF(nothing),
+                         &options);
+}
+
+// How the kernel refuses `probe`, which cannot be attached, tells what it understands.
+static int bulk_refusal(AttachKind kind, PlanProbe probe) {
+    int program = hook_load_empty(kind, true);
     if (program < 0)
         return 0;
-    int link = hook->attach_bulk(program, &probe, 1, false);
+    int link = hook_for(kind)->attach_bulk(program, &probe, 1, false);
     if (link >= 0)
         close(link);
     close(program);

@@ -24,3 +24,5 @@ typedef struct {
 } Hook;
 
 const Hook *hook_for(AttachKind kind);
+// A program that does nothing, or a negative errno.
+int hook_load_empty(AttachKind kind, bool is_for_bulk);

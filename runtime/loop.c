@@ -92,7 +92,8 @@ static bool wants_to_write(const Run *run) {
 
 static uint64_t next_appointment(const Loop *loop) {
     uint64_t window = has_room(loop->run) ? windows_next_due(loop->run) : NEVER;
-    return clock_earlier(clock_earlier(next_tick(loop), window), loop->deadline);
+    return clock_earlier(clock_earlier(next_tick(loop), window),
+                         clock_earlier(loop->deadline, loop->run->overhead.due));
 }
 
 // Sleeps until `time` at the latest. False when the run should end.
@@ -124,7 +125,7 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
 static bool turn(Loop *loop) {
     Run *run = loop->run;
     decoder_check_clock(&run->decoder);
-    if (!tick(loop, clock_now()))
+    if (!overhead_watch(run) || !tick(loop, clock_now()))
         return false;
     size_t waiting = ring_begin(&run->ring);
     uint64_t pause =

@@ -107,6 +107,7 @@ static void trace(Run *run) {
     run->control->live_from = run->started = clock_now();
     __atomic_store_n(&run->control->is_live, 1, __ATOMIC_SEQ_CST);
     windows_open(run);
+    overhead_start(run);
     iterate_at(run, MOMENT_START);
     // Whoever waits for the status line, or for begin's, can now count on the probes.
     publisher_push(&run->out);
@@ -136,6 +137,7 @@ static void finish(Run *run) {
         windows_give_verdicts(run);
         print_end(run);
         notices_explain_silence(run);
+        overhead_report(run);
     }
     if (run->options->process) {
         // A signal that ended the run has usually reached the command too.

@@ -15,6 +15,7 @@ typedef struct {
     Process *process;  // of -c or -p, or null. A command has ended by the time the run has.
     uint64_t duration; // nanoseconds from going live; 0 for no limit
     OutputOptions output;
+    double max_overhead; // a share of one CPU; 0 for no limit
     Buffering buffering;
     bool is_dry, is_quiet, is_verbose;
 } RunOptions;

@@ -27,6 +27,19 @@ typedef struct {
 } QueryState;
 
 typedef struct {
+    Meter meter; // all CPUs', at the last look
+    double time; // estimated, without traps
+} ProgramCost;
+
+typedef struct {
+    ProgramCost *programs;
+    uint64_t looked, due;
+    double share;           // of a CPU, between the last two looks
+    uint64_t trap_costs[2]; // of a uprobe and a uretprobe; 0 until measured
+    bool has_warned, has_stopped_run;
+} Overhead;
+
+typedef struct {
     const Plan *plan;
     const RunOptions *options;
     Diagnostics *diagnostics;
@@ -51,6 +64,7 @@ typedef struct {
     uint64_t shell_deadline; // system() is skipped from then on
 
     uint64_t duration; // 0 for no limit
+    Overhead overhead;
     Score score;
     bool has_command_failed;
     uint64_t started, stopped; // the span in which probes were live
@@ -116,6 +130,13 @@ bool run_flush_results(Run *run);
 void notices_say(Run *run, const char *note);
 void notices_announce(Run *run);
 void notices_explain_silence(Run *run);
+
+// ---- overhead.c
+
+void overhead_start(Run *run);
+// False when the probes cost more than --max-overhead allows.
+bool overhead_watch(Run *run);
+void overhead_report(Run *run);
 
 // ---- losses.c
 

@@ -204,6 +204,11 @@ static void read_through_gate(StoreReader *reading, Afterwards afterwards) {
     bool take = afterwards != STORE_KEEP;
     if (take)
         gate_flip(gates, plan->cpu_count);
+    if (take && reading->store->ticket_counter != NONE) {
+        uint64_t *counters =
+            (uint64_t *)((Control *)map_at(reading, plan->control_map)->memory + 1);
+        __atomic_store_n(&counters[reading->store->ticket_counter], 0, __ATOMIC_RELAXED);
+    }
     read_generation(reading, current, take, take);
     if (afterwards == STORE_ZERO)
         write_zeros(reading, !current, BPF_NOEXIST);

@@ -189,6 +189,8 @@ void windows_close_last(Run *run) {
 static const char *doubt_about(Run *run, size_t index) {
     if (run->stopped == run->started)
         return "the run ended before it began";
+    if (run->overhead.has_stopped_run)
+        return "--max-overhead stopped the run early";
     uint64_t lost = losses_of_check(run, &run->plan->queries.items[index]);
     return lost
                ? arena_printf(run->arena, "it lost %" PRIu64 " event%s", lost, lost == 1 ? "" : "s")

@@ -110,17 +110,36 @@ static Value chunk_key(Generator *g, size_t accumulator, Value chunk) {
     return ir_with(g->ir, IR_OR, ir_with(g->ir, IR_SHIFT_LEFT, chunk, 32), accumulator);
 }
 
+// Returns the row's part of a ChunkKey. A ticket is tried for once, since its counter is shared.
+static Value find_shard(const Row *row, const PlanStore *store) {
+    Generator *g = row->g;
+    Ir *ir = g->ir;
+    if (store->shard_cell == NONE)
+        return ir_int(ir, 0);
+    Value cell = cell_at(row, store->shard_cell);
+    Spot after = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, row->row, 8), HOT_UPDATES));
+    uint64_t tickets = (uint64_t)TICKETS_PER_CPU * g->c->plan->cpu_count;
+    ir_jump_unless(ir, ir_test_with(ir, IR_BELOW, count_at(g, store->ticket_counter), tickets),
+                   after);
+    ir_store(ir, cell,
+             ir_with(ir, IR_SHIFT_LEFT, ir_with(ir, IR_ADD, current_cpu(g), 1),
+                     offsetof(ChunkKey, shard) * 8),
+             8);
+    ir_enter(ir, after);
+    return ir_load_exactly(ir, cell, 8);
+}
+
 // Leaves the address of the bucket's counter, or null, in `sample->bucket`.
-static void find_bucket(Generator *g, const Access *access, Value key, size_t accumulator,
-                        Sample *sample, Spot full) {
+static void find_bucket(Generator *g, const Access *access, Value key, Value shard,
+                        size_t accumulator, Sample *sample, Spot full) {
     Ir *ir = g->ir;
     const Store *store = access->store;
     sample->bucket = ir_variable(ir, ir_int(ir, 0));
     Spot absent = ir_when(ir, ir_load(ir, sample->is_present, 8));
     Value bucket = bucket_of(g, &store->plan.accumulators.items[accumulator].scale,
                              ir_load(ir, sample->value, 8));
-    ir_store(ir, ir_offset(ir, key, store->key->size),
-             chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, BUCKETS_PER_CHUNK)), 8);
+    Value place = chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, BUCKETS_PER_CHUNK));
+    ir_store(ir, ir_offset(ir, key, store->key->size), ir_apply(ir, IR_OR, place, shard), 8);
     Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKETS_PER_CHUNK * 8, full);
     Value within =
         ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, BUCKETS_PER_CHUNK), BUCKETS_PER_CHUNK - 1);
@@ -150,9 +169,10 @@ void generate_update(Generator *g, Node *update) {
     row.row = key ? find_or_add(g, rows_of(g, &access), key, store->plan.cell_count * 8, full)
                   : row_of_cpu(g, &access, current_cpu(g));
     ir_jump_unless(ir, row.row, full);
+    Value shard = find_shard(&row, &store->plan);
     for (size_t i = 0; key && i < count; i++)
         if (store->plan.accumulators.items[i].scale.kind != SCALE_NONE)
-            find_bucket(g, &access, key, i, &samples[i], full);
+            find_bucket(g, &access, key, shard, i, &samples[i], full);
     add_to(&row, row.row, ir_int(ir, 1));
     for (size_t i = 0; i < count; i++) {
         Value bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;

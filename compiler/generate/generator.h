@@ -150,7 +150,8 @@ Value array_entry(Generator *g, Value map, Value index);
 // A word of the control map.
 Value control_at(Generator *g, size_t offset);
 void count_event(Generator *g, PlanCounter counter);
-void count_at(Generator *g, int counter);
+// Returns the old count.
+Value count_at(Generator *g, int counter);
 // A slip at run time, here: reported once, at exit, with its count.
 void count_warning(Generator *g, const char *message, const char *remedy);
 // One access to a store, in whichever generation is current.
@@ -202,6 +203,11 @@ void skip_own_calls(Generator *g, Spot skip);
 // wanted.
 Value call_unwinder(Generator *g, Value record, bool wants_user_frames);
 Value call_unwinder_on_sleeper(Generator *g, Value record, Value task, Value registers, Value tid);
+
+// ---- meter.c
+// Returns the run's Meter.
+Value begin_metering(Generator *g, size_t program);
+void end_metering(Generator *g, Value meter);
 
 // ---- programs.c
 Value current_task(Generator *g);

@@ -16,9 +16,9 @@ Value control_at(Generator *g, size_t offset) {
     return ir_offset(g->ir, map_symbol(g, g->c->plan->control_map), offset);
 }
 
-void count_at(Generator *g, int counter) {
-    ir_atomic(g->ir, IR_ATOMIC_ADD, control_at(g, sizeof(Control) + (size_t)counter * 8),
-              ir_int(g->ir, 1));
+Value count_at(Generator *g, int counter) {
+    return ir_atomic(g->ir, IR_ATOMIC_ADD, control_at(g, sizeof(Control) + (size_t)counter * 8),
+                     ir_int(g->ir, 1));
 }
 
 // A full store matters only to the checks that rest on it.

@@ -71,20 +71,23 @@ Value probe_index(Generator *g) {
     return ir_as_number(g->ir, ir_symbol(g->ir, PROBE_INDEX_SYMBOL));
 }
 
-static void skip_other_events(Generator *g, Spot done) {
+static void skip_when_idle(Generator *g, Spot done) {
     Ir *ir = g->ir;
     AttachKind attach = g->probe->attach;
-    if (g->probe->syscall) {
-        ir_jump_unless(ir, syscall_probe_index(g), done);
-        // A 32-bit program's numbers mean other calls.
-        ir_jump_if(ir, in_compat_syscall(g, current_task(g)), done);
-    }
     if (attach == ATTACH_ITERATOR) {
         // An iterator ends with one more call, for no task.
         ir_jump_unless(ir, ir_load_context(ir, g->function->context, 8, 8), done);
     } else if (attach != ATTACH_BEGIN && attach != ATTACH_END) {
         ir_jump_unless(ir, ir_load_exactly(ir, control_at(g, offsetof(Control, is_live)), 8), done);
     }
+}
+
+static void skip_other_calls(Generator *g, Spot done) {
+    if (!g->probe->syscall)
+        return;
+    ir_jump_unless(g->ir, syscall_probe_index(g), done);
+    // A 32-bit program's numbers mean other calls.
+    ir_jump_if(g->ir, in_compat_syscall(g, current_task(g)), done);
 }
 
 typedef struct {
@@ -131,23 +134,29 @@ static void generate_body(Generator *g, Spot done) {
     }
 }
 
-static void generate_program(Generator *g, Block *block, const char *symbol) {
-    g->block = block;
+static void generate_program(Generator *g, size_t index) {
+    Block *block = g->block = g->c->blocks.items[index];
     g->probe = &block->probes.items[0];
     g->uses_scratch = false;
     g->scratch_used = sizeof(ScratchHeader);
     g->taken.count = 0;
     mark_site(g, block->span);
-    ir_begin_program(g->ir, symbol);
+    ir_begin_program(g->ir, g->c->plan->programs.items[index].symbol);
     Function function;
     begin_function(g, &function, false);
     function.context = ir_parameter(g->ir, 0);
     Spot done = function.on_return = ir_spot(g->ir);
-    skip_other_events(g, done);
+    Spot idle = ir_spot(g->ir);
+    skip_when_idle(g, idle);
+    Value meter = is_run_by_kernel(g->probe->attach) ? begin_metering(g, index) : NULL;
+    skip_other_calls(g, done);
     generate_body(g, done);
     ir_enter(g->ir, done);
     if (g->uses_scratch)
         release_scratch(g);
+    if (meter)
+        end_metering(g, meter);
+    ir_enter(g->ir, idle);
     ir_return(g->ir, ir_int(g->ir, 0));
     g->function = NULL;
 }
@@ -156,7 +165,7 @@ static const char *generate_module(Generator *g, Text *result) {
     Compiler *c = g->c;
     g->ir = ir_open(c->arena);
     for (size_t i = 0; i < c->blocks.count; i++)
-        generate_program(g, c->blocks.items[i], c->plan->programs.items[i].symbol);
+        generate_program(g, i);
     EmitKind emit = c->options->emit;
     const char *complaint = c->diagnostics->error_count
                                 ? NULL

@@ -49,9 +49,11 @@ def test_an_unused_source_costs_nothing():
 def test_counting_reads_no_clock(source):
     def reads_a_clock(measure):
         assembly = run("--emit", "asm", "-e", f"{source}: {measure}").stdout
-        helpers = {int(number, 0) for number in re.findall(r"\bcall (\d\w*)", assembly)}
+        helpers = [int(number, 0) for number in re.findall(r"\bcall (\d\w*)", assembly)]
         ktime_get_ns, ktime_get_boot_ns = 5, 125
-        return bool(helpers & {ktime_get_ns, ktime_get_boot_ns})
+        # A program's meter reads the first of these twice, in the few runs that it times.
+        programs = len(re.findall(r"^useq_\d+:", assembly, re.M))
+        return ktime_get_boot_ns in helpers or helpers.count(ktime_get_ns) > 2 * programs
 
     assert reads_a_clock("max(latency)")
     assert not reads_a_clock("count()")

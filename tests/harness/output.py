@@ -105,7 +105,8 @@ class Output:
                     found[-1].line, found[-1].column = int(place[2]), int(place[3])
             elif found and line.startswith(" "):
                 found[-1].text += "\n" + line.strip()
-        return found
+        # Whether probes take 5% of a CPU depends on the machine.
+        return [each for each in found if not each.text.startswith("probes take ")]
 
     @property
     def errors(self) -> list[Diagnostic]:

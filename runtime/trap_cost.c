@@ -1,0 +1,63 @@
+#include "runtime/trap_cost.h"
+
+#include <bpf/bpf.h>
+#include <link.h>
+#include <unistd.h>
+
+#include "runtime/clock.h"
+#include "runtime/hooks.h"
+
+enum { BATCHES = 16, CALLS_PER_BATCH = 16 };
+
+typedef void Bait(void);
+
+// With a frame pointer each starts with a push, as most functions do. The kernel emulates that, and
+// steps over most other instructions at the cost of a second trap.
+#define BAIT(name, tag)                                                                            \
+    __attribute__((noinline, no_sanitize_address)) static void name(void) {                        \
+        __asm__ volatile("" : : "r"(__builtin_frame_address(0)), "i"(tag));                        \
+    }
+
+BAIT(entry_bait, 0)
+BAIT(return_bait, 1)
+
+// Turns the address at `place` into an offset in the file. The program itself comes first.
+static int find_offset(struct dl_phdr_info *object, size_t size, void *place) {
+    (void)size;
+    uint64_t *address = place, within = *address - object->dlpi_addr;
+    *address = 0;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && within - segment->p_vaddr < segment->p_filesz)
+            *address = within - segment->p_vaddr + segment->p_offset;
+    }
+    return 1;
+}
+
+static uint64_t quickest_call(Bait *volatile bait) {
+    uint64_t quickest = NEVER;
+    for (int batch = 0; batch < BATCHES; batch++) {
+        uint64_t start = clock_now();
+        for (int call = 0; call < CALLS_PER_BATCH; call++)
+            bait();
+        quickest = clock_earlier(quickest, clock_now() - start);
+    }
+    return quickest / CALLS_PER_BATCH;
+}
+
+uint64_t trap_cost_measure(AttachKind kind, Probes *probes, Arena *arena) {
+    const Hook *hook = hook_for(kind);
+    Bait *bait = hook->is_return ? return_bait : entry_bait;
+    PlanProbe probe = {.path = "/proc/self/exe", .offset = (uintptr_t)bait, .pid = getpid()};
+    dl_iterate_phdr(find_offset, &probe.offset);
+    int program = probe.offset ? hook_load_empty(kind, false) : -1;
+    if (program < 0)
+        return 0;
+    int link = hook->attach(program, &probe, hook->is_return, 0);
+    close(program);
+    if (link < 0)
+        return 0;
+    // Closing it would stall the run for several grace periods.
+    vec_push(arena, &probes->links, link);
+    return quickest_call(bait);
+}
