@@ -1,5 +1,7 @@
 """The call source, against the workload's own clock and count."""
 
+import mmap
+
 import pytest
 from harness import query, run, workload
 from harness.places import WORKLOADS
@@ -39,6 +41,14 @@ def test_a_compiler_s_copy_is_found_and_has_no_arguments():
     output = on_nested("call:./nested:scaled: count(), sum(retval) by func, arg0", 4, 1, 0)
     assert output.row == {"func": "scaled.constprop.0", "arg0": None, "count()": 4,
                           "sum(retval)": 3 * (0 + 1 + 2 + 3)}
+
+
+def test_each_argument_is_the_one_that_was_passed(tmp_path):
+    output = query("call:libc:mmap: trace(arg0, arg1, arg2, arg3, (int32)arg4 as fd, arg5)",
+                   command=workload("files", tmp_path))
+    # The workload's third file, after standard input, output and error.
+    assert [list(call.values()) for call in output.events] == [
+        [0, 4096, access, mmap.MAP_SHARED, 5, 0] for access in (mmap.PROT_WRITE, mmap.PROT_READ)]
 
 
 def test_a_wildcard_tells_its_functions_apart():

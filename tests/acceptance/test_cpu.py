@@ -1,5 +1,6 @@
 """The cpu source, against the scheduler's own account."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -67,3 +68,27 @@ def test_no_wait_and_no_sleep_is_missed_even_where_the_kernel_hides_a_switch():
     # The last sleep is the stop, which the trace's end cuts short.
     assert naps == sleeps_after - sleeps - 1
     assert not output.lost
+
+
+def test_a_thread_that_starves_from_before_the_trace_to_its_end_is_in_the_maximum():
+    with Process(workload("spin", THREADS, 60_000)) as spin:
+        threads = Path(f"/proc/{spin.pid}/task")
+        spin.wait_until(lambda: sum(") R " in stat.read_text()
+                                    for stat in threads.glob("*/stat")) == THREADS)
+        victim = max(int(thread.name) for thread in threads.iterdir()
+                     if int(thread.name) != spin.pid)
+        [place] = os.sched_getaffinity(victim)
+        os.sched_setscheduler(victim, os.SCHED_IDLE, os.sched_param(0))
+        # It still gets a turn every few seconds.
+        for _ in range(20):
+            before = (threads / f"{victim}/schedstat").read_text()
+            output = query(f"cpu: count(), max(latency) where tid == {victim}\n"
+                           "oncpu: count() by cpu", "-p", spin.pid, "-d", "100ms")
+            if (threads / f"{victim}/schedstat").read_text() == before:
+                break
+        os.sched_setscheduler(victim, os.SCHED_OTHER, os.sched_param(0))
+    starved, ran = output.rows
+
+    assert starved["count()"] == 0
+    assert starved["max(latency)"] == pytest.approx(output.results[0]["seconds"] * 1e9, rel=0.01)
+    assert ran["cpu"] == place
