@@ -12,6 +12,8 @@ int command_help(Options *options, Diagnostics *diagnostics) {
                     "  useq sixty            the 60-second checklist; with -v, every row\n"
                     "  useq stat             CPU counters of -c CMD or -p PID, and what bounds it\n"
                     "  useq report FILE      print a run that --save kept, in any format\n"
+                    "  useq diff OLD NEW     compare a saved run with its baseline\n"
+                    "  useq merge FILE...    join the saved runs of many hosts\n"
                     "  useq list [PATTERN]   sources and probes; with -v, their fields\n"
                     "  useq lab [LESSON]     exercises in finding the cause of a slowdown\n"
                     "  useq doctor           what this machine allows, and how to mend the rest\n");

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,6 +111,29 @@ static void set_repeat(Parser *parser) {
         parser->options->repeat = (unsigned)count;
 }
 
+static void set_tolerance(Parser *parser) {
+    const char *value = parser->value, *unit = value + strspn(value, "0123456789.");
+    char *end = NULL;
+    double percent = strtod(value, &end);
+    if (parser->options->command != command_diff)
+        report_error(parser->diagnostics, NO_SPAN, "%s is for `useq diff`", parser->flag);
+    // A bare 0.1 could mean either 10% or 0.1%.
+    else if (end == value || end != unit || !isfinite(percent) ||
+             !(equal(unit, "%") || (!*unit && percent == 0)))
+        refuse_value(parser, "a share such as 10%");
+    parser->options->tolerance = percent / 100;
+    parser->options->has_tolerance = true;
+}
+
+static void set_by(Parser *parser) {
+    static const char *const names[] = {"host", NULL};
+    if (parser->options->command != command_merge)
+        report_error(parser->diagnostics, NO_SPAN, "%s is for `useq merge`", parser->flag);
+    else
+        choose(parser, names);
+    parser->options->is_by_host = true;
+}
+
 static void set_format(Parser *parser) {
     Strings names = {0};
     for (const OutputFormat *const *format = output_formats; *format; format++)
@@ -183,6 +207,10 @@ static const Flag flags[] = {
     {0, "no-warnings", NULL, "print no warnings, except of losses", .apply = hide_warnings},
     {'k', NULL, NULL, "warn of reads of memory that failed", SWITCH(compile.warn_on_failed_reads)},
 
+    {0, "tolerance", "SHARE", "with `useq diff`, exit 2 on a regression of more", "Saved runs",
+     .apply = set_tolerance},
+    {0, "by", "host", "with `useq merge`, keep each host's rows apart", .apply = set_by},
+
     {0, "dry-run", NULL, "compile, load, attach and leave", "Looking around", SWITCH(run.is_dry)},
     {0, "emit", "STAGE", "print the program as core, llvm, asm or obj", .apply = set_emit},
     {'v', NULL, NULL, "show useq's own cost at exit; with -l, show fields", SWITCH(run.is_verbose)},
@@ -196,8 +224,9 @@ static const struct {
     const char *name;
     Command *command;
 } subcommands[] = {{"sixty", command_sixty},   {"stat", command_stat}, {"use", command_use},
-                   {"report", command_report}, {"list", command_list}, {"lab", command_lab},
-                   {"doctor", command_doctor}, {"help", command_help}};
+                   {"report", command_report}, {"diff", command_diff}, {"merge", command_merge},
+                   {"list", command_list},     {"lab", command_lab},   {"doctor", command_doctor},
+                   {"help", command_help}};
 
 void options_suggest_command(Suggestion *suggestion) {
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)

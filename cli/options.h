@@ -16,7 +16,10 @@ struct Options {
     Strings operands;         // what is not a flag: the file, then the program's arguments
     const char *target_command, *target_cgroup;
     int target_pid;
-    unsigned repeat; // of `useq stat`; 0 unless given
+    unsigned repeat;  // of `useq stat`; 0 unless given
+    double tolerance; // of `useq diff`
+    bool has_tolerance;
+    bool is_by_host; // of `useq merge`
     CompileOptions compile;
     RunOptions run;
 };

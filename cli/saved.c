@@ -1,5 +1,7 @@
 // useq report, useq diff and useq merge: the commands that read saved runs.
 #include "cli/commands.h"
+#include "runtime/saved/diff.h"
+#include "runtime/saved/merge.h"
 #include "runtime/saved/reader.h"
 #include "runtime/saved/replay.h"
 
@@ -26,4 +28,28 @@ int command_report(Options *options, Diagnostics *diagnostics) {
     const OutputOptions *output = &options->run.output;
     return !prepare(options, "useq report FILE... [-f FORMAT] [-o FILE]", diagnostics) ||
            !saved_report(&output->inputs, output, diagnostics);
+}
+
+int command_merge(Options *options, Diagnostics *diagnostics) {
+    const OutputOptions *output = &options->run.output;
+    return !prepare(options, "useq merge FILE... [--by host]", diagnostics) ||
+           !saved_merge(&output->inputs, options->is_by_host, output, diagnostics);
+}
+
+int command_diff(Options *options, Diagnostics *diagnostics) {
+    // Without --tolerance, this much still decides which changes are pointed out.
+    const double usual_tolerance = 0.1;
+    const Strings *operands = &options->operands;
+    if (!prepare(options, "useq diff BEFORE AFTER [--tolerance 10%]", diagnostics))
+        return 1;
+    if (operands->count != 2) {
+        diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                     "`useq diff` takes two saved runs, BEFORE and AFTER"),
+                        "for several runs on a side, name a folder of them");
+        return 1;
+    }
+    DiffOptions diff = {operands->items[0], operands->items[1],
+                        options->has_tolerance ? options->tolerance : usual_tolerance,
+                        options->has_tolerance};
+    return saved_diff(&diff, &options->run.output, diagnostics);
 }

@@ -114,8 +114,8 @@ static void climb_layer(Climb *climb, const ValueList *key, const Unit *units, L
     }
 }
 
-void flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units,
-               long double weight) {
+FlameNode *flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units,
+                     long double weight) {
     Climb climb = {arena, flame, .node = &flame->root};
     for (Layer layer = LAYER_KEYS; layer <= LAYER_KERNEL_STACKS; layer++)
         climb_layer(&climb, &key->list, units, layer);
@@ -123,6 +123,7 @@ void flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units,
         climb_remark(&climb, "[no stack]");
     climb.node->own += weight;
     text_free(&climb.name);
+    return climb.node;
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -138,6 +139,7 @@ static void add_up(Flame *flame, FlameNode *node, long double divisor) {
     for (FlameNode *child = node->first_child; child; child = child->next_sibling) {
         add_up(flame, child, divisor);
         node->total += child->total;
+        node->other += child->other;
     }
 }
 

@@ -27,6 +27,7 @@ typedef struct {
 struct FlameNode {
     FlamePlace place;
     long double own; // of the stacks that end here
+    double other;    // the same in the other run of a comparison; once finished, with its callees
     FlameNode *next_of_name;
     FlameNode *earliest_children[2]; // most frames have no more; any others are in the table
     // The rest are set by flame_finish().
@@ -34,15 +35,20 @@ struct FlameNode {
     FlameNode *first_child, *next_sibling; // in the order of their names
 };
 
+// Which run of a comparison gives a flame its widths.
+typedef enum { FLAME_ALONE, FLAME_BEFORE, FLAME_AFTER } FlameSide;
+
 // A zeroed one is empty.
 typedef struct {
+    FlameSide side;
     FlameNode root;
     VEC(FlameName *) names;
     Table names_by_text, later_children;
     size_t negative_count; // of stacks; set by flame_finish()
 } Flame;
 
-// `key` is a row's, and `units` are its members', or null.
-void flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units, long double weight);
+// `key` is a row's, and `units` are its members', or null. Returns the innermost frame.
+FlameNode *flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units,
+                     long double weight);
 // Links the tree, and divides every weight by `divisor`. Nothing can be added afterwards.
 void flame_finish(Flame *flame, long double divisor);

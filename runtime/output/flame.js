@@ -6,6 +6,7 @@ const SVG = "http://www.w3.org/2000/svg";
 const HTML = "http://www.w3.org/1999/xhtml";
 const SHORTEST_LABEL = 3;
 const CALLERS_KEPT = 2;
+const CHANGE_STEPS = [0.05, 0.2, 0.5, 0.9];
 
 const SCALES = {
   ns: { ratio: 1000, names: ["ns", "us", "ms", "s"] },
@@ -79,6 +80,12 @@ function readNames(panel) {
   });
 }
 
+// In a comparison, each frame's total in the run that does not give the widths.
+function readOthers(panel) {
+  const data = panel.querySelector(".others");
+  return data && { side: data.dataset.side, totals: JSON.parse(data.textContent) };
+}
+
 class FlameGraph {
   constructor(panel) {
     const { unit, ...sizes } = panel.dataset;
@@ -86,6 +93,7 @@ class FlameGraph {
     this.sizes = Object.fromEntries(Object.entries(sizes).map(([key, size]) => [key, +size]));
     this.frames = readFrames(panel);
     this.names = readNames(panel);
+    this.others = readOthers(panel);
     this.layer = panel.querySelector(".frames");
     this.details = panel.querySelector(".details");
     this.frameOfBox = new WeakMap();
@@ -130,7 +138,23 @@ class FlameGraph {
     own = own < total(frame) * 1e-12 ? 0 : own;
     this.details.classList.remove("note");
     this.details.textContent =
-      `${this.describe(total(frame))}, itself ${this.describe(own)}: ${this.nameOf(frame).text}`;
+      `${this.describeFrame(frame)}, itself ${this.describe(own)}: ${this.nameOf(frame).text}`;
+  }
+
+  describeFrame(frame) {
+    const own = this.describe(this.frames.total(frame));
+    const { side, totals } = this.others ?? {};
+    return side ? `${own}, ${side} ${amountText(totals[frame], this.unit)}` : own;
+  }
+
+  styleOf(frame) {
+    if (!this.others) return this.nameOf(frame).style;
+    const own = this.frames.total(frame);
+    const other = this.others.totals[frame];
+    const change = Math.abs(own - other) / Math.max(own, other);
+    const level = CHANGE_STEPS.filter((step) => change >= step).length;
+    const hasGrown = own > other === (this.others.side === "before");
+    return level ? `${hasGrown ? "more" : "less"} d${level}` : "same";
   }
 
   nameOf(frame) {
@@ -208,11 +232,12 @@ class FlameGraph {
 
   drawFrame(frame, x, row, width) {
     const { root, step, inset, baseline, letter } = this.sizes;
-    const { style, text, isFound } = this.nameOf(frame);
+    const { text, isFound } = this.nameOf(frame);
+    const style = this.styleOf(frame);
     const y = root - row * step;
     const look = isFound ? `${style} found` : style;
     const box = append(this.layer, SVG, "rect", { class: look, x, y, width, height: step - 1 });
-    append(box, SVG, "title", {}, `${text}: ${this.describe(this.frames.total(frame))}`);
+    append(box, SVG, "title", {}, `${text}: ${this.describeFrame(frame)}`);
     this.frameOfBox.set(box, frame);
     const room = Math.floor((width - 2 * inset) / letter);
     if (room >= SHORTEST_LABEL) {

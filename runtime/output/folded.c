@@ -26,17 +26,31 @@ static void add_weight(Text *text, long double weight) {
         text->length--;
 }
 
-static void add_lines(Text *text, Text *path, const FlameNode *parent) {
+static double own_other(const FlameNode *node) {
+    double own = node->other;
+    for (const FlameNode *child = node->first_child; child; child = child->next_sibling)
+        own -= child->other;
+    // Fractions leave a speck behind where nothing should be.
+    return fabs(own) > node->other * 1e-12 ? own : 0;
+}
+
+// A comparison's lines have two weights, before and after.
+static void add_lines(Text *text, Text *path, const FlameNode *parent, bool has_before) {
     size_t length = path->length;
     for (const FlameNode *node = parent->first_child; node; node = node->next_sibling) {
         add_frame(path, node->place.name->text);
-        if (node->own != 0) {
+        double before = has_before ? own_other(node) : 0;
+        if (node->own != 0 || before != 0) {
             text_append(text, path->bytes, path->length);
             text_add_char(text, ' ');
+            if (has_before) {
+                add_weight(text, before);
+                text_add_char(text, ' ');
+            }
             add_weight(text, node->own);
             text_add_char(text, '\n');
         }
-        add_lines(text, path, node);
+        add_lines(text, path, node, has_before);
         path->length = length;
     }
 }
@@ -47,16 +61,17 @@ static void draw(Page *page, const RunEnd *end) {
     vec_each (exhibit, &gallery->exhibits) {
         size_t column_count = (*exhibit)->result.column_count;
         for (size_t i = 0; i < column_count; i++) {
-            if (!(*exhibit)->flames[i])
+            const Flame *flame = (*exhibit)->flames[i];
+            if (!flame || flame->side == FLAME_BEFORE)
                 continue;
             Text path = {0}, title = {0};
             // Or else a reader would add one measure to another.
-            if (gallery->exhibits.count > 1 || column_count > 1) {
+            if (gallery->exhibits.count > 1 || (column_count > 1 && flame->side == FLAME_ALONE)) {
                 const char *raw = exhibit_title(page->scratch, *exhibit, i);
                 text_add_printable(&title, raw, strlen(raw), true);
                 add_frame(&path, title.bytes);
             }
-            add_lines(page->text, &path, &(*exhibit)->flames[i]->root);
+            add_lines(page->text, &path, &flame->root, flame->side == FLAME_AFTER);
             text_free(&title);
             text_free(&path);
         }

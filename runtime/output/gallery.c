@@ -7,6 +7,10 @@ static bool has_measure(const Formula *formula, bool must_be_rate) {
            (has_measure(formula->left, must_be_rate) || has_measure(formula->right, must_be_rate));
 }
 
+bool formula_has_rate(const Formula *formula) {
+    return has_measure(formula, true);
+}
+
 static bool is_zero(const Formula *formula) {
     return formula->kind == FORMULA_NUMBER && formula->number == 0;
 }
@@ -63,8 +67,10 @@ static Exhibit *find_exhibit(Page *page, const Result *result, bool is_map) {
     for (size_t i = 0; i < result->column_count; i++) {
         columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
         exhibit->has_chart |= formula_is_chart(columns[i].formula);
-        if (result->is_by_stack && formula_adds_up(columns[i].formula))
+        if (result->is_difference || (result->is_by_stack && formula_adds_up(columns[i].formula)))
             exhibit->flames[i] = arena_new(arena, Flame);
+        if (result->is_difference)
+            exhibit->flames[i]->side = i ? FLAME_AFTER : FLAME_BEFORE;
     }
     vec_push(arena, &page->gallery->exhibits, exhibit);
     return exhibit;
@@ -79,10 +85,14 @@ static long double time_factor(const Result *result, size_t column) {
 static void add_rows(Arena *arena, Exhibit *exhibit, const Result *result) {
     for (size_t i = 0; i < result->column_count; i++) {
         long double factor = time_factor(result, i);
-        vec_each (row, &result->rows)
-            if (exhibit->flames[i] && value_is_number(&row->values[i]))
-                flame_add(arena, exhibit->flames[i], &row->key, result->key_units,
-                          value_as_real(&row->values[i]) * factor);
+        vec_each (row, &result->rows) {
+            if (!exhibit->flames[i] || !value_is_number(&row->values[i]))
+                continue;
+            FlameNode *top = flame_add(arena, exhibit->flames[i], &row->key, result->key_units,
+                                       value_as_real(&row->values[i]) * factor);
+            if (result->is_difference && value_is_number(&row->values[!i]))
+                top->other += (double)value_as_real(&row->values[!i]);
+        }
     }
     for (size_t i = 0; exhibit->has_chart && i < result->rows.count; i++)
         totals_add(arena, &exhibit->totals, &result->rows.items[i], result->tally_count);

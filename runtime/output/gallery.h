@@ -8,6 +8,7 @@
 
 // Whether the figure for two stacks together is the sum of their figures, as a width must be.
 bool formula_adds_up(const Formula *formula);
+bool formula_has_rate(const Formula *formula);
 // A histogram or heat map.
 bool formula_is_chart(const Formula *formula);
 

@@ -141,10 +141,14 @@ void result_evaluate(Arena *arena, Result *result) {
     }
 }
 
-void result_finish(Arena *arena, Result *result, uint64_t top) {
-    result_evaluate(arena, result);
+void result_sort(Result *result) {
     if (result->rows.count)
         qsort(result->rows.items, result->rows.count, sizeof(Row), largest_first);
+}
+
+void result_finish(Arena *arena, Result *result, uint64_t top) {
+    result_evaluate(arena, result);
+    result_sort(result);
     if (top && result->rows.count > top) {
         result->omitted += result->rows.count - top;
         result->rows.count = top;

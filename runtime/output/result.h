@@ -27,9 +27,10 @@ typedef struct {
     uint64_t period; // of `every`, or 0
     Rows rows;
     uint64_t omitted;
-    bool is_by_stack;   // some key holds a stack
-    bool is_partial;    // merged from results that `top` had cut
-    bool is_difference; // of two runs, by stack; the columns are before and after
+    bool is_by_stack;    // some key holds a stack
+    bool is_partial;     // merged from results that `top` had cut
+    bool guesses_events; // a saved run did not give its rows' `updates`
+    bool is_difference;  // of two runs, by stack; the columns are before and after
 } Result;
 
 // For a column that has only its values, as a saved run's may. Worked out again, it is null.
@@ -38,7 +39,9 @@ bool formula_is_unknown(const Formula *formula);
 
 // Works out the rows' values from their settled tallies.
 void result_evaluate(Arena *arena, Result *result);
-// The same, then sorts the rows and keeps `top` unless 0.
+// By the first column, largest first.
+void result_sort(Result *result);
+// Both of those, and then keeps `top` unless 0.
 void result_finish(Arena *arena, Result *result, uint64_t top);
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration);
 // These two are null for no events.

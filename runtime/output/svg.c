@@ -46,7 +46,7 @@ static void add_heading(Canvas *canvas, const Exhibit *exhibit, size_t column) {
     if (flame && flame->root.total > 0)
         text_printf(&note, "%s in all",
                     amount_text(canvas->arena, flame->root.total, result->columns[column].unit));
-    if (!exhibit->is_map) {
+    if (!exhibit->is_map && !result->is_difference) {
         text_printf(next_item(&note), "%s from ",
                     amount_text(canvas->arena, result->duration, UNIT_DURATION));
         page_add_time(&(Page){.text = &note}, result->start, "%Y-%m-%d %H:%M:%S %Z", true, 0);

@@ -1,5 +1,6 @@
 // A flame graph. The frames that are wide enough to see are drawn here, for viewers that run no
 // script. All of them go along as data, from which flame.js draws again when it zooms.
+#include <math.h>
 #include <string.h>
 
 #include "runtime/output/numbers.h"
@@ -35,6 +36,30 @@ static const char *style_of(Arena *arena, const FlameName *name) {
     for (const char *at = name->text; *at; at++)
         hash = hash * 31 + (unsigned char)*at;
     return arena_printf(arena, "%s s%u", kind_names[name->kind], hash % SHADES);
+}
+
+// By the change as a share of the larger side. flame.js has the same steps.
+static const char *change_style(Arena *arena, const Flame *flame, const FlameNode *node) {
+    static const double steps[] = {0.05, 0.2, 0.5, 0.9};
+    double own = (double)node->total, change = fabs(own - node->other) / fmax(own, node->other);
+    size_t level = 0;
+    while (level < COUNT_OF(steps) && change >= steps[level])
+        level++;
+    bool has_grown = (own > node->other) == (flame->side == FLAME_AFTER);
+    return level ? arena_printf(arena, "%s d%zu", has_grown ? "more" : "less", level) : "same";
+}
+
+static const char *tooltip_of(const Drawing *drawing, const FlameNode *node, const char *name) {
+    Arena *arena = drawing->canvas->arena;
+    const Flame *flame = drawing->flame;
+    const char *own =
+        arena_printf(arena, "%s: %s (%s)", name, amount_text(arena, node->total, drawing->unit),
+                     share_text(arena, node->total, flame->root.total));
+    return flame->side == FLAME_ALONE
+               ? own
+               : arena_printf(arena, "%s, %s %s", own,
+                              flame->side == FLAME_AFTER ? "before" : "after",
+                              amount_text(arena, node->other, drawing->unit));
 }
 
 static const char *label_of(Arena *arena, const char *name, double width) {
@@ -84,10 +109,10 @@ static void add_frames(const Drawing *drawing, const FlameNode *node, double x, 
         return;
     }
     const FlameName *name = node->place.name ? node->place.name : &root_name;
-    svg_add_box(canvas, style_of(arena, name), (Box){x, y, width, FRAME_HEIGHT - 1},
-                arena_printf(arena, "%s: %s (%s)", name->text,
-                             amount_text(arena, node->total, drawing->unit),
-                             share_text(arena, node->total, whole)));
+    svg_add_box(canvas,
+                drawing->flame->side ? change_style(arena, drawing->flame, node)
+                                     : style_of(arena, name),
+                (Box){x, y, width, FRAME_HEIGHT - 1}, tooltip_of(drawing, node, name->text));
     const char *label = label_of(arena, name->text, width);
     if (label)
         svg_add_text(canvas, "label", x + TEXT_INSET, y + BASELINE, label);
@@ -115,6 +140,17 @@ static void add_nodes(Text *text, const FlameNode *node, size_t depth) {
     }
 }
 
+// Each frame's total in the other run, in the same order.
+static void add_others(Text *text, const FlameNode *node) {
+    text_add_real(text, node->other);
+    for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
+        if (child->total > 0) {
+            text_add_char(text, ',');
+            add_others(text, child);
+        }
+    }
+}
+
 static void add_data(Canvas *canvas, const Flame *flame) {
     Text *text = &canvas->text;
     text_printf(text, "<metadata class=\"names\">%s %s", style_of(canvas->arena, &root_name),
@@ -126,21 +162,35 @@ static void add_data(Canvas *canvas, const Flame *flame) {
     text_add(text, "</metadata>\n<metadata class=\"nodes\">[");
     add_nodes(text, &flame->root, 0);
     text_add(text, "]</metadata>\n");
+    if (flame->side == FLAME_ALONE)
+        return;
+    text_printf(text, "<metadata class=\"others\" data-side=\"%s\">[",
+                flame->side == FLAME_AFTER ? "before" : "after");
+    add_others(text, &flame->root);
+    text_add(text, "]</metadata>\n");
+}
+
+static void add_key(Canvas *canvas, int place, const char *style, const char *words) {
+    int x = PICTURE_MARGIN + place * KEY_SPACING, y = canvas->y + (TOOLBAR_HEIGHT - KEY_SIZE) / 2;
+    svg_add_box(canvas, style, (Box){x, y, KEY_SIZE, KEY_SIZE}, NULL);
+    svg_add_text(canvas, "note", x + KEY_SIZE + 5, y + KEY_SIZE - 1, words);
 }
 
 static void add_legend(Canvas *canvas, const Flame *flame) {
+    if (flame->side != FLAME_ALONE) {
+        add_key(canvas, 0, "more d3", "grew");
+        add_key(canvas, 1, "less d3", "shrank");
+        add_key(canvas, 2, "same", "within 5%");
+        return;
+    }
     bool is_present[COUNT_OF(kind_names)] = {0};
     vec_each (name, &flame->names)
         is_present[(*name)->kind] = true;
-    int x = PICTURE_MARGIN, y = canvas->y + (TOOLBAR_HEIGHT - KEY_SIZE) / 2;
-    for (FlameKind kind = FLAME_USER; kind <= FLAME_KERNEL; kind++) {
-        if (!is_present[kind])
-            continue;
-        svg_add_box(canvas, arena_printf(canvas->arena, "%s s2", kind_names[kind]),
-                    (Box){x, y, KEY_SIZE, KEY_SIZE}, NULL);
-        svg_add_text(canvas, "note", x + KEY_SIZE + 5, y + KEY_SIZE - 1, kind_names[kind]);
-        x += KEY_SPACING;
-    }
+    int place = 0;
+    for (FlameKind kind = FLAME_USER; kind <= FLAME_KERNEL; kind++)
+        if (is_present[kind])
+            add_key(canvas, place++, arena_printf(canvas->arena, "%s s2", kind_names[kind]),
+                    kind_names[kind]);
 }
 
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit) {

@@ -16,6 +16,7 @@ typedef struct {
     Unit unit;
     bool is_key;
     size_t index, figure;
+    bool is_mark; // it says whether the row is partial
 } Field;
 
 typedef VEC(Field) Fields;
@@ -59,10 +60,16 @@ static Fields fields_of(Arena *arena, const Result *result, bool *needs_sections
             vec_push(arena, &fields,
                      (Field){result->columns[i].name, result->columns[i].unit, .index = i});
     }
+    if (result->is_partial)
+        vec_push(arena, &fields, (Field){"merged", .is_mark = true});
     return fields;
 }
 
 static void add_field(Page *page, const Field *field, const Row *row) {
+    if (field->is_mark) {
+        text_add(page->text, row->is_partial ? "partial" : "whole");
+        return;
+    }
     const Value *value = &(field->is_key ? row->key.list.items : row->values)[field->index];
     Figure figures[MOST_FIGURES];
     if (value->kind == VALUE_STATS) {
@@ -147,7 +154,22 @@ static void add_remark(Page *page, const char *remark) {
     text_add_char(page->text, '\n');
 }
 
+static void add_partial_remark(Page *page, const Result *result) {
+    size_t count = 0;
+    vec_each (row, &result->rows)
+        count += row->is_partial;
+    add_remark(page, "top had cut rows before the merge, so some may be missing here");
+    if (count)
+        add_remark(page,
+                   arena_printf(page->scratch,
+                                "%zu marked partial may lack the events of runs that cut them",
+                                count));
+}
+
 void text_add_result(Page *page, const Result *result) {
+    // A comparison's sheets tell of its stacks, and this is only for drawing them.
+    if (result->is_difference)
+        return;
     page_add_window_heading(page, result->query, result->start, result->duration,
                             result->period % NANOSECONDS_PER_SECOND != 0);
     if (result->rows.count) {
@@ -160,7 +182,9 @@ void text_add_result(Page *page, const Result *result) {
     }
     if (!result->rows.count || !result->rows.items[0].updates)
         add_remark(page, "no events");
-    if (result->omitted)
+    if (result->is_partial)
+        add_partial_remark(page, result);
+    else if (result->omitted)
         add_remark(page, arena_printf(page->scratch, "... %" PRIu64 " more row%s left out by top",
                                       result->omitted, result->omitted == 1 ? "" : "s"));
 }

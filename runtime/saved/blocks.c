@@ -63,7 +63,7 @@ static void read_exact_map(Line *line, const Json *exact, MapResult *map, Entry 
                        .is_spent = get_flag(line, exact, "spent")};
     entry->opens_last_maps = get_flag(line, exact, "first_at_exit");
     entry->is_undrawn = !is_first;
-    json_each(item, need(line, exact, "rows", JSON_ARRAY)) {
+    json_each (item, need(line, exact, "rows", JSON_ARRAY)) {
         const Json *members = need(line, item, "key", JSON_ARRAY);
         Json tuple = {JSON_ARRAY, members->count, "tuple", .first = members->first};
         line->key_parts = 0;
@@ -81,7 +81,7 @@ static void read_exact_map(Line *line, const Json *exact, MapResult *map, Entry 
 static unsigned guess_bar_bits(Line *line, const Json *const *lists, size_t count) {
     unsigned bits = 0;
     for (size_t i = 0; i < count; i++) {
-        json_each(bar, lists[i]) {
+        json_each (bar, lists[i]) {
             double min = get_real(line, bar, "min"), width = get_real(line, bar, "max") + 1 - min;
             while (bits < FINE_BITS && width * (2 << bits) <= min)
                 bits++;

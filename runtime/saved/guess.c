@@ -54,7 +54,7 @@ static bool fit_line(Line *line, const Json *const *lists, size_t count, bool ta
                      Scale *scale) {
     Wide low = INT64_MAX, high = INT64_MIN, step = 0;
     for (size_t i = 0; i < count; i++) {
-        json_each(bucket, lists[i]) {
+        json_each (bucket, lists[i]) {
             Range range = edges_of(line, bucket);
             Wide edges[] = {range.min, range.max + 1};
             bool is_outer[] = {bucket == lists[i]->first, !bucket->next};
@@ -82,7 +82,7 @@ Scale guess_scale(Line *line, const Json *const *lists, size_t count, Unit unit,
     Scale linear = {0};
     bool fits_bars = true;
     for (size_t i = 0; i < count; i++) {
-        json_each(bucket, lists[i]) {
+        json_each (bucket, lists[i]) {
             Range range = edges_of(line, bucket);
             fits_bars &=
                 range.max < 0 || (double)range.max <= (double)scale_bar_of(&fine, range.min).max;
@@ -110,9 +110,11 @@ static int add_tally(Guess *guess, Scale scale) {
 static void guess_histogram(Guess *guess, const PlanColumn *column, PlanMeasure *measure) {
     Line *line = guess->line;
     VEC(const Json *) lists = {0};
-    json_each(row, guess->rows) if (!line->problem) vec_push(
-        line->arena, &lists,
-        need(line, json_get(json_get(row, "values"), column->name), "buckets", JSON_ARRAY));
+    json_each (row, guess->rows)
+        if (!line->problem)
+            vec_push(
+                line->arena, &lists,
+                need(line, json_get(json_get(row, "values"), column->name), "buckets", JSON_ARRAY));
     Scale scale =
         guess_scale(line, lists.items, lists.count, column->unit, measure->kind == MEASURE_LHIST);
     measure->accumulator = add_tally(guess, scale);
@@ -183,7 +185,8 @@ void guess_layout(Line *line, const Json *object, Layout *layout) {
     const Json *key = limited(line, get_object(line, row, "key"));
     const Json *values = limited(line, need(line, row, "values", JSON_OBJECT));
     result->key_names = names_as_written(line, key, result->query);
-    json_each(member, key) result->is_by_stack |= member->kind == JSON_ARRAY;
+    json_each (member, key)
+        result->is_by_stack |= member->kind == JSON_ARRAY;
     Strings names = names_as_written(line, values, result->query);
     PlanColumn *columns = arena_array(line->arena, PlanColumn, names.count);
     vec_each (name, &names) {

@@ -59,7 +59,8 @@ static void read_stated_layout(Line *line, const Json *object, Layout *layout) {
     Result *result = &layout->result;
     const Json *scale_list = limited(line, get_array(line, object, "scales"));
     Scale *scales = arena_array(line->arena, Scale, scale_list->count);
-    json_each(item, scale_list) scales[result->tally_count++] = read_scale(line, item);
+    json_each (item, scale_list)
+        scales[result->tally_count++] = read_scale(line, item);
     layout->scales = get_array(line, object, "rows")->count ? scales : NULL;
     limited(line, get_array(line, object, "keys"));
     result->key_names = get_strings(line, object, "keys");
@@ -67,7 +68,7 @@ static void read_stated_layout(Line *line, const Json *object, Layout *layout) {
 
     const Json *list = limited(line, get_array(line, object, "columns"));
     PlanColumn *columns = arena_array(line->arena, PlanColumn, list->count);
-    json_each(item, list) {
+    json_each (item, list) {
         Formula *formula = arena_new(line->arena, Formula);
         const char *name = need(line, item, "name", JSON_STRING)->text;
         columns[result->column_count++] = (PlanColumn){
@@ -148,7 +149,8 @@ const Layout *read_layout(Line *line, const Json *object) {
     Arena *arena = reader->diagnostics->arena;
     Layout layout = {{.id = get_count(line, object, "id"),
                       .query = need(line, object, "query", JSON_STRING)->text,
-                      .is_difference = get_flag(line, object, "difference")},
+                      .is_difference = get_flag(line, object, "difference"),
+                      .guesses_events = !json_get(object, "keys")},
                      .is_guessed = !json_get(object, "keys")};
     Result *result = &layout.result;
     (layout.is_guessed ? guess_layout : read_stated_layout)(line, object, &layout);

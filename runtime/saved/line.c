@@ -21,8 +21,9 @@ void line_refuse(Line *line, const char *format, ...) {
 const Json *json_find(const Json *object, const char *name) {
     if (!object || object->kind != JSON_OBJECT)
         return NULL;
-    json_each(member,
-              object) if (member->name[0] == name[0] && equal(member->name, name)) return member;
+    json_each (member, object)
+        if (member->name[0] == name[0] && equal(member->name, name))
+            return member;
     return NULL;
 }
 
@@ -133,7 +134,7 @@ const char *get_string(Line *line, const Json *object, const char *name) {
 
 Strings get_strings(Line *line, const Json *object, const char *name) {
     Strings strings = {0};
-    json_each(item, get_array(line, object, name))
+    json_each (item, get_array(line, object, name))
         vec_push(line->arena, &strings, as_kind(line, item, JSON_STRING)->text);
     return strings;
 }

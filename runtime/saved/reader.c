@@ -21,7 +21,7 @@ typedef struct {
     size_t errors_before;
     uint64_t line_number, object_line, object_size;
     bool has_run, is_in_run;
-    uint64_t run_start, latest; // the times that the open run is known to span
+    uint64_t latest; // the time that the open run is known to have reached
 } Input;
 
 static bool has_failed(const Input *input) {
@@ -54,7 +54,7 @@ static void deliver(Input *input, const Entry *entry) {
                     : entry->kind == ENTRY_EVENT ? entry->event->time
                                                  : 0;
     if (entry->kind == ENTRY_START)
-        input->run_start = input->latest = entry->start->start;
+        input->reader->run_start = input->latest = entry->start->start;
     input->latest = time > input->latest ? time : input->latest;
     input->has_run = true;
     input->is_in_run = entry->kind != ENTRY_END;
@@ -66,7 +66,7 @@ static void end_open_run(Input *input) {
         return;
     diagnostic_help(warn(input, " has a run with no end: it was killed, or is still going"),
                     "its last results are missing, and what it lost is not known");
-    RunEnd end = {input->latest - input->run_start,
+    RunEnd end = {input->latest - input->reader->run_start,
                   {.probes_are_unknown = true, .is_end_missing = true}};
     deliver(input, &(Entry){ENTRY_END, .end = &end});
 }
@@ -81,6 +81,7 @@ static bool read_start(Line *line, const Json *object, Entry *entry) {
                       .is_of_blocks = get_flag(line, object, "blocks_only")};
     line->reader->traces = (Table){0};
     line->reader->finding_count = 0;
+    line->reader->last_check = NULL;
     *entry = (Entry){ENTRY_START, .start = arena_copy(line->arena, &start, sizeof start)};
     return true;
 }

@@ -15,7 +15,10 @@ typedef struct {
     bool hides_warnings; // for a file that has been read before
     Table layouts, traces;
     size_t spare_ids;
-    unsigned finding_count; // in the open run
+    // Of the open run, for lines that leave these out.
+    uint64_t run_start, last_check_row;
+    const char *last_check;
+    unsigned finding_count;
     uint64_t event_total;
 } SavedReader;
 
@@ -27,8 +30,16 @@ bool saved_read_fd(SavedReader *reader, const char *name, int fd, uint64_t *size
 // "-" is standard input.
 bool saved_read_file(SavedReader *reader, const char *path);
 
-// -1 after an error. The caller closes it.
-int saved_open(const char *path, Diagnostics *diagnostics);
+// A file that is to be read twice. What cannot be, such as a pipe, is copied to a temporary one.
+typedef struct {
+    const char *path;
+    FILE *copy;    // closed with the arena of the diagnostics
+    uint64_t size; // so that a file that is still growing gives the same both times
+} SavedFile;
+
+bool saved_read_first(SavedReader *reader, const char *path, SavedFile *file);
+bool saved_read_again(SavedReader *reader, const SavedFile *file);
+
 // As messages call it.
 const char *saved_name(const char *path);
 // The operands, with each folder replaced by the JSON files in it.

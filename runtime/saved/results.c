@@ -154,14 +154,15 @@ static Trace *add_trace(Line *line, const Json *object, const char *query) {
     Arena *arena = line->reader->diagnostics->arena;
     Trace *trace = arena_new(arena, Trace);
     *trace = (Trace){get_count(line, object, "id"), .query = arena_strdup(arena, query)};
-    json_each(item, limited(line, get_array(line, object, "columns"))) vec_push(
-        arena, &trace->columns,
-        (TraceColumn){arena_strdup(arena, need(line, item, "name", JSON_STRING)->text),
-                      get_unit(line, item, "unit"), get_flag(line, item, "numeric"),
-                      (size_t)as_integer(line, json_get(item, "width"), 0, WIDEST_COLUMN)});
+    json_each (item, limited(line, get_array(line, object, "columns")))
+        vec_push(
+            arena, &trace->columns,
+            (TraceColumn){arena_strdup(arena, need(line, item, "name", JSON_STRING)->text),
+                          get_unit(line, item, "unit"), get_flag(line, item, "numeric"),
+                          (size_t)as_integer(line, json_get(item, "width"), 0, WIDEST_COLUMN)});
     if (trace->columns.count)
         return trace;
-    json_each(value, limited(line, get_object(line, object, "values")))
+    json_each (value, limited(line, get_object(line, object, "values")))
         vec_push(arena, &trace->columns,
                  (TraceColumn){arena_strdup(arena, value->name), UNIT_NONE,
                                value->kind == JSON_NUMBER, GUESSED_WIDTH});

@@ -62,7 +62,7 @@ static void read_buckets(Line *line, const Json *list, Tally *tally) {
     bool is_settled = true;
     tally->buckets.items = arena_array(line->arena, Bucket, list->count);
     tally->buckets.capacity = list->count;
-    json_each(item, list) {
+    json_each (item, list) {
         Bucket bucket = {scale_bucket_of(tally->scale, read_middle(line, item)),
                          get_events(line, item)};
         if (!bucket.count)
@@ -116,7 +116,7 @@ void read_timeline(Line *line, const Json *object, Tally *tally) {
     TimeColumns columns = timeline_columns(timeline);
     uint64_t width = get_count(line, object, "step") / HEAT_TICK;
     timeline->origin = get_time(line, object, "start") - columns.first * HEAT_TICK;
-    json_each(item, get_array(line, object, "cells")) {
+    json_each (item, get_array(line, object, "cells")) {
         Wide column = as_integer(line, json_get(item, "column"), 0, MOST_TIMELINE_COLUMNS);
         Wide tick = columns.first + column * width, value = read_middle(line, item);
         Wide band = band_of(tally->scale, value, BAND_BITS).min;

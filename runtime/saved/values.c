@@ -16,13 +16,15 @@ static void count_parts(Line *line, size_t count) {
 static Value read_list(Line *line, const Json *list, ValueKind kind, ValueReader *read) {
     Value value = {kind, .list = {.items = arena_array(line->arena, Value, list->count)}};
     count_parts(line, kind == VALUE_ARRAY ? 0 : list->count);
-    json_each(item, list) value.list.items[value.list.count++] = read(line, item);
+    json_each (item, list)
+        value.list.items[value.list.count++] = read(line, item);
     return value;
 }
 
 Strings read_names(Line *line, const Json *object) {
     Strings names = {0};
-    json_each(member, object) vec_push(line->arena, &names, member->name);
+    json_each (member, object)
+        vec_push(line->arena, &names, member->name);
     return names;
 }
 
@@ -67,10 +69,10 @@ static Value read_exact_stack(Line *line, const Json *object) {
     const Json *list = get_array(line, object, "frames");
     Frame *frames = arena_array(line->arena, Frame, list->count), *frame = frames + list->count;
     count_parts(line, list->count);
-    json_each(item, list) *--frame =
-        (Frame){get_address(line, item), find_string(line, item, "function"),
-                get_count(line, item, "offset"), find_string(line, item, "file"),
-                get_flag(line, item, "kernel")};
+    json_each (item, list)
+        *--frame = (Frame){get_address(line, item), find_string(line, item, "function"),
+                           get_count(line, item, "offset"), find_string(line, item, "file"),
+                           get_flag(line, item, "kernel")};
     int style = get_choice(line, object, "style", stack_style_names);
     return (Value){VALUE_STACK, .stack = {frames, list->count,
                                           style == NONE ? STACK_STYLE_BPFTRACE : (StackStyle)style,
@@ -108,7 +110,9 @@ Value read_exact(Line *line, const Json *node) {
 static bool is_stack(const Json *node) {
     if (node->kind != JSON_ARRAY)
         return false;
-    json_each(item, node) if (item->kind != JSON_STRING) return false;
+    json_each (item, node)
+        if (item->kind != JSON_STRING)
+            return false;
     return true;
 }
 

@@ -1,6 +1,4 @@
 // The lines of the method: USE reports, checks, findings and sheets.
-#include <math.h>
-
 #include "runtime/saved/line.h"
 
 static Value read_cell(Line *line, const Json *node) {
@@ -11,55 +9,103 @@ static Value read_cell(Line *line, const Json *node) {
 static Readings read_readings(Line *line, const Json *object) {
     Readings readings = {0};
     const Json *members = limited(line, get_object(line, object, "readings"));
-    json_each(member, members) vec_push(
-        line->arena, &readings,
-        (Reading){member->name, get_unit(line, get_object(line, object, "units"), member->name),
-                  get_real(line, members, member->name)});
+    json_each (member, members)
+        vec_push(line->arena, &readings,
+                 (Reading){member->name,
+                           get_unit(line, get_object(line, object, "units"), member->name),
+                           get_real(line, members, member->name)});
     return readings;
 }
 
-static UseRow read_use_row(Line *line, const Json *object) {
-    UseRow row = {resource_find(get_string(line, object, "resource")),
-                  get_string(line, object, "instance"),
-                  {get_real(line, object, "utilization"), get_real(line, object, "utilization_peak")},
-                  {get_real(line, object, "saturation"), get_real(line, object, "saturation_peak")},
-                  get_real(line, object, "errors"),
-                  VERDICT_ERRORS,
-                  get_string(line, object, "evidence"),
-                  read_readings(line, object)};
-    const char *verdict = get_string(line, object, "verdict");
-    while (row.verdict > VERDICT_UNKNOWN && !equal(verdict_name(row.verdict), verdict))
-        row.verdict--;
-    return row;
+static Verdict get_verdict(Line *line, const Json *object) {
+    for (Verdict verdict = VERDICT_OK; verdict <= VERDICT_ERRORS; verdict++)
+        if (equal(verdict_name(verdict), get_string(line, object, "verdict")))
+            return verdict;
+    return VERDICT_UNKNOWN;
+}
+
+static Level get_level(Line *line, const Json *object, const char *name) {
+    return (Level){get_real(line, object, name),
+                   get_real(line, object, arena_printf(line->arena, "%s_peak", name))};
 }
 
 bool read_use(Line *line, const Json *object, Entry *entry) {
-    const Json *lead = get_object(line, object, "lead");
     UseReport *report = arena_new(line->arena, UseReport);
-    *report = (UseReport){get_time(line, object, "start"), get_duration(line, object),
-                          .reason = find_string(line, lead, "reason"),
-                          .next = find_string(line, lead, "next")};
-    json_each(item, need(line, object, "rows", JSON_ARRAY)) {
-        UseRow row = read_use_row(line, item);
-        if (row.resource < RESOURCE_COUNT)
+    report->start =
+        json_get(object, "start") ? get_time(line, object, "start") : line->reader->run_start;
+    report->duration = get_duration(line, object);
+    json_each (item, need(line, object, "rows", JSON_ARRAY)) {
+        UseRow row = {resource_find(need(line, item, "resource", JSON_STRING)->text),
+                      get_string(line, item, "instance"),
+                      get_level(line, item, "utilization"),
+                      get_level(line, item, "saturation"),
+                      get_real(line, item, "errors"),
+                      get_verdict(line, item),
+                      get_string(line, item, "evidence"),
+                      read_readings(line, item)};
+        if (row.resource != RESOURCE_COUNT)
             vec_push(line->arena, &report->rows, row);
     }
+    const Json *lead = get_object(line, object, "lead");
     vec_each (row, &report->rows)
-        if (equal(resource_name(row->resource), get_string(line, lead, "resource")) &&
+        if (!report->lead &&
+            equal(resource_name(row->resource), get_string(line, lead, "resource")) &&
             equal(row->instance, get_string(line, lead, "instance")))
             report->lead = row;
+    if (report->lead) {
+        report->reason = json_get(lead, "reason") ? get_string(line, lead, "reason") : "stands out";
+        report->next = find_string(line, lead, "next");
+    }
     *entry = (Entry){ENTRY_USE, .use = report};
     return true;
 }
 
+static Value get_figure(Line *line, const Json *object, const char *name) {
+    return json_get(object, name) ? as_number(line, json_get(object, name)) : NULL_VALUE;
+}
+
+// Where the line does not say, a check's rows are the lines of it that follow one another.
+static uint64_t get_check_row(Line *line, const Json *object, const char *query) {
+    SavedReader *reader = line->reader;
+    if (json_get(object, "row"))
+        return get_count(line, object, "row");
+    if (reader->last_check && equal(reader->last_check, query))
+        return ++reader->last_check_row;
+    reader->last_check = arena_strdup(reader->diagnostics->arena, query);
+    reader->last_check_row = 0;
+    return 0;
+}
+
 bool read_check(Line *line, const Json *object, Entry *entry) {
-    (void)line, (void)object, (void)entry;
-    return false;
+    static const char *const statuses[] = {
+        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = NULL};
+    const char *query = need(line, object, "query", JSON_STRING)->text;
+    int status = get_choice(line, object, "status", statuses);
+    Strings names = limited(line, get_array(line, object, "keys"))->count
+                        ? get_strings(line, object, "keys")
+                        : read_names(line, limited(line, get_object(line, object, "key")));
+    Unit *units = arena_array(line->arena, Unit, names.count);
+    for (size_t i = 0; i < names.count; i++)
+        units[i] = get_unit(line, get_object(line, object, "units"), names.items[i]);
+    CheckResult check = {.query = query,
+                         .doc = find_string(line, object, "doc"),
+                         .key_names = names,
+                         .key_units = units,
+                         .key = read_key(line, object, &names),
+                         .status = status == NONE ? CHECK_UNKNOWN : (CheckStatus)status,
+                         .value = get_figure(line, object, "value"),
+                         .limit = get_figure(line, object, "limit"),
+                         .unit = get_unit(line, object, "unit"),
+                         .reason = find_string(line, object, "reason"),
+                         .row = get_check_row(line, object, query),
+                         .omitted = get_count(line, object, "omitted")};
+    *entry = (Entry){ENTRY_CHECK, .check = arena_copy(line->arena, &check, sizeof check)};
+    return true;
 }
 
 static Evidences read_evidence(Line *line, const Json *object, const char *name) {
     Evidences all = {0};
-    json_each(item, get_array(line, object, name)) {
+    json_each (item, get_array(line, object, name)) {
         bool is_text = item->kind == JSON_STRING;
         const char *cause = equal(name, "ruled_out") ? get_string(line, item, "cause") : NULL;
         vec_push(line->arena, &all,
@@ -84,8 +130,9 @@ bool read_finding(Line *line, const Json *object, Entry *entry) {
                          .ruled_out = read_evidence(line, object, "ruled_out"),
                          .notes = get_strings(line, object, "notes")};
     line->reader->finding_count++;
-    json_each(member, get_object(line, object, "culprit")) if (member->kind == JSON_STRING)
-        vec_push(line->arena, &finding->culprit, (Detail){member->name, member->text});
+    json_each (member, get_object(line, object, "culprit"))
+        if (member->kind == JSON_STRING)
+            vec_push(line->arena, &finding->culprit, (Detail){member->name, member->text});
     *entry = (Entry){ENTRY_FINDING, .finding = finding};
     return true;
 }
@@ -99,13 +146,13 @@ bool read_sheet(Line *line, const Json *object, Entry *entry) {
                      .remarks = get_strings(line, object, "remarks"),
                      .next = find_string(line, object, "next")};
     const Json *units = get_object(line, object, "units");
-    json_each(item, limited(line, get_array(line, object, "columns"))) {
+    json_each (item, limited(line, get_array(line, object, "columns"))) {
         const char *name = as_kind(line, item, JSON_STRING)->text;
         vec_push(arena, &sheet->columns,
                  (SheetColumn){name, get_unit(line, units, name),
                                equal(get_string(line, units, name), "row")});
     }
-    json_each(item, get_array(line, object, "row_units")) {
+    json_each (item, get_array(line, object, "row_units")) {
         Unit unit = UNIT_NONE;
         bool is_known = unit_parse(as_kind(line, item, JSON_STRING)->text, &unit);
         vec_push(arena, &sheet->row_units, is_known ? unit : UNIT_NONE);

@@ -1,0 +1,208 @@
+#include "runtime/saved/diff.h"
+
+#include <math.h>
+
+#include "runtime/output/numbers.h"
+#include "runtime/saved/comparison.h"
+
+enum { STATUS_REGRESSION = 2, STATUS_UNSURE = 3, MOST_REMARKS = 5 };
+
+const char *change_name(Change change) {
+    static const char *const names[] = {[CHANGE_SAME] = "same",
+                                        [CHANGE_BETTER] = "better",
+                                        [CHANGE_WORSE] = "WORSE",
+                                        [CHANGE_NEUTRAL] = "changed",
+                                        [CHANGE_NOISE] = "within noise",
+                                        [CHANGE_TOO_NOISY] = "too noisy",
+                                        [CHANGE_TOO_FEW] = "too few events",
+                                        [CHANGE_CUT] = "cut by top",
+                                        [CHANGE_ONLY_BEFORE] = "only before",
+                                        [CHANGE_ONLY_AFTER] = "only after"};
+    return names[change];
+}
+
+void diff_add_change_columns(Diff *diff, Sheet *sheet) {
+    const SheetColumn columns[CHANGE_CELLS] = {{"before", .takes_row_unit = true},
+                                               {"after", .takes_row_unit = true},
+                                               {"change", .unit = UNIT_SHARE},
+                                               {.name = "verdict"}};
+    sheet_add_columns(diff->arena, sheet, columns, COUNT_OF(columns));
+}
+
+void diff_add_row(Diff *diff, Sheet *sheet, Value *cells, Unit unit, double before, double after,
+                  Change change) {
+    Value *own = cells;
+    for (size_t i = 0; !sheet->columns.items[i].takes_row_unit; i++)
+        own++;
+    own[0] = figure_value(before);
+    own[1] = figure_value(after);
+    own[2] =
+        figure_value(after == before ? 0 : round((after - before) / fabs(before) * 1000) / 1000);
+    own[3] = string_value(change_name(change));
+    sheet_add_row(diff->arena, sheet, cells);
+    vec_push(diff->arena, &sheet->row_units, unit);
+}
+
+void diff_conclude(Diff *diff, const char *what, Unit unit, double before, double after,
+                   Change change) {
+    Arena *arena = diff->arena;
+    diff->compared_count++;
+    if (change != CHANGE_WORSE && change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
+        return;
+    const char *words =
+        arena_printf(arena, "%s went from %s to %s", what, figure_text(arena, before, unit),
+                     figure_text(arena, after, unit));
+    if (change == CHANGE_WORSE)
+        vec_push(arena, &diff->regressions, words);
+    else
+        vec_push(arena, &diff->noise,
+                 arena_printf(arena, "%s, which is within the noise%s", words,
+                              change == CHANGE_NOISE ? "" : "; but so would a regression be"));
+}
+
+void diff_doubt(Diff *diff, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vec_push(diff->arena, &diff->doubts, arena_vprintf(diff->arena, format, arguments));
+    va_end(arguments);
+}
+
+void diff_print(Diff *diff, const Sheet *sheet) {
+    replay_add(diff->out, &(Entry){ENTRY_SHEET, .sheet = sheet});
+}
+
+static void print_sides(Diff *diff) {
+    const SheetColumn columns[] = {
+        {.name = "side"}, {.name = "runs"},   {"traced", .unit = UNIT_DURATION},
+        {.name = "host"}, {.name = "kernel"}, {.name = "file"}};
+    Sheet sheet = {"diff-sides", .title = "Compared"};
+    sheet_add_columns(diff->arena, &sheet, columns, COUNT_OF(columns));
+    for (const Side *side = &diff->before; side;
+         side = side == &diff->before ? &diff->after : NULL) {
+        const Value cells[] = {string_value(side == &diff->before ? "before" : "after"),
+                               integer_value(side->run_count),
+                               integer_value(side->duration),
+                               string_value(side->start.host),
+                               string_value(side->start.kernel),
+                               string_value(side->name)};
+        sheet_add_row(diff->arena, &sheet, cells);
+        const Losses *lost = &side->lost;
+        if (lost->is_end_missing)
+            diff_doubt(diff, "%s has a run with no end", side->name);
+        if (lost->events || lost->keys || lost->probes || lost->unpaired)
+            diff_doubt(diff, "%s lost some of what it traced, so its figures are not whole",
+                       side->name);
+        if (side->uncompared_count)
+            sheet_remark(diff->arena, &sheet,
+                         "Events, sheets, plain maps and what blocks printed are not compared: %s "
+                         "has %zu such lines.",
+                         side->name, side->uncompared_count);
+    }
+    diff_print(diff, &sheet);
+}
+
+// Null unless just one of the side's unmatched queries answers to `identity`.
+static Series *find_alike(Arena *arena, const Side *side, const char *identity) {
+    Series *found = NULL;
+    size_t count = 0;
+    vec_each (series, &side->series) {
+        if (!(*series)->is_matched &&
+            equal(query_identity(arena, (*series)->result.query), identity)) {
+            found = *series;
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
+static void compare_queries(Diff *diff) {
+    Arena *arena = diff->arena;
+    vec_each (series, &diff->after.series) {
+        Series *before = table_get(&diff->before.series_by_text, (*series)->result.query);
+        if (before)
+            before->is_matched = (*series)->is_matched = true;
+    }
+    vec_each (series, &diff->after.series) {
+        Series *after = *series,
+               *before = table_get(&diff->before.series_by_text, after->result.query);
+        Arena scratch = {0};
+        const char *identity = query_identity(&scratch, after->result.query);
+        if (!before && find_alike(&scratch, &diff->after, identity))
+            before = find_alike(&scratch, &diff->before, identity);
+        arena_free(&scratch);
+        if (!before) {
+            diff_doubt(diff, "`%s` has no baseline", after->result.query);
+            continue;
+        }
+        before->is_matched = after->is_matched = true;
+        diff_query(diff, before, after);
+        diff_histograms(diff, before, after);
+        diff_stacks(diff, before, after);
+    }
+    vec_each (series, &diff->before.series)
+        if (!(*series)->is_matched)
+            vec_push(arena, &diff->doubts,
+                     arena_printf(arena, "`%s` is only in the baseline", (*series)->result.query));
+}
+
+static void add_remarks(Diff *diff, Sheet *sheet, const char *label, const Strings *remarks) {
+    for (size_t i = 0; i < remarks->count && i < MOST_REMARKS; i++)
+        sheet_remark(diff->arena, sheet, "%s: %s.", label, remarks->items[i]);
+    if (remarks->count > MOST_REMARKS)
+        sheet_remark(diff->arena, sheet, "%s: %zu more.", label, remarks->count - MOST_REMARKS);
+}
+
+static int conclude(Diff *diff, bool has_tolerance) {
+    if (!diff->compared_count)
+        diff_doubt(diff, "nothing could be compared");
+    int status = diff->regressions.count                   ? STATUS_REGRESSION
+                 : diff->doubts.count || diff->noise.count ? STATUS_UNSURE
+                                                           : 0;
+    const char *outcome = status == STATUS_REGRESSION ? "regression"
+                          : diff->doubts.count        ? "cannot tell"
+                          : status                    ? "within the noise"
+                                                      : "no regression";
+    const SheetColumn columns[] = {{.name = "outcome"},
+                                   {"tolerance", .unit = UNIT_SHARE},
+                                   {.name = "judged"},
+                                   {.name = "worse"},
+                                   {.name = "noisy"}};
+    const Value cells[] = {
+        string_value(outcome), real_value(diff->tolerance), integer_value(diff->compared_count),
+        integer_value(diff->regressions.count), integer_value(diff->noise.count)};
+    Sheet sheet = {"diff-outcome", .title = "Outcome"};
+    sheet_add_columns(diff->arena, &sheet, columns, COUNT_OF(columns));
+    sheet_add_row(diff->arena, &sheet, cells);
+    add_remarks(diff, &sheet, "Worse", &diff->regressions);
+    add_remarks(diff, &sheet, "Unsure", &diff->doubts);
+    add_remarks(diff, &sheet, "Noise", &diff->noise);
+    if (diff->noise.count)
+        sheet_remark(diff->arena, &sheet, "Longer runs, or more of them, narrow the noise.");
+    diff_print(diff, &sheet);
+    return has_tolerance || !diff->compared_count ? status : 0;
+}
+
+int saved_diff(const DiffOptions *options, const OutputOptions *output, Diagnostics *diagnostics) {
+    Replay replay;
+    if (!replay_open(&replay, output, diagnostics))
+        return 1;
+    Diff diff = {diagnostics->arena, &replay, .tolerance = options->tolerance};
+    int status = 1;
+    if (side_read(&diff.before, options->before, diagnostics) &&
+        side_read(&diff.after, options->after, diagnostics)) {
+        RunStart start = diff.after.start;
+        RunEnd end = {diff.after.duration, .lost = diff.after.lost};
+        start.version = USEQ_VERSION;
+        losses_add(diff.arena, &end.lost, &diff.before.lost);
+        end.lost.is_end_missing = false;
+        replay_add(&replay, &(Entry){ENTRY_START, .start = &start});
+        print_sides(&diff);
+        diff_use(&diff);
+        compare_queries(&diff);
+        diff_checks(&diff);
+        diff_findings(&diff);
+        status = conclude(&diff, options->has_tolerance);
+        replay_add(&replay, &(Entry){ENTRY_END, .end = &end});
+    }
+    return replay_close(&replay) ? status : 1;
+}

@@ -1,0 +1,190 @@
+// USE, checks and findings against their baseline.
+#include <math.h>
+
+#include "runtime/saved/comparison.h"
+
+#define IDLE_SHARE 0.01
+
+static const UseSeries *find_use(Diff *diff, const Side *side, const UseSeries *like) {
+    return table_get(
+        &side->use_by_name,
+        arena_printf(diff->arena, "%s %s", resource_name(like->resource), like->instance));
+}
+
+static Estimate use_estimate(const UseSeries *use, size_t figure) {
+    if (!use || !(use->seconds[figure] > 0))
+        return (Estimate){.value = NAN};
+    return (Estimate){use->weighted[figure] / use->seconds[figure], INFINITY, use->seconds[figure],
+                      use->spreads[figure]};
+}
+
+// From 1% busy to 2% is no regression: a figure counts only where a side's verdict rests on it.
+static bool matters(const UseSeries *use, size_t figure) {
+    static const Verdict least[USE_FIGURES] = {VERDICT_BUSY, VERDICT_SATURATED, VERDICT_ERRORS};
+    return use && use->verdict >= least[figure];
+}
+
+static void compare_instance(Diff *diff, Sheet *sheet, const UseSeries *before,
+                             const UseSeries *after) {
+    static const char *const names[USE_FIGURES] = {"utilization", "saturation", "errors"};
+    const UseSeries *own = after ? after : before;
+    const char *resource = resource_name(own->resource);
+    const Unit units[USE_FIGURES] = {
+        UNIT_SHARE, resource_saturation_unit(own->resource), {.seconds = -1}};
+    const char *was = before ? verdict_name(before->verdict) : "absent",
+               *is = after ? verdict_name(after->verdict) : "absent";
+    if (!equal(was, is))
+        sheet_remark(diff->arena, sheet, "%s %s was %s, and is %s.", resource, own->instance, was,
+                     is);
+    if (!before && after->verdict > VERDICT_BUSY)
+        diff_doubt(diff, "%s %s has no baseline, and its verdict is `%s`", resource, own->instance,
+                   is);
+    if (before && after && before->verdict != VERDICT_UNKNOWN && after->verdict == VERDICT_UNKNOWN)
+        diff_doubt(diff, "%s %s can no longer be read", resource, own->instance);
+    for (size_t i = 0; i < USE_FIGURES; i++) {
+        Estimate from = use_estimate(before, i), to = use_estimate(after, i);
+        Change change = !before ? CHANGE_ONLY_AFTER : !after ? CHANGE_ONLY_BEFORE : CHANGE_SAME;
+        if (isfinite(from.value) && isfinite(to.value)) {
+            bool is_judged = matters(to.value > from.value ? after : before, i);
+            change = judge(&(Gauge){.sense = is_judged ? SENSE_COST : SENSE_NONE}, &from, &to,
+                           diff->tolerance, 1);
+            diff_conclude(
+                diff, arena_printf(diff->arena, "%s of %s %s", names[i], resource, own->instance),
+                units[i], from.value, to.value, is_judged ? change : CHANGE_SAME);
+        } else if (before && after) {
+            continue;
+        }
+        Value cells[3 + CHANGE_CELLS] = {string_value(resource), string_value(own->instance),
+                                         string_value(names[i])};
+        double least = i ? 0 : IDLE_SHARE;
+        if (from.value > least || to.value > least)
+            diff_add_row(diff, sheet, cells, units[i], from.value, to.value, change);
+    }
+}
+
+void diff_use(Diff *diff) {
+    if (!diff->before.use.count != !diff->after.use.count)
+        diff_doubt(diff, "only one side has a USE report");
+    if (!diff->before.use.count || !diff->after.use.count)
+        return;
+    const SheetColumn columns[] = {{.name = "resource"}, {.name = "instance"}, {.name = "measure"}};
+    Sheet sheet = {"diff-use", "USE", .guide = "Zeros, and utilization under 1%, are left out."};
+    sheet_add_columns(diff->arena, &sheet, columns, COUNT_OF(columns));
+    diff_add_change_columns(diff, &sheet);
+    vec_each (use, &diff->after.use)
+        compare_instance(diff, &sheet, find_use(diff, &diff->before, *use), *use);
+    vec_each (use, &diff->before.use)
+        if (!find_use(diff, &diff->after, *use))
+            compare_instance(diff, &sheet, *use, NULL);
+    diff_print(diff, &sheet);
+}
+
+static double value_of(const WorstCheck *check) {
+    return check && value_is_number(&check->worst.value)
+               ? (double)value_as_real(&check->worst.value)
+               : NAN;
+}
+
+static Change check_change(const Diff *diff, const WorstCheck *before, const WorstCheck *after) {
+    bool was_failing = before && before->worst.status == CHECK_FAIL;
+    if (!after)
+        return CHANGE_ONLY_BEFORE;
+    if (after->worst.status == CHECK_UNKNOWN)
+        return CHANGE_TOO_FEW;
+    if (after->worst.status == CHECK_PASS)
+        return was_failing ? CHANGE_BETTER : before ? CHANGE_SAME : CHANGE_ONLY_AFTER;
+    double further =
+        was_failing ? check_distance(&after->worst) - check_distance(&before->worst) : 0;
+    return !was_failing || further > fabs(value_of(before)) * diff->tolerance ? CHANGE_WORSE
+                                                                              : CHANGE_SAME;
+}
+
+static void compare_check(Diff *diff, Sheet *sheet, const WorstCheck *before,
+                          const WorstCheck *after) {
+    static const char *const words[] = {
+        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
+    Arena *arena = diff->arena;
+    const CheckResult *own = &(after ? after : before)->worst;
+    const char *key = key_words(arena, &own->key_names, own->key_units, &own->key);
+    const char *what = arena_printf(arena, "`check %s`%s%s", own->query, *key ? " for " : "", key);
+    Change change = check_change(diff, before, after);
+    if (change == CHANGE_TOO_FEW)
+        diff_doubt(diff, "%s is UNKNOWN", what);
+    else if (after)
+        diff_conclude(diff, what, own->unit, value_of(before), value_of(after), change);
+    Value cells[3 + CHANGE_CELLS] = {
+        string_value(key), before ? string_value(words[before->worst.status]) : NULL_VALUE,
+        after ? string_value(words[after->worst.status]) : NULL_VALUE};
+    diff_add_row(diff, sheet, cells, own->unit, value_of(before), value_of(after), change);
+}
+
+static const WorstChecks *find_checks(Arena *arena, const Side *side, const WorstChecks *like) {
+    const char *identity = query_identity(arena, like->query);
+    vec_each (group, &side->worst.checks)
+        if (equal(query_identity(arena, (*group)->query), identity))
+            return *group;
+    return NULL;
+}
+
+void diff_checks(Diff *diff) {
+    Arena *arena = diff->arena;
+    const SheetColumn columns[] = {{.name = "key"}, {.name = "was"}, {.name = "is"}};
+    vec_each (group, &diff->after.worst.checks) {
+        Sheet sheet = {"diff-check", .title = arena_printf(arena, "check %s", (*group)->query)};
+        sheet_add_columns(arena, &sheet, columns, COUNT_OF(columns));
+        diff_add_change_columns(diff, &sheet);
+        vec_each (row, &(*group)->rows)
+            compare_check(diff, &sheet, worst_find_check(&diff->before.worst, &(*row)->worst),
+                          *row);
+        const WorstChecks *baseline = find_checks(arena, &diff->before, *group);
+        for (size_t i = 0; baseline && i < baseline->rows.count; i++)
+            if (!worst_find_check(&diff->after.worst, &baseline->rows.items[i]->worst))
+                compare_check(diff, &sheet, baseline->rows.items[i], NULL);
+        diff_print(diff, &sheet);
+    }
+    vec_each (group, &diff->before.worst.checks)
+        if (!find_checks(arena, &diff->after, *group))
+            diff_doubt(diff, "`check %s` is only in the baseline", (*group)->query);
+}
+
+static bool has_cause(const Side *side, const char *cause) {
+    vec_each (finding, &side->worst.findings)
+        if (equal((*finding)->first.cause, cause))
+            return true;
+    return false;
+}
+
+static void add_finding(Diff *diff, Sheet *sheet, const Finding *finding, const char *verdict) {
+    const Value cells[] = {string_value(finding->cause),
+                           finding->comm ? string_value(finding->comm) : NULL_VALUE,
+                           string_value(verdict)};
+    diff->compared_count++;
+    if (!equal(finding->cause, "none"))
+        sheet_add_row(diff->arena, sheet, cells);
+}
+
+// By cause alone: a process's name and number change from one run to the next.
+void diff_findings(Diff *diff) {
+    const Side *before = &diff->before, *after = &diff->after;
+    if (!before->worst.findings.count != !after->worst.findings.count)
+        diff_doubt(diff, "only one side has findings");
+    if (!before->worst.findings.count || !after->worst.findings.count)
+        return;
+    const SheetColumn columns[] = {{.name = "cause"}, {.name = "comm"}, {.name = "verdict"}};
+    Sheet sheet = {"diff-findings", .title = "Findings"};
+    sheet_add_columns(diff->arena, &sheet, columns, COUNT_OF(columns));
+    vec_each (common, &after->worst.findings) {
+        const Finding *finding = &(*common)->first;
+        bool is_new = !has_cause(before, finding->cause) && !equal(finding->cause, "none");
+        add_finding(diff, &sheet, finding, is_new ? "new" : "still there");
+        if (is_new)
+            vec_push(diff->arena, &diff->regressions,
+                     arena_printf(diff->arena, "%s is a new finding", finding->cause));
+    }
+    vec_each (common, &before->worst.findings)
+        if (!has_cause(after, (*common)->first.cause))
+            add_finding(diff, &sheet, &(*common)->first, "gone");
+    if (!sheet.rows.count)
+        sheet_remark(diff->arena, &sheet, "Neither side found a cause.");
+    diff_print(diff, &sheet);
+}

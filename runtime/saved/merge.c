@@ -1,0 +1,346 @@
+// A rate across hosts is the sum of each host's own rate, and a host's is what it counted over the
+// time that it was traced, however many runs that took. Those times must be known before a row is
+// added, or rows would have to be kept by host. So the files are read twice: a survey, then the
+// sum.
+#include "runtime/saved/merge.h"
+
+#include <stdlib.h>
+
+#include "runtime/output/numbers.h"
+#include "runtime/saved/pool.h"
+#include "runtime/saved/reader.h"
+#include "runtime/saved/replay.h"
+#include "runtime/saved/worst.h"
+
+// When one host was traced.
+typedef struct {
+    const char *host;
+    VEC(Range) spans;
+    size_t last_run; // that the last span is of
+    uint64_t time;   // that the spans cover
+    Pool pool;       // with --by host
+} Coverage;
+
+typedef struct {
+    const char *text;
+    VEC(Coverage *) coverages;
+    Table by_host;
+    size_t run_count, last_run, id; // `id` is the one that it has in `last_run`
+    Pool shape, pool; // the first has no rows, and is for telling whether results are alike
+} Query;
+
+typedef struct {
+    Diagnostics *diagnostics;
+    Arena *arena;
+    bool is_by_host, is_adding;
+    const char *file, *host; // that are being read
+    size_t run;              // counts on through both readings
+    size_t run_count, unmerged_count;
+    VEC(Query *) queries;
+    Table by_text, seen;
+    Query whole; // the coverage of the runs themselves
+    Strings hosts, kernels, programs;
+    uint64_t start, run_start;
+    Losses lost;
+    Worst worst;
+} Merge;
+
+// Returns the lasting copy.
+static const char *add_distinct(Merge *merge, Strings *list, const char *text) {
+    Arena scratch = {0};
+    const char *name = arena_printf(&scratch, "%p %s", (void *)list, text);
+    const char *kept = table_get(&merge->seen, name);
+    if (!kept) {
+        kept = arena_strdup(merge->arena, text);
+        table_set(merge->arena, &merge->seen, arena_strdup(merge->arena, name), kept);
+        vec_push(merge->arena, list, kept);
+    }
+    arena_free(&scratch);
+    return kept;
+}
+
+static const char *joined(Arena *arena, const Strings *list, const char *separator) {
+    Text text = {0};
+    vec_each (item, list)
+        text_printf(&text, "%s%s", item == list->items ? "" : separator, *item);
+    return text_finish(&text, arena);
+}
+
+static void take_start(Merge *merge, const RunStart *start) {
+    merge->run++;
+    merge->host = start->hosts.count ? joined(merge->arena, &start->hosts, ",")
+                                     : add_distinct(merge, &merge->hosts, start->host);
+    merge->run_start = start->start;
+    if (merge->is_adding)
+        return;
+    vec_each (host, &start->hosts)
+        add_distinct(merge, &merge->hosts, *host);
+    add_distinct(merge, &merge->kernels, start->kernel);
+    add_distinct(merge, &merge->programs, start->program);
+    if (!merge->run_count++ || start->start < merge->start)
+        merge->start = start->start;
+}
+
+static Coverage *coverage_of(Merge *merge, Query *query) {
+    Coverage *coverage = table_get(&query->by_host, merge->host);
+    if (!coverage) {
+        coverage = arena_new(merge->arena, Coverage);
+        coverage->host = merge->host;
+        table_set(merge->arena, &query->by_host, merge->host, coverage);
+        vec_push(merge->arena, &query->coverages, coverage);
+    }
+    return coverage;
+}
+
+// The windows of a run follow one another.
+static void cover(Merge *merge, Query *query, uint64_t start, uint64_t duration) {
+    Coverage *coverage = coverage_of(merge, query);
+    if (coverage->last_run != merge->run)
+        vec_push(merge->arena, &coverage->spans, (Range){start, start});
+    coverage->last_run = merge->run;
+    vec_last(&coverage->spans).max += duration;
+}
+
+static Query *query_of(Merge *merge, const Result *result) {
+    Query *query = table_get(&merge->by_text, result->query);
+    if (!query) {
+        query = arena_new(merge->arena, Query);
+        query->text = result->query;
+        table_set(merge->arena, &merge->by_text, query->text, query);
+        vec_push(merge->arena, &merge->queries, query);
+    }
+    if (query->last_run != merge->run) {
+        query->run_count += !merge->is_adding;
+        query->last_run = merge->run;
+        query->id = result->id;
+    }
+    return query;
+}
+
+static void take_result(Merge *merge, const Result *result) {
+    Query *query = query_of(merge, result);
+    if (result->is_difference) {
+        report_error(merge->diagnostics, NO_SPAN, "%s is a comparison, and not a run", merge->file);
+    } else if (!results_are_alike(&query->shape.layout, result)) {
+        diagnostic_help(
+            report_error(merge->diagnostics, NO_SPAN,
+                         "in %s, `%s` has other keys, units or bars than in an earlier run",
+                         merge->file, result->query),
+            "merge only runs of one version of the script and its sources");
+    } else if (result->id != query->id) {
+        // A program that asks the same thing twice has still seen each event once.
+    } else if (!merge->is_adding) {
+        Result sample = *result;
+        sample.rows.count = sample.rows.count > 0;
+        pool_add(merge->arena, &query->shape, &sample, &(Blend){.drops_rows = true});
+        cover(merge, query, result->start, result->duration);
+    } else {
+        Coverage *coverage = coverage_of(merge, query);
+        Blend blend = {coverage->time ? (double)NANOSECONDS_PER_SECOND / (double)coverage->time : 0,
+                       .origin = query->shape.layout.start ? query->shape.layout.start : 1};
+        pool_add(merge->arena, merge->is_by_host ? &coverage->pool : &query->pool, result, &blend);
+    }
+}
+
+static void take(void *context, const Entry *entry) {
+    Merge *merge = context;
+    if (entry->kind == ENTRY_START) {
+        take_start(merge, entry->start);
+    } else if (entry->kind == ENTRY_RESULT) {
+        take_result(merge, entry->result);
+    } else if (merge->is_adding) {
+        return;
+    } else if (entry->kind == ENTRY_END) {
+        cover(merge, &merge->whole, merge->run_start, entry->end->duration);
+        losses_add(merge->arena, &merge->lost, &entry->end->lost);
+    } else if (!worst_add(&merge->worst, merge->host, entry)) {
+        merge->unmerged_count++;
+    }
+}
+
+static int earliest_first(const void *left, const void *right) {
+    Wide a = ((const Range *)left)->min, b = ((const Range *)right)->min;
+    return (a > b) - (a < b);
+}
+
+static void measure_coverages(Query *query) {
+    vec_each (each, &query->coverages) {
+        Coverage *coverage = *each;
+        Wide reached = 0;
+        qsort(coverage->spans.items, coverage->spans.count, sizeof(Range), earliest_first);
+        vec_each (span, &coverage->spans) {
+            reached = span->min > reached ? span->min : reached;
+            coverage->time += span->max > reached ? (uint64_t)(span->max - reached) : 0;
+            reached = span->max > reached ? span->max : reached;
+        }
+    }
+}
+
+static uint64_t mean_time(const Query *query) {
+    Wide total = 0;
+    vec_each (coverage, &query->coverages)
+        total += (*coverage)->time;
+    return query->coverages.count ? (uint64_t)(total / (Wide)query->coverages.count) : 0;
+}
+
+static bool hosts_overlap(const Query *query) {
+    Wide last_start = 0, first_end = (Wide)UINT64_MAX;
+    vec_each (each, &query->coverages) {
+        const Coverage *coverage = *each;
+        Wide end = 0;
+        vec_each (span, &coverage->spans)
+            end = span->max > end ? span->max : end;
+        if (coverage->spans.count && coverage->spans.items[0].min > last_start)
+            last_start = coverage->spans.items[0].min;
+        first_end = end < first_end ? end : first_end;
+    }
+    return last_start <= first_end;
+}
+
+static bool has_rates(const Result *result) {
+    for (size_t i = 0; result->rows.count && i < result->tally_count; i++)
+        if (result->rows.items[0].tallies[i].has_rate)
+            return true;
+    return false;
+}
+
+static bool has_host_key(const Result *result) {
+    vec_each (name, &result->key_names)
+        if (equal(*name, "host"))
+            return true;
+    return false;
+}
+
+// A run that was merged by host before has such a key already, and the new one goes by another
+// name.
+static Result result_by_host(Arena *arena, Query *query) {
+    Result all = query->shape.layout;
+    const Result *layout = &query->shape.layout;
+    Unit *units = arena_array(arena, Unit, layout->key_names.count + 1);
+    all.key_names = (Strings){0};
+    vec_push(arena, &all.key_names,
+             has_host_key(layout) ? arena_printf(arena, "host%zu", layout->key_names.count)
+                                  : "host");
+    for (size_t i = 0; i < layout->key_names.count; i++) {
+        vec_push(arena, &all.key_names, layout->key_names.items[i]);
+        units[i + 1] = layout->key_units[i];
+    }
+    all.key_units = units;
+    all.duration = mean_time(query);
+    all.rows = (Rows){0};
+    all.is_partial = false;
+    vec_each (coverage, &query->coverages) {
+        Result own = pool_result(arena, &(*coverage)->pool, (*coverage)->time, 1, false);
+        all.is_partial |= own.is_partial;
+        vec_each (row, &own.rows) {
+            Value *items = arena_array(arena, Value, all.key_names.count);
+            items[0] = string_value((*coverage)->host);
+            for (size_t i = 0; i < row->key.list.count; i++)
+                items[i + 1] = row->key.list.items[i];
+            row->key.list = (ValueList){items, NULL, all.key_names.count};
+            vec_push(arena, &all.rows, *row);
+        }
+    }
+    return all;
+}
+
+// Every row of a heat map is drawn against the same time.
+static void align_timelines(const Result *result) {
+    Timeline span = {0};
+    for (int turn = 0; turn < 2; turn++) {
+        vec_each (row, &result->rows) {
+            for (size_t i = 0; i < result->tally_count; i++) {
+                Timeline *timeline = row->tallies[i].timeline;
+                if (timeline && !turn) {
+                    timeline_cover(&span, timeline->first, timeline->end);
+                } else if (timeline) {
+                    timeline_cover(timeline, span.first, span.end);
+                    timeline_settle(timeline);
+                }
+            }
+        }
+    }
+}
+
+static void explain(const Merge *merge, const Query *query, const Result *result) {
+    Diagnostics *diagnostics = merge->diagnostics;
+    if (query->run_count < merge->run_count)
+        diagnostic_help(report_warning(diagnostics, NO_SPAN, "`%s` is in only %zu of the %zu runs",
+                                       query->text, query->run_count, merge->run_count),
+                        "queries are merged where their text is the same");
+    if (!merge->is_by_host && has_rates(result) && !hosts_overlap(query))
+        report_warning(
+            diagnostics, NO_SPAN,
+            "the hosts did not all run `%s` at one time, but their rates are added as if they had",
+            query->text);
+    for (size_t i = 0; query->shape.result_count > 1 && i < result->column_count; i++)
+        if (formula_is_unknown(result->columns[i].formula))
+            report_warning(
+                diagnostics, NO_SPAN,
+                "`%s` was saved without what it takes to merge it, so it is null where rows meet",
+                result->columns[i].name);
+}
+
+static void print_merged(Merge *merge, Replay *replay) {
+    Arena *arena = merge->arena;
+    const Strings *hosts = &merge->hosts;
+    RunStart start = {hosts->count == 1 ? hosts->items[0]
+                                        : arena_printf(arena, "%zu hosts", hosts->count),
+                      joined(arena, &merge->kernels, ", "),
+                      joined(arena, &merge->programs, "\n"),
+                      merge->start,
+                      USEQ_VERSION,
+                      .hosts = *hosts};
+    replay_add(replay, &(Entry){ENTRY_START, .start = &start});
+    for (size_t i = 0; i < merge->queries.count; i++) {
+        Query *query = merge->queries.items[i];
+        Result result = merge->is_by_host
+                            ? result_by_host(arena, query)
+                            : pool_result(arena, &query->pool, mean_time(query), 1, false);
+        result.id = i;
+        align_timelines(&result);
+        result_sort(&result);
+        explain(merge, query, &result);
+        replay_add(replay, &(Entry){ENTRY_RESULT, .result = &result});
+    }
+    worst_publish(&merge->worst, replay_add, replay);
+    if (merge->unmerged_count)
+        report_warning(merge->diagnostics, NO_SPAN,
+                       "left out %zu lines that do not add up: events, sheets, plain maps and what "
+                       "blocks printed",
+                       merge->unmerged_count);
+    replay_add(replay,
+               &(Entry){ENTRY_END, .end = &(RunEnd){mean_time(&merge->whole), merge->lost}});
+}
+
+bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *options,
+                 Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    Replay replay;
+    if (!replay_open(&replay, options, diagnostics))
+        return false;
+    Merge merge = {diagnostics, arena, is_by_host, .worst = {arena, .is_by_host = is_by_host}};
+    MapConverter converter = {take, &merge, .lasting = arena};
+    SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
+    SavedFile *files = arena_array(arena, SavedFile, paths->count);
+    for (size_t i = 0; i < paths->count && !diagnostics->error_count; i++) {
+        merge.file = saved_name(paths->items[i]);
+        saved_read_first(&reader, paths->items[i], &files[i]);
+    }
+    measure_coverages(&merge.whole);
+    vec_each (query, &merge.queries)
+        measure_coverages(*query);
+    merge.is_adding = reader.hides_warnings = true;
+    reader.event_total = 0;
+    for (size_t i = 0; i < paths->count && !diagnostics->error_count; i++) {
+        merge.file = saved_name(paths->items[i]);
+        saved_read_again(&reader, &files[i]);
+    }
+    if (!diagnostics->error_count && !merge.queries.count && worst_is_empty(&merge.worst))
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "these runs have no results to merge"),
+                        "`useq report` prints their events one run after another");
+    if (!diagnostics->error_count)
+        print_merged(&merge, &replay);
+    arena_free(&converter.arena);
+    return replay_close(&replay);
+}

@@ -1,0 +1,173 @@
+#include "runtime/saved/side.h"
+
+#include <math.h>
+
+#include "runtime/output/numbers.h"
+#include "runtime/saved/reader.h"
+#include "runtime/saved/replay.h"
+
+// The windows of one run share its luck, so whole runs are the samples once there are this many.
+enum { ENOUGH_RUNS = 3 };
+
+static Result finish_pool(Arena *arena, Pool *pool) {
+    uint64_t duration = pool->layout.duration;
+    return pool_result(arena, pool, duration,
+                       duration ? (double)duration / NANOSECONDS_PER_SECOND : 1, true);
+}
+
+static void take_samples(Arena *lasting, Arena *scratch, Series *series, Pool *pool,
+                         SampleKind kind) {
+    Result result = finish_pool(scratch, pool);
+    series->sample_counts[kind]++;
+    vec_each (row, &result.rows) {
+        const char *key = key_identity(scratch, &row->key);
+        Spread *spreads = table_get(&series->spreads, key);
+        if (!spreads) {
+            spreads = arena_array(lasting, Spread, series->gauges.count * SAMPLE_KINDS);
+            table_set(lasting, &series->spreads, arena_strdup(lasting, key), spreads);
+        }
+        for (size_t i = 0; i < series->gauges.count; i++) {
+            const Gauge *gauge = &series->gauges.items[i];
+            Estimate estimate = gauge_read(gauge, &result, row);
+            if (isfinite(estimate.value))
+                spread_add(&spreads[i * SAMPLE_KINDS + kind], estimate.value);
+        }
+    }
+}
+
+static Series *series_of(Side *side, const Result *result) {
+    Arena *arena = side->diagnostics->arena;
+    Series *series = table_get(&side->series_by_text, result->query);
+    if (!series) {
+        series = arena_new(arena, Series);
+        table_set(arena, &side->series_by_text, result->query, series);
+        vec_push(arena, &side->series, series);
+    }
+    if (series->last_run != side->run_count) {
+        series->last_run = side->run_count;
+        series->id = result->id;
+    }
+    return series;
+}
+
+static void take_result(Side *side, const Result *result) {
+    Arena *arena = side->diagnostics->arena;
+    Series *series = series_of(side, result);
+    if (result->is_difference)
+        report_error(side->diagnostics, NO_SPAN, "%s is a comparison, and not a run", side->name);
+    else if (!results_are_alike(&series->whole.layout, result))
+        report_error(side->diagnostics, NO_SPAN,
+                     "the runs of %s have different keys, units or bars for `%s`", side->name,
+                     result->query);
+    if (side->diagnostics->error_count || result->id != series->id)
+        return;
+    if (!series->whole.layout.rows.count && (result->rows.count || !series->whole.result_count))
+        series->gauges = gauges_of(arena, result);
+    Blend blend = {1, .rekey = portable_key, .adds_total = true};
+    pool_add(arena, &series->whole, result, &blend);
+    // Stacks are judged only as a whole.
+    blend.drops_rows = result->is_by_stack;
+    pool_add(&side->run_arena, &series->run, result, &blend);
+    // The last window may be a sliver, which would pass for noise.
+    if (result->duration && result->duration >= result->period / 2) {
+        Arena scratch = {0};
+        Pool window = {0};
+        pool_add(&scratch, &window, result, &blend);
+        take_samples(arena, &scratch, series, &window, SAMPLE_WINDOW);
+        arena_free(&scratch);
+    }
+}
+
+static void take_use(Side *side, const UseReport *report) {
+    Arena *arena = side->diagnostics->arena;
+    double seconds = fmax((double)report->duration, 1) / NANOSECONDS_PER_SECOND;
+    vec_each (row, &report->rows) {
+        const char *name =
+            arena_printf(&side->run_arena, "%s %s", resource_name(row->resource), row->instance);
+        UseSeries *use = table_get(&side->use_by_name, name);
+        if (!use) {
+            use = arena_new(arena, UseSeries);
+            *use = (UseSeries){row->resource, .instance = arena_strdup(arena, row->instance)};
+            table_set(arena, &side->use_by_name, arena_strdup(arena, name), use);
+            vec_push(arena, &side->use, use);
+        }
+        use->verdict = row->verdict > use->verdict ? row->verdict : use->verdict;
+        const double figures[USE_FIGURES] = {row->utilization.mean, row->saturation.mean,
+                                             row->errors / seconds};
+        for (size_t i = 0; i < USE_FIGURES; i++) {
+            if (!isfinite(figures[i]))
+                continue;
+            use->weighted[i] += figures[i] * seconds;
+            use->seconds[i] += seconds;
+            spread_add(&use->spreads[i], figures[i]);
+        }
+    }
+}
+
+static void take_start(Side *side, const RunStart *start) {
+    Arena *arena = side->diagnostics->arena;
+    if (!side->run_count++)
+        side->start =
+            (RunStart){arena_strdup(arena, start->host), arena_strdup(arena, start->kernel),
+                       arena_strdup(arena, start->program), .start = start->start};
+}
+
+static void take_end(Side *side, const RunEnd *end) {
+    Arena *arena = side->diagnostics->arena;
+    side->duration += end->duration;
+    losses_add(arena, &side->lost, &end->lost);
+    vec_each (series, &side->series) {
+        if ((*series)->run.layout.duration)
+            take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_RUN);
+        (*series)->run = (Pool){0};
+    }
+    arena_free(&side->run_arena);
+}
+
+static void take(void *context, const Entry *entry) {
+    Side *side = context;
+    if (entry->kind == ENTRY_START)
+        take_start(side, entry->start);
+    else if (entry->kind == ENTRY_END)
+        take_end(side, entry->end);
+    else if (entry->kind == ENTRY_RESULT)
+        take_result(side, entry->result);
+    else if (entry->kind == ENTRY_USE)
+        take_use(side, entry->use);
+    else if (!worst_add(&side->worst, "", entry))
+        side->uncompared_count++;
+}
+
+bool side_read(Side *side, const char *path, Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    *side = (Side){diagnostics, saved_name(path), .worst = {arena, .ignores_paths = true}};
+    MapConverter converter = {take, side, .lasting = arena};
+    SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
+    Strings paths = saved_paths(&(Strings){&path, 1, 1}, diagnostics);
+    for (size_t i = 0; i < paths.count && !diagnostics->error_count; i++)
+        saved_read_file(&reader, paths.items[i]);
+    arena_free(&converter.arena);
+    arena_free(&side->run_arena);
+    vec_each (each, &side->series) {
+        Series *series = *each;
+        series->result = finish_pool(arena, &series->whole);
+        result_sort(&series->result);
+        vec_each (row, &series->result.rows)
+            table_set(arena, &series->rows, key_identity(arena, &row->key), row);
+    }
+    return !diagnostics->error_count;
+}
+
+Estimate series_estimate(const Series *series, size_t gauge, const char *key) {
+    const Gauge *own = &series->gauges.items[gauge];
+    const size_t *counts = series->sample_counts;
+    SampleKind kind = counts[SAMPLE_RUN] >= ENOUGH_RUNS ? SAMPLE_RUN : SAMPLE_WINDOW;
+    Estimate estimate = gauge_read(own, &series->result, table_get(&series->rows, key));
+    const Spread *spreads = table_get(&series->spreads, key);
+    if (spreads)
+        estimate.spread = spreads[gauge * SAMPLE_KINDS + kind];
+    // Each window that lacks the row is a sample of 0.
+    if (own->is_amount)
+        estimate.spread.count = counts[kind];
+    return estimate;
+}

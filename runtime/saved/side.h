@@ -1,0 +1,52 @@
+// One side of a comparison: all that its runs hold, and how much each figure varies among them.
+#pragma once
+
+#include "runtime/saved/identity.h"
+#include "runtime/saved/judge.h"
+#include "runtime/saved/pool.h"
+#include "runtime/saved/worst.h"
+
+typedef enum { SAMPLE_WINDOW, SAMPLE_RUN, SAMPLE_KINDS } SampleKind;
+
+// One query.
+typedef struct {
+    Pool whole, run;
+    size_t last_run, id; // `id` is the one that it has in `last_run`
+    Gauges gauges;
+    Table spreads; // by key: SAMPLE_KINDS for each gauge
+    size_t sample_counts[SAMPLE_KINDS];
+    // Once the side has been read. The row with an empty key is the total.
+    Result result;
+    Table rows;
+    bool is_matched;
+} Series;
+
+enum { USE_FIGURES = 3 };
+
+// One instance of a resource. Its figures are utilization, saturation and errors a second.
+typedef struct {
+    Resource resource;
+    const char *instance;
+    Verdict verdict; // the worst
+    double weighted[USE_FIGURES], seconds[USE_FIGURES];
+    Spread spreads[USE_FIGURES];
+} UseSeries;
+
+typedef struct {
+    Diagnostics *diagnostics;
+    const char *name;
+    RunStart start; // of the first run
+    size_t run_count, uncompared_count;
+    uint64_t duration;
+    Losses lost;
+    VEC(Series *) series;
+    VEC(UseSeries *) use;
+    Table series_by_text, use_by_name;
+    Worst worst; // its checks and findings
+    Arena run_arena;
+} Side;
+
+// `path` is a file or a folder of them. False after an error.
+bool side_read(Side *side, const char *path, Diagnostics *diagnostics);
+// `key` is from key_identity().
+Estimate series_estimate(const Series *series, size_t gauge, const char *key);

@@ -1,0 +1,280 @@
+#include "runtime/saved/worst.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "runtime/saved/identity.h"
+
+static const char *keep(Arena *arena, const char *text) {
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+static Strings keep_all(Arena *arena, const Strings *texts) {
+    Strings copy = {0};
+    vec_each (text, texts)
+        vec_push(arena, &copy, keep(arena, *text));
+    return copy;
+}
+
+static Readings keep_readings(Arena *arena, const Readings *readings) {
+    Readings copy = {0};
+    vec_each (reading, readings)
+        vec_push(arena, &copy,
+                 (Reading){keep(arena, reading->name), reading->unit, reading->value});
+    return copy;
+}
+
+// Null, with a place made for it, the first time that a name is asked for. Frees the name.
+static void **slot_for(Worst *worst, Text *name) {
+    const void *key = table_find(&worst->by_name, name->bytes, name->length)
+                          ? name->bytes
+                          : arena_copy(worst->arena, name->bytes, name->length);
+    void **slot = table_slot(worst->arena, &worst->by_name, key, name->length);
+    text_free(name);
+    return slot;
+}
+
+static bool is_worse_use(const UseRow *row, const UseRow *than) {
+    if (row->verdict != than->verdict)
+        return row->verdict > than->verdict;
+    const double own[] = {row->errors, row->saturation.mean, row->utilization.mean};
+    const double other[] = {than->errors, than->saturation.mean, than->utilization.mean};
+    for (size_t i = row->verdict > VERDICT_BUSY ? 0 : 2; i < COUNT_OF(own); i++)
+        if (own[i] > other[i] || own[i] < other[i])
+            return own[i] > other[i];
+    return false;
+}
+
+static void add_use(Worst *worst, const char *host, const UseReport *report) {
+    Arena *arena = worst->arena;
+    if (!worst->use.count || report->start < worst->use_start)
+        worst->use_start = report->start;
+    worst->use_duration =
+        report->duration > worst->use_duration ? report->duration : worst->use_duration;
+    vec_each (row, &report->rows) {
+        Text name = {0};
+        text_printf(&name, "use %d %s\n%s", row->resource, row->instance,
+                    worst->is_by_host ? host : "");
+        WorstUse **slot = (WorstUse **)slot_for(worst, &name), *use = *slot;
+        if (!use) {
+            use = *slot = arena_new(arena, WorstUse);
+            vec_push(arena, &worst->use, use);
+        }
+        if (use->count++ && !is_worse_use(row, &use->worst))
+            continue;
+        bool is_lead = row == report->lead;
+        *use = (WorstUse){*row, host, use->count, keep(arena, is_lead ? report->reason : NULL),
+                          keep(arena, is_lead ? report->next : NULL)};
+        use->worst.instance = keep(arena, row->instance);
+        use->worst.evidence = keep(arena, row->evidence);
+        use->worst.readings = keep_readings(arena, &row->readings);
+    }
+}
+
+double check_distance(const CheckResult *check) {
+    return value_is_number(&check->value) && value_is_number(&check->limit)
+               ? (double)fabsl(value_as_real(&check->value) - value_as_real(&check->limit))
+               : NAN;
+}
+
+static int severity(CheckStatus status) {
+    return status == CHECK_FAIL ? 2 : status == CHECK_UNKNOWN;
+}
+
+// Of two that fail, the further from the limit; of two that pass, the nearer.
+static bool is_worse_check(const CheckResult *check, const CheckResult *than) {
+    if (check->status != than->status)
+        return severity(check->status) > severity(than->status);
+    return check->status == CHECK_FAIL ? check_distance(check) > check_distance(than)
+                                       : check_distance(check) < check_distance(than);
+}
+
+static Text check_name(const Worst *worst, const char *host, const CheckResult *check) {
+    Arena scratch = {0};
+    Text name = {0};
+    text_printf(&name, "row %s\n%s\n%s",
+                worst->ignores_paths ? query_identity(&scratch, check->query) : check->query,
+                key_identity(&scratch, &check->key), worst->is_by_host ? host : "");
+    arena_free(&scratch);
+    return name;
+}
+
+const WorstCheck *worst_find_check(const Worst *worst, const CheckResult *like) {
+    Text name = check_name(worst, "", like);
+    const WorstCheck *found = table_find(&worst->by_name, name.bytes, name.length);
+    text_free(&name);
+    return found;
+}
+
+static void add_check(Worst *worst, const char *host, const CheckResult *check) {
+    Arena *arena = worst->arena;
+    Text name = {0};
+    text_printf(&name, "check %s", check->query);
+    WorstChecks **group_slot = (WorstChecks **)slot_for(worst, &name), *group = *group_slot;
+    if (!group) {
+        group = *group_slot = arena_new(arena, WorstChecks);
+        group->query = keep(arena, check->query);
+        vec_push(arena, &worst->checks, group);
+    }
+    group->doc = group->doc ? group->doc : keep(arena, check->doc);
+    group->omitted += check->omitted;
+
+    name = check_name(worst, host, check);
+    WorstCheck **slot = (WorstCheck **)slot_for(worst, &name), *row = *slot;
+    if (!row) {
+        row = *slot = arena_new(arena, WorstCheck);
+        vec_push(arena, &group->rows, row);
+    }
+    row->failed_count += check->status == CHECK_FAIL;
+    row->unknown_count += check->status == CHECK_UNKNOWN;
+    if (row->count++ && !is_worse_check(check, &row->worst))
+        return;
+    row->host = host;
+    row->worst = (CheckResult){
+        .query = group->query,
+        .key_names = keep_all(arena, &check->key_names),
+        .key_units = arena_copy(arena, check->key_units, check->key_names.count * sizeof(Unit)),
+        .key = value_copy(arena, &check->key),
+        .status = check->status,
+        .value = check->value,
+        .limit = check->limit,
+        .unit = check->unit,
+        .reason = keep(arena, check->reason)};
+}
+
+static Evidences keep_evidence(Arena *arena, const Evidences *all) {
+    Evidences copy = {0};
+    vec_each (item, all)
+        vec_push(arena, &copy,
+                 (Evidence){keep(arena, item->cause), keep(arena, item->text),
+                            keep(arena, item->query), keep_readings(arena, &item->readings)});
+    return copy;
+}
+
+static void add_finding(Worst *worst, const char *host, const Finding *finding) {
+    Arena *arena = worst->arena;
+    Text name = {0};
+    text_printf(&name, "finding %s\n%s\n%s", finding->cause, finding->comm ? finding->comm : "",
+                worst->is_by_host ? host : "");
+    CommonFinding **slot = (CommonFinding **)slot_for(worst, &name), *common = *slot;
+    if (!common) {
+        common = *slot = arena_new(arena, CommonFinding);
+        common->host = host;
+        common->first = (Finding){.cause = keep(arena, finding->cause),
+                                  .pid = finding->pid,
+                                  .comm = keep(arena, finding->comm),
+                                  .summary = keep(arena, finding->summary),
+                                  .stack = keep_all(arena, &finding->stack),
+                                  .advice = keep(arena, finding->advice),
+                                  .evidence = keep_evidence(arena, &finding->evidence)};
+        vec_each (detail, &finding->culprit)
+            vec_push(arena, &common->first.culprit,
+                     (Detail){keep(arena, detail->name), keep(arena, detail->value)});
+        vec_push(arena, &worst->findings, common);
+    }
+    common->count++;
+}
+
+bool worst_add(Worst *worst, const char *host, const Entry *entry) {
+    if (entry->kind == ENTRY_USE)
+        add_use(worst, host, entry->use);
+    else if (entry->kind == ENTRY_CHECK)
+        add_check(worst, host, entry->check);
+    else if (entry->kind == ENTRY_FINDING)
+        add_finding(worst, host, entry->finding);
+    else
+        return false;
+    return true;
+}
+
+bool worst_is_empty(const Worst *worst) {
+    return !worst->by_name.count;
+}
+
+static void publish_use(Worst *worst, Listener *listener, void *context) {
+    UseReport report = {worst->use_start, .duration = worst->use_duration};
+    const WorstUse *lead = NULL;
+    size_t lead_row = 0;
+    for (Resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        vec_each (each, &worst->use) {
+            const WorstUse *use = *each;
+            if (use->worst.resource != resource)
+                continue;
+            if (use->reason && (!lead || use->worst.verdict > lead->worst.verdict)) {
+                lead = use;
+                lead_row = report.rows.count;
+            }
+            vec_push(worst->arena, &report.rows, use->worst);
+            vec_last(&report.rows).instance =
+                arena_printf(worst->arena, "%s:%s", use->host, use->worst.instance);
+        }
+    }
+    if (lead) {
+        report.lead = &report.rows.items[lead_row];
+        report.reason = lead->reason;
+        report.next = lead->next;
+    }
+    if (report.rows.count)
+        listener(context, &(Entry){ENTRY_USE, .use = &report});
+}
+
+static int worst_check_first(const void *left, const void *right) {
+    const CheckResult *a = &(*(WorstCheck *const *)left)->worst,
+                      *b = &(*(WorstCheck *const *)right)->worst;
+    int order = is_worse_check(b, a) - is_worse_check(a, b);
+    return order ? order : value_compare(&a->key, &b->key);
+}
+
+static void publish_checks(Worst *worst, WorstChecks *group, Listener *listener, void *context) {
+    Arena *arena = worst->arena;
+    if (group->rows.count)
+        qsort((void *)group->rows.items, group->rows.count, sizeof(WorstCheck *),
+              worst_check_first);
+    for (size_t i = 0; i < group->rows.count; i++) {
+        const WorstCheck *row = group->rows.items[i];
+        CheckResult check = row->worst;
+        Text reason = {0};
+        if (check.reason)
+            text_printf(&reason, "%s; ", check.reason);
+        text_printf(&reason, "%son %s", row->count > 1 ? "at worst, " : "", row->host);
+        if (row->count > 1 && check.status != CHECK_PASS)
+            text_printf(&reason, "; of %zu runs, %zu failed and %zu could not tell", row->count,
+                        row->failed_count, row->unknown_count);
+        check.reason = text_finish(&reason, arena);
+        check.row = i;
+        if (i + 1 == group->rows.count) {
+            check.doc = group->doc;
+            check.omitted = group->omitted;
+        }
+        listener(context, &(Entry){ENTRY_CHECK, .check = &check});
+    }
+}
+
+static int commonest_first(const void *left, const void *right) {
+    const CommonFinding *a = *(CommonFinding *const *)left, *b = *(CommonFinding *const *)right;
+    int order = equal(a->first.cause, "none") - equal(b->first.cause, "none");
+    order = order ? order : (a->count < b->count) - (a->count > b->count);
+    return order ? order : (int)a->first.rank - (int)b->first.rank;
+}
+
+void worst_publish(Worst *worst, Listener *listener, void *context) {
+    Arena *arena = worst->arena;
+    publish_use(worst, listener, context);
+    vec_each (group, &worst->checks)
+        publish_checks(worst, *group, listener, context);
+    for (size_t i = 0; i < worst->findings.count; i++)
+        worst->findings.items[i]->first.rank = (unsigned)i;
+    if (worst->findings.count)
+        qsort((void *)worst->findings.items, worst->findings.count, sizeof(CommonFinding *),
+              commonest_first);
+    for (size_t i = 0; i < worst->findings.count; i++) {
+        const CommonFinding *common = worst->findings.items[i];
+        Finding finding = common->first;
+        finding.rank = (unsigned)i + 1;
+        finding.summary = common->count > 1
+                              ? arena_printf(arena, "In %zu runs. On %s: %s", common->count,
+                                             common->host, finding.summary)
+                              : arena_printf(arena, "On %s: %s", common->host, finding.summary);
+        listener(context, &(Entry){ENTRY_FINDING, .finding = &finding});
+    }
+}

@@ -1,0 +1,51 @@
+// Verdicts do not add up. Of the USE rows, checks and findings of many runs, the worst of each kind
+// is kept, with the host that it came from.
+#pragma once
+
+#include "runtime/publisher.h"
+
+typedef struct {
+    CheckResult worst;
+    const char *host;
+    size_t count, failed_count, unknown_count; // of the runs that had it
+} WorstCheck;
+
+// The rows of one check.
+typedef struct {
+    const char *query, *doc;
+    VEC(WorstCheck *) rows;
+    uint64_t omitted;
+} WorstChecks;
+
+typedef struct {
+    UseRow worst;
+    const char *host;
+    size_t count;
+    const char *reason, *next; // where it was the lead
+} WorstUse;
+
+typedef struct {
+    Finding first;
+    const char *host;
+    size_t count;
+} CommonFinding;
+
+// Set the first three; the rest start zeroed.
+typedef struct {
+    Arena *arena;
+    bool is_by_host, ignores_paths;
+    VEC(WorstUse *) use;
+    VEC(WorstChecks *) checks;
+    VEC(CommonFinding *) findings;
+    Table by_name;
+    uint64_t use_start, use_duration;
+} Worst;
+
+// False for an entry of another kind. `host` must last.
+bool worst_add(Worst *worst, const char *host, const Entry *entry);
+bool worst_is_empty(const Worst *worst);
+// Null when absent.
+const WorstCheck *worst_find_check(const Worst *worst, const CheckResult *like);
+void worst_publish(Worst *worst, Listener *listener, void *context);
+// How far a check's value is from its limit; NAN without one.
+double check_distance(const CheckResult *check);
