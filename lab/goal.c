@@ -8,8 +8,9 @@
 
 #define SHORTEST_WINDOW (700 * MILLISECOND)
 
-// A goal must stand this many times above the healthy figure, and below the faulty one.
-enum { MARGIN = 2, CALIBRATIONS = 4 };
+// The fault must make requests this many times slower. The usual goal is kept if it stands MARGIN
+// times above the healthy figure, and below the faulty one.
+enum { LEAST_SLOWDOWN = 3, MARGIN = 2, CALIBRATIONS = 4 };
 
 typedef VEC(uint64_t) Latencies;
 
@@ -84,7 +85,7 @@ bool goal_calibrate(Session *session, Measurement *faulty) {
     for (int round = 0; round < CALIBRATIONS; round++) {
         if (!measure_with(session, false, &healthy) || !measure_with(session, true, faulty))
             return false;
-        if (faulty->judged < MARGIN * MARGIN * healthy.judged)
+        if (faulty->judged < LEAST_SLOWDOWN * healthy.judged)
             continue;
         if (goal->limit < MARGIN * healthy.judged || MARGIN * goal->limit > faulty->judged)
             goal->limit = limit_between(healthy.judged, faulty->judged);

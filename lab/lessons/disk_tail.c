@@ -52,8 +52,11 @@ static FRAME void run_indexer(const Shop *shop) {
     require(syscall(SYS_io_setup, SEGMENTS, &context) == 0, "set up asynchronous I/O");
     for (;;) {
         long count = is_faulty(shop) ? SEGMENTS : 1;
+        uint64_t start = clock_now(), pause = ROUND_PAUSE * (uint64_t)count / SEGMENTS;
         save_segments(context, fd, count);
-        clock_nap(ROUND_PAUSE * (uint64_t)count / SEGMENTS);
+        // On a slow machine too, the disk is left alone for half of the time.
+        uint64_t taken = clock_now() - start;
+        clock_nap(taken > pause ? taken : pause);
     }
 }
 

@@ -46,7 +46,7 @@ static FRAME void run_catalog(const Shop *shop) {
 }
 
 static FRAME void run_ledger(const Shop *shop) {
-    answer_calls(shop, LEDGER, 80 * MILLISECOND);
+    answer_calls(shop, LEDGER, 150 * MILLISECOND);
 }
 
 const Lesson slow_dependency_lesson = {
@@ -54,7 +54,7 @@ const Lesson slow_dependency_lesson = {
     .summary = "a peer answers slowly over a perfect network",
     .symptom = "The basket page is slow. The storefront's team blames the network, and the "
                "network's team has round-trip times to show that it is fine.",
-    .goal = {50, 30 * MILLISECOND},
+    .goal = {50, 50 * MILLISECOND},
     .workload =
         {.roles = {[STOREFRONT] = run_storefront, [CATALOG] = run_catalog, [LEDGER] = run_ledger}},
     .steps =
@@ -77,7 +77,7 @@ const Lesson slow_dependency_lesson = {
               "Compare the replies from the catalog's port with those from the ledger's."},
     .cause = "dependency-wait",
     .culprit = LEDGER,
-    .explanation = "The ledger takes 80ms to give a balance, and the storefront can only wait. The "
+    .explanation = "The ledger takes 150ms to give a balance, and the storefront can only wait. The "
                    "round-trip time stays tiny, since the ledger's kernel acknowledges at once. In "
                    "real life, the method now starts again on the ledger's machine.",
     .fix = "The ledger now keeps balances ready, and answers in 1ms.",
