@@ -111,7 +111,7 @@ void part_vmstat(Checklist *list) {
     double crowd = cpus * (1 + threshold_value(THRESHOLD_CPU_WAITING)),
            busy = cpu_busy_share(&times);
     if (runnable >= crowd)
-        raise_concern(list, CONCERN_CPU, "%s threads want %s CPUs, which are %s busy.",
+        raise_concern(list, CONCERN_CPU, "%s threads want %s CPUs, whose utilization is %s.",
                       number_text(list, runnable), number_text(list, cpus),
                       percent_text(list, busy));
     else if (peak >= crowd)

@@ -80,13 +80,27 @@ static void add_increase(Ledger *ledger, const ThreadAccount *old, const ThreadA
     double *totals = ledger->totals;
     double major_faults = estimate_increase(old->stat.major_faults, now->stat.major_faults);
     totals[STAT_ON_CPU] += estimate_increase(old->schedule.running, now->schedule.running);
-    totals[STAT_QUEUED] += estimate_increase(old->schedule.queued, now->schedule.queued);
     totals[STAT_SWITCHES] += estimate_increase(old->schedule.turns, now->schedule.turns);
     totals[STAT_USER] += estimate_increase(old->stat.user, now->stat.user) * NANOSECONDS_PER_SECOND;
     totals[STAT_SYSTEM] +=
         estimate_increase(old->stat.system, now->stat.system) * NANOSECONDS_PER_SECOND;
     totals[STAT_FAULTS] += estimate_increase(old->stat.faults, now->stat.faults) + major_faults;
     totals[STAT_MAJOR_FAULTS] += major_faults;
+}
+
+// The kernel adds a wait when it is over: the first may have begun before the ledger did, and the
+// last may not be over. `lived` is the time since the last look.
+static void add_waits(Ledger *ledger, const ThreadAccount *old, ThreadAccount *now, double lived) {
+    double ran = estimate_increase(old->schedule.running, now->schedule.running);
+    now->off_cpu = old->off_cpu + lived - ran;
+    now->queued = old->queued + estimate_increase(old->schedule.queued, now->schedule.queued);
+    if (now->queued > now->off_cpu)
+        now->queued = fmax(now->off_cpu, old->queued);
+    if (old->stat.state == 'R' && now->stat.state == 'R' && ran == 0 &&
+        old->schedule.turns == now->schedule.turns)
+        now->still_queued = old->still_queued + lived;
+    ledger->totals[STAT_QUEUED] +=
+        now->queued + now->still_queued - old->queued - old->still_queued;
 }
 
 void ledger_look(Ledger *ledger) {
@@ -100,12 +114,14 @@ void ledger_look(Ledger *ledger) {
         const ThreadAccount *old = table_find(&by_tid, &thread->tid, sizeof thread->tid);
         if (old && old->stat.start != thread->stat.start)
             old = NULL;
-        add_increase(ledger, old ? old : &(ThreadAccount){0}, thread);
         kept += old != NULL;
-        if (!old)
-            ledger->lifetime += or_zero(thread->schedule.running + thread->schedule.queued);
-        else if (old->stat.state != 'Z')
-            ledger->lifetime += (double)(ledger->looked_at - before.looked_at);
+        double lived = !old ? or_zero(thread->schedule.running + thread->schedule.queued)
+                       : old->stat.state == 'Z' ? 0
+                                                : (double)(ledger->looked_at - before.looked_at);
+        const ThreadAccount unborn = {0};
+        add_increase(ledger, old ? old : &unborn, thread);
+        add_waits(ledger, old ? old : &unborn, thread, lived);
+        ledger->lifetime += lived;
     }
     ledger->has_lost_any |= kept < before.threads.count;
     arena_free(&before.arena);
@@ -124,7 +140,8 @@ void ledger_fill(const Ledger *ledger, StatFigures *figures) {
             of[supplied[i]] =
                 (Amount){ledger->totals[supplied[i]], 1, .is_lower_bound = is_partial};
     double queued = of[STAT_QUEUED].value, off = ledger->lifetime - of[STAT_ON_CPU].value;
-    off = off < or_zero(queued) ? or_zero(queued) : off;
+    off = fmax(off, is_partial ? or_zero(queued) : 0);
+    queued = of[STAT_QUEUED].value = queued > off ? off : queued;
     of[STAT_OFF_CPU] = (Amount){off, 1, .is_lower_bound = is_partial};
     of[STAT_BLOCKED] = (Amount){off - queued, 1, .is_lower_bound = is_partial};
 }

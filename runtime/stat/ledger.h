@@ -10,6 +10,8 @@ typedef struct {
     int pid, tid;
     TaskStat stat;
     TaskSchedule schedule;
+    double off_cpu, queued; // since the ledger was opened
+    double still_queued;    // the wait that it is in, which the kernel has yet to count
 } ThreadAccount;
 
 typedef struct {

@@ -8,7 +8,7 @@
 static const struct {
     double fewest_cpus, queued_per_running;
     double low_ipc, cache_miss_cycles, branch_miss_cycles, costly_share;
-    double least_counted, fewest_cycles;
+    double least_counted, fewest_cycles, shortest_run;
 } thresholds = {
     // Below this, no thread ran for most of the time, and faster code would win less than half.
     .fewest_cpus = 0.5,
@@ -26,6 +26,8 @@ static const struct {
     .least_counted = 0.05,
     // A shorter run is mostly the dynamic loader and cold caches.
     .fewest_cycles = 1e7,
+    // On a busy machine, useq can learn of the end several milliseconds late.
+    .shortest_run = 50e6,
 };
 
 #define PROFILE "profile: count() by stack top 5"
@@ -108,6 +110,8 @@ static StatReading read_running(Arena *arena, const StatFigures *figures, const 
 }
 
 StatReading stat_reading(Arena *arena, const StatFigures *figures) {
+    if (figures->of[STAT_ELAPSED].value < thresholds.shortest_run)
+        return (StatReading){"unknown", "The run was too short to tell.", NULL};
     Amount cpus = figures->of[STAT_CPUS_USED];
     bool is_mostly_off = cpus.value < thresholds.fewest_cpus;
     if (isnan(cpus.value) || (is_mostly_off && cpus.is_lower_bound))

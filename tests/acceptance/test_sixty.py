@@ -68,7 +68,8 @@ def within_points(percent: float) -> object:
 def make_connections(count: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as server:
         for _ in range(count):
-            with socket.create_connection(server.getsockname()) as client, server.accept()[0] as end:
+            client = socket.create_connection(server.getsockname())
+            with client, server.accept()[0] as end:
                 client.sendall(bytes(20000))
                 end.recv(20000, socket.MSG_WAITALL)
 
@@ -138,7 +139,8 @@ def test_figures_agree_with_procps_and_sysstat(loop_device, network):
             assert row[name] == within_points(cpu[name]), name
 
     header, _, last = printed["pidstat"].split("Average")[0].strip().splitlines()[-3:]
-    process, row = last_table(f"{header}\n{last}", "%CPU"), row_of(output, "pidstat", "name", "spin")
+    process = last_table(f"{header}\n{last}", "%CPU")
+    row = row_of(output, "pidstat", "name", "spin")
     for ours, theirs in ("CPU", "%CPU"), ("user", "%usr"), ("sys", "%system"):
         assert row[ours] == within_points(process[theirs]), ours
 

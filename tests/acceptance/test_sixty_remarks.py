@@ -25,8 +25,8 @@ def cpus(second: int, *each: list[int], running: int = 1, forks: int = 0) -> Fil
 
 
 def process(pid: int, name: str, state: str = "S", user: int = 0, start: int = 1) -> Files:
-    return {f"proc/{pid}/stat": f"{pid} ({name}) {state} 1 1 1 0 -1 0 0 0 0 0 {user} 0 0 0 20 0 1 0 "
-                                f"{start} 0 2560\n"}
+    return {f"proc/{pid}/stat": f"{pid} ({name}) {state} 1 1 1 0 -1 0 0 0 0 0 {user} 0 0 0 20 0 "
+                                f"1 0 {start} 0 2560\n"}
 
 
 def disk(name: str, reads: int, ms: int, busy_ms: int, in_flight: int = 0) -> str:
@@ -39,8 +39,8 @@ def link(name: str, size: int, packets: int, drops: int = 0) -> str:
 
 
 def tcp(sent: int, resent: int) -> Files:
-    return {"proc/net/snmp": "Tcp: ActiveOpens PassiveOpens AttemptFails EstabResets InSegs OutSegs "
-                             f"RetransSegs\nTcp: 0 0 0 0 0 {sent} {resent}\n"}
+    return {"proc/net/snmp": "Tcp: ActiveOpens PassiveOpens AttemptFails EstabResets InSegs "
+                             f"OutSegs RetransSegs\nTcp: 0 0 0 0 0 {sent} {resent}\n"}
 
 
 def memory(free: int, available: int) -> Files:

@@ -128,7 +128,22 @@ def test_the_run_queue_of_lasting_threads_is_the_schedulers():
         assert found["run queue"]["value"] == pytest.approx(queued() - before, rel=0.001)
 
 
-@pytest.mark.parametrize("command", [["sleep", "0.2"], workload("toil", 0, 50, 0)])
+def test_a_starved_thread_is_on_the_run_queue_though_its_wait_is_not_over():
+    with Process(workload("spin", 1, 100000)) as starved, Process(workload("spin", 1, 100000)):
+        tasks = Path(f"/proc/{starved.pid}/task")
+        starved.wait_until(lambda: len(list(tasks.iterdir())) == 2)
+        [thread] = {int(task.name) for task in tasks.iterdir()} - {starved.pid}
+        starved.wait_until(lambda: int((tasks / f"{thread}/stat").read_text().split()[13]))
+        os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+        found = figures(run("stat", "-f", "json", "-p", starved.pid, "-d", "1s",
+                            under=["nice", "-n", "-20"]))
+        os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
+    # Its first thread sleeps, and the other never does.
+    assert found["on CPU"] + found["run queue"] == pytest.approx(found["elapsed"], rel=0.1)
+    assert found["blocked"] == pytest.approx(found["elapsed"], rel=0.1)
+
+
+@pytest.mark.parametrize("command", [["sleep", "0.2"], workload("toil", 0, 80, 0)])
 def test_the_next_command_runs(command):
     words = shlex.split(stat(command=command).sheet("reading")["next"])
     assert words[:2] == ["useq", "-e"] and shlex.split(words[-1]) == command

@@ -115,6 +115,8 @@ static void thin_evidence_gives_no_reading(void **state) {
     expect_reading(figures, "on-cpu", "in the kernel");
     figures.of[STAT_ON_CPU] = (Amount){1e7, 1, .is_lower_bound = true};
     expect_reading(figures, "unknown", "counted");
+    figures.of[STAT_ELAPSED].value = 1e7;
+    expect_reading(figures, "unknown", "too short");
 }
 
 static void repeats_give_a_mean_and_a_spread(void **state) {
