@@ -59,7 +59,8 @@ add_custom_command(OUTPUT ${generated}/stdlib.c
 useq_library(compiler ${generated}/stdlib.c)
 target_link_libraries(useq_compiler PUBLIC useq_grammar PRIVATE useq_llvm)
 
-embed_text(picture_parts runtime/output/flame.js runtime/output/picture.css)
+embed_text(picture_parts runtime/output/flame.js runtime/output/picture.css
+  runtime/output/page.js runtime/output/page.css)
 include(cmake/unwinder.cmake)
 useq_library(runtime ${picture_parts} ${generated}/unwinder.c)
 target_link_libraries(useq_runtime PUBLIC useq_base ${YAJL})
@@ -76,6 +77,8 @@ target_link_libraries(useq PRIVATE useq_compiler useq_lab useq_runtime)
 target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--gc-sections)
 set_target_properties(useq PROPERTIES LINKER_LANGUAGE CXX)
+
+include(cmake/install.cmake)
 
 option(BUILD_TESTING "Build the tests and their workloads" ON)
 if(BUILD_TESTING)

@@ -8,6 +8,7 @@ Command command_report, command_diff, command_merge;
 Command command_use;
 Command command_sixty, command_stat;
 Command command_lab;
+Command command_complete;
 
 // The program of -e, or else of the first operand, which is read only once. Null after an error.
 const SourceFile *read_script(Options *options, Diagnostics *diagnostics);

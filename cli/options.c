@@ -18,6 +18,7 @@ typedef struct {
     const char *value;
     Params params;
     bool has_read_params, is_script_broken;
+    Strings choices; // what choose() has compared values with
 } Parser;
 
 typedef struct {
@@ -40,6 +41,7 @@ static Diagnostic *refuse_value(Parser *parser, const char *expected) {
 static size_t choose(Parser *parser, const char *const *names) {
     Suggestion suggestion = {.word = parser->value};
     for (size_t i = 0; names[i]; i++) {
+        vec_push(parser->diagnostics->arena, &parser->choices, names[i]);
         if (equal(names[i], parser->value))
             return i;
         suggestion_offer(&suggestion, names[i]);
@@ -166,6 +168,11 @@ static void hide_warnings(Parser *parser) {
     parser->diagnostics->hide_warnings = true;
 }
 
+static void ask_for_completions(Parser *parser) {
+    parser->options->command = command_complete;
+    parser->options->program = parser->value;
+}
+
 // After a script's name, it is that script's help that is wanted.
 static void ask_for_help(Parser *parser) {
     Options *options = parser->options;
@@ -197,7 +204,8 @@ static const Flag flags[] = {
     {0, "max-overhead", "SHARE", "stop when probes take more than this of a CPU, such as 2%",
      .apply = set_max_overhead},
 
-    {'f', NULL, "FORMAT", "text, json, folded or svg", "Output", .apply = set_format},
+    {'f', NULL, "FORMAT", "text, json, csv, folded, svg, html or prom", "Output",
+     .apply = set_format},
     {'o', NULL, "FILE", "write here, in the format that its ending implies",
      STRING(run.output.path)},
     {0, "save", "FILE", "also write the JSON there, for `useq report`",
@@ -216,6 +224,8 @@ static const Flag flags[] = {
     {'v', NULL, NULL, "show useq's own cost at exit; with -l, show fields", SWITCH(run.is_verbose)},
     {'l', NULL, NULL, "the same as `useq list`", .command = command_list},
     {0, "info", NULL, "the same as `useq doctor`", .command = command_doctor},
+    {0, "complete", "LINE", "what could come next in LINE, for bash and zsh",
+     .apply = ask_for_completions},
     {'h', "help", NULL, "this text; after FILE, the script's own", .apply = ask_for_help},
     {'V', "version", NULL, "the version", .command = command_version},
 };
@@ -247,6 +257,31 @@ void options_add_help(Text *text) {
             text_printf(text, " %s", flag->value_name);
         text_printf(text, "%*s%s\n", HELP_COLUMN - (int)(text->length - start), "", flag->help);
     }
+}
+
+// A flag's choices are those that it refuses an empty value for not being.
+FlagSummaries options_summarize_flags(Arena *arena) {
+    FlagSummaries summaries = {0};
+    for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        Parser trial = {&(Options){0}, &(Diagnostics){.arena = arena}, .flag = "", .value = ""};
+        if (flag->value_name && flag->apply)
+            flag->apply(&trial);
+        FlagSummary summary = {NULL, flag->value_name, flag->help, trial.choices};
+        summary.word = arena_printf(arena, "-%c", flag->letter);
+        if (flag->letter)
+            vec_push(arena, &summaries, summary);
+        summary.word = arena_printf(arena, "--%s", flag->name ? flag->name : "");
+        if (flag->name)
+            vec_push(arena, &summaries, summary);
+    }
+    return summaries;
+}
+
+Strings options_command_names(Arena *arena) {
+    Strings names = {0};
+    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+        vec_push(arena, &names, subcommands[i].name);
+    return names;
 }
 
 // `attached` is a value written in the same word, or null.
@@ -363,7 +398,7 @@ static void parse_letters(Parser *parser, const char *word) {
 
 // Text under one of these names would pass for a picture or a table until someone opened it.
 static bool promises_other_format(const char *path) {
-    static const char *const endings[] = {".html", ".csv", ".png", ".prom"};
+    static const char *const endings[] = {".png", ".pdf", ".xlsx"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ends_with(path, endings[i]))
             return true;

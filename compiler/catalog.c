@@ -1,6 +1,7 @@
 // What there is to trace: sources, probes and types, with their fields.
 #include <string.h>
 
+#include "compiler/builtins/builtin.h"
 #include "compiler/probes/provider.h"
 
 static const char *field_type_text(Compiler *c, const Field *field) {
@@ -110,4 +111,11 @@ Catalog compile_catalog_of(const SourceFile *file, bool with_fields, const Compi
         if ((*block)->scope == c->user)
             add_probes(c, &catalog, &(*block)->probes, with_fields);
     return catalog;
+}
+
+Strings compile_measure_names(Arena *arena) {
+    Strings names = {0};
+    for (const Builtin *measure = measure_builtins; measure->name; measure++)
+        vec_push(arena, &names, measure->name);
+    return names;
 }

@@ -58,3 +58,4 @@ Catalog compile_catalog(const char *pattern, bool with_fields, const CompileOpti
 // The probes and sources that a script's blocks and queries match.
 Catalog compile_catalog_of(const SourceFile *file, bool with_fields, const CompileOptions *options,
                            Diagnostics *diagnostics);
+Strings compile_measure_names(Arena *arena);

@@ -47,6 +47,8 @@ static void plan_measure(Compiler *c, const Store *store, Measure *measure, Want
     // A query prints these under its bars; a map prints what bpftrace does.
     if (store->query && (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_STATS))
         needs.sum = needs.extremes = true;
+    // A percentile goes to Prometheus as a histogram, which must have its sum.
+    needs.sum |= store->query && kind == MEASURE_QUANTILE;
     Unit unit = store->query ? measure->type->unit : UNIT_NONE;
     Scale fine = {.kind = unit_equal(unit, UNIT_DURATION) ? SCALE_DURATION : SCALE_BINARY};
     PlanMeasure *plan = &measure->plan;

@@ -121,6 +121,13 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
     return !(watched[SIGNALS].revents && run_take_signals(run)) && !watched[PROCESS].revents;
 }
 
+static void refresh_file(Run *run) {
+    losses_read_missed_runs(run);
+    Losses so_far = losses_count(run, &run->scratch);
+    publisher_refresh(&run->out, &so_far);
+    arena_free(&run->scratch);
+}
+
 // False when the run should end.
 static bool turn(Loop *loop) {
     Run *run = loop->run;
@@ -141,6 +148,8 @@ static bool turn(Loop *loop) {
     if (has_room(run) && now < loop->deadline && next_tick(loop) > windows_next_due(run))
         windows_close_due(run);
     publisher_push_saved(&run->out);
+    if (run->out.is_file_stale)
+        refresh_file(run);
     if (wants_to_write(run))
         publisher_push(&run->out);
     if (run->out.sink.error)

@@ -26,12 +26,12 @@ static void add_cause(Arena *arena, Causes *causes, Cause cause) {
     vec_push(arena, causes, cause);
 }
 
-static Causes causes_of_loss(const Run *run) {
+static Causes causes_of_loss(const Run *run, Arena *arena) {
     Causes causes = {0};
     for (size_t i = 0; i < run->plan->counters.count; i++) {
         const PlanCounter *counter = &run->plan->counters.items[i];
         if (counter->kind < COUNTER_WARNING)
-            add_cause(run->arena, &causes,
+            add_cause(arena, &causes,
                       (Cause){counter->kind, counter->message, counter->remedy,
                               run_counter(run, (int)i)});
     }
@@ -49,7 +49,7 @@ static Causes causes_of_loss(const Run *run) {
          run->skipped_ticks},
     };
     for (size_t i = 0; i < COUNT_OF(own); i++)
-        add_cause(run->arena, &causes, own[i]);
+        add_cause(arena, &causes, own[i]);
     return causes;
 }
 
@@ -71,14 +71,20 @@ static Strings describe(Arena *arena, const Causes *causes, bool has_counts) {
     return lines;
 }
 
-Losses losses_count(const Run *run) {
-    Causes causes = causes_of_loss(run);
+void losses_read_missed_runs(Run *run) {
+    const uint64_t *now = probes_missed_runs(&run->probes, run->plan, &run->scratch);
+    for (size_t i = 0; i < run->plan->programs.count; i++)
+        run->missed_runs[i] = now[i] - run->missed_before[i];
+}
+
+Losses losses_count(const Run *run, Arena *arena) {
+    Causes causes = causes_of_loss(run, arena);
     Losses lost = {.events = total_of(&causes, COUNTER_LOST_EVENTS),
                    .keys = total_of(&causes, COUNTER_LOST_KEYS),
                    .stacks = total_of(&causes, COUNTER_LOST_STACKS),
                    .probes = total_of(&causes, COUNTER_LOST_PROBES),
                    .unpaired = total_of(&causes, COUNTER_UNPAIRED),
-                   .advice = describe(run->arena, &causes, false)};
+                   .advice = describe(arena, &causes, false)};
     lost.probes_are_unknown = run->probes.hides_misses && !lost.probes;
     return lost;
 }
@@ -146,8 +152,8 @@ void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
 void losses_report(Run *run) {
     report_slips(run);
     diagnostics_flush(run->diagnostics, stderr);
-    Causes causes = causes_of_loss(run);
-    Losses lost = losses_count(run);
+    Causes causes = causes_of_loss(run, run->arena);
+    Losses lost = losses_count(run, run->arena);
     Strings lines = describe(run->arena, &causes, causes.count > 1);
     losses_warn(run->arena, &lost, &lines);
 }

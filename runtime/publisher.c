@@ -8,6 +8,7 @@
 
 #include "runtime/clock.h"
 #include "runtime/output/json.h"
+#include "runtime/replace.h"
 
 enum { SAVED_WORTH_WRITING = 64 * 1024, SAVED_BACKLOG_LIMIT = 1024 * 1024 };
 // How long --save waits for a pipe that takes nothing, in milliseconds.
@@ -46,6 +47,18 @@ static bool open_files(Publisher *publisher) {
     return false;
 }
 
+static bool prepare_to_replace(Publisher *publisher) {
+    const OutputOptions *options = &publisher->options;
+    publisher->replaces_file = options->format && options->format->snapshot && options->path &&
+                               file_is_replaceable(publisher->file.fd);
+    int error = publisher->replaces_file ? file_try_replacing(options->path) : 0;
+    if (error)
+        report_error(publisher->diagnostics, NO_SPAN,
+                     "cannot make a file beside %s, to replace it with: %s", options->path,
+                     strerror(error));
+    return !error;
+}
+
 static Page page_for(Publisher *publisher, Sink *sink, int fd) {
     return (Page){.text = &sink->text,
                   .scratch = &publisher->scratch,
@@ -55,7 +68,7 @@ static Page page_for(Publisher *publisher, Sink *sink, int fd) {
 
 bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnostics *diagnostics) {
     *publisher = (Publisher){*options, diagnostics, .saved_file.fd = -1};
-    if (!open_files(publisher)) {
+    if (!open_files(publisher) || !prepare_to_replace(publisher)) {
         output_file_close(&publisher->file);
         output_file_close(&publisher->saved_file);
         return false;
@@ -64,6 +77,7 @@ bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnost
     sink_open(&publisher->sink, fd);
     sink_open(&publisher->saved, saved);
     publisher->page = page_for(publisher, &publisher->sink, fd);
+    publisher->page.path = publisher->replaces_file ? options->path : NULL;
     publisher->error_page = page_for(publisher, &publisher->sink, STDERR_FILENO);
     publisher->saved_page = page_for(publisher, &publisher->saved, saved);
     return true;
@@ -88,7 +102,11 @@ static void disarm(Publisher *publisher, const Page *page, const Entry *entry) {
 }
 
 static void show(Publisher *publisher, const Entry *entry) {
-    if (format_add(publisher->options.format, &publisher->page, entry)) {
+    const OutputFormat *format = publisher->options.format;
+    if (format_add(format, &publisher->page, entry)) {
+        publisher->is_file_stale = publisher->replaces_file;
+        if (format->snapshot && !publisher->replaces_file && entry->kind == ENTRY_END)
+            format->snapshot(&publisher->page);
         disarm(publisher, &publisher->page, entry);
         publisher->has_output |= publisher->sink.text.length > publisher->sink.committed;
         sink_commit(&publisher->sink, STREAM_OUTPUT, entry->is_droppable);
@@ -170,7 +188,26 @@ void publisher_push_saved(Publisher *publisher) {
     write_saved(publisher, SAVED_BACKLOG_LIMIT);
 }
 
+void publisher_refresh(Publisher *publisher, const Losses *so_far) {
+    bool is_spared = publisher->diagnostics->error_count && !publisher->file.is_begun;
+    if (!publisher->is_file_stale || publisher->sink.error || is_spared)
+        return;
+    const OutputFormat *format = publisher->options.format;
+    Text contents = {0};
+    Page page = publisher->page;
+    page.text = &contents;
+    if (so_far)
+        format->losses(&page, so_far);
+    format->snapshot(&page);
+    publisher->sink.error = file_replace(publisher->options.path, &contents);
+    publisher->file.is_begun |= !publisher->sink.error;
+    publisher->is_file_stale = false;
+    text_free(&contents);
+    arena_free(&publisher->scratch);
+}
+
 void publisher_push(Publisher *publisher) {
+    publisher_refresh(publisher, NULL);
     publisher_push_saved(publisher);
     if (publisher->has_output)
         begin(&publisher->file, &publisher->sink);
@@ -196,6 +233,7 @@ static void finish_saved(Publisher *publisher) {
 
 void publisher_flush(Publisher *publisher) {
     Sink *sink = &publisher->sink;
+    publisher_refresh(publisher, NULL);
     spare_if_failed(publisher, &publisher->file, sink);
     finish_saved(publisher);
     if (publisher->has_output)
@@ -213,6 +251,7 @@ static void close_sink(Publisher *publisher, Sink *sink, OutputFile *file) {
 }
 
 void publisher_close(Publisher *publisher) {
+    publisher_refresh(publisher, NULL);
     finish_saved(publisher);
     if (!publisher->diagnostics->error_count)
         begin(&publisher->file, &publisher->sink);

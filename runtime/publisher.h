@@ -30,6 +30,7 @@ typedef struct {
     uint64_t only_saved;  // events that were dropped from the output, but are in the saved run
     Page page, error_page, saved_page;
     Arena scratch;
+    bool replaces_file, is_file_stale; // see OutputFormat.snapshot
 } Publisher;
 
 // A command that fails before it has written anything leaves the files as they were. The publisher
@@ -41,6 +42,9 @@ void publish(Publisher *publisher, Entry entry);
 void publish_start(Publisher *publisher, const char *program);
 // The same for a program with no query, whose JSON has no such line unless it is saved.
 void publish_start_of_blocks(Publisher *publisher, const char *program);
+// Replaces the file of a format that shows the present state, if that has changed. Pushing,
+// flushing and closing do so too. `so_far` may be null.
+void publisher_refresh(Publisher *publisher, const Losses *so_far);
 // Writes what can be written at once.
 void publisher_push(Publisher *publisher);
 // The same, for the file of --save alone.

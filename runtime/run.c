@@ -65,16 +65,22 @@ static void prepare_readers(Run *run) {
                        "addresses in processes that have ended will have no names: %s", problem);
 }
 
+// A program of blocks alone prints what bpftrace would, in the formats that bpftrace has.
+static bool is_framed(const Run *run) {
+    const OutputOptions *output = &run->out.options;
+    return run->plan->queries.count || output->save_path ||
+           (output->format && (output->format->draws || output->format->frames_every_run));
+}
+
 static void print_start(Run *run) {
-    if (run->plan->queries.count || run->out.options.save_path)
+    if (is_framed(run))
         (run->plan->queries.count ? publish_start
                                   : publish_start_of_blocks)(&run->out, run->plan->program_text);
 }
 
 static void print_end(Run *run) {
-    const OutputOptions *output = &run->out.options;
-    RunEnd end = {run->stopped - run->started, losses_count(run)};
-    if (run->plan->queries.count || output->save_path || (output->format && output->format->draws))
+    RunEnd end = {run->stopped - run->started, losses_count(run, run->arena)};
+    if (is_framed(run))
         publish(&run->out, (Entry){ENTRY_END, .end = &end});
 }
 
@@ -102,7 +108,8 @@ static bool has_reason_to_wait(const Run *run) {
 }
 
 static void trace(Run *run) {
-    const uint64_t *missed_before = probes_missed_runs(&run->probes, run->plan, run->arena);
+    run->missed_before = probes_missed_runs(&run->probes, run->plan, run->arena);
+    run->missed_runs = arena_array(run->arena, uint64_t, run->plan->programs.count);
     windows_start_counters(run);
     run->control->live_from = run->started = clock_now();
     __atomic_store_n(&run->control->is_live, 1, __ATOMIC_SEQ_CST);
@@ -118,9 +125,7 @@ static void trace(Run *run) {
 
     __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
     run->control->live_until = run->stopped = clock_now();
-    run->missed_runs = probes_missed_runs(&run->probes, run->plan, run->arena);
-    for (size_t i = 0; i < run->plan->programs.count; i++)
-        run->missed_runs[i] -= missed_before[i];
+    losses_read_missed_runs(run);
     if (run->probes.has_kernel_events)
         wait_for_runs_in_flight();
     iterate_at(run, MOMENT_STOP);

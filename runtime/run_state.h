@@ -70,7 +70,7 @@ typedef struct {
     uint64_t started, stopped; // the span in which probes were live
     bool was_signalled;
     uint64_t dropped_events, skipped_commands, skipped_ticks;
-    uint64_t *missed_runs; // for each program
+    uint64_t *missed_runs, *missed_before; // for each program
 } Run;
 
 static inline uint64_t run_counter(const Run *run, int index) {
@@ -140,7 +140,9 @@ void overhead_report(Run *run);
 
 // ---- losses.c
 
-Losses losses_count(const Run *run);
+// Brings `missed_runs` up to date, with the help of the scratch arena.
+void losses_read_missed_runs(Run *run);
+Losses losses_count(const Run *run, Arena *arena);
 // How many events a check may have missed, once the probes have been live.
 uint64_t losses_of_check(const Run *run, const PlanQuery *query);
 void losses_report(Run *run);

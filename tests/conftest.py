@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, Optional
@@ -73,3 +74,14 @@ def loop_device(tmp_path: Path) -> Iterator[devices.Disk]:
 def network() -> Iterator[Network]:
     with private_network() as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Any]:
+    from harness.pictures import offline_browser
+
+    pytest.importorskip("selenium")
+    if not shutil.which("chromedriver"):
+        pytest.skip("chromium-driver is missing; scripts/test installs it")
+    with offline_browser() as driver:
+        yield driver

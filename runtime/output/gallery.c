@@ -78,7 +78,7 @@ static Exhibit *find_exhibit(Page *page, const Result *result, bool is_map) {
 
 // The rates of several windows add up as what they counted, which is then divided by all the time.
 static long double time_factor(const Result *result, size_t column) {
-    bool is_rate = has_measure(result->columns[column].formula, true);
+    bool is_rate = formula_has_rate(result->columns[column].formula);
     return is_rate && result->duration ? (long double)result->duration : 1;
 }
 

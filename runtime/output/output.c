@@ -2,8 +2,9 @@
 
 #include "runtime/output/numbers.h"
 
-const OutputFormat *const output_formats[] = {&text_format, &json_format, &folded_format,
-                                              &svg_format, NULL};
+const OutputFormat *const output_formats[] = {&text_format,   &json_format, &csv_format,
+                                              &folded_format, &svg_format,  &html_format,
+                                              &prom_format,   NULL};
 
 const OutputFormat *output_format_for_file(const char *path) {
     for (const OutputFormat *const *format = output_formats; *format; format++)

@@ -15,6 +15,8 @@ typedef struct {
     Arena *scratch; // emptied between calls
     Arena *lasting;
     Gallery *gallery; // of a format that draws
+    void *memory;     // of any other that needs one
+    const char *path; // of the file, or null
     Terminal terminal;
     bool is_saved;           // it is the file of --save
     bool is_of_blocks;       // the run has no query
@@ -89,7 +91,8 @@ typedef struct {
     const char *endings[3]; // of the files that imply it
     // A format that draws is given only such results. Any function below may be null.
     unsigned draws;
-    // These two come only in a program with a query, or for a format that draws.
+    // Otherwise `start` and `end` come only in a program with a query, or for a format that draws.
+    bool frames_every_run;
     void (*start)(Page *page, const RunStart *start);
     void (*end)(Page *page, const RunEnd *end);
     void (*result)(Page *page, const Result *result);
@@ -102,11 +105,16 @@ typedef struct {
     void (*check)(Page *page, const CheckResult *check);
     void (*finding)(Page *page, const Finding *finding);
     void (*sheet)(Page *page, const Sheet *sheet);
+    void (*losses)(Page *page, const Losses *so_far);
+    // Of a format that shows the present state: adds all of it, and is alone in adding anything.
+    // A file is replaced with it as results come, and any other output gets it once, at the end.
+    void (*snapshot)(Page *page);
     // Stands between what blocks printed on the way and the maps that print at exit.
     const char *before_last_maps;
 } OutputFormat;
 
-extern const OutputFormat text_format, json_format, folded_format, svg_format;
+extern const OutputFormat text_format, json_format, folded_format, svg_format, csv_format,
+    prom_format, html_format;
 // Ends with a null.
 extern const OutputFormat *const output_formats[];
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/output/numbers.h"
 
@@ -151,6 +150,7 @@ void result_finish(Arena *arena, Result *result, uint64_t top) {
     result_sort(result);
     if (top && result->rows.count > top) {
         result->omitted += result->rows.count - top;
+        result->left_out = (Rows){result->rows.items + top, .count = result->rows.count - top};
         result->rows.count = top;
     }
 }
@@ -182,9 +182,9 @@ void map_result_finish(Arena *arena, MapResult *map, uint64_t top) {
     bool has_order = map->measure || rows->items[0].values->kind == VALUE_INTEGER;
     qsort(rows->items, rows->count, sizeof(Row), has_order ? smallest_first : compare_keys);
     if (top && rows->count > top) {
-        memmove(rows->items, rows->items + rows->count - top, top * sizeof(Row));
         map->omitted = rows->count - top;
-        rows->count = top;
+        map->left_out = (Rows){rows->items, .count = map->omitted};
+        *rows = (Rows){rows->items + map->omitted, top, top};
     }
     vec_each (row, rows) {
         if (row->values->kind == VALUE_INTEGER && map->divisor > 1)

@@ -27,6 +27,7 @@ typedef struct {
     uint64_t period; // of `every`, or 0
     Rows rows;
     uint64_t omitted;
+    Rows left_out;       // those of the omitted that are known: a saved run has none
     bool is_by_stack;    // some key holds a stack
     bool is_partial;     // merged from results that `top` had cut
     bool guesses_events; // a saved run did not give its rows' `updates`
@@ -65,6 +66,7 @@ typedef struct {
     Rows rows;
     uint64_t divisor; // of a histogram's counts; other values are already divided
     uint64_t omitted; // rows that print() was told to leave out
+    Rows left_out;    // as in a Result
     bool is_by_stack;
     bool is_spent; // no later print of the map will repeat these rows
 } MapResult;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/output/gallery.h"
+#include "runtime/output/series.h"
 
 // In pixels. flame.js reads what it needs of these from the picture.
 enum { PICTURE_WIDTH = 1200, PICTURE_MARGIN = 16, LINE_HEIGHT = 20 };
@@ -36,3 +37,5 @@ const char *share_text(Arena *arena, long double part, long double whole);
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit);
 void svg_add_histogram(Canvas *canvas, const Bars *bars, const Scale *scale, Unit unit);
 void svg_add_heat_map(Canvas *canvas, const Tally *tally, Unit unit);
+// `series` has a line.
+void svg_add_series(Canvas *canvas, const Series *series);

@@ -12,7 +12,7 @@ static Row *add_row(Arena *arena, Totals *totals, const Row *like, size_t tally_
     return row;
 }
 
-void totals_add(Arena *arena, Totals *totals, const Row *row, size_t tally_count) {
+Row *totals_add(Arena *arena, Totals *totals, const Row *row, size_t tally_count) {
     Text key = {0};
     json_add_value(&key, &row->key, JSON_FOR_QUERY);
     Row *total = table_get(&totals->by_key, key.bytes);
@@ -30,6 +30,7 @@ void totals_add(Arena *arena, Totals *totals, const Row *row, size_t tally_count
         }
         tally_merge(arena, tally, &row->tallies[i]);
     }
+    return total;
 }
 
 void totals_zero(Totals *totals, size_t tally_count) {

@@ -9,8 +9,8 @@ typedef struct {
     Table by_key;
 } Totals;
 
-// Keeps no pointer into `row`, but for its tallies' scales.
-void totals_add(Arena *arena, Totals *totals, const Row *row, size_t tally_count);
+// Returns the key's total. Keeps no pointer into `row`, but for its tallies' scales.
+Row *totals_add(Arena *arena, Totals *totals, const Row *row, size_t tally_count);
 // Starts again from zero, in the same memory.
 void totals_zero(Totals *totals, size_t tally_count);
 // The rows that have updates, with settled tallies that still belong to `totals`.

@@ -1,11 +1,9 @@
 """Flame graphs under a real mouse and keyboard, in Chromium with no network."""
 
-import shutil
-
 import pytest
 
 from harness import run, workload
-from harness.pictures import MARK, Picture, offline_browser, towers_with_function_named
+from harness.pictures import MARK, Picture, towers_with_function_named
 
 ESCAPE = "\ue00c"  # as WebDriver names the key
 
@@ -37,15 +35,6 @@ class Graph:
     def press(self, keys):
         from selenium.webdriver import ActionChains
         ActionChains(self.browser).send_keys(keys).perform()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    pytest.importorskip("selenium")
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromium-driver is missing; scripts/test installs it")
-    with offline_browser() as driver:
-        yield driver
 
 
 @pytest.fixture

@@ -1,0 +1,21 @@
+// Values as plain text on one line, for the formats that put each in a cell or a label.
+#pragma once
+
+#include "runtime/output/result.h"
+#include "runtime/output/verdicts.h"
+
+// Valid UTF-8 with no controls. Null is empty, and a stack runs from its outermost frame, with `;`
+// between frames.
+const char *plain_text(Arena *arena, const Value *value);
+// Of a string that may be null.
+const char *plain_words(Arena *arena, const char *words);
+// Null for a figure that is not known.
+Value known_value(double figure);
+
+enum { LOSS_KINDS = 5 };
+
+// Named as in JSON. One that is not known is null.
+void losses_figures(const Losses *lost, Figure figures[LOSS_KINDS]);
+
+// Whether a column tells rows apart, as text and process numbers do, or else measures them.
+bool sheet_names_rows(const Sheet *sheet, size_t column);

@@ -1,0 +1,72 @@
+"""Verdicts in CSV and for Prometheus, and the formats of a saved run beside those of a live one."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import run
+from harness.formats import SAMPLES, Metrics, in_turn, pick, read_csv
+
+INCIDENT = Path(__file__).with_name("incident.json")
+
+
+def report(path, output_format):
+    return run("report", path, "-f", output_format, status=None).stdout
+
+
+@pytest.mark.unprivileged
+def test_verdicts_as_csv():
+    lines = read_csv(report(INCIDENT, "csv"))
+    assert pick(lines, "figure", "value", "unit", key2="vda", measure="utilization")[:2] == [
+        ("mean", "0.97", "share"), ("peak", "1", "share")]
+    assert pick(lines, "value", key1="cpu", measure="errors") == [("",), ("",)]
+    assert pick(lines, "key2", "value", figure="reason") == [("vda", "is saturated")]
+    assert pick(lines, "measure", "value", "unit", type="check", key1="vda") == [
+        ("status", "fail", ""), ("value", "31000000", "ns"), ("limit", "20000000", "ns")]
+    assert pick(lines, "key1", "key2", "value", measure="stack") == [
+        ("disk-saturation", "812", "main;copy;write")]
+    assert pick(lines, "by", "key1", "key2", "value", query="busiest", measure="cpu") == [
+        ("pid, comm", "812", "backup", "0.5"), ("pid, comm", "90", "db", "0.125")]
+    assert pick(lines, "measure", "value", type="lost") == [("keys", "7")]
+
+
+@pytest.mark.unprivileged
+def test_verdicts_as_gauges():
+    found = Metrics(report(INCIDENT, "prom"))
+    assert found.by("name", "useq_use_utilization_ratio") == {"all": 0.75, "vda": 0.1}
+    assert found.by("name", "useq_use_errors") == {"vda": 0}, "what is unknown is not 0"
+    assert found.by("name", "useq_use_verdict", outcome="busy") == {"all": 1, "vda": 0}
+    assert found.by("outcome", "useq_check_status", dev="vda") == {
+        "pass": 0, "fail": 1, "unknown": 0}
+    assert found.by("dev", "useq_check_value_seconds") == {"vda": 0.031}
+    assert found.by("dev", "useq_check_limit_seconds") == {"vda": 0.02, "vdb": 0.02}
+    assert found.value("useq_finding_rank", cause="disk-saturation", pid="812") == 1
+    assert found.by("comm", "useq_sheet_busiest_cpu_ratio") == {"backup": 0.5, "db": 0.125}
+    assert found.by("kind", "useq_lost_total") == {
+        "events": 0, "keys": 7, "stacks": 0, "unpaired": 0}
+
+
+@pytest.mark.parametrize("output_format", ["csv", "prom", "html"])
+def test_a_saved_run_gives_what_the_live_one_gave(tmp_path, output_format):
+    live = run("-f", output_format, "--save", tmp_path / "x.json", "-e", SAMPLES + """
+        sample: count(), rate(), rate(bytes), p99(latency), stats(value), max(bytes) / 2 as half
+          by group every 50ms
+        sample: heatmap(latency), lhist(value, 0, 30, 10)
+        sample: count() by stack
+        sample: trace(comm, latency)
+        sample { @n[group] = count(); @h = hist(value); @last = value; }""",
+               command=in_turn(["1:10", "2:3000"], ["1:5", "1:700000"])).stdout
+    saved = report(tmp_path / "x.json", output_format)
+    # A saved time has whole microseconds, which can move a point or a label by its last digit.
+    drawn_in_time = r'(?<= d=")[^"]*|(?<=class="strip").*?>|(?<=<title>)[\d:.]{11}|>[\d:.]{11}<'
+    assert re.sub(drawn_in_time, "", saved) == re.sub(drawn_in_time, "", live)
+
+
+def test_a_key_that_top_cut_from_a_saved_run_has_no_total(tmp_path):
+    run("--save", tmp_path / "x.json", "-e", SAMPLES + "sample: count() by group top 1 every 50ms",
+        command=in_turn(["1:0", "1:0", "2:0"] * 20, ["2:0"] * 3))
+    found = Metrics(report(tmp_path / "x.json", "prom"))
+    assert found.by("group", "useq_sample_events_total") == {"1": 40}
+    assert found.value("useq_query_omitted_keys") == 1
+    assert "only the keys that it never cut" in report(tmp_path / "x.json", "html")

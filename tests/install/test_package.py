@@ -1,0 +1,101 @@
+"""The .deb, in a root that has only what it asks for; and, on demand, whole fresh starts."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import Process, run, spawn
+from harness.formats import Metrics
+from harness.places import BUILD, CHECKOUT
+
+PROGRAM = "disk: hist(latency)"
+READS = 50
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    spawn(["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder])
+    [found] = folder.glob("useq_*.deb")
+    return found
+
+
+def with_their_own_needs(depends):
+    """The installed packages that a Depends line names, and those that they name."""
+    listing = spawn(["dpkg-query", "-W", "-f", "${Package} ${Pre-Depends}, ${Depends}\n"]).stdout
+    needs = dict(line.split(" ", 1) for line in listing.splitlines())
+    found, waiting = set(), [depends]
+    while waiting:
+        for name in set(re.findall(r"(?:^|[,|]) *([\w.+-]+)", waiting.pop())) & needs.keys() - found:
+            found.add(name)
+            waiting.append(needs[name])
+    return found
+
+
+def expect_a_histogram(useq, disk):
+    with Process([*useq, "-e", PROGRAM], cwd="/") as tracer:
+        tracer.wait_until(lambda: "Tracing" in tracer.stderr)
+        # The status line may come a moment before the probes count.
+        for _ in range(2):
+            spawn(["dd", f"if={disk.path}", "of=/dev/null", "bs=4k", f"count={READS}", "iflag=direct"])
+            spawn(["sleep", "0.3"])
+        printed = tracer.stop().stdout
+    assert printed.startswith(PROGRAM) and int(re.search(r"count (\d+)", printed)[1]) >= READS
+
+
+def inside(root):
+    """Its mounts are in a namespace of its own, and go with it."""
+    assert not [path for path in root.rglob("*") if re.search("llvm|clang", path.name, re.I)]
+    return ["unshare", "--mount", "sh", "-ec",
+            'for part in proc sys; do mount --rbind /$part "$0/$part"; done; exec chroot "$0" "$@"',
+            root, "/usr/bin/useq"]
+
+
+def test_the_package_needs_only_what_it_declares(package, loop_device, tmp_path):
+    root = tmp_path / "root"
+    for folder in "proc", "sys":
+        (root / folder).mkdir(parents=True)
+    needed = with_their_own_needs(spawn(["dpkg-deb", "--field", package, "Depends"]).stdout)
+    assert {"libbpf1", "libdw1"} < needed
+    for path in map(Path, spawn(["dpkg", "--listfiles", *needed]).stdout.splitlines()):
+        if ".so" in path.name and "gconv" not in path.parts and path.is_file():
+            (root / path.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, root / path.relative_to("/"), follow_symlinks=False)
+    spawn(["dpkg-deb", "--extract", package, root])
+    for part in "man/man1/useq.1.gz", "zsh/vendor-completions/_useq", "doc/useq/examples/prometheus":
+        assert (root / "usr/share" / part).exists()
+    expect_a_histogram(inside(root), loop_device)
+
+
+def test_the_example_service_s_command_feeds_prometheus(tmp_path):
+    unit = (CHECKOUT / "examples/prometheus/useq-metrics.service").read_text()
+    command = re.search(r"^ExecStart=/usr/bin/useq (.*)", unit, re.M)[1]
+    command = command.replace("/usr/share/useq", str(CHECKOUT))
+    run("-d", "1s", *shlex.split(command.replace("/var/lib/prometheus/node-exporter", str(tmp_path))))
+    found = Metrics((tmp_path / "fleet.prom").read_text())
+    assert found.value("useq_cpu_latency_seconds_count", run="fleet") > 0
+    assert 0 < found.value("useq_use_utilization_ratio", resource="memory") < 1
+
+
+if os.environ.get("USEQ_FRESH_START"):
+    def test_apt_installs_the_package_in_a_minimal_debian(package, loop_device, tmp_path):
+        sources = [path for path in Path("/etc/apt").glob("sources.list*/*") if path.is_file()]
+        sources += [path for path in [Path("/etc/apt/sources.list")] if path.exists()]
+        subprocess.run(["mmdebstrap", "--quiet", "--variant=apt", f"--include={package}",
+                        "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
+                        "bookworm", tmp_path / "root", *sources], check=True)
+        expect_a_histogram(inside(tmp_path / "root"), loop_device)
+
+    def test_a_clone_builds_installs_and_can_then_be_deleted(loop_device, tmp_path):
+        clone = tmp_path / "clone"
+        spawn(["git", "clone", "--quiet", CHECKOUT.as_uri(), clone])
+        subprocess.run(["scripts/run", "-V"], cwd=clone, check=True,
+                       env={**os.environ, "USEQ_BUILD": str(clone / "build")})
+        spawn(["cmake", "--install", clone / "build", "--prefix", tmp_path / "prefix"])
+        shutil.rmtree(clone)
+        expect_a_histogram([tmp_path / "prefix/bin/useq"], loop_device)
