@@ -66,8 +66,6 @@ def scsi_disk():
     while not (found := list(SCSI_DRIVER.glob("adapter0/host*/target*/*/block/*"))) or \
             not Path("/dev", found[0].name).exists():
         os.sched_yield()
-    # Opening it waits for its partition table to be read.
-    Path("/dev", found[0].name).open("rb").close()
     return Disk(found[0].name)
 
 
