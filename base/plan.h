@@ -101,13 +101,15 @@ typedef struct {
     int first_bucket_cell; // in a store with no key; keyed stores use PlanGeneration.buckets
 } PlanAccumulator;
 
-enum { BUCKETS_PER_CHUNK = 16, HOT_UPDATES = 256, TICKETS_PER_CPU = 16 };
+enum { BUCKET_CHUNK_SIZE = 128, HOT_UPDATES = 256, TICKETS_PER_CPU = 16 };
 
-// Follows the row's key in the key of the buckets table. Its value is BUCKETS_PER_CHUNK counts.
+// Follows the row's key in the key of the buckets table, whose value is a chunk of counts.
 typedef struct {
     uint16_t accumulator;
     uint16_t shard; // 0 for the chunk that all CPUs share, or 1 + the one CPU that has this one
-    uint32_t chunk;
+    uint32_t chunk : 8;
+    // A query's counts have 32 bits. Its row moves on to fresh chunks before one could overflow.
+    uint32_t epoch : 24;
 } ChunkKey;
 
 // A hash map that allocates on demand can be refused memory inside an interrupt. The entry then
@@ -171,6 +173,11 @@ typedef struct {
     int gate;            // NONE: there is only generation 0
     PlanGeneration generations[2];
 } PlanStore;
+
+// Of a count in a chunk.
+static inline uint32_t bucket_size(const PlanStore *store) {
+    return store->shard_cell == NONE ? sizeof(uint64_t) : sizeof(uint32_t);
+}
 
 // ---- Queries
 

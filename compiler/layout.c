@@ -98,7 +98,7 @@ static PlanGeneration plan_generation(Compiler *c, const Store *store) {
             c, "buckets",
             (PlanMap){.type = BPF_MAP_TYPE_HASH,
                       .key_size = rows.key_size + sizeof(ChunkKey),
-                      .value_size = BUCKETS_PER_CHUNK * 8,
+                      .value_size = BUCKET_CHUNK_SIZE,
                       .max_entries = chunks < 1 << 26 ? (uint32_t)chunks : 1 << 26});
     }
     return maps;

@@ -49,9 +49,11 @@ static Wide unbiased(const PlanAccumulator *accumulator, uint64_t biased) {
 }
 
 static void add_buckets(Arena *arena, Tally *tally, uint32_t first, const uint8_t *counts,
-                        uint32_t length) {
+                        uint32_t length, size_t size) {
     for (uint32_t i = 0; i < length; i++) {
-        uint64_t count = cell_at(counts, i);
+        uint32_t narrow = 0;
+        memcpy(&narrow, counts + i * size, sizeof narrow);
+        uint64_t count = size == CELL ? cell_at(counts, i) : narrow;
         if (count)
             vec_push(arena, &tally->buckets, (Bucket){first + i, count});
     }
@@ -75,7 +77,7 @@ static void add_cells(StoreReader *reading, Row *row, const uint8_t *cells) {
         tally_merge(reading->arena, tally, &part);
         if (!store->key && from->scale.kind != SCALE_NONE)
             add_buckets(reading->arena, tally, 0, cells + (size_t)from->first_bucket_cell * CELL,
-                        scale_bucket_count(&from->scale));
+                        scale_bucket_count(&from->scale), CELL);
     }
 }
 
@@ -120,9 +122,11 @@ static void visit_chunk(void *context, const uint8_t *key, const uint8_t *counts
     MapItem *entry = table_find(&reading->by_key, key, reading->key_size);
     ChunkKey chunk;
     memcpy(&chunk, key + reading->map->layout->key_size - sizeof chunk, sizeof chunk);
+    uint32_t size = bucket_size(reading->store);
     if (entry && chunk.accumulator < reading->store->accumulators.count)
         add_buckets(reading->arena, &entry->row.tallies[chunk.accumulator],
-                    chunk.chunk * BUCKETS_PER_CHUNK, counts, BUCKETS_PER_CHUNK);
+                    chunk.chunk * (BUCKET_CHUNK_SIZE / size), counts, BUCKET_CHUNK_SIZE / size,
+                    size);
 }
 
 static const Map *map_at(const StoreReader *reading, int index) {

@@ -42,4 +42,5 @@ foreach(place IN LISTS places)
     ENVIRONMENT "USEQ_BUILD=${CMAKE_BINARY_DIR};USEQ=$<TARGET_FILE:useq>")
 endforeach()
 
+add_subdirectory(bench)
 add_subdirectory(unit)

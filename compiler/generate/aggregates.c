@@ -7,6 +7,8 @@
 
 // Only interruptions on this CPU can make a try fail.
 enum { EXCHANGE_TRIES = 8 };
+// An epoch lasts 2^EPOCH_BITS updates. The shifts are those of a ChunkKey's bit-fields.
+enum { EPOCH_BITS = 31, CHUNK_SHIFT = 32, EPOCH_SHIFT = 40 };
 
 typedef struct {
     Generator *g;
@@ -107,7 +109,19 @@ static Sample take_sample(Generator *g, Node *node, bool is_crowded) {
 }
 
 static Value chunk_key(Generator *g, size_t accumulator, Value chunk) {
-    return ir_with(g->ir, IR_OR, ir_with(g->ir, IR_SHIFT_LEFT, chunk, 32), accumulator);
+    return ir_with(g->ir, IR_OR, ir_with(g->ir, IR_SHIFT_LEFT, chunk, CHUNK_SHIFT), accumulator);
+}
+
+// All the CPUs that share a chunk must together add less than 2^32 to it.
+static Value epoch_of(const Row *row, Value shard) {
+    Ir *ir = row->g->ir;
+    uint64_t cpu_bits = 0;
+    while (1ULL << cpu_bits < row->g->c->plan->cpu_count)
+        cpu_bits++;
+    Value if_shared = ir_with(ir, IR_SHIFT_SIGNED, ir_with(ir, IR_SUBTRACT, shard, 1), 63);
+    Value shift =
+        ir_apply(ir, IR_SUBTRACT, ir_int(ir, EPOCH_BITS), ir_with(ir, IR_AND, if_shared, cpu_bits));
+    return ir_apply(ir, IR_SHIFT_RIGHT, ir_load(ir, row->row, 8), shift);
 }
 
 // Returns the row's part of a ChunkKey. A ticket is tried for once, since its counter is shared.
@@ -126,7 +140,9 @@ static Value find_shard(const Row *row, const PlanStore *store) {
                      offsetof(ChunkKey, shard) * 8),
              8);
     ir_enter(ir, after);
-    return ir_load_exactly(ir, cell, 8);
+    Value shard = ir_load_exactly(ir, cell, 8);
+    return ir_apply(ir, IR_OR, shard,
+                    ir_with(ir, IR_SHIFT_LEFT, epoch_of(row, shard), EPOCH_SHIFT));
 }
 
 // Leaves the address of the bucket's counter, or null, in `sample->bucket`.
@@ -138,12 +154,13 @@ static void find_bucket(Generator *g, const Access *access, Value key, Value sha
     Spot absent = ir_when(ir, ir_load(ir, sample->is_present, 8));
     Value bucket = bucket_of(g, &store->plan.accumulators.items[accumulator].scale,
                              ir_load(ir, sample->value, 8));
-    Value place = chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, BUCKETS_PER_CHUNK));
+    uint32_t size = bucket_size(&store->plan), count = BUCKET_CHUNK_SIZE / size;
+    Value place = chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, count));
     ir_store(ir, ir_offset(ir, key, store->key->size), ir_apply(ir, IR_OR, place, shard), 8);
-    Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKETS_PER_CHUNK * 8, full);
-    Value within =
-        ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, BUCKETS_PER_CHUNK), BUCKETS_PER_CHUNK - 1);
-    ir_store(ir, sample->bucket, ir_offset_by(ir, chunk, ir_with(ir, IR_SHIFT_LEFT, within, 3)), 8);
+    Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKET_CHUNK_SIZE, full);
+    Value within = ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, count), count - 1);
+    ir_store(ir, sample->bucket, ir_offset_by(ir, chunk, ir_with(ir, IR_MULTIPLY, within, size)),
+             8);
     ir_enter(ir, absent);
 }
 
@@ -178,7 +195,7 @@ void generate_update(Generator *g, Node *update) {
         Value bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;
         Spot absent = ir_when(ir, bucket ? bucket : ir_load(ir, samples[i].is_present, 8));
         if (bucket)
-            ir_atomic(ir, IR_ATOMIC_ADD, bucket, ir_int(ir, 1));
+            ir_increment_atomically(ir, bucket, bucket_size(&store->plan));
         accumulate(&row, &store->plan.accumulators.items[i], ir_load(ir, samples[i].value, 8));
         ir_enter(ir, absent);
     }
@@ -246,8 +263,8 @@ void delete_buckets(Generator *g, const Access *access, Value key) {
     copy_bytes(g, longer, key, store->key->size);
     TableMaps table = buckets_of(g, access);
     uint64_t buckets = scale_bucket_count(&store->plan.accumulators.items[0].scale);
-    CountedLoop loop =
-        begin_counted_loop(g, round_up(buckets, BUCKETS_PER_CHUNK) / BUCKETS_PER_CHUNK);
+    uint32_t count = BUCKET_CHUNK_SIZE / bucket_size(&store->plan);
+    CountedLoop loop = begin_counted_loop(g, round_up(buckets, count) / count);
     ir_store(ir, ir_offset(ir, longer, store->key->size), chunk_key(g, 0, loop.index), 8);
     ir_helper(ir, BPF_FUNC_map_delete_elem, table.map, longer);
     ir_helper(ir, BPF_FUNC_map_delete_elem, table.spill_map, longer);

@@ -259,6 +259,12 @@ Value ir_atomic(Ir *ir, IrAtomic op, Value address, Value value) {
                               as_word(ir, value), LLVMAtomicOrderingSequentiallyConsistent, false);
 }
 
+void ir_increment_atomically(Ir *ir, Value address, unsigned size) {
+    LLVMBuildAtomicRMW(ir->builder, LLVMAtomicRMWBinOpAdd, as_address(ir, address),
+                       LLVMConstInt(LLVMIntTypeInContext(ir->context, size * 8), 1, false),
+                       LLVMAtomicOrderingSequentiallyConsistent, false);
+}
+
 Value ir_compare_exchange(Ir *ir, Value address, Value expected, Value value) {
     LLVMAtomicOrdering order = LLVMAtomicOrderingSequentiallyConsistent;
     Value outcome =

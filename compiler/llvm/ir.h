@@ -112,6 +112,7 @@ Value ir_load_exactly(Ir *ir, Value address, unsigned size);
 void ir_store_exactly(Ir *ir, Value address, Value value);
 // From a program's context, whose address the verifier lets no one add to beforehand.
 Value ir_load_context(Ir *ir, Value context, uint64_t offset, unsigned size);
+void ir_increment_atomically(Ir *ir, Value address, unsigned size);
 // These return the old value.
 Value ir_atomic(Ir *ir, IrAtomic op, Value address, Value value);
 Value ir_compare_exchange(Ir *ir, Value address, Value expected, Value value);

@@ -1,15 +1,16 @@
-"""The same questions, as each tool asks them. `useq` stands for the binary under test."""
+"""The same questions, as each tool asks them. `useq` and `floor` stand for those binaries."""
 
 from dataclasses import dataclass
 
-TOOLS = ("useq", "bpftrace", "libbpf-tools")
+TOOLS = ("useq", "bpftrace", "libbpf-tools", "floor")
 
 Commands = dict[str, list[str]]
 
 
-def commands(useq: str, bpftrace: str, libbpf_tool: str = "") -> Commands:
-    found = {"useq": ["useq", "-e", useq], "bpftrace": ["bpftrace", "-e", bpftrace]}
-    return {**found, "libbpf-tools": libbpf_tool.split()} if libbpf_tool else found
+def commands(useq: str, bpftrace: str, libbpf_tool: str = "", floor: str = "") -> Commands:
+    found = {"useq": ["useq", "-e", useq], "bpftrace": ["bpftrace", "-e", bpftrace],
+             "libbpf-tools": libbpf_tool.split(), "floor": ["floor", floor] if floor else []}
+    return {tool: command for tool, command in found.items() if command}
 
 
 START_UP = commands(
@@ -30,21 +31,26 @@ class EventCase:
     commands: Commands
 
 
+BY_COMM = "tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }"
+BY_THREAD = """tracepoint:raw_syscalls:sys_enter { @start[tid] = nsecs; }
+               tracepoint:raw_syscalls:sys_exit /@start[tid]/ {
+                 @latency = hist(nsecs - @start[tid]);
+                 delete(@start[tid]);
+               }"""
+
 EVENT_CASES = [
     EventCase("count system calls", "syscall", commands(
         "tracepoint:raw_syscalls:sys_enter: count()",
         "tracepoint:raw_syscalls:sys_enter { @ = count(); }")),
     EventCase("count system calls by comm", "syscall", commands(
-        "tracepoint:raw_syscalls:sys_enter: count() by comm",
-        "tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }")),
+        "tracepoint:raw_syscalls:sys_enter: count() by comm", BY_COMM)),
+    EventCase("unchanged: by comm", "syscall", commands(BY_COMM, BY_COMM)),
+    EventCase("unchanged: @start[tid]", "syscall", commands(BY_THREAD, BY_THREAD)),
+    EventCase("outside the target", "syscall", {
+        "useq": ["useq", "-e", "syscall: hist(latency)", "-c", "sleep 1000"],
+        "floor": ["floor", "empty"]}),
     EventCase("system-call latency", "syscall", commands(
-        "syscall: hist(latency)",
-        """tracepoint:raw_syscalls:sys_enter { @start[tid] = nsecs; }
-           tracepoint:raw_syscalls:sys_exit /@start[tid]/ {
-             @latency = hist(nsecs - @start[tid]);
-             delete(@start[tid]);
-           }""",
-        "syscount -L")),
+        "syscall: hist(latency)", BY_THREAD, "syscount -L", "syscall")),
     EventCase("run-queue latency", "pipe", commands(
         "cpu: hist(latency)",
         """tracepoint:sched:sched_wakeup, tracepoint:sched:sched_wakeup_new {
@@ -57,5 +63,5 @@ EVENT_CASES = [
              $since = @since[args->next_pid];
              if ($since) { @latency = hist(nsecs - $since); delete(@since[args->next_pid]); }
            }""",
-        "runqlat")),
+        "runqlat", "cpu")),
 ]

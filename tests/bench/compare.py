@@ -7,13 +7,18 @@ cannot fall on one alone. Only the ratios carry over from one run to another.
 import argparse
 import os
 import sys
+import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import measure
+import run_times
 import stacks
+import volumes
 from cases import EVENT_CASES, START_UP, TOOLS, Commands, EventCase
+from launches import LAUNCHES
 
 Sample = TypeVar("Sample")
 Figures = dict[str, float]
@@ -22,17 +27,19 @@ Figures = dict[str, float]
 class Benchmark:
     def __init__(self, build: Path, rounds: int) -> None:
         self.useq = str(build / "useq")
-        self.batches = build / "tests" / "workloads" / "batches"
+        self.own = {"useq": self.useq, "floor": str(build / "tests" / "bench" / "floor")}
+        self.workloads = build / "tests" / "workloads"
+        self.batches = self.workloads / "batches"
         self.build = build
         self.rounds = rounds
         self.failures: dict[str, str] = {}
 
-    def sample(self, commands: Commands,
-               take: Callable[[list[str]], Sample]) -> dict[str, list[Sample]]:
+    def sample(self, commands: Commands, take: Callable[[list[str]], Sample],
+               most_rounds: int = sys.maxsize) -> dict[str, list[Sample]]:
         samples: dict[str, list[Sample]] = {tool: [] for tool in commands}
-        for _ in range(self.rounds):
+        for _ in range(min(self.rounds, most_rounds)):
             for tool in list(samples):
-                command = [self.useq if word == "useq" else word for word in commands[tool]]
+                command = [self.own.get(word, word) for word in commands[tool]]
                 try:
                     samples[tool].append(take(command))
                 except measure.ToolFailed as failure:
@@ -40,11 +47,37 @@ class Benchmark:
                     del samples[tool]
         return samples
 
-    def start_up(self) -> None:
-        samples = self.sample(START_UP, measure.start_up)
-        for index, name in enumerate(["start-up, wall ms", "start-up, CPU ms", "peak memory, MiB"]):
-            print_row(name, {tool: min(run[index] for run in runs)
-                             for tool, runs in samples.items()})
+    def start_up(self, name: str, commands: Commands, most_rounds: int = sys.maxsize) -> None:
+        samples = self.sample(commands, measure.start_up, most_rounds)
+        for index, figure in enumerate(["wall ms", "CPU ms", "peak MiB"]):
+            print_row(f"{name}, {figure}",
+                      {tool: min(run[index] for run in runs) for tool, runs in samples.items()})
+
+    def launch(self, name: str) -> None:
+        """Once, since bpftrace takes minutes to detach."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.start_up(name, LAUNCHES[name](Path(folder)), most_rounds=1)
+
+    def run_time(self, name: str, commands: Commands, take: Callable[[list[str]], float]) -> None:
+        print_row(name, {tool: min(runs) for tool, runs in self.sample(commands, take).items()})
+
+    def floods(self) -> None:
+        """The worst round, since the aim is to lose nothing."""
+        for name, commands in volumes.FLOODS.items():
+            samples = self.sample(commands, partial(volumes.flood, self.workloads), most_rounds=3)
+            worst = {tool: max(runs, key=lambda run: run[1]) for tool, runs in samples.items()}
+            for index, figure in enumerate(["thousands a second", "% lost"]):
+                print_row(f"{name} flood, {figure}",
+                          {tool: run[index] for tool, run in worst.items()})
+        print_row("a lone event, ms", {"useq": volumes.lone_event_ms(self.useq)})
+
+    def keys(self) -> None:
+        with_keys = partial(volumes.with_keys, self.useq, self.workloads)
+        for count in 100_000, 1_000_000:
+            print_row(f"printing {count:,} keys, ms",
+                      {"useq": min(with_keys("count()", count, 1)[1] for _ in range(3))})
+        print_row("p99 over 10,000 keys, MiB of maps",
+                  {"useq": with_keys("p99((duration)args.offset)", 10_000, 200)[0]})
 
     def cost_per_event(self, case: EventCase) -> None:
         untraced: list[float] = []
@@ -66,11 +99,12 @@ class Benchmark:
 
 
 def print_cells(name: str, cells: list[str]) -> None:
-    print(name.ljust(38) + "".join(cell.rjust(15) for cell in cells), flush=True)
+    print(name.ljust(38) + "".join(cell.rjust(14) for cell in cells), flush=True)
 
 
 def print_row(name: str, figures: Figures) -> None:
-    values = [f"{figures[tool]:.0f}" if tool in figures else "-" for tool in TOOLS]
+    values = [f"{figures[tool]:.{0 if figures[tool] >= 10 else 2}f}" if tool in figures else "-"
+              for tool in TOOLS]
     ratios = [f"{figures['useq'] / figures[peer]:.2f}x"
               if "useq" in figures and figures.get(peer, 0) > 0 else "-" for peer in TOOLS[1:]]
     print_cells(name, values + ratios)
@@ -93,10 +127,23 @@ def main() -> int:
           "A ratio under 1 means that useq costs less.\n")
     print_cells("", [*TOOLS, *(f"/ {peer}" for peer in TOOLS[1:])])
     if is_chosen("start-up"):
-        benchmark.start_up()
+        benchmark.start_up("start-up", START_UP)
+    for name in filter(is_chosen, LAUNCHES):
+        benchmark.launch(name)
     for case in EVENT_CASES:
         if is_chosen(case.name):
             benchmark.cost_per_event(case)
+    if is_chosen("disk"):
+        benchmark.run_time("disk, BPF ns a request", run_times.FOR_DISK, run_times.per_request)
+    if is_chosen("offcpu"):
+        benchmark.run_time("offcpu, BPF ns a switch", run_times.FOR_OFFCPU,
+                           partial(run_times.per_switch, benchmark.workloads))
+    if is_chosen("flood"):
+        benchmark.floods()
+    if is_chosen("keys"):
+        benchmark.keys()
+    if is_chosen("waiting"):
+        print_row("waiting, % of a CPU", {"useq": volumes.idle_percent(benchmark.useq)})
     if is_chosen("stacks"):
         benchmark.whole_stacks()
     for program, reason in benchmark.failures.items():

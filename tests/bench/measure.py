@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -68,12 +69,13 @@ def wait_until_attached(tool: "subprocess.Popen[bytes]") -> None:
 
 
 @contextlib.contextmanager
-def tracing(command: list[str]) -> Iterator[None]:
+def tracing(command: list[str]) -> Iterator[int]:
+    """Gives the tool's pid."""
     with tempfile.TemporaryFile("w+") as errors:
         tool = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
         try:
             wait_until_attached(tool)
-            yield
+            yield tool.pid
             ended_early = tool.poll() is not None
             tool.send_signal(signal.SIGINT)
             if tool.wait(PATIENCE_SECONDS) != 0 or ended_early:
@@ -82,6 +84,13 @@ def tracing(command: list[str]) -> Iterator[None]:
         finally:
             tool.kill()
             tool.wait()
+
+
+def fdinfo_total(pid: int, name: str, only: str = "") -> int:
+    """One figure, summed over the tool's descriptors whose description holds `only`."""
+    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    return sum(int(figure) for text in texts if only in text
+               for figure in re.findall(rf"^{name}:\s+(\d+)", text, re.M))
 
 
 def nanoseconds_per_operation(batches: Path, operation: str) -> float:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import ToolFailed, last_line
+from measure import ToolFailed, fdinfo_total, last_line
 
 TOOLS = ("useq", "perf")
 TURNS = 12000
@@ -28,11 +28,8 @@ class Profile(NamedTuple):
 
 def held_bytes(pid: int) -> int:
     """Pages that are shared with a map are counted with the map."""
-    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
-    maps = [int(size) for text in texts if "map_type" in text
-            for size in re.findall(r"^memlock:\s+(\d+)", text, re.M)]
     own = re.findall(r"^RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)
-    return sum(maps) + 1024 * sum(map(int, own))
+    return fdinfo_total(pid, "memlock", only="map_type") + 1024 * sum(map(int, own))
 
 
 def profile(build: Path, tool: str, rate: int, amount: str) -> Profile:
