@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/output/json.h"
+#include "runtime/output/json_fields.h"
 #include "runtime/output/text.h"
 
 const char *check_status_name(CheckStatus status) {
@@ -116,6 +116,8 @@ void json_add_check(Page *page, const CheckResult *check) {
         add_optional(text, check->key_names.items[i],
                      unit_symbol(page->scratch, check->key_units[i]));
     text_add_char(text, '}');
+    json_strings_field(text, "keys", &check->key_names);
+    json_add_footnotes(text, check->key_names.items, check->key.list.items, check->key_names.count);
     add_optional(text, "reason", check->reason);
     add_optional(text, "doc", check->doc);
     text_printf(text, ",\"row\":%" PRIu64 ",\"omitted\":%" PRIu64 "}\n", check->row,

@@ -86,6 +86,8 @@ static void add_window(Ledger *ledger, Account *account, const Result *result, b
     bool is_cut = is_spent && result->omitted > result->left_out.count;
     account->window_count++;
     account->cut_count += is_cut;
+    if (is_cut && result->omitted > account->most_cut)
+        account->most_cut = result->omitted;
     account->duration += result->duration;
     totals_zero(&account->uncleared, tally_count);
     Arena scratch = {0};
@@ -195,7 +197,9 @@ Result account_result(Arena *arena, Account *account) {
         vec_push(arena, &result.rows, *row);
         vec_last(&result.rows).values = history->latest;
     }
-    result.is_partial |= account->cut_count > 0;
+    // The rows of a lone window are whole, and it says just how many it lacks.
+    result.is_partial |= account->cut_count > 0 && account->window_count > 1;
+    result.omitted = account->most_cut > result.omitted ? account->most_cut : result.omitted;
     return result;
 }
 

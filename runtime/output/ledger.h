@@ -11,6 +11,7 @@ typedef struct {
     uint64_t start, duration;  // of all the windows together
     uint64_t window_count;
     uint64_t cut_count; // of windows whose rows past `top` are not known, as in a saved run
+    uint64_t most_cut;  // rows, from any one of those
     uint64_t forgotten; // keys, by account_forget_idle_keys()
     Arena arena;        // of what follows
     Totals totals;

@@ -175,6 +175,10 @@ static void compare_pair(Matching *matching, const Pair *pair, size_t rivals) {
     bool is_total = pair->is_all;
     Value *cells = key_cells(matching, pair->key);
     vec_each (gauge, &own->gauges) {
+        // Values that came with no formula have no total.
+        if (pair->key->list.count < own->result.key_names.count &&
+            formula_is_unknown(own->result.columns[gauge->column].formula))
+            continue;
         int old = series_find_gauge(before, gauge), new = series_find_gauge(after, gauge);
         Estimate from = old == NONE ? (Estimate){.value = NAN}
                                     : series_estimate(before, (size_t)old, pair->identity);

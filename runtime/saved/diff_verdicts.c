@@ -101,8 +101,6 @@ static Change check_change(const Diff *diff, const WorstCheck *before, const Wor
 
 static void compare_check(Diff *diff, Sheet *sheet, const WorstCheck *before,
                           const WorstCheck *after) {
-    static const char *const words[] = {
-        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
     Arena *arena = diff->arena;
     const CheckResult *own = &(after ? after : before)->worst;
     const char *key = key_words(arena, &own->key_names, own->key_units, &own->key);
@@ -113,8 +111,9 @@ static void compare_check(Diff *diff, Sheet *sheet, const WorstCheck *before,
     else if (after)
         diff_conclude(diff, what, own->unit, value_of(before), value_of(after), change);
     Value cells[3 + CHANGE_CELLS] = {
-        string_value(key), before ? string_value(words[before->worst.status]) : NULL_VALUE,
-        after ? string_value(words[after->worst.status]) : NULL_VALUE};
+        string_value(key),
+        before ? string_value(check_status_name(before->worst.status)) : NULL_VALUE,
+        after ? string_value(check_status_name(after->worst.status)) : NULL_VALUE};
     diff_add_row(diff, sheet, cells, own->unit, value_of(before), value_of(after), change);
 }
 

@@ -112,6 +112,14 @@ static void add_parts(Arena *arena, Gauges *gauges, const Result *result, Gauge 
     }
 }
 
+// A USE figure comes from the kernel's counters, and not from a number of events.
+static const char *counter_of(const Formula *formula) {
+    while (formula->left)
+        formula = formula->left->kind == FORMULA_NUMBER ? formula->right : formula->left;
+    const char *text = formula->measure.text;
+    return text && !strchr(text, '(') ? text : NULL;
+}
+
 Gauges gauges_of(Arena *arena, const Result *result) {
     Gauges gauges = {0};
     for (size_t i = 0; i < result->column_count; i++) {
@@ -129,6 +137,9 @@ Gauges gauges_of(Arena *arena, const Result *result) {
             add_parts(arena, &gauges, result, gauge);
             continue;
         }
+        const char *counter = counter_of(column->formula);
+        gauge.least_events = counter ? 1 : gauge.least_events;
+        gauge.is_amount |= counter && equal(counter, "errors");
         gauge.is_divided = gauge.is_amount && !formula_has_rate(column->formula);
         gauge.unit.seconds = (int8_t)(gauge.unit.seconds - gauge.is_divided);
         gauge.is_count = is_measure && (measure->kind == MEASURE_COUNT ||

@@ -49,18 +49,27 @@ PROGRAMS = {
                 ["sleep", "0.1"]),
     "blocks": (BLOCKS, workload("seek", *VALUES)),
     "stacks": (STACKS, workload("towers", "counts", 2)),
+    "checks": (SAMPLE_SOURCE + """
+        /// Too slow.
+        check sample: max(latency) < 1ms by group, comm top 3
+        check sample: p99(latency) < 1ms
+        check sample: count() > 0 by stack
+        cpu: use()
+        disk: utilization, errors by dev""", workload("seek", *VALUES)),
     "traced stacks": (f"{MARK}: trace(arg0, stack)", workload("towers", "counts", 1)),
 }
 
 
 def live_and_saved(name, path, *flags, **options):
     program, command = PROGRAMS[name]
-    return run("-q", "-e", program, "--save", path, *flags, command=command, **options)
+    return run("-q", "-e", program, "--save", path, *flags, command=command,
+               status=2 if name == "checks" else 0, **options)
 
 
 @pytest.mark.parametrize("name, output_format", [
     *((name, "text") for name in PROGRAMS), ("queries", "json"), ("blocks", "json"),
-    ("stacks", "folded"), ("stacks", "svg"), ("windows", "svg"), ("blocks", "svg")])
+    ("stacks", "folded"), ("stacks", "svg"), ("windows", "svg"), ("blocks", "svg"),
+    ("queries", "csv"), ("queries", "prom"), ("queries", "html"), ("blocks", "html"), ("checks", "html")])
 def test_a_report_is_what_the_live_run_printed(name, output_format, tmp_path):
     saved = tmp_path / "run.json"
     live = live_and_saved(name, saved, "-f", output_format)
@@ -70,6 +79,12 @@ def test_a_report_is_what_the_live_run_printed(name, output_format, tmp_path):
     again = tmp_path / "again.json"
     run("report", saved, "--save", again)
     assert again.read_text() == saved.read_text()
+
+
+@pytest.mark.parametrize("command", [("use", "-d", "100ms"), ("stat", "-c", "true")])
+def test_other_commands_are_saved_too(command, tmp_path):
+    live = run(*command, "--save", tmp_path / "run.json")
+    assert live.stdout and run("report", tmp_path / "run.json").stdout == live.stdout
 
 
 def test_saving_leaves_a_blocks_json_as_bpftrace_has_it(tmp_path):

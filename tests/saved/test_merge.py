@@ -1,0 +1,151 @@
+"""`useq merge`, against the pooled values that the runs were made from."""
+
+import json
+import random
+
+import pytest
+
+from harness import USEQ, run, spawn, workload
+from harness.samples import SAMPLE_SOURCE
+from harness.saved import histogram, nearest_rank, result, write_run
+
+PROGRAM = SAMPLE_SOURCE + """
+sample: hist(latency), p99(bytes) as tail, avg(latency), min(latency), count(), rate(), stats(bytes),
+        sum(bytes) / count() as mean, lhist(latency, 0, 1ms, 100us) as line by group
+sample: heatmap(latency)
+sample: count() by group top 1
+check sample: max(latency) < 20ms
+sample { @n[group] = count(); @avg = avg(latency); }
+"""
+
+
+def merged(*arguments, **options):
+    return run("merge", *arguments, "-f", "json", **options)
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """Each host's file, and its events as (group, value). Their latencies are far apart."""
+    folder, dice, hosts = tmp_path_factory.mktemp("fleet"), random.Random(8), {}
+    for host, typical, weights in [("a", 9, (9, 1)), ("b", 12, (9, 1)), ("c", 16, (1, 9))]:
+        events = [(dice.choices((1, 2), weights)[0], int(dice.lognormvariate(typical, 1)))
+                  for _ in range(1500)]
+        path = folder / f"{host}.json"
+        run("-e", PROGRAM, "--save", path, status=None,
+            command=workload("seek", *(f"{group}:{value}" for group, value in events)))
+        first, rest = path.read_text().split("\n", 1)
+        path.write_text(json.dumps({**json.loads(first), "host": host}) + "\n" + rest)
+        hosts[path] = events
+    return hosts
+
+
+def assert_rows_are_of(rows, events):
+    for row in rows:
+        values = [value for group, value in events if group == row["key"]["group"]]
+        got = row["values"]
+        for name, quantile in [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p999", 0.999)]:
+            for column in "hist(latency)", "line":
+                assert got[column][name] == pytest.approx(nearest_rank(values, quantile), rel=0.02)
+        assert got["tail"] == pytest.approx(nearest_rank(values, 0.99), rel=0.02)
+        assert (got["count()"], got["min(latency)"]) == (len(values), min(values))
+        assert got["stats(bytes)"]["total"] == sum(values)
+        assert got["avg(latency)"] == pytest.approx(sum(values) / len(values)) == got["mean"]
+
+
+def test_merged_figures_are_those_of_the_pooled_values(fleet):
+    output, events = merged(*fleet), sum(fleet.values(), [])
+    table, heat, _, average, counts = output.results
+    assert len(table["rows"]) == 2
+    assert_rows_are_of(table["rows"], events)
+    assert sum(cell["count"] for cell in heat["rows"][0]["values"]["heatmap(latency)"]["cells"]) == 4500
+    assert {row["key"]["key"]: row["values"]["@n"] for row in counts["rows"]} == {
+        group: sum(own == group for own, _ in events) for group in (1, 2)}
+    assert average["rows"][0]["values"]["@avg"] == pytest.approx(sum(v for _, v in events) / 4500)
+    [check] = output.of_type("check")
+    assert (check["status"], check["value"]) == ("fail", max(value for _, value in events))
+    assert "on c" in check["reason"]
+
+
+def test_a_merged_run_is_a_saved_run(fleet, tmp_path):
+    a, b, c = fleet
+    run("merge", a, b, "--save", tmp_path / "ab.json")
+    in_steps, at_once = merged(tmp_path / "ab.json", c), merged(a, b, c)
+    assert_rows_are_of(in_steps.results[0]["rows"], sum(fleet.values(), []))
+    assert in_steps.records[0]["hosts"] == ["a", "b", "c"]
+    for one, other in zip(in_steps.results[0]["rows"], at_once.results[0]["rows"]):
+        assert one["values"]["rate()"] == pytest.approx(other["values"]["rate()"])
+    assert run("report", "-", stdin=at_once.stdout).stdout == run("merge", a.parent).stdout
+
+
+def test_by_host_keeps_each_hosts_rows(fleet):
+    rows = merged(*fleet, "--by", "host").results[0]["rows"]
+    assert len(rows) == 6
+    for path, events in fleet.items():
+        assert_rows_are_of([row for row in rows if row["key"]["host"] == path.stem], events)
+
+
+def test_rows_that_top_cut_are_flagged(fleet):
+    a, b, c = fleet
+    cut = merged(a, b, c).results[2]
+    assert cut["partial"] and [row.get("partial") for row in cut["rows"]] == [True, True]
+    assert [row.get("partial") for row in merged(a, b).results[2]["rows"]] == [None]
+    assert "partial" in run("merge", a, c).stdout
+
+
+def rate_run(path, host, rate, seconds, start="2026-01-01T10:00:00Z"):
+    line = result("net: rate()", [({}, {"rate()": rate})], seconds, {"rate()": "1/s"}, start=start)
+    return write_run(path, line, host=host)
+
+
+@pytest.mark.parametrize("host, start, rate", [
+    ("b", "2026-01-01T10:00:00Z", 400),  # another host, for three times as long
+    ("b", "2026-01-01T10:00:07Z", 400),  # its clock, or its start, is a little late
+    ("a", "2026-01-01T11:00:00Z", 250),  # the same host later: (1,000 + 9,000) / 40 s
+])
+def test_rates_add_across_hosts_and_average_over_time(host, start, rate, tmp_path):
+    output = merged(rate_run(tmp_path / "1", "a", 100, 10), rate_run(tmp_path / "2", host, 300, 30, start))
+    assert output.row == {"rate()": pytest.approx(rate)} and not output.stderr
+
+
+def test_hosts_that_never_ran_together_are_pointed_out(tmp_path):
+    output = merged(rate_run(tmp_path / "1", "a", 100, 10),
+                    rate_run(tmp_path / "2", "b", 100, 10, "2026-01-02T10:00:00Z"))
+    assert "at one time" in output.stderr
+
+
+def test_losses_are_summed_and_other_programs_are_named(tmp_path):
+    common = result("disk: count()", [({}, {"count()": 5})])
+    own = result("net: count()", [({}, {"count()": 7})], id=1)
+    output = merged(write_run(tmp_path / "1", common, events=3),
+                    write_run(tmp_path / "2", common, own, host="db2", events=4, keys=1))
+    assert [line["rows"][0]["values"]["count()"] for line in output.results] == [10, 7]
+    assert (output.lost["events"], output.lost["keys"]) == (7, 1)
+    assert "`net: count()` is in only 1 of the 2 runs" in output.stderr
+    assert "lost 7 events, 1 map update" in output.stderr
+
+
+def test_what_cannot_be_added_up_is_never_guessed(tmp_path):
+    def saved(name, value, unit):
+        column = "p99(latency)"
+        return write_run(tmp_path / name, result(f"disk: {column}", [({}, {column: value})], 1, {column: unit}), host=name)
+    output = merged(saved("a", 5, "ns"), saved("b", 9, "ns"))
+    assert output.row == {"p99(latency)": None} and "without what it takes" in output.stderr
+    assert "other keys, units or bars" in merged(saved("a", 5, "ns"), saved("b", 9, "bytes"), status=1).stderr
+
+
+def test_memory_follows_the_keys_and_not_the_files(tmp_path):
+    values = list(range(1000, 400_000, 4000))
+    line = result("disk: hist(latency) by dev", [({"dev": f"sd{i}"}, {"hist(latency)": histogram(values)})
+                                                 for i in range(4)], 1, {"hist(latency)": "ns"})
+    text = write_run(tmp_path / "model", line).read_text()
+    paths = [tmp_path / f"{i}.json" for i in range(1000)]
+    for i, path in enumerate(paths):
+        path.write_text(text.replace('"db1"', f'"db{i}"'))
+
+    def peak_kib(files):
+        output = spawn(["time", "-f", "%M", USEQ, "merge", "-f", "json", *files],
+                       env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+        assert {row["hist(latency)"]["count"] for row in output.rows} == {100 * len(files)}
+        return int(output.stderr)
+    # Kept whole, the buckets of 900 more files would take 5,600 KiB.
+    assert peak_kib(paths) - peak_kib(paths[:100]) < 2500
