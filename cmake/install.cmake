@@ -3,6 +3,11 @@ include(GNUInstallDirs)
 set(share ${CMAKE_INSTALL_DATAROOTDIR})
 
 install(TARGETS useq)
+# Only LLVM's names go: students read the lessons' functions in stacks.
+install(CODE "
+  cmake_path(APPEND CMAKE_INSTALL_PREFIX ${CMAKE_INSTALL_BINDIR} useq OUTPUT_VARIABLE binary)
+  execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_STRIP}\" --strip-debug --wildcard
+    --strip-symbol=_Z* \"\$ENV{DESTDIR}\${binary}\")")
 install(FILES README.md DESTINATION ${share}/doc/useq)
 install(DIRECTORY docs DESTINATION ${share}/doc/useq)
 # Not under doc/, which minimal systems leave out.
@@ -17,7 +22,6 @@ install(CODE "
   include(\"${CMAKE_SOURCE_DIR}/cmake/install_made.cmake\")")
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The useq project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Linux tracer with the USE method built in")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION

@@ -13,7 +13,9 @@
 #include "lab/shop.h"
 #include "runtime/clock.h"
 
-enum { MOST_LESSONS_AT_ONCE = 64, REMOVAL_TRIES = 100, LONGEST_LIST = 4096 };
+#define RETRY_PAUSE (50 * MILLISECOND)
+
+enum { MOST_LESSONS_AT_ONCE = 64, TRIES = 100, LONGEST_LIST = 4096 };
 
 const char *groups_root(Arena *arena) {
     Mounts mounts = mounts_read(arena);
@@ -61,7 +63,9 @@ bool groups_open(Groups *groups, Arena *arena) {
     if (root < 0)
         return false;
     // Keeps another lesson from sweeping a group away between its making and its locking.
-    flock(root, LOCK_EX);
+    // Any user can hold this lock, so it is not waited for long.
+    for (int tries = 0; flock(root, LOCK_EX | LOCK_NB) != 0 && tries < TRIES; tries++)
+        clock_nap(RETRY_PAUSE);
     int error = 0;
     for (int number = 1; number <= MOST_LESSONS_AT_ONCE; number++) {
         const char *path = number == 1 ? "/useq-lab" : arena_printf(arena, "/useq-lab-%d", number);
@@ -106,8 +110,8 @@ bool groups_close(const Groups *groups) {
         return true;
     // A service's own children may take a moment longer to die.
     bool is_removed = remove_groups(groups);
-    for (int tries = 1; !is_removed && tries < REMOVAL_TRIES; tries++) {
-        clock_nap(50 * MILLISECOND);
+    for (int tries = 1; !is_removed && tries < TRIES; tries++) {
+        clock_nap(RETRY_PAUSE);
         is_removed = remove_groups(groups);
     }
     close(groups->folder);

@@ -45,7 +45,7 @@ const Lesson process_churn_lesson = {
             {.subcommand = "use",
              .reading = "CPU time is in use, and nothing is saturated. A tool that looks once a "
                         "second misses whatever lives for less."},
-            {"process.exit: rate(), p50(duration) by comm",
+            {"process.exit: rate(), p50(duration) by comm, cgroup",
              .reading = "Tracing sees every process, however brief. Look at how many there are, "
                         "and how long they live."},
             {"syscall: count() by comm, stack where name == \"clone\" && ret > 0 top 1",

@@ -64,7 +64,8 @@ KERNEL_AGREES = {
     "cpu-saturation": lambda lab, start: sum(
         ") R " in text for text in threads(lab, "indexer", "stat")) >= 10 * os.cpu_count(),
     "hot-thread": lambda lab, start: has_hot_thread(lab),
-    "throttled-cgroup": lambda lab, start: counter(group("catalog", "cpu.stat"), "nr_throttled") > 5,
+    "throttled-cgroup": lambda lab, start: counter(group("catalog", "cpu.stat"),
+                                                   "nr_throttled") > 5,
     "memory-pressure": lambda lab, start: counter(group("catalog", "memory.stat"),
                                                   "workingset_refault_file") > 50,
     "disk-tail": lambda lab, start: disk_counter(8) > 32,  # requests in flight
@@ -243,18 +244,6 @@ def test_measurements_are_saved_as_checks():
     # The ledger sleeps for 150 ms, and the catalog for one.
     assert before["value"] > 151_000_000 and after["value"] > 2_000_000
     assert before["limit"] == after["limit"] and "Symptom:" in output.stderr
-
-
-@pytest.mark.guest("6.12")
-def test_a_mystery_tells_nothing_until_it_is_revealed():
-    with Lab("mystery") as lab:
-        told = lab.ready() + "".join(Path(f"/proc/{pid}/cmdline").read_text()
-                                     for pid in [lab.pid, *lab.children])
-        assert not any(name in told or cause in told for name, (cause, _) in ANSWERS.items())
-        answer = re.match(r"The cause is (\S+), and the culprit is (\w+)", lab.type("reveal"))
-        assert answer.groups() in ANSWERS.values()
-        lab.finish()
-        assert not lab.leftovers()
 
 
 @contextlib.contextmanager

@@ -49,6 +49,10 @@ def test_the_manual_and_its_examples_are_installed(prefix):
     assert spawn([prefix / "bin/useq", "-V"], cwd="/").stdout == run("-V").stdout
 
 
+def test_the_lessons_functions_keep_their_names(prefix):
+    assert b"\0reserve_stock\0" in (prefix / "bin/useq").read_bytes()
+
+
 def test_the_man_page_says_all_that_the_help_does(prefix, own_help):
     page = spawn(["man", "--warnings", "-M", prefix / "share/man", "useq"], env={"MANWIDTH": "80"})
     assert not page.stderr
