@@ -74,15 +74,6 @@ Pressure parse_pressure(const char *text) {
     return (Pressure){stalled_seconds(text, "some"), stalled_seconds(text, "full")};
 }
 
-double parse_run_queue_wait(const char *text) {
-    enum { WAIT_FIELD = 8 };
-    double total = NAN;
-    for (const char *line = text; line; line = next_line(line))
-        if (after_cpu(line))
-            total = or_zero(total) + nth_number(line, WAIT_FIELD) / 1e9;
-    return total;
-}
-
 double parse_machine_checks(const char *text) {
     const char *at = text ? strstr(text, " MCE:") : NULL;
     if (!at)

@@ -50,7 +50,5 @@ typedef struct {
 
 // From /proc/pressure/*, or a cgroup's *.pressure.
 Pressure parse_pressure(const char *text);
-// Seconds that threads have waited for a CPU, all added up, from /proc/schedstat.
-double parse_run_queue_wait(const char *text);
 // From /proc/interrupts.
 double parse_machine_checks(const char *text);

@@ -62,8 +62,11 @@ const char *counter_file(CounterFiles *files, const char *format, ...) {
     return is_read ? text_string(&files->contents) : NULL;
 }
 
-const char *counter_file_in(CounterFiles *files, int folder, const char *name) {
-    int fd = folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_CLOEXEC);
+const char *counter_short_file(CounterFiles *files, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int fd = open_path(files, 0, format, arguments);
+    va_end(arguments);
     if (fd < 0)
         return NULL;
     char bytes[LARGEST_SINGLE_READ];

@@ -20,7 +20,7 @@ uint64_t counter_files_time(CounterFiles *files);
 
 // The text of the file at an absolute path, or null. It lasts until the next read.
 const char *counter_file(CounterFiles *files, const char *format, ...) PRINTF_LIKE(2);
-// The same for a file that the kernel writes whole in one read, in a folder that is open.
-const char *counter_file_in(CounterFiles *files, int folder, const char *name);
+// The same, with a system call less, for one that the kernel writes whole in one read.
+const char *counter_short_file(CounterFiles *files, const char *format, ...) PRINTF_LIKE(2);
 // A descriptor that the caller closes, or -1.
 int counter_folder(CounterFiles *files, const char *format, ...) PRINTF_LIKE(2);

@@ -27,7 +27,5 @@ VmStat parse_vmstat(const char *text) {
                     .major_faults = labelled_number(text, "pgmajfault"),
                     .pages_scanned_directly = labelled_number(text, "pgscan_direct"),
                     .pages_scanned_by_kswapd = labelled_number(text, "pgscan_kswapd"),
-                    .refaults = labelled_number(text, "workingset_refault_anon") +
-                                labelled_number(text, "workingset_refault_file"),
                     .oom_kills = labelled_number(text, "oom_kill")};
 }

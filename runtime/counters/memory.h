@@ -19,7 +19,6 @@ typedef struct {
     double pages_swapped_in, pages_swapped_out;
     double faults, major_faults;
     double pages_scanned_directly, pages_scanned_by_kswapd; // a cgroup's own reclaim is in neither
-    double refaults;                                        // of pages that reclaim had just taken
     double oom_kills;
 } VmStat;
 

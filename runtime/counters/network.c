@@ -54,7 +54,7 @@ double parse_sockstat(const char *text, const char *protocol, const char *name) 
     return column == SIZE_MAX ? NAN : nth_number(line, column + 1);
 }
 
-double parse_per_cpu_column(const char *text, size_t column) {
+static double parse_per_cpu_column(const char *text, size_t column) {
     double total = text ? 0 : NAN;
     for (const char *line = text; line; line = next_line(line)) {
         const char *at = line;

@@ -40,7 +40,5 @@ InterfaceCounters interface_increase(const InterfaceCounters *before,
 double parse_protocol_counter(const char *text, const char *protocol, const char *name);
 // From /proc/net/sockstat: ("TCP", "mem").
 double parse_sockstat(const char *text, const char *protocol, const char *name);
-// The sum of a column of hexadecimal rows, one for each CPU, modulo 2^32 as each row is.
-// /proc/net/softnet_stat has no header; /proc/net/stat/* have one.
-double parse_per_cpu_column(const char *text, size_t column);
+// By its header, from a file of /proc/net/stat: the sum over the CPUs, modulo 2^32 as each is.
 double parse_per_cpu_counter(const char *text, const char *name);

@@ -185,21 +185,10 @@ const char *cgroup_flags(Arena *arena, const CgroupTree *tree, Controller contro
                  : NULL;
 }
 
-const char *cgroup_file(CgroupReader *reader, Controller controller, const char *name) {
+const char *cgroup_file(const CgroupReader *reader, Controller controller, const char *name) {
     const Mount *mount = reader->tree->mounts[controller];
     if (!(reader->group->controllers & 1U << controller))
         return NULL;
-    if (reader->open_mount != mount) {
-        cgroup_reader_close(reader);
-        reader->open_mount = mount;
-        reader->fd = counter_folder(reader->files, "%s%s", mount->path,
-                                    below_mount(mount, reader->group->path));
-    }
-    return counter_file_in(reader->files, reader->fd, name);
-}
-
-void cgroup_reader_close(CgroupReader *reader) {
-    if (reader->open_mount && reader->fd >= 0)
-        close(reader->fd);
-    reader->open_mount = NULL;
+    return counter_short_file(reader->files, "%s%s/%s", mount->path,
+                              below_mount(mount, reader->group->path), name);
 }

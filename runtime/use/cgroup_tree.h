@@ -39,15 +39,12 @@ bool cgroup_is_due(const CgroupTree *tree, size_t index, uint64_t now);
 const char *cgroup_flags(Arena *arena, const CgroupTree *tree, Controller controller,
                          const char *path);
 
-// One group's files. Set the first three; it opens each folder once.
+// One group's files.
 typedef struct {
     CounterFiles *files;
     const CgroupTree *tree;
     const Cgroup *group;
-    const Mount *open_mount;
-    int fd;
 } CgroupReader;
 
 // As counter_file().
-const char *cgroup_file(CgroupReader *reader, Controller controller, const char *name);
-void cgroup_reader_close(CgroupReader *reader);
+const char *cgroup_file(const CgroupReader *reader, Controller controller, const char *name);

@@ -26,7 +26,7 @@ static const FigureKind kinds[FIGURE_COUNT] = {[CPU_LIMIT] = FIGURE_GAUGE,
                                                FIGURE_GAUGE,
                                                FIGURE_GAUGE};
 
-static double number_in(CgroupReader *reader, Controller controller, const char *name) {
+static double number_in(const CgroupReader *reader, Controller controller, const char *name) {
     return nth_number(cgroup_file(reader, controller, name), 0);
 }
 
@@ -35,7 +35,7 @@ static double limit_or_none(double limit) {
     return limit > 0 && limit < 0x1p62 ? limit : NAN;
 }
 
-static double read_quota(CgroupReader *reader) {
+static double read_quota(const CgroupReader *reader) {
     if (cgroup_tree_is_v1(reader->tree, CONTROLLER_CPU)) {
         double quota = limit_or_none(number_in(reader, CONTROLLER_CPU, "cpu.cfs_quota_us"));
         return isnan(quota) ? NAN : quota / number_in(reader, CONTROLLER_CPU, "cpu.cfs_period_us");
@@ -59,7 +59,7 @@ static double count_cpus(const char *list) {
 }
 
 // Looked at only for the groups that are followed, where a container's CPUs would be.
-static double read_cpuset(CgroupReader *reader) {
+static double read_cpuset(const CgroupReader *reader) {
     if (!reader->group->is_followed)
         return NAN;
     double own = count_cpus(cgroup_file(reader, CONTROLLER_CPUSET, "cpuset.cpus"));
@@ -69,7 +69,7 @@ static double read_cpuset(CgroupReader *reader) {
                : NAN;
 }
 
-static double read_memory_limit(CgroupReader *reader) {
+static double read_memory_limit(const CgroupReader *reader) {
     if (cgroup_tree_is_v1(reader->tree, CONTROLLER_MEMORY))
         return limit_or_none(number_in(reader, CONTROLLER_MEMORY, "memory.limit_in_bytes"));
     double hard = number_in(reader, CONTROLLER_MEMORY, "memory.max");
@@ -80,15 +80,14 @@ OwnLimits cgroups_own_limits(Sampler *sampler) {
     const CgroupTree *tree = cgroup_tree_read_own(&sampler->scratch, &sampler->files);
     OwnLimits limits = {NAN, NAN};
     vec_each (group, &tree->groups) {
-        CgroupReader reader = {&sampler->files, tree, .group = *group};
+        CgroupReader reader = {&sampler->files, tree, *group};
         limits.cpus = fmin(limits.cpus, fmin(read_quota(&reader), read_cpuset(&reader)));
         limits.bytes = fmin(limits.bytes, read_memory_limit(&reader));
-        cgroup_reader_close(&reader);
     }
     return limits;
 }
 
-static void read_cpu_counters(CgroupReader *reader, double *figures) {
+static void read_cpu_counters(const CgroupReader *reader, double *figures) {
     const char *stat = cgroup_file(reader, CONTROLLER_CPU, "cpu.stat");
     figures[PERIODS] = labelled_number(stat, "nr_periods");
     figures[THROTTLED_PERIODS] = labelled_number(stat, "nr_throttled");
@@ -97,56 +96,69 @@ static void read_cpu_counters(CgroupReader *reader, double *figures) {
                                : labelled_number(stat, "usage_usec") / 1e6;
 }
 
-static void read_memory_counters(CgroupReader *reader, double *figures) {
+static void read_memory_counters(const CgroupReader *reader, double *figures) {
     bool is_v1 = cgroup_tree_is_v1(reader->tree, CONTROLLER_MEMORY);
     const char *events =
         cgroup_file(reader, CONTROLLER_MEMORY, is_v1 ? "memory.oom_control" : "memory.events");
     figures[OOM_KILLS] = labelled_number(events, "oom_kill");
     figures[LIMIT_HITS] = is_v1 ? number_in(reader, CONTROLLER_MEMORY, "memory.failcnt")
                                 : labelled_number(events, "high") + labelled_number(events, "max");
-    figures[CHARGED] =
+    if (!isnan(figures[MEMORY_LIMIT]))
+        figures[STALLED] =
+            parse_pressure(cgroup_file(reader, CONTROLLER_MEMORY, "memory.pressure")).some;
+}
+
+static void read_memory_use(const CgroupReader *reader, double *figures) {
+    bool is_v1 = cgroup_tree_is_v1(reader->tree, CONTROLLER_MEMORY);
+    double charged =
         number_in(reader, CONTROLLER_MEMORY, is_v1 ? "memory.usage_in_bytes" : "memory.current");
-    if (isnan(figures[MEMORY_LIMIT]))
+    // memory.stat is the dearest file by far, and has little news until the charge moves.
+    if (fabs(charged - figures[CHARGED]) < figures[MEMORY_LIMIT] / 200)
         return;
-    figures[STALLED] =
-        parse_pressure(cgroup_file(reader, CONTROLLER_MEMORY, "memory.pressure")).some;
-    // memory.stat is the dearest file by far, and an empty group has no cache to tell of.
-    double cache = figures[CHARGED] > 0
+    double cache = charged > 0
                        ? labelled_number(cgroup_file(reader, CONTROLLER_MEMORY, "memory.stat"),
                                          is_v1 ? "total_inactive_file" : "inactive_file")
                        : 0;
-    figures[WORKING_SET] = estimate_increase(cache, figures[CHARGED]);
+    figures[CHARGED] = charged;
+    figures[WORKING_SET] = estimate_increase(cache, charged);
+}
+
+static void read_limits(const CgroupReader *reader, double *figures) {
+    double quota = read_quota(reader), cpuset = read_cpuset(reader);
+    figures[CPU_LIMIT] = fmin(quota, cpuset);
+    figures[IS_CPUSET] = isnan(quota) && !isnan(cpuset);
+    figures[MEMORY_LIMIT] = read_memory_limit(reader);
 }
 
 static bool has_limit(const double *figures) {
     return !isnan(figures[CPU_LIMIT]) || !isnan(figures[MEMORY_LIMIT]);
 }
 
-static void read_group(Watch *watch, CgroupReader *reader, bool is_due) {
+// Opening files is nearly all that a sample costs. So until a group is due, its limits are taken to
+// be as they were, and if nothing in it has run, then so is all the rest.
+static void read_group(Watch *watch, const CgroupReader *reader, bool is_due) {
     const Cgroup *group = reader->group;
     const Instance *known = watch_find(watch, group->path);
     bool has_target = watch->sampler->target.kind != TARGET_NONE;
     double figures[FIGURE_COUNT];
     for (size_t i = 0; i < FIGURE_COUNT; i++)
-        figures[i] = NAN;
-    bool could_rest = known && !is_due;
-    if (!could_rest || !known->is_part)
-        read_cpu_counters(reader, figures);
-    // Where nothing has run, nothing has been throttled, stalled or killed.
-    if (could_rest && (known->is_part || figures[CPU_SECONDS] == known->latest[CPU_SECONDS])) {
-        memcpy(figures, known->latest, sizeof figures);
-        watch_observe(watch, group->path, figures);
-        return;
-    }
-    double quota = read_quota(reader), cpuset = read_cpuset(reader);
-    figures[CPU_LIMIT] = fmin(quota, cpuset);
-    figures[IS_CPUSET] = isnan(quota) && !isnan(cpuset);
-    figures[MEMORY_LIMIT] = read_memory_limit(reader);
+        figures[i] = known && !is_due ? known->latest[i] : NAN;
+    if (!known || is_due)
+        read_limits(reader, figures);
     figures[IS_ANCESTOR] = has_target && group->is_ancestor;
     // The top one has a row in any case, so that a machine without limits says so.
     bool has_row = has_target || has_limit(figures) || equal(group->path, "/");
-    if (has_row)
-        read_memory_counters(reader, figures);
+    if (has_row) {
+        double seconds_before = figures[CPU_SECONDS];
+        read_cpu_counters(reader, figures);
+        bool has_run = figures[CPU_SECONDS] != seconds_before;
+        if (has_run)
+            read_memory_counters(reader, figures);
+        // A first sample is only where the counters start from.
+        if (!isnan(figures[MEMORY_LIMIT]) && (known || is_due) &&
+            (has_run || isnan(figures[CHARGED])))
+            read_memory_use(reader, figures);
+    }
     watch_observe(watch, group->path, figures)->is_part = !has_row;
 }
 
@@ -156,12 +168,11 @@ static void read_cgroups(Watch *watch) {
     watch->period = cgroup_tree_is_large(tree) ? NANOSECONDS_PER_SECOND : QUARTER_SECOND;
     uint64_t start = sampler->now;
     for (size_t i = 0; i < tree->groups.count; i++) {
-        CgroupReader reader = {&sampler->files, tree, .group = tree->groups.items[i]};
+        CgroupReader reader = {&sampler->files, tree, tree->groups.items[i]};
         // The last of thousands is read well after the first.
         if (!sampler->files.saved)
             sampler->now = clock_now();
         read_group(watch, &reader, cgroup_is_due(tree, i, start));
-        cgroup_reader_close(&reader);
     }
     sampler->now = start;
 }

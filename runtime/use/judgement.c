@@ -61,7 +61,7 @@ static void look_for_burst(Judgement *judgement) {
 Judgement judge_instance(Arena *arena, const Watch *watch, Resource resource,
                          const Instance *instance) {
     const ResourceRecord *record = watch->record;
-    Measures measures = record->measure(instance, &instance->window);
+    Measures measures = watch_measure(watch, instance, &instance->window);
     Judgement judgement = {
         arena,
         watch,

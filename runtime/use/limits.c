@@ -98,21 +98,21 @@ static void read_conntrack(Watch *watch) {
                  0x1p32));
 }
 
-static void read_group_tasks(Watch *watch, CgroupReader *reader, bool is_due) {
+static void read_group_tasks(Watch *watch, const CgroupReader *reader, bool is_due) {
     const char *name =
         arena_printf(&watch->sampler->scratch, GROUP_TASKS "%s", reader->group->path);
     const Instance *known = watch_find(watch, name);
     bool could_rest = known && !is_due;
     double limit = could_rest ? known->latest[LIMIT]
                               : nth_number(cgroup_file(reader, CONTROLLER_PIDS, "pids.max"), 0);
-    double used = NAN, refusals = NAN;
-    if (!isnan(limit)) {
+    double used = could_rest ? known->latest[USED] : NAN;
+    double refusals = could_rest ? known->latest[REFUSALS] : NAN;
+    // Until it is due, a group with room to spare is left alone. A first sample is only where the
+    // counter starts from.
+    if (!isnan(limit) && (is_due || (known && !(used < limit / 2))))
         used = nth_number(cgroup_file(reader, CONTROLLER_PIDS, "pids.current"), 0);
-        refusals =
-            could_rest && used == known->latest[USED] && used < limit / 2
-                ? known->latest[REFUSALS]
-                : labelled_number(cgroup_file(reader, CONTROLLER_PIDS, "pids.events"), "max");
-    }
+    if (!isnan(limit) && !(could_rest && used < limit / 2))
+        refusals = labelled_number(cgroup_file(reader, CONTROLLER_PIDS, "pids.events"), "max");
     observe(watch, name, used, limit, refusals)->is_part = isnan(limit);
 }
 
@@ -129,9 +129,8 @@ static void read_limits(Watch *watch) {
     read_conntrack(watch);
     const CgroupTree *tree = sampler_cgroups(sampler);
     for (size_t i = 0; i < tree->groups.count; i++) {
-        CgroupReader reader = {files, tree, .group = tree->groups.items[i]};
+        CgroupReader reader = {files, tree, tree->groups.items[i]};
         read_group_tasks(watch, &reader, cgroup_is_due(tree, i, sampler->now));
-        cgroup_reader_close(&reader);
     }
 }
 

@@ -79,17 +79,19 @@ typedef struct {
     uint64_t period, sampled_at, due;
 } Watch;
 
+typedef struct {
+    double utilization, saturation, errors;
+} Measures;
+
 // Null for one that has not been observed.
 const Instance *watch_find(const Watch *watch, const char *name);
 // Takes one sample of an instance: a figure for each of the resource's kinds.
 Instance *watch_observe(Watch *watch, const char *name, const double *figures);
+// The record's measures, but that one which is impossible is unknown.
+Measures watch_measure(const Watch *watch, const Instance *instance, const Stretch *stretch);
 // Ends a window, forgetting the instances that have gone.
 void watch_restart(Watch *watch);
 const CgroupTree *sampler_cgroups(Sampler *sampler);
-
-typedef struct {
-    double utilization, saturation, errors;
-} Measures;
 
 // One row in the making. Its three measures are already filled in.
 typedef struct {

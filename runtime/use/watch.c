@@ -57,6 +57,16 @@ static void take_step(const ResourceRecord *record, Instance *instance, const do
     extend(&instance->recent, instance->step, record->figure_count, seconds);
 }
 
+static double if_possible(double figure) {
+    return figure >= 0 && isfinite(figure) ? figure : NAN;
+}
+
+Measures watch_measure(const Watch *watch, const Instance *instance, const Stretch *stretch) {
+    Measures measures = watch->record->measure(instance, stretch);
+    return (Measures){at_most_all(if_possible(measures.utilization)),
+                      if_possible(measures.saturation), if_possible(measures.errors)};
+}
+
 Instance *watch_observe(Watch *watch, const char *name, const double *figures) {
     const ResourceRecord *record = watch->record;
     uint64_t now = watch->sampler->now;
@@ -71,7 +81,7 @@ Instance *watch_observe(Watch *watch, const char *name, const double *figures) {
     instance->seen_at = now;
     memcpy(instance->latest, figures, record->figure_count * sizeof *figures);
     if (!instance->is_part && instance->recent.length >= SHORTEST_PEAK_SECONDS) {
-        Measures measures = record->measure(instance, &instance->recent);
+        Measures measures = watch_measure(watch, instance, &instance->recent);
         instance->peak_utilization = fmax(instance->peak_utilization, measures.utilization);
         instance->peak_saturation = fmax(instance->peak_saturation, measures.saturation);
         instance->recent = (Stretch){0};
