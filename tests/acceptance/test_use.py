@@ -51,7 +51,8 @@ def test_a_disk_agrees_with_iostat(loop_device):
 def test_an_interface_agrees_with_sar_but_claims_no_share_of_an_unknown_speed(network):
     with strain("udp", 1000):
         report, text = beside("net", "sar", "-n", "DEV", f"--iface={network.device}")
-    names, figures = (line.split()[2:] for line in text.splitlines() if line.startswith("Average:"))
+    lines = [line.split() for line in text.splitlines()]
+    names, figures = next(line for line in lines if "IFACE" in line)[2:], lines[-1][2:]
     truth, row = dict(zip(names, map(float, figures))), report.row("net", network.device)
     assert truth["rxkB/s"] > 0 and row["utilization"] is None
     assert row["readings"]["rx_bytes"] == close_to(truth["rxkB/s"] * 1024)

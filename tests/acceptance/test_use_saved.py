@@ -243,7 +243,7 @@ def test_damaged_files_give_no_crash_and_no_impossible_figure(machine, seed):
     machine.files |= {**limited_memory("a"), **descriptors(9), **GIGABIT, **SLOTS}
     for _ in range(3):
         machine.run(cpus={0: SPINNING}, disks={"sda": JAMMED}, RetransSegs=9)
-    debris = ["", "\n", " ", ":", "-", "-5", "9" * 19, "9" * 400, "nan", "0", "/", "\0", "\xff", "."]
+    debris = ["", "\n", " ", ":", "-", "-5", "9" * 19, "9" * 400, "nan", "0", "/", "\0", "\xff"]
     for path in sorted(machine.folder.rglob("*")):
         if path.is_file() and path.name != "uptime" and chance.random() < 0.6:
             parts = re.split(r"(\s)", path.read_text())

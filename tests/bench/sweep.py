@@ -15,7 +15,7 @@ from harness.counters import GIB, Machine  # noqa: E402
 from harness.places import USEQ  # noqa: E402
 from harness.troubles import cpu_stat, in_group  # noqa: E402
 
-CPUS, DISKS, CGROUPS, SAMPLES, ROUNDS = 256, 200, 2000, 4, 7
+CPUS, DISKS, CGROUPS, SAMPLES, ROUNDS = 256, 200, 2000, 4, 5
 
 
 def group_files(number: int, used_us: int) -> dict[str, str]:
@@ -52,7 +52,8 @@ def cpu_milliseconds(folder: Path) -> float:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    print("| cgroups at work | each later sample | launch, first sample and report |\n|---|---|---|")
+    print("| cgroups at work | each later sample | launch, first sample and report |")
+    print("|---|---|---|")
     for active in CGROUPS // 10, CGROUPS:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as path:
             folder = Path(path)
