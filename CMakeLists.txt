@@ -70,8 +70,11 @@ useq_library(lab)
 target_compile_options(useq_lab PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(useq_lab PUBLIC useq_runtime)
 
-file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
-add_executable(useq ${cli})
+file(GLOB why_programs RELATIVE ${CMAKE_SOURCE_DIR} CONFIGURE_DEPENDS
+  ${CMAKE_SOURCE_DIR}/stdlib/why/*.useq)
+embed_text(why_steps ${why_programs})
+file(GLOB_RECURSE cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
+add_executable(useq ${cli} ${why_steps})
 target_link_libraries(useq PRIVATE useq_compiler useq_lab useq_runtime)
 # Relocating LLVM's tables at each start would cost more than compiling a query.
 target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc

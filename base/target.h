@@ -10,6 +10,8 @@ typedef struct {
     bool sees_all;           // -a: the target only bounds the run and finds files
     const char *description; // "dd", "PID 812 (postgres)", "cgroup /system.slice"
     int pid;                 // the command's or the process's
+    const int *other_pids;   // more processes that count as the process's
+    size_t other_pid_count;
     uint64_t cgroup_id;
     const char *cgroup_path; // from the root of its hierarchy
     // For a version 1 hierarchy, one of its controllers as the kernel's enum names it ("cpu",

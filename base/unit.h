@@ -14,6 +14,8 @@ typedef struct {
 #define UNIT_DURATION ((Unit){.nanoseconds = 1})
 #define UNIT_SIZE ((Unit){.bytes = 1})
 #define UNIT_SHARE ((Unit){.is_share = true})
+#define UNIT_RATE ((Unit){.seconds = -1})
+#define UNIT_THROUGHPUT ((Unit){.bytes = 1, .seconds = -1})
 
 bool unit_equal(Unit left, Unit right);
 bool unit_is_none(Unit unit);

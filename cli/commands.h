@@ -7,6 +7,7 @@ Command command_run, command_list, command_doctor, command_help, command_version
 Command command_report, command_diff, command_merge;
 Command command_use;
 Command command_sixty, command_stat;
+Command command_why;
 Command command_lab;
 Command command_complete;
 

@@ -10,6 +10,7 @@ int command_help(Options *options, Diagnostics *diagnostics) {
                     "  useq [OPTIONS] FILE [ARGS] [--PARAM VALUE ...]        - is standard input\n"
                     "  useq use [RESOURCE...] [every TIME]   utilization, saturation and errors\n"
                     "  useq sixty            the 60-second checklist; with -v, every row\n"
+                    "  useq why              find what slows the machine, or a target, and show why\n"
                     "  useq stat             CPU counters of -c CMD or -p PID, and what bounds it\n"
                     "  useq report FILE      print a run that --save kept, in any format\n"
                     "  useq diff OLD NEW     compare a saved run with its baseline\n"

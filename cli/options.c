@@ -233,10 +233,10 @@ static const Flag flags[] = {
 static const struct {
     const char *name;
     Command *command;
-} subcommands[] = {{"sixty", command_sixty},   {"stat", command_stat}, {"use", command_use},
-                   {"report", command_report}, {"diff", command_diff}, {"merge", command_merge},
-                   {"list", command_list},     {"lab", command_lab},   {"doctor", command_doctor},
-                   {"help", command_help}};
+} subcommands[] = {{"sixty", command_sixty},   {"stat", command_stat},     {"use", command_use},
+                   {"why", command_why},       {"report", command_report}, {"diff", command_diff},
+                   {"merge", command_merge},   {"list", command_list},     {"lab", command_lab},
+                   {"doctor", command_doctor}, {"help", command_help}};
 
 void options_suggest_command(Suggestion *suggestion) {
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)

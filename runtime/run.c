@@ -19,6 +19,8 @@ static void describe_run_to_probes(Run *run) {
     if (plan->target_map != NONE && target->pid) {
         uint64_t *bits = (uint64_t *)run->maps.items[plan->target_map].memory;
         bits[target->pid / 64] |= 1ULL << target->pid % 64;
+        for (size_t i = 0; i < target->other_pid_count; i++)
+            bits[target->other_pids[i] / 64] |= 1ULL << target->other_pids[i] % 64;
     }
 }
 

@@ -8,14 +8,21 @@
 // As proc(5) numbers them.
 enum {
     FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
     FIELD_FAULTS = 10,
     FIELD_MAJOR_FAULTS = 12,
     FIELD_USER = 14,
     FIELD_SYSTEM = 15,
+    FIELD_CHILDREN_USER = 16,
+    FIELD_CHILDREN_SYSTEM = 17,
+    FIELD_NICE = 19,
     FIELD_THREADS = 20,
     FIELD_START = 22,
     FIELD_RESIDENT = 24,
 };
+
+enum { FLAG_KERNEL_THREAD = 0x200000 };
 
 TaskStat parse_task_stat(Arena *arena, const char *text) {
     // A name may itself hold brackets, spaces and newlines.
@@ -33,6 +40,10 @@ TaskStat parse_task_stat(Arena *arena, const char *text) {
     stat.major_faults = fields[FIELD_MAJOR_FAULTS];
     stat.user = fields[FIELD_USER] / tick;
     stat.system = fields[FIELD_SYSTEM] / tick;
+    stat.children = (fields[FIELD_CHILDREN_USER] + fields[FIELD_CHILDREN_SYSTEM]) / tick;
+    stat.parent = fields[FIELD_PARENT];
+    stat.nice = fields[FIELD_NICE];
+    stat.is_kernel = fmod(fields[FIELD_FLAGS], 2 * FLAG_KERNEL_THREAD) >= FLAG_KERNEL_THREAD;
     stat.threads = fields[FIELD_THREADS];
     stat.start = fields[FIELD_START] / tick;
     stat.resident = fields[FIELD_RESIDENT] * (double)sysconf(_SC_PAGESIZE);

@@ -8,6 +8,9 @@ typedef struct {
     char state;
     double faults, major_faults; // the first counts only those that read nothing
     double user, system;         // seconds on a CPU
+    double children;             // likewise, of those that it has reaped
+    double parent, nice;
+    bool is_kernel;
     double threads;
     double start;    // seconds since boot
     double resident; // bytes

@@ -3,47 +3,22 @@
 
 #include "runtime/output/text.h"
 
-enum { MARGIN = 13, WIDEST_PROSE = 100, NARROWEST_PROSE = 40, MOST_FRAMES = 10 };
+enum { LABEL_WIDTH = 10, MOST_FRAMES = 10 };
 
-static void add_label(Page *page, const char *label) {
-    size_t start = page->text->length;
-    page_add_words(page, INK_PLAIN, arena_printf(page->scratch, "  %s ", label));
-    page_align(page, start, MARGIN, false);
-}
-
-// Goes on from `column`, and starts further lines at `indent`.
-static void add_prose(Page *page, Ink ink, const char *prose, size_t column, size_t indent) {
-    size_t width = page->terminal.columns;
-    width = width > WIDEST_PROSE ? WIDEST_PROSE : width < NARROWEST_PROSE ? NARROWEST_PROSE : width;
+// A saved finding may have any label.
+static const char *margin_for(Page *page, const char *label) {
     Text safe = {0};
-    text_add_printable(&safe, prose, strlen(prose), page->terminal.utf8);
-    if (ink != INK_PLAIN)
-        page_use_ink(page, ink);
-    for (const char *word = text_string(&safe); *word;) {
-        size_t length = 1 + strcspn(word + 1, " "), room = display_width(word, length);
-        if (*word == ' ' && column + room >= width) {
-            text_printf(page->text, "\n%*s", (int)indent, "");
-            column = indent;
-            word++, length--, room--;
-        }
-        text_append(page->text, word, length);
-        column += room;
-        word += length;
-    }
-    if (ink != INK_PLAIN)
-        page_use_ink(page, INK_PLAIN);
-    page_end_line(page);
-    text_free(&safe);
+    text_add_printable(&safe, label, strlen(label), page->terminal.utf8);
+    return arena_printf(page->scratch, "  %-*s ", LABEL_WIDTH, text_finish(&safe, page->scratch));
 }
 
 static void add_item(Page *page, const char *label, Ink ink, const char *prose) {
-    add_label(page, label);
-    add_prose(page, ink, prose, MARGIN, MARGIN);
+    page_add_paragraph(page, ink, margin_for(page, label), prose);
 }
 
 static void add_stack(Page *page, const Strings *stack) {
     for (size_t i = 0; i < stack->count && i <= MOST_FRAMES; i++) {
-        add_label(page, i ? "" : "stack");
+        text_add(page->text, margin_for(page, i ? "" : "stack"));
         if (i == MOST_FRAMES && stack->count > i + 1)
             text_printf(page->text, "and %zu more frames", stack->count - i);
         else
@@ -55,15 +30,14 @@ static void add_stack(Page *page, const Strings *stack) {
 // A command follows the last of the points that rest on it, on one line, so that it can be pasted.
 static void add_evidence(Page *page, const char *label, const Evidences *all) {
     vec_each (point, all) {
-        add_label(page, point == all->items ? label : "");
-        text_add(page->text, "- ");
-        add_prose(page, INK_PLAIN,
-                  point->cause ? arena_printf(page->scratch, "%s: %s", point->cause, point->text)
-                               : point->text,
-                  MARGIN + 2, MARGIN + 2);
+        const char *margin = margin_for(page, point == all->items ? label : "");
+        page_add_paragraph(page, INK_PLAIN, arena_printf(page->scratch, "%s- ", margin),
+                           point->cause
+                               ? arena_printf(page->scratch, "%s: %s", point->cause, point->text)
+                               : point->text);
         const char *next = point == &vec_last(all) ? NULL : point[1].query;
         if (point->query && !(next && equal(next, point->query))) {
-            add_label(page, "");
+            text_add(page->text, margin_for(page, ""));
             page_add_words(page, INK_FAINT, "  $ ");
             page_add_words(page, INK_BAR, point->query);
             page_end_line(page);
@@ -72,12 +46,11 @@ static void add_evidence(Page *page, const char *label, const Evidences *all) {
 }
 
 void text_add_finding(Page *page, const Finding *finding) {
-    const char *title =
-        equal(finding->cause, "none") || !finding->rank
-            ? arena_printf(page->scratch, "%s: ", finding->cause)
-            : arena_printf(page->scratch, "%u. %s: ", finding->rank, finding->cause);
-    page_add_heading(page, title);
-    add_prose(page, INK_HEADING, finding->summary, strlen(title), 3);
+    bool is_numbered = finding->rank && !equal(finding->cause, "none");
+    page_add_heading(page, "");
+    page_add_paragraph(page, INK_HEADING,
+                       is_numbered ? arena_printf(page->scratch, "%u. ", finding->rank) : "",
+                       arena_printf(page->scratch, "%s: %s", finding->cause, finding->summary));
     text_add_char(page->text, '\n');
     if (finding->pid)
         add_item(page, "culprit", INK_KEY,

@@ -14,8 +14,6 @@
 enum { MOST_FIGURES = 20 };
 
 #define QUARTER_SECOND (250 * MILLISECOND)
-#define UNIT_RATE ((Unit){.seconds = -1})
-#define UNIT_THROUGHPUT ((Unit){.bytes = 1, .seconds = -1})
 
 typedef enum {
     FIGURE_COUNTER,

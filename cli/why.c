@@ -1,0 +1,73 @@
+// useq why: from a symptom to its cause.
+#include "cli/commands.h"
+#include "cli/why/inquiry.h"
+
+#include "base/system/machine.h"
+#include "runtime/clock.h"
+
+#define USUAL_DURATION (10 * NANOSECONDS_PER_SECOND)
+
+static bool check_options(const Options *options, Diagnostics *diagnostics) {
+    if (options->operands.count || options->program)
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "`useq why` takes no %s",
+                                     options->program ? "program" : "arguments"),
+                        "name what is slow with -p PID, -c 'COMMAND' or --cgroup PATH");
+    else if (options->run.is_dry || options->compile.emit != EMIT_NOTHING)
+        report_error(
+            diagnostics, NO_SPAN,
+            "--dry-run and --emit are for programs: `useq why` chooses its own as it goes");
+    else if (!machine_proc_is_ours())
+        diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                     "/proc is missing, or is that of another PID namespace"),
+                        "mount this one's, as `unshare --mount-proc` does");
+    return !diagnostics->error_count;
+}
+
+static const char *target_flags(const Options *options, Arena *arena) {
+    if (options->target_pid)
+        return arena_printf(arena, " -p %d", options->target_pid);
+    if (options->target_command)
+        return arena_printf(arena, " -c %s", shell_quote(arena, options->target_command));
+    if (options->target_cgroup)
+        return arena_printf(arena, " --cgroup %s", shell_quote(arena, options->target_cgroup));
+    return "";
+}
+
+static void inquire_and_print(const Options *options, Publisher *out, Diagnostics *diagnostics) {
+    const RunOptions *run = &options->run;
+    Arena *arena = diagnostics->arena;
+    const char *flags = target_flags(options, arena);
+    // With -a the target only bounds the run.
+    Question question = {run->target.sees_all ? (Target){.pid = run->target.pid} : run->target,
+                         run->target.sees_all ? "" : flags,
+                         run->process,
+                         arena_printf(arena, "useq why%s", flags),
+                         run->duration ? run->duration : USUAL_DURATION,
+                         run->is_quiet};
+    RunEnd end;
+    Judgement judgement = inquire(&question, out, &end);
+    if (run->process) {
+        process_report_end(run->process, diagnostics);
+        process_close(run->process);
+    }
+    if (!diagnostics->error_count) {
+        vec_each (histogram, &judgement.histograms)
+            publish(out, (Entry){ENTRY_RESULT, .result = histogram});
+        vec_each (finding, &judgement.findings)
+            publish(out, (Entry){ENTRY_FINDING, .finding = finding});
+    }
+    publish(out, (Entry){ENTRY_END, .end = &end});
+    publisher_flush(out);
+}
+
+int command_why(Options *options, Diagnostics *diagnostics) {
+    Process process = {0};
+    Publisher out;
+    if (check_options(options, diagnostics) && find_target(options, &process, diagnostics) &&
+        publisher_open(&out, &options->run.output, diagnostics)) {
+        inquire_and_print(options, &out, diagnostics);
+        publisher_close(&out);
+    }
+    process_close(&process);
+    return diagnostics->error_count > 0;
+}

@@ -1,0 +1,142 @@
+#include "cli/why/facts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/system/machine.h"
+#include "runtime/clock.h"
+#include "runtime/counters/scan.h"
+
+enum { LONGEST_LOG_RECORD = 8192, KIB = 1024 };
+
+bool is_in_question(const Facts *facts, const Subject *subject) {
+    return subject && !subject->is_ours && (subject->is_target || !has_target(facts));
+}
+
+bool line_is_in_question(const Facts *facts, const Line *line) {
+    const Subject *subject = census_find(&facts->census, line->pid);
+    return subject ? is_in_question(facts, subject) : !has_target(facts);
+}
+
+static double blend(double old, double new, double share_of_new) {
+    return isnan(old) ? new : isnan(new) ? old : old + (new - old) * share_of_new;
+}
+
+static Level blend_levels(Level old, Level new, double share_of_new) {
+    return (Level){blend(old.mean, new.mean, share_of_new), fmax(old.peak, new.peak)};
+}
+
+static UseRow *row_like(Facts *facts, const UseRow *like) {
+    vec_each (row, &facts->counters)
+        if (row->resource == like->resource && equal(row->instance, like->instance))
+            return row;
+    return NULL;
+}
+
+static bool is_average(Unit unit) {
+    return unit.is_share || unit.seconds || unit.nanoseconds;
+}
+
+// The worst window speaks for the row, but averages are over all of them.
+void facts_add_counters(Facts *facts, const UseReport *report) {
+    double seconds = (double)report->duration / NANOSECONDS_PER_SECOND;
+    facts->counted_seconds += seconds;
+    double share = facts->counted_seconds > 0 ? seconds / facts->counted_seconds : 1;
+    vec_each (row, &report->rows) {
+        UseRow *old = row_like(facts, row);
+        if (!old) {
+            vec_push(facts->arena, &facts->counters, *row);
+            continue;
+        }
+        UseRow new = old->verdict > row->verdict ? *old : *row;
+        new.utilization = blend_levels(old->utilization, row->utilization, share);
+        new.saturation = blend_levels(old->saturation, row->saturation, share);
+        new.errors = isnan(row->errors) ? old->errors : row->errors + or_zero(old->errors);
+        vec_each (reading, &new.readings)
+            if (is_average(reading->unit))
+                reading->value =
+                    blend(row_reading(old, reading->name), row_reading(row, reading->name), share);
+        *old = new;
+    }
+}
+
+const UseRow *facts_row(const Facts *facts, Resource resource) {
+    vec_each (row, &facts->counters)
+        if (row->resource == resource)
+            return row;
+    return NULL;
+}
+
+double row_reading(const UseRow *row, const char *name) {
+    vec_each (reading, &row->readings)
+        if (equal(reading->name, name))
+            return reading->value;
+    return NAN;
+}
+
+// Whoever a step saw while it was confined to the target is the target's.
+static void note_processes(Facts *facts, StepKind kind, const Lines *lines) {
+    vec_each (line, lines) {
+        if (!line->pid || census_find(&facts->census, line->pid))
+            continue;
+        if (has_target(facts) && !steps[kind].sees_neighbours)
+            census_add(&facts->census, line->pid, line->comm)->is_target = true;
+    }
+}
+
+static bool is_ours(const Facts *facts, int pid) {
+    const Subject *subject = census_find(&facts->census, pid);
+    return subject && subject->is_ours;
+}
+
+void facts_add_answer(Facts *facts, StepKind kind, Answer answer) {
+    note_processes(facts, kind, &answer.lines[0]);
+    LINES_WHERE(others, facts->arena, &answer.lines[0], !is_ours(facts, line->pid));
+    answer.lines[0] = others;
+    facts->answers[kind] = answer;
+}
+
+int kernel_log_open(void) {
+    // The log has the first namespace's numbers.
+    int log =
+        machine_in_pid_namespace() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (log >= 0)
+        lseek(log, 0, SEEK_END);
+    return log;
+}
+
+static double kib_after(const char *record, const char *label) {
+    const char *found = strstr(record, label);
+    return found ? strtod(found + strlen(label), NULL) * KIB : 0;
+}
+
+// "3,812,99,-;Out of memory: Killed process 71 (name) total-vm:9kB, anon-rss:8kB, ...". What a
+// process writes to the log has a facility, which makes the first number 8 or more.
+static void read_record(Facts *facts, const char *record) {
+    static const char KILLED[] = ": Killed process ";
+    const char *found = strstr(record, KILLED), *sizes = strstr(record, ") total-vm:");
+    if (!found || !sizes || record[1] != ',' || record[0] > '7')
+        return;
+    char *name = NULL;
+    int pid = (int)strtol(found + strlen(KILLED), &name, 10);
+    if (name + 2 <= sizes)
+        vec_push(facts->arena, &facts->victims,
+                 (Victim){pid, arena_strndup(facts->arena, name + 2, (size_t)(sizes - name - 2)),
+                          kib_after(sizes, "anon-rss:") + kib_after(sizes, "file-rss:") +
+                              kib_after(sizes, "shmem-rss:")});
+}
+
+void facts_read_kernel_log(Facts *facts, int log) {
+    char record[LONGEST_LOG_RECORD];
+    while (log >= 0) {
+        ssize_t length = read(log, record, sizeof record - 1);
+        // EPIPE only says that some records were overwritten.
+        if (length <= 0 && !(length < 0 && errno == EPIPE))
+            return;
+        record[length > 0 ? length : 0] = '\0';
+        read_record(facts, record);
+    }
+}

@@ -1,0 +1,137 @@
+// Limits that make calls fail: descriptors, tasks, ports and space.
+#include <string.h>
+
+#include "cli/why/rules.h"
+#include "runtime/use/thresholds.h"
+
+// Nobody was seen to be refused, so whatever is hurting someone now comes first.
+#define SEVERITY_OF_FULLNESS 0.2
+
+static const char GROUP_TASKS[] = "tasks in ";
+
+static const struct {
+    const char *error, *lacking;
+    const char *instances; // of the rows of `limits` that tell of it; null for `fs`
+} refusals[] = {
+    {"EMFILE", "file descriptors", "descriptors"},
+    {"ENFILE", "the machine's open files", "files"},
+    {"EAGAIN", "tasks", "tasks"},
+    {"EADDRNOTAVAIL", "local ports", "ports"},
+    {"ENOSPC", "space", NULL},
+    {"EDQUOT", "its disk quota", NULL},
+};
+
+static bool is_limit(const UseRow *row) {
+    return row->resource == RESOURCE_LIMITS || row->resource == RESOURCE_FS;
+}
+
+static bool is_reached(const UseRow *row) {
+    return is_limit(row) && row->verdict >= VERDICT_SATURATED &&
+           (row->saturation.peak > 0 || (row->resource == RESOURCE_LIMITS && row->errors > 0));
+}
+
+static const char *cgroup_of(const UseRow *row) {
+    return starts_with(row->instance, GROUP_TASKS) ? row->instance + strlen(GROUP_TASKS) : NULL;
+}
+
+static double tasks_in(const Ruling *ruling, const Subject *subject, const void *path) {
+    (void)ruling;
+    return subject->is_present && !subject->is_kernel && subject_is_in_cgroup(subject, path)
+               ? subject->thread_count
+               : 0;
+}
+
+// Whoever has taken most of it, or null. Many children are their parent's doing.
+static const Subject *holder_of(const Ruling *ruling, const UseRow *row) {
+    const Census *census = &ruling->facts->census;
+    if (row->resource == RESOURCE_FS || !starts_with(row->instance, "tasks"))
+        return census_find(census, (int)or_zero(row_reading(row, "pid")));
+    Crew crew = heaviest_crew(ruling, tasks_in, cgroup_of(row) ? cgroup_of(row) : "/");
+    return crew.count > 1 ? census_find(census, crew.leader->parent) : crew.leader;
+}
+
+static bool limits_the_question(const Ruling *ruling, const UseRow *row) {
+    if (!has_target(ruling->facts))
+        return true;
+    if (cgroup_of(row))
+        return row->errors > 0 && cgroup_is_in_question(ruling, cgroup_of(row));
+    return equal(row->instance, "conntrack") ||
+           (equal(row->instance, "descriptors") &&
+            is_in_question(ruling->facts, holder_of(ruling, row)));
+}
+
+static void testify_to_row(Ruling *ruling, const UseRow *row) {
+    figure(ruling, "utilization", row->utilization.peak, UNIT_SHARE);
+    testify(ruling, command_of_counters(ruling, row->resource), "%s: %s", row->instance,
+            row->evidence);
+    add_culprit(ruling, "cgroup", cgroup_of(row));
+    add_culprit(ruling, row->resource == RESOURCE_FS ? "mount" : "limit",
+                cgroup_of(row) ? "pids.max" : row->instance);
+}
+
+static void accuse_of_refusals(Ruling *ruling, const Line *line) {
+    size_t kind = 0;
+    while (kind + 1 < COUNT_OF(refusals) && !equal(refusals[kind].error, line->error))
+        kind++;
+    accuse(ruling, SEVERITY_OF_FAILURE, line->pid, line->comm,
+           "%s has run out of %s: %s fails with %s", name_of(ruling, line->pid, line->comm),
+           refusals[kind].lacking, line->call, line->error);
+    const Subject *subject = census_find(&ruling->facts->census, line->pid);
+    const char *instances = refusals[kind].instances;
+    vec_each (row, &ruling->facts->counters) {
+        bool fits =
+            instances ? starts_with(row->instance, instances) : row->resource == RESOURCE_FS;
+        if (is_reached(row) && fits &&
+            (!cgroup_of(row) || !subject || subject_is_in_cgroup(subject, cgroup_of(row))))
+            testify_to_row(ruling, row);
+    }
+    testify(ruling, command_of_step(ruling, STEP_FAILURES, line->pid),
+            "%s calls to %s failed, at %s", figure(ruling, "failed", line->count, UNIT_NONE),
+            line->call, figure(ruling, "rate", line->rate, UNIT_RATE));
+}
+
+static void accuse_of_fullness(Ruling *ruling, const UseRow *row) {
+    const Subject *holder = holder_of(ruling, row);
+    double severity = row->errors > 0 ? SEVERITY_OF_FAILURE : SEVERITY_OF_FULLNESS;
+    if (row->resource == RESOURCE_FS)
+        accuse(ruling, SEVERITY_OF_FULLNESS, 0, NULL, "%s is full", row->instance);
+    else
+        accuse(ruling, severity, holder ? holder->pid : 0, NULL, "%s has reached the limit on %s",
+               holder ? name_of(ruling, holder->pid, NULL) : "the machine", row->instance);
+    testify_to_row(ruling, row);
+}
+
+void judge_limit_reached(Ruling *ruling) {
+    const UseRow *reached = NULL;
+    double fullest = 0;
+    bool is_near = false;
+    vec_each (row, &ruling->facts->counters) {
+        if (!is_limit(row) || (row->resource == RESOURCE_FS && row->verdict == VERDICT_OK))
+            continue;
+        fullest = row->resource == RESOURCE_LIMITS ? fmax(fullest, row->utilization.peak) : fullest;
+        is_near |= is_reached(row) || (row->resource == RESOURCE_LIMITS &&
+                                       reaches(row->utilization.peak, THRESHOLD_BUSY));
+        if (is_reached(row) && limits_the_question(ruling, row) &&
+            (!reached || row->errors > or_zero(reached->errors)))
+            reached = row;
+    }
+    // A target may reach its limit and back off between two samples, so it is traced regardless.
+    const Lines *failures =
+        is_near || has_target(ruling->facts) ? consult(ruling, STEP_FAILURES, 0) : NULL;
+    Lines refused = {0};
+    // Programs probe for IPv6 with a bind or a connect that fails in this way, but not often.
+    for (size_t i = 0; failures && i < failures->count; i++)
+        if (!equal(failures->items[i].error, "EADDRNOTAVAIL") || failures->items[i].rate >= 10)
+            vec_push(ruling->arena, &refused, failures->items[i]);
+    if (refused.count)
+        accuse_of_refusals(ruling, refused.items);
+    else if (reached)
+        accuse_of_fullness(ruling, reached);
+    else if (failures)
+        acquit(ruling,
+               command_on_target(ruling, "syscall: count() by name, error where error != 0 top 10"),
+               "no call was refused for want of descriptors, tasks or space");
+    else
+        acquit(ruling, command_of_counters(ruling, ALL_COUNTERS), "the nearest limit is %s used",
+               figure(ruling, "utilization", fullest, UNIT_SHARE));
+}

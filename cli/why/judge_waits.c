@@ -1,0 +1,295 @@
+// What is left when every counter is clean: a thread is blocked, and is either waiting or idle.
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cli/why/rules.h"
+#include "runtime/clock.h"
+#include "runtime/counters/scan.h"
+
+// Any busy lock, and any exchange with a server, takes a little of a thread's time.
+#define BOUND_BY_WAITS 0.25
+// With no target: a client that is answered sooner is a busy one, and not a victim. One long wait
+// may be a subscription.
+#define SLOW_REPLY (10.0 * MILLISECOND)
+#define FEWEST_REPLIES 2
+// The kernel times a socket's silence in ticks of up to this.
+#define SHORTEST_SILENCE (10.0 * MILLISECOND)
+#define HUNG_SILENCE (1.0 * NANOSECONDS_PER_SECOND)
+// Up to this many segments a second, watching every one costs too little to think about.
+#define LIGHT_TRAFFIC 5000
+
+// ---- lock-contention
+
+static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", NULL};
+static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
+static const char *const accept_calls[] = {"accept", "accept4", NULL};
+
+// /proc/locks puts those who wait, marked "->", under the holder: "1: FLOCK ADVISORY WRITE 812
+// ...".
+static int holder_of_file_lock(const Ruling *ruling) {
+    enum { PID_WORD = 4 };
+    CounterFiles files = {0};
+    int holder = 0, found = 0;
+    for (const char *line = counter_file(&files, "/proc/locks"); line && !found;
+         line = next_line(line)) {
+        if (!isnan(nth_number(line, PID_WORD)))
+            holder = (int)nth_number(line, PID_WORD);
+        else if (line_is_in_question(ruling->facts,
+                                     &(Line){.pid = (int)or_zero(nth_number(line, PID_WORD + 1))}))
+            found = holder;
+    }
+    counter_files_close(&files);
+    return found;
+}
+
+static void accuse_of_file_lock(Ruling *ruling, const Line *waits) {
+    int holder = holder_of_file_lock(ruling);
+    accuse(ruling, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
+           "%s waits for a lock on a file%s", name_of(ruling, waits->pid, waits->comm),
+           holder ? arena_printf(ruling->arena, ", which %s holds", name_of(ruling, holder, NULL))
+                  : "");
+    testify(ruling, command_of_step(ruling, STEP_WAITS, waits->pid),
+            "processes are blocked in %s for %s", waits->call,
+            figure_of_time(ruling, "blocked", waits->threads));
+}
+
+static void accuse_of_futex(Ruling *ruling, const Lines *locks, const Line *process) {
+    LINES_WHERE(own, ruling->arena, locks, line->pid == process->pid);
+    Line lock = lines_group(ruling->arena, &own, BY_PLACE).items[0];
+    LINES_WHERE(released, ruling->arena, &own, equal(line->place, lock.place) && line->stack.count);
+    accuse(ruling, process->threads, process->pid, NULL, "%s loses %s queueing for a lock",
+           name_of(ruling, process->pid, NULL),
+           figure_of_time(ruling, "blocked", process->threads));
+    add_culprit(ruling, "lock", lock.place);
+    const char *command = command_of_step(ruling, STEP_LOCKS, process->pid);
+    testify(ruling, command, "waits for that lock come at %s, last %s on average, and add up to %s",
+            figure(ruling, "waits", lock.rate, UNIT_RATE),
+            figure(ruling, "latency", line_latency(&lock), UNIT_DURATION),
+            figure_of_time(ruling, "blocked", lock.threads));
+    if (!released.count) {
+        testify(ruling, command, "it was not released once during the trace, as in a deadlock");
+        return;
+    }
+    ruling->finding.stack = released.items[0].stack;
+    testify(ruling, command, "the stack shown is the holder's, as it ended %s of that waiting",
+            figure(ruling, "share", released.items[0].threads / lock.threads, UNIT_SHARE));
+}
+
+// Some pools take turns at accept() under a mutex, and are idle while they queue for it.
+static bool is_queueing_to_accept(const Lines *waits, int pid, double threads) {
+    vec_each (line, waits)
+        if (line->pid == pid && is_one_of(line->call, accept_calls) &&
+            line->threads > 1 - BOUND_BY_WAITS && line->threads < fmin(threads, 1) + BOUND_BY_WAITS)
+            return true;
+    return false;
+}
+
+void judge_lock_contention(Ruling *ruling) {
+    const Lines *waits = consult(ruling, STEP_WAITS, 0);
+    if (!waits)
+        return;
+    LINES_WHERE(on_files, ruling->arena, waits,
+                is_one_of(line->call, file_lock_calls) && !line->is_uninterruptible);
+    Line file_waits = lines_total(ruling->arena, &on_files);
+    LINES_WHERE(on_futexes, ruling->arena, waits, is_one_of(line->call, futex_calls));
+    Lines sleepers = lines_group(ruling->arena, &on_futexes, BY_PID);
+    // Every machine has pools asleep on futexes, so those that are woken most are looked at first.
+    LINES_WHERE(suspects, ruling->arena, &sleepers, line->threads >= BOUND_BY_WAITS);
+    vec_each (suspect, &suspects)
+        suspect->threads = 0;
+    suspects = lines_group(ruling->arena, &suspects, BY_PID);
+    const Lines *locks = NULL;
+    vec_each (suspect, &suspects)
+        locks = consult(ruling, STEP_LOCKS, suspect->pid);
+    Line worst = {0};
+    if (locks) {
+        LINES_WHERE(queues, ruling->arena, locks,
+                    !is_queueing_to_accept(waits, line->pid, line->threads));
+        worst = queues.count ? lines_group(ruling->arena, &queues, BY_PID).items[0] : worst;
+    }
+    if (worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
+        accuse_of_futex(ruling, locks, &worst);
+    else if (file_waits.threads >= BOUND_BY_WAITS)
+        accuse_of_file_lock(ruling, &file_waits);
+    else if (locks)
+        acquit(ruling, command_of_step(ruling, STEP_LOCKS, suspects.items[0].pid),
+               "threads wait on futexes, but for work: competing for one takes %s",
+               figure_of_time(ruling, "blocked", worst.threads));
+    else if (!suspects.count)
+        acquit(ruling, command_of_step(ruling, STEP_WAITS, 0), "waits for locks took %s",
+               figure_of_time(
+                   ruling, "blocked",
+                   fmax(file_waits.threads, sleepers.count ? sleepers.items[0].threads : 0)));
+}
+
+// ---- dependency-wait
+
+// Tracing replies costs something for every packet, so under heavy traffic it takes a sign first.
+static bool may_wait_for_replies(const Ruling *ruling, const Network *network) {
+    double traffic = network_rate(network, TRAFFIC_SENT);
+    if (traffic < LIGHT_TRAFFIC)
+        return traffic > 0;
+    vec_each (socket, tcp_sockets_in(ruling, network))
+        if (socket->is_client &&
+            (has_target(ruling->facts)
+                 ? is_socket_in_question(ruling, network, socket)
+                 : socket->is_unanswered && socket->since_sending > SHORTEST_SILENCE &&
+                       socket->since_sending < HUNG_SILENCE))
+            return true;
+    return false;
+}
+
+static bool is_reading(const Ruling *ruling, int pid, int descriptor) {
+    CounterFiles files = {0};
+    bool found = false;
+    Numbers tids = numbers_in(ruling->arena, "/proc/%d/task", pid);
+    vec_each (tid, &tids) {
+        const char *text = counter_file(&files, "/proc/%d/task/%d/syscall", pid, *tid);
+        double call = scan_number(&text), first = scan_hex(&text), second = scan_hex(&text);
+        bool reads =
+            call == SYS_read || call == SYS_readv || call == SYS_recvfrom || call == SYS_recvmsg;
+        // A read with a timeout is a poll of one descriptor.
+        found |= (reads && first == descriptor) ||
+                 ((call == SYS_poll || call == SYS_ppoll) && second == 1);
+    }
+    counter_files_close(&files);
+    return found;
+}
+
+// A reply that never comes makes no event.
+static Line hung_exchange_of(const Ruling *ruling, const Subject *subject) {
+    const Network *network = network_of_subject(ruling, subject);
+    if (!subject->is_target || !subject->is_present || !network)
+        return (Line){0};
+    vec_each (socket, tcp_sockets_in(ruling, network)) {
+        if (!socket->is_client || !socket->is_unanswered || socket->since_sending < HUNG_SILENCE)
+            continue;
+        vec_each (descriptor, descriptors_held_by(ruling, subject->pid))
+            if (descriptor->socket == socket->inode &&
+                is_reading(ruling, subject->pid, descriptor->number))
+                return (Line){subject->pid,           .comm = subject->comm,
+                              .place = socket->raddr, .rport = socket->rport,
+                              .threads = 1,           .longest = socket->since_sending};
+    }
+    return (Line){0};
+}
+
+// Its process if that is on this machine, and the round trip to it if a connection is still open.
+static const Subject *find_server(const Ruling *ruling, const Line *line, double *rtt) {
+    const Network *network =
+        network_of_subject(ruling, census_find(&ruling->facts->census, line->pid));
+    if (!network)
+        network = network_of_subject(ruling, census_find(&ruling->facts->census, getpid()));
+    if (!network)
+        return NULL;
+    bool is_local = starts_with(line->place, "127.") || equal(line->place, "::1");
+    vec_each (socket, tcp_sockets_in(ruling, network)) {
+        if (socket->rport == line->rport && socket->is_established &&
+            equal(socket->raddr, line->place)) {
+            is_local |= socket->is_local;
+            *rtt = fmin(*rtt, socket->rtt);
+        }
+    }
+    vec_each (socket, tcp_sockets_in(ruling, network))
+        if (is_local && socket->is_listening && socket->lport == line->rport)
+            return owner_of_socket(ruling, network, socket);
+    return NULL;
+}
+
+static void accuse_server(Ruling *ruling, const Line *line) {
+    double rtt = NAN;
+    const Subject *server = find_server(ruling, line, &rtt);
+    const char *peer = name_of_peer(ruling, line->place, line->rport);
+    const char *client = name_of(ruling, line->pid, line->comm);
+    const char *query =
+        arena_printf(ruling->arena, "tcp.rtt: hist(rtt) where rport == %d", line->rport);
+    accuse(ruling, line->threads, server ? server->pid : line->pid, server ? NULL : line->comm,
+           "%s spends %s waiting for %s%s", client,
+           figure_of_time(ruling, "waiting", line->threads), peer,
+           server ? arena_printf(ruling->arena, ", which is %s", name_of(ruling, server->pid, NULL))
+                  : "");
+    add_culprit(ruling, "peer", peer);
+    add_culprit(ruling, "client", server ? client : NULL);
+    if (line->count)
+        testify(ruling, command_of_step(ruling, STEP_REPLIES, line->pid),
+                "replies come at %s, and take %s on average and up to %s",
+                figure(ruling, "replies", line->rate, UNIT_RATE),
+                figure(ruling, "latency", line_latency(line), UNIT_DURATION),
+                figure(ruling, "longest", line->longest, UNIT_DURATION));
+    else
+        testify(ruling,
+                command_on_target(ruling, "offcpu: sum(latency) by comm, syscall, stack top 10"),
+                "it sent its request %s ago, has had no answer, and is blocked reading",
+                figure(ruling, "silence", line->longest, UNIT_DURATION));
+    if (!isnan(rtt))
+        testify(ruling, command_on_target(ruling, query),
+                "a round trip takes %s, so the time goes to the %s",
+                figure(ruling, "rtt", rtt, UNIT_DURATION),
+                line->count && 2 * rtt > line_latency(line) ? "network" : "server");
+    show_histogram(ruling, STEP_REPLIES, line,
+                   "tcp.reply: hist(latency) where raddr == %s && rport == %d",
+                   program_quote(ruling->arena, line->place), line->rport);
+}
+
+void judge_dependency_wait(Ruling *ruling) {
+    const Facts *facts = ruling->facts;
+    bool is_suspected = false;
+    vec_each (network, &facts->networks)
+        is_suspected |=
+            (network->has_target || !has_target(facts)) && may_wait_for_replies(ruling, network);
+    const Lines *replies =
+        is_suspected ? consult(ruling, STEP_REPLIES, 0) : recall(ruling, STEP_REPLIES);
+    Lines peers = lines_group(ruling->arena, facts->answers[STEP_REPLIES].lines, BY_PLACE);
+    LINES_WHERE(slow, ruling->arena, &peers,
+                has_target(facts) ||
+                    (line_latency(line) >= SLOW_REPLY && line->count >= FEWEST_REPLIES));
+    Line worst = slow.count ? slow.items[0] : (Line){0};
+    vec_each (subject, &facts->census.subjects) {
+        Line hung = worst.threads < BOUND_BY_WAITS ? hung_exchange_of(ruling, *subject) : (Line){0};
+        worst = hung.pid ? hung : worst;
+    }
+    if (worst.threads >= BOUND_BY_WAITS)
+        accuse_server(ruling, &worst);
+    else if (replies)
+        acquit(ruling, command_of_step(ruling, STEP_REPLIES, 0), "waits for %s took %s",
+               has_target(facts) ? "replies" : "slow replies",
+               figure_of_time(ruling, "waiting", worst.threads));
+    else if (!is_suspected)
+        acquit(ruling,
+               command_on_target(
+                   ruling, "tcp.reply: hist(latency) by raddr, rport where role == \"client\""),
+               "no TCP request was seen waiting for an answer");
+}
+
+// ---- none
+
+enum { MOST_CALLS_NAMED = 4 };
+
+void judge_none(Ruling *ruling) {
+    const Facts *facts = ruling->facts;
+    accuse(ruling, 0, 0, NULL, "found nothing %s",
+           has_target(facts)
+               ? arena_printf(ruling->arena, "that slows %s", facts->target->description)
+               : "wrong with this machine");
+    double cpu = 0;
+    vec_each (subject, &facts->census.subjects)
+        if (is_in_question(facts, *subject))
+            cpu += subject_cpu(&facts->census, *subject);
+    testify(ruling, command_of_cpu_time(ruling), "%s %s of a CPU",
+            has_target(facts) ? "it uses" : "processes use",
+            figure(ruling, "cpu", cpu, UNIT_SHARE));
+    Lines calls = lines_group(ruling->arena, facts->answers[STEP_WAITS].lines, BY_CALL);
+    double all = lines_total(ruling->arena, &calls).threads;
+    Text named = {0};
+    for (size_t i = 0; has_target(facts) && i < calls.count && i < MOST_CALLS_NAMED; i++)
+        if (calls.items[i].threads >= all / 100)
+            text_printf(&named, "%s%s (%s)", i ? ", " : "",
+                        *calls.items[i].call ? calls.items[i].call : "page faults",
+                        amount(ruling, calls.items[i].threads / all, UNIT_SHARE));
+    if (named.length)
+        testify(ruling, command_of_step(ruling, STEP_WAITS, 0),
+                "when its threads are blocked, it is in %s", named.bytes);
+    text_free(&named);
+}

@@ -1,0 +1,90 @@
+// From a figure, a descriptor or a socket to the processes behind it.
+#include "cli/why/ruling.h"
+
+Crew heaviest_crew(const Ruling *ruling, Weigher *weigh, const void *context) {
+    typedef struct {
+        Crew crew;
+        double leader_weight;
+    } Tallied;
+    Table crews = {0};
+    const Tallied *heaviest = NULL;
+    vec_each (each, &ruling->facts->census.subjects) {
+        const Subject *subject = *each;
+        double weight = subject->is_ours ? 0 : weigh(ruling, subject, context);
+        if (!(weight > 0))
+            continue;
+        const char *key = arena_printf(ruling->arena, "%d %s", subject->parent, subject->comm);
+        Tallied *tallied = table_get(&crews, key);
+        if (!tallied) {
+            tallied = arena_new(ruling->arena, Tallied);
+            table_set(ruling->arena, &crews, key, tallied);
+        }
+        tallied->crew.count++;
+        tallied->crew.weight += weight;
+        if (weight > tallied->leader_weight) {
+            tallied->crew.leader = subject;
+            tallied->leader_weight = weight;
+        }
+        if (!heaviest || tallied->crew.weight > heaviest->crew.weight)
+            heaviest = tallied;
+    }
+    return heaviest ? heaviest->crew : (Crew){0};
+}
+
+const char *name_of_crew(const Ruling *ruling, const Crew *crew) {
+    const char *name = name_of(ruling, crew->leader->pid, NULL);
+    return crew->count > 1
+               ? arena_printf(ruling->arena, "%s, with %zu more like it,", name, crew->count - 1)
+               : name;
+}
+
+const Descriptors *descriptors_held_by(const Ruling *ruling, int pid) {
+    Table *known = &ruling->lookups->descriptors;
+    Descriptors *descriptors = table_find(known, &pid, sizeof pid);
+    if (!descriptors) {
+        descriptors = arena_new(ruling->arena, Descriptors);
+        *descriptors = descriptors_of(ruling->arena, pid);
+        *table_slot(ruling->arena, known, arena_copy(ruling->arena, &pid, sizeof pid), sizeof pid) =
+            descriptors;
+    }
+    return descriptors;
+}
+
+const Sockets *tcp_sockets_in(const Ruling *ruling, const Network *network) {
+    Table *known = &ruling->lookups->sockets;
+    Sockets *sockets = table_find(known, &network->id, sizeof network->id);
+    if (!sockets) {
+        sockets = arena_new(ruling->arena, Sockets);
+        *sockets = network_sockets(ruling->arena, network, false);
+        *table_slot(ruling->arena, known, &network->id, sizeof network->id) = sockets;
+    }
+    return sockets;
+}
+
+static bool holds(const Ruling *ruling, const Subject *subject, const Socket *socket) {
+    vec_each (descriptor, descriptors_held_by(ruling, subject->pid))
+        if (descriptor->socket == socket->inode)
+            return true;
+    return false;
+}
+
+const Subject *owner_of_socket(const Ruling *ruling, const Network *network, const Socket *socket) {
+    const Subject *owner = NULL;
+    vec_each (each, &ruling->facts->census.subjects) {
+        const Subject *subject = *each;
+        if (!socket->inode || !subject->is_present || subject->is_ours ||
+            subject->network != network->id || !holds(ruling, subject, socket))
+            continue;
+        if (is_in_question(ruling->facts, subject))
+            return subject;
+        owner = owner ? owner : subject;
+    }
+    return owner;
+}
+
+const Network *network_of_subject(const Ruling *ruling, const Subject *subject) {
+    vec_each (network, &ruling->facts->networks)
+        if (subject && network->id == subject->network)
+            return network;
+    return NULL;
+}

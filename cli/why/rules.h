@@ -1,0 +1,33 @@
+// The causes, and how the facts decide among them.
+#pragma once
+
+#include "cli/why/ruling.h"
+
+typedef void Judge(Ruling *ruling);
+
+Judge judge_cpu_saturation, judge_cpu_throttling, judge_hot_thread, judge_process_churn;
+Judge judge_oom_kill, judge_memory_pressure, judge_limit_reached;
+Judge judge_disk_errors, judge_disk_saturation, judge_slow_sync, judge_small_io;
+Judge judge_listen_overflow, judge_packet_loss, judge_dependency_wait;
+Judge judge_lock_contention, judge_none;
+
+typedef struct {
+    VEC(Finding) findings; // never empty, and the likeliest is first
+    Results histograms;    // behind the first
+    Strings undecided;     // the causes that still wait for a step
+    Request requests[STEP_COUNT];
+} Judgement;
+
+Judgement judge_facts(const Facts *facts, Arena *arena);
+
+// ---- What several rules ask
+
+const char *command_of_cpu_time(const Ruling *ruling);
+bool cgroup_is_in_question(const Ruling *ruling, const char *path);
+bool is_socket_in_question(const Ruling *ruling, const Network *network, const Socket *socket);
+const char *name_of_peer(const Ruling *ruling, const char *address, int port);
+// Whether others keep the disk that a process uses so busy that its own habits are beside the
+// point.
+bool is_crowded_out(Ruling *ruling, int pid);
+// The lines of the `disks` step. Empty if no disk is in use, and null until it has run.
+const Lines *consult_disks(Ruling *ruling);
