@@ -23,7 +23,8 @@ static bool add_map(const OutputFormat *format, Page *page, const Entry *entry) 
 }
 
 bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
-    if (entry->is_undrawn && format->draws)
+    bool adds_up = format != &text_format && format != &json_format && format != &csv_format;
+    if ((entry->is_undrawn && format->draws) || (entry->is_rough && adds_up))
         return false;
     switch (entry->kind) {
     case ENTRY_START:

@@ -81,6 +81,9 @@ typedef struct {
     };
     bool is_droppable; // an event that a slow reader may miss at exit
     bool is_undrawn;   // a result or a map that a format that draws has no picture for
+    // A saved map that lacks its tallies, or is unlike an earlier one of its name. It is good for
+    // printing as it stands, and not for adding up.
+    bool is_rough;
     bool opens_last_maps;
 } Entry;
 

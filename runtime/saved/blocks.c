@@ -2,7 +2,7 @@
 #include "runtime/output/json_fields.h"
 #include "runtime/saved/line.h"
 
-// What a picture keeps a pointer to. Should one name come in two forms, only the first is drawn.
+// What a picture keeps a pointer to. Should one name come in two forms, the second is rough.
 typedef struct {
     const char *name;
     PlanMeasure measure;
@@ -62,7 +62,7 @@ static void read_exact_map(Line *line, const Json *exact, MapResult *map, Entry 
                        .is_by_stack = get_flag(line, exact, "by_stack"),
                        .is_spent = get_flag(line, exact, "spent")};
     entry->opens_last_maps = get_flag(line, exact, "first_at_exit");
-    entry->is_undrawn = !is_first;
+    entry->is_rough = !is_first;
     json_each (item, need(line, exact, "rows", JSON_ARRAY)) {
         const Json *members = need(line, item, "key", JSON_ARRAY);
         Json tuple = {JSON_ARRAY, members->count, "tuple", .first = members->first};
@@ -139,7 +139,7 @@ bool read_block_map(Line *line, const Json *object, Entry *entry) {
         return false;
     MapResult *map = arena_new(line->arena, MapResult);
     *map = (MapResult){data->name, .divisor = 1};
-    *entry = (Entry){ENTRY_MAP, .map = map, .is_undrawn = true};
+    *entry = (Entry){ENTRY_MAP, .map = map, .is_rough = true};
     if (json_get(object, "exact"))
         read_exact_map(line, get_object(line, object, "exact"), map, entry);
     else

@@ -10,4 +10,4 @@ typedef struct {
 } DiffOptions;
 
 // Returns the exit status.
-int saved_diff(const DiffOptions *diff, const OutputOptions *options, Diagnostics *diagnostics);
+int saved_diff(const DiffOptions *options, const OutputOptions *output, Diagnostics *diagnostics);

@@ -166,7 +166,8 @@ uint64_t get_time(Line *line, const Json *object, const char *name) {
     if (!member)
         return 0;
     struct tm parts = {0};
-    const char *at = strptime(as_kind(line, member, JSON_STRING)->text, "%Y-%m-%dT%T", &parts);
+    const char *at = strptime(as_kind(line, member, JSON_STRING)->text, "%Y-%m-%d", &parts);
+    at = at && (*at == 'T' || *at == ' ') ? strptime(at + 1, "%T", &parts) : NULL;
     uint64_t fraction = 0, place = NANOSECONDS_PER_SECOND;
     if (at && *at == '.')
         at++;

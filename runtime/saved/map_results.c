@@ -76,8 +76,7 @@ void map_converter_add(void *context, const Entry *entry) {
         converter->start = entry->start->start;
     if (entry->kind == ENTRY_END)
         release(converter, entry->end);
-    // One that came without its tallies is marked as undrawn.
-    if (entry->kind == ENTRY_MAP && entry->map->measure && !entry->is_undrawn)
+    if (entry->kind == ENTRY_MAP && entry->map->measure && !entry->is_rough)
         hold(converter, entry->map);
     else
         converter->listener(converter->context, entry);

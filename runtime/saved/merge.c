@@ -4,27 +4,15 @@
 // sum.
 #include "runtime/saved/merge.h"
 
-#include <stdlib.h>
-
 #include "runtime/output/numbers.h"
-#include "runtime/saved/pool.h"
+#include "runtime/saved/coverage.h"
 #include "runtime/saved/reader.h"
 #include "runtime/saved/replay.h"
 #include "runtime/saved/worst.h"
 
-// When one host was traced.
-typedef struct {
-    const char *host;
-    VEC(Range) spans;
-    size_t last_run; // that the last span is of
-    uint64_t time;   // that the spans cover
-    Pool pool;       // with --by host
-} Coverage;
-
 typedef struct {
     const char *text;
-    VEC(Coverage *) coverages;
-    Table by_host;
+    Coverages coverages;
     size_t run_count, last_run, id; // `id` is the one that it has in `last_run`
     Pool shape, pool; // the first has no rows, and is for telling whether results are alike
 } Query;
@@ -38,7 +26,7 @@ typedef struct {
     size_t run_count, unmerged_count;
     VEC(Query *) queries;
     Table by_text, seen;
-    Query whole; // the coverage of the runs themselves
+    Coverages runs;
     Strings hosts, kernels, programs;
     uint64_t start, run_start;
     Losses lost;
@@ -81,26 +69,6 @@ static void take_start(Merge *merge, const RunStart *start) {
         merge->start = start->start;
 }
 
-static Coverage *coverage_of(Merge *merge, Query *query) {
-    Coverage *coverage = table_get(&query->by_host, merge->host);
-    if (!coverage) {
-        coverage = arena_new(merge->arena, Coverage);
-        coverage->host = merge->host;
-        table_set(merge->arena, &query->by_host, merge->host, coverage);
-        vec_push(merge->arena, &query->coverages, coverage);
-    }
-    return coverage;
-}
-
-// The windows of a run follow one another.
-static void cover(Merge *merge, Query *query, uint64_t start, uint64_t duration) {
-    Coverage *coverage = coverage_of(merge, query);
-    if (coverage->last_run != merge->run)
-        vec_push(merge->arena, &coverage->spans, (Range){start, start});
-    coverage->last_run = merge->run;
-    vec_last(&coverage->spans).max += duration;
-}
-
 static Query *query_of(Merge *merge, const Result *result) {
     Query *query = table_get(&merge->by_text, result->query);
     if (!query) {
@@ -119,6 +87,7 @@ static Query *query_of(Merge *merge, const Result *result) {
 
 static void take_result(Merge *merge, const Result *result) {
     Query *query = query_of(merge, result);
+    Coverage *coverage = coverage_of(merge->arena, &query->coverages, merge->host);
     if (result->is_difference) {
         report_error(merge->diagnostics, NO_SPAN, "%s is a comparison, and not a run", merge->file);
     } else if (!results_are_alike(&query->shape.layout, result)) {
@@ -133,9 +102,8 @@ static void take_result(Merge *merge, const Result *result) {
         Result sample = *result;
         sample.rows.count = sample.rows.count > 0;
         pool_add(merge->arena, &query->shape, &sample, &(Blend){.drops_rows = true});
-        cover(merge, query, result->start, result->duration);
+        coverage_add(merge->arena, coverage, merge->run, result->start, result->duration);
     } else {
-        Coverage *coverage = coverage_of(merge, query);
         Blend blend = {coverage->time ? (double)NANOSECONDS_PER_SECOND / (double)coverage->time : 0,
                        .origin = query->shape.layout.start ? query->shape.layout.start : 1};
         pool_add(merge->arena, merge->is_by_host ? &coverage->pool : &query->pool, result, &blend);
@@ -151,50 +119,12 @@ static void take(void *context, const Entry *entry) {
     } else if (merge->is_adding) {
         return;
     } else if (entry->kind == ENTRY_END) {
-        cover(merge, &merge->whole, merge->run_start, entry->end->duration);
+        coverage_add(merge->arena, coverage_of(merge->arena, &merge->runs, merge->host), merge->run,
+                     merge->run_start, entry->end->duration);
         losses_add(merge->arena, &merge->lost, &entry->end->lost);
     } else if (!worst_add(&merge->worst, merge->host, entry)) {
         merge->unmerged_count++;
     }
-}
-
-static int earliest_first(const void *left, const void *right) {
-    Wide a = ((const Range *)left)->min, b = ((const Range *)right)->min;
-    return (a > b) - (a < b);
-}
-
-static void measure_coverages(Query *query) {
-    vec_each (each, &query->coverages) {
-        Coverage *coverage = *each;
-        Wide reached = 0;
-        qsort(coverage->spans.items, coverage->spans.count, sizeof(Range), earliest_first);
-        vec_each (span, &coverage->spans) {
-            reached = span->min > reached ? span->min : reached;
-            coverage->time += span->max > reached ? (uint64_t)(span->max - reached) : 0;
-            reached = span->max > reached ? span->max : reached;
-        }
-    }
-}
-
-static uint64_t mean_time(const Query *query) {
-    Wide total = 0;
-    vec_each (coverage, &query->coverages)
-        total += (*coverage)->time;
-    return query->coverages.count ? (uint64_t)(total / (Wide)query->coverages.count) : 0;
-}
-
-static bool hosts_overlap(const Query *query) {
-    Wide last_start = 0, first_end = (Wide)UINT64_MAX;
-    vec_each (each, &query->coverages) {
-        const Coverage *coverage = *each;
-        Wide end = 0;
-        vec_each (span, &coverage->spans)
-            end = span->max > end ? span->max : end;
-        if (coverage->spans.count && coverage->spans.items[0].min > last_start)
-            last_start = coverage->spans.items[0].min;
-        first_end = end < first_end ? end : first_end;
-    }
-    return last_start <= first_end;
 }
 
 static bool has_rates(const Result *result) {
@@ -226,10 +156,10 @@ static Result result_by_host(Arena *arena, Query *query) {
         units[i + 1] = layout->key_units[i];
     }
     all.key_units = units;
-    all.duration = mean_time(query);
+    all.duration = coverages_mean_time(&query->coverages);
     all.rows = (Rows){0};
     all.is_partial = false;
-    vec_each (coverage, &query->coverages) {
+    vec_each (coverage, &query->coverages.hosts) {
         Result own = pool_result(arena, &(*coverage)->pool, (*coverage)->time, 1, false);
         all.is_partial |= own.is_partial;
         vec_each (row, &own.rows) {
@@ -268,7 +198,7 @@ static void explain(const Merge *merge, const Query *query, const Result *result
         diagnostic_help(report_warning(diagnostics, NO_SPAN, "`%s` is in only %zu of the %zu runs",
                                        query->text, query->run_count, merge->run_count),
                         "queries are merged where their text is the same");
-    if (!merge->is_by_host && has_rates(result) && !hosts_overlap(query))
+    if (!merge->is_by_host && has_rates(result) && !coverages_overlap(&query->coverages))
         report_warning(
             diagnostics, NO_SPAN,
             "the hosts did not all run `%s` at one time, but their rates are added as if they had",
@@ -296,7 +226,8 @@ static void print_merged(Merge *merge, Replay *replay) {
         Query *query = merge->queries.items[i];
         Result result = merge->is_by_host
                             ? result_by_host(arena, query)
-                            : pool_result(arena, &query->pool, mean_time(query), 1, false);
+                            : pool_result(arena, &query->pool,
+                                          coverages_mean_time(&query->coverages), 1, false);
         result.id = i;
         align_timelines(&result);
         result_sort(&result);
@@ -309,8 +240,8 @@ static void print_merged(Merge *merge, Replay *replay) {
                        "left out %zu lines that do not add up: events, sheets, plain maps and what "
                        "blocks printed",
                        merge->unmerged_count);
-    replay_add(replay,
-               &(Entry){ENTRY_END, .end = &(RunEnd){mean_time(&merge->whole), merge->lost}});
+    replay_add(replay, &(Entry){ENTRY_END,
+                                .end = &(RunEnd){coverages_mean_time(&merge->runs), merge->lost}});
 }
 
 bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *options,
@@ -327,9 +258,9 @@ bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *opt
         merge.file = saved_name(paths->items[i]);
         saved_read_first(&reader, paths->items[i], &files[i]);
     }
-    measure_coverages(&merge.whole);
+    coverages_measure(&merge.runs);
     vec_each (query, &merge.queries)
-        measure_coverages(*query);
+        coverages_measure(&(*query)->coverages);
     merge.is_adding = reader.hides_warnings = true;
     reader.event_total = 0;
     for (size_t i = 0; i < paths->count && !diagnostics->error_count; i++) {

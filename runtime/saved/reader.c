@@ -98,7 +98,7 @@ static bool read_end(Line *line, const Json *object, Entry *entry) {
 }
 
 // Null for a type that only a later release knows.
-static LineReader *reader_of(const char *type) {
+static LineReader *reader_of(const char *type, Suggestion *near) {
     static const struct {
         const char *type;
         LineReader *read;
@@ -115,6 +115,8 @@ static LineReader *reader_of(const char *type) {
     for (size_t i = 0; message_types[i]; i++)
         if (equal(message_types[i], type))
             return read_message;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        suggestion_offer(near, types[i].type);
     return NULL;
 }
 
@@ -122,7 +124,7 @@ static bool check_format(Input *input, Line *line, const Json *object) {
     const Json *format = json_get(object, "format"), *version = json_get(object, "version");
     Value number =
         format && format->kind == JSON_NUMBER ? as_number(line, format) : integer_value(0);
-    if (value_as_real(&number) > SAVED_FORMAT)
+    if (format && value_as_real(&number) > SAVED_FORMAT)
         diagnostic_help(
             report_error(input->reader->diagnostics, NO_SPAN,
                          "%s is in format %.20s, and useq " USEQ_VERSION " reads only format %d",
@@ -138,7 +140,8 @@ static bool take_object(void *context, const Json *object, Arena *arena) {
     Input *input = context;
     Line line = {input->reader, .arena = arena};
     const Json *type = json_get(object, "type");
-    LineReader *read = type && type->kind == JSON_STRING ? reader_of(type->text) : NULL;
+    Suggestion near = {.word = type && type->kind == JSON_STRING ? type->text : ""};
+    LineReader *read = reader_of(near.word, &near);
     if (!input->has_run && read != read_start) {
         refuse_foreign(input, "it does not start with a `run` line",
                        json_get(object, "data")
@@ -152,6 +155,10 @@ static bool take_object(void *context, const Json *object, Arena *arena) {
         line_refuse(&line, "each line should be an object with a \"type\"");
     else if (read && read != read_start && !input->is_in_run)
         line_refuse(&line, "this line comes after the end of its run");
+    else if (!read && near.best)
+        report_warning(input->reader->diagnostics, NO_SPAN,
+                       "%s has lines of the unknown type \"%s\", which were passed over",
+                       input->name, near.word);
     Entry entry = {0};
     bool has_entry = read && !line.problem && read(&line, object, &entry);
     if (line.problem) {

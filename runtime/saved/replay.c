@@ -85,14 +85,15 @@ void replay_add(void *context, const Entry *given) {
             return;
     }
     if (format->draws && (entry.kind == ENTRY_RESULT || entry.kind == ENTRY_MAP)) {
-        entry.is_undrawn |= entry.kind == ENTRY_RESULT ? !draws_result(replay, entry.result)
-                                                       : !draws_map(format, entry.map);
-        replay->drawn_count += !entry.is_undrawn;
+        entry.is_undrawn = entry.kind == ENTRY_RESULT ? !draws_result(replay, entry.result)
+                                                      : !draws_map(format, entry.map);
+        replay->drawn_count += !entry.is_undrawn && !entry.is_rough;
     }
     publish(&replay->out, entry);
     // What goes to a file can wait, which gives a fault in the input the chance to spare it.
     if (sink_backlog(&replay->out.sink) >= BACKLOG_WORTH_FLUSHING ||
-        (!replay->out.options.path && !entry.is_droppable))
+        (!replay->out.options.path &&
+         (!entry.is_droppable || replay->out.page.terminal.is_terminal)))
         publisher_flush(&replay->out);
 }
 

@@ -44,7 +44,8 @@ def by_dev(**typicals):
 
 
 def compare(folder, before, after, status, tolerance="10%"):
-    return run("diff", write_run(folder / "before.json", *before), write_run(folder / "after.json", *after),
+    return run("diff", write_run(folder / "before.json", *before),
+               write_run(folder / "after.json", *after),
                "-f", "json", "--tolerance", tolerance, status=status)
 
 
@@ -59,14 +60,21 @@ CASES = {
     "nothing": ([], [], UNSURE),
     "no rows": ([latencies(1000)], [result("disk: hist(latency)", [])], UNSURE),
     "cut by top": ([latencies(1000, omitted=2)], [latencies(1000, omitted=2)], UNSURE),
-    "one rate for longer": ([scalar("net: count()", 1000)], [scalar("net: count()", 5000, seconds=5)], PASS),
-    "more throughput": ([scalar("disk: sum(bytes)", 1000, "bytes")], [scalar("disk: sum(bytes)", 3000, "bytes")], PASS),
-    "less throughput": ([scalar("net: rate()", 3000, "1/s")], [scalar("net: rate()", 1000, "1/s")], REGRESSION),
-    "more drops": ([scalar("net.drop: count()", 100)], [scalar("net.drop: count()", 300)], REGRESSION),
+    "one rate for longer": ([scalar("net: count()", 1000)],
+                            [scalar("net: count()", 5000, seconds=5)], PASS),
+    "more throughput": ([scalar("disk: sum(bytes)", 1000, "bytes")],
+                        [scalar("disk: sum(bytes)", 3000, "bytes")], PASS),
+    "less throughput": ([scalar("net: rate()", 3000, "1/s")], [scalar("net: rate()", 1000, "1/s")],
+                        REGRESSION),
+    "more drops": ([scalar("net.drop: count()", 100)], [scalar("net.drop: count()", 300)],
+                   REGRESSION),
     "fewer drops": ([scalar("net.drop: count()", 300)], [scalar("net.drop: count()", 0)], PASS),
-    "drops by chance": ([scalar("net.drop: count()", 20)], [scalar("net.drop: count()", 26)], UNSURE),
-    "more errors": ([scalar("fs: count() where error != 0", 0)], [scalar("fs: count() where error != 0", 90)], REGRESSION),
-    "larger requests": ([scalar("disk: avg(bytes)", 10, "bytes")], [scalar("disk: avg(bytes)", 99, "bytes")], UNSURE),
+    "drops by chance": ([scalar("net.drop: count()", 20)], [scalar("net.drop: count()", 26)],
+                        UNSURE),
+    "more errors": ([scalar("fs: count() where error != 0", 0)],
+                    [scalar("fs: count() where error != 0", 90)], REGRESSION),
+    "larger requests": ([scalar("disk: avg(bytes)", 10, "bytes")],
+                        [scalar("disk: avg(bytes)", 99, "bytes")], UNSURE),
     "one row is slower": ([by_dev(a=100, b=100)], [by_dev(b=200, a=100)], REGRESSION),
     "idle either way": ([use(0.01, "ok")], [use(0.05, "ok")], PASS),
     "now saturated": ([use(0.3, "ok")], [use(0.99, "saturated")], REGRESSION),
@@ -99,14 +107,16 @@ def test_a_difference_within_the_noise_says_so(tmp_path):
 def test_the_line_is_where_students_table_puts_it(shift, status, tmp_path):
     """With four samples a side and this variance, t is shift / 10; at 6 degrees, 5% is 1.943."""
     def windows(mean):
-        return [scalar("disk: avg(latency)", mean + offset * 150 ** 0.5, "ns") for offset in (-1, 1, -1, 1)]
+        return [scalar("disk: avg(latency)", mean + offset * 150 ** 0.5, "ns")
+                for offset in (-1, 1, -1, 1)]
     compare(tmp_path, windows(100), windows(100 + shift), status)
 
 
 def test_runs_that_differ_by_luck_seldom_raise_an_alarm(tmp_path):
     dice, alarms = random.Random(1), 0
     for _ in range(40):
-        sides = [[scalar("disk: avg(latency)", dice.gauss(100, 30), "ns") for _ in range(5)] for _ in range(2)]
+        sides = [[scalar("disk: avg(latency)", dice.gauss(100, 30), "ns") for _ in range(5)]
+                 for _ in range(2)]
         alarms += compare(tmp_path, *sides, None, "0%").status == REGRESSION
     assert alarms <= 5
 
@@ -114,17 +124,20 @@ def test_runs_that_differ_by_luck_seldom_raise_an_alarm(tmp_path):
 def test_whole_runs_are_the_samples_once_there_are_three(tmp_path):
     for side, typicals in {"before": (500, 1500, 1000), "after": (1800, 700, 1400)}.items():
         for typical in typicals:
-            write_run(tmp_path / side / f"{typical}.json", *[scalar("disk: avg(latency)", typical, "ns")] * 30)
+            write_run(tmp_path / side / f"{typical}.json",
+                      *[scalar("disk: avg(latency)", typical, "ns")] * 30)
     run("diff", tmp_path / "before", tmp_path / "after", "--tolerance", "10%", status=UNSURE)
 
 
 def test_a_run_with_losses_never_passes(tmp_path):
-    run("diff", write_run(tmp_path / "a", latencies(1000)), write_run(tmp_path / "b", latencies(1000), keys=9),
+    run("diff", write_run(tmp_path / "a", latencies(1000)),
+        write_run(tmp_path / "b", latencies(1000), keys=9),
         "--tolerance", "10%", status=UNSURE)
 
 
 def test_rows_are_matched_by_key_and_counts_are_per_second(tmp_path):
-    output = compare(tmp_path, [by_dev(a=100, b=100, old=5)], [{**by_dev(new=5, b=90, a=100), "seconds": 2}], PASS)
+    output = compare(tmp_path, [by_dev(a=100, b=100, old=5)],
+                     [{**by_dev(new=5, b=90, a=100), "seconds": 2}], PASS)
     rows = {(row["dev"], row["measure"]): (row["before"], row["after"], row["verdict"])
             for row in output.sheet("diff")["rows"]}
     assert rows["a", "n"] == (100, 50, "changed")
@@ -134,7 +147,8 @@ def test_rows_are_matched_by_key_and_counts_are_per_second(tmp_path):
 
 
 def test_histograms_stand_side_by_side_and_only_a_tolerance_fails(tmp_path):
-    text = run("diff", write_run(tmp_path / "a", latencies(1000)), write_run(tmp_path / "b", latencies(4000))).stdout
+    text = run("diff", write_run(tmp_path / "a", latencies(1000)),
+               write_run(tmp_path / "b", latencies(4000))).stdout
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert f"[1us, 2us) 100% {'#' * 18} 0%" in lines and f"[4us, 8us) 0% 100% {'#' * 18}" in lines
     assert any(line.startswith("p99 ") and line.endswith("WORSE") for line in lines)
@@ -152,7 +166,8 @@ def test_stacks_match_across_two_paths_of_a_binary(tmp_path):
             command=[str(binary), "counts", str(rounds)])
     output = run("diff", tmp_path / "old", tmp_path / "new", "-f", "json")
     before, after = (side["traced"] / 1e9 for side in output.sheet("diff-sides")["rows"])
-    assert sorted((round(row["before"] * before), round(row["after"] * after)) for row in output.rows) == [
+    assert sorted((round(row["before"] * before), round(row["after"] * after))
+                  for row in output.rows) == [
         (10, 30), (20, 60), (30, 90)]
 
 
@@ -167,15 +182,18 @@ def profiles(tmp_path):
 
 def test_folded_stacks_have_both_weights(profiles):
     assert run("diff", *profiles, "-f", "folded").stdout.splitlines() == [
-        "main;comes 0 100", "main;goes 100 0", "main;grows 100 400", "main;shrinks 400 100", "main;stays 100 100"]
+        "main;comes 0 100", "main;goes 100 0", "main;grows 100 400", "main;shrinks 400 100",
+        "main;stays 100 100"]
 
 
 def test_what_grew_is_red_and_what_shrank_is_blue(profiles, tmp_path):
     run("diff", *profiles, "-o", tmp_path / "diff.svg", "--save", tmp_path / "diff.json")
     text = (tmp_path / "diff.svg").read_text()
     assert run("report", tmp_path / "diff.json", "-f", "svg").stdout == text
-    drawn = {style: {tip.split(":")[0] for tip in Picture(text).tooltips(style)} for style in ("more", "less", "same")}
-    assert drawn == {"more": {"grows", "comes"}, "less": {"shrinks", "goes"}, "same": {"all", "main", "stays"}}
+    drawn = {style: {tip.split(":")[0] for tip in Picture(text).tooltips(style)}
+             for style in ("more", "less", "same")}
+    assert drawn == {"more": {"grows", "comes"}, "less": {"shrinks", "goes"},
+                     "same": {"all", "main", "stays"}}
 
 
 def test_the_script_draws_the_same_colours_in_a_page(profiles, tmp_path):

@@ -10,8 +10,8 @@ from harness.samples import SAMPLE_SOURCE
 from harness.saved import histogram, nearest_rank, result, write_run
 
 PROGRAM = SAMPLE_SOURCE + """
-sample: hist(latency), p99(bytes) as tail, avg(latency), min(latency), count(), rate(), stats(bytes),
-        sum(bytes) / count() as mean, lhist(latency, 0, 1ms, 100us) as line by group
+sample: hist(latency), p99(bytes) as tail, avg(latency), min(latency), count(), rate(),
+        stats(bytes), sum(bytes) / count() as mean, lhist(latency, 0, 1ms, 100us) as line by group
 sample: heatmap(latency)
 sample: count() by group top 1
 check sample: max(latency) < 20ms
@@ -57,7 +57,8 @@ def test_merged_figures_are_those_of_the_pooled_values(fleet):
     table, heat, _, average, counts = output.results
     assert len(table["rows"]) == 2
     assert_rows_are_of(table["rows"], events)
-    assert sum(cell["count"] for cell in heat["rows"][0]["values"]["heatmap(latency)"]["cells"]) == 4500
+    cells = heat["rows"][0]["values"]["heatmap(latency)"]["cells"]
+    assert sum(cell["count"] for cell in cells) == 4500
     assert {row["key"]["key"]: row["values"]["@n"] for row in counts["rows"]} == {
         group: sum(own == group for own, _ in events) for group in (1, 2)}
     assert average["rows"][0]["values"]["@avg"] == pytest.approx(sum(v for _, v in events) / 4500)
@@ -103,7 +104,8 @@ def rate_run(path, host, rate, seconds, start="2026-01-01T10:00:00Z"):
     ("a", "2026-01-01T11:00:00Z", 250),  # the same host later: (1,000 + 9,000) / 40 s
 ])
 def test_rates_add_across_hosts_and_average_over_time(host, start, rate, tmp_path):
-    output = merged(rate_run(tmp_path / "1", "a", 100, 10), rate_run(tmp_path / "2", host, 300, 30, start))
+    output = merged(rate_run(tmp_path / "1", "a", 100, 10),
+                    rate_run(tmp_path / "2", host, 300, 30, start))
     assert output.row == {"rate()": pytest.approx(rate)} and not output.stderr
 
 
@@ -127,15 +129,18 @@ def test_losses_are_summed_and_other_programs_are_named(tmp_path):
 def test_what_cannot_be_added_up_is_never_guessed(tmp_path):
     def saved(name, value, unit):
         column = "p99(latency)"
-        return write_run(tmp_path / name, result(f"disk: {column}", [({}, {column: value})], 1, {column: unit}), host=name)
+        return write_run(tmp_path / name, result(f"disk: {column}", [({}, {column: value})], 1,
+                                                 {column: unit}), host=name)
     output = merged(saved("a", 5, "ns"), saved("b", 9, "ns"))
     assert output.row == {"p99(latency)": None} and "without what it takes" in output.stderr
-    assert "other keys, units or bars" in merged(saved("a", 5, "ns"), saved("b", 9, "bytes"), status=1).stderr
+    output = merged(saved("a", 5, "ns"), saved("b", 9, "bytes"), status=1)
+    assert "other keys, units or bars" in output.stderr
 
 
 def test_memory_follows_the_keys_and_not_the_files(tmp_path):
     values = list(range(1000, 400_000, 4000))
-    line = result("disk: hist(latency) by dev", [({"dev": f"sd{i}"}, {"hist(latency)": histogram(values)})
+    line = result("disk: hist(latency) by dev",
+                  [({"dev": f"sd{i}"}, {"hist(latency)": histogram(values)})
                                                  for i in range(4)], 1, {"hist(latency)": "ns"})
     text = write_run(tmp_path / "model", line).read_text()
     paths = [tmp_path / f"{i}.json" for i in range(1000)]

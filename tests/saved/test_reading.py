@@ -104,6 +104,10 @@ def test_a_trip_through_jq_changes_only_what_a_double_cannot_hold(report, flags)
     assert rounded(shown(report(after_jq))) == rounded(TEXT)
 
 
+def test_a_misspelt_type_is_not_passed_over_in_silence(report):
+    assert '"Result"' in report(SAVED.replace(b'"result"', b'"Result"')).stderr
+
+
 def test_an_unknown_measure_keeps_its_number(report):
     later = SAVED.replace(b'"measure":"avg"', b'"measure":"mode"')
     assert later != SAVED and shown(report(later)) == TEXT
@@ -114,7 +118,8 @@ def test_an_unknown_measure_keeps_its_number(report):
 def test_a_last_line_that_is_cut_off_is_told(report, kept, ending):
     output = report(b"".join(LINES[:-1]) + LINES[-1][:kept] + ending)
     assert shown(output) == TEXT
-    assert f"line {len(LINES)}: the last line is cut off" in output.stderr and "no end" in output.stderr
+    assert f"line {len(LINES)}: the last line is cut off" in output.stderr
+    assert "no end" in output.stderr
 
 
 @pytest.mark.parametrize("contents, words", [
@@ -129,7 +134,8 @@ def test_a_last_line_that_is_cut_off_is_told(report, kept, ending):
     (LINES[0] + b"nonsense\n" + LINES[-1], "line 2: not JSON"),
     (LINES[0] + LINES[-1][:12] + b"\n" + LINES[-1], "line 2: it is cut off"),
     (LINES[0] + b'{"type":"end","seconds":"soon"}', 'line 2: "seconds" should be a number'),
-    (LINES[0] + b'{"type":"end","seconds":1,"lost":{"keys":-1}}', '"keys" should be a whole number'),
+    (LINES[0] + b'{"type":"end","seconds":1,"lost":{"keys":-1}}',
+     '"keys" should be a whole number'),
     (LINES[0] + b'{"a":' * 5000, "line 2: its brackets"),
     (SAVED + LINES[-1], "after the end"),
 ], ids=lambda value: value if isinstance(value, str) else "")
@@ -169,5 +175,6 @@ def test_no_wrong_value_makes_a_command_crash(tmp_path):
         dice, lines = random.Random(seed), [json.loads(line) for line in LINES]
         spoil(dice.choice([line for line in lines if "rows" in line or "exact" in line]), dice)
         path.write_text("".join(json.dumps(line) + "\n" for line in lines))
-        command = [("report", path), ("merge", path, VERSION_1), ("diff", VERSION_1, path)][seed % 3]
+        command = [("report", path), ("merge", path, VERSION_1),
+                   ("diff", VERSION_1, path)][seed % 3]
         assert run(*command, "-f", dice.choice(FORMATS), status=None).status <= 3

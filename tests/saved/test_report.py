@@ -13,7 +13,8 @@ VALUES = ["1:1500", "1:2500", "1:7000000", "2:0", "2:-40000", "2:123456789012", 
 
 QUERIES = SAMPLE_SOURCE + f"""
 sample: count(), hist(latency), avg(bytes), rate(bytes) by group
-sample: stats(bytes), p99(bytes), min(bytes), 100 * count(bytes > 2KiB) / count() as big top 2 by group
+sample: stats(bytes), p99(bytes), min(bytes), 100 * count(bytes > 2KiB) / count() as big
+        top 2 by group
 sample: lhist(latency, 0, 4us, 1us), count() where group < 4
 sample: heatmap(latency), max(latency) where group == 1
 sample: sum(latency), avg(latency), p50(latency), hist(bytes) where group == 99
@@ -30,7 +31,8 @@ begin {{ printf("bytes \\xff\\x01 %d\\n", 7); print((1, "two", (a=true, b=-3)));
         print(buf("a\\x02", 2)); warnf("careful"); }}
 {SEEK} /pid == cpid/ {{
   @count[comm, args.whence] = count(); @hist = hist(args.offset, 2); @avg = avg(args.offset);
-  @linear[args.whence] = lhist(args.offset, 0, 3000, 1000); @stats[args.whence] = stats(args.offset);
+  @linear[args.whence] = lhist(args.offset, 0, 3000, 1000);
+  @stats[args.whence] = stats(args.offset);
   @last[args.whence] = (args.offset, (uint8 *)4096); @p = p99(args.offset);
   @stacks[ustack(perf, 3), kstack(2)] = count();
 }}
@@ -69,7 +71,8 @@ def live_and_saved(name, path, *flags, **options):
 @pytest.mark.parametrize("name, output_format", [
     *((name, "text") for name in PROGRAMS), ("queries", "json"), ("blocks", "json"),
     ("stacks", "folded"), ("stacks", "svg"), ("windows", "svg"), ("blocks", "svg"),
-    ("queries", "csv"), ("queries", "prom"), ("queries", "html"), ("blocks", "html"), ("checks", "html")])
+    ("queries", "csv"), ("queries", "prom"), ("queries", "html"), ("blocks", "html"),
+    ("checks", "html")])
 def test_a_report_is_what_the_live_run_printed(name, output_format, tmp_path):
     saved = tmp_path / "run.json"
     live = live_and_saved(name, saved, "-f", output_format)
@@ -101,6 +104,7 @@ def test_blocks_beside_a_query_are_read_from_plain_json():
     text = run("-e", program, command=command).stdout
     plain = run("-f", "json", "-e", program, command=command).stdout
     assert run("report", "-", stdin=plain).stdout.split("@h")[1] == text.split("@h")[1]
+    assert "@n[1]: 2" in run("report", "-", "-f", "html", stdin=plain).stderr
 
 
 def test_a_filtered_trace_is_still_read(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from harness import USEQ, Process, run, start, workload
 from harness.samples import SEEK
+from harness.saved import result, write_run
 
 
 def lines_of(path):
@@ -68,6 +69,16 @@ def test_a_command_that_is_refused_leaves_files_as_they_were(arguments, tmp_path
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link", "old"]
 
 
+@pytest.mark.parametrize("ending", ["txt", "json", "csv", "prom", "svg", "html"])
+def test_a_damaged_input_leaves_the_last_report_as_it_was(ending, tmp_path):
+    saved = write_run(tmp_path / "run", result("net: count()", [({}, {"count()": 1})]))
+    old = tmp_path / f"old.{ending}"
+    saved.write_text(saved.read_text() + "damage\n")
+    old.write_text("the last report")
+    run("report", saved, "-o", old, status=1)
+    assert old.read_text() == "the last report"
+
+
 def test_a_longer_file_is_replaced_whole(tmp_path):
     saved = tmp_path / "run.json"
     saved.write_text("x" * 100_000)
@@ -81,6 +92,7 @@ def test_a_full_disk_is_reported_and_the_results_still_print():
     assert "@: 7" in output.stdout
 
 
-@pytest.mark.parametrize("arguments", [("list",), ("doctor",), ("--emit", "core", "-e", "begin {}")])
+@pytest.mark.parametrize("arguments",
+                         [("list",), ("doctor",), ("--emit", "core", "-e", "begin {}")])
 def test_what_has_no_results_refuses_to_save(arguments, tmp_path):
     assert "no results" in run(*arguments, "--save", tmp_path / "run.json", status=1).stderr
