@@ -168,8 +168,7 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
     vec_each (listener, &c->blocks) {
         if ((*listener)->subject != source || !(*listener)->body)
             continue;
-        if (is_unfinished_emit(*place) && !(*listener)->takes_unfinished &&
-            !asks_about_unfinished((*listener)->body))
+        if (!hears(*listener, *place))
             continue;
         vec_push(c->arena, &listeners->list, bound_copy(&site, (*listener)->body));
         vec_last(&listeners->list)->ends_return = true;

@@ -144,9 +144,10 @@ typedef struct Block {
     Scope *scope;
     const BlockSyntax *syntax; // or else the query's
     Query *query;
-    Source *owner;         // the source that it stands in
-    Source *subject;       // the source that it listens to, in place of probes
-    bool takes_unfinished; // events of its subject, though it may not name that field
+    Source *owner;            // the source that it stands in
+    Source *subject;          // the source that it listens to, in place of probes
+    bool takes_unfinished;    // events of its subject, though it may not name that field
+    bool only_heeds_cautions; // about those events, which it otherwise leaves out
     Probes probes;
     Misses misses;
     Node *filter; // the target's, for those of the probes that fire in a task
@@ -358,8 +359,7 @@ Node *make_optional(Compiler *c, Node *value);
 void settle_nulls(Compiler *c, const Source *source, Node **place);
 
 // unfinished.c: events that give the field `unfinished`, for work that the trace did not see end.
-bool is_unfinished_emit(const Node *emit);
-bool asks_about_unfinished(const Node *code);
+bool hears(const Block *listener, const Node *emit);
 // Makes a query's body say which of its measures take such events. `update` is within it.
 void admit_unfinished(Compiler *c, Block *block, Node *update);
 

@@ -5,7 +5,7 @@
 
 static const char FIELD[] = "unfinished";
 
-bool is_unfinished_emit(const Node *emit) {
+static bool is_unfinished_emit(const Node *emit) {
     vec_each (argument, &emit->list)
         if ((*argument)->kind == NODE_LABELLED && equal((*argument)->text, FIELD))
             return true;
@@ -17,8 +17,28 @@ static bool is_the_field(const Node *node, const void *unused) {
     return node->kind == NODE_FIELD && equal(node->text, FIELD);
 }
 
-bool asks_about_unfinished(const Node *code) {
+static bool asks_about_unfinished(const Node *code) {
     return tree_has(code, is_the_field, NULL);
+}
+
+static bool is_caution(const Node *node, const void *unused) {
+    (void)unused;
+    return is_call_to(node, "caution");
+}
+
+static bool is_cautioned_field(const Node *node, const void *emit) {
+    vec_each (argument, &((const Node *)emit)->list)
+        if (node->kind == NODE_FIELD && (*argument)->kind == NODE_LABELLED &&
+            equal((*argument)->text, node->text))
+            return tree_has(*argument, is_caution, NULL);
+    return false;
+}
+
+bool hears(const Block *listener, const Node *emit) {
+    if (!is_unfinished_emit(emit) || listener->takes_unfinished)
+        return true;
+    return listener->only_heeds_cautions ? tree_has(listener->body, is_cautioned_field, emit)
+                                         : asks_about_unfinished(listener->body);
 }
 
 static bool is_duration_field(const Node *node, const void *source) {
@@ -47,6 +67,7 @@ void admit_unfinished(Compiler *c, Block *block, Node *update) {
         has_longest |= is_longest(source, *sample);
     // A query of durations listens even so, which lets the source caution it about a hang.
     if (!has_longest) {
+        block->only_heeds_cautions = true;
         block->body =
             make_block(c, block->span, make_if(c, make_is_finished(c, block), block->body));
         return;

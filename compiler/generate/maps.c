@@ -210,6 +210,9 @@ Value assign_map(Generator *g, Node *assignment) {
     if (!is_plain) {
         Value place = key ? find_or_add(g, rows, key, 8, full) : find_value(g, &access, NULL);
         ir_store(ir, result, change_in_place(g, assignment, place, value), 8);
+    } else if (key && store->is_private && !store->is_lru && type_is_scalar(store->value)) {
+        // A source's keys tend to come again, and a store in place takes no lock.
+        ir_store(ir, find_or_add(g, rows, key, 8, full), ir_load(ir, value, 8), 8);
     } else if (key) {
         ir_jump_if(ir,
                    ir_narrow(ir,

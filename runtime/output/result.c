@@ -1,9 +1,9 @@
 #include "runtime/output/result.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "runtime/output/numbers.h"
+#include "runtime/output/row_order.h"
 
 const Formula unknown_formula = {FORMULA_NUMBER, .number = NAN};
 
@@ -117,20 +117,6 @@ static Value formula_value(const Formula *formula, const Tally *tallies, uint64_
     return isfinite((double)answer) ? real_value(answer) : NULL_VALUE;
 }
 
-static int compare_keys(const void *left, const void *right) {
-    return value_compare(&((const Row *)left)->key, &((const Row *)right)->key);
-}
-
-static int smallest_first(const void *left, const void *right) {
-    int order = value_compare(((const Row *)left)->values, ((const Row *)right)->values);
-    return order ? order : compare_keys(left, right);
-}
-
-static int largest_first(const void *left, const void *right) {
-    int order = value_compare(((const Row *)right)->values, ((const Row *)left)->values);
-    return order ? order : compare_keys(left, right);
-}
-
 void result_evaluate(Arena *arena, Result *result) {
     vec_each (row, &result->rows) {
         row->values = arena_array(arena, Value, result->column_count);
@@ -141,8 +127,7 @@ void result_evaluate(Arena *arena, Result *result) {
 }
 
 void result_sort(Result *result) {
-    if (result->rows.count)
-        qsort(result->rows.items, result->rows.count, sizeof(Row), largest_first);
+    rows_sort(&result->rows, LARGEST_FIRST);
 }
 
 void result_finish(Arena *arena, Result *result, uint64_t top) {
@@ -180,7 +165,7 @@ void map_result_finish(Arena *arena, MapResult *map, uint64_t top) {
         rows->items[i].values[0] = block_value(map->measure, rows->items[i].tallies);
     }
     bool has_order = map->measure || rows->items[0].values->kind == VALUE_INTEGER;
-    qsort(rows->items, rows->count, sizeof(Row), has_order ? smallest_first : compare_keys);
+    rows_sort(rows, has_order ? SMALLEST_FIRST : BY_KEY_ALONE);
     if (top && rows->count > top) {
         map->omitted = rows->count - top;
         map->left_out = (Rows){rows->items, .count = map->omitted};

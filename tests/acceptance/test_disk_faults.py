@@ -232,6 +232,7 @@ def test_a_hung_request_counts_in_the_maximum_and_nowhere_else(seen):
     row, report = row_and_report(seen, "hung")
     assert 1.1e9 <= row["max(latency)"] <= report["total"]
     assert (row["count()"], row["p50(latency)"]) == (0, None)
+    assert 1e9 < row["max(service)"] < row["max(latency)"]
     # After all those splits, merges, failures and requeues, it is all that is left in the maps.
     assert seen.unfinished == [{"dev": row["dev"], "op": "read", "comm": "dd", "count()": 1}]
     assert "waiting for over a second at exit" in seen.stderr

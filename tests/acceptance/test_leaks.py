@@ -22,7 +22,9 @@ def entries_by_map(pid):
         facts = dict(re.findall(r"(\w+):\s+(\w+)", info.read_text()))
         if facts.get("map_type") in HASH_TABLES:
             dump = spawn(["bpftool", "-j", "map", "dump", "id", facts["map_id"]])
-            counts[facts["map_id"]] = len(json.loads(dump.stdout))
+            # `disk` keeps a cleared entry for each of a disk's own fixed pool of requests.
+            counts[facts["map_id"]] = sum(entry.get("value") != ["0x00"] * 8
+                                          for entry in json.loads(dump.stdout))
     return counts
 
 
