@@ -141,7 +141,7 @@ def test_memory_follows_the_keys_and_not_the_files(tmp_path):
     values = list(range(1000, 400_000, 4000))
     line = result("disk: hist(latency) by dev",
                   [({"dev": f"sd{i}"}, {"hist(latency)": histogram(values)})
-                                                 for i in range(4)], 1, {"hist(latency)": "ns"})
+                   for i in range(4)], 1, {"hist(latency)": "ns"})
     text = write_run(tmp_path / "model", line).read_text()
     paths = [tmp_path / f"{i}.json" for i in range(1000)]
     for i, path in enumerate(paths):
