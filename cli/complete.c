@@ -31,10 +31,12 @@ static Strings split_words(Arena *arena, const char *line) {
             continue;
         }
         is_begun = true;
-        if (quote ? *line == quote : *line == '\'' || *line == '"')
+        if (quote ? *line == quote : *line == '\'' || *line == '"') {
             quote = (char)(quote ? 0 : *line);
-        else
-            text_add_char(&word, *line == '\\' && quote != '\'' && line[1] ? *++line : *line);
+            continue;
+        }
+        line += *line == '\\' && quote != '\'' && line[1];
+        text_add_char(&word, *line);
     }
     vec_push(arena, &words, text_finish(&word, arena));
     return words;

@@ -83,6 +83,7 @@ void csv_add_finding(Page *page, const Finding *finding) {
 }
 
 void csv_add_sheet(Page *page, const Sheet *sheet) {
+    const char *name = sheet_full_name(page->scratch, sheet);
     size_t count = sheet->columns.count;
     CsvField *fields = arena_array(page->scratch, CsvField, count);
     for (size_t i = 0; i < count; i++)
@@ -92,9 +93,9 @@ void csv_add_sheet(Page *page, const Sheet *sheet) {
             fields[i].value = sheet->rows.items[row][i];
             fields[i].unit = sheet_cell_unit(sheet, row, i);
         }
-        csv_add_fields(&(CsvRow){page, "sheet", sheet->name, .number = row + 1}, fields, count);
+        csv_add_fields(&(CsvRow){page, "sheet", name, .number = row + 1}, fields, count);
     }
-    CsvRow out = {page, "sheet", .query = sheet->name};
+    CsvRow out = {page, "sheet", .query = name};
     csv_open_row(&out);
     vec_each (remark, &sheet->remarks)
         csv_add_words(&out, "remark", NULL, *remark);

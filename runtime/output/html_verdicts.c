@@ -92,20 +92,25 @@ static void keep_use_row(Page *page, const UseReport *use, const UseRow *row) {
     record->markup = out.text;
 }
 
-static void follow(Page *page, Series *series, const UseReport *use, const UseRow *row,
-                   double figure) {
-    if (row == use->rows.items || row[-1].resource != row->resource)
+static void follow(Page *page, Series *series, const UseReport *use, const char *instance,
+                   double figure, bool opens_window) {
+    if (opens_window)
         series_open_window(page->lasting, series, use->start, use->duration, false);
     if (isfinite(figure))
-        series_add(page->lasting, series, row->instance, figure);
+        series_add(page->lasting, series, instance, figure);
 }
 
 void html_keep_use(Page *page, const UseReport *use) {
     Report *report = html_report(page);
+    bool is_seen[RESOURCE_COUNT] = {0};
     vec_each (row, &use->rows) {
+        Resource resource = row->resource;
         keep_use_row(page, use, row);
-        follow(page, &report->utilization[row->resource], use, row, row->utilization.mean);
-        follow(page, &report->saturation[row->resource], use, row, row->saturation.mean);
+        follow(page, &report->utilization[resource], use, row->instance, row->utilization.mean,
+               !is_seen[resource]);
+        follow(page, &report->saturation[resource], use, row->instance, row->saturation.mean,
+               !is_seen[resource]);
+        is_seen[resource] = true;
     }
 }
 
@@ -146,8 +151,10 @@ void html_add_use(Canvas *out, const Report *report) {
                  arena_printf(out->arena, "Lead: %s %s", (*record)->name, (*record)->reason.bytes));
         add_command(out, "Next: ", (*record)->next.bytes);
     }
+    // Up to sixteen charts would bury the queries below them.
     if (has_windows)
-        text_add(&out->text, "<details open><summary>Over time</summary>");
+        text_printf(&out->text, "<details%s><summary>Over time</summary>",
+                    report->sections.count ? "" : " open");
     for (Resource resource = 0; has_windows && resource < RESOURCE_COUNT; resource++) {
         add_use_series(out, report->utilization[resource], resource, "utilization", UNIT_SHARE);
         add_use_series(out, report->saturation[resource], resource, "saturation",

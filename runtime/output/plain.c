@@ -49,3 +49,7 @@ bool sheet_names_rows(const Sheet *sheet, size_t column) {
             return true;
     return equal(sheet->columns.items[column].name, "pid");
 }
+
+const char *sheet_full_name(Arena *arena, const Sheet *sheet) {
+    return arena_printf(arena, "%s: %s", sheet->name, sheet->title);
+}

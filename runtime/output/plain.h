@@ -19,3 +19,5 @@ void losses_figures(const Losses *lost, Figure figures[LOSS_KINDS]);
 
 // Whether a column tells rows apart, as text and process numbers do, or else measures them.
 bool sheet_names_rows(const Sheet *sheet, size_t column);
+// Its name and its title, since a comparison has many sheets of one name.
+const char *sheet_full_name(Arena *arena, const Sheet *sheet);

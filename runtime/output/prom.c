@@ -109,7 +109,7 @@ static void add_finding(Page *page, const Finding *finding) {
 }
 
 static void add_sheet(Page *page, const Sheet *sheet) {
-    prom_add_sheet(find_shelf(page, "sheet", sheet->name, true), sheet);
+    prom_add_sheet(find_shelf(page, "sheet", sheet_full_name(page->scratch, sheet), true), sheet);
 }
 
 static void add_losses(Page *page, const Losses *lost) {

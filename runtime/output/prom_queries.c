@@ -48,7 +48,7 @@ static const char *subject_words(Arena *arena, const char *query) {
     for (const char *part = query; *part && *part != ' ';) {
         size_t length = strcspn(part, ":, ");
         for (size_t i = 0; !memchr(part, '/', length) && i < length; i++)
-            text_add_char(&subject, strchr("*-+", part[i]) ? ' ' : part[i]);
+            text_append(&subject, strchr("*-+", part[i]) ? " " : part + i, 1);
         text_add_char(&subject, ' ');
         part += length + (part[length] == ':' || part[length] == ',');
     }

@@ -95,8 +95,8 @@ const char *prom_label(Arena *arena, const char *labels, const char *name, const
 
 // Prometheus gives the first four a meaning, and useq the others.
 static const char *key_name(Arena *arena, const char *words) {
-    static const char *const reserved[] = {"instance", "job", "le",  "quantile",
-                                           "query",    "run", "row", "outcome"};
+    static const char *const reserved[] = {"instance", "job",     "le",    "quantile", "query",
+                                           "run",      "outcome", "sheet", "title",    "row"};
     bool is_free = isalpha((unsigned char)*words);
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         is_free &= !equal(words, reserved[i]);

@@ -61,8 +61,10 @@ static const char *sheet_labels(Arena *arena, const Sheet *sheet, size_t row) {
         cells[names.count] = sheet->rows.items[row][i];
         vec_push(arena, &names, sheet->columns.items[i].name);
     }
-    return prom_key_labels(arena, prom_label(arena, "", "row", arena_printf(arena, "%zu", row + 1)),
-                           &names, arena_array(arena, Unit, names.count),
+    const char *labels = prom_label(arena, "", "sheet", sheet->name);
+    labels = prom_label(arena, labels, "title", sheet->title);
+    labels = prom_label(arena, labels, "row", arena_printf(arena, "%zu", row + 1));
+    return prom_key_labels(arena, labels, &names, arena_array(arena, Unit, names.count),
                            &(Value){VALUE_TUPLE, .list = {cells, .count = names.count}});
 }
 
@@ -71,8 +73,7 @@ void prom_add_sheet(Samples *samples, const Sheet *sheet) {
     for (size_t row = 0; row < sheet->rows.count; row++) {
         const char *labels = sheet_labels(arena, sheet, row);
         for (size_t i = 0; i < sheet->columns.count; i++) {
-            const char *name =
-                arena_printf(arena, "sheet %s %s", sheet->name, sheet->columns.items[i].name);
+            const char *name = arena_printf(arena, "sheet %s", sheet->columns.items[i].name);
             if (!sheet_names_rows(sheet, i))
                 prom_add_gauge(samples, prom_words(arena, name), "A cell of a table.", labels,
                                sheet->rows.items[row][i], sheet_cell_unit(sheet, row, i));

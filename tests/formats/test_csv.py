@@ -18,7 +18,7 @@ def test_several_queries_and_windows_are_one_table(tmp_path):
     run("-o", tmp_path / "x.csv", "-e", SAMPLES + """
         sample: count(), sum(bytes) by group every 50ms
         sample: min(value), avg(latency), max(latency) as worst""",
-        command=in_turn(["1:10", "2:30"], ["1:5", "1:7"], ["2:-4"]))
+        *in_turn(tmp_path, ["1:10", "2:30"], ["1:5", "1:7"], ["2:-4"]))
     lines = read_csv((tmp_path / "x.csv").read_bytes().decode())
     counts = Counter()
     for group, count in pick(lines, "key1", "value", measure="count()", by="group"):
@@ -37,7 +37,7 @@ def test_a_histogram_has_its_figures_and_its_bars():
     assert pick(lines, "from", "to", "value", measure="hist(latency)", figure="bar") == [
         ("512", "999", "1"), ("1000", "1999", "2"), ("2000", "3999", "0"), ("4000", "7999", "1")]
     figures = dict(pick(lines, "figure", "value", measure="hist(latency)"))
-    assert [figures[name] for name in ("count", "sum", "min", "max")] == ["4", "7599", "600", "4000"]
+    assert {"count": "4", "sum": "7599", "min": "600", "max": "4000"}.items() < figures.items()
     assert pick(lines, "from", "to", "value", measure="lhist(value, 0, 2000, 1000)",
                 figure="bar") == [("0", "999", "1"), ("1000", "1999", "2"), ("2000", "", "1")]
     cells = pick(lines, "from", "to", "value", figure="cell")
@@ -77,7 +77,8 @@ def test_maps_and_what_has_no_place():
 
 def test_text_is_never_a_formula():
     cells = {"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1",
-             "'a": "''a", "\\t=1": "\\x09=1", "\\r=1": "\\x0d=1", 'a,\\"b\\"': 'a,"b"', "a=1": "a=1"}
+             "'a": "''a", "\\t=1": "\\x09=1", "\\r=1": "\\x0d=1", 'a,\\"b\\"': 'a,"b"',
+             "a=1": "a=1"}
     lines = table("begin {" + "".join(f'@m["{text}"] = -{i};' for i, text in enumerate(cells, 1))
                   + "}")
     assert dict(pick(lines, "value", "key1")) == {

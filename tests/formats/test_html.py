@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shlex
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from harness import Output, run, workload
-from harness.formats import SAMPLES, Metrics, WebPage, in_turn, pick, read_csv
+from harness.formats import SAMPLES, Metrics, WebPage, in_turn, pick, read_csv, windows_apart
 from harness.pictures import MARK, Picture, read_folded
 
 
@@ -22,12 +23,12 @@ def show(browser, tmp_path):
     return draw_and_open
 
 
-def test_the_page_has_the_run_its_totals_and_its_charts(show):
+def test_the_page_has_the_run_its_totals_and_its_charts(show, tmp_path):
     program = SAMPLES + """sample: count(), max(latency) by group every 50ms
         sample: hist(latency), heatmap(bytes)
         sample: trace(group, latency)
         sample { @seen[group] = count(); @last = value; printf("<b>\\t%d\\n", value); }"""
-    page = show("-e", program, command=in_turn(["1:1000", "2:3000"], ["1:5000", "1:7000"]))
+    page = show("-e", program, *in_turn(tmp_path, ["1:1000", "2:3000"], ["1:5000", "1:7000"]))
     assert os.uname().nodename in page.find("h1").text and os.uname().release in page.texts("dd")
     assert page.texts(".program") == [program] and not page.texts(".lost")
     assert page.texts("nav a") == page.texts("h2") and len(page.texts("h2")) == 6
@@ -118,13 +119,13 @@ CONTROLS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\udc80-\udcff]|\r(?!\n)
     ("\x1b]0;\a\x9b2J\r\n\udcff\\", "\x1b]0;\a\x9b2J\r\n\\xff\\",
      "\\x1b]0;\\x07\\xc2\\x9b2J\\x0d\\x0a\\xff\\")], ids=["markup", "escape codes"])
 def test_a_process_name_stays_text_in_every_format(browser, tmp_path, name, in_json, shown):
-    command = ["sh", "-c", 'printf %s "$0" >/proc/self/comm; kill -0 $$; sleep 0.1; kill -0 $$', name]
+    commands = f"printf %s {shlex.quote(name)} >/proc/self/comm; kill -0 $$", "kill -0 $$"
     program = "\n".join(f'syscall: {query} where name == "kill"' for query in (
         "count() by comm every 50ms", "hist(latency) by comm", "count() by comm, stack",
         "trace(comm)")) + '\ncheck syscall: count() > 0 by comm where name == "kill"'
 
     def printed(output_format) -> Output:
-        output = run("-f", output_format, "-e", program, command=command)
+        output = run("-f", output_format, "-e", program, *windows_apart(tmp_path, *commands))
         assert not CONTROLS.search(output.stdout + output.stderr)
         return output
 

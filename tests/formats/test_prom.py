@@ -14,8 +14,8 @@ from harness import USEQ, Process, run, workload
 from harness.formats import SAMPLES, Metrics, in_turn
 
 
-def metrics(program, command=(), *flags):
-    return Metrics(run("-f", "prom", "-e", SAMPLES + program, *flags, command=command).stdout)
+def metrics(program, *flags, **options):
+    return Metrics(run("-f", "prom", "-e", SAMPLES + program, *flags, **options).stdout)
 
 
 def test_every_measure_has_its_name_type_and_unit():
@@ -23,7 +23,7 @@ def test_every_measure_has_its_name_type_and_unit():
         sample: count(), count(value > 1500), rate(), rate(bytes), sum(latency), avg(latency),
           min(latency), max(bytes), stats(value), p50(latency), p99(latency), hist(bytes),
           lhist(value, 0, 20, 10), count(group == 1) as ones, sum(latency) / count() as mean,
-          sum(bytes) / sum(latency) as speed""", workload("seek", "1:1000", "2:3000"))
+          sum(bytes) / sum(latency) as speed""", command=workload("seek", "1:1000", "2:3000"))
     expected = {
         "events_total": ("counter", 2), "value_gt_1500_events_total": ("counter", 1),
         "bytes_total": ("counter", 4000), "latency_seconds_total": ("counter", 4e-6),
@@ -40,28 +40,29 @@ def test_every_measure_has_its_name_type_and_unit():
     assert found.value("useq_run_info", kernel=os.uname().release) == 1
 
 
-def test_le_is_true_of_its_bucket_and_the_same_whatever_the_values():
+def test_le_is_true_of_its_bucket_and_the_same_whatever_the_values(tmp_path):
     program = "sample: p99(latency), hist(bytes), lhist(value, 0, 25, 10) every 50ms"
     values = [0, 1, 9, 10, 24, 25, 63, 64, 999, 1000, 1023, 1024, 1999, 2000, 999_999, 10**6,
               10**9 - 1, 10**9, 2**40, 2**62]
-    found = metrics(program, in_turn(values[::2], values[1::2]))
-    idle = metrics(program, ["true"])
+    found = metrics(program, *in_turn(tmp_path, values[::2], values[1::2]))
+    idle = metrics(program, command=["true"])
     for name, scale in ("latency_seconds", 1e9), ("bytes", 1), ("value_linear", 1):
         buckets = found.by("le", f"useq_sample_{name}_bucket")
-        assert buckets == {le: sum(value / scale <= float(le) for value in values) for le in buckets}
+        assert buckets == {le: sum(value / scale <= float(le) for value in values)
+                           for le in buckets}
         assert idle.by("le", f"useq_sample_{name}_bucket") == dict.fromkeys(buckets, 0)
         assert found.value(f"useq_sample_{name}_count") == buckets["+Inf"] == len(values)
     assert list(buckets) == ["-1", "9", "19", "24", "+Inf"]
 
 
-def test_top_chooses_the_series_and_leaves_their_counts_whole():
+def test_top_chooses_the_series_and_leaves_their_counts_whole(tmp_path):
     found = metrics("sample: count() by group top 1 every 50ms",
-                    in_turn(["1:0"] * 60 + ["2:0"], ["1:0"] + ["2:0"] * 50, pause=0.3))
+                    *in_turn(tmp_path, ["1:0"] * 60 + ["2:0"], ["1:0"] + ["2:0"] * 50))
     assert found.by("group", "useq_sample_events_total") == {"1": 61, "2": 51}
 
 
-def test_a_sum_that_falls_is_no_counter():
-    found = metrics("sample: sum(value) every 50ms", in_turn([5], [-8]))
+def test_a_sum_that_falls_is_no_counter(tmp_path):
+    found = metrics("sample: sum(value) every 50ms", *in_turn(tmp_path, [5], [-8]))
     assert found.types["useq_sample_value_net"] == "gauge"
     assert found.value("useq_sample_value_net") == -3
     assert "useq_sample_value_total" not in found.types
@@ -73,7 +74,7 @@ def test_names_and_labels_never_collide():
           by group as le, group + 1 as instance, value as a_b, value + 1 as A_B
         sample: max(value) as x, count() where value > 0
         sample: count() where value > 9
-        sample: count() where value > 9""", workload("seek", "1:5"))
+        sample: count() where value > 9""", command=workload("seek", "1:5"))
     [labels] = [labels for name, labels, _ in found.samples if name == "useq_sample_x_count_value"]
     del labels["query"]
     assert labels == {"key_le": "1", "key_instance": "2", "a_b": "5", "a_b_4": "6"}
@@ -83,11 +84,13 @@ def test_names_and_labels_never_collide():
     assert sorted(found.by("query", "useq_sample_events_total").values()) == [0, 1]
 
 
-def test_maps_add_up_whether_or_not_they_are_cleared():
+def test_maps_add_up_whether_or_not_they_are_cleared(tmp_path):
     found = metrics("""
-        sample { @cleared[group] = count(); @kept = sum(value); @sizes = hist(value); @last = value; }
+        sample: count() every 50ms
+        sample { @cleared[group] = count(); @kept = sum(value); @sizes = hist(value); }
+        sample { @last = value; }
         interval:ms:40 { print(@cleared, 1); clear(@cleared); print(@kept); print(@sizes); }""",
-                    in_turn(["1:1", "1:2", "2:3"], ["1:4", "2:5", "2:6", "2:7"]))
+                    *in_turn(tmp_path, ["1:1", "1:2", "2:3"], ["1:4", "2:5", "2:6", "2:7"]))
     assert found.by("key1", "useq_map_cleared_total") == {"1": 3, "2": 4}
     assert found.value("useq_map_kept_total") == 28 and found.value("useq_map_last") == 7
     assert found.value("useq_map_sizes_bucket", le="3") == 3
@@ -167,7 +170,7 @@ def test_a_link_is_followed_and_a_bad_folder_is_refused_at_once(tmp_path):
 def ask_prometheus(expression):
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 9090)) as connection:
         try:
-            connection.request("GET", "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
+            connection.request("GET", "/api/v1/query?query=" + urllib.parse.quote(expression))
         except ConnectionRefusedError:
             return []
         reply = connection.getresponse()
@@ -190,8 +193,9 @@ def test_prometheus_finds_the_quantile_across_two_hosts(tmp_path):
         for port, values in hosts.items():
             folder = tmp_path / str(port)
             folder.mkdir()
-            run("-o", folder / "app.prom", "-e", SAMPLES + "sample: p99(latency) by group every 50ms",
-                command=in_turn(values[:500], [f"1:{value}" for value in values[500:]]))
+            run("-o", folder / "app.prom",
+                "-e", SAMPLES + "sample: p99(latency) by group every 50ms",
+                *in_turn(tmp_path, values[:500], [f"1:{value}" for value in values[500:]]))
             run("-o", folder / "other.prom", "-e", SAMPLES + "sample: hist(latency)",
                 command=workload("seek", 1))
             servers.enter_context(Process([

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import run
+from harness import run, workload
 from harness.formats import SAMPLES, Metrics, in_turn, pick, read_csv
 
 INCIDENT = Path(__file__).with_name("incident.json")
@@ -26,7 +26,8 @@ def test_verdicts_as_csv():
         ("status", "fail", ""), ("value", "31000000", "ns"), ("limit", "20000000", "ns")]
     assert pick(lines, "key1", "key2", "value", measure="stack") == [
         ("disk-saturation", "812", "main;copy;write")]
-    assert pick(lines, "by", "key1", "key2", "value", query="busiest", measure="cpu") == [
+    assert pick(lines, "by", "key1", "key2", "value", measure="cpu",
+                query="busiest: The busiest processes") == [
         ("pid, comm", "812", "backup", "0.5"), ("pid, comm", "90", "db", "0.125")]
     assert pick(lines, "measure", "value", type="lost") == [("keys", "7")]
 
@@ -42,31 +43,47 @@ def test_verdicts_as_gauges():
     assert found.by("dev", "useq_check_value_seconds") == {"vda": 0.031}
     assert found.by("dev", "useq_check_limit_seconds") == {"vda": 0.02, "vdb": 0.02}
     assert found.value("useq_finding_rank", cause="disk-saturation", pid="812") == 1
-    assert found.by("comm", "useq_sheet_busiest_cpu_ratio") == {"backup": 0.5, "db": 0.125}
+    assert found.by("comm", "useq_sheet_cpu_ratio", sheet="busiest") == {"backup": 0.5, "db": 0.125}
     assert found.by("kind", "useq_lost_total") == {
         "events": 0, "keys": 7, "stacks": 0, "unpaired": 0}
 
 
 @pytest.mark.parametrize("output_format", ["csv", "prom", "html"])
 def test_a_saved_run_gives_what_the_live_one_gave(tmp_path, output_format):
-    live = run("-f", output_format, "--save", tmp_path / "x.json", "-e", SAMPLES + """
+    live = run("-f", output_format, "-e", SAMPLES + """
         sample: count(), rate(), rate(bytes), p99(latency), stats(value), max(bytes) / 2 as half
           by group every 50ms
         sample: heatmap(latency), lhist(value, 0, 30, 10)
         sample: count() by stack
         sample: trace(comm, latency)
         sample { @n[group] = count(); @h = hist(value); @last = value; }""",
-               command=in_turn(["1:10", "2:3000"], ["1:5", "1:700000"])).stdout
-    saved = report(tmp_path / "x.json", output_format)
+               *in_turn(tmp_path, ["1:10", "2:3000"], ["1:5", "1:700000"])).stdout
+    saved = report(tmp_path / "saved.json", output_format)
     # A saved time has whole microseconds, which can move a point or a label by its last digit.
     drawn_in_time = r'(?<= d=")[^"]*|(?<=class="strip").*?>|(?<=<title>)[\d:.]{11}|>[\d:.]{11}<'
     assert re.sub(drawn_in_time, "", saved) == re.sub(drawn_in_time, "", live)
 
 
 def test_a_key_that_top_cut_from_a_saved_run_has_no_total(tmp_path):
-    run("--save", tmp_path / "x.json", "-e", SAMPLES + "sample: count() by group top 1 every 50ms",
-        command=in_turn(["1:0", "1:0", "2:0"] * 20, ["2:0"] * 3))
-    found = Metrics(report(tmp_path / "x.json", "prom"))
+    run("-e", SAMPLES + "sample: count() by group top 1 every 50ms",
+        *in_turn(tmp_path, ["1:0", "1:0", "2:0"] * 20, ["2:0"] * 3))
+    found = Metrics(report(tmp_path / "saved.json", "prom"))
     assert found.by("group", "useq_sample_events_total") == {"1": 40}
     assert found.value("useq_query_omitted_keys") == 1
-    assert "only the keys that it never cut" in report(tmp_path / "x.json", "html")
+    assert "only the keys that it never cut" in report(tmp_path / "saved.json", "html")
+
+
+def test_a_comparison_keeps_all_its_tables_and_its_flame_graphs(tmp_path):
+    for name, value in ("before", 1000), ("after", 9000):
+        run("--save", tmp_path / name, "-e", SAMPLES + """
+            sample: hist(latency)
+            sample: avg(bytes)
+            sample: count() by stack""", command=workload("seek", *[value] * 200))
+
+    def compared(output_format):
+        return run("diff", tmp_path / "before", tmp_path / "after", "-f", output_format).stdout
+
+    found = Metrics(compared("prom"))
+    assert found.value("useq_sheet_after_bytes", title="sample: avg(bytes)") == 9000
+    assert found.value("useq_sheet_after_seconds", measure="max") == 9e-6
+    assert compared("html").count('<g class="flame"') == 2

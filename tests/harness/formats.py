@@ -27,10 +27,22 @@ CSV_COLUMNS = ("type,time,seconds,query,row,by,key1,key2,key3,key4,"
                "measure,figure,from,to,value,unit").split(",")
 
 
-def in_turn(*batches: Sequence[object], pause: float = 0.12) -> list[str]:
-    """A command that hands each batch to the seek workload, with a pause between."""
-    lines = [shlex.join(workload("seek", *batch)) for batch in batches]
-    return ["sh", "-c", f"; sleep {pause}; ".join(lines)]
+def windows_apart(folder: Path, *commands: str) -> list[str]:
+    """Flags that run shell commands with a window's end after each, however late that comes. The
+    program must have one query with `every`. The run is saved as saved.json in the folder."""
+    saved = folder / "saved.json"
+    windows = f"""$(grep -c '"every":' {shlex.quote(str(saved))})"""
+    # The next window to be written may have been read already.
+    wait = f"until=$(({windows} + 2)); while [ {windows} -lt $until ]; do sleep 0.02; done"
+    saved.write_text("")
+    script = "".join(f"{command}\n{wait}\n" for command in commands)
+    (folder / "turns.sh").write_text(script, errors="surrogateescape")
+    return ["--save", str(saved), "-c", shlex.join(["sh", str(folder / "turns.sh")])]
+
+
+def in_turn(folder: Path, *batches: Sequence[object]) -> list[str]:
+    """The same, to hand each batch of values to the seek workload."""
+    return windows_apart(folder, *(shlex.join(workload("seek", *batch)) for batch in batches))
 
 
 def read_csv(text: str) -> list[dict[str, str]]:

@@ -147,9 +147,11 @@ def vim_styles(prefix, path, words):
     """The file's type, and the style of the first letter of each word's first appearance."""
     style = "{_, word -> synIDattr(call('synID', searchpos('\\V' . word, 'cnW') + [1]), 'name')}"
     subprocess.run(["vim", "-N", "-n", "-u", "NONE", "-i", "NONE", "-es",
-                    "--cmd", f"set rtp^={prefix}/share/vim/vimfiles | filetype plugin on | syntax on",
+                    "--cmd", f"set rtp^={prefix}/share/vim/vimfiles",
+                    "--cmd", "filetype plugin on | syntax on",
                     "-c", "call cursor(1, 1)",
-                    "-c", f"call writefile([&ft] + map({json.dumps(words)}, {style}), '{path}.out')",
+                    "-c", f"let styles = map({json.dumps(words)}, {style})",
+                    "-c", f"call writefile([&filetype] + styles, '{path}.out')",
                     "-c", "quit!", path], check=True, stdin=subprocess.DEVNULL)
     kind, *styles = path.with_name(path.name + ".out").read_text().splitlines()
     return kind, [style.removeprefix("useq") for style in styles]
@@ -167,7 +169,7 @@ def test_vim_knows_the_language(prefix, tmp_path):
     kind, styles = vim_styles(prefix, tmp_path / "runbook", list(expected))
     assert kind == "useq" and dict(zip(expected, styles)) == expected
 
-    measures = [f" {word}" for word in offered("useq -e 'disk: ")]
-    (tmp_path / "x.useq").write_text("disk:" + "".join(measures))
-    assert vim_styles(prefix, tmp_path / "x.useq", ["\\zs".join((" ", m[1:])) for m in measures]) == (
+    measures = offered("useq -e 'disk: ")
+    (tmp_path / "x.useq").write_text("disk: " + " ".join(measures))
+    assert vim_styles(prefix, tmp_path / "x.useq", [f" \\zs{word}" for word in measures]) == (
         "useq", ["Measure"] * len(measures))

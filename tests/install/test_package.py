@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, run, spawn
+from harness import run, spawn
 from harness.formats import Metrics
 from harness.places import BUILD, CHECKOUT
 
@@ -31,20 +31,16 @@ def with_their_own_needs(depends):
     needs = dict(line.split(" ", 1) for line in listing.splitlines())
     found, waiting = set(), [depends]
     while waiting:
-        for name in set(re.findall(r"(?:^|[,|]) *([\w.+-]+)", waiting.pop())) & needs.keys() - found:
+        named = set(re.findall(r"(?:^|[,|]) *([\w.+-]+)", waiting.pop()))
+        for name in named & needs.keys() - found:
             found.add(name)
             waiting.append(needs[name])
     return found
 
 
 def expect_a_histogram(useq, disk):
-    with Process([*useq, "-e", PROGRAM], cwd="/") as tracer:
-        tracer.wait_until(lambda: "Tracing" in tracer.stderr)
-        # The status line may come a moment before the probes count.
-        for _ in range(2):
-            spawn(["dd", f"if={disk.path}", "of=/dev/null", "bs=4k", f"count={READS}", "iflag=direct"])
-            spawn(["sleep", "0.3"])
-        printed = tracer.stop().stdout
+    reads = f"dd if={disk.path} of=/dev/null bs=4k count={READS} iflag=direct"
+    printed = spawn([*useq, "-e", PROGRAM, "-c", reads], cwd="/").stdout
     assert printed.startswith(PROGRAM) and int(re.search(r"count (\d+)", printed)[1]) >= READS
 
 
@@ -52,13 +48,13 @@ def inside(root):
     """Its mounts are in a namespace of its own, and go with it."""
     assert not [path for path in root.rglob("*") if re.search("llvm|clang", path.name, re.I)]
     return ["unshare", "--mount", "sh", "-ec",
-            'for part in proc sys; do mount --rbind /$part "$0/$part"; done; exec chroot "$0" "$@"',
+            'for at in dev proc sys; do mount --rbind /$at "$0/$at"; done; exec chroot "$0" "$@"',
             root, "/usr/bin/useq"]
 
 
 def test_the_package_needs_only_what_it_declares(package, loop_device, tmp_path):
     root = tmp_path / "root"
-    for folder in "proc", "sys":
+    for folder in "dev", "proc", "sys":
         (root / folder).mkdir(parents=True)
     needed = with_their_own_needs(spawn(["dpkg-deb", "--field", package, "Depends"]).stdout)
     assert {"libbpf1", "libdw1"} < needed
@@ -67,7 +63,8 @@ def test_the_package_needs_only_what_it_declares(package, loop_device, tmp_path)
             (root / path.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
             shutil.copy(path, root / path.relative_to("/"), follow_symlinks=False)
     spawn(["dpkg-deb", "--extract", package, root])
-    for part in "man/man1/useq.1.gz", "zsh/vendor-completions/_useq", "doc/useq/examples/prometheus":
+    shutil.copy(shutil.which("dd"), root / "usr/bin")
+    for part in "man/man1/useq.1.gz", "zsh/vendor-completions/_useq", "doc/useq/examples/runbooks":
         assert (root / "usr/share" / part).exists()
     expect_a_histogram(inside(root), loop_device)
 
@@ -76,7 +73,8 @@ def test_the_example_service_s_command_feeds_prometheus(tmp_path):
     unit = (CHECKOUT / "examples/prometheus/useq-metrics.service").read_text()
     command = re.search(r"^ExecStart=/usr/bin/useq (.*)", unit, re.M)[1]
     command = command.replace("/usr/share/useq", str(CHECKOUT))
-    run("-d", "1s", *shlex.split(command.replace("/var/lib/prometheus/node-exporter", str(tmp_path))))
+    command = command.replace("/var/lib/prometheus/node-exporter", str(tmp_path))
+    run("-d", "1s", *shlex.split(command))
     found = Metrics((tmp_path / "fleet.prom").read_text())
     assert found.value("useq_cpu_latency_seconds_count", run="fleet") > 0
     assert 0 < found.value("useq_use_utilization_ratio", resource="memory") < 1
