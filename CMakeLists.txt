@@ -7,6 +7,7 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(USEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(USEQ_FUZZ "Also instrument for libFuzzer, as scripts/fuzz does" OFF)
 
 find_package(BISON 3.6 REQUIRED)
 find_package(FLEX 2.6 REQUIRED)
@@ -31,6 +32,10 @@ if(USEQ_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(useq_options INTERFACE ${sanitizers})
   target_link_options(useq_options INTERFACE ${sanitizers})
+  target_compile_definitions(useq_options INTERFACE USEQ_SANITIZE)
+endif()
+if(USEQ_FUZZ)
+  target_compile_options(useq_options INTERFACE -fsanitize=fuzzer-no-link)
 endif()
 
 # One library for each top-level folder, linked only to those that it may include.

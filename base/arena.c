@@ -5,6 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+// To AddressSanitizer a chunk is one object, unless it is told of the gaps between its pieces.
+#ifdef USEQ_SANITIZE
+#include <sanitizer/asan_interface.h>
+enum { GUARD_SIZE = 8 };
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size)
+enum { GUARD_SIZE = 0 };
+#endif
+
 enum { FIRST_CHUNK_SIZE = 4096, LARGEST_CHUNK_SIZE = 1 << 20 };
 
 struct ArenaChunk {
@@ -31,16 +41,18 @@ static ArenaChunk *add_chunk(Arena *arena, size_t needed) {
     ArenaChunk *chunk = must_realloc(NULL, sizeof(ArenaChunk) + capacity);
     *chunk = (ArenaChunk){.next = arena->chunks, .capacity = capacity};
     arena->chunks = chunk;
+    ASAN_POISON_MEMORY_REGION(chunk->bytes, capacity);
     return chunk;
 }
 
 void *arena_alloc(Arena *arena, size_t size) {
-    size = round_up(size, alignof(max_align_t));
+    size_t taken = round_up(size + GUARD_SIZE, alignof(max_align_t));
     ArenaChunk *chunk = arena->chunks;
-    if (!chunk || chunk->capacity - chunk->used < size)
-        chunk = add_chunk(arena, size);
+    if (!chunk || chunk->capacity - chunk->used < taken)
+        chunk = add_chunk(arena, taken);
     void *memory = chunk->bytes + chunk->used;
-    chunk->used += size;
+    chunk->used += taken;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memset(memory, 0, size);
 }
 

@@ -7,6 +7,7 @@
 %locations
 %param {Parser *parser}
 %expect 0
+%initial-action { (void)yynerrs; } // clang would call it unused
 
 %code requires {
 #include "grammar/build.h"

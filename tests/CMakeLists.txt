@@ -44,3 +44,4 @@ endforeach()
 
 add_subdirectory(bench)
 add_subdirectory(unit)
+add_subdirectory(fuzz)

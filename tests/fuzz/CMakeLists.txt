@@ -1,0 +1,54 @@
+# One program holds every target: with libFuzzer for scripts/fuzz, or else with replay.c.
+if(NOT SDT_HEADERS)
+  return()
+endif()
+
+set(subjects "")
+function(subject name)
+  add_custom_command(OUTPUT ${name} DEPENDS subject.c
+    COMMAND ${CMAKE_C_COMPILER} -O2 -nostdlib -fno-stack-protector -Wl,-e,start,-z,norelro
+            -Wl,-z,noseparate-code,-z,max-page-size=16 ${ARGN}
+            ${CMAKE_CURRENT_SOURCE_DIR}/subject.c -o ${name})
+  set(subjects ${subjects} ${CMAKE_CURRENT_BINARY_DIR}/${name} PARENT_SCOPE)
+endfunction()
+subject(subject -g -fPIE -static-pie)
+subject(subject-fixed -fno-PIE -static -fno-omit-frame-pointer)
+add_custom_target(fuzz_subjects DEPENDS ${subjects})
+
+add_executable(fuzz fuzz.c script.c usdt.c unwind.c counters.c)
+add_dependencies(fuzz fuzz_subjects)
+target_compile_definitions(fuzz PRIVATE FUZZ_SUBJECT="${CMAKE_CURRENT_BINARY_DIR}/subject")
+target_link_libraries(fuzz PRIVATE useq_compiler useq_runtime)
+set_target_properties(fuzz PROPERTIES LINKER_LANGUAGE CXX)
+set(wrapped kernel_types_open kernel_types_close tracefs_open tracefs_close kallsyms_open
+  binaries_locate)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+target_link_options(fuzz PRIVATE -no-pie LINKER:--gc-sections ${wrapped})
+
+if(USEQ_FUZZ)
+  target_sources(fuzz PRIVATE libfuzzer.c)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz PRIVATE replay.c)
+endif()
+
+# Lists a target's seeds for scripts/fuzz, and has the tests replay them.
+function(fuzz_target name mutations)
+  file(GLOB_RECURSE seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  list(APPEND seeds ${ARGN})
+  list(JOIN seeds "," listed)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name}.seeds ${listed})
+  if(USEQ_SANITIZE AND NOT USEQ_FUZZ)
+    add_test(NAME fuzz-${name} COMMAND fuzz ${name} ${mutations} ${seeds})
+    set_tests_properties(fuzz-${name} PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()
+
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ../scripts/*.useq ${PROJECT_SOURCE_DIR}/examples/*.useq)
+fuzz_target(script 1500 ${scripts})
+fuzz_target(usdt 3000 ${subjects})
+fuzz_target(unwind 2000 ${subjects})
+fuzz_target(counters 20000)
+if(NOT USEQ_SANITIZE)
+  set_target_properties(fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,95 @@
+// The lexer, the parser and every pass up to `--emit core`, with the printing of their messages.
+#include <stdlib.h>
+
+#include "compiler/compiler.h"
+#include "compiler/program.h"
+#include "grammar/parse.h"
+#include "tests/fuzz/fuzz.h"
+
+// The linker sends the compiler's calls to these. Reading the kernel's types afresh would take far
+// longer than compiling, and a wildcard in a path must not wander through the machine's files.
+KernelTypes *shared_types(Arena *) __asm__("__wrap_kernel_types_open");
+Tracefs *shared_tracefs(Arena *) __asm__("__wrap_tracefs_open");
+Kallsyms *shared_kallsyms(Arena *) __asm__("__wrap_kallsyms_open");
+void keep_types(KernelTypes *) __asm__("__wrap_kernel_types_close");
+void keep_tracefs(Tracefs *) __asm__("__wrap_tracefs_close");
+Strings locate_subject(Binaries *, const char *, int) __asm__("__wrap_binaries_locate");
+KernelTypes *open_types(Arena *) __asm__("__real_kernel_types_open");
+Tracefs *open_tracefs(Arena *) __asm__("__real_tracefs_open");
+Kallsyms *open_kallsyms(Arena *) __asm__("__real_kallsyms_open");
+
+static struct {
+    Arena arena;
+    KernelTypes *types;
+    Tracefs *tracefs;
+    Kallsyms *kallsyms;
+} kernel; // NOLINT(*-non-const-global-variables): the wrappers are passed no context
+
+KernelTypes *shared_types(Arena *arena) {
+    (void)arena;
+    return kernel.types = kernel.types ? kernel.types : open_types(&kernel.arena);
+}
+
+Tracefs *shared_tracefs(Arena *arena) {
+    (void)arena;
+    return kernel.tracefs = kernel.tracefs ? kernel.tracefs : open_tracefs(&kernel.arena);
+}
+
+Kallsyms *shared_kallsyms(Arena *arena) {
+    (void)arena;
+    return kernel.kallsyms = kernel.kallsyms ? kernel.kallsyms : open_kallsyms(&kernel.arena);
+}
+
+void keep_types(KernelTypes *types) {
+    (void)types;
+}
+
+void keep_tracefs(Tracefs *tracefs) {
+    (void)tracefs;
+}
+
+Strings locate_subject(Binaries *binaries, const char *name, int pid) {
+    static const char *subject[] = {FUZZ_SUBJECT};
+    (void)binaries, (void)pid;
+    return (Strings){subject, starts_with(name, "./"), 1};
+}
+
+static bool is_basic_type(void *context, const char *name) {
+    (void)context;
+    return ctype_basic(name) != NULL;
+}
+
+static const SourceFile *no_header(void *context, const char *name, bool is_system, Span span) {
+    (void)context, (void)name, (void)is_system, (void)span;
+    return NULL;
+}
+
+static void print_messages(Diagnostics *diagnostics) {
+    char *printed = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&printed, &length);
+    diagnostics_flush(diagnostics, stream);
+    fclose(stream);
+    free(printed);
+}
+
+void fuzz_script(const char *bytes, size_t size) {
+    Arena arena = {0};
+    Diagnostics diagnostics = {.arena = &arena};
+    SourceFile file = {"<fuzz>", bytes, size, false};
+    // Most inputs stop here, and need not wait for the standard library to be read.
+    parse(&file, &(ParseHooks){NULL, is_basic_type, no_header, {0}}, &diagnostics);
+    if (!diagnostics.error_count) {
+        const char *positional[] = {"1", "word"};
+        CompileOptions options = {.emit = EMIT_CORE,
+                                  .allow_unsafe = true,
+                                  .positional = {positional, COUNT_OF(positional), 0},
+                                  .target.kind = size % 2 ? TARGET_NONE : TARGET_COMMAND};
+        Text emitted = {0};
+        const Plan *plan = compile(&file, &options, &diagnostics, &emitted);
+        EXPECT(!plan == (diagnostics.error_count > 0));
+        text_free(&emitted);
+    }
+    print_messages(&diagnostics);
+    arena_free(&arena);
+}
