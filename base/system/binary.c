@@ -87,6 +87,8 @@ static const char *describe_failure(Arena *arena, const char *path, int error) {
     if (error == ENOEXEC)
         return arena_printf(arena, "%s is not an ELF file; for a script, probe its interpreter",
                             path);
+    if (error == EFBIG)
+        return arena_printf(arena, "%s is damaged: its headers claim far more than it holds", path);
     if (error == EINVAL || error == EISDIR)
         return arena_printf(arena, "%s is not a regular file", path);
     return arena_printf(arena, "cannot read %s: %s", path, strerror(error));

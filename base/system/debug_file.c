@@ -13,11 +13,15 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/system/symbol_table.h"
 #include "base/text.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 enum { CHECKSUM_BLOCK_SIZE = 16384 };
+// A sparse file can claim any size at no cost to its owner, and libelf reads a section whole. So a
+// file is believed up to this size, or this many times what it takes on a disk that may compress.
+enum { ALWAYS_BELIEVED = 256 << 20, BEST_COMPRESSION = 16 };
 
 static void close_keeping_errno(int fd) {
     int error = errno;
@@ -56,16 +60,59 @@ int open_regular_file(const char *root, const char *path) {
     return fd;
 }
 
+static uint64_t believable_size(int fd) {
+    struct stat status;
+    uint64_t stored = fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+    return ALWAYS_BELIEVED + stored * BEST_COMPRESSION;
+}
+
+// libelf makes room for every header as it opens a file. Only the objects of a linker's input need
+// the extended numbering, by which there can be billions.
+static bool has_too_many_headers(int fd) {
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } header = {0};
+    if (pread(fd, &header, sizeof header, 0) < SELFMAG || memcmp(&header, ELFMAG, SELFMAG) != 0)
+        return false;
+    if (header.wide.e_ident[EI_CLASS] != ELFCLASS64)
+        return header.narrow.e_phnum == PN_XNUM ||
+               (!header.narrow.e_shnum && header.narrow.e_shoff);
+    return header.wide.e_phnum == PN_XNUM || (!header.wide.e_shnum && header.wide.e_shoff);
+}
+
+// What reaches past the end of the file costs nothing, since libelf refuses to read it.
+static bool claims_too_much(Elf *elf, int fd) {
+    struct stat status;
+    uint64_t length = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    unsigned __int128 claimed = 0;
+    GElf_Shdr section;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &section);) {
+        claimed += section.sh_type != SHT_NOBITS && section.sh_size <= length ? section.sh_size : 0;
+    }
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        claimed += segment.p_type != PT_LOAD && segment.p_filesz <= length ? segment.p_filesz : 0;
+    // With no section to bound it, an unwind table is read to the end of the file.
+    GElf_Shdr frames;
+    if (!elf_section_named(elf, ".eh_frame", &frames))
+        claimed += length;
+    return claimed > believable_size(fd);
+}
+
 bool elf_file_adopt(ElfFile *file, int fd) {
     *file = (ElfFile){0};
     if (fd < 0)
         return false;
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    if (!elf || elf_kind(elf) != ELF_K_ELF) {
+    bool is_inflated = has_too_many_headers(fd);
+    Elf *elf = is_inflated ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+    bool is_elf = elf && elf_kind(elf) == ELF_K_ELF;
+    is_inflated |= is_elf && claims_too_much(elf, fd);
+    if (!is_elf || is_inflated) {
         elf_end(elf);
         close(fd);
-        errno = ENOEXEC;
+        errno = is_inflated ? EFBIG : ENOEXEC;
         return false;
     }
     *file = (ElfFile){.fd = fd, .elf = elf};
@@ -116,7 +163,8 @@ static bool belongs(const Search *search, const ElfFile *candidate) {
         (status.st_dev == search->original.st_dev && status.st_ino == search->original.st_ino))
         return false;
     if (!search->build_id_length)
-        return checksum_of(candidate->fd) == search->checksum;
+        return (uint64_t)status.st_size <= believable_size(candidate->fd) &&
+               checksum_of(candidate->fd) == search->checksum;
     const uint8_t *build_id = NULL;
     return elf_file_build_id(candidate, &build_id) == search->build_id_length &&
            memcmp(build_id, search->build_id, search->build_id_length) == 0;

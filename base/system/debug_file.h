@@ -18,7 +18,8 @@ typedef struct {
     Elf *elf;
 } ElfFile;
 
-// Both are false, with errno set, unless the file is ELF (ENOEXEC).
+// Both are false, with errno set, unless the file is ELF (ENOEXEC) and its headers claim no more
+// than it can really hold (EFBIG).
 bool elf_file_open(ElfFile *file, const char *root, const char *path);
 // Owns `fd` from now on, whatever the outcome.
 bool elf_file_adopt(ElfFile *file, int fd);

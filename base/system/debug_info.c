@@ -82,6 +82,29 @@ static bool has_dwarf(const ElfFile *file) {
                     elf_section_named(file->elf, ".zdebug_info", &header));
 }
 
+// Before 0.190, libdw hands out a string that runs off the end of its section. A sound section ends
+// in a zero already, unless its last unit has no entries.
+static Dwarf *open_dwarf(Elf *elf) {
+    static const char *const holders[] = {"debug_str", "debug_line_str", "debug_info",
+                                          "debug_types"};
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    size_t names = 0;
+    GElf_Shdr header;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; dwarf && (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        for (size_t i = 0; name && i < COUNT_OF(holders); i++) {
+            Elf_Data *data = strstr(name, holders[i]) && !strstr(name, "offsets")
+                                 ? elf_getdata(section, NULL)
+                                 : NULL;
+            if (data && data->d_buf && data->d_size)
+                ((char *)data->d_buf)[data->d_size - 1] = '\0';
+        }
+    }
+    return dwarf;
+}
+
 // libdw would open the shared file by itself, but outside the root and whatever kind of file it is.
 static bool open_shared_file(DebugInfo *info, const Binary *binary, const ElfFile *holder) {
     const char *path = NULL;
@@ -99,7 +122,7 @@ static bool open_shared_file(DebugInfo *info, const Binary *binary, const ElfFil
         elf_file_build_id(&info->shared_file, &build_id) != (size_t)length ||
         memcmp(build_id, wanted, (size_t)length) != 0)
         return false;
-    info->shared = dwarf_begin_elf(info->shared_file.elf, DWARF_C_READ, NULL);
+    info->shared = open_dwarf(info->shared_file.elf);
     dwarf_setalt(info->dwarf, info->shared);
     return info->shared != NULL;
 }
@@ -112,7 +135,7 @@ DebugInfo *binary_debug_info(Binary *binary) {
         const ElfFile *holder =
             has_dwarf(&binary->file) ? &binary->file : binary_debug_file(binary);
         if (has_dwarf(holder))
-            info->dwarf = dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
+            info->dwarf = open_dwarf(holder->elf);
         if (info->dwarf && !open_shared_file(info, binary, holder))
             debug_info_close(info);
     }

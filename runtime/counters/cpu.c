@@ -7,7 +7,7 @@
 static CpuTimes scan_times(const char *at, int number) {
     CpuTimes times = {.number = number};
     for (size_t state = 0; state < CPU_STATE_COUNT; state++)
-        times.ticks[state] = scan_number(&at);
+        times.ticks[state] = scan_count(&at);
     return times;
 }
 

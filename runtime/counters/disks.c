@@ -21,7 +21,7 @@ DiskStats parse_diskstats(Arena *arena, const char *text) {
         double major = scan_number(&at), minor = scan_number(&at);
         DiskCounters disk = {.name = scan_word(arena, &at)};
         for (size_t i = 0; i < DISK_FIELD_COUNT; i++)
-            disk.fields[i] = scan_number(&at);
+            disk.fields[i] = scan_count(&at);
         if (isnan(major + minor + disk.fields[DISK_WEIGHTED_MS]))
             continue;
         // Older kernels end the line here, having counted these among the writes.

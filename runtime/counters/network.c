@@ -10,7 +10,7 @@ NetDev parse_net_dev(Arena *arena, const char *text) {
             continue;
         InterfaceCounters interface = {.name = arena_strndup(arena, name, (size_t)(at++ - name))};
         for (size_t i = 0; i < NET_FIELD_COUNT; i++)
-            interface.fields[i] = scan_number(&at);
+            interface.fields[i] = scan_count(&at);
         if (!isnan(interface.fields[NET_FIELD_COUNT - 1]))
             vec_push(arena, &interfaces, interface);
     }

@@ -35,6 +35,11 @@ double scan_number(const char **at) {
     return digits ? (double)((is_negative ? -number : number) / scale) : NAN;
 }
 
+double scan_count(const char **at) {
+    double count = scan_number(at);
+    return count < 0 ? NAN : count;
+}
+
 double scan_hex(const char **at) {
     size_t length = 0;
     const char *word = take_word(at, &length);
@@ -80,6 +85,8 @@ double nth_number(const char *text, size_t n) {
 }
 
 double counter_increase(double before, double after) {
+    if (before < 0 || after < 0)
+        return NAN;
     return after < before ? after : after - before;
 }
 

@@ -6,8 +6,9 @@
 
 #include "base/text.h"
 
-// These three take the next word of the line and move `at` past it. None leaves the line.
+// These take the next word of the line and move `at` past it. None leaves the line.
 double scan_number(const char **at);
+double scan_count(const char **at); // never negative
 double scan_hex(const char **at);
 const char *scan_word(Arena *arena, const char **at);
 

@@ -15,13 +15,13 @@ subject(subject -g -fPIE -static-pie)
 subject(subject-fixed -fno-PIE -static -fno-omit-frame-pointer)
 add_custom_target(fuzz_subjects DEPENDS ${subjects})
 
-add_executable(fuzz fuzz.c script.c usdt.c unwind.c counters.c)
+add_executable(fuzz fuzz.c script.c usdt.c unwind.c counters.c saved.c)
 add_dependencies(fuzz fuzz_subjects)
 target_compile_definitions(fuzz PRIVATE FUZZ_SUBJECT="${CMAKE_CURRENT_BINARY_DIR}/subject")
 target_link_libraries(fuzz PRIVATE useq_compiler useq_runtime)
 set_target_properties(fuzz PROPERTIES LINKER_LANGUAGE CXX)
 set(wrapped kernel_types_open kernel_types_close tracefs_open tracefs_close kallsyms_open
-  binaries_locate)
+  binaries_locate parse)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(fuzz PRIVATE -no-pie LINKER:--gc-sections ${wrapped})
 
@@ -39,8 +39,11 @@ function(fuzz_target name mutations)
   list(JOIN seeds "," listed)
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name}.seeds ${listed})
   if(USEQ_SANITIZE AND NOT USEQ_FUZZ)
-    add_test(NAME fuzz-${name} COMMAND fuzz ${name} ${mutations} ${seeds})
-    set_tests_properties(fuzz-${name} PROPERTIES TIMEOUT 300)
+    # The readers' own warnings would bury a report.
+    add_test(NAME fuzz-${name} COMMAND sh -c "\"$0\" \"$@\" 2>$1.log || ! tail -n 100 $1.log"
+      $<TARGET_FILE:fuzz> ${name} ${mutations} ${seeds})
+    set_tests_properties(fuzz-${name} PROPERTIES TIMEOUT 300
+      ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt)
   endif()
 endfunction()
 
@@ -49,6 +52,7 @@ fuzz_target(script 1500 ${scripts})
 fuzz_target(usdt 3000 ${subjects})
 fuzz_target(unwind 2000 ${subjects})
 fuzz_target(counters 20000)
+fuzz_target(saved 2000)
 if(NOT USEQ_SANITIZE)
   set_target_properties(fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

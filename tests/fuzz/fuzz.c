@@ -11,6 +11,7 @@ static const FuzzTarget targets[] = {
     {"usdt", fuzz_usdt},
     {"unwind", fuzz_unwind},
     {"counters", fuzz_counters},
+    {"saved", fuzz_saved},
 };
 
 const FuzzTarget *fuzz_target(const char *name) {

@@ -17,6 +17,7 @@ void fuzz_script(const char *bytes, size_t size);
 void fuzz_usdt(const char *bytes, size_t size);
 void fuzz_unwind(const char *bytes, size_t size);
 void fuzz_counters(const char *bytes, size_t size);
+void fuzz_saved(const char *bytes, size_t size);
 
 // A descriptor that the caller closes.
 int file_holding(const char *bytes, size_t size);

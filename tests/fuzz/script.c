@@ -6,14 +6,16 @@
 #include "grammar/parse.h"
 #include "tests/fuzz/fuzz.h"
 
-// The linker sends the compiler's calls to these. Reading the kernel's types afresh would take far
-// longer than compiling, and a wildcard in a path must not wander through the machine's files.
+// The linker sends the compiler's calls to these. Reading the kernel's types and the standard
+// library afresh would take far longer than compiling, and a wildcard in a path must not wander through the machine's files.
 KernelTypes *shared_types(Arena *) __asm__("__wrap_kernel_types_open");
 Tracefs *shared_tracefs(Arena *) __asm__("__wrap_tracefs_open");
 Kallsyms *shared_kallsyms(Arena *) __asm__("__wrap_kallsyms_open");
 void keep_types(KernelTypes *) __asm__("__wrap_kernel_types_close");
 void keep_tracefs(Tracefs *) __asm__("__wrap_tracefs_close");
 Strings locate_subject(Binaries *, const char *, int) __asm__("__wrap_binaries_locate");
+Syntax *parse_once(const SourceFile *, const ParseHooks *, Diagnostics *) __asm__("__wrap_parse");
+Syntax *parse_anew(const SourceFile *, const ParseHooks *, Diagnostics *) __asm__("__real_parse");
 KernelTypes *open_types(Arena *) __asm__("__real_kernel_types_open");
 Tracefs *open_tracefs(Arena *) __asm__("__real_tracefs_open");
 Kallsyms *open_kallsyms(Arena *) __asm__("__real_kallsyms_open");
@@ -23,21 +25,31 @@ static struct {
     KernelTypes *types;
     Tracefs *tracefs;
     Kallsyms *kallsyms;
-} kernel; // NOLINT(*-non-const-global-variables): the wrappers are passed no context
+    Table library; // trees, by the name of their file
+} kept; // NOLINT(*-non-const-global-variables): the wrappers are passed no context
 
 KernelTypes *shared_types(Arena *arena) {
     (void)arena;
-    return kernel.types = kernel.types ? kernel.types : open_types(&kernel.arena);
+    return kept.types = kept.types ? kept.types : open_types(&kept.arena);
 }
 
 Tracefs *shared_tracefs(Arena *arena) {
     (void)arena;
-    return kernel.tracefs = kernel.tracefs ? kernel.tracefs : open_tracefs(&kernel.arena);
+    return kept.tracefs = kept.tracefs ? kept.tracefs : open_tracefs(&kept.arena);
 }
 
 Kallsyms *shared_kallsyms(Arena *arena) {
     (void)arena;
-    return kernel.kallsyms = kernel.kallsyms ? kernel.kallsyms : open_kallsyms(&kernel.arena);
+    return kept.kallsyms = kept.kallsyms ? kept.kallsyms : open_kallsyms(&kept.arena);
+}
+
+Syntax *parse_once(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diagnostics) {
+    if (!file->is_library)
+        return parse_anew(file, hooks, diagnostics);
+    if (!table_get(&kept.library, file->name))
+        table_set(&kept.arena, &kept.library, file->name,
+                  parse_anew(file, hooks, &(Diagnostics){.arena = &kept.arena}));
+    return table_get(&kept.library, file->name);
 }
 
 void keep_types(KernelTypes *types) {
@@ -54,16 +66,6 @@ Strings locate_subject(Binaries *binaries, const char *name, int pid) {
     return (Strings){subject, starts_with(name, "./"), 1};
 }
 
-static bool is_basic_type(void *context, const char *name) {
-    (void)context;
-    return ctype_basic(name) != NULL;
-}
-
-static const SourceFile *no_header(void *context, const char *name, bool is_system, Span span) {
-    (void)context, (void)name, (void)is_system, (void)span;
-    return NULL;
-}
-
 static void print_messages(Diagnostics *diagnostics) {
     char *printed = NULL;
     size_t length = 0;
@@ -77,19 +79,15 @@ void fuzz_script(const char *bytes, size_t size) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
     SourceFile file = {"<fuzz>", bytes, size, false};
-    // Most inputs stop here, and need not wait for the standard library to be read.
-    parse(&file, &(ParseHooks){NULL, is_basic_type, no_header, {0}}, &diagnostics);
-    if (!diagnostics.error_count) {
-        const char *positional[] = {"1", "word"};
-        CompileOptions options = {.emit = EMIT_CORE,
-                                  .allow_unsafe = true,
-                                  .positional = {positional, COUNT_OF(positional), 0},
-                                  .target.kind = size % 2 ? TARGET_NONE : TARGET_COMMAND};
-        Text emitted = {0};
-        const Plan *plan = compile(&file, &options, &diagnostics, &emitted);
-        EXPECT(!plan == (diagnostics.error_count > 0));
-        text_free(&emitted);
-    }
+    const char *positional[] = {"1", "word"};
+    CompileOptions options = {.emit = EMIT_CORE,
+                              .allow_unsafe = true,
+                              .positional = {positional, COUNT_OF(positional), 0},
+                              .target.kind = size % 2 ? TARGET_NONE : TARGET_COMMAND};
+    Text emitted = {0};
+    const Plan *plan = compile(&file, &options, &diagnostics, &emitted);
+    EXPECT(!plan == (diagnostics.error_count > 0));
+    text_free(&emitted);
     print_messages(&diagnostics);
     arena_free(&arena);
 }
