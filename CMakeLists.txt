@@ -36,6 +36,9 @@ if(USEQ_SANITIZE)
 endif()
 if(USEQ_FUZZ)
   target_compile_options(useq_options INTERFACE -fsanitize=fuzzer-no-link)
+  # Tracing each comparison in a search of the kernel's names would take nearly all of the time.
+  set_source_files_properties(base/text.c base/system/btf.c PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
 # One library for each top-level folder, linked only to those that it may include.

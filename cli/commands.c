@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/system/cgroup.h"
 
 // Far above any script, and low enough that naming a device or a core file fails quickly.
@@ -30,9 +31,7 @@ static bool read_file(const char *path, SourceFile *file, Diagnostics *diagnosti
                             : text_read_file(&text, path, LARGEST_SCRIPT);
     if (!is_read)
         report_unreadable(path, errno, diagnostics);
-    file->name = is_input ? "<stdin>" : path;
-    file->length = text.length;
-    file->text = text_finish(&text, diagnostics->arena);
+    *file = source_file_from(diagnostics->arena, is_input ? "<stdin>" : path, &text);
     return is_read;
 }
 

@@ -441,6 +441,15 @@ static void settle(Options *options, Diagnostics *diagnostics) {
         run->output.format = &text_format;
 }
 
+// Taken for a script's argument, `-d 10` from a slide would run for ever.
+static bool is_pasted_flag(const char *word) {
+    static const char *const dashes[] = {"\u2010", "\u2011", "\u2013", "\u2014", "\u2212"};
+    for (size_t i = 0; i < COUNT_OF(dashes); i++)
+        if (starts_with(word, dashes[i]))
+            return true;
+    return false;
+}
+
 bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics) {
     *options = (Options){.command = command_run};
     Parser parser = {options, diagnostics, arguments + (count > 0), .end = arguments + count};
@@ -458,6 +467,11 @@ bool options_parse(Options *options, int count, char **arguments, Diagnostics *d
             continue;
         else if (is_for_script && starts_with(word, "--"))
             vec_push(diagnostics->arena, &options->compile.named, word);
+        else if (!is_for_script && is_pasted_flag(word))
+            diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                         "`%s` starts with a dash that only looks like a flag's",
+                                         word),
+                            "type it again, with `-` or `--`");
         else if (is_for_script || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1]))
             vec_push(diagnostics->arena, &options->operands, word);
         else if (word[1] == '-')

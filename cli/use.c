@@ -107,17 +107,6 @@ static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
     return end < sweep->deadline;
 }
 
-// A reader that has stopped reading holds the next window up, but not Ctrl-C.
-static bool deliver(Sweep *sweep) {
-    Sink *sink = &sweep->out.sink;
-    for (publisher_push(&sweep->out); sink_backlog(sink); publisher_push(&sweep->out)) {
-        struct pollfd watched[] = {{sink_fd(sink), POLLOUT, 0}, {sweep->signals, POLLIN, 0}};
-        if (poll(watched, COUNT_OF(watched), -1) > 0 && !watched[0].revents)
-            return false;
-    }
-    return !sink->error;
-}
-
 static void report_windows(Sweep *sweep, uint64_t period) {
     bool shows_progress = !period && sweep->deadline - sweep->start > NANOSECONDS_PER_SECOND;
     uint64_t end = sweep->start;
@@ -132,7 +121,8 @@ static void report_windows(Sweep *sweep, uint64_t period) {
         UseReport report = use_close_window(sweep->monitor, &arena);
         publish(&sweep->out, (Entry){ENTRY_USE, .use = &report});
         arena_free(&arena);
-        goes_on = goes_on && deliver(sweep);
+        publisher_flush(&sweep->out);
+        goes_on = goes_on && !sweep->out.sink.error;
     }
 }
 
@@ -162,7 +152,7 @@ static int run_sweep(const RunOptions *options, const Request *request, Diagnost
     }
     publish(&sweep.out,
             (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - sweep.start}});
-    deliver(&sweep);
+    publisher_flush(&sweep.out);
     publisher_close(&sweep.out);
     close(sweep.signals);
     return diagnostics->error_count > 0;

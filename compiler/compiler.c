@@ -2,6 +2,7 @@
 
 #include "base/system/machine.h"
 #include "compiler/program.h"
+#include "grammar/typography.h"
 
 static void compiler_close(void *compiler) {
     Compiler *c = compiler;
@@ -111,6 +112,7 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
         explain_script(c, file->name, emitted);
     else if (!diagnostics->error_count)
         run_passes(c, emitted);
+    explain_typography(diagnostics);
     return diagnostics->error_count ? NULL : c->plan;
 }
 

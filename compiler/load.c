@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/system/machine.h"
 #include "compiler/builtins/builtin.h"
 #include "compiler/library.h"
@@ -51,9 +52,7 @@ static const SourceFile *read_source(Compiler *c, const char *path, Span span) {
         return NULL;
     }
     SourceFile *file = arena_new(c->arena, SourceFile);
-    file->name = path;
-    file->length = text.length;
-    file->text = text_finish(&text, c->arena);
+    *file = source_file_from(c->arena, path, &text);
     return file;
 }
 

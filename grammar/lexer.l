@@ -38,7 +38,7 @@ static void note_doc(Lexeme *lexeme) {
 word     [A-Za-z_][A-Za-z0-9_]*
 tail     ([0-9A-Za-z_]|\xc2\xb5|\xce\xbc)*
 string   \"([^"\\\n]|\\.)*\"
-part     ([^ \t\r\n,;:{}()"\xc2]|\xc2[^\xa0]|{string})*
+part     ([^ \t\r\n,;:{}()"]|{string})*
 
 %%
 
@@ -46,7 +46,7 @@ part     ([^ \t\r\n,;:{}()"\xc2]|\xc2[^\xa0]|{string})*
     BEGIN(condition);
 %}
 
-([ \t\r\f\v]|\xc2\xa0)+            ;
+[ \t\r\f\v]+                       ;
 \n                                 yyextra->scanned.starts_line = true;
 \n[ \t\r]*\n                       { yyextra->scanned.starts_line = true; yyextra->scanned.doc = (Extent){0}; }
 "///".*                            note_doc(&yyextra->scanned);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "grammar/typography.h"
+
 // Each is far above real use, and stops a runaway definition quickly.
 enum { DEEPEST_INCLUDE = 32, DEEPEST_DEFINE = 64, LARGEST_RESULT = 64 << 20 };
 
@@ -61,9 +63,19 @@ static const char *unit_end(const char *at) {
         const char *end = strstr(at + 2, "*/");
         return end ? end + 2 : at + strlen(at);
     }
+    if (odd_space_length(at))
+        return at + odd_space_length(at);
     if (starts_with(at, "args.") || starts_with(at, "args->"))
         return skip_word(at + (at[4] == '.' ? 5 : 6));
     return is_word(*at) || *at == '$' || *at == '@' ? skip_word(at + 1) : at + 1;
+}
+
+// An odd space becomes as many plain ones as it had bytes, so that nothing after it moves.
+static void add_unit(Text *out, const char *at, const char *end) {
+    if (odd_space_length(at))
+        text_repeat(out, " ", (size_t)(end - at));
+    else
+        text_append(out, at, (size_t)(end - at));
 }
 
 // Null unless `(` follows. Otherwise past the `)`.
@@ -144,7 +156,7 @@ static void expand_text(Preprocessor *p, Text *out, const char *text, Span use) 
     while (*text && !p->gave_up) {
         const char *end = unit_end(text), *after = expand_use(p, out, text, end, use);
         if (!after)
-            text_append(out, text, (size_t)(end - text));
+            add_unit(out, text, end);
         text = after ? after : end;
     }
 }
@@ -264,7 +276,7 @@ static const char *run_directive(Preprocessor *p, Reader *reader, const char *st
         if (continues || (*at == '/' && end > at + 1))
             text_add_char(&joined, ' ');
         else
-            text_append(&joined, at, (size_t)(end - at));
+            add_unit(&joined, at, end);
     }
     while (joined.length && isspace((unsigned char)joined.bytes[joined.length - 1]))
         joined.length--;
@@ -300,11 +312,12 @@ static void read_file(Preprocessor *p, const SourceFile *file) {
             continue;
         }
         end = is_in_probe && *at == '/' ? at + 1 : unit_end(at);
-        starts_line = *at == '\n' || (starts_line && isspace((unsigned char)*at));
+        bool is_space = isspace((unsigned char)*at) || odd_space_length(at);
+        starts_line = *at == '\n' || (starts_line && is_space);
         if (!is_active(&reader))
             continue;
         braces += (*at == '{') - (*at == '}');
-        is_in_probe = braces == 0 && (*at == ':' || (is_in_probe && !strchr(" \t\r\n(", *at)));
+        is_in_probe = braces == 0 && (*at == ':' || (is_in_probe && !is_space && *at != '('));
         size_t offset = p->out.length;
         const char *after = expand_use(p, &p->out, at, end, span_of(&reader, at, end));
         if (after || needs_piece)
@@ -313,12 +326,13 @@ static void read_file(Preprocessor *p, const SourceFile *file) {
         if (after)
             end = after;
         else
-            text_append(&p->out, at, (size_t)(end - at));
+            add_unit(&p->out, at, end);
     }
     add_piece(p, p->out.length, span_of(&reader, at, at), true);
     if (!p->gave_up && at < file->text + file->length)
-        report_error(p->diagnostics, span_of(&reader, at, at + 1),
-                     "this is not a text file: it holds a NUL byte");
+        diagnostic_help(report_error(p->diagnostics, span_of(&reader, at, at + 1),
+                                     "this is not a text file: it holds a NUL byte"),
+                        "if it is a script, save it as UTF-8");
     vec_each (condition, &reader.conditions)
         report_error(p->diagnostics, condition->span, "this has no #endif");
 }

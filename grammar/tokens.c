@@ -254,16 +254,10 @@ static void start_item(Parser *parser, Lexeme first) {
 // ---- The rest of an item
 
 static void refuse_stray(Parser *parser, Lexeme lexeme) {
-    static const char *const lookalikes[][2] = {
-        {"'", "\""},      {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "\""}, {"\u2019", "\""},
-        {"\u2013", "-"},  {"\u2014", "-"},  {"\u2212", "-"},  {"\u2265", ">="}, {"\u2264", "<="},
-        {"\u2260", "!="}, {"\u00d7", "*"},  {"#", "//"},
-    };
     const char *text = text_of_extent(parser, lexeme.extent);
     Diagnostic *error = refuse(parser, lexeme, "unexpected character `%s`", text);
-    for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
-        if (equal(text, lookalikes[i][0]))
-            diagnostic_help(error, "write `%s` in its place", lookalikes[i][1]);
+    if (equal(text, "'") || equal(text, "#"))
+        diagnostic_help(error, "write `%s` in its place", equal(text, "#") ? "//" : "\"");
 }
 
 static void push_number(Parser *parser, Lexeme number) {

@@ -268,7 +268,7 @@ void actions_drain_backlog(Run *run) {
     Record record;
     for (size_t number = 1; next_record(run, &record); number++) {
         if (is_keeping_up && sink_backlog(&run->out.sink) >= BACKLOG_LIMIT)
-            is_keeping_up = run_flush(run, &patience);
+            is_keeping_up = publisher_flush_within(&run->out, &patience);
         if (kinds[record.action->kind].is_event && (!is_keeping_up || run->out.sink.error))
             run->dropped_events++;
         else
@@ -276,7 +276,7 @@ void actions_drain_backlog(Run *run) {
     }
     end_pass(run);
     actions_catch_up(run);
-    if (!run_flush(run, &patience))
+    if (!publisher_flush_within(&run->out, &patience))
         run->dropped_events += publisher_drop_backlog(&run->out);
     run->shell_deadline = NEVER;
 }

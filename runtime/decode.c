@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "base/unwind.h"
 #include "runtime/clock.h"
 #include "runtime/stacks.h"
 
@@ -54,6 +55,7 @@ void decoder_close(Decoder *decoder) {
     if (decoder->cgroups)
         cgroup_names_close(decoder->cgroups);
     arena_free(&decoder->arena);
+    arena_free(&decoder->stack_arena);
 }
 
 // Only a real step is followed: the jitter of reading two clocks would put events out of order.
@@ -147,14 +149,31 @@ static const char *inet_text(Arena *arena, const uint8_t *bytes) {
 }
 
 // What `table` holds for `key`: null until the caller fills it in.
-static void **remembered(Decoder *decoder, Table *table, uint64_t key) {
+static void **remembered(Arena *arena, Table *table, uint64_t key) {
     const void *lasting =
-        table_find(table, &key, sizeof key) ? &key : arena_copy(&decoder->arena, &key, sizeof key);
-    return table_slot(&decoder->arena, table, lasting, sizeof key);
+        table_find(table, &key, sizeof key) ? &key : arena_copy(arena, &key, sizeof key);
+    return table_slot(arena, table, lasting, sizeof key);
+}
+
+void decoder_keep_stacks(Decoder *decoder, const Table *ids) {
+    Arena arena = {0};
+    Table kept = {0};
+    for (size_t i = 0; i < decoder->stacks.capacity; i++) {
+        const TableEntry *entry = &decoder->stacks.entries[i];
+        if (!entry->value || !table_find(ids, entry->key, entry->key_size))
+            continue;
+        Stack *stack = arena_copy(&arena, entry->value, sizeof *stack);
+        stack->frames = arena_copy(&arena, stack->frames, stack->count * sizeof(Frame));
+        *remembered(&arena, &kept, *(const uint64_t *)entry->key) = stack;
+    }
+    arena_free(&decoder->stack_arena);
+    decoder->stack_arena = arena;
+    decoder->stacks = kept;
+    unwinder_keep_stacks(decoder->unwinder, ids);
 }
 
 static const char *user_name(Decoder *decoder, uint64_t uid) {
-    void **name = remembered(decoder, &decoder->users, uid);
+    void **name = remembered(&decoder->arena, &decoder->users, uid);
     if (!*name) {
         const struct passwd *user = getpwuid((uid_t)uid);
         *name = user ? arena_strdup(&decoder->arena, user->pw_name)
@@ -208,10 +227,12 @@ static Value decode_stack(Decoder *decoder, const Shape *shape, uint64_t id) {
     static const Frame lost = {.function = "[lost]"};
     Value value = {VALUE_STACK, .stack = {0}};
     if (id) {
-        void **known = remembered(decoder, &decoder->stacks, id);
+        void **known = remembered(&decoder->stack_arena, &decoder->stacks, id);
         if (!*known)
             *known = stack_read(decoder, id);
         value.stack = *known ? *(const Stack *)*known : (Stack){.frames = &lost, .count = 1};
+        decoder->truncated_stacks += value.stack.is_truncated;
+        decoder->forgotten_stacks += !*known && id != (LOST_STACK | 1);
     }
     value.stack.style = shape->stack_style;
     return value;

@@ -12,9 +12,11 @@ typedef struct {
     Symbols *symbols;
     Unwinder *unwinder; // null unless user stacks are taken
     CgroupNames *cgroups;
-    Arena arena;
+    Arena arena, stack_arena;
     Table stacks, users; // what has been looked up so far
-    uint64_t boot_time;  // when CLOCK_BOOTTIME was 0, since the Unix epoch
+    // How many times a stack has been decoded that was not whole, or that had been given back.
+    uint64_t truncated_stacks, forgotten_stacks;
+    uint64_t boot_time; // when CLOCK_BOOTTIME was 0, since the Unix epoch
 } Decoder;
 
 void decoder_open(Decoder *decoder, const Plan *plan, const Maps *maps);
@@ -22,7 +24,10 @@ void decoder_close(Decoder *decoder);
 // Notices if the wall clock has been set.
 void decoder_check_clock(Decoder *decoder);
 
-// The value may point into `bytes`.
+// Forgets every stack whose id is not among `ids`.
+void decoder_keep_stacks(Decoder *decoder, const Table *ids);
+
+// The value may point into `bytes`, and its stacks last until decoder_keep_stacks().
 Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *bytes);
 Value decode_member(Decoder *decoder, Arena *arena, const ShapeMember *member,
                     const uint8_t *parent);

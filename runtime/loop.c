@@ -155,6 +155,8 @@ static bool turn(Loop *loop) {
     if (run->out.sink.error)
         return false;
 
+    if (is_drained)
+        stack_sweep_if_due(&run->sweep, &run->decoder);
     if (!has_room(run))
         return rest(loop, clock_now() + SLICE, false);
     if (!is_drained || waiting > run->ring.size / BUSY_FRACTION)
@@ -171,32 +173,4 @@ void loop_until_end(Run *run) {
                      (Timer){callable, clock_after(run->started, callable->probe->period)});
     while (turn(&loop))
         continue;
-}
-
-// Returns how long it waited.
-static uint64_t wait_for_reader(Run *run, uint64_t patience, int interrupt_fd) {
-    struct pollfd watched[] = {{sink_fd(&run->out.sink), POLLOUT, 0}, {interrupt_fd, POLLIN, 0}};
-    uint64_t start = clock_now();
-    wait_until(watched, COUNT_OF(watched), clock_after(start, patience));
-    uint64_t waited = clock_now() - start;
-    publisher_push(&run->out);
-    return waited;
-}
-
-bool run_flush(Run *run, uint64_t *patience) {
-    publisher_push(&run->out);
-    while (sink_backlog(&run->out.sink) && *patience)
-        *patience -= clock_earlier(wait_for_reader(run, *patience, -1), *patience);
-    return !sink_backlog(&run->out.sink);
-}
-
-// One request to stop often comes as two signals, so a reader who is reading still gets it all.
-bool run_flush_results(Run *run) {
-    publisher_push(&run->out);
-    while (sink_backlog(&run->out.sink) && !run_take_signals(run))
-        wait_for_reader(run, NEVER, run->signal_fd);
-    while (sink_backlog(&run->out.sink))
-        if (wait_for_reader(run, EXIT_PATIENCE, -1) >= EXIT_PATIENCE)
-            break;
-    return !sink_backlog(&run->out.sink);
 }

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,6 +14,7 @@
 #include "runtime/refusals.h"
 
 enum { BATCH_BYTES = 256 * 1024, SMALLEST_BATCH = 16 };
+enum { MEMORY_FRACTION = 4, BUCKET_BYTES = 16, ELEMENT_BYTES = 48 }; // the last two are a hash's
 
 void kernel_name(char name[BPF_OBJ_NAME_LEN], const char *symbol) {
     memset(name, 0, BPF_OBJ_NAME_LEN);
@@ -69,7 +71,38 @@ static int open_map(Map *map) {
     return 0;
 }
 
+// Roughly what the kernel takes as it creates the map.
+static uint64_t bytes_at_start(const Map *map, uint32_t cpu_count) {
+    const PlanMap *layout = map->layout;
+    uint64_t entry = map_stride(map) * map_copies(map, cpu_count);
+    if (layout->flags & BPF_F_NO_PREALLOC)
+        entry = BUCKET_BYTES;
+    else if (layout->type == BPF_MAP_TYPE_RINGBUF)
+        entry = 1;
+    else if (layout->type != BPF_MAP_TYPE_ARRAY)
+        entry += layout->key_size + BUCKET_BYTES + ELEMENT_BYTES;
+    return entry * layout->max_entries;
+}
+
+// The kernel would rather call the OOM killer than refuse root.
+static bool fits_the_machine(const Plan *plan, Diagnostics *diagnostics) {
+    uint64_t wanted = 0, memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    vec_each (layout, &plan->maps)
+        wanted += bytes_at_start(&(Map){.layout = layout}, plan->cpu_count);
+    if (wanted <= memory / MEMORY_FRACTION)
+        return true;
+    diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                 "the maps would take %" PRIu64 " MiB, and may have a quarter of "
+                                 "this machine's memory: %" PRIu64 " MiB",
+                                 wanted >> 20, memory / MEMORY_FRACTION >> 20),
+                    "use fewer or smaller keys, or lower max_map_keys, max_strlen or perf_rb_pages "
+                    "in `config = { ... }`");
+    return false;
+}
+
 bool maps_create(Maps *maps, const Plan *plan, Diagnostics *diagnostics) {
+    if (!fits_the_machine(plan, diagnostics))
+        return false;
     vec_each (layout, &plan->maps) {
         vec_push(diagnostics->arena, maps, (Map){.layout = layout});
         int error = open_map(&vec_last(maps));

@@ -1,4 +1,5 @@
 // What a run tells its user on standard error, short of a warning.
+#include <inttypes.h>
 #include <string.h>
 
 #include "runtime/run_state.h"
@@ -96,4 +97,13 @@ void notices_explain_silence(Run *run) {
                 arena_printf(run->arena, "%s was quiet; trace for longer, or while the work runs",
                              query->subject));
     }
+}
+
+void notices_count_truncated_stacks(Run *run) {
+    uint64_t count = run->decoder.truncated_stacks;
+    if (!count)
+        return;
+    say(run, "note: ",
+        arena_printf(run->arena, "%" PRIu64 " %s " TRUNCATED_FRAME ": %s outer callers are missing",
+                     count, count == 1 ? "stack is" : "stacks are", count == 1 ? "its" : "their"));
 }

@@ -1,6 +1,7 @@
 #include "runtime/publisher.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -9,6 +10,11 @@
 #include "runtime/clock.h"
 #include "runtime/output/json.h"
 #include "runtime/replace.h"
+#include "runtime/stop_signals.h"
+
+// With the rest of stopping, a blocked reader then delays exit by less than a second.
+#define READER_PATIENCE (700 * MILLISECOND)
+#define SIGNAL_CHECK_PERIOD (50 * MILLISECOND)
 
 enum { SAVED_WORTH_WRITING = 64 * 1024, SAVED_BACKLOG_LIMIT = 1024 * 1024 };
 // How long --save waits for a pipe that takes nothing, in milliseconds.
@@ -231,6 +237,49 @@ static void finish_saved(Publisher *publisher) {
         write_saved(publisher, 0);
 }
 
+static bool can_write_within(Publisher *publisher, int fd, uint64_t patience) {
+    uint64_t start = clock_now();
+    struct timespec timeout = clock_timespec(patience);
+    bool is_ready = ppoll(&(struct pollfd){fd, POLLOUT, 0}, 1, &timeout, NULL) > 0;
+    publisher->stalled = is_ready ? 0 : publisher->stalled + clock_now() - start;
+    return is_ready;
+}
+
+bool publisher_flush_within(Publisher *publisher, uint64_t *patience) {
+    Sink *sink = &publisher->sink;
+    for (publisher_push(publisher); sink_backlog(sink) && *patience; publisher_push(publisher)) {
+        uint64_t start = clock_now();
+        can_write_within(publisher, sink_fd(sink), *patience);
+        uint64_t waited = clock_now() - start;
+        *patience -= waited < *patience ? waited : *patience;
+    }
+    return !sink_backlog(sink);
+}
+
+// False if the reader has been given up on.
+static bool await_reader(Publisher *publisher, int fd) {
+    for (uint64_t wait = 0; !can_write_within(publisher, fd, wait); wait = SIGNAL_CHECK_PERIOD)
+        if (publisher->stalled >= READER_PATIENCE && stop_signals_came())
+            return false;
+    return true;
+}
+
+// Messages are written without a care for blocking, and the signals that would end that are masked.
+static void abandon_errors(Publisher *publisher) {
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nowhere >= 0) {
+        dup2(nowhere, STDERR_FILENO);
+        close(nowhere);
+    }
+    report_error(publisher->diagnostics, NO_SPAN, "nobody was reading standard error");
+}
+
+static void abandon_output(Publisher *publisher) {
+    report_error(publisher->diagnostics, NO_SPAN,
+                 "gave up on the results, which nobody was reading");
+    publisher->sink.error = EPIPE;
+}
+
 void publisher_flush(Publisher *publisher) {
     Sink *sink = &publisher->sink;
     publisher_refresh(publisher, NULL);
@@ -239,7 +288,10 @@ void publisher_flush(Publisher *publisher) {
     if (publisher->has_output)
         begin(&publisher->file, sink);
     for (sink_push(sink); sink_backlog(sink); sink_push(sink))
-        poll(&(struct pollfd){sink_fd(sink), POLLOUT, 0}, 1, -1);
+        if (!await_reader(publisher, sink_fd(sink)))
+            (sink_fd(sink) == STDERR_FILENO ? abandon_errors : abandon_output)(publisher);
+    if (sink->streams[STREAM_ERRORS].may_block && !await_reader(publisher, STDERR_FILENO))
+        abandon_errors(publisher);
 }
 
 static void close_sink(Publisher *publisher, Sink *sink, OutputFile *file) {

@@ -28,6 +28,7 @@ typedef struct {
     bool has_output;      // the format has added something
     bool has_failed_save; // and that has been reported
     uint64_t only_saved;  // events that were dropped from the output, but are in the saved run
+    uint64_t stalled;     // how long it has waited since the reader last took anything
     Page page, error_page, saved_page;
     Arena scratch;
     bool replaces_file, is_file_stale; // see OutputFormat.snapshot
@@ -51,7 +52,10 @@ void publisher_push(Publisher *publisher);
 void publisher_push_saved(Publisher *publisher);
 // Drops the events that still wait for the output's reader, and returns how many.
 size_t publisher_drop_backlog(Publisher *publisher);
-// Writes everything, for as long as that takes.
+// Waits for the reader for at most `*patience`, from which the wait is taken. True if it has all.
+bool publisher_flush_within(Publisher *publisher, uint64_t *patience);
+// Writes everything, for as long as that takes. After a signal to stop, a reader who takes nothing
+// for most of a second gets no more, which is reported as an error.
 void publisher_flush(Publisher *publisher);
 // Reports what could not be written. Whatever has not been flushed is dropped.
 void publisher_close(Publisher *publisher);

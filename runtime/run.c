@@ -144,6 +144,7 @@ static void finish(Run *run) {
         windows_give_verdicts(run);
         print_end(run);
         notices_explain_silence(run);
+        notices_count_truncated_stacks(run);
         overhead_report(run);
     }
     if (run->options->process) {
@@ -152,9 +153,9 @@ static void finish(Run *run) {
             run->has_command_failed = process_report_end(run->options->process, run->diagnostics);
         process_close(run->options->process);
     }
-    if (!run_flush_results(run))
-        report_error(run->diagnostics, NO_SPAN, "gave up on the results, which nobody was reading");
-    if (!run->out.sink.error)
+    bool had_reader = !run->out.sink.error;
+    publisher_flush(&run->out);
+    if (!run->out.sink.error || (had_reader && run->diagnostics->error_count))
         losses_report(run);
 }
 
@@ -207,6 +208,7 @@ int run_plan(const Plan *plan, const RunOptions *options, Diagnostics *diagnosti
     }
     windows_free(&run);
     probes_close(&run.probes);
+    stack_sweep_close(&run.sweep);
     decoder_close(&run.decoder);
     ring_close(&run.ring);
     maps_close(&run.maps);

@@ -7,6 +7,7 @@
 #include "runtime/probes.h"
 #include "runtime/ring.h"
 #include "runtime/run.h"
+#include "runtime/stack_sweep.h"
 #include "runtime/stores.h"
 #include "runtime/use/use.h"
 
@@ -52,6 +53,7 @@ typedef struct {
     int signal_fd;
 
     Decoder decoder;
+    StackSweep sweep;
     Stores stores;
     QueryState *queries;
     uint64_t *deferred_done; // for each action
@@ -120,16 +122,13 @@ bool run_call(Run *run, const Callable *callable);
 void loop_until_end(Run *run);
 // Takes the signals that have come, and says whether there were any.
 bool run_take_signals(Run *run);
-// Waits until the backlog is written, for at most `*patience`, from which the wait is taken.
-bool run_flush(Run *run, uint64_t *patience);
-// Waits for as long as that takes, unless a signal comes and the reader has stopped reading.
-bool run_flush_results(Run *run);
 
 // ---- notices.c
 
 void notices_say(Run *run, const char *note);
 void notices_announce(Run *run);
 void notices_explain_silence(Run *run);
+void notices_count_truncated_stacks(Run *run);
 
 // ---- overhead.c
 

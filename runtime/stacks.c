@@ -34,7 +34,7 @@ Stack *stack_read(Decoder *decoder, uint64_t id) {
     if (record.ending == STACK_COPIED)
         unwinder_complete(decoder->unwinder, id, &record);
     size_t count = (size_t)record.kernel_frames + record.user_frames;
-    Frame *frames = arena_array(&decoder->arena, Frame, count);
+    Frame *frames = arena_array(&decoder->stack_arena, Frame, count);
     for (size_t i = 0; i < count; i++) {
         uint64_t address = record.frames[i];
         frames[i] =
@@ -47,5 +47,5 @@ Stack *stack_read(Decoder *decoder, uint64_t id) {
     Stack stack = {frames + own, count - own, .is_truncated = record.ending != STACK_WHOLE};
     if (stack.count >= record.wanted_frames)
         stack = (Stack){stack.frames, record.wanted_frames, .is_truncated = false};
-    return arena_copy(&decoder->arena, &stack, sizeof stack);
+    return arena_copy(&decoder->stack_arena, &stack, sizeof stack);
 }

@@ -4,6 +4,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+static bool was_taken; // NOLINT(*-non-const-global-variables): signals are the whole process's
+
 int stop_signals_open(void) {
     sigset_t signals;
     sigemptyset(&signals);
@@ -25,5 +27,13 @@ bool stop_signals_take(int fd) {
     bool found = false;
     for (struct signalfd_siginfo signal; read(fd, &signal, sizeof signal) > 0;)
         found = true;
+    was_taken |= found;
     return found;
+}
+
+bool stop_signals_came(void) {
+    sigset_t pending;
+    sigpending(&pending);
+    return was_taken || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+           sigismember(&pending, SIGHUP);
 }

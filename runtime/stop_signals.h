@@ -8,3 +8,5 @@
 int stop_signals_open(void);
 // Whether any has come since the last call.
 bool stop_signals_take(int fd);
+// Whether any has ever come, taken or not.
+bool stop_signals_came(void);

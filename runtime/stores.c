@@ -293,7 +293,10 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
     const PlanStore *store = reading.store;
     for (size_t i = 0; store->key && i < reading.entries.count; i++) {
         MapItem *entry = reading.entries.items[i];
+        uint64_t *truncated = &stores->decoder->truncated_stacks, before = *truncated;
         entry->row.key = decode(stores->decoder, arena, store->key, entry->key);
+        if (*truncated > before && !store->value)
+            *truncated = before + entry->row.updates;
     }
     if (merges_rows(store))
         merge_alike(&reading, is_of_query(stores->plan, index) ? JSON_FOR_QUERY : JSON_FOR_BLOCK);

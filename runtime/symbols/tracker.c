@@ -367,3 +367,14 @@ void tracker_tidy(Tracker *tracker, Retention retention) {
     tracker->tidied = now;
     tracker->last_id_when_tidied = tracker->images.last_id;
 }
+
+void tracker_forget_unwanted(Tracker *tracker, uint64_t age,
+                             bool (*is_wanted)(void *context, ProcessImage image), void *context) {
+    uint64_t now = boot_clock_now(tracker->clock);
+    for (Image *image = TAILQ_FIRST(&tracker->images.oldest_first), *next; image; image = next) {
+        next = TAILQ_NEXT(image, in_order);
+        if (image->is_identified && now > age && image->in_use.until < now - age &&
+            !image->ended_in_gap && !is_wanted(context, image->identity))
+            forget(tracker, image);
+    }
+}

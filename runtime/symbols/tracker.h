@@ -48,3 +48,6 @@ typedef struct {
 
 // Forgets the oldest first, and those that have been identified last.
 void tracker_tidy(Tracker *tracker, Retention retention);
+// Forgets the identified images that ended more than `age` ago, but for those that are wanted.
+void tracker_forget_unwanted(Tracker *tracker, uint64_t age,
+                             bool (*is_wanted)(void *context, ProcessImage image), void *context);

@@ -184,3 +184,20 @@ void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record) {
         memcpy(record, finished, used_size(record));
     }
 }
+
+void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids) {
+    if (!unwinder)
+        return;
+    Arena arena = {0};
+    Table kept = {0};
+    for (size_t i = 0; i < unwinder->finished.capacity; i++) {
+        const TableEntry *entry = &unwinder->finished.entries[i];
+        if (entry->value && table_find(ids, entry->key, entry->key_size))
+            *table_slot(&arena, &kept, arena_copy(&arena, entry->key, entry->key_size),
+                        entry->key_size) =
+                arena_copy(&arena, entry->value, used_size(entry->value));
+    }
+    arena_free(&unwinder->arena);
+    unwinder->arena = arena;
+    unwinder->finished = kept;
+}

@@ -16,3 +16,5 @@ void unwinder_catch_up(Unwinder *unwinder);
 
 // Adds the remaining frames to the record that is stored under `id` as STACK_COPIED.
 void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record);
+// Forgets every finished stack whose id is not among `ids`. Takes null.
+void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids);

@@ -7,11 +7,8 @@
 #include <unistd.h>
 
 static const FuzzTarget targets[] = {
-    {"script", fuzz_script},
-    {"usdt", fuzz_usdt},
-    {"unwind", fuzz_unwind},
-    {"counters", fuzz_counters},
-    {"saved", fuzz_saved},
+    {"script", fuzz_script},     {"usdt", fuzz_usdt},   {"unwind", fuzz_unwind},
+    {"counters", fuzz_counters}, {"saved", fuzz_saved},
 };
 
 const FuzzTarget *fuzz_target(const char *name) {

@@ -7,7 +7,8 @@
 #include "tests/fuzz/fuzz.h"
 
 // The linker sends the compiler's calls to these. Reading the kernel's types and the standard
-// library afresh would take far longer than compiling, and a wildcard in a path must not wander through the machine's files.
+// library afresh would take far longer than compiling, and a wildcard in a path must not wander
+// through the machine's files.
 KernelTypes *shared_types(Arena *) __asm__("__wrap_kernel_types_open");
 Tracefs *shared_tracefs(Arena *) __asm__("__wrap_tracefs_open");
 Kallsyms *shared_kallsyms(Arena *) __asm__("__wrap_kallsyms_open");
@@ -26,7 +27,7 @@ static struct {
     Tracefs *tracefs;
     Kallsyms *kallsyms;
     Table library; // trees, by the name of their file
-} kept; // NOLINT(*-non-const-global-variables): the wrappers are passed no context
+} kept;            // NOLINT(*-non-const-global-variables): the wrappers are passed no context
 
 KernelTypes *shared_types(Arena *arena) {
     (void)arena;

@@ -1,0 +1,7 @@
+// Text as editors save it.
+#pragma once
+
+#include "base/diagnostic.h"
+
+// Takes over the bytes, which are UTF-8, or UTF-16 with its byte-order mark.
+SourceFile source_file_from(Arena *arena, const char *name, Text *bytes);
