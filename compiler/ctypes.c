@@ -4,7 +4,27 @@
 
 #include "compiler/program.h"
 
-enum { LARGEST_TYPE = 1 << 28 };
+// The kernel's own types stay far within these. Whatever walks a type relies on them.
+enum { LARGEST_TYPE = 1 << 28, DEEPEST_TYPE = 64, MOST_MEMBERS = 1 << 15 };
+// Each suggestion searches all of the kernel's types, and no more errors than this are shown.
+enum { MOST_SUGGESTIONS = 20 };
+
+static size_t declarator_depth(const CType *type) {
+    size_t depth = 0;
+    for (; type->target && depth <= DEEPEST_TYPE; type = type->target)
+        depth++;
+    return depth;
+}
+
+// Takes the members, and all of theirs, from `*room`.
+static bool members_fit(const CType *type, unsigned depth, size_t *room) {
+    while (type->kind == CTYPE_ARRAY)
+        type = type->target;
+    vec_each (member, ctype_members(type))
+        if (depth == DEEPEST_TYPE || !(*room)-- || !members_fit(member->type, depth + 1, room))
+            return false;
+    return true;
+}
 
 static uint64_t alignment_of(const CType *type) {
     if (type->kind == CTYPE_ARRAY)
@@ -38,7 +58,7 @@ static void report_unknown_type(Compiler *c, Diagnostics *diagnostics, const cha
     if (!require_btf(c, span))
         return;
     Diagnostic *error = report_error(diagnostics, span, "unknown type `%s`", name);
-    if (diagnostics != c->diagnostics)
+    if (diagnostics != c->diagnostics || diagnostics->error_count > MOST_SUGGESTIONS)
         return;
     static const char *const own[] = {"int8",   "int16",  "int32", "int64",  "uint8",    "uint16",
                                       "uint32", "uint64", "bool",  "string", "duration", "size"};
@@ -55,6 +75,10 @@ static void report_unknown_type(Compiler *c, Diagnostics *diagnostics, const cha
 
 static const CType *apply_declarator(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
                                      const CType *type, const TypeName *name) {
+    if (declarator_depth(type) + name->stars + name->dimensions.count > DEEPEST_TYPE) {
+        report_error(diagnostics, name->span, "this type nests more than %d deep", DEEPEST_TYPE);
+        return NULL;
+    }
     for (unsigned i = 0; i < name->stars; i++)
         type = ctype_pointer_to(c->arena, type);
     for (size_t i = name->dimensions.count; i-- > 0;) {
@@ -116,6 +140,7 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
         return record;
     CMembers members = {0};
     uint64_t end = 0, largest_alignment = 1;
+    size_t room = MOST_MEMBERS;
     vec_each (member, &definition->members) {
         const CType *type = member_type(c, scope, member->type);
         Wide width = 0;
@@ -124,6 +149,12 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
         if (holds(type, record) || (ctype_is_record(type) && !ctype_members(type)->count)) {
             report_error(c->diagnostics, member->span, "`%s` is not complete here", type->name);
             continue;
+        }
+        if (!room-- || !members_fit(type, 1, &room)) {
+            report_error(c->diagnostics, member->span,
+                         "this type nests more than %d deep, or has over %d members in all",
+                         DEEPEST_TYPE, MOST_MEMBERS);
+            return record;
         }
         if (member->value && (!constant_value(scope, member->value, &width) || width < 0 ||
                               width > (Wide)type->size * 8 || type->kind > CTYPE_INTEGER)) {

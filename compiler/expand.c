@@ -1,8 +1,9 @@
 // Expands statements and expressions, and ties each variable to its declaration.
 #include "compiler/expander.h"
 
-// Macros multiply. These bound the time and memory that they can take.
-enum { MOST_NODES = 1000000, DEEPEST_EXPANSION = 2 * DEEPEST_NESTING };
+enum { DEEPEST_EXPANSION = 2 * DEEPEST_NESTING };
+// Far more than are shown. Each may search every name for a suggestion.
+enum { MOST_ERRORS = 200 };
 
 Span expander_span(const Expander *e, const Node *syntax) {
     return e->site.file ? e->site : syntax->span;
@@ -304,15 +305,14 @@ static Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
     if (!syntax)
         return NULL;
     Compiler *c = e->c;
-    if (c->cannot_go_on || ++c->node_count > MOST_NODES || c->expansion_depth > DEEPEST_EXPANSION) {
-        if (!c->cannot_go_on)
-            report_error(
-                c->diagnostics, expander_span(e, syntax),
-                "with its macros expanded, the program has over %d parts or nests over %d deep",
-                MOST_NODES, DEEPEST_EXPANSION);
-        c->cannot_go_on = true;
+    if (c->expansion_depth > DEEPEST_EXPANSION && !c->cannot_go_on)
+        report_error(c->diagnostics, expander_span(e, syntax),
+                     "with its macros expanded, the program nests more than %d deep",
+                     DEEPEST_EXPANSION);
+    c->cannot_go_on |=
+        c->expansion_depth > DEEPEST_EXPANSION || c->diagnostics->error_count > MOST_ERRORS;
+    if (c->cannot_go_on || !fits_part_limit(c, ++c->node_count, expander_span(e, syntax)))
         return expand_failed(e, syntax);
-    }
     c->expansion_depth++;
     Node *node = expand_kind(e, syntax, wants_value);
     c->expansion_depth--;

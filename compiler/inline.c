@@ -170,6 +170,8 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
             continue;
         if (!hears(*listener, *place))
             continue;
+        if (!fits_part_limit(c, c->node_count, (*listener)->span))
+            return;
         vec_push(c->arena, &listeners->list, bound_copy(&site, (*listener)->body));
         vec_last(&listeners->list)->ends_return = true;
         vec_last(&listeners->list)->is_kept = !(*listener)->owner;
@@ -192,6 +194,8 @@ void inline_pass(Compiler *c) {
     // A source that listens to another takes in its own listeners first.
     for (size_t i = c->used_sources.count; i-- > 0;)
         each_emit(c, c->used_sources.items[i], replace_emit);
+    if (c->cannot_go_on)
+        return;
     size_t kept = 0;
     vec_each (block, &c->blocks) {
         if ((*block)->subject || !(*block)->body)

@@ -227,7 +227,7 @@ typedef struct Compiler {
     VEC(Store *) stores;
     Blocks blocks;
     VEC(ScriptOption) script_options;
-    size_t node_count;
+    size_t node_count, matched_probes;
     unsigned expansion_depth, source_depth;
 
     Labels probe_names, function_names;
@@ -385,6 +385,9 @@ Variable *make_variable(Compiler *c, const char *name, Span span, Use use);
 Node *make_read(Compiler *c, Variable *variable, Span span);
 Node *make_let(Compiler *c, Variable *variable, Node *value);
 // A copy with variables of its own.
+// Macros, sources, wildcards and unroll() all multiply a program. False, having stopped the passes,
+// once it has more parts than time and memory allow.
+bool fits_part_limit(Compiler *c, size_t parts, Span span);
 Node *clone_code(Compiler *c, const Node *node);
 Detail *detail_of(Compiler *c, Node *node);
 bool tree_has(const Node *node, bool (*test)(const Node *, const void *), const void *context);

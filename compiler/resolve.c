@@ -5,6 +5,8 @@
 
 // A source with parameters could otherwise make copies of itself for ever.
 enum { DEEPEST_SOURCE = 32 };
+// A probe's index has 16 bits for its name and 16 for its function.
+enum { MOST_PROBES = 0xffff };
 
 static void use_source(Compiler *c, Source *source, Span span);
 
@@ -15,7 +17,16 @@ static Block *add_block(Compiler *c, Block block) {
 }
 
 static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list, Table *seen) {
+    if (c->matched_probes > MOST_PROBES)
+        return;
     Search search = search_probes(c, block->scope, pattern, false);
+    c->matched_probes += search.found.count;
+    if (c->matched_probes > MOST_PROBES) {
+        report_error(c->diagnostics, pattern.span, "a program can have at most %d probes",
+                     MOST_PROBES);
+        c->cannot_go_on = true;
+        return;
+    }
     // A source's list holds alternatives, and the first says best what is missing.
     if (!search.found.count && search.miss.message &&
         !(block->scope->is_library && block->misses.count))
@@ -83,8 +94,12 @@ static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source
 
 static void use_source(Compiler *c, Source *source, Span span) {
     if (source->is_resolving || c->source_depth == DEEPEST_SOURCE) {
-        report_error(c->diagnostics, span, "the source `%s` cannot listen to itself",
-                     source->syntax->name.text);
+        if (source->is_resolving)
+            report_error(c->diagnostics, span, "the source `%s` cannot listen to itself",
+                         source->syntax->name.text);
+        else
+            report_error(c->diagnostics, span, "sources listen to one another more than %d deep",
+                         DEEPEST_SOURCE);
         c->cannot_go_on = true;
         return;
     }

@@ -5,8 +5,6 @@
 #include "compiler/builtins/builtin.h"
 #include "compiler/probes/provider.h"
 
-// A probe's number and its function's share the 32 bits of its index.
-enum { MOST_PROBES = 0xffff };
 // The kernel allows eight frames, and each loop's body is one.
 enum { DEEPEST_LOOP = 7 };
 
@@ -186,6 +184,8 @@ void split_pass(Compiler *c) {
             const char *kind =
                 kind_of(c, probe, needs_fields || (needs_numbered && !is_in_registers), needs_site);
             Block *copy = table_get(&copies, kind);
+            if (!copy && !fits_part_limit(c, c->node_count, block->span))
+                return;
             if (!copy) {
                 table_set(c->arena, &copies, kind, copy = copy_for(c, block, probe));
                 vec_push(c->arena, &programs, copy);
@@ -193,11 +193,6 @@ void split_pass(Compiler *c) {
             vec_push(c->arena, &copy->probes, *probe);
         }
         c->plan->probe_count += block->scope == c->user ? block->probes.count : 0;
-        if (c->probe_names.names.count > MOST_PROBES) {
-            report_error(c->diagnostics, block->span, "a program can have at most %d probes",
-                         MOST_PROBES);
-            break;
-        }
     }
     c->blocks = programs;
 }

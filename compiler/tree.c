@@ -71,6 +71,17 @@ Node *make_let(Compiler *c, Variable *variable, Node *value) {
     return let;
 }
 
+bool fits_part_limit(Compiler *c, size_t parts, Span span) {
+    enum { MOST_PARTS = 1000000 };
+    if (parts > MOST_PARTS && !c->cannot_go_on)
+        report_error(c->diagnostics, span,
+                     "with its macros, sources and wildcards expanded and its loops unrolled, the "
+                     "program has over %d parts",
+                     MOST_PARTS);
+    c->cannot_go_on |= parts > MOST_PARTS;
+    return parts <= MOST_PARTS;
+}
+
 static void renew(Compiler *c, Node *node, Table *copies) {
     c->node_count++;
     if (node->detail)

@@ -6,7 +6,9 @@
 #include "grammar/typography.h"
 
 // Each is far above real use, and stops a runaway definition quickly.
-enum { DEEPEST_INCLUDE = 32, DEEPEST_DEFINE = 64, LARGEST_RESULT = 64 << 20 };
+enum { DEEPEST_INCLUDE = 32, DEEPEST_DEFINE = 64, MOST_BYTES_READ = 32 << 20 };
+// What each use of a definition or a header counts as, however short it is.
+enum { DEFINE_COST = 32, HEADER_COST = 4096 };
 
 typedef struct {
     const char *body;
@@ -27,6 +29,7 @@ typedef struct {
     Text out;
     Preprocessed result;
     unsigned include_depth, define_depth;
+    size_t bytes_read; // of definitions, their arguments and headers, each time that they are used
     bool gave_up;
 } Preprocessor;
 
@@ -76,6 +79,16 @@ static void add_unit(Text *out, const char *at, const char *end) {
         text_repeat(out, " ", (size_t)(end - at));
     else
         text_append(out, at, (size_t)(end - at));
+}
+
+// False, having given up, when there has been too much.
+static bool may_read(Preprocessor *p, size_t bytes, Span span) {
+    p->bytes_read += bytes;
+    if (p->bytes_read > MOST_BYTES_READ && !p->gave_up)
+        report_error(p->diagnostics, span, "definitions and headers expand to more than %d MiB",
+                     MOST_BYTES_READ >> 20);
+    p->gave_up |= p->bytes_read > MOST_BYTES_READ;
+    return !p->gave_up;
 }
 
 // Null unless `(` follows. Otherwise past the `)`.
@@ -128,18 +141,18 @@ static const char *expand_use(Preprocessor *p, Text *out, const char *at, const 
     Strings arguments = {0};
     if (!define || define->is_expanding)
         return NULL;
+    bool is_call = *skip_blanks(end) == '(';
     end = define->has_parameters ? read_arguments(p, end, &arguments) : end;
-    if (!end)
+    // Brackets that never close were searched to the end of the text.
+    if (!may_read(p, end ? (size_t)(end - at) : is_call ? strlen(at) : 0, use) || !end)
         return NULL;
     if (arguments.count != define->parameters.count) {
         report_error(p->diagnostics, use, "this definition takes %zu arguments, not %zu",
                      define->parameters.count, arguments.count);
         return end;
     }
-    if (p->define_depth == DEEPEST_DEFINE ||
-        out->length > LARGEST_RESULT / DEEPEST_DEFINE + p->out.length ||
-        p->out.length > LARGEST_RESULT) {
-        report_error(p->diagnostics, use, "this definition expands too far");
+    if (p->define_depth == DEEPEST_DEFINE) {
+        report_error(p->diagnostics, use, "definitions nest more than %d deep", DEEPEST_DEFINE);
         p->gave_up = true;
         return end;
     }
@@ -153,6 +166,7 @@ static const char *expand_use(Preprocessor *p, Text *out, const char *at, const 
 }
 
 static void expand_text(Preprocessor *p, Text *out, const char *text, Span use) {
+    may_read(p, strlen(text) + DEFINE_COST, use);
     while (*text && !p->gave_up) {
         const char *end = unit_end(text), *after = expand_use(p, out, text, end, use);
         if (!after)
@@ -256,7 +270,7 @@ static void include(Preprocessor *p, const char *name, bool is_system, Span span
     if (header && p->include_depth == DEEPEST_INCLUDE) {
         report_error(p->diagnostics, span, "headers nest more than %d deep", DEEPEST_INCLUDE);
         p->gave_up = true;
-    } else if (header) {
+    } else if (header && may_read(p, header->length + HEADER_COST, span)) {
         p->include_depth++;
         read_file(p, header);
         text_add_char(&p->out, '\n');
@@ -299,6 +313,17 @@ static const char *run_directive(Preprocessor *p, Reader *reader, const char *st
     return at;
 }
 
+// It may be meant. If it is not, a comparison with it would never hold.
+static void check_string(Preprocessor *p, const Reader *reader, const char *at, const char *end) {
+    while (at < end && !odd_space_length(at))
+        at++;
+    if (at < end)
+        diagnostic_help(report_warning(p->diagnostics,
+                                       span_of(reader, at, at + odd_space_length(at)),
+                                       "this is a no-break, thin or invisible space"),
+                        "if it should be a plain space, type it again");
+}
+
 static void read_file(Preprocessor *p, const SourceFile *file) {
     Reader reader = {.file = file};
     const char *at = file->text + (starts_with(file->text, "\xef\xbb\xbf") ? 3 : 0);
@@ -316,6 +341,8 @@ static void read_file(Preprocessor *p, const SourceFile *file) {
         starts_line = *at == '\n' || (starts_line && is_space);
         if (!is_active(&reader))
             continue;
+        if (*at == '"')
+            check_string(p, &reader, at, end);
         braces += (*at == '{') - (*at == '}');
         is_in_probe = braces == 0 && (*at == ':' || (is_in_probe && !is_space && *at != '('));
         size_t offset = p->out.length;

@@ -92,6 +92,7 @@ static bool wants_to_write(const Run *run) {
 
 static uint64_t next_appointment(const Loop *loop) {
     uint64_t window = has_room(loop->run) ? windows_next_due(loop->run) : NEVER;
+    window = clock_earlier(window, cpu_links_due(&loop->run->probes.cpus));
     return clock_earlier(clock_earlier(next_tick(loop), window),
                          clock_earlier(loop->deadline, loop->run->overhead.due));
 }
@@ -132,6 +133,7 @@ static void refresh_file(Run *run) {
 static bool turn(Loop *loop) {
     Run *run = loop->run;
     decoder_check_clock(&run->decoder);
+    cpu_links_follow(&run->probes.cpus);
     if (!overhead_watch(run) || !tick(loop, clock_now()))
         return false;
     size_t waiting = ring_begin(&run->ring);

@@ -114,6 +114,10 @@ static const char *counted(Arena *arena, uint64_t count, const char *noun) {
 }
 
 static void report_slips(Run *run) {
+    if (run->probes.cpus.arrivals)
+        report_warning(run->diagnostics, NO_SPAN,
+                       "a CPU came online, and was not sampled for up to a second (%s)",
+                       counted(run->arena, run->probes.cpus.arrivals, "time"));
     for (size_t i = 0; i < run->plan->counters.count; i++) {
         const PlanCounter *counter = &run->plan->counters.items[i];
         uint64_t count = run_counter(run, (int)i);

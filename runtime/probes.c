@@ -8,7 +8,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/system/machine.h"
 #include "runtime/loader.h"
 #include "runtime/refusals.h"
 
@@ -21,7 +20,6 @@ typedef struct {
     Object *object;
     Loader loader;
     bool is_verbose;
-    const bool *online_cpus;
     // Whether each kind attaches in bulk here, once that has been tried.
     bool is_bulk_known[ATTACH_ITERATOR + 1], bulk_works[ATTACH_ITERATOR + 1];
 } Attacher;
@@ -88,27 +86,11 @@ static int program_for(Job *job, const PlanProbe *probe, bool is_for_bulk) {
 }
 
 // A link, or a negative errno.
-static int link_on_cpu(Job *job, int program, const PlanProbe *probe, int cpu) {
-    int link = job->hook->attach(program, probe, job->hook->is_return, cpu);
+static int link_once(Job *job, int program, const PlanProbe *probe) {
+    int link = job->hook->attach(program, probe, job->hook->is_return, 0);
     if (link >= 0)
         keep(job, &job->attacher->probes->links, link);
     return link;
-}
-
-static int link_on_every_cpu(Job *job, int program, const PlanProbe *probe) {
-    Attacher *attacher = job->attacher;
-    if (!attacher->online_cpus)
-        attacher->online_cpus = machine_online_cpus(attacher->diagnostics->arena);
-    int last = -ENODEV;
-    for (uint32_t cpu = 0; cpu < attacher->plan->cpu_count; cpu++) {
-        // ENODEV is also the answer for a CPU that has just gone offline.
-        int link =
-            attacher->online_cpus[cpu] ? link_on_cpu(job, program, probe, (int)cpu) : -ENODEV;
-        if (link < 0 && link != -ENODEV)
-            return link;
-        last = link < 0 ? last : link;
-    }
-    return last;
 }
 
 static void attach_one(Job *job, const PlanProbe *probe) {
@@ -117,8 +99,10 @@ static void attach_one(Job *job, const PlanProbe *probe) {
         return;
     const Hook *hook = job->hook;
     if (hook->attach)
-        fd = hook->is_on_every_cpu ? link_on_every_cpu(job, fd, probe)
-                                   : link_on_cpu(job, fd, probe, 0);
+        fd = hook->is_on_every_cpu
+                 ? cpu_links_add(&job->attacher->probes->cpus, job->attacher->diagnostics->arena,
+                                 hook, fd, probe)
+                 : link_once(job, fd, probe);
     if (fd < 0)
         refuse(job, probe, -fd, NULL);
     else if (!hook->attach || job->program->attach == ATTACH_ITERATOR)
@@ -242,6 +226,11 @@ static void *close_links(void *argument) {
 
 // Closing a link can wait for several RCU grace periods, which those that wait together share.
 void probes_close(Probes *probes) {
+    Arena arena = {0};
+    vec_each (link, &probes->cpus.probes)
+        for (uint32_t cpu = 0; cpu < probes->cpus.cpu_count; cpu++)
+            if (link->links[cpu] >= 0)
+                vec_push(&arena, &probes->links, link->links[cpu]);
     Closing closing = {.links = &probes->links};
     pthread_t closers[MOST_CLOSERS];
     pthread_attr_t attributes;
@@ -257,6 +246,7 @@ void probes_close(Probes *probes) {
         pthread_join(closers[--count], NULL);
     vec_each (fd, &probes->programs)
         close(*fd);
+    arena_free(&arena);
     *probes = (Probes){0};
 }
 

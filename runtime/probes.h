@@ -1,6 +1,7 @@
 // The plan's programs, loaded and attached.
 #pragma once
 
+#include "runtime/cpu_links.h"
 #include "runtime/maps.h"
 
 // A program that runs when the runtime says so: begin, end, an interval or an iterator.
@@ -14,6 +15,7 @@ typedef VEC(int) Descriptors;
 
 typedef struct {
     Descriptors programs, links;
+    CpuLinks cpus;
     Indexes origins;         // of each of `programs`, in the plan
     VEC(Callable) callables; // in the order of the plan
     size_t refused_count;    // optional probes that were left out

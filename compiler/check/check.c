@@ -3,7 +3,7 @@
 
 #include "compiler/builtins/builtin.h"
 
-enum { MOST_ROUNDS = 200, MOST_UNROLLED = 100, LARGEST_VALUE = 1 << 16 };
+enum { MOST_ROUNDS = 200, MOST_UNROLLED = 100, LARGEST_VALUE = 1 << 16, DEEPEST_TUPLE = 32 };
 
 const Type *reject(Checker *k, const Node *node, const char *format, ...) {
     va_list arguments;
@@ -111,11 +111,20 @@ static const Type *check_integer(Checker *k, const Node *node) {
     return type_copy(k->arena, type);
 }
 
+static bool nests_deeper(const Type *type, unsigned depth) {
+    vec_each (member, &type->members)
+        if (!depth || nests_deeper(member->type, depth - 1))
+            return true;
+    return false;
+}
+
 static const Type *check_tuple(Checker *k, Node *node) {
     TypeMembers members = {0};
     vec_each (item, &node->list) {
         const char *name = (*item)->kind == NODE_LABELLED ? (*item)->text : NULL;
         const Type *type = type_stored(k->arena, check_value(k, *item));
+        if (nests_deeper(type, DEEPEST_TUPLE - 1))
+            return reject(k, *item, "tuples nest more than %d deep", DEEPEST_TUPLE);
         if (members.count && !name != !members.items[0].name)
             return reject(k, *item, "name every member of a record, or none");
         vec_each (earlier, &members)
@@ -270,6 +279,16 @@ static void check_round(Checker *k) {
     arena_free(&scrap);
 }
 
+// As the generator will see them. The count stops far above the limit, so that it cannot wrap.
+static size_t unrolled_parts(Node *node) {
+    const size_t ceiling = UINT32_MAX;
+    size_t parts = 1;
+    node_each_child (child, node)
+        parts += unrolled_parts(*child);
+    parts *= node->kind == NODE_UNROLL ? (size_t)node->integer : 1;
+    return parts < ceiling ? parts : ceiling;
+}
+
 void check_pass(Compiler *c) {
     Checker k = {.c = c, .arena = c->arena, .is_incomplete = c->diagnostics->error_count > 0};
     for (unsigned round = 0;; round++) {
@@ -285,4 +304,9 @@ void check_pass(Compiler *c) {
     }
     k.is_last_round = true;
     check_round(&k);
+    size_t parts = 0;
+    vec_each (block, &c->blocks) {
+        parts += c->diagnostics->error_count ? 0 : unrolled_parts((*block)->body);
+        fits_part_limit(c, parts, (*block)->span);
+    }
 }

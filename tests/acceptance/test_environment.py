@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import USEQ, query, run, spawn
+from harness import USEQ, query, run, spawn, workload
 from harness.samples import SEEK
 
 PROGRAMS = {"source": "disk: hist(latency)", "tracepoint": f"{SEEK}: count()"}
@@ -71,3 +71,16 @@ def test_missing_btf_is_named_with_its_remedy():
     script = 'mount -t tmpfs none /sys/kernel/btf; exec "$@"'
     output = run("-d", "10ms", "-e", PROGRAMS["source"], under=in_private_mounts(script), status=1)
     assert_explains(output, "BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+def test_only_two_capabilities_are_needed():
+    def holding(*names):
+        return ["setpriv", "--bounding-set=" + ",".join(["-all", *(f"+{name}" for name in names)])]
+
+    program = 'syscall: count() by stack where name == "lseek"; cpu: count(); profile: count()'
+    output = run("-f", "json", "-e", program, command=workload("seek", 1, 2),
+                 under=holding("bpf", "perfmon"))
+    assert (output.rows[0]["count()"], output.rows[0]["stack"][0]) == (2, "_start")
+    for held, missing in ("bpf", "CAP_PERFMON"), ("perfmon", "CAP_BPF"):
+        [error] = run("-d", "10ms", "-e", program, under=holding(held), status=1).errors
+        assert f"lacks {missing}\n" in error.text

@@ -153,6 +153,7 @@ def test_code_with_neither_rules_nor_frame_pointer_is_truncated():
     output = query(f"{AT_MARK}: count() by ustack", command=workload("stacks", "frameless", 50))
     [stack] = weights(output, "ustack")
     assert stack[0] == "[truncated]" and stack[1].startswith("0x") and stack[2] == "mark"
+    assert f"note: {output.row['count()']} stacks are [truncated]" in output.stderr
 
 
 def test_deep_stacks_are_whole_until_they_say_otherwise():

@@ -1,0 +1,75 @@
+#include "runtime/cpu_links.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/system/machine.h"
+#include "runtime/clock.h"
+
+#define LOOK_PERIOD NANOSECONDS_PER_SECOND
+
+// This folder is made afresh each time, so it also shows a CPU that went and came between looks.
+static uint64_t life_of(uint32_t cpu) {
+    char path[64];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+static int attach(CpuLink *link, uint32_t cpu) {
+    link->links[cpu] = link->hook->attach(link->program, link->probe, false, (int)cpu);
+    return link->links[cpu];
+}
+
+int cpu_links_add(CpuLinks *all, Arena *arena, const Hook *hook, int program,
+                  const PlanProbe *probe) {
+    if (!all->lives) {
+        all->cpu_count = machine_possible_cpus();
+        all->lives = arena_array(arena, uint64_t, all->cpu_count);
+        for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++)
+            all->lives[cpu] = life_of(cpu);
+    }
+    CpuLink link = {hook, probe, program, arena_array(arena, int, all->cpu_count)};
+    const bool *online = machine_online_cpus(arena);
+    int error = 0;
+    bool has_any = false;
+    for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++) {
+        // ENODEV is also the answer for a CPU that has just gone offline.
+        link.links[cpu] = -ENODEV;
+        if (online[cpu] && !error && attach(&link, cpu) < 0 && link.links[cpu] != -ENODEV)
+            error = link.links[cpu];
+        has_any |= link.links[cpu] >= 0;
+    }
+    vec_push(arena, &all->probes, link);
+    return error ? error : has_any ? 0 : -ENODEV;
+}
+
+uint64_t cpu_links_due(const CpuLinks *all) {
+    return all->probes.count ? all->due : NEVER;
+}
+
+// False if the CPU is not ready yet.
+static bool attach_again(CpuLinks *all, uint32_t cpu) {
+    for (size_t i = 0; i < all->probes.count; i++) {
+        CpuLink *link = &all->probes.items[i];
+        if (link->links[cpu] >= 0)
+            close(link->links[cpu]);
+        if (attach(link, cpu) == -ENODEV)
+            return false;
+    }
+    return true;
+}
+
+void cpu_links_follow(CpuLinks *all) {
+    if (!all->probes.count || clock_now() < all->due)
+        return;
+    for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++) {
+        uint64_t life = life_of(cpu);
+        if (life && life != all->lives[cpu] && attach_again(all, cpu)) {
+            all->lives[cpu] = life;
+            all->arrivals++;
+        }
+    }
+    all->due = clock_now() + LOOK_PERIOD;
+}
