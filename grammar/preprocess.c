@@ -143,8 +143,12 @@ static const char *expand_use(Preprocessor *p, Text *out, const char *at, const 
         return NULL;
     bool is_call = *skip_blanks(end) == '(';
     end = define->has_parameters ? read_arguments(p, end, &arguments) : end;
-    // Brackets that never close were searched to the end of the text.
-    if (!may_read(p, end ? (size_t)(end - at) : is_call ? strlen(at) : 0, use) || !end)
+    // Going on would search to the end of the text again for each such use.
+    if (!end && is_call) {
+        report_error(p->diagnostics, use, "the bracket after this is never closed");
+        p->gave_up = true;
+    }
+    if (!end || !may_read(p, (size_t)(end - at), use))
         return NULL;
     if (arguments.count != define->parameters.count) {
         report_error(p->diagnostics, use, "this definition takes %zu arguments, not %zu",

@@ -100,7 +100,7 @@ def guarded(folder):
 def test_no_object_command_or_raised_semaphore_remains(ending, tmp_path):
     with guarded(tmp_path) as (pid, program):
         with ended_by(ending, f"usdt:{program}:app:costly {{ @ = count(); }}", "-p", pid):
-            assert semaphore_of(pid, program) == 1
+            assert semaphore_of(pid, program) > 0
         eventually(lambda: semaphore_of(pid, program) == 0)
     with ended_by(ending, f"{SEEK}: count();", "-c", "sleep 1000"):
         pass

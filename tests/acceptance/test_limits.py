@@ -53,7 +53,7 @@ PROGRAMS = {
                 EXPANSION),
     "empty-defines": ("#define D0()\n" + ladder("#define DNEW() DOLD()DOLD()", 50) + "D50()",
                       EXPANSION),
-    "open-defines": ("#define F(x) x\nbegin { " + "F(" * MANY, EXPANSION),
+    "open-defines": ("#define F(x) x\nbegin { " + "F(" * MANY, "never closed"),
     "define-depth": (ladder("#define DNEW DOLD", 100) + "D100", "nest more than 64 deep"),
     "header-cycle": ('#include "big.useq"\n' * 2, "headers nest more than 32 deep"),
     "probes": ("tracepoint:*:* {}\n" * 1000, "at most 65535 probes"),

@@ -34,7 +34,7 @@ def interrupted(program, output_format, tmp_path, *steps):
 ROWS = {
     "text": lambda text: len(re.findall(r"^ *\d+ +1\b", text, re.M)),
     "json": lambda text: text.count('"count()":1'),
-    "csv": lambda text: len(list(csv.DictReader(text.splitlines()))),
+    "csv": lambda text: sum(row["type"] == "result" for row in csv.DictReader(text.splitlines())),
     "prom": lambda text: len(re.findall(r'arg0="\d+".* 1$', text, re.M)),
     "html": lambda text: len(re.findall(r"<tr[^>]*><td", text)),
 }
@@ -62,13 +62,14 @@ def test_a_full_map_of_stacks(output_format, tmp_path):
         assert str(calls - kept) in re.search(r"[^>]*lost[^<]*", output.stdout, re.I)[0]
 
 
-@pytest.mark.parametrize("output_format, other_lines", [("text", 1), ("json", 2), ("csv", 1)])
-def test_a_full_buffer(output_format, other_lines, tmp_path):
+@pytest.mark.parametrize("output_format, event", [
+    ("text", r"^ +\d\d:\d\d:"), ("json", '"type":"event"'), ("csv", "^event,")])
+def test_a_full_buffer(output_format, event, tmp_path):
     program = f"config = {{ perf_rb_pages = 1 }} {F}: trace(arg0)"
-    output, saved, calls = interrupted(program, output_format, tmp_path, "flood=5000")
+    output, saved, calls = interrupted(program, output_format, tmp_path, "flood=20000")
     lost = reported_loss(output, "event")
     assert 0 < lost == saved[-1]["lost"]["events"]
-    assert len(output.stdout.strip().splitlines()) - other_lines + lost == calls
+    assert len(re.findall(event, output.stdout, re.M)) + lost == calls
 
 
 def test_stacks_are_given_back_once_their_process_and_their_window_have_gone():
