@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 static CpuTimes scan_times(const char *at, int number) {
@@ -55,7 +56,7 @@ double cpu_busy_share(const CpuTimes *times) {
 
 LoadAverage parse_loadavg(const char *text) {
     char line[128] = "";
-    strncat(line, text ? text : "", sizeof line - 1);
+    snprintf(line, sizeof line, "%.127s", text ? text : "");
     char *slash = strchr(line, '/');
     if (slash)
         *slash = ' ';
@@ -75,10 +76,10 @@ Pressure parse_pressure(const char *text) {
 }
 
 double parse_machine_checks(const char *text) {
-    const char *at = text ? strstr(text, " MCE:") : NULL;
+    const char *at = text ? strstr(text, "MCE:") : NULL;
     if (!at)
         return NAN;
-    at += strlen(" MCE:");
+    at += strlen("MCE:");
     double total = scan_number(&at);
     for (double count; !isnan(count = scan_number(&at));)
         total += count;

@@ -49,7 +49,7 @@ static double count_cpus(const char *list) {
     char words[1024] = "";
     if (!list || strlen(list) >= sizeof words)
         return NAN;
-    strncat(words, list, sizeof words - 1);
+    memcpy(words, list, strlen(list) + 1);
     double count = 0;
     for (char *rest = words; rest;) {
         char *last = strsep(&rest, ","), *first = strsep(&last, "-");

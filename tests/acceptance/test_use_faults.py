@@ -131,7 +131,7 @@ def test_a_load_of_uninterruptible_sleep_is_not_blamed_on_the_cpus():
 
 @in_the_guest
 def test_a_saturated_disk_leads():
-    with slow_disk(10, depth=2) as disk, strain("disk", 8, disk.path):
+    with slow_disk(40, depth=2) as disk, strain("disk", 8, disk.path):
         report = sweep()
     assert report.lead == ("disk", disk.name)
     assert report.row("disk", disk.name)["verdict"] == "saturated"

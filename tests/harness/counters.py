@@ -77,7 +77,7 @@ class Machine:
             "proc/stat": f"cpu  {row(CPU_STATES, total)} 0 0\n" + "".join(
                 f"cpu{number} {row(CPU_STATES, times)} 0 0\n" for number, times in self.cpus.items()
             ) + f"procs_running {self.running + 1}\nprocs_blocked 0\n",
-            "proc/interrupts": f"  CPU0\n MCE: {counters['machine_checks']} Machine checks\n",
+            "proc/interrupts": f"  CPU0\nMCE: {counters['machine_checks']} Machine checks\n",
             "proc/vmstat": "".join(f"{name} {counters[name]}\n" for name in (
                 "pswpin", "pswpout", "pgscan_direct", "pgmajfault", "oom_kill")),
             "proc/diskstats": "".join(f"   8 {16 * i} {name} {row(DISK_FIELDS, disk)} 0 0 0 0 0 0\n"
