@@ -166,6 +166,17 @@ static void count_machine(Pass *pass) {
     census->requests += advance(pass, &census->last_requests, requests);
 }
 
+// While one of our threads runs, at most one more of the others' is kept waiting.
+static double own_share_of_waits(const Census *census) {
+    double own = 0, waits = 0;
+    vec_each (each, &census->subjects) {
+        const double *done = (*each)->done;
+        own += (*each)->is_ours ? done[WORK_USER] + done[WORK_SYSTEM] : 0;
+        waits += (*each)->is_ours ? 0 : done[WORK_WAITING];
+    }
+    return own < waits ? own / waits : 1;
+}
+
 void census_take(Census *census, bool counts) {
     uint64_t now = clock_now();
     Pass pass = {census,
@@ -179,6 +190,7 @@ void census_take(Census *census, bool counts) {
     vec_each (pid, &pids)
         count_process(&pass, *pid);
     mark_targets(census);
+    census->own_share_of_waits = own_share_of_waits(census);
     arena_free(&pass.scratch);
 }
 
@@ -212,5 +224,6 @@ const char *subject_cgroup(Arena *arena, const Subject *subject) {
 }
 
 bool subjects_are_alike(const Subject *left, const Subject *right) {
-    return left->parent == right->parent && equal(left->comm, right->comm);
+    return left->parent == right->parent && equal(left->comm, right->comm) &&
+           equal(left->cgroups, right->cgroups);
 }

@@ -48,7 +48,8 @@ typedef struct {
     Table by_pid;
     VEC(Subject *) subjects;
     uint64_t taken_at;
-    double seconds; // that counted
+    double seconds;            // that counted
+    double own_share_of_waits; // for a CPU: at most this much of them is useq's doing
     double last_forks, forks, last_requests, requests;
 } Census;
 
@@ -66,7 +67,7 @@ double subject_cpu(const Census *census, const Subject *subject);
 bool subject_is_in_cgroup(const Subject *subject, const char *path);
 // Null for the root.
 const char *subject_cgroup(Arena *arena, const Subject *subject);
-// Workers of one kind: the same parent and the same name.
+// Workers of one kind: the same parent, name and cgroup.
 bool subjects_are_alike(const Subject *left, const Subject *right);
 
 typedef TaskIds Numbers;

@@ -173,16 +173,29 @@ static void finish_steps(Inquiry *inquiry) {
                              step_finish(&inquiry->runs[step], inquiry->arena));
 }
 
+// No stack is worth overrunning for.
+static void drop_late_steps(const Inquiry *inquiry) {
+    for (StepKind step = 0; step < STEP_COUNT; step++)
+        if (steps[step].only_adds_a_stack && inquiry->runs[step].pid &&
+            !inquiry->runs[step].is_live)
+            step_stop(&inquiry->runs[step]);
+}
+
 static void run_round(Inquiry *inquiry) {
     uint64_t begun = clock_now(), limit = begun + PATIENCE;
     inquiry->rounds++;
     inquiry->is_undisturbed = false;
-    while (any_step(inquiry, true) && !is_over(inquiry) && clock_now() < limit)
-        turn(inquiry, limit);
+    while (any_step(inquiry, true) && !is_over(inquiry) && clock_now() < limit) {
+        bool is_late = clock_now() >= inquiry->deadline;
+        if (is_late)
+            drop_late_steps(inquiry);
+        turn(inquiry, is_late ? limit : earlier(limit, inquiry->deadline));
+    }
     uint64_t now = clock_now(), usual = percent_of_run(inquiry, ROUND_PERCENT);
     inquiry->set_up_time = now - begun;
-    watch_until(inquiry, later(earlier(now + usual, inquiry->deadline),
-                               now + earlier(SHORTEST_ROUND, usual)));
+    if (any_step(inquiry, false))
+        watch_until(inquiry, later(earlier(now + usual, inquiry->deadline),
+                                   now + earlier(SHORTEST_ROUND, usual)));
     finish_steps(inquiry);
 }
 

@@ -23,7 +23,8 @@
 #define FORKS_OF_A_STORM 500
 
 static double waiting_of(const Ruling *ruling, const Subject *subject) {
-    return subject_rate(&ruling->facts->census, subject, WORK_WAITING);
+    const Census *census = &ruling->facts->census;
+    return subject_rate(census, subject, WORK_WAITING) * (1 - census->own_share_of_waits);
 }
 
 static double cpu_of(const Ruling *ruling, const Subject *subject) {
@@ -210,11 +211,12 @@ void judge_cpu_saturation(Ruling *ruling) {
 
 // ---- hot-thread
 
-// 0 for a thread that was not there for long.
+// With the time that useq itself took from it. 0 for a thread that was not there for long.
 static double heat_of(const Ruling *ruling, const Subject *subject) {
     const Thread *thread = subject->hottest;
-    return thread && thread->seconds >= ruling->facts->census.seconds / 2
-               ? thread->running / thread->seconds
+    const Census *census = &ruling->facts->census;
+    return thread && thread->seconds >= census->seconds / 2
+               ? (thread->running + thread->waiting * census->own_share_of_waits) / thread->seconds
                : 0;
 }
 
@@ -265,7 +267,7 @@ void judge_hot_thread(Ruling *ruling) {
            worst->pid, NULL, "one thread of %s uses %s of a CPU, and can go no faster",
            name_of(ruling, worst->pid, NULL), amount(ruling, heat, UNIT_SHARE));
     add_culprit(ruling, "thread", thread_name(ruling, worst));
-    testify(ruling, command, "it ran for %s; all %s of the process's threads used %s of a CPU",
+    testify(ruling, command, "it ran for %s, and the whole process (threads: %s) used %s of a CPU",
             figure_of_time(ruling, "running", heat),
             figure(ruling, "threads", worst->thread_count, UNIT_NONE),
             figure(ruling, "cpu", cpu_of(ruling, worst), UNIT_SHARE));
@@ -322,7 +324,9 @@ void judge_process_churn(Ruling *ruling) {
     double all = census->seconds > 0 ? census->forks / census->seconds : 0;
     const Lines *lines = all >= FEWEST_FORKS ? consult(ruling, STEP_FORKS, 0) : NULL;
     Crew crew = heaviest_crew(ruling, lines ? forks_of : children_of, lines);
-    double forks = lines ? crew.weight : all;
+    // The trace also covers moments that the census leaves out, so it gives only the share.
+    double forks =
+        lines && crew.leader ? all * crew.weight / lines_total(ruling->arena, lines).rate : all;
     double cost = crew.leader ? cost_of_churn(ruling, crew.leader, forks) : 0;
     bool is_churn = forks >= FORKS_OF_A_STORM || (forks >= FEWEST_FORKS && cost >= CHURN_COST &&
                                                   cost / forks <= DEAREST_IDLE_CHILD);

@@ -78,10 +78,12 @@ static void accuse_of_refusals(Ruling *ruling, const Line *line) {
            refusals[kind].lacking, line->call, line->error);
     const Subject *subject = census_find(&ruling->facts->census, line->pid);
     const char *instances = refusals[kind].instances;
+    add_culprit(ruling, "limit", instances);
     vec_each (row, &ruling->facts->counters) {
         bool fits =
             instances ? starts_with(row->instance, instances) : row->resource == RESOURCE_FS;
-        if (is_reached(row) && fits &&
+        // The row of descriptors is about one process, which may be another.
+        if (is_reached(row) && fits && !(fabs(row_reading(row, "pid") - line->pid) > 0) &&
             (!cgroup_of(row) || !subject || subject_is_in_cgroup(subject, cgroup_of(row))))
             testify_to_row(ruling, row);
     }

@@ -225,9 +225,8 @@ static void accuse_server(Ruling *ruling, const Line *line) {
                 figure(ruling, "silence", line->longest, UNIT_DURATION));
     if (!isnan(rtt))
         testify(ruling, command_on_target(ruling, query),
-                "a round trip takes %s, so the time goes to the %s",
-                figure(ruling, "rtt", rtt, UNIT_DURATION),
-                line->count && 2 * rtt > line_latency(line) ? "network" : "server");
+                "the network's round trip accounts for %s of each wait",
+                figure(ruling, "rtt", rtt, UNIT_DURATION));
     show_histogram(ruling, STEP_REPLIES, line,
                    "tcp.reply: hist(latency) where raddr == %s && rport == %d",
                    program_quote(ruling->arena, line->place), line->rport);

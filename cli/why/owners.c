@@ -13,7 +13,8 @@ Crew heaviest_crew(const Ruling *ruling, Weigher *weigh, const void *context) {
         double weight = subject->is_ours ? 0 : weigh(ruling, subject, context);
         if (!(weight > 0))
             continue;
-        const char *key = arena_printf(ruling->arena, "%d %s", subject->parent, subject->comm);
+        const char *key = arena_printf(ruling->arena, "%d %s%s", subject->parent, subject->cgroups,
+                                       subject->comm);
         Tallied *tallied = table_get(&crews, key);
         if (!tallied) {
             tallied = arena_new(ruling->arena, Tallied);

@@ -41,6 +41,8 @@ const char *command_on_machine(const Ruling *ruling, const char *query) {
 const char *command_of_step(const Ruling *ruling, StepKind step, int pid) {
     const Facts *facts = ruling->facts;
     const char *query = facts->answers[step].queries[0];
+    if (!query)
+        return NULL;
     if (steps[step].sees_neighbours)
         return command_on_machine(ruling, query);
     // -p leaves out the children that a process already has.
