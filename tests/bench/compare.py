@@ -15,6 +15,7 @@ from typing import TypeVar
 
 import measure
 import run_times
+import server
 import stacks
 import volumes
 from cases import EVENT_CASES, START_UP, TOOLS, Commands, EventCase
@@ -97,6 +98,12 @@ class Benchmark:
         for name, figures in stacks.figures(self.build, self.rounds).items():
             print_cells(name, [f"{figure:.1f}" for figure in figures])
 
+    def server_under_why(self, asks_about_machine: bool) -> None:
+        print()
+        print_cells("", ["median", "least", "greatest"])
+        for name, figures in server.figures(self.useq, self.rounds, asks_about_machine).items():
+            print_cells(name, [f"{figure:.1f}" for figure in figures])
+
 
 def print_cells(name: str, cells: list[str]) -> None:
     print(name.ljust(38) + "".join(cell.rjust(14) for cell in cells), flush=True)
@@ -146,6 +153,9 @@ def main() -> int:
         print_row("waiting, % of a CPU", {"useq": volumes.idle_percent(benchmark.useq)})
     if is_chosen("stacks"):
         benchmark.whole_stacks()
+    # With no target it looks into every process, so that is done only on request.
+    if is_chosen("why") or "why-machine" in options.words:
+        benchmark.server_under_why("why-machine" in options.words)
     for program, reason in benchmark.failures.items():
         print(f"{program} failed: {reason}", file=sys.stderr)
     return 1 if "useq" in benchmark.failures else 0

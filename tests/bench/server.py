@@ -1,0 +1,75 @@
+"""What `useq why` costs a server: Redis on loopback, under as much load as it will take."""
+
+import contextlib
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+
+from measure import PATIENCE_SECONDS, ToolFailed, last_line
+
+SECONDS = 10
+
+
+def commands_served(port: int) -> int:
+    info = subprocess.check_output(["redis-cli", "-p", str(port), "info", "stats"], text=True)
+    return int(info.partition("total_commands_processed:")[2].split()[0])
+
+
+@contextlib.contextmanager
+def running(command: list[str], program: str) -> Iterator["subprocess.Popen[bytes]"]:
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
+            command, executable=program, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for_listener(port: int) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.05)
+    raise ToolFailed("Redis did not start")
+
+
+def throughput_during(command: list[str], port: int) -> float:
+    before, start = commands_served(port), time.monotonic()
+    run = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if run.returncode:
+        raise ToolFailed(last_line(run.stderr))
+    return (commands_served(port) - before) / (time.monotonic() - start)
+
+
+def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[float]]:
+    """For each question, the median, least and greatest slow-down in percent.
+
+    Each run of useq is compared with the mean of the idle spells on either side of it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    # Debian's redis-server is a link to this program, in a package that would also start a service.
+    server_command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    load = ["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-t", "get", "-n", "2000000000"]
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(running(server_command, "redis-check-rdb"))
+        wait_for_listener(port)
+        stack.enter_context(running(load, "redis-benchmark"))
+        questions = {"why -p, % fewer requests": ["-p", str(server.pid)]}
+        if asks_about_machine:
+            questions["why, % fewer requests"] = []
+        slowdowns: dict[str, list[float]] = {name: [] for name in questions}
+        rest = ["sleep", str(SECONDS / 2)]
+        before = throughput_during(rest, port)
+        for _ in range(rounds):
+            for name, flags in questions.items():
+                traced = throughput_during([useq, "why", "-d", str(SECONDS), *flags], port)
+                after = throughput_during(rest, port)
+                slowdowns[name].append(100 * (1 - 2 * traced / (before + after)))
+                before = after
+    return {name: [statistics.median(runs), min(runs), max(runs)]
+            for name, runs in slowdowns.items()}

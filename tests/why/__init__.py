@@ -1,0 +1,1 @@
+"""Faults for `useq why` to find, made by ordinary programs in a guest."""

@@ -1,0 +1,218 @@
+"""One fault for each cause, and what a right finding says of it."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional
+
+from harness import devices
+from harness.network import private_network
+from harness.process import Process
+
+CGROUPS = Path("/sys/fs/cgroup")
+PORT = 7000
+BUSY_LOOP = ("sh", "-c", "while :; do :; done")
+
+
+def script(name: str, *arguments: object) -> list[object]:
+    return ["/usr/bin/python3", "-S", Path(__file__).with_name("misbehave.py"), name, *arguments]
+
+
+@dataclass
+class Actor:
+    """A program with a cgroup to itself, which tells its processes from all others."""
+    process: Process
+    folder: Path
+
+    @property
+    def pids(self) -> set[int]:
+        return {self.process.pid, *map(int, (self.folder / "cgroup.procs").read_text().split())}
+
+    @property
+    def cgroup(self) -> str:
+        return f"/{self.folder.name}"
+
+    def wait_for_number(self, file: str, name: str, least: int) -> None:
+        def number() -> int:
+            words = (self.folder / file).read_text().split()
+            return int(words[words.index(name) + 1])
+        self.process.wait_until(lambda: number() >= least)
+
+
+class Stage(contextlib.ExitStack):
+    def start(self, *command: object, **limits: object) -> Actor:
+        """Limits are files of the cgroup, with an underscore for the dot."""
+        (CGROUPS / "cgroup.subtree_control").write_text("+memory +pids")
+        folder = Path(tempfile.mkdtemp(prefix="job", dir=CGROUPS))
+        folder.chmod(0o755)
+        self.callback(self.remove, folder)
+        if "cpu_max" in limits:
+            # With this controller on, groups get equal shares, however many threads they have.
+            (CGROUPS / "cgroup.subtree_control").write_text("+cpu")
+            self.callback((CGROUPS / "cgroup.subtree_control").write_text, "-cpu")
+        for name, value in limits.items():
+            (folder / name.replace("_", ".")).write_text(str(value))
+        process = self.enter_context(Process(
+            ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', folder, *command], cwd="/run"))
+        self.callback((folder / "cgroup.kill").write_text, "1")
+        return Actor(process, folder)
+
+    def start_script(self, name: str, *arguments: object, **limits: object) -> Actor:
+        actor = self.start(*script(name, *arguments), **limits)
+        actor.process.wait_for("ready")
+        return actor
+
+    @staticmethod
+    def remove(folder: Path) -> None:
+        while "populated 1" in (folder / "cgroup.events").read_text():
+            time.sleep(0.02)
+        folder.rmdir()
+
+    def slow_disk(self, **settings: object) -> devices.Disk:
+        return self.enter_context(devices.null_disk(irqmode=2, **settings))
+
+
+@dataclass
+class Fault:
+    culprit: Optional[Actor]
+    victim: Optional[Actor]  # whom a user would ask about
+    details: dict[str, str] = field(default_factory=dict)
+    trigger: Callable[[], object] = lambda: None  # once the run has begun
+
+
+def cpu_hogs(stage: Stage) -> Fault:
+    hogs = stage.start("stress-ng", "--cpu", 3, "--cpu-method", "int32")
+    hogs.process.wait_until(lambda: len(hogs.pids) > 3)
+    return Fault(hogs, stage.start(*BUSY_LOOP))
+
+
+def hot_thread(stage: Stage) -> Fault:
+    actor = stage.start_script("hot-thread")
+    return Fault(actor, actor)
+
+
+def quota(stage: Stage) -> Fault:
+    actor = stage.start("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", cpu_max="20000 100000")
+    actor.wait_for_number("cpu.stat", "nr_throttled", 2)
+    return Fault(actor, actor, {"cgroup": actor.cgroup})
+
+
+def thrashing(stage: Stage) -> Fault:
+    """It maps more of a disk than it may cache, so the disk is busy too."""
+    disk = stage.slow_disk(completion_nsec=2_000_000)
+    actor = stage.start_script("thrasher", disk.path, memory_max="24M")
+    actor.wait_for_number("memory.stat", "workingset_refault_file", 500)
+    return Fault(actor, actor, {"cgroup": actor.cgroup})
+
+
+def one_kill(stage: Stage) -> Fault:
+    actor = stage.start_script("glutton", memory_max="48M")
+    assert actor.process.popen.stdin
+    return Fault(actor, actor, {"cgroup": actor.cgroup}, actor.process.popen.stdin.close)
+
+
+def noisy_neighbour(stage: Stage) -> Fault:
+    disk = stage.slow_disk(completion_nsec=20_000_000, hw_queue_depth=4)
+    hog = stage.start("fio", "--name=job", f"--filename={disk.path}", "--direct=1", "--rw=randread",
+                      "--bs=4k", "--ioengine=libaio", "--iodepth=16", "--time_based",
+                      "--runtime=600", "--thread")
+    hog.process.wait_until(lambda: disk.counters()["in_flight"] > 2)
+    return Fault(hog, stage.start(*devices.dd(disk, 4096, 100_000)), {"device": disk.name})
+
+
+def bad_blocks(stage: Stage) -> Fault:
+    disk = stage.slow_disk(completion_nsec=5_000_000)
+    Path("/sys/kernel/config/nullb", disk.name, "badblocks").write_text("+64-200000")
+    actor = stage.start(*devices.dd(disk, 4096, 100_000, "conv=noerror"))
+    return Fault(actor, actor, {"device": disk.name})
+
+
+def syncs(stage: Stage) -> Fault:
+    disk = stage.slow_disk(completion_nsec=8_000_000, memory_backed=1, size=16)
+    folder = stage.enter_context(tempfile.TemporaryDirectory())
+    subprocess.run(["mkfs.ext4", "-q", "-b4096", "-Elazy_journal_init=1", disk.path], check=True)
+    subprocess.run(["mount", disk.path, folder], check=True)
+    stage.callback(subprocess.run, ["umount", folder], check=True)
+    file = f"{folder}/journal"
+    actor = stage.start_script("committer", file)
+    return Fault(actor, actor, {"file": file, "device": disk.name})
+
+
+def small_writes(stage: Stage) -> Fault:
+    file = stage.enter_context(tempfile.NamedTemporaryFile()).name
+    actor = stage.start("dd", "if=/dev/zero", f"of={file}", "ibs=1M", "obs=16")
+    actor.process.wait_until(lambda: os.path.getsize(file))
+    return Fault(actor, actor, {"file": file})
+
+
+def one_lock(stage: Stage) -> Fault:
+    actor = stage.start_script("one-lock")
+    return Fault(actor, actor)
+
+
+def slow_server(stage: Stage) -> Fault:
+    server = stage.start_script("slow-server", PORT)
+    return Fault(server, stage.start_script("client", PORT), {"peer": f"127.0.0.1:{PORT}"})
+
+
+def lossy_link(stage: Stage) -> Fault:
+    """In a namespace that useq is not in. Both ends lose packets, and the client is to be named."""
+    with private_network() as network:
+        stage.start_script("quick-server", PORT)
+        client = stage.start_script("clients", PORT)
+        network.impair("loss 15%")
+    return Fault(client, client, {"peer": f"127.0.0.1:{PORT}"})
+
+
+def short_backlog(stage: Stage) -> Fault:
+    server = stage.start_script("slow-acceptor", PORT)
+    return Fault(server, stage.start_script("crowd", PORT), {"port": str(PORT)})
+
+
+def shell_loop(stage: Stage) -> Fault:
+    actor = stage.start("sh", "-c", "while :; do /bin/true; done")
+    return Fault(actor, actor)
+
+
+def descriptor_leak(stage: Stage) -> Fault:
+    actor = stage.start_script("leak")
+    return Fault(actor, actor, {"limit": "descriptors"})
+
+
+@dataclass
+class Case:
+    name: str
+    cause: str
+    make: Callable[[Stage], Fault]
+    # How CI asks. The longer run asks in every way.
+    has_target: bool = False
+    has_bystander: bool = False
+
+
+CASES = [
+    Case("cpu-hogs", "cpu-saturation", cpu_hogs, has_target=True),
+    Case("hot-thread", "hot-thread", hot_thread, has_target=True, has_bystander=True),
+    Case("quota", "cpu-throttling", quota, has_bystander=True),
+    Case("thrashing", "memory-pressure", thrashing),
+    Case("one-kill", "oom-kill", one_kill, has_bystander=True),
+    Case("noisy-neighbour", "disk-saturation", noisy_neighbour, has_target=True),
+    Case("bad-blocks", "disk-errors", bad_blocks),
+    Case("syncs", "slow-sync", syncs),
+    Case("small-writes", "small-io", small_writes),
+    Case("one-lock", "lock-contention", one_lock, has_bystander=True),
+    Case("slow-server", "dependency-wait", slow_server, has_target=True, has_bystander=True),
+    Case("lossy-link", "packet-loss", lossy_link),
+    Case("short-backlog", "listen-overflow", short_backlog, has_bystander=True),
+    Case("shell-loop", "process-churn", shell_loop, has_bystander=True),
+    Case("descriptor-leak", "limit-reached", descriptor_leak),
+    Case("idle-machine", "none", lambda stage: Fault(None, None)),
+    Case("sleeper", "none", lambda stage: Fault(None, stage.start("sleep", 600)),
+         has_target=True, has_bystander=True),
+    Case("idle-pool", "none", lambda stage: Fault(None, stage.start_script("idle-pool")),
+         has_target=True),
+]

@@ -1,0 +1,157 @@
+"""Small programs with one trouble each. They print a line once it has begun.
+
+Usage: misbehave.py NAME [PORT | PATH]
+"""
+
+import mmap
+import os
+import resource
+import socket
+import sys
+import threading
+import time
+from _queue import SimpleQueue
+from collections.abc import Callable
+
+
+def ready() -> None:
+    print("ready", flush=True)
+
+
+def start(count: int, work: Callable[[], object]) -> None:
+    for _ in range(count):
+        threading.Thread(target=work, daemon=True).start()
+
+
+def idle_pool() -> None:
+    """Workers on a queue, a thread on an event and a server in accept. A job comes now and then."""
+    jobs: SimpleQueue[int] = SimpleQueue()
+
+    def work() -> None:
+        while jobs.get():
+            pass
+
+    start(6, work)
+    start(1, threading.Event().wait)
+    start(1, socket.create_server(("127.0.0.1", 0)).accept)
+    ready()
+    while True:
+        jobs.put(1)
+        time.sleep(0.2)
+
+
+def hot_thread() -> None:
+    start(3, threading.Event().wait)
+    ready()
+    while True:
+        sum(range(100_000))
+
+
+def one_lock() -> None:
+    lock = threading.Lock()
+
+    def work() -> None:
+        while True:
+            with lock:
+                time.sleep(0.02)
+
+    start(4, work)
+    ready()
+    work()
+
+
+def glutton() -> None:
+    """Waits for a line, and then takes all the memory that there is."""
+    hoard = [b"x" * (16 << 20)]
+    ready()
+    sys.stdin.readline()
+    while True:
+        hoard.append(b"x" * (4 << 20))
+
+
+def thrasher() -> None:
+    pages = mmap.mmap(os.open(sys.argv[2], os.O_RDONLY), 32 << 20, prot=mmap.PROT_READ)
+    ready()
+    while True:
+        pages[::mmap.PAGESIZE * 4]
+
+
+def committer() -> None:
+    journal = os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
+    ready()
+    while True:
+        os.pwrite(journal, b"x" * 4096, 0)
+        os.fsync(journal)
+
+
+def leak() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+    ready()
+    while True:
+        try:
+            os.open("/dev/null", os.O_RDONLY)
+        except OSError:
+            time.sleep(0.05)
+
+
+def serve(delay: float) -> None:
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[2])))
+
+    def answer() -> None:
+        with listener.accept()[0] as connection:
+            while request := connection.recv(100):
+                time.sleep(delay)
+                connection.sendall(request)
+
+    start(8, answer)
+    ready()
+    threading.Event().wait()
+
+
+def ask(threads: int, pause: float) -> None:
+    def converse(connection: socket.socket) -> None:
+        while True:
+            connection.sendall(b"hello")
+            connection.recv(100)
+            time.sleep(pause)
+
+    connections = [socket.create_connection(("127.0.0.1", int(sys.argv[2])))
+                   for _ in range(threads)]
+    for connection in connections[1:]:
+        threading.Thread(target=converse, args=[connection]).start()
+    ready()
+    converse(connections[0])
+
+
+def slow_acceptor() -> None:
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[2])), backlog=2)
+    ready()
+    while True:
+        listener.accept()[0].close()
+        time.sleep(0.5)
+
+
+def crowd() -> None:
+    def knock() -> None:
+        while True:
+            with socket.socket() as connection:
+                connection.settimeout(0.3)
+                connection.connect_ex(("127.0.0.1", int(sys.argv[2])))
+            time.sleep(0.05)
+
+    start(3, knock)
+    ready()
+    knock()
+
+
+PROGRAMS: dict[str, Callable[[], None]] = {
+    "idle-pool": idle_pool, "hot-thread": hot_thread, "one-lock": one_lock, "glutton": glutton,
+    "thrasher": thrasher, "committer": committer, "leak": leak,
+    "slow-acceptor": slow_acceptor, "crowd": crowd,
+    "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
+    "hung-server": lambda: serve(1000),
+    "client": lambda: ask(1, 0), "clients": lambda: ask(6, 0.05),
+}
+
+if __name__ == "__main__":
+    PROGRAMS[sys.argv[1]]()
