@@ -17,7 +17,8 @@
 
 // A null follows the last.
 static Strings step_words(const Session *session, const Step *step, unsigned seconds) {
-    const char *group = session->shop.groups.path;
+    // With a target, the USE sweep would leave out the limits of the cgroups below it.
+    const char *group = step->query ? session->shop.groups.path : NULL;
     const char *const words[] = {"useq",
                                  step->query ? "-e" : step->subcommand,
                                  step->query,

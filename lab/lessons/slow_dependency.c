@@ -77,8 +77,9 @@ const Lesson slow_dependency_lesson = {
               "Compare the replies from the catalog's port with those from the ledger's."},
     .cause = "dependency-wait",
     .culprit = LEDGER,
-    .explanation = "The ledger takes 150ms to give a balance, and the storefront can only wait. The "
-                   "round-trip time stays tiny, since the ledger's kernel acknowledges at once. In "
-                   "real life, the method now starts again on the ledger's machine.",
+    .explanation =
+        "The ledger takes 150ms to give a balance, and the storefront can only wait. The "
+        "round-trip time stays tiny, since the ledger's kernel acknowledges at once. In "
+        "real life, the method now starts again on the ledger's machine.",
     .fix = "The ledger now keeps balances ready, and answers in 1ms.",
 };

@@ -46,8 +46,8 @@ const Lesson slow_sync_lesson = {
              .reading = "The writes only reach the page cache, and cost nothing. Compare the "
                         "number of syncs with the number of writes."},
             {"disk: count(), p50(latency), sum(bytes) by dev, op",
-             .reading = "One layer down, each sync is a write and a flush. The flush carries no "
-                        "data, and takes most of the time."},
+             .reading = "One layer down, each sync ends in a flush. That carries no data, and is "
+                        "the slowest request of all."},
             {"offcpu: sum(latency) by comm, stack where state == \"uninterruptible\" top 1",
              .reading = "This is the code that asks for it."},
         },
