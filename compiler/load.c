@@ -24,12 +24,32 @@ static bool is_library_type(void *context, const char *name) {
     return ctype_basic(name) != NULL;
 }
 
-static bool names_a_value(const Compiler *c, const char *name) {
+static const SourceFile *find_header(void *context, const char *name, bool is_system, Span span);
+
+// A program uses few of the library's sources, and reading them all would be a tenth of its start.
+const Syntax *source_body(Compiler *c, const Source *source) {
+    const SourceFile *file = source->syntax->name.span.file;
+    if (!file || !file->is_library)
+        return &source->syntax->body;
+    const Syntax *whole = table_get(&c->whole_library_files, file->name);
+    if (!whole) {
+        whole = parse(file, &(ParseHooks){c, is_library_type, .find_header = find_header},
+                      c->diagnostics);
+        table_set(c->arena, &c->whole_library_files, file->name, whole);
+    }
+    vec_each (twin, &whole->sources)
+        if ((*twin)->name.span.start == source->syntax->name.span.start)
+            return &(*twin)->body;
+    return &source->syntax->body;
+}
+
+static bool names_a_value(Compiler *c, const char *name) {
     if (builtin_find(name) || table_get(&c->library->macros, name) ||
         table_get(&c->library->constants, name))
         return true;
     vec_each (source, &c->sources) {
-        vec_each (field, &(*source)->syntax->body.fields)
+        const Syntax *body = source_body(c, *source);
+        vec_each (field, &body->fields)
             if (equal(field->name.text, name))
                 return true;
     }
@@ -133,7 +153,7 @@ static bool is_first_visit(Loader *loader, const char *path) {
 
 static void load_user_file(Loader *loader, const SourceFile *file) {
     Compiler *c = loader->c;
-    ParseHooks hooks = {c, is_user_type, find_header, {0}};
+    ParseHooks hooks = {c, is_user_type, .find_header = find_header};
     if (loader->depth == 0)
         hooks.first_headers = c->options->include_files;
     Syntax *syntax = parse(file, &hooks, c->diagnostics);
@@ -189,7 +209,7 @@ void load_pass(Compiler *c, const SourceFile *file) {
     c->library = scope_new(c, NULL, true);
     c->user = scope_new(c, c->library, false);
     define_facts(c);
-    ParseHooks hooks = {c, is_library_type, find_header, {0}};
+    ParseHooks hooks = {c, is_library_type, find_header, .skips_source_bodies = true};
     for (size_t i = 0; i < library_file_count; i++) {
         Syntax *syntax = parse(&library_files[i], &hooks, c->diagnostics);
         vec_push(c->arena, &c->library_files, syntax);

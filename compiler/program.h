@@ -220,7 +220,8 @@ typedef struct Compiler {
 
     Settings settings;
     Scope *library, *user;
-    VEC(Syntax *) library_files, user_files;
+    VEC(Syntax *) library_files, user_files; // the former without their sources' bodies
+    Table whole_library_files;               // by name
     VEC(Source *) sources;
     VEC(Source *) used_sources; // each after those that it listens to
     VEC(Query *) queries;
@@ -281,6 +282,9 @@ int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t e
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 // The same counter again has the same index.
 int plan_counter(Compiler *c, PlanCounter counter);
+
+// load.c
+const Syntax *source_body(Compiler *c, const Source *source);
 
 // params.c
 void declare_params(Compiler *c);

@@ -108,7 +108,7 @@ static void use_source(Compiler *c, Source *source, Span span) {
     source->is_used = source->is_resolving = true;
     declare_source(c, source);
     c->source_depth++;
-    add_blocks_of(c, &source->syntax->body, source->scope, source);
+    add_blocks_of(c, source_body(c, source), source->scope, source);
     c->source_depth--;
     source->is_resolving = false;
     vec_push(c->arena, &c->used_sources, source);

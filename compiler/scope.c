@@ -134,7 +134,7 @@ static void declare_fields(Compiler *c, Source *source, Scope *scope, const Synt
 void declare_source(Compiler *c, Source *source) {
     if (source->fields.count)
         return;
-    const Syntax *body = &source->syntax->body;
+    const Syntax *body = source_body(c, source);
     scope_declare(c, source->scope, body);
     vec_each (setting, &body->settings)
         settings_apply(c, setting, source);

@@ -11,6 +11,8 @@ typedef struct {
     // The file that an #include means, or null to pass over it.
     const SourceFile *(*find_header)(void *context, const char *name, bool is_system, Span span);
     Strings first_headers; // included before the first line
+    // For the library: each source is left empty, up to the next `}` that starts a line.
+    bool skips_source_bodies;
 } ParseHooks;
 
 // Reports what it cannot read and goes on to the next statement or item.

@@ -370,6 +370,10 @@ static void read_file(Preprocessor *p, const SourceFile *file) {
 
 Preprocessed preprocess(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diagnostics) {
     Preprocessor p = {.arena = diagnostics->arena, .diagnostics = diagnostics, .hooks = hooks};
+    if (file->is_library) {
+        add_piece(&p, 0, (Span){file, 0, 1}, false);
+        return (Preprocessed){file->text, (uint32_t)file->length, p.result.pieces};
+    }
     run_define(&p, "BPFTRACE_HAVE_BTF 1", NO_SPAN, false);
     vec_each (name, &hooks->first_headers)
         include(&p, *name, false, NO_SPAN);

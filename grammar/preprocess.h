@@ -16,6 +16,7 @@ typedef struct {
     VEC(Piece) pieces;
 } Preprocessed;
 
+// The library has no directives, and is left as it is.
 Preprocessed preprocess(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diagnostics);
 // Where the user wrote bytes [start, end) of the result.
 Span preprocessed_span(const Preprocessed *preprocessed, uint32_t start, uint32_t end);

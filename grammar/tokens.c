@@ -331,6 +331,10 @@ static void push_brace(Parser *parser, Lexeme brace) {
     if (parser->item == ITEM_SOURCE) {
         parser->item = ITEM_NONE;
         parser->is_in_source = true;
+        const char *text = parser->input.text;
+        const char *end =
+            parser->hooks->skips_source_bodies ? strstr(text + parser->offset, "\n}") : NULL;
+        parser->offset = end ? (uint32_t)(end - text) : parser->offset;
         return;
     }
     if (brace.kind == '{' && parser->brackets <= 0)
