@@ -31,14 +31,15 @@ foreach(room 200 900)
 endforeach()
 
 # Sanitizers under emulation would take many times as long, to check the same C.
-set(places host)
-if(NOT USEQ_SANITIZE)
-  list(PREPEND places 6.1 6.12)
+set(places 6.1 6.12 host)
+if(USEQ_SANITIZE)
+  set(places host--half=1 host--half=2)
 endif()
 foreach(place IN LISTS places)
-  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${place}
+  string(REPLACE "--" ";--" arguments ${place})
+  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${arguments}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(kernel-${place} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1500
+  set_tests_properties(kernel-${place} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000
     ENVIRONMENT "USEQ_BUILD=${CMAKE_BINARY_DIR};USEQ=$<TARGET_FILE:useq>")
 endforeach()
 

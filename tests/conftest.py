@@ -18,6 +18,8 @@ from harness.network import Network, private_network  # noqa: E402
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--host-tests", action="store_true",
                      help="in a guest, also run the tests that are meant for the host only")
+    parser.addoption("--half", type=int, choices=(1, 2),
+                     help="run every other file, so that two runs can share the tests")
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Optional[bool]:
@@ -46,8 +48,20 @@ def belongs_here(item: pytest.Item) -> bool:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
-    items[:] = filter(belongs_here, items)
+    files = sorted({item.path for item in items})
+    half = config.getoption("--half")
+    chosen = set(files[half - 1::2] if half else files)
+    runs_here = {item: item.path in chosen and belongs_here(item) for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if not runs_here[item]])
+    items[:] = [item for item in items if runs_here[item]]
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """A guest that crashes or runs out of time never gets to its summary."""
+    if report.failed:
+        reasons = re.findall(r"^E .*", report.longreprtext, re.M)
+        print(f"\nfailed: {report.nodeid}", *(line[:300] for line in reasons[:8]), sep="\n",
+              flush=True)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
