@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -92,6 +93,21 @@ static void list_names(BtfFile *file) {
     chain_names(file, &file->functions);
 }
 
+// libbpf copies the file to the heap, and the compiler's own needs follow it there. Faulting all
+// that in a page at a time is a tenth of a run's start, so the heap is first given room in huge
+// pages.
+static void make_room_in_heap(size_t size) {
+    enum { HUGE_PAGE = 2 << 20, LARGEST_KEPT = 32 << 20 };
+    size += 3 * (size_t)HUGE_PAGE;
+    if (!mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT / 2) || !mallopt(M_TRIM_THRESHOLD, LARGEST_KEPT))
+        return;
+    char *room = malloc(size);
+    size_t gap = round_up((uintptr_t)room, HUGE_PAGE) - (uintptr_t)room;
+    if (room)
+        madvise(room + gap, (size - gap) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    free(room);
+}
+
 // sysfs gives one page for each read, but newer kernels let the file be mapped.
 static struct btf *parse_vmlinux(const char *path) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -99,6 +115,7 @@ static struct btf *parse_vmlinux(const char *path) {
         return NULL;
     struct stat status;
     size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    make_room_in_heap(size);
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     close(fd);
     if (bytes == MAP_FAILED)
