@@ -70,7 +70,7 @@ class Lab(Process):
             prepare_guest()
         # Through a descriptor, since that user may not be able to reach the checkout.
         with USEQ.open("rb") as binary:
-            command = [USEQ] if GUEST or os.geteuid() else [
+            command = [str(USEQ)] if GUEST or os.geteuid() else [
                 *NOBODY, f"/proc/self/fd/{binary.fileno()}"]
             super().__init__([*command, "lab", *arguments], pass_fds=[binary.fileno()], **options)
 
