@@ -109,7 +109,7 @@ void judge_lock_contention(Ruling *ruling) {
                     !is_queueing_to_accept(waits, line->pid, line->threads));
         worst = queues.count ? lines_group(ruling->arena, &queues, BY_PID).items[0] : worst;
     }
-    if (worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
+    if (locks && worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
         accuse_of_futex(ruling, locks, &worst);
     else if (file_waits.threads >= BOUND_BY_WAITS)
         accuse_of_file_lock(ruling, &file_waits);

@@ -166,7 +166,8 @@ Lines lines_group(Arena *arena, const Lines *lines, unsigned keys) {
 }
 
 Line lines_total(Arena *arena, const Lines *lines) {
-    return lines->count ? lines_group(arena, lines, 0).items[0] : empty_line();
+    Lines sums = lines_group(arena, lines, 0);
+    return sums.count ? sums.items[0] : empty_line();
 }
 
 double line_latency(const Line *line) {

@@ -23,6 +23,7 @@ Judgement judge_facts(const Facts *facts, Arena *arena);
 // ---- What several rules ask
 
 const char *command_of_cpu_time(const Ruling *ruling);
+bool is_short_of_cpu(const Ruling *ruling);
 bool cgroup_is_in_question(const Ruling *ruling, const char *path);
 bool is_socket_in_question(const Ruling *ruling, const Network *network, const Socket *socket);
 const char *name_of_peer(const Ruling *ruling, const char *address, int port);

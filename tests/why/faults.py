@@ -74,7 +74,7 @@ class Stage(contextlib.ExitStack):
         folder.rmdir()
 
     def slow_disk(self, **settings: object) -> devices.Disk:
-        return self.enter_context(devices.null_disk(irqmode=2, **settings))
+        return self.enter_context(devices.null_disk("slowdisk", irqmode=2, **settings))
 
 
 @dataclass
@@ -137,7 +137,7 @@ def syncs(stage: Stage) -> Fault:
     folder = stage.enter_context(tempfile.TemporaryDirectory())
     subprocess.run(["mkfs.ext4", "-q", "-b4096", "-Elazy_journal_init=1", disk.path], check=True)
     subprocess.run(["mount", disk.path, folder], check=True)
-    stage.callback(subprocess.run, ["umount", folder], check=True)
+    stage.callback(subprocess.check_call, ["umount", folder])
     file = f"{folder}/journal"
     actor = stage.start_script("committer", file)
     return Fault(actor, actor, {"file": file, "device": disk.name})

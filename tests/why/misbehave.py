@@ -10,8 +10,8 @@ import socket
 import sys
 import threading
 import time
-from _queue import SimpleQueue
 from collections.abc import Callable
+from queue import SimpleQueue
 
 
 def ready() -> None:
