@@ -121,6 +121,7 @@ static void count_process(Pass *pass, int pid) {
     count_work(pass, subject, WORK_USER, stat.user);
     count_work(pass, subject, WORK_SYSTEM, stat.system);
     count_work(pass, subject, WORK_OF_CHILDREN, stat.children);
+    count_work(pass, subject, WORK_OF_CHILDREN_SYSTEM, stat.children_system);
     count_work(pass, subject, WORK_MAJOR_FAULTS, stat.major_faults);
     if (!subject->is_kernel)
         count_user_process(pass, subject);

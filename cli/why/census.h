@@ -7,10 +7,11 @@
 #include "runtime/counters/task.h"
 
 typedef enum {
-    WORK_USER, // these four are in seconds
+    WORK_USER, // these five are in seconds
     WORK_SYSTEM,
     WORK_OF_CHILDREN, // the CPU time of those that it has reaped
-    WORK_WAITING,     // for a CPU
+    WORK_OF_CHILDREN_SYSTEM,
+    WORK_WAITING, // for a CPU
     WORK_MAJOR_FAULTS,
     WORK_READS, // calls, on any descriptor
     WORK_WRITES,

@@ -94,7 +94,9 @@ static bool is_ours(const Facts *facts, int pid) {
 
 void facts_add_answer(Facts *facts, StepKind kind, Answer answer) {
     note_processes(facts, kind, &answer.lines[0]);
-    LINES_WHERE(others, facts->arena, &answer.lines[0], !is_ours(facts, line->pid));
+    // Forks are shared out of the machine's count, which has ours in it.
+    LINES_WHERE(others, facts->arena, &answer.lines[0],
+                kind == STEP_FORKS || !is_ours(facts, line->pid));
     answer.lines[0] = others;
     facts->answers[kind] = answer;
 }

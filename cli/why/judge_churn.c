@@ -2,9 +2,11 @@
 #include "cli/why/rules.h"
 
 // Cron and health checks start fewer.
-#define FEWEST_FORKS 3
-// Starting a program takes milliseconds of CPU, so one that uses far more is doing real work.
+#define FEWEST_FORKS 1
+// Starting a program takes milliseconds of CPU, so one that uses far more is doing real work. On a
+// slow or emulated machine it takes longer, and the sign is that the time goes to the kernel.
 #define DEAREST_IDLE_CHILD 0.2
+#define DEAREST_CHILD_IN_KERNEL 1.0
 #define DEAREST_FORK 0.02
 #define CHURN_COST 0.2
 // So many are churn even if nobody reaps them, which hides their cost.
@@ -36,6 +38,11 @@ static double cost_of_churn(const Ruling *ruling, const Subject *leader, double 
     return children + fmin(system, forks * DEAREST_FORK);
 }
 
+static bool are_children_idle(const Subject *parent, double cost_of_each) {
+    bool is_in_kernel = parent->done[WORK_OF_CHILDREN_SYSTEM] > parent->done[WORK_OF_CHILDREN] / 2;
+    return cost_of_each <= (is_in_kernel ? DEAREST_CHILD_IN_KERNEL : DEAREST_IDLE_CHILD);
+}
+
 static void testify_to_lives(Ruling *ruling) {
     const Answer *answer = &ruling->facts->answers[STEP_FORKS];
     if (!answer->lines[1].count)
@@ -53,18 +60,22 @@ void judge_process_churn(Ruling *ruling) {
     const char *command = command_on_machine(
         ruling, "tracepoint:sched:sched_process_fork: rate() by pid, comm top 10");
     double all = census->seconds > 0 ? census->forks / census->seconds : 0;
-    const Lines *lines = all >= FEWEST_FORKS ? consult(ruling, STEP_FORKS, 0) : NULL;
-    Crew crew = heaviest_crew(ruling, lines ? forks_of : children_of, lines);
+    Crew crew = heaviest_crew(ruling, children_of, NULL);
+    bool is_suspected =
+        all * DEAREST_FORK >= CHURN_COST || (all >= FEWEST_FORKS && crew.weight >= CHURN_COST / 2);
+    const Lines *lines = is_suspected ? consult(ruling, STEP_FORKS, 0) : NULL;
+    if (lines)
+        crew = heaviest_crew(ruling, forks_of, lines);
     // The trace also covers moments that the census leaves out, so it gives only the share.
     double forks =
         lines && crew.leader ? all * crew.weight / lines_total(ruling->arena, lines).rate : all;
     double cost = crew.leader ? cost_of_churn(ruling, crew.leader, forks) : 0;
-    bool is_churn = forks >= FORKS_OF_A_STORM || (forks >= FEWEST_FORKS && cost >= CHURN_COST &&
-                                                  cost / forks <= DEAREST_IDLE_CHILD);
-    if (!crew.leader || !is_churn) {
-        acquit(ruling, command, "processes and threads start at %s%s",
-               figure(ruling, "forks", all, UNIT_RATE),
-               all >= FEWEST_FORKS ? ", and no one parent spends much on that" : "");
+    if (!crew.leader ||
+        !(forks >= FORKS_OF_A_STORM || (forks >= FEWEST_FORKS && cost >= CHURN_COST &&
+                                        are_children_idle(crew.leader, cost / forks)))) {
+        acquit(ruling, command,
+               "processes and threads start at %s, useq's included, and cost little to start",
+               figure(ruling, "forks", all, UNIT_RATE));
         return;
     }
     if (!is_in_question(ruling->facts, crew.leader) && !is_short_of_cpu(ruling)) {

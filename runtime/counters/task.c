@@ -41,6 +41,7 @@ TaskStat parse_task_stat(Arena *arena, const char *text) {
     stat.user = fields[FIELD_USER] / tick;
     stat.system = fields[FIELD_SYSTEM] / tick;
     stat.children = (fields[FIELD_CHILDREN_USER] + fields[FIELD_CHILDREN_SYSTEM]) / tick;
+    stat.children_system = fields[FIELD_CHILDREN_SYSTEM] / tick;
     stat.parent = fields[FIELD_PARENT];
     stat.nice = fields[FIELD_NICE];
     stat.is_kernel = fmod(fields[FIELD_FLAGS], 2 * FLAG_KERNEL_THREAD) >= FLAG_KERNEL_THREAD;

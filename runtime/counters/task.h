@@ -9,6 +9,7 @@ typedef struct {
     double faults, major_faults; // the first counts only those that read nothing
     double user, system;         // seconds on a CPU
     double children;             // likewise, of those that it has reaped
+    double children_system;      // the part of that in the kernel
     double parent, nice;
     bool is_kernel;
     double threads;

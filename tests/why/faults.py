@@ -127,8 +127,8 @@ def noisy_neighbour(stage: Stage) -> Fault:
 
 def bad_blocks(stage: Stage) -> Fault:
     disk = stage.slow_disk(completion_nsec=5_000_000)
-    Path("/sys/kernel/config/nullb", disk.name, "badblocks").write_text("+64-200000")
-    actor = stage.start(*devices.dd(disk, 4096, 100_000, "conv=noerror"))
+    Path("/sys/kernel/config/nullb", disk.name, "badblocks").write_text("+0-255")
+    actor = stage.start_script("rereader", disk.path)
     return Fault(actor, actor, {"device": disk.name})
 
 

@@ -84,6 +84,16 @@ def committer() -> None:
         os.fsync(journal)
 
 
+def rereader() -> None:
+    disk = os.open(sys.argv[2], os.O_RDONLY)
+    while True:
+        try:
+            os.pread(disk, 4096, 0)
+        except OSError:
+            ready()
+        time.sleep(0.05)
+
+
 def leak() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
     ready()
@@ -146,7 +156,7 @@ def crowd() -> None:
 
 PROGRAMS: dict[str, Callable[[], None]] = {
     "idle-pool": idle_pool, "hot-thread": hot_thread, "one-lock": one_lock, "glutton": glutton,
-    "thrasher": thrasher, "committer": committer, "leak": leak,
+    "thrasher": thrasher, "committer": committer, "rereader": rereader, "leak": leak,
     "slow-acceptor": slow_acceptor, "crowd": crowd,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
     "hung-server": lambda: serve(1000),
