@@ -32,11 +32,11 @@ def eventually(condition):
 
 def objects_of(pid):
     facts = "".join(info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return {(kind, int(number)) for kind, number in re.findall(r"(map|prog|link)_id:\s*(\d+)", facts)}
+    return set(re.findall(r"(map|prog|link)_id:\s*(\d+)", facts))
 
 
 def exists(kind, number):
-    return subprocess.run(["bpftool", kind, "show", "id", str(number)], check=False,
+    return subprocess.run(["bpftool", kind, "show", "id", number], check=False,
                           capture_output=True).returncode == 0
 
 

@@ -1,5 +1,7 @@
 """Scripts as editors save them, and as wikis and slides change them."""
 
+import re
+
 import pytest
 from harness import run
 
@@ -12,7 +14,7 @@ SAVED = {
     "utf-16": SCRIPT.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-big-endian": f"\ufeff{SCRIPT}".encode("utf-16-be"),
     "no-final-newline": SCRIPT.rstrip().encode(),
-    "no-break-space": SCRIPT.replace("\t", " ").replace("\n", "\n ").replace(" ", "\u00a0").encode(),
+    "no-break-space": re.sub("[ \t]", "\u00a0", SCRIPT.replace("\n", "\n ")).encode(),
     "thin-space": SCRIPT.replace(" ", "\u202f").replace(";", "\u200b;").encode(),
 }
 
