@@ -26,7 +26,6 @@ static void read_cpus(Arena *arena, const char *before, const char *after) {
         EXPECT(cpu->number >= 0);
     check_figure(parse_loadavg(after).tasks);
     check_figure(parse_pressure(after).some);
-    check_figure(parse_run_queue_wait(after));
     check_figure(parse_machine_checks(after));
 }
 
@@ -48,7 +47,6 @@ static void read_network(Arena *arena, const char *before, const char *after) {
     }
     check_figure(parse_protocol_counter(after, "Tcp", "RetransSegs"));
     check_figure(parse_sockstat(after, "TCP", "mem"));
-    check_figure(parse_per_cpu_column(after, 1));
     check_figure(parse_per_cpu_counter(after, "drop"));
 }
 

@@ -58,7 +58,7 @@ static void edit(Mutator *mutator, Text *text) {
 
 // A crash leaves its input in this file.
 static void try_input(const FuzzTarget *target, const Text *input, FILE *last) {
-    rewind(last);
+    EXPECT(fseek(last, 0, SEEK_SET) == 0);
     fwrite(text_string(input), 1, input->length, last);
     EXPECT(fflush(last) == 0 && ftruncate(fileno(last), (off_t)input->length) == 0);
     fuzz_run(target, input->bytes, input->length);
