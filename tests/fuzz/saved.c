@@ -9,22 +9,24 @@
 static bool report_as(const OutputFormat *format, Bytes input) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
-    int output = file_holding("", 0);
-    OutputOptions options = {.format = format,
-                             .path = arena_printf(&arena, "/proc/self/fd/%d", output)};
+    OutputOptions options = {.format = format};
     Replay replay;
     EXPECT(replay_open(&replay, &options, &diagnostics));
     SavedReader reader = {.listener = replay_add, .context = &replay, .diagnostics = &diagnostics};
     bool is_read = saved_read_memory(&reader, "input", input);
     EXPECT(is_read || diagnostics.error_count);
     replay_close(&replay);
-    close(output);
     arena_free(&arena);
     return is_read;
 }
 
 void fuzz_saved(const char *bytes, size_t size) {
+    int real_output = dup(STDOUT_FILENO), output = file_holding("", 0);
+    EXPECT(real_output >= 0 && dup2(output, STDOUT_FILENO) >= 0);
     for (const OutputFormat *const *format = output_formats; *format; format++)
         if (!report_as(*format, (Bytes){bytes, size}))
-            return;
+            break;
+    dup2(real_output, STDOUT_FILENO);
+    close(real_output);
+    close(output);
 }
