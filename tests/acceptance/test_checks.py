@@ -51,7 +51,8 @@ def test_a_check_gives_its_verdict_and_its_status(check, values, status, value):
 
 
 def test_each_row_is_judged_and_the_worst_comes_first():
-    rows = judge("max(offset) < 10 by whence", "1:3", "2:30", "3:5", "4:10", status=2).of_type("check")
+    output = judge("max(offset) < 10 by whence", "1:3", "2:30", "3:5", "4:10", status=2)
+    rows = output.of_type("check")
     assert [(row["key"]["whence"], row["status"], row["value"], row["limit"]) for row in rows] == [
         (2, "fail", 30, 10), (4, "fail", 10, 10), (3, "pass", 5, 10), (1, "pass", 3, 10)]
 
@@ -74,8 +75,8 @@ def test_text_shows_the_values_and_only_a_failed_checks_advice():
 
 def windows(check, *bursts):
     """Each burst is in a window of its own."""
-    with start(f"{SEEK}: count() where comm == \"seek\" every 20ms\n"
-               f"check {SEEK}: {check} where comm == \"seek\" && whence == 77 every 20ms") as tracer:
+    with start(f"{SEEK}: count() where whence == 77 every 20ms\n"
+               f"check {SEEK}: {check} where whence == 77 every 20ms") as tracer:
         for values in bursts:
             subprocess.run(workload("seek", *(f"77:{value}" for value in values)), check=True)
             seen = tracer.stdout.count('"result"')

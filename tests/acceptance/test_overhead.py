@@ -11,7 +11,8 @@ COSTLY = SEEK + " /pid == cpid/ { for ($i : 0..2000) { @sum += $i; } }"
 
 
 def test_verbose_counts_every_run():
-    output = run("-v", "-e", "uprobe:libc:syscall { @ = count(); }", command=workload("nap", 300, 0))
+    output = run("-v", "-e", "uprobe:libc:syscall { @ = count(); }",
+                 command=workload("nap", 300, 0))
     [(runs, each)] = re.findall(r"^ +uprobe:libc:syscall +(\d+) +(\S+)", output.stderr, re.M)
     assert int(runs) == 300
     assert re.fullmatch(r"[\d.]+[num]s", each) and "Maps hold" in output.stderr
@@ -43,7 +44,7 @@ def test_the_limit_is_a_share(share):
 
 
 def test_queries_on_one_probe_share_a_program_and_keep_their_own_filters():
-    program = f"{SEEK}: sum(offset) as n where whence == 1\n{SEEK}: sum(offset) as n where whence == 2"
+    program = "".join(f"{SEEK}: sum(offset) as n where whence == {group}\n" for group in (1, 2))
     assert len(re.findall("^tracepoint", run("--emit", "core", "-e", program).stdout, re.M)) == 1
     output = query(program, command=workload("seek", "1:10", "2:30", "1:5"))
     assert [row["n"] for row in output.rows] == [15, 30]

@@ -70,7 +70,7 @@ def test_slow_dependency():
 
 def test_small_writes(tmp_path):
     def writes(size):
-        return ["dd", "if=/dev/zero", f"of={tmp_path}/log", f"bs={size}", "count=500", "status=none"]
+        return ["dd", "if=/dev/zero", f"of={tmp_path}/log", f"bs={size}", "count=500"]
 
     runbook("small-writes", "--most", 10, command=writes(4096), status=PASS)
     output = runbook("small-writes", "--most", 10, command=writes(16), status=FAIL)
