@@ -145,7 +145,7 @@ def test_after_kill_9_the_next_lesson_removes_the_little_that_is_left():
     foreign.mkdir()
     try:
         with Lab("small-writes") as first:
-            assert "--cgroup /useq-lab " in first.ready()
+            assert "`--cgroup /useq-lab`" in " ".join(first.ready().split())
             with Lab("slow-dependency") as second:
                 second.wait_until((CGROUPS / "useq-lab-2").exists)
                 second.stop()
