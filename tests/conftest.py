@@ -15,6 +15,11 @@ from harness import devices, places, script  # noqa: E402
 from harness.network import Network, private_network  # noqa: E402
 
 
+# What this guest has run, and those before it that the emulator crashed.
+NOTES = Path("/run/exchange/notes")
+HAS_NOTES = places.GUEST is not None and NOTES.exists()
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--host-tests", action="store_true",
                      help="in a guest, also run the tests that are meant for the host only")
@@ -51,13 +56,18 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     files = sorted({item.path for item in items})
     half = config.getoption("--half")
     chosen = set(files[half - 1::2] if half else files)
-    runs_here = {item: item.path in chosen and belongs_here(item) for item in items}
+    done = {line.partition(" ")[2] for line in NOTES.read_text().splitlines()} if HAS_NOTES else ()
+    runs_here = {item: item.path in chosen and belongs_here(item) and item.nodeid not in done
+                 for item in items}
     config.hook.pytest_deselected(items=[item for item in items if not runs_here[item]])
     items[:] = [item for item in items if runs_here[item]]
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     """A guest that crashes or runs out of time never gets to its summary."""
+    if HAS_NOTES and (report.failed or report.when == "call"):
+        with NOTES.open("a") as notes:
+            notes.write(f"{report.outcome} {report.nodeid}\n")
     if report.failed:
         reasons = re.findall(r"^E .*", report.longreprtext, re.M)
         print(f"\nfailed: {report.nodeid}", *(line[:300] for line in reasons[:8]), sep="\n",

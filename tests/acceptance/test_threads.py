@@ -20,24 +20,31 @@ def total(rows, **wanted):
     return sum(row["t"] for row in rows if wanted.items() <= row.items())
 
 
-def assert_ran_for(thread, nanoseconds):
+def assert_adds_up(rows, least, most):
+    """A thread cannot time its own exit, which shares a last piece with what went before."""
+    assert 0.95 * least <= total(rows)
+    assert total(rows) - total(rows, comm="leaving") <= 1.05 * most
+
+
+def assert_ran_for(thread, rows):
     # A thread's own clock leaves out interrupts and stolen time, and a stretch does not.
-    assert 0.95 * thread["ran"] <= nanoseconds <= 1.05 * (thread["lived"] - thread["queued"])
+    assert_adds_up([row for row in rows if row["tid"] == thread["tid"]],
+                   thread["ran"], thread["lived"] - thread["queued"])
 
 
 # In a run of its own: under emulation, another probe's stack walk at each switch takes
 # milliseconds, which fall inside the stretch.
 @pytest.mark.everywhere
 def test_stretches_on_a_cpu_add_up_to_the_threads_own_clock():
-    output = query("oncpu: sum(latency) as t by tid", command=workload("waits", "mixed"))
+    output = query("oncpu: sum(latency) as t by tid, comm", command=workload("waits", "mixed"))
     [burner] = [thread for thread in output.reports if thread["name"] == "burner"]
-    assert_ran_for(burner, total(output.rows, tid=burner["tid"]))
+    assert_ran_for(burner, output.rows)
 
 
 @pytest.mark.everywhere
 def test_a_threads_time_is_accounted_for():
     output = query("offcpu: sum(latency) as t, count() as n by comm, state, waker, stack\n"
-                   "wall: sum(time) as t by tid, state, stack\n"
+                   "wall: sum(time) as t by tid, comm, state, stack\n"
                    'wall: count() as n where comm == "swapper/0"',
                    command=workload("waits", "mixed"))
     blocked, wall, idle = tables(output)
@@ -58,11 +65,11 @@ def test_a_threads_time_is_accounted_for():
     assert total(blocked, comm="forker", state="uninterruptible") > 100 * MS
 
     on_cpu = total(wall, tid=threads["burner"]["tid"], state="running")
-    assert_ran_for(threads["burner"], on_cpu)
+    assert_ran_for(threads["burner"], [row for row in wall if row["state"] == "running"])
     assert total([row for row in wall if "burn" in row["stack"]], state="running") > 0.7 * on_cpu
     tids = [thread["tid"] for thread in threads.values()]
-    assert total([row for row in wall if row["tid"] in tids]) == pytest.approx(
-        sum(thread["lived"] for thread in threads.values()), rel=0.05)
+    lived = sum(thread["lived"] for thread in threads.values())
+    assert_adds_up([row for row in wall if row["tid"] in tids], lived, lived)
     assert idle == [{"n": 0}]
 
 

@@ -159,7 +159,7 @@ typedef struct {
     pthread_t thread;
 } Role;
 
-// The thread ends right after its last reading, so that the readings cover its whole life.
+// The readings cover its whole life but for its exit, for which it takes another name.
 static void *play(void *argument) {
     Role *role = argument;
     long born = -queued_ns() - on_cpu_ns();
@@ -170,6 +170,7 @@ static void *play(void *argument) {
     role->queued = queued_ns();
     role->ran = on_cpu_ns();
     role->lived = now_ns() - born;
+    prctl(PR_SET_NAME, "leaving");
     syscall(SYS_exit, 0);
     return NULL;
 }
