@@ -28,7 +28,7 @@ static const Formula *lower(const Lowering *l, const Node *node, bool is_operand
     Formula *formula =
         make_number(c, node->kind == NODE_INTEGER ? (double)node->integer : node->fraction);
     *unit = node->unit;
-    if (node->kind == NODE_SAMPLE) {
+    if (node->kind == NODE_SAMPLE && l->query->store) {
         formula->kind = FORMULA_MEASURE;
         formula->measure = l->query->store->measures.items[node->integer].plan;
         *unit = formula->measure.unit;

@@ -105,7 +105,7 @@ static int open_loop_device(Disk *disk, int backing_file) {
     return device;
 }
 
-const char *disk_open(Disk *disk, const DiskFile files[DISK_MOST_FILES]) {
+const char *disk_open(Disk *disk, const DiskFile *files) {
     int backing_file = open_backing_file(disk, files);
     if (backing_file < 0)
         return "serve a file through FUSE";

@@ -24,11 +24,11 @@ typedef struct {
 
 bool disk_is_possible(void);
 // Returns null, or what could not be done, with errno set. disk_close() must follow either way.
-const char *disk_open(Disk *disk, const DiskFile files[DISK_MOST_FILES]);
+const char *disk_open(Disk *disk, const DiskFile *files);
 // False if some other program keeps the device open.
 bool disk_close(const Disk *disk);
 
 // The parts. The image has DISK_SIZE bytes, and starts as zeros.
-void disk_format(uint8_t *image, const DiskFile files[DISK_MOST_FILES]);
+void disk_format(uint8_t *image, const DiskFile *files);
 // Returns once the kernel has let go of the file system.
 void disk_serve(int fuse, uint8_t *image);

@@ -45,6 +45,11 @@ class Actor:
 
 
 class Stage(contextlib.ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        # With this controller on, groups get equal shares, however many threads they have.
+        (CGROUPS / "cgroup.subtree_control").write_text("-cpu")
+
     def start(self, *command: object, **limits: object) -> Actor:
         """Limits are files of the cgroup, with an underscore for the dot."""
         (CGROUPS / "cgroup.subtree_control").write_text("+memory +pids")
@@ -52,9 +57,7 @@ class Stage(contextlib.ExitStack):
         folder.chmod(0o755)
         self.callback(self.remove, folder)
         if "cpu_max" in limits:
-            # With this controller on, groups get equal shares, however many threads they have.
             (CGROUPS / "cgroup.subtree_control").write_text("+cpu")
-            self.callback((CGROUPS / "cgroup.subtree_control").write_text, "-cpu")
         for name, value in limits.items():
             (folder / name.replace("_", ".")).write_text(str(value))
         process = self.enter_context(Process(
