@@ -23,6 +23,7 @@ typedef struct {
 } Disk;
 
 bool disk_is_possible(void);
+// `files` has DISK_MOST_FILES items.
 // Returns null, or what could not be done, with errno set. disk_close() must follow either way.
 const char *disk_open(Disk *disk, const DiskFile *files);
 // False if some other program keeps the device open.

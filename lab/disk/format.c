@@ -93,7 +93,7 @@ static void put_summaries(uint8_t *image, uint32_t used_blocks, uint32_t used_in
     put_bitmap(block_at(image, INODE_BITMAP), used_inodes, INODES);
 }
 
-void disk_format(uint8_t *image, const DiskFile files[DISK_MOST_FILES]) {
+void disk_format(uint8_t *image, const DiskFile *files) {
     uint32_t count = 0, next_block = FIRST_DATA;
     while (count < DISK_MOST_FILES && files[count].name)
         count++;
