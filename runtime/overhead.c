@@ -174,6 +174,8 @@ void overhead_report(Run *run) {
     for (size_t i = 0; has_meters && i < run->plan->programs.count; i++)
         add_probe_row(run, &sheet, i, &total);
     vec_push(run->arena, &sheet.remarks, sum_up(run, total));
-    text_add_sheet(&run->out.error_page, &sheet);
+    Page page = run->out.error_page;
+    page.scratch = run->arena;
+    text_add_sheet(&page, &sheet);
     sink_commit(&run->out.sink, STREAM_ERRORS, false);
 }

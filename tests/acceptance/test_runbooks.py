@@ -70,7 +70,8 @@ def test_slow_dependency():
 
 def test_small_writes(tmp_path):
     def writes(size):
-        return ["dd", "if=/dev/zero", f"of={tmp_path}/log", f"bs={size}", "count=500"]
+        return ["dd", "if=/dev/zero", f"of={tmp_path}/log", f"bs={size}", "count=500",
+                "status=none"]
 
     runbook("small-writes", "--most", 10, command=writes(4096), status=PASS)
     output = runbook("small-writes", "--most", 10, command=writes(16), status=FAIL)
