@@ -30,8 +30,7 @@ def test_a_figure_is_the_kernels_and_without_a_key_the_worst():
 
 def test_a_sweep_stops_after_a_second_and_loads_nothing(tmp_path):
     log = tmp_path / "calls"
-    output = query("use()\nmemory: use()", under=["strace", "-f", "-o", log, "-e", "bpf,execve"],
-                   env={"ASAN_OPTIONS": "detect_leaks=0"})
+    output = query("use()\nmemory: use()", under=["strace", "-f", "-o", log, "-e", "bpf,execve"])
     whole, memory = output.of_type("use")
     assert {"cpu", "memory", "fs", "limits", "tcp"} <= {row["resource"] for row in whole["rows"]}
     assert [row["resource"] for row in memory["rows"]] == ["memory"]

@@ -172,8 +172,7 @@ def test_it_needs_no_privilege_runs_nothing_and_shows_no_arguments(tmp_path):
     log = tmp_path / "calls"
     output = run_as_nobody("sixty", "-d", "200ms", "-v", under=[
         *CONTAINED, "sh", "-c", 'sleep 987654 & "$@"; exit $?', "sh",
-        "strace", "-fo", log, "-e", "execve,clone,clone3,fork,vfork,bpf"],
-        env={"ASAN_OPTIONS": "detect_leaks=0"})
+        "strace", "-fo", log, "-e", "execve,clone,clone3,fork,vfork,bpf"])
     assert re.findall(r"(?m)^(\d+)\. ", output.stdout) == [str(n) for n in range(1, 11)]
     assert " sleep " in output.stdout and "987654" not in output.stdout
     assert "the kernel log cannot be read" in output.stdout and "container" in output.stdout

@@ -43,6 +43,9 @@ class Process:
         self._reports.touch()
         environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "TERM": "xterm",
                        "WORKLOAD_REPORT": str(self._reports), **(env or {})}
+        if "strace" in self.command:
+            # The leak checker needs to trace the process itself.
+            environment["ASAN_OPTIONS"] = "detect_leaks=0"
         with self._stdout.open("ab") as stdout, self._stderr.open("ab") as stderr:
             options: dict[str, Any] = {
                 "stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr, **popen_options}
