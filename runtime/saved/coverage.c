@@ -29,7 +29,8 @@ void coverages_measure(Coverages *all) {
     vec_each (each, &all->hosts) {
         Coverage *coverage = *each;
         Wide reached = 0;
-        qsort(coverage->spans.items, coverage->spans.count, sizeof(Range), earliest_first);
+        if (coverage->spans.count)
+            qsort(coverage->spans.items, coverage->spans.count, sizeof(Range), earliest_first);
         vec_each (span, &coverage->spans) {
             reached = span->min > reached ? span->min : reached;
             coverage->time += span->max > reached ? (uint64_t)(span->max - reached) : 0;
