@@ -116,7 +116,7 @@ EVIDENCE = {
 
 
 @pytest.mark.unprivileged
-@pytest.mark.parametrize("lesson", sorted({path.name.split(".")[0] for path in SAVED.iterdir()}))
+@pytest.mark.parametrize("lesson", EVIDENCE)
 def test_a_lesson_s_saved_runs_can_be_explored(lesson):
     before, after = (SAVED / f"{lesson}.{when}.json" for when in ("before", "after"))
     report = run("report", before)
@@ -126,7 +126,8 @@ def test_a_lesson_s_saved_runs_can_be_explored(lesson):
 
     steps = run("lab", lesson, "--dry-run", status=None).stdout
     queries = re.findall(r"-e '(.*)'", steps)
-    assert queries[0] in difference
+    # Queries by stack are recorded only where they are the evidence.
+    assert all(text in difference for text in queries if "stack" not in text)
     for path in before, after:
         start = json.loads(path.read_text().partition("\n")[0])
         assert start["host"] == "guest" and '"resource":"fs"' not in path.read_text()
