@@ -75,10 +75,12 @@ class Benchmark:
     def keys(self) -> None:
         with_keys = partial(volumes.with_keys, self.useq, self.workloads)
         for count in 100_000, 1_000_000:
-            print_row(f"printing {count:,} keys, ms",
-                      {"useq": min(with_keys("count()", count, 1)[1] for _ in range(3))})
-        print_row("p99 over 10,000 keys, MiB of maps",
-                  {"useq": with_keys("p99((duration)args.offset)", 10_000, 200)[0]})
+            runs = [with_keys("count()", count, 1) for _ in range(3)]
+            print_row(f"printing {count:,} keys, ms", {"useq": min(run[1] for run in runs)})
+            print_row("  most updates lost", {"useq": max(run[2] for run in runs)})
+        memory, _, lost = with_keys("p99((duration)args.offset)", 10_000, 200)
+        print_row("p99 over 10,000 keys, MiB of maps", {"useq": memory})
+        print_row("  updates lost", {"useq": lost})
 
     def cost_per_event(self, case: EventCase) -> None:
         untraced: list[float] = []

@@ -78,6 +78,10 @@ def tracing(command: list[str]) -> Iterator[int]:
             yield tool.pid
             ended_early = tool.poll() is not None
             tool.send_signal(signal.SIGINT)
+            # bpftrace can miss a signal that comes between two of its polls.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                tool.wait(SETTLE_SECONDS * 5)
+            tool.send_signal(signal.SIGINT)
             if tool.wait(PATIENCE_SECONDS) != 0 or ended_early:
                 errors.seek(0)
                 raise ToolFailed(last_line(errors.read()))

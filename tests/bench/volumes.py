@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -49,8 +50,8 @@ def lone_event_ms(useq: str) -> float:
 
 
 def with_keys(useq: str, workloads: Path, measures: str, keys: int,
-              values: int) -> tuple[float, float]:
-    """The maps' MiB, and the milliseconds from Ctrl-C to exit, with every key printed."""
+              values: int) -> tuple[float, float, int]:
+    """The maps' MiB, the milliseconds from Ctrl-C to exit, and the updates that were lost."""
     room = f"config = {{ max_map_keys = {keys} }}\n" if keys > 100_000 else ""
     work = shlex.join([str(workloads / "keys"), str(keys), str(values)])
     with tempfile.NamedTemporaryFile("r") as output, subprocess.Popen(
@@ -64,9 +65,10 @@ def with_keys(useq: str, workloads: Path, measures: str, keys: int,
         tool.send_signal(signal.SIGINT)
         tool.wait()
         took = time.perf_counter() - began
-        if sum(1 for _ in output) < keys or "lost" in tool.stderr.read():
-            raise measure.ToolFailed("some keys were lost")
-    return memory / (1 << 20), took * 1000
+        lost = sum(map(int, re.findall(r"lost (\d+) map update", tool.stderr.read())))
+        if sum(1 for _ in output) + lost < keys:
+            raise measure.ToolFailed("some keys were neither printed nor counted as lost")
+    return memory / (1 << 20), took * 1000, lost
 
 
 def idle_percent(useq: str) -> float:
