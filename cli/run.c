@@ -3,17 +3,10 @@
 
 #include "cli/commands.h"
 
-static bool asks_for_help(const Options *options) {
-    vec_each (option, &options->compile.named)
-        if (equal(*option, "--help"))
-            return true;
-    return false;
-}
-
 static int compile_and_run(const SourceFile *file, Options *options, Diagnostics *diagnostics) {
     Text emitted = {0};
     const Plan *plan = compile(file, &options->compile, diagnostics, &emitted);
-    if (plan && asks_for_help(options))
+    if (plan && asks_for_help(&options->compile))
         return print_text(&emitted, NULL, diagnostics);
     if (plan && options->compile.emit != EMIT_NOTHING)
         return print_text(&emitted, options->run.output.path, diagnostics);

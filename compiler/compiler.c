@@ -62,7 +62,7 @@ static void print_core(const Compiler *c, Text *text) {
     }
 }
 
-static bool asks_for_help(const CompileOptions *options) {
+bool asks_for_help(const CompileOptions *options) {
     vec_each (argument, &options->named)
         if (equal(*argument, "--help"))
             return true;

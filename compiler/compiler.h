@@ -16,6 +16,9 @@ typedef struct {
     EmitKind emit;
 } CompileOptions;
 
+// Whether `named` holds "--help".
+bool asks_for_help(const CompileOptions *options);
+
 // Null after reporting errors. Everything lives in the diagnostics' arena. With `options->emit`,
 // what was asked for is appended to `emitted`. If `named` holds "--help", the script's usage is
 // appended there instead, and the plan has no programs.

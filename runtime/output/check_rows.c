@@ -89,10 +89,8 @@ void text_add_check(Page *page, const CheckResult *check) {
 }
 
 static void add_optional(Text *text, const char *name, const char *string) {
-    if (string && *string) {
-        json_add_name(text, name);
-        json_add_string(text, string);
-    }
+    if (string && *string)
+        json_string_field(text, name, string);
 }
 
 void json_add_check(Page *page, const CheckResult *check) {
@@ -100,16 +98,12 @@ void json_add_check(Page *page, const CheckResult *check) {
     text_add(text, "{\"type\":\"check\"");
     add_optional(text, "query", check->query);
     text_add(text, ",\"key\":{");
-    for (size_t i = 0; i < check->key_names.count; i++) {
-        json_add_name(text, check->key_names.items[i]);
-        json_add_value(text, &check->key.list.items[i], JSON_FOR_QUERY);
-    }
+    for (size_t i = 0; i < check->key_names.count; i++)
+        json_value_field(text, check->key_names.items[i], &check->key.list.items[i]);
     text_add_char(text, '}');
     add_optional(text, "status", check_status_name(check->status));
-    json_add_name(text, "value");
-    json_add_value(text, &check->value, JSON_FOR_QUERY);
-    json_add_name(text, "limit");
-    json_add_value(text, &check->limit, JSON_FOR_QUERY);
+    json_value_field(text, "value", &check->value);
+    json_value_field(text, "limit", &check->limit);
     add_optional(text, "unit", unit_symbol(page->scratch, check->unit));
     text_add(text, ",\"units\":{");
     for (size_t i = 0; i < check->key_names.count; i++)

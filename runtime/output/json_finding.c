@@ -1,7 +1,7 @@
 // A finding as one line of JSON.
 #include <math.h>
 
-#include "runtime/output/json.h"
+#include "runtime/output/json_fields.h"
 #include "runtime/output/numbers.h"
 
 void json_add_words(Text *text, const char *name, const char *words) {
@@ -10,16 +10,6 @@ void json_add_words(Text *text, const char *name, const char *words) {
         json_add_string(text, words);
     else
         text_add(text, "null");
-}
-
-static void add_strings(Text *text, const char *name, const Strings *strings) {
-    json_add_name(text, name);
-    text_add_char(text, '[');
-    vec_each (string, strings) {
-        text_add(text, string == strings->items ? "" : ",");
-        json_add_string(text, *string);
-    }
-    text_add_char(text, ']');
 }
 
 void json_add_readings(Page *page, const Readings *readings) {
@@ -67,10 +57,10 @@ void json_add_finding(Page *page, const Finding *finding) {
     vec_each (detail, &finding->culprit)
         json_add_words(text, detail->name, detail->value);
     text_add_char(text, '}');
-    add_strings(text, "stack", &finding->stack);
+    json_strings_field(text, "stack", &finding->stack);
     json_add_words(text, "advice", finding->advice);
     add_evidence(page, "evidence", &finding->evidence);
     add_evidence(page, "ruled_out", &finding->ruled_out);
-    add_strings(text, "notes", &finding->notes);
+    json_strings_field(text, "notes", &finding->notes);
     text_add(text, "}\n");
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runtime/output/json.h"
+#include "runtime/output/json_fields.h"
 #include "runtime/output/numbers.h"
 #include "runtime/output/text.h"
 
@@ -70,16 +70,6 @@ void text_add_sheet(Page *page, const Sheet *sheet) {
     }
 }
 
-static void add_list(Text *text, const char *name, const Strings *list) {
-    json_add_name(text, name);
-    text_add_char(text, '[');
-    vec_each (item, list) {
-        text_add(text, item == list->items ? "" : ",");
-        json_add_string(text, *item);
-    }
-    text_add_char(text, ']');
-}
-
 void json_add_sheet(Page *page, const Sheet *sheet) {
     Text *text = page->text;
     text_add(text, "{\"type\":\"sheet\"");
@@ -90,7 +80,7 @@ void json_add_sheet(Page *page, const Sheet *sheet) {
     Strings names = {0}, row_units = {0};
     vec_each (column, &sheet->columns)
         vec_push(page->scratch, &names, column->name);
-    add_list(text, "columns", &names);
+    json_strings_field(text, "columns", &names);
     text_add(text, ",\"units\":{");
     vec_each (column, &sheet->columns)
         if (column->takes_row_unit || !unit_is_none(column->unit))
@@ -101,7 +91,7 @@ void json_add_sheet(Page *page, const Sheet *sheet) {
     vec_each (unit, &sheet->row_units)
         vec_push(page->scratch, &row_units, unit_symbol(page->scratch, *unit));
     if (row_units.count)
-        add_list(text, "row_units", &row_units);
+        json_strings_field(text, "row_units", &row_units);
 
     text_add(text, ",\"rows\":[");
     vec_each (row, &sheet->rows) {
@@ -110,7 +100,7 @@ void json_add_sheet(Page *page, const Sheet *sheet) {
         json_add_value(text, &record, JSON_FOR_QUERY);
     }
     text_add_char(text, ']');
-    add_list(text, "remarks", &sheet->remarks);
+    json_strings_field(text, "remarks", &sheet->remarks);
     json_add_words(text, "next", sheet->next);
     text_add(text, "}\n");
 }
