@@ -33,11 +33,10 @@ endforeach()
 # Sanitizers under emulation would take many times as long, to check the same C.
 set(places 6.1 6.12 host)
 if(USEQ_SANITIZE)
-  set(places host--half=1 host--half=2)
+  set(places host)
 endif()
 foreach(place IN LISTS places)
-  string(REPLACE "--" ";--" arguments ${place})
-  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${arguments}
+  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${place}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(kernel-${place} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000
     ENVIRONMENT "USEQ_BUILD=${CMAKE_BINARY_DIR};USEQ=$<TARGET_FILE:useq>")

@@ -23,8 +23,6 @@ HAS_NOTES = places.GUEST is not None and NOTES.exists()
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--host-tests", action="store_true",
                      help="in a guest, also run the tests that are meant for the host only")
-    parser.addoption("--half", type=int, choices=(1, 2),
-                     help="run every other file, so that two runs can share the tests")
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Optional[bool]:
@@ -53,12 +51,8 @@ def belongs_here(item: pytest.Item) -> bool:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    files = sorted({item.path for item in items})
-    half = config.getoption("--half")
-    chosen = set(files[half - 1::2] if half else files)
     done = {line.partition(" ")[2] for line in NOTES.read_text().splitlines()} if HAS_NOTES else ()
-    runs_here = {item: item.path in chosen and belongs_here(item) and item.nodeid not in done
-                 for item in items}
+    runs_here = {item: belongs_here(item) and item.nodeid not in done for item in items}
     config.hook.pytest_deselected(items=[item for item in items if not runs_here[item]])
     items[:] = [item for item in items if runs_here[item]]
 

@@ -97,6 +97,8 @@ def test_figures_agree_with_procps_and_sysstat(loop_device, network):
         for sampler in samplers:
             os.kill(sampler, signal.SIGALRM)
         vmstat = begin("vmstat", 4, 2)
+        # Two lines of headings, then the first sample. Load before that would be in useq's alone.
+        vmstat.wait_until(lambda: vmstat.stdout.count("\n") >= 3)
         spawn(dd(loop_device, 8192, 2000))
         spawn(["dd", "if=/dev/zero", f"of={loop_device.path}", "oflag=direct", "bs=64k",
                "count=500"])

@@ -66,8 +66,9 @@ def test_a_server_that_never_answers_is_named():
 
 @pytest.mark.parametrize("name, is_contested", [("one-lock", True), ("idle-pool", False)])
 def test_a_semaphore_is_contested_only_when_it_serves_as_a_lock(name, is_contested):
+    """Long enough for each of the pool's workers to have had a job, and to wait afresh."""
     with started(name) as process:
-        output = query("lock: sum(latency) by contested where !partial", "-d", "700ms",
+        output = query("lock: sum(latency) by contested where !partial", "-d", "2s",
                        "-p", process.pid)
     assert output.rows[0]["contested"] == is_contested
 
