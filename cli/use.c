@@ -81,10 +81,6 @@ typedef struct {
     uint64_t start, deadline;
 } Sweep;
 
-static uint64_t earlier(uint64_t left, uint64_t right) {
-    return left < right ? left : right;
-}
-
 // False when the run should end first.
 static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
     const Process *process = sweep->options->process;
@@ -98,7 +94,7 @@ static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
         struct pollfd watched[] = {{sweep->signals, POLLIN, 0},
                                    {process ? process->fd : -1, POLLIN, 0},
                                    {sweep->out.sink.streams[STREAM_OUTPUT].fd, 0, 0}};
-        uint64_t wake = earlier(use_next_sample(sweep->monitor), end);
+        uint64_t wake = clock_earlier(use_next_sample(sweep->monitor), end);
         now = clock_now();
         struct timespec timeout = clock_timespec(wake > now ? wake - now : 0);
         if (ppoll(watched, COUNT_OF(watched), wake == NEVER ? NULL : &timeout, NULL) > 0)
@@ -115,7 +111,7 @@ static void report_windows(Sweep *sweep, uint64_t period) {
         do
             end = period ? clock_after(end, period) : NEVER;
         while (end <= clock_now());
-        goes_on = sample_until(sweep, earlier(end, sweep->deadline), shows_progress);
+        goes_on = sample_until(sweep, clock_earlier(end, sweep->deadline), shows_progress);
         progress_erase(&sweep->progress);
         Arena arena = {0};
         UseReport report = use_close_window(sweep->monitor, &arena);

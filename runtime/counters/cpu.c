@@ -18,9 +18,7 @@ static const char *after_cpu(const char *line) {
 }
 
 ProcStat parse_proc_stat(Arena *arena, const char *text) {
-    ProcStat stat = {.all = scan_times(after_label(text, "cpu"), -1),
-                     .interrupts = labelled_number(text, "intr"),
-                     .context_switches = labelled_number(text, "ctxt"),
+    ProcStat stat = {.context_switches = labelled_number(text, "ctxt"),
                      .forks = labelled_number(text, "processes"),
                      .running = labelled_number(text, "procs_running"),
                      .blocked = labelled_number(text, "procs_blocked")};
@@ -33,11 +31,39 @@ ProcStat parse_proc_stat(Arena *arena, const char *text) {
     return stat;
 }
 
-CpuTimes cpu_times_increase(const CpuTimes *before, const CpuTimes *after) {
+static CpuTimes times_increase(const CpuTimes *before, const CpuTimes *after) {
     CpuTimes increase = {.number = after->number};
     for (size_t state = 0; state < CPU_STATE_COUNT; state++)
         increase.ticks[state] = estimate_increase(before->ticks[state], after->ticks[state]);
     return increase;
+}
+
+CpuList cpu_increases(Arena *arena, const ProcStat *before, const ProcStat *after) {
+    CpuList cpus = {0};
+    size_t old = 0;
+    vec_each (cpu, &after->cpus) {
+        while (old < before->cpus.count && before->cpus.items[old].number < cpu->number)
+            old++;
+        if (old < before->cpus.count && before->cpus.items[old].number == cpu->number)
+            vec_push(arena, &cpus, times_increase(&before->cpus.items[old], cpu));
+    }
+    return cpus;
+}
+
+CpuTimes machine_increase(const ProcStat *before, const ProcStat *after) {
+    Arena arena = {0};
+    CpuList cpus = cpu_increases(&arena, before, after);
+    CpuTimes sum = cpu_times_sum(cpus.items, cpus.count);
+    arena_free(&arena);
+    return sum;
+}
+
+CpuTimes cpu_times_sum(const CpuTimes *cpus, size_t count) {
+    CpuTimes sum = {0};
+    for (size_t i = 0; i < count; i++)
+        for (size_t state = 0; state < CPU_STATE_COUNT; state++)
+            sum.ticks[state] += cpus[i].ticks[state];
+    return sum;
 }
 
 double cpu_share(const CpuTimes *times, CpuState state) {
@@ -47,11 +73,14 @@ double cpu_share(const CpuTimes *times, CpuState state) {
     return total > 0 ? times->ticks[state] / total : NAN;
 }
 
+double cpu_user_share(const CpuTimes *times) {
+    return cpu_share(times, CPU_USER) + cpu_share(times, CPU_NICE);
+}
+
 double cpu_busy_share(const CpuTimes *times) {
-    double busy = cpu_share(times, CPU_USER) + cpu_share(times, CPU_NICE) +
-                  cpu_share(times, CPU_SYSTEM) + cpu_share(times, CPU_IRQ) +
+    double busy = cpu_user_share(times) + cpu_share(times, CPU_SYSTEM) + cpu_share(times, CPU_IRQ) +
                   cpu_share(times, CPU_SOFTIRQ);
-    return busy > 1 ? 1 : busy;
+    return at_most_all(busy);
 }
 
 LoadAverage parse_loadavg(const char *text) {
@@ -61,18 +90,7 @@ LoadAverage parse_loadavg(const char *text) {
     if (slash)
         *slash = ' ';
     return (LoadAverage){nth_number(line, 0), nth_number(line, 1), nth_number(line, 2),
-                         nth_number(line, 3), slash ? nth_number(line, 4) : NAN};
-}
-
-static double stalled_seconds(const char *text, const char *label) {
-    static const char name[] = "total=";
-    const char *line = after_label(text, label);
-    const char *total = line ? memmem(line, strcspn(line, "\n"), name, strlen(name)) : NULL;
-    return total ? nth_number(total + strlen(name), 0) / 1e6 : NAN;
-}
-
-Pressure parse_pressure(const char *text) {
-    return (Pressure){stalled_seconds(text, "some"), stalled_seconds(text, "full")};
+                         slash ? nth_number(line, 4) : NAN};
 }
 
 double parse_machine_checks(const char *text) {

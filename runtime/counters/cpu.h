@@ -1,4 +1,4 @@
-// The processors' counters, and the kernel's measure of time spent stalled.
+// The processors' counters.
 #pragma once
 
 #include "runtime/counters/scan.h"
@@ -17,38 +17,39 @@ typedef enum {
 } CpuState;
 
 typedef struct {
-    int number; // -1 for all together
+    int number;
     double ticks[CPU_STATE_COUNT];
 } CpuTimes;
 
+typedef VEC(CpuTimes) CpuList;
+
+// The kernel's own sum over the CPUs is left out, because it jumps when one goes offline.
 typedef struct {
-    CpuTimes all;
-    VEC(CpuTimes) cpus; // those that are online
-    double interrupts, context_switches, forks;
+    CpuList cpus; // those that are online, in order
+    double context_switches, forks;
     double running; // the reader included
     double blocked; // on I/O alone
 } ProcStat;
 
 ProcStat parse_proc_stat(Arena *arena, const char *text);
-CpuTimes cpu_times_increase(const CpuTimes *before, const CpuTimes *after);
+// Of each CPU that was online at both ends.
+CpuList cpu_increases(Arena *arena, const ProcStat *before, const ProcStat *after);
+// The same, of those CPUs together.
+CpuTimes machine_increase(const ProcStat *before, const ProcStat *after);
+CpuTimes cpu_times_sum(const CpuTimes *cpus, size_t count);
 // Of an increase; NAN when no tick passed.
 double cpu_share(const CpuTimes *times, CpuState state);
+// Niced time included.
+double cpu_user_share(const CpuTimes *times);
 // Neither idle, nor waiting for I/O, nor stolen.
 double cpu_busy_share(const CpuTimes *times);
 
 typedef struct {
     double minute, five_minutes, fifteen_minutes;
-    double running, tasks;
+    double tasks;
 } LoadAverage;
 
 LoadAverage parse_loadavg(const char *text);
 
-// Seconds since boot in which some task, or every task that was not idle, was stalled.
-typedef struct {
-    double some, full;
-} Pressure;
-
-// From /proc/pressure/*, or a cgroup's *.pressure.
-Pressure parse_pressure(const char *text);
 // From /proc/interrupts.
 double parse_machine_checks(const char *text);

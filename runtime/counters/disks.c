@@ -44,3 +44,19 @@ DiskCounters disk_increase(const DiskCounters *before, const DiskCounters *after
             increase.fields[i] = counter_increase_32(before->fields[i], after->fields[i]);
     return increase;
 }
+
+double disk_requests(const DiskCounters *increase) {
+    const double *of = increase->fields;
+    return of[DISK_READS] + of[DISK_WRITES] + of[DISK_DISCARDS];
+}
+
+double disk_mean_latency(const DiskCounters *increase) {
+    const double *of = increase->fields;
+    return (of[DISK_READ_MS] + of[DISK_WRITE_MS] + of[DISK_DISCARD_MS]) * 1e6 /
+           disk_requests(increase);
+}
+
+double disk_request_seconds(const DiskCounters *increase) {
+    const double *of = increase->fields;
+    return estimate_increase(of[DISK_FLUSH_MS], of[DISK_WEIGHTED_MS]) / 1000;
+}

@@ -38,3 +38,11 @@ typedef VEC(DiskCounters) DiskStats;
 DiskStats parse_diskstats(Arena *arena, const char *text);
 // Across a wrap of the milliseconds, or a new device of the same name. DISK_IN_FLIGHT is `after`'s.
 DiskCounters disk_increase(const DiskCounters *before, const DiskCounters *after);
+
+// These three take an increase. A flush is counted as a write, and again by itself: they count it
+// once.
+double disk_requests(const DiskCounters *increase);
+// In nanoseconds.
+double disk_mean_latency(const DiskCounters *increase);
+// The seconds that the requests took, added up. Over the time that passed, it is the mean queue.
+double disk_request_seconds(const DiskCounters *increase);

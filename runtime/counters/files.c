@@ -49,34 +49,40 @@ static int open_path(CounterFiles *files, int flags, const char *format, va_list
     return open(files->path.bytes, flags | O_RDONLY | O_CLOEXEC);
 }
 
+static bool read_once(Text *text, int fd) {
+    char bytes[LARGEST_SINGLE_READ];
+    ssize_t length = read(fd, bytes, sizeof bytes);
+    if (length >= 0)
+        text_append(text, bytes, (size_t)length);
+    return length >= 0;
+}
+
+static const char *read_path(CounterFiles *files, bool is_short, const char *format,
+                             va_list arguments) {
+    int fd = open_path(files, 0, format, arguments);
+    if (fd < 0)
+        return NULL;
+    Text *contents = &files->contents;
+    contents->length = 0;
+    bool is_read = is_short ? read_once(contents, fd) : text_read_fd(contents, fd, LARGEST_FILE);
+    close(fd);
+    return is_read ? text_string(contents) : NULL;
+}
+
 const char *counter_file(CounterFiles *files, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int fd = open_path(files, 0, format, arguments);
+    const char *text = read_path(files, false, format, arguments);
     va_end(arguments);
-    if (fd < 0)
-        return NULL;
-    files->contents.length = 0;
-    bool is_read = text_read_fd(&files->contents, fd, LARGEST_FILE);
-    close(fd);
-    return is_read ? text_string(&files->contents) : NULL;
+    return text;
 }
 
 const char *counter_short_file(CounterFiles *files, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int fd = open_path(files, 0, format, arguments);
+    const char *text = read_path(files, true, format, arguments);
     va_end(arguments);
-    if (fd < 0)
-        return NULL;
-    char bytes[LARGEST_SINGLE_READ];
-    ssize_t length = read(fd, bytes, sizeof bytes);
-    close(fd);
-    if (length < 0)
-        return NULL;
-    files->contents.length = 0;
-    text_append(&files->contents, bytes, (size_t)length);
-    return text_string(&files->contents);
+    return text;
 }
 
 int counter_folder(CounterFiles *files, const char *format, ...) {

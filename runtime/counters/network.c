@@ -30,6 +30,16 @@ InterfaceCounters interface_increase(const InterfaceCounters *before,
     return increase;
 }
 
+double interface_drops(const InterfaceCounters *increase) {
+    const double *of = increase->fields;
+    return fmax(of[NET_RX_DROPS], of[NET_RX_FIFO]) + fmax(of[NET_TX_DROPS], of[NET_TX_FIFO]);
+}
+
+double interface_errors(const InterfaceCounters *increase) {
+    const double *of = increase->fields;
+    return fmax(of[NET_RX_ERRORS], of[NET_RX_FRAME]) + fmax(of[NET_TX_ERRORS], of[NET_TX_CARRIER]);
+}
+
 // Its place among the words of a line, or SIZE_MAX.
 static size_t column_of(const char *line, const char *name) {
     for (size_t column = 0; line && *line && *line != '\n'; column++) {

@@ -34,6 +34,10 @@ typedef VEC(InterfaceCounters) NetDev;
 NetDev parse_net_dev(Arena *arena, const char *text);
 InterfaceCounters interface_increase(const InterfaceCounters *before,
                                      const InterfaceCounters *after);
+// Both ways. Drivers differ on whether a particular loss or error is also among the general ones,
+// so these count the larger of the two.
+double interface_drops(const InterfaceCounters *increase);
+double interface_errors(const InterfaceCounters *increase);
 
 // By its header, from /proc/net/snmp ("Tcp", "RetransSegs") or /proc/net/netstat ("TcpExt",
 // "ListenOverflows").

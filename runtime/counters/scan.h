@@ -31,3 +31,8 @@ double estimate_increase(double before, double after);
 static inline double or_zero(double figure) {
     return isnan(figure) ? 0 : figure;
 }
+
+// Counters that are read a moment apart can make a share of more than all. NAN stays NAN.
+static inline double at_most_all(double share) {
+    return share > 1 ? 1 : share;
+}

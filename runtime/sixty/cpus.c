@@ -54,10 +54,6 @@ void part_uptime(Checklist *list) {
         remark(list, "The load is falling, so the worst may be over.");
 }
 
-static double user_share(const CpuTimes *times) {
-    return cpu_share(times, CPU_USER) + cpu_share(times, CPU_NICE);
-}
-
 static double kernel_share(const CpuTimes *times) {
     return cpu_share(times, CPU_SYSTEM) + cpu_share(times, CPU_IRQ) + cpu_share(times, CPU_SOFTIRQ);
 }
@@ -70,7 +66,7 @@ static void add_interval(Checklist *list, const Pulse *first, const Pulse *last)
     double seconds = last->time - first->time, blocked = 0;
     for (const Pulse *pulse = first + 1; pulse <= last; pulse++)
         blocked += pulse->stat.blocked / (double)(last - first);
-    CpuTimes times = cpu_times_increase(&first->stat.all, &last->stat.all);
+    CpuTimes times = machine_increase(&first->stat, &last->stat);
     double until = last->time - list->sample->pulses.items[0].time;
     add_row(
         list, whole_value(until * NANOSECONDS_PER_SECOND), figure_value(mean_runnable(first, last)),
@@ -79,7 +75,7 @@ static void add_interval(Checklist *list, const Pulse *first, const Pulse *last)
         figure_value(swapped(first->vm.pages_swapped_out, last->vm.pages_swapped_out) / seconds),
         figure_value(counter_increase(first->stat.context_switches, last->stat.context_switches) /
                      seconds),
-        share_value(user_share(&times)), share_value(kernel_share(&times)),
+        share_value(cpu_user_share(&times)), share_value(kernel_share(&times)),
         share_value(cpu_share(&times, CPU_IDLE)), share_value(cpu_share(&times, CPU_IOWAIT)),
         share_value(cpu_share(&times, CPU_STEAL)));
 }
@@ -107,7 +103,7 @@ void part_vmstat(Checklist *list) {
         peak = fmax(peak, mean_runnable(from, to));
     }
 
-    CpuTimes times = cpu_times_increase(&first->stat.all, &last->stat.all);
+    CpuTimes times = machine_increase(&first->stat, &last->stat);
     double crowd = cpus * (1 + threshold_value(THRESHOLD_CPU_WAITING)),
            busy = cpu_busy_share(&times);
     if (runnable >= crowd)
@@ -133,21 +129,6 @@ void part_vmstat(Checklist *list) {
                       figure_text(list->arena, out, UNIT_THROUGHPUT));
 }
 
-typedef VEC(CpuTimes) Cpus;
-
-// Of those that were online at both ends. Both lists are in order.
-static Cpus cpu_increases(Arena *arena, const ProcStat *before, const ProcStat *after) {
-    Cpus cpus = {0};
-    size_t old = 0;
-    vec_each (cpu, &after->cpus) {
-        while (old < before->cpus.count && before->cpus.items[old].number < cpu->number)
-            old++;
-        if (old < before->cpus.count && before->cpus.items[old].number == cpu->number)
-            vec_push(arena, &cpus, cpu_times_increase(&before->cpus.items[old], cpu));
-    }
-    return cpus;
-}
-
 static int busiest_first(const void *left, const void *right) {
     const CpuTimes *first = left, *second = right;
     int order = descending(cpu_busy_share(first), cpu_busy_share(second));
@@ -156,13 +137,13 @@ static int busiest_first(const void *left, const void *right) {
 
 static void add_cpu(Checklist *list, const char *name, const CpuTimes *times) {
     add_row(list, string_value(name), share_value(cpu_busy_share(times)),
-            share_value(user_share(times)), share_value(cpu_share(times, CPU_SYSTEM)),
+            share_value(cpu_user_share(times)), share_value(cpu_share(times, CPU_SYSTEM)),
             share_value(cpu_share(times, CPU_IRQ)), share_value(cpu_share(times, CPU_SOFTIRQ)),
             share_value(cpu_share(times, CPU_IOWAIT)), share_value(cpu_share(times, CPU_STEAL)),
             share_value(cpu_share(times, CPU_IDLE)));
 }
 
-static void remark_on_cpus(Checklist *list, const Cpus *cpus, const CpuTimes *all) {
+static void remark_on_cpus(Checklist *list, const CpuList *cpus, const CpuTimes *all) {
     size_t hot = 0;
     const CpuTimes *interrupted = cpus->items;
     vec_each (cpu, cpus) {
@@ -188,8 +169,8 @@ static void remark_on_cpus(Checklist *list, const Cpus *cpus, const CpuTimes *al
 void part_mpstat(Checklist *list) {
     const ProcStat *before = &list->sample->pulses.items[0].stat;
     const ProcStat *after = &vec_last(&list->sample->pulses).stat;
-    Cpus cpus = cpu_increases(list->arena, before, after);
-    CpuTimes all = cpu_times_increase(&before->all, &after->all), rest = {0};
+    CpuList cpus = cpu_increases(list->arena, before, after);
+    CpuTimes all = cpu_times_sum(cpus.items, cpus.count);
     if (!cpus.count || isnan(cpu_busy_share(&all))) {
         report_unread(list, cpus.count ? "no clock tick fell in so short a sample"
                                        : "/proc/stat cannot be read");
@@ -204,9 +185,7 @@ void part_mpstat(Checklist *list) {
     size_t shown = rows_to_show(list, cpus.count, MOST_CPUS);
     for (size_t i = 0; i < shown; i++)
         add_cpu(list, arena_printf(list->arena, "%d", cpus.items[i].number), &cpus.items[i]);
-    for (size_t i = shown; i < cpus.count; i++)
-        for (size_t state = 0; state < CPU_STATE_COUNT; state++)
-            rest.ticks[state] += cpus.items[i].ticks[state];
+    CpuTimes rest = cpu_times_sum(cpus.items + shown, cpus.count - shown);
     if (shown < cpus.count)
         add_cpu(list, arena_printf(list->arena, "%zu more", cpus.count - shown), &rest);
     remark_on_cpus(list, &cpus, &all);

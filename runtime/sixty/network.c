@@ -32,15 +32,13 @@ static Interfaces find_active_interfaces(Checklist *list) {
         const double *of = one.increase.fields;
         one.bytes = of[NET_RX_BYTES] + of[NET_TX_BYTES];
         one.packets = of[NET_RX_PACKETS] + of[NET_TX_PACKETS];
-        one.drops = of[NET_RX_DROPS] + of[NET_TX_DROPS];
-        one.errors = of[NET_RX_ERRORS] + of[NET_TX_ERRORS];
-        double carried =
-            sample->is_half_duplex[i] ? one.bytes : fmax(of[NET_RX_BYTES], of[NET_TX_BYTES]);
-        one.utilization = per_second(list, carried) / sample->link_speeds[i];
+        one.drops = interface_drops(&one.increase);
+        one.errors = interface_errors(&one.increase);
+        one.utilization = link_share(sample->links[i], per_second(list, of[NET_RX_BYTES]),
+                                     per_second(list, of[NET_TX_BYTES]));
         one.is_full = reaches(one.utilization, THRESHOLD_LINK_FULL);
-        one.is_losing = one.errors > 0 ||
-                        (reaches(per_second(list, one.drops), THRESHOLD_NET_DROPS) &&
-                         reaches(one.drops / (one.packets + one.drops), THRESHOLD_NET_DROP_SHARE));
+        one.is_losing = one.errors > 0 || is_losing_packets(per_second(list, one.drops),
+                                                            per_second(list, one.packets));
         if (one.packets + one.drops + one.errors > 0)
             vec_push(list->arena, &interfaces, one);
     }
@@ -136,9 +134,7 @@ void part_tcp(Checklist *list) {
     if (overflows > 0)
         raise_concern(list, CONCERN_LISTEN, "A listening socket's queue was full %s times.",
                       number_text(list, overflows));
-    // The kernel's count of segments sent leaves out those sent again.
-    if (reaches(per_second(list, resent), THRESHOLD_RETRANSMITS) &&
-        reaches(resent / (sent + resent), THRESHOLD_RETRANSMIT_SHARE))
+    if (is_losing_segments(per_second(list, resent), per_second(list, sent)))
         raise_concern(list, CONCERN_RETRANSMITS, "%s of the segments sent were retransmits.",
                       percent_text(list, resent / (sent + resent)));
 }

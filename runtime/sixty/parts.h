@@ -40,9 +40,6 @@ typedef void Part(Checklist *list);
 Part part_uptime, part_dmesg, part_vmstat, part_mpstat, part_pidstat, part_iostat, part_free,
     part_interfaces, part_tcp, part_top;
 
-#define UNIT_RATE ((Unit){.seconds = -1})
-#define UNIT_THROUGHPUT ((Unit){.bytes = 1, .seconds = -1})
-
 #define set_columns(list, ...)                                                                     \
     sheet_add_columns((list)->arena, (list)->sheet, (SheetColumn[]){__VA_ARGS__},                  \
                       COUNT_OF(((SheetColumn[]){__VA_ARGS__})))

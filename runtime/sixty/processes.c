@@ -67,7 +67,7 @@ static int largest_first(const void *left, const void *right) {
 static void remark_on_unlisted(Checklist *list, double listed) {
     const ProcStat *before = &list->sample->pulses.items[0].stat;
     const ProcStat *after = &vec_last(&list->sample->pulses).stat;
-    CpuTimes times = cpu_times_increase(&before->all, &after->all);
+    CpuTimes times = machine_increase(before, after);
     double ticks = times.ticks[CPU_USER] + times.ticks[CPU_NICE] + times.ticks[CPU_SYSTEM];
     double used = per_second(list, ticks / (double)sysconf(_SC_CLK_TCK)), unlisted = used - listed;
     if (!(unlisted >= limits.unlisted_share * fmax(used, 1)))
@@ -119,11 +119,16 @@ void part_pidstat(Checklist *list) {
         remark(list, "No process used a measurable amount.");
 }
 
+// A process whose first thread has left shows as ended, though its other threads run on.
+static char state_of(const TaskStat *stat) {
+    return stat->state == 'Z' && stat->threads > 1 ? '?' : stat->state;
+}
+
 static void remark_on_state(Checklist *list, const Activities *all, char state, const char *words) {
     Text names = {0};
     size_t count = 0;
     vec_each (one, all)
-        if (one->stat->state == state && count++ < MOST_NAMED)
+        if (state_of(one->stat) == state && count++ < MOST_NAMED)
             text_printf(&names, "%s%s (pid %d)", count > 1 ? ", " : "", one->stat->name, one->pid);
     if (count > MOST_NAMED)
         text_printf(&names, " and %zu more", count - MOST_NAMED);
@@ -145,7 +150,7 @@ void part_top(Checklist *list) {
     for (size_t i = 0; i < rows_to_show(list, all.count, MOST_LARGE); i++) {
         const Activity *one = &all.items[i];
         add_row(list, integer_value(one->pid), string_value(one->stat->name),
-                string_value(arena_printf(list->arena, "%c", one->stat->state)),
+                string_value(arena_printf(list->arena, "%c", state_of(one->stat))),
                 whole_value(one->stat->threads), whole_value(one->stat->resident),
                 share_value(one->stat->resident / list->sample->memory.total),
                 share_value(cpus_used(one)));

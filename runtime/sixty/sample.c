@@ -5,8 +5,9 @@
 
 #include "base/system/machine.h"
 #include "runtime/clock.h"
+#include "runtime/counters/sleepers.h"
 
-enum { MOST_STEPS = 50, BYTES_PER_MEGABIT = 125000 };
+enum { MOST_STEPS = 50 };
 
 #define SHORTEST_STEP (100 * MILLISECOND)
 
@@ -49,39 +50,14 @@ static void survey_devices(Arena *arena, CounterFiles *files, Survey *survey) {
     survey->interfaces = parse_net_dev(arena, text);
     survey->snmp = keep(arena, counter_file(files, "/proc/net/snmp"));
     survey->netstat = keep(arena, counter_file(files, "/proc/net/netstat"));
-    survey->memory_pressure = parse_pressure(counter_file(files, "/proc/pressure/memory"));
+    survey->memory_stalled = parse_stalled_seconds(counter_file(files, "/proc/pressure/memory"));
 }
 
-// A process's own state is only that of its first thread.
-static double count_uninterruptible(CounterFiles *files, const Survey *survey) {
-    double count = 0;
-    vec_each (process, &survey->processes) {
-        if (!(process->stat.threads > 1)) {
-            count += process->stat.state == 'D';
-            continue;
-        }
-        Arena arena = {0};
-        TaskIds tids = list_tasks(&arena, counter_folder(files, "/proc/%d/task", process->pid));
-        vec_each (tid, &tids) {
-            const char *text = counter_file(files, "/proc/%d/task/%d/stat", process->pid, *tid);
-            count += parse_task_stat(&arena, text).state == 'D';
-        }
-        arena_free(&arena);
-    }
-    return count;
-}
-
-static void read_links(Arena *arena, CounterFiles *files, Sample *sample) {
-    const NetDev *interfaces = &sample->after.interfaces;
-    sample->link_speeds = arena_array(arena, double, interfaces->count);
-    sample->is_half_duplex = arena_array(arena, bool, interfaces->count);
-    for (size_t i = 0; i < interfaces->count; i++) {
-        const char *name = interfaces->items[i].name;
-        double speed = nth_number(counter_file(files, "/sys/class/net/%s/speed", name), 0);
-        sample->link_speeds[i] = speed > 0 ? speed * BYTES_PER_MEGABIT : NAN;
-        const char *duplex = counter_file(files, "/sys/class/net/%s/duplex", name);
-        sample->is_half_duplex[i] = duplex && starts_with(duplex, "half");
-    }
+static Link *read_links(Arena *arena, CounterFiles *files, const NetDev *interfaces) {
+    Link *links = arena_array(arena, Link, interfaces->count);
+    for (size_t i = 0; i < interfaces->count; i++)
+        links[i] = read_link(files, interfaces->items[i].name);
+    return links;
 }
 
 // Returns when the last pulse is due.
@@ -131,9 +107,9 @@ Sample sample_take(Arena *arena, uint64_t duration, int signals, Progress *progr
     // Where /proc hides other users' processes, it hides the first.
     sample.sees_all_processes = !sample.is_contained && counter_file(&files, "/proc/1/stat");
     sample.uninterruptible =
-        sample.sees_all_processes ? count_uninterruptible(&files, &sample.after) : NAN;
+        sample.sees_all_processes ? count_sleepers(&files, SIZE_MAX).count : NAN;
     sample.log = read_kernel_log(arena, &files);
-    read_links(arena, &files, &sample);
+    sample.links = read_links(arena, &files, &sample.after.interfaces);
     progress_erase(progress);
     counter_files_close(&files);
     return sample;

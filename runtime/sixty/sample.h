@@ -4,6 +4,7 @@
 #include "runtime/counters/cpu.h"
 #include "runtime/counters/disks.h"
 #include "runtime/counters/kernel_log.h"
+#include "runtime/counters/link.h"
 #include "runtime/counters/memory.h"
 #include "runtime/counters/network.h"
 #include "runtime/counters/task.h"
@@ -29,7 +30,7 @@ typedef struct {
     NetDev interfaces;
     bool has_disks, has_interfaces;
     const char *snmp, *netstat;
-    Pressure memory_pressure;
+    double memory_stalled; // seconds
 } Survey;
 
 typedef struct {
@@ -41,9 +42,8 @@ typedef struct {
     MemInfo memory;
     KernelLog log;
     double uninterruptible; // threads
-    double *link_speeds;    // bytes a second, for each interface of `after`
-    bool *is_half_duplex;
-    bool is_contained; // in a PID namespace
+    Link *links;            // for each interface of `after`
+    bool is_contained;      // in a PID namespace
     bool sees_all_processes;
 } Sample;
 

@@ -25,18 +25,15 @@ static Disks find_active_disks(Checklist *list) {
         const DiskCounters *old = table_get(&by_name, now->name);
         Disk disk = {.increase = disk_increase(old ? old : &(DiskCounters){0}, now)};
         const double *of = disk.increase.fields;
-        double requests = of[DISK_READS] + of[DISK_WRITES] + of[DISK_DISCARDS];
-        bool has_completed = requests + of[DISK_FLUSHES] > 0;
-        disk.busy = per_second(list, of[DISK_BUSY_MS] / 1000);
-        disk.busy = disk.busy > 1 ? 1 : disk.busy;
+        bool has_completed = disk_requests(&disk.increase) + of[DISK_FLUSHES] > 0;
+        disk.busy = at_most_all(per_second(list, of[DISK_BUSY_MS] / 1000));
         disk.is_hung = !has_completed && old && old->fields[DISK_IN_FLIGHT] > 0 &&
                        of[DISK_IN_FLIGHT] > 0 &&
                        reaches(list->sample->seconds * NANOSECONDS_PER_SECOND, THRESHOLD_SILENCE);
         // The time of a request is added only when it completes.
-        disk.queue =
-            disk.is_hung ? of[DISK_IN_FLIGHT] : per_second(list, of[DISK_WEIGHTED_MS] / 1000);
-        disk.await =
-            (of[DISK_READ_MS] + of[DISK_WRITE_MS] + of[DISK_DISCARD_MS]) * MILLISECOND / requests;
+        disk.queue = disk.is_hung ? of[DISK_IN_FLIGHT]
+                                  : per_second(list, disk_request_seconds(&disk.increase));
+        disk.await = disk_mean_latency(&disk.increase);
         if (!now->is_partition && (has_completed || of[DISK_IN_FLIGHT] > 0))
             vec_push(list->arena, &disks, disk);
     }
@@ -44,10 +41,7 @@ static Disks find_active_disks(Checklist *list) {
 }
 
 static bool is_queueing(const Disk *disk) {
-    return (reaches(disk->queue, THRESHOLD_DISK_QUEUE) &&
-            reaches(disk->await, THRESHOLD_DISK_SLOW)) ||
-           (reaches(disk->queue, THRESHOLD_DISK_DEEP_QUEUE) &&
-            reaches(disk->await, THRESHOLD_DISK_DEEP_SLOW));
+    return is_slow_queue(disk->queue, disk->await);
 }
 
 static int most_loaded_first(const void *left, const void *right) {
@@ -124,8 +118,7 @@ void part_free(Checklist *list) {
                 {"cache", .unit = UNIT_SIZE}, {"available", .unit = UNIT_SIZE});
     add_row(list, string_value("memory"), whole_value(memory.total),
             whole_value(memory.total - memory.available), whole_value(memory.free),
-            whole_value(memory.shared),
-            whole_value(memory.buffers + memory.cached + memory.reclaimable_slab),
+            whole_value(memory.shared), whole_value(memory_cache(&memory)),
             whole_value(memory.available));
     add_row(list, string_value("swap"), whole_value(memory.swap_total),
             whole_value(memory.swap_total - memory.swap_free), whole_value(memory.swap_free),
@@ -133,8 +126,8 @@ void part_free(Checklist *list) {
 
     const VmStat *before = &sample->pulses.items[0].vm, *after = &vec_last(&sample->pulses).vm;
     double kills = counter_increase(before->oom_kills, after->oom_kills);
-    double stalled = per_second(list, counter_increase(sample->before.memory_pressure.some,
-                                                       sample->after.memory_pressure.some));
+    double stalled = per_second(
+        list, counter_increase(sample->before.memory_stalled, sample->after.memory_stalled));
     const char *available = percent_text(list, memory.available / memory.total);
     if (kills > 0)
         raise_concern(list, CONCERN_OOM, "OOM kills during this sample: %s.",

@@ -46,12 +46,14 @@ static const Mount *find_mount(const Mounts *mounts, Controller controller) {
     return best[true] ? best[true] : best[false];
 }
 
-// Null for a group that the mount does not show.
+// Null for a group that the mount does not show. The path of one that is outside useq's cgroup
+// namespace climbs out of it with "..".
 static const char *below_mount(const Mount *mount, const char *path) {
-    if (equal(mount->root, "/"))
-        return equal(path, "/") ? "" : path;
-    const char *rest = starts_with(path, mount->root) ? path + strlen(mount->root) : NULL;
-    return rest && (!*rest || *rest == '/') ? rest : NULL;
+    const char *root = equal(mount->root, "/") ? "" : mount->root;
+    const char *rest = starts_with(path, root) ? path + strlen(root) : NULL;
+    if (!rest || (*rest && *rest != '/') || equal(rest, "/..") || starts_with(rest, "/../"))
+        return NULL;
+    return equal(rest, "/") ? "" : rest;
 }
 
 static Cgroup *add_group(Builder *builder, const char *path, unsigned controllers) {

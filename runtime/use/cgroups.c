@@ -1,7 +1,10 @@
 #include <string.h>
 
-#include "runtime/counters/cpu.h"
+#include "runtime/counters/memory.h"
 #include "runtime/use/resource.h"
+
+// The row that stands in for a target's groups, when none of them can be seen.
+#define OUT_OF_SIGHT "of the target"
 
 enum {
     CPU_SECONDS,
@@ -105,7 +108,7 @@ static void read_memory_counters(const CgroupReader *reader, double *figures) {
                                 : labelled_number(events, "high") + labelled_number(events, "max");
     if (!isnan(figures[MEMORY_LIMIT]))
         figures[STALLED] =
-            parse_pressure(cgroup_file(reader, CONTROLLER_MEMORY, "memory.pressure")).some;
+            parse_stalled_seconds(cgroup_file(reader, CONTROLLER_MEMORY, "memory.pressure"));
 }
 
 static void read_memory_use(const CgroupReader *reader, double *figures) {
@@ -166,6 +169,9 @@ static void read_cgroups(Watch *watch) {
     Sampler *sampler = watch->sampler;
     const CgroupTree *tree = sampler_cgroups(sampler);
     watch->period = cgroup_tree_is_large(tree) ? NANOSECONDS_PER_SECOND : QUARTER_SECOND;
+    if (!tree->groups.count && sampler->target.kind != TARGET_NONE &&
+        (!watch->instances.count || watch_find(watch, OUT_OF_SIGHT)))
+        watch_observe(watch, OUT_OF_SIGHT, (double[FIGURE_COUNT]){0});
     uint64_t start = sampler->now;
     for (size_t i = 0; i < tree->groups.count; i++) {
         CgroupReader reader = {&sampler->files, tree, tree->groups.items[i]};
@@ -191,6 +197,8 @@ static double memory_share_of(const Instance *instance, const Stretch *stretch) 
 }
 
 static Measures measure(const Instance *instance, const Stretch *stretch) {
+    if (equal(instance->name, OUT_OF_SIGHT))
+        return (Measures){NAN, NAN, NAN};
     const double *latest = instance->latest;
     bool has_quota = !isnan(latest[CPU_LIMIT]) && !latest[IS_CPUSET];
     double throttled = has_quota ? throttled_share(stretch) : NAN;
@@ -266,6 +274,10 @@ static void judge_memory(Judgement *judgement) {
 }
 
 static void judge(Judgement *judgement) {
+    if (equal(judgement->instance->name, OUT_OF_SIGHT)) {
+        judgement_say(judgement, "its cgroup is not among those that are mounted here");
+        return;
+    }
     judge_cpu(judgement);
     judge_memory(judgement);
     bool is_limited = has_limit(judgement->instance->latest);

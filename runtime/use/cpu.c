@@ -1,10 +1,8 @@
 #include "runtime/counters/cpu.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "runtime/counters/sleepers.h"
 #include "runtime/use/resource.h"
 
 // Each CPU is a part with the first of these alone. Their sum stands for the machine, because the
@@ -94,35 +92,6 @@ static Measures measure(const Instance *instance, const Stretch *stretch) {
                       count_of(stretch, MACHINE_CHECKS)};
 }
 
-typedef struct {
-    double uninterruptible;
-    size_t seen;
-} Census;
-
-// Goes through /proc, or with a `pid` through that process's threads.
-static void take_census(CounterFiles *files, const char *pid, Census *census) {
-    int fd = pid ? counter_folder(files, "/proc/%s/task", pid) : counter_folder(files, "/proc");
-    DIR *folder = fdopendir(fd);
-    if (!folder) {
-        close(fd);
-        return;
-    }
-    for (const struct dirent *entry;
-         census->seen < MOST_THREADS_SEEN && (entry = readdir(folder));) {
-        if (!isdigit((unsigned char)entry->d_name[0]))
-            continue;
-        if (!pid) {
-            take_census(files, entry->d_name, census);
-            continue;
-        }
-        const char *stat = counter_file(files, "/proc/%s/task/%s/stat", pid, entry->d_name);
-        const char *after_name = stat ? strrchr(stat, ')') : NULL;
-        census->uninterruptible += after_name && starts_with(after_name, ") D");
-        census->seen++;
-    }
-    closedir(folder);
-}
-
 static void explain_load(Judgement *judgement) {
     CounterFiles *files = &judgement->watch->sampler->files;
     double load = parse_loadavg(counter_file(files, "/proc/loadavg")).minute;
@@ -131,14 +100,13 @@ static void explain_load(Judgement *judgement) {
     if (!reaches(load / judgement->instance->latest[ONLINE], THRESHOLD_CPU_LOAD) ||
         !(runnable < load / 2))
         return;
-    Census census = {0};
-    take_census(files, NULL, &census);
-    double asleep = fmax(census.uninterruptible, judgement->instance->latest[BLOCKED]);
+    Sleepers sleepers = count_sleepers(files, MOST_THREADS_SEEN);
+    double asleep = fmax(sleepers.count, judgement->instance->latest[BLOCKED]);
     judgement_note(judgement, "uninterruptible", UNIT_NONE, asleep);
     if (asleep >= (load - runnable) / 4)
         judgement_say(judgement,
                       "the load of %s is not demand for CPU: %s%.0f %s in uninterruptible sleep",
-                      shown, census.seen >= MOST_THREADS_SEEN ? "at least " : "", asleep,
+                      shown, sleepers.is_partial ? "at least " : "", asleep,
                       asleep == 1 ? "thread is" : "threads are");
     else
         judgement_say(judgement, "the load of %s is past demand, or unseen uninterruptible sleep",
@@ -188,8 +156,7 @@ static void judge(Judgement *judgement) {
     }
     CpuTimes times = times_from(judgement->window->totals);
     double online = judgement->instance->latest[ONLINE], steal = cpu_share(&times, CPU_STEAL);
-    const char *user = judgement_note(judgement, "user", UNIT_SHARE,
-                                      cpu_share(&times, CPU_USER) + cpu_share(&times, CPU_NICE));
+    const char *user = judgement_note(judgement, "user", UNIT_SHARE, cpu_user_share(&times));
     const char *system =
         judgement_note(judgement, "system", UNIT_SHARE, cpu_share(&times, CPU_SYSTEM));
     const char *stolen = judgement_note(judgement, "steal", UNIT_SHARE, steal);

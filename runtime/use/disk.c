@@ -48,27 +48,24 @@ static void increase(const double *before, const double *after, double *increase
             increases[i] = difference.fields[i];
 }
 
-static double completions(const Stretch *stretch) {
-    return count_of(stretch, DISK_READS) + count_of(stretch, DISK_WRITES) +
-           count_of(stretch, DISK_DISCARDS);
-}
-
-static double mean_latency(const Stretch *stretch) {
-    return (count_of(stretch, DISK_READ_MS) + count_of(stretch, DISK_WRITE_MS) +
-            count_of(stretch, DISK_DISCARD_MS)) *
-           MILLISECOND / completions(stretch);
+static DiskCounters increase_over(const Stretch *stretch) {
+    DiskCounters increase = {0};
+    for (size_t i = 0; i < DISK_FIELD_COUNT; i++)
+        increase.fields[i] = count_of(stretch, i);
+    return increase;
 }
 
 // A request's time is counted all at once when it completes. That says little about a stretch
 // which is shorter than the requests, so there the requests seen in flight stand in.
 static Measures measure(const Instance *instance, const Stretch *stretch) {
     (void)instance;
-    bool is_long_enough = mean_latency(stretch) < stretch->length * NANOSECONDS_PER_SECOND;
+    DiskCounters done = increase_over(stretch);
+    bool is_long_enough = disk_mean_latency(&done) < stretch->length * NANOSECONDS_PER_SECOND;
     double busy = at_most_all(mean_of(stretch, DISK_BUSY_MS) / 1000);
-    if (completions(stretch) == 0 && mean_of(stretch, OCCUPIED) > 0.999)
+    if (disk_requests(&done) == 0 && mean_of(stretch, OCCUPIED) > 0.999)
         busy = 1;
     return (Measures){busy,
-                      is_long_enough ? mean_of(stretch, DISK_WEIGHTED_MS) / 1000
+                      is_long_enough ? disk_request_seconds(&done) / stretch->length
                                      : mean_of(stretch, DISK_IN_FLIGHT),
                       count_of(stretch, FAILURES)};
 }
@@ -79,8 +76,8 @@ static double count_slots(CounterFiles *files, const char *name) {
     return fmin(tags, nth_number(counter_file(files, "/sys/block/%s/device/queue_depth", name), 0));
 }
 
-static void judge_queue(Judgement *judgement) {
-    double queue = judgement->row.saturation.mean, latency = mean_latency(judgement->window);
+static void judge_queue(Judgement *judgement, double latency) {
+    double queue = judgement->row.saturation.mean;
     double slots = count_slots(&judgement->watch->sampler->files, judgement->instance->name);
     const char *shown = figure_text(judgement->arena, queue, UNIT_NONE);
     judgement_note(judgement, "slots", UNIT_NONE, slots);
@@ -88,9 +85,7 @@ static void judge_queue(Judgement *judgement) {
     if (reaches(queue / slots, THRESHOLD_DISK_SLOTS)) {
         judgement_find(judgement, VERDICT_SATURATED, lead);
         judgement_say(judgement, "%s outstanding, and it takes only %.0f at once", shown, slots);
-    } else if ((reaches(queue, THRESHOLD_DISK_QUEUE) && reaches(latency, THRESHOLD_DISK_SLOW)) ||
-               (reaches(queue, THRESHOLD_DISK_DEEP_QUEUE) &&
-                reaches(latency, THRESHOLD_DISK_DEEP_SLOW))) {
+    } else if (is_slow_queue(queue, latency)) {
         judgement_find(judgement, VERDICT_SATURATED, lead);
         judgement_say(judgement, "%s outstanding, and slow enough to be queueing", shown);
     } else if (!reaches(queue, THRESHOLD_DISK_QUEUE)) {
@@ -104,23 +99,39 @@ static void judge_queue(Judgement *judgement) {
     }
 }
 
+// A disk that rests between bursts still holds up whatever arrives during one.
+static void judge_bursts(Judgement *judgement, double latency) {
+    const UseRow *row = &judgement->row;
+    bool is_habit = is_slow_queue(row->saturation.mean, latency);
+    if (!is_habit && !(reaches(row->utilization.peak, THRESHOLD_BUSY) &&
+                       is_slow_queue(row->saturation.peak, latency)))
+        return;
+    judgement_find(judgement, is_habit ? VERDICT_SATURATED : VERDICT_BUSY, LEAD_DISK_BURSTS);
+    judgement_say(judgement, "it rests at times, but requests queue in bursts, %s deep",
+                  figure_text(judgement->arena, row->saturation.peak, UNIT_NONE));
+}
+
 static void judge(Judgement *judgement) {
     const Stretch *window = judgement->window;
+    DiskCounters done = increase_over(window);
+    double latency = disk_mean_latency(&done);
     double read = mean_of(window, DISK_SECTORS_READ) * SECTOR_BYTES;
     double written = mean_of(window, DISK_SECTORS_WRITTEN) * SECTOR_BYTES;
     double in_flight = judgement->instance->latest[DISK_IN_FLIGHT];
     const char *reads = judgement_note(judgement, "reads", UNIT_RATE, mean_of(window, DISK_READS));
     const char *writes =
         judgement_note(judgement, "writes", UNIT_RATE, mean_of(window, DISK_WRITES));
-    const char *latency = judgement_note(judgement, "latency", UNIT_DURATION, mean_latency(window));
+    const char *each = judgement_note(judgement, "latency", UNIT_DURATION, latency);
     judgement_note(judgement, "read_bytes", UNIT_THROUGHPUT, read);
     judgement_note(judgement, "write_bytes", UNIT_THROUGHPUT, written);
     judgement_note(judgement, "in_flight", UNIT_NONE, in_flight);
-    if (completions(window) > 0) {
+    if (disk_requests(&done) > 0) {
         judgement_say(judgement, "reads %s, writes %s, %s, %s each", reads, writes,
-                      figure_text(judgement->arena, read + written, UNIT_THROUGHPUT), latency);
+                      figure_text(judgement->arena, read + written, UNIT_THROUGHPUT), each);
         if (judgement->row.verdict == VERDICT_BUSY)
-            judge_queue(judgement);
+            judge_queue(judgement, latency);
+        else
+            judge_bursts(judgement, latency);
     } else if (in_flight > 0) {
         judgement_say(judgement, "%.0f in flight, and none completed", in_flight);
         if (reaches(count_of(window, OCCUPIED) * NANOSECONDS_PER_SECOND, THRESHOLD_SILENCE) &&

@@ -7,37 +7,35 @@
 #define INSTANCE "{}"
 #define WHO_STALLS "memory: sum(latency), count() by comm, kind top 10"
 #define WHO_QUEUES "disk: count(), p99(latency) by comm, op where dev == " INSTANCE " top 10"
+#define WHO_SLEEPS "offcpu: sum(latency) by comm, stack where state == \"uninterruptible\" top 5"
+#define WHO_IS_KILLED "memory.oom: trace(comm, rss, cgroup, trigger)"
 #define WHO_WAITS "cpu: sum(latency), p99(latency) by comm top 10"
+#define WHO_FORKS "tracepoint:task:task_newtask: count() by comm top 10"
 #define WHY_DROPPED "net.drop: count() by reason, dev top 10"
 
 static const struct {
     const char *reason, *query;
 } leads[LEAD_NONE] = {
     // The group may have gone with its last process, so this is not confined to it.
-    [LEAD_CGROUP_OOM] = {"is killing processes at its memory limit",
-                         "memory.oom: trace(comm, rss, cgroup, trigger)"},
+    [LEAD_CGROUP_OOM] = {"is killing processes at its memory limit", WHO_IS_KILLED},
     [LEAD_CGROUP_MEMORY] = {"is stalling at its memory limit", WHO_STALLS},
-    [LEAD_OOM] = {"ran out, and processes were killed",
-                  "memory.oom: trace(comm, rss, cgroup, trigger)"},
+    [LEAD_OOM] = {"ran out, and processes were killed", WHO_IS_KILLED},
     [LEAD_MEMORY] = {"is saturated", WHO_STALLS},
     [LEAD_MACHINE_CHECKS] = {"is reporting hardware errors",
                              "tracepoint:mce:mce_record: count() by args.cpu, args.bank"},
-    [LEAD_DISK_STUCK] =
-        {"has stopped completing requests",
-         "offcpu: sum(latency) by comm, stack where state == \"uninterruptible\" top 5"},
+    [LEAD_DISK_STUCK] = {"has stopped completing requests", WHO_SLEEPS},
     [LEAD_DISK_ERRORS] = {"is failing requests",
                           "disk: count() by error, op, comm where error != 0 && dev == " INSTANCE},
     [LEAD_FS_ERRORS] = {"is reporting errors",
                         "fs: count() by error, file where error != 0 top 10"},
-    [LEAD_FS_SILENT] =
-        {"is not answering",
-         "offcpu: sum(latency) by comm, stack where state == \"uninterruptible\" top 5"},
+    [LEAD_FS_SILENT] = {"is not answering", WHO_SLEEPS},
     [LEAD_FS_FULL] =
         {"is full", "fs: sum(bytes), count(error != 0) by comm, file where op == \"write\" top 10"},
     [LEAD_DESCRIPTORS] =
         {"is at its limit",
          "syscall: count() by comm, name where error == EMFILE || error == ENFILE"},
-    [LEAD_TASKS] = {"is at its limit", "tracepoint:task:task_newtask: count() by comm top 10"},
+    [LEAD_TASKS] = {"is at its limit", WHO_FORKS},
+    [LEAD_TASKS_REFUSED] = {"had new tasks refused", WHO_FORKS},
     [LEAD_CONNTRACK] = {"is at its limit", WHY_DROPPED},
     [LEAD_THROTTLED] = {"is throttled by its CPU quota",
                         "cpu: sum(latency), max(latency) by comm where throttled top 10"},
@@ -56,6 +54,7 @@ static const struct {
     [LEAD_TCP_BACKLOG] = {"is dropping what its readers cannot take", WHY_DROPPED},
     [LEAD_RETRANSMITS] = {"is losing segments",
                           "tcp.retransmit: sum(segments) by raddr, rport top 10"},
+    [LEAD_DISK_BURSTS] = {"makes requests queue in bursts", WHO_QUEUES},
     [LEAD_SOFTIRQ] = {"has one CPU deep in softirqs", "irq: sum(latency) by name, cpu top 10"},
     [LEAD_CPU_BUSY] = {"is busy, but not saturated", "oncpu: sum(latency) by comm, tid top 10"},
 };

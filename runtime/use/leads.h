@@ -9,7 +9,8 @@
 // - what is failing outright matters more than what is slow;
 // - a disk holds up the devices that are stacked on it;
 // - driving a disk or a link to its limit takes CPU, and a server short of CPU stops accepting;
-// - every dropped packet comes back as a retransmit.
+// - every dropped packet comes back as a retransmit;
+// - what lasts matters more than a burst, which may be only writeback.
 typedef enum {
     LEAD_CGROUP_OOM,
     LEAD_CGROUP_MEMORY,
@@ -23,6 +24,7 @@ typedef enum {
     LEAD_FS_FULL,
     LEAD_DESCRIPTORS,
     LEAD_TASKS,
+    LEAD_TASKS_REFUSED,
     LEAD_CONNTRACK,
     LEAD_THROTTLED,
     LEAD_DISK,
@@ -35,6 +37,7 @@ typedef enum {
     LEAD_TCP_LISTEN,
     LEAD_TCP_BACKLOG,
     LEAD_RETRANSMITS,
+    LEAD_DISK_BURSTS,
     LEAD_SOFTIRQ,
     LEAD_CPU_BUSY,
     LEAD_NONE,

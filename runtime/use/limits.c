@@ -10,6 +10,8 @@
 #include "runtime/use/resource.h"
 
 #define GROUP_TASKS "tasks in "
+// As the kernel writes it for open files.
+#define NO_LIMIT 0x1p63
 
 enum { REFUSALS, USED, LIMIT, PID, UNSEEN, FIGURE_COUNT };
 
@@ -91,6 +93,7 @@ static void read_conntrack(Watch *watch) {
     if (isnan(used))
         return;
     double limit = number_at(files, "/proc/sys/net/netfilter/nf_conntrack_max");
+    limit = limit == 0 ? NO_LIMIT : limit;
     // `drop` also counts packets that lost a race to make the same entry, as `insert_failed` does.
     const char *stat = counter_file(files, "/proc/net/stat/nf_conntrack");
     observe(watch, "conntrack", used, limit,
@@ -149,6 +152,21 @@ static const char *name_process(Judgement *judgement, double pid) {
                 : arena_printf(judgement->arena, " in PID %.0f", pid);
 }
 
+static void judge_refusals(Judgement *judgement, Lead lead) {
+    const UseRow *row = &judgement->row;
+    bool had_room = !reaches(row->utilization.peak, THRESHOLD_BUSY);
+    if (had_room && lead == LEAD_CONNTRACK) {
+        judgement_say(judgement, "%.0f dropped in races, and not for want of room", row->errors);
+        return;
+    }
+    judgement_find(judgement, VERDICT_ERRORS, had_room ? LEAD_TASKS_REFUSED : lead);
+    judgement_say(judgement, "refusals: %.0f", row->errors);
+    // Linux 6.1 counts a refusal in the group that forked, and 6.12 in every group from the one
+    // that is full to the top.
+    if (had_room)
+        judgement_say(judgement, "it was full only for a moment, or a group above or below it is");
+}
+
 static void judge(Judgement *judgement) {
     const char *name = judgement->instance->name;
     const double *latest = judgement->instance->latest;
@@ -157,7 +175,7 @@ static void judge(Judgement *judgement) {
     const char *limit = judgement_note(judgement, "limit", UNIT_NONE, latest[LIMIT]);
     if (isnan(row->utilization.mean))
         judgement_say(judgement, "cannot be read");
-    else if (latest[LIMIT] > 0x1p62)
+    else if (latest[LIMIT] >= NO_LIMIT)
         judgement_say(judgement, "%s, with no limit", used);
     else
         judgement_say(judgement, "%s of %s%s", used, limit,
@@ -169,13 +187,8 @@ static void judge(Judgement *judgement) {
                                              : LEAD_DESCRIPTORS;
     if (row->saturation.mean > 0)
         judgement_find(judgement, VERDICT_SATURATED, lead);
-    if (row->errors > 0 && lead == LEAD_CONNTRACK &&
-        !reaches(row->utilization.peak, THRESHOLD_BUSY)) {
-        judgement_say(judgement, "%.0f dropped in races, and not for want of room", row->errors);
-    } else if (row->errors > 0) {
-        judgement_find(judgement, VERDICT_ERRORS, lead);
-        judgement_say(judgement, "refusals: %.0f", row->errors);
-    }
+    if (row->errors > 0)
+        judge_refusals(judgement, lead);
     if (judgement->lead != LEAD_NONE && starts_with(name, GROUP_TASKS))
         judgement->target_flags =
             cgroup_flags(judgement->arena, sampler_cgroups(judgement->watch->sampler),

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "runtime/counters/cpu.h"
 #include "runtime/output/sheet.h"
 #include "runtime/use/resource.h"
 
@@ -27,7 +26,7 @@ static const FigureKind kinds[FIGURE_COUNT] = {
 static void read_memory(Watch *watch) {
     CounterFiles *files = &watch->sampler->files;
     double page = (double)sysconf(_SC_PAGESIZE);
-    Pressure pressure = parse_pressure(counter_file(files, "/proc/pressure/memory"));
+    double stalled = parse_stalled_seconds(counter_file(files, "/proc/pressure/memory"));
     MemInfo info = parse_meminfo(counter_file(files, "/proc/meminfo"));
     VmStat vm = parse_vmstat(counter_file(files, "/proc/vmstat"));
     double figures[FIGURE_COUNT] = {[SWAPPED_IN] = vm.pages_swapped_in * page,
@@ -35,11 +34,11 @@ static void read_memory(Watch *watch) {
                                     [RECLAIMED_DIRECTLY] = vm.pages_scanned_directly * page,
                                     [MAJOR_FAULTS] = vm.major_faults,
                                     [OOM_KILLS] = vm.oom_kills,
-                                    [STALLED] = pressure.some,
+                                    [STALLED] = stalled,
                                     [TOTAL] = info.total,
                                     [AVAILABLE] = info.available,
                                     [FREE] = info.free,
-                                    [CACHE] = info.buffers + info.cached + info.reclaimable_slab,
+                                    [CACHE] = memory_cache(&info),
                                     [SWAP_USED] = info.swap_total - info.swap_free};
     watch_observe(watch, "all", figures);
 }

@@ -11,7 +11,7 @@
 #include "runtime/use/leads.h"
 #include "runtime/use/thresholds.h"
 
-enum { MOST_FIGURES = 20 };
+enum { MOST_FIGURES = 21 };
 
 #define QUARTER_SECOND (250 * MILLISECOND)
 
@@ -36,11 +36,6 @@ static inline double mean_of(const Stretch *stretch, size_t figure) {
 
 static inline double count_of(const Stretch *stretch, size_t figure) {
     return stretch->seconds[figure] > 0 ? stretch->totals[figure] : NAN;
-}
-
-// Counters that are read a moment apart can make a share of more than all. NAN stays NAN.
-static inline double at_most_all(double share) {
-    return share > 1 ? 1 : share;
 }
 
 typedef struct {

@@ -83,8 +83,7 @@ static void judge(Judgement *judgement) {
     judgement_say(judgement, "%.0f established, segments out %s", established,
                   judgement_note(judgement, "segments", UNIT_RATE, sent));
     judge_drops(judgement);
-    bool is_losing = reaches(again + bad, THRESHOLD_RETRANSMITS) &&
-                     reaches((again + bad) / (sent + again), THRESHOLD_RETRANSMIT_SHARE);
+    bool is_losing = is_losing_segments(again + bad, sent);
     // What a full queue drops is sent again, and the queue is the news.
     if (is_losing && judgement->row.verdict != VERDICT_SATURATED)
         judgement_find(judgement, VERDICT_ERRORS, LEAD_RETRANSMITS);

@@ -60,6 +60,23 @@ bool reaches(double figure, Threshold threshold) {
     return figure >= thresholds[threshold].value;
 }
 
+bool is_slow_queue(double outstanding, double latency) {
+    return (reaches(outstanding, THRESHOLD_DISK_QUEUE) && reaches(latency, THRESHOLD_DISK_SLOW)) ||
+           (reaches(outstanding, THRESHOLD_DISK_DEEP_QUEUE) &&
+            reaches(latency, THRESHOLD_DISK_DEEP_SLOW));
+}
+
+bool is_losing_packets(double dropped, double carried) {
+    return reaches(dropped, THRESHOLD_NET_DROPS) &&
+           reaches(dropped / (carried + dropped), THRESHOLD_NET_DROP_SHARE);
+}
+
+// The kernel's count of segments sent leaves out those sent again.
+bool is_losing_segments(double lost, double sent) {
+    return reaches(lost, THRESHOLD_RETRANSMITS) &&
+           reaches(lost / (sent + lost), THRESHOLD_RETRANSMIT_SHARE);
+}
+
 Sheet thresholds_sheet(Arena *arena) {
     static const SheetColumn columns[] = {
         {.name = "threshold"}, {"value", .takes_row_unit = true}, {.name = "reason"}};

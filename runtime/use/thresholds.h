@@ -35,5 +35,9 @@ typedef enum {
 double threshold_value(Threshold threshold);
 // A figure that is not known reaches nothing.
 bool reaches(double figure, Threshold threshold);
+// The thresholds that hold only in pairs. Latency is in nanoseconds, and the rest are a second.
+bool is_slow_queue(double outstanding, double latency);
+bool is_losing_packets(double dropped, double carried);
+bool is_losing_segments(double lost, double sent);
 // All of them, each with its reason.
 Sheet thresholds_sheet(Arena *arena);

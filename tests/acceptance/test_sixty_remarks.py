@@ -24,9 +24,10 @@ def cpus(second: int, *each: list[int], running: int = 1, forks: int = 0) -> Fil
               f"procs_running {running}\nprocs_blocked 0\n"}
 
 
-def process(pid: int, name: str, state: str = "S", user: int = 0, start: int = 1) -> Files:
+def process(pid: int, name: str, state: str = "S", user: int = 0, start: int = 1,
+            threads: int = 1) -> Files:
     return {f"proc/{pid}/stat": f"{pid} ({name}) {state} 1 1 1 0 -1 0 0 0 0 0 {user} 0 0 0 20 0 "
-                                f"1 0 {start} 0 2560\n"}
+                                f"{threads} 0 {start} 0 2560\n"}
 
 
 def disk(name: str, reads: int, ms: int, busy_ms: int, in_flight: int = 0) -> str:
@@ -107,6 +108,9 @@ CASES: dict[str, tuple[str, str, str, Machine]] = {
         "proc/diskstats": disk("sda", 100 * s, 8000 * s - 900, 1000 * s - 900)}),
     "parallel disk": ("iostat", "no slow queue", "",
                       lambda s: {"proc/diskstats": disk("nvme0n1", 80000 * s, 8000 * s, 1000 * s)}),
+    "flushes": ("iostat", "no slow queue", "", lambda s: {"proc/diskstats": (
+        f"8 0 sda 0 0 0 0 {40 * s} 0 0 {1000 * s} 0 {1000 * s} {2000 * s} 0 0 0 0 {40 * s} "
+        f"{1000 * s}\n")}),
     "hung disk": ("iostat", "5 in flight", "completes none",
                   lambda s: {"proc/diskstats": disk("sda", 9, 9, 9, in_flight=5)}),
     "cache": ("free", "only the cache: 70%", "", lambda s: memory(10000, 700000)),
@@ -115,12 +119,17 @@ CASES: dict[str, tuple[str, str, str, Machine]] = {
         **interfaces(link("eth0", 12000000 * s, 9000 * s)), "sys/class/net/eth0/speed": "100\n"}),
     "unknown speed": ("sar-dev", "Nothing stands out", "", lambda s: {
         **interfaces(link("eth0", 12000000 * s, 9000 * s)), "sys/class/net/eth0/speed": "-1\n"}),
+    "untrue speed": ("sar-dev", "Nothing stands out", "", lambda s: {
+        **interfaces(link("veth0", 5 * 10**9 * s, 9000 * s)),
+        "sys/class/net/veth0/speed": "10000\n"}),
     "drops": ("sar-dev", "300 drops", "losing packets",
               lambda s: interfaces(link("eth0", 9000 * s, 900 * s, 100 * s))),
     "retransmits": ("sar-tcp", "10% of the segments", "retransmitting",
                     lambda s: tcp(900 * s, 100 * s)),
     "overflow": ("sar-tcp", "full 6 times", "not accepting",
                  lambda s: {"proc/net/netstat": f"TcpExt: ListenOverflows\nTcpExt: {2 * s}\n"}),
+    "first thread gone": ("top", "not reaped: dead (pid 8).", "", lambda s: {
+        **process(7, "alive", "Z", threads=4), **process(8, "dead", "Z")}),
     "OOM": ("dmesg", "1m 5s ago: Out of memory", "killed for memory",
             lambda s: logged(65, "Out of memory: Killed process 9 (db)")),
     "old OOM": ("dmesg", "2h 0m ago.", "",
@@ -140,6 +149,17 @@ def test_what_stands_out(case, tmp_path):
         run("--dry-run", *shlex.split(closing["next"])[1:])
     else:
         assert (closing["rows"], closing["next"]) == ([], "useq use")
+
+
+def test_a_cpu_that_goes_offline_makes_no_false_mean(tmp_path):
+    """The kernel's sum then takes that CPU's idle time from another counter."""
+    def machine(second: int) -> Files:
+        files = cpus(second, BUSY, *[IDLE] * (second < 2))
+        _, _, each = files["proc/stat"].partition("\n")
+        return {"proc/stat": f"cpu {99 * second} 0 0 {50000 * (second >= 2)} 0 0 0 0\n{each}"}
+
+    rows = sixty(tmp_path, machine, "-f", "json").sheet("mpstat")["rows"]
+    assert [(row["CPU"], row["busy"]) for row in rows] == [("all", 1), ("0", 1)]
 
 
 def test_unknown_is_never_zero(tmp_path):

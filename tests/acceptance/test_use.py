@@ -59,6 +59,13 @@ def test_an_interface_agrees_with_sar_but_claims_no_share_of_an_unknown_speed(ne
     assert row["readings"]["packets"] == close_to(truth["rxpck/s"] + truth["txpck/s"])
 
 
+def test_a_links_speed_is_that_of_useqs_own_network_namespace(network):
+    """/sys is still the one that was mounted outside it."""
+    subprocess.run("ip link add eth0 type veth peer name eth1".split(), check=True)
+    report = Report.of(run("use", "net", "-d", "10ms", "-f", "json"))
+    assert report.row("net", "eth0")["readings"]["speed"] == 10_000 * 125_000
+
+
 @pytest.mark.parametrize("trouble", sorted(set(TROUBLES) - {"machine checks"}))
 def test_the_next_command_runs(trouble, tmp_path):
     """On a command of the test's own, in place of the saved machine's process or cgroup."""

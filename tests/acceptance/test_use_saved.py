@@ -1,5 +1,6 @@
 """`useq use` on saved counter files: what no emulator can make, and every kind of lead."""
 
+import os
 import random
 import re
 import shlex
@@ -11,8 +12,8 @@ import pytest
 from harness import run
 from harness.counters import GIB, Machine, replay, run_on
 from harness.places import CHECKOUT
-from harness.troubles import (GIGABIT, JAMMED, SLOTS, SPINNING, TROUBLES, cpu_stat, descriptors,
-                              in_group, limited_memory, report_on)
+from harness.troubles import (BURSTS, CONNTRACK, GIGABIT, JAMMED, SLOTS, SPINNING, TROUBLES,
+                              cpu_stat, descriptors, in_group, limited_memory, report_on)
 
 pytestmark = pytest.mark.unprivileged
 
@@ -142,7 +143,76 @@ def test_a_mean_hides_no_burst(machine):
     row = replay(machine).row("disk", "sda")
     assert (row["utilization"], row["utilization_peak"]) == (0.097, 0.97)
     assert (row["saturation"], row["saturation_peak"]) == (1.12, 11.2)
-    assert row["verdict"] == "busy" and "burst" in row["evidence"]
+    assert row["verdict"] == "busy" and "bursts, 11.2 deep" in row["evidence"]
+    assert "lead: disk sda makes requests queue in bursts" in run_on(machine).stdout
+
+
+def test_a_disk_that_rests_between_bursts_is_saturated_and_leads_after_what_lasts(machine):
+    machine.running = 6
+    machine.run(cpus={0: SPINNING, 1: SPINNING}, disks={"sda": BURSTS})
+    row = replay(machine).row("disk", "sda")
+    assert (row["utilization"], row["saturation"], row["verdict"]) == (0.7, 25, "saturated")
+    assert replay(machine, "disk").lead == ("disk", "sda")
+    assert replay(machine).lead == ("cpu", "all")
+
+
+def test_a_burst_that_flash_takes_in_its_stride_is_no_lead(machine):
+    for second in range(4):
+        machine.run(disks={"sda": {"reads": 100000, "read_ms": 25000, "busy_ms": 1000,
+                                   "weighted_ms": 25000}} if second == 1 else {})
+    assert replay(machine).lead is None
+
+
+def test_a_flush_is_not_outstanding_twice(machine):
+    """One caller of fsync. The kernel adds the flush's time to that of the write that asked."""
+    machine.run(disks={"sda": {"writes": 40, "write_ms": 1000, "flushes": 40, "flush_ms": 1000,
+                               "busy_ms": 1000, "weighted_ms": 2000}})
+    row = replay(machine).row("disk", "sda")
+    assert (row["saturation"], row["verdict"]) == (1, "busy")
+
+
+def test_a_drop_that_a_driver_counts_twice_is_one(machine):
+    """As igb does with what it misses, and virtio_net with what it cannot send."""
+    machine.run(interfaces={"eth0": {"rx_drops": 30, "rx_fifo": 30, "tx_drops": 5, "tx_fifo": 5}})
+    assert replay(machine).row("net", "eth0")["saturation"] == 35
+
+
+def test_a_conntrack_limit_of_0_is_none(machine):
+    machine.files |= {CONNTRACK + "max": "0", CONNTRACK + "count": "99"}
+    machine.run()
+    row = replay(machine).row("limits", "conntrack")
+    assert (row["verdict"], row["evidence"]) == ("ok", "99, with no limit")
+
+
+@pytest.mark.parametrize("full, counting", [("a", ["a/b"]), ("a/b", ["a", "a/b"])],
+                         ids=["6.1", "6.12"])
+def test_the_full_group_leads_wherever_its_refusals_are_counted(machine, full, counting):
+    for name in "a", "a/b":
+        machine.files |= in_group(name, pids_max=9 if name == full else 999, pids_current=9,
+                                  pids_events="max 0")
+    machine.run(files={f"sys/fs/cgroup/{name}/pids.events": f"max {9 if name == 'a' else 4}\n"
+                       for name in counting})
+    assert replay(machine).lead == ("limits", f"tasks in /{full}")
+
+
+def test_a_target_outside_the_container_is_not_given_the_containers_limits(machine):
+    machine.files |= {f"proc/{os.getpid()}/cgroup": "0::/../other\n",
+                      **in_group(".", cpu_max="50000 100000", cpu_stat=cpu_stat(0, 0, 0))}
+    machine.run(files=in_group(".", cpu_stat=cpu_stat(500000, 10, 9)))
+    report = replay(machine, "cgroups", "-p", os.getpid())
+    [row] = report.record["rows"]
+    assert report.lead is None and (row["saturation"], row["verdict"]) == (None, "unknown")
+
+
+def test_sleepers_are_counted_by_thread_whatever_their_names(machine):
+    def stat(state):
+        return f"7 (a) D (b) {state} 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 9 0 1 0 1\n"
+
+    machine.files |= {"proc/loadavg": "8.00 8.00 8.00 1/100 999\n", "proc/7/stat": stat("S"),
+                      **{f"proc/7/task/{tid}/stat": stat("D" if tid > 7 else "S")
+                         for tid in range(7, 16)}}
+    machine.run()
+    assert replay(machine).row("cpu")["readings"]["uninterruptible"] == 8
 
 
 def test_version_1_memory_in_a_container_that_sees_only_its_own_group(machine):

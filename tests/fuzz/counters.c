@@ -19,13 +19,13 @@ static void check_increase(double increase) {
 
 static void read_cpus(Arena *arena, const char *before, const char *after) {
     ProcStat first = parse_proc_stat(arena, before), second = parse_proc_stat(arena, after);
-    CpuTimes increase = cpu_times_increase(&first.all, &second.all);
+    CpuTimes increase = machine_increase(&first, &second);
     double busy = cpu_busy_share(&increase);
     EXPECT(isnan(busy) || (busy >= 0 && busy <= 1));
     vec_each (cpu, &second.cpus)
         EXPECT(cpu->number >= 0);
     check_figure(parse_loadavg(after).tasks);
-    check_figure(parse_pressure(after).some);
+    check_figure(parse_stalled_seconds(after));
     check_figure(parse_machine_checks(after));
 }
 

@@ -12,7 +12,8 @@ from harness.use import Report
 GIB = 1 << 30
 CPU_STATES = "user nice system idle iowait irq softirq steal".split()
 DISK_FIELDS = ("reads read_merges read_sectors read_ms writes write_merges write_sectors write_ms "
-               "in_flight busy_ms weighted_ms").split()
+               "in_flight busy_ms weighted_ms discards discard_merges discard_sectors discard_ms "
+               "flushes flush_ms").split()
 NET_FIELDS = ("rx_bytes rx_packets rx_errors rx_drops rx_fifo frame rx_compressed multicast "
               "tx_bytes tx_packets tx_errors tx_drops tx_fifo collisions carrier "
               "tx_compressed").split()
@@ -80,7 +81,7 @@ class Machine:
             "proc/interrupts": f"  CPU0\nMCE: {counters['machine_checks']} Machine checks\n",
             "proc/vmstat": "".join(f"{name} {counters[name]}\n" for name in (
                 "pswpin", "pswpout", "pgscan_direct", "pgmajfault", "oom_kill")),
-            "proc/diskstats": "".join(f"   8 {16 * i} {name} {row(DISK_FIELDS, disk)} 0 0 0 0 0 0\n"
+            "proc/diskstats": "".join(f"   8 {16 * i} {name} {row(DISK_FIELDS, disk)}\n"
                                       for i, (name, disk) in enumerate(self.disks.items())),
             "proc/net/dev": "Inter-| Receive\n face |bytes\n" + "".join(
                 f"{name:>6}: {row(NET_FIELDS, link)}\n" for name, link in self.interfaces.items()),

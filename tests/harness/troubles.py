@@ -8,6 +8,7 @@ from harness.use import Report
 MIB = 1 << 20
 SPINNING = {"user": 100}
 JAMMED = {"reads": 100, "read_ms": 11200, "busy_ms": 970, "weighted_ms": 11200}
+BURSTS = {"writes": 80, "write_ms": 25000, "busy_ms": 700, "weighted_ms": 25000}
 SLOTS = {"sys/block/sda/mq/0/nr_tags": "256\n"}
 GIGABIT = {"sys/class/net/eth0/speed": "1000\n"}
 
@@ -54,6 +55,9 @@ TROUBLES: dict[str, tuple[str, str, dict[str, str], dict[str, Any]]] = {
     "descriptors": ("limits", "saturated", descriptors(9), {"files": descriptors(10)}),
     "tasks": ("limits", "errors", in_group("a", pids_max=9, pids_current=9, pids_events="max 0"),
               {"files": in_group("a", pids_events="max 4")}),
+    "refused tasks": ("limits", "errors",
+                      in_group("a", pids_max=99, pids_current=9, pids_events="max 0"),
+                      {"files": in_group("a", pids_events="max 4")}),
     "conntrack": ("limits", "saturated", {CONNTRACK + "max": "99", CONNTRACK + "count": "99"}, {}),
     "throttled": ("cgroups", "saturated",
                   in_group("a", cpu_max="50000 100000", cpu_stat=cpu_stat(0, 0, 0)),
@@ -69,6 +73,7 @@ TROUBLES: dict[str, tuple[str, str, dict[str, str], dict[str, Any]]] = {
     "listen": ("tcp", "saturated", {}, {"ListenOverflows": 5}),
     "backlog": ("tcp", "saturated", {}, {"TCPBacklogDrop": 5}),
     "retransmits": ("tcp", "errors", {}, {"OutSegs": 100, "RetransSegs": 20}),
+    "disk bursts": ("disk", "saturated", {}, {"disks": {"sda": BURSTS}}),
     "softirq": ("cpu", "busy", {}, {"cpus": {0: {"softirq": 70}}}),
     "hot cpu": ("cpu", "busy", {}, {"cpus": {0: SPINNING}}),
 }
