@@ -18,7 +18,7 @@ static double figure_of(const UseRow *row, CounterFigure figure) {
 }
 
 static Row empty_row(Arena *arena) {
-    static const Scale no_scale = {SCALE_NONE};
+    static const Scale no_scale = {.kind = SCALE_NONE};
     Row row = {{.kind = VALUE_TUPLE}, 1, .tallies = arena_array(arena, Tally, FIGURE_COUNT)};
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         row.tallies[i] = (Tally){.has_sum = true, .scale = &no_scale};
