@@ -174,6 +174,13 @@ typedef struct {
     PlanGeneration generations[2];
 } PlanStore;
 
+static inline bool store_has_buckets(const PlanStore *store) {
+    vec_each (accumulator, &store->accumulators)
+        if (accumulator->scale.kind != SCALE_NONE)
+            return true;
+    return false;
+}
+
 // Of a count in a chunk.
 static inline uint32_t bucket_size(const PlanStore *store) {
     return store->shard_cell == NONE ? sizeof(uint64_t) : sizeof(uint32_t);

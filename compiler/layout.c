@@ -5,7 +5,9 @@
 
 // A @map is allocated whole at the start, so it has bpftrace's modest default. A query's rows and
 // all buckets are allocated as they are needed, so they can have far more.
-enum { MAP_KEYS = 4096, QUERY_KEYS = 131072, SPILL_ENTRIES = 512 };
+enum { MAP_KEYS = 4096, QUERY_KEYS = 131072 };
+// A table's reserve for bursts, which is allocated at the start.
+enum { FEWEST_SPILL_ENTRIES = 512, ENTRIES_PER_SPILL_ENTRY = 256 };
 enum {
     CHUNKS_PER_QUERY_KEY = 2,
     CHUNKS_PER_MAP_KEY = 32,
@@ -35,7 +37,9 @@ int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t e
 
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map) {
     PlanMap spill = map;
-    spill.max_entries = map.max_entries < SPILL_ENTRIES ? map.max_entries : SPILL_ENTRIES;
+    uint32_t reserve = map.max_entries / ENTRIES_PER_SPILL_ENTRY;
+    reserve = reserve > FEWEST_SPILL_ENTRIES ? reserve : FEWEST_SPILL_ENTRIES;
+    spill.max_entries = map.max_entries < reserve ? map.max_entries : reserve;
     map.flags = BPF_F_NO_PREALLOC;
     int growing = plan_map(c, purpose, map);
     return (PlanTable){growing, plan_map(c, "spill", spill)};
@@ -61,13 +65,6 @@ static uint32_t capacity_of(const Compiler *c, const Store *store) {
     return setting ? setting : store->query ? QUERY_KEYS : MAP_KEYS;
 }
 
-static bool has_buckets(const PlanStore *plan) {
-    vec_each (accumulator, &plan->accumulators)
-        if (accumulator->scale.kind != SCALE_NONE)
-            return true;
-    return false;
-}
-
 static PlanGeneration plan_generation(Compiler *c, const Store *store) {
     PlanGeneration maps = {{NONE, NONE}, {NONE, NONE}};
     bool is_aggregate = store->measures.count > 0;
@@ -88,7 +85,7 @@ static PlanGeneration plan_generation(Compiler *c, const Store *store) {
         maps.rows = plan_growing_table(c, "rows", rows);
     else
         maps.rows.map = plan_map(c, is_aggregate ? "rows" : "values", rows);
-    if (has_buckets(&store->plan)) {
+    if (store_has_buckets(&store->plan)) {
         uint64_t chunks =
             (uint64_t)rows.max_entries * (store->query ? CHUNKS_PER_QUERY_KEY : CHUNKS_PER_MAP_KEY);
         // However few the keys, each of them may need hundreds.
@@ -116,7 +113,7 @@ static void lay_out_map(Compiler *c, Store *store) {
     PlanStore *plan = &store->plan;
     if (store->key && plan->cell_count * 8 > LARGEST_ROW)
         report_error(c->diagnostics, store->span, "this has too many measures for one query");
-    if (store->is_lru && has_buckets(plan))
+    if (store->is_lru && store_has_buckets(plan))
         report_error(c->diagnostics, store->span,
                      "an `lruhash` cannot hold histograms or percentiles");
     plan->name = store->query ? store->query->plan.text : store->name;

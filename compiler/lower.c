@@ -82,10 +82,7 @@ static void plan_accumulators(Compiler *c, Store *store) {
         cells.max_cell = take_cells(plan, wanted->needs.extremes, 1);
         vec_push(c->arena, &plan->accumulators, cells);
     }
-    bool has_buckets = false;
-    vec_each (cells, &plan->accumulators)
-        has_buckets |= cells->scale.kind != SCALE_NONE;
-    plan->shard_cell = take_cells(plan, has_buckets && store->key && store->query, 1);
+    plan->shard_cell = take_cells(plan, store_has_buckets(plan) && store->key && store->query, 1);
     // Buckets go last, so that the cells of every update share a cache line.
     vec_each (cells, &plan->accumulators)
         cells->first_bucket_cell = take_cells(plan, cells->scale.kind != SCALE_NONE && !store->key,

@@ -147,7 +147,7 @@ static Value find_shard(const Row *row, const PlanStore *store) {
 
 // Leaves the address of the bucket's counter, or null, in `sample->bucket`.
 static void find_bucket(Generator *g, const Access *access, Value key, Value shard,
-                        size_t accumulator, Sample *sample, Spot full) {
+                        size_t accumulator, Sample *sample, NoRoom no_room) {
     Ir *ir = g->ir;
     const Store *store = access->store;
     sample->bucket = ir_variable(ir, ir_int(ir, 0));
@@ -157,7 +157,7 @@ static void find_bucket(Generator *g, const Access *access, Value key, Value sha
     uint32_t size = bucket_size(&store->plan), count = BUCKET_CHUNK_SIZE / size;
     Value place = chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, count));
     ir_store(ir, ir_offset(ir, key, store->key->size), ir_apply(ir, IR_OR, place, shard), 8);
-    Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKET_CHUNK_SIZE, full);
+    Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKET_CHUNK_SIZE, no_room);
     Value within = ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, count), count - 1);
     ir_store(ir, sample->bucket, ir_offset_by(ir, chunk, ir_with(ir, IR_MULTIPLY, within, size)),
              8);
@@ -181,15 +181,15 @@ void generate_update(Generator *g, Node *update) {
         samples[i] = take_sample(g, update->list.items[i], i >= 6);
 
     Access access = begin_access(g, store);
-    Spot full = ir_spot(ir);
+    NoRoom no_room = no_room_spots(g);
     Row row = {g, NULL, store->is_contended};
-    row.row = key ? find_or_add(g, rows_of(g, &access), key, store->plan.cell_count * 8, full)
+    row.row = key ? find_or_add(g, rows_of(g, &access), key, store->plan.cell_count * 8, no_room)
                   : row_of_cpu(g, &access, current_cpu(g));
-    ir_jump_unless(ir, row.row, full);
+    ir_jump_unless(ir, row.row, no_room.full);
     Value shard = find_shard(&row, &store->plan);
     for (size_t i = 0; key && i < count; i++)
         if (store->plan.accumulators.items[i].scale.kind != SCALE_NONE)
-            find_bucket(g, &access, key, shard, i, &samples[i], full);
+            find_bucket(g, &access, key, shard, i, &samples[i], no_room);
     add_to(&row, row.row, ir_int(ir, 1));
     for (size_t i = 0; i < count; i++) {
         Value bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;
@@ -199,10 +199,7 @@ void generate_update(Generator *g, Node *update) {
         accumulate(&row, &store->plan.accumulators.items[i], ir_load(ir, samples[i].value, 8));
         ir_enter(ir, absent);
     }
-    Spot after = ir_otherwise(ir, full);
-    if (key)
-        count_lost_key(g, store);
-    ir_enter(ir, after);
+    count_lost_keys(g, store, no_room);
     end_access(g, &access);
 }
 

@@ -20,6 +20,12 @@ typedef struct {
     Value storage;    // a variable: null until the task's storage is found
 } SelfCache;
 
+// The entry that the latest access to any store read, if it only read one. These are variables.
+typedef struct {
+    const Store *store;
+    Value has_happened, key, value;
+} LastRead;
+
 // A program, or the body of one of its loops.
 typedef struct {
     bool is_loop_body;
@@ -27,6 +33,7 @@ typedef struct {
     Value clock;             // a variable: 0 until the clock is read
     Value array_key, shared; // stack slots that each use fills afresh
     VEC(SelfCache) selves;
+    LastRead last_read;
     VEC(StackSlot) slots;
     uint32_t stack_left;
     Spot on_break, on_continue, on_return;
@@ -166,9 +173,15 @@ typedef struct {
 } TableMaps;
 TableMaps rows_of(Generator *g, const Access *access);
 TableMaps buckets_of(Generator *g, const Access *access);
-// The entry, made of zeros if it is new; or goes to `full`.
-Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size, Spot full);
-void count_lost_key(Generator *g, const Store *store);
+// Where to go when a table cannot take a key. Only one with a spill map can be outrun.
+typedef struct {
+    Spot full, outrun;
+} NoRoom;
+NoRoom no_room_spots(Generator *g);
+// The entry, made of zeros if it is new.
+Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size, NoRoom no_room);
+// Ends the path that found room, and counts the others.
+void count_lost_keys(Generator *g, const Store *store, NoRoom no_room);
 // The address of the key of a NODE_MAP, or null if it has none.
 Value generate_key(Generator *g, Node *map);
 // The value at `offset` from an address that may be null.

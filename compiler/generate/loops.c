@@ -153,6 +153,7 @@ void generate_loop(Generator *g, Node *node) {
     Value count =
         node->list.count ? count_range(g, node, start_offset) : ir_int(ir, MOST_ITERATIONS);
     Value callback = generate_callback(g, node, start_offset);
+    g->function->last_read.store = NULL;
     if (!g->function->shared)
         g->function->shared = ir_stack(ir, 16);
     Value shared = g->function->shared;

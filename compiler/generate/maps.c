@@ -44,7 +44,12 @@ void count_warning(Generator *g, const char *message, const char *remedy) {
     count_event(g, (PlanCounter){COUNTER_WARNING, g->span, message, remedy});
 }
 
-void count_lost_key(Generator *g, const Store *store) {
+NoRoom no_room_spots(Generator *g) {
+    Spot full = ir_spot(g->ir);
+    return (NoRoom){full, ir_spot(g->ir)};
+}
+
+static void count_lost_key(Generator *g, const Store *store, const char *trouble) {
     Arena *arena = g->c->arena;
     uint32_t capacity = g->c->plan->maps.items[store->plan.generations[0].rows.map].max_entries;
     const char *remedy =
@@ -53,12 +58,28 @@ void count_lost_key(Generator *g, const Store *store) {
                            capacity * 4)
             : arena_printf(arena, "raise it: `config = { max_map_keys = %u }`", capacity * 4);
     const char *message =
-        arena_printf(arena, store->query ? "`%s` was full" : "%s was full", store->plan.name);
+        arena_printf(arena, store->query ? "`%s` %s" : "%s %s", store->plan.name, trouble);
     count_for(g, (PlanCounter){COUNTER_LOST_KEYS, store->span, message, remedy}, store);
+}
+
+void count_lost_keys(Generator *g, const Store *store, NoRoom no_room) {
+    Ir *ir = g->ir;
+    const PlanGeneration *maps = store->plan.generations;
+    Spot after = ir_otherwise(ir, no_room.full);
+    if (store->key)
+        count_lost_key(g, store, "was full");
+    ir_jump(ir, after);
+    ir_enter(ir, no_room.outrun);
+    if (maps->rows.spill_map != NONE || maps->buckets.spill_map != NONE)
+        count_lost_key(g, store,
+                       "got new keys faster than the kernel found memory for them, and used up "
+                       "its reserve, which grows with its size");
+    ir_enter(ir, after);
 }
 
 Access begin_access(Generator *g, const Store *store) {
     Access access = {.store = store};
+    g->function->last_read.store = NULL;
     if (store->plan.gate == NONE)
         return access;
     Ir *ir = g->ir;
@@ -111,7 +132,7 @@ static void take_if_present(Generator *g, Value map, Value key, Value entry, Spo
     ir_jump_if(g->ir, candidate, found);
 }
 
-Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size, Spot full) {
+Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size, NoRoom no_room) {
     Ir *ir = g->ir;
     Value entry = ir_stack(ir, 8);
     Spot found = ir_spot(ir);
@@ -124,12 +145,12 @@ Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size,
     if (table.spill_map) {
         ir_jump_if(ir,
                    ir_test_with(ir, IR_EQUAL, ir_narrow(ir, outcome, 32, true), (uint64_t)-E2BIG),
-                   full);
+                   no_room.full);
         ir_helper(ir, BPF_FUNC_map_update_elem, table.spill_map, key, zeros,
                   ir_int(ir, BPF_NOEXIST));
         take_if_present(g, table.spill_map, key, entry, found);
     }
-    ir_jump(ir, full);
+    ir_jump(ir, table.spill_map ? no_room.outrun : no_room.full);
     ir_enter(ir, found);
     return ir_load(ir, entry, 8);
 }
@@ -161,13 +182,43 @@ Value read_or_zero(Generator *g, Value address, uint32_t offset, const Type *typ
     return load_value(g, result, type);
 }
 
-Value read_map(Generator *g, const Store *store, Value key, Value into) {
+static Value read_afresh(Generator *g, const Store *store, Value key, Value into) {
     Access access = begin_access(g, store);
     Value value = store->measures.count
                       ? read_aggregate(g, &access, key)
                       : read_or_zero(g, find_value(g, &access, key), 0, store->value, into);
     end_access(g, &access);
     return value;
+}
+
+// A predicate and its block tend to read one entry, as in `/@start[tid]/ { ... @start[tid] ... }`.
+// With no other access between the two, one lookup answers both.
+static Value read_once(Generator *g, const Store *store, Value key) {
+    Ir *ir = g->ir;
+    LastRead last = g->function->last_read;
+    Value wanted = ir_load(ir, key, 8);
+    Spot look = ir_spot(ir), done = ir_spot(ir);
+    if (last.store == store) {
+        ir_jump_unless(ir, ir_load(ir, last.has_happened, 8), look);
+        ir_jump_if(ir, ir_test(ir, IR_EQUAL, wanted, ir_load(ir, last.key, 8)), done);
+    } else {
+        last = (LastRead){store, ir_zeroed_variable(ir), ir_zeroed_variable(ir),
+                          ir_zeroed_variable(ir)};
+    }
+    ir_enter(ir, look);
+    ir_store(ir, last.value, read_afresh(g, store, key, NULL), 8);
+    ir_store(ir, last.key, wanted, 8);
+    ir_store(ir, last.has_happened, ir_int(ir, 1), 8);
+    ir_enter(ir, done);
+    g->function->last_read = last;
+    return ir_load(ir, last.value, 8);
+}
+
+Value read_map(Generator *g, const Store *store, Value key, Value into) {
+    bool is_word_by_word =
+        key && store->key->size == 8 && !store->measures.count && type_is_scalar(store->value);
+    return is_word_by_word && !into && !g->is_frugal ? read_once(g, store, key)
+                                                     : read_afresh(g, store, key, into);
 }
 
 // `+=` and `++` are atomic, so that two CPUs lose nothing.
@@ -204,29 +255,26 @@ Value assign_map(Generator *g, Node *assignment) {
     Value key = generate_key(g, assignment->left), result = ir_variable(ir, ir_int(ir, 0));
     Access access = begin_access(g, store);
     TableMaps rows = rows_of(g, &access);
-    Spot full = ir_spot(ir);
+    NoRoom no_room = no_room_spots(g);
     if (!key)
         ir_store(ir, rows.map, ir_int(ir, 1), 8);
     if (!is_plain) {
-        Value place = key ? find_or_add(g, rows, key, 8, full) : find_value(g, &access, NULL);
+        Value place = key ? find_or_add(g, rows, key, 8, no_room) : find_value(g, &access, NULL);
         ir_store(ir, result, change_in_place(g, assignment, place, value), 8);
     } else if (key && store->is_private && !store->is_lru && type_is_scalar(store->value)) {
         // A source's keys tend to come again, and a store in place takes no lock.
-        ir_store(ir, find_or_add(g, rows, key, 8, full), ir_load(ir, value, 8), 8);
+        ir_store(ir, find_or_add(g, rows, key, 8, no_room), ir_load(ir, value, 8), 8);
     } else if (key) {
         ir_jump_if(ir,
                    ir_narrow(ir,
                              ir_helper(ir, BPF_FUNC_map_update_elem, rows.map, key, value,
                                        ir_int(ir, BPF_ANY)),
                              32, false),
-                   full);
+                   no_room.full);
     } else {
         copy_bytes(g, find_value(g, &access, NULL), value, store->value->size);
     }
-    Spot after = ir_otherwise(ir, full);
-    if (key)
-        count_lost_key(g, store);
-    ir_enter(ir, after);
+    count_lost_keys(g, store, no_room);
     end_access(g, &access);
     return ir_load(ir, result, 8);
 }
