@@ -21,8 +21,9 @@ typedef struct {
     size_t key_size;
     const Map *map; // the one being visited
     VEC(MapItem *) entries;
-    Table by_key;
-    bool wants_rows; // or only the keys
+    Table by_key;     // the entries whose keys may come again
+    bool is_last_map; // that has the keys being visited
+    bool wants_rows;  // or only the keys
 } StoreReader;
 
 static uint64_t cell_at(const uint8_t *cells, size_t index) {
@@ -89,7 +90,8 @@ static MapItem *entry_for(StoreReader *reading, const uint8_t *key) {
     entry = arena_new(arena, MapItem);
     entry->key = arena_copy(arena, key, reading->key_size);
     entry->row = store_empty_row(arena, reading->store);
-    *table_slot(arena, &reading->by_key, entry->key, reading->key_size) = entry;
+    if (!reading->is_last_map)
+        *table_slot(arena, &reading->by_key, entry->key, reading->key_size) = entry;
     vec_push(arena, &reading->entries, entry);
     return entry;
 }
@@ -134,9 +136,13 @@ static const Map *map_at(const StoreReader *reading, int index) {
 }
 
 static void read_table(StoreReader *reading, PlanTable table, bool take, MapVisitor *visit) {
-    const int maps[] = {table.map, table.spill_map};
-    for (size_t i = 0; i < COUNT_OF(maps) && maps[i] != NONE; i++) {
+    // The small one is read first, since an index of a million keys would take a third of the time.
+    const int maps[] = {table.spill_map, table.map};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        if (maps[i] == NONE)
+            continue;
         reading->map = map_at(reading, maps[i]);
+        reading->is_last_map = maps[i] == table.map && !store_has_buckets(reading->store);
         int error = map_each(reading->map, reading->stores->plan->cpu_count, take, visit, reading);
         if (error)
             report_error(reading->stores->diagnostics, NO_SPAN, "cannot read all of %s: %s",

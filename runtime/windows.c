@@ -92,7 +92,6 @@ static Result read_events(Run *run, Arena *arena, size_t index, uint64_t end,
 static void judge(Run *run, Arena *arena, Judge *judge, Result *result, bool is_last) {
     const PlanQuery *query = judge->query;
     bool had_failed = judge->has_failed;
-    result_evaluate(arena, result);
     judge_window(judge, result,
                  is_last && judge->windows &&
                      (double)result->duration < NEARLY_WHOLE * (double)query->every);
@@ -100,14 +99,10 @@ static void judge(Run *run, Arena *arena, Judge *judge, Result *result, bool is_
         notices_say(run, arena_printf(arena, "a window has failed `%s`", query->text));
 }
 
-static void deliver(Run *run, Arena *arena, size_t index, Result *result, bool is_last) {
+static void print(Run *run, Arena *arena, size_t index, Result *result) {
     const PlanQuery *query = &run->plan->queries.items[index];
     const OutputOptions *output = &run->out.options;
     result->id = index;
-    if (query->goal) {
-        judge(run, arena, &run->queries[index].judge, result, is_last);
-        return;
-    }
     bool is_drawn = output->format && output->format->draws &&
                     format_shows_query(output->format, run->plan, query);
     // A picture has an order of its own, and sorting many stacks is slow.
@@ -120,9 +115,8 @@ static void deliver(Run *run, Arena *arena, size_t index, Result *result, bool i
 
 // The worst instance may be one whose figure cannot be read.
 static void doubt_unknown_figures(Arena *arena, Judge *judge, const UseReport *report,
-                                  Result *result) {
+                                  const Result *result) {
     const char *unknown = figures_unknown_instance(judge->query, report);
-    result_evaluate(arena, result);
     vec_each (row, &result->rows) {
         if (!row->key.list.count && unknown)
             judge_doubt(
@@ -145,19 +139,31 @@ static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
     if (query->goal && is_last && state->judge.windows && report.duration < query->every / 2)
         return;
     Result result = figures_result(arena, query, &report);
-    if (query->goal)
-        doubt_unknown_figures(arena, &state->judge, &report, &result);
-    deliver(run, arena, index, &result, is_last);
+    if (!query->goal) {
+        print(run, arena, index, &result);
+        return;
+    }
+    result_evaluate(arena, &result);
+    doubt_unknown_figures(arena, &state->judge, &report, &result);
+    judge(run, arena, &state->judge, &result, is_last);
+}
+
+static void close_events(Run *run, Arena *arena, size_t index, uint64_t end, bool is_last) {
+    Result result = read_events(run, arena, index, end, is_last ? STORE_KEEP : STORE_CLEAR);
+    if (!run->plan->queries.items[index].goal) {
+        print(run, arena, index, &result);
+        return;
+    }
+    result_evaluate(arena, &result);
+    judge(run, arena, &run->queries[index].judge, &result, is_last);
 }
 
 static void close_window(Run *run, size_t index, uint64_t end, bool is_last) {
     Arena arena = {0};
-    if (run->queries[index].monitor) {
+    if (run->queries[index].monitor)
         close_counters(run, &arena, index, is_last);
-    } else if (run->plan->queries.items[index].store != NONE) {
-        Result result = read_events(run, &arena, index, end, is_last ? STORE_KEEP : STORE_CLEAR);
-        deliver(run, &arena, index, &result, is_last);
-    }
+    else if (run->plan->queries.items[index].store != NONE)
+        close_events(run, &arena, index, end, is_last);
     run->queries[index].window_start = end;
     arena_free(&arena);
     arena_free(&run->scratch);
