@@ -86,7 +86,8 @@ class Benchmark:
         untraced: list[float] = []
 
         def traced(command: list[str]) -> float:
-            untraced.append(measure.nanoseconds_per_operation(self.batches, case.operation))
+            if Path(command[0]).name == "useq":
+                untraced.append(measure.nanoseconds_per_operation(self.batches, case.operation))
             with measure.tracing(command):
                 return measure.nanoseconds_per_operation(self.batches, case.operation)
 

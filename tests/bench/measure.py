@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import signal
@@ -15,6 +16,7 @@ from typing import NamedTuple
 ATTACHMENTS = ("anon_inode:bpf_link", "anon_inode:bpf-link", "anon_inode:[perf_event]")
 SETTLE_SECONDS = 0.4
 PATIENCE_SECONDS = 60
+SPELL_SECONDS = 0.6
 
 
 class ToolFailed(Exception):
@@ -98,4 +100,8 @@ def fdinfo_total(pid: int, name: str, only: str = "") -> int:
 
 
 def nanoseconds_per_operation(batches: Path, operation: str) -> float:
-    return float(json.loads(subprocess.check_output([batches, operation]))["nanoseconds"])
+    """The best of a spell, since a virtual CPU's speed changes from one moment to the next."""
+    best, end = math.inf, time.monotonic() + SPELL_SECONDS
+    while best == math.inf or time.monotonic() < end:
+        best = min(best, json.loads(subprocess.check_output([batches, operation]))["nanoseconds"])
+    return best
