@@ -96,7 +96,7 @@ bool overhead_watch(Run *run) {
     overhead->looked = now;
     overhead->due = now + LOOK_PERIOD;
     double limit = run->options->max_overhead;
-    if (limit > 0 && share > limit) {
+    if (limit > 0 && share > limit && now - run->started >= run->options->grace) {
         warn(run, "stopped early for --max-overhead: ", share, costliest,
              "the results cover the time until now");
         overhead->has_stopped_run = true;

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t duration; // nanoseconds from going live; 0 for no limit
     OutputOptions output;
     double max_overhead; // a share of one CPU; 0 for no limit
+    uint64_t grace;      // nanoseconds from going live, before that limit applies
     Buffering buffering;
     bool is_dry, is_quiet, is_verbose;
 } RunOptions;

@@ -15,8 +15,6 @@
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
 #define LONGEST_SWEEP NANOSECONDS_PER_SECOND
-// Less than this shows too few events to judge by, so a step that decides gets it even when late.
-#define SHORTEST_ROUND NANOSECONDS_PER_SECOND
 #define CENSUS_PERIOD (500 * MILLISECOND)
 #define REDRAW_PERIOD (100 * MILLISECOND)
 // For a step to compile, or to give its results. Only a machine near a standstill takes that long.
@@ -142,7 +140,7 @@ static Target scope_of(const Inquiry *inquiry, StepKind step, const Request *req
 
 // False if there are none to start.
 static bool start_steps(Inquiry *inquiry, const Request *requests) {
-    uint64_t shortest = earlier(SHORTEST_ROUND, percent_of_run(inquiry, ROUND_PERCENT));
+    uint64_t shortest = earlier(SHORTEST_STEP, percent_of_run(inquiry, ROUND_PERCENT));
     bool has_time = clock_now() + inquiry->set_up_time + shortest < inquiry->deadline;
     Text shown = {0};
     for (StepKind step = 0; step < STEP_COUNT && !inquiry->missing_capabilities; step++) {
@@ -195,7 +193,7 @@ static void run_round(Inquiry *inquiry) {
     inquiry->set_up_time = now - begun;
     if (any_step(inquiry, false))
         watch_until(inquiry, later(earlier(now + usual, inquiry->deadline),
-                                   now + earlier(SHORTEST_ROUND, usual)));
+                                   now + earlier(SHORTEST_STEP, usual)));
     finish_steps(inquiry);
 }
 

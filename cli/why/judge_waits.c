@@ -1,15 +1,10 @@
 // What is left when every counter is clean: a thread is blocked, and is either waiting or idle.
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cli/why/rules.h"
 #include "runtime/clock.h"
-#include "runtime/counters/scan.h"
 
-// Any busy lock, and any exchange with a server, takes a little of a thread's time.
-#define BOUND_BY_WAITS 0.25
 // With no target: a client that is answered sooner is a busy one, and not a victim. One long wait
 // may be a subscription.
 #define SLOW_REPLY (10.0 * MILLISECOND)
@@ -19,110 +14,6 @@
 #define HUNG_SILENCE (1.0 * NANOSECONDS_PER_SECOND)
 // Up to this many segments a second, watching every one costs too little to think about.
 #define LIGHT_TRAFFIC 5000
-
-// ---- lock-contention
-
-static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", NULL};
-static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
-static const char *const accept_calls[] = {"accept", "accept4", NULL};
-
-// /proc/locks puts those who wait, marked "->", under the holder: "1: FLOCK ADVISORY WRITE 812
-// ...".
-static int holder_of_file_lock(const Ruling *ruling) {
-    enum { PID_WORD = 4 };
-    CounterFiles files = {0};
-    int holder = 0, found = 0;
-    for (const char *line = counter_file(&files, "/proc/locks"); line && !found;
-         line = next_line(line)) {
-        if (!isnan(nth_number(line, PID_WORD)))
-            holder = (int)nth_number(line, PID_WORD);
-        else if (line_is_in_question(ruling->facts,
-                                     &(Line){.pid = (int)or_zero(nth_number(line, PID_WORD + 1))}))
-            found = holder;
-    }
-    counter_files_close(&files);
-    return found;
-}
-
-static void accuse_of_file_lock(Ruling *ruling, const Line *waits) {
-    int holder = holder_of_file_lock(ruling);
-    accuse(ruling, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
-           "%s waits for a lock on a file%s", name_of(ruling, waits->pid, waits->comm),
-           holder ? arena_printf(ruling->arena, ", which %s holds", name_of(ruling, holder, NULL))
-                  : "");
-    testify(ruling, command_of_step(ruling, STEP_WAITS, waits->pid),
-            "processes are blocked in %s for %s", waits->call,
-            figure_of_time(ruling, "blocked", waits->threads));
-}
-
-static void accuse_of_futex(Ruling *ruling, const Lines *locks, const Line *process) {
-    LINES_WHERE(own, ruling->arena, locks, line->pid == process->pid);
-    Line lock = lines_group(ruling->arena, &own, BY_PLACE).items[0];
-    LINES_WHERE(released, ruling->arena, &own, equal(line->place, lock.place) && line->stack.count);
-    accuse(ruling, process->threads, process->pid, NULL, "%s loses %s queueing for a lock",
-           name_of(ruling, process->pid, NULL),
-           figure_of_time(ruling, "blocked", process->threads));
-    add_culprit(ruling, "lock", lock.place);
-    const char *command = command_of_step(ruling, STEP_LOCKS, process->pid);
-    testify(ruling, command, "waits for that lock come at %s, last %s on average, and add up to %s",
-            figure(ruling, "waits", lock.rate, UNIT_RATE),
-            figure(ruling, "latency", line_latency(&lock), UNIT_DURATION),
-            figure_of_time(ruling, "blocked", lock.threads));
-    if (!released.count) {
-        testify(ruling, command, "it was not released once during the trace, as in a deadlock");
-        return;
-    }
-    ruling->finding.stack = released.items[0].stack;
-    testify(ruling, command, "the stack shown is the holder's, as it ended %s of that waiting",
-            figure(ruling, "share", released.items[0].threads / lock.threads, UNIT_SHARE));
-}
-
-// Some pools take turns at accept() under a mutex, and are idle while they queue for it.
-static bool is_queueing_to_accept(const Lines *waits, int pid, double threads) {
-    vec_each (line, waits)
-        if (line->pid == pid && is_one_of(line->call, accept_calls) &&
-            line->threads > 1 - BOUND_BY_WAITS && line->threads < fmin(threads, 1) + BOUND_BY_WAITS)
-            return true;
-    return false;
-}
-
-void judge_lock_contention(Ruling *ruling) {
-    const Lines *waits = consult(ruling, STEP_WAITS, 0);
-    if (!waits)
-        return;
-    LINES_WHERE(on_files, ruling->arena, waits,
-                is_one_of(line->call, file_lock_calls) && !line->is_uninterruptible);
-    Line file_waits = lines_total(ruling->arena, &on_files);
-    LINES_WHERE(on_futexes, ruling->arena, waits, is_one_of(line->call, futex_calls));
-    Lines sleepers = lines_group(ruling->arena, &on_futexes, BY_PID);
-    // Every machine has pools asleep on futexes, so those that are woken most are looked at first.
-    LINES_WHERE(suspects, ruling->arena, &sleepers, line->threads >= BOUND_BY_WAITS);
-    vec_each (suspect, &suspects)
-        suspect->threads = 0;
-    suspects = lines_group(ruling->arena, &suspects, BY_PID);
-    const Lines *locks = NULL;
-    vec_each (suspect, &suspects)
-        locks = consult(ruling, STEP_LOCKS, suspect->pid);
-    Line worst = {0};
-    if (locks) {
-        LINES_WHERE(queues, ruling->arena, locks,
-                    !is_queueing_to_accept(waits, line->pid, line->threads));
-        worst = queues.count ? lines_group(ruling->arena, &queues, BY_PID).items[0] : worst;
-    }
-    if (locks && worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
-        accuse_of_futex(ruling, locks, &worst);
-    else if (file_waits.threads >= BOUND_BY_WAITS)
-        accuse_of_file_lock(ruling, &file_waits);
-    else if (locks)
-        acquit(ruling, command_of_step(ruling, STEP_LOCKS, suspects.items[0].pid),
-               "threads wait on futexes, but for work: competing for one takes %s",
-               figure_of_time(ruling, "blocked", worst.threads));
-    else if (!suspects.count)
-        acquit(ruling, command_of_step(ruling, STEP_WAITS, 0), "waits for locks took %s",
-               figure_of_time(
-                   ruling, "blocked",
-                   fmax(file_waits.threads, sleepers.count ? sleepers.items[0].threads : 0)));
-}
 
 // ---- dependency-wait
 
@@ -142,20 +33,16 @@ static bool may_wait_for_replies(const Ruling *ruling, const Network *network) {
 }
 
 static bool is_reading(const Ruling *ruling, int pid, int descriptor) {
-    CounterFiles files = {0};
-    bool found = false;
-    Numbers tids = numbers_in(ruling->arena, "/proc/%d/task", pid);
-    vec_each (tid, &tids) {
-        const char *text = counter_file(&files, "/proc/%d/task/%d/syscall", pid, *tid);
-        double call = scan_number(&text), first = scan_hex(&text), second = scan_hex(&text);
-        bool reads =
-            call == SYS_read || call == SYS_readv || call == SYS_recvfrom || call == SYS_recvmsg;
+    BlockedCalls calls = blocked_calls_of(ruling, pid);
+    vec_each (call, &calls) {
+        bool reads = call->number == SYS_read || call->number == SYS_readv ||
+                     call->number == SYS_recvfrom || call->number == SYS_recvmsg;
+        bool polls = call->number == SYS_poll || call->number == SYS_ppoll;
         // A read with a timeout is a poll of one descriptor.
-        found |= (reads && first == descriptor) ||
-                 ((call == SYS_poll || call == SYS_ppoll) && second == 1);
+        if ((reads && call->arguments[0] == descriptor) || (polls && call->arguments[1] == 1))
+            return true;
     }
-    counter_files_close(&files);
-    return found;
+    return false;
 }
 
 // A reply that never comes makes no event.

@@ -1,5 +1,6 @@
 // From a figure, a descriptor or a socket to the processes behind it.
 #include "cli/why/ruling.h"
+#include "runtime/counters/scan.h"
 
 Crew heaviest_crew(const Ruling *ruling, Weigher *weigh, const void *context) {
     typedef struct {
@@ -37,6 +38,21 @@ const char *name_of_crew(const Ruling *ruling, const Crew *crew) {
     return crew->count > 1
                ? arena_printf(ruling->arena, "%s, with %zu more like it,", name, crew->count - 1)
                : name;
+}
+
+BlockedCalls blocked_calls_of(const Ruling *ruling, int pid) {
+    CounterFiles files = {0};
+    BlockedCalls calls = {0};
+    Numbers tids = numbers_in(ruling->arena, "/proc/%d/task", pid);
+    vec_each (tid, &tids) {
+        const char *text = counter_file(&files, "/proc/%d/task/%d/syscall", pid, *tid);
+        BlockedCall call = {.number = scan_number(&text)};
+        for (size_t i = 0; i < COUNT_OF(call.arguments); i++)
+            call.arguments[i] = scan_hex(&text);
+        vec_push(ruling->arena, &calls, call);
+    }
+    counter_files_close(&files);
+    return calls;
 }
 
 const Descriptors *descriptors_held_by(const Ruling *ruling, int pid) {

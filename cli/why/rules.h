@@ -22,6 +22,9 @@ Judgement judge_facts(const Facts *facts, Arena *arena);
 
 // ---- What several rules ask
 
+// Any busy lock, and any exchange with a server, takes a little of a thread's time.
+#define BOUND_BY_WAITS 0.25
+
 const char *command_of_cpu_time(const Ruling *ruling);
 bool is_short_of_cpu(const Ruling *ruling);
 bool cgroup_is_in_question(const Ruling *ruling, const char *path);

@@ -90,6 +90,15 @@ Crew heaviest_crew(const Ruling *ruling, Weigher *weigh, const void *context);
 // "make (PID 7) and 3 more like it".
 const char *name_of_crew(const Ruling *ruling, const Crew *crew);
 
+// These are NAN for a thread that is running, or that is not ours to look at.
+typedef struct {
+    double number, arguments[3];
+} BlockedCall;
+
+typedef VEC(BlockedCall) BlockedCalls;
+
+// One for each of its threads, as they are now.
+BlockedCalls blocked_calls_of(const Ruling *ruling, int pid);
 const Descriptors *descriptors_held_by(const Ruling *ruling, int pid);
 const Sockets *tcp_sockets_in(const Ruling *ruling, const Network *network);
 // Null when none that can be seen has it. Of several, one that the question is about.

@@ -31,6 +31,9 @@ const Step steps[STEP_COUNT] = {
                       .only_adds_a_stack = true},
 };
 
+// Probes that take more of a CPU than this have events in plenty, and stop as soon as they may.
+#define DEAR_STEP 0.01
+
 enum { MOST_ERROR_BYTES = 1 << 20, READ_BYTES = 16384 };
 
 static _Noreturn void be_the_step(const Step *step, const Target *target, pid_t parent) {
@@ -43,7 +46,11 @@ static _Noreturn void be_the_step(const Step *step, const Target *target, pid_t 
                        .length = strlen(step->program)};
     Text emitted = {0};
     const Plan *plan = compile(&file, &(CompileOptions){.target = *target}, &diagnostics, &emitted);
-    RunOptions options = {.target = *target, .output = {&json_format}, .is_quiet = true};
+    RunOptions options = {.target = *target,
+                          .output = {&json_format},
+                          .max_overhead = DEAR_STEP,
+                          .grace = SHORTEST_STEP,
+                          .is_quiet = true};
     int status = plan ? run_plan(plan, &options, &diagnostics) : 1;
     diagnostics_flush(&diagnostics, stderr);
     _exit(status);

@@ -4,6 +4,10 @@
 
 #include "base/target.h"
 #include "cli/why/lines.h"
+#include "runtime/clock.h"
+
+// Less than this shows too few events to judge by, so a step that decides gets it even when late.
+#define SHORTEST_STEP NANOSECONDS_PER_SECOND
 
 typedef enum {
     STEP_WAITS,

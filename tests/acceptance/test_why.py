@@ -64,6 +64,41 @@ def test_a_server_that_never_answers_is_named():
     assert finding["culprit"]["peer"] == f"127.0.0.1:{port}"
 
 
+def test_a_mutex_that_is_never_released_is_no_idle_pool():
+    with started("deadlock") as process:
+        process.wait_until(lambda: "futex" in Path(f"/proc/{process.pid}/wchan").read_text())
+        finding = findings_of(process, "-d", "2s")["lock-contention"]
+    assert finding["pid"] == process.pid
+    assert "deadlock" in finding["evidence"][-1]["text"]
+
+
+def test_a_pool_that_has_had_no_work_is_acquitted_without_tracing_its_calls():
+    with Process(script("hung-server", 0)) as process:
+        process.wait_for("ready")
+        process.wait_until(lambda: "futex" in Path(f"/proc/{process.pid}/wchan").read_text())
+        findings = findings_of(process)
+    [point] = [point for finding in findings.values() for point in finding["ruled_out"]
+               if point["cause"] == "lock-contention"]
+    assert "offcpu" in point["query"]
+
+
+def test_the_holder_of_a_file_s_lock_is_named(tmp_path):
+    def locking():
+        return Process(["flock", "--no-fork", tmp_path / "lock", "sh", "-c", "echo held; read _"])
+
+    with locking() as holder:
+        holder.wait_for("held")
+        with locking() as waiter:
+            waiter.wait_until(lambda: "lock" in Path(f"/proc/{waiter.pid}/wchan").read_text())
+            assert findings_of(waiter)["lock-contention"]["pid"] == holder.pid
+
+
+def test_a_receiver_that_lets_datagrams_overflow_is_named(network):
+    with started("deaf-receiver", 7000) as receiver, started("datagrams", 7000):
+        finding = findings_of(receiver)["packet-loss"]
+    assert (finding["pid"], finding["culprit"]["port"]) == (receiver.pid, "7000")
+
+
 @pytest.mark.parametrize("name, is_contested", [("one-lock", True), ("idle-pool", False)])
 def test_a_semaphore_is_contested_only_when_it_serves_as_a_lock(name, is_contested):
     """Long enough for each of the pool's workers to have had a job, and to wait afresh."""

@@ -60,6 +60,43 @@ def one_lock() -> None:
     work()
 
 
+def deadlock() -> None:
+    """A pthread mutex is 40 bytes of zeros at first, and this thread takes it twice."""
+    import ctypes
+    mutex, lock = ctypes.create_string_buffer(64), ctypes.CDLL(None).pthread_mutex_lock
+    lock(mutex)
+    ready()
+    lock(mutex)
+
+
+def deaf_receiver() -> None:
+    receiver = socket.socket(type=socket.SOCK_DGRAM)
+    receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    receiver.bind(("127.0.0.1", int(sys.argv[2])))
+    ready()
+    while receiver.recv(100):
+        time.sleep(0.5)
+
+
+def datagrams() -> None:
+    sender = socket.socket(type=socket.SOCK_DGRAM)
+    ready()
+    while True:
+        for _ in range(20):
+            sender.sendto(b"hello", ("127.0.0.1", int(sys.argv[2])))
+        time.sleep(0.05)
+
+
+def breeder() -> None:
+    ready()
+    while True:
+        try:
+            if os.fork() == 0:
+                time.sleep(1000)
+        except OSError:
+            time.sleep(0.05)
+
+
 def glutton() -> None:
     """Waits for a line, and then takes all the memory that there is."""
     hoard = [b"x" * (16 << 20)]
@@ -157,7 +194,8 @@ def crowd() -> None:
 PROGRAMS: dict[str, Callable[[], None]] = {
     "idle-pool": idle_pool, "hot-thread": hot_thread, "one-lock": one_lock, "glutton": glutton,
     "thrasher": thrasher, "committer": committer, "rereader": rereader, "leak": leak,
-    "slow-acceptor": slow_acceptor, "crowd": crowd,
+    "slow-acceptor": slow_acceptor, "crowd": crowd, "deadlock": deadlock, "breeder": breeder,
+    "deaf-receiver": deaf_receiver, "datagrams": datagrams,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
     "hung-server": lambda: serve(1000),
     "client": lambda: ask(1, 0), "clients": lambda: ask(6, 0.05),

@@ -1,0 +1,131 @@
+// Threads that compete for a futex or for a file's lock, as against those that wait for work.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "cli/why/rules.h"
+#include "runtime/counters/scan.h"
+
+static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", NULL};
+static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
+static const char *const accept_calls[] = {"accept", "accept4", NULL};
+
+// /proc/locks puts those who wait, marked "->", under the holder: "1: FLOCK ADVISORY WRITE 812
+// ...".
+static int holder_of_file_lock(const Ruling *ruling) {
+    enum { PID_WORD = 4 };
+    CounterFiles files = {0};
+    int holder = 0, found = 0;
+    for (const char *line = counter_file(&files, "/proc/locks"); line && !found;
+         line = next_line(line)) {
+        if (!isnan(nth_number(line, PID_WORD)))
+            holder = (int)nth_number(line, PID_WORD);
+        else if (line_is_in_question(ruling->facts,
+                                     &(Line){.pid = (int)or_zero(nth_number(line, PID_WORD + 1))}))
+            found = holder;
+    }
+    counter_files_close(&files);
+    return found;
+}
+
+static void accuse_of_file_lock(Ruling *ruling, const Line *waits) {
+    int holder = holder_of_file_lock(ruling);
+    accuse(ruling, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
+           "%s waits for a lock on a file%s", name_of(ruling, waits->pid, waits->comm),
+           holder ? arena_printf(ruling->arena, ", which %s holds", name_of(ruling, holder, NULL))
+                  : "");
+    testify(ruling, command_of_step(ruling, STEP_WAITS, waits->pid),
+            "processes are blocked in %s for %s", waits->call,
+            figure_of_time(ruling, "blocked", waits->threads));
+}
+
+static void accuse_of_futex(Ruling *ruling, const Lines *locks, const Line *process) {
+    LINES_WHERE(own, ruling->arena, locks, line->pid == process->pid);
+    Line lock = lines_group(ruling->arena, &own, BY_PLACE).items[0];
+    LINES_WHERE(released, ruling->arena, &own, equal(line->place, lock.place) && line->stack.count);
+    accuse(ruling, process->threads, process->pid, NULL, "%s loses %s queueing for a lock",
+           name_of(ruling, process->pid, NULL),
+           figure_of_time(ruling, "blocked", process->threads));
+    add_culprit(ruling, "lock", lock.place);
+    const char *command = command_of_step(ruling, STEP_LOCKS, process->pid);
+    testify(ruling, command, "waits for that lock come at %s, last %s on average, and add up to %s",
+            figure(ruling, "waits", lock.rate, UNIT_RATE),
+            figure(ruling, "latency", line_latency(&lock), UNIT_DURATION),
+            figure_of_time(ruling, "blocked", lock.threads));
+    if (!released.count) {
+        testify(ruling, command, "it was not released once during the trace, as in a deadlock");
+        return;
+    }
+    ruling->finding.stack = released.items[0].stack;
+    testify(ruling, command, "the stack shown is the holder's, as it ended %s of that waiting",
+            figure(ruling, "share", released.items[0].threads / lock.threads, UNIT_SHARE));
+}
+
+// Some pools take turns at accept() under a mutex, and are idle while they queue for it.
+static bool is_queueing_to_accept(const Lines *waits, int pid, double threads) {
+    vec_each (line, waits)
+        if (line->pid == pid && is_one_of(line->call, accept_calls) &&
+            line->threads > 1 - BOUND_BY_WAITS && line->threads < fmin(threads, 1) + BOUND_BY_WAITS)
+            return true;
+    return false;
+}
+
+// No contended mutex holds 0, and a condition that has never been signalled does.
+static bool awaits_first_signal(const BlockedCall *call) {
+    double command = fmod(call->arguments[1], FUTEX_PRIVATE_FLAG);
+    return call->number == SYS_futex && call->arguments[2] == 0 &&
+           (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+}
+
+// Tracing locks costs something for every system call, so it is spared where each sleep lasted the
+// whole trace, and none can be a deadlock.
+static bool is_dormant(const Ruling *ruling, const Line *sleeps) {
+    if (sleeps->count > round(sleeps->threads))
+        return false;
+    BlockedCalls calls = blocked_calls_of(ruling, sleeps->pid);
+    double dormant = 0;
+    vec_each (call, &calls)
+        dormant += awaits_first_signal(call);
+    return dormant >= sleeps->count;
+}
+
+void judge_lock_contention(Ruling *ruling) {
+    const Lines *waits = consult(ruling, STEP_WAITS, 0);
+    if (!waits)
+        return;
+    LINES_WHERE(on_files, ruling->arena, waits,
+                is_one_of(line->call, file_lock_calls) && !line->is_uninterruptible);
+    Line file_waits = lines_total(ruling->arena, &on_files);
+    LINES_WHERE(on_futexes, ruling->arena, waits, is_one_of(line->call, futex_calls));
+    Lines sleepers = lines_group(ruling->arena, &on_futexes, BY_PID);
+    // Every machine has pools asleep on futexes, so those that are woken most are looked at first.
+    LINES_WHERE(suspects, ruling->arena, &sleepers,
+                line->threads >= BOUND_BY_WAITS && !is_dormant(ruling, line));
+    vec_each (suspect, &suspects)
+        suspect->threads = 0;
+    suspects = lines_group(ruling->arena, &suspects, BY_PID);
+    const Lines *locks = NULL;
+    vec_each (suspect, &suspects)
+        locks = consult(ruling, STEP_LOCKS, suspect->pid);
+    Line worst = {0};
+    if (locks) {
+        LINES_WHERE(queues, ruling->arena, locks,
+                    !is_queueing_to_accept(waits, line->pid, line->threads));
+        worst = queues.count ? lines_group(ruling->arena, &queues, BY_PID).items[0] : worst;
+    }
+    if (locks && worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
+        accuse_of_futex(ruling, locks, &worst);
+    else if (file_waits.threads >= BOUND_BY_WAITS)
+        accuse_of_file_lock(ruling, &file_waits);
+    else if (locks)
+        acquit(ruling, command_of_step(ruling, STEP_LOCKS, suspects.items[0].pid),
+               "threads wait on futexes, but for work: competing for one takes %s",
+               figure_of_time(ruling, "blocked", worst.threads));
+    else if (!suspects.count && sleepers.count && sleepers.items[0].threads >= BOUND_BY_WAITS)
+        acquit(ruling, command_of_step(ruling, STEP_WAITS, 0),
+               "threads sleep on futexes, but for work that has not come");
+    else if (!suspects.count)
+        acquit(ruling, command_of_step(ruling, STEP_WAITS, 0), "waits for locks took %s",
+               figure_of_time(
+                   ruling, "blocked",
+                   fmax(file_waits.threads, sleepers.count ? sleepers.items[0].threads : 0)));
+}
