@@ -57,7 +57,8 @@ const Lesson memory_pressure_lesson = {
     .steps =
         {
             {.subcommand = "use",
-             .reading = "The machine has memory to spare, but one cgroup is at its limit. A disk "
+             .reading = "The machine has memory to spare, but one cgroup's cache does not fit its "
+                        "limit. A disk "
                         "is busy too: which of the two is the cause, and which the effect?"},
             {"memory.fault: count(major) as major, count() by comm top 5",
              .reading = "A major fault waits for a disk. One service keeps reading pages that it "

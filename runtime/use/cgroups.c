@@ -1,4 +1,5 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/counters/memory.h"
 #include "runtime/use/resource.h"
@@ -13,6 +14,7 @@ enum {
     STALLED,
     LIMIT_HITS,
     OOM_KILLS,
+    REREAD,    // bytes of cache that it dropped, and then needed
     CPU_LIMIT, // in CPUs
     IS_CPUSET, // that limit is a set of CPUs, and not a quota
     MEMORY_LIMIT,
@@ -111,19 +113,22 @@ static void read_memory_counters(const CgroupReader *reader, double *figures) {
             parse_stalled_seconds(cgroup_file(reader, CONTROLLER_MEMORY, "memory.pressure"));
 }
 
-static void read_memory_use(const CgroupReader *reader, double *figures) {
+static void read_memory_use(const CgroupReader *reader, bool has_met_limit, double *figures) {
     bool is_v1 = cgroup_tree_is_v1(reader->tree, CONTROLLER_MEMORY);
     double charged =
         number_in(reader, CONTROLLER_MEMORY, is_v1 ? "memory.usage_in_bytes" : "memory.current");
-    // memory.stat is the dearest file by far, and has little news until the charge moves.
-    if (fabs(charged - figures[CHARGED]) < figures[MEMORY_LIMIT] / 200)
+    // memory.stat is the dearest file by far, and has little news until the charge moves, or would
+    // but for the limit.
+    if (!has_met_limit && fabs(charged - figures[CHARGED]) < figures[MEMORY_LIMIT] / 200)
         return;
-    double cache = charged > 0
-                       ? labelled_number(cgroup_file(reader, CONTROLLER_MEMORY, "memory.stat"),
-                                         is_v1 ? "total_inactive_file" : "inactive_file")
-                       : 0;
+    const char *stat = charged > 0 ? cgroup_file(reader, CONTROLLER_MEMORY, "memory.stat") : NULL;
+    double cache =
+        charged > 0 ? labelled_number(stat, is_v1 ? "total_inactive_file" : "inactive_file") : 0;
     figures[CHARGED] = charged;
     figures[WORKING_SET] = estimate_increase(cache, charged);
+    figures[REREAD] =
+        labelled_number(stat, is_v1 ? "total_workingset_refault_file" : "workingset_refault_file") *
+        (double)sysconf(_SC_PAGESIZE);
 }
 
 static void read_limits(const CgroupReader *reader, double *figures) {
@@ -152,7 +157,7 @@ static void read_group(Watch *watch, const CgroupReader *reader, bool is_due) {
     // The top one has a row in any case, so that a machine without limits says so.
     bool has_row = has_target || has_limit(figures) || equal(group->path, "/");
     if (has_row) {
-        double seconds_before = figures[CPU_SECONDS];
+        double seconds_before = figures[CPU_SECONDS], hits_before = figures[LIMIT_HITS];
         read_cpu_counters(reader, figures);
         bool has_run = figures[CPU_SECONDS] != seconds_before;
         if (has_run)
@@ -160,7 +165,7 @@ static void read_group(Watch *watch, const CgroupReader *reader, bool is_due) {
         // A first sample is only where the counters start from.
         if (!isnan(figures[MEMORY_LIMIT]) && (known || is_due) &&
             (has_run || isnan(figures[CHARGED])))
-            read_memory_use(reader, figures);
+            read_memory_use(reader, figures[LIMIT_HITS] > hits_before, figures);
     }
     watch_observe(watch, group->path, figures)->is_part = !has_row;
 }
@@ -238,9 +243,9 @@ static void judge_cpu(Judgement *judgement) {
         count_of(judgement->window, THROTTLED_PERIODS) < 2)
         return;
     complain(judgement, VERDICT_SATURATED, LEAD_THROTTLED, CONTROLLER_CPU);
-    judgement_say(judgement, "its quota holds back %s, however idle the host",
-                  latest[IS_ANCESTOR] ? "the target, whose ancestor it is"
-                                      : "it and every group below");
+    judgement_say(judgement, "its quota holds %s, however idle the host",
+                  latest[IS_ANCESTOR] ? "back the target, whose ancestor it is"
+                                      : "it back, and every group below");
 }
 
 static void judge_memory(Judgement *judgement) {
@@ -253,6 +258,8 @@ static void judge_memory(Judgement *judgement) {
     const char *limit = judgement_note(judgement, "memory_limit", UNIT_SIZE, latest[MEMORY_LIMIT]);
     const char *shown = judgement_note(judgement, "stalled", UNIT_SHARE, stalled);
     judgement_note(judgement, "limit_hits", UNIT_NONE, hits);
+    double reread = mean_of(window, REREAD);
+    const char *reread_shown = judgement_note(judgement, "reread", UNIT_THROUGHPUT, reread);
     judgement_say(judgement, "%s of %s", used, limit);
     // The hits of the groups below are counted here too.
     double charged = fmax(latest[CHARGED], mean_of(window, CHARGED));
@@ -261,6 +268,11 @@ static void judge_memory(Judgement *judgement) {
     if (is_at_limit && reaches(stalled, THRESHOLD_STALLED)) {
         complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement, "at its memory limit, it stalls %s of the time", shown);
+    } else if (is_at_limit && reaches(reread / latest[MEMORY_LIMIT], THRESHOLD_REREAD)) {
+        // PSI counts the wait only for a page that was in active use when it was dropped.
+        complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
+        judgement_say(judgement, "its cache does not fit: it reads back %s that it had to drop",
+                      reread_shown);
     } else if (is_at_limit && is_full && isnan(stalled)) {
         complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement,

@@ -50,6 +50,8 @@ static const struct {
     [THRESHOLD_FS_CRUMBS] = {"fs: space left", MEBIBYTES(1), "writes fail before the last block"},
     [THRESHOLD_FULL] = {"fs, limits: full", PERCENT(99), "what is full hovers just below 100%"},
     [THRESHOLD_THROTTLED] = {"cgroups: throttled", PERCENT(5), "the pauses then set the p99"},
+    [THRESHOLD_REREAD] = {"cgroups: reread a second", PERCENT(1),
+                          "of its limit: the cache turns over"},
 };
 
 double threshold_value(Threshold threshold) {

@@ -232,6 +232,21 @@ def test_version_1_memory_in_a_container_that_sees_only_its_own_group(machine):
     assert "may use 1 GiB" in report.row("memory")["evidence"]
 
 
+@pytest.mark.parametrize("pages, hits, verdict", [
+    (8192, 9, "saturated"), (256, 9, "ok"), (8192, 0, "ok")])
+def test_a_cache_that_does_not_fit_its_cgroup_shows_without_stalls(machine, pages, hits, verdict):
+    def group(refaults, hits):
+        return limited_memory("a", hits) | in_group(
+            "a", memory_stat=f"inactive_file {GIB - 4096}\nworkingset_refault_file {refaults}")
+
+    machine.files |= group(10**6, 0)
+    machine.run(files=group(10**6 + pages, hits))
+    report = replay(machine)
+    row = report.row("cgroups", "/a")
+    assert (row["readings"]["reread"], row["verdict"]) == (pages * 4096, verdict)
+    assert report.lead == (("cgroups", "/a") if verdict == "saturated" else None)
+
+
 def test_a_cause_leads_before_its_symptoms(machine):
     machine.files |= SLOTS
     machine.running = 9
