@@ -61,6 +61,10 @@ static const char *cause_meant(const char *words) {
     return suggestion.best;
 }
 
+bool answer_is_cause(const char *word) {
+    return cause_meant(word) != NULL;
+}
+
 // What joins the two in a sentence, or comes before a service in its cgroup's path.
 static bool is_filler(const char *word) {
     static const char *const fillers[] = {"the", "in", "by", "of", "from", "pid", "useq", "lab"};
@@ -83,11 +87,17 @@ bool answer_check(Session *session, char *words) {
         else if (*word && !is_filler(word))
             text_printf(&rest, "%s%s", rest.length ? "-" : "", word);
     }
-    const char *cause = rest.length ? cause_meant(rest.bytes) : NULL;
-    text_free(&rest);
+    const char *said = text_finish(&rest, session->arena);
+    const char *cause = *said ? cause_meant(said) : NULL;
     if (!cause || __builtin_popcount(named) != 1) {
         say(session, INK_PLAIN, "",
             "Give one cause and one service, by its name or its pid: `answer oom-kill mailer`.");
+        if (cause) {
+            say(session, INK_PLAIN, "", "Which one is to blame for %s? `shop` lists them.", cause);
+            return false;
+        }
+        if (*said)
+            say(session, INK_PLAIN, "", "`%.40s` does not name one of these.", said);
         answer_list_causes(session);
         return false;
     }

@@ -1,7 +1,9 @@
 // Talking with the student, and waiting without missing a reason to stop.
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "lab/session.h"
@@ -65,12 +67,22 @@ void say_gap(Session *session) {
     console_flush(session);
 }
 
+// The terminal sends Ctrl-C to a step as well, and the step says that this is how to stop it. A
+// second one is for the lesson.
+static bool is_told_to_stop(Session *session) {
+    if (!session->yields_ctrl_c)
+        return stop_signals_take(session->signal_fd);
+    struct signalfd_siginfo signal;
+    if (read(session->signal_fd, &signal, sizeof signal) <= 0)
+        return false;
+    session->yields_ctrl_c = false;
+    return signal.ssi_signo != SIGINT || signal.ssi_code != SI_KERNEL;
+}
+
 bool console_wait(Session *session, int fd, uint64_t duration) {
-    uint64_t until = clock_after(clock_now(), duration);
-    if (until > session->deadline)
-        until = session->deadline;
+    uint64_t until = clock_earlier(clock_after(clock_now(), duration), session->deadline);
     for (bool is_readable = false;;) {
-        if (stop_signals_take(session->signal_fd))
+        if (is_told_to_stop(session))
             session->ending = "Stopped.";
         uint64_t now = clock_now();
         if (!session->ending && now >= session->deadline)
@@ -80,8 +92,7 @@ bool console_wait(Session *session, int fd, uint64_t duration) {
         if (session->ending || is_readable || now >= until)
             return is_readable && !session->ending;
         struct pollfd watched[] = {{fd, POLLIN, 0}, {session->signal_fd, POLLIN, 0}};
-        struct timespec timeout =
-            clock_timespec(until - now < LONGEST_NAP ? until - now : LONGEST_NAP);
+        struct timespec timeout = clock_timespec(clock_earlier(until - now, LONGEST_NAP));
         is_readable = ppoll(watched, COUNT_OF(watched), &timeout, NULL) > 0 && watched[0].revents;
     }
 }

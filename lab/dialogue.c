@@ -9,15 +9,10 @@
 enum { LONGEST_STEP_SECONDS = 600, VERIFICATIONS = 3 };
 
 static void offer_step(Session *session) {
-    if (session->steps_taken == lesson_step_count(session->told)) {
-        say(session, INK_PLAIN, "",
-            "Those are all the steps. Give your `answer CAUSE SERVICE`, or ask for a `hint`.");
-        return;
-    }
-    say(session, INK_PLAIN, "", "Press Enter to run step %zu of %zu:", session->steps_taken + 1,
+    say(session, INK_PLAIN, "", "Press Enter to run step %zu of %zu:", session->next_step + 1,
         lesson_step_count(session->told));
     say_command(session,
-                step_command(session, &session->told->steps[session->steps_taken], STEP_SECONDS));
+                step_command(session, &session->told->steps[session->next_step], STEP_SECONDS));
 }
 
 static void take_step(Session *session, char *words) {
@@ -28,20 +23,23 @@ static void take_step(Session *session, char *words) {
             LONGEST_STEP_SECONDS);
         return;
     }
-    if (session->steps_taken < lesson_step_count(session->told)) {
-        const Step *step = &session->told->steps[session->steps_taken++];
-        step_run(session, step, (unsigned)seconds);
-        if (session->ending)
-            return;
-        say_gap(session);
-        say(session, INK_PLAIN,
-            session->shop.board->is_faulty ? "Look:    " : "Before the fix: ", "%s", step->reading);
-        if (!step->query)
-            say(session, INK_FAINT, "         ",
-                "This step sees the whole machine, so whatever else is running shows in it too.");
-        say_gap(session);
-    }
-    offer_step(session);
+    const Step *step = &session->told->steps[session->next_step];
+    step_run(session, step, (unsigned)seconds);
+    if (session->ending)
+        return;
+    say_gap(session);
+    say(session, INK_PLAIN, session->shop.board->is_faulty ? "Look:    " : "Before the fix: ", "%s",
+        step->reading);
+    if (!step->query)
+        say(session, INK_FAINT, "         ",
+            "This step sees the whole machine, so whatever else is running shows in it too.");
+    say_gap(session);
+    session->next_step = (session->next_step + 1) % lesson_step_count(session->told);
+    if (session->next_step)
+        offer_step(session);
+    else
+        say(session, INK_PLAIN, "", "Those are all the steps, and Enter starts them again.%s",
+            session->is_solved ? "" : " Give your `answer CAUSE SERVICE`, or ask for a `hint`.");
 }
 
 static void give_hint(Session *session, char *words) {
@@ -74,7 +72,8 @@ static void explain(Session *session) {
         return;
     say_gap(session);
     say(session, INK_PLAIN, "",
-        "Save a run with --save now, if you want one to compare with. Then type `fix`.");
+        "For a baseline, run a query with `--save before.json` in another terminal now. Then type "
+        "`fix`.");
 }
 
 static void take_answer(Session *session, char *words) {
@@ -99,6 +98,7 @@ static void measure(Session *session, char *words) {
 static bool set_fault(Session *session, bool is_faulty) {
     if (!shop_set_fault(&session->shop, is_faulty, session->diagnostics))
         session->ending = "The shop has broken down.";
+    session->next_step = 0;
     return !session->ending;
 }
 
@@ -126,8 +126,8 @@ static void apply_fix(Session *session, char *words) {
     say(session, INK_PLAIN, "", "%s",
         session->has_missed_goal
             ? "Something else is slowing the shop. `useq use` may tell what; then `fix` again."
-            : "The shop is still running, so repeat your queries and see what changed. `undo` "
-              "brings the fault back, and `quit` ends the lesson.");
+            : "The shop is still running, so repeat your queries, or press Enter for the steps, "
+              "and see what changed. `undo` brings the fault back, and `quit` ends the lesson.");
 }
 
 static void undo_fix(Session *session, char *words) {
@@ -147,17 +147,18 @@ static void show_help(Session *session, char *words);
 static const struct {
     const char *name, *arguments, *help;
     void (*run)(Session *session, char *words);
+    const char *alias;
 } verbs[] = {
-    {"step", "[SECONDS]", "run the next step; Enter alone does too", take_step},
-    {"hint", "", "each one gives more away", give_hint},
-    {"shop", "", "the services, with their pids and ports", show_shop},
-    {"measure", "", "the shop's latency now, by its own clock", measure},
-    {"answer", "CAUSE SERVICE", "say what is wrong, and who is to blame", take_answer},
-    {"reveal", "", "give up, and be told", reveal},
-    {"fix", "", "apply the fix, and verify it against the goal", apply_fix},
-    {"undo", "", "bring the fault back", undo_fix},
-    {"help", "", "this list, and the names of the causes", show_help},
-    {"quit", "", "end the lesson, as Ctrl-C does", quit},
+    {"step", "[SECONDS]", "run the next step; Enter alone does too", .run = take_step},
+    {"hint", "", "each one gives more away", .run = give_hint},
+    {"shop", "", "the services, with their pids and ports", .run = show_shop},
+    {"measure", "", "the shop's latency now, by its own clock", .run = measure},
+    {"answer", "CAUSE SERVICE", "say what is wrong, and who is to blame", .run = take_answer},
+    {"reveal", "", "give up, and be told", .run = reveal},
+    {"fix", "", "apply the fix, and verify it against the goal", .run = apply_fix},
+    {"undo", "", "bring the fault back", .run = undo_fix},
+    {"help", "", "this list, and the names of the causes", .run = show_help, "?"},
+    {"quit", "", "end the lesson, as Ctrl-C does", .run = quit, "exit"},
 };
 
 static void show_help(Session *session, char *words) {
@@ -180,7 +181,8 @@ static void obey(Session *session, char *line) {
         words[end - 1] = '\0';
     Suggestion suggestion = {.word = name};
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-        if (strcasecmp(name, verbs[i].name) == 0) {
+        if (strcasecmp(name, verbs[i].name) == 0 ||
+            (verbs[i].alias && equal(name, verbs[i].alias))) {
             verbs[i].run(session, words);
             return;
         }
@@ -190,6 +192,8 @@ static void obey(Session *session, char *line) {
         say(session, INK_PLAIN, "", "This is not a shell: run that in another terminal.");
     else if (suggestion.best)
         say(session, INK_PLAIN, "", "Did you mean `%s`?", suggestion.best);
+    else if (answer_is_cause(name))
+        say(session, INK_PLAIN, "", "To answer, type `answer CAUSE SERVICE`.");
     else
         say(session, INK_PLAIN, "", "There is no `%.40s`. `help` lists what you can type.", name);
 }

@@ -87,7 +87,9 @@ bool goal_calibrate(Session *session, Measurement *faulty) {
             return false;
         if (faulty->judged < LEAST_SLOWDOWN * healthy.judged)
             continue;
-        if (goal->limit < MARGIN * healthy.judged || MARGIN * goal->limit > faulty->judged)
+        // A student would know a mystery by its usual goal.
+        if (session->told == &mystery || goal->limit < MARGIN * healthy.judged ||
+            MARGIN * goal->limit > faulty->judged)
             goal->limit = limit_between(healthy.judged, faulty->judged);
         return true;
     }

@@ -21,10 +21,11 @@ typedef struct {
     Text spoken, typed;
     int output_fd, signal_fd;
     bool outlasts_input; // -d was given, and the input is no terminal
+    bool yields_ctrl_c;  // to the step that is running
     uint64_t lifetime, deadline;
     const char *ending; // why the lesson is over, or null while it is not
 
-    size_t steps_taken, hints_given;
+    size_t next_step, hints_given;
     bool is_solved, has_missed_goal;
 } Session;
 
@@ -73,6 +74,7 @@ enum { STEP_SECONDS = 5 };
 
 // Tells the student how near it is. True if it is right.
 bool answer_check(Session *session, char *words);
+bool answer_is_cause(const char *word);
 void answer_list_causes(Session *session);
 
 // ---- dialogue.c

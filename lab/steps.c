@@ -1,5 +1,6 @@
 // A step is this same useq, run as the student would run it.
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -53,10 +54,28 @@ static _Noreturn void become_useq(char *const *words, int output_fd) {
     _exit(1);
 }
 
+// It lies beside an installed useq, or above one in a build folder. A mystery has none.
+static void offer_saved_run(Session *session) {
+    static const char *const folders[] = {"share/useq/examples", "examples"};
+    char binary[PATH_MAX];
+    const char *top = realpath(OWN_BINARY, binary) ? dirname(dirname(binary)) : NULL;
+    for (size_t i = 0; top && i < COUNT_OF(folders); i++) {
+        const char *path = arena_printf(session->arena, "%s/%s/lab/%s.before.json", top, folders[i],
+                                        session->told->name);
+        if (access(path, R_OK) != 0)
+            continue;
+        say(session, INK_PLAIN, "", "If you have no root, read a saved run of this lesson:");
+        say_command(session, arena_printf(session->arena, "useq report %s",
+                                          shell_quote(session->arena, path)));
+        return;
+    }
+}
+
 void step_run(Session *session, const Step *step, unsigned seconds) {
     say_command(session, step_command(session, step, seconds));
     if (step->query && machine_missing_capabilities()) {
         say(session, INK_PLAIN, "", "Tracing takes root, so run that in another terminal.");
+        offer_saved_run(session);
         return;
     }
     Strings words = step_words(session, step, seconds);
@@ -68,10 +87,13 @@ void step_run(Session *session, const Step *step, unsigned seconds) {
         return;
     }
     int ended = pidfd_open(pid, 0);
+    session->yields_ctrl_c = true;
     if (ended >= 0 && !console_wait(session, ended, NEVER))
         kill(pid, SIGKILL);
     waitpid(pid, &status, 0);
     close(ended);
-    if (status && !session->ending)
+    bool was_cut_short = session->ending || !session->yields_ctrl_c;
+    session->yields_ctrl_c = false;
+    if (status && !was_cut_short)
         say(session, INK_PLAIN, "", "That command failed. `useq doctor` may tell why.");
 }

@@ -1,12 +1,14 @@
 """`useq lab`: each lesson's fault is real, its fix works, and it leaves nothing behind."""
 
 import contextlib
+import fcntl
 import json
 import os
 import pty
 import re
 import shlex
 import signal
+import termios
 import time
 from pathlib import Path
 
@@ -222,6 +224,9 @@ def test_the_dialogue():
         for unclear in ["", "lock-contention", "storefront", "cpu storefront", "gremlins ledger",
                         "lock-contention storefront ledger"]:
             assert lab.type(f"answer {unclear}").startswith("Give one cause"), unclear
+        assert "`mutex` does not name" in lab.type("answer mutex storefront")
+        assert "to blame for lock-contention?" in lab.type("answer lock")
+        assert "type `answer" in lab.type("lock-contention storefront")
         for wrong in ["hot-thread storefront", "lock-contention mailer"]:
             assert lab.type(f"answer {wrong}").startswith("Not yet"), wrong
         for right in ["Lock Contention in the storefront", "storefront, lock_contention",
@@ -230,8 +235,10 @@ def test_the_dialogue():
             assert lab.type(f"answer {right}").startswith("Right"), right
 
         assert "the goal is met" in lab.type("fix")
+        assert re.search(r"^useq use .*Before the fix: .*step 2 of 4", lab.type("step 1"))
+        assert "Enter starts them again" in [lab.type("") for _ in range(3)][-1]
         assert "the goal is missed" in lab.type("undo")
-        assert "Goodbye." in lab.finish(stdin="quit").stdout
+        assert "Goodbye." in lab.finish(stdin="exit").stdout
         assert not lab.leftovers()
 
 
@@ -281,16 +288,44 @@ def test_a_lesson_ends_when_a_service_is_killed():
         assert not lab.leftovers()
 
 
-def test_a_lesson_on_a_terminal_ends_when_that_closes():
+@contextlib.contextmanager
+def on_a_terminal():
+    """Yields the lesson, the keyboard, and a function that reads the screen up to some text."""
     ours, theirs = pty.openpty()
-    with opening(stdin=theirs, stdout=theirs) as lab:
-        os.close(theirs)
+
+    def read_until(text):
         screen = b""
-        while PROMPT.encode() not in screen:
+        while text.encode() not in screen:
             screen += os.read(ours, 4096)
+        return screen
+
+    with opening(stdin=theirs, stdout=theirs,
+                 preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as lab:
+        os.close(theirs)
+        yield lab, ours, read_until
+
+
+def test_ctrl_c_ends_a_step_and_at_the_prompt_the_lesson():
+    with on_a_terminal() as (lab, keyboard, read_until):
+        read_until(PROMPT)
+        os.write(keyboard, b"step 600\n")
+        children = Path(f"/proc/{lab.pid}/task/{lab.pid}/children")
+        lab.wait_until(lambda: len(children.read_text().split()) == 6)
+        os.write(keyboard, b"\x03")
+        screen = read_until(PROMPT)
+        assert b"step 2 of 4" in screen and b"command failed" not in screen
+        os.write(keyboard, b"\x03")
+        read_until("Stopped.")
+        lab.finish()
+        os.close(keyboard)
+        assert not lab.leftovers()
+
+
+def test_a_lesson_on_a_terminal_ends_when_that_closes():
+    with on_a_terminal() as (lab, ours, read_until):
+        screen = read_until(PROMPT)
         os.write(ours, b"hint\n")
-        while b"Hint:" not in screen:
-            screen += os.read(ours, 4096)
+        screen += read_until("Hint:")
         assert b"\033[1m" in screen and screen.count(b"hint\r\n") == 1
         os.close(ours)
         lab.finish()

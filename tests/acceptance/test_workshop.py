@@ -2,13 +2,14 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
 from pathlib import Path
 
 import pytest
-from harness import run
-from harness.lab import ANSWERS, DURATION, Lab
+from harness import USEQ, run, spawn
+from harness.lab import ANSWERS, DURATION, NOBODY, Lab
 from harness.places import CHECKOUT
 
 SAVED = CHECKOUT / "examples" / "lab"
@@ -97,6 +98,19 @@ def test_the_teacher_s_answers_are_the_lessons():
     assert {lesson: (cause, culprit) for lesson, cause, culprit in rows} == ANSWERS
     assert sum(int(minutes) for title in PARTS
                for minutes in re.findall(r"\((\d+) minutes\)", title)) == 90
+
+
+@pytest.mark.unprivileged
+def test_the_teacher_s_loop_tries_every_lesson_and_names_those_that_fail():
+    """Its sudo lets only one harmless lesson through."""
+    [loop] = re.findall(r"```sh\n(.*?)```", TEACHER, re.S)
+    binary = shlex.quote(str(USEQ))
+    student = f"3<{binary} {shlex.join(NOBODY) if os.geteuid() == 0 else ''} /proc/self/fd/3"
+    script = f"""useq() {{ {binary} "$@"; }}
+                 sudo() {{ [ "$3" = slow-dependency ] && {student} "$2" "$3"; }}
+                 {loop}"""
+    assert spawn(["sh", "-c", script]).stdout.splitlines() == [
+        f"{name} failed" for name in [*ANSWERS, "mystery"] if name != "slow-dependency"]
 
 
 # What a student must be able to find in the run from before the fix.
