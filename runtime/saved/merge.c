@@ -4,6 +4,8 @@
 // sum.
 #include "runtime/saved/merge.h"
 
+#include <inttypes.h>
+
 #include "runtime/output/numbers.h"
 #include "runtime/saved/coverage.h"
 #include "runtime/saved/reader.h"
@@ -26,6 +28,7 @@ typedef struct {
     size_t run_count, unmerged_count;
     VEC(Query *) queries;
     Table by_text, seen;
+    Table files_by_run; // by host and start
     Coverages runs;
     Strings hosts, kernels, programs;
     uint64_t start, run_start;
@@ -54,6 +57,19 @@ static const char *joined(Arena *arena, const Strings *list, const char *separat
     return text_finish(&text, arena);
 }
 
+// A copy, or an earlier merge left in the folder, would double the counts. A merged run starts when
+// its earliest part did.
+static void warn_if_repeated(Merge *merge, const char *host, uint64_t start) {
+    const char *run = arena_printf(merge->arena, "%" PRIu64 " %s", start, host);
+    const char *earlier = table_get(&merge->files_by_run, run);
+    if (!earlier)
+        table_set(merge->arena, &merge->files_by_run, run, merge->file);
+    else if (start)
+        report_warning(merge->diagnostics, NO_SPAN,
+                       "%s and %s hold the same run of %s, which is counted twice", earlier,
+                       merge->file, host);
+}
+
 static void take_start(Merge *merge, const RunStart *start) {
     merge->run++;
     merge->host = start->hosts.count ? joined(merge->arena, &start->hosts, ",")
@@ -62,7 +78,9 @@ static void take_start(Merge *merge, const RunStart *start) {
     if (merge->is_adding)
         return;
     vec_each (host, &start->hosts)
-        add_distinct(merge, &merge->hosts, *host);
+        warn_if_repeated(merge, add_distinct(merge, &merge->hosts, *host), start->start);
+    if (!start->hosts.count)
+        warn_if_repeated(merge, merge->host, start->start);
     add_distinct(merge, &merge->kernels, start->kernel);
     add_distinct(merge, &merge->programs, start->program);
     if (!merge->run_count++ || start->start < merge->start)

@@ -191,6 +191,11 @@ bool worst_is_empty(const Worst *worst) {
     return !worst->by_name.count;
 }
 
+// The figures of two resources cannot be compared.
+static bool leads_before(const UseRow *row, const UseRow *than) {
+    return row->resource == than->resource ? is_worse_use(row, than) : row->verdict > than->verdict;
+}
+
 static void publish_use(Worst *worst, Listener *listener, void *context) {
     UseReport report = {worst->use_start, .duration = worst->use_duration};
     const WorstUse *lead = NULL;
@@ -200,7 +205,7 @@ static void publish_use(Worst *worst, Listener *listener, void *context) {
             const WorstUse *use = *each;
             if (use->worst.resource != resource)
                 continue;
-            if (use->reason && (!lead || use->worst.verdict > lead->worst.verdict)) {
+            if (use->reason && (!lead || leads_before(&use->worst, &lead->worst))) {
                 lead = use;
                 lead_row = report.rows.count;
             }

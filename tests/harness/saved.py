@@ -35,7 +35,7 @@ def result(query: str, rows: Iterable[tuple[Json, Json]], seconds: float = 1,
 def write_run(path: Path, *lines: Json, host: str = "db1", **lost: int) -> Path:
     seconds = sum(line.get("seconds", 0) for line in lines)
     whole = [{"type": "run", "format": 1, "version": "0.1.0", "host": host, "kernel": "6.12.0",
-              "start": START, "program": "made up"},
+              "start": lines[0].get("start", START) if lines else START, "program": "made up"},
              *lines,
              {"type": "end", "seconds": seconds,
               "lost": {"events": 0, "keys": 0, "stacks": 0, "probes": 0, "unpaired": 0, **lost}}]

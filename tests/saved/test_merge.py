@@ -115,6 +115,51 @@ def test_hosts_that_never_ran_together_are_pointed_out(tmp_path):
     assert "at one time" in output.stderr
 
 
+def test_a_run_that_is_there_twice_is_pointed_out(tmp_path):
+    a, b = (rate_run(tmp_path / f"{host}.json", host, 100, 10) for host in "ab")
+    assert not merged(a, b, "--save", tmp_path / "both.json").stderr
+    assert "same run of a, which is counted twice" in merged(a, b, a).stderr
+    assert f"{a} and {tmp_path}/both.json hold the same run" in merged(tmp_path).stderr
+
+
+def use_run(folder, host, verdict, saturation):
+    rows = [{"resource": "disk", "instance": "vda", "utilization": 0.9, "saturation": saturation,
+             "errors": 0, "verdict": verdict},
+            {"resource": "memory", "instance": "all", "utilization": saturation / 100,
+             "saturation": 0, "errors": 0, "verdict": "ok"}]
+    lead = {"resource": "disk", "instance": "vda", "next": f"look at {host}"}
+    return write_run(folder / f"{host}.json", {
+        "type": "use", "seconds": 1, "rows": rows, "lead": None if verdict == "ok" else lead},
+        host=host)
+
+
+def test_of_use_rows_the_worst_is_kept_with_its_host(tmp_path):
+    for host, verdict, saturation in ("a", "saturated", 5), ("b", "saturated", 9), ("c", "ok", 30):
+        use_run(tmp_path, host, verdict, saturation)
+    [report] = merged(tmp_path).of_type("use")
+    assert [(row["instance"], row["utilization"], row["saturation"]) for row in report["rows"]] == [
+        ("c:all", 0.3, 0), ("b:vda", 0.9, 9)]
+    assert (report["lead"]["instance"], report["lead"]["next"]) == ("b:vda", "look at b")
+    [report] = merged(tmp_path, "--by", "host").of_type("use")
+    assert [row["instance"] for row in report["rows"]] == [
+        "a:all", "b:all", "c:all", "a:vda", "b:vda", "c:vda"]
+    assert report["lead"]["instance"] == "b:vda"
+
+
+def test_findings_are_joined_by_cause_and_name_with_the_commonest_first(tmp_path):
+    found = {"a": [("none", None)], "b": [("none", None)], "c": [("none", None)],
+             "d": [("slow-sync", "db"), ("disk-saturation", "backup")],
+             "e": [("disk-saturation", "backup"), ("disk-saturation", "indexer")]}
+    for host, findings in found.items():
+        write_run(tmp_path / f"{host}.json", *(
+            {"type": "finding", "cause": cause, "comm": comm, "summary": "slow"}
+            for cause, comm in findings), host=host)
+    assert [(line["rank"], line["comm"], line["summary"])
+            for line in merged(tmp_path).of_type("finding")] == [
+        (1, "backup", "In 2 runs. On d: slow"), (2, "db", "On d: slow"),
+        (3, "indexer", "On e: slow"), (4, None, "In 3 runs. On a: slow")]
+
+
 def test_losses_are_summed_and_other_programs_are_named(tmp_path):
     common = result("disk: count()", [({}, {"count()": 5})])
     own = result("net: count()", [({}, {"count()": 7})], id=1)

@@ -84,7 +84,8 @@ def test_a_report_is_what_the_live_run_printed(name, output_format, tmp_path):
     assert again.read_text() == saved.read_text()
 
 
-@pytest.mark.parametrize("command", [("use", "-d", "100ms"), ("stat", "-c", "true")])
+@pytest.mark.parametrize("command", [("use", "-d", "100ms"), ("sixty", "-d", "100ms"),
+                                     ("stat", "-c", "true")])
 def test_other_commands_are_saved_too(command, tmp_path):
     live = run(*command, "--save", tmp_path / "run.json")
     assert live.stdout and run("report", tmp_path / "run.json").stdout == live.stdout
