@@ -4,7 +4,7 @@
 
 #include "base/terminal.h"
 #include "cli/commands.h"
-#include "runtime/output/json.h"
+#include "runtime/output/json_fields.h"
 
 // Names come from other people's binaries.
 static void add_name(Text *text, const char *name, size_t width, bool utf8) {
@@ -82,28 +82,21 @@ static void add_catalog(Text *text, const Catalog *catalog, bool with_fields) {
     }
 }
 
-static void add_json_text(Text *text, const char *name, const char *value) {
-    if (!value)
-        return;
-    json_add_name(text, name);
-    json_add_string(text, value);
-}
-
 static void add_catalog_as_json(Text *text, const Catalog *catalog) {
     vec_each (entry, catalog) {
         text_add(text, "{");
-        add_json_text(text, "type",
-                      entry->is_source ? "source"
-                      : entry->is_type ? "type"
-                                       : "probe");
-        add_json_text(text, "name", entry->name);
-        add_json_text(text, "doc", entry->doc);
+        json_string_field(text, "type",
+                          entry->is_source ? "source"
+                          : entry->is_type ? "type"
+                                           : "probe");
+        json_string_field(text, "name", entry->name);
+        json_optional_field(text, "doc", entry->doc);
         text_add(text, ",\"fields\":[");
         vec_each (field, &entry->fields) {
             text_add(text, field == entry->fields.items ? "{" : ",{");
-            add_json_text(text, "name", field->name);
-            add_json_text(text, "type", field->type);
-            add_json_text(text, "doc", field->doc);
+            json_string_field(text, "name", field->name);
+            json_string_field(text, "type", field->type);
+            json_optional_field(text, "doc", field->doc);
             text_add(text, field->is_common ? ",\"common\":true}" : "}");
         }
         text_add(text, "]}\n");

@@ -120,6 +120,7 @@ static void add_end(Page *page, const RunEnd *end) {
 const OutputFormat csv_format = {
     .name = "csv",
     .endings = {".csv"},
+    .is_verbatim = true,
     .frames_every_run = true,
     .start = add_start,
     .end = add_end,

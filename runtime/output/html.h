@@ -14,8 +14,6 @@ void html_add(Canvas *out, const char *tag, const char *words);
 // The same, keeping line breaks and tabs.
 void html_add_lines(Canvas *out, const char *tag, Bytes lines);
 void html_add_note(Canvas *out, const char *format, ...) PRINTF_LIKE(2);
-// For people to read. One that tells rows apart must be `is_exact`.
-const char *html_value_text(Arena *arena, const Value *value, Unit unit, bool is_exact);
 // As "dev = vda, op = read". Keys past `names` have only their values.
 const char *html_key_text(Arena *arena, const Strings *names, const Unit *units, const Value *key);
 const char *html_time_text(Arena *arena, uint64_t time);
@@ -71,7 +69,6 @@ typedef struct {
 Report *html_report(Page *page);
 // Empty, and freed when the run ends.
 void html_own_text(Page *page, Text *text);
-Section *html_find_section(Page *page, const char *title, size_t id);
 
 void html_keep_result(Page *page, const Result *result);
 void html_keep_map(Page *page, const MapResult *map);

@@ -26,7 +26,7 @@ Report *html_report(Page *page) {
     return report;
 }
 
-Section *html_find_section(Page *page, const char *title, size_t id) {
+static Section *html_find_section(Page *page, const char *title, size_t id) {
     Report *report = html_report(page);
     vec_each (section, &report->sections)
         if ((*section)->id == id && equal((*section)->title, title))

@@ -39,7 +39,8 @@ void html_add_note(Canvas *out, const char *format, ...) {
     va_end(arguments);
 }
 
-const char *html_value_text(Arena *arena, const Value *value, Unit unit, bool is_exact) {
+// For people to read. One that tells rows apart must be `is_exact`.
+static const char *html_value_text(Arena *arena, const Value *value, Unit unit, bool is_exact) {
     Text text = {0};
     if (value->kind != VALUE_STACK)
         page_add_value(&(Page){.text = &text, .terminal.utf8 = true}, value, unit, is_exact);

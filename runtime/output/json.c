@@ -91,6 +91,7 @@ static void add_complaint(Page *page, const Complaint *complaint) {
 const OutputFormat json_format = {
     .name = "json",
     .endings = {".json", ".jsonl", ".ndjson"},
+    .is_verbatim = true,
     .start = json_add_start,
     .end = json_add_end,
     .result = json_add_result,

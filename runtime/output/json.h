@@ -14,10 +14,6 @@ void json_add_bytes(Text *text, Bytes bytes);
 void json_add_string(Text *text, const char *string);
 // `"name":`, after a comma unless it opens its object.
 void json_add_name(Text *text, const char *name);
-// A member whose value is a string, or null.
-void json_add_words(Text *text, const char *name, const char *words);
-// The members "readings" and "units".
-void json_add_readings(Page *page, const Readings *readings);
 // For anything but a histogram or stats.
 void json_add_value(Text *text, const Value *value, JsonDialect dialect);
 

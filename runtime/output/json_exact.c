@@ -34,11 +34,14 @@ static void add_address_field(Text *text, uint64_t address) {
     text_printf(text, "\"0x%" PRIx64 "\"", address);
 }
 
+// With all that a block can print of it: its kind, its bytes, and the addresses of its frames.
+static void add_exact(Text *text, const Value *value);
+
 static void add_items_field(Text *text, const char *name, const ValueList *list) {
     json_open_field(text, name, '[');
     for (size_t i = 0; i < list->count; i++) {
         json_next_item(text);
-        json_add_exact(text, &list->items[i]);
+        add_exact(text, &list->items[i]);
     }
     text_add_char(text, ']');
 }
@@ -63,7 +66,7 @@ static void add_stack(Text *text, const Stack *stack) {
     json_flag_field(text, "truncated", stack->is_truncated);
 }
 
-void json_add_exact(Text *text, const Value *value) {
+static void add_exact(Text *text, const Value *value) {
     ValueKind kind = value->kind;
     if (kind == VALUE_NULL || kind == VALUE_BOOL || value_is_number(value) ||
         (kind == VALUE_STRING && is_utf8(value->string))) {
@@ -118,7 +121,7 @@ void json_add_footnotes(Text *text, const char *const *names, const Value *value
         if (is_compound(&values[i])) {
             open_once(text, "exact", start);
             json_add_name(text, names[i]);
-            json_add_exact(text, &values[i]);
+            add_exact(text, &values[i]);
         }
     }
     if (text->length > start)
@@ -131,7 +134,7 @@ static void add_map_row(Text *text, const MapResult *map, const Row *row) {
     add_items_field(text, "key", &row->key.list);
     if (row->values->kind != VALUE_HISTOGRAM) {
         json_add_name(text, "value");
-        json_add_exact(text, row->values);
+        add_exact(text, row->values);
     }
     if (map->measure) {
         json_open_field(text, "tally", '{');
@@ -179,7 +182,7 @@ void json_add_saved(Page *page, const Entry *entry) {
     text->length -= sizeof "}\n" - 1;
     text_add(text, ", \"exact\": ");
     if (value)
-        json_add_exact(text, value);
+        add_exact(text, value);
     else
         add_map(text, entry->map, entry->opens_last_maps);
     text_add(text, "}\n");

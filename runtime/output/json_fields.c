@@ -4,7 +4,15 @@
 
 void json_string_field(Text *text, const char *name, const char *string) {
     json_add_name(text, name);
-    json_add_string(text, string);
+    if (string)
+        json_add_string(text, string);
+    else
+        text_add(text, "null");
+}
+
+void json_optional_field(Text *text, const char *name, const char *string) {
+    if (string && *string)
+        json_string_field(text, name, string);
 }
 
 void json_integer_field(Text *text, const char *name, Wide integer) {

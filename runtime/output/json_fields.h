@@ -1,11 +1,14 @@
-// The members of a query's JSON objects, for the files that write its lines.
+// The members of JSON objects, for the files that write useq's own lines.
 #pragma once
 
 #include "runtime/output/json.h"
 
 enum { SAVED_FORMAT = 1, TIME_DECIMALS = 6 };
 
+// `string` may be null.
 void json_string_field(Text *text, const char *name, const char *string);
+// Adds nothing for null or an empty string.
+void json_optional_field(Text *text, const char *name, const char *string);
 void json_integer_field(Text *text, const char *name, Wide integer);
 void json_value_field(Text *text, const char *name, const Value *value);
 // Adds nothing for false.
@@ -34,7 +37,5 @@ void json_add_layout(Page *page, const Result *result, const Tally *tallies);
 // A histogram, a heat map or stats.
 void json_summary_field(Page *page, const char *name, const Value *summary);
 
-// With all that a block can print of it: its kind, its bytes, and the addresses of its frames.
-void json_add_exact(Text *text, const Value *value);
 // What the plain JSON of a query's values leaves out, as "kernel_frames" and "exact".
 void json_add_footnotes(Text *text, const char *const *names, const Value *values, size_t count);

@@ -1,5 +1,8 @@
 #include "runtime/output/output.h"
 
+#include <string.h>
+#include <strings.h>
+
 #include "runtime/output/numbers.h"
 
 const OutputFormat *const output_formats[] = {&text_format,   &json_format, &csv_format,
@@ -7,9 +10,10 @@ const OutputFormat *const output_formats[] = {&text_format,   &json_format, &csv
                                               &prom_format,   NULL};
 
 const OutputFormat *output_format_for_file(const char *path) {
-    for (const OutputFormat *const *format = output_formats; *format; format++)
+    const char *ending = strrchr(path, '.');
+    for (const OutputFormat *const *format = output_formats; ending && *format; format++)
         for (size_t i = 0; i < COUNT_OF((*format)->endings); i++)
-            if ((*format)->endings[i] && ends_with(path, (*format)->endings[i]))
+            if ((*format)->endings[i] && strcasecmp(ending, (*format)->endings[i]) == 0)
                 return *format;
     return NULL;
 }
@@ -23,8 +27,7 @@ static bool add_map(const OutputFormat *format, Page *page, const Entry *entry) 
 }
 
 bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
-    bool adds_up = format != &text_format && format != &json_format && format != &csv_format;
-    if ((entry->is_undrawn && format->draws) || (entry->is_rough && adds_up))
+    if ((entry->is_undrawn && format->draws) || (entry->is_rough && !format->is_verbatim))
         return false;
     switch (entry->kind) {
     case ENTRY_START:

@@ -96,6 +96,8 @@ typedef struct {
     unsigned draws;
     // Otherwise `start` and `end` come only in a program with a query, or for a format that draws.
     bool frames_every_run;
+    // It prints each entry as it stands and adds nothing up, so it can take a rough map.
+    bool is_verbatim;
     void (*start)(Page *page, const RunStart *start);
     void (*end)(Page *page, const RunEnd *end);
     void (*result)(Page *page, const Result *result);

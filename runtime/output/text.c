@@ -81,6 +81,7 @@ static void add_message(Page *page, const Message *message) {
 const OutputFormat text_format = {
     .name = "text",
     .endings = {".txt"},
+    .is_verbatim = true,
     .result = text_add_result,
     .event = text_add_event,
     .check = text_add_check,

@@ -17,3 +17,9 @@ double reading_value(const Readings *readings, const char *name) {
             return reading->value;
     return NAN;
 }
+
+const char *check_status_name(CheckStatus status) {
+    static const char *const names[] = {
+        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
+    return names[status];
+}

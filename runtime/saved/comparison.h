@@ -24,11 +24,8 @@ void diff_conclude(Diff *diff, const char *what, Unit unit, double before, doubl
                    Change change);
 void diff_doubt(Diff *diff, const char *format, ...) PRINTF_LIKE(2);
 void diff_print(Diff *diff, const Sheet *sheet);
-const char *change_name(Change change);
 // As "dev = vda, op = read".
 const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key);
-// A stack is on one line, innermost first.
-const char *key_part_text(Arena *arena, const Value *value, Unit unit);
 
 void diff_query(Diff *diff, const Series *before, const Series *after);
 void diff_histograms(Diff *diff, const Series *before, const Series *after);

@@ -7,7 +7,7 @@
 
 enum { STATUS_REGRESSION = 2, STATUS_UNSURE = 3, MOST_REMARKS = 5 };
 
-const char *change_name(Change change) {
+static const char *change_name(Change change) {
     static const char *const names[] = {[CHANGE_SAME] = "same",
                                         [CHANGE_BETTER] = "better",
                                         [CHANGE_WORSE] = "WORSE",
@@ -116,7 +116,6 @@ static Series *find_alike(Arena *arena, const Side *side, const char *identity) 
 }
 
 static void compare_queries(Diff *diff) {
-    Arena *arena = diff->arena;
     vec_each (series, &diff->after.series) {
         Series *before = table_get(&diff->before.series_by_text, (*series)->result.query);
         if (before)
@@ -141,8 +140,7 @@ static void compare_queries(Diff *diff) {
     }
     vec_each (series, &diff->before.series)
         if (!(*series)->is_matched)
-            vec_push(arena, &diff->doubts,
-                     arena_printf(arena, "`%s` is only in the baseline", (*series)->result.query));
+            diff_doubt(diff, "`%s` is only in the baseline", (*series)->result.query);
 }
 
 static void add_remarks(Diff *diff, Sheet *sheet, const char *label, const Strings *remarks) {

@@ -38,7 +38,8 @@ int series_find_gauge(const Series *series, const Gauge *other) {
     return NONE;
 }
 
-const char *key_part_text(Arena *arena, const Value *value, Unit unit) {
+// A stack is on one line, innermost first.
+static const char *key_part_text(Arena *arena, const Value *value, Unit unit) {
     Text text = {0};
     for (size_t i = 0; value->kind == VALUE_STACK && i < value->stack.count; i++) {
         text_add(&text, i ? " < " : "");

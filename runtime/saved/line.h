@@ -52,7 +52,7 @@ Unit get_unit(Line *line, const Json *object, const char *name);
 uint64_t get_duration(Line *line, const Json *object);
 uint64_t get_time(Line *line, const Json *object, const char *name);
 
-// What json_add_exact() wrote.
+// What output/json_exact.c wrote.
 Value read_exact(Line *line, const Json *node);
 // As JSON has it, with no word on what an array stands for.
 Value read_plain(Line *line, const Json *node);

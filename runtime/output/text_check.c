@@ -1,15 +1,8 @@
-// A check's rows, as text and as JSON.
+// A check's rows, as text.
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/output/json_fields.h"
 #include "runtime/output/text.h"
-
-const char *check_status_name(CheckStatus status) {
-    static const char *const names[] = {
-        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
-    return names[status];
-}
 
 static void add_keys(Page *page, const CheckResult *check) {
     for (size_t i = 0; i < check->key_names.count; i++) {
@@ -86,34 +79,4 @@ void text_add_check(Page *page, const CheckResult *check) {
                     check->omitted, check->omitted == 1 ? "" : "s");
     if (check->doc)
         add_doc(page, check->doc);
-}
-
-static void add_optional(Text *text, const char *name, const char *string) {
-    if (string && *string)
-        json_string_field(text, name, string);
-}
-
-void json_add_check(Page *page, const CheckResult *check) {
-    Text *text = page->text;
-    text_add(text, "{\"type\":\"check\"");
-    add_optional(text, "query", check->query);
-    text_add(text, ",\"key\":{");
-    for (size_t i = 0; i < check->key_names.count; i++)
-        json_value_field(text, check->key_names.items[i], &check->key.list.items[i]);
-    text_add_char(text, '}');
-    add_optional(text, "status", check_status_name(check->status));
-    json_value_field(text, "value", &check->value);
-    json_value_field(text, "limit", &check->limit);
-    add_optional(text, "unit", unit_symbol(page->scratch, check->unit));
-    text_add(text, ",\"units\":{");
-    for (size_t i = 0; i < check->key_names.count; i++)
-        add_optional(text, check->key_names.items[i],
-                     unit_symbol(page->scratch, check->key_units[i]));
-    text_add_char(text, '}');
-    json_strings_field(text, "keys", &check->key_names);
-    json_add_footnotes(text, check->key_names.items, check->key.list.items, check->key_names.count);
-    add_optional(text, "reason", check->reason);
-    add_optional(text, "doc", check->doc);
-    text_printf(text, ",\"row\":%" PRIu64 ",\"omitted\":%" PRIu64 "}\n", check->row,
-                check->omitted);
 }
