@@ -131,6 +131,18 @@ bool has_wildcard(const char *pattern) {
     return strpbrk(pattern, "*?") != NULL;
 }
 
+const char *list_in_words(Arena *arena, const Strings *items, const char *last) {
+    Text text = {0};
+    for (size_t i = 0; i < items->count; i++) {
+        if (i > 0 && i + 1 == items->count)
+            text_printf(&text, " %s ", last);
+        else if (i > 0)
+            text_add(&text, ", ");
+        text_add(&text, items->items[i]);
+    }
+    return text_finish(&text, arena);
+}
+
 const char *program_quote(Arena *arena, const char *string) {
     Text quoted = {0};
     text_add_char(&quoted, '"');

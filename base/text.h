@@ -29,6 +29,8 @@ bool ends_with(const char *string, const char *suffix);
 // `*` matches any run of characters and `?` any one.
 bool wildcard_match(const char *pattern, const char *string);
 bool has_wildcard(const char *pattern);
+// "a, b or c", where `last` is "or".
+const char *list_in_words(Arena *arena, const Strings *items, const char *last);
 // As one word of a shell's command line.
 const char *shell_quote(Arena *arena, const char *word);
 // As a string in a useq program.

@@ -125,3 +125,10 @@ const char *unit_suffix_suggest(const char *text) {
             return suffixes[i].text;
     return NULL;
 }
+
+const char *unit_usual_suffix(Unit unit) {
+    return unit.is_share                          ? "%"
+           : unit.bytes == 1 && !unit.nanoseconds ? "B"
+           : unit.nanoseconds == 1 && !unit.bytes ? "ms"
+                                                  : NULL;
+}

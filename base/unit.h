@@ -36,3 +36,5 @@ typedef struct {
 const UnitSuffix *unit_suffix_find(const char *text);
 // The known suffix that was probably meant by `MS`, `K` or `sec`, or null.
 const char *unit_suffix_suggest(const char *text);
+// What a bare number most likely lacks: "ms", "B" or "%". Null for any other unit.
+const char *unit_usual_suffix(Unit unit);

@@ -7,8 +7,27 @@
 #include "base/encoding.h"
 #include "base/system/cgroup.h"
 
-// Far above any script, and low enough that naming a device or a core file fails quickly.
-enum { LARGEST_SCRIPT = 16 << 20 };
+const Subcommand subcommands[] = {
+    {"use", "[RESOURCE...] [every TIME]", "utilization, saturation and errors", command_use},
+    {"sixty", "", "the 60-second checklist; with -v, every row", command_sixty},
+    {"why", "", "find what slows the machine, or a target, and show why", command_why},
+    {"stat", "", "CPU counters of -c CMD or -p PID, and what bounds it", command_stat},
+    {"report", "FILE", "print a run that --save kept, in any format", command_report},
+    {"diff", "OLD NEW", "compare a saved run with its baseline", command_diff},
+    {"merge", "FILE...", "join the saved runs of many hosts", command_merge},
+    {"list", "[PATTERN]", "sources and probes; with -v, their fields", command_list},
+    {"lab", "[LESSON]", "exercises in finding the cause of a slowdown", command_lab},
+    {"doctor", "", "what this machine allows, and how to mend the rest", command_doctor},
+    {"help", "", NULL, command_help},
+    {0},
+};
+
+Command *subcommand_find(const char *name) {
+    const Subcommand *subcommand = subcommands;
+    while (subcommand->name && !equal(subcommand->name, name))
+        subcommand++;
+    return subcommand->command;
+}
 
 static void report_unreadable(const char *path, int error, Diagnostics *diagnostics) {
     Diagnostic *diagnostic =
@@ -17,9 +36,12 @@ static void report_unreadable(const char *path, int error, Diagnostics *diagnost
                            LARGEST_SCRIPT >> 20)
             : report_error(diagnostics, NO_SPAN, "cannot read %s: %s", path, strerror(error));
     Suggestion command = {.word = path};
-    options_suggest_command(&command);
+    for (const Subcommand *subcommand = subcommands; subcommand->name; subcommand++)
+        suggestion_offer(&command, subcommand->name);
     if (strpbrk(path, "{("))
         diagnostic_help(diagnostic, "to run that as a program, put -e before it");
+    else if (subcommand_find(path))
+        diagnostic_help(diagnostic, "a subcommand comes before any flag: useq %s ...", path);
     else if (error == ENOENT)
         diagnostic_suggest(diagnostic, &command);
 }

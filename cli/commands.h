@@ -11,6 +11,18 @@ Command command_why;
 Command command_lab;
 Command command_complete;
 
+typedef struct {
+    const char *name, *operands;
+    const char *summary; // null keeps it out of the help
+    Command *command;
+} Subcommand;
+
+// Ends with one that has no name.
+extern const Subcommand subcommands[];
+
+// Null for any other word.
+Command *subcommand_find(const char *name);
+
 // The program of -e, or else of the first operand, which is read only once. Null after an error.
 const SourceFile *read_script(Options *options, Diagnostics *diagnostics);
 // The same, and the other operands become its arguments.

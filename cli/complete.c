@@ -6,6 +6,7 @@
 
 #include "base/terminal.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "lab/lesson.h"
 
 void completion_offer(Completion *completion, const char *word, const char *help) {
@@ -63,9 +64,8 @@ static const char *complete_value(Completion *completion, const FlagSummary *fla
 static const char *complete_operand(Completion *completion, const Strings *words) {
     const char *command = words->items[1];
     if (words->count == 2) {
-        Strings names = options_command_names(completion->arena);
-        vec_each (name, &names)
-            completion_offer(completion, *name, NULL);
+        for (const Subcommand *subcommand = subcommands; subcommand->name; subcommand++)
+            completion_offer(completion, subcommand->name, subcommand->summary);
         return "files";
     }
     if (equal(command, "lab")) {
@@ -83,8 +83,8 @@ static const char *complete_line(Completion *completion, const Strings *words) {
     const char *last = completion->stem = vec_last(words);
     if (words->count < 2)
         return "words";
-    FlagSummaries flags = options_summarize_flags(completion->arena);
-    vec_each (flag, &flags) {
+    FlagSummaries summaries = flags_summarize(completion->arena);
+    vec_each (flag, &summaries) {
         size_t length = strlen(flag->word);
         bool is_attached = starts_with(last, flag->word) && last[length] == '=';
         if (flag->value_name &&
@@ -95,7 +95,7 @@ static const char *complete_line(Completion *completion, const Strings *words) {
     }
     if (*last != '-')
         return complete_operand(completion, words);
-    vec_each (flag, &flags)
+    vec_each (flag, &summaries)
         completion_offer(completion, flag->word, flag->help);
     return "words";
 }

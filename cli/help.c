@@ -1,4 +1,25 @@
 #include "cli/commands.h"
+#include "cli/flags.h"
+
+// The man page is made from this text, where two spaces end a term.
+static void add_entry(Text *text, const char *term, const char *meaning) {
+    text_printf(text, "  %-20s  %s\n", term, meaning);
+}
+
+static void add_flags(Text *text, Arena *arena) {
+    for (const Flag *flag = flags; flag->help; flag++) {
+        if (flag->heading)
+            text_printf(text, "\n%s:\n", flag->heading);
+        Text term = {0};
+        if (flag->letter)
+            text_printf(&term, "-%c%s", flag->letter, flag->name ? ", " : "");
+        if (flag->name)
+            text_printf(&term, "--%s", flag->name);
+        if (flag->value_name)
+            text_printf(&term, " %s", flag->value_name);
+        add_entry(text, text_finish(&term, arena), flag->help);
+    }
+}
 
 int command_help(Options *options, Diagnostics *diagnostics) {
     (void)options;
@@ -8,18 +29,14 @@ int command_help(Options *options, Diagnostics *diagnostics) {
              "\n"
              "Usage:\n"
              "  useq [OPTIONS] -e PROGRAM [ARGS] [--PARAM VALUE ...]\n"
-             "  useq [OPTIONS] FILE [ARGS] [--PARAM VALUE ...]        - is standard input\n"
-             "  useq use [RESOURCE...] [every TIME]   utilization, saturation and errors\n"
-             "  useq sixty            the 60-second checklist; with -v, every row\n"
-             "  useq why              find what slows the machine, or a target, and show why\n"
-             "  useq stat             CPU counters of -c CMD or -p PID, and what bounds it\n"
-             "  useq report FILE      print a run that --save kept, in any format\n"
-             "  useq diff OLD NEW     compare a saved run with its baseline\n"
-             "  useq merge FILE...    join the saved runs of many hosts\n"
-             "  useq list [PATTERN]   sources and probes; with -v, their fields\n"
-             "  useq lab [LESSON]     exercises in finding the cause of a slowdown\n"
-             "  useq doctor           what this machine allows, and how to mend the rest\n");
-    options_add_help(&text);
+             "  useq [OPTIONS] FILE [ARGS] [--PARAM VALUE ...]        - is standard input\n");
+    for (const Subcommand *subcommand = subcommands; subcommand->name; subcommand++)
+        if (subcommand->summary)
+            add_entry(&text,
+                      arena_printf(diagnostics->arena, "useq %s %s", subcommand->name,
+                                   subcommand->operands),
+                      subcommand->summary);
+    add_flags(&text, diagnostics->arena);
     text_add(&text, "\n"
                     "Examples:\n"
                     "  useq -e 'disk: hist(latency) by dev'\n"

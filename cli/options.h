@@ -29,19 +29,3 @@ bool options_parse(Options *options, int count, char **arguments, Diagnostics *d
 // As -d does. False after an error, which calls the option `name`.
 bool options_read_duration(const char *name, const char *value, uint64_t *duration,
                            Diagnostics *diagnostics);
-void options_add_help(Text *text);
-// Offers the names of the subcommands.
-void options_suggest_command(Suggestion *suggestion);
-Strings options_command_names(Arena *arena);
-
-// One way to write a flag.
-typedef struct {
-    const char *word;
-    const char *value_name; // null where it takes no value
-    const char *help;
-    Strings choices; // of its value, where there is a fixed set
-} FlagSummary;
-
-typedef VEC(FlagSummary) FlagSummaries;
-
-FlagSummaries options_summarize_flags(Arena *arena);

@@ -32,14 +32,10 @@ static const Node *find_counter_word(const Compiler *c, const Node *node) {
 }
 
 static const char *resource_list(Compiler *c) {
-    Text text = {0};
+    Strings names = {0};
     for (Resource i = 0; i < RESOURCE_COUNT; i++)
-        text_printf(&text, "%s%s",
-                    !i                       ? ""
-                    : i + 1 < RESOURCE_COUNT ? ", "
-                                             : " and ",
-                    resource_name(i));
-    return text_finish(&text, c->arena);
+        vec_push(c->arena, &names, resource_name(i));
+    return list_in_words(c->arena, &names, "and");
 }
 
 static ResourceSet resources_of(Compiler *c, const QuerySyntax *syntax) {
@@ -126,14 +122,9 @@ const Formula *counter_formula(Compiler *c, const Query *query, const Node *fiel
                      .right = make_formula(c, (Formula){FORMULA_NUMBER, .number = FIGURE_SCALE})});
 }
 
-static bool is_arithmetic(const Node *node) {
-    return (node->kind == NODE_BINARY && node->op >= OP_ADD && node->op <= OP_DIVIDE) ||
-           (node->kind == NODE_UNARY && node->op == OP_NEGATE);
-}
-
 // Before names are expanded, so that `p99(latency)` is not blamed for its field.
 static bool refuse_event_measures(Compiler *c, const Node *node) {
-    if (is_arithmetic(node))
+    if (node_is_arithmetic(node))
         return refuse_event_measures(c, node->left) ||
                (node->right && refuse_event_measures(c, node->right));
     if (node->kind != NODE_CALL || is_users_name(c, node->text))
@@ -150,7 +141,7 @@ static bool refuse_event_measures(Compiler *c, const Node *node) {
 }
 
 static bool is_figure_formula(const Node *node) {
-    if (is_arithmetic(node))
+    if (node_is_arithmetic(node))
         return is_figure_formula(node->left) && (!node->right || is_figure_formula(node->right));
     return node->kind == NODE_INTEGER || node->kind == NODE_FRACTION ||
            (node->kind == NODE_FIELD && !is_instance(node));

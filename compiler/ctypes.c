@@ -96,8 +96,8 @@ static const CType *apply_declarator(Compiler *c, Diagnostics *diagnostics, cons
     return type;
 }
 
-const CType *resolve_ctype(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
-                           Binary *binary, const TypeName *name) {
+static const CType *resolve_ctype(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
+                                  Binary *binary, const TypeName *name) {
     const char *words = type_name_words(c->arena, name);
     const CType *base = find_ctype(c, scope, binary, words);
     if (!base)

@@ -45,8 +45,8 @@ static bool work_out(const Node *node, Limit *limit) {
         return true;
     }
     Limit right;
-    if (node->kind != NODE_BINARY || node->op < OP_ADD || node->op > OP_DIVIDE ||
-        !work_out(node->left, limit) || !work_out(node->right, &right))
+    if (node->kind != NODE_BINARY || !node_is_arithmetic(node) || !work_out(node->left, limit) ||
+        !work_out(node->right, &right))
         return false;
     if (node->op == OP_ADD || node->op == OP_SUBTRACT) {
         limit->amount += node->op == OP_ADD ? right.amount : -right.amount;
@@ -105,13 +105,6 @@ static bool agrees_with(const PlanColumn *column, PlanGoal *goal) {
     return unit_equal(unit_divide(unit, UNIT_DURATION), limit);
 }
 
-static const char *usual_suffix(Unit unit) {
-    return unit.is_share                          ? "%"
-           : unit.bytes == 1 && !unit.nanoseconds ? "KiB"
-           : unit.nanoseconds == 1 && !unit.bytes ? "ms"
-                                                  : NULL;
-}
-
 void settle_goal(Compiler *c, Query *query) {
     PlanGoal *goal = query->plan.goal;
     if (!goal || !query->plan.columns.count || !query->plan.columns.items[0].formula)
@@ -127,9 +120,9 @@ void settle_goal(Compiler *c, Query *query) {
                         "check one figure of it, such as `p99` or `max`");
     } else if (agrees_with(column, goal)) {
         goal->unit = goal->unit.is_share ? goal->unit : column->unit;
-    } else if (unit_is_none(goal->unit) && usual_suffix(column->unit)) {
+    } else if (unit_is_none(goal->unit) && unit_usual_suffix(column->unit)) {
         report_error(c->diagnostics, limit->span, "%g what? write %g%s", written, written,
-                     usual_suffix(column->unit));
+                     unit_usual_suffix(column->unit));
     } else {
         diagnostic_also(report_error(c->diagnostics, limit->span, "expected a %s, found a %s",
                                      unit_text(c->arena, column->unit),

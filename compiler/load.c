@@ -11,7 +11,7 @@
 #include "compiler/library.h"
 #include "compiler/probes/provider.h"
 
-enum { LARGEST_FILE = 16 << 20, DEEPEST_IMPORT = 64 };
+enum { DEEPEST_IMPORT = 64 };
 
 typedef struct {
     Compiler *c;
@@ -65,7 +65,7 @@ static const SourceFile *read_source(Compiler *c, const char *path, Span span) {
     Text text = {0};
     struct stat status;
     bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    if (is_special || !text_read_file(&text, path, LARGEST_FILE)) {
+    if (is_special || !text_read_file(&text, path, LARGEST_SCRIPT)) {
         report_error(c->diagnostics, span, "cannot read %s: %s", path,
                      is_special ? "it is not a regular file" : strerror(errno));
         text_free(&text);

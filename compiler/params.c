@@ -1,7 +1,9 @@
 // `param`: a script's constants, which its command line can change.
+#include <ctype.h>
 #include <string.h>
 
 #include "compiler/program.h"
+#include "grammar/typography.h"
 
 // On the command line a dash may stand for an underscore.
 static bool is_spelling_of(const char *name, const char *word, size_t length) {
@@ -30,21 +32,20 @@ static Node *default_of(Compiler *c, const Node *syntax) {
 
 typedef struct {
     const char *placeholder, *description;
-    const char *usual_suffix;
 } ParamType;
 
 static ParamType type_of(const Node *fallback) {
     if (fallback->kind == NODE_BOOL)
-        return (ParamType){NULL, "true or false", NULL};
+        return (ParamType){NULL, "true or false"};
     if (fallback->kind == NODE_STRING)
-        return (ParamType){"TEXT", "text", NULL};
+        return (ParamType){"TEXT", "text"};
     if (fallback->unit.is_share)
-        return (ParamType){"SHARE", "a share such as 80%", "%"};
+        return (ParamType){"SHARE", "a share such as 80%"};
     if (unit_equal(fallback->unit, UNIT_DURATION))
-        return (ParamType){"TIME", "a duration such as 50ms", "ms"};
+        return (ParamType){"TIME", "a duration such as 50ms"};
     if (unit_equal(fallback->unit, UNIT_SIZE))
-        return (ParamType){"SIZE", "a size such as 64KiB", "KiB"};
-    return (ParamType){"N", fallback->kind == NODE_INTEGER ? "a whole number" : "a number", NULL};
+        return (ParamType){"SIZE", "a size such as 64KiB"};
+    return (ParamType){"N", fallback->kind == NODE_INTEGER ? "a whole number" : "a number"};
 }
 
 static bool fits(const Node *fallback, const Node *number) {
@@ -54,19 +55,6 @@ static bool fits(const Node *fallback, const Node *number) {
         return true;
     return unit_equal(number->unit, fallback->unit) &&
            (number->kind == NODE_INTEGER || fallback->kind == NODE_FRACTION);
-}
-
-static void explain_number(Compiler *c, Diagnostic *error, const char *text, const Node *fallback) {
-    const char *problem = NULL, *suffix = type_of(fallback).usual_suffix;
-    const Node *number = parse_number(c->arena, text, NO_SPAN, &problem);
-    if (number && number->fraction > 0 && unit_is_none(number->unit) && suffix)
-        diagnostic_help(error, "%s what? write its unit, as in %s%s", text, text, suffix);
-    else if (strchr(text, ','))
-        diagnostic_help(error, "write a fraction with a point, and thousands with no comma");
-    else if (strchr(text, ' '))
-        diagnostic_help(error, "a unit must touch its number");
-    else if (!number && strpbrk(text, "0123456789") == text)
-        diagnostic_help(error, "%s", problem);
 }
 
 static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallback,
@@ -86,7 +74,8 @@ static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallb
     const char *digits = text;
     while (digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9')
         digits++;
-    Node *number = parse_number(c->arena, digits, fallback->span, &(const char *){NULL});
+    const char *problem = NULL;
+    Node *number = parse_number(c->arena, digits, fallback->span, &problem);
     if (number && fallback->kind != NODE_BOOL && fits(fallback, number)) {
         number->kind = fallback->kind;
         number->unit = fallback->unit;
@@ -95,7 +84,9 @@ static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallb
     Diagnostic *error = report_error(c->diagnostics, NO_SPAN, "%s takes %s, not `%s`", flag,
                                      type.description, text);
     diagnostic_also(error, param->value->span, "it has the type of its default");
-    explain_number(c, error, text, fallback);
+    if (!explain_typed_number(error, text, fallback->unit) && !number &&
+        isdigit((unsigned char)*text))
+        diagnostic_help(error, "%s", problem);
     return NULL;
 }
 

@@ -338,12 +338,9 @@ void report_no_field(Compiler *c, const Source *source, const char *name, Span s
 
 // ctypes.c
 void declare_type(Compiler *c, Scope *scope, const TypeDefinition *definition);
-// `binary`, which may be null, is searched after the script and before the kernel. Null after
-// reporting to `diagnostics`.
-const CType *resolve_ctype(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
-                           Binary *binary, const TypeName *name);
+// `binary`, which may be null, is searched after the script and before the kernel.
 const CType *find_ctype(Compiler *c, const Scope *scope, Binary *binary, const char *name);
-// The same for the language's own types as well.
+// A C type, or one of the language's own. Null after reporting to `diagnostics`.
 const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *scope, Binary *binary,
                          const TypeName *name);
 const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name);
@@ -388,10 +385,10 @@ Node *make_if(Compiler *c, Node *condition, Node *body);
 Variable *make_variable(Compiler *c, const char *name, Span span, Use use);
 Node *make_read(Compiler *c, Variable *variable, Span span);
 Node *make_let(Compiler *c, Variable *variable, Node *value);
-// A copy with variables of its own.
 // Macros, sources, wildcards and unroll() all multiply a program. False, having stopped the passes,
 // once it has more parts than time and memory allow.
 bool fits_part_limit(Compiler *c, size_t parts, Span span);
+// A copy with variables of its own.
 Node *clone_code(Compiler *c, const Node *node);
 Detail *detail_of(Compiler *c, Node *node);
 bool tree_has(const Node *node, bool (*test)(const Node *, const void *), const void *context);

@@ -174,8 +174,7 @@ static void take_measures(Compiler *c, Node *update, Node **place, const Column 
     Node *node = *place;
     if (node->kind == NODE_CALL && node->builtin->is_measure) {
         take_measure(c, update, place);
-    } else if ((node->kind == NODE_BINARY && node->op >= OP_ADD && node->op <= OP_DIVIDE) ||
-               (node->kind == NODE_UNARY && node->op == OP_NEGATE)) {
+    } else if (node_is_arithmetic(node)) {
         node_each_child (child, node)
             take_measures(c, update, child, column);
     } else if (node->kind != NODE_INTEGER && node->kind != NODE_FRACTION) {

@@ -1,4 +1,4 @@
-// A script's command line as a whole: its --help, and options that it does not have.
+// A script's command line as a whole: its --help, and options and arguments that it does not take.
 #include <string.h>
 
 #include "base/terminal.h"
@@ -11,7 +11,28 @@ static bool has_option(const Compiler *c, const char *argument) {
     return false;
 }
 
+// Passing over the `50ms` of `storage.useq 50ms`, or the `m` of `-d 5 m`, would answer another
+// question than the one asked. bpftrace allows it, so a program of blocks alone still runs.
+static void check_arguments(Compiler *c) {
+    bool are_read = false;
+    vec_each (file, &c->user_files)
+        are_read |= (*file)->reads_arguments;
+    if (are_read || !c->options->positional.count)
+        return;
+    const char *word = c->options->positional.items[0];
+    Diagnostic *diagnostic = (c->queries.count ? report_error : report_warning)(
+        c->diagnostics, NO_SPAN, "nothing reads the argument `%s`: the program has no `$1`", word);
+    if (unit_suffix_find(word) || unit_suffix_suggest(word))
+        diagnostic_help(diagnostic, "a unit must touch its number, as in `-d 10ms`");
+    else if (c->script_options.count && c->script_options.items[0].is_param)
+        diagnostic_help(diagnostic, "a param is given by name, as in `--%s VALUE`",
+                        c->script_options.items[0].name);
+    else
+        diagnostic_help(diagnostic, "the program of -e and the command of -c each go in quotes");
+}
+
 void check_script_options(Compiler *c) {
+    check_arguments(c);
     vec_each (argument, &c->options->named) {
         if (has_option(c, *argument))
             continue;

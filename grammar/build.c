@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "grammar/typography.h"
+
 static Node *measured(Parser *parser, Node *node) {
     node_each_child (child, node) {
         if ((*child)->depth >= node->depth)
@@ -59,6 +61,7 @@ Node *build_number(Parser *parser, const char *text, Extent extent) {
 
 Node *build_positional(Parser *parser, const char *text, Extent extent) {
     Node *node = build_named(parser, NODE_POSITIONAL, extent, text, NULL);
+    parser->top->reads_arguments = true;
     node->integer = text[1] == '#' ? -1 : strtol(text + 1, NULL, 10);
     if (node->integer == 0)
         report_error(parser->diagnostics, node->span, "arguments are numbered from $1");
@@ -134,11 +137,14 @@ void set_clause(Parser *parser, Node **clause, Node *value, const char *word) {
 const char *build_doc(Parser *parser, const char *lines) {
     Text doc = {0};
     while ((lines = strstr(lines, "///"))) {
-        lines += lines[3] == ' ' ? 4 : 3;
-        size_t length = strcspn(lines, "\r\n");
+        lines += strlen("///");
+        lines += *lines == ' ' ? 1 : odd_space_length(lines);
         text_add(&doc, doc.length ? "\n" : "");
-        text_append(&doc, lines, length);
-        lines += length;
+        while (*lines && *lines != '\r' && *lines != '\n') {
+            size_t odd = odd_space_length(lines);
+            text_append(&doc, odd ? " " : lines, 1);
+            lines += odd ? odd : 1;
+        }
     }
     const char *text = text_finish(&doc, parser->arena);
     return *text ? text : NULL;

@@ -455,10 +455,7 @@ static const char *describe_expected(Parser *parser, const yysymbol_kind_t *symb
             strchr(")]{};,:", name[1]))
             ADD(names, name);
     }
-    Text text = {0};
-    for (size_t i = 0; i < names.count; i++)
-        text_printf(&text, "%s%s", i == 0 ? "" : i + 1 < names.count ? ", " : " or ", names.items[i]);
-    return text_finish(&text, parser->arena);
+    return list_in_words(parser->arena, &names, "or");
 }
 
 static int yyreport_syntax_error(const yypcontext_t *context, Parser *parser) {

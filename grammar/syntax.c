@@ -19,6 +19,11 @@ Node *node_clone(Arena *arena, const Node *node) {
     return copy;
 }
 
+bool node_is_arithmetic(const Node *node) {
+    return (node->kind == NODE_BINARY && node->op >= OP_ADD && node->op <= OP_DIVIDE) ||
+           (node->kind == NODE_UNARY && node->op == OP_NEGATE);
+}
+
 static const struct {
     const char *text;
     int precedence;

@@ -201,7 +201,8 @@ typedef struct {
     VEC(TypeDefinition *) types;
     VEC(Binding) settings, maps;
     Words imports;
-    const char *doc; // a file's: the `///` lines that open it
+    const char *doc;      // a file's: the `///` lines that open it
+    bool reads_arguments; // a file's: it has a `$1` or a `$#` somewhere
 } Syntax;
 
 struct SourceSyntax {
@@ -230,6 +231,9 @@ static inline Node **node_child(Node *node, size_t index) {
 #define node_each_child(child, node)                                                               \
     for (size_t index_ = 0; index_ < node_child_count(node); index_++)                             \
         for (Node **child = node_child(node, index_); (child) && *(child); (child) = NULL)
+
+// `+ - * /` or a unary minus: what measures can be combined with.
+bool node_is_arithmetic(const Node *node);
 
 const char *operator_text(Operator op);
 // Higher binds tighter.

@@ -1,5 +1,7 @@
 // Lexemes to tokens: everything that depends on context.
+#include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "grammar/parser.h"
 
@@ -128,11 +130,20 @@ static uint32_t last_colon(const Parser *parser, Lexeme probe) {
     return found;
 }
 
+static bool has_argument(const Parser *parser, Lexeme probe) {
+    const char *text = parser->input.text;
+    for (uint32_t at = probe.extent.start; at + 1 < probe.extent.end; at++)
+        if (text[at] == '$' && isdigit((unsigned char)text[at + 1]))
+            return true;
+    return false;
+}
+
 static void push_probes(Parser *parser, uint32_t end) {
     for (;;) {
         Lexeme probe = probe_at(parser, parser->offset);
         probe.extent.end = probe.extent.end < end ? probe.extent.end : end;
         push(parser, probe, PROBE);
+        parser->top->reads_arguments |= has_argument(parser, probe);
         Lexeme comma = after(parser, probe);
         if (comma.kind != ',' || comma.extent.end > end)
             return;
@@ -140,6 +151,18 @@ static void push_probes(Parser *parser, uint32_t end) {
         if (probe_at(parser, parser->offset).kind != PROBE)
             return;
     }
+}
+
+static void refuse_subject(Parser *parser, Lexeme probe, Lexeme next) {
+    static const char *const item_words[] = {"check", "param", "source", "macro", "import"};
+    Suggestion word = {.word = text_of_extent(parser, probe.extent)};
+    for (size_t i = 0; next.kind != YYEOF && !next.starts_line && i < COUNT_OF(item_words); i++)
+        suggestion_offer(&word, item_words[i]);
+    Diagnostic *error = refuse(parser, probe, "expected `:` and a measure, or a block, after this");
+    if (strcasecmp(word.word, "use") == 0)
+        diagnostic_help(error, "write `use()`");
+    else if (!diagnostic_suggest(error, &word))
+        diagnostic_help(error, "write `%s: count()`, or `%s { ... }`", word.word, word.word);
 }
 
 // If `{` or `/` follows the probes this is a block; otherwise the measures follow the last colon.
@@ -173,9 +196,7 @@ static void start_subject(Parser *parser, Lexeme probe) {
         if (parser->is_in_predicate)
             push(parser, next, PREDICATE_OPEN);
     } else if (!colon || lacks_colon) {
-        const char *subject = text_of_extent(parser, probe.extent);
-        diagnostic_help(refuse(parser, probe, "expected `:` and a measure, or a block, after this"),
-                        "write `%s: count()`, or `%s { ... }`", subject, subject);
+        refuse_subject(parser, probe, next);
     } else {
         push_probes(parser, colon);
         push(parser, (Lexeme){.extent = {colon, colon + 1}}, ':');
@@ -256,8 +277,25 @@ static void start_item(Parser *parser, Lexeme first) {
 static void refuse_stray(Parser *parser, Lexeme lexeme) {
     const char *text = text_of_extent(parser, lexeme.extent);
     Diagnostic *error = refuse(parser, lexeme, "unexpected character `%s`", text);
-    if (equal(text, "'") || equal(text, "#"))
-        diagnostic_help(error, "write `%s` in its place", equal(text, "#") ? "//" : "\"");
+    static const char *const habits[][2] = {
+        {"'", "write `\"` in its place"},
+        {"#", "write `//` in its place"},
+        {"\\", "leave it out: a query goes on where the next line starts with `by` or `where`"},
+        {"`", "if it is Markdown's, leave it out"},
+    };
+    for (size_t i = 0; i < COUNT_OF(habits); i++)
+        if (equal(text, habits[i][0]))
+            diagnostic_help(error, "%s", habits[i][1]);
+}
+
+// Whether a `%` before this has nothing to divide by, and so was meant for a share.
+static bool lacks_divisor(Parser *parser, Lexeme next) {
+    if (next.kind == NAME)
+        return is_clause_word(parser, next) ||
+               (next.starts_line &&
+                (is_word(parser, next, "check") || is_word(parser, next, "param") ||
+                 after(parser, next).kind == ':'));
+    return next.kind == YYEOF || next.kind == ';' || next.kind == ',' || next.kind == ')';
 }
 
 static void push_number(Parser *parser, Lexeme number) {
@@ -268,11 +306,15 @@ static void push_number(Parser *parser, Lexeme number) {
         return;
     }
     Lexeme next = after(parser, number);
-    if (parser->item == ITEM_QUERY && next.kind == '%' && next.extent.start == number.extent.end &&
-        !surely_starts_operand(parser, after(parser, next)))
-        number.extent.end++;
     const char *word = next.kind == NAME ? text_of_extent(parser, next.extent) : "";
     const char *unit = unit_suffix_find(word) ? word : unit_suffix_suggest(word);
+    if (parser->item == ITEM_QUERY && next.kind == '%') {
+        bool touches = next.extent.start == number.extent.end;
+        if (touches && !surely_starts_operand(parser, after(parser, next)))
+            number.extent.end++;
+        else if (lacks_divisor(parser, after(parser, next)))
+            unit = "%";
+    }
     if (!unit || next.starts_line) {
         push(parser, number, NUMBER);
         return;

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/terminal.h"
+
 #define DIGITS "0123456789"
 
 enum { LONGEST_SEARCH = 200 };
@@ -16,7 +18,7 @@ size_t odd_space_length(const char *text) {
     return 0;
 }
 
-static bool explain_lookalike(Diagnostic *error, const char *at) {
+const char *lookalike_meaning(const char *text) {
     static const char *const lookalikes[][2] = {
         {"\u201c", "\""}, {"\u201d", "\""}, {"\u201e", "\""}, {"\u2018", "\""},  {"\u2019", "\""},
         {"\u00ab", "\""}, {"\u00bb", "\""}, {"\u2033", "\""}, {"\u2010", "-"},   {"\u2011", "-"},
@@ -24,14 +26,33 @@ static bool explain_lookalike(Diagnostic *error, const char *at) {
         {"\u2260", "!="}, {"\u00d7", "*"},  {"\u2192", "->"}, {"\u2026", "..."}, {"\uff1a", ":"},
         {"\uff0c", ","},  {"\uff08", "("},  {"\uff09", ")"},  {"\uff1b", ";"},
     };
-    for (size_t i = 0; i < COUNT_OF(lookalikes); i++) {
-        if (starts_with(at, lookalikes[i][0])) {
-            diagnostic_help(error, "write `%s` in place of `%s`, which only looks like it",
-                            lookalikes[i][1], lookalikes[i][0]);
-            return true;
+    for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
+        if (starts_with(text, lookalikes[i][0]))
+            return lookalikes[i][1];
+    return NULL;
+}
+
+static bool explain_lookalike(Diagnostic *error, const char *at) {
+    const char *meaning = lookalike_meaning(at);
+    if (meaning)
+        diagnostic_help(error, "write `%s` in place of `%.*s`, which only looks like it", meaning,
+                        (int)utf8_decode(at, strnlen(at, 4), &(uint32_t){0}), at);
+    return meaning != NULL;
+}
+
+// `a &gt; b` reads as `a & gt;`, so the fault shows only further along the line.
+static void explain_entity(Diagnostic *error, const char *text, size_t end) {
+    static const char *const entities[][2] = {
+        {"&gt;", ">"}, {"&lt;", "<"}, {"&amp;", "&"}, {"&quot;", "\""}, {"&nbsp;", " "}};
+    for (size_t at = end; at > 0 && text[at - 1] != '\n' && end - at < LONGEST_SEARCH; at--) {
+        for (size_t i = 0; i < COUNT_OF(entities); i++) {
+            if (starts_with(text + at - 1, entities[i][0])) {
+                diagnostic_help(error, "write `%s` in place of `%s`, which is HTML", entities[i][1],
+                                entities[i][0]);
+                return;
+            }
         }
     }
-    return false;
 }
 
 // Between two arguments, `1,5` is as likely to be two numbers. It counts only where the comma
@@ -44,7 +65,7 @@ static bool explain_comma(Diagnostic *error, const char *text, const char *comma
     while (whole > text && isdigit((unsigned char)whole[-1]))
         whole--;
     int digits = (int)strspn(fraction, DIGITS), length = digits;
-    while (isalpha((unsigned char)fraction[length]))
+    while (isalpha((unsigned char)fraction[length]) || fraction[length] == '%')
         length++;
     if (comma != text + error->span.start && length == digits &&
         !strstr(error->message, " argument"))
@@ -68,12 +89,40 @@ static void explain(Diagnostic *error) {
         if ((at >= start && at < end && explain_lookalike(error, file->text + at)) ||
             explain_comma(error, file->text, file->text + at))
             return;
-    if (end == start + 1 && start < file->length && (file->text[start] & 0x80))
+    if (end <= start || end > file->length)
+        return;
+    const char *first = file->text + start;
+    if (end == start + 1 && (*first & 0x80))
         diagnostic_help(error, "this is not UTF-8: save the file as UTF-8");
+    else if (*first == '.' && isdigit((unsigned char)first[1]))
+        diagnostic_help(error, "write a 0 before the point");
+    else
+        explain_entity(error, file->text, end);
 }
 
 void explain_typography(Diagnostics *diagnostics) {
     vec_each (error, &diagnostics->pending)
         if ((*error)->severity == SEVERITY_ERROR && (*error)->span.file)
             explain(*error);
+}
+
+bool explain_typed_number(Diagnostic *error, const char *text, Unit wanted) {
+    int digits = (int)strspn(text, DIGITS ".");
+    const char *rest = text + digits, *word = rest, *usual = unit_usual_suffix(wanted);
+    if (!digits)
+        return false;
+    while (*word == ' ' || odd_space_length(word))
+        word += *word == ' ' ? 1 : odd_space_length(word);
+    const char *meant = unit_suffix_suggest(word);
+    if (*rest == ',')
+        diagnostic_help(error, "write a fraction with a point, and thousands with no comma");
+    else if (!*rest && usual)
+        diagnostic_help(error, "%s what? write its unit, as in %s%s", text, text, usual);
+    else if (word != rest && *word)
+        diagnostic_help(error, "a unit must touch its number");
+    else if (meant && !unit_suffix_find(word) && unit_equal(unit_suffix_find(meant)->unit, wanted))
+        diagnostic_help(error, "did you mean `%.*s%s`?", digits, text, meant);
+    else
+        return false;
+    return true;
 }

@@ -15,7 +15,8 @@ bool check_units_agree(Checker *k, const Node *left, const Type *left_type, cons
     bool is_duration = unit_equal(left_type->unit, UNIT_DURATION);
     if (is_bare_number(right) && (is_duration || unit_equal(left_type->unit, UNIT_SIZE))) {
         long long number = (long long)right->integer;
-        reject(k, right, "%lld what? write %lld%s", number, number, is_duration ? "ms" : "B");
+        reject(k, right, "%lld what? write %lld%s", number, number,
+               unit_usual_suffix(left_type->unit));
         advise(k, "this is a %s, in %s", wanted,
                is_duration ? "ns, us, ms or s" : "B, KiB, MiB or GiB");
         return false;

@@ -61,7 +61,7 @@ def test_a_script_on_standard_input_has_params_too():
 @pytest.mark.parametrize("flags, words", [
     ("--limit 50", "50 what? write its unit, as in 50ms"),
     ("--limit 4KiB", "takes a duration"),
-    ("--limit 5MS", "did you mean `ms`"),
+    ("--limit 5MS", "did you mean `5ms`"),
     ("--limit 1,5ms", "with a point"),
     ("--limit -5ms", "takes a duration"),
     ("--limit", "needs a value"),

@@ -81,9 +81,10 @@ void fuzz_script(const char *bytes, size_t size) {
     Diagnostics diagnostics = {.arena = &arena};
     SourceFile file = {"<fuzz>", bytes, size, false};
     const char *positional[] = {"1", "word"};
+    size_t given = memmem(bytes, size, "$1", 2) ? COUNT_OF(positional) : 0;
     CompileOptions options = {.emit = EMIT_CORE,
                               .allow_unsafe = true,
-                              .positional = {positional, COUNT_OF(positional), 0},
+                              .positional = {positional, given, 0},
                               .target.kind = size % 2 ? TARGET_NONE : TARGET_COMMAND};
     Text emitted = {0};
     const Plan *plan = compile(&file, &options, &diagnostics, &emitted);

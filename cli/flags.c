@@ -1,0 +1,260 @@
+#include "cli/flags.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "grammar/typography.h"
+
+static Diagnostic *refuse_value(FlagUse *use, const char *expected) {
+    return report_error(use->diagnostics, NO_SPAN, "%s takes %s, not `%s`", use->flag, expected,
+                        use->value);
+}
+
+// The value's place among `names`, which end with a null; 0 after an error.
+static size_t choose(FlagUse *use, const char *const *names) {
+    Suggestion suggestion = {.word = use->value};
+    for (size_t i = 0; names[i]; i++) {
+        vec_push(use->diagnostics->arena, &use->choices, names[i]);
+        if (equal(names[i], use->value))
+            return i;
+        suggestion_offer(&suggestion, names[i]);
+    }
+    const char *choices = list_in_words(use->diagnostics->arena, &use->choices, "or");
+    diagnostic_suggest(refuse_value(use, choices), &suggestion);
+    return 0;
+}
+
+static void set_duration(FlagUse *use) {
+    const char *value = use->value, *unit = value + strspn(value, "0123456789.");
+    char *end = NULL;
+    long double amount = strtold(value, &end);
+    const UnitSuffix *suffix = unit_suffix_find(*unit ? unit : "s");
+    if (end == value || end != unit || !suffix || !unit_equal(suffix->unit, UNIT_DURATION)) {
+        explain_typed_number(refuse_value(use, "a duration such as 10s, 500ms or 2m"), value,
+                             UNIT_DURATION);
+        return;
+    }
+    amount = amount * suffix->scale + 0.5L;
+    if (amount < 1 || amount > (long double)INT64_MAX)
+        refuse_value(use, amount < 1 ? "a duration above zero" : "a duration below 292 years");
+    else
+        use->options->run.duration = (uint64_t)amount;
+}
+
+bool options_read_duration(const char *name, const char *value, uint64_t *duration,
+                           Diagnostics *diagnostics) {
+    Options options = {0};
+    set_duration(&(FlagUse){&options, diagnostics, .flag = name, value});
+    *duration = options.run.duration;
+    return *duration > 0;
+}
+
+// Negative after an error. A bare 0.1 could mean either 10% or 0.1%, so only 0 needs no sign.
+static double read_share(FlagUse *use, const char *expected) {
+    const char *value = use->value, *unit = value + strspn(value, "0123456789.");
+    char *end = NULL;
+    double percent = strtod(value, &end);
+    if (end != value && end == unit && isfinite(percent) &&
+        (equal(unit, "%") || (!*unit && percent == 0)))
+        return percent / 100;
+    explain_typed_number(refuse_value(use, expected), value, UNIT_SHARE);
+    return -1;
+}
+
+// 0 after an error.
+static int read_count(FlagUse *use, int most, const char *expected) {
+    char *end = NULL;
+    long count = strtol(use->value, &end, 10);
+    if (!*end && count >= 1 && count <= most)
+        return (int)count;
+    refuse_value(use, expected);
+    return 0;
+}
+
+static void set_max_overhead(FlagUse *use) {
+    use->options->run.max_overhead = read_share(use, "a share of one CPU, such as 2%");
+    if (use->options->run.max_overhead == 0)
+        refuse_value(use, "a share above zero");
+}
+
+static void set_tolerance(FlagUse *use) {
+    use->options->tolerance = read_share(use, "a share such as 10%");
+    use->options->has_tolerance = true;
+}
+
+static void set_pid(FlagUse *use) {
+    if (use->options->target_pid)
+        report_error(use->diagnostics, NO_SPAN, "%s can be given only once", use->flag);
+    else
+        use->options->target_pid = read_count(use, INT_MAX, "the number of one process");
+}
+
+static void set_repeat(FlagUse *use) {
+    enum { MOST_REPEATS = 10000 };
+    use->options->repeat =
+        (unsigned)read_count(use, MOST_REPEATS, "a number of runs from 1 to 10000");
+}
+
+static void set_by(FlagUse *use) {
+    static const char *const names[] = {"host", NULL};
+    choose(use, names);
+    use->options->is_by_host = true;
+}
+
+static void set_format(FlagUse *use) {
+    Strings names = {0};
+    for (const OutputFormat *const *format = output_formats; *format; format++)
+        vec_push(use->diagnostics->arena, &names, (*format)->name);
+    vec_push(use->diagnostics->arena, &names, NULL);
+    use->options->run.output.format = output_formats[choose(use, names.items)];
+}
+
+static void set_buffering(FlagUse *use) {
+    static const char *const names[] = {
+        [BUFFER_LINE] = "line", [BUFFER_FULL] = "full", [BUFFER_NONE] = "none", NULL};
+    use->options->run.buffering = (Buffering)choose(use, names);
+}
+
+static void set_emit(FlagUse *use) {
+    static const char *const names[] = {"core", "llvm", "asm", "obj", NULL};
+    static const EmitKind kinds[] = {EMIT_CORE, EMIT_LLVM, EMIT_ASSEMBLY, EMIT_OBJECT};
+    use->options->compile.emit = kinds[choose(use, names)];
+}
+
+static void add_include_folder(FlagUse *use) {
+    vec_push(use->diagnostics->arena, &use->options->compile.include_folders, use->value);
+}
+
+static void add_include_file(FlagUse *use) {
+    vec_push(use->diagnostics->arena, &use->options->compile.include_files, use->value);
+}
+
+static void hide_warnings(FlagUse *use) {
+    use->diagnostics->hide_warnings = true;
+}
+
+static void ask_for_completions(FlagUse *use) {
+    use->options->command = command_complete;
+    use->options->program = use->value;
+}
+
+// After a script's name, it is that script's help that is wanted.
+static void ask_for_help(FlagUse *use) {
+    Options *options = use->options;
+    if (options->command == command_run && options->operands.count && !options->program)
+        vec_push(use->diagnostics->arena, &options->compile.named, "--help");
+    else
+        options->command = command_help;
+}
+
+#define SWITCH(member) .switch_at = offsetof(Options, member)
+#define STRING(member) .string_at = offsetof(Options, member)
+
+const Flag flags[] = {
+    {'e', NULL, "PROGRAM", "run this program", "The program", STRING(program)},
+    {'I', NULL, "FOLDER", "also look here for what import and #include name",
+     .apply = add_include_folder},
+    {0, "include", "FILE", "read FILE first, as #include does", .apply = add_include_file},
+    {0, "unsafe", NULL, "allow system(), signal() and override()", SWITCH(compile.allow_unsafe)},
+    {'b', "btf", .help = "accepted for bpftrace's sake: types always come from BTF"},
+
+    {'d', "duration", "TIME", "stop after this long, such as 10s or 500ms", "What to trace",
+     .apply = set_duration},
+    {'c', NULL, "'CMD ARGS'", "start a command, and trace it and its descendants",
+     STRING(target_command)},
+    {'p', NULL, "PID", "trace a process, its threads and its new children", .apply = set_pid},
+    {0, "cgroup", "PATH", "trace a cgroup and those below it", STRING(target_cgroup)},
+    {'a', NULL, NULL, "see the whole system even with one of those",
+     SWITCH(compile.target.sees_all)},
+    {0, "repeat", "N", "with `useq stat`, run N times and show the spread", .only_for = "stat",
+     .apply = set_repeat},
+    {0, "max-overhead", "SHARE", "stop when probes take more than this of a CPU, such as 2%",
+     .apply = set_max_overhead},
+
+    {'f', NULL, "FORMAT", "text, json, csv, folded, svg, html or prom", "Output",
+     .apply = set_format},
+    {'o', NULL, "FILE", "write here, in the format that its ending implies",
+     STRING(run.output.path)},
+    {0, "save", "FILE", "also write the JSON there, for `useq report`",
+     STRING(run.output.save_path)},
+    {'B', NULL, "MODE", "buffer by line (the default), full or none", .apply = set_buffering},
+    {'q', NULL, NULL, "print no status line and no notes", SWITCH(run.is_quiet)},
+    {0, "no-warnings", NULL, "print no warnings, except of losses", .apply = hide_warnings},
+    {'k', NULL, NULL, "warn of reads of memory that failed", SWITCH(compile.warn_on_failed_reads)},
+
+    {0, "tolerance", "SHARE", "with `useq diff`, exit 2 on a regression of more", "Saved runs",
+     .only_for = "diff", .apply = set_tolerance},
+    {0, "by", "host", "with `useq merge`, keep each host's rows apart", .only_for = "merge",
+     .apply = set_by},
+
+    {0, "dry-run", NULL, "compile, load, attach and leave", "Looking around", SWITCH(run.is_dry)},
+    {0, "emit", "STAGE", "print the program as core, llvm, asm or obj", .apply = set_emit},
+    {'v', NULL, NULL, "show useq's own cost at exit; with -l, show fields", SWITCH(run.is_verbose)},
+    {'l', NULL, NULL, "the same as `useq list`", .command = command_list},
+    {0, "info", NULL, "the same as `useq doctor`", .command = command_doctor},
+    {0, "complete", "LINE", "what could come next in LINE, for bash and zsh",
+     .apply = ask_for_completions},
+    {'h', "help", NULL, "this text; after FILE, the script's own", .apply = ask_for_help},
+    {'V', "version", NULL, "the version", .command = command_version},
+    {0},
+};
+
+// A flag's choices are those that it refuses an empty value for not being.
+FlagSummaries flags_summarize(Arena *arena) {
+    FlagSummaries summaries = {0};
+    for (const Flag *flag = flags; flag->help; flag++) {
+        FlagUse trial = {&(Options){0}, &(Diagnostics){.arena = arena}, .flag = "", .value = ""};
+        if (flag->value_name && flag->apply)
+            flag->apply(&trial);
+        FlagSummary summary = {NULL, flag->value_name, flag->help, trial.choices};
+        summary.word = arena_printf(arena, "-%c", flag->letter);
+        if (flag->letter)
+            vec_push(arena, &summaries, summary);
+        summary.word = arena_printf(arena, "--%s", flag->name ? flag->name : "");
+        if (flag->name)
+            vec_push(arena, &summaries, summary);
+    }
+    return summaries;
+}
+
+const Flag *flag_find(char letter, const char *name) {
+    for (const Flag *flag = flags; flag->help; flag++)
+        if (name ? flag->name && equal(flag->name, name) : flag->letter == letter)
+            return flag;
+    return NULL;
+}
+
+void flag_apply(const Flag *flag, FlagUse *use) {
+    char *options = (char *)use->options;
+    if (flag->value_name && !use->value)
+        report_error(use->diagnostics, NO_SPAN, "%s needs a value: %s %s", use->flag, use->flag,
+                     flag->value_name);
+    else if (!flag->value_name && use->value)
+        refuse_value(use, "no value");
+    else if (flag->only_for && use->options->command != subcommand_find(flag->only_for))
+        report_error(use->diagnostics, NO_SPAN, "%s is for `useq %s`", use->flag, flag->only_for);
+    else if (flag->switch_at)
+        *(bool *)(options + flag->switch_at) = true;
+    else if (flag->string_at && *(const char **)(options + flag->string_at))
+        report_error(use->diagnostics, NO_SPAN, "%s can be given only once", use->flag);
+    else if (flag->string_at)
+        *(const char **)(options + flag->string_at) = use->value;
+    else if (flag->command)
+        use->options->command = flag->command;
+    else if (flag->apply)
+        flag->apply(use);
+}
+
+void flags_suggest(Suggestion *suggestion) {
+    for (const Flag *flag = flags; flag->help; flag++) {
+        if (!flag->name)
+            continue;
+        if (strlen(suggestion->word) > 2 && starts_with(flag->name, suggestion->word))
+            *suggestion = (Suggestion){suggestion->word, flag->name, .distance = 0};
+        else
+            suggestion_offer(suggestion, flag->name);
+    }
+}
