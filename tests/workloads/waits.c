@@ -30,6 +30,27 @@ static long queued_ns(void) {
     return strtol(after_run_time, NULL, 10);
 }
 
+typedef struct {
+    long now, ran, queued;
+} Clocks;
+
+// A wait for a CPU between two of the readings would be in one and not in the other.
+static Clocks read_clocks(void) {
+    Clocks clocks;
+    do {
+        clocks.queued = queued_ns();
+        clocks.ran = on_cpu_ns();
+        clocks.now = now_ns();
+    } while (queued_ns() != clocks.queued);
+    return clocks;
+}
+
+// This stands still except while the thread is blocked, and begins at its birth.
+static long blocked_clock_ns(void) {
+    Clocks clocks = read_clocks();
+    return clocks.now - clocks.ran - clocks.queued;
+}
+
 static NAMED void doze(long milliseconds) {
     if (nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * MILLISECOND}, NULL))
         err(1, "nanosleep");
@@ -45,12 +66,10 @@ static NAMED void burn(long milliseconds) {
 static long slept;
 
 static void *sleeper(void *unused) {
-    long before = -queued_ns() - on_cpu_ns();
-    before += now_ns();
+    long before = blocked_clock_ns();
     for (int i = 0; i < 50; i++)
         doze(20);
-    slept = now_ns() - before;
-    slept -= on_cpu_ns() + queued_ns();
+    slept = blocked_clock_ns() - before;
     return unused;
 }
 
@@ -162,14 +181,14 @@ typedef struct {
 // The readings cover its whole life but for its exit, for which it takes another name.
 static void *play(void *argument) {
     Role *role = argument;
-    long born = -queued_ns() - on_cpu_ns();
-    born += now_ns();
+    long born = blocked_clock_ns();
     prctl(PR_SET_NAME, role->name);
     role->body(NULL);
     role->tid = gettid();
-    role->queued = queued_ns();
-    role->ran = on_cpu_ns();
-    role->lived = now_ns() - born;
+    Clocks clocks = read_clocks();
+    role->queued = clocks.queued;
+    role->ran = clocks.ran;
+    role->lived = clocks.now - born;
     prctl(PR_SET_NAME, "leaving");
     syscall(SYS_exit, 0);
     return NULL;
