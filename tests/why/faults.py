@@ -76,6 +76,12 @@ class Stage(contextlib.ExitStack):
             time.sleep(0.02)
         folder.rmdir()
 
+    def mount(self, *source: object) -> str:
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        subprocess.run(["mount", *map(str, source), folder], check=True)
+        self.callback(subprocess.check_call, ["umount", folder])
+        return folder
+
     def slow_disk(self, **settings: object) -> devices.Disk:
         return self.enter_context(devices.null_disk("slowdisk", irqmode=2, **settings))
 
@@ -135,15 +141,30 @@ def bad_blocks(stage: Stage) -> Fault:
     return Fault(actor, actor, {"device": disk.name})
 
 
-def syncs(stage: Stage) -> Fault:
+def file_on_slow_disk(stage: Stage) -> dict[str, str]:
     disk = stage.slow_disk(completion_nsec=8_000_000, memory_backed=1, size=16)
-    folder = stage.enter_context(tempfile.TemporaryDirectory())
     subprocess.run(["mkfs.ext4", "-q", "-b4096", "-Elazy_journal_init=1", disk.path], check=True)
-    subprocess.run(["mount", disk.path, folder], check=True)
-    stage.callback(subprocess.check_call, ["umount", folder])
-    file = f"{folder}/journal"
-    actor = stage.start_script("committer", file)
-    return Fault(actor, actor, {"file": file, "device": disk.name})
+    return {"file": f"{stage.mount(disk.path)}/journal", "device": disk.name}
+
+
+def syncs(stage: Stage) -> Fault:
+    details = file_on_slow_disk(stage)
+    actor = stage.start_script("committer", details["file"])
+    return Fault(actor, actor, details)
+
+
+def synchronous_writes(stage: Stage) -> Fault:
+    details = file_on_slow_disk(stage)
+    actor = stage.start("dd", "if=/dev/zero", f"of={details['file']}", "bs=4k", "oflag=dsync")
+    actor.process.wait_until(lambda: os.path.exists(details["file"]))
+    return Fault(actor, actor, details)
+
+
+def sector_reads(stage: Stage) -> Fault:
+    disk = stage.slow_disk(completion_nsec=2_000_000)
+    actor = stage.start(*devices.dd(disk, 512, 1_000_000))
+    actor.process.wait_until(lambda: disk.counters()["in_flight"])
+    return Fault(actor, actor, {"device": disk.name})
 
 
 def small_writes(stage: Stage) -> Fault:
@@ -187,6 +208,26 @@ def descriptor_leak(stage: Stage) -> Fault:
     return Fault(actor, actor, {"limit": "descriptors"})
 
 
+def task_limit(stage: Stage) -> Fault:
+    actor = stage.start_script("breeder", pids_max=5)
+    actor.wait_for_number("pids.events", "max", 1)
+    return Fault(actor, actor, {"limit": "pids.max", "cgroup": actor.cgroup})
+
+
+def full_disk(stage: Stage) -> Fault:
+    folder = stage.mount("-t", "tmpfs", "-o", "size=1M", "small")
+    actor = stage.start("sh", "-c", 'while :; do printf %100000s x >>"$0/log"; sleep 0.3; done',
+                        folder)
+    actor.process.wait_until(lambda: not os.statvfs(folder).f_bavail)
+    return Fault(actor, actor, {"mount": folder})
+
+
+def forks(stage: Stage) -> Fault:
+    actor = stage.start("stress-ng", "--fork", 1)
+    actor.process.wait_until(lambda: len(actor.pids) > 2)
+    return Fault(actor, actor)
+
+
 @dataclass
 class Case:
     name: str
@@ -195,6 +236,7 @@ class Case:
     # How CI asks. The longer run asks in every way.
     has_target: bool = False
     has_bystander: bool = False
+    names_cgroup: bool = False  # and not the process, where it has a target
 
 
 CASES = [
@@ -218,4 +260,14 @@ CASES = [
          has_target=True, has_bystander=True),
     Case("idle-pool", "none", lambda stage: Fault(None, stage.start_script("idle-pool")),
          has_target=True),
+]
+
+# Other ways to the same causes, which only the longer run takes.
+VARIANTS = [
+    Case("variant-dsync", "slow-sync", synchronous_writes),
+    Case("variant-sectors", "small-io", sector_reads),
+    Case("variant-forks", "process-churn", forks),
+    Case("variant-tasks", "limit-reached", task_limit),
+    Case("variant-full-disk", "limit-reached", full_disk),
+    Case("variant-cgroup", "disk-saturation", noisy_neighbour, names_cgroup=True),
 ]

@@ -14,7 +14,7 @@ import pytest
 from harness.output import Json
 from harness.places import USEQ
 from harness.process import Process
-from why.faults import BUSY_LOOP, CASES, Case, Stage
+from why.faults import BUSY_LOOP, CASES, VARIANTS, Case, Stage
 
 pytestmark = pytest.mark.guest("6.1")
 
@@ -41,7 +41,10 @@ def attempt(case: Case, has_target: bool, has_bystander: bool) -> list[str]:
         fault = case.make(stage)
         if has_bystander:
             stage.start(*BUSY_LOOP)
-        target = ["-p", fault.victim.process.pid] if has_target and fault.victim else []
+        target: list[object] = []
+        if has_target and fault.victim:
+            target = (["--cgroup", fault.victim.folder] if case.names_cgroup
+                      else ["-p", fault.victim.process.pid])
         culprits = fault.culprit.pids if fault.culprit else set()
         with Process([USEQ, "why", "-f", "json", "-d", DURATION, *target]) as why:
             why.wait_for('"run"')
@@ -69,7 +72,7 @@ if not ROUNDS:
     def test_the_cause_comes_first_with_its_culprit(case: Case) -> None:
         assert not attempt(case, case.has_target, case.has_bystander)
 else:
-    @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+    @pytest.mark.parametrize("case", CASES + VARIANTS, ids=lambda case: case.name)
     def test_nine_runs_in_ten(case: Case, capsys: pytest.CaptureFixture[str]) -> None:
         scores: dict[bool, list[bool]] = {False: [], True: []}
         start = time.monotonic()
@@ -81,6 +84,6 @@ else:
                     print(f"round {number}, bystander {has_bystander}: {'; '.join(mistakes)}")
         alone, beside = (f"{sum(score)} of {len(score)}" for score in scores.values())
         with capsys.disabled():
-            print(f"\n{case.name:16} {case.cause:16} alone {alone:9} beside a busy process "
+            print(f"\n{case.name:18} {case.cause:16} alone {alone:9} beside a busy process "
                   f"{beside:9} {time.monotonic() - start:4.0f} s ", end="")
         assert all(10 * sum(score) >= 9 * len(score) for score in scores.values())
