@@ -27,6 +27,8 @@ VmStat parse_vmstat(const char *text) {
                     .pages_swapped_out = labelled_number(text, "pswpout"),
                     .major_faults = labelled_number(text, "pgmajfault"),
                     .pages_scanned_directly = labelled_number(text, "pgscan_direct"),
+                    .pages_scanned_by_kswapd = labelled_number(text, "pgscan_kswapd"),
+                    .pages_reread = labelled_number(text, "workingset_refault_file"),
                     .oom_kills = labelled_number(text, "oom_kill")};
 }
 

@@ -18,7 +18,8 @@ double memory_cache(const MemInfo *memory);
 typedef struct {
     double pages_swapped_in, pages_swapped_out;
     double major_faults;
-    double pages_scanned_directly; // without a cgroup's own reclaim
+    double pages_scanned_directly, pages_scanned_by_kswapd; // a cgroup's own reclaim is in neither
+    double pages_reread; // of cache that had been dropped, whoever dropped it
     double oom_kills;
 } VmStat;
 

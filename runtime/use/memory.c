@@ -9,6 +9,8 @@ enum {
     SWAPPED_IN,
     SWAPPED_OUT,
     RECLAIMED_DIRECTLY,
+    RECLAIMED_BY_KSWAPD,
+    REREAD,
     MAJOR_FAULTS,
     OOM_KILLS,
     STALLED,
@@ -32,6 +34,8 @@ static void read_memory(Watch *watch) {
     double figures[FIGURE_COUNT] = {[SWAPPED_IN] = vm.pages_swapped_in * page,
                                     [SWAPPED_OUT] = vm.pages_swapped_out * page,
                                     [RECLAIMED_DIRECTLY] = vm.pages_scanned_directly * page,
+                                    [RECLAIMED_BY_KSWAPD] = vm.pages_scanned_by_kswapd * page,
+                                    [REREAD] = vm.pages_reread * page,
                                     [MAJOR_FAULTS] = vm.major_faults,
                                     [OOM_KILLS] = vm.oom_kills,
                                     [STALLED] = stalled,
@@ -73,6 +77,22 @@ static void judge_stalls(Judgement *judgement) {
         judgement_say(judgement, "no PSI, so stalls are unknown");
 }
 
+// PSI counts the wait only for a page that was in active use when it was dropped. Without the
+// machine's own reclaim, a cgroup or drop_caches dropped it; and with most of memory for cache, the
+// data is merely larger than the machine.
+static void judge_cache(Judgement *judgement) {
+    const Stretch *window = judgement->window;
+    double reread = mean_of(window, REREAD);
+    double scanned = mean_of(window, RECLAIMED_DIRECTLY) + mean_of(window, RECLAIMED_BY_KSWAPD);
+    const char *shown = judgement_note(judgement, "reread", UNIT_THROUGHPUT, reread);
+    if (scanned > reread / 2 && judgement->row.utilization.mean > 0.5 &&
+        reaches(reread, THRESHOLD_SWAPPING) &&
+        reaches(reread / mean_of(window, CACHE), THRESHOLD_REREAD)) {
+        judgement_find(judgement, VERDICT_SATURATED, LEAD_MEMORY);
+        judgement_say(judgement, "the cache does not fit: %s that was dropped is read back", shown);
+    }
+}
+
 static void judge(Judgement *judgement) {
     const double *latest = judgement->instance->latest;
     const char *total = judgement_note(judgement, "total", UNIT_SIZE, latest[TOTAL]);
@@ -92,6 +112,7 @@ static void judge(Judgement *judgement) {
         judgement_say(judgement, "only %s is free, but %s is cache, which gives way", unused,
                       cache);
     judge_stalls(judgement);
+    judge_cache(judgement);
     if (judgement->row.errors > 0) {
         judgement_find(judgement, VERDICT_ERRORS, LEAD_OOM);
         judgement_say(judgement, "OOM kills: %.0f", judgement->row.errors);

@@ -28,6 +28,8 @@ static const struct {
     [THRESHOLD_CPU_LOAD] = {"cpu: load, per CPU", PLAIN(1), "where people blame the CPUs"},
     [THRESHOLD_SWAPPING] = {"memory: swap, reclaim", MEBIBYTES_A_SECOND(4),
                             "without PSI; idle pages leave slower"},
+    [THRESHOLD_REREAD] = {"memory: reread a second", PERCENT(1),
+                          "of the cache, or a cgroup's limit"},
     [THRESHOLD_DISK_SLOTS] = {"disk: slots in use", PERCENT(80),
                               "further requests wait for a slot"},
     [THRESHOLD_DISK_QUEUE] = {"disk: queue", PLAIN(2), "a lone request waits for no other"},
@@ -50,8 +52,6 @@ static const struct {
     [THRESHOLD_FS_CRUMBS] = {"fs: space left", MEBIBYTES(1), "writes fail before the last block"},
     [THRESHOLD_FULL] = {"fs, limits: full", PERCENT(99), "what is full hovers just below 100%"},
     [THRESHOLD_THROTTLED] = {"cgroups: throttled", PERCENT(5), "the pauses then set the p99"},
-    [THRESHOLD_REREAD] = {"cgroups: reread a second", PERCENT(1),
-                          "of its limit: the cache turns over"},
 };
 
 double threshold_value(Threshold threshold) {

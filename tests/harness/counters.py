@@ -80,7 +80,8 @@ class Machine:
             ) + f"procs_running {self.running + 1}\nprocs_blocked 0\n",
             "proc/interrupts": f"  CPU0\nMCE: {counters['machine_checks']} Machine checks\n",
             "proc/vmstat": "".join(f"{name} {counters[name]}\n" for name in (
-                "pswpin", "pswpout", "pgscan_direct", "pgmajfault", "oom_kill")),
+                "pswpin", "pswpout", "pgscan_direct", "pgscan_kswapd", "pgmajfault", "oom_kill",
+                "workingset_refault_file")),
             "proc/diskstats": "".join(f"   8 {16 * i} {name} {row(DISK_FIELDS, disk)}\n"
                                       for i, (name, disk) in enumerate(self.disks.items())),
             "proc/net/dev": "Inter-| Receive\n face |bytes\n" + "".join(
