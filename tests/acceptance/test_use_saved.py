@@ -250,8 +250,7 @@ def test_a_cache_that_does_not_fit_its_cgroup_shows_without_stalls(machine, page
 @pytest.mark.parametrize("available, scanned, lead", [
     (236, 7000, ("memory", "all")), (236, 0, None), (1500, 7000, None)],
     ids=["squeezed", "by a cgroup", "data larger than memory"])
-def test_a_cache_that_does_not_fit_the_machine_shows_under_few_stalls(machine, available, scanned,
-                                                                     lead):
+def test_a_cache_that_does_not_fit_the_machine_shows(machine, available, scanned, lead):
     machine.files["proc/meminfo"] = (
         f"MemTotal: {1974 << 10} kB\nMemAvailable: {available << 10} kB\nBuffers: 0 kB\n"
         f"Cached: {(available + 59) << 10} kB\nSReclaimable: 0 kB\n")
