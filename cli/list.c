@@ -126,8 +126,11 @@ static Catalog find_entries(Options *options, Diagnostics *diagnostics) {
     if (catalog.count || diagnostics->error_count)
         return catalog;
     Diagnostic *diagnostic = report_error(diagnostics, NO_SPAN, "nothing matches `%s`", pattern);
-    if (!has_wildcard(pattern) && !strpbrk(pattern, ": "))
-        diagnostic_help(diagnostic, "to search for a word, write '*%s*'", pattern);
+    Suggestion suggestion = {.word = pattern};
+    Catalog sources = compile_catalog("sources", false, &options->compile, diagnostics);
+    vec_each (source, &sources)
+        suggestion_offer(&suggestion, source->name);
+    diagnostic_suggest(diagnostic, &suggestion);
     return catalog;
 }
 

@@ -136,4 +136,7 @@ void settings_finish(Compiler *c) {
         apply_variable(c, &settings[i], "bpftrace", settings[i].name);
         apply_variable(c, &settings[i], "useq", settings[i].name);
     }
+    const char *trailer = getenv("USEQ_STR_TRUNC_TRAILER");
+    trailer = trailer ? trailer : getenv("BPFTRACE_STR_TRUNC_TRAILER");
+    c->settings.cut_trailer = trailer ? trailer : c->settings.cut_trailer;
 }

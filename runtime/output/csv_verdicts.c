@@ -5,13 +5,13 @@
 
 static void add_readings(const CsvRow *row, const char *measure, const Readings *readings) {
     vec_each (reading, readings)
-        csv_add_line(row, (CsvLine){measure, reading->name, .value = known_value(reading->value),
+        csv_add_line(row, (CsvLine){measure, reading->name, .value = figure_value(reading->value),
                                     .unit = reading->unit});
 }
 
 static void add_level(const CsvRow *row, const char *measure, Level level, Unit unit) {
-    csv_add_line(row, (CsvLine){measure, "mean", .value = known_value(level.mean), .unit = unit});
-    csv_add_line(row, (CsvLine){measure, "peak", .value = known_value(level.peak), .unit = unit});
+    csv_add_line(row, (CsvLine){measure, "mean", .value = figure_value(level.mean), .unit = unit});
+    csv_add_line(row, (CsvLine){measure, "peak", .value = figure_value(level.peak), .unit = unit});
 }
 
 void csv_add_use(Page *page, const UseReport *report) {
@@ -24,7 +24,7 @@ void csv_add_use(Page *page, const UseReport *report) {
         csv_open_row(&out);
         add_level(&out, "utilization", row->utilization, UNIT_SHARE);
         add_level(&out, "saturation", row->saturation, resource_saturation_unit(row->resource));
-        csv_add_line(&out, (CsvLine){"errors", .value = known_value(row->errors)});
+        csv_add_line(&out, (CsvLine){"errors", .value = figure_value(row->errors)});
         csv_add_words(&out, "verdict", NULL, verdict_name(row->verdict));
         csv_add_words(&out, "evidence", NULL, row->evidence);
         add_readings(&out, "evidence", &row->readings);

@@ -30,7 +30,7 @@ static void add_list(Canvas *out, const char *style, const Strings *items) {
 // ---- USE
 
 static void add_figure(Canvas *out, double figure, Unit unit) {
-    Value value = known_value(figure);
+    Value value = figure_value(figure);
     if (value.kind == VALUE_NULL)
         html_add(out, "td class=\"none\"", "unknown");
     else

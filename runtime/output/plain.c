@@ -1,7 +1,5 @@
 #include "runtime/output/plain.h"
 
-#include <math.h>
-
 #include "base/terminal.h"
 
 static void add_frames(Text *text, const Stack *stack) {
@@ -26,10 +24,6 @@ const char *plain_text(Arena *arena, const Value *value) {
 const char *plain_words(Arena *arena, const char *words) {
     Value value = string_value(words ? words : "");
     return plain_text(arena, &value);
-}
-
-Value known_value(double figure) {
-    return isfinite(figure) ? real_value(figure) : NULL_VALUE;
 }
 
 void losses_figures(const Losses *lost, Figure figures[LOSS_KINDS]) {

@@ -9,8 +9,6 @@
 const char *plain_text(Arena *arena, const Value *value);
 // Of a string that may be null.
 const char *plain_words(Arena *arena, const char *words);
-// Null for a figure that is not known.
-Value known_value(double figure);
 
 enum { LOSS_KINDS = 5 };
 

@@ -15,15 +15,15 @@ void prom_add_use_row(Samples *samples, const UseRow *row) {
     labels = prom_label(samples->arena, labels, "name", row->instance);
     Unit unit = resource_saturation_unit(row->resource);
     prom_add_gauge(samples, "use_utilization", "Mean utilization in the last window.", labels,
-                   known_value(row->utilization.mean), UNIT_SHARE);
+                   figure_value(row->utilization.mean), UNIT_SHARE);
     prom_add_gauge(samples, "use_utilization_peak", "Peak utilization in the last window.", labels,
-                   known_value(row->utilization.peak), UNIT_SHARE);
+                   figure_value(row->utilization.peak), UNIT_SHARE);
     prom_add_gauge(samples, "use_saturation", "Mean saturation in the last window.", labels,
-                   known_value(row->saturation.mean), unit);
+                   figure_value(row->saturation.mean), unit);
     prom_add_gauge(samples, "use_saturation_peak", "Peak saturation in the last window.", labels,
-                   known_value(row->saturation.peak), unit);
+                   figure_value(row->saturation.peak), unit);
     prom_add_gauge(samples, "use_errors", "Errors in the last window.", labels,
-                   known_value(row->errors), UNIT_NONE);
+                   figure_value(row->errors), UNIT_NONE);
     for (Verdict verdict = VERDICT_UNKNOWN; verdict <= VERDICT_ERRORS; verdict++)
         add_state(samples, "use_verdict", "1 for the verdict of the last window.", labels,
                   verdict_name(verdict), verdict == row->verdict);

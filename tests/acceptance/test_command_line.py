@@ -114,6 +114,14 @@ def test_a_dry_run_attaches_every_source_and_leaves():
     assert not output.diagnostics
 
 
+@pytest.mark.parametrize("prefix", ["USEQ", "BPFTRACE"])
+def test_the_environment_comes_before_a_scripts_settings(prefix):
+    program = """config = { max_strlen = 64; str_trunc_trailer = "!" }
+        tracepoint:syscalls:sys_enter_openat /pid == cpid/ { print(str(args.filename)); }"""
+    settings = {f"{prefix}_MAX_STRLEN": "5", f"{prefix}_STR_TRUNC_TRAILER": "<cut>"}
+    assert "/dev<cut>" in run("-e", program, command=["cat", "/dev/null"], env=settings).stdout
+
+
 def test_quiet_leaves_out_the_status_line():
     assert run("-q", "-e", COUNT, command=workload("seek", 1)).stderr == ""
 

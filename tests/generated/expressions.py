@@ -127,7 +127,7 @@ ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 
 
 @dataclass
-class Arithmetic(Expression):
+class Binary(Expression):
     symbol: str
     left: Expression
     right: Expression
@@ -135,6 +135,8 @@ class Arithmetic(Expression):
     def __str__(self) -> str:
         return f"({self.left} {self.symbol} {self.right})"
 
+
+class Arithmetic(Binary):
     def kind(self, world: World) -> Type:
         sides = [self.left] if self.symbol in ("<<", ">>") else [self.left, self.right]
         kinds = [side.kind(world) for side in sides]
@@ -163,15 +165,7 @@ TESTS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-@dataclass
-class Condition(Expression):
-    symbol: str
-    left: Expression
-    right: Expression
-
-    def __str__(self) -> str:
-        return f"({self.left} {self.symbol} {self.right})"
-
+class Condition(Binary):
     def kind(self, world: World) -> Type:
         return bool
 
