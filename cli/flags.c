@@ -44,8 +44,8 @@ static void set_duration(FlagUse *use) {
         use->options->run.duration = (uint64_t)amount;
 }
 
-bool options_read_duration(const char *name, const char *value, uint64_t *duration,
-                           Diagnostics *diagnostics) {
+bool flags_read_duration(const char *name, const char *value, uint64_t *duration,
+                         Diagnostics *diagnostics) {
     Options options = {0};
     set_duration(&(FlagUse){&options, diagnostics, .flag = name, value});
     *duration = options.run.duration;

@@ -30,6 +30,9 @@ extern const Flag flags[];
 // By `name`, or where that is null, by `letter`.
 const Flag *flag_find(char letter, const char *name);
 void flag_apply(const Flag *flag, FlagUse *use);
+// As -d does. False after an error, which calls the option `name`.
+bool flags_read_duration(const char *name, const char *value, uint64_t *duration,
+                         Diagnostics *diagnostics);
 // Offers the long names. One that the word is the start of comes before any other.
 void flags_suggest(Suggestion *suggestion);
 

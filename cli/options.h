@@ -26,6 +26,3 @@ struct Options {
 
 // False after reporting what is wrong.
 bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics);
-// As -d does. False after an error, which calls the option `name`.
-bool options_read_duration(const char *name, const char *value, uint64_t *duration,
-                           Diagnostics *diagnostics);

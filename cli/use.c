@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "runtime/clock.h"
 #include "runtime/progress.h"
 #include "runtime/stop_signals.h"
@@ -44,7 +45,7 @@ static void read_period(const char *word, Request *request, Diagnostics *diagnos
         report_error(diagnostics, NO_SPAN, "`every` needs a duration: every 1s");
     else if (request->period)
         report_error(diagnostics, NO_SPAN, "`every` can be given only once");
-    else if (options_read_duration("`every`", word, &request->period, diagnostics) &&
+    else if (flags_read_duration("`every`", word, &request->period, diagnostics) &&
              request->period < SHORTEST_PERIOD)
         report_error(diagnostics, NO_SPAN,
                      "`every` takes at least 10ms: the kernel counts in ticks");
