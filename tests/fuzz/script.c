@@ -1,5 +1,6 @@
 // The lexer, the parser and every pass up to `--emit core`, with the printing of their messages.
 #include <stdlib.h>
+#include <string.h>
 
 #include "compiler/compiler.h"
 #include "compiler/program.h"
