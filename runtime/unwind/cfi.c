@@ -7,12 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/clock.h"
+#include "runtime/unwind/memory_cap.h"
+
 // libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
 enum { MOST_CFI_BYTES = 256 << 20, MOST_SEGMENTS = 256, PLT_ENTRY_BYTES = 16 };
+
+// libdw runs a function's program anew for each row, and takes any memory that the program asks
+// for: 2 GiB for six bytes. A file that needs more than these is treated as one with no rules.
+enum { MOST_LIBDW_BYTES = 64 << 20 };
+#define LONGEST_CHUNK NANOSECONDS_PER_SECOND // of CPU time; a few milliseconds are usual
 
 struct Cfi {
     ElfFile file;
     Dwarf_CFI *frames; // null if the file has none
+    size_t room;       // that libdw may still take
+    uint64_t deadline, cpu_deadline;
 };
 
 static bool has_modest_frames(Elf *elf) {
@@ -30,7 +40,8 @@ static bool has_modest_frames(Elf *elf) {
 
 Cfi *cfi_open(ElfFile file) {
     Cfi *cfi = must_realloc(NULL, sizeof *cfi);
-    *cfi = (Cfi){file, has_modest_frames(file.elf) ? dwarf_getcfi_elf(file.elf) : NULL};
+    *cfi = (Cfi){file, has_modest_frames(file.elf) ? dwarf_getcfi_elf(file.elf) : NULL,
+                 .room = MOST_LIBDW_BYTES};
     return cfi;
 }
 
@@ -128,8 +139,9 @@ static Rule make_rule(Dwarf_Frame *frame, uint64_t address, uint64_t *end) {
         return (Rule){.kind = RULE_SIGNAL};
     if (dwarf_frame_register(frame, return_column, caller.room, &caller.ops, &caller.count) != 0)
         return (Rule){.kind = RULE_UNUSABLE};
+    // Null means "the same value", and otherwise it is undefined.
     if (!caller.count)
-        return (Rule){.kind = RULE_OUTERMOST};
+        return (Rule){.kind = caller.ops ? RULE_OUTERMOST : RULE_UNUSABLE};
     Rule rule = {.return_register = REGISTER_IP};
     int16_t return_offset = 0;
     // vfork() holds its return address in a register, since the child shares the stack.
@@ -176,11 +188,16 @@ static void append(Rules *list, Rule rule, uint64_t offset) {
     list->rules[list->count++] = rule;
 }
 
+// The first clock is the cheaper to read.
+static bool is_overdue(const Cfi *cfi) {
+    return clock_now() > cfi->deadline && clock_read(CLOCK_THREAD_CPUTIME_ID) > cfi->cpu_deadline;
+}
+
 // `shift` leads from an offset in the file to an address as linked.
 static void read_code(const Cfi *cfi, uint64_t offset, uint64_t stop, uint64_t shift, Rules *list) {
     enum { CALL_AND_RETURN_BYTES = 10 };
     Rule rule = {.kind = RULE_ABSENT};
-    while (offset < stop) {
+    while (offset < stop && !is_overdue(cfi)) {
         uint64_t end = 0;
         if (find_rule(cfi, offset + shift, &end, &rule))
             end -= shift;
@@ -195,20 +212,33 @@ static void read_code(const Cfi *cfi, uint64_t offset, uint64_t stop, uint64_t s
         append(list, (Rule){.kind = RULE_ABSENT}, stop);
 }
 
-uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, Rule rules[static CHUNK_BYTES]) {
-    Rules list = {rules, 0};
+static void read_segments(const Cfi *cfi, uint64_t chunk, Rules *list) {
     uint64_t done = chunk * CHUNK_BYTES, chunk_end = done + CHUNK_BYTES;
-    append(&list, (Rule){.kind = RULE_ABSENT}, done);
     GElf_Phdr segment;
-    for (int i = 0; cfi->frames && i < MOST_SEGMENTS && gelf_getphdr(cfi->file.elf, i, &segment);
-         i++) {
+    for (int i = 0; i < MOST_SEGMENTS && gelf_getphdr(cfi->file.elf, i, &segment); i++) {
         uint64_t start = segment.p_offset > done ? segment.p_offset : done;
         uint64_t end = segment.p_offset + segment.p_filesz;
         end = end < chunk_end ? end : chunk_end;
         if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) || start >= end)
             continue;
-        read_code(cfi, start, end, segment.p_vaddr - segment.p_offset, &list);
+        read_code(cfi, start, end, segment.p_vaddr - segment.p_offset, list);
         done = end;
     }
-    return list.count;
+}
+
+uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, Rule rules[static CHUNK_BYTES]) {
+    Rules list = {rules, 0};
+    append(&list, (Rule){.kind = RULE_ABSENT}, 0);
+    if (!cfi->frames)
+        return list.count;
+    cfi->deadline = clock_now() + LONGEST_CHUNK;
+    cfi->cpu_deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + LONGEST_CHUNK;
+    MemoryCap cap = memory_cap_set(cfi->room);
+    read_segments(cfi, chunk, &list);
+    cfi->room = memory_cap_lift(&cap);
+    if (!is_overdue(cfi))
+        return list.count;
+    dwarf_cfi_end(cfi->frames);
+    cfi->frames = NULL;
+    return cfi_read_chunk(cfi, chunk, rules);
 }

@@ -1,0 +1,43 @@
+"""A program's unwind table is its owner's work, and may be made to do harm."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import spawn, start
+from harness.samples import SEEK
+
+# Has a frame pointer, so the stack is whole even where the table is of no use.
+SOURCE = r"""
+#include <unistd.h>
+__attribute__((noinline)) void hostile(void) {
+    __asm__ volatile("%s");
+    lseek(987, 0, %d);
+    __asm__ volatile("");
+}
+int main(void) { hostile(); return 0; }
+"""
+GROUP = 19283
+UNDEFINE_REGISTER_100_MILLION = ".cfi_escape 0x07, 0x80, 0xc2, 0xd7, 0x2f"
+UNDEFINE_REGISTER_MILLION = ".cfi_escape 0x07, 0xc0, 0x84, 0x3d"
+TABLES = {
+    "a huge register": UNDEFINE_REGISTER_100_MILLION,
+    "many large states": f"{UNDEFINE_REGISTER_MILLION}; .rept 200; .cfi_escape 0x0a; .endr",
+    "many slow rows": f"{UNDEFINE_REGISTER_MILLION}; "
+                      ".rept 8000; nop; .cfi_escape 0x0a, 0x0b; .endr",
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_an_unwind_table_cannot_take_much_memory_or_time(table, tmp_path):
+    (tmp_path / "hostile.c").write_text(SOURCE % (TABLES[table], GROUP))
+    spawn(["cc", "-O0", "-o", tmp_path / "hostile", tmp_path / "hostile.c"])
+    with start(f"{SEEK}: trace(ustack) where args.whence == {GROUP}",
+               under=["prlimit", "--cpu=20"],
+               env={"ASAN_OPTIONS": "allocator_may_return_null=1:quarantine_size_mb=0"}) as tracer:
+        spawn([tmp_path / "hostile"])
+        tracer.wait_for("hostile\"")
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{tracer.pid}/status").read_text())
+        [event] = tracer.stop().events
+    assert event["ustack"][-3:-1] == ["main", "hostile"]
+    assert int(peak[1]) < 1 << 20
