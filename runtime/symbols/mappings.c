@@ -49,11 +49,10 @@ static bool can_absorb(const Mappings *mappings, const Mapping *known, const Map
            !has_rival(mappings, mapping);
 }
 
-const Mapping *mappings_add(Mappings *mappings, Mapping mapping) {
+void mappings_add(Mappings *mappings, Mapping mapping) {
     vec_each (known, mappings) {
         if (!can_absorb(mappings, known, &mapping))
             continue;
-        bool is_news = !contains(known, &mapping) || has_rival(mappings, known);
         if (mapping.start < known->start)
             known->start = mapping.start;
         if (mapping.end > known->end)
@@ -61,16 +60,15 @@ const Mapping *mappings_add(Mappings *mappings, Mapping mapping) {
         if (mapping.mapped.until > known->mapped.until)
             known->mapped.until = mapping.mapped.until;
         mapped_file_release(mapping.file);
-        return is_news ? known : NULL;
+        return;
     }
     if (mappings->count < MOST_MAPPINGS) {
         append(mappings, mapping);
-        return &vec_last(mappings);
+        return;
     }
     vec_each (known, mappings)
         known->is_contested |= overlaps(known, &mapping) && !mappings_agree(known, &mapping);
     mapped_file_release(mapping.file);
-    return NULL;
 }
 
 static bool was_replaced(const Mappings *mappings, const Mapping *mapping, uint64_t address,

@@ -18,8 +18,8 @@ typedef struct {
     size_t count, capacity;
 } Mappings;
 
-// Takes over the reference to the file. Returns the entry if it tells anything new, or else null.
-const Mapping *mappings_add(Mappings *mappings, Mapping mapping);
+// Takes over the reference to the file.
+void mappings_add(Mappings *mappings, Mapping mapping);
 void mappings_inherit(Mappings *child, const Mappings *parent);
 void mappings_free(Mappings *mappings);
 

@@ -22,7 +22,6 @@ struct Tracker {
     BootClock clock;
     MappedFiles *files;
     Images images;
-    TrackerListener listener;
 
     SideBand *band;
     int followed_pid;
@@ -42,12 +41,6 @@ Tracker *tracker_open(void) {
     return tracker;
 }
 
-static void forget(Tracker *tracker, Image *image) {
-    if (tracker->listener.image_forgotten)
-        tracker->listener.image_forgotten(tracker->listener.context, image);
-    images_remove(&tracker->images, image);
-}
-
 void tracker_close(Tracker *tracker) {
     if (!tracker)
         return;
@@ -65,15 +58,6 @@ BootClock tracker_clock(const Tracker *tracker) {
 
 const Images *tracker_images(const Tracker *tracker) {
     return &tracker->images;
-}
-
-void tracker_listen(Tracker *tracker, TrackerListener listener) {
-    tracker->listener = listener;
-}
-
-static void announce(Tracker *tracker, const Image *image) {
-    if (tracker->listener.image_began)
-        tracker->listener.image_began(tracker->listener.context, image);
 }
 
 static bool may_be_generated(const Region *region) {
@@ -96,12 +80,10 @@ static Mapping make_mapping(Tracker *tracker, const Region *region, Witnesses wi
 static void add_region(Tracker *tracker, Image *image, const Region *region, int thread,
                        Period mapped) {
     Mapping mapping = make_mapping(tracker, region, (Witnesses){thread, image->parent}, mapped);
-    const Mapping *added = mappings_add(&image->mappings, mapping);
+    mappings_add(&image->mappings, mapping);
     JitHome *jit = &image->jit;
     if (!jit->folder && may_be_generated(region) && procfs_identity(thread, &jit->pid, &jit->owner))
         jit->folder = mapped_files_get_folder(tracker->files, thread, "/tmp");
-    if (added && tracker->listener.mapping_added)
-        tracker->listener.mapping_added(tracker->listener.context, image, added);
 }
 
 // ---- Records
@@ -128,7 +110,6 @@ static void apply_fork(Tracker *tracker, const Change *fork) {
     } else {
         vec_push(&tracker->arena, &tracker->orphans, fork->pid);
     }
-    announce(tracker, image);
 }
 
 static void apply_exec(Tracker *tracker, const Change *exec) {
@@ -145,7 +126,6 @@ static void apply_exec(Tracker *tracker, const Change *exec) {
         image->born = (Period){0, exec->time};
         image->has_unknown_kin = true;
     }
-    announce(tracker, image);
 }
 
 // Anything may have happened: what was known holds only up to the gap, until /proc confirms it.
@@ -235,7 +215,6 @@ static Image *image_shown(Tracker *tracker, int pid, const Snapshot *snapshot, u
     image->born = snapshot->born;
     image->is_watched = is_watched;
     image->has_unknown_kin = is_same_process || (is_watched && tracker->had_gap);
-    announce(tracker, image);
     return image;
 }
 
@@ -351,7 +330,7 @@ static size_t forget_ended(Tracker *tracker, bool identified, size_t memory, siz
         if (image->in_use.until != STILL_IN_USE && image->is_identified == identified &&
             (memory > most_memory || image->in_use.until < expiry)) {
             memory -= image_memory(image);
-            forget(tracker, image);
+            images_remove(&tracker->images, image);
         }
     }
     return memory;
@@ -375,6 +354,6 @@ void tracker_forget_unwanted(Tracker *tracker, uint64_t age,
         next = TAILQ_NEXT(image, in_order);
         if (image->is_identified && now > age && image->in_use.until < now - age &&
             !image->ended_in_gap && !is_wanted(context, image->identity))
-            forget(tracker, image);
+            images_remove(&tracker->images, image);
     }
 }

@@ -14,19 +14,6 @@ void tracker_close(Tracker *tracker);
 BootClock tracker_clock(const Tracker *tracker);
 const Images *tracker_images(const Tracker *tracker);
 
-// For whoever keeps something of its own for each image. Any of the functions may be null, and none
-// may call the tracker.
-typedef struct {
-    void *context;
-    // With the mappings that it inherited, if any.
-    void (*image_began)(void *context, const Image *image);
-    void (*mapping_added)(void *context, const Image *image, const Mapping *mapping);
-    void (*image_forgotten)(void *context, const Image *image);
-} TrackerListener;
-
-// Call it before following.
-void tracker_listen(Tracker *tracker, TrackerListener listener);
-
 // `pid` and its descendants, or with 0 every process. False, with errno set, when refused.
 bool tracker_follow(Tracker *tracker, int pid);
 // Readable when tracker_catch_up() has work, or -1.

@@ -158,56 +158,38 @@ static void wakes_for_news_and_then_rests(void **state) {
     assert_true(wakings < 10);
 }
 
-typedef struct {
-    int began, forgotten, libraries;
-} Heard;
-
-static void count_image(void *heard, const Image *image) {
-    ((Heard *)heard)->began += image != NULL;
-}
-
-static void count_forgotten(void *heard, const Image *image) {
-    ((Heard *)heard)->forgotten += image != NULL;
-}
-
-static void count_library(void *heard, const Image *image, const Mapping *mapping) {
-    ElfFile elf;
-    if (image && mapping->file && ends_with(mapped_file_path(mapping->file), "/libfirst.so") &&
-        mapped_file_open_elf(mapping->file, &elf)) {
-        ((Heard *)heard)->libraries++;
-        elf_file_close(&elf);
+static size_t count_images(const Tracker *tracker) {
+    size_t count = 0;
+    const Image *image;
+    TAILQ_FOREACH(image, &tracker_images(tracker)->oldest_first, in_order) {
+        count++;
     }
+    return count;
 }
 
-static void tells_a_listener(void **state) {
+static void remembers_each_image(void **state) {
     Fixture *fixture = *state;
-    Heard heard = {0};
-    tracker_listen(symbols_tracker(fixture->symbols),
-                   (TrackerListener){&heard, count_image, count_library, count_forgotten});
     start_followed(fixture, MOVABLE, "load", SUBJECTS "/libfirst.so", "churn", "10");
     finish(fixture);
     symbols_catch_up(fixture->symbols);
-    assert_int_equal(heard.began, 12); // before the exec, after it, and the forks
-    assert_int_equal(heard.libraries, 1);
-    assert_int_equal(heard.forgotten, 0);
+    // Before the exec, after it, and the forks.
+    assert_int_equal(count_images(symbols_tracker(fixture->symbols)), 12);
 }
 
 static void forgets_unsighted_processes_first(void **state) {
     Fixture *fixture = *state;
-    Heard heard = {0};
     Tracker *tracker = symbols_tracker(fixture->symbols);
-    tracker_listen(tracker, (TrackerListener){&heard, count_image, NULL, count_forgotten});
     start_followed(fixture, MOVABLE, "report", "exec", ALPHA, "churn", "20");
     Report report = hear(fixture);
     finish(fixture);
     ProcessImage image = sight(fixture, report, 1);
     tracker_tidy(tracker, (Retention){.memory = 2000, .unidentified_life = UINT64_MAX});
-    assert_in_range(heard.began - heard.forgotten, 2, 2000 / sizeof(Image));
+    assert_in_range(count_images(tracker), 2, 2000 / sizeof(Image));
     tracker_tidy(tracker, (Retention){.memory = 2000});
-    assert_int_equal(heard.began - heard.forgotten, 1);
+    assert_int_equal(count_images(tracker), 1);
     assert_string_equal(name_of(fixture, image, report.function), "movable");
     tracker_tidy(tracker, (Retention){0});
-    assert_int_equal(heard.began, heard.forgotten);
+    assert_int_equal(count_images(tracker), 0);
     assert_string_equal(name_of(fixture, image, report.function), "");
 }
 
@@ -242,7 +224,7 @@ int main(void) {
         FIXTURE_TEST(recovers_a_lost_mapping_from_proc),
         FIXTURE_TEST(takes_sightings_from_a_bpf_map),
         FIXTURE_TEST(wakes_for_news_and_then_rests),
-        FIXTURE_TEST(tells_a_listener),
+        FIXTURE_TEST(remembers_each_image),
         FIXTURE_TEST(forgets_unsighted_processes_first),
         FIXTURE_TEST(finds_a_file_again_after_letting_it_go),
     };
