@@ -360,6 +360,12 @@ typedef struct {
     int rule_map, chunk_map, copy_map;
 } PlanUnwinder;
 
+// Where `self.` variables hold stacks, the runtime reads them to learn which are still in use.
+typedef struct {
+    int map;                // NONE unless they do
+    uint32_t task_iterator; // its BTF id
+} PlanHeldStacks;
+
 // One bit for each pid in useq's namespace, set for the processes of a -c or -p target. The
 // runtime sets the first; the standard library follows forks.
 enum { MOST_PIDS = 1 << 22 };
@@ -375,6 +381,7 @@ typedef struct {
     int event_map, gate_map, target_map, meter_map; // NONE when unused
     PlanTable stacks;                               // 64-bit id to StackRecord
     PlanUnwinder unwinder;
+    PlanHeldStacks held_stacks;
     bool has_user_addresses; // some value needs a process's symbols
     int sighting_map;        // ProcessImage to ImageSighting, if has_user_addresses
     bool names_outsiders;    // some of those processes need not be the target's

@@ -1,6 +1,7 @@
 // A stack as the kernel stores it. BPF C includes this too, so it needs no C library.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 // One address space: a process between two execs.
@@ -31,4 +32,10 @@ typedef struct {
     uint16_t ending;           // a StackEnding
     uint16_t starts_in_tracer; // the first kernel frames are the probe's own
     uint64_t frames[MOST_STACK_FRAMES];
+    uint64_t is_of_idle_task; // no part of the id
 } StackRecord;
+
+static inline size_t stack_record_used_size(const StackRecord *record) {
+    return offsetof(StackRecord, frames) +
+           ((size_t)record->kernel_frames + record->user_frames) * sizeof *record->frames;
+}

@@ -28,6 +28,7 @@ typedef enum {
     RETURN_ADDRESS,
     RETURN_NEXT,
     MM_MAPPINGS,
+    MM_CHANGES,
     MM_START_CODE,
     MM_END_CODE,
     MM_START_STACK,
@@ -47,10 +48,11 @@ typedef enum {
     KERNEL_MEMBER_COUNT,
 } KernelMember;
 
-enum { NO_SUCH_MEMBER = 0xffff };
+// Added to any address of the kernel's, it gives one that cannot be read.
+#define NO_SUCH_MEMBER (1ULL << 63)
 
 typedef struct {
-    uint16_t offsets[KERNEL_MEMBER_COUNT];
+    uint64_t offsets[KERNEL_MEMBER_COUNT];
 } KernelLayout;
 
 // Rules are worked out for one chunk of a file at a time, when a stack first passes through it.
@@ -71,7 +73,7 @@ enum {
     RULE_BYTES = 16,
     MOST_RULES = 1 << 19, // for some 25 MiB of code that is in use
     MOST_CHUNKS = 16384,
-    UNWINDER_SPACE_BYTES = 4608,
+    UNWINDER_SPACE_BYTES = 17 << 10,
     // One each for a task, a softirq, an interrupt and an NMI; then others' are tried.
     UNWINDER_SPACES_PER_CPU = 4,
     UNWINDER_SPACES_TRIED = 12,

@@ -33,6 +33,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                       .meter_map = NONE,
                       .sighting_map = NONE,
                       .stacks = {NONE, NONE},
+                      .held_stacks.map = NONE,
                       .unwinder = {NONE, NONE, NONE}};
     arena_on_free(arena, compiler_close, c);
     return c;

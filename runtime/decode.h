@@ -10,7 +10,8 @@ typedef struct {
     const Plan *plan;
     const Maps *maps;
     Symbols *symbols;
-    Unwinder *unwinder; // null unless user stacks are taken
+    Unwinder *unwinder;          // null unless user stacks are taken
+    const Table *retired_stacks; // see StackSweep; null until the first sweep
     CgroupNames *cgroups;
     Arena arena, stack_arena;
     Table stacks, users; // what has been looked up so far

@@ -1,15 +1,26 @@
-// Gives back the stacks of processes that have gone, once nothing refers to them.
+// Gives back the stacks that nothing refers to any more.
 //
-// A stack's id covers its process, so a machine that starts many makes new stacks for ever. Without
-// this, a run with `every` or trace() would grow until the table was full, and then lose them all.
+// New processes, and samples that fall on new instructions, make new stacks for ever. Without this,
+// a run with `every` or trace() would grow until the table was full, and then lose them all.
+//
+// A probe may find a stack in the table just before it is removed, and use its id just after. So a
+// stack is first retired, which moves its record here, and forgotten only if it stays unused.
 #pragma once
 
 #include "runtime/decode.h"
+#include "runtime/self_reader.h"
+
+// Both are by id.
+typedef struct {
+    Arena arena;
+    Table known;   // all that the last sweep kept
+    Table retired; // StackRecords, each only as long as its frames
+} StackTables;
 
 // A zeroed one is ready.
 typedef struct {
-    Arena arena;
-    Table known; // what the last sweep found, by id
+    StackTables tables;
+    SelfReader threads;
     uint64_t due;
 } StackSweep;
 

@@ -1,9 +1,18 @@
 #include "runtime/stacks.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 
 static bool find_record(const Decoder *decoder, int map, uint64_t id, StackRecord *record) {
     return map != NONE && bpf_map_lookup_elem(decoder->maps->items[map].fd, &id, record) == 0;
+}
+
+static bool find_retired(const Decoder *decoder, uint64_t id, StackRecord *record) {
+    const StackRecord *retired =
+        decoder->retired_stacks ? table_find(decoder->retired_stacks, &id, sizeof id) : NULL;
+    if (retired)
+        memcpy(record, retired, stack_record_used_size(retired));
+    return retired != NULL;
 }
 
 static bool is_of_tracer(const char *function) {
@@ -29,7 +38,8 @@ static size_t count_tracer_frames(const Frame *frames, size_t count) {
 Stack *stack_read(Decoder *decoder, uint64_t id) {
     StackRecord record = {0};
     if (!find_record(decoder, decoder->plan->stacks.map, id, &record) &&
-        !find_record(decoder, decoder->plan->stacks.spill_map, id, &record))
+        !find_record(decoder, decoder->plan->stacks.spill_map, id, &record) &&
+        !find_retired(decoder, id, &record))
         return NULL;
     if (record.ending == STACK_COPIED)
         unwinder_complete(decoder->unwinder, id, &record);

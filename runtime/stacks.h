@@ -3,5 +3,5 @@
 
 #include "runtime/decode.h"
 
-// Lives as long as the decoder. Null when the kernel does not have it.
+// Lasts until decoder_keep_stacks(). Null when nothing is stored under that id.
 Stack *stack_read(Decoder *decoder, uint64_t id);

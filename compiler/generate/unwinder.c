@@ -19,6 +19,7 @@ static const MemberName member_names[KERNEL_MEMBER_COUNT] = {
     [RETURN_ADDRESS] = {"struct return_instance", {"orig_ret_vaddr"}},
     [RETURN_NEXT] = {"struct return_instance", {"next"}},
     [MM_MAPPINGS] = {"struct mm_struct", {"mm_mt.ma_root"}},
+    [MM_CHANGES] = {"struct mm_struct", {"mm_lock_seq"}},
     [MM_START_CODE] = {"struct mm_struct", {"start_code"}},
     [MM_END_CODE] = {"struct mm_struct", {"end_code"}},
     [MM_START_STACK] = {"struct mm_struct", {"start_stack"}},
@@ -38,11 +39,11 @@ static const MemberName member_names[KERNEL_MEMBER_COUNT] = {
                            {"i_mtime_nsec", "__i_mtime.tv_nsec", "i_mtime.tv_nsec"}},
 };
 
-static uint16_t offset_of(Compiler *c, const MemberName *name) {
+static uint64_t offset_of(Compiler *c, const MemberName *name) {
     CMember member;
     for (size_t i = 0; i < COUNT_OF(name->paths) && name->paths[i]; i++)
         if (find_kernel_member(c, name->type, name->paths[i], &member))
-            return (uint16_t)(member.bit_offset / 8);
+            return member.bit_offset / 8;
     return NO_SUCH_MEMBER;
 }
 
@@ -59,14 +60,43 @@ static int named(Compiler *c, const char *symbol, int map) {
     return map;
 }
 
+static uint32_t room_for_stacks(const Compiler *c) {
+    return c->settings.max_map_keys > STACKS ? (uint32_t)c->settings.max_map_keys : STACKS;
+}
+
+static uint32_t copy_ring_bytes(const Compiler *c) {
+    uint32_t bytes = COPY_RING_BYTES;
+    while (bytes / RING_PAGE_BYTES < c->settings.ring_pages)
+        bytes *= 2;
+    return bytes;
+}
+
+static bool holds_stack(const Type *type) {
+    vec_each (member, &type->members)
+        if (holds_stack(member->type))
+            return true;
+    return type->kind == TYPE_TOKEN && type->shape == SHAPE_STACK;
+}
+
+static void plan_held_stacks(Compiler *c) {
+    bool are_held = false;
+    vec_each (store, &c->stores)
+        are_held |=
+            (*store)->kind == STORE_SELF && (*store)->first_write && holds_stack((*store)->value);
+    if (!are_held)
+        return;
+    KernelHooks iterators = kernel_hooks(c->kernel, HOOK_ITERATOR, "vmlinux", "task");
+    c->plan->held_stacks =
+        (PlanHeldStacks){c->self_map, iterators.count ? iterators.items[0].btf_id : 0};
+}
+
 static void plan_stack_maps(Compiler *c) {
-    uint64_t keys = c->settings.max_map_keys;
-    PlanTable stacks =
-        plan_growing_table(c, "",
-                           (PlanMap){.type = BPF_MAP_TYPE_HASH,
-                                     .key_size = 8,
-                                     .value_size = sizeof(StackRecord),
-                                     .max_entries = keys > STACKS ? (uint32_t)keys : STACKS});
+    plan_held_stacks(c);
+    PlanTable stacks = plan_growing_table(c, "",
+                                          (PlanMap){.type = BPF_MAP_TYPE_HASH,
+                                                    .key_size = 8,
+                                                    .value_size = sizeof(StackRecord),
+                                                    .max_entries = room_for_stacks(c)});
     c->plan->stacks =
         (PlanTable){named(c, "stacks", stacks.map), named(c, "spilled_stacks", stacks.spill_map)};
     PlanMap spaces = {.type = BPF_MAP_TYPE_ARRAY,
@@ -84,9 +114,7 @@ static void plan_rule_maps(Compiler *c) {
                       .key_size = sizeof(CodeChunk),
                       .value_size = sizeof(RuleRange),
                       .max_entries = MOST_CHUNKS};
-    PlanMap copies = {.type = BPF_MAP_TYPE_RINGBUF, .max_entries = COPY_RING_BYTES};
-    while (copies.max_entries / RING_PAGE_BYTES < c->settings.ring_pages)
-        copies.max_entries *= 2;
+    PlanMap copies = {.type = BPF_MAP_TYPE_RINGBUF, .max_entries = copy_ring_bytes(c)};
     maps->rule_map = named(c, "unwind_rules", plan_array(c, "", MOST_RULES * RULE_BYTES, 1));
     maps->chunk_map = named(c, "code_chunks", plan_map(c, "", chunks));
     maps->copy_map = named(c, "stack_copies", plan_map(c, "", copies));
@@ -114,13 +142,18 @@ static Value id_of_answer(Generator *g, Value answer) {
     ir_jump_if(ir, ir_with(ir, IR_AND, answer, 1), done);
     ir_store(ir, id, ir_with(ir, IR_OR, answer, 1), 8);
     Spot uncopied = ir_when(ir, ir_test_with(ir, IR_EQUAL, answer, LOST_STACK));
-    count_event(g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN, "the table of stacks was full",
-                                 "raise it: `config = { max_map_keys = 262144 }`"});
+    count_event(
+        g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN, "the table of stacks was full",
+                         arena_printf(g->c->arena, "raise it: `config = { max_map_keys = %u }`",
+                                      room_for_stacks(g->c) * 2)});
     Spot counted = ir_otherwise(ir, uncopied);
-    count_event(g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN,
-                                 "stacks in new code came faster than useq could finish them, and "
-                                 "end in [truncated]",
-                                 "give them more room: `config = { perf_rb_pages = 16384 }`"});
+    count_event(g,
+                (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN,
+                              "stacks in new code came faster than useq could finish them, and "
+                              "end in [truncated]",
+                              arena_printf(g->c->arena,
+                                           "give them more room: `config = { perf_rb_pages = %u }`",
+                                           copy_ring_bytes(g->c) / RING_PAGE_BYTES * 4)});
     ir_enter(ir, counted);
     ir_enter(ir, done);
     return ir_load(ir, id, 8);

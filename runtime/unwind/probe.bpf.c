@@ -21,6 +21,7 @@ enum {
     RED_ZONE = 128, // below the stack pointer, where an epilogue's rules may still point
     BLOCK_WORDS = 32,
     BLOCK_BYTES = BLOCK_WORDS * 8,
+    RECENT_BITS = 9,
 };
 
 typedef struct {
@@ -28,23 +29,29 @@ typedef struct {
     uint64_t is_code, has_rules;
 } Area;
 
+typedef struct {
+    uint64_t place; // a hash of the address and of Walker.space
+    Rule rule;
+} RecentRule;
+
 struct Walker {
     uint64_t is_taken;
     KernelLayout layout;
-    uint64_t mm, next_return;
+    uint64_t has_layout, mm, next_return;
+    uint64_t space; // stands for the task's mappings as they are now; 0 if nothing can
+    uint64_t sought, is_at_leaf;
     Area area; // the mapping that was found last
     uint64_t copy_start, copy_end, lowest_address, lacks_room;
     uint64_t word, block[BLOCK_WORDS];
     Walk walk;
+    RecentRule recent[1 << RECENT_BITS];
 };
 
 _Static_assert(sizeof(Walker) <= UNWINDER_SPACE_BYTES, "the compiler plans the map of spaces");
 
 // 0 if it cannot be read.
 WALK_INLINE uint64_t member(Walker *walker, uint64_t object, KernelMember which) {
-    uint64_t offset = walker->layout.offsets[which];
-    uint64_t exists = opaque(opaque(offset - NO_SUCH_MEMBER) >> 63);
-    bpf_probe_read_kernel(&walker->word, 8, (const void *)((object + offset) * exists));
+    bpf_probe_read_kernel(&walker->word, 8, (const void *)(object + walker->layout.offsets[which]));
     return walker->word;
 }
 
@@ -53,26 +60,52 @@ WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word) {
     return bpf_probe_read_user(word, 8, (const void *)address) == 0;
 }
 
+// The body of a bpf_loop(), which ends when it returns 1.
+typedef long LoopBody(uint64_t index, Walker **walker);
+
+WALK_INLINE void repeat(uint64_t count, LoopBody *body, Walker *walker) {
+    bpf_loop((uint32_t)count, (void *)body, &walker, 0);
+}
+
+WALK_INLINE uint64_t mixed(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
+    return hash ^ hash >> 29;
+}
+
 // ---- Mappings
 
 typedef enum { AREA_FOUND, AREA_NONE, AREA_UNKNOWN } AreaSearch;
 
 // A node of the kernel's maple tree is its parent, the last address of each slot, then the slots.
 // The low byte of a pointer to it holds its type.
-enum { NODE_LEAF = 1, NODE_WITH_GAPS = 3, WIDE_PIVOTS = 15, NARROW_PIVOTS = 9, TALLEST_TREE = 7 };
+enum { NODE_LEAF = 1, NODE_WITH_GAPS = 3, WIDE_PIVOTS = 15, NARROW_PIVOTS = 9, TALLEST_TREE = 8 };
 
-// One level down. Leaves Walker.word as the slot, and says whether that was a leaf's.
-WALK_INLINE bool descend(Walker *walker, uint64_t address) {
+// One level down, from the node in Walker.word to its slot for Walker.sought.
+static FUNCTION long descend(uint64_t index, Walker **context) {
+    (void)index;
+    Walker *walker = *context;
     uint64_t node = walker->word, type = node >> 3 & 15, slot = 0, is_further = 1;
     bpf_probe_read_kernel(walker->block, BLOCK_BYTES, (const void *)(node & ~255ULL));
     // A narrow node's first slot is a kernel address, which ends the count.
     for (int i = 1; i <= WIDE_PIVOTS; i++) {
-        is_further &= opaque(opaque(walker->block[i] / 2 - address / 2) >> 63);
+        is_further &= opaque(opaque(walker->block[i] / 2 - walker->sought / 2) >> 63);
         slot += is_further;
     }
     slot += 1 + (type == NODE_WITH_GAPS ? NARROW_PIVOTS : WIDE_PIVOTS);
     walker->word = walker->block[opaque(slot) % BLOCK_WORDS];
-    return type == NODE_LEAF;
+    if (type != NODE_LEAF)
+        return 0;
+    walker->is_at_leaf = true;
+    return 1;
+}
+
+// Leaves Walker.word as the address's mapping, or 0. False if the search led nowhere.
+WALK_INLINE bool find_vma(Walker *walker, uint64_t address) {
+    walker->sought = address;
+    walker->is_at_leaf = false;
+    member(walker, walker->mm, MM_MAPPINGS);
+    repeat(TALLEST_TREE, descend, walker);
+    return walker->is_at_leaf;
 }
 
 // bpf_find_vma() works only once in an interrupt. This takes no lock, so it checks what it finds;
@@ -81,10 +114,8 @@ WALK_INLINE AreaSearch find_area(Walker *walker, uint64_t address) {
     enum { VM_EXEC = 4 };
     Area *area = &walker->area;
     area->end = 0;
-    member(walker, walker->mm, MM_MAPPINGS);
-    for (int level = 0; !descend(walker, address); level++)
-        if (level == TALLEST_TREE)
-            return AREA_UNKNOWN;
+    if (!find_vma(walker, address))
+        return AREA_UNKNOWN;
     uint64_t vma = walker->word;
     if (!vma)
         return AREA_NONE;
@@ -108,10 +139,31 @@ WALK_INLINE AreaSearch find_area(Walker *walker, uint64_t address) {
     return AREA_FOUND;
 }
 
+// Since Linux 6.4 the kernel counts the changes to a process's mappings. Until the next one, an
+// address keeps its rule.
+WALK_INLINE void name_space(Walker *walker) {
+    const ProcessImage *image = &walker->walk.record.image;
+    walker->space = 0;
+    if (walker->layout.offsets[MM_CHANGES] == NO_SUCH_MEMBER)
+        return;
+    uint64_t version = member(walker, walker->mm, MM_CHANGES) << 32 | image->exec_id;
+    walker->space = mixed(mixed(mixed(0, image->started), walker->mm), version);
+}
+
+WALK_INLINE RecentRule *recent_rule(Walker *walker, uint64_t place) {
+    return &walker->recent[opaque(place) >> (64 - RECENT_BITS)];
+}
+
 WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     Walk *walk = &walker->walk;
     const Area *area = &walker->area;
     walk->knows_chunk = false;
+    uint64_t place = mixed(walker->space, address);
+    const RecentRule *recent = recent_rule(walker, place);
+    if (walker->space && recent->place == place) {
+        walk->rule = recent->rule;
+        return RULE_FOUND;
+    }
     if (address < area->start || address >= area->end) {
         AreaSearch search = find_area(walker, address);
         if (search != AREA_FOUND)
@@ -128,17 +180,13 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     if (!range)
         return RULE_NOT_LOADED;
     walk->rule = unwind_rules[rule_index(unwind_rules, *range, offset % CHUNK_BYTES)];
+    // The first range stands for a file that could not be read, but may yet be.
+    if (range->first)
+        *recent_rule(walker, place) = (RecentRule){place, walk->rule};
     return RULE_FOUND;
 }
 
 // ---- The walk
-
-// The body of a bpf_loop(), which ends when it returns 1.
-typedef long LoopBody(uint64_t index, Walker **walker);
-
-WALK_INLINE void repeat(uint64_t count, LoopBody *body, Walker *walker) {
-    bpf_loop((uint32_t)count, (void *)body, &walker, 0);
-}
 
 static FUNCTION long note_diversion(uint64_t index, Walker **context) {
     Walker *walker = *context;
@@ -212,8 +260,7 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
 // ---- Ids
 
 WALK_INLINE void mix(Walk *walk, uint64_t word) {
-    uint64_t mixed = (walk->id ^ word) * 0x9e3779b97f4a7c15 + 1;
-    walk->id = mixed ^ mixed >> 29;
+    walk->id = mixed(walk->id, word);
 }
 
 static FUNCTION long mix_record_word(uint64_t index, Walker **context) {
@@ -227,8 +274,7 @@ static FUNCTION long mix_record_word(uint64_t index, Walker **context) {
 WALK_INLINE void hash_record(Walker *walker) {
     const StackRecord *record = &walker->walk.record;
     walker->walk.id = 0;
-    repeat(offsetof(StackRecord, frames) / 8 + record->kernel_frames + record->user_frames,
-           mix_record_word, walker);
+    repeat(stack_record_used_size(record) / 8, mix_record_word, walker);
     walker->walk.id |= 1;
 }
 
@@ -251,7 +297,11 @@ static FUNCTION long mix_stack_block(uint64_t index, Walker **context) {
 }
 
 WALK_INLINE bool is_stored(Walk *walk) {
-    return bpf_map_lookup_elem(stacks, &walk->id) || bpf_map_lookup_elem(spilled_stacks, &walk->id);
+    StackRecord *stored = bpf_map_lookup_elem(stacks, &walk->id);
+    stored = stored ? stored : bpf_map_lookup_elem(spilled_stacks, &walk->id);
+    if (stored && walk->record.is_of_idle_task)
+        stored->is_of_idle_task = true;
+    return stored != NULL;
 }
 
 // Another CPU may store it first, which is as good.
@@ -314,10 +364,8 @@ WALK_INLINE void choose_what_to_copy(Walker *walker) {
         walker->copy_end = walk->first_stack_pointer;
         return;
     }
-    member(walker, walker->mm, MM_MAPPINGS);
-    for (int level = 0; !descend(walker, pointer); level++)
-        if (level == TALLEST_TREE)
-            return;
+    if (!find_vma(walker, pointer))
+        return;
     uint64_t end = member(walker, walker->word, VMA_END);
     if (pointer < end && end < walker->copy_end)
         walker->copy_end = end;
@@ -369,16 +417,28 @@ WALK_INLINE bool send_sleeper(Walker *walker, uint64_t task, uint64_t tid) {
 // With the caller's record in it, or null.
 WALK_INLINE Walker *claim_walker(uint64_t record_address) {
     uint32_t first = bpf_get_smp_processor_id() * UNWINDER_SPACES_PER_CPU;
+#pragma nounroll
     for (uint32_t i = 0; i < UNWINDER_SPACES_TRIED; i++) {
         uint32_t index = first + i;
         Walker *walker = bpf_map_lookup_elem(unwinder_spaces, &index);
-        if (walker && !__sync_lock_test_and_set(&walker->is_taken, 1)) {
-            bpf_probe_read_kernel(&walker->walk.record, sizeof(StackRecord),
-                                  (const void *)record_address);
-            return walker;
-        }
+        if (!walker || __sync_lock_test_and_set(&walker->is_taken, 1))
+            continue;
+        StackRecord *record = &walker->walk.record;
+        const size_t head = offsetof(StackRecord, frames);
+        bpf_probe_read_kernel(record, head, (const void *)record_address);
+        bpf_probe_read_kernel(record->frames, opaque(record->kernel_frames) % 128 * 8,
+                              (const void *)(record_address + head));
+        record->is_of_idle_task = !bpf_get_current_pid_tgid();
+        return walker;
     }
     return NULL;
+}
+
+// Every program brings the same one.
+WALK_INLINE void take_layout(Walker *walker, uint64_t address) {
+    if (!walker->has_layout)
+        bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)address);
+    walker->has_layout = true;
 }
 
 WALK_INLINE uint64_t release_walker(Walker *walker, uint64_t id) {
@@ -395,11 +455,12 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
     Walker *walker = claim_walker(record_address);
     if (!walker)
         return LOST_STACK;
-    bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)layout);
+    take_layout(walker, layout);
     StackRecord *record = &walker->walk.record;
     if (record->image.started && !record->ending &&
         begin_walk(walker, bpf_get_current_task(), bpf_task_pt_regs(bpf_get_current_task_btf()))) {
         walker->walk.frameless_bytes = is_at_entry ? 8 : frameless_bytes(walker);
+        name_space(walker);
         repeat(MOST_STEPS, take_step, walker);
     }
     walker->lacks_room = false;
@@ -419,7 +480,7 @@ FUNCTION uint64_t take_sleeping_stack(uint64_t record_address, uint64_t layout, 
     Walker *walker = claim_walker(record_address);
     if (!walker)
         return LOST_STACK;
-    bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)layout);
+    take_layout(walker, layout);
     StackRecord *record = &walker->walk.record;
     walker->lacks_room = false;
     if (record->image.started && begin_walk(walker, task, registers)) {

@@ -121,15 +121,16 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     return RULE_FOUND;
 }
 
-static size_t used_size(const StackRecord *record) {
-    return offsetof(StackRecord, frames) +
-           ((size_t)record->kernel_frames + record->user_frames) * sizeof *record->frames;
-}
-
 static void drop_pages(Unwinder *unwinder, uint64_t id) {
     for (size_t i = unwinder->page_count; i-- > 0;)
         if (unwinder->pages[i].id == id && i != --unwinder->page_count)
             unwinder->pages[i] = unwinder->pages[unwinder->page_count];
+}
+
+// The latest belong to copies that are still arriving.
+static void drop_older_pages(Unwinder *unwinder) {
+    size_t half = unwinder->page_count /= 2;
+    memcpy(unwinder->pages, unwinder->pages + half, half * sizeof(CopiedPage));
 }
 
 static void finish_walk(Unwinder *unwinder, const uint8_t *sent) {
@@ -146,7 +147,7 @@ static void finish_walk(Unwinder *unwinder, const uint8_t *sent) {
         walk->record.ending = STACK_TRUNCATED;
     }
 
-    size_t size = used_size(&walk->record);
+    size_t size = stack_record_used_size(&walk->record);
     const uint64_t *id = arena_copy(&unwinder->arena, &walk->id, sizeof walk->id);
     *table_slot(&unwinder->arena, &unwinder->finished, id, sizeof *id) =
         arena_copy(&unwinder->arena, &walk->record, size);
@@ -162,7 +163,8 @@ void unwinder_catch_up(Unwinder *unwinder) {
             finish_walk(unwinder, sent);
             continue;
         }
-        unwinder->page_count %= MOST_WAITING_PAGES;
+        if (unwinder->page_count == MOST_WAITING_PAGES)
+            drop_older_pages(unwinder);
         memcpy(&unwinder->pages[unwinder->page_count++], sent, sizeof(CopiedPage));
     }
     ring_release(&unwinder->ring);
@@ -179,10 +181,8 @@ void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record) {
         unwinder_catch_up(unwinder);
         finished = table_find(&unwinder->finished, &id, sizeof id);
     }
-    if (finished) {
-        memcpy(record, finished, offsetof(StackRecord, frames));
-        memcpy(record, finished, used_size(record));
-    }
+    if (finished)
+        memcpy(record, finished, stack_record_used_size(finished));
 }
 
 void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids) {
@@ -195,7 +195,7 @@ void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids) {
         if (entry->value && table_find(ids, entry->key, entry->key_size))
             *table_slot(&arena, &kept, arena_copy(&arena, entry->key, entry->key_size),
                         entry->key_size) =
-                arena_copy(&arena, entry->value, used_size(entry->value));
+                arena_copy(&arena, entry->value, stack_record_used_size(entry->value));
     }
     arena_free(&unwinder->arena);
     unwinder->arena = arena;

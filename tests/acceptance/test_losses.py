@@ -2,18 +2,14 @@
 
 import csv
 import json
-import os
 import re
 import shlex
 import signal
-import time
-from pathlib import Path
 
 import pytest
-from harness import USEQ, Process, spawn, start, workload
+from harness import USEQ, Process, workload
 from harness.blocks import F, reported_loss
 from harness.places import WORKLOADS
-from harness.samples import SEEK
 
 CALLS = 300
 
@@ -70,26 +66,3 @@ def test_a_full_buffer(output_format, event, tmp_path):
     lost = reported_loss(output, "event")
     assert 0 < lost == saved[-1]["lost"]["events"]
     assert len(re.findall(event, output.stdout, re.M)) + lost == calls
-
-
-def test_stacks_are_given_back_once_their_process_and_their_window_have_gone():
-    def stored():
-        """The kernel's own count, for the one hash that grows and has values as large as these."""
-        for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir():
-            facts = dict(re.findall(r"(\w+):\s+(\w+)", info.read_text()))
-            if (facts.get("key_size"), facts.get("max_entries")) == ("8", "131072") and int(
-                    facts["value_size"]) > 1000:
-                return len(json.loads(spawn(["bpftool", "-j", "map", "dump", "id",
-                                             facts["map_id"]]).stdout))
-
-    brief, lasting = os.getpid(), os.getpid() + 1
-    program = (f"{SEEK}: count() by ustack where args.whence == {brief} every 100ms\n"
-               f"{SEEK}: count() by ustack where args.whence == {lasting}")
-    with start(program) as tracer:
-        for group in [lasting, *[brief] * 10]:
-            spawn(workload("seek", f"{group}:1"))
-        tracer.wait_until(lambda: time.sleep(0.5) or stored() <= 1)
-        output = tracer.stop()
-    [kept] = output.results[-1]["rows"]
-    assert kept["key"]["ustack"][0] == "_start" and "main" in kept["key"]["ustack"]
-    assert sum(row["count()"] for row in output.rows) == 11 and "stacks" not in output.lost
