@@ -4,6 +4,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// AddressSanitizer holds freed memory back, and would rather stop than let malloc() fail.
+#ifdef USEQ_SANITIZE
+#include <sanitizer/asan_interface.h>
+enum { SLACK = 512 << 20 };
+
+const char *__asan_default_options(void) {
+    return "allocator_may_return_null=1";
+}
+#else
+enum { SLACK = 0 };
+#endif
+
 // What RLIMIT_DATA bounds, and the stack; or 0 if that is not known. It allocates nothing.
 static size_t data_bytes(void) {
     enum { DATA_FIELD = 6 };
@@ -21,7 +33,7 @@ static size_t data_bytes(void) {
 
 MemoryCap memory_cap_set(size_t room) {
     size_t used = data_bytes();
-    MemoryCap cap = {.ceiling = used + room, .room = room};
+    MemoryCap cap = {.ceiling = used + room + SLACK, .room = room};
     getrlimit(RLIMIT_DATA, &cap.before);
     if (used && cap.ceiling < cap.before.rlim_cur)
         setrlimit(RLIMIT_DATA, &(struct rlimit){cap.ceiling, cap.before.rlim_max});

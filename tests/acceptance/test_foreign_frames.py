@@ -32,12 +32,11 @@ TABLES = {
 def test_an_unwind_table_cannot_take_much_memory_or_time(table, tmp_path):
     (tmp_path / "hostile.c").write_text(SOURCE % (TABLES[table], GROUP))
     spawn(["cc", "-O0", "-o", tmp_path / "hostile", tmp_path / "hostile.c"])
-    with start(f"{SEEK}: trace(ustack) where args.whence == {GROUP}",
-               under=["prlimit", "--cpu=20"],
-               env={"ASAN_OPTIONS": "allocator_may_return_null=1:quarantine_size_mb=0"}) as tracer:
+    program = f"{SEEK}: trace(ustack) where args.whence == {GROUP}"
+    with start(program, under=["prlimit", "--cpu=20"]) as tracer:
         spawn([tmp_path / "hostile"])
         tracer.wait_for("hostile\"")
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{tracer.pid}/status").read_text())
         [event] = tracer.stop().events
     assert event["ustack"][-3:-1] == ["main", "hostile"]
-    assert int(peak[1]) < 1 << 20
+    assert int(peak[1]) < 1400 << 10  # KiB; the huge register alone would take 1,525 MiB

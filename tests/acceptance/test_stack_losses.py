@@ -43,7 +43,7 @@ def tally(output, output_format):
 @pytest.mark.parametrize("output_format, ending", [("text", signal.SIGINT),
                                                    ("json", signal.SIGTERM)])
 def test_a_full_table(output_format, ending, tmp_path):
-    """Each call has a stack of its own. Two queries share them, so that neither runs out of keys."""
+    """Each call has a stack of its own. Two queries share them, so neither runs out of keys."""
     names = ["former", "latter"]
     for name in names:
         (tmp_path / name).symlink_to(*workload("towers"))
@@ -71,7 +71,8 @@ def test_a_full_buffer_of_copies(output_format, ending, tmp_path):
     script = f"""touch {tmp_path}/ready; until [ -e {tmp_path}/go ]; do sleep 0.01; done
                  {shlex.join(workload("towers", "forks", made))}
                  touch {tmp_path}/done; exec sleep 600"""
-    with Process([USEQ, "-f", output_format, "-e", f'{SEEK}: count() by ustack where comm == "towers"',
+    program = f'{SEEK}: count() by ustack where comm == "towers"'
+    with Process([USEQ, "-f", output_format, "-e", program,
                   "-c", shlex.join(["sh", "-c", script])]) as tracer:
         tracer.wait_until((tmp_path / "ready").exists)
         os.kill(tracer.pid, signal.SIGSTOP)
