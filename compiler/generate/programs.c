@@ -4,6 +4,9 @@
 #include "compiler/generate/generator.h"
 #include "compiler/probes/provider.h"
 
+// Of one block, before optimising. LLVM would work for minutes on more, and BPF then refuse it.
+enum { MOST_OPERATIONS = 250000 };
+
 // Buffers may take this much of the 512 bytes of stack; variables and LLVM's spills have the rest.
 // The frames of loops and of the unwinder share it.
 static uint32_t stack_room(const Generator *g, bool is_loop_body) {
@@ -141,7 +144,7 @@ static void generate_program(Generator *g, size_t index) {
     g->scratch_used = sizeof(ScratchHeader);
     g->taken.count = 0;
     mark_site(g, block->span);
-    ir_begin_program(g->ir, g->c->plan->programs.items[index].symbol);
+    Value program = ir_begin_program(g->ir, g->c->plan->programs.items[index].symbol);
     Function function;
     begin_function(g, &function, false);
     function.context = ir_parameter(g->ir, 0);
@@ -159,6 +162,11 @@ static void generate_program(Generator *g, size_t index) {
     ir_enter(g->ir, idle);
     ir_return(g->ir, ir_int(g->ir, 0));
     g->function = NULL;
+    if (ir_length_from(program) > MOST_OPERATIONS)
+        diagnostic_help(report_error(g->c->diagnostics, block->span,
+                                     "this block is too long: it has over %d operations",
+                                     MOST_OPERATIONS),
+                        "split it into several blocks, or use a loop");
 }
 
 static const char *generate_module(Generator *g, Text *result) {

@@ -56,6 +56,8 @@ typedef struct {
 Value ir_begin_program(Ir *ir, const char *name);
 Value ir_begin_function(Ir *ir, const char *name, unsigned parameter_count);
 Value ir_parameter(Ir *ir, unsigned index);
+// The instructions of this function, and of those begun since.
+size_t ir_length_from(Value function);
 IrPosition ir_position(Ir *ir);
 void ir_resume(Ir *ir, IrPosition position);
 void ir_set_line(Ir *ir, unsigned line);

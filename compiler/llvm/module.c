@@ -19,7 +19,12 @@
 static const char PASSES[] =
     "function(sroa," TIDY ",early-cse<memssa>,sccp,jump-threading,instsimplify,dse,adce," TIDY
     "),globaldce";
+// Threading jumps takes memory by the square of the number of branches.
+static const char LONG_FUNCTION_PASSES[] =
+    "function(sroa," TIDY ",early-cse,sccp,instsimplify,adce," TIDY "),globaldce";
 static const char FEWEST_PASSES[] = "function(sroa,sccp,adce," TIDY "),globaldce";
+
+enum { LONG_FUNCTION = 6000 }; // instructions, before optimising
 
 static void note_complaint(LLVMDiagnosticInfoRef info, void *context) {
     Ir *ir = context;
@@ -32,9 +37,9 @@ static void note_complaint(LLVMDiagnosticInfoRef info, void *context) {
 
 static void give_up(const char *reason) {
     if (strstr(reason, "out of insn range"))
-        fputs(
-            "error: a block is too long for BPF's jumps\n  = help: split it into several blocks\n",
-            stderr);
+        fputs("error: a block is too long: BPF cannot jump over more than 32767 instructions\n"
+              "  = help: split it into several blocks\n",
+              stderr);
     else
         fprintf(stderr, "error: LLVM cannot compile this, which is a bug in useq: %s\n", reason);
     _Exit(1);
@@ -171,6 +176,34 @@ static void end_unreached_blocks(Ir *ir) {
     }
 }
 
+static size_t length_of(Value function) {
+    size_t length = 0;
+    for (Spot spot = LLVMGetFirstBasicBlock(function); spot; spot = LLVMGetNextBasicBlock(spot))
+        for (Value at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
+            length++;
+    return length;
+}
+
+size_t ir_length_from(Value function) {
+    size_t length = 0;
+    for (; function; function = LLVMGetNextFunction(function))
+        length += length_of(function);
+    return length;
+}
+
+// Says whether there were any.
+static bool share_variables_of_long_functions(Ir *ir) {
+    bool has_any = false;
+    for (Value function = LLVMGetFirstFunction(ir->module); function;
+         function = LLVMGetNextFunction(function)) {
+        if (length_of(function) > LONG_FUNCTION) {
+            ir_share_variables(ir, function);
+            has_any = true;
+        }
+    }
+    return has_any;
+}
+
 static void optimise(Ir *ir, LLVMTargetMachineRef machine, const char *passes) {
     char *message = NULL;
     if (LLVMVerifyModule(ir->module, LLVMReturnStatusAction, &message))
@@ -215,7 +248,14 @@ const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *re
     LLVMTargetMachineRef machine =
         LLVMCreateTargetMachine(LLVMGetTargetFromName("bpfel"), "bpfel", "v3", "",
                                 LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
-    optimise(ir, machine, keeps_values_short ? FEWEST_PASSES : PASSES);
+    bool has_long = share_variables_of_long_functions(ir);
+    optimise(ir, machine,
+             keeps_values_short ? FEWEST_PASSES
+             : has_long         ? LONG_FUNCTION_PASSES
+                                : PASSES);
+    for (Value function = LLVMGetFirstFunction(ir->module); function && !ir->complaint;
+         function = LLVMGetNextFunction(function))
+        ir_cut_long_runs(ir, function);
     if (!ir->complaint)
         emit(ir, machine, output, result);
     LLVMDisposeTargetMachine(machine);

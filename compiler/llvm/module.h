@@ -22,3 +22,9 @@ struct Ir {
 };
 
 void ir_add_attribute(Ir *ir, Value function, const char *name);
+
+// ---- long_functions.c
+// Before the optimiser.
+void ir_share_variables(Ir *ir, Value function);
+// After it.
+void ir_cut_long_runs(Ir *ir, Value function);

@@ -1,7 +1,8 @@
 """Past each limit in docs/limits.md, the refusal is quick, small and clear."""
 
 import pytest
-from harness import run
+from harness import query, run
+from harness.blocks import maps, values
 from harness.places import BUILD
 
 MANY = 100_000
@@ -57,6 +58,8 @@ PROGRAMS = {
     "define-depth": (ladder("#define DNEW DOLD", 100) + "D100", "nest more than 64 deep"),
     "header-cycle": ('#include "big.useq"\n' * 2, "headers nest more than 32 deep"),
     "probes": ("tracepoint:*:* {}\n" * 1000, "at most 65535 probes"),
+    "long-block": (f"begin {{ {'@ = hist(nsecs);' * 4000} }}", "over 250000 operations"),
+    "long-jump": (f"interval:s:1 {{ {ladder('@[NEW] = nsecs;', 2000)} }}", "than 32767 instr"),
     "errors": (f"begin {{ {ladder('$vNEW = 1; print($wNEW);', 20_000)} }}", "is read before"),
     "map-memory": ("config = { max_strlen = 16384 } let @m = hash(16000000);"
                    "begin { @m[str(0)] = str(0); }", "a quarter of this machine's memory"),
@@ -74,6 +77,31 @@ def test_too_much_is_refused(name, tmp_path):
 
 def test_the_deepest_nesting_that_is_allowed_runs():
     assert run("-q", "-e", f"begin {{ $x = 1; print($x{' + $x' * 990}) }}").stdout == "991\n"
+
+
+def test_a_long_block_of_arithmetic_is_quick_and_right():
+    count, value = 1500, 1
+    for i in range(count):
+        value = (value * 3 + i + 1) % 2**64
+    program = ("begin { $one = (uint64)(nsecs > 0); $x = $one;"
+               f"{ladder('$x = $x * 3 + OLD + $one;', count)} print($x) }}")
+    assert run("-q", "-", stdin=program, under=BOUNDED).stdout == f"{value}\n"
+
+
+def test_a_long_block_keeps_each_of_its_variables_apart():
+    count = 150
+    rung = ('$vNEW = $vOLD + $one; if ($vNEW % 3 == 0 && $s != "other") { $vNEW += 2; }'
+            '@[$vNEW % 4] += $vOLD > 9 ? $vNEW : 1; $total += strlen($s) + $v0;')
+    program = ('begin { $one = (uint64)(nsecs > 0); $v0 = $one; $total = 0;'
+               f'$s = $one ? "four" : "other"; {ladder(rung, count)} print($total) }}')
+    old, sums = 1, [0] * 4
+    for _ in range(count):
+        new = old + 3 if (old + 1) % 3 == 0 else old + 1
+        sums[new % 4] += new if old > 9 else 1
+        old = new
+    output = query(program, under=BOUNDED)
+    assert values(output) == [5 * count]
+    assert maps(output)["@"] == {str(key): total for key, total in enumerate(sums)}
 
 
 def test_headers_that_multiply_are_refused(tmp_path):
