@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/system/machine.h"
+#include "runtime/clock.h"
 #include "runtime/command_line.h"
 
 enum { GRACE_MILLISECONDS = 250, MOST_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
@@ -173,8 +174,12 @@ static void end_family(const Process *process) {
         add_children(&arena, &family, family.items[i].pid);
     signal_all(&family, SIGTERM);
     signal_all(&family, SIGCONT);
-    if (!ends_within(process, GRACE_MILLISECONDS))
-        signal_all(&family, SIGKILL);
+    uint64_t deadline = clock_now() + GRACE_MILLISECONDS * MILLISECOND;
+    vec_each (member, &family) {
+        uint64_t now = clock_earlier(clock_now(), deadline);
+        ends_within(member, (int)((deadline - now) / MILLISECOND));
+    }
+    signal_all(&family, SIGKILL);
     for (size_t i = 1; i < family.count; i++)
         close(family.items[i].fd);
     arena_free(&arena);

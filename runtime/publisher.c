@@ -131,6 +131,16 @@ static void begin(OutputFile *file, Sink *sink) {
     sink->error = error ? error : sink->error;
 }
 
+// False if the pipe has been given up on.
+static bool await_saved(const Sink *sink) {
+    struct pollfd pipe = {sink_fd(sink), POLLOUT, 0};
+    for (uint64_t start = clock_now(); poll(&pipe, 1, SIGNAL_CHECK_PERIOD / MILLISECOND) == 0;)
+        if (clock_now() - start >=
+            (stop_signals_came() ? READER_PATIENCE : SAVED_PATIENCE * MILLISECOND))
+            return false;
+    return true;
+}
+
 // Leaves no more than `allowed` bytes unwritten. A failure is told at once: the run may be long.
 static void write_saved(Publisher *publisher, size_t allowed) {
     Sink *sink = &publisher->saved;
@@ -138,7 +148,7 @@ static void write_saved(Publisher *publisher, size_t allowed) {
         return;
     begin(&publisher->saved_file, sink);
     for (sink_push(sink); sink_backlog(sink) > allowed; sink_push(sink))
-        if (poll(&(struct pollfd){sink_fd(sink), POLLOUT, 0}, 1, SAVED_PATIENCE) == 0)
+        if (!await_saved(sink))
             sink->error = ETIMEDOUT;
     if (sink->error && !publisher->has_failed_save) {
         report_unwritable(publisher, publisher->options.save_path, sink->error);
@@ -270,6 +280,7 @@ static void abandon_errors(Publisher *publisher) {
     if (nowhere >= 0) {
         dup2(nowhere, STDERR_FILENO);
         close(nowhere);
+        sink_release(&publisher->sink, STREAM_ERRORS);
     }
     report_error(publisher->diagnostics, NO_SPAN, "nobody was reading standard error");
 }

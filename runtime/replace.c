@@ -26,12 +26,14 @@ static int write_all(int fd, const Text *contents) {
 static int replace_by_draft(const char *path, const char *draft, const Text *contents) {
     // One that a killed run left may bear this pid.
     unlink(draft);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct stat old;
+    bool has_old = stat(path, &old) == 0;
+    // Nobody may read the draft who may not read the file.
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, has_old ? 0600 : 0666);
     if (fd < 0)
         return errno;
     int error = contents ? write_all(fd, contents) : 0;
-    struct stat old;
-    if (!error && stat(path, &old) == 0) {
+    if (!error && has_old) {
         // Only root may give a file away, and anyone else's run is still worth its results.
         bool has_owner = fchown(fd, old.st_uid, old.st_gid) == 0 || errno == EPERM;
         error = has_owner && fchmod(fd, old.st_mode & ACCESSPERMS) == 0 ? 0 : errno;

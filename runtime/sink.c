@@ -1,26 +1,51 @@
 #include "runtime/sink.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-// O_NONBLOCK would be simpler, but it would also reach whoever shares the pipe or the terminal.
-static bool may_block(int fd) {
+// Room for one byte makes a terminal ready, and another writer may take a pipe's room first. But
+// O_NONBLOCK would reach whoever shares the descriptor, so it is set on a second one.
+static int open_without_blocking(int fd) {
+    unsigned number = 0;
+    bool is_pty_master = ioctl(fd, TIOCGPTN, &number) == 0; // opening one makes a new terminal
+    char path[sizeof "/proc/self/fd/2147483647"];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    if (is_pty_master || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return -1;
+    return open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+static Stream stream_for(int fd) {
     struct stat status;
-    return fstat(fd, &status) != 0 || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) ||
-           isatty(fd);
+    bool may_block = fstat(fd, &status) != 0 || S_ISFIFO(status.st_mode) ||
+                     S_ISSOCK(status.st_mode) || isatty(fd);
+    return (Stream){fd, may_block ? open_without_blocking(fd) : -1, may_block};
 }
 
 void sink_open(Sink *sink, int output_fd) {
-    *sink = (Sink){.streams = {[STREAM_OUTPUT] = {output_fd, may_block(output_fd)},
-                               [STREAM_ERRORS] = {STDERR_FILENO, may_block(STDERR_FILENO)}}};
+    *sink = (Sink){
+        .streams = {
+            [STREAM_OUTPUT] = stream_for(output_fd), [STREAM_ERRORS] = stream_for(STDERR_FILENO)}};
+}
+
+void sink_release(Sink *sink, StreamKind kind) {
+    Stream *stream = &sink->streams[kind];
+    if (stream->may_block && stream->own_fd >= 0)
+        close(stream->own_fd);
+    stream->own_fd = -1;
 }
 
 void sink_close(Sink *sink) {
+    sink_release(sink, STREAM_OUTPUT);
+    sink_release(sink, STREAM_ERRORS);
     text_free(&sink->text);
     free(sink->pieces);
     *sink = (Sink){0};
@@ -103,7 +128,9 @@ static bool write_some(Sink *sink) {
     }
     if (is_careful && poll(&reader, 1, 0) <= 0)
         return false;
-    ssize_t done = write(reader.fd, sink->text.bytes + sink->written, length);
+    int own_fd = is_careful ? sink->streams[stream].own_fd : -1;
+    ssize_t done =
+        write(own_fd >= 0 ? own_fd : reader.fd, sink->text.bytes + sink->written, length);
     if (done < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
     if (done <= 0 && stream == STREAM_OUTPUT)

@@ -16,10 +16,13 @@ typedef struct {
 } Piece;
 
 typedef struct {
-    struct {
-        int fd;
-        bool may_block;
-    } streams[2];
+    int fd;
+    int own_fd; // the same pipe or terminal, opened so that it never blocks; or -1
+    bool may_block;
+} Stream;
+
+typedef struct {
+    Stream streams[2];
     Text text;
     size_t written, committed; // places in `text`
     Piece *pieces;
@@ -29,6 +32,8 @@ typedef struct {
 
 void sink_open(Sink *sink, int output_fd);
 void sink_close(Sink *sink);
+// From now on, writes go to whatever the stream's own number leads to.
+void sink_release(Sink *sink, StreamKind kind);
 
 void sink_commit(Sink *sink, StreamKind stream, bool is_droppable);
 // The bytes that wait to be written.

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -106,6 +107,13 @@ def test_no_object_command_or_raised_semaphore_remains(ending, tmp_path):
         pass
 
 
+def test_a_descendant_that_ignores_the_request_to_end_does_not_remain(tmp_path):
+    ready = tmp_path / "ready"
+    command = ["sh", "-c", f'(trap "" TERM; touch {ready}; exec sleep 1000) & wait']
+    with ended_by("SIGTERM", f"{SEEK}: count();", "-c", shlex.join(command)):
+        eventually(ready.exists)
+
+
 def test_a_target_that_is_killed_ends_the_run():
     with Process(["sleep", 1000]) as target:
         with ended_by("the target's end", f"{SEEK}: count();", "-p", target.pid):
@@ -170,6 +178,31 @@ def test_a_blocked_reader_is_given_up_on_within_a_second(errors, tmp_path):
         eventually(lambda: "+++ exited" in log.read_text())
     assert 0 < waits_after_the_signal(log) < 0.9
     assert errors or "nobody was reading" in output.errors[0].text
+
+
+def test_a_blocked_pipe_for_the_saved_run_is_given_up_on_within_a_second(tmp_path):
+    log, saved = tmp_path / "calls", tmp_path / "saved"
+    os.mkfifo(saved)
+    with open(saved, "r+b", buffering=0) as pipe, Process(
+            ["strace", "-D", "-o", log, "-e", "trace=poll,rt_sigpending", USEQ, "--save", saved,
+             "-e", LARGE_RESULT], env={"ASAN_OPTIONS": "detect_leaks=0"}) as tracer:
+        tracer.wait_until(lambda: waiting_bytes(pipe) > 20_000)
+        assert "cannot write to" in tracer.stop(signal.SIGTERM, status=1).errors[0].text
+        eventually(lambda: "+++ exited" in log.read_text())
+    after = log.read_text().partition("rt_sigpending([TERM]")[2]
+    assert after and sum(map(int, re.findall(r"POLLOUT.*, (\d+)\) += 0", after))) < 900
+
+
+def test_a_terminal_that_takes_nothing_is_given_up_on():
+    """As under a stalled ssh. Unlike a pipe, it is ready while it has room for a single byte."""
+    master, terminal = os.openpty()
+    flood = 'interval:ms:1 { printf("%03000d\\n", 1); }'
+    with open(master), open(terminal), Process([USEQ, "-e", LARGE_RESULT + flood], stdout=terminal,
+                                               stderr=terminal) as tracer:
+        tracer.wait_until(lambda: waiting_bytes(master) > 1000
+                          and not select.select([], [terminal], [], 0)[1])
+        tracer.stop(signal.SIGTERM, status=1)
+        assert os.get_blocking(terminal)
 
 
 def test_a_pager_gets_everything_after_a_natural_end():
