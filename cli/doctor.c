@@ -23,7 +23,9 @@ typedef struct {
 
 static const Trial probe_trials[] = {
     {"begin, interval", COUNTING("begin, interval:s:1"), .purpose = "start-up, timers and exit"},
-    {"tracepoint", COUNTING("tracepoint:sched:sched_switch"), .purpose = "the kernel's own events"},
+    // With no field in use, it would be attached as a raw one.
+    {"tracepoint", "tracepoint:sched:sched_switch { @ = max(args.next_prio); }",
+     .purpose = "the kernel's own events"},
     {"rawtracepoint", COUNTING("rawtracepoint:sched_switch"), .purpose = "the same, at less cost"},
     {"kprobe", COUNTING("kprobe:vfs_read"), "kernel functions", ATTACH_KPROBE},
     {"fentry", COUNTING("fentry:vfs_read"), .purpose = "kernel functions, with typed arguments"},

@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/system/machine.h"
+
 // From Linux 6.6, and so missing from the headers of older distributions.
 enum { UPROBE_MULTI_ATTACH_TYPE = 48, UPROBE_MULTI_RETURN = 1 };
 
@@ -18,6 +20,19 @@ typedef struct {
     uint64_t path, offsets, semaphore_offsets, cookies;
     uint32_t count, flags, pid, padding;
 } UprobeMultiRequest;
+
+// The parts of struct bpf_link_info that Linux 6.7 added. An older kernel leaves them zero.
+typedef struct {
+    uint32_t type, id, program_id;
+    union {
+        struct {
+            uint64_t addresses, count_and_flags, missed;
+        } bulk;
+        struct {
+            uint64_t event_type, name, name_length_and_offset, address, missed;
+        } single;
+    };
+} KprobeLinkInfo;
 
 // The layout of perf_event_attr.config that the kprobe and uprobe event sources publish in sysfs.
 enum { RETURN_PROBE_BIT = 1, SEMAPHORE_SHIFT = 32 };
@@ -147,12 +162,24 @@ static int attach_uprobes(int program, const PlanProbe *probes, size_t count, bo
     return link;
 }
 
+// One kprobe cannot fire inside another, and a return probe has room for only so many calls at
+// once.
+static uint64_t kprobe_misses(int link) {
+    KprobeLinkInfo info;
+    uint32_t size = sizeof info;
+    memset(&info, 0, size);
+    if (bpf_obj_get_info_by_fd(link, &info, &size) != 0)
+        return 0;
+    return info.type == BPF_LINK_TYPE_KPROBE_MULTI ? info.bulk.missed : info.single.missed;
+}
+
 // A bulk link has no offsets, and it searches every kernel symbol, which one probe does not repay.
+// But it needs no perf event, which Debian's kernels keep for CAP_SYS_ADMIN.
 static size_t kprobes_in_bulk(const PlanProbe *probes, size_t count) {
     size_t length = 0;
     while (length < count && !probes[length].offset)
         length++;
-    return length > 1 ? length : 0;
+    return length > 1 || machine_lacks_sys_admin() ? length : 0;
 }
 
 static size_t uprobes_in_bulk(const PlanProbe *probes, size_t count) {
@@ -163,7 +190,8 @@ static size_t uprobes_in_bulk(const PlanProbe *probes, size_t count) {
     return length;
 }
 
-int hook_load_empty(AttachKind kind, bool is_for_bulk) {
+// A program that does nothing.
+static int load_empty(AttachKind kind, bool is_for_bulk) {
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                        {.code = BPF_JMP | BPF_EXIT}};
     const Hook *hook = hook_for(kind);
@@ -173,9 +201,22 @@ int hook_load_empty(AttachKind kind, bool is_for_bulk) {
                          &options);
 }
 
+int hook_probe_self(AttachKind kind, PlanProbe probe) {
+    const Hook *hook = hook_for(kind);
+    bool is_bulk = hook->bulk_works();
+    int program = load_empty(kind, is_bulk);
+    if (program < 0)
+        return program;
+    probe.pid = getpid();
+    int link = is_bulk ? hook->attach_bulk(program, &probe, 1, hook->is_return)
+                       : hook->attach(program, &probe, hook->is_return, 0);
+    close(program);
+    return link;
+}
+
 // How the kernel refuses `probe`, which cannot be attached, tells what it understands.
 static int bulk_refusal(AttachKind kind, PlanProbe probe) {
-    int program = hook_load_empty(kind, true);
+    int program = load_empty(kind, true);
     if (program < 0)
         return 0;
     int link = hook_for(kind)->attach_bulk(program, &probe, 1, false);
@@ -206,7 +247,8 @@ static bool uprobe_multi_works(void) {
      .attach_bulk = attach_kprobes,                                                                \
      .bulk_length = kprobes_in_bulk,                                                               \
      .bulk_attach_type = BPF_TRACE_KPROBE_MULTI,                                                   \
-     .bulk_works = kprobe_multi_works}
+     .bulk_works = kprobe_multi_works,                                                             \
+     .missed = kprobe_misses}
 #define UPROBE(returns)                                                                            \
     {BPF_PROG_TYPE_KPROBE,                                                                         \
      .is_return = (returns),                                                                       \

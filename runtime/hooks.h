@@ -21,8 +21,11 @@ typedef struct {
     // How many of the first probes may share a link on this kernel; 0 if the first must be alone.
     size_t (*bulk_length)(const PlanProbe *probes, size_t count);
     bool (*bulk_works)(void);
+
+    // The firings that a link has let pass without calling its program. May be null.
+    uint64_t (*missed)(int link);
 } Hook;
 
 const Hook *hook_for(AttachKind kind);
-// A program that does nothing, or a negative errno.
-int hook_load_empty(AttachKind kind, bool is_for_bulk);
+// Sets a uprobe or uretprobe that does nothing, in useq's own process, as a plan's would be set.
+int hook_probe_self(AttachKind kind, PlanProbe probe);

@@ -130,9 +130,13 @@ Verdict loader_explain(Loader *loader, const LoadRequest *request) {
         }
     }
     verdict.reason = arena_strdup(loader->arena, reason);
+    verdict.is_too_large = fd == -E2BIG || strstr(reason, "jumps is too complex");
+    // Linux 6.1 does not say which limit it is, if it is this one.
+    if (fd == -E2BIG && !*reason)
+        verdict.reason = "one block may use only 64 of the kernel's maps";
     // A typed hook is also refused, with a reason, for what it would attach to.
-    verdict.blames_program |= (*reason && !request->hook->is_typed) || strstr(reason, "insn ") ||
-                              strstr(reason, "stack size");
+    verdict.blames_program |= verdict.is_too_large || (*reason && !request->hook->is_typed) ||
+                              strstr(reason, "insn ") || strstr(reason, "stack size");
     free(log);
     return verdict;
 }

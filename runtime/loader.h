@@ -27,6 +27,7 @@ typedef struct {
     const char *log;
     const char *reason;  // the log's last word on it; may be empty
     bool blames_program; // rather than the place where it was to be attached
+    bool is_too_large;   // it is sound, but past one of the kernel's limits
     uint32_t instruction;
 } Verdict;
 

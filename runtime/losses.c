@@ -45,8 +45,10 @@ static Causes causes_of_loss(const Run *run, Arena *arena) {
          "call it less often", run->skipped_commands},
         {COUNTER_LOST_STACKS, "a `self.` variable held a stack long after its process had gone",
          "keep it in a map", run->decoder.forgotten_stacks},
-        {COUNTER_LOST_PROBES, "the kernel skipped a probe that fired while it was already running",
-         "trace fewer events, or do less in the probe", missed_runs},
+        {COUNTER_LOST_PROBES,
+         "the kernel skipped a probe that fired inside another, or a kretprobe on too many calls "
+         "at once",
+         "trace fewer events, do less in the probe, or use fexit", missed_runs},
         {COUNTER_LOST_PROBES, "an interval fell more than a second behind", "make it longer",
          run->skipped_ticks},
     };

@@ -99,7 +99,10 @@ void notices_explain_silence(Run *run) {
     }
 }
 
-void notices_count_truncated_stacks(Run *run) {
+void notices_explain_stacks(Run *run) {
+    if (symbols_kernel_was_hidden(run->decoder.symbols))
+        say(run, "note: ",
+            "naming the kernel's addresses takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
     uint64_t count = run->decoder.truncated_stacks;
     if (!count)
         return;

@@ -12,7 +12,7 @@ enum {
     // Static, and with no stated parameters, so the verifier checks each call as it finds it.
     OWN_TYPE_FUNCTION,
     OWN_TYPE_GLOBAL_PROTOTYPE,
-    // Takes three integers, and is checked once whoever calls it.
+    // Takes five integers, and is checked once whoever calls it.
     OWN_TYPE_GLOBAL_FUNCTION,
 };
 

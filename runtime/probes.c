@@ -10,6 +10,7 @@
 
 #include "runtime/loader.h"
 #include "runtime/refusals.h"
+#include "runtime/uprobe_trial.h"
 
 enum { MOST_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024, MOST_PROGRAM_ARGUMENTS = 12 };
 
@@ -17,6 +18,7 @@ typedef struct {
     Probes *probes;
     const Plan *plan;
     Diagnostics *diagnostics;
+    Arena *arena;
     Object *object;
     Loader loader;
     bool is_verbose;
@@ -36,8 +38,27 @@ typedef struct {
     bool has_failed; // and said why
 } Job;
 
-static void keep(Job *job, Descriptors *descriptors, int fd) {
-    vec_push(job->attacher->diagnostics->arena, descriptors, fd);
+static void count_misses(Job *job, int fd, uint64_t (*read)(int fd)) {
+    Attacher *attacher = job->attacher;
+    vec_push(attacher->arena, &attacher->probes->miss_counters,
+             (MissCounter){fd, (size_t)(job->program - attacher->plan->programs.items), read});
+}
+
+static uint64_t program_misses(int program) {
+    struct bpf_prog_info info;
+    uint32_t size = sizeof info;
+    memset(&info, 0, size);
+    return bpf_obj_get_info_by_fd(program, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
+// Returns `link`, which may be a negative errno.
+static int keep_link(Job *job, int link) {
+    if (link < 0)
+        return link;
+    vec_push(job->attacher->arena, &job->attacher->probes->links, link);
+    if (job->hook->missed)
+        count_misses(job, link, job->hook->missed);
+    return link;
 }
 
 static void refuse(Job *job, const PlanProbe *probe, int error, const char *detail) {
@@ -56,8 +77,11 @@ static void report_rejection(Job *job, const Verdict *verdict) {
     if (attacher->is_verbose)
         fprintf(stderr, "The verifier's log:\n%s\n", verdict->log);
     Diagnostic *diagnostic =
-        report_own_bug(attacher->diagnostics, span.file ? span : job->program->span,
-                       "the kernel's verifier rejected the code that useq made", verdict->reason);
+        verdict->is_too_large
+            ? report_too_large(attacher->diagnostics, job->program->span, verdict->reason)
+            : report_own_bug(attacher->diagnostics, span.file ? span : job->program->span,
+                             "the kernel's verifier rejected the code that useq made",
+                             verdict->reason);
     if (!attacher->is_verbose)
         diagnostic_help(diagnostic, "-v shows the verifier's log");
     job->has_failed = true;
@@ -77,20 +101,11 @@ static int program_for(Job *job, const PlanProbe *probe, bool is_for_bulk) {
             refuse(job, probe, -fd, *verdict.reason ? verdict.reason : NULL);
         return fd;
     }
-    keep(job, &job->attacher->probes->programs, fd);
-    vec_push(job->attacher->diagnostics->arena, &job->attacher->probes->origins,
-             (int)(job->program - job->attacher->plan->programs.items));
+    vec_push(job->attacher->arena, &job->attacher->probes->programs, fd);
+    count_misses(job, fd, program_misses);
     if (!job->hook->is_typed && !job->linked.index_loads.count)
         job->shared_fd[is_for_bulk] = fd;
     return fd;
-}
-
-// A link, or a negative errno.
-static int link_once(Job *job, int program, const PlanProbe *probe) {
-    int link = job->hook->attach(program, probe, job->hook->is_return, 0);
-    if (link >= 0)
-        keep(job, &job->attacher->probes->links, link);
-    return link;
 }
 
 static void attach_one(Job *job, const PlanProbe *probe) {
@@ -99,14 +114,13 @@ static void attach_one(Job *job, const PlanProbe *probe) {
         return;
     const Hook *hook = job->hook;
     if (hook->attach)
-        fd = hook->is_on_every_cpu
-                 ? cpu_links_add(&job->attacher->probes->cpus, job->attacher->diagnostics->arena,
-                                 hook, fd, probe)
-                 : link_once(job, fd, probe);
+        fd = hook->is_on_every_cpu ? cpu_links_add(&job->attacher->probes->cpus,
+                                                   job->attacher->arena, hook, fd, probe)
+                                   : keep_link(job, hook->attach(fd, probe, hook->is_return, 0));
     if (fd < 0)
         refuse(job, probe, -fd, NULL);
     else if (!hook->attach || job->program->attach == ATTACH_ITERATOR)
-        vec_push(job->attacher->diagnostics->arena, &job->attacher->probes->callables,
+        vec_push(job->attacher->arena, &job->attacher->probes->callables,
                  (Callable){job->program->attach, probe, fd});
     else
         job->attacher->probes->has_kernel_events = true;
@@ -116,9 +130,7 @@ static void attach_one(Job *job, const PlanProbe *probe) {
 static void attach_bulk(Job *job, int program, const PlanProbe *probes, size_t count) {
     if (job->has_failed)
         return;
-    int link = job->hook->attach_bulk(program, probes, count, job->hook->is_return);
-    if (link >= 0) {
-        keep(job, &job->attacher->probes->links, link);
+    if (keep_link(job, job->hook->attach_bulk(program, probes, count, job->hook->is_return)) >= 0) {
         job->attacher->probes->has_kernel_events = true;
     } else if (count == 1) {
         attach_one(job, probes);
@@ -141,6 +153,32 @@ static size_t bulk_length(Job *job, const PlanProbe *probes, size_t count) {
     return attacher->bulk_works[kind] ? length : 0;
 }
 
+static void attach_all(Job *job, const PlanProbe *probes, size_t count) {
+    for (size_t done = 0; done < count && !job->has_failed;) {
+        const PlanProbe *next = &probes[done];
+        size_t length = bulk_length(job, next, count - done);
+        int fd = length ? program_for(job, next, true) : -1;
+        if (fd >= 0)
+            attach_bulk(job, fd, next, length);
+        else if (!length)
+            attach_one(job, next);
+        done += fd >= 0 ? length : 1;
+    }
+}
+
+static void attach_uprobes(Job *job) {
+    Attacher *attacher = job->attacher;
+    VEC(PlanProbe) accepted = {0};
+    vec_each (probe, &job->program->probes) {
+        int error = job->has_failed ? 0 : uprobe_trial(probe, attacher->probes, attacher->arena);
+        if (error)
+            refuse(job, probe, error, NULL);
+        else
+            vec_push(attacher->arena, &accepted, *probe);
+    }
+    attach_all(job, accepted.items, accepted.count);
+}
+
 // Nothing but the version tells whether a kernel counts the skipped runs of classic probes.
 static bool kernel_counts_classic_misses(void) {
     struct utsname system;
@@ -161,16 +199,10 @@ static bool attach_program(Attacher *attacher, const PlanProgram *program) {
         return false;
     }
     size_t count = program->probes.count;
-    for (size_t done = 0; done < count && !job.has_failed;) {
-        const PlanProbe *next = &program->probes.items[done];
-        size_t length = bulk_length(&job, next, count - done);
-        int fd = length ? program_for(&job, next, true) : -1;
-        if (fd >= 0)
-            attach_bulk(&job, fd, next, length);
-        else if (!length)
-            attach_one(&job, next);
-        done += fd >= 0 ? length : 1;
-    }
+    if (program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE)
+        attach_uprobes(&job);
+    else
+        attach_all(&job, program->probes.items, count);
     if (job.refused_count && !job.has_failed) {
         job.has_failed = job.refused_count == count;
         report_probe_refusal(attacher->diagnostics,
@@ -194,6 +226,7 @@ bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_v
     Attacher attacher = {.probes = probes,
                          .plan = plan,
                          .diagnostics = diagnostics,
+                         .arena = diagnostics->arena,
                          .object = object_open(diagnostics->arena, plan, maps),
                          .loader = {.arena = diagnostics->arena},
                          .is_verbose = is_verbose};
@@ -275,12 +308,7 @@ int callable_run(const Callable *callable) {
 
 uint64_t *probes_missed_runs(const Probes *probes, const Plan *plan, Arena *arena) {
     uint64_t *missed = arena_array(arena, uint64_t, plan->programs.count);
-    vec_each (fd, &probes->programs) {
-        struct bpf_prog_info info;
-        uint32_t size = sizeof info;
-        memset(&info, 0, size);
-        if (bpf_obj_get_info_by_fd(*fd, &info, &size) == 0)
-            missed[probes->origins.items[fd - probes->programs.items]] += info.recursion_misses;
-    }
+    vec_each (counter, &probes->miss_counters)
+        missed[counter->program] += counter->read(counter->fd);
     return missed;
 }

@@ -13,10 +13,17 @@ typedef struct {
 
 typedef VEC(int) Descriptors;
 
+// A program or a link, of which the kernel counts the runs that it skips.
+typedef struct {
+    int fd;
+    size_t program; // in the plan
+    uint64_t (*read)(int fd);
+} MissCounter;
+
 typedef struct {
     Descriptors programs, links;
     CpuLinks cpus;
-    Indexes origins;         // of each of `programs`, in the plan
+    VEC(MissCounter) miss_counters;
     VEC(Callable) callables; // in the order of the plan
     size_t refused_count;    // optional probes that were left out
     bool has_kernel_events;  // some program runs without being called
@@ -30,6 +37,5 @@ void probes_close(Probes *probes);
 
 // Runs it to its end. Returns 0 or an errno.
 int callable_run(const Callable *callable);
-// For each of the plan's programs, the runs that the kernel has skipped so far because it was
-// already running.
+// For each of the plan's programs, the runs that the kernel has skipped so far.
 uint64_t *probes_missed_runs(const Probes *probes, const Plan *plan, Arena *arena);

@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "base/system/machine.h"
+#include "runtime/hooks.h"
 
 // The kernel's own code for "not supported", which leaks out of some calls.
 enum { ENOTSUPP = 524 };
 
+static const char USE_SUDO[] = "run useq as root, for example with sudo";
 static const char USE_A_SOURCE[] = "use a source, such as `syscall` or `disk`, or a tracepoint: "
                                    "`useq list` shows them";
 
@@ -29,7 +31,7 @@ static bool report_missing_privilege(Diagnostics *diagnostics, int error) {
     if (missing)
         diagnostic_help(report_error(diagnostics, NO_SPAN,
                                      "tracing needs privilege: this process lacks %s", missing),
-                        "run useq as root, for example with sudo");
+                        USE_SUDO);
     return missing != NULL;
 }
 
@@ -61,6 +63,8 @@ static Explanation explain_kernel_function(const Refusal *refusal) {
     if (error == ENOENT)
         return (Explanation){"the kernel has no such function; it may have been inlined",
                              USE_A_SOURCE};
+    if (error == EADDRNOTAVAIL)
+        return (Explanation){"the kernel has several functions of that name", USE_A_SOURCE};
     if (error == EILSEQ)
         return (Explanation){"no instruction starts at that offset", NULL};
     if (error == EINVAL && !refusal->detail)
@@ -68,24 +72,18 @@ static Explanation explain_kernel_function(const Refusal *refusal) {
     return (Explanation){NULL, USE_A_SOURCE};
 }
 
+bool is_refusal_of_instruction(int error) {
+    return error == ENOTSUPP || error == EOPNOTSUPP || error == ENOEXEC;
+}
+
 static Explanation explain_user_function(const Refusal *refusal) {
-    switch (refusal->error) {
-    case ENODEV:
+    if (is_refusal_of_instruction(refusal->error))
+        return (Explanation){"this kernel cannot probe the first instruction there",
+                             "trace the function's caller"};
+    if (refusal->error == ENODEV)
         return (Explanation){"this kernel was built without uprobes",
                              "use a kernel with CONFIG_UPROBE_EVENTS"};
-    case ENOTSUPP:
-    case EOPNOTSUPP:
-    case ENOEXEC:
-        return (Explanation){"the kernel cannot probe the instruction there", NULL};
-    case ESRCH:
-        return (Explanation){"the process has ended", NULL};
-    case EPERM:
-    case EACCES:
-        return (Explanation){"this kernel allows uprobes only with CAP_SYS_ADMIN",
-                             "run useq as root, for example with sudo"};
-    default:
-        return (Explanation){0};
-    }
+    return (Explanation){refusal->error == ESRCH ? "the process has ended" : NULL, NULL};
 }
 
 static Explanation explain_perf_event(const Refusal *refusal) {
@@ -100,7 +98,19 @@ static Explanation explain_perf_event(const Refusal *refusal) {
     return (Explanation){0};
 }
 
+// Finding a module's BTF takes it everywhere, and so does a uprobe's perf event. Debian's kernels
+// ask it of every perf event, unless kernel.perf_event_paranoid is below 3.
+static bool may_need_sys_admin(const Refusal *refusal) {
+    const char *module = refusal->probe->module;
+    if (hook_for(refusal->kind)->is_typed)
+        return module && !equal(module, "vmlinux");
+    return hook_for(refusal->kind)->program_type != BPF_PROG_TYPE_RAW_TRACEPOINT;
+}
+
 static Explanation explain(const Refusal *refusal) {
+    if (is_denial(refusal->error) && may_need_sys_admin(refusal) && machine_lacks_sys_admin())
+        return (Explanation){
+            "this kernel allows it only with CAP_SYS_ADMIN, which this process lacks", USE_SUDO};
     if (refusal->error == EMFILE || refusal->error == ENFILE)
         return (Explanation){"too many files are open",
                              "match fewer probes, or raise the limit with `ulimit -n`"};
@@ -141,6 +151,13 @@ void report_probe_refusal(Diagnostics *diagnostics, Severity severity, const Ref
     diagnostic_help(diagnostic, "%s",
                     explanation.help ? explanation.help
                                      : "`useq doctor` shows what this kernel can do");
+}
+
+Diagnostic *report_too_large(Diagnostics *diagnostics, Span span, const char *why) {
+    Diagnostic *diagnostic =
+        report_error(diagnostics, span, "this block is too large for the kernel: %s", why);
+    diagnostic_help(diagnostic, "split it into several blocks");
+    return diagnostic;
 }
 
 Diagnostic *report_own_bug(Diagnostics *diagnostics, Span span, const char *what, const char *why) {

@@ -14,5 +14,8 @@ void report_map_refusal(Diagnostics *diagnostics, const PlanMap *map, int error)
 // `others` more probes of the same program were refused too.
 void report_probe_refusal(Diagnostics *diagnostics, Severity severity, const Refusal *refusal,
                           size_t others);
+Diagnostic *report_too_large(Diagnostics *diagnostics, Span span, const char *why);
+// Whether this errno, from setting a uprobe, is about the instruction under it.
+bool is_refusal_of_instruction(int error);
 // For what no program of the user's should be able to cause.
 Diagnostic *report_own_bug(Diagnostics *diagnostics, Span span, const char *what, const char *why);

@@ -144,7 +144,7 @@ static void finish(Run *run) {
         windows_give_verdicts(run);
         print_end(run);
         notices_explain_silence(run);
-        notices_count_truncated_stacks(run);
+        notices_explain_stacks(run);
         overhead_report(run);
     }
     if (run->options->process) {

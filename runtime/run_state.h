@@ -128,7 +128,7 @@ bool run_take_signals(Run *run);
 void notices_say(Run *run, const char *note);
 void notices_announce(Run *run);
 void notices_explain_silence(Run *run);
-void notices_count_truncated_stacks(Run *run);
+void notices_explain_stacks(Run *run);
 
 // ---- overhead.c
 

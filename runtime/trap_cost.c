@@ -1,8 +1,6 @@
 #include "runtime/trap_cost.h"
 
-#include <bpf/bpf.h>
 #include <link.h>
-#include <unistd.h>
 
 #include "runtime/clock.h"
 #include "runtime/hooks.h"
@@ -46,15 +44,10 @@ static uint64_t quickest_call(Bait *volatile bait) {
 }
 
 uint64_t trap_cost_measure(AttachKind kind, Probes *probes, Arena *arena) {
-    const Hook *hook = hook_for(kind);
-    Bait *bait = hook->is_return ? return_bait : entry_bait;
-    PlanProbe probe = {.path = "/proc/self/exe", .offset = (uintptr_t)bait, .pid = getpid()};
+    Bait *bait = kind == ATTACH_URETPROBE ? return_bait : entry_bait;
+    PlanProbe probe = {.path = "/proc/self/exe", .offset = (uintptr_t)bait};
     dl_iterate_phdr(find_offset, &probe.offset);
-    int program = probe.offset ? hook_load_empty(kind, false) : -1;
-    if (program < 0)
-        return 0;
-    int link = hook->attach(program, &probe, hook->is_return, 0);
-    close(program);
+    int link = probe.offset ? hook_probe_self(kind, probe) : -1;
     if (link < 0)
         return 0;
     // Closing it would stall the run for several grace periods.

@@ -25,7 +25,7 @@ typedef struct {
     size_t count;
 } Syscalls;
 
-enum { SYSCALL_ARGUMENTS = 6, MOST_ARGUMENT_REGISTERS = 8 };
+enum { SYSCALL_ARGUMENTS = 6, MOST_ARGUMENT_REGISTERS = 8, LONGEST_INSTRUCTION = 15 };
 
 // Added to the number of a 32-bit program's call, so that one integer names any system call.
 enum { COMPAT_SYSCALL_BASE = 1 << 16 };
@@ -47,8 +47,9 @@ typedef struct {
     // This member of struct thread_info has these bits set during a 32-bit system call.
     const char *compat_member;
     uint64_t compat_mask;
-    // The kernel sets no uprobe on an instruction that starts with one of these bytes.
-    const char *unprobeable_prefixes;
+    // False for an instruction on which every kernel sets a uprobe.
+    bool (*may_refuse_uprobe)(const uint8_t code[LONGEST_INSTRUCTION]);
+
     uint64_t first_kernel_address;
     uint64_t kernel_stack_size; // the most that any configuration has
     Syscalls syscalls, compat_syscalls;

@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <string.h>
 
 #include "base/system/arch.h"
 
@@ -285,6 +286,25 @@ static const Syscall compat_syscalls[] = {
 };
 // clang-format on
 
+static bool is_among(const char *bytes, uint8_t byte) {
+    return byte && strchr(bytes, byte);
+}
+
+static bool may_refuse_uprobe(const uint8_t code[LONGEST_INSTRUCTION]) {
+    static const char doubtful[] =
+        "\xf0\x26\x2e\x36\x3e" // lock, and segment overrides
+        "\xc4\xc5\x62"         // AVX: older kernels take its opcodes for those below
+        "\x6c\x6d\x6e\x6f\xe4\xe5\xe6\xe7\xec\xed\xee\xef" // ports
+        "\xcc\xcd\xce\xcf\xf1\xf4\xfa\xfb\x8e"             // interrupts, and loading a segment
+        "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x82\x9a\xd4\xd5\xd6\xea"; // invalid
+    enum { REX = 0x40, REX_BITS = 0xf };
+    size_t at = 0;
+    while (at < LONGEST_INSTRUCTION - 1 &&
+           (is_among("\x64\x65\x66\x67\xf2\xf3", code[at]) || (code[at] & ~REX_BITS) == REX))
+        at++;
+    return is_among(doubtful, code[at]);
+}
+
 const Arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -304,10 +324,10 @@ const Arch arch_x86_64 = {
     .syscall_arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(R10), WHOLE(R8), WHOLE(R9)},
     .compat_syscall_arguments = {WHOLE(BX), WHOLE(CX), WHOLE(DX), WHOLE(SI), WHOLE(DI), WHOLE(BP)},
     .compat_member = "status",
-    .unprobeable_prefixes = "\xf0\x26\x2e\x36\x3e", // lock, and segment overrides
-    .compat_mask = 2,                               // TS_COMPAT
-    .first_kernel_address = 0xff00000000000000,     // with five levels of page tables
-    .kernel_stack_size = 32768,                     // with KASAN
+    .compat_mask = 2,                           // TS_COMPAT
+    .first_kernel_address = 0xff00000000000000, // with five levels of page tables
+    .kernel_stack_size = 32768,                 // with KASAN
+    .may_refuse_uprobe = may_refuse_uprobe,
     .syscalls = {syscalls, COUNT_OF(syscalls)},
     .compat_syscalls = {compat_syscalls, COUNT_OF(compat_syscalls)},
 };

@@ -150,9 +150,3 @@ const ElfFile *binary_debug_file(Binary *binary) {
     }
     return binary->debug_file.elf ? &binary->debug_file : NULL;
 }
-
-bool binary_takes_uprobe(Binary *binary, uint64_t file_offset) {
-    char first = 0;
-    return pread(binary->file.fd, &first, 1, (off_t)file_offset) != 1 || !first ||
-           !strchr(arch_native()->unprobeable_prefixes, first);
-}

@@ -13,7 +13,7 @@ void binaries_close(Binaries *binaries);
 // The files that the path part of a probe means: a path, perhaps with wildcards; a command on PATH;
 // or a library by its short name ("libc", "libssl"). With a `pid`, what that process has mapped
 // comes first, paths are seen from its mount namespace, and "" or "*" is everything that it has
-// mapped. Each result can be opened by useq itself.
+// mapped. Each result is a path in useq's own namespace.
 Strings binaries_locate(Binaries *binaries, const char *name, int pid);
 
 // Null, with the reason in `*problem`, for anything but a readable ELF file for this processor.
@@ -41,9 +41,6 @@ bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found);
 // False when no loaded segment holds the address.
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset);
 
-// False where the kernel would accept a uprobe and then, in silence, never set it.
-bool binary_takes_uprobe(Binary *binary, uint64_t file_offset);
-
 // Where a value is when a probe fires: base + index * scale + displacement, or what is at that
 // address. An absent register has size 0.
 typedef struct {
@@ -63,6 +60,8 @@ typedef struct {
     const char *provider, *name;
     uint64_t address;
     uint64_t file_offset, semaphore_offset; // the latter 0 for none
+    // In a process that starts later, the kernel raises a copy that the program never reads.
+    bool is_semaphore_mapped_twice;
     VEC(Operand) arguments;
 } UsdtSite;
 

@@ -1,4 +1,5 @@
 // Turns the path part of a probe into files.
+#include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -266,7 +267,10 @@ Strings binaries_locate(Binaries *binaries, const char *name, int pid) {
     Search search = {.arena = binaries->arena, .scratch = &scratch};
     if (pid > 0)
         study_process(&search, pid);
-    add_by_name(&search, name);
+    // Whoever opens it can then say what is wrong with it.
+    if (!add_by_name(&search, name) && strchr(name, '/') && !has_wildcard(name) &&
+        (access(name, F_OK) == 0 || errno == EACCES))
+        vec_push(search.arena, &search.found, arena_strdup(search.arena, name));
     arena_free(&scratch);
     return search.found;
 }

@@ -155,11 +155,18 @@ static bool is_cold_part(const char *name) {
     return ends_with(name, ".cold") || strstr(name, ".cold.");
 }
 
+// The mold linker names the stubs through which a program calls its libraries.
+static bool is_stub(const char *name) {
+    return ends_with(name, "$plt") || ends_with(name, "$pltgot");
+}
+
 static void offer_functions(Matcher *matcher, Binary *binary, SymbolTable *table) {
     bool wants_cold_parts = strstr(matcher->pattern, ".cold");
+    bool wants_stubs = strstr(matcher->pattern, "$plt");
     uint64_t file_offset = 0;
     vec_each (symbol, &table->symbols)
         if (is_function(symbol) && (wants_cold_parts || !is_cold_part(symbol->name)) &&
+            (wants_stubs || !is_stub(symbol->name)) &&
             binary_file_offset(binary, symbol->address, &file_offset))
             offer(matcher, symbol);
 }

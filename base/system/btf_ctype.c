@@ -50,7 +50,7 @@ static const CType *convert_declaration(BtfFile *file, const struct btf_type *ty
 }
 
 static const CType *convert_pointer(BtfFile *file, const struct btf_type *type) {
-    CType *pointer = ctype_new_pointer(file->arena, btf_file_ctype(file, type->type));
+    CType *pointer = ctype_pointer_to(file->arena, btf_file_ctype(file, type->type));
     bool is_per_cpu = false;
     const struct btf_type *target = btf__type_by_id(file->btf, type->type);
     while (target && (btf_is_mod(target) || btf_is_typedef(target))) {

@@ -18,5 +18,5 @@ void cgroup_names_close(CgroupNames *names);
 const char *cgroup_name(CgroupNames *names, uint64_t id);
 // Notes every group that exists now.
 void cgroup_names_refresh(CgroupNames *names);
-// "unified:/a/b", joined by commas for each mounted version 2 hierarchy that `filter` matches.
+// "unified:/a/b"; or "" if the group has gone, or `filter` does not match "unified".
 const char *cgroup_paths(CgroupNames *names, uint64_t id, const char *filter);

@@ -62,16 +62,12 @@ static const char *tagged_name(Arena *arena, const char *keyword, const char *ta
     return arena_printf(arena, "%s %s", keyword, tag && *tag ? tag : ANONYMOUS);
 }
 
-CType *ctype_new_pointer(Arena *arena, const CType *target) {
+CType *ctype_pointer_to(Arena *arena, const CType *target) {
     const char *name =
         arena_printf(arena, "%s%s", target->name, ends_with(target->name, "*") ? "*" : " *");
     CType *pointer = new_type(arena, CTYPE_POINTER, name, sizeof(void *));
     pointer->target = target;
     return pointer;
-}
-
-const CType *ctype_pointer_to(Arena *arena, const CType *target) {
-    return ctype_new_pointer(arena, target);
 }
 
 static CType *new_array(Arena *arena, const char *name, const CType *element, uint64_t count) {

@@ -54,7 +54,7 @@ const CMembers *ctype_members(const CType *type);
 // `*is_in_union` says whether the member shares its bytes with another.
 bool ctype_find_member(const CType *type, const char *name, CMember *found, bool *is_in_union);
 
-const CType *ctype_pointer_to(Arena *arena, const CType *target);
+CType *ctype_pointer_to(Arena *arena, const CType *target);
 const CType *ctype_array_of(Arena *arena, const CType *element, uint64_t count);
 // A type that needs no description: "void", "bool", C's integers however they are spelt ("unsigned
 // long int", "const char"), int8 to uint64, int8_t to uint64_t, u8 to s64, __u8 to __s64, size_t
@@ -69,7 +69,6 @@ CType *ctype_new_number(Arena *arena, const char *name, uint64_t size, bool is_s
 // `name` is the bare tag, and null or "" for none.
 CType *ctype_new_enum(Arena *arena, const char *name, uint64_t size, bool is_signed, Labels labels);
 CType *ctype_new_record(Arena *arena, CTypeKind kind, const char *name, uint64_t size);
-CType *ctype_new_pointer(Arena *arena, const CType *target);
 // Lends a typedef's name to a struct, union or enum that has none.
 void ctype_name_anonymous(CType *type, const char *name);
 bool ctype_is_record(const CType *type);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -81,6 +82,25 @@ static bool has_too_many_headers(int fd) {
     return header.wide.e_phnum == PN_XNUM || (!header.wide.e_shnum && header.wide.e_shoff);
 }
 
+// libdw inflates every debug section as it opens a file, and zlib packs zeros a thousand to one.
+static uint64_t inflated_size(int fd, const GElf_Shdr *section, bool is_wide) {
+    union {
+        Elf32_Chdr narrow;
+        Elf64_Chdr wide;
+        struct __attribute__((packed)) {
+            char magic[4];
+            uint64_t big_endian_size;
+        } gnu;
+    } header = {0};
+    if (section->sh_flags & SHF_ALLOC ||
+        pread(fd, &header, sizeof header, (off_t)section->sh_offset) <= 0)
+        return 0;
+    if (section->sh_flags & SHF_COMPRESSED)
+        return is_wide ? header.wide.ch_size : header.narrow.ch_size;
+    // The size's first byte is 0, where a section of strings might go on "ZLIB_VERSION".
+    return memcmp(&header, "ZLIB", sizeof "ZLIB") == 0 ? be64toh(header.gnu.big_endian_size) : 0;
+}
+
 // What reaches past the end of the file costs nothing, since libelf refuses to read it.
 static bool claims_too_much(Elf *elf, int fd) {
     struct stat status;
@@ -88,7 +108,10 @@ static bool claims_too_much(Elf *elf, int fd) {
     unsigned __int128 claimed = 0;
     GElf_Shdr section;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &section);) {
-        claimed += section.sh_type != SHT_NOBITS && section.sh_size <= length ? section.sh_size : 0;
+        if (section.sh_type == SHT_NOBITS || section.sh_size > length)
+            continue;
+        claimed += section.sh_size;
+        claimed += inflated_size(fd, &section, gelf_getclass(elf) == ELFCLASS64);
     }
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)

@@ -109,7 +109,7 @@ static const CType *convert(DebugInfo *info, Dwarf_Die *type, unsigned depth) {
     case DW_TAG_pointer_type:
     case DW_TAG_reference_type:
     case DW_TAG_rvalue_reference_type: {
-        CType *pointer = ctype_new_pointer(info->arena, ctype_within(info, type, depth));
+        CType *pointer = ctype_pointer_to(info->arena, ctype_within(info, type, depth));
         pointer->points_to_user = true;
         return pointer;
     }

@@ -133,3 +133,7 @@ bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found) {
     *found = (KernelSymbol){entry->name, entry->module, address - entry->address};
     return true;
 }
+
+bool kallsyms_were_hidden(const Kallsyms *symbols) {
+    return symbols->is_sorted && symbols->count && !symbols->entries[symbols->count - 1].address;
+}

@@ -19,3 +19,5 @@ typedef struct {
 } KernelSymbol;
 
 bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found);
+// Whether a look-up has failed because the kernel gave every address as 0.
+bool kallsyms_were_hidden(const Kallsyms *symbols);

@@ -67,25 +67,27 @@ bool machine_has_kprobes(void) {
     return access("/sys/bus/event_source/devices/kprobe/type", F_OK) == 0;
 }
 
-bool machine_has_uprobes(void) {
-    return access("/sys/bus/event_source/devices/uprobe/type", F_OK) == 0;
+// True if the kernel will not say, so that no capability is blamed in error.
+static bool holds(unsigned capability) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) != 0 ||
+           sets[CAP_TO_INDEX(capability)].effective & (1U << (capability % 32));
 }
 
-static bool holds(const struct __user_cap_data_struct *sets, unsigned capability) {
-    return sets[CAP_TO_INDEX(capability)].effective & (1U << (capability % 32));
+bool machine_lacks_sys_admin(void) {
+    return !holds(CAP_SYS_ADMIN);
 }
 
 const char *machine_missing_capabilities(void) {
     // Root in a rootless container holds every capability, and the kernel honours none for BPF.
     if (is_below_first_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE))
         return "CAP_BPF and CAP_PERFMON in the host's user namespace";
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    if (syscall(SYS_capget, &header, sets) != 0 || holds(sets, CAP_SYS_ADMIN))
+    if (holds(CAP_SYS_ADMIN))
         return NULL;
-    if (holds(sets, CAP_BPF))
-        return holds(sets, CAP_PERFMON) ? NULL : "CAP_PERFMON";
-    return holds(sets, CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+    if (holds(CAP_BPF))
+        return holds(CAP_PERFMON) ? NULL : "CAP_PERFMON";
+    return holds(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
 }
 
 void machine_raise_file_limit(void) {

@@ -11,10 +11,11 @@ uint32_t machine_online_cpu_count(void);
 // Whether useq runs below the first PID namespace.
 bool machine_in_pid_namespace(void);
 bool machine_has_kprobes(void);
-bool machine_has_uprobes(void);
 // The capabilities that tracing needs and this process lacks, such as "CAP_BPF and CAP_PERFMON";
 // null when it has them.
 const char *machine_missing_capabilities(void);
+// Some kinds of probe take this too, on some kernels.
+bool machine_lacks_sys_admin(void);
 // A wildcard, or a counter on every thread, can take thousands of descriptors.
 void machine_raise_file_limit(void);
 // A /proc of another PID namespace has other processes under the same numbers.

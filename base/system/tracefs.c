@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/system/machine.h"
 #include "base/system/mounts.h"
 #include "base/system/tracepoint_format.h"
 #include "base/table.h"
@@ -22,7 +23,7 @@ struct Tracefs {
     Arena *arena;
     bool has_looked_for_root, has_read_tracepoints, has_read_functions;
     int root;
-    const char *problem, *functions_problem;
+    const char *problem;
     TracepointNames tracepoints;
     KernelFunctions functions;
     Table formats; // by path
@@ -85,12 +86,17 @@ static const char *find_root(Tracefs *tracefs) {
         tracefs->root = mount_detached();
     if (tracefs->root < 0 && errno == ENODEV)
         return "this kernel has no tracefs: it was built without CONFIG_FTRACE";
+    if (tracefs->root < 0 && machine_lacks_sys_admin())
+        return "tracefs is not mounted, and mounting it takes CAP_SYS_ADMIN: run as root, or mount "
+               "it at " USUAL_FOLDER;
     if (tracefs->root < 0)
         return arena_printf(tracefs->arena,
-                            "tracefs is not mounted, and useq cannot mount its own (%s): run as "
-                            "root, or mount it at " USUAL_FOLDER,
+                            "tracefs is not mounted, and useq cannot mount its own (%s): "
+                            "mount it at " USUAL_FOLDER,
                             strerror(errno));
     int events = openat(tracefs->root, "events", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (events < 0 && errno == EACCES)
+        return "this user may not read tracefs: run as root, or grant CAP_DAC_READ_SEARCH";
     if (events < 0)
         return arena_printf(tracefs->arena, "cannot read the events in tracefs: %s",
                             strerror(errno));
@@ -192,14 +198,11 @@ const TracepointFormat *tracefs_format(Tracefs *tracefs, KernelTypes *types, Tra
 
 // ---- Functions
 
-static const char *read_functions(Tracefs *tracefs) {
-    if (tracefs_problem(tracefs))
-        return tracefs->problem;
+static void read_functions(Tracefs *tracefs) {
+    tracefs->has_read_functions = true;
     Text text = {0};
-    if (!read_file(tracefs, "available_filter_functions", &text))
-        return arena_printf(tracefs->arena,
-                            "the kernel does not give out tracefs's available_filter_functions: %s",
-                            strerror(errno));
+    if (tracefs_problem(tracefs) || !read_file(tracefs, "available_filter_functions", &text))
+        return;
     for (char *rest = text_finish(&text, tracefs->arena); rest;) {
         char *line = strsep(&rest, "\n"); // "name" or "name [module]"
         KernelFunction function = {.name = strsep(&line, " ")};
@@ -209,7 +212,6 @@ static const char *read_functions(Tracefs *tracefs) {
         if (*function.name && !starts_with(function.name, "__ftrace_invalid_address"))
             vec_push(tracefs->arena, &tracefs->functions, function);
     }
-    return NULL;
 }
 
 KernelFunctions kernel_functions_matching(Arena *arena, KernelFunctions all, const char *module,
@@ -230,14 +232,8 @@ KernelFunctions kernel_functions_matching(Arena *arena, KernelFunctions all, con
 
 bool tracefs_functions(Tracefs *tracefs, const char *module, const char *name,
                        KernelFunctions *found) {
-    if (!tracefs->has_read_functions) {
-        tracefs->has_read_functions = true;
-        tracefs->functions_problem = read_functions(tracefs);
-    }
+    if (!tracefs->has_read_functions)
+        read_functions(tracefs);
     *found = kernel_functions_matching(tracefs->arena, tracefs->functions, module, name);
-    return !tracefs->functions_problem;
-}
-
-const char *tracefs_functions_problem(const Tracefs *tracefs) {
-    return tracefs->functions_problem;
+    return tracefs->functions.count > 0;
 }

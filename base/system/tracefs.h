@@ -55,5 +55,3 @@ KernelFunctions kernel_functions_matching(Arena *arena, KernelFunctions all, con
 // The functions that a kprobe can attach to, each name once. False when the kernel does not say.
 bool tracefs_functions(Tracefs *tracefs, const char *module, const char *name,
                        KernelFunctions *found);
-// Why tracefs_functions() was false.
-const char *tracefs_functions_problem(const Tracefs *tracefs);

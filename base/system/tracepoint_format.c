@@ -74,7 +74,7 @@ static Declared parse_declaration(Arena *arena, TracepointField *field) {
 }
 
 static const CType *pointer_to(const Reader *reader, const CType *target, bool is_tagged_user) {
-    CType *pointer = ctype_new_pointer(reader->arena, target);
+    CType *pointer = ctype_pointer_to(reader->arena, target);
     pointer->points_to_user = reader->is_syscall || is_tagged_user;
     return pointer;
 }

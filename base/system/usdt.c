@@ -1,5 +1,6 @@
 // Reads the notes that <sys/sdt.h> leaves for each USDT probe.
 #include <string.h>
+#include <unistd.h>
 
 #include "base/system/binary_file.h"
 #include "base/system/usdt_operand.h"
@@ -41,6 +42,18 @@ static size_t argument_length(const char *text) {
     return length;
 }
 
+// lld and mold let two writable segments share a page of the file. The kernel takes the first that
+// it sees mapped, before the loader has made that one read-only.
+static bool is_mapped_earlier(const Binary *binary, uint64_t address, uint64_t file_offset) {
+    uint64_t page = (uint64_t)getpagesize();
+    vec_each (segment, &binary->segments)
+        if (segment->p_flags & PF_W && segment->p_vaddr + segment->p_memsz <= address &&
+            file_offset >= (segment->p_offset & -page) &&
+            file_offset < round_up(segment->p_offset + segment->p_filesz, page))
+            return true;
+    return false;
+}
+
 static void add_site(Binary *binary, const Note *note, UsdtSites *sites) {
     // Prelinking moves a file's sections and leaves its notes alone.
     GElf_Shdr base;
@@ -52,8 +65,10 @@ static void add_site(Binary *binary, const Note *note, UsdtSites *sites) {
     // The note of a function that the linker dropped points at nothing.
     if (!note->addresses.site || !binary_file_offset(binary, address, &site.file_offset))
         return;
-    if (note->addresses.semaphore)
-        binary_file_offset(binary, note->addresses.semaphore + moved_by, &site.semaphore_offset);
+    uint64_t semaphore = note->addresses.semaphore + moved_by;
+    if (note->addresses.semaphore && binary_file_offset(binary, semaphore, &site.semaphore_offset))
+        site.is_semaphore_mapped_twice =
+            is_mapped_earlier(binary, semaphore, site.semaphore_offset);
     for (const char *at = note->arguments; *(at += strspn(at, " "));) {
         size_t length = argument_length(at);
         const char *text = arena_strndup(binary->arena, at, length);

@@ -47,10 +47,11 @@ static Node *fold_kaddr(Compiler *c, Node *call) {
     if (name->kind != NODE_STRING)
         report_error(c->diagnostics, name->span, "expected a string in quotes");
     else if (!address)
-        diagnostic_help(report_error(c->diagnostics, name->span,
-                                     "the kernel gives no address for `%s`", name->text),
-                        "/proc/kallsyms shows addresses only to root, and variables only with "
-                        "CONFIG_KALLSYMS_ALL");
+        diagnostic_help(
+            report_error(c->diagnostics, name->span, "the kernel gives no address for `%s`",
+                         name->text),
+            "/proc/kallsyms shows addresses only with CAP_SYSLOG, and variables only with "
+            "CONFIG_KALLSYMS_ALL");
     return make_integer(c, call->span, address);
 }
 

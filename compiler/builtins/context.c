@@ -44,7 +44,7 @@ static const Type *check_curtask(Checker *k, Node *call) {
         require_btf(k->c, call->span) ? kernel_type(k->c->kernel, "struct task_struct") : NULL;
     if (!task)
         return &type_unknown;
-    CType *pointer = ctype_new_pointer(k->arena, task);
+    CType *pointer = ctype_pointer_to(k->arena, task);
     pointer->is_verifier_typed = true;
     return type_of_c(k->arena, pointer, true);
 }

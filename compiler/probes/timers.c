@@ -3,6 +3,8 @@
 
 #include "compiler/probes/provider.h"
 
+enum { SHORTEST_CLOCK_PERIOD = 10000 }; // nanoseconds
+
 static void search_once(Search *search) {
     search_add(search, "%s", "")->plan.name = search->pattern.text;
 }
@@ -64,6 +66,10 @@ static void search_profile(Search *search) {
         read_rate(search, plan);
     else
         plan->frequency = 99;
+    if (plan->period && plan->period < SHORTEST_CLOCK_PERIOD)
+        report_warning(search->c->diagnostics, search->pattern.span,
+                       "the kernel samples at most once in 10us, so counts will be lower than this "
+                       "rate gives");
 }
 
 typedef struct {

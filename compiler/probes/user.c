@@ -1,12 +1,24 @@
 // Probes in programs and libraries: uprobes and USDT.
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/system/demangle.h"
 #include "compiler/probes/provider.h"
 
 typedef void Visitor(Search *search, Binary *binary, const char *path, const char *shown_path);
+
+static void warn_of_hidden_root(Search *search, int pid) {
+    struct stat root;
+    if (stat(arena_printf(search->c->arena, "/proc/%d/root", pid), &root) != 0 && errno == EACCES)
+        report_warning(
+            search->c->diagnostics, search->pattern.span,
+            "without CAP_SYS_PTRACE, useq takes PID %d to have the same files as itself: "
+            "in a container, this probe would never fire",
+            pid);
+}
 
 // A name with no wildcard means the first file in which it finds anything.
 static void search_binaries(Search *search, Visitor *visit) {
@@ -14,6 +26,8 @@ static void search_binaries(Search *search, Visitor *visit) {
     const char *name = search->parts.items[0], *problem = NULL;
     int pid = c->options->target.kind == TARGET_PROCESS ? c->options->target.pid : 0;
     bool is_many = !*name || has_wildcard(name);
+    if (pid)
+        warn_of_hidden_root(search, pid);
     Strings paths = binaries_locate(c->binaries, name, pid);
     if (!paths.count)
         search_miss(search,
@@ -114,10 +128,6 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
                 search, "trace the implementations themselves, which the debug symbols name",
                 "`%s` only picks an implementation when %s is loaded, and calls never reach it",
                 symbol->name, path);
-        } else if (!search->is_listing &&
-                   !binary_takes_uprobe(binary, symbol->file_offset + offset)) {
-            search_miss(search, "trace its caller",
-                        "the kernel cannot probe the first instruction of `%s`", symbol->name);
         } else if (offset && offset >= symbol->size) {
             search_miss(search, NULL, "`%s` is only %llu bytes long", name,
                         (unsigned long long)symbol->size);
@@ -155,11 +165,28 @@ static Arguments uprobe_arguments(Compiler *c, const Probe *probe) {
     return arguments;
 }
 
+static void warn_of_semaphores(Search *search, UsdtSites sites, const char *path) {
+    if (search->is_listing || search->c->options->target.kind == TARGET_PROCESS)
+        return;
+    vec_each (site, &sites) {
+        if (!site->is_semaphore_mapped_twice)
+            continue;
+        diagnostic_help(
+            report_warning(search->c->diagnostics, search->pattern.span,
+                           "`%s` will stay off in processes that start from now on: as %s "
+                           "was linked, the kernel raises the wrong copy of its semaphore",
+                           site->name, path),
+            "start the program first and use -p, or link it with `-z separate-loadable-segments`");
+        return;
+    }
+}
+
 static void visit_usdt(Search *search, Binary *binary, const char *path, const char *shown_path) {
     const char *provider =
         search->parts.count == 3 && *search->parts.items[1] ? search->parts.items[1] : "*";
     const char *name = search->parts.count > 1 ? vec_last(&search->parts) : "*";
     UsdtSites sites = binary_usdt_sites(binary, provider, name);
+    warn_of_semaphores(search, sites, path);
     vec_each (site, &sites) {
         Probe *probe = search_add(search, "%s:%s:%s", shown_path, site->provider, site->name);
         place_probe(probe, binary, path, site->file_offset);

@@ -105,6 +105,10 @@ static const char *keep_readable(Symbols *symbols, const char *name) {
     return readable;
 }
 
+bool symbols_kernel_was_hidden(const Symbols *symbols) {
+    return symbols && kallsyms_were_hidden(symbols->kernel);
+}
+
 Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_address) {
     Frame frame = {.address = address, .is_kernel = true};
     KernelSymbol symbol;

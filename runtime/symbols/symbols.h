@@ -39,5 +39,6 @@ struct Tracker *symbols_tracker(Symbols *symbols);
 // may be its function's last instruction; the offset is still that of the address itself. A user
 // address may also be that of a global variable.
 Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_address);
+bool symbols_kernel_was_hidden(const Symbols *symbols);
 Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
                          bool is_return_address);

@@ -75,6 +75,22 @@ def test_what_cannot_be_traced_is_explained_in_the_user_s_own_text(subject, reas
     assert "stdlib" not in output.stderr
 
 
+@pytest.mark.everywhere
+def test_a_function_is_counted_or_refused_but_never_missed_in_silence():
+    output = query("uprobe:./nested:vectored: count()", command=workload("nested", 1, 1, 1),
+                   cwd=WORKLOADS, status=None)
+    if output.status:
+        assert "first instruction" in output.errors[0].text
+    else:
+        assert output.row == {"count()": 1}
+
+
+def test_a_wildcard_says_which_function_it_cannot_trace():
+    output = on_nested("uprobe:./nested:*ed*: count() by func", 1, 1, 1)
+    assert "going on without uprobe:./nested:locked" in output.stderr
+    assert output.column("func", "count()")["scaled.constprop.0"] == 1
+
+
 @pytest.mark.guest
 def test_a_kernel_function():
     output = query("call:hrtimer_nanosleep: count(), min(latency), sum(latency), max(latency) "

@@ -11,6 +11,7 @@ from harness import run, spawn, workload
 TERABYTE = 1 << 40
 BOUNDED = ["prlimit", "--cpu=10"]
 SECTION_HEADERS_AT, SECTION_COUNT_AT, HEADER_SIZE, OFFSET_AT, SIZE_AT = 40, 60, 64, 24, 32
+SEGMENTS_AT, SEGMENT_SIZE, FLAGS_AT, SEGMENT_OFFSET_AT, READ_AND_WRITE = 32, 56, 4, 8, 6
 
 
 @pytest.fixture
@@ -56,6 +57,22 @@ def test_a_sparse_file_cannot_claim_a_billion_sections(program):
     assert "is damaged" in refusal(program)
 
 
+@pytest.mark.parametrize("style, section, size_at, form", [
+    ("zlib", ".debug_info", 8, "Q"), ("zlib-gnu", ".zdebug_info", 4, ">Q")])
+def test_a_compressed_section_cannot_claim_a_huge_size(program, style, section, size_at, form):
+    spawn(["objcopy", f"--compress-debug-sections={style}", program])
+    assert "priority" in listing(program).stdout
+    patch(program, word_at(program, header_of(program, section) + OFFSET_AT) + size_at, form,
+          24 << 30)
+    assert "is damaged" in refusal(program)
+
+
+@pytest.mark.parametrize("replacement", ["mkfifo parcels", "ln -s /dev/zero parcels"])
+def test_what_stands_in_a_program_s_place_is_not_opened(replacement, tmp_path):
+    spawn(["sh", "-c", replacement], cwd=tmp_path)
+    assert "is not a regular file" in refusal(tmp_path / "parcels")
+
+
 def test_a_name_cannot_run_off_its_section(program):
     header = header_of(program, ".debug_str")
     size = word_at(program, header + SIZE_AT)
@@ -74,4 +91,17 @@ def test_a_false_debug_file_is_passed_over(program, replacement, tmp_path):
         mv d true
         {replacement}"""], cwd=tmp_path)
     output = listing(program)
-    assert f"{program}:main" in output.stdout and "argc" not in output.stdout
+    assert f"{program}:main" in output.stdout and "priority" not in output.stdout
+
+
+def test_a_semaphore_on_a_page_that_is_mapped_twice_is_warned_of(tmp_path):
+    program = shutil.copy(*workload("guarded"), tmp_path)
+    script = f"usdt:{program}:app:costly {{}}"
+    assert not run("--dry-run", "-e", script).diagnostics
+    # As lld and mold lay a program out, an earlier writable segment covers the same page.
+    types = re.findall(r"^  (\w+) +0x", spawn(["readelf", "-lW", program]).stdout, re.M)
+    segment = word_at(program, SEGMENTS_AT) + types.index("LOAD") * SEGMENT_SIZE
+    patch(program, segment + FLAGS_AT, "I", READ_AND_WRITE)
+    patch(program, segment + SEGMENT_OFFSET_AT, "Q",
+          word_at(program, header_of(program, ".probes") + OFFSET_AT))
+    assert "wrong copy of its semaphore" in run("--dry-run", "-e", script).stderr

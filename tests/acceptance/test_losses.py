@@ -2,12 +2,13 @@
 
 import csv
 import json
+import os
 import re
 import shlex
 import signal
 
 import pytest
-from harness import USEQ, Process, workload
+from harness import USEQ, Process, query, spawn, workload
 from harness.blocks import F, reported_loss
 from harness.places import WORKLOADS
 
@@ -15,15 +16,21 @@ CALLS = 300
 
 
 def interrupted(program, output_format, tmp_path, *steps):
+    output, saved, report = interrupt_once_reported(
+        program, output_format, tmp_path, workload("probed", *steps, "report", "pause"))
+    return output, saved, report["calls"]
+
+
+def interrupt_once_reported(program, output_format, tmp_path, words):
     reports = tmp_path / "reports"
     reports.touch()
-    command = shlex.join(workload("probed", *steps, "report", "pause"))
+    command = shlex.join(words)
     with Process([USEQ, "-f", output_format, "--save", tmp_path / "saved.json", "-e", program, "-c",
                   command], cwd=WORKLOADS, env={"WORKLOAD_REPORT": str(reports)}) as tracer:
         tracer.wait_until(reports.read_text)
         output = tracer.stop(signal.SIGTERM)
     saved = [json.loads(line) for line in (tmp_path / "saved.json").read_text().splitlines()]
-    return output, saved, json.loads(reports.read_text())["calls"]
+    return output, saved, json.loads(reports.read_text())
 
 
 # How many rows each format shows. Every row has a count of 1.
@@ -66,3 +73,31 @@ def test_a_full_buffer(output_format, event, tmp_path):
     lost = reported_loss(output, "event")
     assert 0 < lost == saved[-1]["lost"]["events"]
     assert len(re.findall(event, output.stdout, re.M)) + lost == calls
+
+
+@pytest.mark.parametrize("output_format, count", [
+    ("text", r"^ +(\d+) +0$"), ("json", r'"count\(\)":(\d+)')])
+def test_runs_that_the_kernel_skips(output_format, count, tmp_path):
+    """Reading the bad address faults again, inside the probe on faults."""
+    event = spawn(["unshare", "--mount", "--propagation", "private", "sh", "-ec", """
+        mount -t tracefs none "$0"; cat "$0/events/exceptions/page_fault_kernel/id"
+        """, tmp_path]).stdout.strip()
+    address = 4096 + os.getpid() % 4096 * 8
+    program = ("rawtracepoint:page_fault_kernel: count(), sum(*uptr((int8 *)args.address)) "
+               f"where args.address == {address}")
+    output, saved, report = interrupt_once_reported(
+        program, output_format, tmp_path, workload("stumbles", event, address, CALLS))
+    kept, lost = int(re.search(count, output.stdout, re.M)[1]), reported_loss(output, "probe run")
+    assert 0 < lost == saved[-1]["lost"]["probes"]
+    assert output_format == "text" or output.lost == {"probes": lost}
+    assert (kept, kept + lost) == (CALLS, report["faults"])
+
+
+@pytest.mark.guest("6.12")
+@pytest.mark.parametrize("functions", ["hrtimer_nanosleep", "hrtimer_nanosleep*"],
+                         ids=["alone", "in bulk"])
+def test_calls_for_which_a_kretprobe_has_no_room(functions):
+    threads = 120
+    output = query(f'kretprobe:{functions}: count() where comm == "nested"',
+                   command=workload("nested", threads, 1, 999_000_000))
+    assert output.row["count()"] + output.lost["probes"] == threads

@@ -19,7 +19,6 @@ static void read_binary(Binary *binary) {
     UsdtSites sites = binary_usdt_sites(binary, "*", "*");
     vec_each (site, &sites) {
         EXPECT(wildcard_match("*", site->provider) && wildcard_match("*", site->name));
-        binary_takes_uprobe(binary, site->file_offset);
         vec_each (operand, &site->arguments)
             check_operand(operand);
     }

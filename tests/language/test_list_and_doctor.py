@@ -38,7 +38,7 @@ def test_a_tracepoint_s_fields_are_those_of_its_format():
 
 
 def test_uprobes_are_the_functions_that_nm_finds():
-    functions = re.findall(r" T (in_\w+)", spawn(["nm", *workload("markers")]).stdout)
+    functions = re.findall(r" [Tt] (in_\w+)", spawn(["nm", *workload("markers")]).stdout)
     assert sorted(listed("list", "uprobe:./markers:in_*")) == [
         f"uprobe:./markers:{name}" for name in sorted(functions)]
 

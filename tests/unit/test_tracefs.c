@@ -83,10 +83,8 @@ static void every_format_of_this_kernel_is_read_without_a_mount(void **state) {
     assert_int_equal(tracefs_tracepoints(tracefs, "sched", "sched_switch").count, 1);
     assert_int_equal(tracefs_tracepoints(tracefs, "sched", "../sched/sched_switch").count, 0);
     KernelFunctions functions;
-    if (tracefs_functions(tracefs, NULL, "vfs_read", &functions))
-        assert_int_equal(functions.count, 1);
-    else
-        assert_non_null(tracefs_functions_problem(tracefs));
+    bool are_listed = tracefs_functions(tracefs, NULL, "vfs_read", &functions);
+    assert_int_equal(functions.count, are_listed ? 1 : 0);
     assert_string_equal(shell(bench, "grep -c tracefs /proc/self/mountinfo || true"), mounts);
     tracefs_close(tracefs);
 }

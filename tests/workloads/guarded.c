@@ -5,7 +5,8 @@
 
 #include "workload.h"
 
-__attribute__((section(".probes"))) volatile unsigned short app_costly_semaphore;
+// On a page of its own, which no linker then maps twice.
+__attribute__((section(".probes"), aligned(4096))) volatile unsigned short app_costly_semaphore;
 
 int main(int argc, char **argv) {
     (void)argv;

@@ -32,6 +32,11 @@ static void *run_thread(void *depth) {
     return NULL;
 }
 
+// Some kernels take this instruction's opcode for that of `out`, and cannot probe it.
+void vectored(void);
+__asm__(".pushsection .text\n.globl vectored\n.type vectored, @function\n"
+        "vectored: vpxor %xmm0, %xmm0, %xmm0\nret\n.size vectored, 5\n.popsection");
+
 int main(int argc, char **argv) {
     need_arguments(argc, 3, "nested THREADS DEPTH NANOSECONDS_A_LEVEL");
     long count = number(argv[1]), depth = number(argv[2]), total = 0;
@@ -43,6 +48,8 @@ int main(int argc, char **argv) {
         pthread_join(threads[i], NULL);
         total += folded(i);
     }
+    if (__builtin_cpu_supports("avx"))
+        vectored();
     return total < 0;
 }
 
