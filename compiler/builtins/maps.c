@@ -75,7 +75,7 @@ static Value has_scalar(Generator *g, const Access *access, bool deletes) {
 static Value generate_entry(Generator *g, Node *call, Value into) {
     (void)into;
     Ir *ir = g->ir;
-    bool deletes = is_call_to(call, "delete");
+    bool deletes = !is_call_to(call, "has_key");
     Node *map = call->list.items[0];
     Value key = generate_key(g, map), found = NULL;
     Access access = begin_access(g, map->store);
@@ -95,6 +95,30 @@ static Value generate_entry(Generator *g, Node *call, Value into) {
     ir_enter(ir, absent);
     end_access(g, &access);
     return ir_load(ir, result, 8);
+}
+
+static Node *fold_abandon(Compiler *c, Node *call) {
+    takes_map(c, call, call->list.items[0]);
+    return NULL;
+}
+
+static const Type *check_abandon(Checker *k, Node *call) {
+    check_entry(k, call);
+    expect_literal(k, call->list.items[1]);
+    return &type_void;
+}
+
+// One piece of work may have a start in several maps, and only the first of those counts it.
+static Value generate_abandon(Generator *g, Node *call, Value into) {
+    const char *why = call->list.items[1]->text;
+    const Store *store = call->list.items[0]->store;
+    if (!table_get(&g->counting_stores, why))
+        table_set(g->c->arena, &g->counting_stores, why, store);
+    Spot absent = ir_when(g->ir, generate_entry(g, call, into));
+    if (table_get(&g->counting_stores, why) == store)
+        count_event(g, (PlanCounter){COUNTER_UNPAIRED, NO_SPAN, why, NULL});
+    ir_enter(g->ir, absent);
+    return NULL;
 }
 
 // For the library: __bit(@bitmap, n) and __set_bit(@bitmap, n, on).
@@ -126,6 +150,8 @@ const Builtin map_builtins[] = {
      .check = check_entry, .generate = generate_entry},
     {"has_key", 1, ANY_NUMBER, BUILTIN_TAKES_MAP, .fold = fold_key, .check = check_entry,
      .generate = generate_entry},
+    {"abandon", 2, 2, BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP, .fold = fold_abandon,
+     .check = check_abandon, .generate = generate_abandon},
     {"__bit", 2, 2, BUILTIN_TAKES_MAP, .check = check_bit, .generate = generate_bit},
     {"__set_bit", 3, 3, BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP, .check = check_bit,
      .generate = generate_bit},

@@ -48,8 +48,9 @@ typedef struct {
     bool is_frugal; // the first try needed too much stack
     Span span;
     Table site_numbers;
-    unsigned pending;  // operands that wait for another
-    VEC(size_t) taken; // the stack slots in use, latest last
+    Table counting_stores; // by the reason that abandon() gives
+    unsigned pending;      // operands that wait for another
+    VEC(size_t) taken;     // the stack slots in use, latest last
 
     int scratch_map;
     uint32_t scratch_used, scratch_size;
