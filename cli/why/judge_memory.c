@@ -102,14 +102,20 @@ static double stalled_share(const UseRow *row) {
     return row->resource == RESOURCE_MEMORY ? row->saturation.mean : row_reading(row, "stalled");
 }
 
-// Where the kernel does not measure stalls, the counters' own verdict stands in.
+static bool rereads_its_cache(const UseRow *row) {
+    double room = row_reading(row, row->resource == RESOURCE_MEMORY ? "cache" : "memory_limit");
+    return reaches(row_reading(row, "reread") / room, THRESHOLD_REREAD);
+}
+
+// The counters' own verdict stands in where the kernel does not measure stalls, and for the rereads
+// that it does not count as such.
 static bool is_short_of_memory(const UseRow *row) {
     if (row->resource != RESOURCE_MEMORY && row->resource != RESOURCE_CGROUPS)
         return false;
     bool is_at_limit = row->resource == RESOURCE_MEMORY || row_reading(row, "limit_hits") > 0;
-    return is_at_limit &&
-           (isnan(stalled_share(row)) ? row->verdict == VERDICT_SATURATED
-                                      : reaches(stalled_share(row), THRESHOLD_STALLED));
+    bool hides_stalls = isnan(stalled_share(row)) || rereads_its_cache(row);
+    return is_at_limit && (reaches(stalled_share(row), THRESHOLD_STALLED) ||
+                           (hides_stalls && row->verdict == VERDICT_SATURATED));
 }
 
 // A cgroup at its limit shows in the machine's figure too, so it comes first.
@@ -141,6 +147,10 @@ static void accuse_of_pressure(Ruling *ruling, const UseRow *row, const Crew *cr
                row_reading(row, is_group ? "memory_used" : "available"), UNIT_SIZE),
         figure(ruling, "limit", row_reading(row, is_group ? "memory_limit" : "total"), UNIT_SIZE),
         is_group ? "in use" : "available", figure(ruling, "stalled", stalled, UNIT_SHARE));
+    if (rereads_its_cache(row))
+        testify(ruling, command_of_counters(ruling, row->resource),
+                "cache that had to be dropped is read back at %s",
+                figure(ruling, "reread", row_reading(row, "reread"), UNIT_THROUGHPUT));
     if (crew->leader)
         testify(ruling,
                 command_on_machine(ruling, "memory.fault: rate() by pid, comm where major top 10"),

@@ -111,10 +111,10 @@ def quota(stage: Stage) -> Fault:
     return Fault(actor, actor, {"cgroup": actor.cgroup})
 
 
-def thrashing(stage: Stage) -> Fault:
-    """It maps more of a disk than it may cache, so the disk is busy too."""
+def thrashing(stage: Stage, program: str = "thrasher") -> Fault:
+    """It reads more of a disk than it may cache, so the disk is busy too."""
     disk = stage.slow_disk(completion_nsec=2_000_000)
-    actor = stage.start_script("thrasher", disk.path, memory_max="24M")
+    actor = stage.start_script(program, disk.path, memory_max="24M")
     actor.wait_for_number("memory.stat", "workingset_refault_file", 500)
     return Fault(actor, actor, {"cgroup": actor.cgroup})
 
@@ -266,6 +266,7 @@ CASES = [
 VARIANTS = [
     Case("variant-dsync", "slow-sync", synchronous_writes),
     Case("variant-sectors", "small-io", sector_reads),
+    Case("variant-rereads", "memory-pressure", lambda stage: thrashing(stage, "browser")),
     Case("variant-forks", "process-churn", forks),
     Case("variant-tasks", "limit-reached", task_limit),
     Case("variant-full-disk", "limit-reached", full_disk),

@@ -113,6 +113,15 @@ def thrasher() -> None:
         pages[::mmap.PAGESIZE * 4]
 
 
+def browser() -> None:
+    """It reads at random, so few pages are in active use, and the kernel counts few stalls."""
+    disk = os.open(sys.argv[2], os.O_RDONLY)
+    os.posix_fadvise(disk, 0, 0, os.POSIX_FADV_RANDOM)
+    ready()
+    while True:
+        os.pread(disk, 1 << 16, int.from_bytes(os.urandom(2)) % 1024 << 16)
+
+
 def committer() -> None:
     journal = os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
     ready()
@@ -195,7 +204,7 @@ PROGRAMS: dict[str, Callable[[], None]] = {
     "idle-pool": idle_pool, "hot-thread": hot_thread, "one-lock": one_lock, "glutton": glutton,
     "thrasher": thrasher, "committer": committer, "rereader": rereader, "leak": leak,
     "slow-acceptor": slow_acceptor, "crowd": crowd, "deadlock": deadlock, "breeder": breeder,
-    "deaf-receiver": deaf_receiver, "datagrams": datagrams,
+    "deaf-receiver": deaf_receiver, "datagrams": datagrams, "browser": browser,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
     "hung-server": lambda: serve(1000),
     "client": lambda: ask(1, 0), "clients": lambda: ask(6, 0.05),
