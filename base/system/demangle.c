@@ -1,20 +1,45 @@
 #include "base/system/demangle.h"
 
 #include <libiberty/demangle.h>
-#include <stdlib.h>
+#include <setjmp.h>
+#include <string.h>
 
 #include "base/text.h"
+
+typedef int Demangler(const char *name, int options, demangle_callbackref append, void *readable);
+
+typedef struct {
+    char text[MAX_DEMANGLED_NAME + 1];
+    size_t length;
+    jmp_buf overflow;
+} Readable;
+
+// A demangler cannot be told to stop, so a name that overflows jumps out of it. These work on the
+// stack for just that purpose.
+static void append(const char *piece, size_t length, void *opaque) {
+    Readable *readable = opaque;
+    if (length > MAX_DEMANGLED_NAME - readable->length)
+        longjmp(readable->overflow, 1);
+    memcpy(readable->text + readable->length, piece, length);
+    readable->length += length;
+    readable->text[readable->length] = '\0';
+}
+
+static bool demangles(Demangler *demangler, const char *name, int options, Readable *readable) {
+    readable->length = 0;
+    if (setjmp(readable->overflow))
+        return false;
+    return demangler(name, options, append, readable) && readable->length;
+}
 
 const char *demangle(Arena *arena, const char *name, bool with_parameters) {
     if (!starts_with(name, "_Z") && !starts_with(name, "_R"))
         return name;
+    Readable readable;
+    int cxx_options = DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0);
     // Rust goes first, because its older scheme is also valid C++.
-    char *readable = rust_demangle(name, DMGL_NO_OPTS);
-    if (!readable)
-        readable = cplus_demangle_v3(name, DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0));
-    if (!readable)
-        return name;
-    const char *copy = arena_strdup(arena, readable);
-    free(readable);
-    return copy;
+    if (demangles(rust_demangle_callback, name, DMGL_NO_OPTS, &readable) ||
+        demangles(cplus_demangle_v3_callback, name, cxx_options, &readable))
+        return arena_strdup(arena, readable.text);
+    return name;
 }

@@ -106,6 +106,24 @@ static void names_demangle(void **state) {
     assert_string_equal(demangle(arena, "_RNvCs1234_7mycrate3foo", true), "mycrate::foo");
 }
 
+// Each parameter is a template of the one before it, twice over.
+static const char *doubling_name(Arena *arena, int doublings) {
+    const char *name = "_Z1f1AIiiE";
+    for (int i = 0; i < doublings; i++) {
+        char earlier = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[i];
+        name = arena_printf(arena, "%sS_IS%c_S%c_E", name, earlier, earlier);
+    }
+    return name;
+}
+
+static void a_name_that_would_be_huge_stays_mangled(void **state) {
+    Bench *bench = *state;
+    const char *large = doubling_name(bench->arena, 8), *huge = doubling_name(bench->arena, 36);
+    assert_string_equal(demangle(bench->arena, large, true), shell(bench, "c++filt %s", large));
+    assert_ptr_equal(demangle(bench->arena, huge, true), huge);
+    assert_string_equal(demangle(bench->arena, huge, false), "f");
+}
+
 static void unsuitable_files_are_explained(void **state) {
     Bench *bench = *state;
     shell(bench,
@@ -235,6 +253,7 @@ int main(void) {
         TEST(cxx_functions_match_by_readable_names),
         TEST(cold_parts_are_not_functions),
         TEST(names_demangle),
+        TEST(a_name_that_would_be_huge_stays_mangled),
         TEST(unsuitable_files_are_explained),
         TEST(links_stay_inside_the_root),
         TEST(debug_files_are_found_by_build_id_under_a_root),
