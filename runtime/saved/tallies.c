@@ -112,6 +112,8 @@ static void read_span(Line *line, const Json *object, Timeline *timeline) {
 
 void read_timeline(Line *line, const Json *object, Tally *tally) {
     Timeline *timeline = tally->timeline = arena_new(line->arena, Timeline);
+    if (tally->count && !tally->buckets.count)
+        line_refuse(line, "a heat map of any events should have \"buckets\"");
     read_span(line, object, timeline);
     TimeColumns columns = timeline_columns(timeline);
     uint64_t width = get_count(line, object, "step") / HEAT_TICK;

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import run, spawn
+from harness.places import CHECKOUT
 from harness.process import run_as_nobody
 from harness.saved import result, write_run
 
@@ -20,6 +21,7 @@ VERSION_1 = Path(__file__).with_name("version1.json")
 SAVED = VERSION_1.read_bytes()
 LINES = SAVED.splitlines(keepends=True)
 TEXT = VERSION_1.with_suffix(".txt").read_text(errors="replace")
+BARE_HEAT_MAP = CHECKOUT / "tests/fuzz/seeds/saved/heat-map-without-buckets.json"
 FORMATS = ["text", "json", "csv", "prom", "svg", "html", "folded"]
 
 # Only the fields that a writer must give.
@@ -138,6 +140,7 @@ def test_a_last_line_that_is_cut_off_is_told(report, kept, ending):
      '"keys" should be a whole number'),
     (LINES[0] + b'{"a":' * 5000, "line 2: its brackets"),
     (SAVED + LINES[-1], "after the end"),
+    (BARE_HEAT_MAP.read_bytes(), 'should have "buckets"'),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_cannot_be_read_is_refused_by_name(report, contents, words):
     stderr = report(contents, status=1).stderr
