@@ -40,7 +40,7 @@ static void align(Value *value, uint64_t offset, uint64_t alignment) {
     value->is_misaligned |= alignment && offset % alignment;
 }
 
-static uint64_t size_of(Value *value, Dwarf_Die *type) {
+static uint64_t size_of_element(Value *value, Dwarf_Die *type) {
     Dwarf_Die target;
     Dwarf_Word size = 0;
     if (dwarf_tag(type) == DW_TAG_ptr_to_member_type) // to a method: an address and an adjustment
@@ -49,10 +49,29 @@ static uint64_t size_of(Value *value, Dwarf_Die *type) {
                    : WORD;
     if (dwarf_tag(type) == DW_TAG_unspecified_type) // nullptr_t
         return WORD;
-    if (dwarf_aggregate_size(type, &size) == 0)
-        return size;
-    value->is_unknown |= dwarf_tag(type) != DW_TAG_array_type; // a flexible array takes no room
-    return 0;
+    value->is_unknown |= dwarf_aggregate_size(type, &size) != 0;
+    return size;
+}
+
+// libdw cannot measure an array in a unit that names no language, as those that dwz makes, nor one
+// of pointers to members or of a type from another unit.
+static uint64_t size_of(Value *value, Dwarf_Die *type) {
+    Dwarf_Die element = *type;
+    uint64_t count = 1;
+    for (unsigned depth = 0;
+         dwarf_tag(&element) == DW_TAG_array_type && !dwarf_hasattr(&element, DW_AT_byte_size);
+         depth++) {
+        Dwarf_Die array = element;
+        for (Dwarf_Die child = {0}; die_next_child(&array, &child);)
+            if (dwarf_tag(&child) == DW_TAG_subrange_type)
+                count *= die_subrange_length(&child);
+        if (depth > DEEPEST_DWARF || !die_plain_type(&array, &element) ||
+            !debug_info_complete(value->info, &element)) {
+            value->is_unknown = true;
+            return 0;
+        }
+    }
+    return count * size_of_element(value, &element);
 }
 
 // ---- C++ classes

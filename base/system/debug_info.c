@@ -70,6 +70,11 @@ bool die_member_offset(Dwarf_Die *member, uint64_t *bit_offset) {
     return true;
 }
 
+uint64_t die_subrange_length(Dwarf_Die *subrange) {
+    uint64_t past_last = die_number_or(subrange, DW_AT_upper_bound, UINT64_MAX) + 1;
+    return die_number_or(subrange, DW_AT_count, past_last);
+}
+
 bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child) {
     return (child->addr ? dwarf_siblingof(child, child) : dwarf_child(parent, child)) == 0;
 }

@@ -50,6 +50,8 @@ bool die_plain_type(Dwarf_Die *owner, Dwarf_Die *type);
 bool die_is_record(Dwarf_Die *die);
 // Where a data member or base class starts. False for any other child, and for a virtual base.
 bool die_member_offset(Dwarf_Die *member, uint64_t *bit_offset);
+// The length of one dimension of an array, which is 0 if it has no fixed one.
+uint64_t die_subrange_length(Dwarf_Die *subrange);
 
 // Steps through the children of `parent`. `child` starts zeroed.
 bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child);

@@ -87,10 +87,8 @@ static const CType *convert_array(DebugInfo *info, Dwarf_Die *type, unsigned dep
     uint64_t counts[DEEPEST_DWARF];
     size_t dimensions = 0;
     for (Dwarf_Die child = {0}; dimensions < COUNT_OF(counts) && die_next_child(type, &child);) {
-        if (dwarf_tag(&child) != DW_TAG_subrange_type)
-            continue;
-        uint64_t past_last = die_number_or(&child, DW_AT_upper_bound, UINT64_MAX) + 1;
-        counts[dimensions++] = die_number_or(&child, DW_AT_count, past_last);
+        if (dwarf_tag(&child) == DW_TAG_subrange_type)
+            counts[dimensions++] = die_subrange_length(&child);
     }
     const CType *array = ctype_within(info, type, depth);
     if (!array->size && ctype_is_record(array))

@@ -31,18 +31,23 @@ static size_t check_parameters(Bench *bench, const char *path, const char *patte
     return read;
 }
 
-static void c_arguments_are_where_the_caller_put_them(void **state) {
+static void check_c_functions(Bench *bench, const char *path) {
     static const struct {
         const char *name;
         size_t readable;
     } functions[] = {{"many", 8},         {"floats", 2},       {"small_structs", 2},
                      {"spilled", 8},      {"in_memory", 4},    {"returns_large", 2},
-                     {"returns_pair", 1}, {"returns_wide", 1}, {"both_ways", 2}};
+                     {"returns_pair", 1}, {"returns_wide", 1}, {"both_ways", 2},
+                     {"with_arrays", 1}};
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        assert_int_equal(check_parameters(bench, path, functions[i].name, false),
+                         functions[i].readable);
+}
+
+static void c_arguments_are_where_the_caller_put_them(void **state) {
     Strings paths = fixtures_matching(*state, "c-*");
     vec_each (path, &paths)
-        for (size_t i = 0; i < COUNT_OF(functions); i++)
-            assert_int_equal(check_parameters(*state, *path, functions[i].name, false),
-                             functions[i].readable);
+        check_c_functions(*state, *path);
 }
 
 static void cxx_arguments_are_where_the_caller_put_them(void **state) {
@@ -51,6 +56,7 @@ static void cxx_arguments_are_where_the_caller_put_them(void **state) {
         assert_int_equal(check_parameters(*state, *path, "shop::Till::Till", false), 1);
         assert_int_equal(check_parameters(*state, *path, "shop::Till::ring*", false), 2);
         assert_int_equal(check_parameters(*state, *path, "shop::classes", false), 4);
+        assert_int_equal(check_parameters(*state, *path, "shop::with_arrays", false), 2);
         assert_int_equal(check_parameters(*state, *path, "shop::returns_owner", false), 1);
     }
 }
@@ -152,6 +158,17 @@ static void a_separate_debug_file_serves_a_stripped_program(void **state) {
     }
 }
 
+// As distributions do, this moves the types of `app` to a file that it shares with a twin.
+static void share_types(Bench *bench, const char *flags) {
+    skip_unless(*shell(bench, "command -v dwz || true"), "dwz is not installed");
+    shell(bench, "cp " FIXTURES "/c-plain app && cp app twin && dwz %s -m shared app twin", flags);
+}
+
+static void types_in_a_shared_file_place_arguments_alike(void **state) {
+    share_types(*state, "");
+    check_c_functions(*state, "./app");
+}
+
 static void damaged_files_do_no_harm(void **state) {
     enum { ROUNDS = 150, CHANGES = 40 };
     Bench *bench = *state;
@@ -192,6 +209,7 @@ int main(void) {
         TEST(bit_fields_and_enums_read_back),
         TEST(classes_show_inherited_members),
         TEST(a_separate_debug_file_serves_a_stripped_program),
+        TEST(types_in_a_shared_file_place_arguments_alike),
         TEST(damaged_files_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
