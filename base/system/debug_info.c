@@ -2,7 +2,6 @@
 #include "base/system/debug_info.h"
 
 #include <elfutils/libdwelf.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -175,13 +174,17 @@ static void remember(DebugInfo *info, Table *table, const void *key, size_t size
 
 // ---- Functions
 
-static int index_function(Dwarf_Die *function, void *context) {
-    DebugInfo *info = context;
-    Dwarf_Addr entry = 0, base = 0, end = 0;
-    // A function in several pieces lists the one with its entry first.
-    if (dwarf_entrypc(function, &entry) == 0 || dwarf_ranges(function, 0, &base, &entry, &end) > 0)
-        remember(info, &info->functions, &entry, sizeof entry, function);
-    return DWARF_CB_OK;
+// dwarf_getfuncs() recurses as deep as the file leads it.
+static void index_functions(DebugInfo *info, Dwarf_Die *scope, unsigned depth) {
+    for (Dwarf_Die child = {0}; depth < DEEPEST_DWARF && die_next_child(scope, &child);) {
+        Dwarf_Addr entry = 0, base = 0, end = 0;
+        // A function in several pieces lists the one with its entry first.
+        if (dwarf_tag(&child) == DW_TAG_subprogram &&
+            (dwarf_entrypc(&child, &entry) == 0 ||
+             dwarf_ranges(&child, 0, &base, &entry, &end) > 0))
+            remember(info, &info->functions, &entry, sizeof entry, &child);
+        index_functions(info, &child, depth + 1);
+    }
 }
 
 // Not every compiler writes .debug_aranges, so the units themselves are asked.
@@ -206,7 +209,7 @@ bool debug_info_function(DebugInfo *info, uint64_t address, Dwarf_Die *function)
             table_find(&info->indexed_units, key, sizeof unit->addr))
             continue;
         remember(info, &info->indexed_units, key, sizeof unit->addr, unit);
-        dwarf_getfuncs(unit, index_function, info, 0);
+        index_functions(info, unit, 0);
     }
     const Dwarf_Die *found = table_find(&info->functions, &address, sizeof address);
     if (found)
@@ -233,11 +236,43 @@ static const char *keyword_of(Dwarf_Die *die) {
     }
 }
 
-static void index_type(DebugInfo *info, Table *table, const char *scope, Dwarf_Die *type) {
+// Adds "outer::inner::". An entry lies within the last child that starts before it, and so this
+// needs no search of the whole unit, which dwarf_getscopes_die() makes by unbounded recursion.
+static void add_scope_of(Text *name, Dwarf_Die *die) {
+    Dwarf_Die scope;
+    if (!dwarf_diecu(die, &scope, NULL, NULL))
+        return;
+    for (unsigned depth = 0; depth < DEEPEST_DWARF; depth++) {
+        Dwarf_Die holder = {0};
+        for (Dwarf_Die child = {0}; die_next_child(&scope, &child) && child.addr <= die->addr;)
+            holder = child;
+        if (!holder.addr || holder.addr == die->addr)
+            return;
+        text_printf(name, "%s::", die_name(&holder));
+        scope = holder;
+    }
+}
+
+static void remember_type(DebugInfo *info, Table *table, const char *scope, Dwarf_Die *type) {
     Text key = {0};
     text_printf(&key, "%s%s%s", keyword_of(type), scope, die_name(type));
     remember(info, table, key.bytes, key.length, type);
     text_free(&key);
+}
+
+static void index_type(DebugInfo *info, const char *scope, Dwarf_Die *type) {
+    // GCC's type units define a type at the top, and point to a declaration in its namespace.
+    Dwarf_Attribute attribute;
+    Dwarf_Die declaration;
+    Text declared_scope = {0};
+    if (dwarf_formref_die(dwarf_attr(type, DW_AT_specification, &attribute), &declaration)) {
+        add_scope_of(&declared_scope, &declaration);
+        scope = text_string(&declared_scope);
+    }
+    remember_type(info, &info->types, scope, type);
+    if (*scope)
+        remember_type(info, &info->types_in_namespaces, "", type);
+    text_free(&declared_scope);
 }
 
 // `scope` is "" or "outer::inner::".
@@ -250,9 +285,7 @@ static void index_scope(DebugInfo *info, Dwarf_Die *parent, const char *scope, u
             text_free(&inner);
         } else if (keyword_of(&child) && *die_name(&child) &&
                    !dwarf_hasattr(&child, DW_AT_declaration)) {
-            index_type(info, &info->types, scope, &child);
-            if (*scope)
-                index_type(info, &info->types_in_namespaces, "", &child);
+            index_type(info, scope, &child);
         }
     }
 }
@@ -285,16 +318,11 @@ bool debug_info_complete(DebugInfo *info, Dwarf_Die *type) {
         return true;
     if (!keyword_of(type))
         return false;
-    // Two namespaces may each have a type of this name. The scopes run from the type to its unit.
-    Dwarf_Die *scopes = NULL;
-    int count = dwarf_getscopes_die(type, &scopes);
+    // Two namespaces may each have a type of this name.
     Text name = {0};
     text_add(&name, keyword_of(type));
-    for (int i = count - 2; i > 0; i--)
-        text_printf(&name, "%s::", die_name(&scopes[i]));
+    add_scope_of(&name, type);
     text_add(&name, die_name(type));
-    if (count > 0)
-        free(scopes);
     const Dwarf_Die *found = table_get(indexed_types(info), text_string(&name));
     text_free(&name);
     if (found)

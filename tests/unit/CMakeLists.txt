@@ -31,6 +31,7 @@ fixture(c-fixed-dwarf4 ${CMAKE_C_COMPILER} subject.c -gdwarf-4 -O2 -fno-PIE -no-
 fixture(c-no-id ${CMAKE_C_COMPILER} subject.c -g -O1 -Wl,--build-id=none)
 fixture(cxx-plain ${CMAKE_CXX_COMPILER} subject.cc -g -O0)
 fixture(cxx-optimised ${CMAKE_CXX_COMPILER} subject.cc -g -O2)
+fixture(cxx-type-units ${CMAKE_CXX_COMPILER} subject.cc -g -O2 -fdebug-types-section)
 find_program(CLANG NAMES clang-19 clang)
 if(CLANG)
   fixture(c-clang ${CLANG} subject.c -g -O2)

@@ -139,6 +139,24 @@ static void classes_show_inherited_members(void **state) {
     }
 }
 
+static void namesakes_in_two_namespaces_stay_apart(void **state) {
+    static const struct {
+        const char *name;
+        size_t size;
+    } types[] = {{"struct Base", 3},
+                 {"struct Holder", 5},
+                 {"struct shop::Base", 2 * sizeof(long)},
+                 {"struct shop::Holder", sizeof(long)}};
+    Strings paths = fixtures_matching(*state, "cxx-*");
+    vec_each (path, &paths) {
+        for (size_t i = 0; i < COUNT_OF(types); i++) {
+            const CType *type = binary_type(must_open(*state, *path), types[i].name);
+            require(type);
+            assert_int_equal(type->size, types[i].size);
+        }
+    }
+}
+
 static void a_separate_debug_file_serves_a_stripped_program(void **state) {
     Bench *bench = *state;
     Strings paths = fixtures_matching(bench, "c-[on]*"); // with a build id and without
@@ -167,6 +185,31 @@ static void share_types(Bench *bench, const char *flags) {
 static void types_in_a_shared_file_place_arguments_alike(void **state) {
     share_types(*state, "");
     check_c_functions(*state, "./app");
+}
+
+// One unit for all addresses, with a million blocks inside one another and then a declared struct.
+static void scopes_without_end_do_not_overflow_the_stack(void **state) {
+    write_file("deep.s", ".globl _start; .type _start, @function; _start: ret\n"
+                         ".section .debug_abbrev\n"
+                         ".byte 1, 0x11, 1, 0x11, 0x01, 0x12, 0x07, 0, 0\n" // unit: low_pc, high_pc
+                         ".byte 2, 0x0b, 1, 0, 0\n"                         // block
+                         ".byte 3, 0x13, 0, 0x03, 0x08, 0x3c, 0x19, 0, 0\n" // struct: declaration
+                         ".byte 4, 0x16, 0, 0x03, 0x08, 0x49, 0x13, 0, 0, 0\n" // typedef
+                         ".section .debug_info\n"
+                         "unit: .long end - unit - 4; .short 4; .long 0; .byte 8\n"
+                         ".byte 1; .quad _start, 1\n"
+                         ".byte 4; .asciz \"alias\"; .long inner - unit\n"
+                         ".fill 1000000, 1, 2\n"
+                         "inner: .byte 3; .asciz \"inner\"; .fill 1000001, 1, 0\n"
+                         "end:\n");
+    shell(*state, C_COMPILER " -nostdlib -static deep.s -o deep");
+    Binary *binary = must_open(*state, "deep");
+    BinarySymbols functions = binary_functions(binary, "_start");
+    require(functions.count == 1);
+    assert_null(binary_signature(binary, functions.items->address));
+    const CType *alias = binary_type(binary, "alias");
+    require(alias);
+    assert_int_equal(ctype_members(alias)->count, 0);
 }
 
 static void damaged_files_do_no_harm(void **state) {
@@ -208,8 +251,10 @@ int main(void) {
         TEST(members_match_offsetof),
         TEST(bit_fields_and_enums_read_back),
         TEST(classes_show_inherited_members),
+        TEST(namesakes_in_two_namespaces_stay_apart),
         TEST(a_separate_debug_file_serves_a_stripped_program),
         TEST(types_in_a_shared_file_place_arguments_alike),
+        TEST(scopes_without_end_do_not_overflow_the_stack),
         TEST(damaged_files_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
