@@ -211,6 +211,11 @@ static bool find_by_build_id(Search *search, const char *root) {
     return try_descriptor(search, open_regular_file(root, text_finish(&path, &search->arena)));
 }
 
+// A container seldom holds debug files, but its host may have those of the same build.
+static bool find_anywhere_by_build_id(Search *search, const char *root) {
+    return find_by_build_id(search, root) || (root && find_by_build_id(search, NULL));
+}
+
 static bool find_by_link(Search *search, const char *root, const char *path) {
     if (!search->link || !path || strchr(search->link, '/'))
         return false;
@@ -254,10 +259,19 @@ bool debug_file_open(const ElfFile *file, const char *root, const char *path, El
     Search search = {.debug = debug};
     search.build_id_length = elf_file_build_id(file, &search.build_id);
     search.link = dwelf_elf_gnu_debuglink(file->elf, &search.checksum);
-    // A container seldom holds debug files, but its host may have those of the same build.
     bool found = fstat(file->fd, &search.original) == 0 &&
-                 (find_by_build_id(&search, root) || (root && find_by_build_id(&search, NULL)) ||
-                  find_by_link(&search, root, path) || find_on_servers(&search));
+                 (find_anywhere_by_build_id(&search, root) || find_by_link(&search, root, path) ||
+                  find_on_servers(&search));
+    arena_free(&search.arena);
+    return found;
+}
+
+bool debug_file_open_shared(const char *root, const char *path, const uint8_t *build_id,
+                            size_t build_id_length, ElfFile *shared) {
+    Search search = {.build_id = build_id, .build_id_length = build_id_length, .debug = shared};
+    bool found = try_descriptor(&search, open_regular_file(root, path)) ||
+                 (root && try_descriptor(&search, open_regular_file(NULL, path))) ||
+                 find_anywhere_by_build_id(&search, root) || find_on_servers(&search);
     arena_free(&search.arena);
     return found;
 }

@@ -31,3 +31,6 @@ size_t elf_file_build_id(const ElfFile *file, const uint8_t **bytes);
 // Finds the debug file of `file`, which is at `path` under `root`: by build id, then by debug link,
 // then from the servers in DEBUGINFOD_URLS. One from another build is never taken.
 bool debug_file_open(const ElfFile *file, const char *root, const char *path, ElfFile *debug);
+// The same for the file that dwz made for several debug files, which gives its path and build id.
+bool debug_file_open_shared(const char *root, const char *path, const uint8_t *build_id,
+                            size_t build_id_length, ElfFile *shared);

@@ -111,6 +111,10 @@ static Dwarf *open_dwarf(Elf *elf) {
 
 // libdw would open the shared file by itself, but outside the root and whatever kind of file it is.
 static bool open_shared_file(DebugInfo *info, const Binary *binary, const ElfFile *holder) {
+    // libdw 0.188 follows a reference into DWARF 5's kind of shared file within the holder instead.
+    GElf_Shdr header;
+    if (elf_section_named(holder->elf, ".debug_sup", &header))
+        return false;
     const char *path = NULL;
     const void *wanted = NULL;
     ssize_t length = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &wanted);
@@ -120,11 +124,7 @@ static bool open_shared_file(DebugInfo *info, const Binary *binary, const ElfFil
     const char *slash = holder_path ? strrchr(holder_path, '/') : NULL;
     if (*path != '/' && slash)
         path = arena_printf(info->arena, "%.*s/%s", (int)(slash - holder_path), holder_path, path);
-    const uint8_t *build_id = NULL;
-    if (!(elf_file_open(&info->shared_file, binary->root, path) ||
-          elf_file_open(&info->shared_file, NULL, path)) ||
-        elf_file_build_id(&info->shared_file, &build_id) != (size_t)length ||
-        memcmp(build_id, wanted, (size_t)length) != 0)
+    if (!debug_file_open_shared(binary->root, path, wanted, (size_t)length, &info->shared_file))
         return false;
     info->shared = open_dwarf(info->shared_file.elf);
     dwarf_setalt(info->dwarf, info->shared);

@@ -187,6 +187,31 @@ static void types_in_a_shared_file_place_arguments_alike(void **state) {
     check_c_functions(*state, "./app");
 }
 
+static void a_supplementary_file_gives_right_types_or_none(void **state) {
+    share_types(*state, "--dwarf-5");
+    Binary *binary = must_open(*state, "./app");
+    BinarySymbols functions = binary_functions(binary, "many");
+    require(functions.count == 1);
+    if (binary_signature(binary, functions.items->address))
+        check_c_functions(*state, "./app");
+}
+
+static void a_shared_file_comes_from_debuginfod_too(void **state) {
+    Bench *bench = *state;
+    skip_unless(*shell(bench, "/sbin/ldconfig -p | grep libdebuginfod.so.1 || true"),
+                "libdebuginfod is not installed");
+    share_types(bench, "");
+    shell(bench, "place=buildid/$(readelf -n shared | sed -n 's/.*Build ID: //p') && "
+                 "mkdir -p $place && mv shared $place/debuginfo");
+    setenv("DEBUGINFOD_URLS", arena_printf(bench->arena, "file://%s", bench->folder), 1);
+    setenv("DEBUGINFOD_CACHE_PATH", arena_printf(bench->arena, "%s/cache", bench->folder), 1);
+    const CType *type = binary_type(must_open(bench, "./app"), "struct layout");
+    unsetenv("DEBUGINFOD_URLS");
+    require(type);
+    assert_int_equal(type->size, sizeof(struct layout));
+    check_c_functions(bench, "./app");
+}
+
 // One unit for all addresses, with a million blocks inside one another and then a declared struct.
 static void scopes_without_end_do_not_overflow_the_stack(void **state) {
     write_file("deep.s", ".globl _start; .type _start, @function; _start: ret\n"
@@ -254,6 +279,8 @@ int main(void) {
         TEST(namesakes_in_two_namespaces_stay_apart),
         TEST(a_separate_debug_file_serves_a_stripped_program),
         TEST(types_in_a_shared_file_place_arguments_alike),
+        TEST(a_supplementary_file_gives_right_types_or_none),
+        TEST(a_shared_file_comes_from_debuginfod_too),
         TEST(scopes_without_end_do_not_overflow_the_stack),
         TEST(damaged_files_do_no_harm),
     };
