@@ -1,21 +1,12 @@
 #include "runtime/cpu_links.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/system/machine.h"
 #include "runtime/clock.h"
 
 #define LOOK_PERIOD NANOSECONDS_PER_SECOND
-
-// This folder is made afresh each time, so it also shows a CPU that went and came between looks.
-static uint64_t life_of(uint32_t cpu) {
-    char path[64];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}
 
 static int attach(CpuLink *link, uint32_t cpu) {
     link->links[cpu] = link->hook->attach(link->program, link->probe, false, (int)cpu);
@@ -28,7 +19,7 @@ int cpu_links_add(CpuLinks *all, Arena *arena, const Hook *hook, int program,
         all->cpu_count = machine_possible_cpus();
         all->lives = arena_array(arena, uint64_t, all->cpu_count);
         for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++)
-            all->lives[cpu] = life_of(cpu);
+            all->lives[cpu] = machine_cpu_life(cpu);
     }
     CpuLink link = {hook, probe, program, arena_array(arena, int, all->cpu_count)};
     const bool *online = machine_online_cpus(arena);
@@ -65,7 +56,7 @@ void cpu_links_follow(CpuLinks *all) {
     if (!all->probes.count || clock_now() < all->due)
         return;
     for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++) {
-        uint64_t life = life_of(cpu);
+        uint64_t life = machine_cpu_life(cpu);
         if (life && life != all->lives[cpu] && attach_again(all, cpu)) {
             all->lives[cpu] = life;
             all->arrivals++;

@@ -1,6 +1,7 @@
 #include "base/system/machine.h"
 
 #include <linux/capability.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -52,6 +53,14 @@ const bool *machine_online_cpus(Arena *arena) {
 uint32_t machine_online_cpu_count(void) {
     uint32_t count = read_cpu_list(ONLINE_CPUS, NULL, 0);
     return count ? count : machine_possible_cpus();
+}
+
+// This folder is made afresh each time.
+uint64_t machine_cpu_life(uint32_t cpu) {
+    char path[64];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 static bool is_below_first_namespace(const char *path, ino_t first) {

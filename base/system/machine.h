@@ -8,6 +8,9 @@ uint32_t machine_possible_cpus(void);
 // One flag for each possible CPU.
 const bool *machine_online_cpus(Arena *arena);
 uint32_t machine_online_cpu_count(void);
+// Changes whenever the CPU comes online, and so shows one that went and came between two looks. It
+// is 0 while the CPU is offline.
+uint64_t machine_cpu_life(uint32_t cpu);
 // Whether useq runs below the first PID namespace.
 bool machine_in_pid_namespace(void);
 bool machine_has_kprobes(void);

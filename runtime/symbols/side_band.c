@@ -31,6 +31,7 @@ typedef struct {
     struct perf_event_mmap_page *page; // null while the CPU has no ring
     size_t mapped_size;
     uint64_t last_time;
+    uint64_t cpu_life;
 } Ring;
 
 typedef struct {
@@ -111,6 +112,7 @@ static void close_ring(Ring *ring) {
 // Where threads are followed, the ring belongs to a silent event of useq's own. A followed thread's
 // event would poll as hung up for ever once that thread had gone.
 static bool open_ring(SideBand *band, uint32_t cpu) {
+    uint64_t cpu_life = machine_cpu_life(cpu);
     int fd = open_event(band->sees_all ? -1 : 0, cpu, band->sees_all);
     if (fd < 0)
         return false;
@@ -120,7 +122,7 @@ static bool open_ring(SideBand *band, uint32_t cpu) {
         void *page = mmap(NULL, mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (page == MAP_FAILED)
             continue;
-        band->rings[cpu] = (Ring){fd, page, mapped_size, boot_clock_now(band->clock)};
+        band->rings[cpu] = (Ring){fd, page, mapped_size, boot_clock_now(band->clock), cpu_life};
         struct epoll_event readable = {.events = EPOLLIN};
         return epoll_ctl(band->epoll, EPOLL_CTL_ADD, fd, &readable) == 0;
     }
@@ -312,7 +314,8 @@ static uint64_t drain_ring(SideBand *band, Ring *ring) {
     return is_whole ? NEVER : ring->last_time;
 }
 
-// A CPU that goes offline loses its event for good. Returns as drain_ring() does.
+// A CPU that goes offline loses its event for good, as all but one do in a suspend. Returns as
+// drain_ring() does.
 static uint64_t follow_cpu_changes(SideBand *band, uint64_t now) {
     if (!band->sees_all || now - band->cpus_checked < NANOSECONDS_PER_SECOND)
         return NEVER;
@@ -320,9 +323,9 @@ static uint64_t follow_cpu_changes(SideBand *band, uint64_t now) {
     Arena scratch = {0};
     const bool *online = machine_online_cpus(&scratch);
     for (uint32_t cpu = 0; cpu < band->cpu_count; cpu++) {
-        if (!online[cpu])
+        if (!online[cpu] || machine_cpu_life(cpu) != band->rings[cpu].cpu_life)
             close_ring(&band->rings[cpu]);
-        else if (!band->rings[cpu].page && open_ring(band, cpu))
+        if (online[cpu] && !band->rings[cpu].page && open_ring(band, cpu))
             gap = band->cpus_checked;
     }
     arena_free(&scratch);

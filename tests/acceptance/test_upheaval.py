@@ -1,6 +1,10 @@
 """CPUs, cgroups and devices that come and go in the middle of a run."""
 
+import os
+import signal
 import subprocess
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -36,6 +40,30 @@ def test_a_cpu_that_comes_and_goes_is_counted_and_sampled():
     assert {row["cpu"] for row in windows} == {1}
     assert (sum(row["sum(args.offset)"] for row in windows), whole["max(args.offset)"]) == (3, 2)
     assert "a CPU came online" in output.stderr and "(2 times)" in output.stderr
+
+
+def test_a_cpu_that_went_and_came_unseen_still_tells_of_brief_processes():
+    @contextmanager
+    def asleep():
+        os.kill(tracer.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(tracer.pid, signal.SIGCONT)
+
+    program = (f"{SEEK}: count() by ustack where args.whence == 77\n"
+               f'{SEEK} /args.whence == 78/ {{ printf("awake\\n"); }}')
+    with start(program) as tracer:
+        with asleep():  # as in a suspend
+            SECOND_CPU.write_text("0")
+            SECOND_CPU.write_text("1")
+            time.sleep(1)  # from one look at the CPUs to the next
+        spawn(["taskset", "-c", 0, *workload("seek", "78:1")])
+        tracer.wait_for("awake")
+        with asleep():  # so that /proc cannot help
+            spawn(["taskset", "-c", 1, *workload("seek", "77:1")])
+        output = tracer.stop()
+    assert "main" in output.row["ustack"]
 
 
 def test_a_cgroup_and_a_disk_that_vanish_keep_their_names_and_counts():
