@@ -209,7 +209,8 @@ bool debug_info_function(DebugInfo *info, uint64_t address, Dwarf_Die *function)
             table_find(&info->indexed_units, key, sizeof unit->addr))
             continue;
         remember(info, &info->indexed_units, key, sizeof unit->addr, unit);
-        index_functions(info, unit, 0);
+        if (dwarf_tag(unit) == DW_TAG_compile_unit) // a skeleton's functions have no parameters
+            index_functions(info, unit, 0);
     }
     const Dwarf_Die *found = table_find(&info->functions, &address, sizeof address);
     if (found)

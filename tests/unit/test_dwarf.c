@@ -212,6 +212,17 @@ static void a_shared_file_comes_from_debuginfod_too(void **state) {
     check_c_functions(bench, "./app");
 }
 
+static void a_skeleton_unit_gives_no_signature(void **state) {
+    skip_unless(*shell(*state, "command -v clang-19 || true"), "clang-19 is not installed");
+    shell(*state,
+          "clang-19 -I" SOURCE_FOLDER " -g -O2 -gsplit-dwarf -fsplit-dwarf-inlining " SOURCE_FOLDER
+          "/tests/unit/fixtures/subject.c -o app");
+    Binary *binary = must_open(*state, "app");
+    BinarySymbols functions = binary_functions(binary, "main");
+    require(functions.count == 1);
+    assert_null(binary_signature(binary, functions.items->address));
+}
+
 // One unit for all addresses, with a million blocks inside one another and then a declared struct.
 static void scopes_without_end_do_not_overflow_the_stack(void **state) {
     write_file("deep.s", ".globl _start; .type _start, @function; _start: ret\n"
@@ -281,6 +292,7 @@ int main(void) {
         TEST(types_in_a_shared_file_place_arguments_alike),
         TEST(a_supplementary_file_gives_right_types_or_none),
         TEST(a_shared_file_comes_from_debuginfod_too),
+        TEST(a_skeleton_unit_gives_no_signature),
         TEST(scopes_without_end_do_not_overflow_the_stack),
         TEST(damaged_files_do_no_harm),
     };
