@@ -41,7 +41,7 @@ typedef struct {
     const Register *dwarf_registers; // by their numbers in debug information
     size_t dwarf_register_count;
     uint32_t first_stack_argument; // its distance from the stack pointer, on entry
-    Register result, instruction_pointer, stack_pointer, frame_pointer;
+    Register result, instruction_pointer, stack_pointer;
     Register syscall_number, syscall_arguments[SYSCALL_ARGUMENTS];
     Register compat_syscall_arguments[SYSCALL_ARGUMENTS];
     // This member of struct thread_info has these bits set during a 32-bit system call.

@@ -319,7 +319,6 @@ const Arch arch_x86_64 = {
     .result = WHOLE(AX),
     .instruction_pointer = WHOLE(IP),
     .stack_pointer = WHOLE(SP),
-    .frame_pointer = WHOLE(BP),
     .syscall_number = WHOLE(ORIG_AX),
     .syscall_arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(R10), WHOLE(R8), WHOLE(R9)},
     .compat_syscall_arguments = {WHOLE(BX), WHOLE(CX), WHOLE(DX), WHOLE(SI), WHOLE(DI), WHOLE(BP)},
