@@ -31,6 +31,8 @@ static uint64_t alignment_of(const CType *type) {
         return alignment_of(type->target);
     if (!ctype_is_record(type))
         return type->size ? type->size : 1;
+    if (type->is_packed)
+        return 1;
     uint64_t largest = 1;
     vec_each (member, ctype_members(type)) {
         uint64_t alignment = alignment_of(member->type);
@@ -161,16 +163,22 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
             report_error(c->diagnostics, member->value->span, "this width does not fit its type");
             continue;
         }
-        uint64_t alignment = definition->is_packed ? 1 : alignment_of(type), unit = alignment * 8;
+        // Even in a packed record, a width of 0 moves on to its type's boundary.
+        bool is_packed = definition->is_packed && (!member->value || width);
+        uint64_t alignment = is_packed ? 1 : alignment_of(type), unit = alignment * 8;
         uint64_t start = record->kind == CTYPE_UNION ? 0 : end, bits = (uint64_t)width;
-        if (!bits || (!definition->is_packed && start % unit + bits > unit))
+        if (!bits || (!is_packed && start % unit + bits > unit))
             start = round_up(start, unit);
         uint64_t after = start + (member->value ? bits : type->size * 8);
         end = after > end ? after : end;
+        // Bits with no name are only padding.
+        if (member->value && !*member->name)
+            continue;
         largest_alignment = alignment > largest_alignment ? alignment : largest_alignment;
         vec_push(c->arena, &members, (CMember){member->name, type, start, (uint32_t)bits});
     }
     record->members = members;
+    record->is_packed = definition->is_packed;
     record->size = round_up(round_up(end, 8) / 8, largest_alignment);
     if (record->size > LARGEST_TYPE)
         report_error(c->diagnostics, definition->span, "a type's size must be under %d bytes",
@@ -178,21 +186,30 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
     return record;
 }
 
+static uint64_t enum_size(Wide least, Wide greatest, bool is_packed) {
+    uint64_t size = is_packed ? 1 : 4;
+    for (; size < 8; size *= 2) {
+        Wide end = (Wide)1 << (size * 8 - (least < 0));
+        if (least >= -end && greatest < end)
+            break;
+    }
+    return size;
+}
+
 static const CType *define_enum(Compiler *c, Scope *scope, const TypeDefinition *definition) {
     Labels labels = {0};
-    Wide next = 0;
-    bool is_signed = false, is_wide = false;
+    Wide next = 0, least = 0, greatest = 0;
     vec_each (enumerator, &definition->members) {
         if (enumerator->value && !constant_value(scope, enumerator->value, &next))
             report_error(c->diagnostics, enumerator->value->span, "expected a constant");
-        is_signed |= next < 0;
-        is_wide |= next > UINT32_MAX || next < INT32_MIN;
+        least = next < least ? next : least;
+        greatest = next > greatest ? next : greatest;
         vec_push(c->arena, &labels.names, (Label){(int64_t)next, enumerator->name});
         table_set(c->arena, &scope->constants, enumerator->name,
                   make_integer(c, enumerator->span, next++));
     }
-    const CType *type =
-        ctype_new_enum(c->arena, definition->name, is_wide ? 8 : 4, is_signed, labels);
+    uint64_t size = enum_size(least, greatest, definition->is_packed);
+    const CType *type = ctype_new_enum(c->arena, definition->name, size, least < 0, labels);
     if (definition->name)
         table_set(c->arena, &scope->types, type->name, type);
     return type;

@@ -106,12 +106,21 @@ TypeName *build_type(Parser *parser, Extent extent, Strings words, unsigned star
     return arena_copy(parser->arena, &name, sizeof name);
 }
 
+// That of `unsigned int :3` belongs to the type.
+static bool ends_in_name(const Strings *words) {
+    static const char *const keywords[] = {"char", "short", "int", "long", "signed", "unsigned"};
+    for (size_t i = 0; words->count > 1 && i < COUNT_OF(keywords); i++)
+        if (equal(vec_last(words), keywords[i]))
+            return false;
+    return words->count > 1;
+}
+
 Declarators build_members(Parser *parser, Declarators members, const TypeName *base,
                           Declarators declarators) {
     Strings words = base->words;
     vec_each (declarator, &declarators) {
         if (!declarator->name)
-            declarator->name = words.count > 1 ? words.items[--words.count] : "";
+            declarator->name = ends_in_name(&words) ? words.items[--words.count] : "";
         declarator->type->span = declarator->span = base->span;
         declarator->type->words = words;
         declarator->type->definition = base->definition;

@@ -136,8 +136,7 @@ static const char *run_directive(Preprocessor *p, Reader *reader, const char *st
     const char *name = arena_strndup(p->arena, line, (size_t)(skip_word(line) - line));
     const char *rest = skip_blanks(skip_word(line));
     Span span = span_of(reader, start, at);
-    if (run_conditional(p, reader, name, rest, span) || !is_active(reader) || *line == '!' ||
-        equal(name, "pragma"))
+    if (run_conditional(p, reader, name, rest, span) || !is_active(reader) || *line == '!')
         return at;
     if (equal(name, "define") || equal(name, "undef"))
         defines_set(&p->defines, rest, span, equal(name, "undef"));
@@ -145,7 +144,10 @@ static const char *run_directive(Preprocessor *p, Reader *reader, const char *st
         include(p, arena_strndup(p->arena, rest + 1, strcspn(rest + 1, ">\"")), *rest == '<', span);
     else if (equal(name, "error"))
         report_error(p->diagnostics, span, "%s", rest);
-    else
+    else if (equal(name, "pragma") && starts_with(rest, "pack"))
+        diagnostic_help(report_error(p->diagnostics, span, "useq does not follow `#pragma pack`"),
+                        "write `__attribute__((packed))` after each struct's closing brace");
+    else if (!equal(name, "pragma"))
         diagnostic_help(report_error(p->diagnostics, span, "unknown directive `#%s`", name),
                         "a comment starts with `//`");
     return at;

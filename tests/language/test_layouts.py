@@ -1,0 +1,34 @@
+"""A type that a script defines is laid out as the C compiler lays it out."""
+
+import pytest
+from harness import run, spawn
+
+PACKED = "__attribute__((packed))"
+TYPES = {
+    "packed inside plain":
+        f"struct p {{ int a, b; }} {PACKED}; struct q {{ char a; struct p z; }};",
+    "packed bits in an array":
+        f"struct p {{ int a:3, b:29; }} {PACKED}; struct q {{ char a; struct p z[2]; }};",
+    "plain inside packed": f"struct p {{ int a; }}; struct q {{ char a; struct p z; }} {PACKED};",
+    "bits that would straddle": "struct q { char a; _Bool b:1; long c:60; char z; };",
+    "unnamed bits": "struct q { char a; int :3; char z; };",
+    "unnamed bits of two words": "struct q { char a; unsigned char :0; unsigned int :3; char z; };",
+    "unnamed bits inside": "struct p { char a[3]; int :8; }; struct q { char a; struct p z; };",
+    "no bits": "struct q { char a; int :0; char z; };",
+    "no bits, packed": f"struct q {{ char a; int :0; char z; }} {PACKED};",
+    "packed enum": f"enum e {{ A, B = 255 }} {PACKED}; struct q {{ char a; enum e z; }};",
+    "packed signed enum":
+        f"enum e {{ A = -1, B = 128 }} {PACKED}; struct q {{ char a; enum e z; }};",
+    "unsigned enum": "enum e { A = 0xffffffff }; struct q { char a; enum e z; };",
+    "wide enum": "enum e { A = -1, B = 0x80000000 }; struct q { char a; enum e z; };",
+}
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_a_layout_is_the_c_compiler_s(name, tmp_path):
+    show = 'printf("%lu %lu\\n", sizeof(struct q), offsetof(struct q, z));'
+    (tmp_path / "layout.c").write_text(
+        f"#include <stddef.h>\n#include <stdio.h>\n{TYPES[name]} int main(void) {{ {show} }}")
+    spawn(["cc", "-o", tmp_path / "layout", tmp_path / "layout.c"])
+    output = run("-q", "-e", f"{TYPES[name]} begin {{ {show} }}")
+    assert output.stdout.split() == spawn([tmp_path / "layout"]).stdout.split()
