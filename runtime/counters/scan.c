@@ -84,6 +84,18 @@ double nth_number(const char *text, size_t n) {
     return scan_number(&text);
 }
 
+bool is_listed(const char *list, const char *word) {
+    if (!list)
+        return false;
+    for (size_t length = 0;; list += length + 1) {
+        length = strcspn(list, ",:\n");
+        if (length == strlen(word) && starts_with(list, word))
+            return true;
+        if (list[length] != ',')
+            return false;
+    }
+}
+
 double counter_increase(double before, double after) {
     if (before < 0 || after < 0)
         return NAN;

@@ -20,6 +20,8 @@ const char *after_label(const char *text, const char *label);
 double labelled_number(const char *text, const char *label);
 // The nth word of the first line, from 0.
 double nth_number(const char *text, size_t n);
+// Among words that are joined by commas, and end at a colon or with the text.
+bool is_listed(const char *list, const char *word);
 
 // How far a counter has come. One that went back was reset, and has counted from zero since.
 double counter_increase(double before, double after);

@@ -22,17 +22,6 @@ typedef struct {
     Table by_path;
 } Builder;
 
-// Among words that are joined by commas, and end at a colon or with the text.
-static bool is_listed(const char *list, const char *word) {
-    for (size_t length = 0;; list += length + 1) {
-        length = strcspn(list, ",:\n");
-        if (length == strlen(word) && starts_with(list, word))
-            return true;
-        if (list[length] != ',')
-            return false;
-    }
-}
-
 // A controller that a version 1 hierarchy holds is missing from the unified one.
 static const Mount *find_mount(const Mounts *mounts, Controller controller) {
     const Mount *best[2] = {0};

@@ -12,6 +12,7 @@ enum {
     INODES,
     FREE_INODES,
     READ_ONLY,
+    STOPPED,
     SILENCE,
     REFUSAL,
     FIGURE_COUNT
@@ -19,10 +20,10 @@ enum {
 
 static const FigureKind kinds[FIGURE_COUNT] = {[SIZE] = FIGURE_GAUGE, FIGURE_GAUGE, FIGURE_GAUGE,
                                                FIGURE_GAUGE,          FIGURE_GAUGE, FIGURE_GAUGE,
-                                               FIGURE_GAUGE,          FIGURE_GAUGE};
+                                               FIGURE_GAUGE,          FIGURE_GAUGE, FIGURE_GAUGE};
 
-// Only ext4 counts them, under the kernel's name for the device, which the mount need not use.
-static double read_errors(Sampler *sampler, const Mount *mount) {
+// Only ext4 records errors, under the kernel's name for the device, which the mount need not use.
+static double read_ext4_figure(Sampler *sampler, const Mount *mount, const char *figure) {
     if (!starts_with(mount->type, "ext"))
         return NAN;
     const char *event = counter_file(&sampler->files, "/sys/dev/block/%u:%u/uevent",
@@ -32,7 +33,18 @@ static double read_errors(Sampler *sampler, const Mount *mount) {
         return NAN;
     name += strlen("DEVNAME=");
     name = scan_word(&sampler->scratch, &name);
-    return nth_number(counter_file(&sampler->files, "/sys/fs/ext4/%s/errors_count", name), 0);
+    return nth_number(counter_file(&sampler->files, "/sys/fs/ext4/%s/%s", name, figure), 0);
+}
+
+// Newer kernels say so among the options. Older ones only make it read-only, as an owner may have
+// done; but an error from before this boot cannot be the reason.
+static bool has_stopped(Sampler *sampler, const Mount *mount, double errors) {
+    if (is_listed(mount->options, "emergency_ro") || is_listed(mount->options, "shutdown"))
+        return true;
+    if (!is_listed(mount->options, "ro") || !(errors > 0))
+        return false;
+    double booted = labelled_number(counter_file(&sampler->files, "/proc/stat"), "btime");
+    return read_ext4_figure(sampler, mount, "last_error_time") >= booted;
 }
 
 static void read_file_systems(Watch *watch) {
@@ -41,16 +53,17 @@ static void read_file_systems(Watch *watch) {
         mount_survey(&sampler->mounts, &sampler->scratch, &sampler->files, sampler->is_at_edge);
     vec_each (state, &states) {
         const Space *space = &state->space;
-        const char *options = state->mount->options;
+        double errors = read_ext4_figure(sampler, state->mount, "errors_count");
         double figures[FIGURE_COUNT] = {
-            [ERRORS] = read_errors(sampler, state->mount),
+            [ERRORS] = errors,
             // An old answer is no answer.
             [SIZE] = reaches(state->silent_for, THRESHOLD_SILENCE) ? NAN : space->size,
             [USED] = space->used,
             [AVAILABLE] = space->available,
             [INODES] = space->inodes,
             [FREE_INODES] = space->free_inodes,
-            [READ_ONLY] = equal(options, "ro") || starts_with(options, "ro,"),
+            [READ_ONLY] = is_listed(state->mount->options, "ro"),
+            [STOPPED] = has_stopped(sampler, state->mount, errors),
             [SILENCE] = state->silent_for,
             [REFUSAL] = space->error};
         watch_observe(watch, state->mount->path, figures);
@@ -115,6 +128,10 @@ static void judge(Judgement *judgement) {
         }
     } else {
         judgement_say(judgement, "cannot be asked: %s", strerror((int)latest[REFUSAL]));
+    }
+    if (latest[STOPPED] > 0) {
+        judgement_find(judgement, VERDICT_ERRORS, LEAD_FS_STOPPED);
+        judgement_say(judgement, "it refuses every write");
     }
     if (judgement->row.errors > 0) {
         judgement_find(judgement, VERDICT_ERRORS, LEAD_FS_ERRORS);

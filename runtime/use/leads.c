@@ -26,6 +26,8 @@ static const struct {
     [LEAD_DISK_STUCK] = {"has stopped completing requests", WHO_SLEEPS},
     [LEAD_DISK_ERRORS] = {"is failing requests",
                           "disk: count() by error, op, comm where error != 0 && dev == " INSTANCE},
+    [LEAD_FS_STOPPED] = {"has stopped taking writes",
+                         "syscall: count() by comm, name where error == EROFS || error == EIO"},
     [LEAD_FS_ERRORS] = {"is reporting errors",
                         "fs: count() by error, file where error != 0 top 10"},
     [LEAD_FS_SILENT] = {"is not answering", WHO_SLEEPS},

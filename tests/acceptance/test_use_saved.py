@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 from harness import run
-from harness.counters import GIB, Machine, replay, run_on
+from harness.counters import BOOT_TIME, GIB, Machine, replay, run_on
 from harness.places import CHECKOUT
-from harness.troubles import (BURSTS, CONNTRACK, GIGABIT, JAMMED, SLOTS, SPINNING, TROUBLES,
-                              cpu_stat, descriptors, in_group, limited_memory, report_on)
+from harness.troubles import (BURSTS, CONNTRACK, FS_ERRORS, GIGABIT, JAMMED, SLOTS, SPINNING,
+                              TROUBLES, cpu_stat, descriptors, in_group, limited_memory, report_on,
+                              root_mounted)
 
 pytestmark = pytest.mark.unprivileged
 
@@ -268,6 +269,21 @@ def test_a_cause_leads_before_its_symptoms(machine):
     assert replay(machine).lead == ("memory", "all")
     assert replay(machine, "cpu", "disk", "tcp").lead == ("disk", "sda")
     assert replay(machine, "cpu", "tcp").lead == ("cpu", "all")
+
+
+@pytest.mark.parametrize("options, errors, since_boot, has_stopped", [
+    ("ro,errors=remount-ro", 2, 60, True), ("rw,errors=remount-ro,emergency_ro", 2, 60, True),
+    ("rw,shutdown", 0, -BOOT_TIME, True), ("rw,errors=remount-ro", 2, -60, False),
+    ("rw", 2, 60, False), ("ro", 2, -60, False), ("ro", 0, -BOOT_TIME, False)])
+def test_a_stopped_file_system_needs_no_new_error(machine, options, errors, since_boot,
+                                                  has_stopped):
+    machine.files |= {FS_ERRORS: f"{errors}\n", **root_mounted(options),
+                      "sys/fs/ext4/sda/last_error_time": f"{BOOT_TIME + since_boot}\n"}
+    machine.run()
+    report = replay(machine)
+    row = report.row("fs", "/")
+    assert (row["errors"], row["verdict"]) == (0, "errors" if has_stopped else "ok")
+    assert report.lead == (("fs", "/") if has_stopped else None)
 
 
 @pytest.mark.parametrize("trouble", TROUBLES)

@@ -10,6 +10,7 @@ from harness.process import run
 from harness.use import Report
 
 GIB = 1 << 30
+BOOT_TIME = 1_700_000_000
 CPU_STATES = "user nice system idle iowait irq softirq steal".split()
 DISK_FIELDS = ("reads read_merges read_sectors read_ms writes write_merges write_sectors write_ms "
                "in_flight busy_ms weighted_ms discards discard_merges discard_sectors discard_ms "
@@ -77,7 +78,7 @@ class Machine:
             "proc/uptime": f"{1000 + self.samples}.00 0.00\n",
             "proc/stat": f"cpu  {row(CPU_STATES, total)} 0 0\n" + "".join(
                 f"cpu{number} {row(CPU_STATES, times)} 0 0\n" for number, times in self.cpus.items()
-            ) + f"procs_running {self.running + 1}\nprocs_blocked 0\n",
+            ) + f"btime {BOOT_TIME}\nprocs_running {self.running + 1}\nprocs_blocked 0\n",
             "proc/interrupts": f"  CPU0\nMCE: {counters['machine_checks']} Machine checks\n",
             "proc/vmstat": "".join(f"{name} {counters[name]}\n" for name in (
                 "pswpin", "pswpout", "pgscan_direct", "pgscan_kswapd", "pgmajfault", "oom_kill",

@@ -34,6 +34,10 @@ def descriptors(count: int) -> dict[str, str]:
             **{f"proc/1/fd/{fd}": "" for fd in range(count)}}
 
 
+def root_mounted(options: str) -> dict[str, str]:
+    return {"proc/self/mountinfo": f"1 1 8:0 / / rw - ext4 /dev/sda {options}\n"}
+
+
 CONNTRACK = "proc/sys/net/netfilter/nf_conntrack_"
 FS_ERRORS = "sys/fs/ext4/sda/errors_count"
 DISK_ERRORS = "sys/block/sda/device/ioerr_cnt"
@@ -49,6 +53,7 @@ TROUBLES: dict[str, tuple[str, str, dict[str, str], dict[str, Any]]] = {
     "machine checks": ("cpu", "errors", {}, {"machine_checks": 1}),
     "stuck disk": ("disk", "saturated", {}, {"disks": {"sda": {"in_flight": 3}}}),
     "disk errors": ("disk", "errors", {DISK_ERRORS: "0x9"}, {"files": {DISK_ERRORS: "0xc"}}),
+    "stopped fs": ("fs", "errors", {FS_ERRORS: "1", **root_mounted("rw,emergency_ro")}, {}),
     "fs errors": ("fs", "errors", {FS_ERRORS: "1"}, {"files": {FS_ERRORS: "2"}}),
     "hung fs": ("fs", "unknown", {}, {"files": {"statvfs": "/ hung\n"}}),
     "full fs": ("fs", "saturated", {}, {"files": {"statvfs": f"/ {GIB} {GIB - MIB} 0 9 5\n"}}),
