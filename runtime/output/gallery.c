@@ -1,46 +1,5 @@
 #include "runtime/output/gallery.h"
 
-static bool has_measure(const Formula *formula, bool must_be_rate) {
-    if (formula->kind == FORMULA_MEASURE)
-        return !must_be_rate || formula->measure.kind == MEASURE_RATE;
-    return formula->kind != FORMULA_NUMBER &&
-           (has_measure(formula->left, must_be_rate) || has_measure(formula->right, must_be_rate));
-}
-
-bool formula_has_rate(const Formula *formula) {
-    return has_measure(formula, true);
-}
-
-static bool is_zero(const Formula *formula) {
-    return formula->kind == FORMULA_NUMBER && formula->number == 0;
-}
-
-bool formula_adds_up(const Formula *formula) {
-    const Formula *left = formula->left, *right = formula->right;
-    MeasureKind measure = formula->measure.kind;
-    switch (formula->kind) {
-    case FORMULA_MEASURE:
-        return measure == MEASURE_COUNT || measure == MEASURE_SUM || measure == MEASURE_RATE;
-    case FORMULA_NUMBER:
-        return false;
-    case FORMULA_ADD:
-    case FORMULA_SUBTRACT:
-        return (is_zero(left) || formula_adds_up(left)) && formula_adds_up(right);
-    case FORMULA_MULTIPLY:
-    case FORMULA_DIVIDE:
-        break;
-    }
-    if (formula->kind == FORMULA_MULTIPLY && !has_measure(left, false))
-        return formula_adds_up(right);
-    return formula_adds_up(left) && !has_measure(right, false);
-}
-
-bool formula_is_chart(const Formula *formula) {
-    MeasureKind kind = formula->measure.kind;
-    return formula->kind == FORMULA_MEASURE &&
-           (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_HEATMAP);
-}
-
 static Gallery *gallery_of(Page *page) {
     if (!page->gallery)
         page->gallery = arena_new(page->lasting, Gallery);
@@ -54,18 +13,12 @@ static Exhibit *find_exhibit(Page *page, const Result *result, bool is_map) {
             return *exhibit;
     Arena *arena = page->lasting;
     Exhibit *exhibit = arena_new(arena, Exhibit);
-    *exhibit =
-        (Exhibit){*result, arena_array(arena, Flame *, result->column_count), .is_map = is_map};
-    exhibit->result.rows = (Rows){0};
-    exhibit->result.duration = exhibit->result.omitted = 0;
-    exhibit->result.key_units =
-        is_map ? NULL
-               : arena_copy(arena, result->key_units, result->key_names.count * sizeof(Unit));
-    PlanColumn *columns =
-        arena_copy(arena, result->columns, result->column_count * sizeof(PlanColumn));
-    exhibit->result.columns = columns;
+    *exhibit = (Exhibit){result_shape(arena, result),
+                         arena_array(arena, Flame *, result->column_count), .is_map = is_map};
+    exhibit->result.duration = 0;
+    exhibit->result.key_units = is_map ? NULL : exhibit->result.key_units;
+    const PlanColumn *columns = result->columns;
     for (size_t i = 0; i < result->column_count; i++) {
-        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
         exhibit->has_chart |= formula_is_chart(columns[i].formula);
         if (result->is_difference || (result->is_by_stack && formula_adds_up(columns[i].formula)))
             exhibit->flames[i] = arena_new(arena, Flame);

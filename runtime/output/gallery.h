@@ -6,12 +6,6 @@
 #include "runtime/output/output.h"
 #include "runtime/output/totals.h"
 
-// Whether the figure for two stacks together is the sum of their figures, as a width must be.
-bool formula_adds_up(const Formula *formula);
-bool formula_has_rate(const Formula *formula);
-// A histogram or heat map.
-bool formula_is_chart(const Formula *formula);
-
 // One query or map, over the whole run.
 typedef struct {
     Result result;  // once the gallery is closed, it has rows if some column is a chart

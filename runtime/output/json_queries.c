@@ -3,7 +3,7 @@
 // Percentiles, averages and arithmetic cannot be merged from their values. So a result's "columns"
 // say how each value follows from numbered tallies, and each row's "tallies" hold those that its
 // "values" do not already give in full.
-#include "runtime/output/gallery.h"
+#include "runtime/output/formula.h"
 #include "runtime/output/json_fields.h"
 
 void json_add_start(Page *page, const RunStart *start) {

@@ -23,19 +23,6 @@ static History *history_of(Account *account, const Row *total) {
     return history;
 }
 
-// The texts and formulas of a query outlast its windows. What is copied is what a map makes up.
-static Result copy_shape(Arena *arena, const Result *result) {
-    Result shape = *result;
-    shape.rows = shape.left_out = (Rows){0};
-    shape.omitted = 0;
-    shape.key_units = arena_copy(arena, result->key_units, result->key_names.count * sizeof(Unit));
-    PlanColumn *columns = arena_copy(arena, result->columns, shape.column_count * sizeof *columns);
-    for (size_t i = 0; i < shape.column_count; i++)
-        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
-    shape.columns = columns;
-    return shape;
-}
-
 static void free_arena(void *arena) {
     arena_free(arena);
 }
@@ -81,7 +68,7 @@ static void keep_latest(Account *account, History *history, const Value *values)
 static void add_window(Ledger *ledger, Account *account, const Result *result, bool is_spent) {
     // A saved window with no rows may not tell its columns.
     if (!account->shape.columns && result->rows.count)
-        account->shape = copy_shape(ledger->arena, result);
+        account->shape = result_shape(ledger->arena, result);
     size_t tally_count = account->shape.tally_count;
     bool is_cut = is_spent && result->omitted > result->left_out.count;
     account->window_count++;

@@ -5,13 +5,7 @@
 #include "runtime/output/numbers.h"
 #include "runtime/output/row_order.h"
 
-const Formula unknown_formula = {FORMULA_NUMBER, .number = NAN};
-
-bool formula_is_unknown(const Formula *formula) {
-    return formula->kind == FORMULA_NUMBER && isnan(formula->number);
-}
-
-Value tally_average(const Tally *tally) {
+static Value tally_average(const Tally *tally) {
     // From here up, a printed fraction would lose more than rounding to a whole number does.
     const Wide huge = (Wide)1 << 52;
     if (!tally->count)
@@ -22,7 +16,7 @@ Value tally_average(const Tally *tally) {
     return real_value((long double)whole + (long double)rest / tally->count);
 }
 
-Value tally_percentile(const Tally *tally, double quantile) {
+static Value tally_percentile(const Tally *tally, double quantile) {
     Wide value = 0;
     return tally_quantile(tally, quantile, &value) ? integer_value(value) : NULL_VALUE;
 }
@@ -138,6 +132,18 @@ void result_finish(Arena *arena, Result *result, uint64_t top) {
         result->left_out = (Rows){result->rows.items + top, .count = result->rows.count - top};
         result->rows.count = top;
     }
+}
+
+Result result_shape(Arena *arena, const Result *result) {
+    Result shape = *result;
+    shape.rows = shape.left_out = (Rows){0};
+    shape.omitted = 0;
+    shape.key_units = arena_copy(arena, result->key_units, result->key_names.count * sizeof(Unit));
+    PlanColumn *columns = arena_copy(arena, result->columns, shape.column_count * sizeof *columns);
+    for (size_t i = 0; i < shape.column_count; i++)
+        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
+    shape.columns = columns;
+    return shape;
 }
 
 // A zeroed row has no events, and shows 0 all the same.

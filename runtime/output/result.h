@@ -2,7 +2,7 @@
 // Times are nanoseconds since the Unix epoch.
 #pragma once
 
-#include "base/plan.h"
+#include "runtime/output/formula.h"
 #include "runtime/output/value.h"
 
 typedef struct {
@@ -34,10 +34,6 @@ typedef struct {
     bool is_difference;  // of two runs, by stack; the columns are before and after
 } Result;
 
-// For a column that has only its values, as a saved run's may. Worked out again, it is null.
-extern const Formula unknown_formula;
-bool formula_is_unknown(const Formula *formula);
-
 // Works out the rows' values from their settled tallies.
 void result_evaluate(Arena *arena, Result *result);
 // By the first column, largest first.
@@ -45,9 +41,8 @@ void result_sort(Result *result);
 // Both of those, and then keeps `top` unless 0.
 void result_finish(Arena *arena, Result *result, uint64_t top);
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration);
-// These two are null for no events.
-Value tally_average(const Tally *tally);
-Value tally_percentile(const Tally *tally, double quantile);
+// With no rows, and its own copy of what a map makes up. A query's texts outlast its windows.
+Result result_shape(Arena *arena, const Result *result);
 
 typedef struct {
     const char *name;

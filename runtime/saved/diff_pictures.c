@@ -1,7 +1,7 @@
 // Histograms side by side, and stacks for a differential flame graph.
 #include <math.h>
 
-#include "runtime/output/gallery.h"
+#include "runtime/output/formula.h"
 #include "runtime/output/text.h"
 #include "runtime/saved/comparison.h"
 

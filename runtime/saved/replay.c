@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "runtime/losses.h"
-#include "runtime/output/gallery.h"
+#include "runtime/output/formula.h"
 #include "runtime/saved/reader.h"
 
 enum { BACKLOG_WORTH_FLUSHING = 64 * 1024, MOST_ADVICE = 16 };

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/output/gallery.h"
+#include "runtime/output/formula.h"
 #include "runtime/output/numbers.h"
 #include "runtime/saved/line.h"
 
