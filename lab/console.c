@@ -32,7 +32,8 @@ void console_close(Session *session) {
     text_free(&session->typed);
 }
 
-void console_flush(Session *session) {
+// Writes what has been added to the page.
+static void console_flush(Session *session) {
     Text *text = &session->spoken;
     for (size_t done = 0; done < text->length;) {
         ssize_t written = write(session->output_fd, text->bytes + done, text->length - done);

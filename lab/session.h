@@ -38,8 +38,6 @@ void say(Session *session, Ink ink, const char *lead, const char *format, ...) P
 // Never broken, so that it can be copied.
 void say_command(Session *session, const char *command);
 void say_gap(Session *session);
-// Writes what has been added to the page.
-void console_flush(Session *session);
 // Waits for `fd`, unless that is -1, for at most `duration`. True only if it has become readable.
 // A signal, the deadline or a service's death sets `ending`.
 bool console_wait(Session *session, int fd, uint64_t duration);

@@ -28,7 +28,6 @@ typedef struct {
 
 // A program, or the body of one of its loops.
 typedef struct {
-    bool is_loop_body;
     Value context, scratch;  // the latter is a variable
     Value clock;             // a variable: 0 until the clock is read
     Value array_key, shared; // stack slots that each use fills afresh

@@ -17,8 +17,7 @@ static uint32_t stack_room(const Generator *g, bool is_loop_body) {
 }
 
 void begin_function(Generator *g, Function *function, bool is_loop_body) {
-    *function = (Function){.is_loop_body = is_loop_body,
-                           .scratch = ir_zeroed_variable(g->ir),
+    *function = (Function){.scratch = ir_zeroed_variable(g->ir),
                            .clock = ir_zeroed_variable(g->ir),
                            .array_key = ir_stack(g->ir, 8),
                            .stack_left = stack_room(g, is_loop_body)};

@@ -30,7 +30,7 @@ const Provider *provider_find(const char *name) {
     return provider;
 }
 
-void provider_suggest(Suggestion *suggestion) {
+static void provider_suggest(Suggestion *suggestion) {
     for (size_t i = 0; provider_at(i); i++)
         suggestion_offer(suggestion, provider_at(i)->name);
 }

@@ -40,7 +40,6 @@ extern const Provider function_providers[], timer_providers[], tracepoint_provid
     user_providers[];
 
 const Provider *provider_find(const char *name);
-void provider_suggest(Suggestion *suggestion);
 
 // Reports a malformed pattern; one that only matches nothing leaves `miss`.
 Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_listing);
