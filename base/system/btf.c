@@ -1,7 +1,8 @@
 // Finds things in the kernel's BTF by name.
 //
 // libbpf's own search visits every type, at half a millisecond a name. One pass here lists the
-// named types and the functions with a hash of each name, and a look-up follows one short chain.
+// named types with a hash of each name, and a look-up follows one short chain. Functions and
+// enumerators, which are more, are listed only for a program that asks for one.
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include "base/system/btf_file.h"
 
 #define BTF_FOLDER "/sys/kernel/btf"
+#define ITERATOR_PREFIX "bpf_iter_"
 
 enum { NAMES_PER_CHAIN = 8 };
 
@@ -79,17 +81,41 @@ static void list_enumerators(BtfFile *file) {
     chain_names(file, &file->enumerators);
 }
 
-static void list_names(BtfFile *file) {
+// A tracepoint's typedef names no parameters, but the functions generated beside it do.
+static const char *const stub_prefixes[] = {"__probestub_", "__traceiter_", "__bpf_trace_"};
+
+// Those and the iterators are all the functions that most programs ask for.
+static bool is_stub(const char *name) {
+    if (name[0] == 'b')
+        return starts_with(name, ITERATOR_PREFIX);
+    for (size_t i = 0; name[0] == '_' && name[1] == '_' && i < COUNT_OF(stub_prefixes); i++)
+        if (name[2] == stub_prefixes[i][2] && starts_with(name, stub_prefixes[i]))
+            return true;
+    return false;
+}
+
+static void list_types_and_stubs(BtfFile *file) {
     uint32_t end = btf__type_cnt(file->btf);
     for (uint32_t id = file->first_id; id < end; id++) {
         const struct btf_type *type = btf__type_by_id(file->btf, id);
-        bool is_type = btf_is_any_enum(type)
-                           ? btf_vlen(type) > 0
-                           : type->name_off && (btf_is_composite(type) || btf_is_typedef(type));
-        if (is_type || btf_is_func(type))
-            add_name(file, is_type ? &file->types : &file->functions, id, type->name_off);
+        if (btf_is_any_enum(type)
+                ? btf_vlen(type) > 0
+                : type->name_off && (btf_is_composite(type) || btf_is_typedef(type)))
+            add_name(file, &file->types, id, type->name_off);
+        else if (btf_is_func(type) && is_stub(btf_file_name(file, type->name_off)))
+            add_name(file, &file->stubs, id, type->name_off);
     }
     chain_names(file, &file->types);
+    chain_names(file, &file->stubs);
+}
+
+static void list_functions(BtfFile *file) {
+    uint32_t end = btf__type_cnt(file->btf);
+    for (uint32_t id = file->first_id; id < end; id++) {
+        const struct btf_type *type = btf__type_by_id(file->btf, id);
+        if (btf_is_func(type))
+            add_name(file, &file->functions, id, type->name_off);
+    }
     chain_names(file, &file->functions);
 }
 
@@ -150,7 +176,7 @@ static bool read_file(BtfFile *file) {
         return false;
     }
     file->first_id = file->base ? btf__type_cnt(file->base->btf) : 1;
-    list_names(file);
+    list_types_and_stubs(file);
     return true;
 }
 
@@ -233,14 +259,17 @@ static unsigned kind_of(const struct btf_type *type) {
     return btf_is_any_enum(type) ? BTF_KIND_ENUM : btf_kind(type);
 }
 
-static const BtfNames *names_of_kind(const BtfFile *file, unsigned kind) {
+static const BtfNames *names_of_kind(BtfFile *file, unsigned kind) {
+    if (kind == BTF_KIND_FUNC && !file->functions.chains)
+        list_functions(file);
     return kind == BTF_KIND_FUNC ? &file->functions : &file->types;
 }
 
-uint32_t btf_file_find(const BtfFile *file, unsigned kind, const char *name) {
+uint32_t btf_file_find(BtfFile *file, unsigned kind, const char *name) {
     uint32_t hash = hash_name(name);
-    for (const BtfName *entry = NULL;
-         (entry = next_name(names_of_kind(file, kind), hash, entry));) {
+    const BtfNames *names =
+        kind == BTF_KIND_FUNC && is_stub(name) ? &file->stubs : names_of_kind(file, kind);
+    for (const BtfName *entry = NULL; (entry = next_name(names, hash, entry));) {
         const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
         if (*name && kind_of(type) == kind && equal(btf_file_name(file, type->name_off), name))
             return entry->id;
@@ -318,11 +347,10 @@ static const struct {
 } hook_kinds[] = {
     [HOOK_FUNCTION] = {BTF_KIND_FUNC, ""},
     [HOOK_TRACEPOINT] = {BTF_KIND_TYPEDEF, "btf_trace_"},
-    [HOOK_ITERATOR] = {BTF_KIND_FUNC, "bpf_iter_"},
+    [HOOK_ITERATOR] = {BTF_KIND_FUNC, ITERATOR_PREFIX},
 };
 
-static uint32_t find_prefixed(const BtfFile *file, unsigned kind, const char *prefix,
-                              const char *name) {
+static uint32_t find_prefixed(BtfFile *file, unsigned kind, const char *prefix, const char *name) {
     return btf_file_find(file, kind, arena_printf(file->arena, "%s%s", prefix, name));
 }
 
@@ -375,12 +403,10 @@ static const struct btf_type *prototype_of(const BtfFile *file, uint32_t id) {
     return type && btf_is_func_proto(type) ? type : NULL;
 }
 
-// A tracepoint's typedef names no parameters, but the functions generated beside it do.
 static const struct btf_type *named_prototype(const KernelHook *hook,
                                               const struct btf_type *unnamed) {
-    static const char *const prefixes[] = {"__probestub_", "__traceiter_", "__bpf_trace_"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        uint32_t id = find_prefixed(hook->origin, BTF_KIND_FUNC, prefixes[i], hook->name);
+    for (size_t i = 0; i < COUNT_OF(stub_prefixes); i++) {
+        uint32_t id = find_prefixed(hook->origin, BTF_KIND_FUNC, stub_prefixes[i], hook->name);
         const struct btf_type *named = prototype_of(hook->origin, id);
         if (named && btf_vlen(named) == btf_vlen(unnamed))
             return named;

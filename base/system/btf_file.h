@@ -25,13 +25,15 @@ typedef struct BtfFile {
     bool is_read;
     struct btf *btf; // null when it cannot be read
     uint32_t first_id;
-    BtfNames types, functions; // `types` has anonymous enums too, for their enumerators
-    BtfNames enumerators;      // each with its enum's id; listed when first asked for
-    Table converted;           // id to CType
+    BtfNames types;       // anonymous enums too, for their enumerators
+    BtfNames stubs;       // the functions that stand for tracepoints and iterators
+    BtfNames functions;   // listed when first asked for
+    BtfNames enumerators; // likewise; each with its enum's id
+    Table converted;      // id to CType
 } BtfFile;
 
 // A complete type of this kind, from this file alone; or 0. BTF_KIND_ENUM covers both widths.
-uint32_t btf_file_find(const BtfFile *file, unsigned kind, const char *name);
+uint32_t btf_file_find(BtfFile *file, unsigned kind, const char *name);
 const CType *btf_file_ctype(BtfFile *file, uint32_t id);
 // The name and value of an enum's enumerator.
 Label btf_file_label(const BtfFile *file, const struct btf_type *type, unsigned index);

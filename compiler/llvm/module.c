@@ -54,11 +54,18 @@ static void start_llvm(void) {
     LLVMInitializeBPFAsmPrinter();
     LLVMInitializeBPFAsmParser();
     LLVMInstallFatalErrorHandler(give_up);
-    // Merged tails would use one instruction with two kinds of pointer. And Linux 6.1 refuses a
-    // loop that falls through into its first block, so blocks keep the order in which they were
-    // made.
-    static const char *const options[] = {"useq", "-disable-branch-fold",
-                                          "-disable-block-placement"};
+    static const char *const options[] = {
+        "useq",
+        // Merged tails would use one instruction with two kinds of pointer.
+        "-disable-branch-fold",
+        // Linux 6.1 refuses a loop that falls through into its first block, so blocks keep the
+        // order in which they were made.
+        "-disable-block-placement",
+        // These take time, with their analyses, and leave our code no shorter.
+        "-disable-lsr", "-disable-mergeicmps", "-disable-constant-hoisting",
+        "-disable-machine-licm", "-disable-machine-cse", "-disable-peephole", "-disable-copyprop",
+        "-disable-early-taildup", "-disable-tail-duplicate", "-disable-postra-machine-licm",
+        "-disable-postra-machine-sink", "-disable-post-ra"};
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
 }
 
