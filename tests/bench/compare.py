@@ -103,7 +103,7 @@ class Benchmark:
 
     def server_under_why(self, asks_about_machine: bool) -> None:
         print()
-        print_cells("", ["median", "least", "greatest"])
+        print_cells("", ["median", "mean", "its error"])
         for name, figures in server.figures(self.useq, self.rounds, asks_about_machine).items():
             print_cells(name, [f"{figure:.1f}" for figure in figures])
 

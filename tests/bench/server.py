@@ -1,6 +1,8 @@
 """What `useq why` costs a server: Redis on loopback, under as much load as it will take."""
 
 import contextlib
+import math
+import os
 import socket
 import statistics
 import subprocess
@@ -19,9 +21,11 @@ def commands_served(port: int) -> int:
 
 
 @contextlib.contextmanager
-def running(command: list[str], program: str) -> Iterator["subprocess.Popen[bytes]"]:
+def running(command: list[str], program: str, cpu: int) -> Iterator["subprocess.Popen[bytes]"]:
+    """On one CPU, since throughput swings by half when the server and its load share one."""
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-            command, executable=program, cwd=folder, stdout=subprocess.DEVNULL) as process:
+            command, executable=program, cwd=folder, stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as process:
         try:
             yield process
         finally:
@@ -46,7 +50,7 @@ def throughput_during(command: list[str], port: int) -> float:
 
 
 def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[float]]:
-    """For each question, the median, least and greatest slow-down in percent.
+    """For each question, the slow-down in percent: median, mean, and the mean's standard error.
 
     Each run of useq is compared with the mean of the idle spells on either side of it.
     """
@@ -56,9 +60,10 @@ def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[
     server_command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     load = ["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-t", "get", "-n", "2000000000"]
     with contextlib.ExitStack() as stack:
-        server = stack.enter_context(running(server_command, "redis-check-rdb"))
+        cpus = os.sched_getaffinity(0)
+        server = stack.enter_context(running(server_command, "redis-check-rdb", min(cpus)))
         wait_for_listener(port)
-        stack.enter_context(running(load, "redis-benchmark"))
+        stack.enter_context(running(load, "redis-benchmark", max(cpus)))
         questions = {"why -p, % fewer requests": ["-p", str(server.pid)]}
         if asks_about_machine:
             questions["why, % fewer requests"] = []
@@ -71,5 +76,6 @@ def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[
                 after = throughput_during(rest, port)
                 slowdowns[name].append(100 * (1 - 2 * traced / (before + after)))
                 before = after
-    return {name: [statistics.median(runs), min(runs), max(runs)]
+    return {name: [statistics.median(runs), statistics.mean(runs),
+                   statistics.stdev(runs) / math.sqrt(rounds) if rounds > 1 else math.nan]
             for name, runs in slowdowns.items()}
