@@ -13,7 +13,7 @@
 #include "runtime/own_btf.h"
 #include "runtime/refusals.h"
 
-enum { BATCH_BYTES = 256 * 1024, SMALLEST_BATCH = 16 };
+enum { BATCH_BYTES = 256 * 1024, SMALLEST_BATCH = 16, MOST_SETBACKS = 10 };
 enum { MEMORY_FRACTION = 4, BUCKET_BYTES = 16, ELEMENT_BYTES = 48 }; // the last two are a hash's
 
 void kernel_name(char name[BPF_OBJ_NAME_LEN], const char *symbol) {
@@ -124,6 +124,11 @@ void maps_close(Maps *maps) {
     maps->count = 0;
 }
 
+// The kernel could not have the memory to copy a hash chain, or the chain's lock.
+static bool is_passing(int error) {
+    return error == ENOMEM || error == EBUSY || error == EDEADLK || error == ETIMEDOUT;
+}
+
 int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, void *context) {
     uint32_t type = map->layout->type;
     bool is_shared = type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_LRU_HASH;
@@ -131,23 +136,28 @@ int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, v
     size_t value_size = is_shared ? map->layout->value_size : map_stride(map) * cpu_count;
     size_t room = BATCH_BYTES / (key_size + value_size) + SMALLEST_BATCH;
     uint8_t *keys = NULL, *values = NULL;
-    uint64_t place = 0;
+    uint32_t place = 0, setbacks = 0;
     int status = -ENOSPC;
-    for (void *from = NULL; status == 0 || status == -ENOSPC;) {
+    while (status == 0 || status == -ENOSPC || (is_passing(-status) && setbacks < MOST_SETBACKS)) {
         // The kernel hands over a hash chain whole or not at all.
         if (status == -ENOSPC) {
             room *= keys ? 2 : 1;
             keys = must_realloc(keys, room * key_size);
             values = must_realloc(values, room * value_size);
+        } else if (setbacks) {
+            clock_nap(MILLISECOND);
         }
-        uint32_t count = (uint32_t)room;
+        uint32_t count = (uint32_t)room, next = UINT32_MAX;
         status = (take ? bpf_map_lookup_and_delete_batch
-                       : bpf_map_lookup_batch)(map->fd, from, &place, keys, values, &count, NULL);
-        if (status != 0 && status != -ENOENT)
-            continue;
+                       : bpf_map_lookup_batch)(map->fd, &place, &next, keys, values, &count, NULL);
+        // A call that fails may have taken entries first. If so, it has said where it stopped.
+        if (next == UINT32_MAX)
+            count = 0;
+        else
+            place = next;
         for (size_t i = 0; visit && i < count; i++)
             visit(context, keys + i * key_size, values + i * value_size);
-        from = &place;
+        setbacks = count ? 0 : setbacks + is_passing(-status);
     }
     free(keys);
     free(values);

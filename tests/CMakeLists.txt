@@ -30,6 +30,13 @@ foreach(room 200 900)
   add_dependencies(workloads plugin_${room})
 endforeach()
 
+add_library(mishap MODULE workloads/libraries/mishap.c)
+target_compile_definitions(mishap PRIVATE _GNU_SOURCE)
+target_compile_options(mishap PRIVATE -O2 -Wall -Wextra -Werror)
+set_target_properties(mishap PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads)
+add_dependencies(workloads mishap)
+
 # Sanitizers under emulation would take many times as long, to check the same C.
 set(places 6.1 6.12 host)
 if(USEQ_SANITIZE)
