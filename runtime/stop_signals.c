@@ -4,6 +4,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/system/machine.h"
+
 static bool was_taken; // NOLINT(*-non-const-global-variables): signals are the whole process's
 
 int stop_signals_open(void) {
@@ -32,8 +34,5 @@ bool stop_signals_take(int fd) {
 }
 
 bool stop_signals_came(void) {
-    sigset_t pending;
-    sigpending(&pending);
-    return was_taken || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-           sigismember(&pending, SIGHUP);
+    return was_taken || machine_stop_is_pending();
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/system/machine.h"
 #include "base/system/symbol_table.h"
 #include "base/text.h"
 
@@ -232,10 +233,18 @@ static bool find_by_link(Search *search, const char *root, const char *path) {
     return false;
 }
 
+typedef int Progress(void *client, long done, long total);
+
+// A run blocks its signals, and the client would wait minutes for each file from a silent server.
+static int give_up_on_signal(void *client, long done, long total) {
+    (void)client, (void)done, (void)total;
+    return machine_stop_is_pending();
+}
+
 // The client is loaded only when asked for: with curl and TLS, it would double the start-up time.
 static bool find_on_servers(Search *search) {
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!search->build_id_length || !servers || !*servers)
+    if (!search->build_id_length || !servers || !*servers || machine_stop_is_pending())
         return false;
     void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
     if (!library)
@@ -244,9 +253,13 @@ static bool find_on_servers(Search *search) {
     int (*find)(void *, const uint8_t *, int, char **) =
         dlsym(library, "debuginfod_find_debuginfo");
     void (*end)(void *) = dlsym(library, "debuginfod_end");
-    void *client = begin && find && end ? begin() : NULL;
+    void (*watch)(void *, Progress *) = dlsym(library, "debuginfod_set_progressfn");
+    void *client = begin && find && end && watch ? begin() : NULL;
     int fd = -1;
     if (client) {
+        // Whoever asks for the client's own display of progress keeps it.
+        if (!getenv("DEBUGINFOD_PROGRESS"))
+            watch(client, give_up_on_signal);
         fd = find(client, search->build_id, (int)search->build_id_length, NULL);
         end(client);
     }
