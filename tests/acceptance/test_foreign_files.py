@@ -105,3 +105,11 @@ def test_a_semaphore_on_a_page_that_is_mapped_twice_is_warned_of(tmp_path):
     patch(program, segment + SEGMENT_OFFSET_AT, "Q",
           word_at(program, header_of(program, ".probes") + OFFSET_AT))
     assert "wrong copy of its semaphore" in run("--dry-run", "-e", script).stderr
+
+
+def test_a_rust_name_cannot_claim_endless_lifetimes(program):
+    endless, ordinary = "_RNvC1a1bINvC1a1cFGzzzzzzzzzz_EuE", "_RNvCs4FGk2p9Xq1z_5crate7DGet_it"
+    spawn(["objcopy", f"--add-symbol={endless}=.text:1,function",
+           f"--add-symbol={ordinary}=.text:2,function", program])
+    assert endless in listing(program).stdout
+    assert ordinary in run("list", f'uprobe:{program}:"crate::DGet_it"').stdout
