@@ -54,6 +54,7 @@ static void start_llvm(void) {
     LLVMInitializeBPFAsmPrinter();
     LLVMInitializeBPFAsmParser();
     LLVMInstallFatalErrorHandler(give_up);
+    // The C interface passes over a flag that it does not know, in silence.
     static const char *const options[] = {
         "useq",
         // Merged tails would use one instruction with two kinds of pointer.
