@@ -15,6 +15,7 @@
 
 #include "base/buckets.h"
 #include "base/diagnostic.h"
+#include "base/file_version.h"
 #include "base/format.h"
 #include "base/resources.h"
 #include "base/shape.h"
@@ -331,6 +332,13 @@ typedef enum {
     MOMENT_STOP,  // as soon as they have stopped
 } Moment;
 
+// A program or library, as it was when the compiler read its offsets.
+typedef struct {
+    const char *name;
+    FileVersion version;
+    bool is_in_use; // by the target, which was running already
+} PlanFile;
+
 typedef struct {
     const char *name; // in full, such as "kprobe:vfs_read"
     Span span;
@@ -338,7 +346,9 @@ typedef struct {
     // From a wildcard, or one of a list: a refusal is a warning while another probe of the same
     // program attaches.
     bool is_optional;
-    const char *event, *module, *path;
+    const char *event, *module;
+    const char *path; // in /proc/self, so that it leads to `file` whatever takes that name later
+    PlanFile file;
     uint32_t btf_id;
     uint64_t offset, semaphore_offset;
     int pid; // 0: every process

@@ -116,8 +116,20 @@ static int attach_kprobe(int program, const PlanProbe *probe, bool is_return, in
     return attach_dynamic(program, probe, is_return, "kprobe", name);
 }
 
+// A process keeps the file that it has mapped, whatever takes its name.
+bool probed_file_has_changed(const PlanProbe *probe) {
+    struct stat held, named;
+    if (!probe->file.name || stat(probe->path, &held) != 0)
+        return false;
+    return !file_is_at(&held, probe->file.version) ||
+           (!probe->file.is_in_use && stat(probe->file.name, &named) == 0 &&
+            (named.st_dev != held.st_dev || named.st_ino != held.st_ino));
+}
+
 static int attach_uprobe(int program, const PlanProbe *probe, bool is_return, int cpu) {
     (void)cpu;
+    if (probed_file_has_changed(probe))
+        return -ESTALE;
     return attach_dynamic(program, probe, is_return, "uprobe", probe->path);
 }
 
@@ -140,6 +152,8 @@ static int attach_kprobes(int program, const PlanProbe *probes, size_t count, bo
 }
 
 static int attach_uprobes(int program, const PlanProbe *probes, size_t count, bool is_return) {
+    if (probed_file_has_changed(probes))
+        return -ESTALE;
     uint64_t *offsets = must_realloc(NULL, 3 * count * sizeof(uint64_t));
     uint64_t *semaphore_offsets = offsets + count, *cookies = offsets + 2 * count;
     for (size_t i = 0; i < count; i++) {

@@ -29,3 +29,6 @@ typedef struct {
 const Hook *hook_for(AttachKind kind);
 // Sets a uprobe or uretprobe that does nothing, in useq's own process, as a plan's would be set.
 int hook_probe_self(AttachKind kind, PlanProbe probe);
+// Whether a uprobe's file has been written to or replaced since the compiler read it. Such a probe
+// is refused with ESTALE: at a stale offset it would count something else, or corrupt the program.
+bool probed_file_has_changed(const PlanProbe *probe);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "runtime/hooks.h"
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
@@ -115,7 +116,23 @@ static const char *counted(Arena *arena, uint64_t count, const char *noun) {
     return arena_printf(arena, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+static void report_changed_files(Run *run) {
+    Table seen = {0};
+    vec_each (program, &run->plan->programs) {
+        vec_each (probe, &program->probes) {
+            if (!probe->path || table_get(&seen, probe->path))
+                continue;
+            table_set(run->arena, &seen, probe->path, probe);
+            if (probed_file_has_changed(probe))
+                report_warning(run->diagnostics, probe->span,
+                               "%s changed during the run, and the probes fit only its old code",
+                               probe->file.name);
+        }
+    }
+}
+
 static void report_slips(Run *run) {
+    report_changed_files(run);
     if (run->probes.cpus.arrivals)
         report_warning(run->diagnostics, NO_SPAN,
                        "a CPU came online, and was not sampled for up to a second (%s)",

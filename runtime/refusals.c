@@ -80,6 +80,8 @@ static Explanation explain_user_function(const Refusal *refusal) {
     if (is_refusal_of_instruction(refusal->error))
         return (Explanation){"this kernel cannot probe the first instruction there",
                              "trace the function's caller"};
+    if (refusal->error == ESTALE)
+        return (Explanation){"its file has changed since useq read it", "run useq again"};
     if (refusal->error == ENODEV)
         return (Explanation){"this kernel was built without uprobes",
                              "use a kernel with CONFIG_UPROBE_EVENTS"};

@@ -74,6 +74,7 @@ static Binary *new_binary(Arena *arena, ElfFile file, const char *path) {
         .root = root_of(arena, path),
         .path = path_of_descriptor(arena, file.fd),
         .file = file,
+        .handle = arena_printf(arena, "/proc/self/fd/%d", file.fd),
         .has_fixed_addresses = gelf_getehdr(file.elf, &header) && header.e_type == ET_EXEC,
     };
     GElf_Phdr segment;
@@ -114,10 +115,19 @@ Binary *binary_open(Binaries *binaries, const char *path, const char **problem) 
         return binary;
     }
     binary = new_binary(arena, file, path);
+    binary->version = file_version(&status);
     const void *key = arena_copy(arena, &identity, sizeof identity);
     *table_slot(arena, &binaries->by_identity, key, sizeof identity) = binary;
     vec_push(arena, &binaries->all, binary);
     return binary;
+}
+
+const char *binary_handle(const Binary *binary) {
+    return binary->handle;
+}
+
+FileVersion binary_version(const Binary *binary) {
+    return binary->version;
 }
 
 bool binary_is_go(Binary *binary) {

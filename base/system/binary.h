@@ -1,6 +1,7 @@
 // Programs and libraries on disk: their symbols, USDT notes and debug information.
 #pragma once
 
+#include "base/file_version.h"
 #include "base/system/arch.h"
 #include "base/system/ctype.h"
 
@@ -18,6 +19,10 @@ Strings binaries_locate(Binaries *binaries, const char *name, int pid);
 
 // Null, with the reason in `*problem`, for anything but a readable ELF file for this processor.
 Binary *binary_open(Binaries *binaries, const char *path, const char **problem);
+// A path that leads to this very file for as long as it is open, even after an upgrade.
+const char *binary_handle(const Binary *binary);
+// As it was when it was opened.
+FileVersion binary_version(const Binary *binary);
 bool binary_is_go(Binary *binary);
 // False for a position-independent program or a library.
 bool binary_has_fixed_addresses(Binary *binary);

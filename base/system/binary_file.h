@@ -15,6 +15,8 @@ struct Binary {
     const char *root; // of its mount namespace, or null
     const char *path; // from that root, without links
     ElfFile file, debug_file;
+    const char *handle;
+    FileVersion version;
     bool has_looked_for_debug_file, has_fixed_addresses;
     VEC(GElf_Phdr) segments; // those that are loaded
     SymbolTable own_symbols, debug_symbols;

@@ -73,12 +73,12 @@ static const Type *check_uaddr(Checker *k, Node *call) {
         return reject(k, call,
                       "`uaddr` works in a uprobe or a USDT probe, whose program it looks in");
     if (!name || !binary_symbol(probe->binary, name, &symbol))
-        return name
-                   ? reject(k, call->list.items[0], "%s has no symbol `%s`", probe->plan.path, name)
-                   : &type_unknown;
+        return name ? reject(k, call->list.items[0], "%s has no symbol `%s`", probe->plan.file.name,
+                             name)
+                    : &type_unknown;
     if (!binary_has_fixed_addresses(probe->binary) && probe->attach == ATTACH_URETPROBE)
         return reject(k, call, "in a return probe, `uaddr` cannot tell where %s was loaded",
-                      probe->plan.path);
+                      probe->plan.file.name);
     detail_of(k->c, call)->number = symbol.address;
     const CType *target = ctype_integer(symbol.size, true);
     return type_of_c(k->arena, ctype_pointer_to(k->arena, target ? target : ctype_integer(8, true)),

@@ -45,9 +45,12 @@ static void search_binaries(Search *search, Visitor *visit) {
     }
 }
 
-static void place_probe(Probe *probe, Binary *binary, const char *path, uint64_t file_offset) {
+static void place_probe(const Search *search, Probe *probe, Binary *binary, const char *path,
+                        uint64_t file_offset) {
     probe->binary = binary;
-    probe->plan.path = path;
+    probe->plan.path = binary_handle(binary);
+    probe->plan.file =
+        (PlanFile){path, binary_version(binary), search->c->options->target.kind == TARGET_PROCESS};
     probe->plan.offset = file_offset;
 }
 
@@ -92,7 +95,7 @@ static void add_address(Search *search, Binary *binary, const char *path, const 
                     text);
     } else {
         Probe *probe = search_add(search, "%s:%s", shown_path, text);
-        place_probe(probe, binary, path, file_offset);
+        place_probe(search, probe, binary, path, file_offset);
         probe->function = text;
         probe->address = address;
     }
@@ -134,7 +137,7 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
         } else {
             Probe *probe =
                 search_add(search, "%s:%s%s", shown_path, symbol->name, written + strlen(name));
-            place_probe(probe, binary, path, symbol->file_offset + offset);
+            place_probe(search, probe, binary, path, symbol->file_offset + offset);
             probe->function = demangle(search->c->arena, symbol->name, true);
             probe->address = symbol->address + offset;
             probe->is_at_entry = !offset && !probe_has(probe, PROVIDER_RETURN);
@@ -189,7 +192,7 @@ static void visit_usdt(Search *search, Binary *binary, const char *path, const c
     warn_of_semaphores(search, sites, path);
     vec_each (site, &sites) {
         Probe *probe = search_add(search, "%s:%s:%s", shown_path, site->provider, site->name);
-        place_probe(probe, binary, path, site->file_offset);
+        place_probe(search, probe, binary, path, site->file_offset);
         probe->plan.semaphore_offset = site->semaphore_offset;
         probe->site = site;
         probe->address = site->address;
