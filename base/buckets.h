@@ -1,4 +1,4 @@
-// How values fall into histogram buckets. compiler/llvm/buckets.c builds the same mapping in BPF.
+// How values fall into histogram buckets. compiler/generate/buckets.c does the same in BPF.
 //
 // A logarithmic scale cuts each bar into at most 32 fine buckets, so a bucket's midpoint is within
 // 1/64 of every value in it. Magnitudes take indexes below BUCKETS_PER_SIGN; a negative value takes

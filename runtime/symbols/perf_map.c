@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file_version.h"
 #include "base/text.h"
 
 enum {
@@ -87,8 +88,7 @@ static bool belongs_to(const struct stat *status, BootClock clock, const Image *
 }
 
 static bool is_same_version(const struct stat *left, const struct stat *right) {
-    return left->st_ino == right->st_ino && left->st_size == right->st_size &&
-           modified(left) == modified(right);
+    return left->st_ino == right->st_ino && file_is_at(left, file_version(right));
 }
 
 static void refresh(PerfMap *map, BootClock clock, const Image *image) {
