@@ -1,5 +1,6 @@
 # LLVM's BPF back end and passes, linked statically: loading libLLVM.so doubles start-up time.
-find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
+find_program(LLVM_CONFIG REQUIRED
+  NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)
 
 function(ask_llvm variable)
   execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer
