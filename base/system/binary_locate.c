@@ -1,16 +1,17 @@
 // Turns the path part of a probe into files.
 #include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/system/binary_file.h"
+#include "base/system/regions.h"
 #include "base/text.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-#define DELETED " (deleted)"
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 
 enum { LARGEST_LIST = 256 << 20 };
@@ -126,21 +127,14 @@ static bool add_path(Search *search, const char *root, const char *path) {
 
 // ---- What a process has mapped
 
-// "7f00-7f80 r-xp 00026000 fe:00 1234     /usr/lib/libc.so.6"
-static void note_mapping(Search *search, int pid, char *line) {
-    char *path = strchr(line, '/');
-    unsigned long long start = strtoull(line, &line, 16);
-    if (!path || *line != '-')
-        return;
-    unsigned long long end = strtoull(line + 1, &line, 16);
-    if (path - line < 4 || line[3] != 'x')
-        return;
-    bool is_deleted = ends_with(path, DELETED);
-    if (is_deleted)
-        path[strlen(path) - strlen(DELETED)] = '\0';
-    const char *link =
-        arena_printf(search->scratch, "/proc/%d/map_files/%llx-%llx", pid, start, end);
-    vec_push(search->scratch, &search->mappings, (Mapping){path, link, is_deleted});
+static void note_mapping(Search *search, int pid, const Region *region) {
+    size_t length = region_path_length(region);
+    Mapping mapping = {.path = arena_strndup(search->scratch, region->name, length),
+                       .link =
+                           arena_printf(search->scratch, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                        pid, region->start, region->end),
+                       .is_deleted = region->name[length] != '\0'};
+    vec_push(search->scratch, &search->mappings, mapping);
 }
 
 static void study_process(Search *search, int pid) {
@@ -150,10 +144,12 @@ static void study_process(Search *search, int pid) {
     if (stat(root, &their_root) == 0 && stat(mounts, &their_mounts) == 0 &&
         !(leads_to("/", &their_root) && leads_to("/proc/self/ns/mnt", &their_mounts)))
         search->root = root;
-    Text text = {0};
-    text_read_file(&text, arena_printf(search->scratch, "/proc/%d/maps", pid), LARGEST_LIST);
-    for (char *rest = text_finish(&text, search->scratch); rest;)
-        note_mapping(search, pid, strsep(&rest, "\n"));
+    Regions regions = {0};
+    regions_read(search->scratch, pid, &regions);
+    vec_each (region, &regions) {
+        if (*region->name == '/')
+            note_mapping(search, pid, region);
+    }
 }
 
 static bool add_mapped(Search *search, const char *name) {

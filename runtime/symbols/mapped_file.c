@@ -20,10 +20,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/file_version.h"
 #include "base/text.h"
 #include "runtime/symbols/vdso.h"
 
-#define DELETED_MARK " (deleted)"
 #define VDSO_NAME "[vdso]"
 
 enum {
@@ -33,11 +33,6 @@ enum {
     MOST_DELETED_BYTES = 1 << 30,
     PROC_PATH_SIZE = 80,
 };
-
-typedef struct {
-    uint64_t size;
-    int64_t modified;
-} Version;
 
 struct MappedFile {
     MappedFiles *files;
@@ -49,7 +44,7 @@ struct MappedFile {
     int64_t first_mapped;
     int handle; // -1 unless held
     bool was_reached;
-    Version version;
+    FileVersion version;
     MappedFile *root; // null for useq's own
     // Where it was last seen, for a file that has no name left.
     int thread;
@@ -238,10 +233,14 @@ static bool is_that_inode(const MappedFile *file, int handle, const struct statx
             (system.f_type == BTRFS_SUPER_MAGIC && status->stx_ino == file->inode));
 }
 
+static FileVersion version_of(const struct statx *status) {
+    return (FileVersion){(off_t)status->stx_size,
+                         {status->stx_mtime.tv_sec, status->stx_mtime.tv_nsec}};
+}
+
 static bool is_that_version(const MappedFile *file, const struct statx *status) {
     if (file->was_reached)
-        return status->stx_size == file->version.size &&
-               date_of(status->stx_mtime) == file->version.modified;
+        return file_versions_equal(version_of(status), file->version);
     // A write sets the date to the present. One in the future is from another machine's clock.
     int64_t modified = date_of(status->stx_mtime);
     return modified <= file->first_mapped || modified > present_date();
@@ -258,7 +257,7 @@ static bool try_handle(MappedFile *file, int handle) {
         return false;
     }
     file->was_reached = true;
-    file->version = (Version){status.stx_size, date_of(status.stx_mtime)};
+    file->version = version_of(&status);
     hold(file, handle);
     return true;
 }
@@ -320,7 +319,7 @@ static void note_place(MappedFile *file, const Region *region, int thread) {
 
 MappedFile *mapped_files_get(MappedFiles *files, const Region *region, Witnesses witnesses,
                              int64_t date) {
-    size_t length = strlen(region->name);
+    size_t length = region_path_length(region);
     if (!region->inode) {
         if (!equal(region->name, VDSO_NAME))
             return NULL;
@@ -329,8 +328,6 @@ MappedFile *mapped_files_get(MappedFiles *files, const Region *region, Witnesses
         MappedFile *vdso = find(files, 0, 0, VDSO_NAME, length, &key.generation);
         return mapped_file_retain(vdso ? vdso : add(files, &key, length));
     }
-    if (ends_with(region->name, DELETED_MARK))
-        length -= strlen(DELETED_MARK);
     MappedFile *file = find(files, region->device, region->inode, region->name, length, NULL);
     if (file)
         note_place(file, region, witnesses.thread);
@@ -360,8 +357,7 @@ const char *mapped_file_path(const MappedFile *file) {
 
 bool mapped_file_same(const MappedFile *left, const MappedFile *right) {
     return left == right || (left && right && left->inode && left->inode == right->inode &&
-                             left->version.size == right->version.size &&
-                             left->version.modified == right->version.modified);
+                             file_versions_equal(left->version, right->version));
 }
 
 static const char *descriptor_path(int fd, char path[static PROC_PATH_SIZE]) {

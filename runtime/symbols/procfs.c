@@ -1,11 +1,9 @@
 #include "runtime/symbols/procfs.h"
 
 #include <dirent.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -14,7 +12,6 @@
 
 enum {
     LONGEST_STATUS = 1 << 20, // it lists up to 65,536 groups
-    LONGEST_MAPS = 64 << 20,
     // Counted from 1, as proc(5) does.
     STAT_STATE = 3,
     STAT_PARENT = 4,
@@ -82,38 +79,15 @@ static bool read_stat(int pid, Stat *stat) {
     return is_whole;
 }
 
-bool region_is_shared_memory(const Region *region) {
-    return starts_with(region->name, "/memfd:") || starts_with(region->name, "/dev/zero");
-}
-
-static void parse_region(Arena *arena, const char *line, Snapshot *snapshot) {
-    Region region = {0};
-    char permissions[5] = "";
-    unsigned major = 0, minor = 0;
-    int name_at = 0;
-    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers, and they fit
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &region.start,
-               &region.end, permissions, &region.offset, &major, &minor, &region.inode,
-               &name_at) != 7 ||
-        permissions[2] != 'x')
-        return;
-    region.device = makedev(major, minor);
-    region.name = arena_strdup(arena, line + name_at);
-    vec_push(arena, &snapshot->regions, region);
-}
-
 static bool read_address_space(Arena *arena, int thread, Snapshot *snapshot) {
     Stat before, after;
     if (!read_stat(thread, &before) || !before.code_end)
         return false;
-    Text text = {0};
-    bool is_steady = read_entry(&text, thread, "maps", LONGEST_MAPS) && text.length &&
-                     read_stat(thread, &after) && after.code_end == before.code_end &&
-                     after.start_ticks == before.start_ticks;
-    char *rest = is_steady ? text.bytes : NULL;
-    while (rest)
-        parse_region(arena, strsep(&rest, "\n"), snapshot);
-    text_free(&text);
+    Regions regions = {0};
+    bool is_steady = regions_read(arena, thread, &regions) && read_stat(thread, &after) &&
+                     after.code_end == before.code_end && after.start_ticks == before.start_ticks;
+    if (is_steady)
+        snapshot->regions = regions;
     snapshot->thread = thread;
     snapshot->code_end = before.code_end;
     return is_steady;

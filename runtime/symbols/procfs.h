@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/system/regions.h"
 #include "base/vec.h"
 
 #define NANOSECONDS_PER_SECOND 1000000000ULL
@@ -28,22 +29,11 @@ static inline bool periods_meet(Period left, Period right) {
     return left.from <= right.until && right.from <= left.until;
 }
 
-// An executable mapping, as /proc and perf both report it.
-typedef struct {
-    uint64_t start, end, offset;
-    uint64_t device, inode; // the inode is 0 without a file
-    uint64_t generation;    // the inode's, or 0 when unknown
-    const char *name;
-} Region;
-
-// A file in name only. Some JIT compilers keep their code in one, so as to map it twice.
-bool region_is_shared_memory(const Region *region);
-
 typedef struct {
     int thread; // one that has the address space: the leader may have left
     Period born;
     uint64_t code_end;
-    VEC(Region) regions;
+    Regions regions;
 } Snapshot;
 
 // False when the process has gone, is not ours to read, or is in the middle of an exec.
