@@ -91,6 +91,16 @@ static const char *read_arguments(Defines *defines, const char *at, Strings *arg
 
 static void expand_text(Defines *defines, Text *out, const char *text, Span use);
 
+// Two signs that an expansion brings together must not become `--` or `++`.
+static void part_signs(Text *out, size_t seam) {
+    char *at = seam && seam < out->length ? out->bytes + seam : NULL;
+    if (!at || *at != at[-1] || (*at != '-' && *at != '+'))
+        return;
+    text_add_char(out, ' ');
+    memmove(out->bytes + seam + 1, out->bytes + seam, out->length - seam - 1);
+    out->bytes[seam] = ' ';
+}
+
 static const char *substitute(Defines *defines, const Define *define, const Strings *arguments,
                               Span use) {
     Text body = {0};
@@ -144,6 +154,7 @@ const char *defines_expand(Defines *defines, Text *out, const char *at, const ch
 }
 
 static void expand_text(Defines *defines, Text *out, const char *text, Span use) {
+    size_t seam = out->length;
     defines_may_read(defines, strlen(text) + DEFINE_COST, use);
     while (*text && !defines->gave_up) {
         const char *end = unit_end(text), *after = defines_expand(defines, out, text, end, use);
@@ -151,6 +162,7 @@ static void expand_text(Defines *defines, Text *out, const char *text, Span use)
             add_unit(out, text, end);
         text = after ? after : end;
     }
+    part_signs(out, seam);
 }
 
 bool defines_have(const Defines *defines, const char *at) {

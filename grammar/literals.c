@@ -5,9 +5,10 @@
 
 #include "grammar/tokens.h"
 
-// Past 64 bits it is enough to know that a number is too large, not by how much.
+// Past 64 bits it is enough to know that a number is too large, not by how much. It must
+// stay too large when 18 decimals are taken off.
 static Wide times_plus(Wide value, uint64_t factor, unsigned addend) {
-    const Wide huge = (Wide)1 << 120;
+    const Wide huge = (Wide)1 << 126;
     return value > huge / factor ? huge : value * factor + addend;
 }
 
@@ -97,6 +98,7 @@ Node *parse_number(Arena *arena, const char *text, Span span, const char **probl
     uint64_t divisor = 1;
     while (decimals--)
         divisor *= 10;
+    is_whole &= node->integer % divisor == 0;
     is_whole |= !unit_is_none(node->unit) && !node->unit.is_share;
     node->integer = *text == '-' ? -node->integer : node->integer;
     node->fraction = (double)node->integer / (double)divisor;

@@ -233,6 +233,14 @@ definition:
 | ENUM optional_name '{' enumerators optional_comma '}' {
     $$ = build_definition(parser, @$, "enum", $2, $4);
   }
+| TAG PACKED optional_name '{' members '}' {
+    $$ = build_definition(parser, @$, $1, $3, $5);
+    $$->is_packed = true;
+  }
+| ENUM PACKED optional_name '{' enumerators optional_comma '}' {
+    $$ = build_definition(parser, @$, "enum", $3, $5);
+    $$->is_packed = true;
+  }
 | definition PACKED { $$ = $1; $$->is_packed = true; }
 ;
 

@@ -1,6 +1,7 @@
 #include "grammar/preprocess.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "grammar/defines.h"
@@ -56,7 +57,7 @@ static bool evaluate(Preprocessor *p, const char *at, Span span) {
             at += strspn(at, " \t(");
             all &= defines_have(&p->defines, at) != is_negated;
         } else if (isdigit((unsigned char)*at)) {
-            all &= (*at != '0') != is_negated;
+            all &= (strtoull(at, NULL, 0) != 0) != is_negated;
         } else {
             break;
         }

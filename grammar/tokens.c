@@ -326,7 +326,7 @@ static void push_number(Parser *parser, Lexeme number) {
 }
 
 static void push_attribute(Parser *parser, Lexeme lexeme) {
-    bool is_packed = false;
+    bool is_packed = false, is_last = parser->previous.kind == '}';
     int depth = 0;
     do {
         lexeme = after(parser, lexeme);
@@ -337,7 +337,7 @@ static void push_attribute(Parser *parser, Lexeme lexeme) {
         is_packed |= lexeme.kind == NAME;
     } while (depth > 0 && lexeme.kind != YYEOF);
     push(parser, lexeme, is_packed ? PACKED : STRAY);
-    if (parser->item == ITEM_TYPE && parser->braces == 0)
+    if (is_last && parser->item == ITEM_TYPE && parser->braces == 0)
         end_item(parser);
 }
 

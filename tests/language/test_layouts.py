@@ -19,6 +19,10 @@ TYPES = {
     "packed enum": f"enum e {{ A, B = 255 }} {PACKED}; struct q {{ char a; enum e z; }};",
     "packed signed enum":
         f"enum e {{ A = -1, B = 128 }} {PACKED}; struct q {{ char a; enum e z; }};",
+    "packed before the name": f"struct {PACKED} q {{ char a; int z; }};",
+    "packed before the brace":
+        f"typedef struct {PACKED} {{ char a; int b; }} p; struct q {{ char a; p z; }};",
+    "enum packed before the name": f"enum {PACKED} e {{ A }}; struct q {{ char a; enum e z; }};",
     "unsigned enum": "enum e { A = 0xffffffff }; struct q { char a; enum e z; };",
     "wide enum": "enum e { A = -1, B = 0x80000000 }; struct q { char a; enum e z; };",
 }
