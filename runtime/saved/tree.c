@@ -113,7 +113,32 @@ void tree_parser_close(TreeParser *parser) {
     free(parser);
 }
 
+static bool is_surrogate(const char *at, const char *end, const char *second_digits) {
+    return end - at >= 4 && at[0] == '\\' && at[1] == 'u' && (at[2] == 'd' || at[2] == 'D') &&
+           at[3] && strchr(second_digits, at[3]);
+}
+
+// yajl makes it `?`, or joins it to any escape that follows, so two keys could become one. In a
+// string that is cut off, the other half may only be missing.
+static const char *find_half_character(Bytes text) {
+    enum { ESCAPE_LENGTH = 6 };
+    const char *end = text.bytes + text.length;
+    for (const char *at = text.bytes;
+         end - at > ESCAPE_LENGTH && (at = memchr(at, '\\', (size_t)(end - at - ESCAPE_LENGTH)));
+         at += 2)
+        if (is_surrogate(at, end, "89abAB") && !is_surrogate(at + ESCAPE_LENGTH, end, "cdefCDEF") &&
+            memchr(at, '"', (size_t)(end - at)))
+            return at;
+    return NULL;
+}
+
 bool tree_parser_feed(TreeParser *parser, Bytes text, Text *problem) {
+    const char *half = find_half_character(text);
+    if (half) {
+        text_printf(problem, "the escape at column %td is half of a character",
+                    half - text.bytes + 1);
+        return false;
+    }
     yajl_status status = yajl_parse(parser->yajl, (const unsigned char *)text.bytes, text.length);
     if (parser->is_too_deep) {
         text_printf(problem, "its brackets are more than %d deep", MOST_DEPTH);

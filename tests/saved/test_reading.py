@@ -139,12 +139,20 @@ def test_a_last_line_that_is_cut_off_is_told(report, kept, ending):
     (LINES[0] + b'{"type":"end","seconds":1,"lost":{"keys":-1}}',
      '"keys" should be a whole number'),
     (LINES[0] + b'{"a":' * 5000, "line 2: its brackets"),
+    (LINES[0] + rb'{"type":"printf","data":"\ud800"}', "line 2: the escape at column 26 is half"),
+    (LINES[0] + rb'{"type":"printf","data":"\uD800\u0041"}', "half of a character"),
     (SAVED + LINES[-1], "after the end"),
     (BARE_HEAT_MAP.read_bytes(), 'should have "buckets"'),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_cannot_be_read_is_refused_by_name(report, contents, words):
     stderr = report(contents, status=1).stderr
     assert "run.json" in stderr and words in stderr
+
+
+def test_a_character_in_two_escapes_is_read(tmp_path):
+    words = "\U0001f600 \\ud800"
+    path = write_run(tmp_path / "run.json", {"type": "printf", "data": words})
+    assert run("report", path).stdout == words
 
 
 def test_escape_codes_in_a_file_do_not_reach_a_terminal(tmp_path):
