@@ -24,6 +24,28 @@ static bool matters(const UseSeries *use, size_t figure) {
     return use && use->verdict >= least[figure];
 }
 
+// What no change in a figure will show: a stopped file system has no new errors to count, and a
+// figure may be unknown on either side.
+static void compare_verdicts(Diff *diff, const UseSeries *before, const UseSeries *after) {
+    const char *name =
+        arena_printf(diff->arena, "%s %s", resource_name(after->resource), after->instance);
+    const char *is = verdict_name(after->verdict);
+    if (before && !before->was_unread && after->was_unread)
+        diff_doubt(diff, "%s can no longer be read", name);
+    if (after->verdict <= VERDICT_BUSY || (before && before->verdict >= after->verdict))
+        return;
+    size_t figure = after->verdict == VERDICT_ERRORS ? 2 : 1;
+    double from = use_estimate(before, figure).value, to = use_estimate(after, figure).value;
+    if (!before || before->verdict == VERDICT_UNKNOWN) {
+        diff_doubt(diff, "%s has no baseline, and its verdict is `%s`", name, is);
+    } else if (isnan(from) || isnan(to) || to == 0) {
+        diff->compared_count++;
+        vec_push(diff->arena, &diff->regressions,
+                 arena_printf(diff->arena, "%s went from `%s` to `%s`", name,
+                              verdict_name(before->verdict), is));
+    }
+}
+
 static void compare_instance(Diff *diff, Sheet *sheet, const UseSeries *before,
                              const UseSeries *after) {
     static const char *const names[USE_FIGURES] = {"utilization", "saturation", "errors"};
@@ -36,11 +58,8 @@ static void compare_instance(Diff *diff, Sheet *sheet, const UseSeries *before,
     if (!equal(was, is))
         sheet_remark(diff->arena, sheet, "%s %s was %s, and is %s.", resource, own->instance, was,
                      is);
-    if (!before && after->verdict > VERDICT_BUSY)
-        diff_doubt(diff, "%s %s has no baseline, and its verdict is `%s`", resource, own->instance,
-                   is);
-    if (before && after && before->verdict != VERDICT_UNKNOWN && after->verdict == VERDICT_UNKNOWN)
-        diff_doubt(diff, "%s %s can no longer be read", resource, own->instance);
+    if (after)
+        compare_verdicts(diff, before, after);
     for (size_t i = 0; i < USE_FIGURES; i++) {
         Estimate from = use_estimate(before, i), to = use_estimate(after, i);
         Change change = !before ? CHANGE_ONLY_AFTER : !after ? CHANGE_ONLY_BEFORE : CHANGE_SAME;

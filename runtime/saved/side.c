@@ -92,6 +92,7 @@ static void take_use(Side *side, const UseReport *report) {
             vec_push(arena, &side->use, use);
         }
         use->verdict = row->verdict > use->verdict ? row->verdict : use->verdict;
+        use->was_unread |= row->verdict == VERDICT_UNKNOWN;
         const double figures[USE_FIGURES] = {row->utilization.mean, row->saturation.mean,
                                              row->errors / seconds};
         for (size_t i = 0; i < USE_FIGURES; i++) {

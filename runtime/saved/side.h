@@ -27,7 +27,8 @@ enum { USE_FIGURES = 3 };
 typedef struct {
     Resource resource;
     const char *instance;
-    Verdict verdict; // the worst
+    Verdict verdict; // the worst that is known
+    bool was_unread; // in some window
     double weighted[USE_FIGURES], seconds[USE_FIGURES];
     Spread spreads[USE_FIGURES];
 } UseSeries;

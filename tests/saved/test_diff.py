@@ -23,9 +23,9 @@ def scalar(query, value, unit=None, seconds=1):
     return result(query, [({}, {name: value})], seconds, {name: unit} if unit else {})
 
 
-def use(utilization, verdict):
+def use(utilization, verdict, **figures):
     row = {"resource": "disk", "instance": "vda", "utilization": utilization, "saturation": 0.1,
-           "errors": 0, "verdict": verdict}
+           "errors": 0, "verdict": verdict, **figures}
     return {"type": "use", "seconds": 1, "rows": [row], "lead": None}
 
 
@@ -79,6 +79,17 @@ CASES = {
     "idle either way": ([use(0.01, "ok")], [use(0.05, "ok")], PASS),
     "now saturated": ([use(0.3, "ok")], [use(0.99, "saturated")], REGRESSION),
     "now unknown": ([use(0.3, "ok")], [use(None, "unknown")], UNSURE),
+    "unknown for a while": ([use(0.3, "ok")], [use(0.3, "ok"), use(None, "unknown")], UNSURE),
+    "stopped by an earlier error": ([use(0.3, "ok")], [use(0.3, "errors")], REGRESSION),
+    "stopped all along": ([use(0.3, "errors")], [use(0.3, "errors")], PASS),
+    "errors that were not counted before":
+        ([use(0.3, "ok", errors=None)], [use(0.3, "errors", errors=9)], REGRESSION),
+    "saturated by another sign":
+        ([use(0.3, "ok", saturation=None)], [use(0.3, "saturated", saturation=None)], REGRESSION),
+    "saturated, and unknown before":
+        ([use(None, "unknown", saturation=None)], [use(0.99, "saturated")], UNSURE),
+    "just across the threshold":
+        ([use(0.9, "busy", saturation=1.99)], [use(0.9, "saturated", saturation=2.01)], PASS),
     "a check now fails": ([check("pass", 19)], [check("fail", 20.5)], REGRESSION),
     "a check is mended": ([check("fail", 40)], [check("pass", 5)], PASS),
     "a check is unknown": ([check("pass", 5)], [check("unknown", None)], UNSURE),
