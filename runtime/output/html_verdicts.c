@@ -54,15 +54,6 @@ static void add_use_cells(Canvas *out, const UseRow *row) {
     html_add(out, "td class=\"words\"", row->evidence ? row->evidence : "");
 }
 
-static bool is_worse(const UseRow *row, const UseRow *known) {
-    if (row->verdict != known->verdict)
-        return row->verdict > known->verdict;
-    if (row->verdict == VERDICT_SATURATED)
-        return row->saturation.mean > known->saturation.mean;
-    return row->verdict == VERDICT_ERRORS ? row->errors > known->errors
-                                          : row->utilization.mean > known->utilization.mean;
-}
-
 static void keep_use_row(Page *page, const UseReport *use, const UseRow *row) {
     Report *report = html_report(page);
     const char *name =
@@ -83,7 +74,7 @@ static void keep_use_row(Page *page, const UseReport *use, const UseRow *row) {
         text_add(&record->reason, use->reason ? use->reason : "");
         text_add(&record->next, use->next ? use->next : "");
     }
-    if (record->markup.length && !is_worse(row, &record->row))
+    if (record->markup.length && !use_row_is_worse(row, &record->row))
         return;
     record->row = *row;
     Canvas out = {record->markup, .arena = page->scratch};

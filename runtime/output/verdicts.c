@@ -11,6 +11,22 @@ const char *verdict_name(Verdict verdict) {
     return names[verdict];
 }
 
+bool use_row_is_worse(const UseRow *row, const UseRow *than) {
+    static const int ranks[] = {[VERDICT_OK] = 0,
+                                [VERDICT_BUSY] = 1,
+                                [VERDICT_UNKNOWN] = 2,
+                                [VERDICT_SATURATED] = 3,
+                                [VERDICT_ERRORS] = 4};
+    if (row->verdict != than->verdict)
+        return ranks[row->verdict] > ranks[than->verdict];
+    const double own[] = {row->errors, row->saturation.mean, row->utilization.mean};
+    const double other[] = {than->errors, than->saturation.mean, than->utilization.mean};
+    for (size_t i = row->verdict > VERDICT_BUSY ? 0 : 2; i < COUNT_OF(own); i++)
+        if (own[i] > other[i] || own[i] < other[i])
+            return own[i] > other[i];
+    return false;
+}
+
 double reading_value(const Readings *readings, const char *name) {
     vec_each (reading, readings)
         if (equal(reading->name, name))

@@ -46,6 +46,9 @@ typedef struct {
 } UseReport;
 
 const char *verdict_name(Verdict verdict);
+// Of two windows or hosts. One that could not be read may hide anything, so it is worse than one
+// that is only busy.
+bool use_row_is_worse(const UseRow *row, const UseRow *than);
 // NAN when there is none of that name.
 double reading_value(const Readings *readings, const char *name);
 

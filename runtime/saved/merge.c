@@ -152,28 +152,11 @@ static bool has_rates(const Result *result) {
     return false;
 }
 
-static bool has_host_key(const Result *result) {
-    vec_each (name, &result->key_names)
-        if (equal(*name, "host"))
-            return true;
-    return false;
-}
-
-// A run that was merged by host before has such a key already, and the new one goes by another
-// name.
 static Result result_by_host(Arena *arena, Query *query) {
     Result all = query->shape.layout;
-    const Result *layout = &query->shape.layout;
-    Unit *units = arena_array(arena, Unit, layout->key_names.count + 1);
-    all.key_names = (Strings){0};
-    vec_push(arena, &all.key_names,
-             has_host_key(layout) ? arena_printf(arena, "host%zu", layout->key_names.count)
-                                  : "host");
-    for (size_t i = 0; i < layout->key_names.count; i++) {
-        vec_push(arena, &all.key_names, layout->key_names.items[i]);
-        units[i + 1] = layout->key_units[i];
-    }
-    all.key_units = units;
+    Keying keying = keying_by_host(arena, &all.key_names, all.key_units);
+    all.key_names = keying.names;
+    all.key_units = keying.units;
     all.duration = coverages_mean_time(&query->coverages);
     all.rows = (Rows){0};
     all.is_partial = false;
@@ -181,11 +164,7 @@ static Result result_by_host(Arena *arena, Query *query) {
         Result own = pool_result(arena, &(*coverage)->pool, (*coverage)->time, 1, false);
         all.is_partial |= own.is_partial;
         vec_each (row, &own.rows) {
-            Value *items = arena_array(arena, Value, all.key_names.count);
-            items[0] = string_value((*coverage)->host);
-            for (size_t i = 0; i < row->key.list.count; i++)
-                items[i + 1] = row->key.list.items[i];
-            row->key.list = (ValueList){items, NULL, all.key_names.count};
+            row->key.list = key_with_host(arena, (*coverage)->host, &row->key.list);
             vec_push(arena, &all.rows, *row);
         }
     }

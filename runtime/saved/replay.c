@@ -76,8 +76,16 @@ void replay_add(void *context, const Entry *given) {
     Replay *replay = context;
     const OutputFormat *format = replay->out.options.format;
     Entry entry = *given;
-    if (entry.kind == ENTRY_START && replay->run_count++ && !prints_each_run(replay))
+    if (entry.kind == ENTRY_START && replay->host && !prints_each_run(replay)) {
+        if (!equal(replay->host, entry.start->host))
+            diagnostic_help(report_warning(replay->out.diagnostics, NO_SPAN,
+                                           "these runs are of several hosts, which %s shows as one",
+                                           format->name),
+                            "`useq merge --by host` keeps them apart");
         return;
+    }
+    if (entry.kind == ENTRY_START && !replay->host)
+        replay->host = arena_strdup(replay->out.diagnostics->arena, entry.start->host);
     if (entry.kind == ENTRY_END) {
         add_capped(&replay->end.duration, entry.end->duration);
         losses_add(replay->out.diagnostics->arena, &replay->end.lost, &entry.end->lost);

@@ -5,8 +5,9 @@
 
 typedef struct {
     Publisher out;
-    RunEnd end; // of all the runs so far
-    size_t run_count, drawn_count;
+    RunEnd end;       // of all the runs so far
+    const char *host; // of the first run
+    size_t drawn_count;
 } Replay;
 
 // It must then not move.

@@ -5,6 +5,8 @@
 
 #include "runtime/saved/identity.h"
 
+enum { MOST_NOTES = 16 };
+
 static const char *keep(Arena *arena, const char *text) {
     return text ? arena_strdup(arena, text) : NULL;
 }
@@ -34,17 +36,6 @@ static void **slot_for(Worst *worst, Text *name) {
     return slot;
 }
 
-static bool is_worse_use(const UseRow *row, const UseRow *than) {
-    if (row->verdict != than->verdict)
-        return row->verdict > than->verdict;
-    const double own[] = {row->errors, row->saturation.mean, row->utilization.mean};
-    const double other[] = {than->errors, than->saturation.mean, than->utilization.mean};
-    for (size_t i = row->verdict > VERDICT_BUSY ? 0 : 2; i < COUNT_OF(own); i++)
-        if (own[i] > other[i] || own[i] < other[i])
-            return own[i] > other[i];
-    return false;
-}
-
 static void add_use(Worst *worst, const char *host, const UseReport *report) {
     Arena *arena = worst->arena;
     if (!worst->use.count || report->start < worst->use_start)
@@ -60,7 +51,7 @@ static void add_use(Worst *worst, const char *host, const UseReport *report) {
             use = *slot = arena_new(arena, WorstUse);
             vec_push(arena, &worst->use, use);
         }
-        if (use->count++ && !is_worse_use(row, &use->worst))
+        if (use->count++ && !use_row_is_worse(row, &use->worst))
             continue;
         bool is_lead = row == report->lead;
         *use = (WorstUse){*row, host, use->count, keep(arena, is_lead ? report->reason : NULL),
@@ -173,6 +164,12 @@ static void add_finding(Worst *worst, const char *host, const Finding *finding) 
         vec_push(arena, &worst->findings, common);
     }
     common->count++;
+    // What one host could not see qualifies the finding, whichever host speaks for it.
+    vec_each (note, &finding->notes)
+        if (common->first.notes.count < MOST_NOTES)
+            vec_push(arena, &common->first.notes, arena_printf(arena, "On %s: %s", host, *note));
+        else
+            common->omitted_notes++;
 }
 
 bool worst_add(Worst *worst, const char *host, const Entry *entry) {
@@ -193,7 +190,8 @@ bool worst_is_empty(const Worst *worst) {
 
 // The figures of two resources cannot be compared.
 static bool leads_before(const UseRow *row, const UseRow *than) {
-    return row->resource == than->resource ? is_worse_use(row, than) : row->verdict > than->verdict;
+    return row->resource == than->resource ? use_row_is_worse(row, than)
+                                           : row->verdict > than->verdict;
 }
 
 static void publish_use(Worst *worst, Listener *listener, void *context) {
@@ -230,6 +228,26 @@ static int worst_check_first(const void *left, const void *right) {
     return order ? order : value_compare(&a->key, &b->key);
 }
 
+Keying keying_by_host(Arena *arena, const Strings *names, const Unit *units) {
+    Keying keying = {.units = arena_array(arena, Unit, names->count + 1)};
+    vec_push(arena, &keying.names, "host");
+    for (size_t i = 0; i < names->count; i++) {
+        if (equal(names->items[i], "host"))
+            keying.names.items[0] = arena_printf(arena, "host%zu", names->count);
+        vec_push(arena, &keying.names, names->items[i]);
+        keying.units[i + 1] = units[i];
+    }
+    return keying;
+}
+
+ValueList key_with_host(Arena *arena, const char *host, const ValueList *key) {
+    Value *items = arena_array(arena, Value, key->count + 1);
+    items[0] = string_value(host);
+    for (size_t i = 0; i < key->count; i++)
+        items[i + 1] = key->items[i];
+    return (ValueList){items, NULL, key->count + 1};
+}
+
 static void publish_checks(Worst *worst, WorstChecks *group, Listener *listener, void *context) {
     Arena *arena = worst->arena;
     if (group->rows.count)
@@ -238,6 +256,12 @@ static void publish_checks(Worst *worst, WorstChecks *group, Listener *listener,
     for (size_t i = 0; i < group->rows.count; i++) {
         const WorstCheck *row = group->rows.items[i];
         CheckResult check = row->worst;
+        if (worst->is_by_host) {
+            Keying keying = keying_by_host(arena, &check.key_names, check.key_units);
+            check.key_names = keying.names;
+            check.key_units = keying.units;
+            check.key.list = key_with_host(arena, row->host, &check.key.list);
+        }
         Text reason = {0};
         if (check.reason)
             text_printf(&reason, "%s; ", check.reason);
@@ -276,6 +300,9 @@ void worst_publish(Worst *worst, Listener *listener, void *context) {
         const CommonFinding *common = worst->findings.items[i];
         Finding finding = common->first;
         finding.rank = (unsigned)i + 1;
+        if (common->omitted_notes)
+            vec_push(arena, &finding.notes,
+                     arena_printf(arena, "Further notes left out: %zu.", common->omitted_notes));
         finding.summary = common->count > 1
                               ? arena_printf(arena, "In %zu runs. On %s: %s", common->count,
                                              common->host, finding.summary)

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     Finding first;
     const char *host;
-    size_t count;
+    size_t count, omitted_notes;
 } CommonFinding;
 
 // Set the first three; the rest start zeroed.
@@ -49,3 +49,13 @@ const WorstCheck *worst_find_check(const Worst *worst, const CheckResult *like);
 void worst_publish(Worst *worst, Listener *listener, void *context);
 // How far a check's value is from its limit; NAN without one.
 double check_distance(const CheckResult *check);
+
+typedef struct {
+    Strings names;
+    Unit *units;
+} Keying;
+
+// With `host` first. A run that was merged by host before has such a key already, and the new one
+// goes by another name.
+Keying keying_by_host(Arena *arena, const Strings *names, const Unit *units);
+ValueList key_with_host(Arena *arena, const char *host, const ValueList *key);

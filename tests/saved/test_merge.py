@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness import USEQ, run, spawn, workload
+from harness.formats import Metrics
 from harness.samples import SAMPLE_SOURCE
 from harness.saved import histogram, nearest_rank, result, write_run
 
@@ -144,6 +145,38 @@ def test_of_use_rows_the_worst_is_kept_with_its_host(tmp_path):
     assert [row["instance"] for row in report["rows"]] == [
         "a:all", "b:all", "c:all", "a:vda", "b:vda", "c:vda"]
     assert report["lead"]["instance"] == "b:vda"
+
+
+@pytest.mark.parametrize("verdict", ["ok", "busy"])
+def test_what_could_not_be_read_is_not_hidden_by_what_could(verdict, tmp_path):
+    paths = [use_run(tmp_path, "a", verdict, 0), use_run(tmp_path, "b", "unknown", 0)]
+    [report] = merged(tmp_path).of_type("use")
+    assert (report["rows"][-1]["verdict"], report["lead"]["instance"]) == ("unknown", "b:vda")
+    assert 'class="badge unknown"' in run("report", *paths, "-f", "html").stdout
+
+
+def test_by_host_every_hosts_check_has_a_series(tmp_path):
+    values = {"a": 5, "b": 30, "c": 40}
+    for host, value in values.items():
+        write_run(tmp_path / f"{host}.json", {
+            "type": "check", "query": "disk: count() < 20 by dev", "key": {"dev": "vda"},
+            "status": "pass" if value < 20 else "fail", "value": value, "limit": 20}, host=host)
+    found = Metrics(run("merge", tmp_path, "--by", "host", "-f", "prom").stdout)
+    assert found.by("host", "useq_check_value", dev="vda") == values
+
+
+def test_a_merged_finding_says_what_each_host_could_not_see(tmp_path):
+    for host, notes in ("a", []), ("b", ["No stacks."]):
+        write_run(tmp_path / f"{host}.json", {"type": "finding", "cause": "none", "notes": notes},
+                  host=host)
+    assert merged(tmp_path).of_type("finding")[0]["notes"] == ["On b: No stacks."]
+
+
+@pytest.mark.parametrize("output_format", ["csv", "prom", "html"])
+def test_a_report_that_names_one_host_of_several_says_so(output_format, tmp_path):
+    first, other = use_run(tmp_path, "a", "saturated", 9), use_run(tmp_path, "b", "ok", 0)
+    assert "several hosts" in run("report", first, other, "-f", output_format).stderr
+    assert not run("report", first, first, "-f", output_format).stderr
 
 
 def test_findings_are_joined_by_cause_and_name_with_the_commonest_first(tmp_path):
