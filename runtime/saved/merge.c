@@ -5,6 +5,8 @@
 #include "runtime/saved/merge.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "runtime/output/numbers.h"
 #include "runtime/saved/coverage.h"
@@ -57,6 +59,20 @@ static const char *joined(Arena *arena, const Strings *list, const char *separat
     return text_finish(&text, arena);
 }
 
+static int by_name(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+// The same hosts are one fleet in any order, or its rates at two times would be added.
+static const char *fleet_name(Arena *arena, const Strings *hosts) {
+    Strings sorted = {0};
+    vec_each (host, hosts)
+        vec_push(arena, &sorted, *host);
+    if (sorted.count)
+        qsort((void *)sorted.items, sorted.count, sizeof(char *), by_name);
+    return joined(arena, &sorted, ",");
+}
+
 // A copy, or an earlier merge left in the folder, would double the counts. A merged run starts when
 // its earliest part did.
 static void warn_if_repeated(Merge *merge, const char *host, uint64_t start) {
@@ -72,7 +88,7 @@ static void warn_if_repeated(Merge *merge, const char *host, uint64_t start) {
 
 static void take_start(Merge *merge, const RunStart *start) {
     merge->run++;
-    merge->host = start->hosts.count ? joined(merge->arena, &start->hosts, ",")
+    merge->host = start->hosts.count ? fleet_name(merge->arena, &start->hosts)
                                      : add_distinct(merge, &merge->hosts, start->host);
     merge->run_start = start->start;
     if (merge->is_adding)

@@ -110,6 +110,14 @@ def test_rates_add_across_hosts_and_average_over_time(host, start, rate, tmp_pat
     assert output.row == {"rate()": pytest.approx(rate)} and not output.stderr
 
 
+def test_a_fleets_days_average_in_whatever_order_its_hosts_were_merged(tmp_path):
+    for day, hosts in (1, "ab"), (2, "ba"):
+        start = f"2026-01-0{day}T10:00:00Z"
+        run("merge", *(rate_run(tmp_path / host, host, 100, 10, start) for host in hosts),
+            "-o", tmp_path / f"{day}.json")
+    assert merged(tmp_path).row == {"rate()": 200}
+
+
 def test_hosts_that_never_ran_together_are_pointed_out(tmp_path):
     output = merged(rate_run(tmp_path / "1", "a", 100, 10),
                     rate_run(tmp_path / "2", "b", 100, 10, "2026-01-02T10:00:00Z"))
