@@ -38,9 +38,8 @@ static Strings step_words(const Session *session, const Step *step, unsigned sec
 const char *step_command(const Session *session, const Step *step, unsigned seconds) {
     Text text = {0};
     text_add(&text, step->query && machine_missing_capabilities() ? "sudo " : "");
-    // The words are a lesson's own, and none holds a single quote.
     for (const char **word = step_words(session, step, seconds).items; *word; word++)
-        text_printf(&text, *word == step->query ? "'%s'%s" : "%s%s", *word, word[1] ? " " : "");
+        text_printf(&text, "%s%s", shell_quote(session->arena, *word), word[1] ? " " : "");
     return text_finish(&text, session->arena);
 }
 

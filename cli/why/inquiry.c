@@ -48,10 +48,6 @@ typedef struct {
     unsigned rounds;
 } Inquiry;
 
-static uint64_t earlier(uint64_t left, uint64_t right) {
-    return left < right ? left : right;
-}
-
 static uint64_t later(uint64_t left, uint64_t right) {
     return left > right ? left : right;
 }
@@ -85,9 +81,9 @@ static void turn(Inquiry *inquiry, uint64_t time) {
     uint64_t now = clock_now();
     progress_show(&inquiry->progress, inquiry->activity,
                   fmin(1, (double)(now - inquiry->started) / (double)inquiry->question->duration));
-    time = earlier(time, use_next_sample(inquiry->monitor));
-    time = inquiry->progress.is_wanted ? earlier(time, now + REDRAW_PERIOD) : time;
-    time = inquiry->is_undisturbed ? earlier(time, inquiry->census_due) : time;
+    time = clock_earlier(time, use_next_sample(inquiry->monitor));
+    time = inquiry->progress.is_wanted ? clock_earlier(time, now + REDRAW_PERIOD) : time;
+    time = inquiry->is_undisturbed ? clock_earlier(time, inquiry->census_due) : time;
     struct timespec timeout = clock_timespec(time > now ? time - now : 0);
     ppoll(watched, WATCHED_COUNT, &timeout, NULL);
 
@@ -140,7 +136,7 @@ static Target scope_of(const Inquiry *inquiry, StepKind step, const Request *req
 
 // False if there are none to start.
 static bool start_steps(Inquiry *inquiry, const Request *requests) {
-    uint64_t shortest = earlier(SHORTEST_STEP, percent_of_run(inquiry, ROUND_PERCENT));
+    uint64_t shortest = clock_earlier(SHORTEST_STEP, percent_of_run(inquiry, ROUND_PERCENT));
     bool has_time = clock_now() + inquiry->set_up_time + shortest < inquiry->deadline;
     Text shown = {0};
     for (StepKind step = 0; step < STEP_COUNT && !inquiry->missing_capabilities; step++) {
@@ -187,13 +183,13 @@ static void run_round(Inquiry *inquiry) {
         bool is_late = clock_now() >= inquiry->deadline;
         if (is_late)
             drop_late_steps(inquiry);
-        turn(inquiry, is_late ? limit : earlier(limit, inquiry->deadline));
+        turn(inquiry, is_late ? limit : clock_earlier(limit, inquiry->deadline));
     }
     uint64_t now = clock_now(), usual = percent_of_run(inquiry, ROUND_PERCENT);
     inquiry->set_up_time = now - begun;
     if (any_step(inquiry, false))
-        watch_until(inquiry, later(earlier(now + usual, inquiry->deadline),
-                                   now + earlier(SHORTEST_STEP, usual)));
+        watch_until(inquiry, later(clock_earlier(now + usual, inquiry->deadline),
+                                   now + clock_earlier(SHORTEST_STEP, usual)));
     finish_steps(inquiry);
 }
 
@@ -256,7 +252,7 @@ static void add_notes(const Inquiry *inquiry, Judgement *judgement, RunEnd *end)
 
 static Judgement pursue(Inquiry *inquiry) {
     uint64_t pause = percent_of_run(inquiry, SWEEP_PERCENT);
-    watch_until(inquiry, clock_now() + earlier(LONGEST_SWEEP, pause));
+    watch_until(inquiry, clock_now() + clock_earlier(LONGEST_SWEEP, pause));
     while (!is_over(inquiry) &&
            (clock_now() < inquiry->deadline || inquiry->rounds < DECIDING_ROUNDS)) {
         Arena scratch = {0};
@@ -267,7 +263,7 @@ static Judgement pursue(Inquiry *inquiry) {
             run_round(inquiry);
         } else if (clock_now() < inquiry->deadline) {
             inquiry->activity = "Watching the counters";
-            watch_until(inquiry, earlier(clock_now() + pause, inquiry->deadline));
+            watch_until(inquiry, clock_earlier(clock_now() + pause, inquiry->deadline));
         } else {
             break;
         }
