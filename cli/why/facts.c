@@ -128,7 +128,8 @@ static void read_record(Facts *facts, const char *record) {
         vec_push(facts->arena, &facts->victims,
                  (Victim){pid, arena_strndup(facts->arena, name + 2, (size_t)(sizes - name - 2)),
                           kib_after(sizes, "anon-rss:") + kib_after(sizes, "file-rss:") +
-                              kib_after(sizes, "shmem-rss:")});
+                              kib_after(sizes, "shmem-rss:"),
+                          strstr(record, ";Memory cgroup out of memory") != NULL});
 }
 
 void facts_read_kernel_log(Facts *facts, int log) {

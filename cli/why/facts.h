@@ -9,6 +9,7 @@ typedef struct {
     int pid;
     const char *comm;
     double rss;
+    bool is_by_cgroup; // a limit was met, and the machine may have had memory to spare
 } Victim;
 
 typedef struct {

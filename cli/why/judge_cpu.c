@@ -167,6 +167,8 @@ bool is_short_of_cpu(const Ruling *ruling) {
 static void accuse_hypervisor(Ruling *ruling, double steal) {
     accuse(ruling, steal, 0, NULL, "the hypervisor gives %s of this machine's CPU time to others",
            amount(ruling, steal, UNIT_SHARE));
+    ruling->finding.advice = "Nothing in this machine can mend that: move it to a quieter host, or "
+                             "ask for CPUs of its own.";
     testify(ruling, command_of_counters(ruling, RESOURCE_CPU), "%s of the time is stolen",
             figure(ruling, "steal", steal, UNIT_SHARE));
 }

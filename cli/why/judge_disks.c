@@ -1,6 +1,10 @@
 // The block layer: disks that fail, and disks that cannot keep up.
+#include <fcntl.h>
+
+#include "base/system/mounts.h"
 #include "cli/why/rules.h"
 #include "runtime/clock.h"
+#include "runtime/counters/scan.h"
 
 // A disk with requests outstanding for less of the time has room, however slow each one is.
 #define BUSY_DISK 0.6
@@ -35,22 +39,61 @@ const Lines *consult_disks(Ruling *ruling) {
 
 // ---- disk-errors
 
+// A disk that cannot discard, or has no cache to flush, says so in this way.
+static bool is_failure(const Line *line) {
+    return *line->error && !equal(line->error, "EOPNOTSUPP") && !equal(line->error, "EAGAIN");
+}
+
+// By device, since the process may have the file system at another path.
+static bool writes_to(const Ruling *ruling, int pid, const Mount *wanted) {
+    CounterFiles files = {0};
+    const char *text = counter_file(&files, "/proc/%d/mountinfo", pid);
+    Mounts mounts = mounts_parse(ruling->arena, text ? text : "");
+    bool writes = false;
+    vec_each (descriptor, descriptors_held_by(ruling, pid)) {
+        OpenFile file = open_file_of(pid, descriptor);
+        vec_each (mount, &mounts)
+            writes |= (double)mount->id == file.mount && mount->device == wanted->device &&
+                      (file.flags & O_ACCMODE) != O_RDONLY;
+    }
+    counter_files_close(&files);
+    return writes;
+}
+
+// One of the target's processes that has a file open for writing there, or 0.
+static int writer_to(const Ruling *ruling, const char *path) {
+    Mounts mounts = mounts_read(ruling->arena);
+    const Mount *on_top = NULL;
+    vec_each (mount, &mounts)
+        on_top = equal(mount->path, path) ? mount : on_top;
+    vec_each (subject, &ruling->facts->census.subjects)
+        if (on_top && (*subject)->is_target && writes_to(ruling, (*subject)->pid, on_top))
+            return (*subject)->pid;
+    return 0;
+}
+
+static void accuse_of_errors(Ruling *ruling, const UseRow *row, int writer) {
+    accuse(ruling, SEVERITY_OF_FAILURE, writer, NULL, "%s %s", row->instance,
+           row->errors > 0 ? "reports errors" : "has stopped taking writes");
+    add_culprit(ruling, row->resource == RESOURCE_DISK ? "device" : "mount", row->instance);
+    figure(ruling, "errors", row->errors, UNIT_NONE);
+    testify(ruling, command_of_counters(ruling, row->resource), "%s", row->evidence);
+}
+
 void judge_disk_errors(Ruling *ruling) {
     const Lines *disks = consult_disks(ruling);
     Lines failed = {0};
-    // A disk that cannot discard, or has no cache to flush, says so in this way.
     for (size_t i = 0; disks && i < disks->count; i++) {
         Line line = disks->items[i];
         line.threads = 0;
-        if (*line.error && !equal(line.error, "EOPNOTSUPP") && !equal(line.error, "EAGAIN") &&
-            line_is_in_question(ruling->facts, &line))
+        if (is_failure(&line) && line_is_in_question(ruling->facts, &line))
             vec_push(ruling->arena, &failed, line);
     }
     if (failed.count) {
         Lines by_process = lines_group(ruling->arena, &failed, BY_PID | BY_PLACE);
         const Line *worst = by_process.items;
         LINES_WHERE(all, ruling->arena, disks, equal(line->place, worst->place));
-        LINES_WHERE(bad, ruling->arena, &all, *line->error);
+        LINES_WHERE(bad, ruling->arena, &all, is_failure(line));
         accuse(ruling, SEVERITY_OF_FAILURE, worst->pid, worst->comm,
                "%s fails requests of %s with %s", worst->place,
                name_of(ruling, worst->pid, worst->comm), worst->error);
@@ -62,19 +105,26 @@ void judge_disk_errors(Ruling *ruling) {
                 worst->op);
         return;
     }
+    const char *aside = "";
     vec_each (row, &ruling->facts->counters) {
-        if ((row->resource == RESOURCE_DISK || row->resource == RESOURCE_FS) && row->errors > 0 &&
-            !has_target(ruling->facts)) {
-            accuse(ruling, SEVERITY_OF_FAILURE, 0, NULL, "%s reports errors", row->instance);
-            add_culprit(ruling, row->resource == RESOURCE_DISK ? "device" : "mount", row->instance);
-            testify(ruling, command_of_counters(ruling, row->resource), "new errors: %s",
-                    figure(ruling, "errors", row->errors, UNIT_NONE));
+        bool is_fs = row->resource == RESOURCE_FS;
+        // A file system that has stopped has no new errors.
+        if (is_fs ? row->verdict != VERDICT_ERRORS
+                  : row->resource != RESOURCE_DISK || !(row->errors > 0))
+            continue;
+        int writer = is_fs ? writer_to(ruling, row->instance) : 0;
+        if (writer || !has_target(ruling->facts)) {
+            accuse_of_errors(ruling, row, writer);
             return;
         }
+        if (is_fs)
+            aside = arena_printf(ruling->arena,
+                                 "; %s has errors, but the target has no file open to write there",
+                                 row->instance);
     }
     if (disks)
         acquit(ruling, command_on_target(ruling, "disk: count(), p99(latency) by dev, error"),
-               "no request failed");
+               "no request failed%s", aside);
 }
 
 // ---- disk-saturation

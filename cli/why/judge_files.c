@@ -1,9 +1,7 @@
 // Habits with files that waste a healthy disk: syncing often, and moving a few bytes at a time.
 #include <fcntl.h>
-#include <stdlib.h>
 
 #include "cli/why/rules.h"
-#include "runtime/counters/scan.h"
 
 // A database's log writer syncs for less of its time until the syncs are what limits it.
 #define BOUND_BY_SYNCS 0.25
@@ -29,17 +27,9 @@ static const char *const write_calls[] = {"write",   "pwrite64", "writev",
 // A file that it opened so that every write is a sync, or null.
 static const char *synchronous_file_of(const Ruling *ruling, int pid) {
     const char *found = NULL;
-    CounterFiles files = {0};
-    vec_each (descriptor, descriptors_held_by(ruling, pid)) {
-        const char *flags =
-            descriptor->path[0] == '/'
-                ? after_label(counter_file(&files, "/proc/%d/fdinfo/%d", pid, descriptor->number),
-                              "flags")
-                : NULL;
-        if (flags && strtoul(flags, NULL, 8) & O_DSYNC)
+    vec_each (descriptor, descriptors_held_by(ruling, pid))
+        if (open_file_of(pid, descriptor).flags & O_DSYNC)
             found = descriptor->path;
-    }
-    counter_files_close(&files);
     return found;
 }
 
@@ -108,11 +98,11 @@ void judge_slow_sync(Ruling *ruling) {
                worst.threads < BOUND_BY_SYNCS ? "" : ", but behind a neighbour's requests");
         return;
     }
+    LINES_WHERE(alike, ruling->arena, &syncs, equal(line->comm, worst.comm));
     accuse(ruling, fmax(worst.threads, SEVERITY_THAT_SPREADS), worst.pid, worst.comm,
            "%s spends %s waiting for its writes to be made durable",
-           name_of(ruling, worst.pid, worst.comm),
-           figure_of_time(ruling, "blocked", worst.threads));
-    testify(ruling, command, "it is blocked in %s%s for %s", worst.call,
+           name_of_sum(ruling, &worst, &alike), figure_of_time(ruling, "blocked", worst.threads));
+    testify(ruling, command, "threads are blocked in %s%s for %s", worst.call,
             is_one_of(worst.call, sync_calls) ? "" : ", with O_SYNC or O_DSYNC,",
             figure_of_time(ruling, "blocked", worst.threads));
     testify_to_syncs(ruling, &worst);

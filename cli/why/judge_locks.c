@@ -10,17 +10,17 @@ static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
 static const char *const accept_calls[] = {"accept", "accept4", NULL};
 
 // /proc/locks puts those who wait, marked "->", under the holder: "1: FLOCK ADVISORY WRITE 812
-// ...".
-static int holder_of_file_lock(const Ruling *ruling) {
+// ...". 0 if it does not tell: it has -1 for a lock that belongs to an open file, and less for a
+// remote one.
+static int holder_of_file_lock(int waiter) {
     enum { PID_WORD = 4 };
     CounterFiles files = {0};
     int holder = 0, found = 0;
     for (const char *line = counter_file(&files, "/proc/locks"); line && !found;
          line = next_line(line)) {
         if (!isnan(nth_number(line, PID_WORD)))
-            holder = (int)nth_number(line, PID_WORD);
-        else if (line_is_in_question(ruling->facts,
-                                     &(Line){.pid = (int)or_zero(nth_number(line, PID_WORD + 1))}))
+            holder = (int)fmax(0, nth_number(line, PID_WORD));
+        else if (nth_number(line, PID_WORD + 1) == waiter)
             found = holder;
     }
     counter_files_close(&files);
@@ -28,7 +28,7 @@ static int holder_of_file_lock(const Ruling *ruling) {
 }
 
 static void accuse_of_file_lock(Ruling *ruling, const Line *waits) {
-    int holder = holder_of_file_lock(ruling);
+    int holder = holder_of_file_lock(waits->pid);
     accuse(ruling, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
            "%s waits for a lock on a file%s", name_of(ruling, waits->pid, waits->comm),
            holder ? arena_printf(ruling->arena, ", which %s holds", name_of(ruling, holder, NULL))

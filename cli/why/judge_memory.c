@@ -9,21 +9,33 @@
 // Stalls understate the harm: the rereads and the reclaim that come with them slow everyone.
 #define HARM_OF_A_STALL 4
 
-// The deepest, since a group's kills count in its ancestors too. Null if the machine ran short.
-static const UseRow *cgroup_that_killed(const Ruling *ruling, const Subject *victim) {
+// The deepest, since a group's kills count in its ancestors too. Null if none has a limit.
+static const UseRow *cgroup_with_kills(const Ruling *ruling, const Subject *victim,
+                                       bool must_meet_limit) {
     const UseRow *found = NULL;
     vec_each (row, &ruling->facts->counters)
         if (row->resource == RESOURCE_CGROUPS && row->errors > 0 &&
             !isnan(row_reading(row, "memory_limit")) &&
+            (!must_meet_limit || row_reading(row, "limit_hits") > 0) &&
             (!victim || !*victim->cgroups || subject_is_in_cgroup(victim, row->instance)) &&
             (!found || strlen(row->instance) > strlen(found->instance)))
             found = row;
     return found;
 }
 
+// A group counts a kill whoever ran short: itself, an ancestor or the machine. Null for the last.
+static const UseRow *cgroup_that_killed(const Ruling *ruling, const Victim *victim) {
+    const Subject *subject = census_find(&ruling->facts->census, victim->pid);
+    if (ruling->facts->victims.count && !victim->is_by_cgroup)
+        return NULL;
+    const UseRow *group = cgroup_with_kills(ruling, subject, true);
+    // The limit may have been met in the window before that of the kill.
+    return !group && victim->is_by_cgroup ? cgroup_with_kills(ruling, subject, false) : group;
+}
+
 // One that came and went unseen is taken for the target's if they share the group that killed it.
 static bool is_victim_in_question(const Ruling *ruling, const Subject *victim) {
-    const UseRow *group = cgroup_that_killed(ruling, victim);
+    const UseRow *group = cgroup_with_kills(ruling, victim, false);
     return victim ? is_in_question(ruling->facts, victim)
                   : !has_target(ruling->facts) ||
                         (group && cgroup_is_in_question(ruling, group->instance));
@@ -31,13 +43,13 @@ static bool is_victim_in_question(const Ruling *ruling, const Subject *victim) {
 
 // The killer chooses the largest, so without the kernel's log it is the largest that has gone.
 static Victim likeliest_victim(const Ruling *ruling) {
-    const UseRow *group = cgroup_that_killed(ruling, NULL);
+    const UseRow *group = cgroup_with_kills(ruling, NULL, false);
     Victim victim = {0};
     vec_each (each, &ruling->facts->census.subjects) {
         const Subject *subject = *each;
         if ((!subject->is_present || subject->is_zombie) && !subject->is_ours &&
             subject->rss > victim.rss && (!group || subject_is_in_cgroup(subject, group->instance)))
-            victim = (Victim){subject->pid, subject->comm, subject->rss};
+            victim = (Victim){subject->pid, subject->comm, .rss = subject->rss};
     }
     return victim;
 }
@@ -62,10 +74,12 @@ void judge_oom_kill(Ruling *ruling) {
                "kills: %s, but none of the target's", figure(ruling, "kills", kills, UNIT_NONE));
         return;
     }
-    const UseRow *group = cgroup_that_killed(ruling, subject);
+    const UseRow *group = cgroup_that_killed(ruling, &victim);
     accuse(ruling, SEVERITY_OF_FAILURE, victim.pid, victim.comm,
            "%s ran out of memory, and the kernel killed %s%s",
-           group ? group->instance : "the machine",
+           group                 ? group->instance
+           : victim.is_by_cgroup ? "a cgroup"
+                                 : "the machine",
            is_logged || !victim.pid ? "" : "a process, probably ",
            victim.pid ? name_of(ruling, victim.pid, victim.comm) : "a process");
     testify(ruling, counters, "OOM kills: %s", figure(ruling, "kills", kills, UNIT_NONE));

@@ -43,16 +43,14 @@ static bool is_called_by_question(const Ruling *ruling, const Network *network, 
     return false;
 }
 
-// A listener's drops are counted from its birth, so one that is full now is the surer suspect.
+// Of those that have dropped any in this run, and that the question is about.
 static const Socket *overflowing_listener(const Ruling *ruling, const Network *network) {
     const Socket *worst = NULL;
-    vec_each (socket, tcp_sockets_in(ruling, network)) {
-        bool is_full = socket->queued > socket->backlog;
-        bool was_full = worst && worst->queued > worst->backlog;
-        if (socket->is_listening && socket->drops > 0 &&
-            (!worst || is_full > was_full || (is_full == was_full && socket->drops > worst->drops)))
+    vec_each (socket, tcp_sockets_in(ruling, network))
+        if (socket->is_listening && socket->drops > (worst ? worst->drops : 0) &&
+            (is_socket_in_question(ruling, network, socket) ||
+             is_called_by_question(ruling, network, socket->lport)))
             worst = socket;
-    }
     return worst;
 }
 
@@ -75,7 +73,7 @@ static void accuse_listener(Ruling *ruling, const Network *network, const Socket
             command_on_machine(ruling, arena_printf(ruling->arena,
                                                     "tcp.connect: hist(latency) where rport == %d",
                                                     listener->lport)),
-            "port %d has %s connections waiting, a backlog of %s, and %s drops so far",
+            "port %d has %s connections waiting, a backlog of %s, and %s drops in this run",
             listener->lport, figure(ruling, "queued", listener->queued, UNIT_NONE),
             figure(ruling, "backlog", listener->backlog, UNIT_NONE),
             figure(ruling, "drops", listener->drops, UNIT_NONE));
@@ -98,10 +96,7 @@ void judge_listen_overflow(Ruling *ruling) {
         if (!is_network_in_question(ruling, network) || overflows == 0)
             continue;
         are_there_any = true;
-        const Socket *listener = overflowing_listener(ruling, network);
-        bool matters = listener ? is_socket_in_question(ruling, network, listener) ||
-                                      is_called_by_question(ruling, network, listener->lport)
-                                : !has_target(ruling->facts);
+        bool matters = !has_target(ruling->facts) || overflowing_listener(ruling, network);
         if (matters && (!worst || overflows > worst->count[TRAFFIC_OVERFLOWS]))
             worst = network;
         else if (!matters)
@@ -183,7 +178,7 @@ static void accuse_of_loss(Ruling *ruling, const Network *network, const Lines *
 }
 
 static bool accuse_slow_reader(Ruling *ruling, const Network *network) {
-    Sockets sockets = network_sockets(ruling->arena, network, true);
+    Sockets sockets = network_sockets(ruling->arena, network, SOCKETS_UDP);
     const Socket *worst = NULL;
     vec_each (socket, &sockets)
         if (socket->drops > (worst ? worst->drops : 0) &&
@@ -197,7 +192,7 @@ static bool accuse_slow_reader(Ruling *ruling, const Network *network) {
            owner ? name_of(ruling, owner->pid, NULL) : "a process", worst->lport);
     add_culprit(ruling, "port", arena_printf(ruling->arena, "%d", worst->lport));
     testify(ruling, command_on_machine(ruling, "net.drop: rate() by reason"),
-            "datagrams find no room at %s; that socket has dropped %s so far",
+            "datagrams find no room at %s; that socket has dropped %s in this run",
             figure(ruling, "rate", network_rate(network, TRAFFIC_DATAGRAMS_DROPPED), UNIT_RATE),
             figure(ruling, "drops", worst->drops, UNIT_NONE));
     return true;

@@ -1,5 +1,7 @@
 // What is left when every counter is clean: a thread is blocked, and is either waiting or idle.
+#include <poll.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "cli/why/rules.h"
@@ -32,14 +34,24 @@ static bool may_wait_for_replies(const Ruling *ruling, const Network *network) {
     return false;
 }
 
+// A read with a timeout is a poll of one descriptor. -1 for any other call.
+static int descriptor_polled(int pid, const BlockedCall *call) {
+    if ((call->number != SYS_poll && call->number != SYS_ppoll) || call->arguments[1] != 1)
+        return -1;
+    struct pollfd polled;
+    struct iovec ours = {&polled, sizeof polled};
+    struct iovec theirs = {(void *)(uintptr_t)call->arguments[0], sizeof polled};
+    return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == sizeof polled && polled.events & POLLIN
+               ? polled.fd
+               : -1;
+}
+
 static bool is_reading(const Ruling *ruling, int pid, int descriptor) {
     BlockedCalls calls = blocked_calls_of(ruling, pid);
     vec_each (call, &calls) {
         bool reads = call->number == SYS_read || call->number == SYS_readv ||
                      call->number == SYS_recvfrom || call->number == SYS_recvmsg;
-        bool polls = call->number == SYS_poll || call->number == SYS_ppoll;
-        // A read with a timeout is a poll of one descriptor.
-        if ((reads && call->arguments[0] == descriptor) || (polls && call->arguments[1] == 1))
+        if (reads ? call->arguments[0] == descriptor : descriptor_polled(pid, call) == descriptor)
             return true;
     }
     return false;
@@ -85,38 +97,40 @@ static const Subject *find_server(const Ruling *ruling, const Line *line, double
     return NULL;
 }
 
-static void accuse_server(Ruling *ruling, const Line *line) {
+static void accuse_server(Ruling *ruling, const Line *sum) {
     double rtt = NAN;
-    const Subject *server = find_server(ruling, line, &rtt);
-    const char *peer = name_of_peer(ruling, line->place, line->rport);
-    const char *client = name_of(ruling, line->pid, line->comm);
+    const Subject *server = find_server(ruling, sum, &rtt);
+    const char *peer = name_of_peer(ruling, sum->place, sum->rport);
+    const char *client = name_of(ruling, sum->pid, sum->comm);
+    LINES_WHERE(parts, ruling->arena, ruling->facts->answers[STEP_REPLIES].lines,
+                sum->count && line->rport == sum->rport && equal(line->place, sum->place));
     const char *query =
-        arena_printf(ruling->arena, "tcp.rtt: hist(rtt) where rport == %d", line->rport);
-    accuse(ruling, line->threads, server ? server->pid : line->pid, server ? NULL : line->comm,
-           "%s spends %s waiting for %s%s", client,
-           figure_of_time(ruling, "waiting", line->threads), peer,
+        arena_printf(ruling->arena, "tcp.rtt: hist(rtt) where rport == %d", sum->rport);
+    accuse(ruling, sum->threads, server ? server->pid : sum->pid, server ? NULL : sum->comm,
+           "%s spends %s waiting for %s%s", name_of_sum(ruling, sum, &parts),
+           figure_of_time(ruling, "waiting", sum->threads), peer,
            server ? arena_printf(ruling->arena, ", which is %s", name_of(ruling, server->pid, NULL))
                   : "");
     add_culprit(ruling, "peer", peer);
     add_culprit(ruling, "client", server ? client : NULL);
-    if (line->count)
-        testify(ruling, command_of_step(ruling, STEP_REPLIES, line->pid),
+    if (sum->count)
+        testify(ruling, command_of_step(ruling, STEP_REPLIES, sum->pid),
                 "replies come at %s, and take %s on average and up to %s",
-                figure(ruling, "replies", line->rate, UNIT_RATE),
-                figure(ruling, "latency", line_latency(line), UNIT_DURATION),
-                figure(ruling, "longest", line->longest, UNIT_DURATION));
+                figure(ruling, "replies", sum->rate, UNIT_RATE),
+                figure(ruling, "latency", line_latency(sum), UNIT_DURATION),
+                figure(ruling, "longest", sum->longest, UNIT_DURATION));
     else
         testify(ruling,
                 command_on_target(ruling, "offcpu: sum(latency) by comm, syscall, stack top 10"),
                 "it sent its request %s ago, has had no answer, and is blocked reading",
-                figure(ruling, "silence", line->longest, UNIT_DURATION));
+                figure(ruling, "silence", sum->longest, UNIT_DURATION));
     if (!isnan(rtt))
         testify(ruling, command_on_target(ruling, query),
                 "the network's round trip accounts for %s of each wait",
                 figure(ruling, "rtt", rtt, UNIT_DURATION));
-    show_histogram(ruling, STEP_REPLIES, line,
+    show_histogram(ruling, STEP_REPLIES, sum,
                    "tcp.reply: hist(latency) where raddr == %s && rport == %d",
-                   program_quote(ruling->arena, line->place), line->rport);
+                   program_quote(ruling->arena, sum->place), sum->rport);
 }
 
 void judge_dependency_wait(Ruling *ruling) {

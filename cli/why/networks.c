@@ -19,6 +19,18 @@
 enum { STATE_ESTABLISHED = 1, STATE_SYN_SENT = 2, STATE_UNCONNECTED = 7, STATE_LISTEN = 10 };
 enum { PORT_COUNT = 65536, REPLY_BYTES = 32768, MICROSECOND = 1000 };
 
+static void note_earlier_drops(Network *network, Arena *arena, SocketKind kind) {
+    Arena scratch = {0};
+    Sockets sockets = network_sockets(&scratch, network, kind);
+    vec_each (socket, &sockets) {
+        Socket *kept = socket->drops > 0 ? arena_copy(arena, socket, sizeof *socket) : NULL;
+        if (kept)
+            *table_slot(arena, &network->earlier_drops, &kept->inode, sizeof kept->inode) =
+                &kept->drops;
+    }
+    arena_free(&scratch);
+}
+
 static void count(Network *network, Census *census) {
     static const struct {
         const char *file, *protocol, *name;
@@ -39,6 +51,10 @@ static void count(Network *network, Census *census) {
         else if (now > network->first[i])
             network->count[i] = now - network->first[i];
     }
+    if (!network->first_seen && network->first[TRAFFIC_OVERFLOWS] > 0)
+        note_earlier_drops(network, census->arena, SOCKETS_LISTENING);
+    if (!network->first_seen && network->first[TRAFFIC_DATAGRAMS_DROPPED] > 0)
+        note_earlier_drops(network, census->arena, SOCKETS_UDP);
     network->last_seen = census->taken_at;
     network->first_seen = network->first_seen ? network->first_seen : census->taken_at;
 }
@@ -116,7 +132,7 @@ static void read_attribute(Socket *socket, const struct rtattr *attribute) {
     }
 }
 
-static Socket socket_in(Arena *arena, const struct nlmsghdr *header, bool is_udp) {
+static Socket socket_in(Arena *arena, const struct nlmsghdr *header) {
     const struct inet_diag_msg *message = NLMSG_DATA(header);
     const uint32_t *peer = message->id.idiag_dst;
     bool is_mapped =
@@ -125,7 +141,6 @@ static Socket socket_in(Arena *arena, const struct nlmsghdr *header, bool is_udp
     inet_ntop(is_mapped ? AF_INET : message->idiag_family, is_mapped ? &peer[3] : peer, address,
               sizeof address);
     Socket socket = {.inode = message->idiag_inode,
-                     .is_udp = is_udp,
                      .is_listening = message->idiag_state == STATE_LISTEN,
                      .is_established = message->idiag_state == STATE_ESTABLISHED,
                      .is_local = !memcmp(message->id.idiag_src, peer, sizeof message->id.idiag_src),
@@ -141,16 +156,19 @@ static Socket socket_in(Arena *arena, const struct nlmsghdr *header, bool is_udp
     return socket;
 }
 
-static void add_sockets(Arena *arena, Sockets *sockets, int fd, int family, bool is_udp) {
+static void add_sockets(Arena *arena, Sockets *sockets, int fd, int family, SocketKind kind) {
+    static const uint32_t states[] = {
+        [SOCKETS_TCP] = 1 << STATE_ESTABLISHED | 1 << STATE_SYN_SENT | 1 << STATE_LISTEN,
+        [SOCKETS_LISTENING] = 1 << STATE_LISTEN,
+        [SOCKETS_UDP] = 1 << STATE_ESTABLISHED | 1 << STATE_UNCONNECTED};
     struct {
         struct nlmsghdr header;
         struct inet_diag_req_v2 body;
     } request = {{sizeof request, SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
                  {.sdiag_family = (uint8_t)family,
-                  .sdiag_protocol = is_udp ? IPPROTO_UDP : IPPROTO_TCP,
+                  .sdiag_protocol = kind == SOCKETS_UDP ? IPPROTO_UDP : IPPROTO_TCP,
                   .idiag_ext = 1 << (INET_DIAG_INFO - 1) | 1 << (INET_DIAG_SKMEMINFO - 1),
-                  .idiag_states = 1 << STATE_ESTABLISHED | 1 << STATE_SYN_SENT |
-                                  1 << (is_udp ? STATE_UNCONNECTED : STATE_LISTEN)}};
+                  .idiag_states = states[kind]}};
     if (send(fd, &request, sizeof request, 0) < 0)
         return;
     void *reply = arena_alloc(arena, REPLY_BYTES);
@@ -162,24 +180,28 @@ static void add_sockets(Arena *arena, Sockets *sockets, int fd, int family, bool
              header = NLMSG_NEXT(header, left)) {
             if (header->nlmsg_type != SOCK_DIAG_BY_FAMILY)
                 return;
-            vec_push(arena, sockets, socket_in(arena, header, is_udp));
+            vec_push(arena, sockets, socket_in(arena, header));
         }
     }
 }
 
-Sockets network_sockets(Arena *arena, const Network *network, bool is_udp) {
+Sockets network_sockets(Arena *arena, const Network *network, SocketKind kind) {
     Sockets sockets = {0};
     int fd = network->pid ? open_diagnostics_beside(arena, network->pid) : -1;
     if (fd < 0)
         return sockets;
-    add_sockets(arena, &sockets, fd, AF_INET, is_udp);
-    add_sockets(arena, &sockets, fd, AF_INET6, is_udp);
+    add_sockets(arena, &sockets, fd, AF_INET, kind);
+    add_sockets(arena, &sockets, fd, AF_INET6, kind);
     close(fd);
     bool *is_served = arena_array(arena, bool, PORT_COUNT);
     vec_each (socket, &sockets)
         is_served[socket->lport] |= socket->is_listening;
-    vec_each (socket, &sockets)
+    vec_each (socket, &sockets) {
+        const double *earlier =
+            table_find(&network->earlier_drops, &socket->inode, sizeof socket->inode);
+        socket->drops -= earlier ? *earlier : 0;
         socket->is_client = !is_served[socket->lport];
+    }
     return sockets;
 }
 
@@ -199,4 +221,15 @@ Descriptors descriptors_of(Arena *arena, int pid) {
         vec_push(arena, &descriptors, descriptor);
     }
     return descriptors;
+}
+
+OpenFile open_file_of(int pid, const Descriptor *descriptor) {
+    CounterFiles files = {0};
+    const char *text = descriptor->path[0] == '/'
+                           ? counter_file(&files, "/proc/%d/fdinfo/%d", pid, descriptor->number)
+                           : NULL;
+    const char *flags = after_label(text, "flags");
+    OpenFile file = {flags ? strtoul(flags, NULL, 8) : 0, labelled_number(text, "mnt_id")};
+    counter_files_close(&files);
+    return file;
 }

@@ -15,12 +15,13 @@ typedef enum {
 
 typedef struct {
     uint64_t inode; // 0 for one that no process holds
-    bool is_udp, is_listening, is_established, is_client;
+    bool is_listening, is_established, is_client;
     bool is_local; // both ends have one address
     int lport, rport;
     const char *raddr;
     double queued, backlog; // a listener's connections, and how many it may have
-    double drops, sent, resent;
+    double drops;           // in this run
+    double sent, resent;
     double rtt, since_sending; // nanoseconds
     bool is_unanswered;        // it has sent data, and received none since
 } Socket;
@@ -33,6 +34,7 @@ typedef struct {
     bool has_target;
     uint64_t first_seen, last_seen;
     double first[TRAFFIC_COUNT], count[TRAFFIC_COUNT];
+    Table earlier_drops; // by inode: a socket counts them from its birth
 } Network;
 
 typedef VEC(Network) Networks;
@@ -41,8 +43,11 @@ typedef VEC(Network) Networks;
 void networks_count(Networks *networks, Census *census);
 // For each second.
 double network_rate(const Network *network, Traffic traffic);
+
+typedef enum { SOCKETS_TCP, SOCKETS_LISTENING, SOCKETS_UDP } SocketKind;
+
 // Empty if they cannot be listed: in another namespace, that takes root.
-Sockets network_sockets(Arena *arena, const Network *network, bool is_udp);
+Sockets network_sockets(Arena *arena, const Network *network, SocketKind kind);
 
 typedef struct {
     int number;
@@ -53,3 +58,10 @@ typedef struct {
 typedef VEC(Descriptor) Descriptors;
 
 Descriptors descriptors_of(Arena *arena, int pid);
+
+typedef struct {
+    unsigned long flags; // as open() took them
+    double mount;        // its id; NAN for a socket or a pipe
+} OpenFile;
+
+OpenFile open_file_of(int pid, const Descriptor *descriptor);

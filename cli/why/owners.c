@@ -33,11 +33,19 @@ Crew heaviest_crew(const Ruling *ruling, Weigher *weigh, const void *context) {
     return heaviest ? heaviest->crew : (Crew){0};
 }
 
+static const char *name_of_several(const Ruling *ruling, int pid, const char *comm, size_t count) {
+    const char *name = name_of(ruling, pid, comm);
+    return count > 1 ? arena_printf(ruling->arena, "%s, with %zu more like it,", name, count - 1)
+                     : name;
+}
+
 const char *name_of_crew(const Ruling *ruling, const Crew *crew) {
-    const char *name = name_of(ruling, crew->leader->pid, NULL);
-    return crew->count > 1
-               ? arena_printf(ruling->arena, "%s, with %zu more like it,", name, crew->count - 1)
-               : name;
+    return name_of_several(ruling, crew->leader->pid, NULL, crew->count);
+}
+
+const char *name_of_sum(const Ruling *ruling, const Line *sum, const Lines *parts) {
+    return name_of_several(ruling, sum->pid, sum->comm,
+                           lines_group(ruling->arena, parts, BY_PID).count);
 }
 
 BlockedCalls blocked_calls_of(const Ruling *ruling, int pid) {
@@ -72,7 +80,7 @@ const Sockets *tcp_sockets_in(const Ruling *ruling, const Network *network) {
     Sockets *sockets = table_find(known, &network->id, sizeof network->id);
     if (!sockets) {
         sockets = arena_new(ruling->arena, Sockets);
-        *sockets = network_sockets(ruling->arena, network, false);
+        *sockets = network_sockets(ruling->arena, network, SOCKETS_TCP);
         *table_slot(ruling->arena, known, &network->id, sizeof network->id) = sockets;
     }
     return sockets;

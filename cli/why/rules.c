@@ -99,7 +99,7 @@ static void add_finding(Judgement *judgement, Ruling *rulings, Cause cause) {
     Finding finding = ruling->finding;
     finding.cause = rules[cause].cause;
     finding.rank = (unsigned)judgement->findings.count + 1;
-    finding.advice = rules[cause].advice;
+    finding.advice = finding.advice ? finding.advice : rules[cause].advice;
     if (finding.rank == 1)
         judgement->histograms = ruling->histograms;
     vec_push(ruling->arena, &judgement->findings, finding);

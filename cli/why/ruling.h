@@ -89,6 +89,8 @@ typedef double Weigher(const Ruling *ruling, const Subject *subject, const void 
 Crew heaviest_crew(const Ruling *ruling, Weigher *weigh, const void *context);
 // "make (PID 7) and 3 more like it".
 const char *name_of_crew(const Ruling *ruling, const Crew *crew);
+// The same for a line that adds up `parts`, which may be of several processes.
+const char *name_of_sum(const Ruling *ruling, const Line *sum, const Lines *parts);
 
 // These are NAN for a thread that is running, or that is not ours to look at.
 typedef struct {

@@ -6,6 +6,7 @@ Usage: misbehave.py NAME [PORT | PATH]
 import mmap
 import os
 import resource
+import select
 import socket
 import sys
 import threading
@@ -76,6 +77,18 @@ def deaf_receiver() -> None:
     ready()
     while receiver.recv(100):
         time.sleep(0.5)
+
+
+def recovered_receiver() -> None:
+    """It has dropped more than any other will, but that is over."""
+    receiver = socket.socket(type=socket.SOCK_DGRAM)
+    receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    receiver.bind(("127.0.0.1", 0))
+    for _ in range(20_000):
+        receiver.sendto(b"hello", receiver.getsockname())
+    ready()
+    while receiver.recv(100):
+        pass
 
 
 def datagrams() -> None:
@@ -179,6 +192,48 @@ def ask(threads: int, pause: float) -> None:
     converse(connections[0])
 
 
+def reporter() -> None:
+    """It expects no answer, and waits for its input."""
+    with socket.create_connection(("127.0.0.1", int(sys.argv[2]))) as connection:
+        connection.sendall(b"hello")
+        poller = select.poll()
+        poller.register(sys.stdin, select.POLLIN)
+        ready()
+        poller.poll()
+
+
+def impatient_client() -> None:
+    """With a timeout, Python reads by way of poll()."""
+    socket.setdefaulttimeout(600)
+    ask(1, 0)
+
+
+def two_clients() -> None:
+    os.fork()
+    ask(1, 0)
+
+
+def record_lock() -> None:
+    """Of the kind that belongs to an open file, and so to no one process."""
+    import fcntl
+    import struct
+    with open(sys.argv[2], "w") as file:
+        fcntl.fcntl(file, fcntl.F_OFD_SETLKW, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
+        ready()
+        sys.stdin.readline()
+
+
+def recovered_acceptor() -> None:
+    """Its queue has overflowed more than any other will, and is still full, but nobody calls."""
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1)
+    for _ in range(2000):
+        with socket.socket() as connection:
+            connection.setblocking(False)
+            connection.connect_ex(listener.getsockname())
+    ready()
+    sys.stdin.readline()
+
+
 def slow_acceptor() -> None:
     listener = socket.create_server(("127.0.0.1", int(sys.argv[2])), backlog=2)
     ready()
@@ -205,6 +260,9 @@ PROGRAMS: dict[str, Callable[[], None]] = {
     "thrasher": thrasher, "committer": committer, "rereader": rereader, "leak": leak,
     "slow-acceptor": slow_acceptor, "crowd": crowd, "deadlock": deadlock, "breeder": breeder,
     "deaf-receiver": deaf_receiver, "datagrams": datagrams, "browser": browser,
+    "recovered-receiver": recovered_receiver, "recovered-acceptor": recovered_acceptor,
+    "reporter": reporter, "impatient-client": impatient_client, "two-clients": two_clients,
+    "record-lock": record_lock,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
     "hung-server": lambda: serve(1000),
     "client": lambda: ask(1, 0), "clients": lambda: ask(6, 0.05),

@@ -1,0 +1,50 @@
+"""What `useq why` says of a cause that it has found, where that takes a machine to itself."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.counters import Machine
+from harness.output import Json
+from harness.places import USEQ
+from harness.process import Process, run
+from why.faults import BUSY_LOOP, Stage, file_on_slow_disk
+
+pytestmark = pytest.mark.guest("6.1")
+
+
+def test_a_kill_by_the_machine_is_not_put_down_to_a_limit_that_is_being_met() -> None:
+    with Stage() as stage:
+        disk = stage.slow_disk(completion_nsec=2_000_000)
+        victim = stage.start_script("browser", disk.path, memory_max="24M")
+        victim.wait_for_number("memory.events", "max", 1)
+        Path(f"/proc/{victim.process.pid}/oom_score_adj").write_text("1000")
+        with Process([USEQ, "why", "-f", "json", "-d", "2s"]) as why:
+            why.wait_for('"run"')
+            Path("/proc/sysrq-trigger").write_text("f")
+            finding = why.finish().of_type("finding")[0]
+    assert (finding["cause"], finding["pid"]) == ("oom-kill", victim.process.pid)
+    assert finding["summary"].startswith("the machine ran out of memory")
+
+
+def first_finding(*flags: object, **environment: str) -> Json:
+    return run("why", "-f", "json", "-d", "2s", *flags, env=environment).of_type("finding")[0]
+
+
+def test_the_syncs_of_two_processes_are_not_given_as_one_s() -> None:
+    with Stage() as stage:
+        file = file_on_slow_disk(stage)["file"]
+        for number in 1, 2:
+            stage.start_script("committer", f"{file}{number}")
+        finding = first_finding()
+    assert finding["cause"] == "slow-sync"
+    assert "with 1 more" in finding["summary"]
+
+
+def test_steal_is_the_hypervisor_s_doing(tmp_path: Path) -> None:
+    Machine(tmp_path).run(cpus={0: {"steal": 70}, 1: {"steal": 30}})
+    with Process(BUSY_LOOP) as busy:
+        finding = first_finding("-p", busy.pid, USEQ_COUNTERS=str(tmp_path))
+    assert (finding["cause"], finding["pid"]) == ("cpu-saturation", None)
+    assert finding["evidence"][0]["readings"] == {"steal": 0.5}
+    assert "host" in finding["advice"]
