@@ -1,6 +1,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "runtime/counters/task.h"
 #include "runtime/use/mount_survey.h"
 #include "runtime/use/resource.h"
 
@@ -23,28 +24,62 @@ static const FigureKind kinds[FIGURE_COUNT] = {[SIZE] = FIGURE_GAUGE, FIGURE_GAU
                                                FIGURE_GAUGE,          FIGURE_GAUGE, FIGURE_GAUGE};
 
 // Only ext4 records errors, under the kernel's name for the device, which the mount need not use.
-static double read_ext4_figure(Sampler *sampler, const Mount *mount, const char *figure) {
+static const char *ext4_file(Sampler *sampler, const Mount *mount, const char *top,
+                             const char *file) {
     if (!starts_with(mount->type, "ext"))
-        return NAN;
+        return NULL;
     const char *event = counter_file(&sampler->files, "/sys/dev/block/%u:%u/uevent",
                                      major(mount->device), minor(mount->device));
     const char *name = event ? strstr(event, "DEVNAME=") : NULL;
     if (!name)
-        return NAN;
+        return NULL;
     name += strlen("DEVNAME=");
     name = scan_word(&sampler->scratch, &name);
-    return nth_number(counter_file(&sampler->files, "/sys/fs/ext4/%s/%s", name, figure), 0);
+    return counter_file(&sampler->files, "/%s/fs/ext4/%s/%s", top, name, file);
 }
 
-// Newer kernels say so among the options. Older ones only make it read-only, as an owner may have
-// done; but an error from before this boot cannot be the reason.
+static double ext4_figure(Sampler *sampler, const Mount *mount, const char *file) {
+    return nth_number(ext4_file(sampler, mount, "sys", file), 0);
+}
+
+// In seconds since boot. Nothing records it, but the journal's thread starts with the mount.
+static double mounted_at(Sampler *sampler, const Mount *mount) {
+    double thread = ext4_figure(sampler, mount, "journal_task");
+    const char *stat = thread > 0 ? counter_file(&sampler->files, "/proc/%.0f/stat", thread) : NULL;
+    return stat ? parse_task_stat(&sampler->scratch, stat).start : NAN;
+}
+
+// Errors stay on the disk until it is checked. Each of the two dates is cut to the second, so an
+// error that may have come just before `uptime` is left out.
+static bool has_error_since(Sampler *sampler, const Mount *mount, double uptime) {
+    double booted = labelled_number(counter_file(&sampler->files, "/proc/stat"), "btime");
+    return ext4_figure(sampler, mount, "last_error_time") >= booted + uptime + 1;
+}
+
+// Whatever the policy, a journal that has failed ends all writing: one function finds that out, and
+// its caller may then record the refusal. mountinfo leaves out a policy that is the superblock's.
+static bool is_last_error_fatal(Sampler *sampler, const Mount *mount) {
+    enum { EXT4_ERR_EROFS = 8 };
+    if (ext4_figure(sampler, mount, "last_error_errcode") == EXT4_ERR_EROFS)
+        return true;
+    const char *function = ext4_file(sampler, mount, "sys", "last_error_func");
+    if (function && starts_with(function, "ext4_journal_check_start"))
+        return true;
+    const char *options = ext4_file(sampler, mount, "proc", "options");
+    return options && strstr(options, "\nerrors=remount-ro\n");
+}
+
+// Some kernels say so among the options, and some make it read-only. Debian's 6.1 and 6.12 do
+// neither: it stays "rw", and only its errors tell.
 static bool has_stopped(Sampler *sampler, const Mount *mount, double errors) {
     if (is_listed(mount->options, "emergency_ro") || is_listed(mount->options, "shutdown"))
         return true;
-    if (!is_listed(mount->options, "ro") || !(errors > 0))
+    if (!(errors > 0))
         return false;
-    double booted = labelled_number(counter_file(&sampler->files, "/proc/stat"), "btime");
-    return read_ext4_figure(sampler, mount, "last_error_time") >= booted;
+    double mounted = mounted_at(sampler, mount);
+    if (is_listed(mount->options, "ro"))
+        return has_error_since(sampler, mount, or_zero(mounted));
+    return has_error_since(sampler, mount, mounted) && is_last_error_fatal(sampler, mount);
 }
 
 static void read_file_systems(Watch *watch) {
@@ -53,7 +88,7 @@ static void read_file_systems(Watch *watch) {
         mount_survey(&sampler->mounts, &sampler->scratch, &sampler->files, sampler->is_at_edge);
     vec_each (state, &states) {
         const Space *space = &state->space;
-        double errors = read_ext4_figure(sampler, state->mount, "errors_count");
+        double errors = ext4_figure(sampler, state->mount, "errors_count");
         double figures[FIGURE_COUNT] = {
             [ERRORS] = errors,
             // An old answer is no answer.
