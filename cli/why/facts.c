@@ -8,7 +8,7 @@
 
 #include "base/system/machine.h"
 #include "runtime/clock.h"
-#include "runtime/counters/scan.h"
+#include "runtime/use/extend.h"
 
 enum { LONGEST_LOG_RECORD = 8192, KIB = 1024 };
 
@@ -21,14 +21,6 @@ bool line_is_in_question(const Facts *facts, const Line *line) {
     return subject ? is_in_question(facts, subject) : !has_target(facts);
 }
 
-static double blend(double old, double new, double share_of_new) {
-    return isnan(old) ? new : isnan(new) ? old : old + (new - old) * share_of_new;
-}
-
-static Level blend_levels(Level old, Level new, double share_of_new) {
-    return (Level){blend(old.mean, new.mean, share_of_new), fmax(old.peak, new.peak)};
-}
-
 static UseRow *row_like(Facts *facts, const UseRow *like) {
     vec_each (row, &facts->counters)
         if (row->resource == like->resource && equal(row->instance, like->instance))
@@ -36,30 +28,16 @@ static UseRow *row_like(Facts *facts, const UseRow *like) {
     return NULL;
 }
 
-static bool is_average(Unit unit) {
-    return unit.is_share || unit.seconds || unit.nanoseconds;
-}
-
-// The worst window speaks for the row, but averages are over all of them.
 void facts_add_counters(Facts *facts, const UseReport *report) {
     double seconds = (double)report->duration / NANOSECONDS_PER_SECOND;
     facts->counted_seconds += seconds;
     double share = facts->counted_seconds > 0 ? seconds / facts->counted_seconds : 1;
     vec_each (row, &report->rows) {
         UseRow *old = row_like(facts, row);
-        if (!old) {
+        if (old)
+            use_row_extend(old, row, share);
+        else
             vec_push(facts->arena, &facts->counters, *row);
-            continue;
-        }
-        UseRow new = old->verdict > row->verdict ? *old : *row;
-        new.utilization = blend_levels(old->utilization, row->utilization, share);
-        new.saturation = blend_levels(old->saturation, row->saturation, share);
-        new.errors = isnan(row->errors) ? old->errors : row->errors + or_zero(old->errors);
-        vec_each (reading, &new.readings)
-            if (is_average(reading->unit))
-                reading->value =
-                    blend(row_reading(old, reading->name), row_reading(row, reading->name), share);
-        *old = new;
     }
 }
 
@@ -71,10 +49,7 @@ const UseRow *facts_row(const Facts *facts, Resource resource) {
 }
 
 double row_reading(const UseRow *row, const char *name) {
-    vec_each (reading, &row->readings)
-        if (equal(reading->name, name))
-            return reading->value;
-    return NAN;
+    return reading_value(&row->readings, name);
 }
 
 // Whoever a step saw while it was confined to the target is the target's.

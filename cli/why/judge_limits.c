@@ -9,17 +9,37 @@
 
 static const char GROUP_TASKS[] = "tasks in ";
 
-static const struct {
+typedef struct {
     const char *error, *lacking;
-    const char *instances; // of the rows of `limits` that tell of it; null for `fs`
-} refusals[] = {
-    {"EMFILE", "file descriptors", "descriptors"},
-    {"ENFILE", "the machine's open files", "files"},
-    {"EAGAIN", "tasks", "tasks"},
-    {"EADDRNOTAVAIL", "local ports", "ports"},
-    {"ENOSPC", "space", NULL},
-    {"EDQUOT", "its disk quota", NULL},
+    const char *limit; // its rows of `limits` start so, or it is a setting; null for `fs`
+    const char *call;  // null for any
+} Refusal;
+
+// The first that fits. Some calls use the errors of files for a table of the kernel's that is full.
+static const Refusal refusals[] = {
+    {"ENOSPC", "inotify watches", "fs.inotify.max_user_watches", "inotify_add_watch"},
+    {"ENOSPC", "fanotify marks", "fs.fanotify.max_user_marks", "fanotify_mark"},
+    {"ENOSPC", "epoll watches", "fs.epoll.max_user_watches", "epoll_ctl"},
+    {"ENOSPC", "namespaces", "user.max_*_namespaces", "clone"},
+    {"ENOSPC", "namespaces", "user.max_*_namespaces", "unshare"},
+    {"ENOSPC", "mounts", "fs.mount-max", "mount"},
+    {"ENOSPC", "shared memory", "kernel.shmmni or kernel.shmall", "shmget"},
+    {"ENOSPC", "semaphores", "kernel.sem", "semget"},
+    {"ENOSPC", "message queues", "kernel.msgmni", "msgget"},
+    {"EMFILE", "inotify instances or file descriptors",
+     "fs.inotify.max_user_instances or descriptors", "inotify_init"},
+    {"EMFILE", "file descriptors", "descriptors", NULL},
+    {"ENFILE", "the machine's open files", "files", NULL},
+    {"EAGAIN", "tasks", "tasks", NULL},
+    {"EADDRNOTAVAIL", "local ports", "ports", NULL},
+    {"ENOSPC", "space", NULL, NULL},
+    {"EDQUOT", "its disk quota", NULL, NULL},
 };
+
+static bool describes(const Refusal *refusal, const Line *line) {
+    return equal(refusal->error, line->error) &&
+           (!refusal->call || starts_with(line->call, refusal->call));
+}
 
 static bool is_limit(const UseRow *row) {
     return row->resource == RESOURCE_LIMITS || row->resource == RESOURCE_FS;
@@ -71,13 +91,13 @@ static void testify_to_row(Ruling *ruling, const UseRow *row) {
 
 static void accuse_of_refusals(Ruling *ruling, const Line *line) {
     size_t kind = 0;
-    while (kind + 1 < COUNT_OF(refusals) && !equal(refusals[kind].error, line->error))
+    while (kind + 1 < COUNT_OF(refusals) && !describes(&refusals[kind], line))
         kind++;
     accuse(ruling, SEVERITY_OF_FAILURE, line->pid, line->comm,
            "%s has run out of %s: %s fails with %s", name_of(ruling, line->pid, line->comm),
            refusals[kind].lacking, line->call, line->error);
     const Subject *subject = census_find(&ruling->facts->census, line->pid);
-    const char *instances = refusals[kind].instances;
+    const char *instances = refusals[kind].limit;
     add_culprit(ruling, "limit", instances);
     vec_each (row, &ruling->facts->counters) {
         bool fits =

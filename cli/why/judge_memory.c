@@ -60,7 +60,8 @@ void judge_oom_kill(Ruling *ruling) {
     const UseRow *memory = facts_row(facts, RESOURCE_MEMORY);
     double kills = fmax(memory ? memory->errors : NAN, (double)facts->victims.count);
     if (kills == 0) {
-        acquit(ruling, command_of_counters(ruling, ALL_COUNTERS), "nothing was killed");
+        if (memory && !isnan(memory->errors))
+            acquit(ruling, command_of_counters(ruling, ALL_COUNTERS), "nothing was killed");
         return;
     }
     bool is_logged = facts->victims.count;

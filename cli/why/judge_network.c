@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/why/rules.h"
+#include "runtime/clock.h"
 #include "runtime/use/thresholds.h"
 
 // One or two can be a single unlucky moment.
@@ -135,9 +136,11 @@ static Lines lossy_connections(const Ruling *ruling, const Network *network) {
                 concerns_question(ruling, network, line));
     if (lines.count)
         return lines_group(ruling->arena, &lines, BY_PID | BY_PLACE);
+    // A socket's own counts go back to its birth, so it must at least have sent in this run.
+    double watched = (double)(clock_now() - network->first_seen);
     const Socket *worst = NULL;
     vec_each (socket, tcp_sockets_in(ruling, network))
-        if (socket->resent > (worst ? worst->resent : 0) &&
+        if (socket->resent > (worst ? worst->resent : 0) && socket->since_sending <= watched &&
             reaches(socket->resent / socket->sent, THRESHOLD_RETRANSMIT_SHARE) &&
             is_socket_in_question(ruling, network, socket))
             worst = socket;
@@ -173,8 +176,9 @@ static void accuse_of_loss(Ruling *ruling, const Network *network, const Lines *
                 line->rate > 0 ? command_of_step(ruling, STEP_RETRANSMITS, 0)
                                : command_on_machine(
                                      ruling, "tcp.retransmit: count() by pid, comm, raddr, rport"),
-                "%s sent %s packets to %s again", name_of(ruling, line->pid, line->comm),
-                figure(ruling, "resent", line->count, UNIT_NONE), peer);
+                "%s sent %s packets to %s again%s", name_of(ruling, line->pid, line->comm),
+                figure(ruling, "resent", line->count, UNIT_NONE), peer,
+                line->rate > 0 ? "" : ", since it connected");
 }
 
 static bool accuse_slow_reader(Ruling *ruling, const Network *network) {

@@ -190,6 +190,15 @@ def test_a_kill_is_put_down_to_the_limit_that_was_met(hits, short, machine):
     assert replayed(machine)["oom-kill"]["summary"].startswith(f"{short} ran out of memory")
 
 
+def test_kills_that_cannot_be_counted_are_not_ruled_out(machine):
+    machine.run()
+    for counters in machine.folder.glob("*/proc/vmstat"):
+        counters.unlink()
+    finding = next(iter(replayed(machine).values()))
+    assert "oom-kill" not in {point["cause"] for point in finding["ruled_out"]}
+    assert "oom-kill" in finding["notes"][-1]
+
+
 def test_a_file_system_that_has_stopped_is_a_finding(machine):
     report_on("stopped fs", machine)
     assert replayed(machine)["disk-errors"]["culprit"] == {"mount": "/"}

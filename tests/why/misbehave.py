@@ -3,6 +3,7 @@
 Usage: misbehave.py NAME [PORT | PATH]
 """
 
+import ctypes
 import mmap
 import os
 import resource
@@ -163,6 +164,28 @@ def leak() -> None:
             time.sleep(0.05)
 
 
+def former_client() -> None:
+    """It asks until three segments have been sent again, and then rests with its connection open."""
+    connection = socket.create_connection(("127.0.0.1", int(sys.argv[2])))
+    total_retransmits = slice(100, 104)  # of struct tcp_info
+    while int.from_bytes(connection.getsockopt(socket.SOL_TCP, socket.TCP_INFO, 104)
+                         [total_retransmits], sys.byteorder) < 3:
+        connection.sendall(b"?")
+        connection.recv(100)
+    ready()
+    time.sleep(1000)
+
+
+def watcher() -> None:
+    libc = ctypes.CDLL(None)
+    instance = libc.inotify_init()
+    ready()
+    while True:
+        for folder in b"/", b"/etc", b"/usr":
+            libc.inotify_add_watch(instance, folder, 2)
+        time.sleep(0.05)
+
+
 def serve(delay: float) -> None:
     listener = socket.create_server(("127.0.0.1", int(sys.argv[2])))
 
@@ -262,7 +285,7 @@ PROGRAMS: dict[str, Callable[[], None]] = {
     "deaf-receiver": deaf_receiver, "datagrams": datagrams, "browser": browser,
     "recovered-receiver": recovered_receiver, "recovered-acceptor": recovered_acceptor,
     "reporter": reporter, "impatient-client": impatient_client, "two-clients": two_clients,
-    "record-lock": record_lock,
+    "record-lock": record_lock, "watcher": watcher, "former-client": former_client,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
     "hung-server": lambda: serve(1000),
     "client": lambda: ask(1, 0), "clients": lambda: ask(6, 0.05),

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from harness.counters import Machine
+from harness.network import private_network
 from harness.output import Json
 from harness.places import USEQ
 from harness.process import Process, run
-from why.faults import BUSY_LOOP, Stage, file_on_slow_disk
+from why.faults import BUSY_LOOP, PORT, Stage, file_on_slow_disk
 
 pytestmark = pytest.mark.guest("6.1")
 
@@ -39,6 +40,27 @@ def test_the_syncs_of_two_processes_are_not_given_as_one_s() -> None:
         finding = first_finding()
     assert finding["cause"] == "slow-sync"
     assert "with 1 more" in finding["summary"]
+
+
+def test_a_want_of_inotify_watches_is_no_full_disk() -> None:
+    setting = Path("/proc/sys/fs/inotify/max_user_watches")
+    with Stage() as stage:
+        stage.callback(setting.write_text, setting.read_text())
+        setting.write_text("2")
+        finding = first_finding("-p", stage.start_script("watcher").process.pid)
+    assert finding["cause"] == "limit-reached"
+    assert finding["culprit"]["limit"] == "fs.inotify.max_user_watches"
+
+
+def test_a_connection_that_lost_packets_before_the_run_is_not_blamed() -> None:
+    with Stage() as stage:
+        with private_network() as network:
+            stage.start_script("quick-server", PORT)
+            network.impair("loss 30%")
+            former = stage.start_script("former-client", PORT)
+            stage.start_script("clients", PORT)
+        output = run("why", "-f", "json", "-d", "2s", "-p", former.process.pid)
+    assert "packet-loss" not in {finding["cause"] for finding in output.of_type("finding")}
 
 
 def test_steal_is_the_hypervisor_s_doing(tmp_path: Path) -> None:
