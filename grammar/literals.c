@@ -98,8 +98,19 @@ Node *parse_number(Arena *arena, const char *text, Span span, const char **probl
     uint64_t divisor = 1;
     while (decimals--)
         divisor *= 10;
-    is_whole &= node->integer % divisor == 0;
-    is_whole |= !unit_is_none(node->unit) && !node->unit.is_share;
+    bool has_rest = node->integer % divisor != 0;
+    is_whole &= !has_rest;
+    if (!unit_is_none(node->unit) && !node->unit.is_share) {
+        // Few decimals of a power of two are whole, yet useq itself prints sizes as 1.2 MiB.
+        bool is_rounded = ends_with(at, "iB") && node->integer / divisor >= 1024;
+        *problem = node->unit.bytes ? "this is not a whole number of bytes"
+                                    : "this is not a whole number of nanoseconds";
+        if (has_rest && !is_rounded)
+            return NULL;
+        node->integer = (node->integer + divisor / 2) / divisor;
+        divisor = 1;
+        is_whole = true;
+    }
     node->integer = *text == '-' ? -node->integer : node->integer;
     node->fraction = (double)node->integer / (double)divisor;
     node->integer /= divisor;

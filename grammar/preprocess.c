@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "grammar/defines.h"
+#include "grammar/syntax.h"
 #include "grammar/typography.h"
 
 // Far above real use, and stops a header that includes itself quickly.
@@ -14,7 +15,7 @@ enum { HEADER_COST = 4096 };
 
 typedef struct {
     Span span;
-    bool is_active, was_taken;
+    bool is_active, was_taken, has_else;
 } Condition;
 
 typedef struct {
@@ -45,34 +46,78 @@ static bool is_active(const Reader *reader) {
     return !reader->conditions.count || vec_last(&reader->conditions).is_active;
 }
 
-// `defined(NAME)`, `0` and `1`, with `!`, `&&` and `||`.
-static bool evaluate(Preprocessor *p, const char *at, Span span) {
-    bool any = false, all = true;
-    for (;; at += 2) {
-        bool is_negated = false;
-        for (at = skip_blanks(at); *at == '!'; at = skip_blanks(at + 1))
-            is_negated = !is_negated;
-        if (starts_with(at, "defined")) {
-            at += strlen("defined");
-            at += strspn(at, " \t(");
-            all &= defines_have(&p->defines, at) != is_negated;
-        } else if (isdigit((unsigned char)*at)) {
-            all &= (strtoull(at, NULL, 0) != 0) != is_negated;
-        } else {
-            break;
-        }
-        at = skip_word(at);
-        at += strspn(at, " \t\r)");
-        if (!*at)
-            return any || all;
-        if (starts_with(at, "||")) {
-            any |= all;
-            all = true;
-        } else if (!starts_with(at, "&&")) {
-            break;
-        }
+// The text after `#if`. Nothing is taken from it once it is faulty.
+typedef struct {
+    const Defines *defines;
+    const char *at;
+    unsigned depth;
+    bool is_faulty;
+} Test;
+
+static bool take(Test *test, const char *sign) {
+    test->at = skip_blanks(test->at);
+    if (test->is_faulty || !starts_with(test->at, sign))
+        return false;
+    test->at = skip_blanks(test->at + strlen(sign));
+    return true;
+}
+
+static bool is_name(const char *at) {
+    return skip_word(at) > at && !isdigit((unsigned char)*at);
+}
+
+static bool read_defined(Test *test) {
+    bool has_bracket = take(test, "("), holds = defines_have(test->defines, test->at);
+    test->is_faulty |= !is_name(test->at);
+    test->at = skip_word(test->at);
+    test->is_faulty |= has_bracket && !take(test, ")");
+    return holds;
+}
+
+static bool read_any(Test *test);
+
+static bool read_term(Test *test) {
+    bool is_negated = false, holds = false;
+    while (take(test, "!"))
+        is_negated = !is_negated;
+    if (test->depth < DEEPEST_NESTING && take(test, "(")) {
+        test->depth++;
+        holds = read_any(test);
+        test->depth--;
+        test->is_faulty |= !take(test, ")");
+    } else if ((size_t)(skip_word(test->at) - test->at) == strlen("defined") &&
+               take(test, "defined")) {
+        holds = read_defined(test);
+    } else if (isdigit((unsigned char)*test->at)) {
+        char *end = NULL;
+        holds = strtoull(test->at, &end, 0) != 0;
+        test->at = end + strspn(end, "uUlL");
+    } else {
+        test->is_faulty = true;
     }
-    diagnostic_help(report_error(p->diagnostics, span, "#if can only test `defined(NAME)`"),
+    return holds != is_negated;
+}
+
+static bool read_any(Test *test) {
+    bool any = false;
+    do {
+        bool all = read_term(test);
+        while (take(test, "&&"))
+            all &= read_term(test);
+        any |= all;
+    } while (take(test, "||"));
+    return any;
+}
+
+// `defined(NAME)` and numbers, with `!`, `&&`, `||` and brackets.
+static bool evaluate(Preprocessor *p, const char *at, Span span) {
+    Test test = {&p->defines, .at = at};
+    bool holds = read_any(&test);
+    if (!test.is_faulty && !*test.at)
+        return holds;
+    diagnostic_help(report_error(p->diagnostics, span,
+                                 "#if can only test `defined(NAME)` and numbers, with `!`, `&&`, "
+                                 "`||` and paired brackets"),
                     "to ask the kernel, write `if comptime has_member(\"struct x\", \"y\")`");
     return false;
 }
@@ -82,10 +127,13 @@ static bool run_conditional(Preprocessor *p, Reader *reader, const char *name, c
                             Span span) {
     if (equal(name, "if") || equal(name, "ifdef") || equal(name, "ifndef")) {
         bool is_reached = is_active(reader);
+        if (is_reached && !equal(name, "if") && !is_name(rest))
+            report_error(p->diagnostics, span, "expected `#%s NAME`", name);
         bool holds = is_reached &&
                      (equal(name, "if") ? evaluate(p, rest, span)
                                         : defines_have(&p->defines, rest) == equal(name, "ifdef"));
-        vec_push(p->arena, &reader->conditions, (Condition){span, holds, holds || !is_reached});
+        vec_push(p->arena, &reader->conditions,
+                 (Condition){span, holds, .was_taken = holds || !is_reached});
         return true;
     }
     if (!equal(name, "elif") && !equal(name, "else") && !equal(name, "endif"))
@@ -94,9 +142,12 @@ static bool run_conditional(Preprocessor *p, Reader *reader, const char *name, c
         report_error(p->diagnostics, span, "#%s has no #if before it", name);
     } else if (equal(name, "endif")) {
         reader->conditions.count--;
+    } else if (vec_last(&reader->conditions).has_else) {
+        report_error(p->diagnostics, span, "#%s cannot follow #else", name);
     } else {
         Condition *last = &vec_last(&reader->conditions);
-        last->is_active = !last->was_taken && (equal(name, "else") || evaluate(p, rest, span));
+        last->has_else = equal(name, "else");
+        last->is_active = !last->was_taken && (last->has_else || evaluate(p, rest, span));
         last->was_taken |= last->is_active;
     }
     return true;
