@@ -23,6 +23,9 @@ void html_open_table(Canvas *out);
 void html_add_heading(Canvas *out, const char *name, bool is_number);
 void html_open_row(Canvas *out, bool is_first);
 void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact);
+// With `words` before a value that is not a stack.
+void html_add_cell_after(Canvas *out, const char *words, const Value *value, Unit unit,
+                         bool is_exact);
 void html_close_table(Canvas *out);
 // Adds what has been drawn on `picture`, and frees that.
 void html_add_picture(Canvas *out, const char *caption, Canvas *picture);

@@ -98,7 +98,8 @@ static void add_stack(Canvas *out, const Value *value) {
     text_free(&frames);
 }
 
-void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact) {
+void html_add_cell_after(Canvas *out, const char *words, const Value *value, Unit unit,
+                         bool is_exact) {
     if (value->kind == VALUE_STACK) {
         add_stack(out, value);
         return;
@@ -107,7 +108,13 @@ void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact) {
     if (value_is_number(value))
         tag = arena_printf(out->arena, "td class=\"number\" data-value=\"%s\"",
                            plain_text(out->arena, value));
-    html_add(out, tag, html_value_text(out->arena, value, unit, is_exact));
+    html_add(out, tag,
+             arena_printf(out->arena, "%s%s", words,
+                          html_value_text(out->arena, value, unit, is_exact)));
+}
+
+void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact) {
+    html_add_cell_after(out, "", value, unit, is_exact);
 }
 
 void html_close_table(Canvas *out) {

@@ -5,6 +5,7 @@
 #include "runtime/output/html.h"
 #include "runtime/output/plain.h"
 #include "runtime/output/sheet.h"
+#include "runtime/output/text.h"
 
 static void add_badge(Canvas *out, const char *word) {
     text_printf(&out->text, "<td><span class=\"badge %s\">%s</span></td>", word, word);
@@ -170,8 +171,9 @@ void html_keep_check(Page *page, const CheckResult *check) {
     html_add(&out, "td class=\"code\"", check->query);
     html_add(&out, "td",
              html_key_text(out.arena, &check->key_names, check->key_units, &check->key));
-    html_add_cell(&out, &check->value, check->unit, false);
-    html_add_cell(&out, &check->limit, check->unit, false);
+    CheckWording wording = check_wording(check);
+    html_add_cell_after(&out, wording.nearness, &check->value, check->unit, wording.is_value_exact);
+    html_add_cell(&out, &check->limit, check->unit, wording.is_limit_exact);
     text_add(&out.text, "<td class=\"words\">");
     html_add(&out, "div", check->reason);
     if (check->doc)

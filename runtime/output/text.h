@@ -10,6 +10,14 @@ void text_add_sheet(Page *page, const Sheet *sheet);
 void text_add_finding(Page *page, const Finding *finding);
 void text_add_check(Page *page, const CheckResult *check);
 
+// How to write a check's value and limit, so that they show which side it fell on.
+typedef struct {
+    const char *nearness; // goes before the value: "just over ", "just under " or nothing
+    bool is_value_exact, is_limit_exact;
+} CheckWording;
+
+CheckWording check_wording(const CheckResult *check);
+
 typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR, INK_CAUTION, INK_ALARM } Ink;
 
 // What follows is in this ink, where the terminal has colour.

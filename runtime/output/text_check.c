@@ -29,20 +29,27 @@ static bool rounds_to_limit(const CheckResult *check) {
     return is_same && value_compare(&check->value, &check->limit) != 0;
 }
 
-static void add_figures(Page *page, const CheckResult *check) {
+CheckWording check_wording(const CheckResult *check) {
     bool is_close = rounds_to_limit(check),
          has_exact = !check->unit.is_share && !check->unit.seconds;
+    CheckWording wording = {"", is_close && has_exact, has_exact};
     if (is_close && (check->value.kind == VALUE_REAL || !has_exact))
-        text_add(page->text,
-                 value_compare(&check->value, &check->limit) > 0 ? "just over " : "just under ");
+        wording.nearness =
+            value_compare(&check->value, &check->limit) > 0 ? "just over " : "just under ";
+    return wording;
+}
+
+static void add_figures(Page *page, const CheckResult *check) {
+    CheckWording wording = check_wording(check);
+    text_add(page->text, wording.nearness);
     page_use_ink(page, INK_HEADING);
     if (check->value.kind == VALUE_NULL)
         text_add(page->text, "no value");
     else
-        page_add_value(page, &check->value, check->unit, is_close && has_exact);
+        page_add_value(page, &check->value, check->unit, wording.is_value_exact);
     page_use_ink(page, INK_PLAIN);
     text_add(page->text, ", limit ");
-    page_add_value(page, &check->limit, check->unit, has_exact);
+    page_add_value(page, &check->limit, check->unit, wording.is_limit_exact);
 }
 
 static void add_doc(Page *page, const char *doc) {

@@ -7,6 +7,7 @@ import pytest
 
 from harness import run, workload
 from harness.formats import SAMPLES, Metrics, in_turn, pick, read_csv
+from harness.saved import write_run
 
 INCIDENT = Path(__file__).with_name("incident.json")
 
@@ -87,3 +88,15 @@ def test_a_comparison_keeps_all_its_tables_and_its_flame_graphs(tmp_path):
     assert found.value("useq_sheet_after_bytes", title="sample: avg(bytes)") == 9000
     assert found.value("useq_sheet_after_seconds", measure="max") == 9e-6
     assert compared("html").count('<g class="flame"') == 2
+
+
+@pytest.mark.parametrize("value, limit, unit, words", [
+    (20_000_001, 20_000_000, "ns", ["20000001ns", "20ms"]),
+    (20_000_000.5, 20_000_000, "ns", ["just over 20ms", "20ms"]),
+    (0.79999, 0.8, "share", ["just under 80%", "80%"]),
+    (31_000_001, 20_001_000, "ns", ["31ms", "20001us"])])
+def test_a_check_shows_which_side_of_its_limit_it_fell_on(value, limit, unit, words, tmp_path):
+    path = write_run(tmp_path / "run.json", {"type": "check", "query": "q", "status": "fail",
+                                             "value": value, "limit": limit, "unit": unit})
+    assert re.findall(r'data-value="[^"]*">([^<]*)', report(path, "html")) == words
+    assert ", limit ".join(words) in report(path, "text")
