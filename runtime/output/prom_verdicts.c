@@ -48,6 +48,8 @@ void prom_add_finding(Samples *samples, const Finding *finding) {
     labels = prom_label(arena, labels, "pid",
                         finding->pid ? arena_printf(arena, "%d", finding->pid) : "");
     labels = prom_label(arena, labels, "comm", finding->comm);
+    if (finding_host(finding))
+        labels = prom_label(arena, labels, "host", finding_host(finding));
     prom_add_gauge(samples, "finding_rank", "A cause that was found: 1 is the likeliest.", labels,
                    integer_value(finding->rank), UNIT_NONE);
 }

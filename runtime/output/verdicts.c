@@ -39,3 +39,10 @@ const char *check_status_name(CheckStatus status) {
         [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
     return names[status];
 }
+
+const char *finding_host(const Finding *finding) {
+    vec_each (detail, &finding->culprit)
+        if (equal(detail->name, "host"))
+            return detail->value;
+    return NULL;
+}

@@ -98,6 +98,9 @@ typedef struct {
     Strings notes; // what could not be seen, and why
 } Finding;
 
+// The culprit that a merge by host adds, or null.
+const char *finding_host(const Finding *finding);
+
 typedef struct {
     const char *name;
     Unit unit;

@@ -136,12 +136,39 @@ static void compare_check(Diff *diff, Sheet *sheet, const WorstCheck *before,
     diff_add_row(diff, sheet, cells, own->unit, value_of(before), value_of(after), change);
 }
 
-static const WorstChecks *find_checks(Arena *arena, const Side *side, const WorstChecks *like) {
-    const char *identity = query_identity(arena, like->query);
+static const WorstChecks *find_checks(const Side *side, const char *query) {
     vec_each (group, &side->worst.checks)
-        if (equal(query_identity(arena, (*group)->query), identity))
+        if (equal((*group)->query, query))
             return *group;
     return NULL;
+}
+
+// Of the checks whose text only `side` has, the one that is like `query`. Null unless just one is.
+static const WorstChecks *find_alike(const Side *side, const Side *other, const char *query) {
+    Arena scratch = {0};
+    const char *identity = query_identity(&scratch, query);
+    const WorstChecks *found = NULL;
+    size_t count = 0;
+    vec_each (group, &side->worst.checks) {
+        if (equal(query_identity(&scratch, (*group)->query), identity) &&
+            !find_checks(other, (*group)->query)) {
+            found = *group;
+            count++;
+        }
+    }
+    arena_free(&scratch);
+    return count == 1 ? found : NULL;
+}
+
+// As queries are paired: by their text, or else by what is left of it, where that leaves no choice.
+static const WorstChecks *find_partner(const Side *own, const Side *other, const char *query) {
+    const WorstChecks *same = find_checks(other, query);
+    return same || !find_alike(own, other, query) ? same : find_alike(other, own, query);
+}
+
+static const WorstCheck *find_row(const Side *side, const WorstChecks *group,
+                                  const WorstCheck *like) {
+    return group ? worst_find_check(&side->worst, group->query, &like->worst.key) : NULL;
 }
 
 void diff_checks(Diff *diff) {
@@ -151,17 +178,16 @@ void diff_checks(Diff *diff) {
         Sheet sheet = {"diff-check", .title = arena_printf(arena, "check %s", (*group)->query)};
         sheet_add_columns(arena, &sheet, columns, COUNT_OF(columns));
         diff_add_change_columns(diff, &sheet);
+        const WorstChecks *baseline = find_partner(&diff->after, &diff->before, (*group)->query);
         vec_each (row, &(*group)->rows)
-            compare_check(diff, &sheet, worst_find_check(&diff->before.worst, &(*row)->worst),
-                          *row);
-        const WorstChecks *baseline = find_checks(arena, &diff->before, *group);
+            compare_check(diff, &sheet, find_row(&diff->before, baseline, *row), *row);
         for (size_t i = 0; baseline && i < baseline->rows.count; i++)
-            if (!worst_find_check(&diff->after.worst, &baseline->rows.items[i]->worst))
+            if (!find_row(&diff->after, *group, baseline->rows.items[i]))
                 compare_check(diff, &sheet, baseline->rows.items[i], NULL);
         diff_print(diff, &sheet);
     }
     vec_each (group, &diff->before.worst.checks)
-        if (!find_checks(arena, &diff->after, *group))
+        if (!find_partner(&diff->before, &diff->after, (*group)->query))
             diff_doubt(diff, "`check %s` is only in the baseline", (*group)->query);
 }
 

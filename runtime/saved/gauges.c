@@ -10,7 +10,7 @@ enum { LEAST_EVENTS = 10 };
 
 // Subjects whose every event is a price paid, and not work done.
 static const char *const costly_subjects[] = {
-    "profile", "software", "hardware", "cpu:",     "oncpu",          "offcpu",    "wall",
+    "profile", "software", "hardware", "cpu",      "oncpu",          "offcpu",    "wall",
     "irq",     "lock",     "memory",   "net.drop", "tcp.retransmit", "tcp.reset", NULL};
 // In a condition or a name, these mark the events that went wrong.
 static const char *const trouble_words[] = {
@@ -38,7 +38,7 @@ static bool counts_trouble(const Formula *formula) {
 
 static bool is_costly(const Result *result) {
     for (const char *const *subject = costly_subjects; *subject; subject++)
-        if (starts_with(result->query, *subject))
+        if (starts_with(result->query, *subject) && strchr(":., ", result->query[strlen(*subject)]))
             return true;
     const char *filter = strstr(result->query, " where ");
     Arena arena = {0};

@@ -141,7 +141,7 @@ static void take(void *context, const Entry *entry) {
 
 bool side_read(Side *side, const char *path, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    *side = (Side){diagnostics, saved_name(path), .worst = {arena, .ignores_paths = true}};
+    *side = (Side){diagnostics, saved_name(path), .worst = {.arena = arena}};
     MapConverter converter = {take, side, .lasting = arena};
     SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
     Strings paths = saved_paths(&(Strings){&path, 1, 1}, diagnostics);

@@ -80,18 +80,17 @@ static bool is_worse_check(const CheckResult *check, const CheckResult *than) {
                                        : check_distance(check) < check_distance(than);
 }
 
-static Text check_name(const Worst *worst, const char *host, const CheckResult *check) {
+static Text check_name(const Worst *worst, const char *host, const char *query, const Value *key) {
     Arena scratch = {0};
     Text name = {0};
-    text_printf(&name, "row %s\n%s\n%s",
-                worst->ignores_paths ? query_identity(&scratch, check->query) : check->query,
-                key_identity(&scratch, &check->key), worst->is_by_host ? host : "");
+    text_printf(&name, "row %s\n%s\n%s", query, key_identity(&scratch, key),
+                worst->is_by_host ? host : "");
     arena_free(&scratch);
     return name;
 }
 
-const WorstCheck *worst_find_check(const Worst *worst, const CheckResult *like) {
-    Text name = check_name(worst, "", like);
+const WorstCheck *worst_find_check(const Worst *worst, const char *query, const Value *key) {
+    Text name = check_name(worst, "", query, key);
     const WorstCheck *found = table_find(&worst->by_name, name.bytes, name.length);
     text_free(&name);
     return found;
@@ -110,7 +109,7 @@ static void add_check(Worst *worst, const char *host, const CheckResult *check) 
     group->doc = group->doc ? group->doc : keep(arena, check->doc);
     group->omitted += check->omitted;
 
-    name = check_name(worst, host, check);
+    name = check_name(worst, host, check->query, &check->key);
     WorstCheck **slot = (WorstCheck **)slot_for(worst, &name), *row = *slot;
     if (!row) {
         row = *slot = arena_new(arena, WorstCheck);
@@ -145,8 +144,12 @@ static Evidences keep_evidence(Arena *arena, const Evidences *all) {
 static void add_finding(Worst *worst, const char *host, const Finding *finding) {
     Arena *arena = worst->arena;
     Text name = {0};
+    // One from an earlier merge by host has its host already.
+    const char *known_host = finding_host(finding);
     text_printf(&name, "finding %s\n%s\n%s", finding->cause, finding->comm ? finding->comm : "",
-                worst->is_by_host ? host : "");
+                known_host          ? known_host
+                : worst->is_by_host ? host
+                                    : "");
     CommonFinding **slot = (CommonFinding **)slot_for(worst, &name), *common = *slot;
     if (!common) {
         common = *slot = arena_new(arena, CommonFinding);
@@ -158,6 +161,8 @@ static void add_finding(Worst *worst, const char *host, const Finding *finding) 
                                   .stack = keep_all(arena, &finding->stack),
                                   .advice = keep(arena, finding->advice),
                                   .evidence = keep_evidence(arena, &finding->evidence)};
+        if (worst->is_by_host && !known_host)
+            vec_push(arena, &common->first.culprit, (Detail){"host", host});
         vec_each (detail, &finding->culprit)
             vec_push(arena, &common->first.culprit,
                      (Detail){keep(arena, detail->name), keep(arena, detail->value)});

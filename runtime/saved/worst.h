@@ -30,10 +30,10 @@ typedef struct {
     size_t count, omitted_notes;
 } CommonFinding;
 
-// Set the first three; the rest start zeroed.
+// Set the first two; the rest start zeroed.
 typedef struct {
     Arena *arena;
-    bool is_by_host, ignores_paths;
+    bool is_by_host;
     VEC(WorstUse *) use;
     VEC(WorstChecks *) checks;
     VEC(CommonFinding *) findings;
@@ -45,7 +45,7 @@ typedef struct {
 bool worst_add(Worst *worst, const char *host, const Entry *entry);
 bool worst_is_empty(const Worst *worst);
 // Null when absent.
-const WorstCheck *worst_find_check(const Worst *worst, const CheckResult *like);
+const WorstCheck *worst_find_check(const Worst *worst, const char *query, const Value *key);
 void worst_publish(Worst *worst, Listener *listener, void *context);
 // How far a check's value is from its limit; NAN without one.
 double check_distance(const CheckResult *check);

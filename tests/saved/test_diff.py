@@ -219,3 +219,26 @@ def test_the_script_draws_the_same_colours_in_a_page(profiles, tmp_path):
     assert red > blue + 50
     red, _, blue = fills["goes: 100/s (14.3%), after 0/s"]
     assert blue > red + 50
+
+
+def test_checks_of_two_binaries_are_kept_apart(tmp_path):
+    def checks(**values):
+        return [{**check("fail" if value > 20 else "pass", value),
+                 "query": f"call:/{name}:f: max(latency) < 20ns"} for name, value in values.items()]
+
+    def figures(before, after, status):
+        return [[(row["before"], row["after"]) for row in sheet["rows"]]
+                for sheet in compare(tmp_path, before, after, status).of_type("sheet")
+                if sheet["name"] == "diff-check"]
+
+    assert figures(checks(a=90, b=5), checks(a=90, b=50), REGRESSION) == [[(90, 90)], [(5, 50)]]
+    assert figures(checks(a=1, b=2), checks(c=3, a=4), PASS) == [[(2, 3)], [(1, 4)]]
+    assert figures(checks(a=1, b=2), checks(a=3), UNSURE) == [[(1, 3)]]
+    assert figures(checks(a=1, b=2), checks(c=3), UNSURE) == [[(None, 3)]]
+
+
+@pytest.mark.parametrize("source, status", [
+    ("wallet", REGRESSION), ("locker", REGRESSION), ("wall", PASS), ("lock.kernel", PASS)])
+def test_a_source_is_a_cost_only_by_its_whole_name(source, status, tmp_path):
+    before, after = ([scalar(f"{source}: rate()", rate, "1/s")] for rate in (3000, 1000))
+    compare(tmp_path, before, after, status)

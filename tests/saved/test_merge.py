@@ -240,3 +240,14 @@ def test_memory_follows_the_keys_and_not_the_files(tmp_path):
         return int(output.stderr)
     # Kept whole, the buckets of 900 more files would take 5,600 KiB.
     assert peak_kib(paths) - peak_kib(paths[:100]) < 2500
+
+
+def test_findings_merged_by_host_stay_apart(tmp_path):
+    files = [write_run(tmp_path / host, {"type": "finding", "cause": "packet-loss"}, host=host)
+             for host in "ab"]
+    fleet = tmp_path / "fleet.json"
+    fleet.write_text(merged(*files, "--by", "host").stdout)
+    for command in (["merge", *files, "--by", "host"], ["report", fleet],
+                    ["merge", fleet, "--by", "host"]):
+        found = Metrics(run(*command, "-f", "prom").stdout)
+        assert found.by("host", "useq_finding_rank") == {"a": 1, "b": 2}
