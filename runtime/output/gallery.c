@@ -50,6 +50,10 @@ static void add_rows(Arena *arena, Exhibit *exhibit, const Result *result) {
     for (size_t i = 0; exhibit->has_chart && i < result->rows.count; i++)
         totals_add(arena, &exhibit->totals, &result->rows.items[i], result->tally_count);
     exhibit->result.duration += result->duration;
+    if (result->start < exhibit->result.start)
+        exhibit->result.start = result->start;
+    if (result->start + result->duration > exhibit->end)
+        exhibit->end = result->start + result->duration;
     exhibit->result.omitted += result->omitted;
 }
 
@@ -83,17 +87,22 @@ void gallery_add_map(Page *page, const MapResult *map) {
 }
 
 // A key that some windows lack is still drawn against the whole run.
-static void widen_timelines(const Exhibit *exhibit) {
+static void widen_timelines(const Exhibit *exhibit, bool joins_runs) {
+    const Result *result = &exhibit->result;
+    uint64_t span = joins_runs ? exhibit->end - result->start : result->duration;
     vec_each (row, &exhibit->totals.rows) {
-        for (size_t i = 0; i < exhibit->result.tally_count; i++) {
+        for (size_t i = 0; i < result->tally_count; i++) {
             Timeline *timeline = (*row)->tallies[i].timeline;
+            if (timeline && joins_runs && result->start)
+                timeline_start_by(timeline, result->start);
             if (timeline)
-                timeline_cover(timeline, 0, exhibit->result.duration / HEAT_TICK + 1);
+                timeline_cover(timeline, 0, span / HEAT_TICK + 1);
         }
     }
 }
 
-static void close_exhibit(Arena *arena, Exhibit *exhibit) {
+static void close_exhibit(Page *page, Exhibit *exhibit) {
+    Arena *arena = page->lasting;
     Result *result = &exhibit->result;
     Result last = *result;
     last.rows = totals_rows(arena, &exhibit->uncleared, last.tally_count);
@@ -103,14 +112,14 @@ static void close_exhibit(Arena *arena, Exhibit *exhibit) {
     for (size_t i = 0; i < result->column_count; i++)
         if (exhibit->flames[i])
             flame_finish(exhibit->flames[i], time_factor(result, i));
-    widen_timelines(exhibit);
+    widen_timelines(exhibit, page->joins_runs);
     result->rows = totals_rows(arena, &exhibit->totals, result->tally_count);
     result_finish(arena, result, 0);
 }
 
 const Gallery *gallery_close(Page *page) {
     vec_each (exhibit, &gallery_of(page)->exhibits)
-        close_exhibit(page->lasting, *exhibit);
+        close_exhibit(page, *exhibit);
     return page->gallery;
 }
 

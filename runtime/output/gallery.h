@@ -11,6 +11,7 @@ typedef struct {
     Result result;  // once the gallery is closed, it has rows if some column is a chart
     Flame **flames; // for each column; null where it makes none
     bool is_map, has_chart;
+    uint64_t end; // of the latest window. Several runs may overlap, or have time between them
     Totals totals;
     Totals uncleared; // what a map held when it last printed, which its next print will repeat
 } Exhibit;

@@ -20,6 +20,7 @@ typedef struct {
     Terminal terminal;
     bool is_saved;           // it is the file of --save
     bool is_of_blocks;       // the run has no query
+    bool joins_runs;         // it shows several saved runs as one
     bool is_used;            // a query has printed something
     const Trace *open_trace; // whose header the next event would stand under
     time_t formatted_second; // breaking a time down costs more than the rest of an event

@@ -169,12 +169,14 @@ static void add_titles(Page *page) {
 
 static void add_lead(Page *page, const UseReport *report) {
     if (!report->lead) {
-        bool is_any_known = false;
+        Verdict worst = VERDICT_UNKNOWN;
         vec_each (row, &report->rows)
-            is_any_known |= row->verdict != VERDICT_UNKNOWN;
+            worst = row->verdict > worst ? row->verdict : worst;
         page_add_words(page, INK_HEADING, "no lead");
-        text_add(page->text, is_any_known ? ": nothing here is holding work up\n"
-                                          : ": nothing could be measured\n");
+        // Trouble may have no lead: its instance has gone, or the report is a merged one.
+        text_add(page->text, worst > VERDICT_BUSY       ? "\n"
+                             : worst != VERDICT_UNKNOWN ? ": nothing here is holding work up\n"
+                                                        : ": nothing could be measured\n");
         return;
     }
     page_add_paragraph(page, INK_HEADING, "lead: ",

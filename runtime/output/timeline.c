@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/plan.h"
+
 void timeline_cover(Timeline *timeline, uint64_t first, uint64_t end) {
     if (!timeline->end || first < timeline->first)
         timeline->first = first;
@@ -49,9 +51,34 @@ void timeline_add(Arena *arena, Timeline *timeline, Cell cell) {
     vec_push(arena, &timeline->cells, cell);
 }
 
+// 0 unless `to` is the later. A saved heat map with no start may have an origin below zero.
+static uint64_t ticks_between(uint64_t from, uint64_t to) {
+    return (int64_t)to > (int64_t)from ? (to - from) / HEAT_TICK : 0;
+}
+
+void timeline_start_by(Timeline *timeline, uint64_t origin) {
+    uint64_t shift = ticks_between(origin, timeline->origin);
+    if (!shift)
+        return;
+    timeline->origin = origin;
+    timeline->first += shift;
+    timeline->end += shift;
+    vec_each (cell, &timeline->cells)
+        cell->tick += shift;
+}
+
 void timeline_merge(Arena *arena, Timeline *into, const Timeline *from) {
-    into->origin = into->end ? into->origin : from->origin;
-    timeline_cover(into, from->first, from->end);
+    if (!into->end) {
+        into->origin = from->origin;
+        into->run = from->run;
+    }
+    // Within a run the ticks hold, even if the clock is set and the origin moves.
+    uint64_t shift = 0;
+    if (from->run != into->run) {
+        timeline_start_by(into, from->origin);
+        shift = ticks_between(into->origin, from->origin);
+    }
+    timeline_cover(into, from->first + shift, from->end + shift);
     vec_each (cell, &from->cells)
-        timeline_add(arena, into, *cell);
+        timeline_add(arena, into, (Cell){cell->tick + shift, cell->bucket, cell->count});
 }

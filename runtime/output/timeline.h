@@ -19,11 +19,14 @@ typedef struct {
     uint64_t origin;     // nanoseconds since the Unix epoch
     uint64_t first, end; // the ticks that it covers, with or without events; `end` is past them
     VEC(Cell) cells;     // once settled, each is there once, and earliest first
+    size_t run;          // tells saved runs apart
 } Timeline;
 
 void timeline_cover(Timeline *timeline, uint64_t first, uint64_t end);
 void timeline_add(Arena *arena, Timeline *timeline, Cell cell);
-// Both must be of one run.
+// Moves the origin back to this one, if it is later. Events keep their times.
+void timeline_start_by(Timeline *timeline, uint64_t origin);
+// Those of two runs are lined up by their origins.
 void timeline_merge(Arena *arena, Timeline *into, const Timeline *from);
 void timeline_settle(Timeline *timeline);
 

@@ -90,6 +90,21 @@ static unsigned guess_bar_bits(Line *line, const Json *const *lists, size_t coun
     return bits;
 }
 
+// The lines of hist() and lhist() look alike, and a linear bar may lie inside a power of two.
+static bool are_power_bars(Line *line, const Json *const *lists, size_t count, unsigned bits) {
+    const Scale powers = {SCALE_BINARY, .is_signed = true};
+    for (size_t i = 0; i < count; i++) {
+        json_each (bar, lists[i]) {
+            Range edges = bucket_edges(line, bar);
+            Range wanted =
+                edges.min < 0 ? (Range){INT64_MIN, -1} : band_of(&powers, edges.min, bits);
+            if (edges.min != wanted.min || edges.max != wanted.max)
+                return false;
+        }
+    }
+    return true;
+}
+
 static Value plain_key(Line *line, const Json *item, bool is_keyed) {
     Value *text = arena_new(line->arena, Value);
     *text = string_value(is_keyed ? item->name : "");
@@ -100,10 +115,11 @@ static void read_plain_bars(Line *line, const Json *first, bool is_keyed, MapRes
     VEC(const Json *) lists = {0};
     for (const Json *item = first; item; item = is_keyed ? item->next : NULL)
         vec_push(line->arena, &lists, as_kind(line, item, JSON_ARRAY));
+    unsigned bits = guess_bar_bits(line, lists.items, lists.count);
+    bool is_linear = !are_power_bars(line, lists.items, lists.count, bits);
     MapForm wanted = {map->name,
-                      {MEASURE_HIST, .fine_accumulator = NONE},
-                      guess_scale(line, lists.items, lists.count, UNIT_NONE, false)};
-    wanted.measure.bar_bits = guess_bar_bits(line, lists.items, lists.count);
+                      {MEASURE_HIST, .fine_accumulator = NONE, .bar_bits = bits},
+                      guess_scale(line, lists.items, lists.count, UNIT_NONE, is_linear)};
     bool is_first = false;
     const MapForm *form = keep_form(line, wanted, &is_first);
     map->measure = &form->measure;
@@ -121,7 +137,8 @@ static void read_plain_bars(Line *line, const Json *first, bool is_keyed, MapRes
 // The parts of a key have been joined, and a record with no key looks like keys.
 static void read_plain_map(Line *line, const char *type, const Json *data, MapResult *map) {
     const Json *count = equal(type, "stats") ? json_get(data, "count") : NULL;
-    bool is_keyed = data->kind == JSON_OBJECT && !(count && json_get(data, "total"));
+    bool is_keyed = data->kind == JSON_OBJECT &&
+                    !(count && count->kind == JSON_NUMBER && json_get(data, "total"));
     const Json *first = is_keyed ? data->first : data;
     if (equal(type, "hist")) {
         read_plain_bars(line, first, is_keyed, map);

@@ -38,7 +38,7 @@ static int measure_called(const char *expression) {
     return NONE;
 }
 
-static Range edges_of(Line *line, const Json *bucket) {
+Range bucket_edges(Line *line, const Json *bucket) {
     const Json *min = json_get(bucket, "min"), *max = json_get(bucket, "max");
     return (Range){min ? as_integer(line, min, INT64_MIN, UINT64_MAX) : INT64_MIN,
                    max ? as_integer(line, max, INT64_MIN, UINT64_MAX) : UINT64_MAX};
@@ -53,9 +53,11 @@ static Wide common_divisor(Wide left, Wide right) {
 static bool fit_line(Line *line, const Json *const *lists, size_t count, bool takes_outer_edges,
                      Scale *scale) {
     Wide low = INT64_MAX, high = INT64_MIN, step = 0;
+    bool is_open_above = false;
     for (size_t i = 0; i < count; i++) {
         json_each (bucket, lists[i]) {
-            Range range = edges_of(line, bucket);
+            Range range = bucket_edges(line, bucket);
+            is_open_above |= range.max >= INT64_MAX;
             Wide edges[] = {range.min, range.max + 1};
             bool is_outer[] = {bucket == lists[i]->first, !bucket->next};
             for (size_t side = 0; side < COUNT_OF(edges); side++) {
@@ -72,6 +74,12 @@ static bool fit_line(Line *line, const Json *const *lists, size_t count, bool ta
                 return false;
         }
     }
+    // Where every value fell off one end, any step will do.
+    if (takes_outer_edges && low == high && high < INT64_MAX) {
+        step = 1;
+        low -= is_open_above;
+        high += !is_open_above;
+    }
     *scale = (Scale){SCALE_LINEAR, low < 0, (int64_t)low, (int64_t)high, (int64_t)step};
     return step && step <= INT64_MAX && (high - low) / step <= MOST_LINEAR_BUCKETS;
 }
@@ -83,7 +91,7 @@ Scale guess_scale(Line *line, const Json *const *lists, size_t count, Unit unit,
     bool fits_bars = true;
     for (size_t i = 0; i < count; i++) {
         json_each (bucket, lists[i]) {
-            Range range = edges_of(line, bucket);
+            Range range = bucket_edges(line, bucket);
             fits_bars &=
                 range.max < 0 || (double)range.max <= (double)scale_bar_of(&fine, range.min).max;
         }

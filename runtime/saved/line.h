@@ -80,6 +80,8 @@ typedef struct {
 const Layout *read_layout(Line *line, const Json *object);
 // For a line that has only the fields that every writer must give.
 void guess_layout(Line *line, const Json *object, Layout *layout);
+// An end that is left out is as far as a value can be.
+Range bucket_edges(Line *line, const Json *bucket);
 // The scale that a list of buckets lies on. `lists` are arrays of them.
 Scale guess_scale(Line *line, const Json *const *lists, size_t count, Unit unit, bool is_linear);
 

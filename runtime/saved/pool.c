@@ -36,11 +36,10 @@ static size_t pooled_tally_count(const Result *result) {
 }
 
 static Timeline *shifted(Arena *arena, const Timeline *from, uint64_t origin) {
-    uint64_t shift = from->origin > origin ? (from->origin - origin) / HEAT_TICK : 0;
     Timeline *timeline = arena_new(arena, Timeline);
-    *timeline = (Timeline){origin, from->first + shift, .end = from->end + shift};
-    vec_each (cell, &from->cells)
-        vec_push(arena, &timeline->cells, (Cell){cell->tick + shift, cell->bucket, cell->count});
+    timeline_merge(arena, timeline, from);
+    timeline_start_by(timeline, origin);
+    timeline->origin = origin;
     return timeline;
 }
 

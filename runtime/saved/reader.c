@@ -80,6 +80,7 @@ static bool read_start(Line *line, const Json *object, Entry *entry) {
                       .hosts = get_strings(line, object, "hosts"),
                       .is_of_blocks = get_flag(line, object, "blocks_only")};
     line->reader->traces = (Table){0};
+    line->reader->run_count++;
     line->reader->finding_count = 0;
     line->reader->last_check = NULL;
     *entry = (Entry){ENTRY_START, .start = arena_copy(line->arena, &start, sizeof start)};

@@ -14,7 +14,7 @@ typedef struct {
     Diagnostics *diagnostics;
     bool hides_warnings; // for a file that has been read before
     Table layouts, traces;
-    size_t spare_ids;
+    size_t spare_ids, run_count;
     // Of the open run, for lines that leave these out.
     uint64_t run_start, last_check_row;
     const char *last_check;

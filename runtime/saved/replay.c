@@ -77,6 +77,7 @@ void replay_add(void *context, const Entry *given) {
     const OutputFormat *format = replay->out.options.format;
     Entry entry = *given;
     if (entry.kind == ENTRY_START && replay->host && !prints_each_run(replay)) {
+        replay->out.page.joins_runs = true;
         if (!equal(replay->host, entry.start->host))
             diagnostic_help(report_warning(replay->out.diagnostics, NO_SPAN,
                                            "these runs are of several hosts, which %s shows as one",

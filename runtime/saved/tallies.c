@@ -115,6 +115,7 @@ void read_timeline(Line *line, const Json *object, Tally *tally) {
     if (tally->count && !tally->buckets.count)
         line_refuse(line, "a heat map of any events should have \"buckets\"");
     read_span(line, object, timeline);
+    timeline->run = line->reader->run_count;
     TimeColumns columns = timeline_columns(timeline);
     uint64_t width = get_count(line, object, "step") / HEAT_TICK;
     timeline->origin = get_time(line, object, "start") - columns.first * HEAT_TICK;

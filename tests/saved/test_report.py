@@ -1,12 +1,14 @@
 """`useq report` of a saved run prints what the live run printed."""
 
 import json
+import re
 
 import pytest
 
 from harness import run, spawn, workload
-from harness.pictures import MARK
+from harness.pictures import MARK, Picture
 from harness.samples import SAMPLE_SOURCE, SEEK
+from harness.saved import histogram, result, write_run
 
 VALUES = ["1:1500", "1:2500", "1:7000000", "2:0", "2:-40000", "2:123456789012", "3:999",
           "4:9223372036854775807", "4:9223372036854775807", "4:-9223372036854775808"]
@@ -116,3 +118,53 @@ def test_a_filtered_trace_is_still_read(tmp_path):
     events = run("report", "-", "-f", "json", stdin=kept).events
     assert events == [{"offset": 22}, {"offset": 33}]
     assert "columns" not in json.loads(kept.splitlines()[1])
+
+
+@pytest.mark.parametrize("updates, labels", [
+    ("@ = lhist(25, 0, 100, 10)", ["[20, 30)"]),
+    ("@ = lhist(250, 0, 100, 10)", ["[100, ...)"]),
+    ("@ = lhist(5, 10, 100, 10)", ["(..., 10)"]),
+    ("@ = lhist(-25, -50, 50, 10)", ["[-30, -20)"]),
+    ("@ = lhist(-5, 0, 50, 10); @ = lhist(5, 0, 50, 10)", ["(..., 0)", "[0, 10)"]),
+    ("@ = lhist(17, 0, 50, 4); @ = lhist(13, 0, 50, 4)", ["[12, 16)", "[16, 20)"]),
+    ("@ = hist(70, 2)", ["[64, 80)"]),
+    ("@ = hist(-5); @ = hist(2)", ["(..., 0)", "[0]", "[1]", "[2, 4)"]),
+    ('@["count"] = stats(1); @["total"] = stats(2)', ["@[count]", "@[total]"])])
+def test_plain_json_keeps_a_map_s_labels(updates, labels):
+    plain = run("-f", "json", "-e", f"cpu: utilization; begin {{ {updates}; exit(); }}").stdout
+    text = run("report", "-", stdin=plain).stdout
+    assert re.findall(r"^@?[\[(].*?[\])]", text, re.MULTILINE) == labels
+
+
+@pytest.mark.parametrize("seconds", [(0, 2), (2, 0), (0, 0)])
+@pytest.mark.parametrize("keys", ["aa", "ab"])
+def test_heat_maps_of_several_runs_share_a_time_axis(seconds, keys, tmp_path):
+    files = []
+    for number, (second, key) in enumerate(zip(seconds, keys)):
+        start, value = f"2026-01-01T10:00:0{second}Z", 4 + number
+        heat = {**histogram([value]), "start": start, "step": 10 ** 7, "columns": 100,
+                "cells": [{"column": 50, "min": value, "max": value, "count": 1}]}
+        line = result("s: heatmap(x) by k", [({"k": key}, {"heatmap(x)": heat})], start=start)
+        files.append(write_run(tmp_path / f"{number}.json", line))
+    picture = Picture(run("report", *files, "-f", "svg").stdout)
+    assert sorted(filter(None, picture.tooltips("heat"))) == [
+        f"[{4 + number}] at {second}.5s: 1" for number, second in enumerate(seconds)]
+    assert picture.texts("middle")[-1] == f"{max(seconds) + 1}s"
+
+
+def test_a_report_with_no_lead_does_not_deny_its_own_verdicts(tmp_path):
+    row = {"resource": "disk", "instance": "vda", "saturation": 9, "verdict": "saturated"}
+    path = write_run(tmp_path / "run.json", {"type": "use", "seconds": 1, "rows": [row]})
+    assert run("report", path).stdout.endswith("no lead\n")
+
+
+def test_setting_the_clock_does_not_move_a_heat_map_s_cells(tmp_path):
+    def window(start, first):
+        heat = {**histogram([4]), "start": start, "step": 10 ** 7, "first_tick": first,
+                "end_tick": first + 100, "cells": [{"column": 0, "min": 4, "max": 4, "count": 1}]}
+        return result("s: heatmap(x)", [({}, {"heatmap(x)": heat})], start=start)
+
+    path = write_run(tmp_path / "run.json", window("2026-01-01T10:00:00Z", 0),
+                     window("2026-01-01T11:00:01Z", 100))
+    picture = Picture(run("report", path, "-f", "svg").stdout)
+    assert list(filter(None, picture.tooltips("heat"))) == ["[4] at 0s: 1", "[4] at 1s: 1"]
