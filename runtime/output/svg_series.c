@@ -148,12 +148,27 @@ static void add_tooltips(const Plot *plot) {
     }
 }
 
+static bool is_inside_character(const char *at) {
+    return (*at & 0xc0) == 0x80;
+}
+
+// Paths often differ only at their ends, so it is the middle that goes.
+static const char *short_name(Arena *arena, const char *name) {
+    if (strlen(name) <= LONGEST_NAME)
+        return name;
+    const char *cut = name + LONGEST_NAME / 3, *tail = strchr(name, '\0') - LONGEST_NAME * 2 / 3;
+    while (cut > name && is_inside_character(cut))
+        cut--;
+    while (is_inside_character(tail))
+        tail++;
+    return arena_printf(arena, "%.*s\u2026%s", (int)(cut - name), name, tail);
+}
+
 static void add_legend(const Plot *plot) {
     Canvas *canvas = plot->canvas;
     double x = PICTURE_WIDTH;
     for (size_t i = 0; i < plot->lines.count && *plot->lines.items[i].name; i++) {
-        const char *name =
-            arena_printf(canvas->arena, "%.*s", LONGEST_NAME, plot->lines.items[i].name);
+        const char *name = short_name(canvas->arena, plot->lines.items[i].name);
         double width = KEY_SIZE + 2 * TEXT_GAP + LETTER_WIDTH * (double)strlen(name);
         if (x + width > PLOT_LEFT + PLOT_WIDTH) {
             x = PLOT_LEFT;

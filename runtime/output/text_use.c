@@ -79,6 +79,9 @@ static void add_cell(Page *page, Ink ink, const char *words, size_t width) {
 // Thousandths of a percent would only be noise, and would not fit.
 static const char *short_figure(Page *page, double figure, Unit unit) {
     double scale = unit.is_share ? 1000 : fabs(figure) < 10 && !unit.seconds ? 100 : 10;
+    // One drop in a long window is still a drop.
+    if (unit.seconds && figure > 0 && round(figure * scale) == 0)
+        return arena_printf(page->scratch, "<%s", figure_text(page->scratch, 1 / scale, unit));
     return figure_text(page->scratch, round(figure * scale) / scale, unit);
 }
 

@@ -82,8 +82,10 @@ static void compare_bars(Diff *diff, const Series *before, const Series *after, 
             continue;
         const Tally *const sides[] = {baseline->values[old].histogram.tally,
                                       row->values[new].histogram.tally};
-        if (!is_same_scale(sides[0]->scale, sides[1]->scale) || shown++ == MOST_HISTOGRAMS)
+        if (!is_same_scale(sides[0]->scale, sides[1]->scale))
             return;
+        if (shown++ >= MOST_HISTOGRAMS)
+            continue;
         const char *key = key_words(diff->arena, &result->key_names, result->key_units, &row->key);
         print_bars(diff,
                    arena_printf(diff->arena, "%s%s%s", result->columns[new].name,
@@ -93,6 +95,13 @@ static void compare_bars(Diff *diff, const Series *before, const Series *after, 
                                 key),
                    sides, result->columns[new].unit);
     }
+    if (shown <= MOST_HISTOGRAMS)
+        return;
+    Sheet sheet = {"diff-histogram", .title = arena_printf(diff->arena, "%s of other rows",
+                                                           result->columns[new].name)};
+    sheet_remark(diff->arena, &sheet, "Only the first %d of %zu histograms are drawn.",
+                 MOST_HISTOGRAMS, shown);
+    diff_print(diff, &sheet);
 }
 
 void diff_histograms(Diff *diff, const Series *before, const Series *after) {

@@ -7,7 +7,7 @@ import pytest
 
 from harness import run, workload
 from harness.formats import SAMPLES, Metrics, in_turn, pick, read_csv
-from harness.saved import write_run
+from harness.saved import result, write_run
 
 INCIDENT = Path(__file__).with_name("incident.json")
 
@@ -100,3 +100,17 @@ def test_a_check_shows_which_side_of_its_limit_it_fell_on(value, limit, unit, wo
                                              "value": value, "limit": limit, "unit": unit})
     assert re.findall(r'data-value="[^"]*">([^<]*)', report(path, "html")) == words
     assert ", limit ".join(words) in report(path, "text")
+
+
+def test_a_legend_tells_long_names_apart(tmp_path):
+    rows = [({"file": f"/x/{'é' * 40}/{name}"}, {"count()": 5}) for name in ("a", "bb")]
+    path = write_run(tmp_path / "run.json", *(
+        result("s: count() by file", rows, start=f"2026-01-01T10:00:0{i}Z") for i in range(2)))
+    names = re.findall(r'class="legend"[^>]*>([^<]*)', report(path, "html"))
+    assert [re.sub("é+", "é", name) for name in names] == ["file = /x/é…é/a", "file = /x/é…é/bb"]
+
+
+def test_one_drop_in_a_minute_is_not_shown_as_none(tmp_path):
+    row = {"resource": "net", "instance": "eth0", "saturation": 1 / 60, "verdict": "saturated"}
+    path = write_run(tmp_path / "run.json", {"type": "use", "seconds": 60, "rows": [row]})
+    assert " <0.1/s " in report(path, "text")

@@ -242,3 +242,9 @@ def test_checks_of_two_binaries_are_kept_apart(tmp_path):
 def test_a_source_is_a_cost_only_by_its_whole_name(source, status, tmp_path):
     before, after = ([scalar(f"{source}: rate()", rate, "1/s")] for rate in (3000, 1000))
     compare(tmp_path, before, after, status)
+
+
+def test_histograms_that_are_not_drawn_are_counted(tmp_path):
+    rows = [({"k": key}, {"hist(x)": histogram([4] * 200)}) for key in range(12)]
+    path = write_run(tmp_path / "run.json", result("s: hist(x) by k", rows))
+    assert "first 8 of 13 histograms" in run("diff", path, path).stdout, "with that of all rows"
