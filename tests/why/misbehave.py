@@ -165,7 +165,7 @@ def leak() -> None:
 
 
 def former_client() -> None:
-    """It asks until three segments have been sent again, and then rests with its connection open."""
+    """It asks until three segments have been sent again, then rests with its connection open."""
     connection = socket.create_connection(("127.0.0.1", int(sys.argv[2])))
     total_retransmits = slice(100, 104)  # of struct tcp_info
     while int.from_bytes(connection.getsockopt(socket.SOL_TCP, socket.TCP_INFO, 104)
