@@ -77,7 +77,7 @@ static int read_count(FlagUse *use, int most, const char *expected) {
 static void set_max_overhead(FlagUse *use) {
     use->options->run.max_overhead = read_share(use, "a share of one CPU, such as 2%");
     if (use->options->run.max_overhead == 0)
-        refuse_value(use, "a share above zero");
+        refuse_value(use, "a share above zero, such as 2%");
 }
 
 static void set_tolerance(FlagUse *use) {
