@@ -13,15 +13,15 @@ THREADS = 4
 
 @pytest.mark.everywhere
 def test_busy_threads_on_one_cpu_wait_for_each_other():
-    output = query("cpu: sum(latency), count(preempted) as preemptions by tid, cpu, comm",
-                   command=workload("spin", THREADS, 1000))
+    output = query('cpu: sum(latency), count(preempted) as preemptions by tid, cpu, comm\n'
+                   'where comm != "spun"', command=workload("spin", THREADS, 1000))
 
     waits = []
     assert len(output.reports) == THREADS
     for thread in output.reports:
         [row] = [row for row in output.rows if row["tid"] == thread["tid"]]
         assert (row["comm"], row["cpu"]) == ("spin", thread["cpu"])
-        assert row["sum(latency)"] == pytest.approx(thread["waited"], rel=0.1)
+        assert 0.9 * thread["waited"] < row["sum(latency)"] < 1.1 * thread["waited_by_renaming"]
         assert row["preemptions"] > 0
         waits.append(row["sum(latency)"])
     # While one runs the others wait, except as they start and finish.

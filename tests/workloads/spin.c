@@ -1,4 +1,5 @@
 // Keeps several threads busy on one CPU. Each reports the scheduler's own account of it.
+// It then takes a new name, since it may wait again on its way out, after the account was read.
 #include "workload.h"
 
 typedef struct {
@@ -23,12 +24,14 @@ static void *spin(void *argument) {
     long deadline = now_ns() + race->duration;
     while (now_ns() < deadline)
         continue;
-    // Once nobody spins, little is left to wait for between this reading and the thread's end.
     pthread_barrier_wait(&race->all_finished);
     struct timespec ran;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
-    report("{\"tid\": %d, \"cpu\": %d, \"ran\": %ld, \"waited\": %ld}", gettid(), sched_getcpu(),
-           ran.tv_sec * 1000 * MILLISECOND + ran.tv_nsec, read_run_queue_wait());
+    long waited = read_run_queue_wait();
+    pthread_setname_np(pthread_self(), "spun");
+    report("{\"tid\": %d, \"cpu\": %d, \"ran\": %ld, \"waited\": %ld, \"waited_by_renaming\": %ld}",
+           gettid(), sched_getcpu(), ran.tv_sec * 1000 * MILLISECOND + ran.tv_nsec, waited,
+           read_run_queue_wait());
     return NULL;
 }
 
