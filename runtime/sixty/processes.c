@@ -121,7 +121,9 @@ void part_pidstat(Checklist *list) {
 
 // A process whose first thread has left shows as ended, though its other threads run on.
 static char state_of(const TaskStat *stat) {
-    return stat->state == 'Z' && stat->threads > 1 ? '?' : stat->state;
+    if (stat->state == 'Z' && stat->threads > 1)
+        return '?';
+    return stat->state;
 }
 
 static void remark_on_state(Checklist *list, const Activities *all, char state, const char *words) {
