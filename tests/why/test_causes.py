@@ -81,7 +81,10 @@ else:
                 mistakes = attempt(case, has_target, has_bystander)
                 scores[has_bystander].append(not mistakes)
                 if mistakes:
-                    print(f"round {number}, bystander {has_bystander}: {'; '.join(mistakes)}")
+                    # A miss is worth seeing even where nine others pass.
+                    findings = capsys.readouterr().out
+                    with capsys.disabled():
+                        print(f"\nround {number}, bystander {has_bystander}:", *mistakes, findings)
         alone, beside = (f"{sum(score)} of {len(score)}" for score in scores.values())
         with capsys.disabled():
             print(f"\n{case.name:18} {case.cause:16} alone {alone:9} beside a busy process "
