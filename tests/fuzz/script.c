@@ -18,9 +18,13 @@ void keep_tracefs(Tracefs *) __asm__("__wrap_tracefs_close");
 Strings locate_subject(Binaries *, const char *, int) __asm__("__wrap_binaries_locate");
 Syntax *parse_once(const SourceFile *, const ParseHooks *, Diagnostics *) __asm__("__wrap_parse");
 Syntax *parse_anew(const SourceFile *, const ParseHooks *, Diagnostics *) __asm__("__real_parse");
+void close_types(KernelTypes *) __asm__("__real_kernel_types_close");
+void close_tracefs(Tracefs *) __asm__("__real_tracefs_close");
 KernelTypes *open_types(Arena *) __asm__("__real_kernel_types_open");
 Tracefs *open_tracefs(Arena *) __asm__("__real_tracefs_open");
 Kallsyms *open_kallsyms(Arena *) __asm__("__real_kallsyms_open");
+
+enum { INPUTS_KEPT_FOR = 2000 };
 
 static struct {
     Arena arena;
@@ -28,7 +32,8 @@ static struct {
     Tracefs *tracefs;
     Kallsyms *kallsyms;
     Table library; // trees, by the name of their file
-} kept;            // NOLINT(*-non-const-global-variables): the wrappers are passed no context
+    size_t inputs;
+} kept; // NOLINT(*-non-const-global-variables): the wrappers are passed no context
 
 KernelTypes *shared_types(Arena *arena) {
     (void)arena;
@@ -77,7 +82,20 @@ static void print_messages(Diagnostics *diagnostics) {
     free(printed);
 }
 
+// Each search leaves its answer in the kept arena.
+static void forget_now_and_then(void) {
+    if (++kept.inputs < INPUTS_KEPT_FOR)
+        return;
+    if (kept.types)
+        close_types(kept.types);
+    if (kept.tracefs)
+        close_tracefs(kept.tracefs);
+    arena_free(&kept.arena);
+    memset(&kept, 0, sizeof kept);
+}
+
 void fuzz_script(const char *bytes, size_t size) {
+    forget_now_and_then();
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
     SourceFile file = {"<fuzz>", bytes, size, false};
