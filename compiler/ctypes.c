@@ -6,8 +6,6 @@
 
 // The kernel's own types stay far within these. Whatever walks a type relies on them.
 enum { LARGEST_TYPE = 1 << 28, DEEPEST_TYPE = 64, MOST_MEMBERS = 1 << 15 };
-// Each suggestion searches all of the kernel's types, and no more errors than this are shown.
-enum { MOST_SUGGESTIONS = 20 };
 
 static size_t declarator_depth(const CType *type) {
     size_t depth = 0;

@@ -7,6 +7,9 @@
 #include "compiler/type.h"
 #include "grammar/parse.h"
 
+// A suggestion can search every name in the kernel, and no more errors than this are shown.
+enum { MOST_SUGGESTIONS = 20 };
+
 // ---- Names
 
 typedef struct Source Source;
@@ -228,7 +231,7 @@ typedef struct Compiler {
     VEC(Store *) stores;
     Blocks blocks;
     VEC(ScriptOption) script_options;
-    size_t node_count, matched_probes;
+    size_t node_count, matched_probes, missed_patterns;
     unsigned expansion_depth, source_depth;
 
     Labels probe_names, function_names;

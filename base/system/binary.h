@@ -41,6 +41,8 @@ typedef VEC(BinarySymbol) BinarySymbols;
 // with or without its parameters. The `.cold` parts of functions match only a pattern that says
 // ".cold".
 BinarySymbols binary_functions(Binary *binary, const char *pattern);
+// Whether one of the functions that "*" matches starts there.
+bool binary_has_function_at(Binary *binary, uint64_t address);
 // A function or a variable, by its exact name.
 bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found);
 // False when no loaded segment holds the address.

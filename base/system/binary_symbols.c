@@ -115,7 +115,7 @@ typedef VEC(ElfSymbol) Matches;
 typedef struct {
     Arena scratch;
     const char *pattern;
-    bool is_identifier; // then a mangled name that matches holds it verbatim
+    const char *identifier; // what every match holds, even mangled; or ""
     // In "f(char*)" the star is a pointer's if some function is called just that.
     Matches loose, literal;
 } Matcher;
@@ -134,8 +134,7 @@ static const char *short_name(Arena *arena, const char *mangled, const char *ful
 static void offer(Matcher *matcher, const ElfSymbol *symbol) {
     const char *pattern = matcher->pattern;
     bool matches = wildcard_match(pattern, symbol->name), is_literal = false;
-    if (!matches && symbol->name[0] == '_' &&
-        (!matcher->is_identifier || strstr(symbol->name, pattern))) {
+    if (!matches && symbol->name[0] == '_') {
         Arena names = {0};
         const char *full = demangle(&names, symbol->name, true);
         is_literal = equal(pattern, full) && has_wildcard(pattern);
@@ -165,7 +164,8 @@ static void offer_functions(Matcher *matcher, Binary *binary, SymbolTable *table
     bool wants_stubs = strstr(matcher->pattern, "$plt");
     uint64_t file_offset = 0;
     vec_each (symbol, &table->symbols)
-        if (is_function(symbol) && (wants_cold_parts || !is_cold_part(symbol->name)) &&
+        if (strstr(symbol->name, matcher->identifier) && is_function(symbol) &&
+            (wants_cold_parts || !is_cold_part(symbol->name)) &&
             (wants_stubs || !is_stub(symbol->name)) &&
             binary_file_offset(binary, symbol->address, &file_offset))
             offer(matcher, symbol);
@@ -184,8 +184,11 @@ static void keep_best_name_of_each_address(Matches *matches) {
 }
 
 BinarySymbols binary_functions(Binary *binary, const char *pattern) {
-    Matcher matcher = {.pattern = pattern,
-                       .is_identifier = !strpbrk(pattern, "*?:(<> .[]~=+-/&|!^%,")};
+    Matcher matcher = {.pattern = pattern};
+    // A dot starts the suffix of a clone, such as `.isra.0`.
+    size_t length = strcspn(pattern, "*?:(<> .[]~=+-/&|!^%,");
+    bool is_identifier = !pattern[length] || pattern[length] == '.';
+    matcher.identifier = arena_strndup(&matcher.scratch, pattern, is_identifier ? length : 0);
     offer_functions(&matcher, binary, own_symbols(binary));
     if (has_wildcard(pattern) || !matcher.loose.count)
         offer_functions(&matcher, binary, debug_symbols(binary));
@@ -199,6 +202,19 @@ BinarySymbols binary_functions(Binary *binary, const char *pattern) {
 }
 
 // ---- Single symbols
+
+static bool has_function_at(SymbolTable *table, uint64_t address) {
+    vec_each (symbol, &table->symbols)
+        if (symbol->address == address && is_function(symbol) && !is_cold_part(symbol->name) &&
+            !is_stub(symbol->name))
+            return true;
+    return false;
+}
+
+bool binary_has_function_at(Binary *binary, uint64_t address) {
+    return has_function_at(own_symbols(binary), address) ||
+           has_function_at(debug_symbols(binary), address);
+}
 
 static const ElfSymbol *best_named(SymbolTable *table, const char *name) {
     const ElfSymbol *best = NULL;

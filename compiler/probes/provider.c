@@ -173,7 +173,10 @@ static void report_unknown_subject(Compiler *c, Word pattern, const char *name) 
 }
 
 Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_listing) {
-    Search search = {.c = c, .pattern = pattern, .is_listing = is_listing};
+    Search search = {.c = c,
+                     .pattern = pattern,
+                     .is_listing = is_listing,
+                     .wants_suggestion = c->missed_patterns <= MOST_SUGGESTIONS};
     Strings parts = split_pattern(c, scope, pattern.text);
     search.provider = provider_find(parts.items[0]);
     search.parts = (Strings){parts.items + 1, parts.count - 1, parts.count - 1};
@@ -188,6 +191,9 @@ Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_list
         if (!search.found.count && !search.miss.message)
             search_miss(&search, "`useq list` shows the probes", "no probe matches `%s`",
                         pattern.text);
+        // The library tries probes that a kernel may well lack.
+        c->missed_patterns +=
+            !search.found.count && pattern.span.file && !pattern.span.file->is_library;
     }
     return search;
 }

@@ -10,6 +10,7 @@ typedef struct {
     Word pattern;
     Strings parts; // after the provider's name, without quotes
     bool is_listing;
+    bool wants_suggestion;
     Probes found;
     Miss miss; // why nothing was found, if that needs saying
 } Search;

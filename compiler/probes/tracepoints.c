@@ -21,8 +21,10 @@ static const Syscall *syscall_of(const Arch *arch, TracepointName tracepoint) {
 static void suggest_tracepoint(Search *search, const char *category, const char *name) {
     Compiler *c = search->c;
     Suggestion suggestion = {.word = name};
-    TracepointNames others = tracefs_tracepoints(c->tracefs, category, "*");
-    if (!others.count)
+    TracepointNames others = {0};
+    if (search->wants_suggestion)
+        others = tracefs_tracepoints(c->tracefs, category, "*");
+    if (search->wants_suggestion && !others.count)
         others = tracefs_tracepoints(c->tracefs, "*", "*");
     const char *best_category = category;
     vec_each (other, &others) {
@@ -114,7 +116,8 @@ static void search_raw_tracepoints(Search *search) {
     if (hooks.count || search->is_listing)
         return;
     Suggestion suggestion = {.word = name};
-    if (!search->pattern.span.file || !search->pattern.span.file->is_library)
+    if (search->wants_suggestion &&
+        (!search->pattern.span.file || !search->pattern.span.file->is_library))
         hooks = kernel_hooks(c->kernel, HOOK_TRACEPOINT, "vmlinux", "*");
     vec_each (hook, &hooks)
         suggestion_offer(&suggestion, hook->name);

@@ -60,13 +60,16 @@ static void miss_function(Search *search, Binary *binary, const char *path, cons
         return;
     }
     Suggestion suggestion = {.word = name};
-    BinarySymbols all = binary_functions(binary, "*");
+    BinarySymbols all = {0};
+    if (search->wants_suggestion)
+        all = binary_functions(binary, "*");
     vec_each (symbol, &all) {
         suggestion_offer(&suggestion, symbol->name);
         if (starts_with(symbol->name, name) && symbol->name[strlen(name)] == '.')
             suggestion = (Suggestion){name, symbol->name, 0};
     }
-    if (!(suggestion.best && suggestion.distance == 0) && binary_inlines(binary, name)) {
+    if (search->wants_suggestion && !(suggestion.best && suggestion.distance == 0) &&
+        binary_inlines(binary, name)) {
         search_miss(search, "trace its caller, or rebuild with `__attribute__((noinline))` on it",
                     "`%s` was inlined wherever %s calls it, so there is no call to trace", name,
                     path);
@@ -83,13 +86,9 @@ static void add_address(Search *search, Binary *binary, const char *path, const 
     const char *text = vec_last(&search->parts);
     char *end = NULL;
     uint64_t address = strtoull(text, &end, 0), file_offset = 0;
-    BinarySymbols all = binary_functions(binary, "*");
-    bool starts_function = false;
-    vec_each (symbol, &all)
-        starts_function |= symbol->address == address;
     if (*end || !binary_file_offset(binary, address, &file_offset)) {
         search_miss(search, NULL, "%s has no code at %s", path, text);
-    } else if (!starts_function && !search->c->options->allow_unsafe) {
+    } else if (!search->c->options->allow_unsafe && !binary_has_function_at(binary, address)) {
         search_miss(search, "if an instruction starts there, add --unsafe",
                     "no function starts at %s, and a probe inside an instruction corrupts it",
                     text);
@@ -201,7 +200,8 @@ static void visit_usdt(Search *search, Binary *binary, const char *path, const c
     if (sites.count)
         return;
     Suggestion suggestion = {.word = name};
-    sites = binary_usdt_sites(binary, "*", "*");
+    if (search->wants_suggestion)
+        sites = binary_usdt_sites(binary, "*", "*");
     vec_each (site, &sites)
         suggestion_offer(&suggestion, site->name);
     const char *listing =

@@ -61,6 +61,10 @@ PROGRAMS = {
     "long-block": (f"begin {{ {'@ = hist(nsecs);' * 4000} }}", "over 250000 operations"),
     "long-jump": (f"interval:s:1 {{ {ladder('@[NEW] = nsecs;', 2000)} }}", "than 32767 instr"),
     "errors": (f"begin {{ {ladder('$vNEW = 1; print($wNEW);', 20_000)} }}", "is read before"),
+    "missing-functions": (ladder("fentry:vfs_readNEW {}", 5000), "no function `vfs_read1`"),
+    "missing-symbols": (ladder("uprobe:libc:mallocNEW {}", 3000), "no function `malloc1`"),
+    "missing-tracepoints": (ladder("rawtracepoint:sched_switchNEW {}", 20_000),
+                            "no tracepoint `sched_switch1`"),
     "map-memory": ("config = { max_strlen = 16384 } let @m = hash(16000000);"
                    "begin { @m[str(0)] = str(0); }", "a quarter of this machine's memory"),
 }
