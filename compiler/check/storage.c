@@ -116,7 +116,8 @@ static const Type *learn_variable(Checker *k, Variable *variable, const Type *ty
         bool converts = type_is_scalar(declared) && type_is_number(type);
         if (!expect(k, at, converts || type_join(k->arena, declared, type),
                     type_text(k->arena, declared)) ||
-            (type_has_firm_unit(type) && !check_units_agree(k, NULL, declared, at, type)))
+            (type_has_firm_unit(declared) && type_has_firm_unit(type) &&
+             !check_units_agree(k, NULL, declared, at, type)))
             return &type_unknown;
         return declared;
     }
