@@ -33,15 +33,20 @@ bool is_socket_in_question(const Ruling *ruling, const Network *network, const S
 
 // ---- listen-overflow
 
+static bool has_seen_call(const Ruling *ruling, StepKind step, int port) {
+    vec_each (line, ruling->facts->answers[step].lines)
+        if (line->rport == port && line_is_in_question(ruling->facts, line))
+            return true;
+    return false;
+}
+
 static bool is_called_by_question(const Ruling *ruling, const Network *network, int port) {
     vec_each (socket, tcp_sockets_in(ruling, network))
         if (socket->rport == port && socket->is_client &&
             is_socket_in_question(ruling, network, socket))
             return true;
-    vec_each (line, ruling->facts->answers[STEP_RETRANSMITS].lines)
-        if (line->rport == port && line_is_in_question(ruling->facts, line))
-            return true;
-    return false;
+    return has_seen_call(ruling, STEP_RETRANSMITS, port) ||
+           has_seen_call(ruling, STEP_CONNECTS, port);
 }
 
 // Of those that have dropped any in this run, and that the question is about.
@@ -100,8 +105,11 @@ void judge_listen_overflow(Ruling *ruling) {
         bool matters = !has_target(ruling->facts) || overflowing_listener(ruling, network);
         if (matters && (!worst || overflows > worst->count[TRAFFIC_OVERFLOWS]))
             worst = network;
-        else if (!matters)
+        // A client's socket that is seen now may be gone by the last ruling.
+        if (has_target(ruling->facts)) {
             consult(ruling, STEP_RETRANSMITS, 0);
+            consult(ruling, STEP_CONNECTS, 0);
+        }
     }
     if (worst)
         accuse_listener(ruling, worst, overflowing_listener(ruling, worst),

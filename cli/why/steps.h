@@ -15,6 +15,7 @@ typedef enum {
     STEP_STALLS,
     STEP_FORKS,
     STEP_RETRANSMITS,
+    STEP_CONNECTS,
     STEP_REPLIES,
     STEP_FILES,
     STEP_LOCKS,

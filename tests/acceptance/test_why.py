@@ -160,6 +160,13 @@ def test_drops_from_before_the_run_are_not_held_against_a_socket(cause, recovere
         assert findings_of(guilty)[cause]["culprit"]["port"] == "7000"
 
 
+def test_an_overflow_is_held_against_the_server_of_a_client_that_soon_gives_up(network):
+    with started("slow-acceptor", 7000) as server, started("hasty-caller", 7000) as client, \
+            started("hasty-caller", 7001) as stranger:
+        assert findings_of(client, "-d", "2s")["listen-overflow"]["pid"] == server.pid
+        assert "listen-overflow" not in findings_of(stranger, "-d", "2s")
+
+
 def test_each_of_two_listeners_that_overflow_is_named_when_asked_about(network):
     with started("slow-acceptor", 7000) as first, started("crowd", 7000), \
             started("slow-acceptor", 7001) as second, started("crowd", 7001):

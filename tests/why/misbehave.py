@@ -278,6 +278,16 @@ def crowd() -> None:
     knock()
 
 
+def hasty_caller() -> None:
+    """Its sockets are gone before anyone can list them, and before a segment is sent again."""
+    ready()
+    while True:
+        with socket.socket() as connection:
+            connection.setblocking(False)
+            connection.connect_ex(("127.0.0.1", int(sys.argv[2])))
+        time.sleep(0.05)
+
+
 PROGRAMS: dict[str, Callable[[], None]] = {
     "idle-pool": idle_pool, "hot-thread": hot_thread, "one-lock": one_lock, "glutton": glutton,
     "thrasher": thrasher, "committer": committer, "rereader": rereader, "leak": leak,
@@ -286,6 +296,7 @@ PROGRAMS: dict[str, Callable[[], None]] = {
     "recovered-receiver": recovered_receiver, "recovered-acceptor": recovered_acceptor,
     "reporter": reporter, "impatient-client": impatient_client, "two-clients": two_clients,
     "record-lock": record_lock, "watcher": watcher, "former-client": former_client,
+    "hasty-caller": hasty_caller,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),
     "hung-server": lambda: serve(1000),
     "client": lambda: ask(1, 0), "clients": lambda: ask(6, 0.05),
