@@ -307,7 +307,7 @@ static void push_number(Parser *parser, Lexeme number) {
     }
     Lexeme next = after(parser, number);
     const char *word = next.kind == NAME ? text_of_extent(parser, next.extent) : "";
-    const char *unit = unit_suffix_find(word) ? word : unit_suffix_suggest(word);
+    const char *unit = !*word ? NULL : unit_suffix_find(word) ? word : unit_suffix_suggest(word);
     if (parser->item == ITEM_QUERY && next.kind == '%') {
         bool touches = next.extent.start == number.extent.end;
         if (touches && !surely_starts_operand(parser, after(parser, next)))

@@ -66,7 +66,8 @@ static void start_llvm(void) {
         "-disable-lsr", "-disable-mergeicmps", "-disable-constant-hoisting",
         "-disable-machine-licm", "-disable-machine-cse", "-disable-peephole", "-disable-copyprop",
         "-disable-early-taildup", "-disable-tail-duplicate", "-disable-postra-machine-licm",
-        "-disable-postra-machine-sink", "-disable-post-ra"};
+        "-disable-postra-machine-sink", "-disable-post-ra", "-disable-machine-sink",
+        "-disable-machine-dce"};
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
 }
 
