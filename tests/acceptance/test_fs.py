@@ -46,3 +46,13 @@ def test_a_path_crosses_mounts():
     output = query('fs: sum(bytes) where file == "/proc/sys/kernel/ostype"',
                    command=["dd", "if=/proc/sys/kernel/ostype", "of=/dev/null"])
     assert output.row == {"sum(bytes)": len("Linux\n")}
+
+
+def test_a_path_starts_at_the_root_of_its_process(tmp_path):
+    outside = tmp_path.resolve() / "outside"
+    (tmp_path / "jail").mkdir()
+    script = ("import os, sys; early = open(sys.argv[1], 'wb', 0); os.chroot(sys.argv[2]);"
+              "early.write(b'1'); open('/inside', 'wb', 0).write(b'22')")
+    output = query('fs: sum(bytes) as n by file where op == "write"',
+                   command=["/usr/bin/python3", "-BSc", script, str(outside), f"{tmp_path}/jail"])
+    assert output.rows == [{"file": "/inside", "n": 2}, {"file": str(outside), "n": 1}]
