@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,14 +46,23 @@ static bool is_probeable(int fd) {
     return is_suitable;
 }
 
+// The kernel's path starts at the namespace's root, and a chroot may lie below that.
+static const char *below_root(Search *search, const char *path) {
+    char root[PATH_MAX];
+    ssize_t length = readlink(search->root, root, sizeof root);
+    bool is_below = length > 1 && strncmp(path, root, (size_t)length) == 0 && path[length] == '/';
+    return is_below ? path + length : path;
+}
+
 // The plainest path by which useq, and so the kernel, reaches an open file of another namespace.
 static const char *path_from_here(Search *search, int fd, const struct stat *file,
                                   const char *last_resort) {
     const char *real = path_of_descriptor(search->scratch, fd);
     if (leads_to(real, file))
         return real;
-    const char *rooted =
-        real && search->root ? arena_printf(search->scratch, "%s%s", search->root, real) : NULL;
+    const char *rooted = real && search->root ? arena_printf(search->scratch, "%s%s", search->root,
+                                                             below_root(search, real))
+                                              : NULL;
     return leads_to(rooted, file) ? rooted : last_resort;
 }
 

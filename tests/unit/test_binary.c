@@ -206,7 +206,7 @@ static bool map_code(const char *path) {
 }
 
 // A child with a file system of its own, in which libtoy.so is mapped and libgone.so was.
-static bool start_container(Bench *bench) {
+static bool start_container(Bench *bench, const char *root) {
     int ready[2];
     require(pipe(ready) == 0);
     bench->child = fork();
@@ -214,13 +214,14 @@ static bool start_container(Bench *bench) {
         const char *fill = arena_printf(
             bench->arena,
             "cd %s/box && cp " PLAIN
-            " libtoy.so && cp libtoy.so libgone.so && cp libtoy.so idle && ln -s $PWD/idle link",
+            " libtoy.so && cp libtoy.so libgone.so && cp libtoy.so idle && ln -s $PWD/idle link"
+            " && ln -s /idle rooted",
             bench->folder);
         if (unshare(CLONE_NEWNS) != 0 ||
             mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) != 0 ||
             mount("none", "box", "tmpfs", 0, NULL) != 0 || system(fill) != 0 ||
             !map_code("box/libtoy.so") || !map_code("box/libgone.so") ||
-            unlink("box/libgone.so") != 0 || write(ready[1], "", 1) != 1)
+            unlink("box/libgone.so") != 0 || chroot(root) != 0 || write(ready[1], "", 1) != 1)
             _exit(1);
         for (;;)
             pause();
@@ -234,7 +235,7 @@ static bool start_container(Bench *bench) {
 static void paths_are_seen_from_the_target(void **state) {
     Bench *bench = *state;
     shell(bench, "mkdir box && touch box/idle");
-    skip_unless(start_container(bench), "a mount namespace needs root");
+    skip_unless(start_container(bench, "/"), "a mount namespace needs root");
     const char *names[] = {"libtoy", "libgone",
                            arena_printf(bench->arena, "%s/box/link", bench->folder)};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -243,6 +244,13 @@ static void paths_are_seen_from_the_target(void **state) {
         assert_int_equal(binary_functions(must_open(bench, path), "many").count, 1);
     }
     assert_true(binaries_locate(bench->binaries, "*", bench->child).count >= 4);
+}
+
+static void a_link_stays_in_the_chroot_of_a_container(void **state) {
+    Bench *bench = *state;
+    shell(bench, "mkdir box");
+    skip_unless(start_container(bench, "box"), "a mount namespace needs root");
+    shell(bench, "cmp %s " PLAIN, only_file(bench, "/rooted", bench->child));
 }
 
 int main(void) {
@@ -260,6 +268,7 @@ int main(void) {
         TEST(names_lead_to_files),
         TEST(a_short_name_is_not_a_prefix),
         TEST(paths_are_seen_from_the_target),
+        TEST(a_link_stays_in_the_chroot_of_a_container),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
