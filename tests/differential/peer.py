@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,7 +22,7 @@ WITH_TRACEFS = ["unshare", "--mount", "--propagation", "private", "sh", "-ec",
 
 def fingerprint(case: Case) -> str:
     """Covers whatever could change the answer."""
-    inputs = [Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/cgroup")]
+    inputs = [Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/cgroup"), Path(__file__)]
     if case.workload:
         inputs.append(CHECKOUT / "tests" / "workloads" / f"{case.workload.split()[0]}.c")
     facts = [case.arguments, BPFTRACE.stat().st_mtime, [path.read_text() for path in inputs]]
@@ -31,7 +32,10 @@ def fingerprint(case: Case) -> str:
 def ask(case: Case) -> str:
     with tempfile.TemporaryDirectory(prefix="useq-test-") as folder:
         case.furnish(Path(folder))
-        done = subprocess.run([*WITH_TRACEFS, str(BPFTRACE), *case.arguments], cwd=folder,
+        # It reads each CPU's events apart, so those of a workload that moves can change places.
+        cpu = random.choice(list(os.sched_getaffinity(0)))
+        command = ["taskset", "-c", str(cpu), *WITH_TRACEFS, str(BPFTRACE), *case.arguments]
+        done = subprocess.run(command, cwd=folder,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True,
                               env={"PATH": os.defpath, "LANG": "C.UTF-8"}, timeout=PATIENCE_SECONDS)
     assert done.returncode == 0, f"bpftrace refuses {case.program}\n{done.stderr}"
