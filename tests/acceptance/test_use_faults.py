@@ -302,8 +302,12 @@ def test_version_1_cgroups():
 @in_the_guest
 def test_a_shortage_of_memory_leads_before_the_disk_that_it_thrashes():
     huge_pages = Path("/proc/sys/vm/nr_hugepages")
+    # A boosted kswapd frees more at once than the emulated guest reads in a whole sweep.
+    boost = Path("/proc/sys/vm/watermark_boost_factor")
+    usual_boost = boost.read_text()
     spare = counter("/proc/meminfo", "MemAvailable:") * 1024 - 260 * MIB
     try:
+        boost.write_text("0")
         huge_pages.write_text(str(spare // (2 * MIB)))
         scanned = counter("/proc/vmstat", "workingset_refault_file")
         with slow_disk(1, depth=1) as disk, strain("thrash", 500, disk.path):
@@ -311,4 +315,5 @@ def test_a_shortage_of_memory_leads_before_the_disk_that_it_thrashes():
             report = sweep("-d", "2s")
     finally:
         huge_pages.write_text("0")
+        boost.write_text(usual_boost)
     assert report.lead == ("memory", "all") and report.row("memory")["verdict"] == "saturated"
