@@ -55,4 +55,7 @@ def test_a_path_starts_at_the_root_of_its_process(tmp_path):
               "early.write(b'1'); open('/inside', 'wb', 0).write(b'22')")
     output = query('fs: sum(bytes) as n by file where op == "write"',
                    command=["/usr/bin/python3", "-BSc", script, str(outside), f"{tmp_path}/jail"])
-    assert output.rows == [{"file": "/inside", "n": 2}, {"file": str(outside), "n": 1}]
+    inside, early = output.rows
+    assert inside == {"file": "/inside", "n": 2}
+    # It is longer where the tests themselves run in a chroot.
+    assert early["file"].endswith(str(outside)) and early["n"] == 1
