@@ -66,10 +66,6 @@ bool diagnostic_suggest(Diagnostic *diagnostic, const Suggestion *suggestion) {
     return suggestion->best != NULL;
 }
 
-static bool is_continuation(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 void span_position(Span span, unsigned *line, unsigned *column) {
     *line = *column = 1;
     for (uint32_t at = 0; at < span.start && at < span.file->length; at++) {

@@ -45,7 +45,7 @@ size_t utf8_decode(const char *bytes, size_t available, uint32_t *code_point) {
         return 0;
     uint32_t value = lead & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
-        if (((unsigned char)bytes[i] & 0xc0) != 0x80)
+        if (!is_continuation(bytes[i]))
             return 0;
         value = value << 6 | ((unsigned char)bytes[i] & 0x3f);
     }

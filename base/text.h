@@ -23,6 +23,11 @@ void text_free(Text *text);
 bool text_read_fd(Text *text, int fd, size_t limit);
 bool text_read_file(Text *text, const char *path, size_t limit);
 
+// Of UTF-8: a byte that starts no character.
+static inline bool is_continuation(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
 bool equal(const char *left, const char *right);
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);

@@ -40,7 +40,7 @@ void progress_show(Progress *progress, const char *label, double done) {
     text_add_printable(&line, label, strlen(label), progress->terminal.utf8);
     // A line that wraps cannot be redrawn. A cut falls before a character's first byte.
     while (line.length && display_width(line.bytes, line.length) >= progress->terminal.columns)
-        while (--line.length && (line.bytes[line.length] & 0xc0) == 0x80)
+        while (--line.length && is_continuation(line.bytes[line.length]))
             continue;
     fprintf(stderr, "\r%.*s" ERASE_REST, (int)line.length, text_string(&line));
     progress->is_drawn = true;

@@ -148,18 +148,14 @@ static void add_tooltips(const Plot *plot) {
     }
 }
 
-static bool is_inside_character(const char *at) {
-    return (*at & 0xc0) == 0x80;
-}
-
 // Paths often differ only at their ends, so it is the middle that goes.
 static const char *short_name(Arena *arena, const char *name) {
     if (strlen(name) <= LONGEST_NAME)
         return name;
     const char *cut = name + LONGEST_NAME / 3, *tail = strchr(name, '\0') - LONGEST_NAME * 2 / 3;
-    while (cut > name && is_inside_character(cut))
+    while (cut > name && is_continuation(*cut))
         cut--;
-    while (is_inside_character(tail))
+    while (is_continuation(*tail))
         tail++;
     return arena_printf(arena, "%.*s\u2026%s", (int)(cut - name), name, tail);
 }
