@@ -7,7 +7,7 @@
 static void miss_function(Search *search, const char *name) {
     Suggestion suggestion = {.word = name};
     KernelHooks all = {0};
-    if (search->wants_suggestion && !search->is_listing && !has_wildcard(name))
+    if (search->wants_suggestion && !has_wildcard(name))
         all = kernel_hooks(search->c->kernel, HOOK_FUNCTION, "vmlinux", "*");
     vec_each (hook, &all)
         suggestion_offer(&suggestion, hook->name);
