@@ -5,6 +5,7 @@ import os
 import pytest
 from harness import query, run, spawn
 from harness.places import USEQ
+from harness.process import NOBODY
 
 pytestmark = pytest.mark.unprivileged
 
@@ -55,9 +56,8 @@ def test_counters_have_windows():
     ('net: utilization <= 100% by dev where dev == "lo"', 3),
 ])
 def test_anyone_can_check_a_counter(check, status):
-    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     with open(USEQ, "rb") as binary:
-        spawn([*(as_nobody if os.geteuid() == 0 else []), f"/proc/self/fd/{binary.fileno()}", "-d",
+        spawn([*(NOBODY if os.geteuid() == 0 else []), f"/proc/self/fd/{binary.fileno()}", "-d",
                "0.05", "-e", f"check {check}"], status, pass_fds=[binary.fileno()])
 
 

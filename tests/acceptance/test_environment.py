@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import GUEST, USEQ, Process, query, run, spawn, workload
 from harness.places import WORKLOADS
+from harness.process import NOBODY
 from harness.samples import SEEK
 
 PROGRAMS = {"source": "disk: hist(latency)", "tracepoint": f"{SEEK}: count()"}
@@ -55,8 +56,7 @@ def assert_explains(output, cause, remedy):
 def test_an_ordinary_user_is_told_to_use_sudo(program):
     # Through a descriptor, since that user may not be able to reach the checkout.
     with USEQ.open("rb") as binary:
-        output = spawn(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                        f"/proc/self/fd/{binary.fileno()}", "-d", "10ms", "-e", program],
+        output = spawn([*NOBODY, f"/proc/self/fd/{binary.fileno()}", "-d", "10ms", "-e", program],
                        pass_fds=[binary.fileno()], status=1)
     assert_explains(output, "root|privilege", "sudo")
 

@@ -8,13 +8,11 @@ from pathlib import Path
 import pytest
 from harness import Process
 from harness.devices import null_disk
-from harness.process import run_as_nobody
+from harness.process import NOBODY, run_as_nobody
 from harness.use import sweep
 from why.faults import Stage
 
 pytestmark = pytest.mark.guest
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def takes_writes(folder):

@@ -13,11 +13,9 @@ import pytest
 
 from harness import USEQ, Process, query, run, spawn
 from harness.counters import Machine
-from harness.process import run_as_nobody
+from harness.process import NOBODY, run_as_nobody
 from harness.troubles import limited_memory, report_on
 from why.faults import script
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def started(name, *arguments):

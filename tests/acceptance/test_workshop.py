@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, run, spawn
-from harness.lab import ANSWERS, DURATION, NOBODY, Lab
+from harness.lab import ANSWERS, DURATION, Lab
+from harness.process import NOBODY
 from harness.places import CHECKOUT
 
 SAVED = CHECKOUT / "examples" / "lab"

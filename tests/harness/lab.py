@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.places import GUEST, USEQ
-from harness.process import Process
+from harness.process import NOBODY, Process
 
 CGROUPS = Path("/sys/fs/cgroup")
 PROMPT = "lab> "
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 NANOSECONDS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 DURATION = r"([\d.]+)(ns|us|ms|s)"
 

@@ -19,6 +19,7 @@ from harness.places import USEQ
 
 # Only a hang should reach this, even under emulation on a busy machine.
 PATIENCE_SECONDS = 120
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[chly]:\d+:\d+: runtime error: ")
 
@@ -129,9 +130,9 @@ def run_as_nobody(*arguments: object, under: Sequence[object] = (), pass_fds: Se
                   **options: Any) -> Output:
     """Through a descriptor, since that user may not be able to reach the checkout."""
     with USEQ.open("rb") as binary:
-        return spawn([*under, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                      "env", "-u", "WORKLOAD_REPORT", f"/proc/self/fd/{binary.fileno()}",
-                      *arguments], pass_fds=[binary.fileno(), *pass_fds], **options)
+        return spawn([*under, *NOBODY, "env", "-u", "WORKLOAD_REPORT",
+                      f"/proc/self/fd/{binary.fileno()}", *arguments],
+                     pass_fds=[binary.fileno(), *pass_fds], **options)
 
 
 def query(program: str, *flags: object, **options: Any) -> Output:
