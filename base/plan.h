@@ -15,6 +15,7 @@
 
 #include "base/buckets.h"
 #include "base/diagnostic.h"
+#include "base/direction.h"
 #include "base/file_version.h"
 #include "base/format.h"
 #include "base/resources.h"
@@ -211,6 +212,7 @@ typedef struct {
     Unit unit;
     const Formula *formula;
     Span span;
+    Direction worse;
 } PlanColumn;
 
 typedef enum {

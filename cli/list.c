@@ -91,12 +91,14 @@ static void add_catalog_as_json(Text *text, const Catalog *catalog) {
                                            : "probe");
         json_string_field(text, "name", entry->name);
         json_optional_field(text, "doc", entry->doc);
+        json_optional_field(text, "worse", direction_name(entry->count_worse));
         text_add(text, ",\"fields\":[");
         vec_each (field, &entry->fields) {
             text_add(text, field == entry->fields.items ? "{" : ",{");
             json_string_field(text, "name", field->name);
             json_string_field(text, "type", field->type);
             json_optional_field(text, "doc", field->doc);
+            json_optional_field(text, "worse", direction_name(field->worse));
             text_add(text, field->is_common ? ",\"common\":true}" : "}");
         }
         text_add(text, "]}\n");

@@ -17,14 +17,17 @@ static const char *field_type_text(Compiler *c, const Field *field) {
 
 static CatalogEntry source_entry(Compiler *c, Source *source) {
     declare_source(c, source);
-    CatalogEntry entry = {
-        .name = source_usage(c, source), .is_source = true, .doc = source->syntax->doc};
+    CatalogEntry entry = {.name = source_usage(c, source),
+                          .is_source = true,
+                          .doc = source->syntax->doc,
+                          .count_worse = source_body(c, source)->count_worse};
     for (int is_common = 0; is_common < 2; is_common++) {
         vec_each (field, &source->fields)
             if (field->is_common == is_common && is_public_field(field))
                 vec_push(c->arena, &entry.fields,
                          (CatalogField){field->syntax->name.text, field_type_text(c, field),
-                                        field->syntax->doc, field->is_common});
+                                        field->syntax->doc, field->is_common,
+                                        field->syntax->worse});
     }
     return entry;
 }

@@ -38,10 +38,15 @@ bool compile_params(const SourceFile *file, const CompileOptions *options, Arena
 // Whether "--some-name" or "--some_name=value" is for the param or option of this name.
 bool option_is_named(const char *option, const char *name);
 
+// Which way a column of a saved query gets worse, by what the library and the text of `program`
+// declare. With no `column`, the query is a check's.
+Direction compile_direction(const char *program, const char *query, const char *column);
+
 typedef struct {
     const char *name, *type;
     const char *doc; // may be null
     bool is_common;  // every source has it
+    Direction worse;
 } CatalogField;
 
 // A source, a probe or a type.
@@ -50,6 +55,7 @@ typedef struct {
     bool is_source, is_type;
     const char *doc; // may be null
     VEC(CatalogField) fields;
+    Direction count_worse;
 } CatalogEntry;
 
 typedef VEC(CatalogEntry) Catalog;

@@ -18,6 +18,13 @@ static bool is_sweep(const Compiler *c, const Node *node) {
     return node->kind == NODE_CALL && equal(node->text, "use") && !is_users_name(c, "use");
 }
 
+bool is_counter_figure(const Compiler *c, const char *name) {
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        if (equal(name, figure_names[i]))
+            return !is_users_name(c, name);
+    return false;
+}
+
 // Inside a measure such a word can only be a field.
 static const Node *find_counter_word(const Compiler *c, const Node *node) {
     if (node->kind == NODE_UNARY || node->kind == NODE_BINARY) {
@@ -25,10 +32,7 @@ static const Node *find_counter_word(const Compiler *c, const Node *node) {
         return left || !node->right ? left : find_counter_word(c, node->right);
     }
     bool is_named = node->kind == NODE_NAME || (node->kind == NODE_CALL && !node->list.count);
-    for (size_t i = 0; is_named && i < FIGURE_COUNT; i++)
-        if (equal(node->text, figure_names[i]) && !is_users_name(c, node->text))
-            return node;
-    return is_sweep(c, node) ? node : NULL;
+    return (is_named && is_counter_figure(c, node->text)) || is_sweep(c, node) ? node : NULL;
 }
 
 static const char *resource_list(Compiler *c) {

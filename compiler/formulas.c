@@ -69,6 +69,7 @@ void lower_formulas(Compiler *c, Query *query) {
         PlanColumn *column = &query->plan.columns.items[i];
         column->formula =
             lower(&(Lowering){c, query}, query->formulas.items[i], false, &column->unit);
+        column->worse = column_direction(c, query->syntax, &query->syntax->measures.items[i]);
     }
     settle_goal(c, query);
 }

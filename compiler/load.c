@@ -117,7 +117,7 @@ static const SourceFile *find_header(void *context, const char *name, bool is_sy
     return path ? read_source(c, path, span) : NULL;
 }
 
-static void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
+void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
     vec_each (item, &syntax->sources) {
         Word name = (*item)->name;
         const Provider *provider = provider_find(name.text);

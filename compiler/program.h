@@ -287,6 +287,7 @@ PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 int plan_counter(Compiler *c, PlanCounter counter);
 
 // load.c
+void add_sources(Compiler *c, const Syntax *syntax, Scope *parent);
 const Syntax *source_body(Compiler *c, const Source *source);
 
 // params.c
@@ -296,7 +297,14 @@ void declare_params(Compiler *c);
 void check_script_options(Compiler *c);
 void print_script_usage(const Compiler *c, const char *name, Text *text);
 
+// directions.c
+Direction column_direction(Compiler *c, const QuerySyntax *query, const Column *column);
+// Reports a `worse` that stands on what is not a measure.
+void check_directions(Compiler *c, const QuerySyntax *query);
+
 // counters.c
+// Whether the name means `utilization`, `saturation` or `errors`.
+bool is_counter_figure(const Compiler *c, const char *name);
 // False, having done nothing, for a query of events.
 bool build_counter_query(Compiler *c, Query *query);
 const Formula *counter_formula(Compiler *c, const Query *query, const Node *field, Unit *unit);

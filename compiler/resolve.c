@@ -133,6 +133,7 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
     Query *query = arena_new(c->arena, Query);
     *query = (Query){.syntax = syntax, .index = (int)c->queries.count};
     vec_push(c->arena, &c->queries, query);
+    check_directions(c, syntax);
     if (build_counter_query(c, query))
         return;
     add_blocks(c, (Block){.scope = c->user, .query = query}, &syntax->probes);

@@ -192,6 +192,22 @@ void open_field_group(Parser *parser, Word name) {
     table_set(parser->arena, &parser->field_groups, name.text, parser->items);
 }
 
+Direction build_direction(Parser *parser, const char *word, Extent extent) {
+    Direction direction = direction_find(word);
+    if (direction && direction <= DIRECTION_NEITHER)
+        return direction;
+    report_error(parser->diagnostics, span_of_extent(parser, extent),
+                 "`worse` takes `higher`, `lower`, `slower` or `neither`, not `%s`", word);
+    return DIRECTION_UNSTATED;
+}
+
+void set_count_direction(Parser *parser, Direction direction, Extent extent) {
+    if (parser->items->count_worse)
+        report_error(parser->diagnostics, span_of_extent(parser, extent),
+                     "a source can have only one `count worse`");
+    parser->items->count_worse = direction;
+}
+
 void add_field_group(Parser *parser, Word name) {
     const Syntax *group = table_get(&parser->field_groups, name.text);
     if (!group) {

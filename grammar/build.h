@@ -29,6 +29,9 @@ TypeDefinition *build_definition(Parser *parser, Extent extent, const char *tag,
 
 // Sets a clause that may stand only once.
 void set_clause(Parser *parser, Node **clause, Node *value, const char *word);
+// The word after `worse`.
+Direction build_direction(Parser *parser, const char *word, Extent extent);
+void set_count_direction(Parser *parser, Direction direction, Extent extent);
 // The text of `///` lines, or null.
 const char *build_doc(Parser *parser, const char *lines);
 // The `///` lines that open the file, unless they stand on an item that takes them.

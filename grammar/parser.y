@@ -47,6 +47,7 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %token OR "`||`" AND "`&&`" EQUAL "`==`" NOT_EQUAL "`!=`" LESS_EQUAL "`<=`" GREATER_EQUAL "`>=`"
 %token SHIFT_LEFT "`<<`" SHIFT_RIGHT "`>>`" ARROW "`->`" RANGE "`..`"
 %token TYPE_OPEN "a type in brackets" PREDICATE_OPEN "a predicate" PREDICATE_CLOSE "`/`"
+%token WORSE "`worse`" COUNT "`count`"
 %token FIELDS "`fields`" SOURCE_CLOSE "the source's `}`" ITEM_END "the end of the line"
 %token STRAY OPEN_STRING OPEN_COMMENT
 
@@ -65,6 +66,7 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %type <Strings> type_words
 %type <const char *> type_word optional_name path
 %type <unsigned> stars
+%type <Direction> worse optional_worse
 
 %right '?' ':'
 %left OR
@@ -117,6 +119,7 @@ source_items:
   %empty
 | source_items item ITEM_END
 | source_items FIELDS NAME ITEM_END { add_field_group(parser, build_word(parser, $3, @3)); }
+| source_items COUNT worse ITEM_END { set_count_direction(parser, $3, @2); }
 | source_items error ITEM_END { yyerrok; }
 ;
 
@@ -128,11 +131,14 @@ field_group:
 fields: %empty | fields field ITEM_END | fields error ITEM_END { yyerrok; } ;
 
 field:
-  FIELD NAME ':' type initial {
+  FIELD NAME ':' type initial optional_worse {
     ADD(parser->items->fields,
-        (FieldSyntax){build_word(parser, $2, @2), build_doc(parser, $1), $4, $5});
+        (FieldSyntax){build_word(parser, $2, @2), build_doc(parser, $1), $4, $5, $6});
   }
 ;
+
+worse: WORSE NAME { $$ = build_direction(parser, $2, @2); } ;
+optional_worse: %empty { $$ = DIRECTION_UNSTATED; } | worse ;
 
 item:
   probes predicate block { ADD(parser->items->blocks, (BlockSyntax){$1, $2, $3}); }
@@ -199,8 +205,8 @@ columns:
 ;
 
 column:
-  expression { $$ = (Column){.value = $1}; }
-| expression AS NAME { $$ = (Column){$1, build_word(parser, $3, @3)}; }
+  expression optional_worse { $$ = (Column){$1, .worse = $2}; }
+| expression AS NAME optional_worse { $$ = (Column){$1, build_word(parser, $3, @3), $4}; }
 ;
 
 // ---- Types
@@ -459,6 +465,8 @@ static const char *describe_expected(Parser *parser, const yysymbol_kind_t *symb
     for (int i = 0; i < count; i++) {
         const char *name = symbol_text(parser, symbols[i]);
         bool is_word = name[1] >= 'a' && name[1] <= 'z';
+        if (symbols[i] == YYSYMBOL_WORSE && count > 1)
+            continue;
         if (!follows_value || is_word || symbols[i] == YYSYMBOL_PREDICATE_CLOSE ||
             strchr(")]{};,:", name[1]))
             ADD(names, name);
@@ -479,9 +487,11 @@ static int yyreport_syntax_error(const yypcontext_t *context, Parser *parser) {
         diagnostic_help(error, "to compare, write `==`");
     if ((equal(found, "and") || equal(found, "or")) && is_among(YYSYMBOL_OR, expected, count))
         diagnostic_help(error, "write `%s`", equal(found, "or") ? "||" : "&&");
+    else if (equal(found, "worse") && is_among(YYSYMBOL_WORSE, expected, count))
+        diagnostic_help(error, "write `worse higher` or `worse lower`");
     else if (yypcontext_token(context) == YYSYMBOL_NAME && is_among(YYSYMBOL_BY, expected, count)) {
         Suggestion clause = {.word = found};
-        static const char *const words[] = {"by", "where", "top", "every", "as"};
+        static const char *const words[] = {"by", "where", "top", "every", "as", "worse"};
         for (size_t i = 0; i < COUNT_OF(words); i++)
             suggestion_offer(&clause, words[i]);
         diagnostic_suggest(error, &clause);

@@ -3,6 +3,7 @@
 
 #include "base/buckets.h"
 #include "base/diagnostic.h"
+#include "base/direction.h"
 #include "base/unit.h"
 
 // Passes recurse over the tree, so its depth is bounded to keep them within the stack.
@@ -150,6 +151,7 @@ typedef struct {
 typedef struct {
     Node *value;
     Word alias; // no text without `as`
+    Direction worse;
 } Column;
 
 typedef VEC(Column) Columns;
@@ -174,6 +176,7 @@ typedef struct {
     const char *doc;
     TypeName *type;
     Node *fallback; // its value where emit() does not give one
+    Direction worse;
 } FieldSyntax;
 
 typedef struct {
@@ -201,8 +204,9 @@ typedef struct {
     VEC(TypeDefinition *) types;
     VEC(Binding) settings, maps;
     Words imports;
-    const char *doc;      // a file's: the `///` lines that open it
-    bool reads_arguments; // a file's: it has a `$1` or a `$#` somewhere
+    Direction count_worse; // a source's
+    const char *doc;       // a file's: the `///` lines that open it
+    bool reads_arguments;  // a file's: it has a `$1` or a `$#` somewhere
 } Syntax;
 
 struct SourceSyntax {

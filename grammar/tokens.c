@@ -77,10 +77,19 @@ static bool ends_operand(int kind) {
            kind == YYerror;
 }
 
+// Two names cannot follow a value in any other way, so `worse` stays free as a name.
+static bool opens_direction(Parser *parser, Lexeme name) {
+    if (!is_word(parser, name, "worse") || parser->braces || parser->brackets > 0)
+        return false;
+    Lexeme next = after(parser, name);
+    return next.kind == NAME && !next.starts_line && !is_clause_word(parser, next);
+}
+
 // Leaves out `-`, `*` and `&`, which may as well be binary.
-static bool surely_starts_operand(const Parser *parser, Lexeme lexeme) {
+static bool surely_starts_operand(Parser *parser, Lexeme lexeme) {
     int kind = lexeme.kind;
-    if (parser->item == ITEM_QUERY && (lexeme.starts_line || is_clause_word(parser, lexeme)))
+    if (parser->item == ITEM_QUERY &&
+        (lexeme.starts_line || is_clause_word(parser, lexeme) || opens_direction(parser, lexeme)))
         return false;
     return kind == NAME || kind == NUMBER || kind == STRING || kind == VARIABLE || kind == MAP ||
            kind == POSITIONAL || kind == '(' || kind == '~' || kind == '!';
@@ -226,10 +235,12 @@ static bool start_declaration(Parser *parser, Lexeme first) {
         {"let", MAP, LET, ITEM_STATEMENT},       {"typedef", NAME, TYPEDEF, ITEM_STATEMENT},
         {"struct", NAME, TAG, ITEM_TYPE},        {"union", NAME, TAG, ITEM_TYPE},
         {"enum", NAME, ENUM, ITEM_TYPE},         {"enum", '{', ENUM, ITEM_TYPE},
+        {"count", NAME, COUNT, ITEM_STATEMENT},
     };
     Lexeme next = after(parser, first);
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        if (next.kind != starts[i].next || !is_word(parser, first, starts[i].word))
+        if (next.kind != starts[i].next || !is_word(parser, first, starts[i].word) ||
+            (starts[i].kind == COUNT && !parser->is_in_source))
             continue;
         // Inside a source, `fields NAME;` only names a group.
         parser->item =
@@ -345,6 +356,8 @@ static void push_name(Parser *parser, Lexeme name) {
     int before = parser->previous.kind;
     if (before == '.' || before == ARROW || before == AS)
         push(parser, name, NAME);
+    else if ((ends_operand(before) || before == COUNT) && opens_direction(parser, name))
+        push(parser, name, WORSE);
     else if (is_qualifier(parser, name))
         parser->offset = name.extent.end;
     else if (is_word(parser, name, "__attribute__"))

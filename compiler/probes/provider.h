@@ -21,6 +21,7 @@ typedef enum {
     PROVIDER_USER = 1 << 2,    // in a process: it can be preempted, and confined to one pid
     PROVIDER_TIMED = 1 << 3,   // the runtime runs it, in no task's name
     PROVIDER_IN_CALL = 1 << 4, // useq's own writes can fire it
+    PROVIDER_COST = 1 << 5,    // as a source's `count worse higher`
 } ProviderFlag;
 
 typedef struct Provider {
