@@ -57,6 +57,7 @@ typedef enum {
     COUNTER_LOST_PROBES,
     COUNTER_UNPAIRED,
     COUNTER_WARNING,  // a slip at run time, such as a division by zero: reported once, with a count
+    COUNTER_UNSEEN,   // see PlanQuery.unseen_counters
     COUNTER_TICKETS,  // see PlanStore.shard_cell
     COUNTER_DEFERRED, // see PlanAction.deferred_counter
 } CounterKind;
@@ -224,6 +225,9 @@ typedef enum {
     COMPARE_AT_LEAST,
 } Comparison;
 
+// Which way a value can still move while its events are unfinished.
+typedef enum { TREND_FIXED, TREND_RISING, TREND_FALLING, TREND_UNKNOWN } Trend;
+
 // What a check asks of its query's one column.
 typedef struct {
     Comparison comparison;
@@ -231,6 +235,13 @@ typedef struct {
     Unit unit;
     const char *doc;            // may be null
     Indexes programs, counters; // whose losses are its own
+    // The same measures, of unfinished events with their wait so far; or NONE. Its key has one more
+    // member: false where `where` or a count's condition needs a field that the event lacks as yet.
+    int unfinished_store;
+    Trend trend;
+    // If the check asks only for devices that did not exist at the start: says so. Otherwise null.
+    const char *absent_device;
+    bool measures_device; // it asks in its measure, and not in `where`
 } PlanGoal;
 
 // A query of the kernel's counters has a tally for each of these, which counts 1 if it is known.
@@ -262,6 +273,8 @@ typedef struct {
     // The store is gated, and its key has one more member: the HEAT_TICKs since Control.started.
     bool has_ticks;
     PlanGoal *goal; // a check's; otherwise null
+    // Each counts the signs of one kind of work that its source cannot see, and that it asks about.
+    Indexes unseen_counters;
     // A query of the kernel's counters has resources, and no store.
     ResourceSet resources;
     bool is_sweep;                   // use()

@@ -79,19 +79,21 @@ static bool is_instance(const Node *node) {
     return node->kind == NODE_FIELD && node->integer >= FIGURE_COUNT;
 }
 
-static const InstanceFilter *read_filter(Compiler *c, const Node *node) {
+static const InstanceFilter *read_filter(Compiler *c, ResourceSet resources, const Node *node) {
     InstanceFilter *filter = arena_new(c->arena, InstanceFilter);
     bool is_binary = node->kind == NODE_BINARY;
     if (node->kind == NODE_UNARY && node->op == OP_NOT) {
-        *filter = *read_filter(c, node->left);
+        *filter = *read_filter(c, resources, node->left);
         filter->is_negated = !filter->is_negated;
     } else if (is_binary && (node->op == OP_AND || node->op == OP_OR)) {
-        *filter = (InstanceFilter){.left = read_filter(c, node->left),
-                                   .right = read_filter(c, node->right),
+        *filter = (InstanceFilter){.left = read_filter(c, resources, node->left),
+                                   .right = read_filter(c, resources, node->right),
                                    .needs_both = node->op == OP_AND};
     } else if (is_binary && (node->op == OP_EQUAL || node->op == OP_NOT_EQUAL) &&
                is_instance(node->left) && node->right->kind == NODE_STRING) {
-        *filter = (InstanceFilter){node->right->text, .is_negated = node->op == OP_NOT_EQUAL};
+        bool is_disk = resources == 1U << RESOURCE_DISK;
+        *filter = (InstanceFilter){is_disk ? disk_named_by(c, node->right) : node->right->text,
+                                   .is_negated = node->op == OP_NOT_EQUAL};
     } else if (node->kind != NODE_FAILED) {
         diagnostic_help(
             report_error(c->diagnostics, node->span, "counters can be filtered only by instance"),
@@ -194,7 +196,8 @@ static void read_figures(Compiler *c, Block *block) {
         vec_push(c->arena, &query->formulas, formula);
     }
     if (query->syntax->where)
-        query->plan.instances = read_filter(c, expand_in_block(c, block, query->syntax->where));
+        query->plan.instances =
+            read_filter(c, query->plan.resources, expand_in_block(c, block, query->syntax->where));
     read_goal(c, block);
     lower_formulas(c, query);
 }

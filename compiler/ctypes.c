@@ -288,6 +288,10 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
     }
     if (is_named(name, "signal"))
         return named_number(c, find_ctype(c, c->library, NULL, "enum signal")->labels);
+    // These are strings that name something: see filters.c.
+    if (is_named(name, "comm") || is_named(name, "disk") || is_named(name, "interface") ||
+        is_named(name, "path"))
+        return type_string(c->arena, 0);
     if (is_named(name, "inet"))
         return type_opaque(c->arena, SHAPE_INET, INET_SIZE, NULL);
     if (is_named(name, "syscall"))

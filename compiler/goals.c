@@ -77,7 +77,7 @@ void read_goal(Compiler *c, Block *block) {
         return;
     }
     PlanGoal goal = {comparisons[comparison->op], limit.amount, limit.unit,
-                     .doc = query->syntax->doc};
+                     .doc = query->syntax->doc, .unfinished_store = NONE};
     c->plan->has_checks = true;
     query->plan.goal = arena_copy(c->arena, &goal, sizeof goal);
 }

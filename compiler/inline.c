@@ -53,6 +53,8 @@ static void study_emit(Compiler *c, Source *source, Node **emit) {
         const char *name = (*argument)->text;
         if ((*argument)->kind != NODE_LABELLED)
             report_error(c->diagnostics, (*argument)->span, "write `field = value` for each field");
+        else if (is_unseen_label(source, *argument))
+            continue;
         else if (find_field(source, name) == NONE)
             report_no_field(c, source, name, (*argument)->span, (Suggestion){.word = name});
         else if (given_value(*emit, &source->fields.items[find_field(source, name)]) !=
@@ -88,6 +90,8 @@ static void find_nullable_fields(Compiler *c, Source *source) {
         if ((*block)->owner)
             visit_emits(c, source, &(*block)->body, carry_nulls);
         settle_nulls(c, source, &(*block)->body);
+        if ((*block)->may_want_unseen)
+            settle_nulls(c, source, &(*block)->may_want_unseen);
     }
 }
 
@@ -165,14 +169,20 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
     Node *block = make_block(c, span, NULL), *listeners = make_block(c, span, NULL);
     for (size_t i = 0; i < count; i++)
         declare_field(&site, i, *place, block);
+    const Node *unseen = NULL;
+    vec_each (argument, &(*place)->list)
+        unseen = is_unseen_label(source, *argument) ? (*argument)->left : unseen;
     vec_each (listener, &c->blocks) {
         if ((*listener)->subject != source || !(*listener)->body)
             continue;
-        if (!hears(*listener, *place))
+        const Node *body = unseen                     ? note_unseen(c, *listener, unseen)
+                           : hears(*listener, *place) ? (*listener)->body
+                                                      : NULL;
+        if (!body)
             continue;
         if (!fits_part_limit(c, c->node_count, (*listener)->span))
             return;
-        vec_push(c->arena, &listeners->list, bound_copy(&site, (*listener)->body));
+        vec_push(c->arena, &listeners->list, bound_copy(&site, body));
         vec_last(&listeners->list)->ends_return = true;
         vec_last(&listeners->list)->is_kept = !(*listener)->owner;
     }

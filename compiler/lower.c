@@ -173,6 +173,8 @@ void lower_pass(Compiler *c) {
                              "nothing can ever give this query an event");
         } else if (store) {
             store->needs_gate = (*query)->plan.every || (*query)->plan.has_ticks;
+            if ((*query)->unfinished_store)
+                (*query)->unfinished_store->needs_gate = store->needs_gate;
             lower_formulas(c, *query);
         }
     }

@@ -51,6 +51,15 @@ Node *when_true(Compiler *c, Node *condition) {
     return when_is(c, condition, true);
 }
 
+Node *when_possible(Compiler *c, Node *condition, NodeTest *is_final, const void *context) {
+    if (condition->kind == NODE_BINARY && (condition->op == OP_AND || condition->op == OP_OR))
+        return make_binary(c, condition->op, when_possible(c, condition->left, is_final, context),
+                           when_possible(c, condition->right, is_final, context));
+    return is_final && tree_has(condition, is_final, context)
+               ? when_true(c, condition)
+               : make_not(c, when_is(c, condition, false));
+}
+
 Node *make_optional(Compiler *c, Node *value) {
     Node *known = when_known(c, value);
     if (!known)

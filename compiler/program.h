@@ -151,6 +151,7 @@ typedef struct Block {
     Source *subject;          // the source that it listens to, in place of probes
     bool takes_unfinished;    // events of its subject, though it may not name that field
     bool only_heeds_cautions; // about those events, which it otherwise leaves out
+    Node *may_want_unseen;    // whether it asks about an event that is only partly known
     Probes probes;
     Misses misses;
     Node *filter; // the target's, for those of the probes that fire in a task
@@ -175,7 +176,8 @@ struct Source {
 struct Query {
     const QuerySyntax *syntax;
     int index;
-    Store *store; // null for trace()
+    Store *store;            // null for trace()
+    Store *unfinished_store; // see PlanGoal
     PlanQuery plan;
     bool reads_users_state;
     Nodes formulas; // one for each column, with NODE_SAMPLE for its measures
@@ -273,6 +275,8 @@ void generate_pass(Compiler *c, Text *emitted);
 
 // ---- Shared by several passes
 
+typedef bool NodeTest(const Node *node, const void *context);
+
 // It lasts as long as the diagnostics' arena, since the plan borrows names from all that it reads.
 Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics);
 // Reports, once, that the kernel's BTF cannot be had.
@@ -365,15 +369,35 @@ Node *expand_library_macro(Compiler *c, const char *name, Span span);
 Node *when_known(Compiler *c, const Node *value);
 // As in SQL: a comparison with null is neither true nor false.
 Node *when_true(Compiler *c, Node *condition);
+// Whether it is true, or could be if its null fields had values. A null that `is_final` holds for
+// will never have one. The test may be null.
+Node *when_possible(Compiler *c, Node *condition, NodeTest *is_final, const void *context);
 // `value`, or null when one of its fields is.
 Node *make_optional(Compiler *c, Node *value);
 // Drops the tests of fields that are never null.
 void settle_nulls(Compiler *c, const Source *source, Node **place);
 
+// filters.c: makes each comparison of a field with a name match what the name stands for.
+void resolve_names_in(Compiler *c, const Block *block, Node **code, bool is_measure);
+// Where `other` is a thread's name, cuts a literal to what the kernel keeps of one.
+void fit_to_comm(Compiler *c, const Node *other, Node *literal);
+// The kernel's name for the disk that a literal names.
+const char *disk_named_by(Compiler *c, const Node *literal);
+
+// unseen.c: emit(unseen = "...") stands for work that a source cannot show as events.
+bool is_unseen_label(const Source *source, const Node *argument);
+// Fills in a query's Block.may_want_unseen. `where` and `formulas` are as they were expanded.
+void admit_unseen(Compiler *c, Block *block, Node *where, const Nodes *formulas);
+// What a listener does at such an emit().
+Node *note_unseen(Compiler *c, const Block *listener, const Node *message);
+
 // unfinished.c: events that give the field `unfinished`, for work that the trace did not see end.
 bool hears(const Block *listener, const Node *emit);
 // Makes a query's body say which of its measures take such events. `update` is within it.
 void admit_unfinished(Compiler *c, Block *block, Node *update);
+// Gives a check a second store, for those events. `where` and `formula` are as they were expanded.
+void tally_unfinished(Compiler *c, Block *block, const Node *update, Node *where,
+                      const Node *formula);
 
 // formulas.c: a query's columns, once its measures have their units.
 void lower_formulas(Compiler *c, Query *query);
@@ -402,5 +426,5 @@ bool fits_part_limit(Compiler *c, size_t parts, Span span);
 // A copy with variables of its own.
 Node *clone_code(Compiler *c, const Node *node);
 Detail *detail_of(Compiler *c, Node *node);
-bool tree_has(const Node *node, bool (*test)(const Node *, const void *), const void *context);
+bool tree_has(const Node *node, NodeTest *test, const void *context);
 bool is_call_to(const Node *node, const char *builtin);

@@ -204,7 +204,8 @@ static Node *make_tick(Compiler *c, Span span) {
                        make_integer(c, span, HEAT_TICK));
 }
 
-static Node *build_update(Compiler *c, Block *block) {
+// Leaves a copy of each column's expression, with its measures still calls, in `written`.
+static Node *build_update(Compiler *c, Block *block, Nodes *written) {
     Query *query = block->query;
     const QuerySyntax *syntax = query->syntax;
     Store *store = store_of(c, query);
@@ -228,6 +229,8 @@ static Node *build_update(Compiler *c, Block *block) {
                  (PlanColumn){.name = name, .span = column->value->span});
         size_t errors = c->diagnostics->error_count, taken = update->list.count;
         vec_push(c->arena, &query->formulas, expand_in_block(c, block, column->value));
+        resolve_names_in(c, block, &vec_last(&query->formulas), true);
+        vec_push(c->arena, written, clone_code(c, vec_last(&query->formulas)));
         if (errors == c->diagnostics->error_count)
             take_measures(c, update, &vec_last(&query->formulas), column);
         if (errors == c->diagnostics->error_count && taken == update->list.count)
@@ -252,22 +255,33 @@ static void build_query(Compiler *c, Block *block) {
         if (column->value->kind == NODE_CALL && equal(column->value->text, "trace") &&
             !query->syntax->is_check)
             trace = column->value;
+    size_t errors = c->diagnostics->error_count;
     Node *where = expand_in_block(c, block, query->syntax->where);
-    Node *action = trace ? build_trace(c, block, trace) : build_update(c, block);
+    resolve_names_in(c, block, &where, false);
+    Nodes formulas = {0};
+    Node *action = trace ? build_trace(c, block, trace) : build_update(c, block, &formulas);
     block->body =
         make_block(c, query->syntax->span, make_if(c, where ? when_true(c, where) : NULL, action));
-    if (block->subject && action->kind == NODE_UPDATE)
-        admit_unfinished(c, block, action);
-    if (block->subject)
-        query->plan.quiet_hint = block->subject->quiet_hint;
-    else
+    if (!block->subject) {
         block->filter = expand_library_macro(c, "__query_filter", block->span);
+        return;
+    }
+    query->plan.quiet_hint = block->subject->quiet_hint;
+    if (errors != c->diagnostics->error_count)
+        return;
+    admit_unseen(c, block, where, &formulas);
+    if (!trace)
+        admit_unfinished(c, block, action);
+    if (query->plan.goal && formulas.count && !query->plan.has_ticks)
+        tally_unfinished(c, block, action, where, formulas.items[0]);
 }
 
 void query_pass(Compiler *c) {
     vec_each (block, &c->blocks)
         if ((*block)->query)
             build_query(c, *block);
+        else
+            resolve_names_in(c, *block, &(*block)->body, false);
     vec_each (query, &c->queries)
         if ((*query)->plan.goal && !(*query)->plan.resources)
             mark_feeders(c, *query);

@@ -114,7 +114,7 @@ Detail *detail_of(Compiler *c, Node *node) {
     return node->detail;
 }
 
-bool tree_has(const Node *node, bool (*test)(const Node *, const void *), const void *context) {
+bool tree_has(const Node *node, NodeTest *test, const void *context) {
     if (test(node, context))
         return true;
     node_each_child (child, (Node *)node) {

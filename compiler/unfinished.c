@@ -1,9 +1,10 @@
 // Work that is still under way when the trace stops has no latency yet, only a lower bound. That
 // would spoil a count or a percentile, but a maximum that left it out would hide a hang. So such an
-// event reaches only the `max` of a duration, and code that names the field `unfinished`.
+// event reaches only the `max` of a duration, and code that names the field `unfinished`. A check
+// tallies them apart, so that it can be judged both without them and with them.
 #include "compiler/builtins/builtin.h"
 
-static const char FIELD[] = "unfinished";
+static const char FIELD[] = "unfinished", OLD_FIELD[] = "__is_old";
 
 static bool is_unfinished_emit(const Node *emit) {
     vec_each (argument, &emit->list)
@@ -51,10 +52,14 @@ static bool is_longest(const Source *source, const Node *sample) {
            is_duration_field(sample->left, source);
 }
 
+static Node *make_field(Compiler *c, const Block *block, const char *name) {
+    Node *field = make_named(c, NODE_FIELD, block->span, name, NULL);
+    field->integer = find_field(block->subject, name);
+    return field;
+}
+
 static Node *make_is_finished(Compiler *c, const Block *block) {
-    Node *field = make_named(c, NODE_FIELD, block->span, FIELD, NULL);
-    field->integer = find_field(block->subject, FIELD);
-    return make_not(c, field);
+    return make_not(c, make_field(c, block, FIELD));
 }
 
 void admit_unfinished(Compiler *c, Block *block, Node *update) {
@@ -79,5 +84,154 @@ void admit_unfinished(Compiler *c, Block *block, Node *update) {
         else
             (*sample)->right = make_and(c, make_is_finished(c, block), (*sample)->right);
     }
+    block->takes_unfinished = true;
+}
+
+// ---- Checks
+
+static Trend reversed(Trend trend) {
+    return trend == TREND_RISING ? TREND_FALLING : trend == TREND_FALLING ? TREND_RISING : trend;
+}
+
+static Trend joined(Trend left, Trend right) {
+    return left == TREND_FIXED || left == right ? right
+           : right == TREND_FIXED               ? left
+                                                : TREND_UNKNOWN;
+}
+
+static bool is_positive_number(const Node *node) {
+    return (node->kind == NODE_INTEGER && node->integer > 0) ||
+           (node->kind == NODE_FRACTION && node->fraction > 0);
+}
+
+static bool is_measure(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind == NODE_CALL && node->builtin->is_measure;
+}
+
+static Trend trend_of(const Source *source, const Node *node, const Node *where);
+
+// More events may turn out to belong in it, since a null field may yet get a value.
+static Trend trend_of_measure(const Source *source, const Node *call, const Node *where) {
+    Trend trend = where ? trend_of(source, where, NULL) : TREND_FIXED;
+    if (call->list.count)
+        trend = joined(trend, trend_of(source, call->list.items[0], NULL));
+    return trend == TREND_FIXED && call->list.count ? TREND_RISING : trend;
+}
+
+// Only a duration changes while an event waits.
+static Trend trend_of(const Source *source, const Node *node, const Node *where) {
+    if (is_measure(node, NULL))
+        return trend_of_measure(source, node, where);
+    if (!tree_has(node, is_duration_field, source) && !tree_has(node, is_measure, NULL))
+        return TREND_FIXED;
+    if (node->kind == NODE_FIELD)
+        return TREND_RISING;
+    if (node->kind == NODE_UNARY && (node->op == OP_NOT || node->op == OP_NEGATE))
+        return reversed(trend_of(source, node->left, where));
+    if (node->kind != NODE_BINARY)
+        return TREND_UNKNOWN;
+    Trend left = trend_of(source, node->left, where), right = trend_of(source, node->right, where);
+    switch (node->op) {
+    case OP_AND:
+    case OP_OR:
+    case OP_ADD:
+        return joined(left, right);
+    case OP_GREATER:
+    case OP_GREATER_EQUAL:
+    case OP_SUBTRACT:
+        return joined(left, reversed(right));
+    case OP_LESS:
+    case OP_LESS_EQUAL:
+        return joined(reversed(left), right);
+    case OP_MULTIPLY:
+    case OP_DIVIDE:
+        if (is_positive_number(node->right) || (is_measure(node->right, NULL) && !right))
+            return left;
+        return node->op == OP_MULTIPLY && is_positive_number(node->left) ? right : TREND_UNKNOWN;
+    default:
+        return TREND_UNKNOWN;
+    }
+}
+
+typedef struct {
+    Compiler *c;
+    const Source *source;
+    // The check is about time. Others do not guess at an outcome, or every idle thread in a system
+    // call would be a possible error.
+    bool is_timed;
+    Node *is_certain;
+} Admission;
+
+static Node *admit_where(Admission *a, Node *condition) {
+    Compiler *c = a->c;
+    if (!a->is_timed)
+        return when_true(c, condition);
+    Node *is_possible = when_possible(c, condition, is_duration_field, a->source);
+    a->is_certain = make_and(c, a->is_certain,
+                             make_binary(c, OP_OR, when_true(c, clone_code(c, condition)),
+                                         make_not(c, clone_code(c, is_possible))));
+    return is_possible;
+}
+
+static void add_samples(Admission *a, Node *update, Node *formula) {
+    if (!is_measure(formula, NULL)) {
+        node_each_child (child, formula)
+            add_samples(a, update, *child);
+        return;
+    }
+    Node *sample = make_sample(formula, update->list.count);
+    if (sample->left || sample->right)
+        sample->right =
+            sample->left ? when_known(a->c, sample->left) : admit_where(a, sample->right);
+    vec_push(a->c->arena, &update->list, sample);
+}
+
+static Store *unfinished_store_of(Compiler *c, Query *query) {
+    if (!query->unfinished_store) {
+        Store *store = scope_store(c, c->user, STORE_MAP,
+                                   arena_printf(c->arena, "@unfinished#%d", query->index),
+                                   query->syntax->span);
+        store->query = query;
+        vec_each (measure, &query->store->measures)
+            vec_push(c->arena, &store->measures, *measure);
+        query->unfinished_store = store;
+    }
+    return query->unfinished_store;
+}
+
+void tally_unfinished(Compiler *c, Block *block, const Node *update, Node *where,
+                      const Node *formula) {
+    const Source *source = block->subject;
+    if (find_field(source, FIELD) == NONE || asks_about_unfinished(update->left) ||
+        asks_about_unfinished(formula) || (where && asks_about_unfinished(where)))
+        return;
+    // A bare count is sure only of its least value.
+    Trend trend = trend_of(source, formula, where);
+    PlanGoal *goal = block->query->plan.goal;
+    goal->trend = joined(goal->trend, trend == TREND_FIXED ? TREND_RISING : trend);
+
+    Admission a = {c, source,
+                   .is_timed = tree_has(formula, is_duration_field, source) ||
+                               (where && tree_has(where, is_duration_field, source))};
+    Node *map = clone_code(c, update->left);
+    map->store = unfinished_store_of(c, block->query);
+    map->text = map->store->name;
+    Node *tally = make_named(c, NODE_UPDATE, update->span, NULL, map);
+    add_samples(&a, tally, clone_code(c, formula));
+    Node *condition = where ? admit_where(&a, clone_code(c, where)) : NULL;
+    if (!map->list.count)
+        vec_push(c->arena, &map->list, node_new(c->arena, NODE_TUPLE, update->span));
+    vec_push(c->arena, &map->list.items[0]->list,
+             a.is_certain ? a.is_certain : make_bool(c, update->span, true));
+    // What began before the trace can be too slow in it, but is not one of its events to count.
+    if (!a.is_timed && find_field(source, OLD_FIELD) != NONE)
+        condition = make_and(c, make_not(c, make_field(c, block, OLD_FIELD)), condition);
+
+    if (!block->takes_unfinished && !asks_about_unfinished(block->body))
+        block->body = make_if(c, make_is_finished(c, block), block->body);
+    block->body = make_block(c, block->span, block->body);
+    vec_push(c->arena, &block->body->list,
+             make_if(c, make_and(c, make_field(c, block, FIELD), condition), tally));
     block->takes_unfinished = true;
 }

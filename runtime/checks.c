@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "runtime/output/json.h"
+#include "runtime/unfinished.h"
 
 // One key's record so far.
 typedef struct Standing {
@@ -14,6 +15,7 @@ typedef struct Standing {
     uint64_t windows, passes, failures;
     const char *doubt;    // about some window, which no other can make up for
     const char *shortage; // why a window that looked fine proved nothing
+    bool has_failed_before_last, counts_unfinished;
     CheckStatus status;
 } Standing;
 
@@ -122,7 +124,8 @@ static void note_unjudged(Standing *standing, const Value *value) {
         standing->worst = *value;
 }
 
-static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool is_cut_short) {
+static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool is_cut_short,
+                      bool is_last) {
     const PlanGoal *goal = judge->query->goal;
     const Value *value = row->values;
     Standing *standing = standing_of(judge, &row->key);
@@ -146,10 +149,47 @@ static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool
                holds(goal, value)) {
         record(standing, value);
     }
+    standing->has_failed_before_last |= standing->failures && !is_last;
     judge->has_failed |= standing->failures > 0;
 }
 
-void judge_window(Judge *judge, const Result *result, bool is_cut_short) {
+// Whether the value would still fail however much further it moved that way.
+static bool stays_failed(const PlanGoal *goal, const Value *value, Trend trend) {
+    int order = compare_with_limit(goal, value);
+    return goal->comparison != COMPARE_NOT_EQUAL &&
+           ((trend == TREND_RISING && order >= 0 && !is_floor(goal)) ||
+            (trend == TREND_FALLING && order <= 0 && !is_ceiling(goal)));
+}
+
+static bool is_past_limit(const PlanGoal *goal, const Row *row) {
+    return row && value_is_number(row->values) && !holds(goal, row->values);
+}
+
+void judge_unfinished(Judge *judge, Arena *arena, Result *result, const Rows *unfinished) {
+    const PlanGoal *goal = judge->query->goal;
+    if (is_floor(goal) && grows_with_time(judge->query->columns.items[0].formula))
+        return;
+    UnfinishedRows rows = unfinished_rows(arena, result, unfinished);
+    Rows added = {0};
+    vec_each (row, &rows) {
+        if (is_past_limit(goal, row->finished))
+            continue;
+        const Row *certain = &row->certain;
+        if (is_past_limit(goal, certain) && stays_failed(goal, certain->values, goal->trend)) {
+            standing_of(judge, &certain->key)->counts_unfinished = true;
+            if (row->finished)
+                result->rows.items[row->finished - result->rows.items] = *certain;
+            else
+                vec_push(arena, &added, *certain);
+        } else if (is_past_limit(goal, certain) || is_past_limit(goal, &row->possible)) {
+            judge_doubt(judge, &certain->key, "work that was still unfinished could fail it");
+        }
+    }
+    vec_each (row, &added)
+        vec_push(arena, &result->rows, *row);
+}
+
+void judge_window(Judge *judge, const Result *result, bool is_cut_short, bool is_last) {
     const Formula *formula = judge->query->columns.items[0].formula;
     if (!judge->key_units)
         judge->key_units =
@@ -157,7 +197,7 @@ void judge_window(Judge *judge, const Result *result, bool is_cut_short) {
     judge->value_of_none = grows_with_time(formula) ? integer_value(0) : NULL_VALUE;
     judge->windows += !is_cut_short;
     vec_each (row, &result->rows)
-        judge_row(judge, formula, row, is_cut_short);
+        judge_row(judge, formula, row, is_cut_short, is_last);
 }
 
 void judge_doubt(Judge *judge, const Value *key, const char *reason) {
@@ -166,30 +206,39 @@ void judge_doubt(Judge *judge, const Value *key, const char *reason) {
         standing->doubt = arena_strdup(&judge->arena, reason);
 }
 
-// Whether more events could only have made it worse.
-static bool fails_regardless(const Judge *judge, const Standing *standing) {
+// Whether what the check did not see could only have made it worse.
+static bool fails_regardless(const Judge *judge, const Standing *standing, Doubt doubt) {
     const Formula *formula = judge->query->columns.items[0].formula;
-    const PlanGoal *goal = standing->goal;
-    if (formula->kind != FORMULA_MEASURE || goal->comparison == COMPARE_NOT_EQUAL)
+    MeasureKind kind = formula->measure.kind;
+    bool is_early = doubt.kind == DOUBT_EARLY_END;
+    if (is_early && standing->has_failed_before_last)
+        return true;
+    if (formula->kind != FORMULA_MEASURE || (is_early && kind == MEASURE_RATE))
         return false;
-    int order = compare_with_limit(goal, &standing->worst);
-    if (formula->measure.kind == MEASURE_MIN)
-        return order <= 0 && !is_ceiling(goal);
-    return order >= 0 && !is_floor(goal) &&
-           (formula->measure.kind == MEASURE_MAX || grows_with_time(formula));
+    return stays_failed(standing->goal, &standing->worst,
+                        kind == MEASURE_MIN                               ? TREND_FALLING
+                        : kind == MEASURE_MAX || grows_with_time(formula) ? TREND_RISING
+                                                                          : TREND_UNKNOWN);
 }
 
-static void conclude(const Judge *judge, Standing *standing, const char *doubt) {
+// More events cannot take a count below its floor, though more time can.
+static bool passes_regardless(const Judge *judge, const Standing *standing, Doubt doubt) {
+    const Formula *formula = judge->query->columns.items[0].formula;
+    return doubt.kind == DOUBT_UNSEEN_EVENTS && !standing->failures && is_floor(standing->goal) &&
+           grows_with_time(formula) && !judge->query->key_names.count;
+}
+
+static void conclude(const Judge *judge, Standing *standing, Doubt doubt) {
     // A key that is missing from a window had no events in it.
     for (; value_is_number(&judge->value_of_none) && standing->windows < judge->windows;
          standing->windows++)
         record(standing, &judge->value_of_none);
-    if (standing->failures && (!doubt || fails_regardless(judge, standing))) {
+    if (standing->failures && (!doubt.reason || fails_regardless(judge, standing, doubt))) {
         standing->status = CHECK_FAIL;
         return;
     }
-    if (doubt)
-        standing->doubt = doubt;
+    if (doubt.reason && !passes_regardless(judge, standing, doubt))
+        standing->doubt = doubt.reason;
     if (!standing->doubt && !standing->passes)
         standing->doubt = standing->shortage ? standing->shortage : "no events to measure";
     standing->status = standing->doubt ? CHECK_UNKNOWN : CHECK_PASS;
@@ -210,7 +259,8 @@ static const char *reason_for(Judge *judge, const Standing *standing) {
     return standing->windows > 1
                ? arena_printf(&judge->arena, "the worst window; %" PRIu64 " of %" PRIu64 " failed",
                               standing->failures, standing->failures + standing->passes)
-               : NULL;
+           : standing->counts_unfinished ? "with work that was still unfinished"
+                                         : NULL;
 }
 
 static Value limit_of(const PlanGoal *goal) {
@@ -218,7 +268,7 @@ static Value limit_of(const PlanGoal *goal) {
     return is_whole ? integer_value((Wide)goal->limit) : real_value(goal->limit);
 }
 
-void judge_publish(Judge *judge, const char *doubt, Publisher *out, Score *score) {
+void judge_publish(Judge *judge, Doubt doubt, Publisher *out, Score *score) {
     const PlanQuery *query = judge->query;
     if (!judge->rows.count) {
         standing_of(judge, &(Value){.kind = VALUE_TUPLE});

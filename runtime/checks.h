@@ -16,7 +16,10 @@ typedef struct {
 } Judge;
 
 // `is_cut_short` is for a last window that is shorter than those before it.
-void judge_window(Judge *judge, const Result *result, bool is_cut_short);
+void judge_window(Judge *judge, const Result *result, bool is_cut_short, bool is_last);
+// Before that: puts unfinished events into the rows that they are sure to fail, and doubts the rows
+// that they could.
+void judge_unfinished(Judge *judge, Arena *arena, Result *result, const Rows *unfinished);
 // Says why a row of the coming window cannot pass. The key is a tuple.
 void judge_doubt(Judge *judge, const Value *key, const char *reason);
 
@@ -24,7 +27,12 @@ typedef struct {
     size_t rows[CHECK_UNKNOWN + 1]; // by status
 } Score;
 
-// `doubt` says why no row can pass, or is null.
-void judge_publish(Judge *judge, const char *doubt, Publisher *out, Score *score);
+// Why no row can pass.
+typedef struct {
+    enum { DOUBT_NONE, DOUBT_MISSED_EVENTS, DOUBT_UNSEEN_EVENTS, DOUBT_EARLY_END } kind;
+    const char *reason;
+} Doubt;
+
+void judge_publish(Judge *judge, Doubt doubt, Publisher *out, Score *score);
 // 0, 2 or 3.
 int score_status(const Score *score);

@@ -38,9 +38,10 @@ static void wait_until(struct pollfd *watched, size_t count, uint64_t time) {
 }
 
 bool run_take_signals(Run *run) {
-    bool found = stop_signals_take(run->signal_fd);
-    run->was_signalled |= found;
-    return found;
+    int signal = stop_signals_take(run->signal_fd);
+    run->was_signalled |= signal != 0;
+    run->stop_signal = run->stop_signal ? run->stop_signal : signal;
+    return signal != 0;
 }
 
 bool run_call(Run *run, const Callable *callable) {

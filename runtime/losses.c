@@ -149,6 +149,21 @@ static void report_slips(Run *run) {
     }
 }
 
+// Like a loss, it changes what the results mean, so --no-warnings does not hide it.
+static void report_unseen(Run *run) {
+    Diagnostics always = {.arena = run->arena};
+    Table said = {0};
+    for (size_t i = 0; i < run->plan->counters.count; i++) {
+        const PlanCounter *counter = &run->plan->counters.items[i];
+        if (counter->kind != COUNTER_UNSEEN || !run_counter(run, (int)i) ||
+            table_get(&said, counter->message))
+            continue;
+        table_set(run->arena, &said, counter->message, counter);
+        report_warning(&always, NO_SPAN, "%s", counter->message);
+    }
+    diagnostics_flush(&always, stderr);
+}
+
 void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
     const struct {
         const char *noun;
@@ -177,6 +192,7 @@ void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
 void losses_report(Run *run) {
     report_slips(run);
     diagnostics_flush(run->diagnostics, stderr);
+    report_unseen(run);
     Causes causes = causes_of_loss(run, run->arena);
     Losses lost = losses_count(run, run->arena);
     Strings lines = describe(run->arena, &causes, causes.count > 1);

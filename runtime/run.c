@@ -127,6 +127,7 @@ static void trace(Run *run) {
 
     __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
     run->control->live_until = run->stopped = clock_now();
+    doubts_note_end(run);
     losses_read_missed_runs(run);
     if (run->probes.has_kernel_events)
         wait_for_runs_in_flight();
@@ -157,6 +158,9 @@ static void finish(Run *run) {
     publisher_flush(&run->out);
     if (!run->out.sink.error || (had_reader && run->diagnostics->error_count))
         losses_report(run);
+    // The verdicts had nowhere to go, so the exit status would have no reason.
+    else if (run->early_end && score_status(&run->score) == 3)
+        report_warning(run->diagnostics, NO_SPAN, "the checks are UNKNOWN: %s", run->early_end);
 }
 
 static void perform_run(Run *run) {

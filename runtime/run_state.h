@@ -71,6 +71,8 @@ typedef struct {
     bool has_command_failed;
     uint64_t started, stopped; // the span in which probes were live
     bool was_signalled;
+    int stop_signal;       // the first that came
+    const char *early_end; // why the run stopped before its planned end, or null
     uint64_t dropped_events, skipped_commands, skipped_ticks;
     uint64_t *missed_runs, *missed_before; // for each program
 } Run;
@@ -136,6 +138,12 @@ void overhead_start(Run *run);
 // False when the probes cost more than --max-overhead allows.
 bool overhead_watch(Run *run);
 void overhead_report(Run *run);
+
+// ---- doubts.c
+
+// Works out `early_end`, as soon as the probes have stopped.
+void doubts_note_end(Run *run);
+Doubt doubts_about(Run *run, size_t query);
 
 // ---- losses.c
 

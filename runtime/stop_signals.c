@@ -25,11 +25,11 @@ int stop_signals_open(void) {
     return fd;
 }
 
-bool stop_signals_take(int fd) {
-    bool found = false;
+int stop_signals_take(int fd) {
+    int found = 0;
     for (struct signalfd_siginfo signal; read(fd, &signal, sizeof signal) > 0;)
-        found = true;
-    was_taken |= found;
+        found = (int)signal.ssi_signo;
+    was_taken |= found != 0;
     return found;
 }
 

@@ -6,7 +6,7 @@
 // Blocks them for good, and returns a descriptor that is readable while one is waiting, or -1.
 // SIGPIPE and SIGXFSZ become errors from write().
 int stop_signals_open(void);
-// Whether any has come since the last call.
-bool stop_signals_take(int fd);
+// One that has come since the last call, or 0.
+int stop_signals_take(int fd);
 // Whether any has ever come, taken or not.
 bool stop_signals_came(void);

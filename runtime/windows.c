@@ -1,6 +1,4 @@
 // A query's windows: when each ends, and what becomes of its rows.
-#include <inttypes.h>
-
 #include "runtime/figures.h"
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
@@ -94,7 +92,8 @@ static void judge(Run *run, Arena *arena, Judge *judge, Result *result, bool is_
     bool had_failed = judge->has_failed;
     judge_window(judge, result,
                  is_last && judge->windows &&
-                     (double)result->duration < NEARLY_WHOLE * (double)query->every);
+                     (double)result->duration < NEARLY_WHOLE * (double)query->every,
+                 is_last);
     if (judge->has_failed && !had_failed && !is_last)
         notices_say(run, arena_printf(arena, "a window has failed `%s`", query->text));
 }
@@ -149,12 +148,18 @@ static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
 }
 
 static void close_events(Run *run, Arena *arena, size_t index, uint64_t end, bool is_last) {
-    Result result = read_events(run, arena, index, end, is_last ? STORE_KEEP : STORE_CLEAR);
-    if (!run->plan->queries.items[index].goal) {
+    const PlanGoal *goal = run->plan->queries.items[index].goal;
+    Afterwards afterwards = is_last ? STORE_KEEP : STORE_CLEAR;
+    Result result = read_events(run, arena, index, end, afterwards);
+    if (!goal) {
         print(run, arena, index, &result);
         return;
     }
     result_evaluate(arena, &result);
+    if (goal->unfinished_store != NONE) {
+        Rows unfinished = store_read(&run->stores, arena, goal->unfinished_store, afterwards);
+        judge_unfinished(&run->queries[index].judge, arena, &result, &unfinished);
+    }
     judge(run, arena, &run->queries[index].judge, &result, is_last);
 }
 
@@ -192,21 +197,10 @@ void windows_close_last(Run *run) {
         close_window(run, i, run->stopped, true);
 }
 
-static const char *doubt_about(Run *run, size_t index) {
-    if (run->stopped == run->started)
-        return "the run ended before it began";
-    if (run->overhead.has_stopped_run)
-        return "--max-overhead stopped the run early";
-    uint64_t lost = losses_of_check(run, &run->plan->queries.items[index]);
-    return lost
-               ? arena_printf(run->arena, "it lost %" PRIu64 " event%s", lost, lost == 1 ? "" : "s")
-               : NULL;
-}
-
 void windows_give_verdicts(Run *run) {
     for (size_t i = 0; i < run->plan->queries.count; i++)
         if (run->plan->queries.items[i].goal)
-            judge_publish(&run->queries[i].judge, doubt_about(run, i), &run->out, &run->score);
+            judge_publish(&run->queries[i].judge, doubts_about(run, i), &run->out, &run->score);
 }
 
 void windows_free(Run *run) {

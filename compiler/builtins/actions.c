@@ -258,6 +258,18 @@ static Value generate_unpaired(Generator *g, Node *call, Value into) {
     return NULL;
 }
 
+static Value generate_unseen(Generator *g, Node *call, Value into) {
+    (void)into;
+    const Query *query = call->detail->query;
+    int counter =
+        plan_counter(g->c, (PlanCounter){COUNTER_UNSEEN, query ? query->syntax->span : NO_SPAN,
+                                         call->list.items[0]->text, NULL});
+    if (query)
+        vec_push(g->c->arena, &g->c->plan->queries.items[query->index].unseen_counters, counter);
+    count_at(g, counter);
+    return NULL;
+}
+
 static const Type *check_caution(Checker *k, Node *call) {
     expect_number(k, call->list.items[1]);
     expect_literal(k, call->list.items[2]);
@@ -269,7 +281,8 @@ static Value generate_caution(Generator *g, Node *call, Value into) {
     (void)into;
     Spot after = ir_spot(g->ir);
     generate_jump_unless(g, call->list.items[1], after);
-    count_event(g, (PlanCounter){COUNTER_WARNING, NO_SPAN, call->list.items[2]->text, NULL});
+    CounterKind kind = is_call_to(call, "caution") ? COUNTER_WARNING : COUNTER_LOST_KEYS;
+    count_event(g, (PlanCounter){kind, NO_SPAN, call->list.items[2]->text, NULL});
     ir_enter(g->ir, after);
     return generate(g, call->list.items[0]);
 }
@@ -296,6 +309,8 @@ const Builtin action_builtins[] = {
     {"exit", 0, 1, BUILTIN_EFFECT, .check = check_exit, .generate = generate_exit},
     {"unpaired", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unpaired},
     {"caution", 3, 3, .check = check_caution, .generate = generate_caution},
+    {"__lost_if", 3, 3, .check = check_caution, .generate = generate_caution},
+    {"__unseen", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unseen},
     {"__register_as_int", 1, 1, .check = check_register_as_int,
      .generate = generate_register_as_int},
     {0},

@@ -119,6 +119,8 @@ static Value generate_strlen(Generator *g, Node *call, Value into) {
 static const Type *check_strncmp(Checker *k, Node *call) {
     expect_string(k, &call->list.items[0]);
     expect_string(k, &call->list.items[1]);
+    fit_to_comm(k->c, call->list.items[0], call->list.items[1]);
+    fit_to_comm(k->c, call->list.items[1], call->list.items[0]);
     expect_number(k, call->list.items[2]);
     return &type_uint64;
 }

@@ -231,6 +231,8 @@ static const Type *check_comparison(Checker *k, Node *node) {
     bool are_text = type_is_text(left) && type_is_text(right) &&
                     (!left->labels || left->labels != right->labels);
     if (are_text) {
+        if (is_equality)
+            fit_to_comm(k->c, node->left, node->right);
         expect_string(k, &node->left);
         expect_string(k, &node->right);
     } else if ((type_is_number(left) || is_cgroup(left)) &&

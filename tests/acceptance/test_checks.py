@@ -141,7 +141,7 @@ def test_a_call_that_has_not_returned_counts_against_a_maximum(limit, status):
             shell.wait_for("b")
             shell.wait_until(lambda: open(f"/proc/{shell.pid}/syscall").read().startswith("0 "))
             time.sleep(0.1)
-            [row] = tracer.stop(signal.SIGTERM, status).of_type("check")
+            [row] = tracer.stop(signal.SIGINT, status).of_type("check")
     assert row["value"] >= 100e6
 
 

@@ -1,0 +1,71 @@
+// What keeps a check from passing, whatever it measured.
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/system/cgroup.h"
+#include "runtime/run_state.h"
+
+// A service that is restarted gets a new cgroup under the old path.
+static const char *cgroup_trouble(Run *run) {
+    const Target *target = &run->options->target;
+    if (target->kind != TARGET_CGROUP || target->cgroup_controller)
+        return NULL;
+    Target now = {0};
+    bool is_gone = cgroup_find(run->arena, target->cgroup_path, &now) != NULL;
+    return (is_gone ? run->duration != 0 : now.cgroup_id != target->cgroup_id)
+               ? arena_printf(run->arena, "%s was removed during the run", target->description)
+               : NULL;
+}
+
+static const char *early_end(Run *run) {
+    const Target *target = &run->options->target;
+    if (run->overhead.has_stopped_run)
+        return "--max-overhead stopped the run early";
+    if (run_exit_requested(run) || (run->duration && run->stopped - run->started >= run->duration))
+        return NULL;
+    if (run->stop_signal == SIGINT)
+        return run->duration || target->kind == TARGET_COMMAND ? "Ctrl-C stopped the run early"
+                                                               : NULL;
+    if (run->stop_signal)
+        return arena_printf(run->arena, "SIG%s stopped the run early",
+                            sigabbrev_np(run->stop_signal));
+    if (run->out.sink.error)
+        return run->out.sink.error == EPIPE ? "the output was closed, which stopped the run early"
+                                            : "the output failed, which stopped the run early";
+    if (run->duration && target->kind == TARGET_PROCESS)
+        return arena_printf(run->arena, "%s ended before the time was up", target->description);
+    return NULL;
+}
+
+void doubts_note_end(Run *run) {
+    run_take_signals(run);
+    run->early_end = early_end(run);
+}
+
+static const char *missed_events(Run *run, size_t index) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    uint64_t lost = losses_of_check(run, query);
+    if (lost)
+        return arena_printf(run->arena, "it lost %" PRIu64 " event%s", lost, lost == 1 ? "" : "s");
+    return cgroup_trouble(run);
+}
+
+Doubt doubts_about(Run *run, size_t index) {
+    const PlanQuery *query = &run->plan->queries.items[index];
+    const PlanGoal *goal = query->goal;
+    if (run->stopped == run->started)
+        return (Doubt){DOUBT_EARLY_END, "the run ended before it began"};
+    const char *missed = missed_events(run, index);
+    if (missed)
+        return (Doubt){DOUBT_MISSED_EVENTS, missed};
+    if (run->early_end)
+        return (Doubt){DOUBT_EARLY_END, run->early_end};
+    if (goal->absent_device && (goal->measures_device || !run->queries[index].has_seen_events))
+        return (Doubt){DOUBT_MISSED_EVENTS, goal->absent_device};
+    vec_each (counter, &query->unseen_counters)
+        if (run_counter(run, *counter))
+            return (Doubt){DOUBT_UNSEEN_EVENTS, run->plan->counters.items[*counter].message};
+    return (Doubt){0};
+}
