@@ -395,10 +395,18 @@ typedef struct {
 // runtime sets the first; the standard library follows forks.
 enum { MOST_PIDS = 1 << 22 };
 
+// A param, an option of getopt() or an argument such as "$1", with its value in this run.
+typedef struct {
+    const char *name, *value;
+} PlanParam;
+
+typedef VEC(PlanParam) PlanParams;
+
 typedef struct {
     const void *object;
     size_t object_size;
     const char *program_text;
+    PlanParams params;
     uint32_t cpu_count; // possible CPUs
 
     VEC(PlanMap) maps;

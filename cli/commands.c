@@ -40,8 +40,6 @@ static void report_unreadable(const char *path, int error, Diagnostics *diagnost
         suggestion_offer(&command, subcommand->name);
     if (strpbrk(path, "{("))
         diagnostic_help(diagnostic, "to run that as a program, put -e before it");
-    else if (subcommand_find(path))
-        diagnostic_help(diagnostic, "a subcommand comes before any flag: useq %s ...", path);
     else if (error == ENOENT)
         diagnostic_suggest(diagnostic, &command);
 }
@@ -84,6 +82,19 @@ const SourceFile *read_program(Options *options, Diagnostics *diagnostics) {
     return file;
 }
 
+// As a saved run keeps it.
+static const char *target_text(const Options *options, Arena *arena) {
+    const char *all = options->compile.target.sees_all ? "-a " : "";
+    if (options->target_command)
+        return arena_printf(arena, "%s-c %s", all, shell_quote(arena, options->target_command));
+    if (options->target_pid)
+        return arena_printf(arena, "%s-p %d", all, options->target_pid);
+    if (options->target_cgroup)
+        return arena_printf(arena, "%s--cgroup %s", all,
+                            shell_quote(arena, options->target_cgroup));
+    return "none";
+}
+
 bool find_target(Options *options, Process *process, Diagnostics *diagnostics) {
     Target *target = &options->compile.target;
     RunOptions *run = &options->run;
@@ -100,6 +111,7 @@ bool find_target(Options *options, Process *process, Diagnostics *diagnostics) {
             report_error(diagnostics, NO_SPAN, "%s", problem);
         is_found = !problem;
     }
+    run->output.settings.target = target_text(options, diagnostics->arena);
     run->target = *target;
     run->process = process->pid ? process : NULL;
     return is_found;

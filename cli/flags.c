@@ -81,8 +81,30 @@ static void set_max_overhead(FlagUse *use) {
 }
 
 static void set_tolerance(FlagUse *use) {
-    use->options->tolerance = read_share(use, "a share such as 10%");
-    use->options->has_tolerance = true;
+    use->options->diff.tolerance = read_share(use, "a share such as 10%");
+    use->options->diff.has_tolerance = true;
+}
+
+static void set_floor(FlagUse *use) {
+    DiffOptions *diff = &use->options->diff;
+    diff->has_floor = true;
+    diff->floor = 0;
+    if (*use->value && !use->value[strspn(use->value, "0123456789.")] && !equal(use->value, "0"))
+        refuse_value(use, "a duration with its unit, such as 5ms");
+    else if (!equal(use->value, "0") && !(use->value[0] == '0' && unit_suffix_find(use->value + 1)))
+        flags_read_duration(use->flag, use->value, &diff->floor, use->diagnostics);
+}
+
+static void add_direction(FlagUse *use) {
+    Arena *arena = use->diagnostics->arena;
+    const char *equals = strrchr(use->value, '=');
+    Direction worse = equals ? direction_find(equals + 1) : DIRECTION_UNSTATED;
+    if (!worse || worse > DIRECTION_NEITHER)
+        refuse_value(use, "a column's name, `=`, and higher, lower, slower or neither");
+    else
+        vec_push(arena, &use->options->diff.overrides,
+                 (DirectionOverride){
+                     arena_strndup(arena, use->value, (size_t)(equals - use->value)), worse});
 }
 
 static void set_pid(FlagUse *use) {
@@ -187,6 +209,10 @@ const Flag flags[] = {
 
     {0, "tolerance", "SHARE", "with `useq diff`, exit 2 on a regression of more", "Saved runs",
      .only_for = "diff", .apply = set_tolerance},
+    {0, "floor", "TIME", "with `useq diff`, ignore a time that changes by less", .only_for = "diff",
+     .apply = set_floor},
+    {0, "worse", "NAME=WAY", "with `useq diff`, a column is worse higher or lower",
+     .only_for = "diff", .apply = add_direction},
     {0, "by", "host", "with `useq merge`, keep each host's rows apart", .only_for = "merge",
      .apply = set_by},
 

@@ -181,13 +181,41 @@ static void settle(Options *options, Diagnostics *diagnostics) {
         run->output.format = &text_format;
 }
 
+// The flag in `word` that takes a value or chooses a command, or null.
+static const Flag *leading_flag(Arena *arena, const char *word, bool *has_value) {
+    if (word[1] == '-') {
+        *has_value = strchr(word, '=') != NULL;
+        return flag_find(0, arena_strndup(arena, word + 2, strcspn(word + 2, "=")));
+    }
+    for (const char *at = word + 1; *at; at++) {
+        const Flag *flag = flag_find(*at, NULL);
+        *has_value = at[1] != '\0';
+        if (flag && (flag->value_name || flag->command))
+            return flag;
+    }
+    return NULL;
+}
+
+// The first operand, if it names one. After -e, -l or `--` it is an argument like any other.
+static char **find_subcommand(Arena *arena, char **word, char **end) {
+    for (; word < end && (*word)[0] == '-' && (*word)[1]; word++) {
+        bool has_value = false;
+        const Flag *flag = leading_flag(arena, *word, &has_value);
+        if (equal(*word, "--") || (flag && (flag->command || flag->letter == 'e')))
+            return NULL;
+        word += flag && flag->value_name && !has_value && word + 1 < end;
+    }
+    return word < end && subcommand_find(*word) ? word : NULL;
+}
+
 bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics) {
-    Command *subcommand = count > 1 ? subcommand_find(arguments[1]) : NULL;
-    *options = (Options){.command = subcommand ? subcommand : command_run};
-    Parser parser = {options, diagnostics, arguments + (count > 0) + (subcommand != NULL),
-                     .end = arguments + count};
+    Parser parser = {options, diagnostics, arguments + (count > 0), .end = arguments + count};
+    char **subcommand = find_subcommand(diagnostics->arena, parser.next, parser.end);
+    *options = (Options){.command = subcommand ? subcommand_find(*subcommand) : command_run};
     for (bool is_for_script = false; parser.next < parser.end;) {
         const char *word = *parser.next++;
+        if (parser.next - 1 == subcommand)
+            continue;
         if (!is_for_script && (refuse_pasted(&parser, word) || refuse_joined(&parser, word)))
             continue;
         if (!is_for_script && equal(word, "--"))

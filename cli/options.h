@@ -3,6 +3,7 @@
 
 #include "compiler/compiler.h"
 #include "runtime/run.h"
+#include "runtime/saved/diff.h"
 
 typedef struct Options Options;
 
@@ -16,9 +17,8 @@ struct Options {
     Strings operands;         // what is not a flag: the file, then the program's arguments
     const char *target_command, *target_cgroup;
     int target_pid;
-    unsigned repeat;  // of `useq stat`; 0 unless given
-    double tolerance; // of `useq diff`
-    bool has_tolerance;
+    unsigned repeat; // of `useq stat`; 0 unless given
+    DiffOptions diff;
     bool is_by_host; // of `useq merge`
     CompileOptions compile;
     RunOptions run;

@@ -11,6 +11,8 @@ static int compile_and_run(const SourceFile *file, Options *options, Diagnostics
     if (plan && options->compile.emit != EMIT_NOTHING)
         return print_text(&emitted, options->run.output.path, diagnostics);
     text_free(&emitted);
+    if (plan)
+        options->run.output.settings.params = plan->params;
     return plan ? run_plan(plan, &options->run, diagnostics) : 1;
 }
 

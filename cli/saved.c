@@ -48,8 +48,10 @@ int command_diff(Options *options, Diagnostics *diagnostics) {
                         "for several runs on a side, name a folder of them");
         return 1;
     }
-    DiffOptions diff = {operands->items[0], operands->items[1],
-                        options->has_tolerance ? options->tolerance : usual_tolerance,
-                        options->has_tolerance};
+    DiffOptions diff = options->diff;
+    diff.before = operands->items[0];
+    diff.after = operands->items[1];
+    diff.tolerance = diff.has_tolerance ? diff.tolerance : usual_tolerance;
+    diff.find_direction = compile_direction;
     return saved_diff(&diff, &options->run.output, diagnostics);
 }

@@ -63,10 +63,7 @@ static bool measure_all(Options *options, Process *process, StatRuns *runs,
 
 static int count_and_print(Options *options, Process *process, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    const char *target =
-        options->target_command
-            ? arena_printf(arena, "-c %s", shell_quote(arena, options->target_command))
-            : arena_printf(arena, "-p %d", options->target_pid);
+    const char *target = options->run.output.settings.target;
     Publisher out;
     if (!publisher_open(&out, &options->run.output, diagnostics))
         return 1;
@@ -76,6 +73,10 @@ static int count_and_print(Options *options, Process *process, Diagnostics *diag
         machine_raise_file_limit();
     StatRuns runs = {0};
     bool has_succeeded = measure_all(options, process, &runs, diagnostics);
+    JobEnd job = {process->is_child, has_succeeded ? 0 : process_exit_status(process)};
+    vec_each (run, &runs)
+        job.has_ended &=
+            job.exit_status >= 0 && (run->ending == RUN_ENDED || run->ending == RUN_FAILED);
     process_close(process);
     if (!diagnostics->error_count) {
         Sheet counters =
@@ -86,7 +87,8 @@ static int count_and_print(Options *options, Process *process, Diagnostics *diag
         publish(&out, (Entry){ENTRY_SHEET, .sheet = &counters});
         publish(&out, (Entry){ENTRY_SHEET, .sheet = &reading});
     }
-    publish(&out, (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start}});
+    publish(&out,
+            (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start, .job = job}});
     publisher_flush(&out);
     publisher_close(&out);
     return !has_succeeded || diagnostics->error_count;

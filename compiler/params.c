@@ -90,6 +90,25 @@ static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallb
     return NULL;
 }
 
+// One spelling for each value, so that 0.5s and 500ms do not look like a change.
+static const char *value_text(Compiler *c, const Node *value) {
+    static const char *const suffixes[] = {"s", "ms", "us", "ns", "GiB", "MiB", "KiB", "B"};
+    for (size_t i = 0; value->kind == NODE_INTEGER && i < COUNT_OF(suffixes); i++) {
+        const UnitSuffix *suffix = unit_suffix_find(suffixes[i]);
+        if (unit_equal(suffix->unit, value->unit) && value->integer % suffix->scale == 0)
+            return arena_printf(c->arena, "%.0Lf%s", (long double)(value->integer / suffix->scale),
+                                suffix->text);
+    }
+    return value->kind == NODE_STRING ? value->text : syntax_text(c->arena, value);
+}
+
+void record_param(Compiler *c, const char *name, const Node *value) {
+    vec_each (param, &c->plan->params)
+        if (equal(param->name, name))
+            return;
+    vec_push(c->arena, &c->plan->params, (PlanParam){name, value_text(c, value)});
+}
+
 static void declare_param(Compiler *c, const ParamSyntax *param) {
     Word name = param->name;
     Node *fallback = default_of(c, param->value);
@@ -109,6 +128,7 @@ static void declare_param(Compiler *c, const ParamSyntax *param) {
         value = given ? given : value;
     }
     value->is_param = true;
+    record_param(c, name.text, value);
     table_set(c->arena, &c->user->constants, name.text, value);
     vec_push(c->arena, &c->script_options,
              (ScriptOption){name.text, param->doc ? param->doc : "",
@@ -120,4 +140,8 @@ void declare_params(Compiler *c) {
     vec_each (file, &c->user_files)
         vec_each (param, &(*file)->params)
             declare_param(c, param);
+    const Strings *arguments = &c->options->positional;
+    for (size_t i = 0; i < arguments->count; i++)
+        vec_push(c->arena, &c->plan->params,
+                 (PlanParam){arena_printf(c->arena, "$%zu", i + 1), arguments->items[i]});
 }

@@ -296,6 +296,8 @@ const Syntax *source_body(Compiler *c, const Source *source);
 
 // params.c
 void declare_params(Compiler *c);
+// Puts it in the plan, for the saved run. The same name again is passed over.
+void record_param(Compiler *c, const char *name, const Node *value);
 
 // usage.c
 void check_script_options(Compiler *c);

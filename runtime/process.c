@@ -124,10 +124,23 @@ static bool ends_within(const Process *process, int milliseconds) {
     return poll(&end, 1, milliseconds) > 0;
 }
 
+static bool peek_at_end(const Process *process, siginfo_t *end) {
+    *end = (siginfo_t){0};
+    return process->launch &&
+           !waitid(P_PID, (id_t)process->pid, end, WEXITED | WNOHANG | WNOWAIT) && end->si_pid;
+}
+
+int process_exit_status(const Process *process) {
+    enum { STATUS_OF_SIGNAL = 128 };
+    siginfo_t end;
+    if (!peek_at_end(process, &end))
+        return -1;
+    return end.si_status + (end.si_code == CLD_EXITED ? 0 : STATUS_OF_SIGNAL);
+}
+
 bool process_report_end(Process *process, Diagnostics *diagnostics) {
-    siginfo_t end = {0};
-    if (!process->launch || waitid(P_PID, (id_t)process->pid, &end, WEXITED | WNOHANG | WNOWAIT) ||
-        !end.si_pid)
+    siginfo_t end;
+    if (!peek_at_end(process, &end))
         return false;
     const char *name = process->name;
     if (process->launch->exec_error)

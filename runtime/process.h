@@ -25,6 +25,8 @@ bool process_watch(Process *process, int pid, Target *target, Diagnostics *diagn
 Process process_of_child(int pid);
 
 void process_release(Process *process);
+// As a shell gives it; negative unless the process is a command that has ended.
+int process_exit_status(const Process *process);
 // Says so if a command has ended badly. It is an error only if it could not be run at all.
 // Returns whether it has.
 bool process_report_end(Process *process, Diagnostics *diagnostics);

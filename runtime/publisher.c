@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -186,9 +187,17 @@ void publish(Publisher *publisher, Entry entry) {
 static void start_run(Publisher *publisher, const char *program, bool is_of_blocks) {
     struct utsname system = {0};
     uname(&system);
-    RunStart start = {system.nodename, system.release,
-                      program,         clock_read(CLOCK_REALTIME),
-                      USEQ_VERSION,    .is_of_blocks = is_of_blocks};
+    RunStart start = {system.nodename,
+                      system.release,
+                      program,
+                      clock_read(CLOCK_REALTIME),
+                      USEQ_VERSION,
+                      .is_of_blocks = is_of_blocks,
+                      .settings = publisher->options.settings};
+    // No two runs of one host start in one nanosecond and one process.
+    char id[32];
+    snprintf(id, sizeof id, "%" PRIx64 "-%x", start.start, (unsigned)getpid());
+    start.id = id;
     publish(publisher, (Entry){ENTRY_START, .start = &start});
 }
 

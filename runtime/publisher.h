@@ -18,6 +18,7 @@ typedef struct {
     void *context;
     Strings inputs; // files that the command reads, and so must not write; "-" is standard input
     bool is_replay; // what blocks printed comes from a file, and may not work the terminal
+    RunSettings settings; // for the entry that opens a run
 } OutputOptions;
 
 typedef struct {

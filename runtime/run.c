@@ -80,8 +80,16 @@ static void print_start(Run *run) {
                                   : publish_start_of_blocks)(&run->out, run->plan->program_text);
 }
 
+static JobEnd job_end(const Run *run) {
+    bool was_stopped = run->was_signalled || run_exit_requested(run) ||
+                       (run->duration && run->stopped - run->started >= run->duration);
+    const Process *process = run->options->process;
+    int status = process && !was_stopped ? process_exit_status(process) : -1;
+    return (JobEnd){status >= 0, status};
+}
+
 static void print_end(Run *run) {
-    RunEnd end = {run->stopped - run->started, losses_count(run, run->arena)};
+    RunEnd end = {run->stopped - run->started, losses_count(run, run->arena), job_end(run)};
     if (is_framed(run))
         publish(&run->out, (Entry){ENTRY_END, .end = &end});
 }

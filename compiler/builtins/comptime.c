@@ -81,6 +81,7 @@ static Node *fold_getopt(Compiler *c, Node *call) {
     vec_each (argument, &c->options->named)
         if (option_is_named(*argument, name))
             value = read_option(c, name, *argument + strcspn(*argument, "="), value);
+    record_param(c, name, value);
     return value;
 }
 

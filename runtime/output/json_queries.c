@@ -6,6 +6,31 @@
 #include "runtime/output/formula.h"
 #include "runtime/output/json_fields.h"
 
+static void add_job_end(Text *text, JobEnd job) {
+    if (job.has_ended)
+        json_integer_field(text, "exit_status", job.exit_status);
+}
+
+static void add_params(Text *text, const PlanParams *params) {
+    json_open_field(text, "params", '{');
+    vec_each (param, params)
+        json_string_field(text, param->name, param->value);
+    text_add_char(text, '}');
+}
+
+static void add_parts(Text *text, const RunParts *parts) {
+    json_open_field(text, "runs", '[');
+    vec_each (part, parts) {
+        json_next_item(text);
+        text_add_char(text, '{');
+        json_string_field(text, "id", part->id);
+        json_seconds_field(text, part->duration);
+        add_job_end(text, part->job);
+        text_add_char(text, '}');
+    }
+    text_add_char(text, ']');
+}
+
 void json_add_start(Page *page, const RunStart *start) {
     Text *text = page->text;
     page->is_of_blocks = start->is_of_blocks;
@@ -21,6 +46,12 @@ void json_add_start(Page *page, const RunStart *start) {
     json_flag_field(text, "blocks_only", start->is_of_blocks);
     if (start->hosts.count)
         json_strings_field(text, "hosts", &start->hosts);
+    json_optional_field(text, "id", start->id);
+    json_optional_field(text, "target", start->settings.target);
+    if (start->settings.params.count)
+        add_params(text, &start->settings.params);
+    if (start->parts.count)
+        add_parts(text, &start->parts);
     text_add(text, "}\n");
 }
 
@@ -31,6 +62,7 @@ void json_add_end(Page *page, const RunEnd *end) {
     Value probes = end->lost.probes_are_unknown ? NULL_VALUE : integer_value(end->lost.probes);
     text_add(text, "{\"type\":\"end\"");
     json_seconds_field(text, end->duration);
+    add_job_end(text, end->job);
     json_open_field(text, "lost", '{');
     json_integer_field(text, "events", end->lost.events);
     json_integer_field(text, "keys", end->lost.keys);

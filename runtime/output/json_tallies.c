@@ -160,6 +160,7 @@ void json_add_layout(Page *page, const Result *result, const Tally *tallies) {
         text_add(text, i ? ",{" : "{");
         json_string_field(text, "name", result->columns[i].name);
         add_formula(text, result->columns[i].formula);
+        json_optional_field(text, "worse", direction_name(result->columns[i].worse));
         text_add_char(text, '}');
     }
     text_add_char(text, ']');

@@ -89,12 +89,36 @@ typedef struct {
     const Value *values;
 } Event;
 
+// What the command line adds to a program.
+typedef struct {
+    const char *target; // as its flag was written, or "none"; null where a run does not say
+    PlanParams params;
+} RunSettings;
+
+// Of the command of -c.
+typedef struct {
+    bool has_ended;  // by itself, which ended the run
+    int exit_status; // as a shell gives it
+} JobEnd;
+
+// One of the runs that a merged one holds.
+typedef struct {
+    const char *id;
+    uint64_t duration;
+    JobEnd job;
+} RunPart;
+
+typedef VEC(RunPart) RunParts;
+
 typedef struct {
     const char *host, *kernel, *program;
     uint64_t start;
     const char *version; // of useq
     Strings hosts;       // that a merged run joins; otherwise empty
     bool is_of_blocks;   // so its JSON is bpftrace's, unless it is saved
+    const char *id;      // tells it from another that started in the same second; may be null
+    RunSettings settings;
+    RunParts parts;
 } RunStart;
 
 typedef struct {
@@ -107,4 +131,5 @@ typedef struct {
 typedef struct {
     uint64_t duration;
     Losses lost;
+    JobEnd job;
 } RunEnd;

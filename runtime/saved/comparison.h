@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/output/sheet.h"
+#include "runtime/saved/diff.h"
 #include "runtime/saved/replay.h"
 #include "runtime/saved/side.h"
 
@@ -9,10 +10,14 @@ typedef struct {
     Arena *arena;
     Replay *out;
     Side before, after;
-    double tolerance;
-    size_t compared_count, difference_count;
+    const DiffOptions *options;
+    bool compares_jobs; // commands that ran to their end
+    size_t compared_count, difference_count, floored_count;
     Strings regressions, noise, doubts; // in words
+    const char *undirected_column;      // one that changed, and has no direction
 } Diff;
+
+Margins diff_margins(const Diff *diff, Unit unit);
 
 // Fills a row's last four cells, which these columns head.
 enum { CHANGE_CELLS = 4 };
@@ -27,6 +32,13 @@ void diff_print(Diff *diff, const Sheet *sheet);
 // As "dev = vda, op = read".
 const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key);
 
+// A number among the params that differs between the sides and acts on `query`, or null. A check
+// can spare the one use that is its limit.
+const char *diff_moved_param(const Diff *diff, const char *query, size_t spared_uses);
+
+void diff_settings(Diff *diff);
+void diff_length(Diff *diff);
+void diff_stat(Diff *diff);
 void diff_query(Diff *diff, const Series *before, const Series *after);
 void diff_histograms(Diff *diff, const Series *before, const Series *after);
 void diff_stacks(Diff *diff, const Series *before, const Series *after);

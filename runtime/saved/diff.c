@@ -7,8 +7,12 @@
 
 enum { STATUS_REGRESSION = 2, STATUS_UNSURE = 3, MOST_REMARKS = 5 };
 
+// Scheduling alone moves a time by this much from one run to the next.
+#define DEFAULT_FLOOR 5e6
+
 static const char *change_name(Change change) {
     static const char *const names[] = {[CHANGE_SAME] = "same",
+                                        [CHANGE_UNDER_FLOOR] = "under the floor",
                                         [CHANGE_BETTER] = "better",
                                         [CHANGE_WORSE] = "WORSE",
                                         [CHANGE_NEUTRAL] = "changed",
@@ -16,9 +20,20 @@ static const char *change_name(Change change) {
                                         [CHANGE_TOO_NOISY] = "too noisy",
                                         [CHANGE_TOO_FEW] = "too few events",
                                         [CHANGE_CUT] = "cut by top",
+                                        [CHANGE_OTHER_LIMIT] = "another limit",
                                         [CHANGE_ONLY_BEFORE] = "only before",
                                         [CHANGE_ONLY_AFTER] = "only after"};
     return names[change];
+}
+
+Margins diff_margins(const Diff *diff, Unit unit) {
+    const DiffOptions *options = diff->options;
+    Margins margins = {.tolerance = options->tolerance};
+    if (unit.nanoseconds == 1 && !unit.bytes) {
+        margins.floor = (double)options->floor;
+        margins.noise_floor = options->has_floor ? margins.floor : DEFAULT_FLOOR;
+    }
+    return margins;
 }
 
 void diff_add_change_columns(Diff *diff, Sheet *sheet) {
@@ -47,6 +62,7 @@ void diff_conclude(Diff *diff, const char *what, Unit unit, double before, doubl
                    Change change) {
     Arena *arena = diff->arena;
     diff->compared_count++;
+    diff->floored_count += change == CHANGE_UNDER_FLOOR;
     if (change != CHANGE_WORSE && change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
         return;
     const char *words =
@@ -94,7 +110,7 @@ static void print_sides(Diff *diff) {
                        side->name);
         if (side->uncompared_count)
             sheet_remark(diff->arena, &sheet,
-                         "Events, sheets, plain maps and what blocks printed are not compared: %s "
+                         "Events, tables, plain maps and what blocks printed are not compared: %s "
                          "has %zu such lines.",
                          side->name, side->uncompared_count);
     }
@@ -113,6 +129,54 @@ static Series *find_alike(Arena *arena, const Side *side, const char *identity) 
         }
     }
     return count == 1 ? found : NULL;
+}
+
+static Direction stated_direction(const Series *series, const char *column) {
+    for (size_t i = 0; i < series->result.column_count; i++)
+        if (equal(series->result.columns[i].name, column))
+            return series->result.columns[i].worse;
+    return DIRECTION_UNSTATED;
+}
+
+// The command line's word comes first, then the newer run's, then the baseline's.
+static Direction direction_of(const Diff *diff, const Series *before, const Series *after,
+                              const char *column) {
+    const DiffOptions *options = diff->options;
+    for (size_t i = options->overrides.count; i-- > 0;)
+        if (equal(options->overrides.items[i].column, column))
+            return options->overrides.items[i].worse;
+    Direction worse = stated_direction(after, column), earlier = stated_direction(before, column);
+    if (earlier && (!worse || worse == DIRECTION_UNKNOWN))
+        worse = earlier;
+    return worse ? worse
+                 : options->find_direction(diff->after.start.program, after->result.query, column);
+}
+
+static void settle_gauges(const Diff *diff, const Series *before, const Series *after,
+                          const Series *own) {
+    for (size_t i = 0; i < own->result.column_count; i++) {
+        Direction worse = direction_of(diff, before, after, own->result.columns[i].name);
+        vec_each (gauge, &own->gauges)
+            if (gauge->column == i)
+                gauge_settle(gauge, worse, diff->compares_jobs ? own->job_count : 0);
+    }
+}
+
+static bool has_column(const Side *side, const char *column) {
+    vec_each (series, &side->series)
+        for (size_t i = 0; i < (*series)->result.column_count; i++)
+            if (equal((*series)->result.columns[i].name, column))
+                return true;
+    return false;
+}
+
+static bool check_overrides(const Diff *diff, Diagnostics *diagnostics) {
+    vec_each (override, &diff->options->overrides)
+        if (!has_column(&diff->before, override->column) &&
+            !has_column(&diff->after, override->column))
+            report_error(diagnostics, NO_SPAN, "--worse: these runs have no column or map `%s`",
+                         override->column);
+    return !diagnostics->error_count;
 }
 
 static void compare_queries(Diff *diff) {
@@ -134,6 +198,8 @@ static void compare_queries(Diff *diff) {
             continue;
         }
         before->is_matched = after->is_matched = true;
+        settle_gauges(diff, before, after, before);
+        settle_gauges(diff, before, after, after);
         diff_query(diff, before, after);
         diff_histograms(diff, before, after);
         diff_stacks(diff, before, after);
@@ -150,7 +216,7 @@ static void add_remarks(Diff *diff, Sheet *sheet, const char *label, const Strin
         sheet_remark(diff->arena, sheet, "%s: %zu more.", label, remarks->count - MOST_REMARKS);
 }
 
-static int conclude(Diff *diff, bool has_tolerance) {
+static int conclude(Diff *diff) {
     if (!diff->compared_count)
         diff_doubt(diff, "nothing could be compared");
     int status = diff->regressions.count                   ? STATUS_REGRESSION
@@ -165,9 +231,10 @@ static int conclude(Diff *diff, bool has_tolerance) {
                                    {.name = "judged"},
                                    {.name = "worse"},
                                    {.name = "noisy"}};
-    const Value cells[] = {
-        string_value(outcome), real_value(diff->tolerance), integer_value(diff->compared_count),
-        integer_value(diff->regressions.count), integer_value(diff->noise.count)};
+    const Value cells[] = {string_value(outcome), real_value(diff->options->tolerance),
+                           integer_value(diff->compared_count),
+                           integer_value(diff->regressions.count),
+                           integer_value(diff->noise.count)};
     Sheet sheet = {"diff-outcome", .title = "Outcome"};
     sheet_add_columns(diff->arena, &sheet, columns, COUNT_OF(columns));
     sheet_add_row(diff->arena, &sheet, cells);
@@ -176,18 +243,32 @@ static int conclude(Diff *diff, bool has_tolerance) {
     add_remarks(diff, &sheet, "Noise", &diff->noise);
     if (diff->noise.count)
         sheet_remark(diff->arena, &sheet, "Longer runs, or more of them, narrow the noise.");
+    if (diff->undirected_column)
+        sheet_remark(
+            diff->arena, &sheet,
+            "To judge such a figure, write `worse higher` or `worse lower` after it in the "
+            "query, or give --worse %s.",
+            shell_quote(diff->arena,
+                        arena_printf(diff->arena, "%s=higher", diff->undirected_column)));
+    if (diff->floored_count)
+        sheet_remark(
+            diff->arena, &sheet, "Changes left out for being under the floor of %s: %zu.",
+            figure_text(diff->arena, diff_margins(diff, UNIT_DURATION).noise_floor, UNIT_DURATION),
+            diff->floored_count);
     diff_print(diff, &sheet);
-    return has_tolerance || !diff->compared_count ? status : 0;
+    return diff->options->has_tolerance || !diff->compared_count ? status : 0;
 }
 
 int saved_diff(const DiffOptions *options, const OutputOptions *output, Diagnostics *diagnostics) {
     Replay replay;
     if (!replay_open(&replay, output, diagnostics))
         return 1;
-    Diff diff = {diagnostics->arena, &replay, .tolerance = options->tolerance};
+    Diff diff = {diagnostics->arena, &replay, .options = options};
     int status = 1;
     if (side_read(&diff.before, options->before, diagnostics) &&
-        side_read(&diff.after, options->after, diagnostics)) {
+        side_read(&diff.after, options->after, diagnostics) &&
+        check_overrides(&diff, diagnostics)) {
+        diff.compares_jobs = side_is_job(&diff.before) && side_is_job(&diff.after);
         RunStart start = diff.after.start;
         RunEnd end = {diff.after.duration, .lost = diff.after.lost};
         start.version = USEQ_VERSION;
@@ -195,11 +276,14 @@ int saved_diff(const DiffOptions *options, const OutputOptions *output, Diagnost
         end.lost.is_end_missing = false;
         replay_add(&replay, &(Entry){ENTRY_START, .start = &start});
         print_sides(&diff);
+        diff_settings(&diff);
+        diff_length(&diff);
+        diff_stat(&diff);
         diff_use(&diff);
         compare_queries(&diff);
         diff_checks(&diff);
         diff_findings(&diff);
-        status = conclude(&diff, options->has_tolerance);
+        status = conclude(&diff);
         replay_add(&replay, &(Entry){ENTRY_END, .end = &end});
     }
     return replay_close(&replay) ? status : 1;

@@ -28,7 +28,7 @@ typedef struct {
     const Result *layout; // of a side that has rows, if either has
     Sheet sheet;
     size_t judged_count, unsure_rows;
-    const char *moved; // a figure with no worse way that has changed
+    const char *moved_param; // so that the two sides did not measure the same thing
 } Matching;
 
 int series_find_gauge(const Series *series, const Gauge *other) {
@@ -140,32 +140,41 @@ static bool may_be_cut(const Series *series, const Row *row) {
     return row ? row->is_partial : series->result.is_partial;
 }
 
+static const char *figure_words(const Matching *matching, const Pair *pair, const Gauge *gauge) {
+    Arena *arena = matching->diff->arena;
+    const Result *layout = matching->layout;
+    const char *where = key_words(arena, &layout->key_names, layout->key_units, pair->key);
+    return arena_printf(arena, "%s%s%s of `%s`", gauge->name, *where ? " for " : "", where,
+                        layout->query);
+}
+
+static void report_undirected(Matching *matching, const Pair *pair, const Gauge *gauge, double from,
+                              double to) {
+    Diff *diff = matching->diff;
+    diff->undirected_column = matching->layout->columns[gauge->column].name;
+    diff_doubt(diff, "%s went from %s to %s, and nothing declares which way is worse",
+               figure_words(matching, pair, gauge), figure_text(diff->arena, from, gauge->unit),
+               figure_text(diff->arena, to, gauge->unit));
+}
+
 static void conclude_figure(Matching *matching, const Pair *pair, const Gauge *gauge,
                             const Estimate *from, const Estimate *to, Change change) {
     Diff *diff = matching->diff;
-    const Result *layout = matching->layout;
-    bool is_total = pair->is_all, is_judged = change < CHANGE_TOO_FEW;
-    bool is_beyond = worsening(gauge, from, to) > fabs(from->value) * diff->tolerance;
-    if (gauge->sense == SENSE_NONE) {
-        // The count and the extremes of a histogram say nothing by themselves.
-        if (gauge->part && !gauge->is_percentile)
-            return;
-        matching->judged_count += change == CHANGE_SAME && is_total;
-        if (is_judged && change != CHANGE_SAME && is_total)
-            matching->moved = gauge->name;
+    bool is_total = pair->is_all;
+    if (gauge->worse == DIRECTION_NEITHER || (matching->layout->is_by_stack && !is_total))
         return;
-    }
-    const char *where = key_words(diff->arena, &layout->key_names, layout->key_units, pair->key);
-    const char *what = arena_printf(diff->arena, "%s%s%s of `%s`", gauge->name,
-                                    *where ? " for " : "", where, layout->query);
-    if (is_judged && !(layout->is_by_stack && !is_total)) {
+    bool is_beyond = worsening(gauge, from, to) > fabs(from->value) * diff->options->tolerance;
+    if (change < CHANGE_TOO_FEW) {
         // Among many rows some are always noisy. Only one that also looks worse leaves doubt.
-        diff_conclude(diff, what, gauge->unit, from->value, to->value,
-                      is_total || is_beyond ? change : CHANGE_SAME);
+        bool counts = is_total || (is_beyond && gauge_is_judged(gauge));
+        diff_conclude(diff, figure_words(matching, pair, gauge), gauge->unit, from->value,
+                      to->value, counts ? change : CHANGE_SAME);
+        if (change == CHANGE_NEUTRAL && !gauge_is_judged(gauge))
+            report_undirected(matching, pair, gauge, from->value, to->value);
         matching->judged_count++;
     } else if (change == CHANGE_TOO_FEW && is_total && !gauge->part) {
-        diff_doubt(diff, "%s rests on too few events", what);
-    } else if (change == CHANGE_TOO_FEW && is_beyond && !layout->is_by_stack) {
+        diff_doubt(diff, "%s rests on too few events", figure_words(matching, pair, gauge));
+    } else if (change == CHANGE_TOO_FEW && is_beyond && gauge_is_judged(gauge)) {
         matching->unsure_rows++;
     }
 }
@@ -185,7 +194,9 @@ static void compare_pair(Matching *matching, const Pair *pair, size_t rivals) {
                                     : series_estimate(before, (size_t)old, pair->identity);
         Estimate to = new == NONE ? (Estimate){.value = NAN}
                                   : series_estimate(after, (size_t)new, pair->identity);
-        Change change = judge(gauge, &from, &to, matching->diff->tolerance, rivals);
+        Change change = judge(gauge, &from, &to, diff_margins(matching->diff, gauge->unit), rivals);
+        if (matching->moved_param && (change == CHANGE_WORSE || change == CHANGE_BETTER))
+            change = CHANGE_NEUTRAL;
         if (may_be_cut(before, pair->before) || may_be_cut(after, pair->after)) {
             change = CHANGE_CUT;
             from.value = pair->before ? from.value : NAN;
@@ -209,21 +220,18 @@ static void compare_pair(Matching *matching, const Pair *pair, size_t rivals) {
 static size_t count_judged(const Series *series) {
     size_t count = 0;
     vec_each (gauge, &series->gauges)
-        count += gauge->sense != SENSE_NONE;
-    return count ? count : 1;
+        count += gauge->worse != DIRECTION_NEITHER;
+    return count;
 }
 
-static void conclude_query(Matching *matching, size_t compared_before) {
+static void conclude_query(Matching *matching, const Series *own) {
     Diff *diff = matching->diff;
     const char *query = matching->layout->query;
-    bool has_verdict = diff->compared_count > compared_before;
-    if (!has_verdict && matching->moved)
-        diff_doubt(diff, "%s of `%s` has changed, and neither way is known to be worse",
-                   matching->moved, query);
-    else if (!matching->judged_count)
+    if (matching->moved_param)
+        diff_doubt(diff, "`%s` was run with another `%s`, so its figures cannot be compared", query,
+                   matching->moved_param);
+    if (!matching->judged_count && (count_judged(own) || !own->gauges.count))
         diff_doubt(diff, "nothing in `%s` could be judged", query);
-    if (!has_verdict)
-        diff->compared_count += matching->judged_count + (matching->moved != NULL);
     if (matching->unsure_rows)
         sheet_remark(diff->arena, &matching->sheet,
                      "Figures that look worse, but on too few events to judge: %zu.",
@@ -232,17 +240,33 @@ static void conclude_query(Matching *matching, size_t compared_before) {
         diff_doubt(diff, "`top` cut rows from `%s`, and a regression could be among them", query);
 }
 
+// A measure's text has its params' values, which a run with no settings gives nowhere else.
+static const char *find_redefined(const Result *before, const Result *after) {
+    for (size_t i = 0; i < before->column_count && i < after->column_count; i++) {
+        const char *was = before->columns[i].formula->measure.text,
+                   *is = after->columns[i].formula->measure.text;
+        if (was && is && !equal(was, is) && !before->guesses_events && !after->guesses_events)
+            return after->columns[i].name;
+    }
+    return NULL;
+}
+
 void diff_query(Diff *diff, const Series *before, const Series *after) {
     const Series *own = after->result.rows.count || !before->result.rows.count ? after : before;
-    Matching matching = {diff, before, after, &own->result,
-                         .sheet = {"diff", .title = after->result.query}};
+    Matching matching = {diff,
+                         before,
+                         after,
+                         &own->result,
+                         .sheet = {"diff", .title = after->result.query},
+                         .moved_param = diff_moved_param(diff, after->result.query, 0)};
+    if (!diff->before.start.settings.target || !diff->after.start.settings.target)
+        matching.moved_param = find_redefined(&before->result, &after->result);
     if (before->result.rows.count &&
         before->result.key_names.count != own->result.key_names.count) {
         diff_doubt(diff, "`%s` has other keys in the baseline", after->result.query);
         return;
     }
-    size_t compared_before = diff->compared_count,
-           rivals = count_judged(own) * diff->after.series.count;
+    size_t rivals = (count_judged(own) ? count_judged(own) : 1) * diff->after.series.count;
     add_columns(&matching);
     Pair total = {&(Value){.kind = VALUE_TUPLE}, TOTAL_KEY, table_get(&before->rows, TOTAL_KEY),
                   table_get(&after->rows, TOTAL_KEY), .is_all = true};
@@ -260,6 +284,6 @@ void diff_query(Diff *diff, const Series *before, const Series *after) {
         sheet_remark(diff->arena, &matching.sheet,
                      "These %zu of %zu stacks changed most. `-o diff.svg` draws them all.", shown,
                      pairs.count);
-    conclude_query(&matching, compared_before);
+    conclude_query(&matching, own);
     diff_print(diff, &matching.sheet);
 }

@@ -65,8 +65,8 @@ static void compare_instance(Diff *diff, Sheet *sheet, const UseSeries *before,
         Change change = !before ? CHANGE_ONLY_AFTER : !after ? CHANGE_ONLY_BEFORE : CHANGE_SAME;
         if (isfinite(from.value) && isfinite(to.value)) {
             bool is_judged = matters(to.value > from.value ? after : before, i);
-            change = judge(&(Gauge){.sense = is_judged ? SENSE_COST : SENSE_NONE}, &from, &to,
-                           diff->tolerance, 1);
+            change = judge(&(Gauge){.worse = is_judged ? DIRECTION_HIGHER : DIRECTION_NEITHER},
+                           &from, &to, diff_margins(diff, units[i]), 1);
             diff_conclude(
                 diff, arena_printf(diff->arena, "%s of %s %s", names[i], resource, own->instance),
                 units[i], from.value, to.value, is_judged ? change : CHANGE_SAME);
@@ -104,27 +104,72 @@ static double value_of(const WorstCheck *check) {
                : NAN;
 }
 
-static Change check_change(const Diff *diff, const WorstCheck *before, const WorstCheck *after) {
-    bool was_failing = before && before->worst.status == CHECK_FAIL;
+static bool has_moved_limit(const WorstCheck *before, const WorstCheck *after) {
+    const Value *was = before ? &before->worst.limit : NULL,
+                *is = after ? &after->worst.limit : NULL;
+    return was && is && value_is_number(was) && value_is_number(is) &&
+           (double)value_as_real(was) != (double)value_as_real(is);
+}
+
+// `worse` is unknown for `==` and `!=`, where the further from the limit is the worse.
+static Change judge_checked_figure(const Diff *diff, const WorstCheck *before,
+                                   const WorstCheck *after, Direction worse) {
+    const CheckResult *check = &after->worst;
+    Estimate from = {value_of(before), INFINITY, .seconds = 1}, to = from;
+    to.value = value_of(after);
+    Margins margins = diff_margins(diff, check->unit);
+    if (worse == DIRECTION_UNKNOWN) {
+        double further = check_distance(check) - check_distance(&before->worst);
+        return check->status == CHECK_FAIL && !has_moved_limit(before, after) &&
+                       further > fabs(from.value) * margins.tolerance
+                   ? CHANGE_WORSE
+                   : CHANGE_SAME;
+    }
+    // One figure a side shows no noise. But a limit says what size of change is of interest.
+    if (!diff->options->has_floor && value_is_number(&check->limit))
+        margins.floor = margins.noise_floor = fmin(
+            margins.noise_floor, fabs((double)value_as_real(&check->limit)) * margins.tolerance);
+    Gauge gauge = {.worse = worse,
+                   .is_count = check->status == CHECK_PASS && unit_is_none(check->unit) &&
+                               before->worst.value.kind == VALUE_INTEGER &&
+                               check->value.kind == VALUE_INTEGER && from.value >= 0 &&
+                               to.value >= 0};
+    Change change = judge(&gauge, &from, &to, margins, 1);
+    return change == CHANGE_TOO_FEW ? CHANGE_SAME : change;
+}
+
+static Change check_change(const Diff *diff, const WorstCheck *before, const WorstCheck *after,
+                           Direction worse) {
     if (!after)
         return CHANGE_ONLY_BEFORE;
-    if (after->worst.status == CHECK_UNKNOWN)
+    CheckStatus is = after->worst.status;
+    if (is == CHECK_UNKNOWN)
         return CHANGE_TOO_FEW;
-    if (after->worst.status == CHECK_PASS)
-        return was_failing ? CHANGE_BETTER : before ? CHANGE_SAME : CHANGE_ONLY_AFTER;
-    double further =
-        was_failing ? check_distance(&after->worst) - check_distance(&before->worst) : 0;
-    return !was_failing || further > fabs(value_of(before)) * diff->tolerance ? CHANGE_WORSE
-                                                                              : CHANGE_SAME;
+    if (!before)
+        return is == CHECK_PASS ? CHANGE_ONLY_AFTER : CHANGE_WORSE;
+    CheckStatus was = before->worst.status;
+    bool is_moved = has_moved_limit(before, after);
+    if (diff_moved_param(diff, after->worst.query, is_moved))
+        return CHANGE_OTHER_LIMIT;
+    if (!is_moved && was != is)
+        return is == CHECK_FAIL ? CHANGE_WORSE : was == CHECK_FAIL ? CHANGE_BETTER : CHANGE_SAME;
+    Change change = judge_checked_figure(diff, before, after, worse);
+    return is_moved && change != CHANGE_WORSE ? CHANGE_OTHER_LIMIT : change;
 }
 
 static void compare_check(Diff *diff, Sheet *sheet, const WorstCheck *before,
-                          const WorstCheck *after) {
+                          const WorstCheck *after, Direction worse) {
     Arena *arena = diff->arena;
     const CheckResult *own = &(after ? after : before)->worst;
     const char *key = key_words(arena, &own->key_names, own->key_units, &own->key);
     const char *what = arena_printf(arena, "`check %s`%s%s", own->query, *key ? " for " : "", key);
-    Change change = check_change(diff, before, after);
+    Change change = check_change(diff, before, after, worse);
+    if (has_moved_limit(before, after) && !sheet->remarks.count)
+        sheet_remark(arena, sheet, "The limit was %s, and is %s.",
+                     figure_text(arena, (double)value_as_real(&before->worst.limit), own->unit),
+                     figure_text(arena, (double)value_as_real(&own->limit), own->unit));
+    if (change == CHANGE_OTHER_LIMIT)
+        diff_doubt(diff, "%s was run with another limit than its baseline", what);
     if (change == CHANGE_TOO_FEW)
         diff_doubt(diff, "%s is UNKNOWN", what);
     else if (after)
@@ -179,11 +224,12 @@ void diff_checks(Diff *diff) {
         sheet_add_columns(arena, &sheet, columns, COUNT_OF(columns));
         diff_add_change_columns(diff, &sheet);
         const WorstChecks *baseline = find_partner(&diff->after, &diff->before, (*group)->query);
+        Direction worse = diff->options->find_direction("", (*group)->query, NULL);
         vec_each (row, &(*group)->rows)
-            compare_check(diff, &sheet, find_row(&diff->before, baseline, *row), *row);
+            compare_check(diff, &sheet, find_row(&diff->before, baseline, *row), *row, worse);
         for (size_t i = 0; baseline && i < baseline->rows.count; i++)
             if (!find_row(&diff->after, *group, baseline->rows.items[i]))
-                compare_check(diff, &sheet, baseline->rows.items[i], NULL);
+                compare_check(diff, &sheet, baseline->rows.items[i], NULL, worse);
         diff_print(diff, &sheet);
     }
     vec_each (group, &diff->before.worst.checks)

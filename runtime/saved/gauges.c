@@ -1,4 +1,4 @@
-// Which figures of a query are compared, and which way is worse for each.
+// Which figures of a query are compared, and how each is read from a row.
 #include <math.h>
 #include <string.h>
 
@@ -7,76 +7,6 @@
 #include "runtime/saved/judge.h"
 
 enum { LEAST_EVENTS = 10 };
-
-// Subjects whose every event is a price paid, and not work done.
-static const char *const costly_subjects[] = {
-    "profile", "software", "hardware", "cpu",      "oncpu",          "offcpu",    "wall",
-    "irq",     "lock",     "memory",   "net.drop", "tcp.retransmit", "tcp.reset", NULL};
-// In a condition or a name, these mark the events that went wrong.
-static const char *const trouble_words[] = {
-    "err",         "fail",       "drop",      "retrans", "timeout",    "slow", "throttled",
-    "utilization", "saturation", "latency >", "ret < 0", "retval < 0", NULL};
-
-static bool speaks_of_trouble(const char *text) {
-    if (!text || strstr(text, "error == 0") || strstr(text, "!error"))
-        return false;
-    for (const char *const *word = trouble_words; *word; word++)
-        for (const char *at = strstr(text, *word); at; at = strstr(at + 1, *word))
-            if (at == text || strchr(" (_.@", at[-1]))
-                return true;
-    return false;
-}
-
-static bool counts_trouble(const Formula *formula) {
-    if (formula->kind == FORMULA_MEASURE)
-        return speaks_of_trouble(formula->measure.text);
-    // 1 - failed / all is the other way round.
-    return formula->left && (counts_trouble(formula->left) ||
-                             (formula->kind != FORMULA_DIVIDE &&
-                              formula->kind != FORMULA_SUBTRACT && counts_trouble(formula->right)));
-}
-
-static bool is_costly(const Result *result) {
-    for (const char *const *subject = costly_subjects; *subject; subject++)
-        if (starts_with(result->query, *subject) && strchr(":., ", result->query[strlen(*subject)]))
-            return true;
-    const char *filter = strstr(result->query, " where ");
-    Arena arena = {0};
-    const char *keys = filter ? strstr(filter, " by ") : NULL;
-    bool is_trouble =
-        speaks_of_trouble(keys ? arena_strndup(&arena, filter, (size_t)(keys - filter)) : filter);
-    arena_free(&arena);
-    return is_trouble || result->is_by_stack;
-}
-
-static bool measures_time(const Result *result) {
-    for (size_t i = 0; i < result->column_count; i++)
-        if (result->columns[i].unit.nanoseconds > 0)
-            return true;
-    return false;
-}
-
-static Sense sense_of(const Result *result, const PlanColumn *column) {
-    const Formula *formula = column->formula;
-    Unit unit = column->unit;
-    bool is_plain = formula->kind == FORMULA_MEASURE || formula_is_unknown(formula);
-    bool is_named = !strchr(column->name, '(');
-    if (unit.nanoseconds)
-        return unit.nanoseconds > 0 ? SENSE_COST : SENSE_GAIN;
-    if (counts_trouble(formula) || (is_named && speaks_of_trouble(column->name)))
-        return SENSE_COST;
-    if (!formula_adds_up(formula) && !unit.seconds)
-        return is_plain && !unit.bytes ? SENSE_COST : SENSE_NONE;
-    // Beside a time, a count is only the size of the sample.
-    if (!unit.seconds && measures_time(result))
-        return SENSE_NONE;
-    if (is_costly(result))
-        return SENSE_COST;
-    bool is_of_unknown_things =
-        !unit.bytes && !unit.seconds && formula->measure.kind != MEASURE_COUNT;
-    return is_of_unknown_things || (!is_plain && !unit.bytes && !unit.seconds) ? SENSE_NONE
-                                                                               : SENSE_GAIN;
-}
 
 // As a check asks: p99 takes 100 events.
 static uint64_t events_for(double quantile) {
@@ -97,7 +27,7 @@ static void add_parts(Arena *arena, Gauges *gauges, const Result *result, Gauge 
                      whole.column,
                      "count",
                      {.seconds = -1},
-                     SENSE_NONE,
+                     DIRECTION_NEITHER,
                      LEAST_EVENTS,
                      .is_amount = true,
                      .is_divided = true,
@@ -107,7 +37,8 @@ static void add_parts(Arena *arena, Gauges *gauges, const Result *result, Gauge 
             continue;
         vec_push(arena, gauges,
                  (Gauge){arena_printf(arena, "%s%s", prefix, parts[i].name), whole.column,
-                         parts[i].name, whole.unit, parts[i].is_judged ? whole.sense : SENSE_NONE,
+                         parts[i].name, whole.unit,
+                         parts[i].is_judged ? DIRECTION_UNSTATED : DIRECTION_NEITHER,
                          events_for(parts[i].quantile), .is_percentile = parts[i].quantile > 0});
     }
 }
@@ -130,7 +61,7 @@ Gauges gauges_of(Arena *arena, const Result *result) {
                        i,
                        NULL,
                        column->unit,
-                       sense_of(result, column),
+                       DIRECTION_UNSTATED,
                        events_for(measure->quantile),
                        .is_amount = formula_adds_up(column->formula)};
         if (is_measure && (formula_is_chart(column->formula) || measure->kind == MEASURE_STATS)) {
@@ -145,11 +76,27 @@ Gauges gauges_of(Arena *arena, const Result *result) {
         gauge.is_count = is_measure && (measure->kind == MEASURE_COUNT ||
                                         (measure->text && equal(measure->text, "rate()")));
         gauge.is_percentile = is_measure && measure->kind == MEASURE_QUANTILE;
-        gauge.grows_with_work =
-            gauge.is_amount && column->unit.nanoseconds > 0 && !is_costly(result);
         vec_push(arena, &gauges, gauge);
     }
     return gauges;
+}
+
+void gauge_settle(Gauge *gauge, Direction worse, size_t job_count) {
+    bool is_total = job_count && gauge->is_divided;
+    if (is_total) {
+        gauge->job_count = (double)job_count;
+        gauge->unit.seconds++;
+        // A total is all that there was, and no sample of something larger.
+        gauge->least_events = 0;
+    }
+    if (gauge->worse)
+        return;
+    gauge->grows_with_work = worse == DIRECTION_LONGER && !is_total;
+    // A job that does less work may have been made leaner, or may have been given less time.
+    gauge->worse = worse == DIRECTION_LONGER   ? DIRECTION_HIGHER
+                   : worse != DIRECTION_SLOWER ? worse
+                   : is_total                  ? DIRECTION_UNKNOWN
+                                               : DIRECTION_LOWER;
 }
 
 static Value part_of(const Value *summary, const char *name) {
@@ -183,6 +130,8 @@ static double events_behind(const Gauge *gauge, const Result *result, const Row 
 Estimate gauge_read(const Gauge *gauge, const Result *result, const Row *row) {
     Estimate estimate = {gauge->is_amount && result->duration ? 0 : NAN,
                          .seconds = (double)result->duration / NANOSECONDS_PER_SECOND};
+    if (gauge->job_count)
+        estimate.seconds = gauge->job_count;
     if (!row)
         return estimate;
     const Value *whole = &row->values[gauge->column];

@@ -68,7 +68,7 @@ static double chance_of_counts(const Estimate *before, const Estimate *after) {
 }
 
 double worsening(const Gauge *gauge, const Estimate *before, const Estimate *after) {
-    return (after->value - before->value) * (gauge->sense == SENSE_GAIN ? -1 : 1);
+    return (after->value - before->value) * (gauge->worse == DIRECTION_LOWER ? -1 : 1);
 }
 
 static bool has_enough(const Gauge *gauge, const Estimate *before, const Estimate *after) {
@@ -83,31 +83,43 @@ static bool is_only_more_work(const Estimate *before, const Estimate *after, dou
            isfinite(after->events);
 }
 
-Change judge(const Gauge *gauge, const Estimate *before, const Estimate *after, double tolerance,
-             size_t rivals) {
-    if (!has_enough(gauge, before, after))
-        return CHANGE_TOO_FEW;
+static Change classify(const Gauge *gauge, const Estimate *before, const Estimate *after,
+                       double tolerance, double floor, size_t rivals) {
     double worse = worsening(gauge, before, after), size = fabs(before->value);
     // A change of just the tolerance is within it, however the division rounds.
-    double allowed = size * (tolerance + 1e-12);
+    double allowed = fmax(size * (tolerance + 1e-12), floor);
     Noise noise = noise_of(&before->spread, &after->spread);
     if (fabs(worse) <= allowed) {
         bool is_same_data = before->spread.sum == after->spread.sum &&
                             before->spread.squares == after->spread.squares;
         bool may_hide_more =
-            gauge->sense != SENSE_NONE && !is_same_data && chance_of(noise, allowed - worse) > RISK;
-        return may_hide_more ? CHANGE_TOO_NOISY : CHANGE_SAME;
+            gauge_is_judged(gauge) && !is_same_data && chance_of(noise, allowed - worse) > RISK;
+        return may_hide_more                              ? CHANGE_TOO_NOISY
+               : fabs(worse) > size * (tolerance + 1e-12) ? CHANGE_UNDER_FLOOR
+                                                          : CHANGE_SAME;
     }
     double chance = noise.freedom     ? chance_of(noise, fabs(worse))
                     : gauge->is_count ? chance_of_counts(before, after)
                                       : 0;
-    // Only a regression is an alarm, so only that must stand out among its rivals.
-    bool is_alarm = worse > 0 && gauge->sense != SENSE_NONE;
+    // What would fail the comparison must stand out among its rivals.
+    bool is_alarm = gauge_is_judged(gauge) ? worse > 0 : gauge->worse == DIRECTION_UNKNOWN;
     if (chance > RISK / (double)(is_alarm ? rivals : 1) ||
         (gauge->is_percentile && fabs(worse) <= size * PERCENTILE_ERROR))
         return CHANGE_NOISE;
-    if (gauge->sense == SENSE_NONE ||
+    if (!gauge_is_judged(gauge) ||
         (is_alarm && gauge->grows_with_work && is_only_more_work(before, after, tolerance)))
         return CHANGE_NEUTRAL;
     return is_alarm ? CHANGE_WORSE : CHANGE_BETTER;
+}
+
+Change judge(const Gauge *gauge, const Estimate *before, const Estimate *after, Margins margins,
+             size_t rivals) {
+    if (!has_enough(gauge, before, after))
+        return CHANGE_TOO_FEW;
+    if (gauge->worse == DIRECTION_NEITHER)
+        margins.floor = margins.noise_floor = 0;
+    Change change = classify(gauge, before, after, margins.tolerance, margins.floor, rivals);
+    if (change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
+        return change;
+    return classify(gauge, before, after, margins.tolerance, margins.noise_floor, rivals);
 }

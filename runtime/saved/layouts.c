@@ -73,7 +73,8 @@ static void read_stated_layout(Line *line, const Json *object, Layout *layout) {
         const char *name = need(line, item, "name", JSON_STRING)->text;
         columns[result->column_count++] = (PlanColumn){
             name, get_unit(line, get_object(line, object, "units"), name),
-            .formula = read_formula(line, item, layout, formula) ? formula : &unknown_formula};
+            .formula = read_formula(line, item, layout, formula) ? formula : &unknown_formula,
+            .worse = direction_find(get_string(line, item, "worse"))};
         layout->has_unknown_column |= formula_is_unknown(columns[result->column_count - 1].formula);
     }
     result->columns = columns;
@@ -101,7 +102,8 @@ static Layout *keep_layout(Arena *arena, const Layout *layout) {
     PlanColumn *columns = arena_array(arena, PlanColumn, from->column_count);
     for (size_t i = 0; i < from->column_count; i++)
         columns[i] = (PlanColumn){arena_strdup(arena, from->columns[i].name), from->columns[i].unit,
-                                  .formula = keep_formula(arena, from->columns[i].formula)};
+                                  .formula = keep_formula(arena, from->columns[i].formula),
+                                  .worse = from->columns[i].worse};
     result->columns = columns;
     if (layout->scales)
         copy->scales = arena_copy(arena, layout->scales, from->tally_count * sizeof(Scale));

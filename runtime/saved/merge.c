@@ -1,17 +1,18 @@
 // A rate across hosts is the sum of each host's own rate, and a host's is what it counted over the
 // time that it was traced, however many runs that took. Those times must be known before a row is
 // added, or rows would have to be kept by host. So the files are read twice: a survey, then the
-// sum.
+// sum. A survey that finds a run twice is made again without it.
 #include "runtime/saved/merge.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/output/numbers.h"
 #include "runtime/saved/coverage.h"
 #include "runtime/saved/reader.h"
+#include "runtime/saved/repeats.h"
 #include "runtime/saved/replay.h"
+#include "runtime/saved/settings.h"
 #include "runtime/saved/worst.h"
 
 typedef struct {
@@ -30,12 +31,15 @@ typedef struct {
     size_t run_count, unmerged_count;
     VEC(Query *) queries;
     Table by_text, seen;
-    Table files_by_run; // by host and start
+    RunSettings settings;
     Coverages runs;
     Strings hosts, kernels, programs;
     uint64_t start, run_start;
     Losses lost;
     Worst worst;
+    Repeats *repeats;
+    bool knows_repeats;
+    size_t position; // among all the runs of one reading, from 1
 } Merge;
 
 // Returns the lasting copy.
@@ -73,19 +77,6 @@ static const char *fleet_name(Arena *arena, const Strings *hosts) {
     return joined(arena, &sorted, ",");
 }
 
-// A copy, or an earlier merge left in the folder, would double the counts. A merged run starts when
-// its earliest part did.
-static void warn_if_repeated(Merge *merge, const char *host, uint64_t start) {
-    const char *run = arena_printf(merge->arena, "%" PRIu64 " %s", start, host);
-    const char *earlier = table_get(&merge->files_by_run, run);
-    if (!earlier)
-        table_set(merge->arena, &merge->files_by_run, run, merge->file);
-    else if (start)
-        report_warning(merge->diagnostics, NO_SPAN,
-                       "%s and %s hold the same run of %s, which is counted twice", earlier,
-                       merge->file, host);
-}
-
 static void take_start(Merge *merge, const RunStart *start) {
     merge->run++;
     merge->host = start->hosts.count ? fleet_name(merge->arena, &start->hosts)
@@ -94,9 +85,11 @@ static void take_start(Merge *merge, const RunStart *start) {
     if (merge->is_adding)
         return;
     vec_each (host, &start->hosts)
-        warn_if_repeated(merge, add_distinct(merge, &merge->hosts, *host), start->start);
-    if (!start->hosts.count)
-        warn_if_repeated(merge, merge->host, start->start);
+        add_distinct(merge, &merge->hosts, *host);
+    const char *param = settings_add(merge->arena, &merge->settings, &start->settings);
+    if (param)
+        report_warning(merge->diagnostics, NO_SPAN,
+                       "%s was run with another `%s` than the runs before it", merge->file, param);
     add_distinct(merge, &merge->kernels, start->kernel);
     add_distinct(merge, &merge->programs, start->program);
     if (!merge->run_count++ || start->start < merge->start)
@@ -146,6 +139,12 @@ static void take_result(Merge *merge, const Result *result) {
 
 static void take(void *context, const Entry *entry) {
     Merge *merge = context;
+    merge->position += entry->kind == ENTRY_START;
+    if (!merge->knows_repeats)
+        repeats_add(merge->repeats, merge->file, entry);
+    else if (merge->position > merge->repeats->runs.count ||
+             merge->repeats->runs.items[merge->position - 1].is_repeat)
+        return;
     if (entry->kind == ENTRY_START) {
         take_start(merge, entry->start);
     } else if (entry->kind == ENTRY_RESULT) {
@@ -233,7 +232,11 @@ static void print_merged(Merge *merge, Replay *replay) {
                       joined(arena, &merge->programs, "\n"),
                       merge->start,
                       USEQ_VERSION,
-                      .hosts = *hosts};
+                      .hosts = *hosts,
+                      .settings = merge->settings};
+    vec_each (run, &merge->repeats->runs)
+        for (size_t i = 0; !run->is_repeat && i < run->parts.count; i++)
+            vec_push(arena, &start.parts, run->parts.items[i]);
     replay_add(replay, &(Entry){ENTRY_START, .start = &start});
     for (size_t i = 0; i < merge->queries.count; i++) {
         Query *query = merge->queries.items[i];
@@ -253,8 +256,17 @@ static void print_merged(Merge *merge, Replay *replay) {
                        "left out %zu lines that do not add up: events, sheets, plain maps and what "
                        "blocks printed",
                        merge->unmerged_count);
-    replay_add(replay, &(Entry){ENTRY_END,
-                                .end = &(RunEnd){coverages_mean_time(&merge->runs), merge->lost}});
+    replay_add(replay, &(Entry){ENTRY_END, .end = &(RunEnd){coverages_mean_time(&merge->runs),
+                                                            .lost = merge->lost}});
+}
+
+static void read_again(Merge *merge, SavedReader *reader, const SavedFile *files, size_t count) {
+    merge->knows_repeats = reader->hides_warnings = true;
+    merge->position = reader->event_total = 0;
+    for (size_t i = 0; i < count && !merge->diagnostics->error_count; i++) {
+        merge->file = saved_name(files[i].path);
+        saved_read_again(reader, &files[i]);
+    }
 }
 
 bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *options,
@@ -263,7 +275,10 @@ bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *opt
     Replay replay;
     if (!replay_open(&replay, options, diagnostics))
         return false;
-    Merge merge = {diagnostics, arena, is_by_host, .worst = {arena, .is_by_host = is_by_host}};
+    Repeats repeats = {.diagnostics = diagnostics};
+    const Merge empty = {diagnostics, arena, is_by_host, .worst = {arena, .is_by_host = is_by_host},
+                         .repeats = &repeats};
+    Merge merge = empty;
     MapConverter converter = {take, &merge, .lasting = arena};
     SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
     SavedFile *files = arena_array(arena, SavedFile, paths->count);
@@ -271,15 +286,15 @@ bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *opt
         merge.file = saved_name(paths->items[i]);
         saved_read_first(&reader, paths->items[i], &files[i]);
     }
+    if (!diagnostics->error_count && repeats_find(&repeats)) {
+        merge = empty;
+        read_again(&merge, &reader, files, paths->count);
+    }
     coverages_measure(&merge.runs);
     vec_each (query, &merge.queries)
         coverages_measure(&(*query)->coverages);
-    merge.is_adding = reader.hides_warnings = true;
-    reader.event_total = 0;
-    for (size_t i = 0; i < paths->count && !diagnostics->error_count; i++) {
-        merge.file = saved_name(paths->items[i]);
-        saved_read_again(&reader, &files[i]);
-    }
+    merge.is_adding = true;
+    read_again(&merge, &reader, files, paths->count);
     if (!diagnostics->error_count && !merge.queries.count && worst_is_empty(&merge.worst))
         diagnostic_help(report_error(diagnostics, NO_SPAN, "these runs have no results to merge"),
                         "`useq report` prints their events one run after another");

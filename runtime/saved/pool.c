@@ -9,9 +9,15 @@ static const Scale no_scale = {.kind = SCALE_NONE};
 
 static const char *describe(Arena *arena, const Result *result) {
     Text text = {0};
+    // Which way is worse has no bearing on how rows add up.
+    Result bare = *result;
+    PlanColumn *columns =
+        arena_copy(arena, result->columns, result->column_count * sizeof(PlanColumn));
+    for (size_t i = 0; i < result->column_count; i++)
+        columns[i].worse = DIRECTION_UNSTATED;
+    bare.columns = columns;
     text_add_char(&text, '{');
-    json_add_layout(&(Page){.text = &text, .scratch = arena}, result,
-                    result->rows.items[0].tallies);
+    json_add_layout(&(Page){.text = &text, .scratch = arena}, &bare, result->rows.items[0].tallies);
     for (size_t i = 0; i < result->tally_count; i++) {
         const Tally *tally = &result->rows.items[0].tallies[i];
         text_printf(&text, " %d%d%d", tally->has_sum, tally->has_min, tally->has_max);
@@ -90,6 +96,9 @@ void pool_add(Arena *arena, Pool *pool, const Result *result, const Blend *blend
     Result *layout = &pool->layout;
     if (!pool->result_count || (!layout->rows.count && result->rows.count))
         adopt_layout(arena, pool, result);
+    // Of runs that are alike but for their directions, the last that gives any speaks for all.
+    if (result->rows.count && result->columns[0].worse)
+        layout->columns = result->columns;
     layout->start = result->start < layout->start ? result->start : layout->start;
     layout->duration += result->duration;
     layout->omitted += result->omitted;

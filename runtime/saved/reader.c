@@ -67,8 +67,30 @@ static void end_open_run(Input *input) {
     diagnostic_help(warn(input, " has a run with no end: it was killed, or is still going"),
                     "its last results are missing, and what it lost is not known");
     RunEnd end = {input->latest - input->reader->run_start,
-                  {.probes_are_unknown = true, .is_end_missing = true}};
+                  .lost = {.probes_are_unknown = true, .is_end_missing = true}};
     deliver(input, &(Entry){ENTRY_END, .end = &end});
+}
+
+static JobEnd read_job_end(Line *line, const Json *object) {
+    const Json *status = json_get(object, "exit_status");
+    return (JobEnd){status != NULL, (int)as_integer(line, status, 0, UINT8_MAX)};
+}
+
+static RunSettings read_settings(Line *line, const Json *object) {
+    RunSettings settings = {.target = find_string(line, object, "target")};
+    json_each (param, limited(line, get_object(line, object, "params")))
+        vec_push(line->arena, &settings.params,
+                 (PlanParam){param->name, as_kind(line, param, JSON_STRING)->text});
+    return settings;
+}
+
+static RunParts read_parts(Line *line, const Json *object) {
+    RunParts parts = {0};
+    json_each (item, get_array(line, object, "runs"))
+        vec_push(line->arena, &parts,
+                 (RunPart){need(line, item, "id", JSON_STRING)->text, get_duration(line, item),
+                           read_job_end(line, item)});
+    return parts;
 }
 
 static bool read_start(Line *line, const Json *object, Entry *entry) {
@@ -78,7 +100,10 @@ static bool read_start(Line *line, const Json *object, Entry *entry) {
                       .start = get_time(line, object, "start"),
                       .version = get_string(line, object, "version"),
                       .hosts = get_strings(line, object, "hosts"),
-                      .is_of_blocks = get_flag(line, object, "blocks_only")};
+                      .is_of_blocks = get_flag(line, object, "blocks_only"),
+                      .id = find_string(line, object, "id"),
+                      .settings = read_settings(line, object),
+                      .parts = read_parts(line, object)};
     line->reader->traces = (Table){0};
     line->reader->run_count++;
     line->reader->finding_count = 0;
@@ -93,7 +118,8 @@ static bool read_end(Line *line, const Json *object, Entry *entry) {
                   .lost = {get_count(line, lost, "events"), get_count(line, lost, "keys"),
                            get_count(line, lost, "stacks"), get_count(line, lost, "probes"),
                            get_count(line, lost, "unpaired"), !json_get(lost, "probes"),
-                           .advice = get_strings(line, object, "advice")}};
+                           .advice = get_strings(line, object, "advice")},
+                  .job = read_job_end(line, object)};
     *entry = (Entry){ENTRY_END, .end = arena_copy(line->arena, &end, sizeof end)};
     return true;
 }

@@ -5,6 +5,7 @@
 #include "runtime/output/numbers.h"
 #include "runtime/saved/reader.h"
 #include "runtime/saved/replay.h"
+#include "runtime/saved/settings.h"
 
 // The windows of one run share its luck, so whole runs are the samples once there are this many.
 enum { ENOUGH_RUNS = 3 };
@@ -16,7 +17,7 @@ static Result finish_pool(Arena *arena, Pool *pool) {
 }
 
 static void take_samples(Arena *lasting, Arena *scratch, Series *series, Pool *pool,
-                         SampleKind kind) {
+                         SampleKind kind, size_t job_count) {
     Result result = finish_pool(scratch, pool);
     series->sample_counts[kind]++;
     vec_each (row, &result.rows) {
@@ -27,8 +28,9 @@ static void take_samples(Arena *lasting, Arena *scratch, Series *series, Pool *p
             table_set(lasting, &series->spreads, arena_strdup(lasting, key), spreads);
         }
         for (size_t i = 0; i < series->gauges.count; i++) {
-            const Gauge *gauge = &series->gauges.items[i];
-            Estimate estimate = gauge_read(gauge, &result, row);
+            Gauge gauge = series->gauges.items[i];
+            gauge_settle(&gauge, DIRECTION_UNKNOWN, job_count);
+            Estimate estimate = gauge_read(&gauge, &result, row);
             if (isfinite(estimate.value))
                 spread_add(&spreads[i * SAMPLE_KINDS + kind], estimate.value);
         }
@@ -73,7 +75,7 @@ static void take_result(Side *side, const Result *result) {
         Arena scratch = {0};
         Pool window = {0};
         pool_add(&scratch, &window, result, &blend);
-        take_samples(arena, &scratch, series, &window, SAMPLE_WINDOW);
+        take_samples(arena, &scratch, series, &window, SAMPLE_WINDOW, 0);
         arena_free(&scratch);
     }
 }
@@ -105,21 +107,45 @@ static void take_use(Side *side, const UseReport *report) {
     }
 }
 
+static void take_length(Side *side, uint64_t duration, JobEnd job) {
+    spread_add(&side->lengths, (double)duration);
+    if (!job.has_ended)
+        return;
+    if (!side->job_count++ || job.exit_status < side->lowest_status)
+        side->lowest_status = job.exit_status;
+    if (job.exit_status > side->highest_status)
+        side->highest_status = job.exit_status;
+}
+
+bool side_is_job(const Side *side) {
+    return side->job_count && side->job_count == side->lengths.count;
+}
+
 static void take_start(Side *side, const RunStart *start) {
     Arena *arena = side->diagnostics->arena;
     if (!side->run_count++)
         side->start =
             (RunStart){arena_strdup(arena, start->host), arena_strdup(arena, start->kernel),
                        arena_strdup(arena, start->program), .start = start->start};
+    settings_add(arena, &side->start.settings, &start->settings);
+    side->open_part_count = start->parts.count;
+    vec_each (part, &start->parts)
+        take_length(side, part->duration, part->job);
 }
 
 static void take_end(Side *side, const RunEnd *end) {
     Arena *arena = side->diagnostics->arena;
     side->duration += end->duration;
     losses_add(arena, &side->lost, &end->lost);
+    if (!side->open_part_count)
+        take_length(side, end->duration, end->job);
+    size_t run_count = side->open_part_count ? side->open_part_count : 1;
     vec_each (series, &side->series) {
-        if ((*series)->run.layout.duration)
-            take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_RUN);
+        if ((*series)->run.layout.duration) {
+            take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_RUN, 0);
+            take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_JOB, run_count);
+            (*series)->job_count += run_count;
+        }
         (*series)->run = (Pool){0};
     }
     arena_free(&side->run_arena);
@@ -135,6 +161,8 @@ static void take(void *context, const Entry *entry) {
         take_result(side, entry->result);
     else if (entry->kind == ENTRY_USE)
         take_use(side, entry->use);
+    else if (entry->kind == ENTRY_SHEET)
+        side->uncompared_count += !side_add_stat(side, entry->sheet);
     else if (!worst_add(&side->worst, "", entry))
         side->uncompared_count++;
 }
@@ -162,7 +190,9 @@ bool side_read(Side *side, const char *path, Diagnostics *diagnostics) {
 Estimate series_estimate(const Series *series, size_t gauge, const char *key) {
     const Gauge *own = &series->gauges.items[gauge];
     const size_t *counts = series->sample_counts;
-    SampleKind kind = counts[SAMPLE_RUN] >= ENOUGH_RUNS ? SAMPLE_RUN : SAMPLE_WINDOW;
+    SampleKind kind = own->job_count                      ? SAMPLE_JOB
+                      : counts[SAMPLE_RUN] >= ENOUGH_RUNS ? SAMPLE_RUN
+                                                          : SAMPLE_WINDOW;
     Estimate estimate = gauge_read(own, &series->result, table_get(&series->rows, key));
     const Spread *spreads = table_get(&series->spreads, key);
     if (spreads)

@@ -6,12 +6,14 @@
 #include "runtime/saved/pool.h"
 #include "runtime/saved/worst.h"
 
-typedef enum { SAMPLE_WINDOW, SAMPLE_RUN, SAMPLE_KINDS } SampleKind;
+// The last is a run's total, where the others are per second.
+typedef enum { SAMPLE_WINDOW, SAMPLE_RUN, SAMPLE_JOB, SAMPLE_KINDS } SampleKind;
 
 // One query.
 typedef struct {
     Pool whole, run;
     size_t last_run, id; // `id` is the one that it has in `last_run`
+    size_t job_count;    // of the runs that have it, those in a merge included
     Gauges gauges;
     Table spreads; // by key: SAMPLE_KINDS for each gauge
     size_t sample_counts[SAMPLE_KINDS];
@@ -33,13 +35,27 @@ typedef struct {
     Spread spreads[USE_FIGURES];
 } UseSeries;
 
+// One figure of `useq stat`.
+typedef struct {
+    const char *name;
+    Unit unit;
+    Spread spread; // over its repeats and runs
+    bool is_user_only, is_lower_bound;
+} StatSeries;
+
 typedef struct {
     Diagnostics *diagnostics;
     const char *name;
-    RunStart start; // of the first run
+    RunStart start; // of the first run, with the settings of them all
     size_t run_count, uncompared_count;
     uint64_t duration;
     Losses lost;
+    // These look inside a merged run, at the runs that it holds.
+    Spread lengths;
+    size_t job_count; // the runs whose command ended by itself
+    int lowest_status, highest_status;
+    size_t open_part_count; // of the run that is being read
+    VEC(StatSeries) stat;
     VEC(Series *) series;
     VEC(UseSeries *) use;
     Table series_by_text, use_by_name;
@@ -49,5 +65,9 @@ typedef struct {
 
 // `path` is a file or a folder of them. False after an error.
 bool side_read(Side *side, const char *path, Diagnostics *diagnostics);
+// Whether each of its runs was of a command that ran to its end.
+bool side_is_job(const Side *side);
+// False for a sheet that is not of `useq stat`.
+bool side_add_stat(Side *side, const Sheet *sheet);
 // `key` is from key_identity().
 Estimate series_estimate(const Series *series, size_t gauge, const char *key);

@@ -137,3 +137,18 @@ def test_emit_obj_is_a_bpf_elf_object():
     machine_bpf = 247
     image = run("--emit", "obj", "-e", COUNT).stdout.encode(errors="surrogateescape")
     assert struct.unpack_from("<4s14xH", image) == (b"\x7fELF", machine_bpf)
+
+
+@pytest.mark.parametrize("flags", [["-f", "json"], ["-fjson"], ["-qf", "json"],
+                                   ["--no-warnings", "-f", "json", "-o", "-"]])
+def test_flags_may_come_before_a_subcommand(flags):
+    assert run(*flags, "list", "irq").stdout == run("list", "irq", "-f", "json").stdout
+
+
+def test_a_subcommands_own_flags_may_come_before_it_too():
+    assert run("--repeat", "2", "-c", "true", "-f", "json", "stat").sheet("counters")["rows"]
+
+
+def test_a_value_or_an_argument_is_no_subcommand():
+    assert run("-q", "-e", "begin { print(str($1)) }", "why").stdout == "why\n"
+    assert "cannot read nothing" in run("-I", "why", "nothing", status=1).stderr

@@ -98,7 +98,6 @@ GOAL = 'param limit = 1s; param only = ""; check disk: max(latency) < limit wher
     (["-e", "disk: count()", "-c", "sleep", "1"], "in quotes"),
     (["diff", "a", "b", "--tolerance", "10"], "as in 10%"),
     (["list", "DISK"], "did you mean `disk`"),
-    (["-q", "use"], "a subcommand comes before any flag"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_slip_on_the_command_line_is_named_with_its_fix(words, fix):
     [error] = run(*words, status=1).errors

@@ -32,12 +32,15 @@ def result(query: str, rows: Iterable[tuple[Json, Json]], seconds: float = 1,
             "rows": [{"key": key, "values": values} for key, values in rows], **more}
 
 
-def write_run(path: Path, *lines: Json, host: str = "db1", **lost: int) -> Path:
+def write_run(path: Path, *lines: Json, host: str = "db1", run: Optional[Json] = None,
+              end: Optional[Json] = None, **lost: int) -> Path:
+    """`run` and `end` are further fields of those lines."""
     seconds = sum(line.get("seconds", 0) for line in lines)
     whole = [{"type": "run", "format": 1, "version": "0.1.0", "host": host, "kernel": "6.12.0",
-              "start": lines[0].get("start", START) if lines else START, "program": "made up"},
+              "start": lines[0].get("start", START) if lines else START, "program": "made up",
+              **(run or {})},
              *lines,
-             {"type": "end", "seconds": seconds,
+             {"type": "end", "seconds": seconds, **(end or {}),
               "lost": {"events": 0, "keys": 0, "stacks": 0, "probes": 0, "unpaired": 0, **lost}}]
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(json.dumps(line) + "\n" for line in whole))

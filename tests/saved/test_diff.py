@@ -10,6 +10,7 @@ from harness.pictures import Picture, offline_browser
 from harness.saved import histogram, result, write_run
 
 PASS, REGRESSION, UNSURE = 0, 2, 3
+MS = 1_000_000
 
 
 def latencies(typical, count=200, **more):
@@ -34,6 +35,17 @@ def check(status, value):
             "value": value, "limit": 20}
 
 
+def timed_check(milliseconds, limit=100):
+    return {"type": "check", "query": "disk: p99(latency) < limit", "unit": "ns",
+            "status": "pass" if milliseconds < limit else "fail",
+            "value": int(milliseconds * MS), "limit": limit * MS}
+
+
+def rate_check(rate):
+    return {"type": "check", "query": "disk: rate() >= 100", "unit": "1/s", "status": "pass",
+            "value": rate, "limit": 100}
+
+
 def finding(cause):
     return {"type": "finding", "cause": cause, "summary": "", "evidence": []}
 
@@ -43,10 +55,10 @@ def by_dev(**typicals):
     return result("disk: count() as n, avg(latency) by dev", rows, units={"avg(latency)": "ns"})
 
 
-def compare(folder, before, after, status, tolerance="10%"):
+def compare(folder, before, after, status, tolerance="10%", flags=()):
     return run("diff", write_run(folder / "before.json", *before),
                write_run(folder / "after.json", *after),
-               "-f", "json", "--tolerance", tolerance, status=status)
+               "-f", "json", "--tolerance", tolerance, *flags, status=status)
 
 
 CASES = {
@@ -98,8 +110,27 @@ CASES = {
                           [latencies(t) for t in (1300, 1320, 1290, 1310)], REGRESSION),
     "steady and alike": ([latencies(t) for t in (1000, 1020, 990, 1010)],
                          [latencies(t) for t in (1010, 1000, 1020, 1015)], PASS),
-    "noise could hide it": ([latencies(t) for t in (500, 1500, 700, 1300)],
-                            [latencies(t) for t in (1500, 520, 1310, 700)], UNSURE),
+    "noise could hide it": ([latencies(t * MS) for t in (50, 150, 70, 130)],
+                            [latencies(t * MS) for t in (150, 52, 131, 70)], UNSURE),
+    "a fast service is noisy": ([latencies(t) for t in (50_000, 150_000, 70_000, 130_000)],
+                                [latencies(t) for t in (190_000, 60_000, 150_000, 80_000)], PASS),
+    "more retransmits, by a probe": ([scalar("tracepoint:tcp:tcp_retransmit_skb: count()", 100)],
+                                     [scalar("tracepoint:tcp:tcp_retransmit_skb: count()", 1000)],
+                                     UNSURE),
+    "as many retransmits": ([scalar("tracepoint:tcp:tcp_retransmit_skb: count()", 100)],
+                            [scalar("tracepoint:tcp:tcp_retransmit_skb: count()", 102)], PASS),
+    "more retransmits, by a source": ([scalar("tcp.retransmit: count()", 100)],
+                                      [scalar("tcp.retransmit: count()", 1000)], REGRESSION),
+    "a passing check is slower": ([timed_check(8.9)], [timed_check(41.5)], REGRESSION),
+    "a passing check is a little slower": ([timed_check(40)], [timed_check(43)], PASS),
+    "a passing check is faster": ([timed_check(41.5)], [timed_check(8.9)], PASS),
+    "a check is far from its limit": ([timed_check(0.2)], [timed_check(0.5)], PASS),
+    "a check nears a short limit": ([timed_check(0.2, 1)], [timed_check(0.5, 1)], REGRESSION),
+    "a check's floor comes nearer": ([rate_check(900.5)], [rate_check(300.5)], REGRESSION),
+    "a check's floor is further off": ([rate_check(300.5)], [rate_check(900.5)], PASS),
+    "a limit was raised": ([timed_check(40, 25)], [timed_check(38, 100)], UNSURE),
+    "a limit was lowered": ([timed_check(40, 100)], [timed_check(40, 25)], UNSURE),
+    "a raised limit hides a slowdown": ([timed_check(40, 25)], [timed_check(80, 100)], REGRESSION),
 }
 
 
@@ -109,8 +140,8 @@ def test_the_exit_status(name, tmp_path):
 
 
 def test_a_difference_within_the_noise_says_so(tmp_path):
-    output = compare(tmp_path, [latencies(t) for t in (500, 1500, 700, 1300)],
-                     [latencies(t) for t in (1900, 600, 1500, 800)], UNSURE)
+    output = compare(tmp_path, [latencies(t * MS) for t in (50, 150, 70, 130)],
+                     [latencies(t * MS) for t in (190, 60, 150, 80)], UNSURE)
     assert output.sheet("diff-outcome")["rows"][0]["outcome"] == "within the noise"
 
 
@@ -118,7 +149,7 @@ def test_a_difference_within_the_noise_says_so(tmp_path):
 def test_the_line_is_where_students_table_puts_it(shift, status, tmp_path):
     """With four samples a side and this variance, t is shift / 10; at 6 degrees, 5% is 1.943."""
     def windows(mean):
-        return [scalar("disk: avg(latency)", mean + offset * 150 ** 0.5, "ns")
+        return [scalar("disk: avg(latency)", (mean + offset * 150 ** 0.5) * MS, "ns")
                 for offset in (-1, 1, -1, 1)]
     compare(tmp_path, windows(100), windows(100 + shift), status)
 
@@ -136,7 +167,7 @@ def test_whole_runs_are_the_samples_once_there_are_three(tmp_path):
     for side, typicals in {"before": (500, 1500, 1000), "after": (1800, 700, 1400)}.items():
         for typical in typicals:
             write_run(tmp_path / side / f"{typical}.json",
-                      *[scalar("disk: avg(latency)", typical, "ns")] * 30)
+                      *[scalar("disk: avg(latency)", typical * MS, "ns")] * 30)
     run("diff", tmp_path / "before", tmp_path / "after", "--tolerance", "10%", status=UNSURE)
 
 
@@ -176,9 +207,7 @@ def test_stacks_match_across_two_paths_of_a_binary(tmp_path):
         run("-e", f"uprobe:{binary}:mark: count() by stack", "--save", tmp_path / side,
             command=[str(binary), "counts", str(rounds)])
     output = run("diff", tmp_path / "old", tmp_path / "new", "-f", "json")
-    before, after = (side["traced"] / 1e9 for side in output.sheet("diff-sides")["rows"])
-    assert sorted((round(row["before"] * before), round(row["after"] * after))
-                  for row in output.rows) == [
+    assert sorted((row["before"], row["after"]) for row in output.rows) == [
         (10, 30), (20, 60), (30, 90)]
 
 
@@ -232,16 +261,65 @@ def test_checks_of_two_binaries_are_kept_apart(tmp_path):
                 if sheet["name"] == "diff-check"]
 
     assert figures(checks(a=90, b=5), checks(a=90, b=50), REGRESSION) == [[(90, 90)], [(5, 50)]]
-    assert figures(checks(a=1, b=2), checks(c=3, a=4), PASS) == [[(2, 3)], [(1, 4)]]
+    assert figures(checks(a=1, b=2), checks(c=3, a=4), UNSURE) == [[(2, 3)], [(1, 4)]]
+    assert figures(checks(a=1, b=2), checks(c=2, a=1), PASS) == [[(2, 2)], [(1, 1)]]
     assert figures(checks(a=1, b=2), checks(a=3), UNSURE) == [[(1, 3)]]
     assert figures(checks(a=1, b=2), checks(c=3), UNSURE) == [[(None, 3)]]
 
 
 @pytest.mark.parametrize("source, status", [
-    ("wallet", REGRESSION), ("locker", REGRESSION), ("wall", PASS), ("lock.kernel", PASS)])
-def test_a_source_is_a_cost_only_by_its_whole_name(source, status, tmp_path):
+    ("wallet", UNSURE), ("locker", UNSURE), ("disk", REGRESSION), ("lock.kernel", PASS)])
+def test_only_a_source_of_that_very_name_declares_a_direction(source, status, tmp_path):
     before, after = ([scalar(f"{source}: rate()", rate, "1/s")] for rate in (3000, 1000))
     compare(tmp_path, before, after, status)
+
+
+@pytest.mark.parametrize("name", ["errands", "chores", "failures", "slow", "drops"])
+@pytest.mark.parametrize("subject, status", [("syscall", PASS), ("kprobe:f", UNSURE)])
+def test_a_name_decides_nothing(name, subject, status, tmp_path):
+    before, after = ([result(f"{subject}: count() as {name}", [({}, {name: count})])]
+                     for count in (100, 1000))
+    compare(tmp_path, before, after, status)
+
+
+def test_a_change_with_no_direction_is_reported_beside_figures_that_pass(tmp_path):
+    def side(size):
+        return [result("disk: avg(latency), avg(bytes)",
+                       [({}, {"avg(latency)": MS, "avg(bytes)": size})],
+                       units={"avg(latency)": "ns", "avg(bytes)": "bytes"})]
+    remarks = compare(tmp_path, side(512), side(4096), UNSURE).sheet("diff-outcome")["remarks"]
+    assert "went from 512 B to 4 KiB" in remarks[0] and "--worse 'avg(bytes)=higher'" in remarks[1]
+    for word, status in ("higher", REGRESSION), ("lower", PASS), ("neither", PASS):
+        compare(tmp_path, side(512), side(4096), status, flags=["--worse", f"avg(bytes)={word}"])
+    assert "no column" in compare(tmp_path, side(1), side(1), 1, flags=["--worse=x=lower"]).stderr
+
+
+def test_rows_that_trade_places_are_a_change(tmp_path):
+    before, after = ([result("kprobe:f: count() by arg0",
+                             [({"arg0": key}, {"count()": n}) for key, n in enumerate(counts)])]
+                     for counts in ((900, 100), (100, 900)))
+    compare(tmp_path, before, after, UNSURE)
+
+
+@pytest.mark.parametrize("before, after, floor, status", [
+    (0.1, 4, "5ms", PASS), (0.1, 6, "5ms", REGRESSION), (0.1, 4, "1ms", REGRESSION),
+    (100, 109, "1ms", PASS)])
+def test_a_floor_that_is_given_hides_any_smaller_change(before, after, floor, status, tmp_path):
+    sides = ([scalar("disk: avg(latency)", value * MS, "ns")] for value in (before, after))
+    compare(tmp_path, *sides, status, flags=["--floor", floor])
+
+
+def test_with_no_floor_all_noise_counts(tmp_path):
+    before, after, _ = CASES["a fast service is noisy"]
+    assert "floor of 5ms" in compare(tmp_path, before, after, PASS).stdout
+    compare(tmp_path, before, after, UNSURE, flags=["--floor", "0"])
+
+
+@pytest.mark.parametrize("flag, help", [
+    ("--floor=5", "such as 5ms"), ("--floor=10%", "a duration"), ("--worse=n", "higher, lower"),
+    ("--worse=n=up", "higher, lower")])
+def test_a_floor_has_a_unit_and_a_direction_is_a_word(flag, help):
+    assert help in run("diff", "a", "b", flag, status=1).stderr
 
 
 def test_histograms_that_are_not_drawn_are_counted(tmp_path):

@@ -124,11 +124,54 @@ def test_hosts_that_never_ran_together_are_pointed_out(tmp_path):
     assert "at one time" in output.stderr
 
 
-def test_a_run_that_is_there_twice_is_pointed_out(tmp_path):
-    a, b = (rate_run(tmp_path / f"{host}.json", host, 100, 10) for host in "ab")
-    assert not merged(a, b, "--save", tmp_path / "both.json").stderr
-    assert "same run of a, which is counted twice" in merged(a, b, a).stderr
-    assert f"{a} and {tmp_path}/both.json hold the same run" in merged(tmp_path).stderr
+@pytest.fixture
+def overlapping(tmp_path):
+    """Runs a, b and c count 1, 2 and 4 events. The other files are merges of those they name."""
+    def count_run(host, count):
+        line = result("net: count()", [({}, {"count()": count})])
+        return write_run(tmp_path / host, line, host=host)
+    for host, count in ("a", 1), ("b", 2), ("c", 4):
+        count_run(host, count)
+    for hosts in "ab", "bc":
+        assert not merged(*(tmp_path / host for host in hosts), "--save", tmp_path / hosts).stderr
+    merged(tmp_path / "ab", tmp_path / "c", "--save", tmp_path / "abc")
+    return lambda names, **more: merged(*(tmp_path / name for name in names.split()), **more)
+
+
+@pytest.mark.parametrize("names, count", [
+    ("a a", 1), ("a b a", 3), ("a ab", 3), ("ab b", 3), ("ab c a", 7), ("ab ab", 3), ("b abc", 7),
+    ("ab abc", 7), ("abc bc ab", 7), ("ab bc c", 7), ("a b c ab bc abc", 7)])
+def test_a_run_counts_once(names, count, overlapping):
+    output = overlapping(names)
+    assert output.row == {"count()": count} and "counted once" in output.stderr
+
+
+def test_merges_that_share_only_some_runs_are_refused(overlapping):
+    assert "share some runs" in overlapping("ab bc", status=1).stderr
+
+
+def test_runs_that_start_in_one_second_on_one_host_are_both_counted(tmp_path):
+    for count in 1, 2:
+        write_run(tmp_path / f"{count}.json", result("net: count()", [({}, {"count()": count})]))
+    output = merged(tmp_path)
+    assert output.row == {"count()": 3} and not output.stderr
+
+
+def test_a_copy_counts_once_in_any_form(tmp_path):
+    saved, printed, early = (tmp_path / f"{name}.json" for name in ("saved", "printed", "early"))
+    run("-e", 'syscall: count() where name == "nanosleep" every 20ms', "--save", saved,
+        "-o", printed, command=workload("nap", 10, 10))
+    early.write_text("".join(saved.read_text().splitlines(keepends=True)[:3]))
+    (tmp_path / "sorted.json").write_text("".join(
+        json.dumps(json.loads(line), sort_keys=True, indent=1) + "\n" for line in saved.open()))
+    assert merged(tmp_path).row == {"count()": 10}
+
+
+def test_runs_with_other_params_are_pointed_out(tmp_path):
+    for limit in "1ms", "2ms":
+        run("-e", "param limit = 5ms; syscall: count() where latency > limit", "--limit", limit,
+            "--save", tmp_path / f"{limit}.json", command=workload("nap", 1, 1))
+    assert "another `limit`" in merged(tmp_path).stderr
 
 
 def use_run(folder, host, verdict, saturation):
