@@ -9,7 +9,7 @@
 //    of its only value if `is_addressed`;
 //  - .rodata sections hold constants, each to become a frozen one-entry array;
 //  - the undefined symbol PROBE_INDEX_SYMBOL stands for the number PlanProbe.index, so a program
-//    that uses it is loaded once for each probe. Others get that number as their attach cookie;
+//    that uses it is loaded once for each probe. Others get that number in their attach cookie;
 //  - in .BTF.ext, an instruction's line number is 1 + an index into Plan.sites.
 #pragma once
 
@@ -47,7 +47,9 @@ typedef struct {
     uint64_t exit_requested, exit_status; // set by exit()
     uint64_t started;                     // CLOCK_BOOTTIME, set before begin runs
     uint64_t own_pid, command_pid;
-    uint64_t live_from, live_until; // CLOCK_BOOTTIME. These fill the cache line before the counters
+    uint64_t live_from, live_until, command_started; // CLOCK_BOOTTIME
+    uint64_t wants_forks;                            // see FollowReason
+    uint64_t padding[6];                             // the counters start a cache line
 } Control;
 
 typedef enum {
@@ -288,17 +290,25 @@ typedef enum {
     ACTION_ERRORF,
     ACTION_WARNF,
     ACTION_SYSTEM,
-    ACTION_CAT,   // `format` gives the path
-    ACTION_TIME,  // `text` is the strftime format; the argument is the time, CLOCK_BOOTTIME
-    ACTION_JOIN,  // `text` is the separator; the arguments are a count and an array of strings.
-                  // A count larger than the array says that there were more.
-    ACTION_PRINT, // one value
-    ACTION_TRACE, // the first argument is the time, CLOCK_BOOTTIME; the rest are named columns
+    ACTION_CAT,    // `format` gives the path
+    ACTION_TIME,   // `text` is the strftime format; the argument is the time, CLOCK_BOOTTIME
+    ACTION_JOIN,   // `text` is the separator; the arguments are a count and an array of strings.
+                   // A count larger than the array says that there were more.
+    ACTION_PRINT,  // one value
+    ACTION_TRACE,  // the first argument is the time, CLOCK_BOOTTIME; the rest are named columns
+    ACTION_FOLLOW, // a pid, a tid and a FollowReason
     ACTION_PRINT_MAP,
     ACTION_CLEAR,
     ACTION_ZERO,
     ACTION_EXIT, // only wakes the runtime: see Control
 } ActionKind;
+
+// Why a task of the target may lack its uprobes. stdlib/tasks.useq has the same numbers.
+typedef enum {
+    FOLLOW_FOUND,  // it is older than the trace
+    FOLLOW_BORN,   // it should have inherited them; reported only if Control.wants_forks
+    FOLLOW_JOINED, // its process came from outside, or lost them to a set-user-ID program
+} FollowReason;
 
 // A record is the action's 64-bit index, then its arguments. A record may be cut short, and the
 // missing bytes are zero.
@@ -331,7 +341,7 @@ typedef enum {
     ATTACH_KRETPROBE,
     ATTACH_FENTRY, // btf_id, module
     ATTACH_FEXIT,
-    ATTACH_UPROBE, // path, offset in the file, semaphore_offset, pid; USDT too
+    ATTACH_UPROBE, // path, offset in the file, semaphore_offset, reach; USDT too
     ATTACH_URETPROBE,
     ATTACH_PERF_EVENT, // on every CPU: perf_type, perf_config, and period or frequency
     ATTACH_ITERATOR,   // btf_id; run once, at its PlanProbe.moment
@@ -354,10 +364,22 @@ typedef struct {
     bool is_in_use; // by the target, which was running already
 } PlanFile;
 
+// Where a uprobe is set.
+typedef enum {
+    REACH_EVERY_PROCESS,
+    REACH_PROCESS, // the one of -c or -p
+    REACH_TARGET,
+} Reach;
+
+// What a probe's program is told besides the probe's index.
+typedef enum {
+    SITE_KERNEL_RETURN = 1 << 0, // the kernel's return probe, which rewrites the stack
+} ProbeTrait;
+
 typedef struct {
     const char *name; // in full, such as "kprobe:vfs_read"
     Span span;
-    uint32_t index;
+    uint32_t index, traits;
     // From a wildcard, or one of a list: a refusal is a warning while another probe of the same
     // program attaches.
     bool is_optional;
@@ -366,11 +388,21 @@ typedef struct {
     PlanFile file;
     uint32_t btf_id;
     uint64_t offset, semaphore_offset;
-    int pid; // 0: every process
+    Reach reach;
+    int pid; // for the runtime: the one process of a link, or 0
     uint32_t perf_type;
     uint64_t perf_config, period, frequency;
     Moment moment; // of an iterator
 } PlanProbe;
+
+static inline uint64_t probe_cookie(const PlanProbe *probe) {
+    return probe->index | (uint64_t)probe->traits << 32;
+}
+
+// Uprobes that share one perf event share a cookie, which has this bit. That cookie plus a probe's
+// offset is the key to its own, in Plan.site_map.
+#define COOKIE_IS_SHARED (1ULL << 63)
+enum { OFFSET_BITS = 40 };
 
 typedef struct {
     const char *symbol;
@@ -411,8 +443,8 @@ typedef struct {
 
     VEC(PlanMap) maps;
     int control_map;
-    int event_map, gate_map, target_map, meter_map; // NONE when unused
-    PlanTable stacks;                               // 64-bit id to StackRecord
+    int event_map, gate_map, target_map, meter_map, site_map; // NONE when unused
+    PlanTable stacks;                                         // 64-bit id to StackRecord
     PlanUnwinder unwinder;
     PlanHeldStacks held_stacks;
     bool has_user_addresses; // some value needs a process's symbols

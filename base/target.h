@@ -10,7 +10,7 @@ typedef struct {
     bool sees_all;           // -a: the target only bounds the run and finds files
     const char *description; // "dd", "PID 812 (postgres)", "cgroup /system.slice"
     int pid;                 // the command's or the process's
-    const int *other_pids;   // more processes that count as the process's
+    const int *other_pids;   // if given, these count in place of its existing descendants
     size_t other_pid_count;
     uint64_t cgroup_id;
     const char *cgroup_path; // from the root of its hierarchy

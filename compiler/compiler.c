@@ -31,6 +31,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                       .gate_map = NONE,
                       .target_map = NONE,
                       .meter_map = NONE,
+                      .site_map = NONE,
                       .sighting_map = NONE,
                       .stacks = {NONE, NONE},
                       .held_stacks.map = NONE,

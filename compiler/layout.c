@@ -200,6 +200,18 @@ static void lay_out_program(Compiler *c, const Block *block) {
         c->plan->only_begin_and_end = false;
 }
 
+static void lay_out_site_map(Compiler *c) {
+    uint32_t count = 0;
+    vec_each (program, &c->plan->programs)
+        if (program->probes.count > 1 && program->probes.items[0].reach != REACH_EVERY_PROCESS)
+            count += (uint32_t)program->probes.count;
+    if (count && can_tell_uprobes_apart(c))
+        c->plan->site_map = plan_map(
+            c, "sites",
+            (PlanMap){
+                .type = BPF_MAP_TYPE_HASH, .key_size = 8, .value_size = 8, .max_entries = count});
+}
+
 void layout_pass(Compiler *c) {
     Plan *plan = c->plan;
     plan->cut_trailer = c->settings.cut_trailer;
@@ -222,6 +234,7 @@ void layout_pass(Compiler *c) {
         if (plan->meter_map == NONE && is_run_by_kernel(program->attach))
             plan->meter_map = plan_array(
                 c, "meters", (uint32_t)(sizeof(Meter) * plan->programs.count * plan->cpu_count), 1);
+    lay_out_site_map(c);
     if (c->gate_count)
         plan->gate_map = plan_array(c, "gates", sizeof(Gate) * c->gate_count * plan->cpu_count, 1);
     if (plan->actions.count)

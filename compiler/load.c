@@ -196,6 +196,7 @@ static void define_facts(Compiler *c) {
                      target->cgroup_controller);
     define(c, "__target", make_named(c, NODE_STRING, NO_SPAN, kind, NULL));
     define(c, "__target_pid", make_integer(c, NO_SPAN, target->pid));
+    define(c, "__target_is_listed", make_bool(c, NO_SPAN, target->other_pids != NULL));
     define(c, "__target_cgroup", make_integer(c, NO_SPAN, target->cgroup_id));
     define(c, "__target_subsystem", make_integer(c, NO_SPAN, subsystem));
     define(c, "__has_command", make_bool(c, NO_SPAN, target->kind == TARGET_COMMAND));

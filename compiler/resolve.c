@@ -16,6 +16,14 @@ static Block *add_block(Compiler *c, Block block) {
     return added;
 }
 
+// As in bpftrace, a block's uprobes under -c or -p are about that one process.
+static Reach reach_of(const Compiler *c, const Block *block, const Probe *probe) {
+    const Target *target = &c->options->target;
+    if (!probe_has(probe, PROVIDER_USER) || target->kind == TARGET_NONE || target->sees_all)
+        return REACH_EVERY_PROCESS;
+    return block->scope == c->user && !block->query && target->pid ? REACH_PROCESS : REACH_TARGET;
+}
+
 static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list, Table *seen) {
     if (c->matched_probes > MOST_PROBES)
         return;
@@ -41,6 +49,7 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
         table_set(c->arena, seen, identity, identity);
         probe->plan.is_optional = c->settings.missing_probes != MISSING_ERROR &&
                                   (is_in_list || has_wildcard(pattern.text));
+        probe->plan.reach = reach_of(c, block, probe);
         vec_push(c->arena, &block->probes, *probe);
     }
 }
@@ -143,6 +152,12 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
+    bool confines_uprobes = false;
+    vec_each (block, &later)
+        vec_each (probe, &(*block)->probes)
+            confines_uprobes |= probe->plan.reach != REACH_EVERY_PROCESS;
+    table_set(c->arena, &c->library->constants, "__confines_uprobes",
+              make_bool(c, NO_SPAN, confines_uprobes));
     c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)
         add_blocks_of(c, *file, c->library, NULL);

@@ -42,11 +42,7 @@ static void attach_to_hook(Compiler *c, Probe *probe, const char *name) {
 }
 
 // A raw tracepoint is cheaper to run, attach and detach; the classic kind is only for its fields.
-static void choose_attachment(Compiler *c, const Block *block, Probe *probe, bool needs_fields) {
-    const Target *target = &c->options->target;
-    if (probe_has(probe, PROVIDER_USER) && block->scope == c->user && !block->query &&
-        !target->sees_all)
-        probe->plan.pid = target->pid;
+static void choose_attachment(Compiler *c, Probe *probe, bool needs_fields) {
     if (probe->attach != ATTACH_TRACEPOINT)
         return;
     if (probe->syscall)
@@ -149,7 +145,9 @@ static void place_variables(Placer *p, Node *node) {
 static Block *copy_for(Compiler *c, const Block *block, const Probe *probe) {
     Block *copy = arena_copy(c->arena, block, sizeof *block);
     copy->probes = (Probes){0};
-    Node *filter = probe_has(probe, PROVIDER_TIMED) || probe->plan.pid ? NULL : block->filter;
+    Node *filter = probe_has(probe, PROVIDER_TIMED) || probe->plan.reach == REACH_PROCESS
+                       ? NULL
+                       : block->filter;
     copy->body = clone_code(c, make_block(c, block->span, make_if(c, filter, block->body)));
     copy->loop_depth = loop_depth_of(c, copy->body, 0);
     copy->calls_unwinder = tree_has(copy->body, uses_flag, &(BuiltinFlag){BUILTIN_UNWINDS});
@@ -173,7 +171,7 @@ void split_pass(Compiler *c) {
         bool needs_site = tree_has(block->body, uses_flag, &(BuiltinFlag){BUILTIN_OF_SITE});
         Table copies = {0};
         vec_each (probe, &block->probes) {
-            choose_attachment(c, block, probe, needs_fields);
+            choose_attachment(c, probe, needs_fields);
             probe->is_clone = probe->function && (strstr(probe->plan.name, ".constprop.") ||
                                                   strstr(probe->plan.name, ".isra."));
             probe->plan.index = number_of(c, &c->probe_names, &probe_numbers, probe->plan.name);

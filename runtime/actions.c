@@ -163,6 +163,12 @@ static void perform_reset(const Record *record) {
                 record->action->kind == ACTION_CLEAR ? STORE_CLEAR : STORE_ZERO);
 }
 
+static void perform_follow(const Record *record) {
+    target_uprobes_follow(record->run->probes.target_uprobes, (int)amount_argument(record, 0),
+                          (int)amount_argument(record, 1),
+                          (FollowReason)amount_argument(record, 2));
+}
+
 static void perform_nothing(const Record *record) {
     (void)record;
 }
@@ -181,6 +187,7 @@ static const struct {
     [ACTION_JOIN] = {perform_join, .is_event = true},
     [ACTION_PRINT] = {perform_print, .is_event = true},
     [ACTION_TRACE] = {perform_trace, .is_event = true},
+    [ACTION_FOLLOW] = {perform_follow, .is_slow = true},
     [ACTION_PRINT_MAP] = {perform_print_map, .is_slow = true},
     [ACTION_CLEAR] = {perform_reset, .is_slow = true},
     [ACTION_ZERO] = {perform_reset, .is_slow = true},

@@ -60,7 +60,7 @@ static int link_to_event(int program, const PlanProbe *probe, struct perf_event_
     int event = (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (event < 0)
         return -errno;
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->index);
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe_cookie(probe));
     int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
     close(event);
     return link;
@@ -139,7 +139,7 @@ static int attach_kprobes(int program, const PlanProbe *probes, size_t count, bo
     __u64 *cookies = arena_array(&arena, __u64, count);
     for (size_t i = 0; i < count; i++) {
         names[i] = probes[i].event;
-        cookies[i] = probes[i].index;
+        cookies[i] = probe_cookie(&probes[i]);
     }
     LIBBPF_OPTS(bpf_link_create_opts, options,
                 .kprobe_multi = {.flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
@@ -159,7 +159,7 @@ static int attach_uprobes(int program, const PlanProbe *probes, size_t count, bo
     for (size_t i = 0; i < count; i++) {
         offsets[i] = probes[i].offset;
         semaphore_offsets[i] = probes[i].semaphore_offset;
-        cookies[i] = probes[i].index;
+        cookies[i] = probe_cookie(&probes[i]);
     }
     UprobeMultiRequest request = {.program = (uint32_t)program,
                                   .attach_type = UPROBE_MULTI_ATTACH_TYPE,
@@ -198,8 +198,7 @@ static size_t kprobes_in_bulk(const PlanProbe *probes, size_t count) {
 
 static size_t uprobes_in_bulk(const PlanProbe *probes, size_t count) {
     size_t length = 1;
-    while (length < count && probes[length].pid == probes->pid &&
-           equal(probes[length].path, probes->path))
+    while (length < count && equal(probes[length].path, probes->path))
         length++;
     return length;
 }

@@ -52,6 +52,10 @@ static Causes causes_of_loss(const Run *run, Arena *arena) {
          "trace fewer events, do less in the probe, or use fexit", missed_runs},
         {COUNTER_LOST_PROBES, "an interval fell more than a second behind", "make it longer",
          run->skipped_ticks},
+        {COUNTER_LOST_PROBES,
+         "a process of the target ran before its uprobes were set, and may have made calls unseen",
+         "run useq as root, with the process or its parent already in the target",
+         target_uprobes_late_count(run->probes.target_uprobes)},
     };
     for (size_t i = 0; i < COUNT_OF(own); i++)
         add_cause(arena, &causes, own[i]);
@@ -107,6 +111,8 @@ uint64_t losses_of_check(const Run *run, const PlanQuery *query) {
     }
     vec_each (program, &query->goal->programs) {
         lost += run->missed_runs[*program];
+        if (plan->programs.items[*program].probes.items[0].reach != REACH_EVERY_PROCESS)
+            lost += target_uprobes_late_count(run->probes.target_uprobes);
         lost += plan->programs.items[*program].attach == ATTACH_INTERVAL ? run->skipped_ticks : 0;
     }
     return lost;

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/system/regions.h"
 #include "runtime/loader.h"
 #include "runtime/refusals.h"
 #include "runtime/uprobe_trial.h"
@@ -17,6 +18,8 @@ enum { MOST_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024, MOST_PROGRAM_ARGUMENTS
 typedef struct {
     Probes *probes;
     const Plan *plan;
+    const Maps *maps;
+    const Target *target;
     Diagnostics *diagnostics;
     Arena *arena;
     Object *object;
@@ -166,16 +169,55 @@ static void attach_all(Job *job, const PlanProbe *probes, size_t count) {
     }
 }
 
-static void attach_uprobes(Job *job) {
+static void attach_in_target(Job *job, const PlanProbe *probes, size_t count) {
+    Attacher *attacher = job->attacher;
+    TargetUprobes **uprobes = &attacher->probes->target_uprobes;
+    if (!*uprobes)
+        *uprobes = target_uprobes_open(attacher->plan, attacher->maps, attacher->target,
+                                       attacher->diagnostics);
+    for (size_t done = 0; done < count && !job->has_failed;) {
+        UprobeSet set = {&probes[done], job->hook->bulk_length(&probes[done], count - done),
+                         .hook = job->hook};
+        set.is_bulk = !target_uprobes_are_inherited(*uprobes) && bulk_length(job, set.probes, 1);
+        set.program = program_for(job, set.probes, set.is_bulk);
+        int error = set.program < 0 ? 0 : target_uprobes_add(*uprobes, set);
+        for (size_t i = 0; error && i < set.count && !job->has_failed; i++)
+            refuse(job, &set.probes[i], error, NULL);
+        job->refused_count += set.program < 0 ? set.count - 1 : 0;
+        done += set.count;
+    }
+    attacher->probes->has_kernel_events = true;
+}
+
+// A bulk link on one process is the quickest to close. But it looks for the process's memory in the
+// first thread, which may have exited.
+static bool suits_one_link(Job *job, const PlanProbe *probe) {
+    int pid = job->attacher->target->pid;
+    return probe->reach == REACH_PROCESS && bulk_length(job, probe, 1) &&
+           regions_live_thread(pid) == pid;
+}
+
+// Those with the trait take the hook of the kernel's return probe.
+static void attach_uprobes(Job *job, uint32_t trait) {
     Attacher *attacher = job->attacher;
     VEC(PlanProbe) accepted = {0};
     vec_each (probe, &job->program->probes) {
-        int error = job->has_failed ? 0 : uprobe_trial(probe, attacher->probes, attacher->arena);
+        if ((probe->traits & SITE_KERNEL_RETURN) != trait || job->has_failed)
+            continue;
+        int error = uprobe_trial(probe, attacher->probes, attacher->arena);
         if (error)
             refuse(job, probe, error, NULL);
         else
             vec_push(attacher->arena, &accepted, *probe);
     }
+    job->hook = hook_for(trait ? ATTACH_URETPROBE : ATTACH_UPROBE);
+    bool is_confined = accepted.count && accepted.items[0].reach != REACH_EVERY_PROCESS;
+    if (is_confined && !suits_one_link(job, accepted.items)) {
+        attach_in_target(job, accepted.items, accepted.count);
+        return;
+    }
+    vec_each (probe, &accepted)
+        probe->pid = is_confined ? attacher->target->pid : 0;
     attach_all(job, accepted.items, accepted.count);
 }
 
@@ -199,10 +241,12 @@ static bool attach_program(Attacher *attacher, const PlanProgram *program) {
         return false;
     }
     size_t count = program->probes.count;
-    if (program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE)
-        attach_uprobes(&job);
-    else
+    if (program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE) {
+        attach_uprobes(&job, 0);
+        attach_uprobes(&job, SITE_KERNEL_RETURN);
+    } else {
         attach_all(&job, program->probes.items, count);
+    }
     if (job.refused_count && !job.has_failed) {
         job.has_failed = job.refused_count == count;
         report_probe_refusal(attacher->diagnostics,
@@ -219,12 +263,14 @@ static bool runs_latest_first(const PlanProgram *program) {
     return program->attach >= ATTACH_KPROBE && program->attach <= ATTACH_PERF_EVENT;
 }
 
-bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_verbose,
-                   Diagnostics *diagnostics) {
+bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, const Target *target,
+                   bool is_verbose, Diagnostics *diagnostics) {
     if (!plan->programs.count)
         return true;
     Attacher attacher = {.probes = probes,
                          .plan = plan,
+                         .maps = maps,
+                         .target = target,
                          .diagnostics = diagnostics,
                          .arena = diagnostics->arena,
                          .object = object_open(diagnostics->arena, plan, maps),
@@ -257,26 +303,30 @@ static void *close_links(void *argument) {
     return NULL;
 }
 
-// Closing a link can wait for several RCU grace periods, which those that wait together share.
-void probes_close(Probes *probes) {
-    Arena arena = {0};
-    vec_each (link, &probes->cpus.probes)
-        for (uint32_t cpu = 0; cpu < probes->cpus.cpu_count; cpu++)
-            if (link->links[cpu] >= 0)
-                vec_push(&arena, &probes->links, link->links[cpu]);
-    Closing closing = {.links = &probes->links};
+void close_together(const Descriptors *links) {
+    Closing closing = {.links = links};
     pthread_t closers[MOST_CLOSERS];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
     size_t count = 0;
-    while (count < MOST_CLOSERS && count + 1 < probes->links.count &&
+    while (count < MOST_CLOSERS && count + 1 < links->count &&
            pthread_create(&closers[count], &attributes, close_links, &closing) == 0)
         count++;
     pthread_attr_destroy(&attributes);
     close_links(&closing);
     while (count)
         pthread_join(closers[--count], NULL);
+}
+
+void probes_close(Probes *probes) {
+    Arena arena = {0};
+    vec_each (link, &probes->cpus.probes)
+        for (uint32_t cpu = 0; cpu < probes->cpus.cpu_count; cpu++)
+            if (link->links[cpu] >= 0)
+                vec_push(&arena, &probes->links, link->links[cpu]);
+    close_together(&probes->links);
+    target_uprobes_close(probes->target_uprobes);
     vec_each (fd, &probes->programs)
         close(*fd);
     arena_free(&arena);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/cpu_links.h"
-#include "runtime/maps.h"
+#include "runtime/target_uprobes.h"
 
 // A program that runs when the runtime says so: begin, end, an interval or an iterator.
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     Descriptors programs, links;
     CpuLinks cpus;
+    TargetUprobes *target_uprobes; // null if there are none
     VEC(MissCounter) miss_counters;
     VEC(Callable) callables; // in the order of the plan
     size_t refused_count;    // optional probes that were left out
@@ -31,9 +32,11 @@ typedef struct {
 } Probes;
 
 // False after reporting why not. Either way, probes_close() undoes what was done.
-bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, bool is_verbose,
-                   Diagnostics *diagnostics);
+bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, const Target *target,
+                   bool is_verbose, Diagnostics *diagnostics);
 void probes_close(Probes *probes);
+// Closing a link can wait for several RCU grace periods, which those that wait together share.
+void close_together(const Descriptors *links);
 
 // Runs it to its end. Returns 0 or an errno.
 int callable_run(const Callable *callable);

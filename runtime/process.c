@@ -1,7 +1,6 @@
 #include "runtime/process.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,11 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/system/machine.h"
-#include "runtime/clock.h"
 #include "runtime/command_line.h"
 
-enum { GRACE_MILLISECONDS = 250, MOST_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
+enum { REAP_MILLISECONDS = 250, MOST_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
 
 // Memory shared with the child, through which the two talk without a system call.
 struct Launch {
@@ -154,58 +151,22 @@ bool process_report_end(Process *process, Diagnostics *diagnostics) {
     return end.si_code != CLD_EXITED || end.si_status;
 }
 
-typedef VEC(Process) Processes;
-
-static void add_children(Arena *arena, Processes *family, int parent) {
-    glob_t lists = {0};
-    Text pids = {0};
-    if (glob(arena_printf(arena, "/proc/%d/task/*/children", parent), GLOB_NOSORT, NULL, &lists) ==
-        0)
-        for (size_t i = 0; i < lists.gl_pathc; i++)
-            text_read_file(&pids, lists.gl_pathv[i], MOST_PROC_BYTES);
-    globfree(&lists);
-    char *rest = text_finish(&pids, arena);
-    for (int pid; (pid = (int)strtol(rest, &rest, 10)) > 0;) {
-        int fd = open_pidfd(pid);
-        if (fd >= 0)
-            vec_push(arena, family, (Process){.pid = pid, .fd = fd});
-    }
-}
-
-static void signal_all(const Processes *family, int signal) {
-    vec_each (member, family)
-        syscall(SYS_pidfd_send_signal, member->fd, signal, NULL, 0);
-}
-
-// Ending a shell alone would leave its command running, and holding our output open.
-static void end_family(const Process *process) {
-    Arena arena = {0};
-    Processes family = {0};
-    vec_push(&arena, &family, *process);
-    bool can_see_children = machine_proc_is_ours();
-    for (size_t i = 0; can_see_children && i < family.count; i++)
-        add_children(&arena, &family, family.items[i].pid);
-    signal_all(&family, SIGTERM);
-    signal_all(&family, SIGCONT);
-    uint64_t deadline = clock_now() + GRACE_MILLISECONDS * MILLISECOND;
-    vec_each (member, &family) {
-        uint64_t now = clock_earlier(clock_now(), deadline);
-        ends_within(member, (int)((deadline - now) / MILLISECOND));
-    }
-    signal_all(&family, SIGKILL);
-    for (size_t i = 1; i < family.count; i++)
-        close(family.items[i].fd);
-    arena_free(&arena);
+void process_ask_to_end(Process *process) {
+    if (!process->is_child || process->shutdown)
+        return;
+    if (process->fd < 0 || (process->launch && !process->launch->is_released))
+        kill(process->pid, SIGKILL);
+    else if (!ends_within(process, 0))
+        process->shutdown = shutdown_begin(process->pid);
 }
 
 void process_close(Process *process) {
     if (process->is_child) {
-        if (process->fd < 0 || (process->launch && !process->launch->is_released))
-            kill(process->pid, SIGKILL);
-        else if (!ends_within(process, 0))
-            end_family(process);
+        process_ask_to_end(process);
+        if (process->shutdown)
+            shutdown_finish(process->shutdown, process->launch != NULL);
         // One that is stuck in the kernel must not keep useq from leaving.
-        ends_within(process, GRACE_MILLISECONDS);
+        ends_within(process, REAP_MILLISECONDS);
         waitpid(process->pid, NULL, WNOHANG);
     }
     if (process->launch)

@@ -3,6 +3,7 @@
 
 #include "base/diagnostic.h"
 #include "base/target.h"
+#include "runtime/shutdown.h"
 
 typedef struct Launch Launch;
 
@@ -13,6 +14,7 @@ typedef struct {
     bool is_child;
     const char *name;
     Launch *launch; // a command's
+    Shutdown *shutdown;
 } Process;
 
 // These two fill in `target`, or report why they cannot.
@@ -30,5 +32,7 @@ int process_exit_status(const Process *process);
 // Says so if a command has ended badly. It is an error only if it could not be run at all.
 // Returns whether it has.
 bool process_report_end(Process *process, Diagnostics *diagnostics);
-// Ends a child that is still there, with its descendants.
+// For a child that is still there, with its descendants.
+void process_ask_to_end(Process *process);
+// Asks if need be, and waits for that end.
 void process_close(Process *process);

@@ -39,8 +39,8 @@ static bool set_up_kernel(Run *run) {
         plan->event_map == NONE ? 0 : ring_open(&run->ring, &run->maps.items[plan->event_map]);
     if (error)
         report_error(run->diagnostics, NO_SPAN, "cannot map the event buffer: %s", strerror(error));
-    return !error && probes_attach(&run->probes, plan, &run->maps, run->options->is_verbose,
-                                   run->diagnostics);
+    return !error && probes_attach(&run->probes, plan, &run->maps, &run->options->target,
+                                   run->options->is_verbose, run->diagnostics);
 }
 
 static void prepare_readers(Run *run) {
@@ -128,6 +128,7 @@ static void trace(Run *run) {
     iterate_at(run, MOMENT_START);
     // Whoever waits for the status line, or for begin's, can now count on the probes.
     publisher_push(&run->out);
+    run->control->command_started = clock_now();
     if (run->options->process)
         process_release(run->options->process);
 
@@ -160,7 +161,7 @@ static void finish(Run *run) {
         // A signal that ended the run has usually reached the command too.
         if (!run->was_signalled)
             run->has_command_failed = process_report_end(run->options->process, run->diagnostics);
-        process_close(run->options->process);
+        process_ask_to_end(run->options->process);
     }
     bool had_reader = !run->out.sink.error;
     publisher_flush(&run->out);
@@ -179,7 +180,8 @@ static void perform_run(Run *run) {
     print_start(run);
     run->control->started = clock_now();
     if (call_each(run, ATTACH_BEGIN) && call_each(run, ATTACH_ITERATOR) &&
-        has_reason_to_wait(run) && !run_take_signals(run)) {
+        has_reason_to_wait(run) && target_uprobes_start(run->probes.target_uprobes) &&
+        !run_take_signals(run)) {
         trace(run);
     } else {
         run->control->live_until = run->started = run->stopped = clock_now();

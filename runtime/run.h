@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     Target target;
-    Process *process;  // of -c or -p, or null. A command has ended by the time the run has.
+    Process *process;  // of -c or -p, or null. The run asks a command to end.
     uint64_t duration; // nanoseconds from going live; 0 for no limit
     OutputOptions output;
     double max_overhead; // a share of one CPU; 0 for no limit

@@ -6,7 +6,8 @@
 
 #include "base/system/machine.h"
 
-static bool was_taken; // NOLINT(*-non-const-global-variables): signals are the whole process's
+// NOLINTNEXTLINE(*-non-const-global-variables): signals are the whole process's
+static bool was_taken, was_typed;
 
 int stop_signals_open(void) {
     sigset_t signals;
@@ -27,12 +28,18 @@ int stop_signals_open(void) {
 
 int stop_signals_take(int fd) {
     int found = 0;
-    for (struct signalfd_siginfo signal; read(fd, &signal, sizeof signal) > 0;)
+    for (struct signalfd_siginfo signal; read(fd, &signal, sizeof signal) > 0;) {
         found = (int)signal.ssi_signo;
+        was_typed |= found == SIGINT && signal.ssi_code == SI_KERNEL;
+    }
     was_taken |= found != 0;
     return found;
 }
 
 bool stop_signals_came(void) {
     return was_taken || machine_stop_is_pending();
+}
+
+bool stop_signals_came_from_terminal(void) {
+    return was_typed;
 }

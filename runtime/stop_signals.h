@@ -10,3 +10,5 @@ int stop_signals_open(void);
 int stop_signals_take(int fd);
 // Whether any has ever come, taken or not.
 bool stop_signals_came(void);
+// Whether a Ctrl-C was taken, which the rest of useq's process group then had too.
+bool stop_signals_came_from_terminal(void);

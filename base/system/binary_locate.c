@@ -272,7 +272,7 @@ Strings binaries_locate(Binaries *binaries, const char *name, int pid) {
     Arena scratch = {0};
     Search search = {.arena = binaries->arena, .scratch = &scratch};
     if (pid > 0)
-        study_process(&search, pid);
+        study_process(&search, regions_live_thread(pid));
     // Whoever opens it can then say what is wrong with it.
     if (!add_by_name(&search, name) && strchr(name, '/') && !has_wildcard(name) &&
         (access(name, F_OK) == 0 || errno == EACCES))

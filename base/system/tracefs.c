@@ -67,23 +67,28 @@ static int open_mounted(void) {
     return fd;
 }
 
-static int mount_detached(void) {
+static int mount_detached(unsigned attributes) {
     int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
     if (context < 0)
         return -1;
     int fd = -1;
     if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-        fd = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+        fd = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
     int error = errno;
     close(context);
     errno = error;
     return fd;
 }
 
+int tracefs_open_for_writing(void) {
+    int root = open_mounted();
+    return root >= 0 ? root : mount_detached(0);
+}
+
 static const char *find_root(Tracefs *tracefs) {
     tracefs->root = open_mounted();
     if (tracefs->root < 0)
-        tracefs->root = mount_detached();
+        tracefs->root = mount_detached(MOUNT_ATTR_RDONLY);
     if (tracefs->root < 0 && errno == ENODEV)
         return "this kernel has no tracefs: it was built without CONFIG_FTRACE";
     if (tracefs->root < 0 && machine_lacks_sys_admin())

@@ -11,6 +11,8 @@ Tracefs *tracefs_open(Arena *arena);
 void tracefs_close(Tracefs *tracefs);
 // Null when tracefs can be read; otherwise why not.
 const char *tracefs_problem(Tracefs *tracefs);
+// A descriptor of its root, or -1.
+int tracefs_open_for_writing(void);
 
 typedef struct {
     const char *category, *name;

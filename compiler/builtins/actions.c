@@ -178,6 +178,10 @@ static const Type *check_trace(Checker *k, Node *call) {
     return set_action(k, call, (PlanAction){.kind = ACTION_TRACE}, sent);
 }
 
+static const Type *check_follow(Checker *k, Node *call) {
+    return set_action(k, call, (PlanAction){.kind = ACTION_FOLLOW}, call->list);
+}
+
 static const Type *check_exit(Checker *k, Node *call) {
     Wide status = 0;
     if (call->list.count && expect_number(k, call->list.items[0]) &&
@@ -311,6 +315,7 @@ const Builtin action_builtins[] = {
     {"caution", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__lost_if", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__unseen", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unseen},
+    {"__follow", 3, 3, BUILTIN_EFFECT, .check = check_follow, .generate = generate_action},
     {"__register_as_int", 1, 1, .check = check_register_as_int,
      .generate = generate_register_as_int},
     {0},

@@ -264,8 +264,10 @@ static const Type *check_word(Checker *k, Node *call) {
 
 static Value generate_control_word(Generator *g, Node *call, Value into) {
     (void)into;
-    size_t offset =
-        is_call_to(call, "__started") ? offsetof(Control, started) : offsetof(Control, command_pid);
+    size_t offset = is_call_to(call, "__started")           ? offsetof(Control, started)
+                    : is_call_to(call, "__command_started") ? offsetof(Control, command_started)
+                    : is_call_to(call, "__wants_forks")     ? offsetof(Control, wants_forks)
+                                                            : offsetof(Control, command_pid);
     return ir_load(g->ir, control_at(g, offset), 8);
 }
 
@@ -356,6 +358,9 @@ const Builtin context_builtins[] = {
      .generate = generate_is_clone},
     {"__started", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__command_pid", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
+    {"__command_started", 0, 0, BUILTIN_BARE, .check = check_word,
+     .generate = generate_control_word},
+    {"__wants_forks", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .check = check_word,
      .generate = generate_note_own_pid},
     {0},

@@ -228,6 +228,14 @@ Value current_cpu(Generator *g);
 // Not zero during a 32-bit program's system call.
 Value in_compat_syscall(Generator *g, Value task);
 Value read_clock(Generator *g);
+void begin_function(Generator *g, Function *function, bool is_loop_body);
+
+// ---- cookies.c
 // PlanProbe.index of the probe that fired.
 Value probe_index(Generator *g);
-void begin_function(Generator *g, Function *function, bool is_loop_body);
+// The index of a system call's probe, or 0 if the block is not for this call.
+Value syscall_probe_index(Generator *g);
+// The whole cookie, in a program that has the registers.
+Value site_cookie(Generator *g);
+// Whether a program can find which of a perf event's many uprobes has fired.
+bool can_tell_uprobes_apart(Compiler *c);

@@ -43,36 +43,6 @@ Value read_clock(Generator *g) {
     return ir_call_helper(g->ir, BPF_FUNC_ktime_get_boot_ns, NULL, 0);
 }
 
-// The index of the system call's probe, or 0 if the block is not for this call.
-static Value syscall_probe_index(Generator *g) {
-    Ir *ir = g->ir;
-    Value number = equal(g->probe->plan.event, "sys_enter")
-                       ? ir_load_context(ir, g->function->context, 8, 8)
-                       : read_register(g, g->c->arch->syscall_number);
-    if (g->block->probes.count == 1)
-        return ir_select(ir, ir_test_with(ir, IR_EQUAL, number, g->probe->syscall->number),
-                         ir_int(ir, g->probe->plan.index), ir_int(ir, 0));
-    uint32_t end = 0;
-    vec_each (probe, &g->block->probes)
-        end = probe->syscall->number < end ? end : probe->syscall->number + 1;
-    uint32_t *indexes = arena_array(g->c->arena, uint32_t, end + 1);
-    vec_each (probe, &g->block->probes)
-        indexes[probe->syscall->number] = probe->plan.index;
-    Value table = ir_constant_bytes(ir, indexes, (end + 1) * sizeof *indexes);
-    return ir_load(
-        ir, ir_offset_by(ir, table, ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, number, end), 2)), 4);
-}
-
-Value probe_index(Generator *g) {
-    if (g->block->probes.count == 1)
-        return ir_int(g->ir, g->probe->plan.index);
-    if (g->probe->syscall)
-        return syscall_probe_index(g);
-    if (g->probe->attach == ATTACH_TRACEPOINT || probe_has(g->probe, PROVIDER_REGISTERS))
-        return ir_helper(g->ir, BPF_FUNC_get_attach_cookie, g->function->context);
-    return ir_as_number(g->ir, ir_symbol(g->ir, PROBE_INDEX_SYMBOL));
-}
-
 static void skip_when_idle(Generator *g, Spot done) {
     Ir *ir = g->ir;
     AttachKind attach = g->probe->attach;
@@ -152,6 +122,9 @@ static void generate_program(Generator *g, size_t index) {
     skip_when_idle(g, idle);
     Value meter = is_run_by_kernel(g->probe->attach) ? begin_metering(g, index) : NULL;
     skip_other_calls(g, done);
+    // Such a block has no filter, and useq has the breakpoints itself while it sets them.
+    if (g->probe->plan.reach == REACH_PROCESS)
+        skip_own_calls(g, done);
     generate_body(g, done);
     ir_enter(g->ir, done);
     if (g->uses_scratch)

@@ -139,6 +139,7 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
             place_probe(search, probe, binary, path, symbol->file_offset + offset);
             probe->function = demangle(search->c->arena, symbol->name, true);
             probe->address = symbol->address + offset;
+            probe->plan.traits = probe_has(probe, PROVIDER_RETURN) ? SITE_KERNEL_RETURN : 0;
             probe->is_at_entry = !offset && !probe_has(probe, PROVIDER_RETURN);
         }
     }

@@ -223,3 +223,43 @@ def test_a_slow_reader_gets_everything_after_two_signals():
             time.sleep(0.025)
         tracer.finish()
     assert text.count(b"@[") == KEYS
+
+
+def slow_to_end(folder, seconds):
+    """Says when it is ready, and which signals it had by the time that it ended."""
+    script = (f'clean_up() {{ echo $1 >>{folder}/signals; sleep {seconds}; '
+              f'touch {folder}/done; exit; }}; trap "clean_up TERM" TERM; trap "clean_up INT" INT; '
+              f'touch {folder}/ready; while :; do sleep 0.05; done')
+    return shlex.join(["sh", "-c", script])
+
+
+def test_a_command_has_time_to_end(tmp_path):
+    with start(f"{SEEK}: count()", "-c", slow_to_end(tmp_path, 1.5)) as tracer:
+        tracer.wait_until((tmp_path / "ready").exists)
+        output = tracer.stop()
+    assert (tmp_path / "done").exists()
+    assert "Waiting for the command" in output.stderr
+
+
+def test_a_second_interrupt_kills_the_command(tmp_path):
+    with start(f"{SEEK}: count()", "-c", slow_to_end(tmp_path, 1000)) as tracer:
+        tracer.wait_until((tmp_path / "ready").exists)
+        tracer.popen.send_signal(signal.SIGINT)
+        tracer.wait_until(lambda: "Waiting for the command" in tracer.stderr)
+        assert '"count()"' in tracer.stdout
+        tracer.stop()
+        eventually(lambda: not living_in_session(tracer.pid))
+    assert not (tmp_path / "done").exists()
+
+
+def test_a_command_that_had_the_terminal_s_interrupt_gets_no_second_signal(tmp_path):
+    keyboard, terminal = os.openpty()
+    with Process([USEQ, "-e", f"{SEEK}: count()", "-c", slow_to_end(tmp_path, 0.5)], stdin=terminal,
+                 preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as tracer:
+        tracer.wait_until((tmp_path / "ready").exists)
+        os.write(keyboard, b"\x03")
+        tracer.finish()
+    os.close(keyboard)
+    os.close(terminal)
+    assert (tmp_path / "signals").read_text() == "INT\n"
+    assert (tmp_path / "done").exists()

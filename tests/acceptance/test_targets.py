@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Process, query, run, start, workload
+from harness import USEQ, Process, query, run, spawn, start, workload
 from harness.samples import SEEK
 
 # Values that no other run of these tests is using.
@@ -100,3 +100,25 @@ def test_a_missing_target_is_named(flag, missing):
     output = run("-e", BY_RELATIVE, flag, missing, status=1)
     assert missing in output.stderr
     assert output.stdout == ""
+
+
+@pytest.mark.everywhere
+def test_descendants_that_are_older_than_the_run_are_seen():
+    # The shells stay, so the workload is a grandchild.
+    script = f"sh -c '{workload('family', OURS)[0]} {OURS}; true'; true"
+    with Process(["sh", "-c", script]) as shell, family(THEIRS) as stranger:
+        shell.wait_for("ready")
+        with start(f"{BY_RELATIVE} where args.fd == 987", "-p", shell.pid) as tracer:
+            stranger.finish()
+            shell.finish()
+            assert tracer.finish().column("relative", "count()") == EVERY_RELATIVE
+
+
+def test_useq_is_no_target_when_the_target_started_it():
+    script = f"{USEQ} -f json -d 100ms -p $$ -e 'syscall: count() by comm'; true"
+    assert "useq" not in [row["comm"] for row in spawn(["sh", "-c", script]).rows]
+
+
+def test_a_command_s_life_starts_when_it_is_let_run():
+    output = query("process.exit: trace(duration)", command=["sleep", "0.2"])
+    assert 200_000_000 <= output.events[0]["duration"] <= output.records[-1]["seconds"] * 1e9
