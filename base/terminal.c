@@ -10,14 +10,15 @@ static const char *setting(const char *name) {
     return value && *value ? value : NULL;
 }
 
+// The name is read, not the locale, which may not be installed. C and POSIX stand for ASCII.
 static bool locale_is_utf8(void) {
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *locale = setting(names[i]);
-        if (locale)
-            return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
-    }
-    return false;
+    const char *locale = NULL;
+    for (size_t i = 0; !locale && i < COUNT_OF(names); i++)
+        locale = setting(names[i]);
+    if (!locale || strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"))
+        return true;
+    return !strchr(locale, '.') && strcmp(locale, "C") != 0 && strcmp(locale, "POSIX") != 0;
 }
 
 Terminal terminal_detect(int fd) {

@@ -199,6 +199,17 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate) {
     }
 }
 
+const char *doc_summary(Arena *arena, const char *doc) {
+    size_t first_line = strcspn(doc, "\n"), length = 0, at = 0;
+    for (; doc[at] && !starts_with(doc + at, "\n\n") && (at < first_line || !length); at++)
+        if (doc[at] == '.' && strchr(" \n", doc[at + 1]))
+            length = at + 1;
+    char *summary = arena_strndup(arena, doc, length ? length : at);
+    for (char *end = summary; (end = strchr(end, '\n'));)
+        *end = ' ';
+    return summary;
+}
+
 const char *shell_quote(Arena *arena, const char *word) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                 "0123456789_-+./:,@";

@@ -36,6 +36,8 @@ bool wildcard_match(const char *pattern, const char *string);
 bool has_wildcard(const char *pattern);
 // "a, b or c", where `last` is "or".
 const char *list_in_words(Arena *arena, const Strings *items, const char *last);
+// The opening of `///` text as one line: its first line's whole sentences, or else its first one.
+const char *doc_summary(Arena *arena, const char *doc);
 // As one word of a shell's command line.
 const char *shell_quote(Arena *arena, const char *word);
 // As a string in a useq program.

@@ -14,8 +14,8 @@ void completion_offer(Completion *completion, const char *word, const char *help
         return;
     text_add_printable(&completion->lines, word, strlen(word), false);
     text_add_char(&completion->lines, '\t');
-    if (help)
-        text_add_printable(&completion->lines, help, strcspn(help, "\n"), true);
+    const char *summary = help ? doc_summary(completion->arena, help) : "";
+    text_add_printable(&completion->lines, summary, strlen(summary), true);
     text_add_char(&completion->lines, '\n');
 }
 

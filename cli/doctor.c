@@ -116,7 +116,7 @@ static void try_sources(Report *report) {
             continue;
         const char *doc = entry->doc ? entry->doc : "";
         Trial trial = {entry->name, arena_printf(report->arena, "%s: trace()", entry->name),
-                       .purpose = arena_strndup(report->arena, doc, strcspn(doc, "\n"))};
+                       .purpose = doc_summary(report->arena, doc)};
         try_program(report, &trial);
     }
 }

@@ -15,14 +15,14 @@ static void add_name(Text *text, const char *name, size_t width, bool utf8) {
 }
 
 // Ends the line with `doc`, whose further lines line up under its first.
-static void add_doc(Text *text, const char *doc, size_t indent, bool is_whole, bool utf8) {
+static void add_doc(Text *text, const char *doc, size_t indent, bool utf8) {
     for (const char *line = doc ? doc : "";; text_repeat(text, " ", indent)) {
         size_t length = strcspn(line, "\n");
         text_add_printable(text, line, length, utf8);
         while (text->bytes[text->length - 1] == ' ')
             text->length--;
         text_add_char(text, '\n');
-        if (!is_whole || !line[length] || !line[length + 1])
+        if (!line[length] || !line[length + 1])
             return;
         line += length + 1;
     }
@@ -43,7 +43,7 @@ static void add_source_fields(Text *text, const CatalogEntry *source, bool utf8)
         text_repeat(text, " ", INDENT);
         add_name(text, field->name, name_width, utf8);
         add_name(text, field->type, type_width, utf8);
-        add_doc(text, field->doc, INDENT + name_width + type_width, true, utf8);
+        add_doc(text, field->doc, INDENT + name_width + type_width, utf8);
     }
 }
 
@@ -58,7 +58,7 @@ static void add_declarations(Text *text, const CatalogEntry *entry, bool utf8) {
     }
 }
 
-static void add_catalog(Text *text, const Catalog *catalog, bool with_fields) {
+static void add_catalog(Arena *arena, Text *text, const Catalog *catalog, bool with_fields) {
     bool utf8 = terminal_detect(STDOUT_FILENO).utf8;
     size_t source_width = 0;
     vec_each (entry, catalog)
@@ -69,7 +69,8 @@ static void add_catalog(Text *text, const Catalog *catalog, bool with_fields) {
         if (entry->is_source) {
             // Whoever names one source wants to know about it.
             bool is_whole = with_fields || (catalog->count <= 2 && vec_last(catalog).is_source);
-            add_doc(text, entry->doc, source_width, is_whole, utf8);
+            add_doc(text, is_whole || !entry->doc ? entry->doc : doc_summary(arena, entry->doc),
+                    source_width, utf8);
             if (is_whole)
                 add_source_fields(text, entry, utf8);
             continue;
@@ -148,6 +149,6 @@ int command_list(Options *options, Diagnostics *diagnostics) {
     if (equal(options->run.output.format->name, "json"))
         add_catalog_as_json(&text, &catalog);
     else
-        add_catalog(&text, &catalog, options->run.is_verbose);
+        add_catalog(diagnostics->arena, &text, &catalog, options->run.is_verbose);
     return print_text(&text, options->run.output.path, diagnostics);
 }

@@ -90,11 +90,13 @@ bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnost
     return true;
 }
 
-// Live, a block may clear the screen. A file that someone sent may not.
+// Live, a block may clear the screen. A file that someone sent may not, nor may a traced name that
+// a map holds.
 static void disarm(Publisher *publisher, const Page *page, const Entry *entry) {
-    bool is_of_block = entry->kind == ENTRY_MAP || entry->kind == ENTRY_VALUE ||
-                       entry->kind == ENTRY_MESSAGE || entry->kind == ENTRY_COMPLAINT;
-    if (!publisher->options.is_replay || !page->terminal.is_terminal || !is_of_block)
+    bool is_printed = entry->kind == ENTRY_VALUE || entry->kind == ENTRY_MESSAGE ||
+                      entry->kind == ENTRY_COMPLAINT;
+    if (!page->terminal.is_terminal ||
+        !(entry->kind == ENTRY_MAP || (is_printed && publisher->options.is_replay)))
         return;
     Text *text = page->text;
     size_t start = publisher->sink.committed, length = text->length - start;

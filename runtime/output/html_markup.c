@@ -133,6 +133,6 @@ void html_add_series(Canvas *out, const Series *series) {
     if (series->window_count < 2 || !series->lines.count)
         return;
     Canvas picture = {.arena = out->arena};
-    svg_add_series(&picture, series);
+    svg_add_series(&picture, series, &out->colours);
     html_add_picture(out, series->title, &picture);
 }

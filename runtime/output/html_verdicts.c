@@ -40,7 +40,7 @@ static void add_figure(Canvas *out, double figure, Unit unit) {
 
 static void add_use_cells(Canvas *out, const UseRow *row) {
     html_add(out, "td", resource_name(row->resource));
-    html_add(out, "td", row->instance);
+    html_add(out, "td class=\"instance\"", row->instance);
     add_badge(out, verdict_name(row->verdict));
     text_add(&out->text, "<td>");
     if (isfinite(row->utilization.mean))

@@ -46,6 +46,11 @@ void series_open_window(Arena *arena, Series *series, uint64_t start, uint64_t d
 }
 
 void series_add(Arena *arena, Series *series, const char *name, double figure) {
+    // An axis could not be divided up between figures that are near the ends of a double's range.
+    const double largest = 1e100;
+    if (!(fabs(figure) < largest))
+        return;
+    figure = fabs(figure) < 1 / largest ? 0 : figure;
     Line *line = table_get(&series->lines_by_name, name);
     if (!line && series->lines.count == MOST_LINES_KEPT) {
         series->has_more_lines = true;

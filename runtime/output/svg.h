@@ -11,7 +11,8 @@ enum { PANEL_WIDTH = PICTURE_WIDTH - 2 * PICTURE_MARGIN };
 typedef struct {
     Text text;
     Arena *arena;
-    int y; // the top of what comes next
+    int y;         // the top of what comes next
+    Table colours; // of the lines in a page's charts
 } Canvas;
 
 // The files beside this one, embedded by the build.
@@ -37,5 +38,5 @@ const char *share_text(Arena *arena, long double part, long double whole);
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit);
 void svg_add_histogram(Canvas *canvas, const Bars *bars, const Scale *scale, Unit unit);
 void svg_add_heat_map(Canvas *canvas, const Tally *tally, Unit unit);
-// `series` has a line.
-void svg_add_series(Canvas *canvas, const Series *series);
+// `series` has a line. `colours` gives each line's name one colour, in every chart that shares it.
+void svg_add_series(Canvas *canvas, const Series *series, Table *colours);

@@ -14,6 +14,7 @@ enum { KEY_SIZE = 10, LETTER_WIDTH = 8, LONGEST_NAME = 60 };
 typedef struct {
     Canvas *canvas;
     const Series *series;
+    Table *colours;
     VEC(Line) lines;
     double low, high, rule; // of the value axis
     int top;
@@ -43,7 +44,6 @@ static void choose_lines(Plot *plot) {
         (Line **)arena_copy(arena, (void *)plot->series->lines.items, count * sizeof(Line *));
     qsort((void *)all, count, sizeof(Line *), heaviest_first);
     count = count < MOST_LINES ? count : MOST_LINES;
-    // So that the charts of one query give a key one colour, where they have the same keys.
     qsort((void *)all, count, sizeof(Line *), compare_names);
     for (size_t i = 0; i < count; i++) {
         vec_push(arena, &plot->lines, series_line(arena, plot->series, all[i]));
@@ -97,8 +97,26 @@ static void add_axes(const Plot *plot) {
     }
 }
 
+// Most colour-blind eyes tell the first eight apart. Later hues each fall in the widest gap so far.
+static const char *colour_of(const Plot *plot, const char *name) {
+    static const char *const palette[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                          "#e69f00", "#56b4e9", "#333",    "#999"};
+    const double golden_angle = 137.508;
+    const char *colour = *name ? table_get(plot->colours, name) : palette[0];
+    if (colour)
+        return colour;
+    Arena *arena = plot->canvas->arena;
+    size_t count = plot->colours->count;
+    colour = count < COUNT_OF(palette) ? palette[count]
+                                       : arena_printf(arena, "hsl(%.0f,70%%,%d%%)",
+                                                      fmod((double)count * golden_angle, 360),
+                                                      30 + (int)(count % 3) * 14);
+    table_set(arena, plot->colours, name, colour);
+    return colour;
+}
+
 // Along the greatest figures, over a band that reaches down to the least.
-static void add_line(const Plot *plot, const Line *line, size_t colour) {
+static void add_line(const Plot *plot, const Line *line) {
     Text edge = {0}, band = {0};
     vec_each (point, &line->points) {
         const Step *step = &plot->series->steps.items[point->step];
@@ -112,9 +130,10 @@ static void add_line(const Plot *plot, const Line *line, size_t colour) {
             text_printf(&band, "M%.1f %.1fH%.1fV%.1fH%.1fz", left, y, right, y_of(plot, point->low),
                         left);
     }
-    text_printf(&plot->canvas->text,
-                "<path class=\"band c%zu\" d=\"%s\"/><path class=\"edge c%zu\" d=\"%s\"/>\n",
-                colour, text_string(&band), colour, text_string(&edge));
+    text_printf(
+        &plot->canvas->text,
+        "<g color=\"%s\"><path class=\"band\" d=\"%s\"/><path class=\"edge\" d=\"%s\"/></g>\n",
+        colour_of(plot, line->name), text_string(&band), text_string(&edge));
     text_free(&edge);
     text_free(&band);
 }
@@ -170,19 +189,23 @@ static void add_legend(const Plot *plot) {
             x = PLOT_LEFT;
             canvas->y += LINE_HEIGHT;
         }
-        svg_add_box(canvas, arena_printf(canvas->arena, "swatch c%zu", i),
+        text_printf(&canvas->text, "<g color=\"%s\">", colour_of(plot, plot->lines.items[i].name));
+        svg_add_box(canvas, "swatch",
                     (Box){x, canvas->y - KEY_SIZE - HALF_TEXT, KEY_SIZE, KEY_SIZE}, NULL);
+        text_add(&canvas->text, "</g>");
         svg_add_text(canvas, "legend", x + KEY_SIZE + HALF_TEXT, canvas->y - HALF_TEXT - 1, name);
         x += width;
     }
 }
 
-void svg_add_series(Canvas *canvas, const Series *series) {
-    Plot plot = {canvas, series, .top = canvas->y + TOP_GAP};
+void svg_add_series(Canvas *canvas, const Series *series, Table *colours) {
+    Plot plot = {canvas, series, colours, .top = canvas->y + TOP_GAP};
     choose_lines(&plot);
+    vec_each (line, &plot.lines)
+        colour_of(&plot, line->name);
     add_axes(&plot);
     for (size_t i = plot.lines.count; i-- > 0;)
-        add_line(&plot, &plot.lines.items[i], i);
+        add_line(&plot, &plot.lines.items[i]);
     add_tooltips(&plot);
     canvas->y = plot.top + PLOT_HEIGHT + LINE_HEIGHT + HALF_TEXT;
     add_legend(&plot);

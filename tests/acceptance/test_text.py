@@ -108,6 +108,21 @@ def test_color_is_for_terminals_that_want_it(program, status):
     assert "\x1b" not in piped.stdout + piped.stderr
 
 
+def test_a_name_in_a_map_cannot_work_the_terminal():
+    shown = on_a_terminal('begin { @["\\x1b[2J"] = count(); printf("\\x1b[H"); }', {})
+    assert "@[\\x1b[2J]: 1" in shown and "\x1b[H" in shown
+
+
+@pytest.mark.parametrize("locale, is_utf8", [
+    (None, True), ("", True), ("en_IN", True), ("de_DE.utf8", True), ("de_DE.ISO-8859-1", False),
+    ("ja_JP.eucJP", False), ("POSIX", False)])
+def test_text_is_utf8_unless_the_locale_names_another_encoding(locale, is_utf8):
+    setting = ["-u", "LANG"] if locale is None else [f"LANG={locale}"]
+    output = run("-e", f'{SEEK}: count() by "caf\u00e9" as name', command=workload("seek", 1),
+                 under=["env", *setting])
+    assert ("caf\u00e9" if is_utf8 else "caf\\xc3\\xa9") in output.stdout.splitlines()[-1]
+
+
 def test_only_ascii_outside_utf8_locales():
     assert on_a_terminal(HISTOGRAM, {"LC_ALL": "C"}).isascii()
     assert not on_a_terminal(HISTOGRAM, {"LC_ALL": "C.UTF-8"}).isascii()

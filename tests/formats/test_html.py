@@ -12,6 +12,7 @@ import pytest
 from harness import Output, run, workload
 from harness.formats import SAMPLES, Metrics, WebPage, in_turn, pick, read_csv, windows_apart
 from harness.pictures import MARK, Picture, read_folded
+from harness.saved import result, write_run
 
 
 @pytest.fixture
@@ -144,3 +145,40 @@ def test_a_process_name_stays_text_in_every_format(browser, tmp_path, name, in_j
     assert len(page.texts("script")) == 2
     assert page.texts("td").count(shown) == 4 and shown in page.texts(".label")
     assert f"comm = {shown}" in page.texts(".legend") and f"comm = {shown}" in page.texts("td")
+
+
+@pytest.mark.parametrize("width", [800, 1024, 1400])
+def test_use_evidence_is_in_view(width, show, browser, tmp_path):
+    rows = [{"resource": "fs", "instance": f"/var/lib/kubelet/pods/{'0123456789' * 6}/{number}",
+             "utilization": 0.99, "saturation": 0, "errors": None, "verdict": "saturated",
+             "evidence": f"3.2 GiB left of 320 GiB, most of it taken by /{'x' * 80}"}
+            for number in range(30)]
+    page = show("report", write_run(tmp_path / "run", {"type": "use", "seconds": 1, "rows": rows}))
+    usual = browser.get_window_size()
+    browser.set_window_size(width, 900)
+    hidden = browser.execute_script("""const box = arguments[0];
+        return [box.scrollWidth - box.clientWidth, box.scrollHeight - box.clientHeight]""",
+                                    page.find(".scroll"))
+    browser.set_window_size(usual["width"], usual["height"])
+    assert hidden == [0, 0]
+
+
+def test_a_series_has_one_colour_in_every_chart(show, browser, tmp_path):
+    rows = [({"dev": f"d{n}"}, {"count()": 1 + n, "max(latency)": 20 - n}) for n in range(12)]
+    window = result("disk: count(), max(latency) by dev", rows)
+    show("report", write_run(tmp_path / "run", window, {**window, "start": "2026-01-01T10:00:01Z"}))
+    charts = browser.execute_script("""return [...document.querySelectorAll('figure')].map(chart => {
+        const all = name => [...chart.querySelectorAll(name)];
+        return [all('.legend').map(name => name.textContent),
+                all('.swatch').map(box => getComputedStyle(box).fill),
+                all('.edge').map(line => getComputedStyle(line).stroke).reverse()]; })""")
+    assert len(charts) == 2 and all(swatches == lines for _, swatches, lines in charts)
+    pairs = {pair for names, swatches, _ in charts for pair in zip(names, swatches)}
+    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 12
+
+
+@pytest.mark.parametrize("figures", [(1e308, -1e308), (5e-324, 0), (1.7e308, 1)])
+def test_extreme_figures_leave_a_chart_drawable(figures, show, tmp_path):
+    windows = [result("s: avg(x)", [({}, {"avg(x)": figure})]) for figure in (*figures, 3)]
+    page = show("report", write_run(tmp_path / "run", *windows))
+    assert re.fullmatch(r"[MHV\d. ]+", page.find(".edge").get_attribute("d"))

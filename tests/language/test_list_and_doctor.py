@@ -67,6 +67,13 @@ def test_sources_are_listed_with_their_fields():
     assert {("latency", "duration"), ("bytes", "size")} <= fields
 
 
+def test_a_source_is_summed_up_in_whole_sentences():
+    doctors = run("doctor").stdout.split("\nSources\n")[1]
+    summaries = [*listed("list", "sources"), *re.findall(r" yes  (.*)", doctors)]
+    assert [line for line in summaries if not line.endswith(".")] == []
+    assert any("cgroup. It belongs to the victim." in line for line in summaries)
+
+
 def test_a_pattern_that_matches_nothing_is_an_error():
     [error] = run("list", "*no_such_probe*", status=1).errors
     assert "no_such_probe" in error.text
