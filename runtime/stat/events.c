@@ -152,6 +152,13 @@ void events_read(const StatEvents *events, StatFigures *figures) {
         // A clock runs in either mode.
         figures->of[figure].is_user_only = events->limits.is_user_only && figure != STAT_ON_CPU;
     }
+    if (events->fds[STAT_CACHE_MISSES].count) {
+        CounterFiles files = {0};
+        figures->of[STAT_CACHE_MISSES].is_inner_cache =
+            figures->of[STAT_CACHE_REFERENCES].is_inner_cache =
+                !cache_events_are_last_level(counter_file(&files, "/proc/cpuinfo"));
+        counter_files_close(&files);
+    }
     arena_free(&arena);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/stat/figures.h"
 
 #include <math.h>
+#include <string.h>
 
 static const StatKind kinds[STAT_COUNT] = {
     [STAT_ELAPSED] = {"elapsed", .unit = {.nanoseconds = 1}},
@@ -53,8 +54,13 @@ void stat_add_ratios(StatFigures *figures) {
         if (stat_is_ratio(i))
             figures->of[i] = (Amount){below.value > 0 ? above.value / below.value : NAN,
                                       fmin(above.counted, below.counted), above.is_user_only,
-                                      above.is_lower_bound};
+                                      above.is_lower_bound, above.is_inner_cache};
     }
+}
+
+// The kernel maps them to L2 on AMD's and Hygon's processors, and to L1 on Arm's.
+bool cache_events_are_last_level(const char *cpuinfo) {
+    return cpuinfo && strstr(cpuinfo, "vendor_id\t: GenuineIntel");
 }
 
 EventCount event_join_cores(const EventCount *parts, size_t count) {
@@ -102,6 +108,7 @@ StatFigures stat_mean(const StatFigures *runs, size_t count) {
             amount->counted = fmin(amount->counted, runs[run].of[i].counted);
             amount->is_user_only |= runs[run].of[i].is_user_only;
             amount->is_lower_bound |= runs[run].of[i].is_lower_bound;
+            amount->is_inner_cache |= runs[run].of[i].is_inner_cache;
         }
     }
     stat_add_ratios(&mean);

@@ -43,6 +43,7 @@ typedef struct {
     double counted; // the share of the time for which it had a counter
     bool is_user_only;
     bool is_lower_bound;
+    bool is_inner_cache; // a miss there need not be a trip to memory
 } Amount;
 
 typedef struct {
@@ -51,6 +52,9 @@ typedef struct {
 
 StatFigures stat_unknown(void);
 void stat_add_ratios(StatFigures *figures);
+
+// Of perf's generic cache events, on the processor that this text of /proc/cpuinfo describes.
+bool cache_events_are_last_level(const char *cpuinfo);
 
 // As perf_event_open(2) reports a counter.
 typedef struct {

@@ -85,6 +85,12 @@ static StatReading read_running(Arena *arena, const StatFigures *figures, const 
     bool is_stalled = ipc < thresholds.low_ipc;
     if (is_stalled && isnan(memory))
         return undecided(arena, usage, "without a count of cache misses");
+    // Every trip to memory misses the inner caches too, so few misses there still rule memory out.
+    bool is_inner = figures->of[STAT_CACHE_MISSES].is_inner_cache;
+    if (is_stalled && is_inner && memory >= thresholds.costly_share && !(branches > memory))
+        return undecided(arena, usage,
+                         "from the misses of an inner cache, which is all that this processor's "
+                         "generic event counts");
     const char *name = "compute-bound", *meaning = "Only doing less work will speed it up.";
     if (is_stalled && memory >= thresholds.costly_share && !(branches > memory)) {
         name = "memory-bound";
@@ -102,8 +108,8 @@ static StatReading read_running(Arena *arena, const StatFigures *figures, const 
         name,
         arena_printf(arena,
                      "IPC is %s, and %s. At typical costs, the share of cycles lost to cache "
-                     "misses is %s, and to branch misses %s. %s",
-                     figure_text(arena, ipc, UNIT_NONE), usage,
+                     "misses is %s%s, and to branch misses %s. %s",
+                     figure_text(arena, ipc, UNIT_NONE), usage, is_inner ? "at most " : "",
                      figure_text(arena, memory > 1 ? 1 : memory, UNIT_SHARE),
                      figure_text(arena, branches > 1 ? 1 : branches, UNIT_SHARE), meaning),
         PROFILE};

@@ -23,6 +23,8 @@ static const char *note_on(Arena *arena, Amount amount) {
     Text note = {0};
     if (amount.is_lower_bound)
         text_add(&note, "at least");
+    if (amount.is_inner_cache)
+        text_printf(&note, "%sinner cache", note.length ? ", " : "");
     if (amount.is_user_only)
         text_printf(&note, "%suser mode", note.length ? ", " : "");
     if (amount.counted < 0.995)

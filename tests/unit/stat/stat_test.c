@@ -99,6 +99,25 @@ static void each_kind_of_program_gets_its_reading(void **state) {
         expect_reading(figures_for(&cases[i]), cases[i].name, cases[i].words);
 }
 
+// On AMD Zen, a loop over 16 MiB misses L2 all the time and never leaves L3.
+static void an_inner_cache_s_misses_are_no_trips_to_memory(void **state) {
+    (void)state;
+    assert_true(cache_events_are_last_level("processor\t: 0\nvendor_id\t: GenuineIntel\n"));
+    assert_false(cache_events_are_last_level("processor\t: 0\nvendor_id\t: AuthenticAMD\n"));
+    assert_false(cache_events_are_last_level("processor\t: 0\nvendor_id\t: HygonGenuine\n"));
+    assert_false(cache_events_are_last_level(NULL));
+    static const Case cases[] = {
+        {1, 0, 0.5, 50, 0.1, "on-cpu", "inner cache"},
+        {1, 0, 0.3, 0.1, 0.1, "compute-bound", "cache misses is at most 0.3%"},
+        {1, 0, 0.8, 0.1, 40, "branch-bound", "branch misses 48%"},
+    };
+    for (const Case *example = cases; example < cases + COUNT_OF(cases); example++) {
+        StatFigures figures = figures_for(example);
+        figures.of[STAT_CACHE_MISSES].is_inner_cache = true;
+        expect_reading(stat_mean(&figures, 1), example->name, example->words);
+    }
+}
+
 static void thin_evidence_gives_no_reading(void **state) {
     (void)state;
     const StatFigures whole = figures_for(&(Case){1, 0, 0.1, 50, .branch_misses = 0.1});
@@ -156,6 +175,7 @@ int main(void) {
         cmocka_unit_test(no_counter_is_unknown_and_no_running_is_zero),
         cmocka_unit_test(time_on_another_kind_of_core_is_not_multiplexing),
         cmocka_unit_test(each_kind_of_program_gets_its_reading),
+        cmocka_unit_test(an_inner_cache_s_misses_are_no_trips_to_memory),
         cmocka_unit_test(thin_evidence_gives_no_reading),
         cmocka_unit_test(repeats_give_a_mean_and_a_spread),
         cmocka_unit_test(a_scaled_figure_says_so),
