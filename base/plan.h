@@ -447,6 +447,7 @@ typedef struct {
     PlanTable stacks;                                         // 64-bit id to StackRecord
     PlanUnwinder unwinder;
     PlanHeldStacks held_stacks;
+    bool compares_stacks;    // with `==`, or as the keys of a map that it reads or overwrites
     bool has_user_addresses; // some value needs a process's symbols
     int sighting_map;        // ProcessImage to ImageSighting, if has_user_addresses
     bool names_outsiders;    // some of those processes need not be the target's

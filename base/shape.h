@@ -50,7 +50,7 @@ typedef struct Shape Shape;
 typedef struct {
     const char *name; // null in a tuple
     uint32_t offset;
-    uint8_t bit_offset, bit_width; // a bit-field within `shape`'s bytes, when the width is not 0
+    uint8_t bit_offset, bit_width; // a bit-field from that byte on, when the width is not 0
     const Shape *shape;
 } ShapeMember;
 

@@ -21,10 +21,8 @@ static void add_c_members(Arena *arena, Shape *shape, const CType *ctype, uint64
             continue;
         }
         const Shape *inner = shape_of_c(arena, member->type);
-        uint64_t unit = member->bit_width && inner->size ? inner->size : 1;
-        uint64_t offset = bit / 8 / unit * unit;
         vec_push(arena, &shape->members,
-                 (ShapeMember){member->name, (uint32_t)offset, (uint8_t)(bit - offset * 8),
+                 (ShapeMember){member->name, (uint32_t)(bit / 8), (uint8_t)(bit % 8),
                                (uint8_t)member->bit_width, inner});
     }
 }

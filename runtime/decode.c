@@ -72,9 +72,14 @@ static uint64_t word_at(const uint8_t *bytes, size_t size) {
     return word;
 }
 
+// In a packed struct, a bit-field can reach past the bytes of its own type.
 static Wide read_bits(const Shape *shape, const uint8_t *bytes, unsigned offset, unsigned width) {
     width = width ? width : shape->size < WORD ? shape->size * 8 : 64;
-    Wide range = (Wide)1 << width, number = (word_at(bytes, shape->size) >> offset) & (range - 1);
+    size_t size = (offset + width + 7) / 8;
+    unsigned __int128 bits = 0;
+    memcpy(&bits, bytes, size < sizeof bits ? size : sizeof bits);
+    width = width < 64 ? width : 64;
+    Wide range = (Wide)1 << width, number = (Wide)(bits >> offset) & (range - 1);
     return shape->is_signed && number >= range / 2 ? number - range : number;
 }
 
@@ -216,7 +221,15 @@ static Value symbol_value(Arena *arena, Frame frame) {
     return string_value(text_finish(&name, arena));
 }
 
+// Once the probes have stopped, no event is lost by waiting, and the last results get every name.
+static void follow_downloads(Decoder *decoder) {
+    const Control *control = (Control *)decoder->maps->items[decoder->plan->control_map].memory;
+    if (symbols_follow_downloads(decoder->symbols, !control->is_live))
+        decoder->stacks = (Table){0};
+}
+
 static Value decode_user_symbol(Decoder *decoder, Arena *arena, const uint8_t *bytes) {
+    follow_downloads(decoder);
     UserAddress user;
     memcpy(&user, bytes, sizeof user);
     return symbol_value(arena,
@@ -227,6 +240,7 @@ static Value decode_stack(Decoder *decoder, const Shape *shape, uint64_t id) {
     static const Frame lost = {.function = "[lost]"};
     Value value = {VALUE_STACK, .stack = {0}};
     if (id) {
+        follow_downloads(decoder);
         void **known = remembered(&decoder->stack_arena, &decoder->stacks, id);
         if (!*known)
             *known = stack_read(decoder, id);

@@ -103,6 +103,10 @@ void notices_explain_stacks(Run *run) {
     if (symbols_kernel_was_hidden(run->decoder.symbols))
         say(run, "note: ",
             "naming the kernel's addresses takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    if (run->plan->compares_stacks && unwinder_copy_count(run->decoder.unwinder))
+        say(run, "note: ",
+            "some stacks passed through code that was not read before the run, so equal ones may "
+            "have compared unequal; totals by stack are exact");
     uint64_t count = run->decoder.truncated_stacks;
     if (!count)
         return;

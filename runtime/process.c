@@ -71,6 +71,7 @@ bool process_prepare(Process *process, const char *text, bool output_to_stderr, 
     target->kind = TARGET_COMMAND;
     target->pid = pid;
     target->description = name;
+    target->command_path = command.path;
     return true;
 }
 

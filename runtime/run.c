@@ -55,7 +55,7 @@ static void prepare_readers(Run *run) {
         return;
     symbols_use_sightings(run->decoder.symbols, run->maps.items[plan->sighting_map].fd);
     if (plan->unwinder.copy_map != NONE) {
-        run->decoder.unwinder = unwinder_open(plan, &run->maps, run->decoder.symbols);
+        run->decoder.unwinder = unwinder_open(plan, target, &run->maps, run->decoder.symbols);
         if (!run->decoder.unwinder)
             report_error(run->diagnostics, NO_SPAN, "cannot map the buffer for stacks: %s",
                          strerror(errno));

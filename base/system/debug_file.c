@@ -241,14 +241,18 @@ static int give_up_on_signal(void *client, long done, long total) {
     return machine_stop_is_pending();
 }
 
-// The client is loaded only when asked for: with curl and TLS, it would double the start-up time.
-static bool find_on_servers(Search *search) {
+bool debug_file_has_servers(void) {
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!search->build_id_length || !servers || !*servers || machine_stop_is_pending())
-        return false;
+    return servers && *servers;
+}
+
+// The client is loaded only when asked for: with curl and TLS, it would double the start-up time.
+int debug_file_download(const uint8_t *build_id, size_t length, char **path) {
+    if (!length || !debug_file_has_servers() || machine_stop_is_pending())
+        return -1;
     void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
     if (!library)
-        return false;
+        return -1;
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
     int (*find)(void *, const uint8_t *, int, char **) =
         dlsym(library, "debuginfod_find_debuginfo");
@@ -260,23 +264,40 @@ static bool find_on_servers(Search *search) {
         // Whoever asks for the client's own display of progress keeps it.
         if (!getenv("DEBUGINFOD_PROGRESS"))
             watch(client, give_up_on_signal);
-        fd = find(client, search->build_id, (int)search->build_id_length, NULL);
+        fd = find(client, build_id, (int)length, path);
         end(client);
     }
     dlclose(library);
-    return try_descriptor(search, fd);
+    return fd;
 }
 
-bool debug_file_open(const ElfFile *file, const char *root, const char *path, ElfFile *debug) {
+static bool find_on_servers(Search *search) {
+    return try_descriptor(search,
+                          debug_file_download(search->build_id, search->build_id_length, NULL));
+}
+
+bool debug_file_open_downloaded(const char *path, const uint8_t *build_id, size_t length,
+                                ElfFile *debug) {
+    Search search = {.build_id = build_id, .build_id_length = length, .debug = debug};
+    return try_descriptor(&search, open_regular_file(NULL, path));
+}
+
+bool debug_file_open_local(const ElfFile *file, const char *root, const char *path,
+                           ElfFile *debug) {
     *debug = (ElfFile){0};
     Search search = {.debug = debug};
     search.build_id_length = elf_file_build_id(file, &search.build_id);
     search.link = dwelf_elf_gnu_debuglink(file->elf, &search.checksum);
     bool found = fstat(file->fd, &search.original) == 0 &&
-                 (find_anywhere_by_build_id(&search, root) || find_by_link(&search, root, path) ||
-                  find_on_servers(&search));
+                 (find_anywhere_by_build_id(&search, root) || find_by_link(&search, root, path));
     arena_free(&search.arena);
     return found;
+}
+
+bool debug_file_open(const ElfFile *file, const char *root, const char *path, ElfFile *debug) {
+    Search search = {.debug = debug};
+    search.build_id_length = elf_file_build_id(file, &search.build_id);
+    return debug_file_open_local(file, root, path, debug) || find_on_servers(&search);
 }
 
 bool debug_file_open_shared(const char *root, const char *path, const uint8_t *build_id,

@@ -34,3 +34,11 @@ bool debug_file_open(const ElfFile *file, const char *root, const char *path, El
 // The same for the file that dwz made for several debug files, which gives its path and build id.
 bool debug_file_open_shared(const char *root, const char *path, const uint8_t *build_id,
                             size_t build_id_length, ElfFile *shared);
+
+// The steps of debug_file_open(), for a caller that cannot wait for a server.
+bool debug_file_open_local(const ElfFile *file, const char *root, const char *path, ElfFile *debug);
+bool debug_file_has_servers(void);
+// A descriptor, or less than 0. `path`, unless null, gets the file's place, for the caller to free.
+int debug_file_download(const uint8_t *build_id, size_t length, char **path);
+bool debug_file_open_downloaded(const char *path, const uint8_t *build_id, size_t length,
+                                ElfFile *debug);

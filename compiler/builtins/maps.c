@@ -77,6 +77,7 @@ static Value generate_entry(Generator *g, Node *call, Value into) {
     Ir *ir = g->ir;
     bool deletes = !is_call_to(call, "has_key");
     Node *map = call->list.items[0];
+    note_compared(g, map->store->key);
     Value key = generate_key(g, map), found = NULL;
     Access access = begin_access(g, map->store);
     if (!key) {

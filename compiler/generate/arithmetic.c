@@ -168,6 +168,8 @@ static Value compare_bytes(Generator *g, Node *node) {
 }
 
 Value generate_binary(Generator *g, Node *node) {
+    if (node->right->kind != NODE_INTEGER)
+        note_compared(g, node->left->type);
     if (node->right->kind == NODE_STRING && type_is_scalar(node->left->type))
         return ir_with(g->ir, IR_XOR, equals_name(g, node), node->op == OP_NOT_EQUAL);
     if (!type_is_scalar(node->left->type))

@@ -214,6 +214,8 @@ void skip_own_calls(Generator *g, Spot skip);
 // ---- unwinder.c
 // Returns the id of the StackRecord, after adding the running task's user frames if they are
 // wanted.
+// For a value whose equality with others the program relies on. `type` may be null.
+void note_compared(Generator *g, const Type *type);
 Value call_unwinder(Generator *g, Value record, bool wants_user_frames);
 Value call_unwinder_on_sleeper(Generator *g, Value record, Value task, Value registers, Value tid);
 

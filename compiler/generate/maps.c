@@ -215,6 +215,7 @@ static Value read_once(Generator *g, const Store *store, Value key) {
 }
 
 Value read_map(Generator *g, const Store *store, Value key, Value into) {
+    note_compared(g, store->key);
     bool is_word_by_word =
         key && store->key->size == 8 && !store->measures.count && type_is_scalar(store->value);
     return is_word_by_word && !into && !g->is_frugal ? read_once(g, store, key)
@@ -238,12 +239,32 @@ static Value change_in_place(Generator *g, const Node *assignment, Value place, 
     return assignment->is_prefix ? changed : old;
 }
 
+static bool uses_store(const Node *node, const void *store) {
+    return node->store == store;
+}
+
+// `@m[k] += x` or `@m[k] = @m[k] + x`: rows whose keys print alike can then be added up.
+static bool keeps_total(Generator *g, const Node *assignment) {
+    const Node *entry = assignment->left, *sum = assignment->right;
+    if (assignment->op != OP_NONE)
+        return assignment->op == OP_ADD || assignment->op == OP_SUBTRACT;
+    if (sum->kind != NODE_BINARY || (sum->op != OP_ADD && sum->op != OP_SUBTRACT))
+        return false;
+    bool is_swapped = sum->op == OP_ADD && sum->right->store == entry->store;
+    const Node *old = is_swapped ? sum->right : sum->left;
+    return old->store == entry->store &&
+           !tree_has(is_swapped ? sum->left : sum->right, uses_store, entry->store) &&
+           equal(syntax_text(g->c->arena, old), syntax_text(g->c->arena, entry));
+}
+
 Value assign_map(Generator *g, Node *assignment) {
     Ir *ir = g->ir;
     const Store *store = assignment->left->store;
     bool is_plain = assignment->op == OP_NONE;
-    g->c->plan->stores.items[store->index].is_overwritten |=
-        assignment->op != OP_ADD && assignment->op != OP_SUBTRACT;
+    if (!keeps_total(g, assignment)) {
+        g->c->plan->stores.items[store->index].is_overwritten = true;
+        note_compared(g, store->key);
+    }
     Value value = NULL;
     if (is_plain) {
         value = type_is_scalar(store->value) ? take_space(g, 8) : generate(g, assignment->right);

@@ -78,6 +78,10 @@ static bool holds_stack(const Type *type) {
     return type->kind == TYPE_TOKEN && type->shape == SHAPE_STACK;
 }
 
+void note_compared(Generator *g, const Type *type) {
+    g->c->plan->compares_stacks |= type && holds_stack(type);
+}
+
 static void plan_held_stacks(Compiler *c) {
     bool are_held = false;
     vec_each (store, &c->stores)

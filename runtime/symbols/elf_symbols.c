@@ -19,6 +19,7 @@ struct ElfSymbols {
     VEC(GElf_Phdr) segments; // those that are loaded
     NameIndex names;
     size_t name_bytes;
+    bool awaits_download;
 };
 
 // libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
@@ -57,13 +58,22 @@ static void add_table(ElfSymbols *symbols, Elf *elf, GElf_Word type) {
     arena_free(&scratch);
 }
 
-static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf) {
+static bool download(ElfSymbols *symbols, Downloads *downloads, const ElfFile *elf,
+                     ElfFile *debug) {
+    DownloadStatus status = downloads_fetch(downloads, elf, debug);
+    symbols->awaits_download = status == DOWNLOAD_PENDING;
+    return status == DOWNLOAD_FOUND;
+}
+
+static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf,
+                      Downloads *downloads) {
     add_table(symbols, elf->elf, SHT_DYNSYM);
     GElf_Shdr header;
     ElfFile debug;
     if (elf_section_of_type(elf->elf, SHT_SYMTAB, &header)) {
         add_table(symbols, elf->elf, SHT_SYMTAB);
-    } else if (mapped_file_open_debug(file, elf, &debug)) {
+    } else if (mapped_file_open_debug(file, elf, &debug) ||
+               download(symbols, downloads, elf, &debug)) {
         if (has_modest_tables(debug.elf))
             add_table(symbols, debug.elf, SHT_SYMTAB);
         elf_file_close(&debug);
@@ -72,7 +82,7 @@ static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf)
     name_index_sort(&symbols->names);
 }
 
-ElfSymbols *elf_symbols_read(MappedFile *file) {
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads) {
     ElfFile elf;
     if (!mapped_file_open_elf(file, &elf))
         return NULL;
@@ -82,9 +92,13 @@ ElfSymbols *elf_symbols_read(MappedFile *file) {
         if (segment.p_type == PT_LOAD)
             vec_push(&symbols->arena, &symbols->segments, segment);
     if (has_modest_tables(elf.elf))
-        add_names(symbols, file, &elf);
+        add_names(symbols, file, &elf, downloads);
     elf_file_close(&elf);
     return symbols;
+}
+
+bool elf_symbols_await_download(const ElfSymbols *symbols) {
+    return symbols->awaits_download;
 }
 
 void elf_symbols_free(ElfSymbols *symbols) {

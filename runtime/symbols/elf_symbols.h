@@ -1,13 +1,16 @@
 // The names of one mapped ELF file's functions, variables and PLT stubs, by address.
 #pragma once
 
+#include "runtime/symbols/downloads.h"
 #include "runtime/symbols/mappings.h"
 #include "runtime/symbols/name_index.h"
 
 typedef struct ElfSymbols ElfSymbols;
 
 // Null unless the file can be read as ELF. Keeps no descriptor open.
-ElfSymbols *elf_symbols_read(MappedFile *file);
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads);
+// Whether it was read without a debug file that may yet arrive.
+bool elf_symbols_await_download(const ElfSymbols *symbols);
 void elf_symbols_free(ElfSymbols *symbols);
 size_t elf_symbols_memory(const ElfSymbols *symbols);
 

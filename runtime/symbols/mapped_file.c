@@ -389,8 +389,8 @@ bool mapped_file_open_elf(MappedFile *file, ElfFile *elf) {
 bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile *debug) {
     char path[PROC_PATH_SIZE];
     bool has_root = file->root && file->root->handle >= 0;
-    return debug_file_open(elf, has_root ? descriptor_path(file->root->handle, path) : NULL,
-                           file->inode ? file->path : NULL, debug);
+    return debug_file_open_local(elf, has_root ? descriptor_path(file->root->handle, path) : NULL,
+                                 file->inode ? file->path : NULL, debug);
 }
 
 int mapped_folder_open_file(MappedFile *folder, const char *name) {

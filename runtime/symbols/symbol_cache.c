@@ -15,10 +15,13 @@ typedef struct {
 struct SymbolCache {
     Entry entries[MOST_ENTRIES]; // the last used first, so that a search is short
     size_t count;
+    Downloads *downloads;
 };
 
 SymbolCache *symbol_cache_open(void) {
-    return memset(must_realloc(NULL, sizeof(SymbolCache)), 0, sizeof(SymbolCache));
+    SymbolCache *cache = memset(must_realloc(NULL, sizeof *cache), 0, sizeof *cache);
+    cache->downloads = downloads_open();
+    return cache;
 }
 
 static size_t memory_of(const Entry *entry) {
@@ -36,7 +39,23 @@ static void drop_last(SymbolCache *cache) {
 void symbol_cache_close(SymbolCache *cache) {
     while (cache->count)
         drop_last(cache);
+    downloads_close(cache->downloads);
     free(cache);
+}
+
+bool symbol_cache_follow_downloads(SymbolCache *cache, bool may_wait) {
+    if (!downloads_update(cache->downloads, may_wait))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < cache->count; i++) {
+        Entry entry = cache->entries[i];
+        if (entry.file && elf_symbols_await_download(entry.file))
+            elf_symbols_free(entry.file);
+        else
+            cache->entries[kept++] = entry;
+    }
+    cache->count = kept;
+    return true;
 }
 
 static void make_room(SymbolCache *cache) {
@@ -72,7 +91,7 @@ static bool bring_forward(SymbolCache *cache, uint64_t id, bool is_image) {
 
 const ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file) {
     if (!bring_forward(cache, mapped_file_id(file), false))
-        cache->entries[0].file = elf_symbols_read(file);
+        cache->entries[0].file = elf_symbols_read(file, cache->downloads);
     return cache->entries[0].file;
 }
 

@@ -8,6 +8,8 @@ typedef struct SymbolCache SymbolCache;
 
 SymbolCache *symbol_cache_open(void);
 void symbol_cache_close(SymbolCache *cache);
+// As symbols_follow_downloads().
+bool symbol_cache_follow_downloads(SymbolCache *cache, bool may_wait);
 
 // Both results last until the next call. Null for a file that cannot be read as ELF.
 const ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file);

@@ -67,6 +67,10 @@ void symbols_catch_up(Symbols *symbols) {
     }
 }
 
+bool symbols_follow_downloads(Symbols *symbols, bool may_wait) {
+    return symbol_cache_follow_downloads(symbols->cache, may_wait);
+}
+
 void symbols_use_sightings(Symbols *symbols, int map_fd) {
     symbols->sightings = map_fd;
 }

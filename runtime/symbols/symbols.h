@@ -25,6 +25,10 @@ const char *symbols_follow_processes(Symbols *symbols, int pid);
 int symbols_fd(const Symbols *symbols);
 void symbols_catch_up(Symbols *symbols);
 
+// Says whether a lookup may wait for a debuginfod server, as it may at first. If not, frames have
+// no names until their file has come. True if earlier frames may now have names that they lacked.
+bool symbols_follow_downloads(Symbols *symbols, bool may_wait);
+
 // Take sightings from a BPF hash map from ProcessImage to ImageSighting, and delete them, as they
 // are needed. Whatever records a ProcessImage must then add one if the map has none: processes that
 // were never sighted are forgotten soon after they end. The map must outlast every call below.

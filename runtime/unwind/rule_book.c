@@ -1,6 +1,7 @@
 #include "runtime/unwind/rule_book.h"
 
 #include <bpf/bpf.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,7 +30,7 @@ typedef struct {
 struct RuleBook {
     Rule *rules;
     const Map *chunks;
-    uint32_t rule_count;
+    uint32_t rule_count, preloaded_chunks;
     Arena arena;
     Table loaded; // a LoadedChunk by its first two members
     OpenFile files[OPEN_FILES];
@@ -54,6 +55,14 @@ const Rule *rule_book_rules(const RuleBook *book) {
     return book->rules;
 }
 
+static CodeChunk name_of(const ElfFile *file, bool is_vdso) {
+    struct stat status = {0};
+    if (!is_vdso)
+        fstat(file->fd, &status);
+    return (CodeChunk){(uint32_t)status.st_ino, (uint32_t)status.st_size,
+                       (uint32_t)status.st_mtim.tv_sec, (uint32_t)status.st_mtim.tv_nsec, 0};
+}
+
 static const OpenFile *open_file(RuleBook *book, MappedFile *file) {
     OpenFile *stalest = book->files;
     for (OpenFile *known = book->files; known < book->files + OPEN_FILES; known++) {
@@ -64,16 +73,11 @@ static const OpenFile *open_file(RuleBook *book, MappedFile *file) {
         stalest = known->last_use < stalest->last_use ? known : stalest;
     }
     ElfFile elf;
-    struct stat status = {0};
     if (!mapped_file_open_elf(file, &elf))
         return NULL;
-    if (!equal(mapped_file_path(file), "[vdso]"))
-        fstat(elf.fd, &status);
+    CodeChunk name = name_of(&elf, equal(mapped_file_path(file), "[vdso]"));
     cfi_close(stalest->cfi);
-    *stalest = (OpenFile){mapped_file_id(file), ++book->uses, cfi_open(elf),
-                          (CodeChunk){(uint32_t)status.st_ino, (uint32_t)status.st_size,
-                                      (uint32_t)status.st_mtim.tv_sec,
-                                      (uint32_t)status.st_mtim.tv_nsec, 0}};
+    *stalest = (OpenFile){mapped_file_id(file), ++book->uses, cfi_open(elf), name};
     return stalest;
 }
 
@@ -84,6 +88,7 @@ static void start_afresh(RuleBook *book) {
     arena_free(&book->arena);
     book->loaded = (Table){0};
     book->rule_count = NO_RULES.count;
+    book->preloaded_chunks = 0;
 }
 
 void rule_book_publish(RuleBook *book, const CodeChunk *name, RuleRange range) {
@@ -100,7 +105,8 @@ RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk) {
     if (!open)
         return (RuleRange){0};
     // A chunk may go by two names.
-    if (book->rule_count > MOST_RULES - CHUNK_BYTES || book->loaded.count >= MOST_CHUNKS / 2)
+    if (book->rule_count > MOST_RULES - CHUNK_BYTES ||
+        book->loaded.count + book->preloaded_chunks >= MOST_CHUNKS / 2)
         start_afresh(book);
     wanted.range = (RuleRange){book->rule_count,
                                cfi_read_chunk(open->cfi, chunk, book->rules + book->rule_count)};
@@ -111,4 +117,28 @@ RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk) {
     name.chunk = chunk;
     rule_book_publish(book, &name, wanted.range);
     return wanted.range;
+}
+
+static bool has_room_to_preload(const RuleBook *book) {
+    return book->rule_count < MOST_RULES / 2 && book->preloaded_chunks < MOST_CHUNKS / 4;
+}
+
+void rule_book_preload(RuleBook *book, ElfFile file, bool is_vdso) {
+    CodeChunk name = name_of(&file, is_vdso);
+    Cfi *cfi = cfi_open(file);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+            continue;
+        uint64_t end = segment.p_offset + segment.p_filesz;
+        for (name.chunk = segment.p_offset / CHUNK_BYTES;
+             name.chunk * CHUNK_BYTES < end && has_room_to_preload(book); name.chunk++) {
+            RuleRange range = {book->rule_count,
+                               cfi_read_chunk(cfi, name.chunk, book->rules + book->rule_count)};
+            book->rule_count += range.count;
+            book->preloaded_chunks++;
+            rule_book_publish(book, &name, range);
+        }
+    }
+    cfi_close(cfi);
 }

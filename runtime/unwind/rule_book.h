@@ -17,3 +17,5 @@ RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk);
 // For the name by which a probe knows a chunk, which need not be the one that stat() suggests. With
 // an empty range, probes will follow frame pointers there.
 void rule_book_publish(RuleBook *book, const CodeChunk *name, RuleRange range);
+// Publishes the rules for all of a file's code, within half of the room. Takes over the file.
+void rule_book_preload(RuleBook *book, ElfFile file, bool is_vdso);

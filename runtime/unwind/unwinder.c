@@ -8,7 +8,7 @@
 #include "runtime/clock.h"
 #include "runtime/ring.h"
 #include "runtime/symbols/identify.h"
-#include "runtime/unwind/rule_book.h"
+#include "runtime/unwind/preload.h"
 #include "runtime/unwind/sleeper.h"
 #include "runtime/unwind/walk.h"
 
@@ -24,6 +24,7 @@ struct Unwinder {
     int ring_fd;
     CopiedPage *pages;
     size_t page_count;
+    uint64_t copy_count;
     Arena arena;
     Table finished; // an id to its StackRecord, which is only as long as its frames
 };
@@ -34,7 +35,8 @@ struct Walker {
     const Image *image; // null if nothing is known of the process
 };
 
-Unwinder *unwinder_open(const Plan *plan, const Maps *maps, Symbols *symbols) {
+Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps,
+                        Symbols *symbols) {
     const Map *copies = &maps->items[plan->unwinder.copy_map];
     Ring ring;
     errno = ring_open(&ring, copies);
@@ -47,6 +49,8 @@ Unwinder *unwinder_open(const Plan *plan, const Maps *maps, Symbols *symbols) {
                            .ring = ring,
                            .ring_fd = copies->fd,
                            .pages = must_realloc(NULL, MOST_WAITING_PAGES * sizeof(CopiedPage))};
+    if (plan->compares_stacks)
+        preload_rules(unwinder->book, plan, target);
     return unwinder;
 }
 
@@ -142,6 +146,7 @@ static void finish_walk(Unwinder *unwinder, const uint8_t *sent) {
     while (walk_step(&walker, walk))
         continue;
     drop_pages(unwinder, walk->id);
+    unwinder->copy_count += !walk->sleeper;
     if (walk->sleeper && !sleeper_is_unmoved((int)walk->sleeper, walk->switches)) {
         walk->record.user_frames = 0;
         walk->record.ending = STACK_TRUNCATED;
@@ -168,6 +173,11 @@ void unwinder_catch_up(Unwinder *unwinder) {
         memcpy(&unwinder->pages[unwinder->page_count++], sent, sizeof(CopiedPage));
     }
     ring_release(&unwinder->ring);
+}
+
+uint64_t unwinder_copy_count(Unwinder *unwinder) {
+    unwinder_catch_up(unwinder);
+    return unwinder ? unwinder->copy_count : 0;
 }
 
 void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record) {

@@ -1,9 +1,12 @@
 """What the kernel or another program can do to useq at the worst moment."""
 
 import errno
+import http.server
 import os
 import shutil
 import socket
+import threading
+from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, query, spawn, start, workload
@@ -83,6 +86,41 @@ def test_a_function_named_by_two_paths_counts_once(program):
     output = query(f"uprobe:{program}:f, uprobe:{program}-link:f: count()",
                    command=[program, "keys=7"])
     assert output.row == {"count()": 7}
+
+
+def test_events_are_read_while_a_debuginfod_server_is_silent(tmp_path):
+    """The server answers only once events have printed, and the last results get its names."""
+    stripped, may_answer = tmp_path / "stacks", threading.Event()
+    spawn(["strip", "-o", stripped, *workload("stacks")])
+
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            may_answer.wait()
+            body = Path(workload("stacks")[0]).read_bytes()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        environment = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+                       "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"),
+                       "DEBUGINFOD_TIMEOUT": "3600"}
+        program = "tracepoint:syscalls:sys_enter_lseek: {} where args.fd == 987;"
+        try:
+            with start(program.format("trace(ustack)") + program.format("count() by ustack"),
+                       "-f", "json", "-c", f"{stripped} realigned 1000000",
+                       env=environment) as tracer:
+                tracer.wait_until(lambda: tracer.stdout.count('"type":"event"') >= 20)
+                assert '"realigned"' not in tracer.stdout.split("\n", 1)[1]
+                may_answer.set()
+                tracer.wait_for('"main","realigned","mark"')
+                output = tracer.stop()
+        finally:
+            may_answer.set()
+            server.shutdown()
+    assert "realigned" in output.row["ustack"] and output.row["count()"] == len(output.events)
 
 
 def test_a_signal_ends_the_wait_for_a_debuginfod_server(tmp_path):

@@ -38,9 +38,10 @@ def own_part(stack):
 
 
 def marked_stacks(*arguments, probe=AT_MARK):
-    """Unwound first by the runtime and then by the kernel, which must agree."""
+    """Unwound first by the runtime and then by the kernel, which must agree. `env` keeps
+    the workload's rules from being loaded beforehand."""
     output = query(UNTIL_THE_KERNEL_UNWINDS.replace("PROBE", probe),
-                   command=workload("stacks", arguments[0], 10**6, *arguments[1:]))
+                   command=["env", *workload("stacks", arguments[0], 10**6, *arguments[1:])])
     assert "stacks" not in output.lost
     return list(weights(output, "ustack"))
 
@@ -237,10 +238,44 @@ def test_events_and_blocks_print_stacks():
     assert has_run(frames, ["syscall", "mark", "realigned", "main"]) and "]: 2" in frames
 
 
-def test_totals_kept_by_hand_are_not_split_between_ids():
-    output = run("-e", f"{AT_MARK} /pid == cpid/ {{ @[ustack] += 2; }}",
+def map_values(output):
+    return [line for line in output.stdout.splitlines() if line.startswith("]")]
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("wrapper", [[], ["env"]], ids=["known", "unforeseen"])
+@pytest.mark.parametrize("update", ["+= 2", "= @[ustack] + 2", "= 2 + @[ustack]"])
+def test_totals_kept_by_hand_are_not_split_between_ids(update, wrapper):
+    output = run("-e", f"{AT_MARK} /pid == cpid/ {{ @[ustack] {update}; }}",
+                 command=[*wrapper, *workload("stacks", "realigned", 50)])
+    assert map_values(output) == ["]: 100"]
+
+
+SAME_STACK = """PROBE /pid == cpid/ {
+  $stack = ustack;
+  if (!has_key(@last, $stack)) { @new++; }
+  @last[$stack] = 7;
+  if (@calls && $stack != @previous) { @changes++; }
+  @previous = $stack;
+  @calls++;
+}
+end { printf("%d %d %d\\n", @calls, @new, @changes); clear(@previous); }"""
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("probe", [AT_MARK, f"uprobe:{WORKLOADS}/stacks:mark"],
+                         ids=["tracepoint", "uprobe"])
+def test_equal_stacks_are_equal_from_the_first(probe):
+    output = run("-e", SAME_STACK.replace("PROBE", probe),
                  command=workload("stacks", "realigned", 50))
-    assert [line for line in output.stdout.splitlines() if line.startswith("]")] == ["]: 100"]
+    assert output.stdout.startswith("50 1 0\n") and map_values(output) == ["]: 7"]
+    assert "unequal" not in output.stderr
+
+
+def test_stacks_that_may_have_compared_unequal_are_pointed_out():
+    output = run("-e", SAME_STACK.replace("PROBE", AT_MARK),
+                 command=["env", *workload("stacks", "realigned", 5)])
+    assert "may have compared unequal" in output.stderr
 
 
 def test_text_marks_kernel_frames_and_folds_recursion():

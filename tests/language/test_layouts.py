@@ -36,3 +36,23 @@ def test_a_layout_is_the_c_compiler_s(name, tmp_path):
     spawn(["cc", "-o", tmp_path / "layout", tmp_path / "layout.c"])
     output = run("-q", "-e", f"{TYPES[name]} begin {{ {show} }}")
     assert output.stdout.split() == spawn([tmp_path / "layout"]).stdout.split()
+
+
+@pytest.mark.everywhere
+def test_packed_bit_fields_print_as_c_reads_them(tmp_path):
+    """`wide` takes nine bytes, and `word` and `byte` each reach past their own type."""
+    (tmp_path / "bits.c").write_text(f"""#include <stdio.h>
+        struct {PACKED} q {{ unsigned char low: 6; unsigned char byte: 7; long wide: 61;
+                            unsigned word: 31; unsigned long full: 64; }};
+        __attribute__((noipa)) void f(struct q *p) {{
+            printf("{{ .low = %d, .byte = %d, .wide = %ld, .word = %u, .full = %lu }} %ld\\n",
+                   p->low, p->byte, (long)p->wide, p->word, (unsigned long)p->full, (long)p->wide);
+        }}
+        int main(void) {{
+            f(&(struct q){{33, 101, -0xedcba9876543210, 0x7edcba98, 0xfedcba9876543211}});
+        }}""")
+    spawn(["cc", "-g", "-w", "-o", tmp_path / "bits", tmp_path / "bits.c"])
+    run("-o", tmp_path / "out", "-e",
+        f'uprobe:{tmp_path}/bits:f {{ print(*args.p); printf("%ld\\n", args.p.wide); }}',
+        command=[str(tmp_path / "bits")])
+    assert (tmp_path / "out").read_text().split() == spawn([tmp_path / "bits"]).stdout.split()
