@@ -96,7 +96,7 @@ static const char *value_text(Compiler *c, const Node *value) {
     for (size_t i = 0; value->kind == NODE_INTEGER && i < COUNT_OF(suffixes); i++) {
         const UnitSuffix *suffix = unit_suffix_find(suffixes[i]);
         if (unit_equal(suffix->unit, value->unit) && value->integer % suffix->scale == 0)
-            return arena_printf(c->arena, "%.0Lf%s", (long double)(value->integer / suffix->scale),
+            return arena_printf(c->arena, "%.0Lf%s", (long double)value->integer / suffix->scale,
                                 suffix->text);
     }
     return value->kind == NODE_STRING ? value->text : syntax_text(c->arena, value);

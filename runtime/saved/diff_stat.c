@@ -1,6 +1,6 @@
 // The counters of `useq stat` against their baseline.
 #include <math.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/output/numbers.h"
@@ -60,11 +60,10 @@ static const char *text_in(Arena *arena, const Sheet *sheet, size_t row, const c
 
 // The sheet of `--repeat` has a `spread`, and its title ends in the number of runs.
 static double count_repeats(const Sheet *sheet) {
-    const char *last = strrchr(sheet->title, ',');
-    unsigned count = 1;
-    bool has_count = last && sheet->rows.count && find_cell(sheet, 0, "spread") &&
-                     sscanf(last, ", mean of %5u runs", &count) == 1;
-    return has_count && count ? count : 1;
+    const char *words = ", mean of ", *last = strrchr(sheet->title, ',');
+    bool is_repeated =
+        last && starts_with(last, words) && sheet->rows.count && find_cell(sheet, 0, "spread");
+    return is_repeated ? fmax(1, (double)strtoul(last + strlen(words), NULL, 10)) : 1;
 }
 
 bool side_add_stat(Side *side, const Sheet *sheet) {
@@ -148,8 +147,10 @@ static void compare_figure(Diff *diff, Sheet *sheet, const StatSeries *after, bo
                !(judged->is_incidental && (before->is_lower_bound || after->is_lower_bound))) {
         change =
             judge_figure(diff, judged, &from, &to, are_jobs ? lengths[0] : NANOSECONDS_PER_SECOND);
+        // The machine's load always makes some of them noisy.
         diff_conclude(diff, arena_printf(diff->arena, "`%s`", after->name), unit, from.value,
-                      to.value, change);
+                      to.value,
+                      judged->is_incidental && change != CHANGE_WORSE ? CHANGE_SAME : change);
     }
     Value cells[1 + CHANGE_CELLS] = {string_value(after->name)};
     diff_add_row(diff, sheet, cells, unit, from.value, to.value, change);

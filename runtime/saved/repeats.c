@@ -211,9 +211,11 @@ static void infer_parts(Repeats *repeats, InputRun *merge) {
 // Null unless `holders` has a run that holds each of this one's.
 static const InputRun *find_holder(const Table *holders, const InputRun *run) {
     const InputRun *holder = NULL;
-    vec_each (id, &run->ids)
-        if (!(holder = table_get(holders, *id)))
+    vec_each (id, &run->ids) {
+        holder = table_get(holders, *id);
+        if (!holder)
             break;
+    }
     return holder;
 }
 

@@ -167,7 +167,8 @@ def test_a_series_has_one_colour_in_every_chart(show, browser, tmp_path):
     rows = [({"dev": f"d{n}"}, {"count()": 1 + n, "max(latency)": 20 - n}) for n in range(12)]
     window = result("disk: count(), max(latency) by dev", rows)
     show("report", write_run(tmp_path / "run", window, {**window, "start": "2026-01-01T10:00:01Z"}))
-    charts = browser.execute_script("""return [...document.querySelectorAll('figure')].map(chart => {
+    charts = browser.execute_script("""
+      return [...document.querySelectorAll('figure')].map(chart => {
         const all = name => [...chart.querySelectorAll(name)];
         return [all('.legend').map(name => name.textContent),
                 all('.swatch').map(box => getComputedStyle(box).fill),

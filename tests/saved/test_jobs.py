@@ -109,7 +109,7 @@ def test_a_param_that_picks_a_process_is_shown_and_leaves_no_doubt(tmp_path):
 
 
 def test_arguments_and_options_are_kept_too():
-    output = run("-f", "json", "-e", 'syscall: count(ret == $1 + getopt("more", 2))', "-d", "1ms", 5)
+    output = run("-fjson", "-e", 'syscall: count(ret == $1 + getopt("more", 2))', "-d", "1ms", 5)
     assert output.of_type("run")[0]["params"] == {"$1": "5", "more": "2"}
 
 
@@ -144,6 +144,13 @@ def test_counters_are_judged(changes, status, tmp_path):
 def test_repeats_show_the_noise_of_counters(spread, status, tmp_path):
     compare(counted(tmp_path / "a", {}, spread=spread),
             counted(tmp_path / "b", {"elapsed": 1300 * MS}, spread=spread), status)
+
+
+def test_noise_in_what_the_machines_load_decides_leaves_no_doubt(tmp_path):
+    paths = [counted(tmp_path / side / f"{number}.json", {"run queue": wait * MS})
+             for side, waits in (("a", (1, 300, 20)), ("b", (400, 5, 90)))
+             for number, wait in enumerate(waits)]
+    compare(paths[0].parent, paths[-1].parent, PASS)
 
 
 @pytest.mark.parametrize("work, status", [(3, PASS), (4, REGRESSION)])

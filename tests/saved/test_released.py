@@ -48,7 +48,8 @@ def test_they_merge_with_new_runs_and_are_known_inside_new_merges(tmp_path):
     run("-e", 'syscall: count() where name == "lseek"', "--save", tmp_path / "new",
         command=workload("seek", *range(8)))
     run("merge", *files("one two"), tmp_path / "new", "--save", tmp_path / "merged")
-    assert run("merge", tmp_path / "merged", *files("two four"), "-f", "json").row == {"count()": 15}
+    output = run("merge", tmp_path / "merged", *files("two four"), "-f", "json")
+    assert output.row == {"count()": 15}
 
 
 def test_a_runs_identity_in_a_merge_never_changes():
