@@ -237,8 +237,8 @@ typedef struct {
     Unit unit;
     const char *doc;            // may be null
     Indexes programs, counters; // whose losses are its own
-    // The same measures, of unfinished events with their wait so far; or NONE. Its key has one more
-    // member: false where `where` or a count's condition needs a field that the event lacks as yet.
+    // Unfinished events, with their wait so far; or NONE. It has the query's accumulators twice:
+    // for the events that belong in them, and for those that may, depending on how they end.
     int unfinished_store;
     Trend trend;
     // If the check asks only for devices that did not exist at the start: says so. Otherwise null.

@@ -90,6 +90,8 @@ static void find_nullable_fields(Compiler *c, Source *source) {
         if ((*block)->owner)
             visit_emits(c, source, &(*block)->body, carry_nulls);
         settle_nulls(c, source, &(*block)->body);
+        if ((*block)->unfinished_body)
+            settle_nulls(c, source, &(*block)->unfinished_body);
         if ((*block)->may_want_unseen)
             settle_nulls(c, source, &(*block)->may_want_unseen);
     }
@@ -175,9 +177,8 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
     vec_each (listener, &c->blocks) {
         if ((*listener)->subject != source || !(*listener)->body)
             continue;
-        const Node *body = unseen                     ? note_unseen(c, *listener, unseen)
-                           : hears(*listener, *place) ? (*listener)->body
-                                                      : NULL;
+        const Node *body =
+            unseen ? note_unseen(c, *listener, unseen) : code_for_emit(c, *listener, *place);
         if (!body)
             continue;
         if (!fits_part_limit(c, c->node_count, (*listener)->span))

@@ -221,7 +221,7 @@ void layout_pass(Compiler *c) {
         lay_out_store(c, *store);
     vec_each (query, &c->queries) {
         (*query)->plan.store = (*query)->store ? (*query)->store->index : NONE;
-        if ((*query)->unfinished_store)
+        if ((*query)->unfinished_store && (*query)->unfinished_store->first_write)
             (*query)->plan.goal->unfinished_store = (*query)->unfinished_store->index;
         vec_push(c->arena, &plan->queries, (*query)->plan);
         plan->only_begin_and_end &= !(*query)->plan.resources;

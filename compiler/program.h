@@ -151,6 +151,7 @@ typedef struct Block {
     Source *subject;          // the source that it listens to, in place of probes
     bool takes_unfinished;    // events of its subject, though it may not name that field
     bool only_heeds_cautions; // about those events, which it otherwise leaves out
+    Node *unfinished_body;    // what a check does with those events, besides
     Node *may_want_unseen;    // whether it asks about an event that is only partly known
     Probes probes;
     Misses misses;
@@ -394,11 +395,12 @@ void admit_unseen(Compiler *c, Block *block, Node *where, const Nodes *formulas)
 Node *note_unseen(Compiler *c, const Block *listener, const Node *message);
 
 // unfinished.c: events that give the field `unfinished`, for work that the trace did not see end.
-bool hears(const Block *listener, const Node *emit);
+// What a listener does at an emit(), or null.
+Node *code_for_emit(Compiler *c, const Block *listener, const Node *emit);
 // Makes a query's body say which of its measures take such events. `update` is within it.
 void admit_unfinished(Compiler *c, Block *block, Node *update);
 // Gives a check a second store, for those events. `where` and `formula` are as they were expanded.
-void tally_unfinished(Compiler *c, Block *block, const Node *update, Node *where,
+void tally_unfinished(Compiler *c, Block *block, const Node *update, const Node *where,
                       const Node *formula);
 
 // formulas.c: a query's columns, once its measures have their units.

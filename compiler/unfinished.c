@@ -35,11 +35,27 @@ static bool is_cautioned_field(const Node *node, const void *emit) {
     return false;
 }
 
-bool hears(const Block *listener, const Node *emit) {
+static bool hears(const Block *listener, const Node *emit) {
     if (!is_unfinished_emit(emit) || listener->takes_unfinished)
         return true;
     return listener->only_heeds_cautions ? tree_has(listener->body, is_cautioned_field, emit)
                                          : asks_about_unfinished(listener->body);
+}
+
+static Node *make_field(Compiler *c, const Block *block, const char *name) {
+    Node *field = make_named(c, NODE_FIELD, block->span, name, NULL);
+    field->integer = find_field(block->subject, name);
+    return field;
+}
+
+Node *code_for_emit(Compiler *c, const Block *listener, const Node *emit) {
+    Node *body = hears(listener, emit) ? listener->body : NULL;
+    if (!listener->unfinished_body || !is_unfinished_emit(emit))
+        return body;
+    Node *both = make_block(c, listener->span, body);
+    vec_push(c->arena, &both->list,
+             make_if(c, make_field(c, listener, FIELD), listener->unfinished_body));
+    return both;
 }
 
 static bool is_duration_field(const Node *node, const void *source) {
@@ -50,12 +66,6 @@ static bool is_duration_field(const Node *node, const void *source) {
 static bool is_longest(const Source *source, const Node *sample) {
     return sample->builtin->measure == MEASURE_MAX && sample->left &&
            is_duration_field(sample->left, source);
-}
-
-static Node *make_field(Compiler *c, const Block *block, const char *name) {
-    Node *field = make_named(c, NODE_FIELD, block->span, name, NULL);
-    field->integer = find_field(block->subject, name);
-    return field;
 }
 
 static Node *make_is_finished(Compiler *c, const Block *block) {
@@ -154,53 +164,42 @@ static Trend trend_of(const Source *source, const Node *node, const Node *where)
     }
 }
 
-typedef struct {
-    Compiler *c;
-    const Source *source;
-    // The check is about time. Others do not guess at an outcome, or every idle thread in a system
-    // call would be a possible error.
-    bool is_timed;
-    Node *is_certain;
-} Admission;
-
-static Node *admit_where(Admission *a, Node *condition) {
-    Compiler *c = a->c;
-    if (!a->is_timed)
-        return when_true(c, condition);
-    Node *is_possible = when_possible(c, condition, is_duration_field, a->source);
-    a->is_certain = make_and(c, a->is_certain,
-                             make_binary(c, OP_OR, when_true(c, clone_code(c, condition)),
-                                         make_not(c, clone_code(c, is_possible))));
-    return is_possible;
-}
-
-static void add_samples(Admission *a, Node *update, Node *formula) {
+// Adds a sample for each measure, of the events that pass `where`. With `may_guess`, a comparison
+// with a field that has no value as yet counts as true.
+static void add_samples(Compiler *c, const Source *source, Node *update, Node *formula,
+                        const Node *where, bool may_guess) {
     if (!is_measure(formula, NULL)) {
         node_each_child (child, formula)
-            add_samples(a, update, *child);
+            add_samples(c, source, update, *child, where, may_guess);
         return;
     }
     Node *sample = make_sample(formula, update->list.count);
-    if (sample->left || sample->right)
-        sample->right =
-            sample->left ? when_known(a->c, sample->left) : admit_where(a, sample->right);
-    vec_push(a->c->arena, &update->list, sample);
+    Node *condition = make_and(c, where ? clone_code(c, where) : NULL, sample->right);
+    if (condition)
+        condition = may_guess ? when_possible(c, condition, is_duration_field, source)
+                              : when_true(c, condition);
+    sample->right = make_and(c, condition, sample->left ? when_known(c, sample->left) : NULL);
+    vec_push(c->arena, &update->list, sample);
 }
 
 static Store *unfinished_store_of(Compiler *c, Query *query) {
-    if (!query->unfinished_store) {
-        Store *store = scope_store(c, c->user, STORE_MAP,
-                                   arena_printf(c->arena, "@unfinished#%d", query->index),
-                                   query->syntax->span);
-        store->query = query;
-        vec_each (measure, &query->store->measures)
+    if (query->unfinished_store)
+        return query->unfinished_store;
+    Store *store =
+        scope_store(c, c->user, STORE_MAP, arena_printf(c->arena, "@unfinished#%d", query->index),
+                    query->syntax->span);
+    store->query = query;
+    for (int set = 0; set < 2; set++) {
+        vec_each (measure, &query->store->measures) {
             vec_push(c->arena, &store->measures, *measure);
-        query->unfinished_store = store;
+            vec_last(&store->measures).sample_text =
+                arena_printf(c->arena, "%d %s", set, measure->sample_text);
+        }
     }
-    return query->unfinished_store;
+    return query->unfinished_store = store;
 }
 
-void tally_unfinished(Compiler *c, Block *block, const Node *update, Node *where,
+void tally_unfinished(Compiler *c, Block *block, const Node *update, const Node *where,
                       const Node *formula) {
     const Source *source = block->subject;
     if (find_field(source, FIELD) == NONE || asks_about_unfinished(update->left) ||
@@ -211,27 +210,22 @@ void tally_unfinished(Compiler *c, Block *block, const Node *update, Node *where
     PlanGoal *goal = block->query->plan.goal;
     goal->trend = joined(goal->trend, trend == TREND_FIXED ? TREND_RISING : trend);
 
-    Admission a = {c, source,
-                   .is_timed = tree_has(formula, is_duration_field, source) ||
-                               (where && tree_has(where, is_duration_field, source))};
+    // Only a check about time guesses at an outcome, or every idle thread in a system call would be
+    // a possible error.
+    bool is_timed = tree_has(formula, is_duration_field, source) ||
+                    (where && tree_has(where, is_duration_field, source));
     Node *map = clone_code(c, update->left);
     map->store = unfinished_store_of(c, block->query);
     map->text = map->store->name;
     Node *tally = make_named(c, NODE_UPDATE, update->span, NULL, map);
-    add_samples(&a, tally, clone_code(c, formula));
-    Node *condition = where ? admit_where(&a, clone_code(c, where)) : NULL;
-    if (!map->list.count)
-        vec_push(c->arena, &map->list, node_new(c->arena, NODE_TUPLE, update->span));
-    vec_push(c->arena, &map->list.items[0]->list,
-             a.is_certain ? a.is_certain : make_bool(c, update->span, true));
+    add_samples(c, source, tally, clone_code(c, formula), where, false);
+    add_samples(c, source, tally, clone_code(c, formula), where, is_timed);
+    Node *condition = !where     ? NULL
+                      : is_timed ? when_possible(c, clone_code(c, where), is_duration_field, source)
+                                 : when_true(c, clone_code(c, where));
     // What began before the trace can be too slow in it, but is not one of its events to count.
-    if (!a.is_timed && find_field(source, OLD_FIELD) != NONE)
+    if (!is_timed && find_field(source, OLD_FIELD) != NONE)
         condition = make_and(c, make_not(c, make_field(c, block, OLD_FIELD)), condition);
 
-    if (!block->takes_unfinished && !asks_about_unfinished(block->body))
-        block->body = make_if(c, make_is_finished(c, block), block->body);
-    block->body = make_block(c, block->span, block->body);
-    vec_push(c->arena, &block->body->list,
-             make_if(c, make_and(c, make_field(c, block, FIELD), condition), tally));
-    block->takes_unfinished = true;
+    block->unfinished_body = make_block(c, block->span, make_if(c, condition, tally));
 }

@@ -66,13 +66,22 @@ static int describe_functions(Loader *loader, const LinkedProgram *linked,
     return 0;
 }
 
+static bool can_sleep(const LinkedProgram *linked) {
+    vec_each (instruction, &linked->code)
+        if (instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg &&
+            instruction->imm == BPF_FUNC_copy_from_user_task)
+            return true;
+    return false;
+}
+
 static int load(Loader *loader, const LoadRequest *request, char *log) {
     const Hook *hook = request->hook;
     LinkedProgram *linked = request->linked;
     LIBBPF_OPTS(bpf_prog_load_opts, options,
                 .expected_attach_type =
                     request->is_for_bulk ? hook->bulk_attach_type : hook->attach_type,
-                .log_level = log ? 1 : 0, .log_size = log ? LOG_SIZE : 0, .log_buf = log);
+                .prog_flags = can_sleep(linked) ? BPF_F_SLEEPABLE : 0, .log_level = log ? 1 : 0,
+                .log_size = log ? LOG_SIZE : 0, .log_buf = log);
     if (hook->is_typed) {
         int module = module_btf(loader, request->probe->module);
         if (module < 0)

@@ -1,5 +1,6 @@
 // What a probe can see: the clock, the task, and its own name and arguments.
 #include <stdlib.h>
+#include <string.h>
 
 #include "compiler/builtins/builtin.h"
 #include "compiler/probes/provider.h"
@@ -208,6 +209,24 @@ static Value generate_registers_of(Generator *g, Node *call, Value into) {
     return ir_load(ir, registers, 8);
 }
 
+// __user_word(task, address) is 0 where there is no memory. Outside an iterator the task must be
+// the running one. Inside, the helper can sleep, and the loader marks the program so.
+static Value generate_user_word(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Value word = ir_variable(ir, ir_int(ir, 0)), size = ir_int(ir, 8);
+    Value address = generate_number(g, call->list.items[1]);
+    if (g->probe->attach != ATTACH_ITERATOR) {
+        ir_helper(ir, BPF_FUNC_probe_read_user, word, size, address);
+        return ir_load(ir, word, 8);
+    }
+    Value task = generate(g, call->list.items[0]);
+    Spot done = ir_when(ir, task);
+    ir_helper(ir, BPF_FUNC_copy_from_user_task, word, size, address, task, ir_int(ir, 0));
+    ir_enter(ir, done);
+    return ir_load(ir, word, 8);
+}
+
 static const Type *check_override(Checker *k, Node *call) {
     expect_number(k, call->list.items[0]);
     if (!kernel_hooks(k->c->kernel, HOOK_FUNCTION, "vmlinux", "bpf_override_return").count)
@@ -316,6 +335,36 @@ static Node *fold_syscall_register(Compiler *c, Node *call) {
     return make_integer(c, call->span, 0);
 }
 
+static const Type *check_syscall_group(Checker *k, Node *call) {
+    expect_number(k, call->list.items[0]);
+    return &type_uint64;
+}
+
+// __syscall_group(id, VALUE, "name name ...", VALUE, "name ...") gives the value that stands before
+// the call's name, or 0. One load from a table takes the place of two comparisons for each name.
+static Value generate_syscall_group(Generator *g, Node *call, Value into) {
+    (void)into;
+    enum { PER_TABLE = 1024 };
+    Ir *ir = g->ir;
+    uint8_t *groups = arena_array(g->c->arena, uint8_t, 2 * PER_TABLE + 1);
+    for (size_t i = 1; i + 1 < call->list.count; i += 2) {
+        char *names = arena_strdup(g->c->arena, call->list.items[i + 1]->text);
+        for (const char *name; (name = strsep(&names, " "));) {
+            vec_each (label, &syscall_names(g->c)->names)
+                if (equal(label->name, name))
+                    groups[label->value % COMPAT_SYSCALL_BASE * 2 +
+                           label->value / COMPAT_SYSCALL_BASE] =
+                        (uint8_t)call->list.items[i]->integer;
+        }
+    }
+    Value id = generate_number(g, call->list.items[0]);
+    Value number = ir_with(ir, IR_AND, id, ~(uint64_t)COMPAT_SYSCALL_BASE);
+    Value is_compat = ir_with(ir, IR_AND, ir_with(ir, IR_DIVIDE, id, COMPAT_SYSCALL_BASE), 1);
+    Value index = ir_apply(ir, IR_OR, ir_with(ir, IR_SHIFT_LEFT, number, 1), is_compat);
+    Value table = ir_constant_bytes(ir, groups, 2 * PER_TABLE + 1);
+    return ir_load(ir, ir_offset_by(ir, table, ir_at_most(ir, index, 2ULL * PER_TABLE)), 1);
+}
+
 static Value generate_is_clone(Generator *g, Node *call, Value into) {
     (void)call, (void)into;
     return ir_int(g->ir, g->probe->is_clone);
@@ -350,7 +399,10 @@ const Builtin context_builtins[] = {
     {"emit", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, .check = check_emit},
     {"__helper", 1, 6, .check = check_helper, .generate = generate_helper},
     {"__registers_of", 1, 1, .check = check_helper, .generate = generate_registers_of},
+    {"__user_word", 2, 2, .check = check_helper, .generate = generate_user_word},
     {"__in_compat_syscall", 1, 1, .check = check_helper, .generate = generate_in_compat_syscall},
+    {"__syscall_group", 3, ANY_NUMBER, .check = check_syscall_group,
+     .generate = generate_syscall_group},
     {"__syscall_number", 1, 1, .fold = fold_syscall_register},
     {"__native_argument", 2, 2, .fold = fold_syscall_register},
     {"__compat_argument", 2, 2, .fold = fold_syscall_register},

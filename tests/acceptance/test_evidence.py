@@ -189,3 +189,20 @@ def test_a_device_that_is_not_there_proves_nothing(check, name):
 def test_a_filter_that_cannot_match_says_what_to_write(condition, advice):
     [error] = run("--emit", "core", "-e", condition, status=1).errors
     assert advice in error.text
+
+
+@pytest.mark.everywhere
+def test_a_call_that_began_before_the_trace_can_be_too_slow_in_it(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    program = ('check syscall: count(latency > 100ms) == 0 where name == "openat"\n'
+               "check fs.open: max(latency) < 100ms\n"
+               'check syscall: count(name == "openat") == 0')
+    with Process(["sh", "-c", "echo ready; : < fifo; echo done; read a"], cwd=tmp_path) as shell:
+        shell.wait_for("ready")
+        shell.wait_until(lambda: Path(f"/proc/{shell.pid}/syscall").read_text().startswith("257 "))
+        with start(program, "-p", shell.pid) as tracer:
+            time.sleep(0.1)
+            (tmp_path / "fifo").write_text("")
+            shell.wait_for("done")
+            output = tracer.stop(status=2)
+    assert [status for status, _ in verdicts(output)] == ["fail", "fail", "pass"]

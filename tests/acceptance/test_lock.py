@@ -1,7 +1,10 @@
 """Waits for locks, against the waiting threads' own clocks."""
 
+import os
+from pathlib import Path
+
 import pytest
-from harness import query, workload
+from harness import Process, query, spawn, start, workload
 from harness.output import flatten
 
 
@@ -35,3 +38,39 @@ def test_threads_that_map_memory_wait_for_their_address_space():
     assert 0 < waited <= sum(thread["lived"] for thread in output.reports)
     assert waited >= 0.5 * blocked
     assert any(word in waits[0]["caller"] for word in ("mmap", "munmap", "populate"))
+
+
+@pytest.mark.parametrize("futexes, is_whole", [(50_000, True), (150_000, False)])
+def test_waits_on_many_futexes_are_contested_or_counted_as_lost(futexes, is_whole):
+    output = query('lock: count(contested) as contested, count() as n where comm == "second"',
+                   command=workload("semaphores", futexes))
+    assert output.row["n"] == futexes
+    assert output.row["contested"] + output.lost.get("keys", 0) == futexes
+    assert is_whole == (not output.lost)
+
+
+@pytest.fixture(scope="module")
+def java_classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    spawn(["javac", "-d", folder, Path(__file__).parents[1] / "workloads/Waits.java"])
+    return folder
+
+
+@pytest.mark.parametrize("heap", ["-Xmx64m", "-Xmx8g", "-XX:-UseCompressedOops"])
+def test_java_threads_that_wait_for_a_lock_are_contested(heap, java_classes):
+    program = 'lock: sum(latency) as t by comm, kind, contested top 1000'
+    with Process(["java", heap, "-cp", java_classes, "Waits"]) as java:
+        java.wait_for("old ready")
+        with start(program, "-p", java.pid) as tracer:
+            os.write(java.popen.stdin.fileno(), b"x")
+            java.wait_for("new ready")
+            java.wait_until(lambda: all(
+                state.read_text().rpartition(") ")[2][0] == "S"
+                for state in Path(f"/proc/{java.pid}/task").glob("*/stat")))
+            output = tracer.stop()
+    # A thread's last wait is its longest, and comes first.
+    longest = {row["comm"]: row for row in reversed(output.rows) if row["comm"][:4] in ("old ", "new ")}
+    assert len(longest) == 20
+    assert {name: row["kind"] for name, row in longest.items() if row["contested"]} == {
+        f"{age} {way}": "mutex" for age in ("old", "new")
+        for way in ("monitor", "lock", "writer", "reader")}

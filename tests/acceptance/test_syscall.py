@@ -4,6 +4,7 @@ import errno
 
 import pytest
 from harness import query, spawn, workload
+from harness.output import flatten
 
 
 def counted_by_strace(command, summary):
@@ -53,3 +54,49 @@ def test_trace_with_no_arguments_shows_the_main_fields():
     output = query('syscall: trace() where name == "lseek"', command=workload("seek", 1, 2))
     assert [event["name"] for event in output.events] == ["lseek", "lseek"]
     assert all(event["latency"] > 0 for event in output.events)
+
+
+def tables(output):
+    assert not output.lost
+    return [[flatten(row) for row in result["rows"]] for result in output.results]
+
+
+@pytest.mark.everywhere
+def test_calls_that_seccomp_answers_are_counted_with_their_errors():
+    output = query("syscall: count() as n by name, error\n"
+                   "fs.open: count() as n by path, error where error == EACCES\n"
+                   'fs: count() as n by error where op == "sync"',
+                   command=workload("interrupted", "refuse"))
+    calls, opens, syncs = tables(output)
+    assert {row["name"]: row["error"] for row in calls if row["n"] == 100} == {
+        "mkdir": "EPERM", "creat": "EACCES", "fsync": "EIO", "chdir": None, "rmdir": "ENOSYS",
+        "rt_sigreturn": None}
+    assert [row["n"] for row in calls if row["name"] == "clone"] == [1]
+    assert opens == [{"path": "/refused", "error": "EACCES", "n": 100}]
+    assert syncs == [{"error": "EIO", "n": 100}]
+
+
+@pytest.mark.everywhere
+def test_a_call_that_a_signal_interrupts_is_one_call(tmp_path):
+    measures = "count() as n, sum(latency) as t by comm"
+    output = query(f'syscall: {measures}, error where comm != "interrupted" && (name == "open" ||'
+                   ' name == "futex" || name == "restart_syscall" || error == EINTR)\n'
+                   f'fs.open: {measures}, error where comm != "interrupted" && flags == 0\n'
+                   f'lock: {measures} where comm != "interrupted"',
+                   command=workload("interrupted", "interrupt"), cwd=tmp_path)
+    calls, opens, locks = tables(output)
+    own = {report["name"]: report for report in output.reports}
+    errors = {"left": "EINTR", "killed": "EINTR",
+              **{name: errno.errorcode.get(report["error"]) for name, report in own.items()}}
+
+    assert [name for name, error in errors.items() if not error] == [
+        "restarted", "stopped", "stopped futex"]
+    assert sorted((row["comm"], row["error"]) for row in calls) == sorted(errors.items())
+    assert sorted((row["comm"], row["error"]) for row in opens) == sorted(
+        (name, error) for name, error in errors.items() if "futex" not in name)
+    assert {row["comm"] for row in locks} == {"stopped futex", "failed futex"}
+    for row in calls + opens + locks:
+        name = row["comm"]
+        assert row["n"] == 1
+        assert row["t"] >= (50e6 if errors[name] else 100e6)
+        assert name not in own or row["t"] <= own[name]["took"]

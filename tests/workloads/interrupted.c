@@ -68,7 +68,7 @@ static void refuse(void) {
     }
     for (int i = 0; i < REFUSALS; i++) {
         syscall(SYS_mkdir, "/refused", 0);
-        syscall(SYS_creat, "/refused", 0);
+        syscall(SYS_creat, (char[]){"/refused"}, 0);
         syscall(SYS_fsync, file);
         syscall(SYS_chdir, "/refused");
         syscall(SYS_rmdir, "/refused");
