@@ -337,7 +337,7 @@ typedef enum {
     ATTACH_BTF_TRACEPOINT, // btf_id, module
     ATTACH_RAW_TRACEPOINT, // event
     ATTACH_TRACEPOINT,     // perf_config is the tracepoint's id
-    ATTACH_KPROBE,         // event, offset
+    ATTACH_KPROBE,         // event, offset; with no event, the offset is an address
     ATTACH_KRETPROBE,
     ATTACH_FENTRY, // btf_id, module
     ATTACH_FEXIT,

@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/system/cgroup.h"
+#include "base/system/machine.h"
 
 const Subcommand subcommands[] = {
     {"use", "[RESOURCE...] [every TIME]", "utilization, saturation and errors", command_use},
@@ -99,10 +100,14 @@ bool find_target(Options *options, Process *process, Diagnostics *diagnostics) {
     Target *target = &options->compile.target;
     RunOptions *run = &options->run;
     bool is_found = true;
+    // The command is to see the mounts that it would see without useq.
+    if (!options->target_command)
+        machine_mount_own_proc();
     if (options->target_command) {
         bool owns_stdout = !run->output.path && run->output.format != &text_format;
         is_found =
             process_prepare(process, options->target_command, owns_stdout, target, diagnostics);
+        machine_mount_own_proc();
     } else if (options->target_pid) {
         is_found = process_watch(process, options->target_pid, target, diagnostics);
     } else if (options->target_cgroup) {

@@ -16,7 +16,11 @@ static bool check_options(const Options *options, Diagnostics *diagnostics) {
         report_error(
             diagnostics, NO_SPAN,
             "--dry-run and --emit are for programs: `useq why` chooses its own as it goes");
-    else if (!machine_proc_is_ours())
+    return !diagnostics->error_count;
+}
+
+static bool check_proc(Diagnostics *diagnostics) {
+    if (!machine_proc_is_ours())
         diagnostic_help(report_error(diagnostics, NO_SPAN,
                                      "/proc is missing, or is that of another PID namespace"),
                         "mount this one's, as `unshare --mount-proc` does");
@@ -64,7 +68,7 @@ int command_why(Options *options, Diagnostics *diagnostics) {
     Process process = {0};
     Publisher out;
     if (check_options(options, diagnostics) && find_target(options, &process, diagnostics) &&
-        publisher_open(&out, &options->run.output, diagnostics)) {
+        check_proc(diagnostics) && publisher_open(&out, &options->run.output, diagnostics)) {
         inquire_and_print(options, &out, diagnostics);
         publisher_close(&out);
     }

@@ -47,8 +47,8 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
         if (table_get(seen, identity))
             continue;
         table_set(c->arena, seen, identity, identity);
-        probe->plan.is_optional = c->settings.missing_probes != MISSING_ERROR &&
-                                  (is_in_list || has_wildcard(pattern.text));
+        probe->plan.is_optional |= c->settings.missing_probes != MISSING_ERROR &&
+                                   (is_in_list || has_wildcard(pattern.text));
         probe->plan.reach = reach_of(c, block, probe);
         vec_push(c->arena, &block->probes, *probe);
     }

@@ -3,15 +3,18 @@
 
 #include <time.h>
 
+#include "base/system/machine.h"
 #include "runtime/output/numbers.h"
 
 #define MILLISECOND 1000000ULL
 #define NEVER UINT64_MAX
 
+// As the kernel has it, whatever useq's time namespace.
 static inline uint64_t clock_read(clockid_t clock) {
     struct timespec time = {0};
     clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)time.tv_nsec;
+    return (uint64_t)time.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)time.tv_nsec -
+           (uint64_t)machine_clock_shift(clock);
 }
 
 static inline uint64_t clock_now(void) {

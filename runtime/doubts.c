@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system/cgroup.h"
+#include "runtime/hooks.h"
 #include "runtime/run_state.h"
 
 // A service that is restarted gets a new cgroup under the old path.
@@ -44,11 +45,29 @@ void doubts_note_end(Run *run) {
     run->early_end = early_end(run);
 }
 
+static const char *probe_trouble(Run *run, int index) {
+    vec_each (partial, &run->probes.partial_programs)
+        if (*partial == index)
+            return "the kernel refused some of its probes";
+    const char *last_path = NULL;
+    vec_each (probe, &run->plan->programs.items[index].probes) {
+        if (probe->path != last_path && probed_file_has_changed(probe))
+            return arena_printf(run->arena, "%s changed during the run", probe->file.name);
+        last_path = probe->path;
+    }
+    return NULL;
+}
+
 static const char *missed_events(Run *run, size_t index) {
     const PlanQuery *query = &run->plan->queries.items[index];
     uint64_t lost = losses_of_check(run, query);
     if (lost)
         return arena_printf(run->arena, "it lost %" PRIu64 " event%s", lost, lost == 1 ? "" : "s");
+    vec_each (program, &query->goal->programs) {
+        const char *trouble = probe_trouble(run, *program);
+        if (trouble)
+            return trouble;
+    }
     return cgroup_trouble(run);
 }
 

@@ -109,6 +109,8 @@ static int attach_dynamic(int program, const PlanProbe *probe, bool is_return, c
 
 static int attach_kprobe(int program, const PlanProbe *probe, bool is_return, int cpu) {
     (void)cpu;
+    if (!probe->event)
+        return attach_dynamic(program, probe, is_return, "kprobe", NULL);
     char name[PATH_MAX];
     bool in_module = probe->module && !equal(probe->module, "vmlinux");
     snprintf(name, sizeof name, "%s%s%s", in_module ? probe->module : "", in_module ? ":" : "",

@@ -254,6 +254,9 @@ static bool attach_program(Attacher *attacher, const PlanProgram *program) {
                              job.refused_count - 1);
     }
     attacher->probes->refused_count += job.refused_count;
+    if (job.refused_count)
+        vec_push(attacher->arena, &attacher->probes->partial_programs,
+                 (int)(program - attacher->plan->programs.items));
     attacher->probes->hides_misses |= hides_misses(program->attach);
     return !job.has_failed;
 }

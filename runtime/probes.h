@@ -25,10 +25,11 @@ typedef struct {
     CpuLinks cpus;
     TargetUprobes *target_uprobes; // null if there are none
     VEC(MissCounter) miss_counters;
-    VEC(Callable) callables; // in the order of the plan
-    size_t refused_count;    // optional probes that were left out
-    bool has_kernel_events;  // some program runs without being called
-    bool hides_misses;       // the kernel may skip some program's runs without counting them
+    VEC(Callable) callables;  // in the order of the plan
+    Indexes partial_programs; // those that went on without some of their probes
+    size_t refused_count;     // optional probes that were left out
+    bool has_kernel_events;   // some program runs without being called
+    bool hides_misses;        // the kernel may skip some program's runs without counting them
 } Probes;
 
 // False after reporting why not. Either way, probes_close() undoes what was done.

@@ -64,7 +64,8 @@ static Explanation explain_kernel_function(const Refusal *refusal) {
         return (Explanation){"the kernel has no such function; it may have been inlined",
                              USE_A_SOURCE};
     if (error == EADDRNOTAVAIL)
-        return (Explanation){"the kernel has several functions of that name", USE_A_SOURCE};
+        return (Explanation){"several functions have that name, and their addresses are hidden",
+                             "seeing them takes CAP_SYSLOG, and kernel.kptr_restrict below 2"};
     if (error == EILSEQ)
         return (Explanation){"no instruction starts at that offset", NULL};
     if (error == EINVAL && !refusal->detail)

@@ -2,10 +2,13 @@
 #include "base/system/cgroup.h"
 
 #include <dirent.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/system/machine.h"
 #include "base/system/mounts.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -112,6 +115,87 @@ const char *cgroup_find(Arena *arena, const char *path, Target *target) {
     target->cgroup_path = group.path;
     target->cgroup_controller = controller;
     return NULL;
+}
+
+// ---- From inside a cgroup namespace
+
+enum { LARGEST_LIST = 16 << 20 };
+
+static bool holds_this_process(Arena *arena, const char *folder) {
+    Text pids = {0};
+    text_add_char(&pids, '\n');
+    text_read_file(&pids, arena_printf(arena, "%s/cgroup.procs", folder), LARGEST_LIST);
+    return strstr(text_finish(&pids, arena), arena_printf(arena, "\n%d\n", getpid())) != NULL;
+}
+
+// The kernel tells only how deep the root is. It is the group there below which useq finds itself.
+static const char *find_root(Arena *arena, const Mount *mount, const char *own_path) {
+    Text pattern = {0};
+    text_add(&pattern, mount->path);
+    text_repeat(&pattern, "/*", mount->outer_levels);
+    glob_t groups = {0};
+    const char *root = NULL;
+    if (glob(text_finish(&pattern, arena), GLOB_ONLYDIR | GLOB_NOSORT, NULL, &groups) == 0)
+        for (size_t i = 0; !root && i < groups.gl_pathc; i++)
+            if (holds_this_process(arena,
+                                   arena_printf(arena, "%s%s", groups.gl_pathv[i], own_path)))
+                root = arena_strdup(arena, groups.gl_pathv[i] + strlen(mount->path));
+    globfree(&groups);
+    return root;
+}
+
+// A line is "4:cpu,cpuacct:/path", or "0::/path" for the unified hierarchy.
+static bool is_mount_of(Arena *arena, const Mount *mount, const char *line) {
+    const char *list = line + strcspn(line, ":") + 1;
+    if (*list == ':')
+        return equal(mount->type, "cgroup2");
+    return equal(mount->type, "cgroup") &&
+           strstr(arena_printf(arena, ",%s,", mount->options),
+                  arena_printf(arena, ",%.*s,", (int)strcspn(list, ":,"), list));
+}
+
+CgroupRoots cgroup_roots(Arena *arena) {
+    CgroupRoots roots = {0};
+    if (!machine_in_cgroup_namespace())
+        return roots;
+    Mounts mounts = mounts_read(arena);
+    Text own = {0};
+    text_read_file(&own, "/proc/self/cgroup", LARGEST_LIST);
+    for (char *rest = text_finish(&own, arena), *line; (line = strsep(&rest, "\n"));) {
+        const char *path = strstr(line, ":/"), *root = NULL;
+        vec_each (mount, &mounts)
+            if (path && !root && mount->outer_levels && is_mount_of(arena, mount, line))
+                root = find_root(arena, mount, path + 1);
+        if (root)
+            vec_push(arena, &roots,
+                     (CgroupRoot){arena_strndup(arena, line, (size_t)(path + 1 - line)), root});
+    }
+    return roots;
+}
+
+static void add_membership(Text *text, const CgroupRoot *root, const char *path) {
+    size_t kept = strlen(root->path);
+    for (; kept && (equal(path, "/..") || starts_with(path, "/../")); path += strlen("/.."))
+        kept = (size_t)((const char *)memrchr(root->path, '/', kept) - root->path);
+    path = equal(path, "/") ? "" : path;
+    text_printf(text, "%s%.*s%s\n", root->prefix, (int)kept, root->path,
+                kept || *path ? path : "/");
+}
+
+const char *cgroup_memberships(Arena *arena, const CgroupRoots *roots, const char *text) {
+    if (!text || !roots->count)
+        return text;
+    Text moved = {0};
+    for (char *rest = arena_strdup(arena, text), *line; (line = strsep(&rest, "\n")) && *line;) {
+        const CgroupRoot *found = NULL;
+        vec_each (root, roots)
+            found = starts_with(line, root->prefix) ? root : found;
+        if (found)
+            add_membership(&moved, found, line + strlen(found->prefix));
+        else
+            text_printf(&moved, "%s\n", line);
+    }
+    return text_finish(&moved, arena);
 }
 
 // ---- By id

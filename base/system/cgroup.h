@@ -20,3 +20,16 @@ const char *cgroup_name(CgroupNames *names, uint64_t id);
 void cgroup_names_refresh(CgroupNames *names);
 // "unified:/a/b"; or "" if the group has gone, or `filter` does not match "unified".
 const char *cgroup_paths(CgroupNames *names, uint64_t id, const char *filter);
+
+// /proc/PID/cgroup gives paths from the root of the reader's cgroup namespace. These are where
+// those roots are, for the hierarchies whose mounts show more.
+typedef struct {
+    const char *prefix; // of the hierarchy's line, such as "0::"
+    const char *path;
+} CgroupRoot;
+
+typedef VEC(CgroupRoot) CgroupRoots;
+
+CgroupRoots cgroup_roots(Arena *arena);
+// The text of a /proc/PID/cgroup, with the paths that the mounts show.
+const char *cgroup_memberships(Arena *arena, const CgroupRoots *roots, const char *text);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/system/arch.h"
+#include "base/table.h"
 
 enum {
     LARGEST_KALLSYMS = 256 << 20,
@@ -18,6 +19,12 @@ typedef struct {
     bool is_text;
 } Entry;
 
+// A copy, since the entries are sorted in place.
+typedef struct Namesake {
+    Entry entry;
+    const struct Namesake *previous;
+} Namesake;
+
 struct Kallsyms {
     Arena *arena;
     const char *path;
@@ -25,6 +32,7 @@ struct Kallsyms {
     Entry *entries;
     size_t count;
     KernelFunctions functions;
+    Table by_name; // to the last Namesake
 };
 
 Kallsyms *kallsyms_open_file(Arena *arena, const char *path) {
@@ -91,6 +99,37 @@ KernelFunctions kallsyms_functions(Kallsyms *symbols, const char *module, const 
                 vec_push(symbols->arena, &symbols->functions,
                          (KernelFunction){entry->name, entry->module});
     return kernel_functions_matching(symbols->arena, symbols->functions, module, name);
+}
+
+static void index_names(Kallsyms *symbols) {
+    read_once(symbols);
+    uint64_t init_start = kallsyms_address(symbols, "_sinittext");
+    uint64_t init_end = kallsyms_address(symbols, "_einittext");
+    Namesake *all = arena_array(symbols->arena, Namesake, symbols->count);
+    for (size_t i = 0; i < symbols->count; i++) {
+        const Entry *entry = &symbols->entries[i];
+        void **last =
+            table_slot(symbols->arena, &symbols->by_name, entry->name, strlen(entry->name));
+        all[i] = (Namesake){*entry, *last};
+        // The kernel has freed the code that it ran only to boot.
+        all[i].entry.is_text &= entry->address < init_start || entry->address >= init_end;
+        *last = &all[i];
+    }
+}
+
+KernelAddresses kallsyms_namesakes(Kallsyms *symbols, const char *module, const char *name) {
+    if (!symbols->by_name.count)
+        index_names(symbols);
+    const Namesake *last = table_get(&symbols->by_name, name);
+    KernelAddresses found = {0};
+    for (const Namesake *each = last && last->previous ? last : NULL; each; each = each->previous) {
+        const Entry *entry = &each->entry;
+        if (is_function(entry) && entry->address &&
+            (!module || wildcard_match(module, entry->module ? entry->module : "vmlinux")) &&
+            (!found.count || vec_last(&found) != entry->address))
+            vec_push(symbols->arena, &found, entry->address);
+    }
+    return found;
 }
 
 // Aliases keep the file's order, which has the kernel's own choice first.

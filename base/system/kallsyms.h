@@ -21,3 +21,9 @@ typedef struct {
 bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found);
 // Whether a look-up has failed because the kernel gave every address as 0.
 bool kallsyms_were_hidden(const Kallsyms *symbols);
+
+typedef VEC(uint64_t) KernelAddresses;
+
+// The functions of a name that several symbols share, which only their addresses tell apart. None
+// for any other name, or where addresses are hidden. `module` is a pattern, or null.
+KernelAddresses kallsyms_namesakes(Kallsyms *symbols, const char *module, const char *name);

@@ -1,9 +1,13 @@
 #include "base/system/machine.h"
 
 #include <linux/capability.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,8 +21,10 @@
 // The kernel gives its first namespaces fixed inode numbers.
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 #define FIRST_USER_NAMESPACE 0xeffffffdU
+#define FIRST_CGROUP_NAMESPACE 0xeffffffbU
+#define FIRST_TIME_NAMESPACE 0xeffffffaU
 
-enum { LONGEST_CPU_LIST = 1 << 16 };
+enum { LONGEST_CPU_LIST = 1 << 16, LONGEST_OFFSETS = 256 };
 
 // Reads a list such as "0-3,8" and counts its CPUs. Flags those that are below `flag_count`.
 static uint32_t read_cpu_list(const char *path, bool *flags, uint32_t flag_count) {
@@ -73,6 +79,37 @@ bool machine_in_pid_namespace(void) {
     return is_below_first_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
 }
 
+bool machine_in_cgroup_namespace(void) {
+    return is_below_first_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE);
+}
+
+static int64_t read_clock_shift(const char *name) {
+    // The file describes the namespace of future children, which unshare(2) alone does not enter.
+    if (!is_below_first_namespace("/proc/self/ns/time", FIRST_TIME_NAMESPACE))
+        return 0;
+    Text text = {0};
+    text_read_file(&text, "/proc/self/timens_offsets", LONGEST_OFFSETS);
+    char *at = strstr(text_string(&text), name);
+    int64_t shift = at ? strtoll(at + strlen(name), &at, 10) * 1000000000 : 0;
+    shift += at ? strtoll(at, NULL, 10) : 0;
+    text_free(&text);
+    return shift;
+}
+
+// NOLINTNEXTLINE(*-non-const-global-variables): a process's clocks never change
+static int64_t boot_shift, monotonic_shift;
+
+static void read_clock_shifts(void) {
+    boot_shift = read_clock_shift("boottime");
+    monotonic_shift = read_clock_shift("monotonic");
+}
+
+int64_t machine_clock_shift(clockid_t clock) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_clock_shifts);
+    return clock == CLOCK_BOOTTIME ? boot_shift : clock == CLOCK_MONOTONIC ? monotonic_shift : 0;
+}
+
 bool machine_has_kprobes(void) {
     return access("/sys/bus/event_source/devices/kprobe/type", F_OK) == 0;
 }
@@ -111,6 +148,12 @@ void machine_raise_file_limit(void) {
 bool machine_proc_is_ours(void) {
     char self[16] = "";
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+void machine_mount_own_proc(void) {
+    if (!machine_proc_is_ours() && unshare(CLONE_NEWNS) == 0 &&
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0)
+        mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 }
 
 bool machine_stop_is_pending(void) {

@@ -1,6 +1,8 @@
 // Small facts about the running system.
 #pragma once
 
+#include <time.h>
+
 #include "base/target.h"
 #include "base/vec.h"
 
@@ -13,6 +15,9 @@ uint32_t machine_online_cpu_count(void);
 uint64_t machine_cpu_life(uint32_t cpu);
 // Whether useq runs below the first PID namespace.
 bool machine_in_pid_namespace(void);
+bool machine_in_cgroup_namespace(void);
+// How far a time namespace has moved one of useq's clocks from the kernel's own, which probes read.
+int64_t machine_clock_shift(clockid_t clock);
 bool machine_has_kprobes(void);
 // The capabilities that tracing needs and this process lacks, such as "CAP_BPF and CAP_PERFMON";
 // null when it has them.
@@ -25,3 +30,6 @@ void machine_raise_file_limit(void);
 bool machine_stop_is_pending(void);
 // A /proc of another PID namespace has other processes under the same numbers.
 bool machine_proc_is_ours(void);
+// Where it is not, gives this process one of its own, in a mount namespace that no other sees. That
+// takes CAP_SYS_ADMIN, and does nothing without it.
+void machine_mount_own_proc(void);

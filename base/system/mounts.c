@@ -42,6 +42,11 @@ static bool parse_line(char *line, Mount *mount) {
     mount->options = take_word(&after_dash);
     if (!device || !mount->path || !mount->options)
         return false;
+    const char *rest = mount->root;
+    while (starts_with(rest, "/.."))
+        rest += strlen("/..");
+    mount->outer_levels = *rest ? 0 : (unsigned)((size_t)(rest - mount->root) / strlen("/.."));
+    mount->root = mount->outer_levels ? "/" : mount->root;
     unsigned long major = strtoul(device, &device, 10);
     mount->device = makedev(major, *device == ':' ? strtoul(device + 1, NULL, 10) : 0);
     return true;

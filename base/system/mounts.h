@@ -12,6 +12,10 @@ typedef struct {
     const char *path;
     const char *type, *source;
     const char *options; // the file system's own, joined by commas
+    // A cgroup mount that was made outside useq's cgroup namespace shows so many levels above that
+    // namespace's root. Its `root` is then "/", so that groups have the names that they have
+    // outside.
+    unsigned outer_levels;
 } Mount;
 
 typedef VEC(Mount) Mounts;

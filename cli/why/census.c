@@ -91,7 +91,8 @@ static void count_user_process(Pass *pass, Subject *subject) {
         return;
     text = counter_file(&census->files, "/proc/%d/cgroup", subject->pid);
     if (text)
-        subject->cgroups = kept(census, subject->cgroups, text);
+        subject->cgroups = kept(census, subject->cgroups,
+                                cgroup_memberships(&pass->scratch, &census->cgroup_roots, text));
     // Unlike the namespace's own link, anyone may look at this.
     struct stat status;
     if (stat(arena_printf(&pass->scratch, "/proc/%d/net/snmp", subject->pid), &status) == 0)
@@ -182,6 +183,8 @@ void census_take(Census *census, bool counts) {
     uint64_t now = clock_now();
     Pass pass = {census,
                  .seconds = counts ? (double)(now - census->taken_at) / NANOSECONDS_PER_SECOND : 0};
+    if (!census->taken_at)
+        census->cgroup_roots = cgroup_roots(census->arena);
     census->taken_at = now;
     census->seconds += pass.seconds;
     vec_each (subject, &census->subjects)

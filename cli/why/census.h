@@ -1,6 +1,7 @@
 // Who did what, from /proc. It needs no privilege, though a stranger's I/O is then unknown.
 #pragma once
 
+#include "base/system/cgroup.h"
 #include "base/table.h"
 #include "base/target.h"
 #include "runtime/counters/files.h"
@@ -46,6 +47,7 @@ typedef struct {
     Arena *arena;
     const Target *target;
     CounterFiles files;
+    CgroupRoots cgroup_roots;
     Table by_pid;
     VEC(Subject *) subjects;
     uint64_t taken_at;

@@ -46,12 +46,25 @@ static void search_kprobes(Search *search) {
     }
     KernelFunctions functions = traceable_functions(search, module, name);
     vec_each (function, &functions) {
-        Probe *probe = search_add(
-            search, "%s%s%s%s", module && function->module ? function->module : "",
-            module && function->module ? ":" : "", function->name, written + strlen(name));
-        probe->function = probe->plan.event = function->name;
-        probe->plan.module = function->module;
-        probe->plan.offset = offset;
+        KernelAddresses copies =
+            search->is_listing ? (KernelAddresses){0}
+                               : kallsyms_namesakes(search->c->kallsyms, module, function->name);
+        if (offset && copies.count > 1) {
+            search_miss(search, "leave the offset out, and all of them are probed",
+                        "%zu functions are named `%s`, and an offset fits only one", copies.count,
+                        name);
+            return;
+        }
+        for (size_t i = 0; i == 0 || i < copies.count; i++) {
+            Probe *probe = search_add(
+                search, "%s%s%s%s", module && function->module ? function->module : "",
+                module && function->module ? ":" : "", function->name, written + strlen(name));
+            probe->function = function->name;
+            probe->plan.event = copies.count ? NULL : function->name;
+            probe->plan.module = function->module;
+            probe->plan.offset = offset + (copies.count ? copies.items[i] : 0);
+            probe->plan.is_optional = copies.count > 1;
+        }
     }
     if (!functions.count)
         miss_function(search, name);
@@ -72,6 +85,19 @@ static void search_fentry(Search *search) {
     const char *module = search->parts.count > 1 ? search->parts.items[0] : NULL;
     const char *name = vec_last(&search->parts);
     KernelHooks hooks = kernel_hooks(c->kernel, HOOK_FUNCTION, module, name);
+    // The kernel would attach to the first of them, and say nothing of the others.
+    if (hooks.count == 1 && !search->is_listing &&
+        kallsyms_namesakes(c->kallsyms, hooks.items[0].module ? hooks.items[0].module : "vmlinux",
+                           hooks.items[0].name)
+                .count > 1) {
+        search_miss(search,
+                    arena_printf(c->arena, "write `%s:%s`, which probes them all",
+                                 search->provider->attach == ATTACH_FEXIT ? "kretprobe" : "kprobe",
+                                 name),
+                    "several functions are named `%s`, and %s reaches only one", name,
+                    search->provider->name);
+        return;
+    }
     KernelFunctions allowed = {0};
     Table traceable = {0};
     bool is_filtered = has_wildcard(name) && tracefs_functions(c->tracefs, module, name, &allowed);

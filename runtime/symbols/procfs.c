@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/system/machine.h"
 #include "base/table.h"
 #include "base/text.h"
 
@@ -26,16 +27,7 @@ static int64_t read_clock(clockid_t clock) {
 }
 
 BootClock boot_clock_find(void) {
-    Text text = {0};
-    text_read_file(&text, "/proc/self/timens_offsets", LONGEST_STATUS);
-    char *at = strstr(text_string(&text), "boottime");
-    BootClock clock = {0};
-    if (at) {
-        clock.shift = strtoll(at + strlen("boottime"), &at, 10) * (int64_t)NANOSECONDS_PER_SECOND;
-        clock.shift += strtoll(at, NULL, 10);
-    }
-    text_free(&text);
-    return clock;
+    return (BootClock){machine_clock_shift(CLOCK_BOOTTIME)};
 }
 
 uint64_t boot_clock_now(BootClock clock) {

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/system/cgroup.h"
 #include "base/table.h"
 #include "runtime/clock.h"
 #include "runtime/counters/scan.h"
@@ -94,7 +95,8 @@ static Builder start_tree(Arena *arena, CounterFiles *files, const Target *targe
     Mounts mounts = mounts_parse(arena, text ? text : "");
     text = target->pid ? counter_file(files, "/proc/%d/cgroup", target->pid)
                        : counter_file(files, "/proc/self/cgroup");
-    text = arena_strdup(arena, text ? text : "");
+    CgroupRoots roots = files->saved ? (CgroupRoots){0} : cgroup_roots(arena);
+    text = arena_strdup(arena, text ? cgroup_memberships(arena, &roots, text) : "");
     for (Controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         builder.tree->mounts[controller] = find_mount(&mounts, controller);
         if (builder.tree->mounts[controller])

@@ -100,3 +100,14 @@ def test_a_kernel_function():
     assert (row["func"], row["retval"], row["count()"]) == ("hrtimer_nanosleep", 0, 8)
     assert row["min(latency)"] >= 2 * MILLISECOND
     assert row["sum(latency)"] <= sum(thread["took"] for thread in output.reports)
+
+
+@pytest.mark.guest
+def test_kernel_functions_that_share_a_name_are_all_probed():
+    """Each of these files has a `c_start` of its own, which one read calls once."""
+    script = "; ".join(f"dd if=/proc/{name} of=/dev/null bs=1 count=1" for name in ("cpuinfo", "consoles"))
+    output = query('kprobe:c_start: count() as n by reg("ip")\ncall:c_start: count() as n by func',
+                   command=["sh", "-c", script])
+    assert [(row.get("func"), row["n"]) for row in output.rows] == [(None, 1), (None, 1), ("c_start", 2)]
+    [error] = query("fentry:c_start: count()", status=1).errors
+    assert "write `kprobe:c_start`" in error.text
