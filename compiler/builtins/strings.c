@@ -153,6 +153,14 @@ static Value generate_strncmp(Generator *g, Node *call, Value into) {
     return ir_with(ir, IR_XOR, bytes_equal(g, starts[0], room, starts[1], room), 1);
 }
 
+// Gives its second argument, cut to fit if the first is a thread's name.
+static const Type *check_needle(Checker *k, Node *call) {
+    fit_to_comm(k->c, call->list.items[0], call->list.items[1]);
+    if (k->is_last_round)
+        *call = *call->list.items[1];
+    return k->is_last_round ? call->type : call->list.items[1]->type;
+}
+
 static const Type *check_concat(Checker *k, Node *call) {
     vec_each (part, &call->list)
         expect_string(k, part);
@@ -220,6 +228,7 @@ const Builtin string_builtins[] = {
     {"buf", 1, 2, .check = check_buf, .generate = generate_buf},
     {"strlen", 1, 1, .check = check_strlen, .generate = generate_strlen},
     {"strncmp", 3, 3, .check = check_strncmp, .generate = generate_strncmp},
+    {"__needle_for", 2, 2, .check = check_needle},
     {"concat", 1, ANY_NUMBER, .check = check_concat, .generate = generate_concat},
     {"strerror", 1, 1, .check = check_name_of, .generate = generate_name_of},
     {"signal_name", 1, 1, .check = check_name_of, .generate = generate_name_of},

@@ -124,12 +124,12 @@ def test_a_long_name_or_a_path_matches_the_thread_that_has_it(tmp_path):
     calls = "tracepoint:syscalls:sys_enter_lseek"
     output = query(f'param who = "{name}"\n'
                    f'syscall: count(comm == who), count("{program}" == comm), count(comm != who),'
-                   f' count(strncmp(comm, who, 99) == 0) where name == "lseek"\n'
+                   f' count(strncmp(comm, who, 99) == 0), count(strcontains(comm, who)) where name == "lseek"\n'
                    f'{calls}: count() where comm == "{name}"\n'
                    f'{calls}: count() where pcomm == "useq" && comm != "{name}"\n'
                    f'tracepoint:sched:sched_process_exit: count() where args.comm == "{name}"',
                    command=[str(program), "1", "2"])
-    assert [list(row.values()) for row in output.rows] == [[2, 2, 0, 2], [2], [0], [1]]
+    assert [list(row.values()) for row in output.rows] == [[2, 2, 0, 2, 2], [2], [0], [1]]
 
 
 def test_a_disk_goes_by_any_path_to_it(loop_device, tmp_path):

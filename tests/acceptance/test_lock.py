@@ -49,6 +49,12 @@ def test_waits_on_many_futexes_are_contested_or_counted_as_lost(futexes, is_whol
     assert is_whole == (not output.lost)
 
 
+def test_a_counter_that_passes_through_two_is_no_mutex():
+    output = query('lock: count() as n by kind, contested, address', command=workload("semaphores", 0))
+    assert [(row["kind"], row["contested"], row["n"]) for row in output.rows
+            if row["address"].startswith("counter")] == [("other", False, 1)]
+
+
 @pytest.fixture(scope="module")
 def java_classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")

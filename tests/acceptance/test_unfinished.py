@@ -31,7 +31,7 @@ def test_hung_threads_reach_the_maximum_whether_they_hung_before_the_trace_or_in
     program = ("fs: max(latency) as t, count() as n by comm, op, file, stack\n"
                "syscall: max(latency) as t by comm, name where unfinished\n"
                "offcpu: count() by comm, syscall where partial\n"
-               "fs.open: max(latency) as t by comm where unfinished\n"
+               "fs.open: max(latency) as t by comm, path where unfinished\n"
                "lock: max(latency) as t by comm, kind, partial\n"
                f"call:{WORKLOADS}/hangs:in_*: max(latency) as t, count() as n by comm, func")
     with Process(workload("hangs", tmp_path)) as hangs:
@@ -51,7 +51,7 @@ def test_hung_threads_reach_the_maximum_whether_they_hung_before_the_trace_or_in
 
     assert files.keys() == both("read", "read32")
     assert calls.keys() == both(*WAYS)
-    assert opens.keys() == both("open")
+    assert {name: row["path"] for name, row in opens.items()} == {"old open": None, "new open": "fifo"}
     assert locks.keys() == both("futex32", "futex2")
     assert {name: (row["func"], row["n"]) for name, row in functions.items()} == {
         f"new {way}": (f"in_{way}", 0) for way in WAYS}

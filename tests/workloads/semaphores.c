@@ -1,5 +1,5 @@
 // One thread waits for each of COUNT semaphores that serve as locks, and then the other does.
-// Usage: semaphores COUNT
+// With a COUNT of 0, one waits for a counter to go on from 2 instead. Usage: semaphores COUNT
 #include <linux/futex.h>
 #include <sys/prctl.h>
 
@@ -37,9 +37,22 @@ static void *rival(void *unused) {
     return unused;
 }
 
+static void *count_on(void *counter) {
+    while (syscall(SYS_futex, counter, FUTEX_CMP_REQUEUE_PRIVATE, 0, 1L, counter, 2) != 1)
+        sched_yield();
+    *(volatile uint32_t *)counter = 3;
+    syscall(SYS_futex, counter, FUTEX_WAKE_PRIVATE, 1);
+    return NULL;
+}
+
 int main(int argc, char **argv) {
     need_arguments(argc, 1, "semaphores COUNT");
     count = number(argv[1]);
+    if (!count) {
+        static uint32_t counter = 2;
+        start_thread(count_on, &counter);
+        return (int)syscall(SYS_futex, &counter, FUTEX_WAIT_PRIVATE, 2, NULL);
+    }
     // On one CPU, a yield runs the other thread at once.
     pin_to_cpu(sched_getcpu());
     words = calloc((size_t)count, sizeof *words);
