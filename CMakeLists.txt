@@ -17,6 +17,7 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
 # Unlike most readers of JSON, it hands over numbers as text, so none is cut to 53 or 63 bits.
 # Linked statically where it can be, it costs a run that reads no file nothing.
 find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
 include(cmake/embed_text.cmake)
 include(cmake/llvm.cmake)
 
@@ -50,7 +51,8 @@ function(useq_library folder)
 endfunction()
 
 useq_library(base)
-target_link_libraries(useq_base PUBLIC PkgConfig::BPF PkgConfig::ELF iberty z m ${CMAKE_DL_LIBS})
+target_link_libraries(useq_base PUBLIC PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z m
+  ${CMAKE_DL_LIBS})
 
 bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
   DEFINES_FILE ${generated}/grammar/parser.h COMPILE_FLAGS "-Wall -Werror")

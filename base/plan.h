@@ -303,7 +303,7 @@ typedef enum {
     ACTION_EXIT, // only wakes the runtime: see Control
 } ActionKind;
 
-// Why a task of the target may lack its uprobes. stdlib/tasks.useq has the same numbers.
+// Why a task of the target may lack its uprobes.
 typedef enum {
     FOLLOW_FOUND,  // it is older than the trace
     FOLLOW_BORN,   // it should have inherited them; reported only if Control.wants_forks
@@ -341,8 +341,8 @@ typedef enum {
     ATTACH_KRETPROBE,
     ATTACH_FENTRY, // btf_id, module
     ATTACH_FEXIT,
-    ATTACH_UPROBE, // path, offset in the file, semaphore_offset, reach; USDT too
-    ATTACH_URETPROBE,
+    ATTACH_UPROBE,     // path, offset in the file, semaphore_offset, reach; USDT too
+    ATTACH_URETPROBE,  // the same, for each of its sites
     ATTACH_PERF_EVENT, // on every CPU: perf_type, perf_config, and period or frequency
     ATTACH_ITERATOR,   // btf_id; run once, at its PlanProbe.moment
 } AttachKind;
@@ -373,7 +373,23 @@ typedef enum {
 
 // What a probe's program is told besides the probe's index.
 typedef enum {
+    // Of one site among those that make up a return probe. It can be several of these at once.
     SITE_KERNEL_RETURN = 1 << 0, // the kernel's return probe, which rewrites the stack
+    SITE_ENTRY = 1 << 1,
+    SITE_RETURN = 1 << 2,
+    SITE_AFTER_CALL = 1 << 3,
+    SITE_TAIL_CALL = 1 << 4, // a jump to an entry
+    SITE_LOOP = 1 << 5,      // a jump to the function's own entry, within one call
+    SITE_ANY_JUMP = 1 << 6,  // one whose target is not known
+    // Of the function.
+    CALL_MAY_END_UNSEEN = 1 << 8,
+    CALL_IS_UNCOUNTED = 1 << 9, // no loss if it is not seen to end
+    CALL_IS_TO_CLONE = 1 << 10, // the compiler made this copy, perhaps with other parameters
+    RESULT_IS_UNTYPED = 1 << 14,
+    RESULT_IS_SIGNED = 1 << 15,
+    RESULT_SPARE_BIT = 1 << 16, // times the bits of its register that are not the result's
+    RESULT_SPARE_BITS = 63 * RESULT_SPARE_BIT,
+    RESULT_TRAITS = RESULT_IS_UNTYPED | RESULT_IS_SIGNED | RESULT_SPARE_BITS,
 } ProbeTrait;
 
 typedef struct {
@@ -409,7 +425,9 @@ typedef struct {
     AttachKind attach;
     Span span;
     VEC(PlanProbe) probes;
-    size_t probe_count; // more than `probes` where one attachment serves many system calls
+    // As the script sees them. One attachment serves many system calls, and one return probe has
+    // many sites.
+    size_t probe_count;
 } PlanProgram;
 
 // The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.

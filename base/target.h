@@ -10,6 +10,7 @@ typedef struct {
     bool sees_all;           // -a: the target only bounds the run and finds files
     const char *description; // "dd", "PID 812 (postgres)", "cgroup /system.slice"
     int pid;                 // the command's or the process's
+    const char *program;     // a path to its file
     const int *other_pids;   // if given, these count in place of its existing descendants
     size_t other_pid_count;
     uint64_t cgroup_id;

@@ -90,8 +90,8 @@ static void explain_script(Compiler *c, const char *name, Text *text) {
 
 static void run_passes(Compiler *c, Text *emitted) {
     run_each(c, (Pass *const[]){resolve_pass, expand_pass, query_pass, check_script_options,
-                                inline_pass, prune_pass, fuse_pass, split_pass, check_pass,
-                                lower_pass, NULL});
+                                inline_pass, pair_pass, prune_pass, fuse_pass, split_pass,
+                                check_pass, lower_pass, NULL});
     if (!c->diagnostics->error_count)
         layout_pass(c);
     if (c->diagnostics->error_count)

@@ -341,11 +341,19 @@ Node *expand_in_block(Compiler *c, Block *block, const Node *syntax) {
     return expand_from(expander_of(c, block), syntax, true);
 }
 
-Node *expand_library_macro(Compiler *c, const char *name, Span span) {
+static Node *expand_in_library(Compiler *c, const Node *syntax, bool wants_value) {
     Block block = {.scope = c->library};
     Expander e = expander_of(c, &block);
-    e.site = span;
-    return expand_from(e, make_named(c, NODE_NAME, span, name, NULL), true);
+    e.site = syntax->span;
+    return expand_from(e, syntax, wants_value);
+}
+
+Node *expand_library_macro(Compiler *c, const char *name, Span span) {
+    return expand_in_library(c, make_named(c, NODE_NAME, span, name, NULL), true);
+}
+
+Node *expand_library_statement(Compiler *c, const Node *syntax) {
+    return expand_in_library(c, syntax, false);
 }
 
 static void expand_probe_block(Compiler *c, Block *block) {

@@ -2,6 +2,7 @@
 #include <linux/bpf.h>
 
 #include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
 
 // A @map is allocated whole at the start, so it has bpftrace's modest default. A query's rows and
 // all buckets are allocated as they are needed, so they can have far more.
@@ -187,9 +188,11 @@ static void lay_out_program(Compiler *c, const Block *block) {
     program.symbol = arena_printf(c->arena, "useq_%zu", c->plan->programs.count);
     vec_each (probe, &block->probes) {
         // One attachment serves all the system calls; the program tells them apart.
-        if (probe == first || !first->syscall)
+        if (!first->is_paired && (probe == first || !first->syscall))
             vec_push(c->arena, &program.probes, probe->plan);
     }
+    if (first->is_paired)
+        plan_call_sites(c, block, &program);
     vec_each (probe, &program.probes)
         probe->is_optional &= !first->syscall;
     vec_each (check, &block->checks)

@@ -1,7 +1,7 @@
 // The program as the passes hand it to one another. compiler.c runs them in order.
 #pragma once
 
-#include "base/system/binary.h"
+#include "base/system/code.h"
 #include "base/system/kallsyms.h"
 #include "compiler/compiler.h"
 #include "compiler/type.h"
@@ -117,9 +117,15 @@ typedef struct {
     const Syscall *syscall; // this tracepoint is served by sys_enter or sys_exit
     Binary *binary;
     uint64_t address;
-    bool is_at_entry; // of a user function, before its first instruction
+    uint64_t entry_length; // the probe stands this far past `address`, after Go's stack check
+    bool is_at_entry;      // of a user function, before its first instruction
+    Abi abi;
+    const InlineSite *inlined; // it stands there, and not at the function's own code
+    unsigned layer;            // how many of its block's earlier probes stand at the same place
     const UsdtSite *site;
-    bool is_clone; // the compiler made this copy of a function, perhaps with other parameters
+    bool is_loop;   // the function jumps back to its entry
+    bool is_paired; // with the ends of its calls, which are at `exits`
+    FunctionExits exits;
 } Probe;
 
 typedef VEC(Probe) Probes;
@@ -128,6 +134,7 @@ typedef VEC(Probe) Probes;
 typedef struct {
     Span span;
     const char *message, *help;
+    const char *without; // what matched and was left out, such as "3 functions"; or null
 } Miss;
 
 typedef VEC(Miss) Misses;
@@ -244,6 +251,7 @@ typedef struct Compiler {
     int self_map;
     uint32_t gate_count;
     Table counter_numbers;
+    bool has_warned_of_shared_exits;
     bool cannot_go_on; // after this error, any other would be noise
     Plan *plan;
 } Compiler;
@@ -260,6 +268,8 @@ void expand_pass(Compiler *c);
 void query_pass(Compiler *c);
 // Puts whatever listens to a source in the place of each emit().
 void inline_pass(Compiler *c);
+// Puts return probes' code inside that which pairs calls with their ends.
+void pair_pass(Compiler *c);
 // Drops the fields, state and probes that nothing reads.
 void prune_pass(Compiler *c);
 // Joins the queries and the sources that share their probes.
@@ -290,6 +300,9 @@ int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t e
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 // The same counter again has the same index.
 int plan_counter(Compiler *c, PlanCounter counter);
+
+// pair.c
+bool pairs_calls(const Block *block);
 
 // load.c
 void add_sources(Compiler *c, const Syntax *syntax, Scope *parent);
@@ -367,6 +380,7 @@ const Labels *syscall_names(Compiler *c);
 // expand.c: `syntax` as it reads in the block, and the value of a library macro.
 Node *expand_in_block(Compiler *c, Block *block, const Node *syntax);
 Node *expand_library_macro(Compiler *c, const char *name, Span span);
+Node *expand_library_statement(Compiler *c, const Node *syntax);
 
 // nulls.c: conditions on the fields in an expression. Null stands for true.
 Node *when_known(Compiler *c, const Node *value);

@@ -28,7 +28,8 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
     if (c->matched_probes > MOST_PROBES)
         return;
     Search search = search_probes(c, block->scope, pattern, false);
-    c->matched_probes += search.found.count;
+    vec_each (probe, &search.found)
+        c->matched_probes += !probe->inlined || !has_wildcard(pattern.text);
     if (c->matched_probes > MOST_PROBES) {
         report_error(c->diagnostics, pattern.span, "a program can have at most %d probes",
                      MOST_PROBES);
@@ -36,19 +37,29 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
         return;
     }
     // A source's list holds alternatives, and the first says best what is missing.
-    if (!search.found.count && search.miss.message &&
+    vec_each (skip, &search.skips)
+        vec_push(c->arena, &block->misses, *skip);
+    if (!search.found.count && !search.skips.count && search.miss.message &&
         !(block->scope->is_library && block->misses.count))
         vec_push(c->arena, &block->misses, search.miss);
     vec_each (probe, &search.found) {
         // A probe that two patterns match still runs its block once.
-        const char *identity = arena_printf(c->arena, "%d %s %llu", probe->attach,
-                                            probe->plan.path ? probe->plan.path : probe->plan.name,
-                                            (unsigned long long)probe->plan.offset);
+        const char *place = arena_printf(c->arena, "%d %s %llu", probe->attach,
+                                         probe->plan.path ? probe->plan.path : probe->plan.name,
+                                         (unsigned long long)probe->plan.offset);
+        const char *identity =
+            arena_printf(c->arena, "%s %llu", place,
+                         probe->inlined ? (unsigned long long)probe->inlined->id : 0);
         if (table_get(seen, identity))
             continue;
         table_set(c->arena, seen, identity, identity);
+        // Inlined calls can share their first instruction, and a program runs once at each.
+        unsigned *layers = table_get(seen, place);
+        if (!layers)
+            table_set(c->arena, seen, place, layers = arena_new(c->arena, unsigned));
+        probe->layer = (*layers)++;
         probe->plan.is_optional |= c->settings.missing_probes != MISSING_ERROR &&
-                                   (is_in_list || has_wildcard(pattern.text));
+                                  (is_in_list || has_wildcard(pattern.text));
         probe->plan.reach = reach_of(c, block, probe);
         vec_push(c->arena, &block->probes, *probe);
     }
@@ -152,10 +163,13 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
-    bool confines_uprobes = false;
-    vec_each (block, &later)
+    bool confines_uprobes = false, has_pairs = false;
+    vec_each (block, &later) {
+        has_pairs |= pairs_calls(*block);
         vec_each (probe, &(*block)->probes)
             confines_uprobes |= probe->plan.reach != REACH_EVERY_PROCESS;
+    }
+    table_set(c->arena, &c->library->constants, "__pairs_calls", make_bool(c, NO_SPAN, has_pairs));
     table_set(c->arena, &c->library->constants, "__confines_uprobes",
               make_bool(c, NO_SPAN, confines_uprobes));
     c->blocks = (Blocks){0};

@@ -8,23 +8,51 @@
 // The kernel allows eight frames, and each loop's body is one.
 enum { DEEPEST_LOOP = 7 };
 
-static bool uses_flag(const Node *node, const void *flag) {
-    return node->kind == NODE_CALL && node->builtin->flags & *(const BuiltinFlag *)flag;
-}
-
 static bool uses_args(const Node *node, const void *unused) {
     (void)unused;
     return is_call_to(node, "args");
+}
+
+static bool uses_retval(const Node *node, const void *unused) {
+    (void)unused;
+    return is_call_to(node, "retval");
+}
+
+// Null when it is not known.
+static const CType *result_type(Compiler *c, const Probe *probe) {
+    if (probe->binary) {
+        const BinarySignature *signature = binary_signature(probe->binary, probe->address);
+        return signature ? signature->result : NULL;
+    }
+    const char *name = arena_strndup(c->arena, probe->function, strcspn(probe->function, "."));
+    KernelHooks hooks = kernel_hooks(c->kernel, HOOK_FUNCTION,
+                                     probe->plan.module ? probe->plan.module : "vmlinux", name);
+    return hooks.count ? kernel_hook_signature(c->kernel, hooks.items).result : NULL;
+}
+
+static uint32_t result_traits(Compiler *c, const Probe *probe) {
+    const CType *type = probe_has(probe, PROVIDER_REGISTERS) ? result_type(c, probe) : NULL;
+    if (!type)
+        return RESULT_IS_UNTYPED;
+    if ((type->kind != CTYPE_INTEGER && type->kind != CTYPE_BOOL) ||
+        !ctype_integer(type->size, false))
+        return 0;
+    return (type->is_signed ? RESULT_IS_SIGNED : 0) |
+           (uint32_t)(64 - 8 * type->size) * RESULT_SPARE_BIT;
 }
 
 static void report_misses(Compiler *c, const Block *block) {
     uint64_t policy = block->scope == c->user ? c->settings.missing_probes : MISSING_BY_LIST;
     bool is_error = policy == MISSING_ERROR || (policy == MISSING_BY_LIST && !block->probes.count);
     vec_each (miss, &block->misses) {
-        if (policy == MISSING_IGNORE || (!is_error && block->scope->is_library))
+        bool goes_on = miss->without && block->probes.count;
+        if (policy == MISSING_IGNORE || (!is_error && !goes_on && block->scope->is_library))
             continue;
-        Diagnostic *report = (is_error ? report_error : report_warning)(c->diagnostics, miss->span,
-                                                                        "%s", miss->message);
+        Diagnostic *report =
+            goes_on ? report_warning(c->diagnostics, miss->span, "going on without %s: %s",
+                                     miss->without, miss->message)
+                    : (is_error ? report_error : report_warning)(c->diagnostics, miss->span, "%s",
+                                                                 miss->message);
         if (miss->help)
             diagnostic_help(report, "%s", miss->help);
     }
@@ -71,10 +99,12 @@ static uint32_t number_of(Compiler *c, Labels *labels, Table *numbers, const cha
 }
 
 // Probes with the same text here can run the same code.
-static const char *kind_of(Compiler *c, const Probe *probe, bool by_arguments, bool by_address) {
+static const char *kind_of(Compiler *c, const Probe *probe, bool by_abi, bool by_arguments,
+                           bool by_address) {
     Text text = {0};
-    text_printf(&text, "%s %d %d %s %p", probe->provider->name, probe->attach, probe->is_clone,
-                probe->syscall ? probe->plan.event : "", (void *)probe->binary);
+    text_printf(&text, "%s %d %d %u %s %p", probe->provider->name, probe->attach,
+                by_abi ? probe->abi : 0, probe->layer, probe->syscall ? probe->plan.event : "",
+                (void *)probe->binary);
     // The runtime runs these itself, each with its own period or place in the order.
     if (probe_has(probe, PROVIDER_TIMED))
         text_add(&text, probe->plan.name);
@@ -150,7 +180,7 @@ static Block *copy_for(Compiler *c, const Block *block, const Probe *probe) {
                        : block->filter;
     copy->body = clone_code(c, make_block(c, block->span, make_if(c, filter, block->body)));
     copy->loop_depth = loop_depth_of(c, copy->body, 0);
-    copy->calls_unwinder = tree_has(copy->body, uses_flag, &(BuiltinFlag){BUILTIN_UNWINDS});
+    copy->calls_unwinder = tree_has(copy->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_UNWINDS});
     // All the frames share 512 bytes.
     unsigned sharers = copy->loop_depth + copy->calls_unwinder;
     static const unsigned room[] = {20, 12, 4};
@@ -163,24 +193,31 @@ void split_pass(Compiler *c) {
     Blocks programs = {0};
     Table probe_numbers = {0}, function_numbers = {0};
     vec_each (place, &c->blocks) {
-        const Block *block = *place;
+        Block *block = *place;
+        drop_sites_without_arguments(c, block);
         report_misses(c, block);
         bool needs_fields = tree_has(block->body, uses_args, NULL);
         bool needs_numbered =
-            tree_has(block->body, uses_flag, &(BuiltinFlag){BUILTIN_OF_ARGUMENTS});
-        bool needs_site = tree_has(block->body, uses_flag, &(BuiltinFlag){BUILTIN_OF_SITE});
+            tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_ARGUMENTS});
+        bool needs_site = tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_SITE});
+        bool needs_result = tree_has(block->body, uses_retval, NULL);
         Table copies = {0};
         vec_each (probe, &block->probes) {
             choose_attachment(c, probe, needs_fields);
-            probe->is_clone = probe->function && (strstr(probe->plan.name, ".constprop.") ||
-                                                  strstr(probe->plan.name, ".isra."));
+            if (probe->function &&
+                (strstr(probe->plan.name, ".constprop.") || strstr(probe->plan.name, ".isra.")))
+                probe->plan.traits |= CALL_IS_TO_CLONE;
+            if (needs_result && probe_has(probe, PROVIDER_RETURN))
+                probe->plan.traits |= result_traits(c, probe);
             probe->plan.index = number_of(c, &c->probe_names, &probe_numbers, probe->plan.name);
             if (probe->function)
                 probe->plan.index |=
                     number_of(c, &c->function_names, &function_numbers, probe->function) << 16;
-            bool is_in_registers = probe_has(probe, PROVIDER_REGISTERS) && !probe->site;
+            bool is_in_registers =
+                probe_has(probe, PROVIDER_REGISTERS) && !probe->site && !probe->inlined;
             const char *kind =
-                kind_of(c, probe, needs_fields || (needs_numbered && !is_in_registers), needs_site);
+                kind_of(c, probe, needs_numbered,
+                        needs_fields || (needs_numbered && !is_in_registers), needs_site);
             Block *copy = table_get(&copies, kind);
             if (!copy && !fits_part_limit(c, c->node_count, block->span))
                 return;

@@ -144,10 +144,11 @@ bool type_equal(const Type *left, const Type *right) {
     if (left->kind != right->kind || left->size != right->size || left->bits != right->bits ||
         left->sign != right->sign || !unit_equal(left->unit, right->unit) ||
         left->is_loose != right->is_loose || left->is_register != right->is_register ||
-        left->labels != right->labels || left->naming != right->naming ||
-        !same_ctype(left->ctype, right->ctype) || left->is_direct != right->is_direct ||
-        left->shape != right->shape || !same_text(left->text, right->text) ||
-        left->stack_style != right->stack_style || left->members.count != right->members.count)
+        left->is_untyped_result != right->is_untyped_result || left->labels != right->labels ||
+        left->naming != right->naming || !same_ctype(left->ctype, right->ctype) ||
+        left->is_direct != right->is_direct || left->shape != right->shape ||
+        !same_text(left->text, right->text) || left->stack_style != right->stack_style ||
+        left->members.count != right->members.count)
         return false;
     for (size_t i = 0; i < left->members.count; i++) {
         const TypeMember *a = &left->members.items[i], *b = &right->members.items[i];
@@ -176,6 +177,7 @@ static const Type *join_integers(Arena *arena, const Type *left, const Type *rig
     type.bits = (uint8_t)(left_bits > right_bits ? left_bits : right_bits);
 
     type.is_register = left->is_register || right->is_register;
+    type.is_untyped_result = left->is_untyped_result || right->is_untyped_result;
 
     // A plain literal leaves the other side's meaning as it is.
     const Type *lead = is_plain_literal(left) || (right_is_firm && !left_is_firm) ? right : left;

@@ -46,8 +46,9 @@ struct Type {
     uint8_t bits;
     Sign sign;
     Unit unit;
-    bool is_loose;    // the unit came only from literals, and binds nothing
-    bool is_register; // as argN and retval give it, so perhaps a narrower value
+    bool is_loose;          // the unit came only from literals, and binds nothing
+    bool is_register;       // as argN and retval give it, so perhaps a narrower value
+    bool is_untyped_result; // and neither DWARF nor BTF says which
     const Labels *labels;
     Naming naming;
 

@@ -36,7 +36,9 @@ static uint64_t trap_cost(Run *run, AttachKind kind, bool may_measure) {
     uint64_t *cost = &run->overhead.trap_costs[kind == ATTACH_URETPROBE];
     if (!*cost && may_measure)
         *cost = 1 + trap_cost_measure(kind, &run->probes, run->arena);
-    return *cost;
+    // A return probe's program runs at the entry too.
+    return kind == ATTACH_URETPROBE ? (*cost + trap_cost(run, ATTACH_UPROBE, may_measure)) / 2
+                                    : *cost;
 }
 
 // Returns the nanoseconds that a program has taken since the last look, its traps included.

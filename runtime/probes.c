@@ -248,7 +248,8 @@ static bool attach_program(Attacher *attacher, const PlanProgram *program) {
         attach_all(&job, program->probes.items, count);
     }
     if (job.refused_count && !job.has_failed) {
-        job.has_failed = job.refused_count == count;
+        job.has_failed =
+            job.refused_count >= (program->probe_count < count ? program->probe_count : count);
         report_probe_refusal(attacher->diagnostics,
                              job.has_failed ? SEVERITY_ERROR : SEVERITY_WARNING, &job.first_refusal,
                              job.refused_count - 1);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/system/regions.h"
 #include "runtime/command_line.h"
 
 enum { REAP_MILLISECONDS = 250, MOST_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
@@ -70,6 +71,7 @@ bool process_prepare(Process *process, const char *text, bool output_to_stderr, 
     }
     target->kind = TARGET_COMMAND;
     target->pid = pid;
+    target->program = command.path;
     target->description = name;
     target->command_path = command.path;
     return true;
@@ -92,6 +94,7 @@ bool process_watch(Process *process, int pid, Target *target, Diagnostics *diagn
     if (fd >= 0) {
         *process = (Process){.pid = pid, .fd = fd, .name = status_field(arena, pid, "Name")};
         target->kind = TARGET_PROCESS;
+        target->program = arena_printf(arena, "/proc/%d/exe", regions_live_thread(pid));
         target->pid = pid;
         target->description = *process->name
                                   ? arena_printf(arena, "PID %d (%s)", pid, process->name)

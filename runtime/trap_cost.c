@@ -9,15 +9,15 @@ enum { BATCHES = 16, CALLS_PER_BATCH = 16 };
 
 typedef void Bait(void);
 
-// With a frame pointer each starts with a push, as most functions do. The kernel emulates that, and
-// steps over most other instructions at the cost of a second trap.
-#define BAIT(name, tag)                                                                            \
-    __attribute__((noinline, no_sanitize_address)) static void name(void) {                        \
-        __asm__ volatile("" : : "r"(__builtin_frame_address(0)), "i"(tag));                        \
-    }
+// With a frame pointer it starts with a push, as most functions do. The kernel emulates that, and
+// steps over a return, like most other instructions, at the cost of a second trap.
+__attribute__((noinline, no_sanitize_address)) static void entry_bait(void) {
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+}
 
-BAIT(entry_bait, 0)
-BAIT(return_bait, 1)
+__attribute__((noinline, no_sanitize_address)) static void return_bait(void) {
+    __asm__ volatile("");
+}
 
 // Turns the address at `place` into an offset in the file. The program itself comes first.
 static int find_offset(struct dl_phdr_info *object, size_t size, void *place) {
@@ -47,7 +47,7 @@ uint64_t trap_cost_measure(AttachKind kind, Probes *probes, Arena *arena) {
     Bait *bait = kind == ATTACH_URETPROBE ? return_bait : entry_bait;
     PlanProbe probe = {.path = "/proc/self/exe", .offset = (uintptr_t)bait};
     dl_iterate_phdr(find_offset, &probe.offset);
-    int link = probe.offset ? hook_probe_self(kind, probe) : -1;
+    int link = probe.offset ? hook_probe_self(ATTACH_UPROBE, probe) : -1;
     if (link < 0)
         return 0;
     // Closing it would stall the run for several grace periods.

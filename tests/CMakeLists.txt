@@ -37,6 +37,30 @@ set_target_properties(mishap PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads)
 add_dependencies(workloads mishap)
 
+# `exits` finds these through its RUNPATH, and loads the last one itself.
+add_library(sleeper SHARED workloads/libraries/sleeper.c)
+add_library(relay SHARED workloads/libraries/relay.c)
+add_library(unlinked SHARED workloads/libraries/sleeper.c)
+foreach(library sleeper relay unlinked)
+  target_compile_options(${library} PRIVATE -O2 -Wall -Wextra -Werror)
+  set_target_properties(${library} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads)
+  add_dependencies(workloads ${library})
+endforeach()
+set_target_properties(relay workload_exits workload_inlines PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+target_link_libraries(relay PRIVATE sleeper)
+target_link_libraries(workload_exits PRIVATE relay ${CMAKE_DL_LIBS})
+target_link_libraries(workload_inlines PRIVATE sleeper)
+
+find_program(GO go)
+if(GO)
+  add_custom_command(OUTPUT workloads/grows DEPENDS workloads/grows.go
+    COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache CGO_ENABLED=0
+            ${GO} build -o workloads/grows ${CMAKE_CURRENT_SOURCE_DIR}/workloads/grows.go)
+  add_custom_target(workload_grows ALL DEPENDS workloads/grows)
+  add_dependencies(workloads workload_grows)
+endif()
+
 # Sanitizers under emulation would take many times as long, to check the same C.
 set(places 6.1 6.12 host)
 if(USEQ_SANITIZE)

@@ -25,7 +25,7 @@ typedef struct {
     size_t count;
 } Syscalls;
 
-enum { SYSCALL_ARGUMENTS = 6, MOST_ARGUMENT_REGISTERS = 8, LONGEST_INSTRUCTION = 15 };
+enum { SYSCALL_ARGUMENTS = 6, MOST_ARGUMENT_REGISTERS = 16, LONGEST_INSTRUCTION = 15 };
 
 // Added to the number of a 32-bit program's call, so that one integer names any system call.
 enum { COMPAT_SYSCALL_BASE = 1 << 16 };
@@ -37,6 +37,8 @@ typedef struct {
     size_t register_count;
     Register arguments[MOST_ARGUMENT_REGISTERS];
     size_t argument_count;
+    Register go_arguments[MOST_ARGUMENT_REGISTERS];
+    size_t go_argument_count;
     size_t float_argument_count;     // these registers are not in struct pt_regs
     const Register *dwarf_registers; // by their numbers in debug information
     size_t dwarf_register_count;
@@ -49,6 +51,10 @@ typedef struct {
     uint64_t compat_mask;
     // False for an instruction on which every kernel sets a uprobe.
     bool (*may_refuse_uprobe)(const uint8_t code[LONGEST_INSTRUCTION]);
+
+    struct {
+        uint32_t jump_slot, address_slot, indirect_slot;
+    } relocations;
 
     uint64_t first_kernel_address;
     uint64_t kernel_stack_size; // the most that any configuration has

@@ -312,6 +312,9 @@ const Arch arch_x86_64 = {
     .register_count = COUNT_OF(registers),
     .arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(CX), WHOLE(R8), WHOLE(R9)},
     .argument_count = 6,
+    .go_arguments = {WHOLE(AX), WHOLE(BX), WHOLE(CX), WHOLE(DI), WHOLE(SI), WHOLE(R8), WHOLE(R9),
+                     WHOLE(R10), WHOLE(R11)},
+    .go_argument_count = 9,
     .float_argument_count = 8,
     .dwarf_registers = dwarf_registers,
     .dwarf_register_count = COUNT_OF(dwarf_registers),
@@ -326,6 +329,7 @@ const Arch arch_x86_64 = {
     .compat_mask = 2,                           // TS_COMPAT
     .first_kernel_address = 0xff00000000000000, // with five levels of page tables
     .kernel_stack_size = 32768,                 // with KASAN
+    .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE},
     .may_refuse_uprobe = may_refuse_uprobe,
     .syscalls = {syscalls, COUNT_OF(syscalls)},
     .compat_syscalls = {compat_syscalls, COUNT_OF(compat_syscalls)},

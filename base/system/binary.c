@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/system/binary_file.h"
+#include "base/system/code.h"
 #include "base/text.h"
 
 Binaries *binaries_open(Arena *arena) {
@@ -19,6 +20,7 @@ void binaries_close(Binaries *binaries) {
         return;
     vec_each (binary, &binaries->all) {
         debug_info_close((*binary)->debug_info);
+        code_close((*binary)->code);
         elf_file_close(&(*binary)->debug_file);
         elf_file_close(&(*binary)->file);
     }
@@ -66,6 +68,15 @@ static const char *root_of(Arena *arena, const char *path) {
     return digits ? arena_printf(arena, "/proc/%.*s/root", (int)digits, pid) : NULL;
 }
 
+static bool has_go_section(Elf *elf) {
+    static const char *const sections[] = {".go.buildinfo", ".gopclntab", ".note.go.buildid"};
+    GElf_Shdr header;
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (elf_section_named(elf, sections[i], &header))
+            return true;
+    return false;
+}
+
 static Binary *new_binary(Arena *arena, ElfFile file, const char *path) {
     Binary *binary = arena_new(arena, Binary);
     GElf_Ehdr header;
@@ -74,6 +85,7 @@ static Binary *new_binary(Arena *arena, ElfFile file, const char *path) {
         .root = root_of(arena, path),
         .path = path_of_descriptor(arena, file.fd),
         .file = file,
+        .is_go = has_go_section(file.elf),
         .handle = arena_printf(arena, "/proc/self/fd/%d", file.fd),
         .has_fixed_addresses = gelf_getehdr(file.elf, &header) && header.e_type == ET_EXEC,
     };
@@ -130,13 +142,17 @@ FileVersion binary_version(const Binary *binary) {
     return binary->version;
 }
 
-bool binary_is_go(Binary *binary) {
-    static const char *const sections[] = {".go.buildinfo", ".gopclntab", ".note.go.buildid"};
-    GElf_Shdr header;
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
-        if (elf_section_named(binary->file.elf, sections[i], &header))
-            return true;
-    return false;
+const char *binary_path(const Binary *binary) {
+    return binary->path;
+}
+
+bool binary_is_go(const Binary *binary) {
+    return binary->is_go;
+}
+
+bool binary_starts_at(const Binary *binary, uint64_t address) {
+    GElf_Ehdr header;
+    return gelf_getehdr(binary->file.elf, &header) && header.e_entry == address;
 }
 
 bool binary_has_fixed_addresses(Binary *binary) {

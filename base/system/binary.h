@@ -23,7 +23,11 @@ Binary *binary_open(Binaries *binaries, const char *path, const char **problem);
 const char *binary_handle(const Binary *binary);
 // As it was when it was opened.
 FileVersion binary_version(const Binary *binary);
-bool binary_is_go(Binary *binary);
+// As the kernel knows it.
+const char *binary_path(const Binary *binary);
+bool binary_is_go(const Binary *binary);
+// Whether that is where a process begins.
+bool binary_starts_at(const Binary *binary, uint64_t address);
 // False for a position-independent program or a library.
 bool binary_has_fixed_addresses(Binary *binary);
 
@@ -32,6 +36,7 @@ typedef struct {
     uint64_t address, size;
     uint64_t file_offset;
     bool is_indirect; // an IFUNC: the address is the resolver's
+    bool is_global;
 } BinarySymbol;
 
 typedef VEC(BinarySymbol) BinarySymbols;
@@ -41,10 +46,18 @@ typedef VEC(BinarySymbol) BinarySymbols;
 // with or without its parameters. The `.cold` parts of functions match only a pattern that says
 // ".cold".
 BinarySymbols binary_functions(Binary *binary, const char *pattern);
-// Whether one of the functions that "*" matches starts there.
-bool binary_has_function_at(Binary *binary, uint64_t address);
+// One of the functions that "*" matches, if it starts there.
+bool binary_function_at(Binary *binary, uint64_t address, BinarySymbol *found);
 // A function or a variable, by its exact name.
 bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found);
+// Where the file's own code finds a variable's address, since a program that refers to a library's
+// variable gets its own copy, which all then use. False if the code uses the file's.
+bool binary_address_slot(Binary *binary, uint64_t address, uint64_t *slot);
+
+// How a function takes its arguments.
+typedef enum { ABI_C, ABI_GO, ABI_GO_STACK } Abi;
+
+Abi binary_abi(Binary *binary, const BinarySymbol *function);
 // False when no loaded segment holds the address.
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset);
 
@@ -92,7 +105,20 @@ typedef struct {
 
 // From DWARF, here or in a separate debug file; null when there is none for that address.
 const BinarySignature *binary_signature(Binary *binary, uint64_t address);
-// Whether DWARF says that the compiler put this function's body inside its callers.
-bool binary_inlines(Binary *binary, const char *name);
+
+// A place where the compiler put a function's body inside a caller.
+typedef struct {
+    uint64_t address, id;
+    const char *place;   // of the call: "file.c:12"
+    const char *problem; // why a probe there would not count the calls, or null
+} InlineSite;
+
+typedef VEC(InlineSite) InlineSites;
+
+InlineSites binary_inline_sites(Binary *binary, const BinarySymbol *function);
+// For a function that has no symbol.
+InlineSites binary_inline_sites_named(Binary *binary, const char *name);
+const BinarySignature *binary_inline_signature(Binary *binary, const InlineSite *site);
+
 // "struct x", "union x", "enum x" or a typedef's name, from DWARF; or null.
 const CType *binary_type(Binary *binary, const char *name);

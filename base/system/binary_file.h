@@ -17,10 +17,12 @@ struct Binary {
     ElfFile file, debug_file;
     const char *handle;
     FileVersion version;
-    bool has_looked_for_debug_file, has_fixed_addresses;
+    bool has_looked_for_debug_file, has_fixed_addresses, is_go;
+    Abi go_abi;              // once it is known
     VEC(GElf_Phdr) segments; // those that are loaded
     SymbolTable own_symbols, debug_symbols;
     DebugInfo *debug_info;
+    struct Code *code;
 };
 
 struct Binaries {
@@ -40,8 +42,11 @@ const char *path_of_descriptor(Arena *arena, int fd);
 
 // Null when there is none.
 const ElfFile *binary_debug_file(Binary *binary);
+// The table that has the local symbols too.
+const SymbolTable *binary_fullest_symbols(Binary *binary);
 // Whether things at different addresses have this name, as static variables may.
 bool binary_symbol_is_ambiguous(Binary *binary, const char *name);
 // Whether the function here is a copy for which the compiler may have changed the parameters.
 bool binary_is_clone(Binary *binary, uint64_t address);
+bool binary_is_clone_name(const char *name);
 void debug_info_close(DebugInfo *info);

@@ -1,4 +1,5 @@
 // Finds functions and variables in ELF symbol tables.
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,7 +104,8 @@ static BinarySymbol published(Binary *binary, const ElfSymbol *symbol) {
     BinarySymbol result = {.name = symbol->name,
                            .address = symbol->address,
                            .size = symbol->size,
-                           .is_indirect = symbol->type == STT_GNU_IFUNC};
+                           .is_indirect = symbol->type == STT_GNU_IFUNC,
+                           .is_global = symbol->binding == STB_GLOBAL};
     binary_file_offset(binary, symbol->address, &result.file_offset);
     return result;
 }
@@ -148,8 +150,7 @@ static void offer(Matcher *matcher, const ElfSymbol *symbol) {
         vec_push(&matcher->scratch, is_literal ? &matcher->literal : &matcher->loose, *symbol);
 }
 
-// The unlikely branches of a function are jumped to, so a return probe there would corrupt the
-// stack.
+// The unlikely branches of a function are jumped to, and never called.
 static bool is_cold_part(const char *name) {
     return ends_with(name, ".cold") || strstr(name, ".cold.");
 }
@@ -203,20 +204,24 @@ BinarySymbols binary_functions(Binary *binary, const char *pattern) {
 
 // ---- Single symbols
 
-static bool has_function_at(SymbolTable *table, uint64_t address) {
+static const ElfSymbol *function_at(const SymbolTable *table, uint64_t address) {
     vec_each (symbol, &table->symbols)
         if (symbol->address == address && is_function(symbol) && !is_cold_part(symbol->name) &&
             !is_stub(symbol->name))
-            return true;
-    return false;
+            return symbol;
+    return NULL;
 }
 
-bool binary_has_function_at(Binary *binary, uint64_t address) {
-    return has_function_at(own_symbols(binary), address) ||
-           has_function_at(debug_symbols(binary), address);
+bool binary_function_at(Binary *binary, uint64_t address, BinarySymbol *found) {
+    const ElfSymbol *symbol = function_at(own_symbols(binary), address);
+    if (!symbol)
+        symbol = function_at(debug_symbols(binary), address);
+    if (symbol)
+        *found = published(binary, symbol);
+    return symbol != NULL;
 }
 
-static const ElfSymbol *best_named(SymbolTable *table, const char *name) {
+static const ElfSymbol *best_named(const SymbolTable *table, const char *name) {
     const ElfSymbol *best = NULL;
     vec_each (symbol, &table->symbols)
         if (equal(symbol->name, name) &&
@@ -234,13 +239,12 @@ bool binary_symbol(Binary *binary, const char *name, BinarySymbol *found) {
     return symbol != NULL;
 }
 
-// The table that has the local symbols too.
-static SymbolTable *fullest_table(Binary *binary) {
+const SymbolTable *binary_fullest_symbols(Binary *binary) {
     return debug_symbols(binary)->symbols.count ? debug_symbols(binary) : own_symbols(binary);
 }
 
 bool binary_symbol_is_ambiguous(Binary *binary, const char *name) {
-    SymbolTable *table = fullest_table(binary);
+    const SymbolTable *table = binary_fullest_symbols(binary);
     const ElfSymbol *best = best_named(table, name);
     vec_each (symbol, &table->symbols)
         if (best && symbol->address != best->address && !symbol->is_old_version &&
@@ -249,13 +253,32 @@ bool binary_symbol_is_ambiguous(Binary *binary, const char *name) {
     return false;
 }
 
-bool binary_is_clone(Binary *binary, uint64_t address) {
+bool binary_is_clone_name(const char *name) {
     static const char *const marks[] = {".isra",    ".constprop", ".part", ".specialized",
                                         ".argelim", ".argprom",   ".cold"};
-    SymbolTable *table = fullest_table(binary);
-    vec_each (symbol, &table->symbols)
-        for (size_t i = 0; symbol->address == address && i < COUNT_OF(marks); i++)
-            if (strstr(symbol->name, marks[i]))
-                return true;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(name, marks[i]))
+            return true;
     return false;
+}
+
+bool binary_is_clone(Binary *binary, uint64_t address) {
+    vec_each (symbol, &binary_fullest_symbols(binary)->symbols)
+        if (symbol->address == address && binary_is_clone_name(symbol->name))
+            return true;
+    return false;
+}
+
+// Go passes arguments in registers from 1.17, and since then marks the functions that do not. Its
+// names all have a package; those that have none, or are a C compiler's copies, are cgo's.
+Abi binary_abi(Binary *binary, const BinarySymbol *function) {
+    if (!binary->is_go || !strchr(function->name, '.') ||
+        (binary_is_clone_name(function->name) &&
+         isdigit((unsigned char)strrchr(function->name, '.')[1])))
+        return ABI_C;
+    if (!binary->go_abi)
+        binary->go_abi = best_named(binary_fullest_symbols(binary), "runtime.goexit.abi0")
+                             ? ABI_GO
+                             : ABI_GO_STACK;
+    return ends_with(function->name, ".abi0") ? ABI_GO_STACK : binary->go_abi;
 }

@@ -155,8 +155,7 @@ void debug_info_close(DebugInfo *info) {
     info->dwarf = info->shared = NULL;
 }
 
-// Units are taken without their split halves, which libdw would look for by path.
-static bool next_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *unit) {
+bool debug_info_next_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *unit) {
     while (dwarf && dwarf_get_units(dwarf, *cursor, cursor, NULL, NULL, unit, NULL) == 0)
         if (unit->addr)
             return true;
@@ -191,7 +190,7 @@ static void index_functions(DebugInfo *info, Dwarf_Die *scope, unsigned depth) {
 static void list_code(DebugInfo *info) {
     info->has_listed_code = true;
     CodeRange range;
-    for (Dwarf_CU *cursor = NULL; next_unit(info->dwarf, &cursor, &range.unit);) {
+    for (Dwarf_CU *cursor = NULL; debug_info_next_unit(info->dwarf, &cursor, &range.unit);) {
         Dwarf_Addr base = 0;
         for (ptrdiff_t at = 0;
              (at = dwarf_ranges(&range.unit, at, &base, &range.start, &range.end)) > 0;)
@@ -295,7 +294,7 @@ static const Table *indexed_types(DebugInfo *info) {
     Dwarf *files[] = {info->dwarf, info->shared};
     for (size_t i = 0; i < COUNT_OF(files) && !info->has_indexed_types; i++) {
         Dwarf_Die unit;
-        for (Dwarf_CU *cursor = NULL; next_unit(files[i], &cursor, &unit);)
+        for (Dwarf_CU *cursor = NULL; debug_info_next_unit(files[i], &cursor, &unit);)
             index_scope(info, &unit, "", 0);
     }
     info->has_indexed_types = true;
@@ -329,26 +328,4 @@ bool debug_info_complete(DebugInfo *info, Dwarf_Die *type) {
     if (found)
         *type = *found;
     return found != NULL;
-}
-
-static bool has_inlined(Dwarf_Die *scope, const char *name, unsigned depth) {
-    for (Dwarf_Die child = {0}; depth < DEEPEST_DWARF && die_next_child(scope, &child);) {
-        int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_namespace && has_inlined(&child, name, depth + 1))
-            return true;
-        if (tag == DW_TAG_subprogram && die_number_or(&child, DW_AT_inline, 0) & DW_INL_inlined &&
-            strcmp(die_name(&child), name) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool binary_inlines(Binary *binary, const char *name) {
-    DebugInfo *info = binary_debug_info(binary);
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die top;
-    while (info && dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0)
-        if (has_inlined(&top, name, 0))
-            return true;
-    return false;
 }

@@ -21,16 +21,19 @@ struct DebugInfo {
     ElfFile shared_file;
     Dwarf *shared;
 
-    bool has_indexed_types, has_listed_code;
+    bool has_indexed_types, has_listed_code, has_indexed_inlined;
     Table types, types_in_namespaces; // "struct ns::x", and "struct x", to Dwarf_Die
     VEC(CodeRange) code;
     Table indexed_units;
     Table functions; // entry address to Dwarf_Die
+    Table inlined;   // a function's linked name to its inlined instances
     Table converted; // Dwarf_Die.addr to CType
 };
 
 // Null when the binary has none, in itself or in a debug file.
 DebugInfo *binary_debug_info(Binary *binary);
+// Units are taken without their split halves, which libdw would look for by path.
+bool debug_info_next_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *unit);
 // The function whose first instruction is at `address`.
 bool debug_info_function(DebugInfo *info, uint64_t address, Dwarf_Die *function);
 // The definition of a type, by a name as binary_type() takes it.

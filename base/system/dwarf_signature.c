@@ -9,6 +9,8 @@
 #define CHANGED                                                                                    \
     "the compiler changed how this function is called, and did not record where the argument is"
 #define UNPLACED "its place on entry follows neither from the types nor from the debug information"
+#define UNRECORDED                                                                                 \
+    "the function was inlined, and the compiler did not keep the argument in a register"
 
 typedef VEC(Dwarf_Die) Dies;
 
@@ -54,47 +56,79 @@ static bool is_argument_register(Register place) {
     return false;
 }
 
-static bool recorded_register(Dwarf_Die *parameter, uint64_t address, Register *place) {
-    const Arch *arch = arch_native();
+// Where DWARF says that a parameter is at one address.
+typedef struct {
+    Dwarf_Op *steps;
+    size_t count;
+    bool starts_there;
+} Recorded;
+
+static Recorded recorded_at(Dwarf_Die *parameter, uint64_t address) {
     Dwarf_Attribute location;
     if (!parameter || !dwarf_attr(parameter, DW_AT_location, &location))
-        return false;
+        return (Recorded){0};
     Dwarf_Addr base = 0, start = 0, end = 0;
     Dwarf_Op *steps = NULL;
     size_t count = 0;
     for (ptrdiff_t at = 0;
-         (at = dwarf_getlocations(&location, at, &base, &start, &end, &steps, &count)) > 0;) {
+         (at = dwarf_getlocations(&location, at, &base, &start, &end, &steps, &count)) > 0;)
         // An empty range counts: it has the argument, before the function assigns to it.
-        if (start != address && (address < start || address >= end))
-            continue;
-        size_t number = count == 1 ? (size_t)steps->atom - DW_OP_reg0 : SIZE_MAX;
-        if (number >= arch->dwarf_register_count)
-            return false;
+        if (start == address || (address >= start && address < end))
+            return (Recorded){steps, count, start == address};
+    return (Recorded){0};
+}
+
+static bool register_numbered(size_t number, Register *place) {
+    const Arch *arch = arch_native();
+    if (number < arch->dwarf_register_count)
         *place = arch->dwarf_registers[number];
-        // One location for the whole function may be where the prologue moves the argument to.
-        return start == address || is_argument_register(*place);
-    }
-    return false;
+    return number < arch->dwarf_register_count;
+}
+
+static bool is_in_register(Recorded recorded, Register *place) {
+    return recorded.count == 1 &&
+           register_numbered((size_t)recorded.steps->atom - DW_OP_reg0, place);
+}
+
+// One location for the whole function may be where the prologue moves the argument to.
+static bool is_passed_in_register(Recorded recorded, Register *place) {
+    return is_in_register(recorded, place) &&
+           (recorded.starts_there || is_argument_register(*place));
+}
+
+// A constant, or a register plus one.
+static bool is_computed(Recorded recorded, Operand *operand) {
+    if (recorded.count != 2 || recorded.steps[1].atom != DW_OP_stack_value)
+        return false;
+    uint8_t atom = recorded.steps->atom;
+    bool is_literal = atom >= DW_OP_lit0 && atom <= DW_OP_lit31;
+    operand->displacement = is_literal ? atom - DW_OP_lit0 : (int64_t)recorded.steps->number;
+    return is_literal || (atom >= DW_OP_const1u && atom <= DW_OP_consts) ||
+           register_numbered((size_t)atom - DW_OP_breg0, &operand->base);
 }
 
 static Operand recorded_location(Dwarf_Die *parameter, uint64_t address, const CType *type,
-                                 const char *problem) {
-    Register place = {0};
-    uint64_t constant = 0;
+                                 bool is_inlined, const char *problem) {
     if (!parameter || !ctype_integer(type->size, false) || ctype_is_record(type))
         return (Operand){.problem = problem};
-    if (recorded_register(parameter, address, &place))
+    Recorded recorded = recorded_at(parameter, address);
+    Register place = {0};
+    if (is_inlined ? is_in_register(recorded, &place) : is_passed_in_register(recorded, &place))
         return operand_in_register(place, type);
-    if (die_number(parameter, DW_AT_const_value, &constant))
-        return (Operand){.displacement = (int64_t)constant,
-                         .size = (uint8_t)type->size,
-                         .is_signed = type->is_signed};
-    return (Operand){.problem = problem};
+    Operand operand = {.size = (uint8_t)type->size, .is_signed = type->is_signed};
+    uint64_t constant = 0;
+    if (is_computed(recorded, &operand))
+        return operand;
+    if (!die_number(parameter, DW_AT_const_value, &constant))
+        return (Operand){.problem = problem};
+    operand.displacement = (int64_t)constant;
+    return operand;
 }
 
 static bool contradicts(Dwarf_Die *parameter, uint64_t address, const Operand *expected) {
     Register place = {0};
-    return !expected->problem && expected->size && recorded_register(parameter, address, &place) &&
+    return !expected->problem && expected->size &&
+           is_passed_in_register(recorded_at(parameter, address), &place) &&
            place.offset != expected->base.offset;
 }
 
@@ -112,7 +146,9 @@ const BinarySignature *binary_signature(Binary *binary, uint64_t address) {
     BinarySignature *signature = arena_new(arena, BinarySignature);
     signature->result = debug_info_ctype_of(info, &function);
     Convention convention = convention_begin(info, &function);
+    Dwarf_Die unit;
     bool is_changed = binary_is_clone(binary, address) ||
+                      dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Go ||
                       die_number_or(&function, DW_AT_calling_convention, 0) == DW_CC_nocall;
     VEC(Dwarf_Die *) recorded = {0};
     vec_each (die, &declared) {
@@ -124,7 +160,7 @@ const BinarySignature *binary_signature(Binary *binary, uint64_t address) {
             ctype_members(parameter.type);
         parameter.location = convention_place(&convention, die, parameter.type);
         if (convention.is_lost)
-            parameter.location = recorded_location(copy, address, parameter.type, UNPLACED);
+            parameter.location = recorded_location(copy, address, parameter.type, false, UNPLACED);
         // Some compilers change a static function and leave no mark of it.
         is_changed |=
             !die_flag(&function, DW_AT_external) && contradicts(copy, address, &parameter.location);
@@ -134,7 +170,26 @@ const BinarySignature *binary_signature(Binary *binary, uint64_t address) {
     for (size_t i = 0; is_changed && i < recorded.count; i++) {
         BinaryParameter *parameter = &signature->parameters.items[i];
         parameter->location =
-            recorded_location(recorded.items[i], address, parameter->type, CHANGED);
+            recorded_location(recorded.items[i], address, parameter->type, false, CHANGED);
+    }
+    return signature;
+}
+
+const BinarySignature *binary_inline_signature(Binary *binary, const InlineSite *site) {
+    DebugInfo *info = binary_debug_info(binary);
+    Dwarf_Die instance;
+    if (!dwarf_offdie(info->dwarf, site->id, &instance))
+        return NULL;
+    Dwarf_Die original = original_of(instance);
+    Dies declared = {0}, copies = {0};
+    list_parameters(info->arena, &original, &declared);
+    list_parameters(info->arena, &instance, &copies);
+    BinarySignature *signature = arena_new(info->arena, BinarySignature);
+    vec_each (die, &declared) {
+        BinaryParameter parameter = {.name = die_name(die), .type = debug_info_ctype_of(info, die)};
+        parameter.location = recorded_location(copy_of(&copies, die), site->address, parameter.type,
+                                               true, UNRECORDED);
+        vec_push(info->arena, &signature->parameters, parameter);
     }
     return signature;
 }

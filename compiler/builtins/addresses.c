@@ -79,7 +79,9 @@ static const Type *check_uaddr(Checker *k, Node *call) {
     if (!binary_has_fixed_addresses(probe->binary) && probe->attach == ATTACH_URETPROBE)
         return reject(k, call, "in a return probe, `uaddr` cannot tell where %s was loaded",
                       probe->plan.file.name);
-    detail_of(k->c, call)->number = symbol.address;
+    Detail *detail = detail_of(k->c, call);
+    detail->number = symbol.address;
+    detail->is_direct = !binary_address_slot(probe->binary, symbol.address, &detail->number);
     const CType *target = ctype_integer(symbol.size, true);
     return type_of_c(k->arena, ctype_pointer_to(k->arena, target ? target : ctype_integer(8, true)),
                      false);
@@ -88,10 +90,16 @@ static const Type *check_uaddr(Checker *k, Node *call) {
 // A program that may be loaded anywhere is found from where its probe fired.
 static Value generate_uaddr(Generator *g, Node *call, Value into) {
     (void)into;
-    if (binary_has_fixed_addresses(g->probe->binary))
-        return ir_int(g->ir, call->detail->number);
-    return ir_with(g->ir, IR_ADD, read_register(g, g->c->arch->instruction_pointer),
-                   call->detail->number - g->probe->address);
+    Ir *ir = g->ir;
+    Value address = ir_int(ir, call->detail->number);
+    if (!binary_has_fixed_addresses(g->probe->binary))
+        address = ir_with(ir, IR_ADD, read_register(g, g->c->arch->instruction_pointer),
+                          call->detail->number - g->probe->address - g->probe->entry_length);
+    if (call->detail->is_direct)
+        return address;
+    Value word = take_space(g, 8);
+    read_memory(g, word, ir_int(ir, 8), address);
+    return ir_load(ir, word, 8);
 }
 
 // The size of an address that is given as bytes, or 0.

@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const Builtin *const tables[] = {
-    context_builtins, measure_builtins, map_builtins,   action_builtins,
-    string_builtins,  address_builtins, stack_builtins, comptime_builtins,
+    context_builtins, measure_builtins, map_builtins,  action_builtins,   string_builtins,
+    address_builtins, stack_builtins,   call_builtins, comptime_builtins,
 };
 
 const Builtin *builtin_find(const char *name) {
@@ -54,4 +54,8 @@ Node *make_call(Compiler *c, const char *builtin, Span span) {
     Node *call = make_named(c, NODE_CALL, span, builtin, NULL);
     call->builtin = builtin_find(builtin);
     return call;
+}
+
+bool uses_builtin_with(const Node *node, const void *flag) {
+    return node->kind == NODE_CALL && node->builtin->flags & *(const BuiltinFlag *)flag;
 }

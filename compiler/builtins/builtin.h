@@ -50,8 +50,8 @@ typedef struct Builtin {
 } Builtin;
 
 // Each ends with a record that has no name.
-extern const Builtin action_builtins[], address_builtins[], comptime_builtins[], context_builtins[],
-    map_builtins[], measure_builtins[], stack_builtins[], string_builtins[];
+extern const Builtin action_builtins[], address_builtins[], call_builtins[], comptime_builtins[],
+    context_builtins[], map_builtins[], measure_builtins[], stack_builtins[], string_builtins[];
 
 // `arg0`, `arg1` and so on all find the record named "argN".
 const Builtin *builtin_find(const char *name);
@@ -59,8 +59,12 @@ void builtin_suggest(Suggestion *suggestion);
 // Why a name that bpftrace has is missing here, or null.
 const char *builtin_refusal(const char *name);
 Node *make_call(Compiler *c, const char *builtin, Span span);
+// A test for tree_has(), whose context points to a BuiltinFlag.
+bool uses_builtin_with(const Node *node, const void *flag);
 
 // Turns a call to a measure into its NODE_SAMPLE.
 Node *make_sample(Node *call, size_t measure);
 // Settles a measure's settings and the type of its values; see measures.c.
 void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query);
+// For a use of `value` that would go wrong in silence if it were a negative int; see calls.c.
+void doubt_untyped_result(Checker *k, Node **value, bool is_compared_as_signed);

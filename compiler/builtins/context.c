@@ -66,8 +66,8 @@ static Value generate_cpu(Generator *g, Node *call, Value into) {
 }
 
 static const Type *check_probe_name(Checker *k, Node *call) {
-    bool is_function = is_call_to(call, "func");
-    if (is_function && !first_probe(k)->function)
+    bool is_function = !is_call_to(call, "probe");
+    if (is_call_to(call, "func") && !first_probe(k)->function)
         return reject(k, call, "%s is not in a function, so it has no `func`",
                       first_probe(k)->plan.name);
     Type type = type_uint64;
@@ -78,9 +78,10 @@ static const Type *check_probe_name(Checker *k, Node *call) {
 
 static Value generate_probe_name(Generator *g, Node *call, Value into) {
     (void)into;
-    return ir_narrow(
-        g->ir, ir_with(g->ir, IR_SHIFT_RIGHT, probe_index(g), is_call_to(call, "func") ? 16 : 0),
-        16, false);
+    Value index = call->list.count ? generate_number(g, call->list.items[0]) : probe_index(g);
+    return ir_narrow(g->ir,
+                     ir_with(g->ir, IR_SHIFT_RIGHT, index, is_call_to(call, "probe") ? 0 : 16), 16,
+                     false);
 }
 
 // As bpftrace has them: whole registers, unsigned, whatever the function declared.
@@ -98,20 +99,25 @@ static const Type *check_register_argument(Checker *k, Node *call, size_t positi
         advise(k, "save it at the entry, in `self.name` or `@name[tid]`");
         return &type_unknown;
     }
-    if (position < arch->argument_count)
+    Abi abi = first_probe(k)->abi;
+    const Register *registers = abi == ABI_C ? arch->arguments : arch->go_arguments;
+    size_t count = abi == ABI_C    ? arch->argument_count
+                   : abi == ABI_GO ? arch->go_argument_count
+                                   : 0;
+    if (position < count)
         return check_raw_argument(k, call,
-                                  register_argument(call->text, NULL, arch->arguments[position]));
+                                  register_argument(call->text, NULL, registers[position]));
     Argument argument = register_argument(call->text, NULL, arch->stack_pointer);
     argument.operand.is_in_memory = true;
-    argument.operand.displacement =
-        (int64_t)(arch->first_stack_argument + 8 * (position - arch->argument_count));
+    argument.operand.displacement = (int64_t)(arch->first_stack_argument + 8 * (position - count));
     return check_raw_argument(k, call, argument);
 }
 
 static const Type *check_numbered_argument(Checker *k, Node *call) {
     const Probe *probe = first_probe(k);
     size_t position = strtoul(call->text + 3, NULL, 10);
-    if (probe_has(probe, PROVIDER_IN_CALL) && probe_has(probe, PROVIDER_REGISTERS) && !probe->site)
+    if (probe_has(probe, PROVIDER_IN_CALL) && probe_has(probe, PROVIDER_REGISTERS) &&
+        !probe->site && !probe->inlined)
         return position < 256 ? check_register_argument(k, call, position)
                               : reject(k, call, "no function has so many arguments");
     Arguments arguments = probe_arguments(k->c, probe);
@@ -130,23 +136,6 @@ static const Type *check_numbered_argument(Checker *k, Node *call) {
         return check_raw_argument(k, call, *argument);
     const Type *type = check_argument(k, call, argument);
     return type->kind == TYPE_UNKNOWN ? type : type_is_signed(type) ? &type_int64 : &type_uint64;
-}
-
-static const Type *check_retval(Checker *k, Node *call) {
-    const Probe *probe = first_probe(k);
-    if (!probe_has(probe, PROVIDER_RETURN)) {
-        reject(k, call, "only a return probe has `retval`");
-        advise(k, "%s",
-               probe->tracepoint.name ? "a system call's exit has `args.ret`"
-                                      : "use kretprobe, fexit or uretprobe");
-        return &type_unknown;
-    }
-    if (probe_has(probe, PROVIDER_REGISTERS))
-        return check_raw_argument(k, call, register_argument("retval", NULL, k->c->arch->result));
-    Arguments arguments = probe_arguments(k->c, probe);
-    if (!arguments.count || !equal(vec_last(&arguments).name, "retval"))
-        return reject(k, call, "%s returns nothing", probe->function);
-    return check_argument(k, call, &vec_last(&arguments));
 }
 
 static const Type *check_register(Checker *k, Node *call) {
@@ -286,8 +275,9 @@ static Value generate_control_word(Generator *g, Node *call, Value into) {
     size_t offset = is_call_to(call, "__started")           ? offsetof(Control, started)
                     : is_call_to(call, "__command_started") ? offsetof(Control, command_started)
                     : is_call_to(call, "__wants_forks")     ? offsetof(Control, wants_forks)
+                    : is_call_to(call, "__is_live")         ? offsetof(Control, is_live)
                                                             : offsetof(Control, command_pid);
-    return ir_load(g->ir, control_at(g, offset), 8);
+    return ir_load_exactly(g->ir, control_at(g, offset), 8);
 }
 
 // In a PID namespace, only a program that useq runs itself can learn useq's number outside it.
@@ -367,7 +357,11 @@ static Value generate_syscall_group(Generator *g, Node *call, Value into) {
 
 static Value generate_is_clone(Generator *g, Node *call, Value into) {
     (void)call, (void)into;
-    return ir_int(g->ir, g->probe->is_clone);
+    bool has_any = false;
+    vec_each (probe, &g->block->probes)
+        has_any |= probe->plan.traits & CALL_IS_TO_CLONE;
+    return has_any ? ir_with(g->ir, IR_AND, probe_cookie_of(g), (uint64_t)CALL_IS_TO_CLONE << 32)
+                   : ir_int(g->ir, 0);
 }
 
 static const Type *check_emit(Checker *k, Node *call) {
@@ -387,8 +381,8 @@ const Builtin context_builtins[] = {
      .generate = generate_probe_name},
     {"func", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_probe_name,
      .generate = generate_probe_name},
+    {"__function_of", 1, 1, .check = check_probe_name, .generate = generate_probe_name},
     {"argN", 0, 0, OF_ARGUMENTS, .check = check_numbered_argument, .generate = generate_place},
-    {"retval", 0, 0, OF_ARGUMENTS, .check = check_retval, .generate = generate_place},
     {"args", 0, 0, OF_ARGUMENTS, .check = check_all_arguments},
     {"ctx", 0, 0, OF_ARGUMENTS, .fold = fold_ctx},
     {"reg", 1, 1, BUILTIN_OF_PROBE, .check = check_register, .generate = generate_place},
@@ -412,6 +406,7 @@ const Builtin context_builtins[] = {
     {"__command_pid", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__command_started", 0, 0, BUILTIN_BARE, .check = check_word,
      .generate = generate_control_word},
+    {"__is_live", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__wants_forks", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
     {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .check = check_word,
      .generate = generate_note_own_pid},

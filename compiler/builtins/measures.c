@@ -79,8 +79,10 @@ void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query) {
     sample->type = &type_void;
     if (sample->right)
         check_condition(k, sample->right);
-    if (sample->left)
+    if (sample->left) {
+        doubt_untyped_result(k, &sample->left, false);
         check_values(k, sample, measure);
+    }
     measure->has_value = sample->left != NULL;
     measure->has_condition |= sample->right != NULL;
     if (!is_query && sample->builtin->measure == MEASURE_RATE) {

@@ -211,6 +211,12 @@ static void check_number_has_name(Checker *k, const Type *type, const Node *numb
     reject(k, number, "this can never be negative");
 }
 
+static void check_sign_test(Checker *k, Node **value, const Node *bound, bool is_equality) {
+    Wide number = 0;
+    if (constant_value(NULL, bound, &number) && (number < 0 || (number == 0 && !is_equality)))
+        doubt_untyped_result(k, value, true);
+}
+
 static const Type *check_comparison(Checker *k, Node *node) {
     bool is_equality = node->op == OP_EQUAL || node->op == OP_NOT_EQUAL;
     if (is_equality && node->left->kind == NODE_STRING) {
@@ -239,6 +245,8 @@ static const Type *check_comparison(Checker *k, Node *node) {
                (type_is_number(right) || is_cgroup(right))) {
         check_units_agree(k, node->left, left, node->right, right);
         check_number_has_name(k, left, node->right);
+        check_sign_test(k, &node->left, node->right, is_equality);
+        check_sign_test(k, &node->right, node->left, is_equality);
     } else {
         const Type *common = is_equality ? type_join(k->arena, left, right) : NULL;
         if (!common) {

@@ -112,6 +112,13 @@ static const Type *learn_variable(Checker *k, Variable *variable, const Type *ty
     variable->is_assigned |= at->kind != NODE_VARIABLE || at->variable != variable;
     if (declared && declared->kind != TYPE_STRING) {
         k->changed |= variable->type->kind == TYPE_UNKNOWN && declared->kind != TYPE_UNKNOWN;
+        // As a source's field, a result is no better known than it was.
+        if ((type->is_untyped_result || variable->type->is_untyped_result) &&
+            declared->bits == 64) {
+            Type untyped = *declared;
+            untyped.is_untyped_result = true;
+            declared = type_copy(k->arena, untyped);
+        }
         variable->type = declared;
         bool converts = type_is_scalar(declared) && type_is_number(type);
         if (!expect(k, at, converts || type_join(k->arena, declared, type),

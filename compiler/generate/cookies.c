@@ -61,12 +61,18 @@ Value site_cookie(Generator *g) {
     return ir_load(ir, cookie, 8);
 }
 
+Value probe_cookie_of(Generator *g) {
+    return g->probe->attach == ATTACH_URETPROBE
+               ? ir_load(g->ir, scratch_at(g, offsetof(ScratchHeader, returning_probe)), 8)
+               : site_cookie(g);
+}
+
 Value probe_index(Generator *g) {
     if (g->block->probes.count == 1)
         return ir_int(g->ir, g->probe->plan.index);
     if (g->probe->syscall)
         return syscall_probe_index(g);
     if (g->probe->attach == ATTACH_TRACEPOINT || probe_has(g->probe, PROVIDER_REGISTERS))
-        return site_cookie(g);
+        return probe_cookie_of(g);
     return ir_as_number(g->ir, ir_symbol(g->ir, PROBE_INDEX_SYMBOL));
 }

@@ -61,6 +61,8 @@ typedef struct {
     uint64_t is_taken;
     uint64_t is_returning; // a loop's body met `return`
     uint64_t iterations;   // of all loops in this run
+    // In a return probe, of the call that has ended.
+    uint64_t returning_probe, caller_stack_pointer, return_address;
 } ScratchHeader;
 
 // ---- expressions.c
@@ -145,7 +147,9 @@ Value read_terminated(Generator *g, Value to, Value size, Value address);
 void mark_if_cut(Generator *g, Value string, Value length, uint32_t most);
 // Zeroes whatever follows a string's NUL.
 void clear_after_end(Generator *g, Value string, uint32_t size);
+// A return probe sees them as they are once the function has returned.
 Value read_register(Generator *g, Register place);
+Value read_site_register(Generator *g, Register place);
 // `path` may have dots. The offset is from the start of `type`.
 bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member);
 // A member of a kernel struct, through a direct pointer that is not null.
@@ -237,7 +241,9 @@ void begin_function(Generator *g, Function *function, bool is_loop_body);
 Value probe_index(Generator *g);
 // The index of a system call's probe, or 0 if the block is not for this call.
 Value syscall_probe_index(Generator *g);
-// The whole cookie, in a program that has the registers.
+// In a program that has the registers: the whole cookie of that probe, and of the site that fired.
+// They differ in a return probe.
+Value probe_cookie_of(Generator *g);
 Value site_cookie(Generator *g);
 // Whether a program can find which of a perf event's many uprobes has fired.
 bool can_tell_uprobes_apart(Compiler *c);

@@ -163,13 +163,27 @@ static void load_bytes(Generator *g, Place place, const CType *ctype, const Type
         clear_after_end(g, into, type->size);
 }
 
-Value read_register(Generator *g, Register place) {
+static Value part_of(Ir *ir, Value whole, Register place) {
+    return ir_narrow(ir, ir_with(ir, IR_SHIFT_RIGHT, whole, place.offset % 8 * 8ULL),
+                     place.size * 8U, false);
+}
+
+Value read_site_register(Generator *g, Register place) {
     Ir *ir = g->ir;
     Value registers =
         g->probe->syscall ? ir_load_context(ir, g->function->context, 0, 8) : g->function->context;
-    Value whole = ir_load_context(ir, registers, place.offset & ~7U, 8);
-    return ir_narrow(ir, ir_with(ir, IR_SHIFT_RIGHT, whole, place.offset % 8 * 8ULL),
-                     place.size * 8U, false);
+    return part_of(ir, ir_load_context(ir, registers, place.offset & ~7U, 8), place);
+}
+
+Value read_register(Generator *g, Register place) {
+    const Arch *arch = g->c->arch;
+    bool is_stack_pointer = place.offset == arch->stack_pointer.offset;
+    if (g->probe->attach != ATTACH_URETPROBE ||
+        (!is_stack_pointer && place.offset != arch->instruction_pointer.offset))
+        return read_site_register(g, place);
+    Value whole = scratch_at(g, is_stack_pointer ? offsetof(ScratchHeader, caller_stack_pointer)
+                                                 : offsetof(ScratchHeader, return_address));
+    return part_of(g->ir, ir_load(g->ir, whole, 8), place);
 }
 
 bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member) {

@@ -49,7 +49,8 @@ static void skip_when_idle(Generator *g, Spot done) {
     if (attach == ATTACH_ITERATOR) {
         // An iterator ends with one more call, for no task.
         ir_jump_unless(ir, ir_load_context(ir, g->function->context, 8, 8), done);
-    } else if (attach != ATTACH_BEGIN && attach != ATTACH_END) {
+    } else if (attach != ATTACH_BEGIN && attach != ATTACH_END && !g->probe->is_paired) {
+        // Paired calls go on being seen to end, so that those that remain are known to be open.
         ir_jump_unless(ir, ir_load_exactly(ir, control_at(g, offsetof(Control, is_live)), 8), done);
     }
 }

@@ -166,10 +166,14 @@ static Value id_of_answer(Generator *g, Value answer) {
 Value call_unwinder(Generator *g, Value record, bool wants_user_frames) {
     Ir *ir = g->ir;
     plan_maps(g->c, wants_user_frames);
+    const Arch *arch = g->c->arch;
+    bool has_returned = g->probe->attach == ATTACH_URETPROBE;
     // The kernel is told that every one of these functions takes five numbers.
     Value arguments[] = {ir_as_number(ir, record),
                          wants_user_frames ? ir_as_number(ir, kernel_layout(g)) : ir_int(ir, 0),
-                         ir_int(ir, is_at_entry(g->block)), ir_int(ir, 0), ir_int(ir, 0)};
+                         ir_int(ir, is_at_entry(g->block)),
+                         has_returned ? read_register(g, arch->instruction_pointer) : ir_int(ir, 0),
+                         has_returned ? read_register(g, arch->stack_pointer) : ir_int(ir, 0)};
     const char *function = wants_user_frames ? WHOLE_STACK_FUNCTION : KERNEL_STACK_FUNCTION;
     return id_of_answer(g, ir_call_external(ir, function, arguments, COUNT_OF(arguments)));
 }

@@ -41,7 +41,8 @@ static void search_kprobes(Search *search) {
     if (!machine_has_kprobes()) {
         search->miss = (Miss){search->pattern.span, "this kernel has no kprobes",
                               "use a source, such as `disk`, `cpu` or `syscall`, or a tracepoint: "
-                              "`useq list` shows them"};
+                              "`useq list` shows them",
+                              0};
         return;
     }
     KernelFunctions functions = traceable_functions(search, module, name);

@@ -32,7 +32,8 @@ const Provider *provider_find(const char *name) {
 
 static void provider_suggest(Suggestion *suggestion) {
     for (size_t i = 0; provider_at(i); i++)
-        suggestion_offer(suggestion, provider_at(i)->name);
+        if (!(provider_at(i)->flags & PROVIDER_LIBRARY))
+            suggestion_offer(suggestion, provider_at(i)->name);
 }
 
 Arguments probe_arguments(Compiler *c, const Probe *probe) {
@@ -50,7 +51,10 @@ Probe *search_add(Search *search, const char *format, ...) {
     const char *rest = arena_vprintf(arena, format, arguments);
     va_end(arguments);
     Probe probe = {.provider = search->provider, .attach = search->provider->attach};
-    probe.plan.name = arena_printf(arena, "%s%s%s", search->provider->name, *rest ? ":" : "", rest);
+    probe.plan.name =
+        arena_printf(arena, "%s%s%s",
+                     search->provider->flags & PROVIDER_LIBRARY ? "call" : search->provider->name,
+                     *rest ? ":" : "", rest);
     probe.plan.span = search->pattern.span;
     vec_push(arena, &search->found, probe);
     return &vec_last(&search->found);
@@ -59,8 +63,8 @@ Probe *search_add(Search *search, const char *format, ...) {
 void search_miss(Search *search, const char *help, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    search->miss =
-        (Miss){search->pattern.span, arena_vprintf(search->c->arena, format, arguments), help};
+    search->miss = (Miss){search->pattern.span, arena_vprintf(search->c->arena, format, arguments),
+                          help, NULL};
     va_end(arguments);
 }
 

@@ -3,6 +3,14 @@
 
 #include "compiler/program.h"
 
+// The places where functions were inlined, and that a probe cannot see.
+typedef struct {
+    size_t total;
+    const char *function, *reason; // the first
+    Strings places;                // of that function
+    bool has_others;
+} UnseenSites;
+
 // One pattern being matched, such as `kprobe:vfs_*`.
 typedef struct {
     Compiler *c;
@@ -12,7 +20,11 @@ typedef struct {
     bool is_listing;
     bool wants_suggestion;
     Probes found;
-    Miss miss; // why nothing was found, if that needs saying
+    Miss miss;            // why nothing was found, if that needs saying
+    Misses skips;         // what matched, and was left out
+    size_t skipped_count; // of functions
+    Miss first_skipped;
+    UnseenSites unseen;
 } Search;
 
 typedef enum {
@@ -22,6 +34,7 @@ typedef enum {
     PROVIDER_TIMED = 1 << 3,   // the runtime runs it, in no task's name
     PROVIDER_IN_CALL = 1 << 4, // useq's own writes can fire it
     PROVIDER_COST = 1 << 5,    // as a source's `count worse higher`
+    PROVIDER_LIBRARY = 1 << 5, // not for users
 } ProviderFlag;
 
 typedef struct Provider {
@@ -51,6 +64,18 @@ Strings split_pattern(Compiler *c, const Scope *scope, const char *text);
 Probes list_probes(Compiler *c, const char *pattern);
 Arguments probe_arguments(Compiler *c, const Probe *probe);
 bool probe_has(const Probe *probe, ProviderFlag flag);
+
+// call_sites.c
+// Makes a user function's probe a paired one. Returns null, or why no call could be seen to end.
+const char *find_exits(Compiler *c, Probe *probe);
+// Fills in the probes of a paired block's program.
+void plan_call_sites(Compiler *c, const Block *block, PlanProgram *program);
+
+// inlined.c
+// Adds a copy of an entry probe for each site, or notes the sites that a probe cannot see.
+void add_inline_sites(Search *search, Probe model, InlineSites sites);
+void report_inline_sites(Search *search);
+void drop_sites_without_arguments(Compiler *c, Block *block);
 
 // For providers. The probe's name is the provider's, a colon, and the formatted text.
 Probe *search_add(Search *search, const char *format, ...) PRINTF_LIKE(2);

@@ -68,13 +68,6 @@ static void miss_function(Search *search, Binary *binary, const char *path, cons
         if (starts_with(symbol->name, name) && symbol->name[strlen(name)] == '.')
             suggestion = (Suggestion){name, symbol->name, 0};
     }
-    if (search->wants_suggestion && !(suggestion.best && suggestion.distance == 0) &&
-        binary_inlines(binary, name)) {
-        search_miss(search, "trace its caller, or rebuild with `__attribute__((noinline))` on it",
-                    "`%s` was inlined wherever %s calls it, so there is no call to trace", name,
-                    path);
-        return;
-    }
     const char *listing = arena_printf(
         search->c->arena,
         "it may have been inlined or stripped; `useq list 'uprobe:%s:*'` shows the rest", path);
@@ -82,34 +75,107 @@ static void miss_function(Search *search, Binary *binary, const char *path, cons
                 name);
 }
 
+typedef struct {
+    const char *reason, *help;
+} Objection;
+
+static const char UNSAFE_RETURN[] = "--unsafe uses the kernel's return probe, which can crash a "
+                                    "program that throws or reads its stack";
+
+static Objection object_to_return(Search *search, Probe *probe) {
+    bool is_unsafe = search->c->options->allow_unsafe;
+    const char *reason = NULL;
+    if (binary_starts_at(probe->binary, probe->address))
+        return (Objection){"a process begins there, and nothing calls it", NULL};
+    if (binary_is_go(probe->binary) && !is_unsafe)
+        return (Objection){"it is in a Go program, which moves its stacks: calls cannot be paired, "
+                           "and the kernel's return probe can crash it",
+                           "use `uprobe` at the function's entry"};
+    reason = find_exits(search->c, probe);
+    if (is_unsafe && (probe->exits.is_incomplete || binary_is_go(probe->binary))) {
+        probe->exits = (FunctionExits){0};
+        probe->plan.traits = SITE_KERNEL_RETURN;
+        return (Objection){0};
+    }
+    return (Objection){reason, UNSAFE_RETURN};
+}
+
+// Settles where the probe on a function stands.
+static Objection object_to_function(Search *search, Probe *probe, const BinarySymbol *symbol) {
+    if (symbol->is_indirect)
+        return (Objection){"it only picks an implementation when the file is loaded, and calls "
+                           "never reach it",
+                           "trace the implementations themselves, which the debug symbols name"};
+    FunctionEntry entry = code_entry(probe->binary, symbol);
+    if (entry.is_misexecuted && !search->c->options->allow_unsafe)
+        return (Objection){"some kernels run its first instruction wrongly once it is probed",
+                           "trace its caller, or add --unsafe"};
+    probe->is_loop = entry.is_loop;
+    if (probe_has(probe, PROVIDER_RETURN))
+        return object_to_return(search, probe);
+    probe->is_at_entry = true;
+    probe->plan.offset += entry.address - symbol->address;
+    probe->entry_length = entry.address - symbol->address;
+    if (entry.is_loop) {
+        find_exits(search->c, probe);
+        probe->plan.traits |= CALL_IS_UNCOUNTED;
+    }
+    return (Objection){0};
+}
+
+// `symbol` is null for a place that the user chose within a function.
+static void keep_if_safe(Search *search, Probe *probe, const BinarySymbol *symbol) {
+    Objection objection =
+        symbol && !search->is_listing ? object_to_function(search, probe, symbol) : (Objection){0};
+    if (!objection.reason)
+        return;
+    if (!search->skipped_count++) {
+        search_miss(search, objection.help, "cannot trace `%s` in %s: %s", probe->function,
+                    probe->plan.file.name, objection.reason);
+        search->first_skipped = search->miss;
+    }
+    search->found.count--;
+}
+
 static void add_address(Search *search, Binary *binary, const char *path, const char *shown_path) {
     const char *text = vec_last(&search->parts);
     char *end = NULL;
-    uint64_t address = strtoull(text, &end, 0), file_offset = 0;
-    if (*end || !binary_file_offset(binary, address, &file_offset)) {
+    BinarySymbol symbol = {.address = strtoull(text, &end, 0)};
+    if (*end || !binary_file_offset(binary, symbol.address, &symbol.file_offset)) {
         search_miss(search, NULL, "%s has no code at %s", path, text);
-    } else if (!search->c->options->allow_unsafe && !binary_has_function_at(binary, address)) {
+        return;
+    }
+    bool is_function = binary_function_at(binary, symbol.address, &symbol);
+    if (!search->c->options->allow_unsafe && !is_function) {
         search_miss(search, "if an instruction starts there, add --unsafe",
                     "no function starts at %s, and a probe inside an instruction corrupts it",
                     text);
-    } else {
-        Probe *probe = search_add(search, "%s:%s", shown_path, text);
-        place_probe(search, probe, binary, path, file_offset);
-        probe->function = text;
-        probe->address = address;
+        return;
     }
+    Probe *probe = search_add(search, "%s:%s", shown_path, text);
+    place_probe(search, probe, binary, path, symbol.file_offset);
+    probe->function = text;
+    probe->address = symbol.address;
+    symbol.is_indirect = false;
+    keep_if_safe(search, probe, is_function || probe_has(probe, PROVIDER_RETURN) ? &symbol : NULL);
+}
+
+static void add_function_without_symbol(Search *search, Binary *binary, const char *path,
+                                        const char *shown_path, const char *name) {
+    InlineSites sites = binary_inline_sites_named(binary, name);
+    if (!sites.count)
+        return;
+    Probe model = *search_add(search, "%s:%s", shown_path, name);
+    search->found.count--;
+    place_probe(search, &model, binary, path, 0);
+    model.function = name;
+    add_inline_sites(search, model, sites);
 }
 
 static void visit_functions(Search *search, Binary *binary, const char *path,
                             const char *shown_path) {
     const char *written = vec_last(&search->parts), *name = written;
     uint64_t offset = 0;
-    if (search->provider->flags & PROVIDER_RETURN && binary_is_go(binary) && !search->is_listing) {
-        search_miss(search, "use `uprobe` at the function's entry",
-                    "%s is a Go program, which moves its stacks: a return probe can crash it",
-                    path);
-        return;
-    }
     if (isdigit((unsigned char)*name)) {
         add_address(search, binary, path, shown_path);
         return;
@@ -122,26 +188,27 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
         return;
     }
     BinarySymbols symbols = binary_functions(binary, name);
-    if (!symbols.count)
+    if (!symbols.count) {
         miss_function(search, binary, path, name);
+        if (!offset && !has_wildcard(name))
+            add_function_without_symbol(search, binary, path, shown_path, name);
+    }
     vec_each (symbol, &symbols) {
-        if (symbol->is_indirect && !search->is_listing) {
-            search_miss(
-                search, "trace the implementations themselves, which the debug symbols name",
-                "`%s` only picks an implementation when %s is loaded, and calls never reach it",
-                symbol->name, path);
-        } else if (offset && offset >= symbol->size) {
+        if (offset && offset >= symbol->size) {
             search_miss(search, NULL, "`%s` is only %llu bytes long", name,
                         (unsigned long long)symbol->size);
-        } else {
-            Probe *probe =
-                search_add(search, "%s:%s%s", shown_path, symbol->name, written + strlen(name));
-            place_probe(search, probe, binary, path, symbol->file_offset + offset);
-            probe->function = demangle(search->c->arena, symbol->name, true);
-            probe->address = symbol->address + offset;
-            probe->plan.traits = probe_has(probe, PROVIDER_RETURN) ? SITE_KERNEL_RETURN : 0;
-            probe->is_at_entry = !offset && !probe_has(probe, PROVIDER_RETURN);
+            continue;
         }
+        Probe *probe =
+            search_add(search, "%s:%s%s", shown_path, symbol->name, written + strlen(name));
+        place_probe(search, probe, binary, path, symbol->file_offset + offset);
+        probe->function = demangle(search->c->arena, symbol->name, true);
+        probe->address = symbol->address + offset;
+        probe->abi = binary_abi(binary, symbol);
+        Probe model = *probe;
+        keep_if_safe(search, probe, offset ? NULL : symbol);
+        if (!offset && !search->is_listing)
+            add_inline_sites(search, model, binary_inline_sites(binary, symbol));
     }
 }
 
@@ -152,11 +219,20 @@ static void search_uprobes(Search *search) {
                      search->provider->usage);
     else
         search_binaries(search, visit_functions);
+    size_t count = search->skipped_count;
+    search->first_skipped.without =
+        count > 1 ? arena_printf(search->c->arena, "%zu functions. The first", count)
+                  : "1 function";
+    if (count)
+        vec_push(search->c->arena, &search->skips, search->first_skipped);
+    report_inline_sites(search);
 }
 
 static Arguments uprobe_arguments(Compiler *c, const Probe *probe) {
     Arguments arguments = {0};
-    const BinarySignature *signature = binary_signature(probe->binary, probe->address);
+    const BinarySignature *signature = probe->inlined
+                                           ? binary_inline_signature(probe->binary, probe->inlined)
+                                           : binary_signature(probe->binary, probe->address);
     if (!signature)
         return arguments;
     vec_each (parameter, &signature->parameters)
@@ -235,6 +311,9 @@ const Provider user_providers[] = {
      uprobe_arguments, NULL},
     {"uretprobe", "ur", NULL, "uretprobe:PATH:FUNCTION", 2, 3, IN_PROCESS | PROVIDER_RETURN,
      ATTACH_URETPROBE, search_uprobes, NULL, NULL},
+    // Every site of a return probe, for a source that pairs them itself.
+    {"__calls", NULL, NULL, "call:PATH:FUNCTION", 2, 3,
+     IN_PROCESS | PROVIDER_RETURN | PROVIDER_LIBRARY, ATTACH_URETPROBE, search_uprobes, NULL, NULL},
     {"usdt", "U", NULL, "usdt:PATH:PROVIDER:NAME", 1, 3, IN_PROCESS, ATTACH_UPROBE, search_usdt,
      usdt_arguments, NULL},
     {0},

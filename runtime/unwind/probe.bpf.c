@@ -451,7 +451,9 @@ FUNCTION uint64_t take_kernel_stack(uint64_t record_address) {
     return walker ? release_walker(walker, keep(walker)) : LOST_STACK;
 }
 
-FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uint64_t is_at_entry) {
+// A return probe's stack starts in the caller, at `return_address`; others give 0 for that.
+FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uint64_t is_at_entry,
+                                   uint64_t return_address, uint64_t caller_stack_pointer) {
     Walker *walker = claim_walker(record_address);
     if (!walker)
         return LOST_STACK;
@@ -459,7 +461,13 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
     StackRecord *record = &walker->walk.record;
     if (record->image.started && !record->ending &&
         begin_walk(walker, bpf_get_current_task(), bpf_task_pt_regs(bpf_get_current_task_btf()))) {
-        walker->walk.frameless_bytes = is_at_entry ? 8 : frameless_bytes(walker);
+        walker->walk.frameless_bytes = is_at_entry      ? 8
+                                       : return_address ? 0
+                                                        : frameless_bytes(walker);
+        if (return_address) {
+            walker->walk.registers[REGISTER_IP] = return_address;
+            walker->walk.registers[REGISTER_SP] = caller_stack_pointer;
+        }
         name_space(walker);
         repeat(MOST_STEPS, take_step, walker);
     }

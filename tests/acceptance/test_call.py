@@ -31,10 +31,10 @@ def test_recursive_calls_on_several_threads_each_meet_their_own_return():
 
 
 @pytest.mark.everywhere
-def test_calls_that_nest_past_the_kernel_s_limit_are_counted_as_lost():
+def test_calls_nest_to_any_depth():
     output = on_nested("call:./nested:descend: count()", 1, 100, 0)
-    assert output.row["count()"] == 64
-    assert output.lost == {"unpaired": 36}
+    assert output.row["count()"] == 100
+    assert not output.lost
 
 
 def test_a_compiler_s_copy_is_found_and_has_no_arguments():
@@ -66,8 +66,7 @@ def test_a_result_near_the_probes_own_cost_warns():
 
 @pytest.mark.parametrize("subject, reason", [("./nested:folded", "was inlined"),
                                              ("./nested:decsend", "did you mean `descend`"),
-                                             ("./nested:locked", "first instruction"),
-                                             ("./go_like:main", "Go program")])
+                                             ("./nested:locked", "first instruction")])
 def test_what_cannot_be_traced_is_explained_in_the_user_s_own_text(subject, reason):
     output = run("--dry-run", "-e", f"call:{subject}: count()", cwd=WORKLOADS, status=1)
     [error] = output.errors

@@ -171,9 +171,3 @@ def test_probes_start_and_stop_at_one_instant():
     # At either instant, each thread may be between its entry and its return.
     assert counts["@in"] > 100
     assert abs(counts["@in"] - counts["@out"]) <= len(os.sched_getaffinity(0))
-
-
-def test_an_entry_probe_on_a_go_program_is_allowed():
-    output = run("-q", "-e", "uprobe:./go_like:work { @ = count(); }", command=workload("go_like"),
-                 cwd=WORKLOADS)
-    assert lines(output.stdout) == ["@: 1"]

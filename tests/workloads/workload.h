@@ -73,7 +73,7 @@ static inline void show_value(long value, long group) {
 }
 
 // Returns how many CPUs the process may use, and their numbers.
-static inline int allowed_cpus(int cpus[static CPU_SETSIZE]) {
+static inline int allowed_cpus(int cpus[CPU_SETSIZE]) {
     cpu_set_t set;
     if (sched_getaffinity(0, sizeof set, &set) != 0)
         err(1, "sched_getaffinity");

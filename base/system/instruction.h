@@ -1,0 +1,32 @@
+// One machine instruction, as far as following a function's paths needs it.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    FLOW_NEXT,
+    FLOW_CALL,
+    FLOW_BRANCH, // to its target, or to the next
+    FLOW_JUMP,
+    FLOW_RETURN,
+    FLOW_STOP, // a trap
+} Flow;
+
+typedef struct {
+    uint64_t address, end;
+    Flow flow;
+    uint64_t target;    // 0 unless it is in the instruction
+    uint64_t reference; // an address that it reads or takes, relative to its own; or 0
+    uint64_t constant;  // which in a program at a fixed address may be one too
+    bool moves_stack, is_padding;
+    bool is_table_jump;  // marked as one that stays in its function
+    bool is_misexecuted; // by some kernels, when it has a uprobe
+    bool may_be_refused; // some kernels set no uprobe on it
+} Instruction;
+
+// False unless `code` starts with a whole, valid instruction.
+bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *decoded);
+// Where a direct call or a long jump at `code` would lead, if one stood there; otherwise 0.
+uint64_t instruction_guess_target(const uint8_t *code, size_t size, uint64_t address);

@@ -1,0 +1,138 @@
+// A function's result, and what stdlib/returns.useq needs in order to pair calls with their
+// returns.
+#include "compiler/builtins/builtin.h"
+#include "compiler/probes/provider.h"
+
+// The errors that C functions return.
+enum { LOWEST_ERROR = -4095 };
+
+// ---- The result
+
+static const Type *check_result_register(Checker *k, Node *call) {
+    uint32_t first = first_probe(k)->plan.traits & RESULT_TRAITS, any = 0;
+    bool is_uniform = true;
+    vec_each (probe, &k->block->probes) {
+        any |= probe->plan.traits;
+        is_uniform &= (probe->plan.traits & RESULT_TRAITS) == first;
+    }
+    detail_of(k->c, call)->number = is_uniform;
+    Type type = any & RESULT_IS_SIGNED ? type_int64 : type_uint64;
+    if (is_uniform && first & RESULT_IS_SIGNED)
+        type = *type_integer(k->arena, 64 - (first & RESULT_SPARE_BITS) / RESULT_SPARE_BIT,
+                             SIGN_SIGNED);
+    type.is_register = !(any & RESULT_IS_SIGNED) || any & RESULT_IS_UNTYPED;
+    type.is_untyped_result = any & RESULT_IS_UNTYPED;
+    return type_copy(k->arena, type);
+}
+
+static const Type *check_retval(Checker *k, Node *call) {
+    const Probe *probe = first_probe(k);
+    if (!probe_has(probe, PROVIDER_RETURN)) {
+        reject(k, call, "only a return probe has `retval`");
+        advise(k, "%s",
+               probe->tracepoint.name ? "a system call's exit has `args.ret`"
+                                      : "use kretprobe, fexit or uretprobe");
+        return &type_unknown;
+    }
+    if (probe_has(probe, PROVIDER_REGISTERS))
+        return check_result_register(k, call);
+    Arguments arguments = probe_arguments(k->c, probe);
+    if (!arguments.count || !equal(vec_last(&arguments).name, "retval"))
+        return reject(k, call, "%s returns nothing", probe->function);
+    return check_argument(k, call, &vec_last(&arguments));
+}
+
+// The rest of the register is not the result's, and may hold anything.
+static Value generate_retval(Generator *g, Node *call, Value into) {
+    if (!probe_has(g->probe, PROVIDER_REGISTERS))
+        return generate_place(g, call, into);
+    Ir *ir = g->ir;
+    Value traits = call->detail->number ? ir_int(ir, g->probe->plan.traits)
+                                        : ir_with(ir, IR_SHIFT_RIGHT, probe_cookie_of(g), 32);
+    Value spare =
+        ir_with(ir, IR_DIVIDE, ir_with(ir, IR_AND, traits, RESULT_SPARE_BITS), RESULT_SPARE_BIT);
+    Value raised = ir_apply(ir, IR_SHIFT_LEFT, read_register(g, g->c->arch->result), spare);
+    return ir_select(ir, ir_with(ir, IR_AND, traits, RESULT_IS_SIGNED),
+                     ir_apply(ir, IR_SHIFT_SIGNED, raised, spare),
+                     ir_apply(ir, IR_SHIFT_RIGHT, raised, spare));
+}
+
+void doubt_untyped_result(Checker *k, Node **value, bool is_compared_as_signed) {
+    if (!k->is_last_round || !(*value)->type->is_untyped_result)
+        return;
+    Node *call = make_call(k->c, "__untyped_result", (*value)->span);
+    vec_push(k->arena, &call->list, *value);
+    detail_of(k->c, call)->number = is_compared_as_signed;
+    call->type = is_compared_as_signed ? &type_int64 : (*value)->type;
+    *value = call;
+}
+
+static const Type *check_untyped_result(Checker *k, Node *call) {
+    (void)k;
+    return call->type;
+}
+
+// A negative int leaves the top half of its register clear. Nothing else returns just under 2^32.
+static Value generate_untyped_result(Generator *g, Node *call, Value into) {
+    (void)into;
+    Ir *ir = g->ir;
+    Value value = generate_number(g, call->list.items[0]);
+    if (call->detail->number)
+        value = ir_select(ir,
+                          ir_test_with(ir, IR_BELOW,
+                                       ir_with(ir, IR_SUBTRACT, value, (uint32_t)LOWEST_ERROR),
+                                       -LOWEST_ERROR),
+                          ir_narrow(ir, value, 32, true), value);
+    Spot after = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_with(ir, IR_SHIFT_RIGHT, value, 31), 1));
+    count_event(g, (PlanCounter){COUNTER_LOST_KEYS, NO_SPAN,
+                                 "a result of unknown type may be a negative int, and was taken "
+                                 "for a large number",
+                                 "write `(int32)retval`, or `(int64)retval` if it is no int"});
+    ir_enter(ir, after);
+    return value;
+}
+
+// ---- Pairing
+
+static const Type *check_number(Checker *k, Node *call) {
+    (void)k, (void)call;
+    return &type_uint64;
+}
+
+static Value generate_site(Generator *g, Node *call, Value into) {
+    (void)call, (void)into;
+    return site_cookie(g);
+}
+
+// As it is at this site, whatever `reg` shows to a return probe.
+static Value generate_site_register(Generator *g, Node *call, Value into) {
+    (void)into;
+    const Arch *arch = g->c->arch;
+    const Node *which = call->list.items[0];
+    return read_site_register(g, which->kind == NODE_INTEGER ? arch->arguments[which->integer]
+                                 : equal(which->text, "sp")  ? arch->stack_pointer
+                                 : equal(which->text, "ip")  ? arch->instruction_pointer
+                                                             : arch->result);
+}
+
+static Value generate_set_return(Generator *g, Node *call, Value into) {
+    (void)into;
+    static const uint32_t offsets[] = {offsetof(ScratchHeader, returning_probe),
+                                       offsetof(ScratchHeader, caller_stack_pointer),
+                                       offsetof(ScratchHeader, return_address)};
+    for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+        Value value = generate_number(g, call->list.items[i]);
+        ir_store(g->ir, scratch_at(g, offsets[i]), value, 8);
+    }
+    return ir_int(g->ir, 0);
+}
+
+const Builtin call_builtins[] = {
+    {"retval", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE | BUILTIN_OF_ARGUMENTS, .check = check_retval,
+     .generate = generate_retval},
+    {"__untyped_result", 1, 1, .check = check_untyped_result, .generate = generate_untyped_result},
+    {"__site", 0, 0, BUILTIN_BARE, .check = check_number, .generate = generate_site},
+    {"__site_register", 1, 1, .check = check_number, .generate = generate_site_register},
+    {"__set_return", 3, 3, BUILTIN_EFFECT, .check = check_number, .generate = generate_set_return},
+    {0},
+};

@@ -1,0 +1,115 @@
+// A return probe rewrites no stack. It is plain uprobes on a function's entry and on the
+// instructions where a call of it can end, which stdlib/returns.useq pairs by the stack pointer.
+#include <string.h>
+
+#include "compiler/probes/provider.h"
+
+typedef struct {
+    const Binary *binary;
+    uint64_t address;
+} Place;
+
+typedef struct {
+    Compiler *c;
+    Table by_place; // to PlanProbe
+    VEC(PlanProbe *) sites;
+} Planner;
+
+const char *find_exits(Compiler *c, Probe *probe) {
+    const Target *target = &c->options->target;
+    bool is_confined = target->kind != TARGET_NONE && !target->sees_all;
+    ExitSearch search = {
+        is_confined ? c->binaries : NULL, target->kind == TARGET_PROCESS ? target->pid : 0,
+        target->program ? binary_open(c->binaries, target->program, &(const char *){NULL}) : NULL};
+    probe->exits = code_exits(probe->binary, probe->address, search);
+    probe->is_paired = true;
+    if (probe->exits.uses_implementations && !is_confined && !c->has_warned_of_shared_exits) {
+        c->has_warned_of_shared_exits = true;
+        diagnostic_help(report_warning(c->diagnostics, probe->plan.span,
+                                       "`%s` can end in a function such as memcpy(), which is then "
+                                       "probed too, in every process",
+                                       probe->function),
+                        "a target confines that cost: add -p, -c or --cgroup");
+    }
+    if (!probe->exits.is_incomplete)
+        return NULL;
+    probe->plan.traits |= CALL_MAY_END_UNSEEN;
+    if (probe->exits.has_return)
+        return NULL;
+    return probe->exits.leaves_file && !is_confined
+               ? "it ends by jumping into another library, which useq probes only with -p, -c or "
+                 "--cgroup"
+               : "it ends by jumping to code that useq cannot find";
+}
+
+static PlanProbe *site_at(Planner *planner, const Probe *probe, Binary *binary, uint64_t address) {
+    Arena *arena = planner->c->arena;
+    Place place = {binary, address};
+    PlanProbe *site = table_find(&planner->by_place, &place, sizeof place);
+    if (site)
+        return site;
+    site = arena_copy(arena, &probe->plan, sizeof *site);
+    site->traits = 0;
+    binary_file_offset(binary, address, &site->offset);
+    if (binary != probe->binary) {
+        site->path = binary_handle(binary);
+        site->file.name = binary_path(binary);
+        site->file.version = binary_version(binary);
+    }
+    *table_slot(arena, &planner->by_place, arena_copy(arena, &place, sizeof place), sizeof place) =
+        site;
+    vec_push(arena, &planner->sites, site);
+    return site;
+}
+
+// A jump matters only if it may lead to one of the entries, which must then know that it was not
+// called.
+static uint32_t trait_of_jump(const Planner *planner, const Probe *probe, const ExitSite *jump,
+                              bool has_other_entries) {
+    if (!jump->target)
+        return has_other_entries ? SITE_ANY_JUMP : 0;
+    Place place = {jump->binary, jump->target};
+    const PlanProbe *entry = table_find(&planner->by_place, &place, sizeof place);
+    if (!entry || !(entry->traits & SITE_ENTRY))
+        return 0;
+    return probe->is_loop && jump->is_own && jump->target == probe->address ? SITE_LOOP
+                                                                            : SITE_TAIL_CALL;
+}
+
+static void add_exit_sites(Planner *planner, const Probe *probe, bool has_other_entries) {
+    vec_each (exit, &probe->exits.sites) {
+        uint32_t trait = exit->kind == EXIT_RETURN ? SITE_RETURN
+                         : exit->kind == EXIT_AFTER_CALL
+                             ? SITE_AFTER_CALL
+                             : trait_of_jump(planner, probe, exit, has_other_entries);
+        if (!trait)
+            continue;
+        PlanProbe *site = site_at(planner, probe, exit->binary, exit->address);
+        // Another function may have found the same jump as its tail call.
+        site->traits =
+            (site->traits | trait) &
+            (site->traits & SITE_LOOP || trait == SITE_LOOP ? ~(uint32_t)SITE_TAIL_CALL : ~0U);
+    }
+}
+
+void plan_call_sites(Compiler *c, const Block *block, PlanProgram *program) {
+    Planner planner = {.c = c};
+    vec_each (probe, &block->probes)
+        site_at(&planner, probe, probe->binary, probe->address)->traits =
+            (probe->plan.traits & ~(uint32_t)SITE_KERNEL_RETURN) | SITE_ENTRY;
+    vec_each (probe, &block->probes)
+        add_exit_sites(&planner, probe, block->probes.count > 1);
+    // The probes of one file stand together, so that they can share a link.
+    for (size_t first = 0; first < planner.sites.count; first++) {
+        const PlanProbe *leader = planner.sites.items[first];
+        for (size_t i = first; leader && i < planner.sites.count; i++) {
+            if (planner.sites.items[i] && planner.sites.items[i]->path == leader->path) {
+                vec_push(c->arena, &program->probes, *planner.sites.items[i]);
+                planner.sites.items[i] = NULL;
+            }
+        }
+    }
+    vec_each (probe, &block->probes)
+        if (probe->plan.traits & SITE_KERNEL_RETURN)
+            vec_push(c->arena, &program->probes, probe->plan);
+}
