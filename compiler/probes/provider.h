@@ -34,7 +34,7 @@ typedef enum {
     PROVIDER_TIMED = 1 << 3,   // the runtime runs it, in no task's name
     PROVIDER_IN_CALL = 1 << 4, // useq's own writes can fire it
     PROVIDER_COST = 1 << 5,    // as a source's `count worse higher`
-    PROVIDER_LIBRARY = 1 << 5, // not for users
+    PROVIDER_LIBRARY = 1 << 6, // not for users
 } ProviderFlag;
 
 typedef struct Provider {
