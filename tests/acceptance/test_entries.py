@@ -36,7 +36,8 @@ def test_call_names_the_places_that_it_cannot_time():
 
 
 def test_uaddr_is_the_copy_of_a_variable_that_the_process_uses():
-    output = on_inlines('uprobe:./libsleeper.so:read_setting: trace(*uaddr("shared_setting") as value)')
+    output = on_inlines('uprobe:./libsleeper.so:read_setting: '
+                        'trace(*uaddr("shared_setting") as value)')
     assert output.events == [{"value": 42}]
 
 

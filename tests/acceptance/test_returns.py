@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Process, query, run, spawn, start, workload
+from harness import Process, query, run, spawn, start
 from harness.output import flatten
 from harness.places import WORKLOADS
 
@@ -153,7 +153,9 @@ def test_a_child_returns_from_the_call_that_forked_it(own):
 
 def test_a_return_probe_sees_the_caller_s_registers(own):
     program = """uprobe:./exits:by_tail { self.sp = reg("sp"); self.to = *(uint64 *)reg("sp"); }
-                 uretprobe:./exits:by_tail { @[reg("sp") - self.sp, reg("ip") == self.to] = count(); }"""
+                 uretprobe:./exits:by_tail {
+                   @[reg("sp") - self.sp, reg("ip") == self.to] = count();
+                 }"""
     assert f"@[8, true]: {ROUNDS}\n" in run("-e", program, command=["./exits", "by_tail"],
                                             **own).stdout
 
@@ -173,7 +175,8 @@ def test_libc_s_common_functions_are_all_seen_to_return(own, tmp_path):
              "write": 'write(1, "", 0)', "close": "close(-1)", "free": "free(0)",
              "qsort": "qsort(&lock, 0, 1, 0)", "strtol": 'strtol("1", 0, 10)',
              "pthread_mutex_unlock": "pthread_mutex_unlock(&lock)"}
-    source = "".join(f"#include <{name}.h>\n" for name in "pthread stdio stdlib string unistd".split())
+    source = "".join(f"#include <{name}.h>\n"
+                     for name in ("pthread", "stdio", "stdlib", "string", "unistd"))
     body = "".join(f"for (int i = 0; i < 100; i++) {call};\n" for call in calls.values())
     source += f"pthread_mutex_t lock; int main(void) {{ {body} }}"
     spawn(["cc", "-w", "-fno-builtin", "-x", "c", "-o", tmp_path / "common", "-"], stdin=source)

@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import GUEST, USEQ, Process, query, run, spawn, workload
+from harness import GUEST, USEQ, Process, query, spawn, workload
 from harness.blocks import F, S, lines, maps, reported_loss, trace, values
 from harness.places import WORKLOADS
 
