@@ -16,6 +16,7 @@ typedef struct {
     const Block *block;
     Node **place; // of the comparison, whose right side is the literal
     const char *absent_device;
+    Span absent_at;
     bool has_present_device;
 } Filter;
 
@@ -63,14 +64,16 @@ static void note_absent(Filter *f, const Node *literal, const char *kind, const 
     if ((*f->place)->op != OP_EQUAL)
         return;
     f->absent_device = arena_printf(c->arena, "there is no %s \"%s\"", kind, literal->text);
-    Diagnostic *warning = report_warning(c->diagnostics, literal->span, "%s", f->absent_device);
     Suggestion suggestion = {.word = literal->text};
     vec_each (name, present)
         suggestion_offer(&suggestion, *name);
     if (present->count && present->count <= MAX_NAMES_LISTED)
-        diagnostic_help(warning, "this machine has %s", list_in_words(c->arena, present, "and"));
-    else
-        diagnostic_suggest(warning, &suggestion);
+        f->absent_device = arena_printf(c->arena, "%s; this machine has %s", f->absent_device,
+                                        list_in_words(c->arena, present, "and"));
+    else if (suggestion.best)
+        f->absent_device =
+            arena_printf(c->arena, "%s; did you mean \"%s\"?", f->absent_device, suggestion.best);
+    f->absent_at = literal->span;
 }
 
 const char *disk_named_by(Compiler *c, const Node *literal) {
@@ -133,7 +136,7 @@ static const char *real_path(Arena *arena, const char *path) {
 static void resolve_path(Filter *f, Node *literal) {
     Compiler *c = f->c;
     const char *text = literal->text;
-    if (!*text || starts_with(text, "memfd:"))
+    if (starts_with(text, "memfd:"))
         return;
     if (strlen(text) > c->settings.max_strlen)
         diagnostic_help(
@@ -168,7 +171,7 @@ static void resolve_comparison(Filter *f, Node **place) {
     bool is_reversed = node->left->kind == NODE_STRING;
     Node *field = is_reversed ? node->right : node->left;
     Node *literal = is_reversed ? node->left : node->right;
-    if (field->kind != NODE_FIELD || literal->kind != NODE_STRING)
+    if (field->kind != NODE_FIELD || literal->kind != NODE_STRING || !*literal->text)
         return;
     const TypeName *type = f->block->subject->fields.items[field->integer].syntax->type;
     for (size_t i = 0; type && type->words.count == 1 && i < COUNT_OF(kinds); i++) {
@@ -201,9 +204,16 @@ void resolve_names_in(Compiler *c, const Block *block, Node **code, bool is_meas
         return;
     Filter filter = {.c = c, .block = block};
     resolve(&filter, code);
-    PlanGoal *goal = block->query ? block->query->plan.goal : NULL;
-    if (goal && filter.absent_device && !filter.has_present_device) {
-        goal->absent_device = filter.absent_device;
-        goal->measures_device = is_measure;
+    if (!filter.absent_device || filter.has_present_device)
+        return;
+    PlanQuery *query = block->query ? &block->query->plan : NULL;
+    if (query && query->goal) {
+        query->goal->absent_device = filter.absent_device;
+        query->goal->measures_device = is_measure;
     }
+    // If a query's `where` then matches nothing, that is explained at exit.
+    if (query && !is_measure)
+        query->quiet_hint = filter.absent_device;
+    else
+        report_warning(c->diagnostics, filter.absent_at, "%s", filter.absent_device);
 }

@@ -266,7 +266,8 @@ static void build_query(Compiler *c, Block *block) {
         block->filter = expand_library_macro(c, "__query_filter", block->span);
         return;
     }
-    query->plan.quiet_hint = block->subject->quiet_hint;
+    if (!query->plan.quiet_hint)
+        query->plan.quiet_hint = block->subject->quiet_hint;
     if (errors != c->diagnostics->error_count)
         return;
     admit_unseen(c, block, where, &formulas);

@@ -174,7 +174,8 @@ def test_a_file_goes_by_a_path_through_a_link(tmp_path):
 ])
 def test_a_device_that_is_not_there_proves_nothing(check, name):
     output = query(f"check {check}", command=["true"], status=3)
-    assert verdicts(output) == [("unknown", f"there is no {name}")]
+    [(_, reason)] = verdicts(output)
+    assert reason.startswith(f"there is no {name}") and reason in output.messages
 
 
 @pytest.mark.unprivileged
