@@ -59,7 +59,7 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
             table_set(c->arena, seen, place, layers = arena_new(c->arena, unsigned));
         probe->layer = (*layers)++;
         probe->plan.is_optional |= c->settings.missing_probes != MISSING_ERROR &&
-                                  (is_in_list || has_wildcard(pattern.text));
+                                   (is_in_list || has_wildcard(pattern.text));
         probe->plan.reach = reach_of(c, block, probe);
         vec_push(c->arena, &block->probes, *probe);
     }

@@ -104,7 +104,8 @@ def test_a_kernel_function():
 @pytest.mark.guest
 def test_kernel_functions_that_share_a_name_are_all_probed():
     """Each of these files has a `c_start` of its own."""
-    script = "; ".join(f"dd if=/proc/{name} of=/dev/null bs=1 count=1" for name in ("cpuinfo", "consoles"))
+    script = "; ".join(f"dd if=/proc/{name} of=/dev/null count=1"
+                       for name in ("cpuinfo", "consoles"))
     output = query('kprobe:c_start: count() as n by reg("ip")\ncall:c_start: count() as n by func',
                    command=["sh", "-c", script])
     first, second, both = output.rows

@@ -1,4 +1,4 @@
-"""A check passes only on evidence: a whole run, its unfinished events, and a filter that can match."""
+"""A check passes only on evidence: a whole run, its unfinished events, a sound filter."""
 
 import os
 import shutil
@@ -124,7 +124,8 @@ def test_a_long_name_or_a_path_matches_the_thread_that_has_it(tmp_path):
     calls = "tracepoint:syscalls:sys_enter_lseek"
     output = query(f'param who = "{name}"\n'
                    f'syscall: count(comm == who), count("{program}" == comm), count(comm != who),'
-                   f' count(strncmp(comm, who, 99) == 0), count(strcontains(comm, who)) where name == "lseek"\n'
+                   f' count(strncmp(comm, who, 99) == 0),'
+                   f' count(strcontains(comm, who)) where name == "lseek"\n'
                    f'{calls}: count() where comm == "{name}"\n'
                    f'{calls}: count() where pcomm == "useq" && comm != "{name}"\n'
                    f'tracepoint:sched:sched_process_exit: count() where args.comm == "{name}"',

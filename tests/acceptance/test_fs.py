@@ -72,7 +72,8 @@ def test_requests_that_end_after_their_call_are_counted(way, tmp_path):
                    command=workload("async_files", way), cwd=tmp_path)
     files, opens = ([flatten(row) for row in result["rows"]] for result in output.results)
     assert {(row["op"], row["error"]): (row["n"], row["moved"]) for row in files} == {
-        ("write", None): (10, output.report["written"]), ("read", None): (11, output.report["read"]),
+        ("write", None): (10, output.report["written"]),
+        ("read", None): (11, output.report["read"]),
         ("sync", None): (1, 0), ("write", "EBADF"): (1, 0)}
     assert output.report == {"written": 40960, "read": 40960}
     assert all(row["timed"] == row["n"] and row["pid"] for row in files)
@@ -98,8 +99,8 @@ def test_a_mapping_and_a_folder_are_synced(tmp_path):
     ("uncollected", "write", "did not collect the result of AIO"),
 ])
 def test_what_cannot_be_seen_is_named_and_passes_no_gate(way, op, words, tmp_path):
-    output = query(f'check fs: count() < 1000 where op == "{op}" && file == "{tmp_path}/data"', "-q",
-                   command=workload("async_files", way), cwd=tmp_path, status=3)
+    output = query(f'check fs: count() < 1000 where op == "{op}" && file == "{tmp_path}/data"',
+                   "-q", command=workload("async_files", way), cwd=tmp_path, status=3)
     assert words in output.stderr
 
 

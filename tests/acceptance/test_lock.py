@@ -50,7 +50,8 @@ def test_waits_on_many_futexes_are_contested_or_counted_as_lost(futexes, is_whol
 
 
 def test_a_counter_that_passes_through_two_is_no_mutex():
-    output = query('lock: count() as n by kind, contested, address', command=workload("semaphores", 0))
+    output = query('lock: count() as n by kind, contested, address',
+                   command=workload("semaphores", 0))
     assert [(row["kind"], row["contested"], row["n"]) for row in output.rows
             if row["address"].startswith("counter")] == [("other", False, 1)]
 
@@ -75,7 +76,8 @@ def test_java_threads_that_wait_for_a_lock_are_contested(heap, java_classes):
                 for state in Path(f"/proc/{java.pid}/task").glob("*/stat")))
             output = tracer.stop()
     # A thread's last wait is its longest, and comes first.
-    longest = {row["comm"]: row for row in reversed(output.rows) if row["comm"][:4] in ("old ", "new ")}
+    longest = {row["comm"]: row for row in reversed(output.rows)
+               if row["comm"][:4] in ("old ", "new ")}
     assert len(longest) == 20
     assert {name: row["kind"] for name, row in longest.items() if row["contested"]} == {
         f"{age} {way}": "mutex" for age in ("old", "new")

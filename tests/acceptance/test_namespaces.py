@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import USEQ, Process, query, run, spawn, workload
+from harness import Process, query, run, workload
 from harness.places import WORKLOADS
 
 NAMESPACES = {
@@ -46,8 +46,9 @@ def test_the_mounts_of_a_container_can_be_entered_alone():
     inside = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", "echo ready; read a"]
     with Process(inside) as container:
         container.wait_for("ready")
-        output = query(f"uprobe:{WORKLOADS}/nap:main: count() by ustack", command=workload("nap", 1, 1),
-                       under=["nsenter", "--mount", "--target", container.pid, "env", "-u", "PWD"])
+        output = query(f"uprobe:{WORKLOADS}/nap:main: count() by ustack",
+                       command=workload("nap", 1, 1),
+                       under=["nsenter", "--mount", "--target", container.pid])
     assert (output.row["count()"], output.row["ustack"][-1]) == (1, "main")
 
 
@@ -68,11 +69,10 @@ def test_cgroups_have_their_outer_names_in_a_cgroup_namespace():
     inside = ["sh", "-c", f'echo $$ > {own}/cgroup.procs; exec unshare --cgroup "$@"', "sh"]
     with Process(workload("flood", 10**12)) as target:
         (other / "cgroup.procs").write_text(str(target.pid))
-        traced = query('syscall: count() by cgroup where cgroup == "/traced"', "--cgroup", "/traced",
-                       "-d", "200ms", under=inside)
-        used = spawn([*inside, USEQ, "use", "cgroups", "-p", target.pid, "-d", "100ms", "-f", "json"],
-                     status=None)
+        traced = query('syscall: count() by cgroup where cgroup == "/traced"',
+                       "--cgroup", "/traced", "-d", "200ms", under=inside)
+        used = run("use", "cgroups", "-p", target.pid, "-d", "100ms", "-f", "json", under=inside)
     for group in own, own.parent, other:
         os.rmdir(group)
     assert traced.row["cgroup"] == "/traced"
-    assert '"/traced' in used.stdout
+    assert '"/traced' in used.stdout and "/.." not in used.stdout

@@ -51,7 +51,8 @@ def test_hung_threads_reach_the_maximum_whether_they_hung_before_the_trace_or_in
 
     assert files.keys() == both("read", "read32")
     assert calls.keys() == both(*WAYS)
-    assert {name: row["path"] for name, row in opens.items()} == {"old open": None, "new open": "fifo"}
+    assert {name: row["path"] for name, row in opens.items()} == {
+        "old open": None, "new open": "fifo"}
     assert locks.keys() == both("futex32", "futex2")
     assert {name: (row["func"], row["n"]) for name, row in functions.items()} == {
         f"new {way}": (f"in_{way}", 0) for way in WAYS}
