@@ -143,7 +143,7 @@ void overhead_report(Run *run);
 
 // Works out `early_end`, as soon as the probes have stopped.
 void doubts_note_end(Run *run);
-Doubt doubts_about(Run *run, size_t query);
+Doubt doubts_about(Run *run, size_t index);
 
 // ---- losses.c
 

@@ -4,7 +4,7 @@ import errno
 
 import pytest
 from harness import query, spawn, workload
-from harness.output import flatten
+from harness.output import tables
 
 
 def counted_by_strace(command, summary):
@@ -54,11 +54,6 @@ def test_trace_with_no_arguments_shows_the_main_fields():
     output = query('syscall: trace() where name == "lseek"', command=workload("seek", 1, 2))
     assert [event["name"] for event in output.events] == ["lseek", "lseek"]
     assert all(event["latency"] > 0 for event in output.events)
-
-
-def tables(output):
-    assert not output.lost
-    return [[flatten(row) for row in result["rows"]] for result in output.results]
 
 
 @pytest.mark.everywhere

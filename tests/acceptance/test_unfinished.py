@@ -9,16 +9,11 @@ from pathlib import Path
 
 import pytest
 from harness import Process, query, start, workload
-from harness.output import flatten
+from harness.output import tables
 from harness.places import WORKLOADS
 
 PAUSE = 300_000_000
 WAYS = ("read", "read32", "open", "futex32", "futex2")
-
-
-def tables(output):
-    assert not output.lost
-    return [[flatten(row) for row in result["rows"]] for result in output.results]
 
 
 def is_asleep(process):

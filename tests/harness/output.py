@@ -111,3 +111,9 @@ class Output:
     @property
     def errors(self) -> list[Diagnostic]:
         return [found for found in self.diagnostics if found.severity == "error"]
+
+
+def tables(output: Output) -> list[list[Json]]:
+    """The rows of each result, from a run that lost nothing."""
+    assert not output.lost
+    return [[flatten(row) for row in result["rows"]] for result in output.results]

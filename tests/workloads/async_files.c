@@ -111,7 +111,9 @@ static char *map(int file, int access, int flags) {
     if (ftruncate(file, BLOCK) != 0)
         err(1, "ftruncate");
     for (int i = 0; i < 1000; i++) {
-        mmap(NULL, BLOCK, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (mmap(NULL, BLOCK, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+            MAP_FAILED)
+            err(1, "mmap");
         mapped = i == 500 ? mmap(NULL, BLOCK, access, flags, file, 0) : mapped;
     }
     return mapped;
