@@ -8,10 +8,10 @@
 enum { WIDEST_GAP = 32 };
 
 Value convert_scalar(Generator *g, Value value, const Type *from, const Type *to) {
-    if (to->kind == TYPE_BOOL)
-        return ir_test_with(g->ir, IR_NOT_EQUAL, value, 0);
     if (from->is_direct && !to->is_direct)
         value = ir_as_number(g->ir, value);
+    if (to->kind == TYPE_BOOL)
+        return ir_test_with(g->ir, IR_NOT_EQUAL, value, 0);
     if (to->kind == TYPE_INTEGER && to->bits < 64)
         value = ir_narrow(g->ir, value, to->bits, to->sign == SIGN_SIGNED);
     return value;

@@ -36,7 +36,13 @@ static void generate_jump(Generator *g, Node *condition, bool when, Spot to) {
         Value value = generate(g, condition);
         if (condition->type->kind == TYPE_STRING)
             value = ir_load(g->ir, value, 1);
+        // Some verifiers take a probe's pointer never to be null, and remove a test of it. Others
+        // demand that test, so it follows one of the number, which none can remove.
+        Spot after = ir_spot(g->ir);
+        if (condition->type->is_direct)
+            ir_jump_unless(g->ir, ir_as_number(g->ir, value), when ? after : to);
         (when ? ir_jump_if : ir_jump_unless)(g->ir, value, to);
+        ir_enter(g->ir, after);
         release_space(g, mark);
     }
 }
