@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Process, query, spawn, start, workload
+from harness import Process, query, run, spawn, start, workload
 
 PAGE = 4096
 
@@ -105,3 +105,14 @@ def test_a_machine_that_runs_short_stalls_only_those_who_allocate():
         count for name, count in change.items() if name.startswith("allocstall"))
     assert any(row["kind"] == "compaction" for row in output.rows) == bool(change["compact_stall"])
     assert 0 < sum(row["sum(latency)"] for row in stalls.values()) < elapsed
+
+
+def test_oom_loads_where_the_kernel_names_the_victim_by_its_id(tmp_path):
+    """No kernel here does, so two tracepoints swap names: wake_reaper passes only an id."""
+    swapped = {b"mark_victim": b"wake_reaper", b"wake_reaper": b"mark_victim"}
+    real, types = Path("/sys/kernel/btf/vmlinux"), tmp_path / "vmlinux"
+    types.write_bytes(re.sub(b"|".join(swapped), lambda name: swapped[name[0]], real.read_bytes()))
+    under = ["unshare", "--mount", "sh", "-ec", f'mount --bind {types} {real}; exec "$@"', "sh"]
+    assert "task_struct" not in run("list", "-v", "rawtracepoint:mark_victim", under=under).stdout
+    output = query("memory.oom: count(), sum(rss) by comm, trigger", command=["true"], under=under)
+    assert output.rows == []
