@@ -119,7 +119,8 @@ static double stalled_share(const UseRow *row) {
 
 static bool rereads_its_cache(const UseRow *row) {
     double room = row_reading(row, row->resource == RESOURCE_MEMORY ? "cache" : "memory_limit");
-    return reaches(row_reading(row, "reread") / room, THRESHOLD_REREAD);
+    return reaches(row_reading(row, "reread") / room, THRESHOLD_REREAD) ||
+           reaches(row_reading(row, "rereading"), THRESHOLD_REREAD_TIME);
 }
 
 // The counters' own verdict stands in where the kernel does not measure stalls, and for the rereads
@@ -127,7 +128,8 @@ static bool rereads_its_cache(const UseRow *row) {
 static bool is_short_of_memory(const UseRow *row) {
     if (row->resource != RESOURCE_MEMORY && row->resource != RESOURCE_CGROUPS)
         return false;
-    bool is_at_limit = row->resource == RESOURCE_MEMORY || row_reading(row, "limit_hits") > 0;
+    bool is_at_limit = row->resource == RESOURCE_MEMORY || row_reading(row, "limit_hits") > 0 ||
+                       reaches(row_reading(row, "rereading"), THRESHOLD_REREAD_TIME);
     bool hides_stalls = isnan(stalled_share(row)) || rereads_its_cache(row);
     return is_at_limit && (reaches(stalled_share(row), THRESHOLD_STALLED) ||
                            (hides_stalls && row->verdict == VERDICT_SATURATED));

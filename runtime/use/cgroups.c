@@ -117,9 +117,12 @@ static void read_memory_use(const CgroupReader *reader, bool has_met_limit, doub
     bool is_v1 = cgroup_tree_is_v1(reader->tree, CONTROLLER_MEMORY);
     double charged =
         number_in(reader, CONTROLLER_MEMORY, is_v1 ? "memory.usage_in_bytes" : "memory.current");
-    // memory.stat is the dearest file by far, and has little news until the charge moves, or would
-    // but for the limit.
-    if (!has_met_limit && fabs(charged - figures[CHARGED]) < figures[MEMORY_LIMIT] / 200)
+    // memory.stat is the most expensive file by far, and has little news until the charge moves, or
+    // would but for the limit. A small tree can afford to look whenever that is near.
+    bool is_near_limit =
+        has_met_limit || (!cgroup_tree_is_large(reader->tree) &&
+                          reaches(charged / figures[MEMORY_LIMIT], THRESHOLD_BUSY));
+    if (!is_near_limit && fabs(charged - figures[CHARGED]) < figures[MEMORY_LIMIT] / 200)
         return;
     const char *stat = charged > 0 ? cgroup_file(reader, CONTROLLER_MEMORY, "memory.stat") : NULL;
     double cache =
@@ -264,11 +267,17 @@ static void judge_memory(Judgement *judgement) {
     // The hits of the groups below are counted here too.
     double charged = fmax(latest[CHARGED], mean_of(window, CHARGED));
     bool is_at_limit = hits > 0 && charged > latest[MEMORY_LIMIT] / 2;
+    // From a slow disk, it can take seconds to refill what one meeting with the limit freed.
+    double rereading = disks_share_to_read(judgement->watch->sampler, reread);
+    judgement_note(judgement, "rereading", UNIT_SHARE, rereading);
+    bool rereads = (is_at_limit && reaches(reread / latest[MEMORY_LIMIT], THRESHOLD_REREAD)) ||
+                   ((is_at_limit || reaches(charged / latest[MEMORY_LIMIT], THRESHOLD_BUSY)) &&
+                    reaches(rereading, THRESHOLD_REREAD_TIME));
     bool is_full = reaches(memory_share_of(judgement->instance, window), THRESHOLD_BUSY);
     if (is_at_limit && reaches(stalled, THRESHOLD_STALLED)) {
         complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement, "at its memory limit, it stalls %s of the time", shown);
-    } else if (is_at_limit && reaches(reread / latest[MEMORY_LIMIT], THRESHOLD_REREAD)) {
+    } else if (rereads) {
         // PSI counts the wait only for a page that was in active use when it was dropped.
         complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement, "its cache does not fit: it reads back %s that it had to drop",
@@ -285,6 +294,16 @@ static void judge_memory(Judgement *judgement) {
     }
 }
 
+static void judge_kills(Judgement *judgement) {
+    if (!(judgement->row.errors > 0))
+        return;
+    bool is_own = !isnan(judgement->instance->latest[MEMORY_LIMIT]) &&
+                  count_of(judgement->window, LIMIT_HITS) > 0;
+    judgement_find(judgement, VERDICT_ERRORS, is_own ? LEAD_CGROUP_OOM : LEAD_NONE);
+    judgement->target_flags = is_own ? NULL : judgement->target_flags;
+    judgement_say(judgement, "OOM kills: %.0f", judgement->row.errors);
+}
+
 static void judge(Judgement *judgement) {
     if (equal(judgement->instance->name, OUT_OF_SIGHT)) {
         judgement_say(judgement, "its cgroup is not among those that are mounted here");
@@ -295,12 +314,52 @@ static void judge(Judgement *judgement) {
     bool is_limited = has_limit(judgement->instance->latest);
     if (!is_limited)
         judgement_say(judgement, "no CPU or memory limit of its own");
-    if (judgement->row.errors > 0) {
-        bool is_own = !isnan(judgement->instance->latest[MEMORY_LIMIT]) &&
-                      count_of(judgement->window, LIMIT_HITS) > 0;
-        judgement_find(judgement, VERDICT_ERRORS, is_own ? LEAD_CGROUP_OOM : LEAD_NONE);
-        judgement->target_flags = is_own ? NULL : judgement->target_flags;
-        judgement_say(judgement, "OOM kills: %.0f", judgement->row.errors);
+    judge_kills(judgement);
+}
+
+// ---- For the target's row of `memory`
+
+static double read_resident(const CgroupReader *reader) {
+    bool is_v1 = cgroup_tree_is_v1(reader->tree, CONTROLLER_MEMORY);
+    const char *stat = cgroup_file(reader, CONTROLLER_MEMORY, "memory.stat");
+    return labelled_number(stat, is_v1 ? "total_rss" : "anon") +
+           labelled_number(stat, is_v1 ? "total_mapped_file" : "file_mapped");
+}
+
+TargetGroups cgroups_of_target(Sampler *sampler) {
+    TargetGroups found = {NAN, NAN, NAN, NAN, NAN};
+    const CgroupTree *tree = sampler_cgroups(sampler);
+    vec_each (group, &tree->groups) {
+        if (sampler->target.kind == TARGET_CGROUP && !(*group)->is_ancestor)
+            found.resident = read_resident(&(CgroupReader){&sampler->files, tree, *group});
+        const Instance *instance = watch_find(&sampler->watches[RESOURCE_CGROUPS], (*group)->path);
+        const double *latest = instance ? instance->latest : NULL;
+        if (latest && !isnan(latest[MEMORY_LIMIT]) && !(latest[MEMORY_LIMIT] >= found.limit))
+            found = (TargetGroups){found.resident, latest[WORKING_SET], latest[MEMORY_LIMIT],
+                                   latest[STALLED], latest[OOM_KILLS]};
+    }
+    return found;
+}
+
+void cgroups_judge_target_memory(Judgement *judgement) {
+    const Sampler *sampler = judgement->watch->sampler;
+    const Watch *watch = &sampler->watches[RESOURCE_CGROUPS];
+    vec_each (instance, &watch->instances) {
+        if (!((*instance)->latest[MEMORY_LIMIT] > 0))
+            continue;
+        const Stretch *window = &(*instance)->window;
+        Judgement group = {
+            judgement->arena, watch, *instance, window, .row.errors = count_of(window, OOM_KILLS),
+            .lead = LEAD_NONE};
+        judge_memory(&group);
+        judge_kills(&group);
+        judgement_say(judgement, "cgroup %s: %s", (*instance)->name,
+                      text_finish(&group.evidence, judgement->arena));
+        // Where the group has a row of its own, that leads.
+        Lead lead = sampler->reported & 1U << RESOURCE_CGROUPS ? LEAD_NONE : group.lead;
+        if (lead < judgement->lead)
+            judgement->target_flags = group.target_flags;
+        judgement_find(judgement, group.row.verdict, lead);
     }
 }
 

@@ -3,11 +3,21 @@
 #include "runtime/counters/disks.h"
 #include "runtime/output/sheet.h"
 #include "runtime/use/resource.h"
+#include "runtime/use/scsi.h"
 
-enum { FAILURES = DISK_FIELD_COUNT, OCCUPIED, FIGURE_COUNT };
+enum {
+    FAILURES = DISK_FIELD_COUNT,
+    OCCUPIED,
+    COMMANDS,
+    UNSUCCESSFUL,
+    MEANWHILE, // requests that completed while those two were read
+    FIGURE_COUNT
+};
 
 static const FigureKind kinds[FIGURE_COUNT] = {
-    [DISK_IN_FLIGHT] = FIGURE_GAUGE, [FAILURES] = FIGURE_COUNTER_32, [OCCUPIED] = FIGURE_GAUGE};
+    [DISK_IN_FLIGHT] = FIGURE_GAUGE,    [FAILURES] = FIGURE_INCREASE,
+    [OCCUPIED] = FIGURE_GAUGE,          [COMMANDS] = FIGURE_COUNTER_32,
+    [UNSUCCESSFUL] = FIGURE_COUNTER_32, [MEANWHILE] = FIGURE_GAUGE};
 
 // The kernel makes these by the dozen, ready for use.
 static bool is_spare(const DiskCounters *disk) {
@@ -17,11 +27,48 @@ static bool is_spare(const DiskCounters *disk) {
             starts_with(disk->name, "nbd"));
 }
 
-static double read_failures(CounterFiles *files, const char *name) {
-    const char *text = starts_with(name, "sd")
-                           ? counter_file(files, "/sys/block/%s/device/ioerr_cnt", name)
-                           : NULL;
+static DiskCounters increase_between(const double *before, const double *after) {
+    DiskCounters first = {0}, second = {0};
+    memcpy(first.fields, before, sizeof first.fields);
+    memcpy(second.fields, after, sizeof second.fields);
+    return disk_increase(&first, &second);
+}
+
+static double read_scsi_count(CounterFiles *files, const char *disk, const char *name) {
+    const char *text =
+        starts_with(disk, "sd") ? counter_file(files, "/sys/block/%s/device/%s", disk, name) : NULL;
     return scan_hex(&text);
+}
+
+static double count_failures(const Watch *watch, const char *name, const double *figures) {
+    const Instance *known = watch_find(watch, name);
+    if (!known)
+        return NAN;
+    Sampler *sampler = watch->sampler;
+    const double *before = known->latest;
+    ScsiActivity activity = {name,
+                             (double)(sampler->now - known->seen_at) / NANOSECONDS_PER_SECOND,
+                             increase_between(before, figures),
+                             or_zero(before[MEANWHILE]),
+                             counter_increase_32(before[COMMANDS], figures[COMMANDS]),
+                             counter_increase_32(before[UNSUCCESSFUL], figures[UNSUCCESSFUL])};
+    return scsi_failed_requests(&sampler->scratch, &sampler->files, &activity);
+}
+
+static void read_scsi(const Watch *watch, const DiskCounters *disk, double *figures) {
+    CounterFiles *files = &watch->sampler->files;
+    figures[UNSUCCESSFUL] = read_scsi_count(files, disk->name, "ioerr_cnt");
+    figures[COMMANDS] = read_scsi_count(files, disk->name, "iodone_cnt");
+    figures[MEANWHILE] = 0;
+    if (!isnan(figures[COMMANDS])) {
+        const char *at = counter_file(files, "/sys/block/%s/stat", disk->name);
+        double later[DISK_FIELD_COUNT];
+        for (size_t i = 0; i < DISK_FIELD_COUNT; i++)
+            later[i] = scan_count(&at);
+        DiskCounters meanwhile = increase_between(disk->fields, later);
+        figures[MEANWHILE] = disk_requests(&meanwhile);
+    }
+    figures[FAILURES] = count_failures(watch, disk->name, figures);
 }
 
 static void read_disks(Watch *watch) {
@@ -31,21 +78,30 @@ static void read_disks(Watch *watch) {
     vec_each (disk, &stats) {
         if (disk->is_partition)
             continue;
-        double figures[FIGURE_COUNT] = {[FAILURES] = read_failures(&sampler->files, disk->name),
-                                        [OCCUPIED] = disk->fields[DISK_IN_FLIGHT] > 0};
+        double figures[FIGURE_COUNT] = {[OCCUPIED] = disk->fields[DISK_IN_FLIGHT] > 0};
         memcpy(figures, disk->fields, sizeof disk->fields);
+        read_scsi(watch, disk, figures);
         watch_observe(watch, disk->name, figures)->is_part = is_spare(disk);
     }
 }
 
 static void increase(const double *before, const double *after, double *increases) {
-    DiskCounters first = {0}, second = {0};
-    memcpy(first.fields, before, sizeof first.fields);
-    memcpy(second.fields, after, sizeof second.fields);
-    DiskCounters difference = disk_increase(&first, &second);
+    DiskCounters difference = increase_between(before, after);
     for (size_t i = 0; i < DISK_FIELD_COUNT; i++)
         if (i != DISK_IN_FLIGHT)
             increases[i] = difference.fields[i];
+}
+
+double disks_share_to_read(const Sampler *sampler, double rate) {
+    double slowest = 0;
+    vec_each (disk, &sampler->watches[RESOURCE_DISK].instances) {
+        const Stretch *window = &(*disk)->window;
+        double read = mean_of(window, DISK_SECTORS_READ) * SECTOR_BYTES;
+        if (read > rate / 2)
+            slowest =
+                fmax(slowest, mean_of(window, DISK_READ_MS) / 1000 * at_most_all(rate / read));
+    }
+    return at_most_all(slowest);
 }
 
 static DiskCounters increase_over(const Stretch *stretch) {
@@ -143,6 +199,10 @@ static void judge(Judgement *judgement) {
     if (judgement->row.errors > 0) {
         judgement_find(judgement, VERDICT_ERRORS, LEAD_DISK_ERRORS);
         judgement_say(judgement, "failed requests: %.0f", judgement->row.errors);
+    } else if (count_of(window, UNSUCCESSFUL) > 0) {
+        judgement_say(judgement,
+                      "commands refused or retried: %.0f, but no request is known to have failed",
+                      count_of(window, UNSUCCESSFUL));
     }
 }
 

@@ -85,9 +85,12 @@ static void judge_cache(Judgement *judgement) {
     double reread = mean_of(window, REREAD);
     double scanned = mean_of(window, RECLAIMED_DIRECTLY) + mean_of(window, RECLAIMED_BY_KSWAPD);
     const char *shown = judgement_note(judgement, "reread", UNIT_THROUGHPUT, reread);
-    if (scanned > reread / 2 && judgement->row.utilization.mean > 0.5 &&
-        reaches(reread, THRESHOLD_SWAPPING) &&
-        reaches(reread / mean_of(window, CACHE), THRESHOLD_REREAD)) {
+    bool is_much = reaches(reread, THRESHOLD_SWAPPING) &&
+                   reaches(reread / mean_of(window, CACHE), THRESHOLD_REREAD);
+    double rereading = disks_share_to_read(judgement->watch->sampler, reread);
+    judgement_note(judgement, "rereading", UNIT_SHARE, rereading);
+    bool is_slow = reaches(rereading, THRESHOLD_REREAD_TIME);
+    if (scanned > reread / 2 && judgement->row.utilization.mean > 0.5 && (is_much || is_slow)) {
         judgement_find(judgement, VERDICT_SATURATED, LEAD_MEMORY);
         judgement_say(judgement, "the cache does not fit: %s that was dropped is read back", shown);
     }

@@ -11,7 +11,7 @@
 #include "runtime/use/leads.h"
 #include "runtime/use/thresholds.h"
 
-enum { MOST_FIGURES = 21 };
+enum { MOST_FIGURES = 22 };
 
 #define QUARTER_SECOND (250 * MILLISECOND)
 
@@ -51,6 +51,7 @@ typedef struct {
 
 typedef struct ResourceRecord ResourceRecord;
 typedef struct MountSurvey MountSurvey;
+typedef struct Watch Watch;
 
 // What the resources of one monitor share.
 typedef struct {
@@ -61,16 +62,18 @@ typedef struct {
     Target target;
     CgroupTree *cgroups; // null until this sample needs it
     MountSurvey *mounts;
+    ResourceSet reported;
+    const Watch *watches; // by resource; some are kept only for another's sake
 } Sampler;
 
-typedef struct {
+struct Watch {
     const ResourceRecord *record;
     Sampler *sampler;
     Arena arena; // of this window's instances
     VEC(Instance *) instances;
     Table by_name;
     uint64_t period, sampled_at, due;
-} Watch;
+};
 
 typedef struct {
     double utilization, saturation, errors;
@@ -118,7 +121,11 @@ struct ResourceRecord {
 };
 
 extern const ResourceRecord cpu_record, memory_record, disk_record, net_record, tcp_record,
-    fs_record, limits_record, cgroups_record;
+    fs_record, limits_record, cgroups_record, target_memory_record;
+
+// The share of this window that reading so many bytes a second took, on the slowest disk that read
+// them. A page from a slow disk costs far more than its size suggests.
+double disks_share_to_read(const Sampler *sampler, double rate);
 
 // The tightest limits on useq's own cgroup and those above it, or NAN.
 typedef struct {
@@ -126,3 +133,13 @@ typedef struct {
 } OwnLimits;
 
 OwnLimits cgroups_own_limits(Sampler *sampler);
+
+// What the target's cgroups say of its memory, or NAN.
+typedef struct {
+    double resident;                        // only where the target is a cgroup
+    double used, limit, stalled, oom_kills; // of the group with the tightest limit
+} TargetGroups;
+
+TargetGroups cgroups_of_target(Sampler *sampler);
+// Adds the evidence and the verdict of each of the target's groups that has a memory limit.
+void cgroups_judge_target_memory(Judgement *judgement);

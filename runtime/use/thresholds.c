@@ -30,6 +30,8 @@ static const struct {
                             "without PSI; idle pages leave slower"},
     [THRESHOLD_REREAD] = {"memory: reread a second", PERCENT(1),
                           "of the cache, or a cgroup's limit"},
+    [THRESHOLD_REREAD_TIME] = {"  or time to read it", PERCENT(25),
+                               "on a slow disk, a little is enough"},
     [THRESHOLD_DISK_SLOTS] = {"disk: slots in use", PERCENT(80),
                               "further requests wait for a slot"},
     [THRESHOLD_DISK_QUEUE] = {"disk: queue", PLAIN(2), "a lone request waits for no other"},

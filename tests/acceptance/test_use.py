@@ -1,11 +1,12 @@
 """`useq use` beside mpstat, iostat, sar, free and df; its command line; and its next commands."""
 
 import json
+import os
 import shlex
 import subprocess
 
 import pytest
-from harness import USEQ, Process, run, spawn
+from harness import USEQ, Process, run, spawn, workload
 from harness.counters import Machine
 from harness.troubles import TROUBLES, report_on
 from harness.use import Report, strain, sweep
@@ -144,3 +145,18 @@ def test_verbose_gives_each_threshold_its_reason():
 def test_a_slip_is_a_clear_error(arguments, words):
     output = run("use", *arguments.split(), status=1)
     assert words in output.stderr and not output.stdout
+
+
+def test_a_target_s_memory_and_its_limit_stand_beside_the_machine_s():
+    holder = shlex.join(map(str, workload("pages", "hold", 48)))
+    script = f"ulimit -v {200 << 10}; exec 3<&0; {holder} <&3 & {holder}; wait"
+    with Process(["sh", "-c", script]) as shell:
+        shell.wait_until(lambda: shell.stdout.count("ready") == 2)
+        report = sweep("memory", "-d", "0.1s", "-p", shell.pid)
+    machine, target = report.row("memory")["readings"], report.row("memory", "target")["readings"]
+    assert {row["resource"] for row in report.record["rows"]} == {"memory"}
+    assert machine["total"] == pytest.approx(
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), rel=1e-4)
+    assert target["resident"] == pytest.approx(2 * 48 << 20, abs=8 << 20)
+    assert (target["processes"], target["mapped_limit"]) == (3, 200 << 20)
+    assert 48 << 20 <= target["mapped"] < 100 << 20

@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import shlex
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -12,7 +14,8 @@ from pathlib import Path
 import pytest
 from harness import USEQ, Process, run, spawn, workload
 from harness.counters import Machine, replay
-from harness.devices import load_module, null_disk
+from harness.devices import dd, load_module, null_disk, scsi_disk, set_scsi
+from harness.process import NOBODY
 from harness.use import Report, strain, sweep
 
 in_the_guest = pytest.mark.guest("6.12")
@@ -161,6 +164,46 @@ def test_disks_come_and_go():
                if disk.name in rows)
 
 
+def ask_for_a_missing_page(disk):
+    """An INQUIRY through SG_IO, as monitoring tools make."""
+    command = ctypes.create_string_buffer(bytes([0x12, 1, 0xc7, 0, 64, 0]))
+    reply = ctypes.create_string_buffer(64)
+    header = bytearray(struct.pack("iiBBHIPPPI", ord("S"), -3, 6, 0, 0, len(reply),
+                                   ctypes.addressof(reply), ctypes.addressof(command), 0, 5000))
+    with open(disk.path, "rb") as file:
+        fcntl.ioctl(file, 0x2285, header.ljust(88, b"\0"))
+
+
+@pytest.mark.guest
+def test_a_scsi_disk_has_errors_only_when_requests_fail():
+    disk = scsi_disk()
+    unsuccessful = Path("/sys/block", disk.name, "device/ioerr_cnt")
+    with USEQ.open("rb") as binary, Process(
+            [*NOBODY, f"/proc/self/fd/{binary.fileno()}", "use", "disk", "every", "100ms", "-f",
+             "json"], pass_fds=[binary.fileno()]) as process:
+        def rows_during(action):
+            before, first = int(unsuccessful.read_text(), 16), process.stdout.count('"type":"use"')
+            action()
+            last = process.stdout.count('"type":"use"') + 2
+            process.wait_until(lambda: process.stdout.count('"type":"use"') > last)
+            assert int(unsuccessful.read_text(), 16) > before
+            return slice(first, last + 1)
+
+        process.wait_for('"type":"use"')
+        asked = rows_during(lambda: [ask_for_a_missing_page(disk), spawn(dd(disk, 4096, 20))])
+        # Its sector 0x1234 then has a medium error.
+        set_scsi(opts=2)
+        try:
+            failed = rows_during(lambda: spawn(dd(disk, 512, 1, "skip=4660"), status=1))
+        finally:
+            set_scsi(opts=0)
+        rows = [Report(record).row("disk", disk.name) for record in process.stop().of_type("use")]
+    assert {row["errors"] for row in rows[asked]} == {0}
+    assert "errors" not in {row["verdict"] for row in rows[asked]}
+    assert [(row["errors"], row["verdict"]) for row in rows[failed] if row["errors"]] == [
+        (1, "errors")]
+
+
 @in_the_guest
 def test_a_saturated_link_leads(network):
     load_module("sch_tbf")
@@ -247,6 +290,40 @@ def test_a_cgroups_cache_is_not_taken_for_used_memory():
         assert int((group / "memory.current").read_text()) > 24 * MIB
         report = sweep("cgroups", "-d", "0.2s")
     assert report.lead is None and report.row("cgroups", "/reader")["utilization"] < 0.25
+
+
+@pytest.mark.guest
+def test_a_cgroup_that_thrashes_its_cache_on_a_slow_disk_is_saturated_in_every_sweep():
+    limit = 96 * MIB
+    with slow_disk(10, depth=64) as disk, open(disk.path, "rb"), \
+            cgroup(CGROUPS / "thrasher", memory_max=limit) as group:
+        spawn([*inside(group), "dd", f"if={disk.path}", "of=/dev/null", "bs=1M", "count=160"])
+        disk.tune("read_ahead_kb", 0)
+        with strain("thrash", 160, disk.path, under=inside(group)) as reader:
+            wait_until(lambda: counter(group / "memory.stat", "workingset_refault_file") > 100)
+            output = run("use", "memory", "cgroups", "every", "1s", "-d", "4s", "-f", "json",
+                         "-p", reader.pid)
+            alone = sweep("memory", "--cgroup", group)
+    for report in map(Report, output.of_type("use")[:4]):
+        row = report.row("cgroups", "/thrasher")
+        assert row["readings"]["reread"] < limit / 100
+        assert row["verdict"] == report.row("memory", "target")["verdict"] == "saturated"
+        assert report.lead == ("cgroups", "/thrasher")
+    assert alone.lead == ("memory", "target") and alone.next.endswith(f"--cgroup {group}")
+
+
+@in_the_guest
+def test_a_target_s_memory_is_held_against_its_cgroup_s_limit():
+    with cgroup(CGROUPS / "roomy", memory_max=128 * MIB) as parent, \
+            cgroup(parent / "app") as group, \
+            Process([*inside(group), *workload("pages", "hold", 32)]) as holder:
+        holder.wait_for("ready")
+        rows = [sweep("memory", "-d", "0.2s", *target).row("memory", "target")
+                for target in (("-p", holder.pid), ("--cgroup", group))]
+    for row in rows:
+        assert row["readings"]["resident"] == pytest.approx(32 * MIB, abs=3 * MIB)
+        assert row["readings"]["memory_limit"] == 128 * MIB and "/roomy" in row["evidence"]
+        assert row["utilization"] == pytest.approx(0.25, abs=0.03) and row["verdict"] == "ok"
 
 
 @in_the_guest

@@ -248,6 +248,42 @@ def test_a_cache_that_does_not_fit_its_cgroup_shows_without_stalls(machine, page
     assert report.lead == (("cgroups", "/a") if verdict == "saturated" else None)
 
 
+@pytest.mark.parametrize("read_ms, verdict", [(950, "saturated"), (10, "ok")])
+def test_a_little_rereading_matters_on_a_slow_disk(machine, read_ms, verdict):
+    def group(refaults):
+        return limited_memory("a") | in_group(
+            "a", memory_stat=f"inactive_file {GIB - 4096}\nworkingset_refault_file {refaults}")
+
+    machine.files |= group(0)
+    machine.disks["sdb"] = Counter(reads=1)
+    machine.run(files=group(95), disks={
+        "sda": {"reads": 95, "read_sectors": 8 * 95, "read_ms": read_ms},
+        "sdb": {"reads": 9000, "read_sectors": 2048 * 1000, "read_ms": 900}})
+    assert replay(machine, "cgroups").row("cgroups", "/a")["verdict"] == verdict
+
+
+FAILURE = "3,1,1000500000,-;critical medium error, dev sda, sector 8 op 0x0:(READ) flags 0x0\n"
+
+
+@pytest.mark.parametrize("requests, commands, unsuccessful, log, failed", [
+    ({}, 1, 1, FAILURE, 0), ({"reads": 50}, 51, 1, "", 0), ({"reads": 1}, 4, 3, "", 0),
+    ({"writes": 90, "flushes": 10}, 41, 1, "", 0), ({"reads": 50}, 55, 6, "", 1),
+    ({"reads": 50}, 60, 1, FAILURE, 1), ({"reads": 50}, 60, 1, FAILURE.replace("sda", "sdab"), 0)],
+    ids=["inquiry", "inquiry under load", "retried", "shared flushes", "failed after retries",
+         "failed among inquiries", "another disk failed"])
+def test_only_a_failed_request_is_a_disk_s_error(machine, requests, commands, unsuccessful, log,
+                                                 failed):
+    def counts(done, errors):
+        return {"sys/block/sda/device/iodone_cnt": hex(done),
+                "sys/block/sda/device/ioerr_cnt": hex(errors)}
+
+    machine.files |= counts(500, 7)
+    machine.run(disks={"sda": requests},
+                files=counts(500 + commands, 7 + unsuccessful) | {"dev/kmsg": log})
+    row = replay(machine, "disk").row("disk", "sda")
+    assert (row["errors"], row["verdict"]) == (failed, "errors" if failed else "ok")
+
+
 @pytest.mark.parametrize("available, scanned, lead", [
     (236, 7000, ("memory", "all")), (236, 0, None), (1500, 7000, None)],
     ids=["squeezed", "by a cgroup", "data larger than memory"])
