@@ -417,6 +417,11 @@ void admit_unfinished(Compiler *c, Block *block, Node *update);
 void tally_unfinished(Compiler *c, Block *block, const Node *update, const Node *where,
                       const Node *formula);
 
+// repeats.c: events that repeat, on one device, what a device stacked with it also shows.
+// Once the body is complete. `action` is its update or its trace, and `where` may be null.
+void skip_repeats_in_query(Compiler *c, Block *block, Node *where, const Node *action);
+void skip_repeats_in_block(Compiler *c, Block *block);
+
 // formulas.c: a query's columns, once its measures have their units.
 void lower_formulas(Compiler *c, Query *query);
 
@@ -428,6 +433,8 @@ bool constant_value(const Scope *scope, const Node *node, Wide *value);
 Node *make_integer(Compiler *c, Span span, Wide value);
 Node *make_bool(Compiler *c, Span span, bool value);
 Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left);
+// One that the block's subject has.
+Node *make_field(Compiler *c, const Block *block, const char *name);
 Node *make_binary(Compiler *c, Operator op, Node *left, Node *right);
 Node *make_not(Compiler *c, Node *operand);
 // Either may be null, which is true.

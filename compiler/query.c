@@ -275,6 +275,12 @@ static void build_query(Compiler *c, Block *block) {
         admit_unfinished(c, block, action);
     if (query->plan.goal && formulas.count && !query->plan.has_ticks)
         tally_unfinished(c, block, action, where, formulas.items[0]);
+    skip_repeats_in_query(c, block, where, action);
+}
+
+static void build_block(Compiler *c, Block *block) {
+    resolve_names_in(c, block, &block->body, false);
+    skip_repeats_in_block(c, block);
 }
 
 void query_pass(Compiler *c) {
@@ -282,7 +288,7 @@ void query_pass(Compiler *c) {
         if ((*block)->query)
             build_query(c, *block);
         else
-            resolve_names_in(c, *block, &(*block)->body, false);
+            build_block(c, *block);
     vec_each (query, &c->queries)
         if ((*query)->plan.goal && !(*query)->plan.resources)
             mark_feeders(c, *query);

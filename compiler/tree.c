@@ -20,6 +20,12 @@ Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *
     return node;
 }
 
+Node *make_field(Compiler *c, const Block *block, const char *name) {
+    Node *field = make_named(c, NODE_FIELD, block->span, name, NULL);
+    field->integer = find_field(block->subject, name);
+    return field;
+}
+
 Node *make_binary(Compiler *c, Operator op, Node *left, Node *right) {
     Node *node = make_named(c, NODE_BINARY, right->span, NULL, left);
     node->op = op;

@@ -4,22 +4,18 @@ Starting useq is slow under emulation, so one run watches them all, each on a de
 """
 
 import contextlib
-import os
-import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from harness import Process, start, workload
-from harness.devices import Disk, dd, load_module, null_disk
+from harness.devices import Disk, array, dd, mapped, null_disk, scsi_disk, set_scsi
 from harness.output import Json, flatten
 
 MILLISECOND = 1_000_000
 SECTOR = 512
-SCSI_DRIVER = Path("/sys/bus/pseudo/drivers/scsi_debug")
 
 PROGRAM = """
 disk: count(), sum(bytes), hist(latency) as h, p50(latency), min(latency), sum(latency),
@@ -29,49 +25,6 @@ disk: count() by dev, op, comm where unfinished
 rawtracepoint:block_rq_requeue: count()"""
 
 pytestmark = pytest.mark.guest
-
-
-@contextlib.contextmanager
-def mapped(target, arguments):
-    load_module(f"dm_{target}")
-    others = set(Path("/sys/block").glob("dm-*"))
-    subprocess.run(["dmsetup", "create", "--noudevsync", "--table",
-                    f"0 65536 {target} {arguments}", target], check=True)
-    try:
-        [folder] = set(Path("/sys/block").glob("dm-*")) - others
-        yield Disk(folder.name)
-    finally:
-        subprocess.run(["dmsetup", "remove", "--noudevsync", target], check=True)
-
-
-def striped_array():
-    load_module("raid0")
-    load_module("brd", "rd_nr=2", "rd_size=16384")
-    Path("/sys/module/md_mod/parameters/new_array").write_text("md0")
-    settings = [("metadata_version", "none"), ("level", "raid0"), ("chunk_size", 16 << 10),
-                ("raid_disks", 2)]
-    for slot in range(2):
-        settings += [("new_dev", f"1:{slot}"), (f"dev-ram{slot}/size", 16384),
-                     (f"dev-ram{slot}/slot", slot)]
-    for name, value in [*settings, ("array_state", "active")]:
-        Path("/sys/block/md0/md", name).write_text(str(value))
-    # The first to open it reads its partition table.
-    Path("/dev/md0").open("rb").close()
-    return Disk("md0")
-
-
-def scsi_disk():
-    load_module("scsi_debug", "dev_size_mb=16")
-    load_module("sd_mod")
-    while not (found := list(SCSI_DRIVER.glob("adapter0/host*/target*/*/block/*"))) or \
-            not Path("/dev", found[0].name).exists():
-        os.sched_yield()
-    return Disk(found[0].name)
-
-
-def set_scsi(**settings):
-    for name, value in settings.items():
-        (SCSI_DRIVER / name).write_text(str(value))
 
 
 @dataclass
@@ -111,7 +64,8 @@ def seen():
         delayed = keep(mapped("delay", f"{below.path} 0 40"))
         # Never up, and down for an hour.
         flakey = keep(mapped("flakey", f"{below.path} 0 0 3600"))
-        array, scsi = striped_array(), scsi_disk()
+        striped = keep(array("raid0", [keep(null_disk(name)) for name in ("even", "odd")]))
+        scsi = scsi_disk()
 
         tracer = keep(start(PROGRAM))
         trials = {"known": timed(known, "read", 100), "split": trial(small, dd(small, 1 << 20, 4)),
@@ -119,7 +73,7 @@ def seen():
                   "front-merge": timed(plain, "front-merge", 20),
                   "bad": trial(bad, dd(bad, 4096, 4)), "delayed": timed(delayed, "read", 10),
                   "flakey": trial(flakey, dd(flakey, 4096, 3)),
-                  "array": trial(array, dd(array, 64 << 10, 5))}
+                  "array": trial(striped, dd(striped, 64 << 10, 5))}
         with Process(workload("disk_io", "hog", narrow.path, 1)) as hog:
             idle = narrow.counters()
             hog.wait_until(lambda: (narrow.counters() - idle)["reads"] > 10)
