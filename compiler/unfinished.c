@@ -42,12 +42,6 @@ static bool hears(const Block *listener, const Node *emit) {
                                          : asks_about_unfinished(listener->body);
 }
 
-static Node *make_field(Compiler *c, const Block *block, const char *name) {
-    Node *field = make_named(c, NODE_FIELD, block->span, name, NULL);
-    field->integer = find_field(block->subject, name);
-    return field;
-}
-
 Node *code_for_emit(Compiler *c, const Block *listener, const Node *emit) {
     Node *body = hears(listener, emit) ? listener->body : NULL;
     if (!listener->unfinished_body || !is_unfinished_emit(emit))
