@@ -103,8 +103,10 @@ def test_reply_tells_a_slow_peer_from_a_fast_one_on_old_connections_under_epoll(
         replies, round_trips = tables(tracer.stop())
         held = {peer: [answer["held"] for answer in peer.finish().reports] for peer in clients}
 
-    # The responders are older than the trace, so they are not the target's.
-    assert len(replies) == len(round_trips) == 2
+    # The responders are the target's children, and have rows of their own.
+    for rows in replies, round_trips:
+        assert [row["pid"] for row in rows].count(ME) == 2
+        assert {row["pid"] for row in rows} == {ME, slow.pid, fast.pid}
     for peer in slow, fast:
         row = only(replies, rport=peer.port, pid=ME, tid=ME, role="client")
         assert row["count()"] == only(round_trips, rport=peer.port, pid=ME)["count()"] == rounds
