@@ -241,6 +241,7 @@ typedef struct {
     // for the events that belong in them, and for those that may, depending on how they end.
     int unfinished_store;
     Trend trend;
+    const char *unprobed; // says what its subject matched that has no probe, or null
     // If the check asks only for devices that did not exist at the start: says so. Otherwise null.
     const char *absent_device;
     bool measures_device; // it asks in its measure, and not in `where`

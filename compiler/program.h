@@ -135,6 +135,7 @@ typedef struct {
     Span span;
     const char *message, *help;
     const char *without; // what matched and was left out, such as "3 functions"; or null
+    bool is_harmless;    // nothing calls that
 } Miss;
 
 typedef VEC(Miss) Misses;

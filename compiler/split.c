@@ -46,8 +46,13 @@ static void report_misses(Compiler *c, const Block *block) {
     bool is_error = policy == MISSING_ERROR || (policy == MISSING_BY_LIST && !block->probes.count);
     vec_each (miss, &block->misses) {
         bool goes_on = miss->without && block->probes.count;
-        if (policy == MISSING_IGNORE || (!is_error && !goes_on && block->scope->is_library))
+        if ((goes_on ? c->settings.missing_probes : policy) == MISSING_IGNORE ||
+            (!is_error && !goes_on && block->scope->is_library))
             continue;
+        vec_each (check, &block->checks)
+            if (goes_on && !miss->is_harmless)
+                (*check)->plan.goal->unprobed =
+                    arena_printf(c->arena, "it goes without %s", miss->without);
         Diagnostic *report =
             goes_on ? report_warning(c->diagnostics, miss->span, "going on without %s: %s",
                                      miss->without, miss->message)

@@ -291,7 +291,7 @@ bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, const Tar
             is_fine = attach_program(&attacher, &plan->programs.items[i]);
     loader_close(&attacher.loader);
     object_close(attacher.object);
-    return is_fine;
+    return is_fine && target_uprobes_hold_root(probes->target_uprobes);
 }
 
 typedef struct {

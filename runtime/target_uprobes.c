@@ -307,19 +307,26 @@ void target_uprobes_follow(TargetUprobes *uprobes, int pid, int tid, FollowReaso
         sweep_holds(uprobes);
 }
 
+static bool report_any_refusal(const TargetUprobes *uprobes) {
+    if (uprobes->first_refusal.probe)
+        report_probe_refusal(uprobes->diagnostics, SEVERITY_ERROR, &uprobes->first_refusal, 0);
+    return uprobes->first_refusal.probe != NULL;
+}
+
+bool target_uprobes_hold_root(TargetUprobes *uprobes) {
+    if (uprobes && uprobes->target->pid)
+        target_uprobes_follow(uprobes, uprobes->target->pid, uprobes->target->pid, FOLLOW_FOUND);
+    return !uprobes || !report_any_refusal(uprobes);
+}
+
 bool target_uprobes_start(TargetUprobes *uprobes) {
     if (!uprobes)
         return true;
-    const Target *target = uprobes->target;
     // A command has yet to map its program.
-    if (target->kind == TARGET_COMMAND)
-        target_uprobes_follow(uprobes, target->pid, target->pid, FOLLOW_FOUND);
-    else if (uprobes->is_inherited)
+    if (uprobes->is_inherited && uprobes->target->kind != TARGET_COMMAND)
         set_breakpoints(uprobes);
     uprobes->has_started = true;
-    if (uprobes->first_refusal.probe)
-        report_probe_refusal(uprobes->diagnostics, SEVERITY_ERROR, &uprobes->first_refusal, 0);
-    return !uprobes->first_refusal.probe;
+    return !report_any_refusal(uprobes);
 }
 
 uint64_t target_uprobes_late_count(const TargetUprobes *uprobes) {

@@ -29,6 +29,8 @@ bool target_uprobes_are_inherited(const TargetUprobes *uprobes);
 int target_uprobes_add(TargetUprobes *uprobes, UprobeSet set);
 
 // The rest take null too.
+// Follows the process of -c or -p, once every set is added. False after reporting why not.
+bool target_uprobes_hold_root(TargetUprobes *uprobes);
 void target_uprobes_follow(TargetUprobes *uprobes, int pid, int tid, FollowReason reason);
 // Sets the breakpoints in the tasks so far. False after reporting why not.
 bool target_uprobes_start(TargetUprobes *uprobes);

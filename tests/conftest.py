@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import devices, places, script  # noqa: E402
 from harness.network import Network, private_network  # noqa: E402
+from harness.process import copy_libraries  # noqa: E402
 
 
 # What this guest has run, and those before it that the emulator crashed.
@@ -92,6 +93,12 @@ def loop_device(tmp_path: Path) -> Iterator[devices.Disk]:
 def network() -> Iterator[Network]:
     with private_network() as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def own_libc(tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
+    """An environment in which useq and its command both take `libc` to be a private copy."""
+    return copy_libraries(places.workload("seek")[0], tmp_path_factory.mktemp("libc"))
 
 
 @pytest.fixture(scope="module")

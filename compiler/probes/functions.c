@@ -39,10 +39,10 @@ static void search_kprobes(Search *search) {
     if (!search_offset(search, &name, &offset))
         return;
     if (!machine_has_kprobes()) {
-        search->miss = (Miss){search->pattern.span, "this kernel has no kprobes",
-                              "use a source, such as `disk`, `cpu` or `syscall`, or a tracepoint: "
-                              "`useq list` shows them",
-                              0};
+        search->miss =
+            (Miss){search->pattern.span, "this kernel has no kprobes",
+                   .help = "use a source, such as `disk`, `cpu` or `syscall`, or a tracepoint: "
+                           "`useq list` shows them"};
         return;
     }
     KernelFunctions functions = traceable_functions(search, module, name);

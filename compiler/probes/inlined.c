@@ -14,15 +14,15 @@ static Miss describe_unseen(Compiler *c, Span span, const UnseenSites *unseen) {
         text_printf(&places, "%s%s", i ? ", " : "", unseen->places.items[i]);
     if (count > MAX_NAMED_SITES)
         text_printf(&places, " and %zu more", count - MAX_NAMED_SITES);
-    return (Miss){
-        span,
-        arena_printf(c->arena, "%s was inlined at %s, where %s",
-                     unseen->has_others
-                         ? arena_printf(c->arena, "`%s`, among others,", unseen->function)
-                         : arena_printf(c->arena, "`%s`", unseen->function),
-                     text_finish(&places, c->arena), unseen->reason),
-        "trace its caller, or rebuild with `__attribute__((noinline))` on it",
-        arena_printf(c->arena, "%zu inlined call%s", unseen->total, unseen->total == 1 ? "" : "s")};
+    return (Miss){span,
+                  arena_printf(c->arena, "%s was inlined at %s, where %s",
+                               unseen->has_others
+                                   ? arena_printf(c->arena, "`%s`, among others,", unseen->function)
+                                   : arena_printf(c->arena, "`%s`", unseen->function),
+                               text_finish(&places, c->arena), unseen->reason),
+                  "trace its caller, or rebuild with `__attribute__((noinline))` on it",
+                  .without = arena_printf(c->arena, "%zu inlined call%s", unseen->total,
+                                          unseen->total == 1 ? "" : "s")};
 }
 
 // The message names the sites of the first function alone.

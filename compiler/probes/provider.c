@@ -64,7 +64,7 @@ void search_miss(Search *search, const char *help, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     search->miss = (Miss){search->pattern.span, arena_vprintf(search->c->arena, format, arguments),
-                          help, NULL};
+                          .help = help};
     va_end(arguments);
 }
 

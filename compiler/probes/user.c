@@ -79,6 +79,7 @@ typedef struct {
     const char *reason, *help;
 } Objection;
 
+static const char NEVER_CALLED[] = "a process begins there, and nothing calls it";
 static const char UNSAFE_RETURN[] = "--unsafe uses the kernel's return probe, which can crash a "
                                     "program that throws or reads its stack";
 
@@ -86,7 +87,7 @@ static Objection object_to_return(Search *search, Probe *probe) {
     bool is_unsafe = search->c->options->allow_unsafe;
     const char *reason = NULL;
     if (binary_starts_at(probe->binary, probe->address))
-        return (Objection){"a process begins there, and nothing calls it", NULL};
+        return (Objection){NEVER_CALLED, NULL};
     if (binary_is_go(probe->binary) && !is_unsafe)
         return (Objection){"it is in a Go program, which moves its stacks: calls cannot be paired, "
                            "and the kernel's return probe can crash it",
@@ -134,6 +135,8 @@ static void keep_if_safe(Search *search, Probe *probe, const BinarySymbol *symbo
                     probe->plan.file.name, objection.reason);
         search->first_skipped = search->miss;
     }
+    search->first_skipped.is_harmless =
+        search->skipped_count == 1 && objection.reason == NEVER_CALLED;
     search->found.count--;
 }
 

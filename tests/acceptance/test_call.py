@@ -43,9 +43,9 @@ def test_a_compiler_s_copy_is_found_and_has_no_arguments():
                           "sum(retval)": 3 * (0 + 1 + 2 + 3)}
 
 
-def test_each_argument_is_the_one_that_was_passed(tmp_path):
+def test_each_argument_is_the_one_that_was_passed(tmp_path, own_libc):
     output = query("call:libc:mmap: trace(arg0, arg1, arg2, arg3, (int32)arg4 as fd, arg5)",
-                   command=workload("files", tmp_path))
+                   command=workload("files", tmp_path), env=own_libc)
     # The workload's third file, after standard input, output and error.
     assert [list(call.values()) for call in output.events] == [
         [0, 4096, access, mmap.MAP_SHARED, 5, 0] for access in (mmap.PROT_WRITE, mmap.PROT_READ)]

@@ -52,3 +52,10 @@ def test_a_go_function_counts_once_though_its_stack_grows(first, second):
 def test_a_go_function_has_no_return_probe():
     output = run("--dry-run", "-e", "call:./grows:main.work: count()", cwd=WORKLOADS, status=1)
     assert "Go program" in output.errors[0].text
+
+
+def test_a_check_does_not_pass_on_calls_that_it_could_not_time():
+    check = "check call:./inlines:tally: count(latency > 1s) == 0"
+    output = query(check, command=workload("inlines"), cwd=WORKLOADS, status=3)
+    assert "inlined calls" in output.stdout
+    on_inlines("config = { missing_probes = ignore }\n" + check)

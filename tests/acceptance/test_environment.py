@@ -134,7 +134,8 @@ def test_another_user_s_process_names_the_capability_that_shows_its_files():
     with Process(["setpriv", "--reuid=65534", "sleep", 1000]) as target:
         target.wait_until(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n")
         for under in [], TWO_CAPABILITIES:
-            output = run("--dry-run", "-p", target.pid, "-e", "uprobe:libc:getppid {}", under=under)
+            output = run("--emit", "core", "-p", target.pid, "-e", "uprobe:libc:getppid {}",
+                         under=under)
             assert ("CAP_SYS_PTRACE" in output.stderr) == bool(under)
 
 

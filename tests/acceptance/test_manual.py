@@ -38,9 +38,9 @@ COMMANDS = sorted({line for page in PAGES if page.name not in CLASSROOM
 
 
 @pytest.fixture(scope="module")
-def pid():
+def pid(own_libc):
     """Every example is kept to this process, so that none prints another's data."""
-    with Process(workload("nap", 100_000, 2)) as process:
+    with Process(workload("nap", 100_000, 2), env=own_libc) as process:
         yield process.pid
 
 

@@ -10,9 +10,9 @@ SEEK = "tracepoint:syscalls:sys_enter_lseek"
 COSTLY = SEEK + " /pid == cpid/ { for ($i : 0..2000) { @sum += $i; } }"
 
 
-def test_verbose_counts_every_run():
+def test_verbose_counts_every_run(own_libc):
     output = run("-v", "-e", "uprobe:libc:syscall { @ = count(); }",
-                 command=workload("nap", 300, 0))
+                 command=workload("nap", 300, 0), env=own_libc)
     [(runs, each)] = re.findall(r"^ +uprobe:libc:syscall +(\d+) +(\S+)", output.stderr, re.M)
     assert int(runs) == 300
     assert re.fullmatch(r"[\d.]+[num]s", each) and "Maps hold" in output.stderr

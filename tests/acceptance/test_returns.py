@@ -7,6 +7,7 @@ import pytest
 from harness import Process, query, run, spawn, start
 from harness.output import flatten
 from harness.places import WORKLOADS
+from harness.process import copy_libraries
 
 MILLISECOND = 1_000_000
 ROUNDS = 10
@@ -21,14 +22,7 @@ def own(tmp_path_factory):
     for name in "exits", "librelay.so", "libsleeper.so", "libunlinked.so":
         shutil.copy(WORKLOADS / name, folder)
     (folder / "system").mkdir()
-    copy_libraries(folder / "exits", folder / "system")
-    return {"cwd": folder, "env": {"LD_LIBRARY_PATH": str(folder / "system")}}
-
-
-def copy_libraries(program, folder):
-    for line in spawn(["ldd", program]).stdout.splitlines():
-        if " => /usr/lib" in line or " => /lib" in line:
-            shutil.copy(line.split()[2], folder)
+    return {"cwd": folder, "env": copy_libraries(folder / "exits", folder / "system")}
 
 
 def on_exits(program, mode, own, *flags):
@@ -213,8 +207,7 @@ echo $?
     ids=["python", "bash"])
 def test_a_real_program_is_unchanged_under_a_wildcard(path, arguments, tmp_path):
     program = shutil.copy(path, tmp_path)
-    copy_libraries(program, tmp_path)
-    env = {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONHOME": "/usr"}
+    env = {**copy_libraries(program, tmp_path), "PYTHONHOME": "/usr"}
     traced = run("-e", f"call:{program}:*: count()", "-o", tmp_path / "out.json",
                  command=[program, *arguments], env=env)
     assert traced.stdout == spawn([program, *arguments], env=env).stdout
@@ -225,8 +218,7 @@ def test_a_real_program_is_unchanged_under_a_wildcard(path, arguments, tmp_path)
 def test_so_is_redis(tmp_path):
     # The program takes its role from its name.
     server = shutil.copy("/usr/bin/redis-check-rdb", tmp_path / "redis-server")
-    copy_libraries(server, tmp_path)
-    env, socket = {"LD_LIBRARY_PATH": str(tmp_path)}, tmp_path / "socket"
+    env, socket = copy_libraries(server, tmp_path), tmp_path / "socket"
     commands = ("flushall\n" + "incr hits\n" * 20 + "rpush list c a b\nsort list alpha\n"
                 "eval 'return {pcall(error, 7)}' 0\neval 'error(1)' 0\nget hits\n")
     with Process([server, "--port", 0, "--unixsocket", socket, "--save", ""], env=env) as redis:

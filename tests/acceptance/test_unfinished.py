@@ -113,7 +113,7 @@ def test_connects_and_requests_that_get_no_answer():
     assert {row["pid"] for row in output.rows} == {os.getpid()}
 
 
-def test_a_call_that_its_thread_never_leaves_is_counted_as_lost():
-    output = query("call:libc:exit: count(), max(latency)", command=["true"])
+def test_a_call_that_its_thread_never_leaves_is_counted_as_lost(own_libc):
+    output = query("call:libc:exit: count(), max(latency)", command=["true"], env=own_libc)
     assert output.row == {"count()": 0, "max(latency)": None}
     assert output.lost == {"unpaired": 1}

@@ -6,6 +6,7 @@ import os
 import re
 import select
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -117,6 +118,13 @@ def spawn(command: Sequence[object], status: Optional[int] = 0, stdin: str = "",
     """Runs any command to its end."""
     with Process(command, **options) as process:
         return process.finish(status, stdin)
+
+
+def copy_libraries(program: object, folder: Path) -> dict[str, str]:
+    """So that no probe lands in the system's. Returns the environment that uses the copies."""
+    for path in re.findall(r" => ((?:/usr)?/lib\S+)", spawn(["ldd", program]).stdout):
+        shutil.copy(path, folder)
+    return {"LD_LIBRARY_PATH": str(folder)}
 
 
 def run(*arguments: object, command: Sequence[str] = (), under: Sequence[object] = (),
