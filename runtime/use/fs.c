@@ -69,8 +69,8 @@ static bool is_last_error_fatal(Sampler *sampler, const Mount *mount) {
     return options && strstr(options, "\nerrors=remount-ro\n");
 }
 
-// Some kernels say so among the options, and some make it read-only. Debian's 6.1 and 6.12 do
-// neither: it stays "rw", and only its errors tell.
+// Some kernels say so among the options, some make it read-only, and some shut it down.
+// Debian's 6.1 does none of those: it stays "rw", and only its errors tell.
 static bool has_stopped(Sampler *sampler, const Mount *mount, double errors) {
     if (is_listed(mount->options, "emergency_ro") || is_listed(mount->options, "shutdown"))
         return true;
@@ -98,7 +98,7 @@ static void read_file_systems(Watch *watch) {
             [INODES] = space->inodes,
             [FREE_INODES] = space->free_inodes,
             [READ_ONLY] = is_listed(state->mount->options, "ro"),
-            [STOPPED] = has_stopped(sampler, state->mount, errors),
+            [STOPPED] = space->is_shut_down || has_stopped(sampler, state->mount, errors),
             [SILENCE] = state->silent_for,
             [REFUSAL] = space->error};
         watch_observe(watch, state->mount->path, figures);

@@ -13,8 +13,10 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "runtime/clock.h"
 
 enum { REAPING_MILLISECONDS = 20 };
@@ -32,7 +34,13 @@ struct MountAsker {
 };
 
 Space unknown_space(int error) {
-    return (Space){error, NAN, NAN, NAN, NAN, NAN};
+    return (Space){error, NAN, NAN, NAN, NAN, NAN, false};
+}
+
+// Once shut down, these refuse even to look for an attribute. Anyone may look for one of this kind.
+static bool is_shut_down(const Mount *mount) {
+    return (starts_with(mount->type, "ext") || equal(mount->type, "xfs")) &&
+           getxattr(mount->path, "security.useq", NULL, 0) < 0 && errno == EIO;
 }
 
 Space mount_space(const Mount *mount) {
@@ -52,7 +60,8 @@ Space mount_space(const Mount *mount) {
                            ((double)status.f_blocks - (double)status.f_bfree) * block,
                            (double)status.f_bavail * block,
                            (double)status.f_files,
-                           (double)status.f_ffree};
+                           (double)status.f_ffree,
+                           is_shut_down(mount)};
 }
 
 static void *ask_in_turn(void *argument) {

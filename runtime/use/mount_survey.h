@@ -8,6 +8,7 @@ typedef struct {
     int error;                    // an errno, or 0
     double size, used, available; // bytes, where `available` leaves out root's reserve
     double inodes, free_inodes;
+    bool is_shut_down;
 } Space;
 
 typedef struct {

@@ -28,6 +28,20 @@ static Link current_link(Watch *watch, const char *name) {
     return is_due ? read_link(&watch->sampler->files, name) : link_of(known);
 }
 
+// Only one who is in a namespace can ask for its links' speeds and its queues.
+static void read_target_interfaces(Watch *watch, const char *folder) {
+    Sampler *sampler = watch->sampler;
+    NetDev interfaces =
+        parse_net_dev(&sampler->scratch, counter_file(&sampler->files, "%s/dev", folder));
+    vec_each (interface, &interfaces) {
+        double figures[FIGURE_COUNT] = {
+            [QUEUE_DROPS] = NAN, [HELD_BACK] = NAN, [QUEUED] = NAN, [SPEED] = NAN};
+        memcpy(figures, interface->fields, sizeof interface->fields);
+        watch_observe(watch, arena_printf(&sampler->scratch, "target:%s", interface->name),
+                      figures);
+    }
+}
+
 static void read_interfaces(Watch *watch) {
     Sampler *sampler = watch->sampler;
     NetDev interfaces =
@@ -44,6 +58,9 @@ static void read_interfaces(Watch *watch) {
         memcpy(figures, interface->fields, sizeof interface->fields);
         watch_observe(watch, interface->name, figures);
     }
+    const char *folder = sampler_target_network(sampler);
+    if (folder)
+        read_target_interfaces(watch, folder);
 }
 
 static void increase(const double *before, const double *after, double *increases) {

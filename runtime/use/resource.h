@@ -88,6 +88,8 @@ Measures watch_measure(const Watch *watch, const Instance *instance, const Stret
 // Ends a window, forgetting the instances that have gone.
 void watch_restart(Watch *watch);
 const CgroupTree *sampler_cgroups(Sampler *sampler);
+// The target's folder "/proc/PID/net", or null unless it is in another network namespace.
+const char *sampler_target_network(Sampler *sampler);
 
 // One row in the making. Its three measures are already filled in.
 typedef struct {

@@ -17,24 +17,31 @@ enum {
 
 static const FigureKind kinds[FIGURE_COUNT] = {[ESTABLISHED] = FIGURE_GAUGE, FIGURE_GAUGE};
 
-static void read_tcp(Watch *watch) {
+static void read_namespace(Watch *watch, const char *folder, const char *instance) {
     CounterFiles *files = &watch->sampler->files;
     double figures[FIGURE_COUNT];
-    const char *text = counter_file(files, "/proc/net/netstat");
+    const char *text = counter_file(files, "%s/netstat", folder);
     figures[LISTEN_OVERFLOWS] = parse_protocol_counter(text, "TcpExt", "ListenOverflows");
     figures[SYN_QUEUE_DROPS] = parse_protocol_counter(text, "TcpExt", "TCPReqQFullDrop");
     figures[BACKLOG_DROPS] = parse_protocol_counter(text, "TcpExt", "TCPBacklogDrop");
-    text = counter_file(files, "/proc/net/snmp");
+    text = counter_file(files, "%s/snmp", folder);
     figures[SENT] = parse_protocol_counter(text, "Tcp", "OutSegs");
     figures[RETRANSMITS] = parse_protocol_counter(text, "Tcp", "RetransSegs");
     figures[BAD_SEGMENTS] = parse_protocol_counter(text, "Tcp", "InErrs");
     figures[FAILED_CONNECTS] = parse_protocol_counter(text, "Tcp", "AttemptFails");
     figures[RESETS] = parse_protocol_counter(text, "Tcp", "EstabResets");
     figures[ESTABLISHED] = parse_protocol_counter(text, "Tcp", "CurrEstab");
-    double pages = parse_sockstat(counter_file(files, "/proc/net/sockstat"), "TCP", "mem");
+    double pages = parse_sockstat(counter_file(files, "%s/sockstat", folder), "TCP", "mem");
     figures[MEMORY_SHARE] =
         pages / nth_number(counter_file(files, "/proc/sys/net/ipv4/tcp_mem"), 2);
-    watch_observe(watch, "all", figures);
+    watch_observe(watch, instance, figures);
+}
+
+static void read_tcp(Watch *watch) {
+    read_namespace(watch, "/proc/net", "all");
+    const char *folder = sampler_target_network(watch->sampler);
+    if (folder)
+        read_namespace(watch, folder, "target");
 }
 
 static Measures measure(const Instance *instance, const Stretch *stretch) {

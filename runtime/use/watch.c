@@ -1,5 +1,6 @@
 // From samples of raw figures to totals over a window, and peaks within it.
 #include <string.h>
+#include <sys/stat.h>
 
 #include "runtime/use/resource.h"
 
@@ -107,4 +108,30 @@ const CgroupTree *sampler_cgroups(Sampler *sampler) {
     if (!sampler->cgroups)
         sampler->cgroups = cgroup_tree_read(&sampler->scratch, &sampler->files, &sampler->target);
     return sampler->cgroups;
+}
+
+static int member_of_target(Sampler *sampler) {
+    const CgroupTree *tree = sampler_cgroups(sampler);
+    double pid = NAN;
+    vec_each (group, &tree->groups) {
+        CgroupReader reader = {&sampler->files, tree, *group};
+        for (Controller each = 0; !(*group)->is_ancestor && each < CONTROLLER_COUNT && !(pid > 0);
+             each++)
+            pid = nth_number(cgroup_file(&reader, each, "cgroup.procs"), 0);
+    }
+    return (int)or_zero(pid);
+}
+
+// Each namespace has files of its own there. Their inodes tell without the right to read ns/net.
+const char *sampler_target_network(Sampler *sampler) {
+    if (sampler->target.kind == TARGET_NONE || sampler->files.saved)
+        return NULL;
+    int pid =
+        sampler->target.kind == TARGET_CGROUP ? member_of_target(sampler) : sampler->target.pid;
+    const char *folder = arena_printf(&sampler->scratch, "/proc/%d/net", pid);
+    struct stat own, its;
+    bool is_other = stat("/proc/net/dev", &own) == 0 &&
+                    stat(arena_printf(&sampler->scratch, "%s/dev", folder), &its) == 0 &&
+                    own.st_ino != its.st_ino;
+    return is_other ? folder : NULL;
 }

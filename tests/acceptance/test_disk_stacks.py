@@ -6,6 +6,7 @@ Starting useq and fio is slow under emulation, so one run of fio has a job for e
 import contextlib
 import json
 import os
+import shlex
 import struct
 import subprocess
 from collections import Counter
@@ -241,6 +242,26 @@ def test_what_the_kernel_writes_back_to_a_loop_device_s_file_is_not_counted_agai
     assert below >= size
     # The rest is the file system's own bookkeeping.
     assert size <= once < size + size // 4
+
+
+def test_a_cgroup_has_its_writeback_and_what_its_limit_held_back():
+    group = Path("/sys/fs/cgroup/writer")
+    (group.parent / "cgroup.subtree_control").write_text("+io +memory")
+    with (null_disk("shared") as disk, open(disk.path, "rb"), contextlib.ExitStack() as stack):
+        group.mkdir()
+        stack.callback(group.rmdir)
+        number = Path("/sys/block", disk.name, "dev").read_text().strip()
+        (group / "io.max").write_text(f"{number} riops=20")
+        with start("disk: sum(bytes) by op, cgroup", "--cgroup", group) as tracer:
+            spawn(["sh", "-ec", f"""echo $$ > {group}/cgroup.procs
+                   dd if=/dev/zero of={disk.path} bs=1M count=1 seek=8
+                   {shlex.join(dd(disk, 4096, 10))}"""])
+            os.sync()
+            rows = tracer.stop().rows
+        charged = dict(word.split("=") for word in (group / "io.stat").read_text().split()[1:])
+    assert {row["cgroup"] for row in rows} == {"/writer"}
+    assert {row["op"]: row["sum(bytes)"] for row in rows} == {"read": 10 * 4096, "write": 1 << 20}
+    assert int(charged["wbytes"]) == 1 << 20
 
 
 def test_a_hung_io_is_unfinished_once():

@@ -1,5 +1,6 @@
 """A real ext4 after an error. Whether it has stopped is settled by trying to write to it."""
 
+import fcntl
 import os
 import subprocess
 import time
@@ -11,6 +12,8 @@ from harness.devices import null_disk
 from harness.process import NOBODY, run_as_nobody
 from harness.use import sweep
 from why.faults import Stage
+
+EXT4_IOC_SHUTDOWN = 0x8004587d
 
 pytestmark = pytest.mark.guest
 
@@ -70,3 +73,18 @@ def test_an_ext4_is_said_to_have_stopped_only_if_it_has():
     assert {name: "refuses every write" in row["evidence"] for name, row in rows.items()} == truth
     assert {name: row["verdict"] == "errors" for name, row in rows.items()} == truth
     assert blamed == ([folders["stopped"]], [])
+
+
+def test_a_file_system_that_is_shut_down_says_so_with_no_journal_and_at_once():
+    with Stage() as stage:
+        folders = []
+        for name in "shut", "open":
+            disk = stage.enter_context(null_disk(name, memory_backed=1, size=16))
+            subprocess.run(["mkfs.ext4", "-q", "-O", "^has_journal", disk.path], check=True)
+            folders.append(stage.mount(disk.path))
+        root = os.open(folders[0], os.O_RDONLY)
+        fcntl.ioctl(root, EXT4_IOC_SHUTDOWN, bytes(4))
+        os.close(root)
+        report = sweep("fs", "-d", "100ms")
+        assert [takes_writes(folder) for folder in folders] == [False, True]
+    assert [report.row("fs", folder)["verdict"] for folder in folders] == ["errors", "ok"]

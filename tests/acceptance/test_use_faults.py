@@ -226,6 +226,19 @@ def test_a_listener_that_turns_connections_away_leads(network):
 
 
 @in_the_guest
+def test_a_target_in_another_network_namespace_has_rows_of_its_own():
+    apart = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"]
+    with cgroup(CGROUPS / "apart") as group, \
+            strain("listen", 1, under=[*inside(group), *apart]) as server:
+        reports = [sweep("net", "tcp", *target)
+                   for target in (("-p", server.pid), ("--cgroup", group))]
+    for report in reports:
+        assert report.lead == ("tcp", "target") and report.row("tcp")["verdict"] == "ok"
+        assert report.row("net", "target:lo")["readings"]["packets"] > 0
+    assert set(sweep("tcp", "-d", "10ms", "-p", os.getpid()).rows("tcp")) == {"all"}
+
+
+@in_the_guest
 def test_a_full_file_system_leads():
     with mounted("tmpfs", Path("/run/no space"), "size=2m") as space, \
             mounted("tmpfs", Path("/run/no-inodes"), "nr_inodes=2") as inodes:
