@@ -241,7 +241,7 @@ typedef struct {
     // for the events that belong in them, and for those that may, depending on how they end.
     int unfinished_store;
     Trend trend;
-    const char *unprobed; // says what its subject matched that has no probe, or null
+    const char *probe_doubt; // why its probes may miss or misread calls, or null
     // If the check asks only for devices that did not exist at the start: says so. Otherwise null.
     const char *absent_device;
     bool measures_device; // it asks in its measure, and not in `where`
@@ -306,9 +306,10 @@ typedef enum {
 
 // Why a task of the target may lack its uprobes.
 typedef enum {
-    FOLLOW_FOUND,  // it is older than the trace
-    FOLLOW_BORN,   // it should have inherited them; reported only if Control.wants_forks
-    FOLLOW_JOINED, // its process came from outside, or lost them to a set-user-ID program
+    FOLLOW_FOUND,    // it is older than the trace
+    FOLLOW_BORN,     // it should have inherited them; reported only if Control.wants_forks
+    FOLLOW_JOINED,   // its process came from outside, or lost them to a set-user-ID program
+    FOLLOW_STRANDED, // it is exiting, and the kernel had taken them away with a relative's
 } FollowReason;
 
 // A record is the action's 64-bit index, then its arguments. A record may be cut short, and the

@@ -204,7 +204,7 @@ static void define_facts(Compiler *c) {
     define(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
     define(c, "__return_address_size", make_integer(c, NO_SPAN, c->arch->first_stack_argument));
 #define SHARE(constant) define(c, "__" #constant, make_integer(c, NO_SPAN, constant))
-    SHARE(FOLLOW_FOUND), SHARE(FOLLOW_BORN), SHARE(FOLLOW_JOINED);
+    SHARE(FOLLOW_FOUND), SHARE(FOLLOW_BORN), SHARE(FOLLOW_JOINED), SHARE(FOLLOW_STRANDED);
     SHARE(SITE_KERNEL_RETURN), SHARE(SITE_ENTRY), SHARE(SITE_RETURN), SHARE(SITE_AFTER_CALL);
     SHARE(SITE_TAIL_CALL), SHARE(SITE_LOOP), SHARE(SITE_ANY_JUMP);
     SHARE(CALL_MAY_END_UNSEEN), SHARE(CALL_IS_UNCOUNTED);

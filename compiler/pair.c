@@ -10,11 +10,11 @@ static Role role_of(const Probe *probe) {
     return probe_has(probe, PROVIDER_RETURN) ? ROLE_RETURN : ROLE_ENTRY;
 }
 
-bool pairs_calls(const Block *block) {
+size_t paired_part_count(const Block *block) {
+    bool has[ROLE_COUNT] = {0};
     vec_each (probe, &block->probes)
-        if (role_of(probe) != ROLE_PLAIN)
-            return true;
-    return false;
+        has[role_of(probe)] = true;
+    return (size_t)has[ROLE_ENTRY] + has[ROLE_RETURN];
 }
 
 static void reject_loose_breaks(Compiler *c, const Node *node) {
@@ -49,8 +49,9 @@ static void wrap(Compiler *c, Block *block, Role role, size_t number) {
 void pair_pass(Compiler *c) {
     Blocks all = c->blocks;
     c->blocks = (Blocks){0};
+    size_t number = 0;
     vec_each (place, &all) {
-        if (!pairs_calls(*place)) {
+        if (!paired_part_count(*place)) {
             vec_push(c->arena, &c->blocks, *place);
             continue;
         }
@@ -67,7 +68,7 @@ void pair_pass(Compiler *c) {
             part->misses = misses;
             misses = (Misses){0};
             if (role != ROLE_PLAIN)
-                wrap(c, part, role, c->blocks.count);
+                wrap(c, part, role, number++);
             vec_push(c->arena, &c->blocks, part);
         }
     }

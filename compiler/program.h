@@ -120,6 +120,7 @@ typedef struct {
     uint64_t entry_length; // the probe stands this far past `address`, after Go's stack check
     bool is_at_entry;      // of a user function, before its first instruction
     Abi abi;
+    bool is_rewritten;         // by the compiler, so that only DWARF can place its arguments
     const InlineSite *inlined; // it stands there, and not at the function's own code
     unsigned layer;            // how many of its block's earlier probes stand at the same place
     const UsdtSite *site;
@@ -302,8 +303,13 @@ PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 // The same counter again has the same index.
 int plan_counter(Compiler *c, PlanCounter counter);
 
+// split.c
+// Warns that the block's figures may be wrong, which no check on them then passes.
+void doubt_probes(Compiler *c, const Block *block, const char *reason);
+
 // pair.c
-bool pairs_calls(const Block *block);
+// How many blocks that pair calls it will become.
+size_t paired_part_count(const Block *block);
 
 // load.c
 void add_sources(Compiler *c, const Syntax *syntax, Scope *parent);

@@ -163,13 +163,15 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
-    bool confines_uprobes = false, has_pairs = false;
+    bool confines_uprobes = false;
+    size_t paired_blocks = 0;
     vec_each (block, &later) {
-        has_pairs |= pairs_calls(*block);
+        paired_blocks += paired_part_count(*block);
         vec_each (probe, &(*block)->probes)
             confines_uprobes |= probe->plan.reach != REACH_EVERY_PROCESS;
     }
-    table_set(c->arena, &c->library->constants, "__pairs_calls", make_bool(c, NO_SPAN, has_pairs));
+    table_set(c->arena, &c->library->constants, "__paired_blocks",
+              make_integer(c, NO_SPAN, (Wide)paired_blocks));
     table_set(c->arena, &c->library->constants, "__confines_uprobes",
               make_bool(c, NO_SPAN, confines_uprobes));
     c->blocks = (Blocks){0};

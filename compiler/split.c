@@ -13,32 +13,16 @@ static bool uses_args(const Node *node, const void *unused) {
     return is_call_to(node, "args");
 }
 
-static bool uses_retval(const Node *node, const void *unused) {
-    (void)unused;
-    return is_call_to(node, "retval");
+static void doubt_checks(const Block *block, const char *reason) {
+    vec_each (check, &block->checks)
+        (*check)->plan.goal->probe_doubt = reason;
 }
 
-// Null when it is not known.
-static const CType *result_type(Compiler *c, const Probe *probe) {
-    if (probe->binary) {
-        const BinarySignature *signature = binary_signature(probe->binary, probe->address);
-        return signature ? signature->result : NULL;
-    }
-    const char *name = arena_strndup(c->arena, probe->function, strcspn(probe->function, "."));
-    KernelHooks hooks = kernel_hooks(c->kernel, HOOK_FUNCTION,
-                                     probe->plan.module ? probe->plan.module : "vmlinux", name);
-    return hooks.count ? kernel_hook_signature(c->kernel, hooks.items).result : NULL;
-}
-
-static uint32_t result_traits(Compiler *c, const Probe *probe) {
-    const CType *type = probe_has(probe, PROVIDER_REGISTERS) ? result_type(c, probe) : NULL;
-    if (!type)
-        return RESULT_IS_UNTYPED;
-    if ((type->kind != CTYPE_INTEGER && type->kind != CTYPE_BOOL) ||
-        !ctype_integer(type->size, false))
-        return 0;
-    return (type->is_signed ? RESULT_IS_SIGNED : 0) |
-           (uint32_t)(64 - 8 * type->size) * RESULT_SPARE_BIT;
+void doubt_probes(Compiler *c, const Block *block, const char *reason) {
+    if (c->settings.missing_probes == MISSING_IGNORE)
+        return;
+    doubt_checks(block, reason);
+    report_warning(c->diagnostics, block->probes.items[0].plan.span, "%s", reason);
 }
 
 static void report_misses(Compiler *c, const Block *block) {
@@ -49,10 +33,8 @@ static void report_misses(Compiler *c, const Block *block) {
         if ((goes_on ? c->settings.missing_probes : policy) == MISSING_IGNORE ||
             (!is_error && !goes_on && block->scope->is_library))
             continue;
-        vec_each (check, &block->checks)
-            if (goes_on && !miss->is_harmless)
-                (*check)->plan.goal->unprobed =
-                    arena_printf(c->arena, "it goes without %s", miss->without);
+        if (goes_on && !miss->is_harmless)
+            doubt_checks(block, arena_printf(c->arena, "it goes without %s", miss->without));
         Diagnostic *report =
             goes_on ? report_warning(c->diagnostics, miss->span, "going on without %s: %s",
                                      miss->without, miss->message)
@@ -199,27 +181,22 @@ void split_pass(Compiler *c) {
     Table probe_numbers = {0}, function_numbers = {0};
     vec_each (place, &c->blocks) {
         Block *block = *place;
-        drop_sites_without_arguments(c, block);
+        settle_inline_sites(c, block);
+        settle_signatures(c, block);
         report_misses(c, block);
         bool needs_fields = tree_has(block->body, uses_args, NULL);
         bool needs_numbered =
             tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_ARGUMENTS});
         bool needs_site = tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_SITE});
-        bool needs_result = tree_has(block->body, uses_retval, NULL);
         Table copies = {0};
         vec_each (probe, &block->probes) {
             choose_attachment(c, probe, needs_fields);
-            if (probe->function &&
-                (strstr(probe->plan.name, ".constprop.") || strstr(probe->plan.name, ".isra.")))
-                probe->plan.traits |= CALL_IS_TO_CLONE;
-            if (needs_result && probe_has(probe, PROVIDER_RETURN))
-                probe->plan.traits |= result_traits(c, probe);
             probe->plan.index = number_of(c, &c->probe_names, &probe_numbers, probe->plan.name);
             if (probe->function)
                 probe->plan.index |=
                     number_of(c, &c->function_names, &function_numbers, probe->function) << 16;
-            bool is_in_registers =
-                probe_has(probe, PROVIDER_REGISTERS) && !probe->site && !probe->inlined;
+            bool is_in_registers = probe_has(probe, PROVIDER_REGISTERS) && !probe->site &&
+                                   !probe->inlined && !probe->is_rewritten;
             const char *kind =
                 kind_of(c, probe, needs_numbered,
                         needs_fields || (needs_numbered && !is_in_registers), needs_site);

@@ -83,8 +83,8 @@ Doubt doubts_about(Run *run, size_t index) {
         return (Doubt){DOUBT_EARLY_END, run->early_end};
     if (goal->absent_device && (goal->measures_device || !run->queries[index].has_seen_events))
         return (Doubt){DOUBT_MISSED_EVENTS, goal->absent_device};
-    if (goal->unprobed)
-        return (Doubt){DOUBT_UNSEEN_EVENTS, goal->unprobed};
+    if (goal->probe_doubt)
+        return (Doubt){DOUBT_MISSED_EVENTS, goal->probe_doubt};
     vec_each (counter, &query->unseen_counters)
         if (run_counter(run, *counter))
             return (Doubt){DOUBT_UNSEEN_EVENTS, run->plan->counters.items[*counter].message};

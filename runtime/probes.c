@@ -286,9 +286,12 @@ bool probes_attach(Probes *probes, const Plan *plan, const Maps *maps, const Tar
     for (size_t i = 0; is_fine && i < plan->programs.count; i++)
         if (!runs_latest_first(&plan->programs.items[i]))
             is_fine = attach_program(&attacher, &plan->programs.items[i]);
-    for (size_t i = plan->programs.count; is_fine && i-- > 0;)
-        if (runs_latest_first(&plan->programs.items[i]))
-            is_fine = attach_program(&attacher, &plan->programs.items[i]);
+    // A function may be no more than its return, whose blocks must still come after its entry's.
+    for (int is_return = 1; is_return >= 0; is_return--)
+        for (size_t i = plan->programs.count; is_fine && i-- > 0;)
+            if (runs_latest_first(&plan->programs.items[i]) &&
+                (plan->programs.items[i].attach == ATTACH_URETPROBE) == is_return)
+                is_fine = attach_program(&attacher, &plan->programs.items[i]);
     loader_close(&attacher.loader);
     object_close(attacher.object);
     return is_fine && target_uprobes_hold_root(probes->target_uprobes);

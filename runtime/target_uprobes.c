@@ -29,6 +29,7 @@ typedef struct {
     int fd;
     int owner; // once this process or thread has gone, so can the hold
     bool is_stale;
+    bool was_examined; // useq saw for itself whether the task had run unprobed
 } Hold;
 
 struct TargetUprobes {
@@ -147,7 +148,7 @@ int target_uprobes_add(TargetUprobes *uprobes, UprobeSet set) {
 // `fd` may be a negative errno.
 static void keep_hold(TargetUprobes *uprobes, const Event *event, int fd, int owner) {
     if (fd >= 0)
-        vec_push(uprobes->arena, &uprobes->holds, (Hold){fd, owner, false});
+        vec_push(uprobes->arena, &uprobes->holds, (Hold){fd, .owner = owner});
     else if (fd != -ESRCH && !uprobes->first_refusal.probe)
         uprobes->first_refusal = (Refusal){ATTACH_UPROBE, event->set.probes, -fd, NULL};
 }
@@ -228,13 +229,15 @@ static bool has_original_code(int memory, uint64_t address, const PlanProbe *pro
     return is_same;
 }
 
-// Whether a task has the probed code mapped, and no probe in it. `otherwise` if it cannot be told.
-static bool is_unprobed(const TargetUprobes *uprobes, int pid, int tid, bool otherwise) {
+typedef enum { TASK_PROBED, TASK_UNPROBED, TASK_GONE } TaskState;
+
+// Unprobed means that it has the probed code mapped, and no probe in it.
+static TaskState examine(const TargetUprobes *uprobes, int pid, int tid) {
     Arena scratch = {0};
     Regions regions = {0};
     int memory = open(arena_printf(&scratch, "/proc/%d/mem", tid), O_RDONLY | O_CLOEXEC);
     bool is_known = memory >= 0 && machine_proc_is_ours() && regions_read(&scratch, tid, &regions);
-    bool found = !is_known && otherwise;
+    bool found = false;
     vec_each (event, &uprobes->events) {
         const PlanProbe *probe = event->set.probes;
         struct stat file;
@@ -250,7 +253,7 @@ static bool is_unprobed(const TargetUprobes *uprobes, int pid, int tid, bool oth
     if (memory >= 0)
         close(memory);
     arena_free(&scratch);
-    return found;
+    return !is_known ? TASK_GONE : found ? TASK_UNPROBED : TASK_PROBED;
 }
 
 static bool is_first_mention(TargetUprobes *uprobes, int tid) {
@@ -274,12 +277,13 @@ static bool follow_with_links(TargetUprobes *uprobes, int pid, int tid) {
         if (hold->owner == pid && !hold->is_stale)
             return false;
     link_process(uprobes, pid);
-    return uprobes->has_started && is_unprobed(uprobes, pid, tid, true);
+    return uprobes->has_started && examine(uprobes, pid, tid) != TASK_PROBED;
 }
 
 static bool follow_with_events(TargetUprobes *uprobes, int pid, int tid, FollowReason reason) {
     if (reason == FOLLOW_FOUND && !is_first_mention(uprobes, tid))
         return false;
+    size_t first_hold = uprobes->holds.count;
     hold_thread(uprobes, pid, tid, reason == FOLLOW_BORN ? tid : pid);
     Arena scratch = {0};
     Pids others = {0};
@@ -289,15 +293,28 @@ static bool follow_with_events(TargetUprobes *uprobes, int pid, int tid, FollowR
         if (*other != tid)
             hold_thread(uprobes, pid, *other, pid);
     arena_free(&scratch);
-    bool is_late = uprobes->has_started && is_unprobed(uprobes, pid, tid, reason == FOLLOW_JOINED);
-    if (is_late)
+    TaskState state = uprobes->has_started ? examine(uprobes, pid, tid) : TASK_PROBED;
+    for (size_t i = first_hold; i < uprobes->holds.count; i++)
+        uprobes->holds.items[i].was_examined = state != TASK_GONE;
+    if (state == TASK_UNPROBED)
         set_breakpoints(uprobes);
-    return is_late;
+    return state == TASK_UNPROBED || (state == TASK_GONE && reason == FOLLOW_JOINED);
+}
+
+static bool was_examined(const TargetUprobes *uprobes, int pid, int tid) {
+    vec_each (hold, &uprobes->holds)
+        if ((hold->owner == tid || hold->owner == pid) && hold->was_examined)
+            return true;
+    return false;
 }
 
 void target_uprobes_follow(TargetUprobes *uprobes, int pid, int tid, FollowReason reason) {
     if (!uprobes || !is_reached(uprobes, pid))
         return;
+    if (reason == FOLLOW_STRANDED) {
+        uprobes->late_count += uprobes->is_inherited && !was_examined(uprobes, pid, tid);
+        return;
+    }
     uprobes->first_refusal.probe = uprobes->has_started ? NULL : uprobes->first_refusal.probe;
     // A task outside useq's PID namespace has no number by which to name it.
     bool is_late = !pid || (uprobes->is_inherited ? follow_with_events(uprobes, pid, tid, reason)

@@ -101,6 +101,7 @@ typedef struct {
 typedef struct {
     VEC(BinaryParameter) parameters;
     const CType *result;
+    bool is_rewritten; // it keeps its name, but the compiler changed how it is called
 } BinarySignature;
 
 // From DWARF, here or in a separate debug file; null when there is none for that address.

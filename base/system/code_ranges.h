@@ -111,3 +111,17 @@ Piece *code_explore(Code *code, uint64_t address);
 // Whether an instruction was decoded there that is part of no other, and that takes a uprobe.
 bool piece_can_probe(const Piece *piece, uint64_t address);
 bool piece_has_instruction(const Piece *piece, uint64_t address);
+
+// ---- code_callers.c
+
+typedef struct {
+    Addresses returns;   // the instructions after the calls
+    Addresses functions; // the function, and those that jump to it
+    bool has_others;     // some way to reach one of them is not among `returns`
+} Callers;
+
+Callers code_callers(Code *code, uint64_t function);
+// Through its stubs, to a library's function.
+Callers code_callers_of_import(Code *code, Code *library, uint64_t function);
+// Whether those are all the calls. This reads the whole file.
+bool code_has_only(Code *code, const Callers *callers);

@@ -146,10 +146,11 @@ const BinarySignature *binary_signature(Binary *binary, uint64_t address) {
     BinarySignature *signature = arena_new(arena, BinarySignature);
     signature->result = debug_info_ctype_of(info, &function);
     Convention convention = convention_begin(info, &function);
+    signature->is_rewritten = die_number_or(&function, DW_AT_calling_convention, 0) == DW_CC_nocall;
     Dwarf_Die unit;
     bool is_changed = binary_is_clone(binary, address) ||
                       dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Go ||
-                      die_number_or(&function, DW_AT_calling_convention, 0) == DW_CC_nocall;
+                      signature->is_rewritten;
     VEC(Dwarf_Die *) recorded = {0};
     vec_each (die, &declared) {
         Dwarf_Die *copy = copy_of(&copies, die);

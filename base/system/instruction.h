@@ -28,5 +28,9 @@ typedef struct {
 
 // False unless `code` starts with a whole, valid instruction.
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *decoded);
-// Where a direct call or a long jump at `code` would lead, if one stood there; otherwise 0.
+
+enum { SHORTEST_TRANSFER = 5 };
+
+// The address that a call, a long jump or the taking of an address would name, if its opcode stood
+// at `code`; otherwise 0.
 uint64_t instruction_guess_target(const uint8_t *code, size_t size, uint64_t address);

@@ -76,10 +76,14 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Inst
 }
 
 uint64_t instruction_guess_target(const uint8_t *code, size_t size, uint64_t address) {
-    enum { CALL = 0xe8, JUMP = 0xe9, LENGTH = 5 };
+    enum { CALL = 0xe8, JUMP = 0xe9, ESCAPE = 0x0f, BRANCHES = 0x80, LEA = 0x8d, FROM_IP = 5 };
     int32_t distance = 0;
-    if (size < LENGTH || (*code != CALL && *code != JUMP))
+    if (size <= SHORTEST_TRANSFER)
         return 0;
-    memcpy(&distance, code + 1, sizeof distance);
-    return address + LENGTH + (uint64_t)(int64_t)distance;
+    bool is_long = (code[0] == ESCAPE && (code[1] & 0xf0) == BRANCHES) ||
+                   (code[0] == LEA && (code[1] & 0xc7) == FROM_IP);
+    if (!is_long && code[0] != CALL && code[0] != JUMP)
+        return 0;
+    memcpy(&distance, code + 1 + is_long, sizeof distance);
+    return address + SHORTEST_TRANSFER + is_long + (uint64_t)(int64_t)distance;
 }

@@ -76,20 +76,28 @@ static const Type *check_untyped_result(Checker *k, Node *call) {
 static Value generate_untyped_result(Generator *g, Node *call, Value into) {
     (void)into;
     Ir *ir = g->ir;
-    Value value = generate_number(g, call->list.items[0]);
+    Value value = generate_number(g, call->list.items[0]), result = ir_variable(ir, value);
+    // Under a wildcard, other functions' types may be known.
+    bool is_in_return =
+        probe_has(g->probe, PROVIDER_RETURN) && probe_has(g->probe, PROVIDER_REGISTERS);
+    Spot done =
+        ir_when(ir, is_in_return && g->block->probes.count > 1
+                        ? ir_with(ir, IR_AND, probe_cookie_of(g), (uint64_t)RESULT_IS_UNTYPED << 32)
+                        : ir_int(ir, 1));
     if (call->detail->number)
         value = ir_select(ir,
                           ir_test_with(ir, IR_BELOW,
                                        ir_with(ir, IR_SUBTRACT, value, (uint32_t)LOWEST_ERROR),
                                        -LOWEST_ERROR),
                           ir_narrow(ir, value, 32, true), value);
-    Spot after = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_with(ir, IR_SHIFT_RIGHT, value, 31), 1));
+    ir_store(ir, result, value, 8);
+    ir_jump_unless(ir, ir_test_with(ir, IR_EQUAL, ir_with(ir, IR_SHIFT_RIGHT, value, 31), 1), done);
     count_event(g, (PlanCounter){COUNTER_LOST_KEYS, NO_SPAN,
                                  "a result of unknown type may be a negative int, and was taken "
                                  "for a large number",
                                  "write `(int32)retval`, or `(int64)retval` if it is no int"});
-    ir_enter(ir, after);
-    return value;
+    ir_enter(ir, done);
+    return ir_load(ir, result, 8);
 }
 
 // ---- Pairing

@@ -117,7 +117,7 @@ static const Type *check_numbered_argument(Checker *k, Node *call) {
     const Probe *probe = first_probe(k);
     size_t position = strtoul(call->text + 3, NULL, 10);
     if (probe_has(probe, PROVIDER_IN_CALL) && probe_has(probe, PROVIDER_REGISTERS) &&
-        !probe->site && !probe->inlined)
+        !probe->site && !probe->inlined && !probe->is_rewritten)
         return position < 256 ? check_register_argument(k, call, position)
                               : reject(k, call, "no function has so many arguments");
     Arguments arguments = probe_arguments(k->c, probe);

@@ -69,7 +69,7 @@ static bool reads_missing_argument(const Node *node, const void *context) {
     return false;
 }
 
-void drop_sites_without_arguments(Compiler *c, Block *block) {
+static void drop_sites_without_arguments(Compiler *c, Block *block) {
     if (!tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_ARGUMENTS}))
         return;
     UnseenSites unseen = {0};
@@ -85,4 +85,20 @@ void drop_sites_without_arguments(Compiler *c, Block *block) {
     block->probes = kept;
     if (unseen.total)
         vec_push(c->arena, &block->misses, describe_unseen(c, block->span, &unseen));
+}
+
+void settle_inline_sites(Compiler *c, Block *block) {
+    drop_sites_without_arguments(c, block);
+    const Probe *first = NULL;
+    size_t count = 0;
+    vec_each (probe, &block->probes)
+        if (probe->inlined && !count++)
+            first = probe;
+    if (first)
+        doubt_probes(c, block,
+                     arena_printf(c->arena,
+                                  "%zu probe%s where a function was inlined, as `%s` was at %s: "
+                                  "counts are off if the compiler unrolled or merged that code",
+                                  count, count == 1 ? " stands" : "s stand", first->function,
+                                  first->inlined->place));
 }

@@ -75,7 +75,11 @@ void plan_call_sites(Compiler *c, const Block *block, PlanProgram *program);
 // Adds a copy of an entry probe for each site, or notes the sites that a probe cannot see.
 void add_inline_sites(Search *search, Probe model, InlineSites sites);
 void report_inline_sites(Search *search);
-void drop_sites_without_arguments(Compiler *c, Block *block);
+// Drops the sites that lack an argument which the block reads, and warns of the rest.
+void settle_inline_sites(Compiler *c, Block *block);
+
+// signatures.c
+void settle_signatures(Compiler *c, Block *block);
 
 // For providers. The probe's name is the provider's, a colon, and the formatted text.
 Probe *search_add(Search *search, const char *format, ...) PRINTF_LIKE(2);

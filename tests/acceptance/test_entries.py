@@ -54,8 +54,9 @@ def test_a_go_function_has_no_return_probe():
     assert "Go program" in output.errors[0].text
 
 
-def test_a_check_does_not_pass_on_calls_that_it_could_not_time():
-    check = "check call:./inlines:tally: count(latency > 1s) == 0"
+@pytest.mark.parametrize("subject", ["call", "uprobe"])
+def test_a_check_does_not_pass_on_inlined_calls_unless_the_script_accepts_them(subject):
+    check = f"check {subject}:./inlines:tally: count() < 100"
     output = query(check, command=workload("inlines"), cwd=WORKLOADS, status=3)
-    assert "inlined calls" in output.stdout
+    assert "inlined" in output.stdout
     on_inlines("config = { missing_probes = ignore }\n" + check)

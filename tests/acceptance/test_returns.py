@@ -29,11 +29,12 @@ def on_exits(program, mode, own, *flags):
     return query(program, *flags, command=["./exits", mode], **own)
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("function, calls", [
-    ("by_tail", 1), ("by_two_tails", 1), ("by_pointer", 1), ("by_library", 1), ("even", 3),
-    ("in_cold_part", 1), ("by_table", 1), ("catches", 1), ("yields", 1), ("holds_data", 1),
-    ("counts_down", 1), ("recurses", 500)])
+    *(pytest.param(function, 1, marks=pytest.mark.everywhere)
+      for function in ("by_pointer", "as_callback", "migrates", "counts_down")),
+    ("by_tail", 1), ("by_two_tails", 1), ("by_library", 1), ("even", 3), ("in_cold_part", 1),
+    ("by_table", 1), ("catches", 1), ("yields", 1), ("holds_data", 1), ("pops", 1),
+    ("recurses", 500)])
 def test_a_call_is_timed_to_its_true_end(function, calls, own):
     output = on_exits(f"call:./exits:{function}: count(), sum(retval), min(latency), max(latency)",
                       function, own)
@@ -71,7 +72,6 @@ def test_a_call_that_was_left_is_not_taken_for_one_that_is_still_open(own):
     assert output.lost == {"unpaired": 1}
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("mode, chain", [
     ("by_two_tails", ["leaf", "by_tail", "by_two_tails"]),
     ("by_pointer", ["leaf", "by_pointer"]),
@@ -115,7 +115,6 @@ def test_unsafe_overrides_a_refusal_with_the_kernel_s_return_probe(own):
     assert output.row["min(latency)"] >= MILLISECOND
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("function, mode, calls", [
     ("dlopen", "loads", ROUNDS), ("dlsym", "loads", ROUNDS), ("swapcontext", "yields", 19)])
 def test_a_function_that_reads_or_swaps_its_return_address(function, mode, calls, own):
@@ -159,6 +158,27 @@ def test_an_entry_that_is_the_top_of_a_loop_counts_once(own):
     output = on_exits("uprobe:./exits:counts_down: count(), sum(arg0)", "counts_down", own)
     assert output.row == {"count()": ROUNDS, "sum(arg0)": 7 * ROUNDS}
     assert not output.lost
+
+
+@pytest.mark.everywhere
+def test_a_return_block_runs_after_the_entry_block_on_one_instruction(own):
+    program = ("uretprobe:./exits:only_returns /self.is_in/ { @pairs = count(); self.is_in = 0; }"
+               "uprobe:./exits:only_returns { self.is_in = 1; }")
+    assert f"@pairs: {ROUNDS}\n" in run("-e", program, command=["./exits", "only_returns"],
+                                        **own).stdout
+
+
+def test_a_library_s_function_that_another_file_replaces(own, tmp_path):
+    def build(name, source, *flags):
+        spawn(["cc", "-O2", "-fPIC", "-x", "c", "-o", tmp_path / name, "-", "-x", "none", *flags],
+              stdin=source)
+
+    build("libwrap.so", "int hook(void) { return 1; } int wrap(void) { return hook(); }", "-shared")
+    build("user", "int wrap(void); int hook(void) { return 2; } int main() { return wrap() - 2; }",
+          tmp_path / "libwrap.so")
+    output = query(f"call:{tmp_path}/libwrap.so:wrap: count() by retval",
+                   command=[str(tmp_path / "user")], **own)
+    assert output.row == {"retval": 2, "count()": 1}
 
 
 def test_libc_s_common_functions_are_all_seen_to_return(own, tmp_path):
@@ -230,7 +250,6 @@ def test_so_is_redis(tmp_path):
     assert (calls["incrCommand"], calls["sortCommand"]) == (20, 1)
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("subject", ["call", "uretprobe"])
 def test_a_result_has_the_type_that_dwarf_gives(subject, own):
     output = on_exits(f"{subject}:./exits:fails*, {subject}:./exits:narrow: "
@@ -253,6 +272,23 @@ def test_a_result_of_no_known_type_gives_no_silent_zero(subject, own, tmp_path):
         assert not output.lost
     doubtful = negatives("fails_badly", "retval")
     assert doubtful.lost and "(int32)retval" in doubtful.stderr
+
+
+@pytest.mark.parametrize("function, reason", [("halves", "floating-point"),
+                                              ("never_ends", "returns nothing")])
+def test_a_result_that_is_in_no_register_passes_no_check(function, reason, own):
+    output = query(f"check call:./exits:{function}: count(retval < 0) == 0",
+                   command=["./exits", "results"], status=3, **own)
+    assert reason in output.stderr
+
+
+def test_arguments_that_the_compiler_dropped_are_not_taken_from_other_registers(tmp_path):
+    source = ("volatile long sink; static __attribute__((noinline)) void work(long unused, long n) "
+              "{ sink = n; } int main(int count, char **words) { work(sink, count + 99); }")
+    spawn(["clang-19", "-O2", "-g", "-x", "c", "-o", tmp_path / "dropped", "-"], stdin=source)
+    output = query("uprobe:./dropped:work: max(arg1) as n\ncall:./dropped:work: max(arg1) as n",
+                   command=["./dropped"], cwd=tmp_path)
+    assert output.rows == [{"n": 100}, {"n": None}]
 
 
 @pytest.mark.guest

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Process, query, spawn, start, workload
+from harness import GUEST, Process, query, spawn, start, workload
 from harness.process import NOBODY
 
 pytestmark = pytest.mark.everywhere
@@ -31,6 +31,14 @@ def has_breakpoint(pid, program):
     base = int(Path(f"/proc/{pid}/maps").read_text().partition("-")[0], 16)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return os.pread(memory.fileno(), 1, base + int(offset, 16)) == b"\xcc"
+
+
+def assert_counted(output, calls):
+    """Linux 6.1 can take a process's uprobes away as a relative exits, and that must be said."""
+    if GUEST == "6.1" and output.lost:
+        assert output.lost.keys() == {"probes"} and 0 < output.row["count()"] <= calls
+    else:
+        assert output.row == {"count()": calls} and not output.lost
 
 
 def definitions_of(pid):
@@ -58,8 +66,7 @@ def test_nor_has_it_beside_a_command(program):
 def test_a_command_s_new_tasks_are_probed_from_their_first_instruction(mode, program):
     output = query(f"uprobe:{program}:mark: count()",
                    command=["sh", "-c", f"{program} {mode}; true"])
-    assert output.row == {"count()": output.reports[0]["calls"]}
-    assert not output.lost
+    assert_counted(output, output.reports[0]["calls"])
 
 
 @pytest.mark.parametrize("mode", ["forks", "relay", "headless"])
@@ -68,8 +75,16 @@ def test_so_are_a_running_process_s(mode, program):
         with start(f"uprobe:{program}:mark: count()", "-p", target.pid) as tracer:
             calls = target.finish().reports[0]["calls"]
             output = tracer.finish()
-    assert output.row == {"count()": calls}
-    assert not output.lost
+    assert_counted(output, calls)
+
+
+@pytest.mark.parametrize("mode", ["forks", "relay"])
+def test_even_while_useq_is_stopped(mode, program):
+    with waiting(program, mode) as target:
+        with start(f"uprobe:{program}:mark: count()", "-p", target.pid) as tracer:
+            tracer.popen.send_signal(signal.SIGSTOP)
+            calls = target.finish().reports[0]["calls"]
+            assert_counted(tracer.stop(signal.SIGCONT), calls)
 
 
 @pytest.mark.parametrize("mode", ["relay", "headless"])
@@ -100,10 +115,10 @@ def test_a_killed_useq_leaves_no_breakpoint_and_no_definition(program):
 
 
 @pytest.mark.guest
-def test_a_cgroup_s_members_are_probed_old_and_new_and_nobody_else(program):
+def test_a_cgroup_s_members_are_probed_from_when_they_join_and_nobody_else(program):
     group = Path("/sys/fs/cgroup/probed")
     group.mkdir()
-    with waiting(program, "forks") as member, waiting(program, "plain") as joiner:
+    with waiting(program, "plain") as member, waiting(program, "plain") as joiner:
         (group / "cgroup.procs").write_text(str(member.pid))
         with start(f"uprobe:{program}:mark: count()", "--cgroup", group) as tracer:
             assert not has_breakpoint(joiner.pid, program)

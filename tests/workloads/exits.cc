@@ -13,6 +13,7 @@
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 extern "C" {
 #include "workload.h"
@@ -50,6 +51,13 @@ extern "C" long relay(long round); // in librelay.so, which jumps on to libsleep
 KEPT long by_library(long round) {
     return relay(round);
 }
+
+// It is called both directly and through a pointer.
+KEPT long as_callback(long round) {
+    return relay(round);
+}
+
+static long (*volatile callback)(long) = as_callback;
 
 KEPT long odd(long depth, long round);
 
@@ -130,6 +138,26 @@ static void sleep_for_others() {
     }
 }
 
+// It is entered on a thread that then exits, and returns on the first one.
+KEPT long migrates(long round) {
+    swapcontext(&away, &home);
+    nap();
+    return round;
+}
+
+static long migrate(long round) {
+    static char stack[1 << 16];
+    static long value;
+    value = round;
+    getcontext(&away);
+    away.uc_stack = {stack, 0, sizeof stack};
+    away.uc_link = &home;
+    makecontext(&away, [] { value = migrates(value); }, 0);
+    std::thread([] { swapcontext(&home, &away); }).join();
+    swapcontext(&home, &away);
+    return value;
+}
+
 KEPT long recurses(long depth, long round) {
     long result = depth ? recurses(depth - 1, round) : leaf(round);
     __asm__ volatile("" : "+r"(result));
@@ -141,9 +169,12 @@ extern "C" long holds_data(long round);
 // Its first instruction is the top of a loop.
 extern "C" long counts_down(long turns, long round);
 extern "C" long starts_with_vzeroupper(long round);
+// It calls `pops`, which takes an argument off the stack as it returns.
+extern "C" long pushes(long round);
+extern "C" void only_returns();
 __asm__(R"(
     .text
-    .globl holds_data, counts_down, starts_with_vzeroupper
+    .globl holds_data, counts_down, starts_with_vzeroupper, pushes, only_returns
     .type holds_data, @function
 holds_data:
     .cfi_startproc
@@ -170,6 +201,26 @@ counts_down:
     jmp leaf
     .cfi_endproc
     .size counts_down, . - counts_down
+    .type pushes, @function
+pushes:
+    push %rdi
+    call pops
+    ret
+    .size pushes, . - pushes
+    .type pops, @function
+pops:
+    push %rdi
+    call leaf
+    pop %rdi
+    pop %rcx
+    add $8, %rsp
+    push %rcx
+    ret
+    .size pops, . - pops
+    .type only_returns, @function
+only_returns:
+    ret
+    .size only_returns, . - only_returns
     .type starts_with_vzeroupper, @function
 starts_with_vzeroupper:
     vzeroupper
@@ -192,6 +243,10 @@ KEPT int fails_badly(long round) {
 
 KEPT short narrow(long wide) {
     return static_cast<short>(wide);
+}
+
+KEPT double halves(long round) {
+    return static_cast<double>(round) / 2;
 }
 
 KEPT long forks() {
@@ -260,6 +315,10 @@ int main(int argc, char **argv) {
         MODE("by_two_tails", by_two_tails(round)),
         MODE("by_pointer", by_pointer(round)),
         MODE("by_library", by_library(round)),
+        MODE("as_callback", round % 2 ? callback(round) : as_callback(round)),
+        MODE("migrates", migrate(round)),
+        MODE("pops", pushes(round)),
+        MODE("only_returns", (only_returns(), round)),
         MODE("even", even(4, round)),
         MODE("in_cold_part", in_cold_part(round)),
         MODE("by_table", by_table(round)),
