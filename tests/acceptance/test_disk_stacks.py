@@ -59,6 +59,11 @@ def partition_of(disk):
     return f"{disk.path}p1"
 
 
+def multipath_over(first, second):
+    load_module("dm_round_robin")
+    return mapped("multipath", f"0 0 1 1 round-robin 0 2 1 {first.path} 1 {second.path} 1")
+
+
 def dmsetup(command, disk, *arguments):
     name = Path("/sys/block", disk.name, "dm/name").read_text().strip()
     subprocess.run(["dmsetup", command, "--noudevsync", name, *arguments], check=True)
@@ -89,10 +94,8 @@ def build_stacks(keep, folder):
         return Stack(keep(array(level, members)), members)
 
     def multipath():
-        load_module("dm_round_robin")
         paths = disks(2)
-        table = f"0 0 1 1 round-robin 0 2 1 {paths[0].path} 1 {paths[1].path} 1"
-        return Stack(keep(mapped("multipath", table)), paths)
+        return Stack(keep(multipath_over(*paths)), paths)
 
     stripes, [slow, parted, metadata, data] = disks(2), disks(4)
     encrypted = raid("raid0", 2)
@@ -262,6 +265,31 @@ def test_a_cgroup_has_its_writeback_and_what_its_limit_held_back():
     assert {row["cgroup"] for row in rows} == {"/writer"}
     assert {row["op"]: row["sum(bytes)"] for row in rows} == {"read": 10 * 4096, "write": 1 << 20}
     assert int(charged["wbytes"]) == 1 << 20
+
+
+def test_a_read_that_multipath_retries_on_another_path_counts_once():
+    with (null_disk("broken", badblocks="+0-1000", poll_queues=0) as broken,
+          memory_disk("sound") as sound, multipath_over(broken, sound) as top):
+        output = query("disk: count() by op, error\ndisk: count() by dev, error",
+                       command=dd(top, 4096, 10))
+    once, *each = output.rows
+    assert once == {"op": "read", "error": None, "count()": 10}
+    assert {(row["dev"], row["error"]): row["count()"] for row in each} == {
+        (top.name, None): 10, ("sound", None): 10, ("broken", "EIO"): 1}
+    assert not output.lost
+
+
+@pytest.mark.guest("6.12")
+def test_every_part_of_a_read_that_an_nvme_namespace_splits_has_its_owner_and_latency():
+    with memory_disk("exported") as exported, nvme_namespace(exported) as (namespace, path):
+        namespace.tune("max_sectors_kb", 64)
+        before = path.counters()
+        output = query("disk: count(latency > 0) as timed, sum(bytes) by comm\n"
+                       "disk: count() where unfinished", command=dd(namespace, 256 << 10, 5))
+        happened = path.counters() - before
+    assert happened["reads"] > 5
+    assert output.rows == [{"comm": "dd", "timed": happened["reads"], "sum(bytes)": 5 * 256 << 10},
+                           {"count()": 0}]
 
 
 def test_a_hung_io_is_unfinished_once():
