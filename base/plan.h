@@ -309,7 +309,7 @@ typedef enum {
     FOLLOW_FOUND,    // it is older than the trace
     FOLLOW_BORN,     // it should have inherited them; reported only if Control.wants_forks
     FOLLOW_JOINED,   // its process came from outside, or lost them to a set-user-ID program
-    FOLLOW_STRANDED, // it is exiting, and the kernel had taken them away with a relative's
+    FOLLOW_STRANDED, // the kernel has taken them away with a relative's
 } FollowReason;
 
 // A record is the action's 64-bit index, then its arguments. A record may be cut short, and the

@@ -160,6 +160,12 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
     note_subjects(c, &syntax->probes);
 }
 
+// Most are for one kind of run, and finding their probes would slow the start of every other.
+static bool is_wanted(Compiler *c, const BlockSyntax *syntax) {
+    return !syntax->predicate || syntax->predicate->kind != NODE_COMPTIME ||
+           expand_in_block(c, &(Block){.scope = c->library}, syntax->predicate)->integer;
+}
+
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
@@ -176,7 +182,9 @@ static void add_library_blocks(Compiler *c) {
               make_bool(c, NO_SPAN, confines_uprobes));
     c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)
-        add_blocks_of(c, *file, c->library, NULL);
+        vec_each (syntax, &(*file)->blocks)
+            if (is_wanted(c, syntax))
+                add_blocks(c, (Block){.scope = c->library, .syntax = syntax}, &syntax->probes);
     vec_each (block, &later)
         vec_push(c->arena, &c->blocks, *block);
 }

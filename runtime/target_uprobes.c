@@ -301,9 +301,9 @@ static bool follow_with_events(TargetUprobes *uprobes, int pid, int tid, FollowR
     return state == TASK_UNPROBED || (state == TASK_GONE && reason == FOLLOW_JOINED);
 }
 
-static bool was_examined(const TargetUprobes *uprobes, int pid, int tid) {
+static bool was_examined(const TargetUprobes *uprobes, int tid) {
     vec_each (hold, &uprobes->holds)
-        if ((hold->owner == tid || hold->owner == pid) && hold->was_examined)
+        if (hold->owner == tid && hold->was_examined)
             return true;
     return false;
 }
@@ -312,7 +312,7 @@ void target_uprobes_follow(TargetUprobes *uprobes, int pid, int tid, FollowReaso
     if (!uprobes || !is_reached(uprobes, pid))
         return;
     if (reason == FOLLOW_STRANDED) {
-        uprobes->late_count += uprobes->is_inherited && !was_examined(uprobes, pid, tid);
+        uprobes->late_count += uprobes->is_inherited && !was_examined(uprobes, tid);
         return;
     }
     uprobes->first_refusal.probe = uprobes->has_started ? NULL : uprobes->first_refusal.probe;
