@@ -197,6 +197,10 @@ void resolve_pass(Compiler *c) {
         vec_each (syntax, &(*file)->blocks)
             note_subjects(c, &syntax->probes);
     }
+    bool has_checks = false;
+    vec_each (query, &c->queries)
+        has_checks |= (*query)->syntax->is_check;
+    table_set(c->arena, &c->library->constants, "__has_checks", make_bool(c, NO_SPAN, has_checks));
     c->plan->only_counters = !c->blocks.count;
     if (!c->plan->only_counters)
         add_library_blocks(c);

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import USEQ, Process, query, run, start, workload
+from harness import USEQ, Process, query, run, spawn, start, workload
+from harness.devices import mapped, null_disk
 
 NO_MKDIR = 'check syscall: count(name == "mkdir") == 0'
 
@@ -208,3 +209,18 @@ def test_a_call_that_began_before_the_trace_can_be_too_slow_in_it(tmp_path):
             shell.wait_for("done")
             output = tracer.stop(status=2)
     assert [status for status, _ in verdicts(output)] == ["fail", "fail", "pass"]
+
+
+@pytest.mark.guest
+def test_a_request_that_hung_before_the_run_leaves_a_check_on_disks_unknown():
+    with null_disk(irqmode=2, completion_nsec=0) as below:
+        with mapped("delay", f"{below.path} 0 600000") as disk:
+            with Process(["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct", "count=1"]) as dd:
+                dd.wait_until(lambda: ") D " in Path(f"/proc/{dd.pid}/stat").read_text())
+                output = query("check disk: count(latency > 100ms) == 0", "-p", dd.pid,
+                               "-d", "1100ms", status=None)
+                # Suspending the device lets go of what it has delayed.
+                spawn(["sh", "-c", "dmsetup suspend --noudevsync $(cat $0)",
+                       f"/sys/block/{disk.name}/dm/name"])
+    [(status, reason)] = verdicts(output)
+    assert status == "unknown" and "before the run" in reason
