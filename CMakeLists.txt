@@ -38,7 +38,7 @@ endif()
 if(USEQ_FUZZ)
   target_compile_options(useq_options INTERFACE -fsanitize=fuzzer-no-link)
   # Tracing each comparison in a search of the kernel's names would take nearly all of the time.
-  set_source_files_properties(base/text.c base/system/btf.c PROPERTIES
+  set_source_files_properties(base/text.c host/kernel/btf.c PROPERTIES
     COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
@@ -51,7 +51,10 @@ function(useq_library folder)
 endfunction()
 
 useq_library(base)
-target_link_libraries(useq_base PUBLIC PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z m
+target_link_libraries(useq_base PUBLIC m)
+
+useq_library(host)
+target_link_libraries(useq_host PUBLIC useq_base PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z
   ${CMAKE_DL_LIBS})
 
 bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
@@ -67,25 +70,29 @@ add_custom_command(OUTPUT ${generated}/stdlib.c
           -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${stdlib} cmake/embed.cmake)
 useq_library(compiler ${generated}/stdlib.c)
-target_link_libraries(useq_compiler PUBLIC useq_grammar PRIVATE useq_llvm)
+target_link_libraries(useq_compiler PUBLIC useq_grammar useq_host PRIVATE useq_llvm)
 
-embed_text(picture_parts runtime/output/flame.js runtime/output/picture.css
-  runtime/output/page.js runtime/output/page.css)
+embed_text(picture_parts results/formats/svg/flame.js results/formats/svg/picture.css
+  results/formats/html/page.js results/formats/html/page.css)
+useq_library(results ${picture_parts})
+target_link_libraries(useq_results PUBLIC useq_base ${YAJL})
+
 include(cmake/unwinder.cmake)
-useq_library(runtime ${picture_parts} ${generated}/unwinder.c)
-target_link_libraries(useq_runtime PUBLIC useq_base ${YAJL})
-
-useq_library(lab)
-# Students read the workloads' stacks, where a call in last place must keep its caller's frame.
-target_compile_options(useq_lab PRIVATE -fno-optimize-sibling-calls)
-target_link_libraries(useq_lab PUBLIC useq_runtime)
+useq_library(runtime ${generated}/unwinder.c)
+target_link_libraries(useq_runtime PUBLIC useq_host useq_results)
 
 file(GLOB why_programs RELATIVE ${CMAKE_SOURCE_DIR} CONFIGURE_DEPENDS
   ${CMAKE_SOURCE_DIR}/stdlib/why/*.useq)
 embed_text(why_steps ${why_programs})
-file(GLOB_RECURSE cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
-add_executable(useq ${cli} ${why_steps})
-target_link_libraries(useq PRIVATE useq_compiler useq_lab useq_runtime)
+useq_library(tools ${why_steps})
+target_link_libraries(useq_tools PUBLIC useq_compiler useq_runtime)
+# Students read the workloads' stacks, where a call in last place must keep its caller's frame.
+file(GLOB_RECURSE lab CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/tools/lab/*.c)
+set_source_files_properties(${lab} PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
+
+file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
+add_executable(useq ${cli})
+target_link_libraries(useq PRIVATE useq_tools)
 # Relocating LLVM's tables at each start would cost more than compiling a query.
 target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--gc-sections)

@@ -23,7 +23,7 @@ typedef struct {
     int64_t low, high, step; // SCALE_LINEAR; a last step that would pass `high` ends there
 } Scale;
 
-enum { FINE_BITS = 5, BUCKETS_PER_SIGN = 2048, MOST_LINEAR_BUCKETS = 1000 };
+enum { FINE_BITS = 5, BUCKETS_PER_SIGN = 2048, MAX_LINEAR_BUCKETS = 1000 };
 
 // From `start` nanoseconds up, a duration's index is `first_index - 32` plus the binary index of
 // `value * multiplier / divisor`, which is the value in 32nds of `start`.

@@ -6,7 +6,7 @@
 #include "base/terminal.h"
 
 // Past these, more text would only hide the first slip.
-enum { MOST_SHOWN = 20, CONTEXT_BYTES = 100 };
+enum { MAX_SHOWN = 20, CONTEXT_BYTES = 100 };
 
 Diagnostic *report_v(Diagnostics *all, Severity severity, Span span, const char *format,
                      va_list arguments) {
@@ -82,17 +82,17 @@ typedef struct {
     Text text;
     Terminal terminal;
     int gutter;
-} Page;
+} DiagnosticPage;
 
 static const char BOLD[] = "1", RED[] = "1;31", YELLOW[] = "1;33", BLUE[] = "1;34", PLAIN[] = "0";
 
-static void paint(Page *page, const char *color) {
+static void paint(DiagnosticPage *page, const char *color) {
     if (page->terminal.color)
         text_printf(&page->text, "\033[%sm", color);
 }
 
 // Returns the columns taken.
-static size_t add_code(Page *page, const char *from, const char *to) {
+static size_t add_code(DiagnosticPage *page, const char *from, const char *to) {
     size_t start = page->text.length;
     while (from < to) {
         const char *tab = memchr(from, '\t', (size_t)(to - from));
@@ -104,7 +104,7 @@ static size_t add_code(Page *page, const char *from, const char *to) {
     return display_width(page->text.bytes + start, page->text.length - start);
 }
 
-static void add_words(Page *page, const char *words) {
+static void add_words(DiagnosticPage *page, const char *words) {
     for (const char *end; (end = strchr(words, '\n')); words = end + 1) {
         add_code(page, words, end);
         text_add_char(&page->text, '\n');
@@ -112,13 +112,13 @@ static void add_words(Page *page, const char *words) {
     add_code(page, words, words + strlen(words));
 }
 
-static void add_gutter(Page *page, const char *label, const char *mark) {
+static void add_gutter(DiagnosticPage *page, const char *label, const char *mark) {
     paint(page, BLUE);
     text_printf(&page->text, "%*s%s", page->gutter, label, mark);
     paint(page, PLAIN);
 }
 
-static void add_excerpt(Page *page, Span span, const char *color, const char *mark,
+static void add_excerpt(DiagnosticPage *page, Span span, const char *color, const char *mark,
                         const char *label) {
     const char *text = span.file->text, *limit = text + span.file->length;
     const char *start = span.start < span.file->length ? text + span.start : limit;
@@ -155,7 +155,7 @@ static void add_excerpt(Page *page, Span span, const char *color, const char *ma
     text_add_char(&page->text, '\n');
 }
 
-static void widen_gutter(Page *page, Span span) {
+static void widen_gutter(DiagnosticPage *page, Span span) {
     unsigned line = 0, column = 0;
     if (span.file)
         span_position(span, &line, &column);
@@ -163,7 +163,7 @@ static void widen_gutter(Page *page, Span span) {
     page->gutter = digits > page->gutter ? digits : page->gutter;
 }
 
-static void add_diagnostic(Page *page, const Diagnostic *diagnostic) {
+static void add_diagnostic(DiagnosticPage *page, const Diagnostic *diagnostic) {
     bool is_error = diagnostic->severity == SEVERITY_ERROR;
     page->gutter = 1;
     widen_gutter(page, diagnostic->span);
@@ -199,11 +199,11 @@ static bool comes_before(const Diagnostic *left, const Diagnostic *right) {
 
 void diagnostics_flush(Diagnostics *all, FILE *stream) {
     // Errors take the places first, so that warnings never crowd them out.
-    const Diagnostic *shown[MOST_SHOWN];
+    const Diagnostic *shown[MAX_SHOWN];
     size_t count = 0;
     for (Severity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++) {
         vec_each (diagnostic, &all->pending) {
-            if ((*diagnostic)->severity != severity || count == MOST_SHOWN)
+            if ((*diagnostic)->severity != severity || count == MAX_SHOWN)
                 continue;
             size_t at = count++;
             for (; at > 0 && comes_before(*diagnostic, shown[at - 1]); at--)
@@ -211,7 +211,7 @@ void diagnostics_flush(Diagnostics *all, FILE *stream) {
             shown[at] = *diagnostic;
         }
     }
-    Page page = {.terminal = terminal_detect(fileno(stream))};
+    DiagnosticPage page = {.terminal = terminal_detect(fileno(stream))};
     for (size_t i = 0; i < count; i++) {
         text_add(&page.text, i > 0 && shown[i - 1]->span.file ? "\n" : "");
         add_diagnostic(&page, shown[i]);

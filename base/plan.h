@@ -222,7 +222,7 @@ typedef enum {
     COMPARE_EQUAL,
     COMPARE_NOT_EQUAL,
     COMPARE_BELOW,
-    COMPARE_AT_MOST,
+    COMPARE_AT_MAX,
     COMPARE_ABOVE,
     COMPARE_AT_LEAST,
 } Comparison;
@@ -445,7 +445,7 @@ typedef struct {
 
 // One bit for each pid in useq's namespace, set for the processes of a -c or -p target. The
 // runtime sets the first; the standard library follows forks.
-enum { MOST_PIDS = 1 << 22 };
+enum { MAX_PIDS = 1 << 22 };
 
 // A param, an option of getopt() or an argument such as "$1", with its value in this run.
 typedef struct {

@@ -13,7 +13,7 @@ typedef struct {
 } ProcessImage;
 
 // As many as leave a record, with the kernel's own header, within an allocation of 2 KiB.
-enum { MOST_STACK_FRAMES = 240 };
+enum { MAX_STACK_FRAMES = 240 };
 
 // Marks a user frame that is the address of an instruction, and not a return address.
 #define FRAME_IS_EXACT (1ULL << 63)
@@ -31,7 +31,7 @@ typedef struct {
     uint32_t wanted_frames;    // the script's own limit, or UINT32_MAX
     uint16_t ending;           // a StackEnding
     uint16_t starts_in_tracer; // the first kernel frames are the probe's own
-    uint64_t frames[MOST_STACK_FRAMES];
+    uint64_t frames[MAX_STACK_FRAMES];
     uint64_t is_of_idle_task; // no part of the id
 } StackRecord;
 

@@ -1,5 +1,5 @@
 // The contract of the unwinder, which is BPF C that the runtime links into programs. The compiler
-// calls its functions and plans its maps; runtime/unwind/walk.h explains how it works.
+// calls its functions and plans its maps; runtime/stacks/unwind/walk.h explains how it works.
 #pragma once
 
 #include "base/stack.h"
@@ -71,8 +71,8 @@ typedef struct {
 
 enum {
     RULE_BYTES = 16,
-    MOST_RULES = 1 << 19, // for some 25 MiB of code that is in use
-    MOST_CHUNKS = 16384,
+    MAX_RULES = 1 << 19, // for some 25 MiB of code that is in use
+    MAX_CHUNKS = 16384,
     UNWINDER_SPACE_BYTES = 17 << 10,
     // One each for a task, a softirq, an interrupt and an NMI; then others' are tried.
     UNWINDER_SPACES_PER_CPU = 4,

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
-#include "base/system/cgroup.h"
-#include "base/system/machine.h"
+#include "host/kernel/machine.h"
+#include "host/proc/cgroup.h"
 
 const Subcommand subcommands[] = {
     {"use", "[RESOURCE...] [every TIME]", "utilization, saturation and errors", command_use},
@@ -96,7 +96,7 @@ static const char *target_text(const Options *options, Arena *arena) {
     return "none";
 }
 
-bool find_target(Options *options, Process *process, Diagnostics *diagnostics) {
+bool find_target(Options *options, TargetProcess *process, Diagnostics *diagnostics) {
     Target *target = &options->compile.target;
     RunOptions *run = &options->run;
     bool is_found = true;

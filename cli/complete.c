@@ -7,7 +7,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "lab/lesson.h"
+#include "tools/lab/lesson.h"
 
 void completion_offer(Completion *completion, const char *word, const char *help) {
     if (!starts_with(word, completion->stem))

@@ -4,12 +4,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/system/btf.h"
-#include "base/system/machine.h"
-#include "base/system/tracefs.h"
 #include "base/terminal.h"
 #include "cli/commands.h"
-#include "runtime/hooks.h"
+#include "host/kernel/btf.h"
+#include "host/kernel/machine.h"
+#include "host/kernel/tracefs.h"
+#include "runtime/load/attach.h"
 
 enum { NAME_WIDTH = 20, VERDICT_WIDTH = 5 };
 
@@ -40,9 +40,9 @@ typedef struct {
     Text text;
     Terminal terminal;
     Arena *arena;
-} Report;
+} DoctorReport;
 
-static void add_line(Report *report, const char *name, bool works, const char *words) {
+static void add_line(DoctorReport *report, const char *name, bool works, const char *words) {
     const char *verdict = works ? "yes" : "no";
     text_printf(&report->text, "  %-*s", NAME_WIDTH, name);
     if (report->terminal.color)
@@ -53,12 +53,12 @@ static void add_line(Report *report, const char *name, bool works, const char *w
     text_add_char(&report->text, '\n');
 }
 
-static void add_advice(Report *report, const char *advice) {
+static void add_advice(DoctorReport *report, const char *advice) {
     text_printf(&report->text, "  %*s%s\n", NAME_WIDTH + VERDICT_WIDTH, "", advice);
 }
 
 // False if nothing can be traced at all.
-static bool add_basics(Report *report) {
+static bool add_basics(DoctorReport *report) {
     const char *missing = machine_missing_capabilities();
     add_line(report, "privilege", !missing,
              missing ? arena_printf(report->arena, "this process lacks %s", missing)
@@ -78,7 +78,7 @@ static bool add_basics(Report *report) {
     return !missing;
 }
 
-static void try_program(Report *report, const Trial *trial) {
+static void try_program(DoctorReport *report, const Trial *trial) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena, .hide_warnings = true};
     SourceFile file = {"<doctor>", trial->program, .length = strlen(trial->program)};
@@ -94,7 +94,7 @@ static void try_program(Report *report, const Trial *trial) {
     bool works = !diagnostics.pending.count;
     if (works) {
         add_line(report, trial->name, true, trial->purpose);
-        if (trial->bulk_kind && !hook_for(trial->bulk_kind)->bulk_works())
+        if (trial->bulk_kind && !attach_method(trial->bulk_kind)->bulk_works())
             add_advice(report, "this kernel attaches a wildcard's matches one by one, more slowly");
     } else {
         const Diagnostic *failure = diagnostics.pending.items[0];
@@ -107,7 +107,7 @@ static void try_program(Report *report, const Trial *trial) {
     arena_free(&arena);
 }
 
-static void try_sources(Report *report) {
+static void try_sources(DoctorReport *report) {
     Diagnostics diagnostics = {.arena = report->arena};
     Catalog catalog = compile_catalog("*", false, &(CompileOptions){0}, &diagnostics);
     text_add(&report->text, "\nSources\n");
@@ -128,8 +128,8 @@ int command_doctor(Options *options, Diagnostics *diagnostics) {
         return 1;
     }
     const char *path = options->run.output.path;
-    Report report = {.terminal = terminal_detect(path ? -1 : STDOUT_FILENO),
-                     .arena = diagnostics->arena};
+    DoctorReport report = {.terminal = terminal_detect(path ? -1 : STDOUT_FILENO),
+                           .arena = diagnostics->arena};
     struct utsname system = {0};
     uname(&system);
     text_printf(&report.text, "useq " USEQ_VERSION " on Linux %s, %s, %u CPUs%s\n\nBasics\n",

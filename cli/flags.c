@@ -115,9 +115,9 @@ static void set_pid(FlagUse *use) {
 }
 
 static void set_repeat(FlagUse *use) {
-    enum { MOST_REPEATS = 10000 };
+    enum { MAX_REPEATS = 10000 };
     use->options->repeat =
-        (unsigned)read_count(use, MOST_REPEATS, "a number of runs from 1 to 10000");
+        (unsigned)read_count(use, MAX_REPEATS, "a number of runs from 1 to 10000");
 }
 
 static void set_by(FlagUse *use) {

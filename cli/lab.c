@@ -1,4 +1,4 @@
-#include "lab/lab.h"
+#include "tools/lab/lab.h"
 #include "cli/commands.h"
 
 int command_lab(Options *options, Diagnostics *diagnostics) {

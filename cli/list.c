@@ -4,7 +4,7 @@
 
 #include "base/terminal.h"
 #include "cli/commands.h"
-#include "runtime/output/json_fields.h"
+#include "results/formats/json/fields.h"
 
 // Names come from other people's binaries.
 static void add_name(Text *text, const char *name, size_t width, bool utf8) {
@@ -138,7 +138,7 @@ static Catalog find_entries(Options *options, Diagnostics *diagnostics) {
 }
 
 int command_list(Options *options, Diagnostics *diagnostics) {
-    Process process = {0};
+    TargetProcess process = {0};
     Catalog catalog = find_target(options, &process, diagnostics)
                           ? find_entries(options, diagnostics)
                           : (Catalog){0};

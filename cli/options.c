@@ -15,11 +15,11 @@ typedef struct {
     char **next, **end;
     Params params;
     bool has_read_params, is_script_broken;
-} Parser;
+} OptionParser;
 
 // Pasted from a slide, `-d 10` would be taken for a script's arguments and run for ever, and a
 // quoted name would be compared with its quotes on. The words after such a one mean nothing.
-static bool refuse_pasted(Parser *parser, const char *word) {
+static bool refuse_pasted(OptionParser *parser, const char *word) {
     const char *meaning = lookalike_meaning(word);
     bool is_dash = meaning && equal(meaning, "-");
     if (!is_dash && !(meaning && equal(meaning, "\"")))
@@ -33,18 +33,19 @@ static bool refuse_pasted(Parser *parser, const char *word) {
 }
 
 // Null at the end of the line.
-static const char *take_value(Parser *parser) {
+static const char *take_value(OptionParser *parser) {
     return parser->next < parser->end ? *parser->next++ : NULL;
 }
 
 // `attached` is a value written in the same word, or null.
-static void apply(Parser *parser, const Flag *flag, const char *written, const char *attached) {
+static void apply(OptionParser *parser, const Flag *flag, const char *written,
+                  const char *attached) {
     const char *value = flag->value_name && !attached ? take_value(parser) : attached;
     if (attached || !value || !refuse_pasted(parser, value))
         flag_apply(flag, &(FlagUse){parser->options, parser->diagnostics, written, .value = value});
 }
 
-static void report_unknown(Parser *parser, const char *word) {
+static void report_unknown(OptionParser *parser, const char *word) {
     Diagnostic *diagnostic =
         report_error(parser->diagnostics, NO_SPAN, "there is no option %s", word);
     Suggestion suggestion = {.word = word + strspn(word, "-")};
@@ -59,7 +60,7 @@ static void report_unknown(Parser *parser, const char *word) {
 }
 
 // The shell splits no words at a no-break space, so a flag comes with its value stuck to it.
-static bool refuse_joined(Parser *parser, const char *word) {
+static bool refuse_joined(OptionParser *parser, const char *word) {
     const char *at = word + strspn(word, "-");
     while (isalnum((unsigned char)*at) || *at == '-' || *at == '_')
         at++;
@@ -72,7 +73,7 @@ static bool refuse_joined(Parser *parser, const char *word) {
     return true;
 }
 
-static void read_params(Parser *parser) {
+static void read_params(OptionParser *parser) {
     Options *options = parser->options;
     Arena *arena = parser->diagnostics->arena;
     CompileOptions compile = {.include_files = options->compile.include_files};
@@ -88,7 +89,7 @@ static void read_params(Parser *parser) {
 }
 
 // After the program, its params come before useq's own options, so a new one breaks no script.
-static bool parse_param(Parser *parser, const char *word) {
+static bool parse_param(OptionParser *parser, const char *word) {
     Options *options = parser->options;
     if (options->command != command_run || (!options->program && !options->operands.count))
         return false;
@@ -109,7 +110,7 @@ static bool parse_param(Parser *parser, const char *word) {
     return false;
 }
 
-static void parse_long(Parser *parser, const char *word) {
+static void parse_long(OptionParser *parser, const char *word) {
     size_t length = strcspn(word, "=");
     const char *written = arena_strndup(parser->diagnostics->arena, word, length);
     const Flag *flag = flag_find(0, written + 2);
@@ -119,7 +120,7 @@ static void parse_long(Parser *parser, const char *word) {
         report_unknown(parser, written);
 }
 
-static void parse_letters(Parser *parser, const char *word) {
+static void parse_letters(OptionParser *parser, const char *word) {
     // "-dry-run" is a slip, and not a duration.
     bool is_slip = flag_find(0, word + 1) != NULL;
     for (const char *at = word + 1; *at; at++) {
@@ -209,7 +210,7 @@ static char **find_subcommand(Arena *arena, char **word, char **end) {
 }
 
 bool options_parse(Options *options, int count, char **arguments, Diagnostics *diagnostics) {
-    Parser parser = {options, diagnostics, arguments + (count > 0), .end = arguments + count};
+    OptionParser parser = {options, diagnostics, arguments + (count > 0), .end = arguments + count};
     char **subcommand = find_subcommand(diagnostics->arena, parser.next, parser.end);
     *options = (Options){.command = subcommand ? subcommand_find(*subcommand) : command_run};
     for (bool is_for_script = false; parser.next < parser.end;) {

@@ -3,7 +3,7 @@
 
 #include "compiler/compiler.h"
 #include "runtime/run.h"
-#include "runtime/saved/diff.h"
+#include "tools/diff/diff.h"
 
 typedef struct Options Options;
 

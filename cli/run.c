@@ -24,7 +24,7 @@ int command_run(Options *options, Diagnostics *diagnostics) {
         return 1;
     }
     const SourceFile *file = read_program(options, diagnostics);
-    Process process = {0};
+    TargetProcess process = {0};
     int status = file && find_target(options, &process, diagnostics)
                      ? compile_and_run(file, options, diagnostics)
                      : 1;

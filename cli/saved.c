@@ -1,9 +1,9 @@
 // useq report, useq diff and useq merge: the commands that read saved runs.
 #include "cli/commands.h"
-#include "runtime/saved/diff.h"
-#include "runtime/saved/merge.h"
-#include "runtime/saved/reader.h"
-#include "runtime/saved/replay.h"
+#include "results/saved/reader.h"
+#include "runtime/output/replay.h"
+#include "tools/diff/diff.h"
+#include "tools/merge/merge.h"
 
 // Finds the files, which then cannot be written to.
 static bool prepare(Options *options, const char *usage, Diagnostics *diagnostics) {

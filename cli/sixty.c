@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "runtime/clock.h"
-#include "runtime/sixty/checklist.h"
-#include "runtime/stop_signals.h"
+#include "host/kernel/clock.h"
+#include "host/kernel/stop_signals.h"
+#include "tools/sixty/checklist.h"
 
 #define USUAL_DURATION (5 * NANOSECONDS_PER_SECOND)
 
@@ -27,9 +27,9 @@ int command_sixty(Options *options, Diagnostics *diagnostics) {
     Sample sample = sample_take(diagnostics->arena, run->duration ? run->duration : USUAL_DURATION,
                                 signals, &progress);
     close(signals);
-    Sheets sheets = checklist_sheets(diagnostics->arena, &sample, run->is_verbose);
-    vec_each (sheet, &sheets)
-        publish(&out, (Entry){ENTRY_SHEET, .sheet = sheet});
+    ResultTables tables = checklist_tables(diagnostics->arena, &sample, run->is_verbose);
+    vec_each (table, &tables)
+        publish(&out, (Entry){ENTRY_TABLE, .table = table});
     publish(&out, (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start}});
     publisher_flush(&out);
     publisher_close(&out);

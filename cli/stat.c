@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/system/machine.h"
 #include "cli/commands.h"
-#include "runtime/clock.h"
-#include "runtime/stat/sheets.h"
-#include "runtime/stop_signals.h"
+#include "host/kernel/clock.h"
+#include "host/kernel/machine.h"
+#include "host/kernel/stop_signals.h"
+#include "tools/stat/tables.h"
 
 typedef VEC(StatRun) StatRuns;
 
@@ -24,7 +24,7 @@ static bool check_options(const Options *options, Diagnostics *diagnostics) {
 }
 
 // False when the command failed. A run that was cut short is kept only if there is no other.
-static bool measure_all(Options *options, Process *process, StatRuns *runs,
+static bool measure_all(Options *options, TargetProcess *process, StatRuns *runs,
                         Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
     const char *subject = options->run.target.description;
@@ -61,7 +61,7 @@ static bool measure_all(Options *options, Process *process, StatRuns *runs,
     return ending != RUN_FAILED;
 }
 
-static int count_and_print(Options *options, Process *process, Diagnostics *diagnostics) {
+static int count_and_print(Options *options, TargetProcess *process, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
     const char *target = options->run.output.settings.target;
     Publisher out;
@@ -79,13 +79,13 @@ static int count_and_print(Options *options, Process *process, Diagnostics *diag
             job.exit_status >= 0 && (run->ending == RUN_ENDED || run->ending == RUN_FAILED);
     process_close(process);
     if (!diagnostics->error_count) {
-        Sheet counters =
-            stat_counters_sheet(arena, runs.items, runs.count, options->run.target.description);
-        Sheet reading = stat_reading_sheet(
+        ResultTable counters =
+            stat_counters_table(arena, runs.items, runs.count, options->run.target.description);
+        ResultTable reading = stat_reading_table(
             arena, runs.items, runs.count,
             options->target_pid ? arena_printf(arena, "%s -d 10s", target) : target);
-        publish(&out, (Entry){ENTRY_SHEET, .sheet = &counters});
-        publish(&out, (Entry){ENTRY_SHEET, .sheet = &reading});
+        publish(&out, (Entry){ENTRY_TABLE, .table = &counters});
+        publish(&out, (Entry){ENTRY_TABLE, .table = &reading});
     }
     publish(&out,
             (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start, .job = job}});
@@ -95,7 +95,7 @@ static int count_and_print(Options *options, Process *process, Diagnostics *diag
 }
 
 int command_stat(Options *options, Diagnostics *diagnostics) {
-    Process process = {0};
+    TargetProcess process = {0};
     int status = check_options(options, diagnostics) && find_target(options, &process, diagnostics)
                      ? count_and_print(options, &process, diagnostics)
                      : 1;

@@ -5,9 +5,9 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "runtime/clock.h"
-#include "runtime/progress.h"
-#include "runtime/stop_signals.h"
+#include "host/kernel/clock.h"
+#include "host/kernel/stop_signals.h"
+#include "runtime/output/progress.h"
 #include "runtime/use/thresholds.h"
 #include "runtime/use/use.h"
 
@@ -18,7 +18,7 @@ typedef struct {
     ResourceSet resources;
     uint64_t period; // 0 for one window
     const char *command;
-} Request;
+} UseRequest;
 
 static void report_unknown_resource(const char *word, Diagnostics *diagnostics) {
     Diagnostic *diagnostic = report_error(diagnostics, NO_SPAN, "there is no resource `%s`", word);
@@ -40,7 +40,7 @@ static void report_unknown_resource(const char *word, Diagnostics *diagnostics) 
     text_free(&names);
 }
 
-static void read_period(const char *word, Request *request, Diagnostics *diagnostics) {
+static void read_period(const char *word, UseRequest *request, Diagnostics *diagnostics) {
     if (!word)
         report_error(diagnostics, NO_SPAN, "`every` needs a duration: every 1s");
     else if (request->period)
@@ -51,9 +51,9 @@ static void read_period(const char *word, Request *request, Diagnostics *diagnos
                      "`every` takes at least 10ms: the kernel counts in ticks");
 }
 
-static bool read_request(const Options *options, Request *request, Diagnostics *diagnostics) {
+static bool read_request(const Options *options, UseRequest *request, Diagnostics *diagnostics) {
     const Strings *words = &options->operands;
-    *request = (Request){.command = "useq use"};
+    *request = (UseRequest){.command = "useq use"};
     for (size_t i = 0; i < words->count; i++) {
         Resource resource = resource_find(words->items[i]);
         if (equal(words->items[i], "every"))
@@ -84,7 +84,7 @@ typedef struct {
 
 // False when the run should end first.
 static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
-    const Process *process = sweep->options->process;
+    const TargetProcess *process = sweep->options->process;
     for (uint64_t now = clock_now(); now < end; now = clock_now()) {
         use_sample(sweep->monitor);
         if (shows_progress)
@@ -123,8 +123,9 @@ static void report_windows(Sweep *sweep, uint64_t period) {
     }
 }
 
-static int run_sweep(const RunOptions *options, const Request *request, Diagnostics *diagnostics) {
-    Process *process = options->process;
+static int run_sweep(const RunOptions *options, const UseRequest *request,
+                     Diagnostics *diagnostics) {
+    TargetProcess *process = options->process;
     bool has_command = process && process->is_child;
     Sweep sweep = {options, .progress = progress_open(options->is_quiet || has_command)};
     if (!publisher_open(&sweep.out, &options->output, diagnostics))
@@ -144,8 +145,8 @@ static int run_sweep(const RunOptions *options, const Request *request, Diagnost
     if (!stop_signals_take(sweep.signals) && process)
         process_report_end(process, diagnostics);
     if (options->is_verbose) {
-        Sheet thresholds = thresholds_sheet(diagnostics->arena);
-        publish(&sweep.out, (Entry){ENTRY_SHEET, .sheet = &thresholds});
+        ResultTable thresholds = thresholds_table(diagnostics->arena);
+        publish(&sweep.out, (Entry){ENTRY_TABLE, .table = &thresholds});
     }
     publish(&sweep.out,
             (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - sweep.start}});
@@ -156,8 +157,8 @@ static int run_sweep(const RunOptions *options, const Request *request, Diagnost
 }
 
 int command_use(Options *options, Diagnostics *diagnostics) {
-    Request request;
-    Process process = {0};
+    UseRequest request;
+    TargetProcess process = {0};
     int status =
         read_request(options, &request, diagnostics) && find_target(options, &process, diagnostics)
             ? run_sweep(&options->run, &request, diagnostics)

@@ -1,9 +1,9 @@
 // useq why: from a symptom to its cause.
 #include "cli/commands.h"
-#include "cli/why/inquiry.h"
+#include "tools/why/diagnosis.h"
 
-#include "base/system/machine.h"
-#include "runtime/clock.h"
+#include "host/kernel/clock.h"
+#include "host/kernel/machine.h"
 
 #define USUAL_DURATION (10 * NANOSECONDS_PER_SECOND)
 
@@ -49,7 +49,7 @@ static void inquire_and_print(const Options *options, Publisher *out, Diagnostic
                          run->duration ? run->duration : USUAL_DURATION,
                          run->is_quiet};
     RunEnd end;
-    Judgement judgement = inquire(&question, out, &end);
+    RuleResults judgement = inquire(&question, out, &end);
     if (run->process) {
         process_report_end(run->process, diagnostics);
         process_close(run->process);
@@ -65,7 +65,7 @@ static void inquire_and_print(const Options *options, Publisher *out, Diagnostic
 }
 
 int command_why(Options *options, Diagnostics *diagnostics) {
-    Process process = {0};
+    TargetProcess process = {0};
     Publisher out;
     if (check_options(options, diagnostics) && find_target(options, &process, diagnostics) &&
         check_proc(diagnostics) && publisher_open(&out, &options->run.output, diagnostics)) {

@@ -1,6 +1,6 @@
-# Writes the file OBJECT into OUTPUT, as the array that runtime/unwind/probe_object.h declares.
+# Writes the file OBJECT into OUTPUT, as the array that runtime/load/unwinder_object.h declares.
 file(READ ${OBJECT} hex HEX)
 string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
-file(WRITE ${OUTPUT} "#include \"runtime/unwind/probe_object.h\"\n\n"
+file(WRITE ${OUTPUT} "#include \"runtime/load/unwinder_object.h\"\n\n"
   "const unsigned char unwinder_object[] = {${bytes}};\n"
   "const size_t unwinder_object_size = sizeof unwinder_object;\n")

@@ -1,7 +1,7 @@
 # The unwinder's half in the kernel is compiled here and embedded, so that a run needs no clang.
 find_program(BPF_CLANG NAMES clang-19 clang-20 clang-21 clang REQUIRED)
 
-set(unwinder_source ${CMAKE_SOURCE_DIR}/runtime/unwind/probe.bpf.c)
+set(unwinder_source ${CMAKE_SOURCE_DIR}/runtime/stacks/unwind/probe.bpf.c)
 list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE unwinder_includes)
 add_custom_command(OUTPUT ${generated}/unwinder.c
   COMMAND ${BPF_CLANG} -target bpfel -mcpu=v3 -std=gnu11 -O2 -ffreestanding -fno-stack-protector
@@ -10,5 +10,5 @@ add_custom_command(OUTPUT ${generated}/unwinder.c
           -c ${unwinder_source} -o ${generated}/unwinder.o
   COMMAND ${CMAKE_COMMAND} -DOBJECT=${generated}/unwinder.o -DOUTPUT=${generated}/unwinder.c
           -P ${CMAKE_SOURCE_DIR}/cmake/embed_unwinder.cmake
-  DEPENDS ${unwinder_source} runtime/unwind/walk.h runtime/unwind/rule.h base/unwind.h base/stack.h
+  DEPENDS ${unwinder_source} runtime/stacks/unwind/walk.h runtime/stacks/unwind/rule.h base/unwind.h base/stack.h
           cmake/embed_unwinder.cmake)

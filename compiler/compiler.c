@@ -1,8 +1,8 @@
 #include "compiler/compiler.h"
 
-#include "base/system/machine.h"
 #include "compiler/program.h"
 #include "grammar/typography.h"
+#include "host/kernel/machine.h"
 
 static void compiler_close(void *compiler) {
     Compiler *c = compiler;

@@ -5,7 +5,7 @@
 #include "compiler/program.h"
 
 // The kernel's own types stay far within these. Whatever walks a type relies on them.
-enum { LARGEST_TYPE = 1 << 28, DEEPEST_TYPE = 64, MOST_MEMBERS = 1 << 15 };
+enum { LARGEST_TYPE = 1 << 28, DEEPEST_TYPE = 64, MAX_MEMBERS = 1 << 15 };
 
 static size_t declarator_depth(const CType *type) {
     size_t depth = 0;
@@ -58,7 +58,7 @@ static void report_unknown_type(Compiler *c, Diagnostics *diagnostics, const cha
     if (!require_btf(c, span))
         return;
     Diagnostic *error = report_error(diagnostics, span, "unknown type `%s`", name);
-    if (diagnostics != c->diagnostics || diagnostics->error_count > MOST_SUGGESTIONS)
+    if (diagnostics != c->diagnostics || diagnostics->error_count > MAX_SUGGESTIONS)
         return;
     static const char *const own[] = {"int8",   "int16",  "int32", "int64",  "uint8",    "uint16",
                                       "uint32", "uint64", "bool",  "string", "duration", "size"};
@@ -140,7 +140,7 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
         return record;
     CMembers members = {0};
     uint64_t end = 0, largest_alignment = 1;
-    size_t room = MOST_MEMBERS;
+    size_t room = MAX_MEMBERS;
     vec_each (member, &definition->members) {
         const CType *type = member_type(c, scope, member->type);
         Wide width = 0;
@@ -153,7 +153,7 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
         if (!room-- || !members_fit(type, 1, &room)) {
             report_error(c->diagnostics, member->span,
                          "this type nests more than %d deep, or has over %d members in all",
-                         DEEPEST_TYPE, MOST_MEMBERS);
+                         DEEPEST_TYPE, MAX_MEMBERS);
             return record;
         }
         if (member->value && (!constant_value(scope, member->value, &width) || width < 0 ||

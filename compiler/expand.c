@@ -3,7 +3,7 @@
 
 enum { DEEPEST_EXPANSION = 2 * DEEPEST_NESTING };
 // Far more than are shown. Each may search every name for a suggestion.
-enum { MOST_ERRORS = 200 };
+enum { MAX_ERRORS = 200 };
 
 Span expander_span(const Expander *e, const Node *syntax) {
     return e->site.file ? e->site : syntax->span;
@@ -33,7 +33,7 @@ static Node *expand_children(Expander *e, const Node *syntax) {
 
 static Variable *visible_variable(const Expander *e, const char *name) {
     Variable *variable = NULL;
-    for (const Frame *frame = e->frame; frame && !variable; frame = frame->parent)
+    for (const VariableScope *frame = e->frame; frame && !variable; frame = frame->parent)
         variable = table_get(&frame->variables, name);
     return variable;
 }
@@ -68,7 +68,7 @@ Variable *expand_variable(Expander *e, const Node *syntax) {
     if (variable)
         return variable;
     Suggestion suggestion = {.word = syntax->text};
-    for (const Frame *frame = e->frame; frame; frame = frame->parent)
+    for (const VariableScope *frame = e->frame; frame; frame = frame->parent)
         for (size_t i = 0; i < frame->variables.capacity; i++)
             if (frame->variables.entries[i].key)
                 suggestion_offer(&suggestion, frame->variables.entries[i].key);
@@ -102,8 +102,8 @@ static Node *expand_map(Expander *e, const Node *syntax) {
     return node;
 }
 
-static void open_frame(Expander *e, Frame *frame) {
-    *frame = (Frame){.parent = e->frame};
+static void open_frame(Expander *e, VariableScope *frame) {
+    *frame = (VariableScope){.parent = e->frame};
     e->frame = frame;
 }
 
@@ -116,7 +116,7 @@ static void close_frame(Expander *e) {
 static Node *expand_block(Expander *e, const Node *syntax, bool wants_value) {
     Node *block = copy_of(e, syntax);
     block->has_tail = syntax->has_tail && wants_value;
-    Frame frame;
+    VariableScope frame;
     open_frame(e, &frame);
     vec_each (item, &syntax->list) {
         bool is_tail = block->has_tail && item == &vec_last(&syntax->list);
@@ -160,7 +160,7 @@ static Node *expand_loop(Expander *e, const Node *syntax) {
     node->right = expand(e, syntax->right);
     vec_each (bound, &syntax->list)
         vec_push(e->c->arena, &node->list, expand(e, *bound));
-    Frame frame;
+    VariableScope frame;
     open_frame(e, &frame);
     node->left = syntax->kind == NODE_FOR ? make_read(e->c, declare_variable(e, syntax->left),
                                                       expander_span(e, syntax->left))
@@ -310,7 +310,7 @@ static Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
                      "with its macros expanded, the program nests more than %d deep",
                      DEEPEST_EXPANSION);
     c->cannot_go_on |=
-        c->expansion_depth > DEEPEST_EXPANSION || c->diagnostics->error_count > MOST_ERRORS;
+        c->expansion_depth > DEEPEST_EXPANSION || c->diagnostics->error_count > MAX_ERRORS;
     if (c->cannot_go_on || !fits_part_limit(c, ++c->node_count, expander_span(e, syntax)))
         return expand_failed(e, syntax);
     c->expansion_depth++;
@@ -328,7 +328,7 @@ Node *expand_statement(Expander *e, const Node *syntax) {
 }
 
 static Node *expand_from(Expander e, const Node *syntax, bool wants_value) {
-    Frame frame = {0};
+    VariableScope frame = {0};
     e.frame = e.outermost = &frame;
     return expand_as(&e, syntax, wants_value);
 }

@@ -3,18 +3,18 @@
 
 #include "compiler/builtins/builtin.h"
 
-typedef struct Frame {
-    struct Frame *parent;
+typedef struct VariableScope {
+    struct VariableScope *parent;
     Table variables;
     VEC(Variable *) implicit; // declared by assignment, not by `let`
-} Frame;
+} VariableScope;
 
 // Where names are looked up: a block's own text, or one use of a macro.
 typedef struct Expander {
     Compiler *c;
     Block *block;
     Scope *scope;
-    Frame *frame, *outermost;
+    VariableScope *frame, *outermost;
     VEC(Variable *) retired; // implicit variables of the blocks that have ended
     Table expressions, maps; // the macro's arguments
     bool sees_fields;

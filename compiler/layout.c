@@ -8,11 +8,11 @@
 // all buckets are allocated as they are needed, so they can have far more.
 enum { MAP_KEYS = 4096, QUERY_KEYS = 131072 };
 // A table's reserve for bursts, which is allocated at the start.
-enum { FEWEST_SPILL_ENTRIES = 512, ENTRIES_PER_SPILL_ENTRY = 256 };
+enum { MIN_SPILL_ENTRIES = 512, ENTRIES_PER_SPILL_ENTRY = 256 };
 enum {
     CHUNKS_PER_QUERY_KEY = 2,
     CHUNKS_PER_MAP_KEY = 32,
-    FEWEST_CHUNKS = 65536,
+    MIN_CHUNKS = 65536,
     CHUNKS_PER_TICKET = 32
 };
 enum { RING_BYTES = 8 << 20, SMALL_RING_BYTES = 256 << 10, PAGE_BYTES = 4096, CACHE_LINE = 64 };
@@ -39,7 +39,7 @@ int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t e
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map) {
     PlanMap spill = map;
     uint32_t reserve = map.max_entries / ENTRIES_PER_SPILL_ENTRY;
-    reserve = reserve > FEWEST_SPILL_ENTRIES ? reserve : FEWEST_SPILL_ENTRIES;
+    reserve = reserve > MIN_SPILL_ENTRIES ? reserve : MIN_SPILL_ENTRIES;
     spill.max_entries = map.max_entries < reserve ? map.max_entries : reserve;
     map.flags = BPF_F_NO_PREALLOC;
     int growing = plan_map(c, purpose, map);
@@ -90,7 +90,7 @@ static PlanGeneration plan_generation(Compiler *c, const Store *store) {
         uint64_t chunks =
             (uint64_t)rows.max_entries * (store->query ? CHUNKS_PER_QUERY_KEY : CHUNKS_PER_MAP_KEY);
         // However few the keys, each of them may need hundreds.
-        chunks = chunks > FEWEST_CHUNKS ? chunks : FEWEST_CHUNKS;
+        chunks = chunks > MIN_CHUNKS ? chunks : MIN_CHUNKS;
         chunks += store->query ? c->plan->cpu_count * TICKETS_PER_CPU * CHUNKS_PER_TICKET : 0;
         maps.buckets = plan_growing_table(
             c, "buckets",
@@ -136,7 +136,7 @@ static void lay_out_map(Compiler *c, Store *store) {
 
 static void lay_out_store(Compiler *c, Store *store) {
     if (store->kind == STORE_BITMAP && store->use != USE_NONE) {
-        c->plan->target_map = plan_array(c, "target", MOST_PIDS / 8, 1);
+        c->plan->target_map = plan_array(c, "target", MAX_PIDS / 8, 1);
     } else if (store->kind == STORE_SELF && store->first_write) {
         store->index = (int)c->self_size;
         c->self_size += store->value->size;

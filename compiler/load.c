@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 
 #include "base/encoding.h"
-#include "base/system/machine.h"
 #include "compiler/builtins/builtin.h"
 #include "compiler/library.h"
 #include "compiler/probes/provider.h"
+#include "host/kernel/machine.h"
 
 enum { DEEPEST_IMPORT = 64 };
 
@@ -17,7 +17,7 @@ typedef struct {
     Compiler *c;
     Table imported; // by real path
     unsigned depth;
-} Loader;
+} FileLoader;
 
 static bool is_library_type(void *context, const char *name) {
     (void)context;
@@ -143,7 +143,7 @@ static bool is_library_file(const char *name) {
     return false;
 }
 
-static bool is_first_visit(Loader *loader, const char *path) {
+static bool is_first_visit(FileLoader *loader, const char *path) {
     char real[PATH_MAX];
     const char *identity = arena_strdup(loader->c->arena, realpath(path, real) ? real : path);
     bool is_first = !table_get(&loader->imported, identity);
@@ -151,7 +151,7 @@ static bool is_first_visit(Loader *loader, const char *path) {
     return is_first;
 }
 
-static void load_user_file(Loader *loader, const SourceFile *file) {
+static void load_user_file(FileLoader *loader, const SourceFile *file) {
     Compiler *c = loader->c;
     ParseHooks hooks = {c, is_user_type, .find_header = find_header};
     if (loader->depth == 0)
@@ -225,7 +225,7 @@ void load_pass(Compiler *c, const SourceFile *file) {
     }
     if (!file)
         return;
-    Loader loader = {.c = c};
+    FileLoader loader = {.c = c};
     is_first_visit(&loader, file->name);
     load_user_file(&loader, file);
     if (c->diagnostics->error_count)

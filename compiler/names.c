@@ -43,7 +43,7 @@ static Node *expand_macro(Expander *e, const Macro *macro, const Node *call, boo
             return expand_failed(e, call);
         }
     }
-    Frame frame = {0};
+    VariableScope frame = {0};
     Expander callee = {.c = e->c,
                        .block = e->block,
                        .scope = macro->scope,

@@ -1,14 +1,14 @@
 // The program as the passes hand it to one another. compiler.c runs them in order.
 #pragma once
 
-#include "base/system/code.h"
-#include "base/system/kallsyms.h"
 #include "compiler/compiler.h"
 #include "compiler/type.h"
 #include "grammar/parse.h"
+#include "host/elf/code.h"
+#include "host/kernel/kallsyms.h"
 
 // A suggestion can search every name in the kernel, and no more errors than this are shown.
-enum { MOST_SUGGESTIONS = 20 };
+enum { MAX_SUGGESTIONS = 20 };
 
 // ---- Names
 
@@ -194,7 +194,7 @@ struct Query {
 };
 
 // What the checker works out for one node, beyond its type.
-typedef struct Detail {
+typedef struct NodeDetail {
     CMember member;      // NODE_MEMBER, NODE_INDEX and `*`: what is at the place
     bool is_direct;      // and whether plain loads can reach it
     Argument argument;   // of the probe
@@ -206,7 +206,7 @@ typedef struct Detail {
     bool has_action;
     PlanAction action; // whose arguments are the node's `left`
     int action_index;
-} Detail;
+} NodeDetail;
 
 typedef enum { MISSING_BY_LIST, MISSING_IGNORE, MISSING_WARN, MISSING_ERROR } MissingProbes;
 
@@ -457,6 +457,6 @@ Node *make_let(Compiler *c, Variable *variable, Node *value);
 bool fits_part_limit(Compiler *c, size_t parts, Span span);
 // A copy with variables of its own.
 Node *clone_code(Compiler *c, const Node *node);
-Detail *detail_of(Compiler *c, Node *node);
+NodeDetail *detail_of(Compiler *c, Node *node);
 bool tree_has(const Node *node, NodeTest *test, const void *context);
 bool is_call_to(const Node *node, const char *builtin);

@@ -6,7 +6,7 @@
 // A source with parameters could otherwise make copies of itself for ever.
 enum { DEEPEST_SOURCE = 32 };
 // A probe's index has 16 bits for its name and 16 for its function.
-enum { MOST_PROBES = 0xffff };
+enum { MAX_PROBES = 0xffff };
 
 static void use_source(Compiler *c, Source *source, Span span);
 
@@ -25,14 +25,14 @@ static Reach reach_of(const Compiler *c, const Block *block, const Probe *probe)
 }
 
 static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list, Table *seen) {
-    if (c->matched_probes > MOST_PROBES)
+    if (c->matched_probes > MAX_PROBES)
         return;
     Search search = search_probes(c, block->scope, pattern, false);
     vec_each (probe, &search.found)
         c->matched_probes += !probe->inlined || !has_wildcard(pattern.text);
-    if (c->matched_probes > MOST_PROBES) {
+    if (c->matched_probes > MAX_PROBES) {
         report_error(c->diagnostics, pattern.span, "a program can have at most %d probes",
-                     MOST_PROBES);
+                     MAX_PROBES);
         c->cannot_go_on = true;
         return;
     }

@@ -78,14 +78,14 @@ Node *make_let(Compiler *c, Variable *variable, Node *value) {
 }
 
 bool fits_part_limit(Compiler *c, size_t parts, Span span) {
-    enum { MOST_PARTS = 1000000 };
-    if (parts > MOST_PARTS && !c->cannot_go_on)
+    enum { MAX_PARTS = 1000000 };
+    if (parts > MAX_PARTS && !c->cannot_go_on)
         report_error(c->diagnostics, span,
                      "with its macros, sources and wildcards expanded and its loops unrolled, the "
                      "program has over %d parts",
-                     MOST_PARTS);
-    c->cannot_go_on |= parts > MOST_PARTS;
-    return parts <= MOST_PARTS;
+                     MAX_PARTS);
+    c->cannot_go_on |= parts > MAX_PARTS;
+    return parts <= MAX_PARTS;
 }
 
 static void renew(Compiler *c, Node *node, Table *copies) {
@@ -114,9 +114,9 @@ Node *clone_code(Compiler *c, const Node *node) {
     return copy;
 }
 
-Detail *detail_of(Compiler *c, Node *node) {
+NodeDetail *detail_of(Compiler *c, Node *node) {
     if (!node->detail)
-        node->detail = arena_new(c->arena, Detail);
+        node->detail = arena_new(c->arena, NodeDetail);
     return node->detail;
 }
 

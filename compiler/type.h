@@ -4,7 +4,7 @@
 // value is a multiple of 8 bytes with every unused byte zero, so equal values have equal bytes.
 #pragma once
 
-#include "base/system/ctype.h"
+#include "base/ctype.h"
 
 typedef enum {
     TYPE_UNKNOWN, // not inferred yet, or already reported

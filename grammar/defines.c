@@ -6,7 +6,7 @@
 #include "grammar/typography.h"
 
 // Each is far above real use, and stops a runaway definition quickly.
-enum { DEEPEST_DEFINE = 64, MOST_BYTES_READ = 32 << 20 };
+enum { DEEPEST_DEFINE = 64, MAX_BYTES_READ = 32 << 20 };
 // What each use of a definition counts as, however short it is.
 enum { DEFINE_COST = 32 };
 
@@ -58,10 +58,10 @@ void add_unit(Text *out, const char *at, const char *end) {
 
 bool defines_may_read(Defines *defines, size_t bytes, Span span) {
     defines->bytes_read += bytes;
-    if (defines->bytes_read > MOST_BYTES_READ && !defines->gave_up)
+    if (defines->bytes_read > MAX_BYTES_READ && !defines->gave_up)
         report_error(defines->diagnostics, span,
-                     "definitions and headers expand to more than %d MiB", MOST_BYTES_READ >> 20);
-    defines->gave_up |= defines->bytes_read > MOST_BYTES_READ;
+                     "definitions and headers expand to more than %d MiB", MAX_BYTES_READ >> 20);
+    defines->gave_up |= defines->bytes_read > MAX_BYTES_READ;
     return !defines->gave_up;
 }
 

@@ -31,18 +31,18 @@ typedef struct {
 typedef struct {
     const SourceFile *file;
     VEC(Condition) conditions;
-} Reader;
+} FileReader;
 
-static Span span_of(const Reader *reader, const char *start, const char *end) {
+static Span span_of(const FileReader *reader, const char *start, const char *end) {
     const char *text = reader->file->text;
     return (Span){reader->file, (uint32_t)(start - text), (uint32_t)(end - text)};
 }
 
 static void add_piece(Preprocessor *p, size_t offset, Span origin, bool is_expansion) {
-    vec_push(p->arena, &p->result.pieces, (Piece){(uint32_t)offset, origin, is_expansion});
+    vec_push(p->arena, &p->result.pieces, (SourcePiece){(uint32_t)offset, origin, is_expansion});
 }
 
-static bool is_active(const Reader *reader) {
+static bool is_active(const FileReader *reader) {
     return !reader->conditions.count || vec_last(&reader->conditions).is_active;
 }
 
@@ -123,7 +123,7 @@ static bool evaluate(Preprocessor *p, const char *at, Span span) {
 }
 
 // False for any other directive.
-static bool run_conditional(Preprocessor *p, Reader *reader, const char *name, const char *rest,
+static bool run_conditional(Preprocessor *p, FileReader *reader, const char *name, const char *rest,
                             Span span) {
     if (equal(name, "if") || equal(name, "ifdef") || equal(name, "ifndef")) {
         bool is_reached = is_active(reader);
@@ -169,7 +169,7 @@ static void include(Preprocessor *p, const char *name, bool is_system, Span span
 }
 
 // Returns the end of the directive's last line.
-static const char *run_directive(Preprocessor *p, Reader *reader, const char *start) {
+static const char *run_directive(Preprocessor *p, FileReader *reader, const char *start) {
     Text joined = {0};
     const char *at = start + 1;
     for (const char *end; *at && *at != '\n'; at = end) {
@@ -206,7 +206,8 @@ static const char *run_directive(Preprocessor *p, Reader *reader, const char *st
 }
 
 // It may be meant. If it is not, a comparison with it would never hold.
-static void check_string(Preprocessor *p, const Reader *reader, const char *at, const char *end) {
+static void check_string(Preprocessor *p, const FileReader *reader, const char *at,
+                         const char *end) {
     while (at < end && !odd_space_length(at))
         at++;
     if (at < end)
@@ -217,7 +218,7 @@ static void check_string(Preprocessor *p, const Reader *reader, const char *at, 
 }
 
 static void read_file(Preprocessor *p, const SourceFile *file) {
-    Reader reader = {.file = file};
+    FileReader reader = {.file = file};
     const char *at = file->text + (starts_with(file->text, "\xef\xbb\xbf") ? 3 : 0);
     // In a probe's name, `/*` is a path with a wildcard.
     bool starts_line = true, is_in_probe = false, needs_piece = true;
@@ -286,7 +287,7 @@ static Span origin_of(const Preprocessed *preprocessed, uint32_t offset) {
         else
             high = middle;
     }
-    const Piece *piece = &preprocessed->pieces.items[low];
+    const SourcePiece *piece = &preprocessed->pieces.items[low];
     uint32_t start = piece->origin.start + (offset - piece->offset);
     return piece->is_expansion ? piece->origin : (Span){piece->origin.file, start, start + 1};
 }

@@ -8,12 +8,12 @@ typedef struct {
     uint32_t offset;
     Span origin;
     bool is_expansion; // all of it stands for the whole of `origin`
-} Piece;
+} SourcePiece;
 
 typedef struct {
     const char *text;
     uint32_t length;
-    VEC(Piece) pieces;
+    VEC(SourcePiece) pieces;
 } Preprocessed;
 
 // The library has no directives, and is left as it is.

@@ -115,7 +115,7 @@ struct Node {
     struct Store *store;
     const struct Builtin *builtin;
     const struct Scope *scope;
-    struct Detail *detail;
+    struct NodeDetail *detail;
 };
 
 // A member of a struct, or an enumerator.

@@ -5,29 +5,29 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/printf.h"
+#include "runtime/read/printf.h"
 #include "runtime/run_state.h"
 #include "runtime/shell.h"
 
 // cat() shows as much as bpftrace's does. The clock is read, and memory freed, once for each batch.
-enum { MOST_CAT_BYTES = 10240, RECORDS_PER_BATCH = 128 };
+enum { MAX_CAT_BYTES = 10240, RECORDS_PER_BATCH = 128 };
 
 typedef struct {
     Run *run;
     const PlanAction *action;
     const uint8_t *arguments;
-} Record;
+} ActionRecord;
 
-static const ShapeMember *argument(const Record *record, size_t index) {
+static const ShapeMember *argument(const ActionRecord *record, size_t index) {
     return &record->action->arguments->members.items[index];
 }
 
-static Value decode_argument(const Record *record, size_t index) {
+static Value decode_argument(const ActionRecord *record, size_t index) {
     Run *run = record->run;
     return decode_member(&run->decoder, &run->scratch, argument(record, index), record->arguments);
 }
 
-static uint64_t amount_argument(const Record *record, size_t index) {
+static uint64_t amount_argument(const ActionRecord *record, size_t index) {
     Wide amount = decode_number(argument(record, index), record->arguments);
     return amount < 0 ? 0 : (uint64_t)amount;
 }
@@ -42,13 +42,13 @@ static void print_message(Run *run, MessageKind kind) {
     publish_event(run, (Entry){ENTRY_MESSAGE, .message = &message});
 }
 
-static const char *format_message(const Record *record) {
+static const char *format_message(const ActionRecord *record) {
     Run *run = record->run;
     printf_format(&run->message, &run->decoder, &run->scratch, record->action, record->arguments);
     return text_string(&run->message);
 }
 
-static void complain(const Record *record, bool is_error, Bytes text) {
+static void complain(const ActionRecord *record, bool is_error, Bytes text) {
     Run *run = record->run;
     Span span = record->action->span;
     if (!is_error && run->diagnostics->hide_warnings)
@@ -59,7 +59,7 @@ static void complain(const Record *record, bool is_error, Bytes text) {
     publish_event(run, (Entry){ENTRY_COMPLAINT, .complaint = &complaint});
 }
 
-static void complain_of_failure(const Record *record, const char *what, const char *why) {
+static void complain_of_failure(const ActionRecord *record, const char *what, const char *why) {
     Text text = {0};
     text_add_printable(&text, what, strlen(what), record->run->out.page.terminal.utf8);
     text_printf(&text, ": %s", why);
@@ -67,18 +67,18 @@ static void complain_of_failure(const Record *record, const char *what, const ch
     text_free(&text);
 }
 
-static void perform_printf(const Record *record) {
+static void perform_printf(const ActionRecord *record) {
     format_message(record);
     print_message(record->run, MESSAGE_PRINTF);
 }
 
-static void perform_complaint(const Record *record) {
+static void perform_complaint(const ActionRecord *record) {
     const char *text = format_message(record);
     complain(record, record->action->kind == ACTION_ERRORF,
              (Bytes){text, record->run->message.length});
 }
 
-static void perform_system(const Record *record) {
+static void perform_system(const ActionRecord *record) {
     Run *run = record->run;
     struct pollfd signals = {run->signal_fd, POLLIN, 0};
     if (clock_now() > run->shell_deadline || poll(&signals, 1, 0) > 0) {
@@ -95,14 +95,14 @@ static void perform_system(const Record *record) {
 }
 
 // Without blocking, since the path may come from the traced process and name a FIFO.
-static void perform_cat(const Record *record) {
+static void perform_cat(const ActionRecord *record) {
     Run *run = record->run;
     const char *path = arena_strdup(&run->scratch, format_message(record));
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     run->message.length = 0;
-    if (fd >= 0 && (text_read_fd(&run->message, fd, MOST_CAT_BYTES) || run->message.length)) {
-        if (run->message.length > MOST_CAT_BYTES)
-            run->message.length = MOST_CAT_BYTES;
+    if (fd >= 0 && (text_read_fd(&run->message, fd, MAX_CAT_BYTES) || run->message.length)) {
+        if (run->message.length > MAX_CAT_BYTES)
+            run->message.length = MAX_CAT_BYTES;
         print_message(run, MESSAGE_CAT);
     } else {
         const char *why = strerror(errno);
@@ -112,14 +112,14 @@ static void perform_cat(const Record *record) {
         close(fd);
 }
 
-static void perform_time(const Record *record) {
+static void perform_time(const ActionRecord *record) {
     Run *run = record->run;
     text_add(&run->message, decode_time(&run->decoder, &run->scratch, record->action->text,
                                         amount_argument(record, 0)));
     print_message(run, MESSAGE_TIME);
 }
 
-static void perform_join(const Record *record) {
+static void perform_join(const ActionRecord *record) {
     Run *run = record->run;
     uint64_t count = amount_argument(record, 0);
     ValueList strings = decode_argument(record, 1).list;
@@ -131,13 +131,13 @@ static void perform_join(const Record *record) {
     print_message(run, MESSAGE_JOIN);
 }
 
-static void perform_print(const Record *record) {
+static void perform_print(const ActionRecord *record) {
     Run *run = record->run;
     Value value = decode_argument(record, 0);
     publish_event(run, (Entry){ENTRY_VALUE, .value = &value});
 }
 
-static void perform_trace(const Record *record) {
+static void perform_trace(const ActionRecord *record) {
     Run *run = record->run;
     QueryState *query = &run->queries[record->action->query];
     size_t count = query->trace.columns.count;
@@ -150,7 +150,7 @@ static void perform_trace(const Record *record) {
     query->has_seen_events = true;
 }
 
-static void perform_print_map(const Record *record) {
+static void perform_print_map(const ActionRecord *record) {
     const PlanAction *action = record->action;
     Afterwards afterwards = action->then_clear  ? STORE_CLEAR
                             : action->then_zero ? STORE_ZERO
@@ -158,23 +158,23 @@ static void perform_print_map(const Record *record) {
     results_print_map(record->run, action->store, afterwards, action->top, action->divisor);
 }
 
-static void perform_reset(const Record *record) {
+static void perform_reset(const ActionRecord *record) {
     store_reset(&record->run->stores, record->action->store,
                 record->action->kind == ACTION_CLEAR ? STORE_CLEAR : STORE_ZERO);
 }
 
-static void perform_follow(const Record *record) {
+static void perform_follow(const ActionRecord *record) {
     target_uprobes_follow(record->run->probes.target_uprobes, (int)amount_argument(record, 0),
                           (int)amount_argument(record, 1),
                           (FollowReason)amount_argument(record, 2));
 }
 
-static void perform_nothing(const Record *record) {
+static void perform_nothing(const ActionRecord *record) {
     (void)record;
 }
 
 static const struct {
-    void (*perform)(const Record *record);
+    void (*perform)(const ActionRecord *record);
     bool is_event; // only prints, and so can be counted as lost instead
     bool is_slow;
 } kinds[] = {
@@ -206,14 +206,14 @@ void actions_prepare(Run *run) {
     run->deferred_done = arena_array(run->arena, uint64_t, run->plan->actions.count);
 }
 
-static bool next_record(Run *run, Record *record) {
+static bool next_record(Run *run, ActionRecord *record) {
     uint64_t index = 0;
     size_t size = 0;
     const uint8_t *bytes = ring_next(&run->ring, &size);
     if (!bytes)
         return false;
     memcpy(&index, bytes, sizeof index);
-    *record = (Record){run, &run->plan->actions.items[index], bytes + sizeof index};
+    *record = (ActionRecord){run, &run->plan->actions.items[index], bytes + sizeof index};
     size_t given = size - sizeof index, needed = arguments_size(record->action);
     if (given < needed) {
         memcpy(run->padded_record, record->arguments, given);
@@ -224,7 +224,7 @@ static bool next_record(Run *run, Record *record) {
 }
 
 // `number` counts the records of a pass. True at the end of a batch.
-static bool perform(const Record *record, size_t number) {
+static bool perform(const ActionRecord *record, size_t number) {
     Run *run = record->run;
     run->message.length = 0;
     kinds[record->action->kind].perform(record);
@@ -246,7 +246,7 @@ static void end_pass(Run *run) {
 bool actions_drain(Run *run, uint64_t deadline) {
     bool may_go_on = sink_backlog(&run->out.sink) < BACKLOG_LIMIT;
     ring_begin(&run->ring);
-    Record record;
+    ActionRecord record;
     for (size_t number = 1; may_go_on && next_record(run, &record); number++)
         if (perform(&record, number))
             may_go_on = sink_backlog(&run->out.sink) < BACKLOG_LIMIT && clock_now() < deadline &&
@@ -258,7 +258,7 @@ bool actions_drain(Run *run, uint64_t deadline) {
 void actions_drain_all(Run *run) {
     run->keeps_events = true;
     ring_begin(&run->ring);
-    Record record;
+    ActionRecord record;
     for (size_t number = 1; next_record(run, &record); number++)
         perform(&record, number);
     end_pass(run);
@@ -267,15 +267,15 @@ void actions_drain_all(Run *run) {
 }
 
 void actions_drain_backlog(Run *run) {
-    uint64_t patience = EXIT_PATIENCE;
+    uint64_t time_left = EXIT_TIMEOUT;
     bool is_keeping_up = true;
     if (run->was_signalled)
-        run->shell_deadline = clock_now() + EXIT_PATIENCE;
+        run->shell_deadline = clock_now() + EXIT_TIMEOUT;
     ring_begin(&run->ring);
-    Record record;
+    ActionRecord record;
     for (size_t number = 1; next_record(run, &record); number++) {
         if (is_keeping_up && sink_backlog(&run->out.sink) >= BACKLOG_LIMIT)
-            is_keeping_up = publisher_flush_within(&run->out, &patience);
+            is_keeping_up = publisher_flush_within(&run->out, &time_left);
         if (kinds[record.action->kind].is_event && (!is_keeping_up || run->out.sink.error))
             run->dropped_events++;
         else
@@ -283,7 +283,7 @@ void actions_drain_backlog(Run *run) {
     }
     end_pass(run);
     actions_catch_up(run);
-    if (!publisher_flush_within(&run->out, &patience))
+    if (!publisher_flush_within(&run->out, &time_left))
         run->dropped_events += publisher_drop_backlog(&run->out);
     run->shell_deadline = NEVER;
 }
@@ -297,7 +297,7 @@ void actions_catch_up(Run *run) {
         if (!owed)
             continue;
         run->deferred_done[i] += owed;
-        perform(&(Record){run, action, NULL}, 0);
+        perform(&(ActionRecord){run, action, NULL}, 0);
         // Clearing once does for many times, but printing once does not.
         if (action->kind == ACTION_PRINT_MAP && !action->then_clear && !action->then_zero)
             run->dropped_events += owed - 1;

@@ -5,11 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "runtime/output/json.h"
+#include "results/formats/json/json.h"
 #include "runtime/unfinished.h"
 
 // One key's record so far.
-typedef struct Standing {
+typedef struct CheckRow {
     const PlanGoal *goal;
     Value key, worst;
     uint64_t windows, passes, failures;
@@ -17,14 +17,14 @@ typedef struct Standing {
     const char *shortage; // why a window that looked fine proved nothing
     bool has_failed_before_last, counts_unfinished;
     CheckStatus status;
-} Standing;
+} CheckRow;
 
 static bool is_floor(const PlanGoal *goal) {
     return goal->comparison == COMPARE_ABOVE || goal->comparison == COMPARE_AT_LEAST;
 }
 
 static bool is_ceiling(const PlanGoal *goal) {
-    return goal->comparison == COMPARE_BELOW || goal->comparison == COMPARE_AT_MOST;
+    return goal->comparison == COMPARE_BELOW || goal->comparison == COMPARE_AT_MAX;
 }
 
 // A limit such as 1% is a double, and must equal one event in a hundred.
@@ -40,7 +40,7 @@ static int compare_with_limit(const PlanGoal *goal, const Value *value) {
 static bool holds(const PlanGoal *goal, const Value *value) {
     int order = compare_with_limit(goal, value);
     const bool outcomes[] = {[COMPARE_EQUAL] = order == 0, [COMPARE_NOT_EQUAL] = order != 0,
-                             [COMPARE_BELOW] = order < 0,  [COMPARE_AT_MOST] = order <= 0,
+                             [COMPARE_BELOW] = order < 0,  [COMPARE_AT_MAX] = order <= 0,
                              [COMPARE_ABOVE] = order > 0,  [COMPARE_AT_LEAST] = order >= 0};
     return outcomes[goal->comparison];
 }
@@ -55,14 +55,14 @@ static long double badness(const PlanGoal *goal, const Value *value) {
     return goal->comparison == COMPARE_EQUAL ? fabsl(excess) : -fabsl(excess);
 }
 
-static Standing *standing_of(Judge *judge, const Value *key) {
+static CheckRow *standing_of(Judge *judge, const Value *key) {
     Text name = {0};
     json_add_value(&name, key, JSON_FOR_QUERY);
-    Standing *standing = table_get(&judge->by_key, text_string(&name));
+    CheckRow *standing = table_get(&judge->by_key, text_string(&name));
     if (!standing) {
-        standing = arena_new(&judge->arena, Standing);
+        standing = arena_new(&judge->arena, CheckRow);
         *standing =
-            (Standing){judge->query->goal, value_copy(&judge->arena, key), .worst = NULL_VALUE};
+            (CheckRow){judge->query->goal, value_copy(&judge->arena, key), .worst = NULL_VALUE};
         table_set(&judge->arena, &judge->by_key, text_finish(&name, &judge->arena), standing);
         vec_push(&judge->arena, &judge->rows, standing);
     }
@@ -108,7 +108,7 @@ static bool grows_with_time(const Formula *formula) {
            (kind == MEASURE_COUNT || kind == MEASURE_SUM || kind == MEASURE_RATE);
 }
 
-static void record(Standing *standing, const Value *value) {
+static void record(CheckRow *standing, const Value *value) {
     const PlanGoal *goal = standing->goal;
     bool has_passed = holds(goal, value);
     if ((!has_passed && !standing->failures) ||
@@ -118,7 +118,7 @@ static void record(Standing *standing, const Value *value) {
     standing->failures += !has_passed;
 }
 
-static void note_unjudged(Standing *standing, const Value *value) {
+static void note_unjudged(CheckRow *standing, const Value *value) {
     if (!standing->failures &&
         badness(standing->goal, value) > badness(standing->goal, &standing->worst))
         standing->worst = *value;
@@ -128,7 +128,7 @@ static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool
                       bool is_last) {
     const PlanGoal *goal = judge->query->goal;
     const Value *value = row->values;
-    Standing *standing = standing_of(judge, &row->key);
+    CheckRow *standing = standing_of(judge, &row->key);
     standing->windows += !is_cut_short;
     if (!value_is_number(value))
         return;
@@ -201,13 +201,13 @@ void judge_window(Judge *judge, const Result *result, bool is_cut_short, bool is
 }
 
 void judge_doubt(Judge *judge, const Value *key, const char *reason) {
-    Standing *standing = standing_of(judge, key);
+    CheckRow *standing = standing_of(judge, key);
     if (!standing->doubt)
         standing->doubt = arena_strdup(&judge->arena, reason);
 }
 
 // Whether what the check did not see could only have made it worse.
-static bool fails_regardless(const Judge *judge, const Standing *standing, Doubt doubt) {
+static bool fails_regardless(const Judge *judge, const CheckRow *standing, Doubt doubt) {
     const Formula *formula = judge->query->columns.items[0].formula;
     MeasureKind kind = formula->measure.kind;
     bool is_early = doubt.kind == DOUBT_EARLY_END;
@@ -222,13 +222,13 @@ static bool fails_regardless(const Judge *judge, const Standing *standing, Doubt
 }
 
 // More events cannot take a count below its floor, though more time can.
-static bool passes_regardless(const Judge *judge, const Standing *standing, Doubt doubt) {
+static bool passes_regardless(const Judge *judge, const CheckRow *standing, Doubt doubt) {
     const Formula *formula = judge->query->columns.items[0].formula;
     return doubt.kind == DOUBT_UNSEEN_EVENTS && !standing->failures && is_floor(standing->goal) &&
            grows_with_time(formula) && !judge->query->key_names.count;
 }
 
-static void conclude(const Judge *judge, Standing *standing, Doubt doubt) {
+static void conclude(const Judge *judge, CheckRow *standing, Doubt doubt) {
     // A key that is missing from a window had no events in it.
     for (; value_is_number(&judge->value_of_none) && standing->windows < judge->windows;
          standing->windows++)
@@ -246,14 +246,14 @@ static void conclude(const Judge *judge, Standing *standing, Doubt doubt) {
 
 static int worst_first(const void *left_place, const void *right_place) {
     static const int ranks[] = {[CHECK_FAIL] = 0, [CHECK_UNKNOWN] = 1, [CHECK_PASS] = 2};
-    const Standing *left = *(Standing *const *)left_place, *right = *(Standing *const *)right_place;
+    const CheckRow *left = *(CheckRow *const *)left_place, *right = *(CheckRow *const *)right_place;
     long double a = badness(left->goal, &left->worst), b = badness(right->goal, &right->worst);
     if (left->status != right->status)
         return ranks[left->status] - ranks[right->status];
     return a != b ? (a < b) - (a > b) : value_compare(&left->key, &right->key);
 }
 
-static const char *reason_for(Judge *judge, const Standing *standing) {
+static const char *reason_for(Judge *judge, const CheckRow *standing) {
     if (standing->status != CHECK_FAIL)
         return standing->doubt;
     return standing->windows > 1
@@ -278,12 +278,12 @@ void judge_publish(Judge *judge, Doubt doubt, Publisher *out, Score *score) {
         conclude(judge, *standing, doubt);
         score->rows[(*standing)->status]++;
     }
-    qsort(judge->rows.items, judge->rows.count, sizeof(Standing *), worst_first);
+    qsort(judge->rows.items, judge->rows.count, sizeof(CheckRow *), worst_first);
     // `top` shortens the list, but every row has been judged.
     size_t shown = query->top && query->top < judge->rows.count ? query->top : judge->rows.count;
     const char *doc = judge->rows.items[0]->status == CHECK_FAIL ? query->goal->doc : NULL;
     for (size_t i = 0; i < shown; i++) {
-        const Standing *standing = judge->rows.items[i];
+        const CheckRow *standing = judge->rows.items[i];
         CheckResult check = {.query = query->text,
                              .doc = i + 1 == shown ? doc : NULL,
                              .key_names =

@@ -1,14 +1,14 @@
 // Judges a check's rows, window by window, and gives one verdict for each at the end.
 #pragma once
 
-#include "runtime/publisher.h"
+#include "runtime/output/publisher.h"
 
 // Set `query`; the rest starts zeroed.
 typedef struct {
     const PlanQuery *query;
     Arena arena;
     Table by_key;
-    VEC(struct Standing *) rows;
+    VEC(struct CheckRow *) rows;
     const Unit *key_units;
     uint64_t windows;
     Value value_of_none; // what a row with no events would measure

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/system/cgroup.h"
-#include "runtime/hooks.h"
+#include "host/proc/cgroup.h"
+#include "runtime/load/attach.h"
 #include "runtime/run_state.h"
 
 // A service that is restarted gets a new cgroup under the old path.

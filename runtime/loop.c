@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/kernel/stop_signals.h"
 #include "runtime/run_state.h"
-#include "runtime/stop_signals.h"
 
 #define NAP MILLISECOND
 // The longest that the loop goes without looking for a signal or for exit().
@@ -102,7 +102,7 @@ static uint64_t next_appointment(const Loop *loop) {
 static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
     enum { SIGNALS, PROCESS, READER, RING, SYMBOLS, STACKS };
     Run *run = loop->run;
-    const Process *process = run->options->process;
+    const TargetProcess *process = run->options->process;
     bool writes = wants_to_write(run);
     int reader = writes ? sink_fd(&run->out.sink) : run->out.sink.streams[STREAM_OUTPUT].fd;
     int ring = watches_ring && run->ring.size ? run->maps.items[run->plan->event_map].fd : -1;

@@ -1,9 +1,8 @@
 // What a run could not keep, and the slips that its probes counted.
-#include "runtime/losses.h"
-
 #include <inttypes.h>
 
-#include "runtime/hooks.h"
+#include "runtime/load/attach.h"
+#include "runtime/output/loss_warning.h"
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
@@ -11,11 +10,11 @@ typedef struct {
     CounterKind kind;
     const char *what, *remedy;
     uint64_t count;
-} Cause;
+} LossCause;
 
-typedef VEC(Cause) Causes;
+typedef VEC(LossCause) Causes;
 
-static void add_cause(Arena *arena, Causes *causes, Cause cause) {
+static void add_cause(Arena *arena, Causes *causes, LossCause cause) {
     if (!cause.count)
         return;
     vec_each (known, causes) {
@@ -33,13 +32,13 @@ static Causes causes_of_loss(const Run *run, Arena *arena) {
         const PlanCounter *counter = &run->plan->counters.items[i];
         if (counter->kind < COUNTER_WARNING)
             add_cause(arena, &causes,
-                      (Cause){counter->kind, counter->message, counter->remedy,
-                              run_counter(run, (int)i)});
+                      (LossCause){counter->kind, counter->message, counter->remedy,
+                                  run_counter(run, (int)i)});
     }
     uint64_t missed_runs = 0;
     for (size_t i = 0; run->missed_runs && i < run->plan->programs.count; i++)
         missed_runs += run->missed_runs[i];
-    const Cause own[] = {
+    const LossCause own[] = {
         {COUNTER_LOST_EVENTS, "the output was not read fast enough",
          "write it to a file with -o, or print less", run->dropped_events},
         {COUNTER_LOST_EVENTS, "system() was still waiting its turn when the run was stopped",
@@ -118,10 +117,6 @@ uint64_t losses_of_check(const Run *run, const PlanQuery *query) {
     return lost;
 }
 
-static const char *counted(Arena *arena, uint64_t count, const char *noun) {
-    return arena_printf(arena, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
-}
-
 static void report_changed_files(Run *run) {
     Table seen = {0};
     vec_each (program, &run->plan->programs) {
@@ -142,14 +137,14 @@ static void report_slips(Run *run) {
     if (run->probes.cpus.arrivals)
         report_warning(run->diagnostics, NO_SPAN,
                        "a CPU came online, and was not sampled for up to a second (%s)",
-                       counted(run->arena, run->probes.cpus.arrivals, "time"));
+                       count_of(run->arena, run->probes.cpus.arrivals, "time"));
     for (size_t i = 0; i < run->plan->counters.count; i++) {
         const PlanCounter *counter = &run->plan->counters.items[i];
         uint64_t count = run_counter(run, (int)i);
         if (counter->kind != COUNTER_WARNING || !count)
             continue;
         Diagnostic *warning = report_warning(run->diagnostics, counter->span, "%s (%s)",
-                                             counter->message, counted(run->arena, count, "time"));
+                                             counter->message, count_of(run->arena, count, "time"));
         if (counter->remedy)
             diagnostic_help(warning, "%s", counter->remedy);
     }
@@ -167,31 +162,6 @@ static void report_unseen(Run *run) {
         table_set(run->arena, &said, counter->message, counter);
         report_warning(&always, NO_SPAN, "%s", counter->message);
     }
-    diagnostics_flush(&always, stderr);
-}
-
-void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
-    const struct {
-        const char *noun;
-        uint64_t count;
-    } kinds[] = {{"event", lost->events},
-                 {"map update", lost->keys},
-                 {"stack", lost->stacks},
-                 {"probe run", lost->probes},
-                 {"unpaired start", lost->unpaired}};
-    Text totals = {0};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i].count)
-            text_printf(&totals, "%s%s", totals.length ? ", " : "",
-                        counted(arena, kinds[i].count, kinds[i].noun));
-    if (!totals.length)
-        return;
-
-    // A loss changes what the results mean, so --no-warnings does not hide it.
-    Diagnostics always = {.arena = arena};
-    Diagnostic *summary = report_warning(&always, NO_SPAN, "lost %s", text_finish(&totals, arena));
-    vec_each (cause, causes)
-        diagnostic_help(summary, "%s", *cause);
     diagnostics_flush(&always, stderr);
 }
 

@@ -4,7 +4,7 @@
 
 #include "runtime/run_state.h"
 
-enum { MOST_SUBJECTS_NAMED = 4 };
+enum { MAX_SUBJECTS_NAMED = 4 };
 
 static void say(Run *run, const char *label, const char *words) {
     if (run->options->is_quiet)
@@ -24,8 +24,7 @@ static bool is_confined(const Target *target) {
 }
 
 static void add_subjects(Text *line, const Strings *subjects) {
-    size_t named =
-        subjects->count > MOST_SUBJECTS_NAMED ? MOST_SUBJECTS_NAMED - 1 : subjects->count;
+    size_t named = subjects->count > MAX_SUBJECTS_NAMED ? MAX_SUBJECTS_NAMED - 1 : subjects->count;
     for (size_t i = 0; i < named; i++) {
         text_add(line, i == 0 ? " " : i + 1 == subjects->count ? " and " : ", ");
         text_add(line, subjects->items[i]);

@@ -4,15 +4,15 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "runtime/output/text.h"
+#include "results/formats/text/text.h"
+#include "runtime/load/trap_cost.h"
 #include "runtime/run_state.h"
-#include "runtime/trap_cost.h"
 
 #define LOOK_PERIOD (250 * MILLISECOND)
 #define WARNING_SHARE 0.05
 
 // Below this many runs between two looks, even slow traps take under half a percent of a CPU.
-enum { RUNS_WORTH_A_TRAP = 64, MOST_FDINFO_BYTES = 1 << 16 };
+enum { RUNS_WORTH_A_TRAP = 64, MAX_FDINFO_BYTES = 1 << 16 };
 
 static Meter *meters_of(const Run *run, size_t program) {
     return (Meter *)run->maps.items[run->plan->meter_map].memory + program * run->plan->cpu_count;
@@ -118,7 +118,7 @@ static uint64_t map_memory(Run *run) {
     vec_each (map, &run->maps) {
         Text info = {0};
         text_read_file(&info, arena_printf(&run->scratch, "/proc/self/fdinfo/%d", map->fd),
-                       MOST_FDINFO_BYTES);
+                       MAX_FDINFO_BYTES);
         const char *line = strstr(text_string(&info), LABEL);
         total += line ? strtoull(line + strlen(LABEL), NULL, 10) : 0;
         text_free(&info);
@@ -126,7 +126,7 @@ static uint64_t map_memory(Run *run) {
     return total;
 }
 
-static void add_probe_row(Run *run, Sheet *sheet, size_t index, double *total) {
+static void add_probe_row(Run *run, ResultTable *table, size_t index, double *total) {
     const PlanProgram *program = &run->plan->programs.items[index];
     const ProgramCost *cost = &run->overhead.programs[index];
     look_at(run, index);
@@ -138,7 +138,7 @@ static void add_probe_row(Run *run, Sheet *sheet, size_t index, double *total) {
     Value row[] = {string_value(name_of(run->arena, program)), integer_value(cost->meter.runs),
                    real_value(cost->time / runs + trap), real_value(cost->time + trap * runs),
                    real_value(share)};
-    vec_push(run->arena, &sheet->rows, arena_copy(run->arena, row, sizeof row));
+    vec_push(run->arena, &table->rows, arena_copy(run->arena, row, sizeof row));
     *total += share;
 }
 
@@ -163,21 +163,21 @@ static const char *sum_up(Run *run, double share) {
 void overhead_report(Run *run) {
     if (!run->options->is_verbose || run->plan->only_counters)
         return;
-    Sheet sheet = {.name = "cost", .title = "useq's own cost"};
-    const SheetColumn columns[] = {{.name = "probe"},
+    ResultTable table = {.name = "cost", .title = "useq's own cost"};
+    const TableColumn columns[] = {{.name = "probe"},
                                    {.name = "runs"},
                                    {.name = "each", .unit = UNIT_DURATION},
                                    {.name = "time", .unit = UNIT_DURATION},
                                    {.name = "of a CPU", .unit = UNIT_SHARE}};
     for (size_t i = 0; i < COUNT_OF(columns); i++)
-        vec_push(run->arena, &sheet.columns, columns[i]);
+        vec_push(run->arena, &table.columns, columns[i]);
     double total = 0;
     bool has_meters = run->plan->meter_map != NONE && run->stopped > run->started;
     for (size_t i = 0; has_meters && i < run->plan->programs.count; i++)
-        add_probe_row(run, &sheet, i, &total);
-    vec_push(run->arena, &sheet.remarks, sum_up(run, total));
+        add_probe_row(run, &table, i, &total);
+    vec_push(run->arena, &table.remarks, sum_up(run, total));
     Page page = run->out.error_page;
     page.scratch = run->arena;
-    text_add_sheet(&page, &sheet);
+    text_add_table(&page, &table);
     sink_commit(&run->out.sink, STREAM_ERRORS, false);
 }

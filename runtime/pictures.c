@@ -1,7 +1,7 @@
 #include "runtime/pictures.h"
 
-#include "runtime/decode.h"
-#include "runtime/output/formula.h"
+#include "results/model/formula.h"
+#include "runtime/read/decode.h"
 
 static bool is_stack(const Shape *shape) {
     return shape->kind == SHAPE_STACK;

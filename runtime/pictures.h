@@ -1,7 +1,7 @@
 // Which of a program's results a picture has a place for.
 #pragma once
 
-#include "runtime/output/output.h"
+#include "results/formats/output.h"
 
 bool store_is_by_stack(const PlanStore *store);
 // Whether a result goes to `format`. What does not is printed as text on standard error.

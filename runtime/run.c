@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/system/machine.h"
+#include "host/kernel/machine.h"
+#include "host/kernel/stop_signals.h"
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
-#include "runtime/stop_signals.h"
 
 static void describe_run_to_probes(Run *run) {
     const Plan *plan = run->plan;
@@ -83,7 +83,7 @@ static void print_start(Run *run) {
 static JobEnd job_end(const Run *run) {
     bool was_stopped = run->was_signalled || run_exit_requested(run) ||
                        (run->duration && run->stopped - run->started >= run->duration);
-    const Process *process = run->options->process;
+    const TargetProcess *process = run->options->process;
     int status = process && !was_stopped ? process_exit_status(process) : -1;
     return (JobEnd){status >= 0, status};
 }

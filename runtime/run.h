@@ -1,8 +1,8 @@
 // Runs a plan from loading to its last result.
 #pragma once
 
-#include "runtime/process.h"
-#include "runtime/publisher.h"
+#include "runtime/output/publisher.h"
+#include "runtime/target/process.h"
 
 typedef enum {
     BUFFER_LINE, // written as soon as nothing more is waiting to be printed
@@ -12,8 +12,8 @@ typedef enum {
 
 typedef struct {
     Target target;
-    Process *process;  // of -c or -p, or null. The run asks a command to end.
-    uint64_t duration; // nanoseconds from going live; 0 for no limit
+    TargetProcess *process; // of -c or -p, or null. The run asks a command to end.
+    uint64_t duration;      // nanoseconds from going live; 0 for no limit
     OutputOptions output;
     double max_overhead; // a share of one CPU; 0 for no limit
     uint64_t grace;      // nanoseconds from going live, before that limit applies

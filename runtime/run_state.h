@@ -1,21 +1,21 @@
 // What the parts of a run share. run.c sets the order in which they work.
 #pragma once
 
+#include "host/kernel/clock.h"
 #include "runtime/checks.h"
-#include "runtime/clock.h"
-#include "runtime/heat.h"
-#include "runtime/probes.h"
-#include "runtime/ring.h"
+#include "runtime/load/probes.h"
+#include "runtime/load/ring.h"
+#include "runtime/read/heat.h"
+#include "runtime/read/stack_sweep.h"
+#include "runtime/read/stores.h"
 #include "runtime/run.h"
-#include "runtime/stack_sweep.h"
-#include "runtime/stores.h"
 #include "runtime/use/use.h"
 
 // Output is pushed on once this much waits, and no more is made while the second amount does.
 enum { BACKLOG_WORTH_WRITING = 64 * 1024, BACKLOG_LIMIT = 1024 * 1024 };
 
 // How long the end of a run waits, in all, for a reader or for system(): it must end in a second.
-#define EXIT_PATIENCE (700 * MILLISECOND)
+#define EXIT_TIMEOUT (700 * MILLISECOND)
 
 typedef struct {
     uint64_t window_start, window_due;
@@ -48,7 +48,7 @@ typedef struct {
 
     Maps maps;
     Control *control;
-    Probes probes;
+    Attachments probes;
     Ring ring;
     int signal_fd;
 

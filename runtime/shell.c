@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/printf.h"
-#include "runtime/process.h"
+#include "runtime/read/printf.h"
+#include "runtime/target/process.h"
 
 // The output is held until the command ends, so one that never stops printing needs a bound.
-enum { MOST_OUTPUT = 64 << 20, READ_SIZE = 16384 };
+enum { MAX_OUTPUT = 64 << 20, READ_SIZE = 16384 };
 
 // What is open at some place in a script, innermost last: quotes of either kind, and `$(`.
 typedef Text Nesting;
@@ -96,7 +96,7 @@ static bool wait_readable(int fd, int interrupt_fd) {
 // False if the output did not reach its end.
 static bool read_output(int fd, int interrupt_fd, Text *output) {
     char bytes[READ_SIZE];
-    while (output->length < MOST_OUTPUT && wait_readable(fd, interrupt_fd)) {
+    while (output->length < MAX_OUTPUT && wait_readable(fd, interrupt_fd)) {
         ssize_t got = read(fd, bytes, sizeof bytes);
         if (got <= 0)
             return true;
@@ -113,11 +113,11 @@ const char *shell_run(char *const *arguments, int interrupt_fd, Text *output) {
     int error = spawn(arguments, ends[1], &pid);
     close(ends[1]);
     if (!error) {
-        Process shell = process_of_child(pid);
+        TargetProcess shell = process_of_child(pid);
         if (read_output(ends[0], interrupt_fd, output) && shell.fd >= 0)
             wait_readable(shell.fd, interrupt_fd);
         process_close(&shell);
     }
     close(ends[0]);
-    return error ? strerror(error) : output->length >= MOST_OUTPUT ? "it printed too much" : NULL;
+    return error ? strerror(error) : output->length >= MAX_OUTPUT ? "it printed too much" : NULL;
 }

@@ -1,7 +1,7 @@
 // system(): the program's own text is the script, and what was traced is only ever its arguments.
 #pragma once
 
-#include "runtime/decode.h"
+#include "runtime/read/decode.h"
 
 // The arguments of /bin/sh, ending with a null.
 char *const *shell_arguments(Decoder *decoder, Arena *arena, const PlanAction *action,

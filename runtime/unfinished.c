@@ -1,6 +1,6 @@
 #include "runtime/unfinished.h"
 
-#include "runtime/output/json.h"
+#include "results/formats/json/json.h"
 
 static const char *key_text(Arena *arena, const Value *key) {
     Text text = {0};

@@ -1,7 +1,7 @@
 // A check's rows as they would be if the events that are still under way had ended.
 #pragma once
 
-#include "runtime/output/result.h"
+#include "results/model/result.h"
 
 typedef struct {
     const Row *finished; // null if only unfinished events have this key

@@ -1,6 +1,6 @@
 // A query's windows: when each ends, and what becomes of its rows.
-#include "runtime/figures.h"
 #include "runtime/pictures.h"
+#include "runtime/read/figures.h"
 #include "runtime/run_state.h"
 
 // A last window this close to its full length lacks only the jitter of the timers.

@@ -3,7 +3,7 @@
 
 #include "compiler/builtins/builtin.h"
 
-enum { MOST_JOINED = 32 };
+enum { MAX_JOINED = 32 };
 
 // In the last round, the record that is sent becomes the call's `left`.
 static const Type *set_action(Checker *k, Node *call, PlanAction action, Nodes sent) {
@@ -19,7 +19,7 @@ static const Type *set_action(Checker *k, Node *call, PlanAction action, Nodes s
         coerce(k, &vec_last(&call->left->list), type);
     }
     call->left->type = type_record(k->arena, members);
-    Detail *detail = detail_of(k->c, call);
+    NodeDetail *detail = detail_of(k->c, call);
     detail->has_action = true;
     detail->action = action;
     return &type_void;
@@ -97,9 +97,9 @@ static const Type *check_register_as_int(Checker *k, Node *call) {
 }
 
 // A C int leaves the top half of its register clear, and %d is how a script says that it has one.
-static Value generate_register_as_int(Generator *g, Node *call, Value into) {
+static IrValue generate_register_as_int(Generator *g, Node *call, IrValue into) {
     (void)into;
-    Value value = generate_number(g, call->list.items[0]);
+    IrValue value = generate_number(g, call->list.items[0]);
     return ir_select(g->ir, ir_with(g->ir, IR_SHIFT_RIGHT, value, 32), value,
                      ir_narrow(g->ir, value, 32, true));
 }
@@ -190,7 +190,7 @@ static const Type *check_exit(Checker *k, Node *call) {
     return set_action(k, call, (PlanAction){.kind = ACTION_EXIT}, (Nodes){0});
 }
 
-static Value generate_exit(Generator *g, Node *call, Value into) {
+static IrValue generate_exit(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     if (call->list.count)
         ir_store_exactly(ir, control_at(g, offsetof(Control, exit_status)),
@@ -213,7 +213,7 @@ static const Type *check_join(Checker *k, Node *call) {
     Shape strings = {
         .kind = SHAPE_ARRAY,
         .element = type_shape(k->arena, type_string(k->arena, k->c->settings.max_strlen + 1))};
-    strings.size = strings.element->size * MOST_JOINED;
+    strings.size = strings.element->size * MAX_JOINED;
     Shape *sent = arena_copy(k->arena, &(Shape){.kind = SHAPE_TUPLE, .size = 8 + strings.size},
                              sizeof(Shape));
     vec_push(k->arena, &sent->members, (ShapeMember){.shape = type_shape(k->arena, &type_uint64)});
@@ -223,29 +223,29 @@ static const Type *check_join(Checker *k, Node *call) {
     return &type_void;
 }
 
-static Value generate_join(Generator *g, Node *call, Value into) {
+static IrValue generate_join(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
     Spot done = ir_spot(ir);
     skip_own_calls(g, done);
     uint32_t most = (uint32_t)g->c->settings.max_strlen, size = (uint32_t)round_up(most + 1, 8);
-    Value array = generate_address(g, call->list.items[0]);
-    Value record = take_space(g, 16 + size * MOST_JOINED), count = ir_offset(ir, record, 8),
-          pointer = take_space(g, 8);
+    IrValue array = generate_address(g, call->list.items[0]);
+    IrValue record = take_space(g, 16 + size * MAX_JOINED), count = ir_offset(ir, record, 8),
+            pointer = take_space(g, 8);
     ir_store(ir, count, ir_int(ir, 0), 8);
     // The extra turn only learns whether there were more.
-    CountedLoop loop = begin_counted_loop(g, MOST_JOINED + 1);
+    CountedLoop loop = begin_counted_loop(g, MAX_JOINED + 1);
     read_memory(g, pointer, ir_int(ir, 8),
                 ir_apply(ir, IR_ADD, array, ir_with(ir, IR_MULTIPLY, loop.index, 8)));
     ir_jump_unless(ir, ir_load(ir, pointer, 8), loop.done);
     ir_store_exactly(ir, count, ir_with(ir, IR_ADD, loop.index, 1));
-    ir_jump_if(ir, ir_test_with(ir, IR_EQUAL, loop.index, MOST_JOINED), loop.done);
-    Value offset = ir_with(ir, IR_MULTIPLY, ir_at_most(ir, loop.index, MOST_JOINED - 1), size);
+    ir_jump_if(ir, ir_test_with(ir, IR_EQUAL, loop.index, MAX_JOINED), loop.done);
+    IrValue offset = ir_with(ir, IR_MULTIPLY, ir_at_most(ir, loop.index, MAX_JOINED - 1), size);
     read_string(g, ir_offset_by(ir, ir_offset(ir, record, 16), offset), size,
                 ir_load(ir, pointer, 8), most);
     end_counted_loop(g, loop);
-    Value filled =
-        ir_with(ir, IR_MULTIPLY, ir_at_most(ir, ir_load_exactly(ir, count, 8), MOST_JOINED), size);
+    IrValue filled =
+        ir_with(ir, IR_MULTIPLY, ir_at_most(ir, ir_load_exactly(ir, count, 8), MAX_JOINED), size);
     send_record(g, call, record, ir_with(ir, IR_ADD, filled, 16));
     ir_enter(ir, done);
     return NULL;
@@ -256,13 +256,13 @@ static const Type *check_unpaired(Checker *k, Node *call) {
     return &type_void;
 }
 
-static Value generate_unpaired(Generator *g, Node *call, Value into) {
+static IrValue generate_unpaired(Generator *g, Node *call, IrValue into) {
     (void)into;
     count_event(g, (PlanCounter){COUNTER_UNPAIRED, NO_SPAN, call->list.items[0]->text, NULL});
     return NULL;
 }
 
-static Value generate_unseen(Generator *g, Node *call, Value into) {
+static IrValue generate_unseen(Generator *g, Node *call, IrValue into) {
     (void)into;
     const Query *query = call->detail->query;
     int counter =
@@ -281,7 +281,7 @@ static const Type *check_caution(Checker *k, Node *call) {
 }
 
 // It passes its value on, so that it is dropped with a field that nobody reads.
-static Value generate_caution(Generator *g, Node *call, Value into) {
+static IrValue generate_caution(Generator *g, Node *call, IrValue into) {
     (void)into;
     Spot after = ir_spot(g->ir);
     generate_jump_unless(g, call->list.items[1], after);

@@ -2,15 +2,15 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "base/system/cgroup.h"
 #include "compiler/builtins/builtin.h"
+#include "host/proc/cgroup.h"
 
-static Value generate_last_argument(Generator *g, Node *call, Value into) {
+static IrValue generate_last_argument(Generator *g, Node *call, IrValue into) {
     (void)into;
     return generate_number(g, vec_last(&call->list));
 }
 
-static Value generate_first_argument(Generator *g, Node *call, Value into) {
+static IrValue generate_first_argument(Generator *g, Node *call, IrValue into) {
     (void)into;
     return generate_number(g, call->list.items[0]);
 }
@@ -79,7 +79,7 @@ static const Type *check_uaddr(Checker *k, Node *call) {
     if (!binary_has_fixed_addresses(probe->binary) && probe->attach == ATTACH_URETPROBE)
         return reject(k, call, "in a return probe, `uaddr` cannot tell where %s was loaded",
                       probe->plan.file.name);
-    Detail *detail = detail_of(k->c, call);
+    NodeDetail *detail = detail_of(k->c, call);
     detail->number = symbol.address;
     detail->is_direct = !binary_address_slot(probe->binary, symbol.address, &detail->number);
     const CType *target = ctype_integer(symbol.size, true);
@@ -88,16 +88,16 @@ static const Type *check_uaddr(Checker *k, Node *call) {
 }
 
 // A program that may be loaded anywhere is found from where its probe fired.
-static Value generate_uaddr(Generator *g, Node *call, Value into) {
+static IrValue generate_uaddr(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value address = ir_int(ir, call->detail->number);
+    IrValue address = ir_int(ir, call->detail->number);
     if (!binary_has_fixed_addresses(g->probe->binary))
         address = ir_with(ir, IR_ADD, read_register(g, g->c->arch->instruction_pointer),
                           call->detail->number - g->probe->address - g->probe->entry_length);
     if (call->detail->is_direct)
         return address;
-    Value word = take_space(g, 8);
+    IrValue word = take_space(g, 8);
     read_memory(g, word, ir_int(ir, 8), address);
     return ir_load(ir, word, 8);
 }
@@ -121,14 +121,14 @@ static const Type *check_ntop(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_INET, INET_SIZE, NULL);
 }
 
-static Value generate_ntop(Generator *g, Node *call, Value into) {
+static IrValue generate_ntop(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     Node *address = vec_last(&call->list);
     uint64_t size = size_in_memory(address);
-    Value family = call->list.count > 1 ? generate_number(g, call->list.items[0])
-                                        : ir_int(ir, size == 16 ? AF_INET6 : AF_INET);
-    Value value = size ? generate_address(g, address) : generate_number(g, address),
-          bytes = ir_offset(ir, into, 8);
+    IrValue family = call->list.count > 1 ? generate_number(g, call->list.items[0])
+                                          : ir_int(ir, size == 16 ? AF_INET6 : AF_INET);
+    IrValue value = size ? generate_address(g, address) : generate_number(g, address),
+            bytes = ir_offset(ir, into, 8);
     zero_bytes(g, into, call->type->size);
     ir_store(ir, into, family, 8);
     if (size)
@@ -158,7 +158,7 @@ static const Type *check_pton(Checker *k, Node *call) {
     return type_of_c(k->arena, ctype_array_of(k->arena, ctype_integer(1, false), size), false);
 }
 
-static Value generate_pton(Generator *g, Node *call, Value into) {
+static IrValue generate_pton(Generator *g, Node *call, IrValue into) {
     unsigned char bytes[16] = {0};
     parse_address(call->list.items[0]->text, bytes);
     copy_bytes(g, into, ir_constant_bytes(g->ir, bytes, sizeof bytes), call->type->size);
@@ -172,9 +172,9 @@ static const Type *check_macaddr(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_MAC, 8, NULL);
 }
 
-static Value generate_macaddr(Generator *g, Node *call, Value into) {
+static IrValue generate_macaddr(Generator *g, Node *call, IrValue into) {
     (void)into;
-    Value address = generate_address(g, call->list.items[0]), bytes = take_space(g, 8);
+    IrValue address = generate_address(g, call->list.items[0]), bytes = take_space(g, 8);
     zero_bytes(g, bytes, 8);
     read_memory(g, bytes, ir_int(g->ir, 6), address);
     return ir_load(g->ir, bytes, 8);
@@ -187,7 +187,7 @@ static const Type *check_bswap(Checker *k, Node *call) {
     return type_integer(k->arena, number->type->bits, SIGN_UNSIGNED);
 }
 
-static Value generate_bswap(Generator *g, Node *call, Value into) {
+static IrValue generate_bswap(Generator *g, Node *call, IrValue into) {
     (void)into;
     unsigned bits = call->type->bits;
     return ir_swap_bytes(g->ir, ir_narrow(g->ir, generate(g, call->list.items[0]), bits, false),

@@ -40,7 +40,7 @@ typedef struct Builtin {
     // The arguments are already checked, but for a whole map.
     const Type *(*check)(Checker *k, Node *call);
     // Returns a scalar, or else fills `into`.
-    Value (*generate)(Generator *g, Node *call, Value into);
+    IrValue (*generate)(Generator *g, Node *call, IrValue into);
 
     // A measure has these in place of the three above.
     bool is_measure;

@@ -43,15 +43,15 @@ static const Type *check_retval(Checker *k, Node *call) {
 }
 
 // The rest of the register is not the result's, and may hold anything.
-static Value generate_retval(Generator *g, Node *call, Value into) {
+static IrValue generate_retval(Generator *g, Node *call, IrValue into) {
     if (!probe_has(g->probe, PROVIDER_REGISTERS))
         return generate_place(g, call, into);
     Ir *ir = g->ir;
-    Value traits = call->detail->number ? ir_int(ir, g->probe->plan.traits)
-                                        : ir_with(ir, IR_SHIFT_RIGHT, probe_cookie_of(g), 32);
-    Value spare =
+    IrValue traits = call->detail->number ? ir_int(ir, g->probe->plan.traits)
+                                          : ir_with(ir, IR_SHIFT_RIGHT, probe_cookie_of(g), 32);
+    IrValue spare =
         ir_with(ir, IR_DIVIDE, ir_with(ir, IR_AND, traits, RESULT_SPARE_BITS), RESULT_SPARE_BIT);
-    Value raised = ir_apply(ir, IR_SHIFT_LEFT, read_register(g, g->c->arch->result), spare);
+    IrValue raised = ir_apply(ir, IR_SHIFT_LEFT, read_register(g, g->c->arch->result), spare);
     return ir_select(ir, ir_with(ir, IR_AND, traits, RESULT_IS_SIGNED),
                      ir_apply(ir, IR_SHIFT_SIGNED, raised, spare),
                      ir_apply(ir, IR_SHIFT_RIGHT, raised, spare));
@@ -73,10 +73,10 @@ static const Type *check_untyped_result(Checker *k, Node *call) {
 }
 
 // A negative int leaves the top half of its register clear. Nothing else returns just under 2^32.
-static Value generate_untyped_result(Generator *g, Node *call, Value into) {
+static IrValue generate_untyped_result(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value value = generate_number(g, call->list.items[0]), result = ir_variable(ir, value);
+    IrValue value = generate_number(g, call->list.items[0]), result = ir_variable(ir, value);
     // Under a wildcard, other functions' types may be known.
     bool is_in_return =
         probe_has(g->probe, PROVIDER_RETURN) && probe_has(g->probe, PROVIDER_REGISTERS);
@@ -107,13 +107,13 @@ static const Type *check_number(Checker *k, Node *call) {
     return &type_uint64;
 }
 
-static Value generate_site(Generator *g, Node *call, Value into) {
+static IrValue generate_site(Generator *g, Node *call, IrValue into) {
     (void)call, (void)into;
     return site_cookie(g);
 }
 
 // As it is at this site, whatever `reg` shows to a return probe.
-static Value generate_site_register(Generator *g, Node *call, Value into) {
+static IrValue generate_site_register(Generator *g, Node *call, IrValue into) {
     (void)into;
     const Arch *arch = g->c->arch;
     const Node *which = call->list.items[0];
@@ -123,13 +123,13 @@ static Value generate_site_register(Generator *g, Node *call, Value into) {
                                                              : arch->result);
 }
 
-static Value generate_set_return(Generator *g, Node *call, Value into) {
+static IrValue generate_set_return(Generator *g, Node *call, IrValue into) {
     (void)into;
     static const uint32_t offsets[] = {offsetof(ScratchHeader, returning_probe),
                                        offsetof(ScratchHeader, caller_stack_pointer),
                                        offsetof(ScratchHeader, return_address)};
     for (size_t i = 0; i < COUNT_OF(offsets); i++) {
-        Value value = generate_number(g, call->list.items[i]);
+        IrValue value = generate_number(g, call->list.items[i]);
         ir_store(g->ir, scratch_at(g, offsets[i]), value, 8);
     }
     return ir_int(g->ir, 0);

@@ -15,7 +15,7 @@ static const Type *check_nsecs(Checker *k, Node *call) {
     return helper ? &type_uint64 : reject(k, call, "the clocks are boot, monotonic and tai");
 }
 
-static Value generate_nsecs(Generator *g, Node *call, Value into) {
+static IrValue generate_nsecs(Generator *g, Node *call, IrValue into) {
     (void)into;
     return ir_call_helper(g->ir, (unsigned)call->detail->number, NULL, 0);
 }
@@ -26,7 +26,7 @@ static const Type *check_now(Checker *k, Node *call) {
 }
 
 // One reading serves the whole run, so that the parts of a latency add up.
-static Value generate_now(Generator *g, Node *call, Value into) {
+static IrValue generate_now(Generator *g, Node *call, IrValue into) {
     (void)call, (void)into;
     Ir *ir = g->ir;
     // What settles accounts at either end of the trace must agree with the probes on its length.
@@ -50,7 +50,7 @@ static const Type *check_curtask(Checker *k, Node *call) {
     return type_of_c(k->arena, pointer, true);
 }
 
-static Value generate_curtask(Generator *g, Node *call, Value into) {
+static IrValue generate_curtask(Generator *g, Node *call, IrValue into) {
     (void)call, (void)into;
     return current_task(g);
 }
@@ -60,7 +60,7 @@ static const Type *check_cpu(Checker *k, Node *call) {
     return type_integer(k->arena, 32, SIGN_UNSIGNED);
 }
 
-static Value generate_cpu(Generator *g, Node *call, Value into) {
+static IrValue generate_cpu(Generator *g, Node *call, IrValue into) {
     (void)call, (void)into;
     return current_cpu(g);
 }
@@ -76,9 +76,9 @@ static const Type *check_probe_name(Checker *k, Node *call) {
     return type_copy(k->arena, type);
 }
 
-static Value generate_probe_name(Generator *g, Node *call, Value into) {
+static IrValue generate_probe_name(Generator *g, Node *call, IrValue into) {
     (void)into;
-    Value index = call->list.count ? generate_number(g, call->list.items[0]) : probe_index(g);
+    IrValue index = call->list.count ? generate_number(g, call->list.items[0]) : probe_index(g);
     return ir_narrow(g->ir,
                      ir_with(g->ir, IR_SHIFT_RIGHT, index, is_call_to(call, "probe") ? 0 : 16), 16,
                      false);
@@ -178,9 +178,9 @@ static const Type *check_helper(Checker *k, Node *call) {
     return &type_uint64;
 }
 
-static Value generate_helper(Generator *g, Node *call, Value into) {
+static IrValue generate_helper(Generator *g, Node *call, IrValue into) {
     (void)into;
-    Value arguments[5];
+    IrValue arguments[5];
     for (size_t i = 1; i < call->list.count; i++)
         arguments[i - 1] = generate_number(g, call->list.items[i]);
     return ir_call_helper(g->ir, (unsigned)call->list.items[0]->integer, arguments,
@@ -188,10 +188,10 @@ static Value generate_helper(Generator *g, Node *call, Value into) {
 }
 
 // Where the registers are that a task had when it entered the kernel.
-static Value generate_registers_of(Generator *g, Node *call, Value into) {
+static IrValue generate_registers_of(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value task = generate(g, call->list.items[0]), registers = ir_variable(ir, ir_int(ir, 0));
+    IrValue task = generate(g, call->list.items[0]), registers = ir_variable(ir, ir_int(ir, 0));
     Spot done = ir_when(ir, task);
     ir_store(ir, registers, ir_helper(ir, BPF_FUNC_task_pt_regs, task), 8);
     ir_enter(ir, done);
@@ -200,16 +200,16 @@ static Value generate_registers_of(Generator *g, Node *call, Value into) {
 
 // __user_word(task, address) is 0 where there is no memory. Outside an iterator the task must be
 // the running one. Inside, the helper can sleep, and the loader marks the program so.
-static Value generate_user_word(Generator *g, Node *call, Value into) {
+static IrValue generate_user_word(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value word = ir_variable(ir, ir_int(ir, 0)), size = ir_int(ir, 8);
-    Value address = generate_number(g, call->list.items[1]);
+    IrValue word = ir_variable(ir, ir_int(ir, 0)), size = ir_int(ir, 8);
+    IrValue address = generate_number(g, call->list.items[1]);
     if (g->probe->attach != ATTACH_ITERATOR) {
         ir_helper(ir, BPF_FUNC_probe_read_user, word, size, address);
         return ir_load(ir, word, 8);
     }
-    Value task = generate(g, call->list.items[0]);
+    IrValue task = generate(g, call->list.items[0]);
     Spot done = ir_when(ir, task);
     ir_helper(ir, BPF_FUNC_copy_from_user_task, word, size, address, task, ir_int(ir, 0));
     ir_enter(ir, done);
@@ -227,9 +227,9 @@ static const Type *check_override(Checker *k, Node *call) {
                : reject(k, call, "`override` works only in a kprobe");
 }
 
-static Value generate_override(Generator *g, Node *call, Value into) {
+static IrValue generate_override(Generator *g, Node *call, IrValue into) {
     (void)into;
-    Value result = generate_number(g, call->list.items[0]);
+    IrValue result = generate_number(g, call->list.items[0]);
     return ir_helper(g->ir, BPF_FUNC_override_return, g->function->context, result);
 }
 
@@ -255,10 +255,10 @@ static const Type *check_signal(Checker *k, Node *call) {
                : &type_void;
 }
 
-static Value generate_signal(Generator *g, Node *call, Value into) {
+static IrValue generate_signal(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value outcome = ir_helper(ir, BPF_FUNC_send_signal, generate_number(g, call->list.items[0]));
+    IrValue outcome = ir_helper(ir, BPF_FUNC_send_signal, generate_number(g, call->list.items[0]));
     Spot sent = ir_when(ir, ir_narrow(ir, outcome, 32, false));
     count_warning(g, "this signal could not be sent", NULL);
     ir_enter(ir, sent);
@@ -270,7 +270,7 @@ static const Type *check_word(Checker *k, Node *call) {
     return &type_uint64;
 }
 
-static Value generate_control_word(Generator *g, Node *call, Value into) {
+static IrValue generate_control_word(Generator *g, Node *call, IrValue into) {
     (void)into;
     size_t offset = is_call_to(call, "__started")           ? offsetof(Control, started)
                     : is_call_to(call, "__command_started") ? offsetof(Control, command_started)
@@ -281,18 +281,18 @@ static Value generate_control_word(Generator *g, Node *call, Value into) {
 }
 
 // In a PID namespace, only a program that useq runs itself can learn useq's number outside it.
-static Value generate_note_own_pid(Generator *g, Node *call, Value into) {
+static IrValue generate_note_own_pid(Generator *g, Node *call, IrValue into) {
     (void)call, (void)into;
-    Value both = ir_steady_helper(g->ir, BPF_FUNC_get_current_pid_tgid, false);
+    IrValue both = ir_steady_helper(g->ir, BPF_FUNC_get_current_pid_tgid, false);
     ir_store(g->ir, control_at(g, offsetof(Control, own_pid)),
              ir_with(g->ir, IR_SHIFT_RIGHT, both, 32), 8);
     return both;
 }
 
-static Value generate_in_compat_syscall(Generator *g, Node *call, Value into) {
+static IrValue generate_in_compat_syscall(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value task = generate(g, call->list.items[0]), answer = ir_variable(ir, ir_int(ir, 0));
+    IrValue task = generate(g, call->list.items[0]), answer = ir_variable(ir, ir_int(ir, 0));
     Spot done = ir_when(ir, task);
     ir_store(ir, answer, in_compat_syscall(g, task), 8);
     ir_enter(ir, done);
@@ -332,7 +332,7 @@ static const Type *check_syscall_group(Checker *k, Node *call) {
 
 // __syscall_group(id, VALUE, "name name ...", VALUE, "name ...") gives the value that stands before
 // the call's name, or 0. One load from a table takes the place of two comparisons for each name.
-static Value generate_syscall_group(Generator *g, Node *call, Value into) {
+static IrValue generate_syscall_group(Generator *g, Node *call, IrValue into) {
     (void)into;
     enum { PER_TABLE = 1024 };
     Ir *ir = g->ir;
@@ -347,15 +347,15 @@ static Value generate_syscall_group(Generator *g, Node *call, Value into) {
                         (uint8_t)call->list.items[i]->integer;
         }
     }
-    Value id = generate_number(g, call->list.items[0]);
-    Value number = ir_with(ir, IR_AND, id, ~(uint64_t)COMPAT_SYSCALL_BASE);
-    Value is_compat = ir_with(ir, IR_AND, ir_with(ir, IR_DIVIDE, id, COMPAT_SYSCALL_BASE), 1);
-    Value index = ir_apply(ir, IR_OR, ir_with(ir, IR_SHIFT_LEFT, number, 1), is_compat);
-    Value table = ir_constant_bytes(ir, groups, 2 * PER_TABLE + 1);
+    IrValue id = generate_number(g, call->list.items[0]);
+    IrValue number = ir_with(ir, IR_AND, id, ~(uint64_t)COMPAT_SYSCALL_BASE);
+    IrValue is_compat = ir_with(ir, IR_AND, ir_with(ir, IR_DIVIDE, id, COMPAT_SYSCALL_BASE), 1);
+    IrValue index = ir_apply(ir, IR_OR, ir_with(ir, IR_SHIFT_LEFT, number, 1), is_compat);
+    IrValue table = ir_constant_bytes(ir, groups, 2 * PER_TABLE + 1);
     return ir_load(ir, ir_offset_by(ir, table, ir_at_most(ir, index, 2ULL * PER_TABLE)), 1);
 }
 
-static Value generate_is_clone(Generator *g, Node *call, Value into) {
+static IrValue generate_is_clone(Generator *g, Node *call, IrValue into) {
     (void)call, (void)into;
     bool has_any = false;
     vec_each (probe, &g->block->probes)

@@ -52,18 +52,18 @@ static const Type *check_entry(Checker *k, Node *call) {
     return &type_bool;
 }
 
-static Value has_scalar(Generator *g, const Access *access, bool deletes) {
+static IrValue has_scalar(Generator *g, const Access *access, bool deletes) {
     Ir *ir = g->ir;
     const Store *store = access->store;
     if (!store->measures.count) {
-        Value value = rows_of(g, access).map, was_set = ir_load(ir, value, 8);
+        IrValue value = rows_of(g, access).map, was_set = ir_load(ir, value, 8);
         if (deletes)
             zero_bytes(g, value, 8 + store->value->size);
         return was_set;
     }
-    Value updates = ir_variable(ir, ir_int(ir, 0));
+    IrValue updates = ir_variable(ir, ir_int(ir, 0));
     CountedLoop loop = begin_counted_loop(g, g->c->plan->cpu_count);
-    Value row = row_of_cpu(g, access, loop.index);
+    IrValue row = row_of_cpu(g, access, loop.index);
     ir_jump_unless(ir, row, loop.done);
     ir_store(ir, updates, ir_apply(ir, IR_OR, ir_load(ir, updates, 8), ir_load(ir, row, 8)), 8);
     if (deletes)
@@ -72,25 +72,25 @@ static Value has_scalar(Generator *g, const Access *access, bool deletes) {
     return ir_load(ir, updates, 8);
 }
 
-static Value generate_entry(Generator *g, Node *call, Value into) {
+static IrValue generate_entry(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
     bool deletes = !is_call_to(call, "has_key");
     Node *map = call->list.items[0];
     note_compared(g, map->store->key);
-    Value key = generate_key(g, map), found = NULL;
+    IrValue key = generate_key(g, map), found = NULL;
     Access access = begin_access(g, map->store);
     if (!key) {
         found = has_scalar(g, &access, deletes);
     } else if (deletes) {
-        Value outcome = ir_helper(ir, BPF_FUNC_map_delete_elem, rows_of(g, &access).map, key);
+        IrValue outcome = ir_helper(ir, BPF_FUNC_map_delete_elem, rows_of(g, &access).map, key);
         found = ir_test_with(ir, IR_EQUAL, ir_narrow(ir, outcome, 32, false), 0);
         delete_buckets(g, &access, key);
     } else {
         found = ir_helper(ir, BPF_FUNC_map_lookup_elem, rows_of(g, &access).map, key);
     }
     // A branch, since arithmetic on a pointer that may be null is refused.
-    Value result = ir_variable(ir, ir_int(ir, 0));
+    IrValue result = ir_variable(ir, ir_int(ir, 0));
     Spot absent = ir_when(ir, found);
     ir_store(ir, result, ir_int(ir, 1), 8);
     ir_enter(ir, absent);
@@ -110,7 +110,7 @@ static const Type *check_abandon(Checker *k, Node *call) {
 }
 
 // One piece of work may have a start in several maps, and only the first of those counts it.
-static Value generate_abandon(Generator *g, Node *call, Value into) {
+static IrValue generate_abandon(Generator *g, Node *call, IrValue into) {
     const char *why = call->list.items[1]->text;
     const Store *store = call->list.items[0]->store;
     if (!table_get(&g->counting_stores, why))
@@ -128,16 +128,16 @@ static const Type *check_bit(Checker *k, Node *call) {
     return call->list.count == 2 ? &type_bool : &type_void;
 }
 
-static Value generate_bit(Generator *g, Node *call, Value into) {
+static IrValue generate_bit(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value number = generate_number(g, call->list.items[1]), bit = ir_with(ir, IR_AND, number, 63);
-    Value index = ir_at_most(ir, ir_with(ir, IR_SHIFT_RIGHT, number, 6), MOST_PIDS / 64 - 1);
-    Value word = ir_offset_by(ir, map_symbol(g, g->c->plan->target_map),
-                              ir_with(ir, IR_SHIFT_LEFT, index, 3));
+    IrValue number = generate_number(g, call->list.items[1]), bit = ir_with(ir, IR_AND, number, 63);
+    IrValue index = ir_at_most(ir, ir_with(ir, IR_SHIFT_RIGHT, number, 6), MAX_PIDS / 64 - 1);
+    IrValue word = ir_offset_by(ir, map_symbol(g, g->c->plan->target_map),
+                                ir_with(ir, IR_SHIFT_LEFT, index, 3));
     if (call->list.count == 2)
         return ir_with(ir, IR_AND, ir_apply(ir, IR_SHIFT_RIGHT, ir_load(ir, word, 8), bit), 1);
-    Value mask = ir_apply(ir, IR_SHIFT_LEFT, ir_int(ir, 1), bit);
+    IrValue mask = ir_apply(ir, IR_SHIFT_LEFT, ir_int(ir, 1), bit);
     Spot off = ir_when(ir, generate(g, call->list.items[2]));
     ir_atomic(ir, IR_ATOMIC_OR, word, mask);
     Spot after = ir_otherwise(ir, off);

@@ -24,8 +24,8 @@ static bool read_bounds(Checker *k, const Node *sample, Scale *scale) {
         (Scale){SCALE_LINEAR, false, (int64_t)bounds[0], (int64_t)bounds[1], (int64_t)bounds[2]};
     if (bounds[0] >= bounds[1])
         reject(k, sample->list.items[1], "the top of the range must be above the bottom");
-    else if ((bounds[1] - bounds[0] + bounds[2] - 1) / bounds[2] > MOST_LINEAR_BUCKETS)
-        reject(k, sample->list.items[2], "this step makes more than %d bars", MOST_LINEAR_BUCKETS);
+    else if ((bounds[1] - bounds[0] + bounds[2] - 1) / bounds[2] > MAX_LINEAR_BUCKETS)
+        reject(k, sample->list.items[2], "this step makes more than %d bars", MAX_LINEAR_BUCKETS);
     else
         return true;
     return false;

@@ -5,7 +5,7 @@
 
 enum { SIGHTINGS = 16384 };
 // The first is the kernel's own limit, kernel.perf_event_max_stack.
-enum { MOST_KERNEL_FRAMES = 127, MOST_TRACER_FRAMES = 12 };
+enum { MAX_KERNEL_FRAMES = 127, MAX_TRACER_FRAMES = 12 };
 
 static const Type *check_stack(Checker *k, Node *call) {
     static const char *const styles[] = {"bpftrace", "perf", "raw"};
@@ -13,7 +13,7 @@ static const Type *check_stack(Checker *k, Node *call) {
     Wide depth = UINT32_MAX;
     vec_each (argument, &call->list) {
         if ((*argument)->kind != NODE_STRING) {
-            expect_constant(k, *argument, 1, MOST_STACK_FRAMES, &depth);
+            expect_constant(k, *argument, 1, MAX_STACK_FRAMES, &depth);
             continue;
         }
         size_t style = 0;
@@ -29,7 +29,7 @@ static const Type *check_stack(Checker *k, Node *call) {
 
 // Writes the running process's ProcessImage, and tells the runtime that it was seen. `process` is
 // the library's (pid and exec id, start time, end of code); the last is 0 where there is no image.
-static void note_image(Generator *g, Node *process, Value image, Spot no_image) {
+static void note_image(Generator *g, Node *process, IrValue image, Spot no_image) {
     Ir *ir = g->ir;
     Plan *plan = g->c->plan;
     plan->has_user_addresses = true;
@@ -43,13 +43,13 @@ static void note_image(Generator *g, Node *process, Value image, Spot no_image) 
                                                 .key_size = sizeof(ProcessImage),
                                                 .value_size = sizeof(ImageSighting),
                                                 .max_entries = SIGHTINGS});
-    Value facts = generate(g, process), map = map_symbol(g, plan->sighting_map);
-    Value code_end = ir_load(ir, ir_offset(ir, facts, sizeof(ProcessImage)), 8);
+    IrValue facts = generate(g, process), map = map_symbol(g, plan->sighting_map);
+    IrValue code_end = ir_load(ir, ir_offset(ir, facts, sizeof(ProcessImage)), 8);
     ir_jump_unless(ir, code_end, no_image);
     copy_bytes(g, image, facts, sizeof(ProcessImage));
     Spot known = ir_spot(ir);
     ir_jump_if(ir, ir_helper(ir, BPF_FUNC_map_lookup_elem, map, image), known);
-    Value sighting = take_space(g, sizeof(ImageSighting));
+    IrValue sighting = take_space(g, sizeof(ImageSighting));
     ir_store(ir, ir_offset(ir, sighting, offsetof(ImageSighting, time)), read_clock(g), 8);
     ir_store(ir, ir_offset(ir, sighting, offsetof(ImageSighting, code_end)), code_end, 8);
     ir_helper(ir, BPF_FUNC_map_update_elem, map, image, sighting, ir_int(ir, BPF_NOEXIST));
@@ -57,31 +57,31 @@ static void note_image(Generator *g, Node *process, Value image, Spot no_image) 
 }
 
 // Probes with no registers of their own see the tracer's frames first, which the runtime drops.
-static void read_kernel_frames(Generator *g, Value record, uint64_t wanted) {
+static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
     Ir *ir = g->ir;
     bool starts_in_tracer = !probe_has(g->probe, PROVIDER_REGISTERS);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, starts_in_tracer)),
              ir_int(ir, starts_in_tracer), 2);
-    uint64_t most = wanted + (starts_in_tracer ? MOST_TRACER_FRAMES : 0);
-    most = most < MOST_KERNEL_FRAMES ? most : MOST_KERNEL_FRAMES;
-    Value bytes = ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
-                            ir_offset(ir, record, offsetof(StackRecord, frames)),
-                            ir_int(ir, most * 8), ir_int(ir, 0));
+    uint64_t most = wanted + (starts_in_tracer ? MAX_TRACER_FRAMES : 0);
+    most = most < MAX_KERNEL_FRAMES ? most : MAX_KERNEL_FRAMES;
+    IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
+                              ir_offset(ir, record, offsetof(StackRecord, frames)),
+                              ir_int(ir, most * 8), ir_int(ir, 0));
     Spot done = ir_when(ir, ir_test_with(ir, IR_GREATER, bytes, 0));
-    Value count = ir_with(ir, IR_SHIFT_RIGHT, bytes, 3);
+    IrValue count = ir_with(ir, IR_SHIFT_RIGHT, bytes, 3);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)), count, 4);
-    if (wanted > MOST_KERNEL_FRAMES)
+    if (wanted > MAX_KERNEL_FRAMES)
         ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, ending)),
-                 ir_select(ir, ir_test_with(ir, IR_EQUAL, count, MOST_KERNEL_FRAMES),
+                 ir_select(ir, ir_test_with(ir, IR_EQUAL, count, MAX_KERNEL_FRAMES),
                            ir_int(ir, STACK_TRUNCATED), ir_int(ir, STACK_WHOLE)),
                  2);
     ir_enter(ir, done);
 }
 
-static Value generate_stack(Generator *g, Node *call, Value into) {
+static IrValue generate_stack(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value record = take_space(g, sizeof(StackRecord));
+    IrValue record = take_space(g, sizeof(StackRecord));
     zero_bytes(g, record, offsetof(StackRecord, frames));
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
              ir_int(ir, call->detail->number), 4);
@@ -101,17 +101,17 @@ static const Type *check_stack_of(Checker *k, Node *call) {
 }
 
 // __stack_of(task, its process, its tid, its registers), for a task that is not running.
-static Value generate_stack_of(Generator *g, Node *call, Value into) {
+static IrValue generate_stack_of(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
-    Value record = take_space(g, sizeof(StackRecord)), task = generate(g, call->list.items[0]);
+    IrValue record = take_space(g, sizeof(StackRecord)), task = generate(g, call->list.items[0]);
     zero_bytes(g, record, offsetof(StackRecord, frames));
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
              ir_int(ir, UINT32_MAX), 4);
     Spot done = ir_when(ir, task);
-    Value bytes = ir_helper(ir, BPF_FUNC_get_task_stack, task,
-                            ir_offset(ir, record, offsetof(StackRecord, frames)),
-                            ir_int(ir, (uint64_t)MOST_KERNEL_FRAMES * 8), ir_int(ir, 0));
+    IrValue bytes = ir_helper(ir, BPF_FUNC_get_task_stack, task,
+                              ir_offset(ir, record, offsetof(StackRecord, frames)),
+                              ir_int(ir, (uint64_t)MAX_KERNEL_FRAMES * 8), ir_int(ir, 0));
     ir_jump_unless(ir, ir_test_with(ir, IR_GREATER, bytes, 0), done);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)),
              ir_with(ir, IR_SHIFT_RIGHT, bytes, 3), 4);
@@ -119,25 +119,25 @@ static Value generate_stack_of(Generator *g, Node *call, Value into) {
     Spot no_image = ir_spot(ir);
     note_image(g, call->list.items[1], record, no_image);
     ir_enter(ir, no_image);
-    Value tid = generate_number(g, call->list.items[2]);
+    IrValue tid = generate_number(g, call->list.items[2]);
     return call_unwinder_on_sleeper(g, record, task, generate_number(g, call->list.items[3]), tid);
 }
 
 static const Type *check_frames(Checker *k, Node *call) {
     Wide count = 1;
-    expect_constant(k, call->list.items[0], 1, MOST_KERNEL_FRAMES, &count);
+    expect_constant(k, call->list.items[0], 1, MAX_KERNEL_FRAMES, &count);
     return type_of_c(k->arena, ctype_array_of(k->arena, ctype_integer(8, false), (uint64_t)count),
                      false);
 }
 
 // The helper fills what it does not use with zeros.
-static Value generate_frames(Generator *g, Node *call, Value into) {
+static IrValue generate_frames(Generator *g, Node *call, IrValue into) {
     ir_helper(g->ir, BPF_FUNC_get_stack, g->function->context, into,
               ir_int(g->ir, call->type->size), ir_int(g->ir, 0));
     return NULL;
 }
 
-static Value generate_no_stack(Generator *g, Node *call, Value into) {
+static IrValue generate_no_stack(Generator *g, Node *call, IrValue into) {
     (void)call;
     (void)into;
     return ir_int(g->ir, 0);
@@ -148,8 +148,8 @@ static const Type *check_usym(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_USER_SYMBOL, sizeof(UserAddress), NULL);
 }
 
-static Value generate_usym(Generator *g, Node *call, Value into) {
-    Value address = generate_number(g, call->list.items[0]);
+static IrValue generate_usym(Generator *g, Node *call, IrValue into) {
+    IrValue address = generate_number(g, call->list.items[0]);
     Spot done = ir_spot(g->ir);
     zero_bytes(g, into, sizeof(UserAddress));
     ir_store(g->ir, into, address, 8);

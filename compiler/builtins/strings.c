@@ -45,14 +45,14 @@ static const Type *check_str(Checker *k, Node *call) {
         (detail_of(k->c, call)->number = bound_of(k, call, k->c->settings.max_strlen)) + 1);
 }
 
-static Value clamped_length(Generator *g, Node *length, uint32_t most) {
-    Value value = generate_number(g, length);
+static IrValue clamped_length(Generator *g, Node *length, uint32_t most) {
+    IrValue value = generate_number(g, length);
     if (type_is_signed(length->type))
         value = ir_select(g->ir, ir_test_with(g->ir, IR_LESS, value, 0), ir_int(g->ir, 0), value);
     return ir_at_most(g->ir, value, most);
 }
 
-static Value generate_str(Generator *g, Node *call, Value into) {
+static IrValue generate_str(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     Node *source = call->list.items[0];
     if (source->type->kind == TYPE_STRING && call->list.count == 1) {
@@ -60,11 +60,11 @@ static Value generate_str(Generator *g, Node *call, Value into) {
         return NULL;
     }
     uint32_t most = (uint32_t)call->detail->number;
-    Value address = generate_address(g, source);
-    Value length =
+    IrValue address = generate_address(g, source);
+    IrValue length =
         call->list.count > 1 ? clamped_length(g, call->list.items[1], most) : ir_int(ir, most);
     zero_bytes(g, into, call->type->size);
-    Value got = read_terminated(g, into, ir_with(ir, IR_ADD, length, 1), address);
+    IrValue got = read_terminated(g, into, ir_with(ir, IR_ADD, length, 1), address);
     if (most == g->c->settings.max_strlen)
         mark_if_cut(g, into, got, most);
     return NULL;
@@ -88,11 +88,11 @@ static const Type *check_buf(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_BUFFER, 8 + (size ? size : 1), NULL);
 }
 
-static Value generate_buf(Generator *g, Node *call, Value into) {
+static IrValue generate_buf(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     uint32_t most = (uint32_t)call->detail->number;
-    Value address = generate_address(g, call->list.items[0]);
-    Value length =
+    IrValue address = generate_address(g, call->list.items[0]);
+    IrValue length =
         call->list.count > 1 ? clamped_length(g, call->list.items[1], most) : ir_int(ir, most);
     zero_bytes(g, into, call->type->size);
     ir_store(ir, into, length, 8);
@@ -110,7 +110,7 @@ static const Type *check_strlen(Checker *k, Node *call) {
     return &type_uint64;
 }
 
-static Value generate_strlen(Generator *g, Node *call, Value into) {
+static IrValue generate_strlen(Generator *g, Node *call, IrValue into) {
     (void)into;
     Node *string = call->list.items[0];
     return string_length(g, generate(g, string), string->type->size);
@@ -126,7 +126,7 @@ static const Type *check_strncmp(Checker *k, Node *call) {
 }
 
 // 0 if the first bytes are the same, and otherwise 1.
-static Value generate_strncmp(Generator *g, Node *call, Value into) {
+static IrValue generate_strncmp(Generator *g, Node *call, IrValue into) {
     (void)into;
     Ir *ir = g->ir;
     uint32_t size = 0;
@@ -136,7 +136,7 @@ static Value generate_strncmp(Generator *g, Node *call, Value into) {
     if (constant_value(NULL, call->list.items[2], &constant) && constant >= 0 && constant < size)
         size = (uint32_t)constant;
     uint32_t room = (uint32_t)round_up(size + 1, 8);
-    Value starts[2], strings[2];
+    IrValue starts[2], strings[2];
     for (size_t i = 0; i < 2; i++) {
         // A string that fills its room has no NUL to stop at.
         const Type *type = call->list.items[i]->type;
@@ -144,7 +144,7 @@ static Value generate_strncmp(Generator *g, Node *call, Value into) {
         generate_into(g, call->list.items[i], strings[i]);
         zero_bytes(g, ir_offset(ir, strings[i], type->size), 8);
     }
-    Value length = ir_with(ir, IR_ADD, clamped_length(g, call->list.items[2], size), 1);
+    IrValue length = ir_with(ir, IR_ADD, clamped_length(g, call->list.items[2], size), 1);
     for (size_t i = 0; i < 2; i++) {
         zero_bytes(g, starts[i] = take_space(g, room), room);
         ir_helper(ir, BPF_FUNC_probe_read_kernel_str, starts[i], ir_at_most(ir, length, size + 1),
@@ -167,16 +167,16 @@ static const Type *check_concat(Checker *k, Node *call) {
     return type_string(k->arena, k->c->settings.max_strlen + 1);
 }
 
-static Value generate_concat(Generator *g, Node *call, Value into) {
+static IrValue generate_concat(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     uint32_t most = (uint32_t)g->c->settings.max_strlen;
-    Value joined = take_space(g, 2 * (most + 1)), used = ir_variable(ir, ir_int(ir, 0));
+    IrValue joined = take_space(g, 2 * (most + 1)), used = ir_variable(ir, ir_int(ir, 0));
     vec_each (part, &call->list) {
         SpaceMark mark = mark_space(g);
-        Value string = generate(g, *part), at = ir_at_most(ir, ir_load(ir, used, 8), most);
+        IrValue string = generate(g, *part), at = ir_at_most(ir, ir_load(ir, used, 8), most);
         uint32_t size = (*part)->type->size < most ? (*part)->type->size : most;
-        Value copied = ir_helper(ir, BPF_FUNC_probe_read_kernel_str, ir_offset_by(ir, joined, at),
-                                 ir_int(ir, size + 1), string);
+        IrValue copied = ir_helper(ir, BPF_FUNC_probe_read_kernel_str, ir_offset_by(ir, joined, at),
+                                   ir_int(ir, size + 1), string);
         ir_store(ir, used, ir_with(ir, IR_SUBTRACT, ir_apply(ir, IR_ADD, at, copied), 1), 8);
         release_space(g, mark);
     }
@@ -216,9 +216,9 @@ static const Type *check_name_of(Checker *k, Node *call) {
     return type_copy(k->arena, type);
 }
 
-static Value generate_name_of(Generator *g, Node *call, Value into) {
+static IrValue generate_name_of(Generator *g, Node *call, IrValue into) {
     (void)into;
-    Value number = ir_narrow(g->ir, generate_number(g, call->list.items[0]), 32, true);
+    IrValue number = ir_narrow(g->ir, generate_number(g, call->list.items[0]), 32, true);
     // The kernel returns an error as its negative.
     return is_call_to(call, "strerror") ? absolute(g, number) : number;
 }

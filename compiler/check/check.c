@@ -3,7 +3,7 @@
 
 #include "compiler/builtins/builtin.h"
 
-enum { MOST_ROUNDS = 200, MOST_UNROLLED = 100, LARGEST_VALUE = 1 << 16, DEEPEST_TUPLE = 32 };
+enum { MAX_ROUNDS = 200, MAX_UNROLLED = 100, LARGEST_VALUE = 1 << 16, DEEPEST_TUPLE = 32 };
 
 const Type *reject(Checker *k, const Node *node, const char *format, ...) {
     va_list arguments;
@@ -164,7 +164,7 @@ static const Type *check_loop(Checker *k, Node *node) {
         check_condition(k, node->left);
     } else {
         check_value(k, node->left);
-        expect_constant(k, node->left, 1, MOST_UNROLLED, &node->integer);
+        expect_constant(k, node->left, 1, MAX_UNROLLED, &node->integer);
     }
     k->loop_depth++;
     check(k, node->third);
@@ -296,7 +296,7 @@ void check_pass(Compiler *c) {
         if (!k.changed && k.guesses)
             break;
         k.guesses = !k.changed;
-        if (round == MOST_ROUNDS) {
+        if (round == MAX_ROUNDS) {
             report_error(c->diagnostics, NO_SPAN, "the types of this program's maps never settle");
             c->cannot_go_on = true;
             return;

@@ -10,7 +10,7 @@ bool is_place(const Node *node) {
 }
 
 static const Type *set_place(Checker *k, Node *node, CMember member, bool is_direct) {
-    Detail *detail = detail_of(k->c, node);
+    NodeDetail *detail = detail_of(k->c, node);
     detail->member = member;
     detail->is_direct = is_direct;
     return type_of_c(k->arena, member.type, is_direct);
@@ -20,7 +20,7 @@ const Type *check_argument(Checker *k, Node *node, const Argument *argument) {
     if (argument->operand.problem)
         return reject(k, node, "`%s` cannot be read here: %s", argument->name,
                       argument->operand.problem);
-    Detail *detail = detail_of(k->c, node);
+    NodeDetail *detail = detail_of(k->c, node);
     detail->argument = *argument;
     const CType *ctype = argument->type;
     if (argument->place == AT_DYNAMIC || argument->place == AT_RELATIVE)

@@ -1,6 +1,6 @@
 // Operators, casts and units. Arithmetic is 64-bit, and signed if either side is or it subtracts.
-#include "base/system/cgroup.h"
 #include "compiler/builtins/builtin.h"
+#include "host/proc/cgroup.h"
 
 static bool is_bare_number(const Node *node) {
     return node->kind == NODE_INTEGER && unit_is_none(node->unit) && node->integer != 0;
@@ -154,7 +154,7 @@ const Type *check_unary(Checker *k, Node *node) {
 static void compare_with_name(Checker *k, Node *node) {
     const Type *type = node->left->type;
     const char *name = node->right->text;
-    Detail *detail = detail_of(k->c, node);
+    NodeDetail *detail = detail_of(k->c, node);
     detail->values.count = 0;
     Suggestion suggestion = {.word = name};
     Text all = {0};

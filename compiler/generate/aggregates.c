@@ -12,33 +12,33 @@ enum { EPOCH_BITS = 31, CHUNK_SHIFT = 32, EPOCH_SHIFT = 40 };
 
 typedef struct {
     Generator *g;
-    Value row;
+    IrValue row;
     bool is_atomic;
-} Row;
+} RowAccess;
 
-static Value cell_at(const Row *row, int cell) {
+static IrValue cell_at(const RowAccess *row, int cell) {
     return ir_offset(row->g->ir, row->row, (uint64_t)cell * 8);
 }
 
 // Returns the old value.
-static Value add_to(const Row *row, Value place, Value amount) {
+static IrValue add_to(const RowAccess *row, IrValue place, IrValue amount) {
     Ir *ir = row->g->ir;
     if (row->is_atomic)
         return ir_atomic(ir, IR_ATOMIC_ADD, place, amount);
-    Value old = ir_load(ir, place, 8);
+    IrValue old = ir_load(ir, place, 8);
     ir_store(ir, place, ir_apply(ir, IR_ADD, old, amount), 8);
     return old;
 }
 
-static void add_to_sum(const Row *row, const PlanAccumulator *cells, Value value) {
+static void add_to_sum(const RowAccess *row, const PlanAccumulator *cells, IrValue value) {
     Ir *ir = row->g->ir;
-    Value old = add_to(row, cell_at(row, cells->sum_cell), value),
-          sum = ir_apply(ir, IR_ADD, old, value);
+    IrValue old = add_to(row, cell_at(row, cells->sum_cell), value),
+            sum = ir_apply(ir, IR_ADD, old, value);
     // The carry out of the top bit, worked out with no branch.
-    Value either =
+    IrValue either =
         ir_apply(ir, IR_AND, ir_apply(ir, IR_OR, old, value), ir_with(ir, IR_XOR, sum, UINT64_MAX));
-    Value high = ir_with(ir, IR_SHIFT_RIGHT,
-                         ir_apply(ir, IR_OR, ir_apply(ir, IR_AND, old, value), either), 63);
+    IrValue high = ir_with(ir, IR_SHIFT_RIGHT,
+                           ir_apply(ir, IR_OR, ir_apply(ir, IR_AND, old, value), either), 63);
     if (cells->is_signed)
         high = ir_apply(ir, IR_ADD, high, ir_with(ir, IR_SHIFT_SIGNED, value, 63));
     Spot after = ir_when(ir, high);
@@ -46,7 +46,7 @@ static void add_to_sum(const Row *row, const PlanAccumulator *cells, Value value
     ir_enter(ir, after);
 }
 
-static void raise_to(const Row *row, Value place, Value value) {
+static void raise_to(const RowAccess *row, IrValue place, IrValue value) {
     Ir *ir = row->g->ir;
     if (!row->is_atomic) {
         Spot after = ir_when(ir, ir_test(ir, IR_ABOVE, value, ir_load(ir, place, 8)));
@@ -55,7 +55,7 @@ static void raise_to(const Row *row, Value place, Value value) {
         return;
     }
     CountedLoop loop = begin_counted_loop(row->g, EXCHANGE_TRIES);
-    Value seen = ir_load_exactly(ir, place, 8);
+    IrValue seen = ir_load_exactly(ir, place, 8);
     ir_jump_unless(ir, ir_test(ir, IR_ABOVE, value, seen), loop.done);
     ir_compare_exchange(ir, place, seen, value);
     end_counted_loop(row->g, loop);
@@ -65,7 +65,7 @@ static uint64_t bias_of(const PlanAccumulator *cells) {
     return cells->is_signed ? 1ULL << 63 : 0;
 }
 
-static void accumulate(const Row *row, const PlanAccumulator *cells, Value value) {
+static void accumulate(const RowAccess *row, const PlanAccumulator *cells, IrValue value) {
     Generator *g = row->g;
     Ir *ir = g->ir;
     if (cells->count_cell)
@@ -77,8 +77,8 @@ static void accumulate(const Row *row, const PlanAccumulator *cells, Value value
         raise_to(row, cell_at(row, cells->min_cell), ir_with(ir, IR_XOR, value, ~bias_of(cells)));
     }
     if (cells->first_bucket_cell != NONE) {
-        Value bucket = ir_at_most(ir, bucket_of(g, &cells->scale, value),
-                                  scale_bucket_count(&cells->scale) - 1);
+        IrValue bucket = ir_at_most(ir, bucket_of(g, &cells->scale, value),
+                                    scale_bucket_count(&cells->scale) - 1);
         add_to(row,
                ir_offset_by(ir, cell_at(row, cells->first_bucket_cell),
                             ir_with(ir, IR_SHIFT_LEFT, bucket, 3)),
@@ -88,14 +88,14 @@ static void accumulate(const Row *row, const PlanAccumulator *cells, Value value
 
 // Where one accumulator's value, whether it has one, and its sparse bucket wait.
 typedef struct {
-    Value value, is_present, bucket;
-} Sample;
+    IrValue value, is_present, bucket;
+} MeasureSample;
 
-static Sample take_sample(Generator *g, Node *node, bool is_crowded) {
+static MeasureSample take_sample(Generator *g, Node *node, bool is_crowded) {
     Ir *ir = g->ir;
-    Value room = is_crowded ? scratch_at(g, take_scratch(g, 16)) : NULL;
-    Sample sample = {room ? room : ir_stack(ir, 8), room ? ir_offset(ir, room, 8) : ir_stack(ir, 8),
-                     NULL};
+    IrValue room = is_crowded ? scratch_at(g, take_scratch(g, 16)) : NULL;
+    MeasureSample sample = {room ? room : ir_stack(ir, 8),
+                            room ? ir_offset(ir, room, 8) : ir_stack(ir, 8), NULL};
     Spot absent = ir_spot(ir);
     ir_store(ir, sample.is_present, ir_int(ir, 0), 8);
     ir_store(ir, sample.value, ir_int(ir, 0), 8);
@@ -108,29 +108,29 @@ static Sample take_sample(Generator *g, Node *node, bool is_crowded) {
     return sample;
 }
 
-static Value chunk_key(Generator *g, size_t accumulator, Value chunk) {
+static IrValue chunk_key(Generator *g, size_t accumulator, IrValue chunk) {
     return ir_with(g->ir, IR_OR, ir_with(g->ir, IR_SHIFT_LEFT, chunk, CHUNK_SHIFT), accumulator);
 }
 
 // All the CPUs that share a chunk must together add less than 2^32 to it.
-static Value epoch_of(const Row *row, Value shard) {
+static IrValue epoch_of(const RowAccess *row, IrValue shard) {
     Ir *ir = row->g->ir;
     uint64_t cpu_bits = 0;
     while (1ULL << cpu_bits < row->g->c->plan->cpu_count)
         cpu_bits++;
-    Value if_shared = ir_with(ir, IR_SHIFT_SIGNED, ir_with(ir, IR_SUBTRACT, shard, 1), 63);
-    Value shift =
+    IrValue if_shared = ir_with(ir, IR_SHIFT_SIGNED, ir_with(ir, IR_SUBTRACT, shard, 1), 63);
+    IrValue shift =
         ir_apply(ir, IR_SUBTRACT, ir_int(ir, EPOCH_BITS), ir_with(ir, IR_AND, if_shared, cpu_bits));
     return ir_apply(ir, IR_SHIFT_RIGHT, ir_load(ir, row->row, 8), shift);
 }
 
 // Returns the row's part of a ChunkKey. A ticket is tried for once, since its counter is shared.
-static Value find_shard(const Row *row, const PlanStore *store) {
+static IrValue find_shard(const RowAccess *row, const PlanStore *store) {
     Generator *g = row->g;
     Ir *ir = g->ir;
     if (store->shard_cell == NONE)
         return ir_int(ir, 0);
-    Value cell = cell_at(row, store->shard_cell);
+    IrValue cell = cell_at(row, store->shard_cell);
     Spot after = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, row->row, 8), HOT_UPDATES));
     uint64_t tickets = (uint64_t)TICKETS_PER_CPU * g->c->plan->cpu_count;
     ir_jump_unless(ir, ir_test_with(ir, IR_BELOW, count_at(g, store->ticket_counter), tickets),
@@ -140,32 +140,32 @@ static Value find_shard(const Row *row, const PlanStore *store) {
                      offsetof(ChunkKey, shard) * 8),
              8);
     ir_enter(ir, after);
-    Value shard = ir_load_exactly(ir, cell, 8);
+    IrValue shard = ir_load_exactly(ir, cell, 8);
     return ir_apply(ir, IR_OR, shard,
                     ir_with(ir, IR_SHIFT_LEFT, epoch_of(row, shard), EPOCH_SHIFT));
 }
 
 // Leaves the address of the bucket's counter, or null, in `sample->bucket`.
-static void find_bucket(Generator *g, const Access *access, Value key, Value shard,
-                        size_t accumulator, Sample *sample, NoRoom no_room) {
+static void find_bucket(Generator *g, const Access *access, IrValue key, IrValue shard,
+                        size_t accumulator, MeasureSample *sample, NoRoom no_room) {
     Ir *ir = g->ir;
     const Store *store = access->store;
     sample->bucket = ir_variable(ir, ir_int(ir, 0));
     Spot absent = ir_when(ir, ir_load(ir, sample->is_present, 8));
-    Value bucket = bucket_of(g, &store->plan.accumulators.items[accumulator].scale,
-                             ir_load(ir, sample->value, 8));
+    IrValue bucket = bucket_of(g, &store->plan.accumulators.items[accumulator].scale,
+                               ir_load(ir, sample->value, 8));
     uint32_t size = bucket_size(&store->plan), count = BUCKET_CHUNK_SIZE / size;
-    Value place = chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, count));
+    IrValue place = chunk_key(g, accumulator, ir_with(ir, IR_DIVIDE, bucket, count));
     ir_store(ir, ir_offset(ir, key, store->key->size), ir_apply(ir, IR_OR, place, shard), 8);
-    Value chunk = find_or_add(g, buckets_of(g, access), key, BUCKET_CHUNK_SIZE, no_room);
-    Value within = ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, count), count - 1);
+    IrValue chunk = find_or_add(g, buckets_of(g, access), key, BUCKET_CHUNK_SIZE, no_room);
+    IrValue within = ir_at_most(ir, ir_with(ir, IR_REMAINDER, bucket, count), count - 1);
     ir_store(ir, sample->bucket, ir_offset_by(ir, chunk, ir_with(ir, IR_MULTIPLY, within, size)),
              8);
     ir_enter(ir, absent);
 }
 
-Value row_of_cpu(Generator *g, const Access *access, Value cpu) {
-    Value map = rows_of(g, access).map;
+IrValue row_of_cpu(Generator *g, const Access *access, IrValue cpu) {
+    IrValue map = rows_of(g, access).map;
     return g->c->plan->cpu_count == 1 ? map : array_entry(g, map, cpu);
 }
 
@@ -173,26 +173,26 @@ void generate_update(Generator *g, Node *update) {
     Ir *ir = g->ir;
     const Store *store = update->left->store;
     size_t count = update->list.count;
-    Value key = store->key ? take_space(g, store->key->size + sizeof(ChunkKey)) : NULL;
+    IrValue key = store->key ? take_space(g, store->key->size + sizeof(ChunkKey)) : NULL;
     if (key)
         generate_into(g, update->left->list.items[0], key);
-    Sample *samples = arena_array(g->c->arena, Sample, count);
+    MeasureSample *samples = arena_array(g->c->arena, MeasureSample, count);
     for (size_t i = 0; i < count; i++)
         samples[i] = take_sample(g, update->list.items[i], i >= 6);
 
     Access access = begin_access(g, store);
     NoRoom no_room = no_room_spots(g);
-    Row row = {g, NULL, store->is_contended};
+    RowAccess row = {g, NULL, store->is_contended};
     row.row = key ? find_or_add(g, rows_of(g, &access), key, store->plan.cell_count * 8, no_room)
                   : row_of_cpu(g, &access, current_cpu(g));
     ir_jump_unless(ir, row.row, no_room.full);
-    Value shard = find_shard(&row, &store->plan);
+    IrValue shard = find_shard(&row, &store->plan);
     for (size_t i = 0; key && i < count; i++)
         if (store->plan.accumulators.items[i].scale.kind != SCALE_NONE)
             find_bucket(g, &access, key, shard, i, &samples[i], no_room);
     add_to(&row, row.row, ir_int(ir, 1));
     for (size_t i = 0; i < count; i++) {
-        Value bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;
+        IrValue bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;
         Spot absent = ir_when(ir, bucket ? bucket : ir_load(ir, samples[i].is_present, 8));
         if (bucket)
             ir_increment_atomically(ir, bucket, bucket_size(&store->plan));
@@ -204,17 +204,17 @@ void generate_update(Generator *g, Node *update) {
 }
 
 // With no branch, or the verifier would follow both ways for each CPU.
-static Value larger_of(Generator *g, Value left, Value right) {
+static IrValue larger_of(Generator *g, IrValue left, IrValue right) {
     Ir *ir = g->ir;
-    Value difference = ir_apply(ir, IR_XOR, left, right),
-          gap = ir_apply(ir, IR_SUBTRACT, left, right);
-    Value borrow = ir_apply(ir, IR_XOR, gap,
-                            ir_apply(ir, IR_AND, ir_apply(ir, IR_XOR, gap, right), difference));
+    IrValue difference = ir_apply(ir, IR_XOR, left, right),
+            gap = ir_apply(ir, IR_SUBTRACT, left, right);
+    IrValue borrow = ir_apply(ir, IR_XOR, gap,
+                              ir_apply(ir, IR_AND, ir_apply(ir, IR_XOR, gap, right), difference));
     return ir_apply(ir, IR_XOR, left,
                     ir_apply(ir, IR_AND, difference, ir_with(ir, IR_SHIFT_SIGNED, borrow, 63)));
 }
 
-Value read_aggregate(Generator *g, const Access *access, Value key) {
+IrValue read_aggregate(Generator *g, const Access *access, IrValue key) {
     Ir *ir = g->ir;
     const PlanStore *plan = &access->store->plan;
     const PlanAccumulator *cells = &plan->accumulators.items[0];
@@ -224,22 +224,22 @@ Value read_aggregate(Generator *g, const Access *access, Value key) {
                : kind == MEASURE_MAX ? cells->max_cell
                                      : cells->sum_cell;
     bool is_extreme = kind == MEASURE_MIN || kind == MEASURE_MAX;
-    Value count = ir_variable(ir, ir_int(ir, 0)), total = ir_variable(ir, ir_int(ir, 0));
+    IrValue count = ir_variable(ir, ir_int(ir, 0)), total = ir_variable(ir, ir_int(ir, 0));
     CountedLoop loop = begin_counted_loop(g, g->c->plan->cpu_count);
-    Row row = {g,
-               key ? ir_helper(ir, BPF_FUNC_map_lookup_percpu_elem, rows_of(g, access).map, key,
-                               loop.index)
-                   : row_of_cpu(g, access, loop.index),
-               false};
+    RowAccess row = {g,
+                     key ? ir_helper(ir, BPF_FUNC_map_lookup_percpu_elem, rows_of(g, access).map,
+                                     key, loop.index)
+                         : row_of_cpu(g, access, loop.index),
+                     false};
     ir_jump_unless(ir, row.row, loop.done);
-    Value so_far = ir_load(ir, total, 8), part = ir_load(ir, cell_at(&row, cell), 8);
+    IrValue so_far = ir_load(ir, total, 8), part = ir_load(ir, cell_at(&row, cell), 8);
     ir_store(ir, total,
              is_extreme ? larger_of(g, so_far, part) : ir_apply(ir, IR_ADD, so_far, part), 8);
     ir_store(ir, count, ir_apply(ir, IR_ADD, ir_load(ir, count, 8), ir_load(ir, row.row, 8)), 8);
     end_counted_loop(g, loop);
 
-    Value result = ir_variable(ir, ir_int(ir, 0)), updates = ir_load(ir, count, 8),
-          value = ir_load(ir, total, 8);
+    IrValue result = ir_variable(ir, ir_int(ir, 0)), updates = ir_load(ir, count, 8),
+            value = ir_load(ir, total, 8);
     Spot empty = ir_when(ir, updates);
     if (is_extreme)
         value = ir_with(ir, IR_XOR, value, kind == MEASURE_MIN ? ~bias_of(cells) : bias_of(cells));
@@ -251,12 +251,12 @@ Value read_aggregate(Generator *g, const Access *access, Value key) {
     return ir_load(ir, result, 8);
 }
 
-void delete_buckets(Generator *g, const Access *access, Value key) {
+void delete_buckets(Generator *g, const Access *access, IrValue key) {
     Ir *ir = g->ir;
     const Store *store = access->store;
     if (store->plan.generations[0].buckets.map == NONE)
         return;
-    Value longer = take_space(g, store->key->size + sizeof(ChunkKey));
+    IrValue longer = take_space(g, store->key->size + sizeof(ChunkKey));
     copy_bytes(g, longer, key, store->key->size);
     TableMaps table = buckets_of(g, access);
     uint64_t buckets = scale_bucket_count(&store->plan.accumulators.items[0].scale);

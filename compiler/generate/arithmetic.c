@@ -1,22 +1,22 @@
 #include "compiler/generate/generator.h"
 
 // Past this many waiting operands, the next waits in scratch space and not on the stack.
-enum { MOST_PENDING = 6 };
+enum { MAX_PENDING = 6 };
 
-static Value sign_mask(Generator *g, Value value) {
+static IrValue sign_mask(Generator *g, IrValue value) {
     return ir_with(g->ir, IR_SHIFT_SIGNED, value, 63);
 }
 
-static Value negate_if(Generator *g, Value value, Value mask) {
+static IrValue negate_if(Generator *g, IrValue value, IrValue mask) {
     return ir_apply(g->ir, IR_SUBTRACT, ir_apply(g->ir, IR_XOR, value, mask), mask);
 }
 
-Value absolute(Generator *g, Value value) {
+IrValue absolute(Generator *g, IrValue value) {
     return negate_if(g, value, sign_mask(g, value));
 }
 
-Value divide_signed(Generator *g, IrOperator op, Value left, Value right) {
-    Value magnitude = ir_apply(g->ir, op, absolute(g, left), absolute(g, right));
+IrValue divide_signed(Generator *g, IrOperator op, IrValue left, IrValue right) {
+    IrValue magnitude = ir_apply(g->ir, op, absolute(g, left), absolute(g, right));
     return negate_if(g, magnitude,
                      sign_mask(g, op == IR_DIVIDE ? ir_apply(g->ir, IR_XOR, left, right) : left));
 }
@@ -30,13 +30,13 @@ static Span operator_span(const Node *node) {
     return node->span;
 }
 
-static Value divide(Generator *g, const Node *node, Value left, Value right, bool is_signed) {
+static IrValue divide(Generator *g, const Node *node, IrValue left, IrValue right, bool is_signed) {
     Ir *ir = g->ir;
     IrOperator op = node->op == OP_DIVIDE ? IR_DIVIDE : IR_REMAINDER;
     uint64_t constant = 0;
     if (ir_is_constant(right, &constant) && constant)
         return is_signed ? divide_signed(g, op, left, right) : ir_apply(ir, op, left, right);
-    Value result = ir_variable(ir, ir_int(ir, 1));
+    IrValue result = ir_variable(ir, ir_int(ir, 1));
     Spot by_zero = ir_when(ir, right);
     ir_store(ir, result,
              is_signed ? divide_signed(g, op, left, right) : ir_apply(ir, op, left, right), 8);
@@ -56,12 +56,12 @@ static uint64_t stride_of(const Type *type) {
     return target->size ? target->size : 1;
 }
 
-static Value add_or_subtract(Generator *g, const Node *node, Value left, Value right) {
+static IrValue add_or_subtract(Generator *g, const Node *node, IrValue left, IrValue right) {
     Ir *ir = g->ir;
     const Type *left_type = node->left->type, *right_type = node->right->type;
     IrOperator op = node->op == OP_ADD ? IR_ADD : IR_SUBTRACT;
     if (left_type->kind == TYPE_POINTER && right_type->kind == TYPE_POINTER) {
-        Value bytes = ir_apply(ir, op, left, right);
+        IrValue bytes = ir_apply(ir, op, left, right);
         bool counts_elements = op == IR_SUBTRACT && stride_of(left_type) == stride_of(right_type);
         return counts_elements
                    ? divide_signed(g, IR_DIVIDE, bytes, ir_int(ir, stride_of(left_type)))
@@ -72,8 +72,8 @@ static Value add_or_subtract(Generator *g, const Node *node, Value left, Value r
     return ir_apply(ir, op, left, ir_with(ir, IR_MULTIPLY, right, stride_of(left_type)));
 }
 
-Value generate_arithmetic(Generator *g, const Node *node, Value left, Value right,
-                          const Type *result) {
+IrValue generate_arithmetic(Generator *g, const Node *node, IrValue left, IrValue right,
+                            const Type *result) {
     Ir *ir = g->ir;
     switch (node->op) {
     case OP_ADD:
@@ -108,14 +108,14 @@ static bool can_pass_int64(const Type *type) {
 }
 
 // Order is that of the values themselves, even between int64 and uint64.
-static Value compare_numbers(Generator *g, const Node *node, Value left, Value right) {
+static IrValue compare_numbers(Generator *g, const Node *node, IrValue left, IrValue right) {
     Ir *ir = g->ir;
     if (node->op == OP_EQUAL || node->op == OP_NOT_EQUAL)
         return ir_test(ir, node->op == OP_EQUAL ? IR_EQUAL : IR_NOT_EQUAL, left, right);
     int order = (int)node->op - OP_LESS;
     if (!can_pass_int64(node->left->type) && !can_pass_int64(node->right->type))
         return ir_test(ir, IR_LESS + order, left, right);
-    Value as_unsigned = ir_test(ir, IR_BELOW + order, left, right);
+    IrValue as_unsigned = ir_test(ir, IR_BELOW + order, left, right);
     if (!can_be_negative(node->left) && !can_be_negative(node->right))
         return as_unsigned;
     bool is_left_signed = can_be_negative(node->left), asks_less = node->op <= OP_LESS_EQUAL;
@@ -124,16 +124,17 @@ static Value compare_numbers(Generator *g, const Node *node, Value left, Value r
 }
 
 // Negative, zero or positive, as strcmp gives.
-static Value order_strings(Generator *g, Value left, uint32_t left_size, Value right,
-                           uint32_t right_size) {
+static IrValue order_strings(Generator *g, IrValue left, uint32_t left_size, IrValue right,
+                             uint32_t right_size) {
     Ir *ir = g->ir;
-    Value order = ir_variable(ir, ir_int(ir, 0));
+    IrValue order = ir_variable(ir, ir_int(ir, 0));
     Spot done = ir_spot(ir);
     for (uint32_t at = 0; at <= left_size && at <= right_size; at += 8) {
-        Value a = at < left_size ? ir_swap_bytes(ir, ir_load(ir, ir_offset(ir, left, at), 8), 64)
-                                 : ir_int(ir, 0);
-        Value b = at < right_size ? ir_swap_bytes(ir, ir_load(ir, ir_offset(ir, right, at), 8), 64)
-                                  : ir_int(ir, 0);
+        IrValue a = at < left_size ? ir_swap_bytes(ir, ir_load(ir, ir_offset(ir, left, at), 8), 64)
+                                   : ir_int(ir, 0);
+        IrValue b = at < right_size
+                        ? ir_swap_bytes(ir, ir_load(ir, ir_offset(ir, right, at), 8), 64)
+                        : ir_int(ir, 0);
         ir_store(ir, order, ir_int(ir, (uint64_t)-1), 8);
         ir_jump_if(ir, ir_test(ir, IR_BELOW, a, b), done);
         ir_store(ir, order, ir_int(ir, 1), 8);
@@ -144,16 +145,16 @@ static Value order_strings(Generator *g, Value left, uint32_t left_size, Value r
     return ir_load(ir, order, 8);
 }
 
-static Value equals_name(Generator *g, Node *node) {
-    Value value = generate(g, node->left), matches = ir_int(g->ir, 0);
+static IrValue equals_name(Generator *g, Node *node) {
+    IrValue value = generate(g, node->left), matches = ir_int(g->ir, 0);
     vec_each (number, &node->detail->values)
         matches = ir_apply(g->ir, IR_OR, matches,
                            ir_test_with(g->ir, IR_EQUAL, value, (uint64_t)*number));
     return matches;
 }
 
-static Value compare_bytes(Generator *g, Node *node) {
-    Value left = generate(g, node->left), right = generate(g, node->right);
+static IrValue compare_bytes(Generator *g, Node *node) {
+    IrValue left = generate(g, node->left), right = generate(g, node->right);
     uint32_t left_size = node->left->type->size, right_size = node->right->type->size;
     if (node->op != OP_EQUAL && node->op != OP_NOT_EQUAL)
         return ir_test_with(g->ir, IR_LESS + (node->op - OP_LESS),
@@ -167,30 +168,30 @@ static Value compare_bytes(Generator *g, Node *node) {
                    node->op == OP_NOT_EQUAL);
 }
 
-Value generate_binary(Generator *g, Node *node) {
+IrValue generate_binary(Generator *g, Node *node) {
     if (node->right->kind != NODE_INTEGER)
         note_compared(g, node->left->type);
     if (node->right->kind == NODE_STRING && type_is_scalar(node->left->type))
         return ir_with(g->ir, IR_XOR, equals_name(g, node), node->op == OP_NOT_EQUAL);
     if (!type_is_scalar(node->left->type))
         return compare_bytes(g, node);
-    Value left = generate_number(g, node->left), parked = NULL;
-    if (g->pending >= MOST_PENDING || g->block->loop_depth > 1) {
+    IrValue left = generate_number(g, node->left), parked = NULL;
+    if (g->pending >= MAX_PENDING || g->block->loop_depth > 1) {
         if (!ir_is_constant(left, &(uint64_t){0}) && node->right->depth > 0)
             ir_store_exactly(g->ir, parked = scratch_at(g, take_scratch(g, 8)), left);
     }
     g->pending++;
-    Value right = generate_number(g, node->right);
+    IrValue right = generate_number(g, node->right);
     g->pending--;
     left = parked ? ir_load_exactly(g->ir, parked, 8) : left;
     return node->type->kind == TYPE_BOOL ? compare_numbers(g, node, left, right)
                                          : generate_arithmetic(g, node, left, right, node->type);
 }
 
-Value generate_unary(Generator *g, Node *node) {
+IrValue generate_unary(Generator *g, Node *node) {
     if (node->op == OP_ADDRESS)
         return generate_address(g, node);
-    Value operand = generate_number(g, node->left);
+    IrValue operand = generate_number(g, node->left);
     if (node->op == OP_NEGATE)
         return ir_apply(g->ir, IR_SUBTRACT, ir_int(g->ir, 0), operand);
     return ir_narrow(g->ir, ir_with(g->ir, IR_XOR, operand, UINT64_MAX), node->type->bits,

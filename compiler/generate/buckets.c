@@ -3,12 +3,12 @@
 
 // BPF cannot count leading zeros. This halves the search with no branch, which would multiply the
 // verifier's paths and be mispredicted besides.
-static Value binary_index(Generator *g, Value value) {
+static IrValue binary_index(Generator *g, IrValue value) {
     Ir *ir = g->ir;
-    Value rest = ir_with(ir, IR_SHIFT_RIGHT, value, FINE_BITS), shift = ir_int(ir, 0);
+    IrValue rest = ir_with(ir, IR_SHIFT_RIGHT, value, FINE_BITS), shift = ir_int(ir, 0);
     for (uint64_t half = 32; half; half /= 2) {
-        Value shortfall = ir_apply(ir, IR_SUBTRACT, ir_int(ir, (1ULL << half) - 1), rest);
-        Value step = ir_with(ir, IR_AND, ir_with(ir, IR_SHIFT_SIGNED, shortfall, 63), half);
+        IrValue shortfall = ir_apply(ir, IR_SUBTRACT, ir_int(ir, (1ULL << half) - 1), rest);
+        IrValue step = ir_with(ir, IR_AND, ir_with(ir, IR_SHIFT_SIGNED, shortfall, 63), half);
         rest = ir_apply(ir, IR_SHIFT_RIGHT, rest, step);
         shift = ir_apply(ir, IR_OR, shift, step);
     }
@@ -16,9 +16,9 @@ static Value binary_index(Generator *g, Value value) {
                     ir_apply(ir, IR_SHIFT_RIGHT, value, shift));
 }
 
-static Value duration_index(Generator *g, Value magnitude) {
+static IrValue duration_index(Generator *g, IrValue magnitude) {
     Ir *ir = g->ir;
-    Value scaled = ir_variable(ir, magnitude), first = ir_variable(ir, ir_int(ir, 0));
+    IrValue scaled = ir_variable(ir, magnitude), first = ir_variable(ir, ir_int(ir, 0));
     Spot done = ir_spot(ir);
     ir_jump_if(ir, ir_test_with(ir, IR_BELOW, magnitude, duration_tiers[0].start), done);
     for (size_t i = 0; i < DURATION_TIER_COUNT; i++) {
@@ -38,28 +38,28 @@ static Value duration_index(Generator *g, Value magnitude) {
     return ir_apply(ir, IR_ADD, ir_load(ir, first, 8), binary_index(g, ir_load(ir, scaled, 8)));
 }
 
-static Value linear_index(Generator *g, const Scale *scale, Value value) {
+static IrValue linear_index(Generator *g, const Scale *scale, IrValue value) {
     Ir *ir = g->ir;
-    Value bucket = ir_variable(ir, ir_int(ir, scale_bucket_count(scale) - 1));
+    IrValue bucket = ir_variable(ir, ir_int(ir, scale_bucket_count(scale) - 1));
     Spot done = ir_spot(ir);
     if (!scale->is_signed)
         ir_jump_if(ir, ir_test_with(ir, IR_LESS, value, 0), done);
     ir_jump_if(ir, ir_test_with(ir, IR_GREATER_EQUAL, value, (uint64_t)scale->high), done);
     ir_store(ir, bucket, ir_int(ir, 0), 8);
     ir_jump_if(ir, ir_test_with(ir, IR_LESS, value, (uint64_t)scale->low), done);
-    Value above = ir_with(ir, IR_SUBTRACT, value, (uint64_t)scale->low);
+    IrValue above = ir_with(ir, IR_SUBTRACT, value, (uint64_t)scale->low);
     ir_store(ir, bucket,
              ir_with(ir, IR_ADD, ir_with(ir, IR_DIVIDE, above, (uint64_t)scale->step), 1), 8);
     ir_enter(ir, done);
     return ir_load(ir, bucket, 8);
 }
 
-Value bucket_of(Generator *g, const Scale *scale, Value value) {
+IrValue bucket_of(Generator *g, const Scale *scale, IrValue value) {
     Ir *ir = g->ir;
     if (scale->kind == SCALE_LINEAR)
         return linear_index(g, scale, value);
-    Value magnitude = scale->is_signed ? absolute(g, value) : value;
-    Value index =
+    IrValue magnitude = scale->is_signed ? absolute(g, value) : value;
+    IrValue index =
         scale->kind == SCALE_DURATION ? duration_index(g, magnitude) : binary_index(g, magnitude);
     if (!scale->is_signed)
         return index;

@@ -7,7 +7,7 @@
 // Names whose numbers lie further apart than this go in separate tables.
 enum { WIDEST_GAP = 32 };
 
-Value convert_scalar(Generator *g, Value value, const Type *from, const Type *to) {
+IrValue convert_scalar(Generator *g, IrValue value, const Type *from, const Type *to) {
     if (from->is_direct && !to->is_direct)
         value = ir_as_number(g->ir, value);
     if (to->kind == TYPE_BOOL)
@@ -23,7 +23,7 @@ static int by_value(const void *left, const void *right) {
 }
 
 // A number with no name gives the empty string.
-static void write_name(Generator *g, Value into, uint32_t size, Value number,
+static void write_name(Generator *g, IrValue into, uint32_t size, IrValue number,
                        const Labels *labels) {
     Ir *ir = g->ir;
     Arena *arena = g->c->arena;
@@ -39,9 +39,9 @@ static void write_name(Generator *g, Value into, uint32_t size, Value number,
         char *table = arena_alloc(arena, (size_t)(last + 1) * width);
         for (size_t i = first; i < end; i++)
             strncpy(table + (sorted[i].value - sorted[first].value) * width, sorted[i].name, width);
-        Value row = ir_with(ir, IR_SUBTRACT, number, (uint64_t)sorted[first].value);
+        IrValue row = ir_with(ir, IR_SUBTRACT, number, (uint64_t)sorted[first].value);
         Spot outside = ir_when(ir, ir_test_with(ir, IR_BELOW_EQUAL, row, last));
-        Value offset = ir_with(ir, IR_MULTIPLY, ir_at_most(ir, row, last), width);
+        IrValue offset = ir_with(ir, IR_MULTIPLY, ir_at_most(ir, row, last), width);
         copy_bytes(
             g, into,
             ir_offset_by(ir, ir_constant_bytes(ir, table, (size_t)(last + 1) * width), offset),
@@ -50,7 +50,7 @@ static void write_name(Generator *g, Value into, uint32_t size, Value number,
     }
 }
 
-static void convert_members(Generator *g, Value into, Value value, const Type *from,
+static void convert_members(Generator *g, IrValue into, IrValue value, const Type *from,
                             const Type *to) {
     if (to->kind == TYPE_OPTIONAL)
         copy_bytes(g, into, value, 8);
@@ -65,7 +65,7 @@ static void convert_members(Generator *g, Value into, Value value, const Type *f
     }
 }
 
-void convert_into(Generator *g, Value into, Value value, const Type *from, const Type *to) {
+void convert_into(Generator *g, IrValue into, IrValue value, const Type *from, const Type *to) {
     Ir *ir = g->ir;
     if (type_is_scalar(to)) {
         ir_store(ir, into, convert_scalar(g, value, from, to), 8);
@@ -93,11 +93,11 @@ void convert_into(Generator *g, Value into, Value value, const Type *from, const
     }
 }
 
-Value generate_cast(Generator *g, Node *node, Value into) {
+IrValue generate_cast(Generator *g, Node *node, IrValue into) {
     const Type *from = node->left->type, *to = node->type;
     if (to->kind == TYPE_POINTER && !type_is_scalar(from))
         return generate_address(g, node->left);
-    Value value = generate(g, node->left);
+    IrValue value = generate(g, node->left);
     if (into) {
         convert_into(g, into, value, from, to);
         return NULL;

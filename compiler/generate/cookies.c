@@ -2,11 +2,11 @@
 #include "compiler/generate/generator.h"
 #include "compiler/probes/provider.h"
 
-Value syscall_probe_index(Generator *g) {
+IrValue syscall_probe_index(Generator *g) {
     Ir *ir = g->ir;
-    Value number = equal(g->probe->plan.event, "sys_enter")
-                       ? ir_load_context(ir, g->function->context, 8, 8)
-                       : read_register(g, g->c->arch->syscall_number);
+    IrValue number = equal(g->probe->plan.event, "sys_enter")
+                         ? ir_load_context(ir, g->function->context, 8, 8)
+                         : read_register(g, g->c->arch->syscall_number);
     if (g->block->probes.count == 1)
         return ir_select(ir, ir_test_with(ir, IR_EQUAL, number, g->probe->syscall->number),
                          ir_int(ir, g->probe->plan.index), ir_int(ir, 0));
@@ -16,7 +16,7 @@ Value syscall_probe_index(Generator *g) {
     uint32_t *indexes = arena_array(g->c->arena, uint32_t, end + 1);
     vec_each (probe, &g->block->probes)
         indexes[probe->syscall->number] = probe->plan.index;
-    Value table = ir_constant_bytes(ir, indexes, (end + 1) * sizeof *indexes);
+    IrValue table = ir_constant_bytes(ir, indexes, (end + 1) * sizeof *indexes);
     return ir_load(
         ir, ir_offset_by(ir, table, ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, number, end), 2)), 4);
 }
@@ -37,15 +37,15 @@ bool can_tell_uprobes_apart(Compiler *c) {
     return true;
 }
 
-Value site_cookie(Generator *g) {
+IrValue site_cookie(Generator *g) {
     Ir *ir = g->ir;
     const Plan *plan = g->c->plan;
-    Value given = ir_helper(ir, BPF_FUNC_get_attach_cookie, g->function->context);
+    IrValue given = ir_helper(ir, BPF_FUNC_get_attach_cookie, g->function->context);
     if (g->probe->plan.reach == REACH_EVERY_PROCESS || plan->site_map == NONE)
         return given;
-    Value cookie = ir_variable(ir, given), word = g->function->array_key;
+    IrValue cookie = ir_variable(ir, given), word = g->function->array_key;
     Spot done = ir_when(ir, ir_with(ir, IR_AND, given, COOKIE_IS_SHARED));
-    Value at = ir_steady_helper(ir, BPF_FUNC_get_current_task, false);
+    IrValue at = ir_steady_helper(ir, BPF_FUNC_get_current_task, false);
     for (size_t i = 0; i < COUNT_OF(path_to_offset); i++) {
         CMember member;
         find_kernel_member(g->c, path_to_offset[i].type, path_to_offset[i].member, &member);
@@ -54,20 +54,20 @@ Value site_cookie(Generator *g) {
         at = ir_load(ir, word, 8);
     }
     ir_store(ir, word, ir_apply(ir, IR_ADD, given, at), 8);
-    Value own = ir_helper(ir, BPF_FUNC_map_lookup_elem, map_symbol(g, plan->site_map), word);
+    IrValue own = ir_helper(ir, BPF_FUNC_map_lookup_elem, map_symbol(g, plan->site_map), word);
     ir_jump_unless(ir, own, done);
     ir_store(ir, cookie, ir_load(ir, own, 8), 8);
     ir_enter(ir, done);
     return ir_load(ir, cookie, 8);
 }
 
-Value probe_cookie_of(Generator *g) {
+IrValue probe_cookie_of(Generator *g) {
     return g->probe->attach == ATTACH_URETPROBE
                ? ir_load(g->ir, scratch_at(g, offsetof(ScratchHeader, returning_probe)), 8)
                : site_cookie(g);
 }
 
-Value probe_index(Generator *g) {
+IrValue probe_index(Generator *g) {
     if (g->block->probes.count == 1)
         return ir_int(g->ir, g->probe->plan.index);
     if (g->probe->syscall)

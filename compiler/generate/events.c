@@ -16,15 +16,15 @@ void skip_own_calls(Generator *g, Spot skip) {
     if (!fires_in_call(g))
         return;
     Ir *ir = g->ir;
-    Value pid =
+    IrValue pid =
         ir_with(ir, IR_SHIFT_RIGHT, ir_steady_helper(ir, BPF_FUNC_get_current_pid_tgid, false), 32);
     Spot others = ir_when(
         ir, ir_test(ir, IR_EQUAL, pid, ir_load(ir, control_at(g, offsetof(Control, own_pid)), 8)));
     if (probe_has(g->probe, PROVIDER_IN_CALL) && !probe_has(g->probe, PROVIDER_USER)) {
         // An interrupt that lands on useq is not useq's doing. It runs on a stack of its own.
-        Value stack =
+        IrValue stack =
             ir_as_number(ir, read_kernel_member(g, current_task(g), "struct task_struct", "stack"));
-        Value depth = ir_apply(ir, IR_SUBTRACT, ir_as_number(ir, g->function->context), stack);
+        IrValue depth = ir_apply(ir, IR_SUBTRACT, ir_as_number(ir, g->function->context), stack);
         ir_jump_unless(ir, ir_test_with(ir, IR_BELOW, depth, g->c->arch->kernel_stack_size),
                        others);
     }
@@ -32,7 +32,7 @@ void skip_own_calls(Generator *g, Spot skip) {
     ir_enter(ir, others);
 }
 
-void send_record(Generator *g, const Node *call, Value record, Value size) {
+void send_record(Generator *g, const Node *call, IrValue record, IrValue size) {
     Ir *ir = g->ir;
     const Plan *plan = g->c->plan;
     int index = call->detail->action_index;
@@ -55,24 +55,24 @@ void send_record(Generator *g, const Node *call, Value record, Value size) {
     ir_enter(ir, sent);
 }
 
-static Value size_to_send(Generator *g, Value arguments, const Type *type) {
+static IrValue size_to_send(Generator *g, IrValue arguments, const Type *type) {
     Ir *ir = g->ir;
     const TypeMember *last = type->members.count ? &vec_last(&type->members) : NULL;
     if (!last || last->type->kind != TYPE_STRING || last->type->size < SHORTEST_TRIMMED)
         return ir_int(ir, 8 + type->size);
     // The NUL and a mark after it go too.
-    Value length = string_length(g, ir_offset(ir, arguments, last->offset), last->type->size);
+    IrValue length = string_length(g, ir_offset(ir, arguments, last->offset), last->type->size);
     return ir_with(ir, IR_ADD, ir_at_most(ir, ir_with(ir, IR_ADD, length, 2), last->type->size),
                    8 + last->offset);
 }
 
-Value generate_action(Generator *g, Node *call, Value into) {
+IrValue generate_action(Generator *g, Node *call, IrValue into) {
     (void)into;
     Spot done = ir_spot(g->ir);
     if (!call->store && call->detail->action.kind != ACTION_EXIT)
         skip_own_calls(g, done);
     const Type *type = call->left->type;
-    Value record = take_space(g, 8 + type->size), arguments = ir_offset(g->ir, record, 8);
+    IrValue record = take_space(g, 8 + type->size), arguments = ir_offset(g->ir, record, 8);
     generate_into(g, call->left, arguments);
     send_record(g, call, record, size_to_send(g, arguments, type));
     ir_enter(g->ir, done);

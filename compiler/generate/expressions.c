@@ -16,8 +16,8 @@ void mark_site(Generator *g, Span span) {
     ir_set_line(g->ir, *line);
 }
 
-Value generate_number(Generator *g, Node *node) {
-    Value value = generate(g, node);
+IrValue generate_number(Generator *g, Node *node) {
+    IrValue value = generate(g, node);
     return node->type->is_direct ? ir_as_number(g->ir, value) : value;
 }
 
@@ -33,7 +33,7 @@ static void generate_jump(Generator *g, Node *condition, bool when, Spot to) {
         ir_enter(g->ir, after);
     } else {
         SpaceMark mark = mark_space(g);
-        Value value = generate(g, condition);
+        IrValue value = generate(g, condition);
         if (condition->type->kind == TYPE_STRING)
             value = ir_load(g->ir, value, 1);
         // Some verifiers take a probe's pointer never to be null, and remove a test of it. Others
@@ -51,8 +51,8 @@ void generate_jump_unless(Generator *g, Node *condition, Spot to) {
     generate_jump(g, condition, false, to);
 }
 
-static Value generate_truth(Generator *g, Node *node) {
-    Value result = ir_variable(g->ir, ir_int(g->ir, 0));
+static IrValue generate_truth(Generator *g, Node *node) {
+    IrValue result = ir_variable(g->ir, ir_int(g->ir, 0));
     Spot after = ir_spot(g->ir);
     generate_jump_unless(g, node, after);
     ir_store(g->ir, result, ir_int(g->ir, 1), 8);
@@ -60,15 +60,15 @@ static Value generate_truth(Generator *g, Node *node) {
     return ir_load(g->ir, result, 8);
 }
 
-static void generate_branch(Generator *g, Node *branch, Value into) {
+static void generate_branch(Generator *g, Node *branch, IrValue into) {
     if (into)
         generate_into(g, branch, into);
     else if (branch)
         generate_statement(g, branch);
 }
 
-static Value generate_if(Generator *g, Node *node, Value into) {
-    Value result = type_is_scalar(node->type) ? ir_stack(g->ir, 8) : into;
+static IrValue generate_if(Generator *g, Node *node, IrValue into) {
+    IrValue result = type_is_scalar(node->type) ? ir_stack(g->ir, 8) : into;
     Spot otherwise = ir_spot(g->ir);
     generate_jump_unless(g, node->left, otherwise);
     generate_branch(g, node->right, result);
@@ -78,12 +78,12 @@ static Value generate_if(Generator *g, Node *node, Value into) {
     return result ? load_value(g, result, node->type) : NULL;
 }
 
-static Value generate_block(Generator *g, Node *node, Value into) {
+static IrValue generate_block(Generator *g, Node *node, IrValue into) {
     SpaceMark mark = mark_space(g);
     Spot outer_return = g->function->on_return;
     if (node->ends_return)
         g->function->on_return = ir_spot(g->ir);
-    Value value = NULL;
+    IrValue value = NULL;
     vec_each (item, &node->list) {
         if (node->type->kind == TYPE_VOID || item != &vec_last(&node->list))
             generate_statement(g, *item);
@@ -100,7 +100,7 @@ static Value generate_block(Generator *g, Node *node, Value into) {
     return value;
 }
 
-static void generate_tuple(Generator *g, Node *node, Value into) {
+static void generate_tuple(Generator *g, Node *node, IrValue into) {
     for (size_t i = 0; i < node->list.count; i++)
         generate_into(g, node->list.items[i],
                       ir_offset(g->ir, into, node->type->members.items[i].offset));
@@ -108,7 +108,7 @@ static void generate_tuple(Generator *g, Node *node, Value into) {
         zero_bytes(g, into, node->type->size);
 }
 
-static void generate_optional(Generator *g, Node *node, Value into) {
+static void generate_optional(Generator *g, Node *node, IrValue into) {
     Spot absent = ir_spot(g->ir);
     generate_jump_unless(g, node->left, absent);
     ir_store(g->ir, into, ir_int(g->ir, 1), 8);
@@ -125,7 +125,7 @@ static bool is_borrowed(const Node *node) {
             node->left->type->kind == TYPE_RECORD);
 }
 
-static Value borrow(Generator *g, Node *node) {
+static IrValue borrow(Generator *g, Node *node) {
     if (node->kind == NODE_VARIABLE)
         return read_variable(g, node->variable);
     if (node->kind != NODE_STRING)
@@ -137,7 +137,7 @@ static Value borrow(Generator *g, Node *node) {
 }
 
 // Returns a scalar, or fills `into`.
-static Value produce(Generator *g, Node *node, Value into) {
+static IrValue produce(Generator *g, Node *node, IrValue into) {
     switch (node->kind) {
     case NODE_INTEGER:
     case NODE_BOOL:
@@ -192,11 +192,11 @@ static Value produce(Generator *g, Node *node, Value into) {
     }
 }
 
-static Value produce_here(Generator *g, Node *node, Value into) {
+static IrValue produce_here(Generator *g, Node *node, IrValue into) {
     Span outer = g->span;
     mark_site(g, node->span);
     SpaceMark mark = mark_space(g);
-    Value value = produce(g, node, into);
+    IrValue value = produce(g, node, into);
     // A variable's room lasts until its block ends.
     if (node->kind != NODE_LET)
         release_space(g, mark);
@@ -204,19 +204,19 @@ static Value produce_here(Generator *g, Node *node, Value into) {
     return value;
 }
 
-Value generate(Generator *g, Node *node) {
+IrValue generate(Generator *g, Node *node) {
     if (node->kind == NODE_LABELLED)
         return generate(g, node->left);
     if (is_borrowed(node))
         return borrow(g, node);
     if (type_is_scalar(node->type) || node->type->kind == TYPE_VOID)
         return produce_here(g, node, NULL);
-    Value into = take_space(g, node->type->size);
+    IrValue into = take_space(g, node->type->size);
     produce_here(g, node, into);
     return into;
 }
 
-void generate_into(Generator *g, Node *node, Value into) {
+void generate_into(Generator *g, Node *node, IrValue into) {
     SpaceMark mark = mark_space(g);
     if (node->kind == NODE_LABELLED)
         generate_into(g, node->left, into);

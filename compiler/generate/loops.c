@@ -3,7 +3,7 @@
 #include "compiler/builtins/builtin.h"
 
 // The kernel's limit for one loop, and ours for all the loops of a run, which holds its CPU.
-enum { MOST_ITERATIONS = 1 << 23 };
+enum { MAX_ITERATIONS = 1 << 23 };
 
 CountedLoop begin_counted_loop(Generator *g, uint64_t count) {
     Ir *ir = g->ir;
@@ -37,10 +37,10 @@ static void generate_unrolled(Generator *g, Node *node) {
 
 static void count_iteration(Generator *g) {
     Ir *ir = g->ir;
-    Value counter = scratch_at(g, offsetof(ScratchHeader, iterations));
-    Value count = ir_with(ir, IR_ADD, ir_load(ir, counter, 8), 1);
+    IrValue counter = scratch_at(g, offsetof(ScratchHeader, iterations));
+    IrValue count = ir_with(ir, IR_ADD, ir_load(ir, counter, 8), 1);
     ir_store(ir, counter, count, 8);
-    Spot within = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, count, MOST_ITERATIONS));
+    Spot within = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, count, MAX_ITERATIONS));
     count_warning(g, "this loop was cut short, since one run can take only 8 million turns", NULL);
     ir_jump(ir, g->function->on_break);
     ir_enter(ir, within);
@@ -51,13 +51,13 @@ static void bind_entry(Generator *g, const Node *loop) {
     const Store *store = loop->right->store;
     const TypeMembers *members = &variable->type->members;
     SpaceMark mark = mark_space(g);
-    Value entry = take_space(g, variable->type->size), key = take_space(g, store->key->size);
+    IrValue entry = take_space(g, variable->type->size), key = take_space(g, store->key->size);
     copy_bytes(g, key, ir_parameter(g->ir, 1), store->key->size);
     convert_into(g, entry, load_value(g, key, store->key), store->key, members->items[0].type);
     if (members->count > 1) {
         const TypeMember *member = &members->items[1];
-        Value value = store->measures.count ? read_map(g, store, key, NULL)
-                                            : load_value(g, ir_parameter(g->ir, 2), store->value);
+        IrValue value = store->measures.count ? read_map(g, store, key, NULL)
+                                              : load_value(g, ir_parameter(g->ir, 2), store->value);
         convert_into(g, ir_offset(g->ir, entry, member->offset), value,
                      store->measures.count ? member->type : store->value, member->type);
     }
@@ -83,14 +83,14 @@ static void generate_turn(Generator *g, Node *loop, uint32_t start_offset) {
 }
 
 // The callback's last parameter points at the context and the scratch space.
-static Value generate_callback(Generator *g, Node *loop, uint32_t start_offset) {
+static IrValue generate_callback(Generator *g, Node *loop, uint32_t start_offset) {
     Ir *ir = g->ir;
     IrPosition outer_position = ir_position(ir);
     Function *outer = g->function, function;
     unsigned parameters = loop->right ? 4 : 2;
-    Value callback = ir_begin_function(ir, "loop", parameters);
+    IrValue callback = ir_begin_function(ir, "loop", parameters);
     begin_function(g, &function, true);
-    Value shared = ir_parameter(ir, parameters - 1);
+    IrValue shared = ir_parameter(ir, parameters - 1);
     function.context = ir_load(ir, shared, 8);
     ir_store(ir, function.scratch, ir_load(ir, ir_offset(ir, shared, 8), 8), 8);
     function.on_break = ir_spot(ir);
@@ -111,19 +111,20 @@ static Value generate_callback(Generator *g, Node *loop, uint32_t start_offset) 
     return callback;
 }
 
-static Value count_range(Generator *g, Node *loop, uint32_t start_offset) {
+static IrValue count_range(Generator *g, Node *loop, uint32_t start_offset) {
     Ir *ir = g->ir;
     ir_store(ir, scratch_at(g, start_offset), generate_number(g, loop->list.items[0]), 8);
-    Value end = generate_number(g, loop->list.items[1]),
-          start = ir_load(ir, scratch_at(g, start_offset), 8);
-    Value has_any = ir_test(ir, type_is_signed(loop->left->type) ? IR_LESS : IR_BELOW, start, end);
+    IrValue end = generate_number(g, loop->list.items[1]),
+            start = ir_load(ir, scratch_at(g, start_offset), 8);
+    IrValue has_any =
+        ir_test(ir, type_is_signed(loop->left->type) ? IR_LESS : IR_BELOW, start, end);
     return ir_at_most(ir,
                       ir_select(ir, has_any, ir_apply(ir, IR_SUBTRACT, end, start), ir_int(ir, 0)),
-                      MOST_ITERATIONS);
+                      MAX_ITERATIONS);
 }
 
 // The verifier must see one map at each call, so each generation has its own.
-static void visit_entries(Generator *g, const Store *store, Value callback, Value shared) {
+static void visit_entries(Generator *g, const Store *store, IrValue callback, IrValue shared) {
     Ir *ir = g->ir;
     Access access = begin_access(g, store);
     for (int i = 0; i < (access.gate ? 2 : 1); i++) {
@@ -150,13 +151,13 @@ void generate_loop(Generator *g, Node *node) {
     }
     Ir *ir = g->ir;
     uint32_t start_offset = take_scratch(g, 8);
-    Value count =
-        node->list.count ? count_range(g, node, start_offset) : ir_int(ir, MOST_ITERATIONS);
-    Value callback = generate_callback(g, node, start_offset);
+    IrValue count =
+        node->list.count ? count_range(g, node, start_offset) : ir_int(ir, MAX_ITERATIONS);
+    IrValue callback = generate_callback(g, node, start_offset);
     g->function->last_read.store = NULL;
     if (!g->function->shared)
         g->function->shared = ir_stack(ir, 16);
-    Value shared = g->function->shared;
+    IrValue shared = g->function->shared;
     ir_store(ir, shared, g->function->context, 8);
     ir_store(ir, ir_offset(ir, shared, 8), scratch_at(g, 0), 8);
     if (node->right)
@@ -165,7 +166,7 @@ void generate_loop(Generator *g, Node *node) {
         ir_helper(ir, BPF_FUNC_loop, count, callback, shared, ir_int(ir, 0));
     if (!tree_has(node, leaves_block, NULL))
         return;
-    Value flag = scratch_at(g, offsetof(ScratchHeader, is_returning));
+    IrValue flag = scratch_at(g, offsetof(ScratchHeader, is_returning));
     Spot after = ir_when(ir, ir_load(ir, flag, 8));
     ir_store(ir, flag, ir_int(ir, 0), 8);
     generate_return(g);

@@ -3,20 +3,20 @@
 
 #include "compiler/generate/generator.h"
 
-Value map_symbol(Generator *g, int map) {
+IrValue map_symbol(Generator *g, int map) {
     return ir_symbol(g->ir, g->c->plan->maps.items[map].symbol);
 }
 
-Value array_entry(Generator *g, Value map, Value index) {
+IrValue array_entry(Generator *g, IrValue map, IrValue index) {
     ir_store(g->ir, g->function->array_key, index, 4);
     return ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, g->function->array_key);
 }
 
-Value control_at(Generator *g, size_t offset) {
+IrValue control_at(Generator *g, size_t offset) {
     return ir_offset(g->ir, map_symbol(g, g->c->plan->control_map), offset);
 }
 
-Value count_at(Generator *g, int counter) {
+IrValue count_at(Generator *g, int counter) {
     return ir_atomic(g->ir, IR_ATOMIC_ADD, control_at(g, sizeof(Control) + (size_t)counter * 8),
                      ir_int(g->ir, 1));
 }
@@ -85,7 +85,7 @@ Access begin_access(Generator *g, const Store *store) {
     Ir *ir = g->ir;
     const Plan *plan = g->c->plan;
     uint64_t first = (uint64_t)store->plan.gate * plan->cpu_count;
-    Value cpu = ir_at_most(ir, current_cpu(g), plan->cpu_count - 1);
+    IrValue cpu = ir_at_most(ir, current_cpu(g), plan->cpu_count - 1);
     access.gate =
         ir_offset_by(ir, ir_offset(ir, map_symbol(g, plan->gate_map), first * sizeof(Gate)),
                      ir_with(ir, IR_MULTIPLY, cpu, sizeof(Gate)));
@@ -98,13 +98,13 @@ void end_access(Generator *g, const Access *access) {
     if (!access->gate)
         return;
     Ir *ir = g->ir;
-    Value offset = ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, access->generation, 1), 3);
+    IrValue offset = ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, access->generation, 1), 3);
     ir_atomic(ir, IR_ATOMIC_ADD,
               ir_offset(ir, ir_offset_by(ir, access->gate, offset), offsetof(Gate, left)),
               ir_int(ir, 1));
 }
 
-static Value current_map(Generator *g, const Access *access, int first, int second) {
+static IrValue current_map(Generator *g, const Access *access, int first, int second) {
     if (first == NONE || !access->gate)
         return first == NONE ? NULL : map_symbol(g, first);
     return ir_select(g->ir, access->generation, map_symbol(g, second), map_symbol(g, first));
@@ -126,20 +126,21 @@ TableMaps buckets_of(Generator *g, const Access *access) {
     return current_table(g, access, generations[0].buckets, generations[1].buckets);
 }
 
-static void take_if_present(Generator *g, Value map, Value key, Value entry, Spot found) {
-    Value candidate = ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key);
+static void take_if_present(Generator *g, IrValue map, IrValue key, IrValue entry, Spot found) {
+    IrValue candidate = ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key);
     ir_store(g->ir, entry, candidate, 8);
     ir_jump_if(g->ir, candidate, found);
 }
 
-Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size, NoRoom no_room) {
+IrValue find_or_add(Generator *g, TableMaps table, IrValue key, uint32_t value_size,
+                    NoRoom no_room) {
     Ir *ir = g->ir;
-    Value entry = ir_stack(ir, 8);
+    IrValue entry = ir_stack(ir, 8);
     Spot found = ir_spot(ir);
     take_if_present(g, table.map, key, entry, found);
-    Value zeros = ir_constant_bytes(ir, arena_alloc(g->c->arena, value_size), value_size);
+    IrValue zeros = ir_constant_bytes(ir, arena_alloc(g->c->arena, value_size), value_size);
     // Another CPU may add it first, which is as good.
-    Value outcome =
+    IrValue outcome =
         ir_helper(ir, BPF_FUNC_map_update_elem, table.map, key, zeros, ir_int(ir, BPF_NOEXIST));
     take_if_present(g, table.map, key, entry, found);
     if (table.spill_map) {
@@ -155,25 +156,26 @@ Value find_or_add(Generator *g, TableMaps table, Value key, uint32_t value_size,
     return ir_load(ir, entry, 8);
 }
 
-Value generate_key(Generator *g, Node *map) {
+IrValue generate_key(Generator *g, Node *map) {
     if (!map->list.count)
         return NULL;
     Node *key = map->list.items[0];
     if (!type_is_scalar(key->type))
         return generate(g, key);
-    Value place = take_space(g, 8);
+    IrValue place = take_space(g, 8);
     generate_into(g, key, place);
     return place;
 }
 
-static Value find_value(Generator *g, const Access *access, Value key) {
-    Value map = rows_of(g, access).map;
+static IrValue find_value(Generator *g, const Access *access, IrValue key) {
+    IrValue map = rows_of(g, access).map;
     return key ? ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key) : ir_offset(g->ir, map, 8);
 }
 
-Value read_or_zero(Generator *g, Value address, uint32_t offset, const Type *type, Value into) {
+IrValue read_or_zero(Generator *g, IrValue address, uint32_t offset, const Type *type,
+                     IrValue into) {
     Ir *ir = g->ir;
-    Value result = into ? into : ir_stack(ir, 8);
+    IrValue result = into ? into : ir_stack(ir, 8);
     Spot absent = ir_when(ir, address);
     copy_bytes(g, result, ir_offset(ir, address, offset), type->size);
     Spot after = ir_otherwise(ir, absent);
@@ -182,21 +184,21 @@ Value read_or_zero(Generator *g, Value address, uint32_t offset, const Type *typ
     return load_value(g, result, type);
 }
 
-static Value read_afresh(Generator *g, const Store *store, Value key, Value into) {
+static IrValue read_afresh(Generator *g, const Store *store, IrValue key, IrValue into) {
     Access access = begin_access(g, store);
-    Value value = store->measures.count
-                      ? read_aggregate(g, &access, key)
-                      : read_or_zero(g, find_value(g, &access, key), 0, store->value, into);
+    IrValue value = store->measures.count
+                        ? read_aggregate(g, &access, key)
+                        : read_or_zero(g, find_value(g, &access, key), 0, store->value, into);
     end_access(g, &access);
     return value;
 }
 
 // A predicate and its block tend to read one entry, as in `/@start[tid]/ { ... @start[tid] ... }`.
 // With no other access between the two, one lookup answers both.
-static Value read_once(Generator *g, const Store *store, Value key) {
+static IrValue read_once(Generator *g, const Store *store, IrValue key) {
     Ir *ir = g->ir;
     LastRead last = g->function->last_read;
-    Value wanted = ir_load(ir, key, 8);
+    IrValue wanted = ir_load(ir, key, 8);
     Spot look = ir_spot(ir), done = ir_spot(ir);
     if (last.store == store) {
         ir_jump_unless(ir, ir_load(ir, last.has_happened, 8), look);
@@ -214,7 +216,7 @@ static Value read_once(Generator *g, const Store *store, Value key) {
     return ir_load(ir, last.value, 8);
 }
 
-Value read_map(Generator *g, const Store *store, Value key, Value into) {
+IrValue read_map(Generator *g, const Store *store, IrValue key, IrValue into) {
     note_compared(g, store->key);
     bool is_word_by_word =
         key && store->key->size == 8 && !store->measures.count && type_is_scalar(store->value);
@@ -223,17 +225,18 @@ Value read_map(Generator *g, const Store *store, Value key, Value into) {
 }
 
 // `+=` and `++` are atomic, so that two CPUs lose nothing.
-static Value change_in_place(Generator *g, const Node *assignment, Value place, Value operand) {
+static IrValue change_in_place(Generator *g, const Node *assignment, IrValue place,
+                               IrValue operand) {
     Ir *ir = g->ir;
     bool is_atomic = (assignment->op == OP_ADD || assignment->op == OP_SUBTRACT) &&
                      assignment->left->type->kind == TYPE_INTEGER &&
                      assignment->right->type->kind != TYPE_POINTER;
-    Value old = is_atomic ? ir_atomic(ir, IR_ATOMIC_ADD, place,
-                                      assignment->op == OP_ADD
-                                          ? operand
-                                          : ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), operand))
-                          : ir_load(ir, place, 8);
-    Value changed = apply_assignment(g, assignment, old, operand);
+    IrValue old = is_atomic ? ir_atomic(ir, IR_ATOMIC_ADD, place,
+                                        assignment->op == OP_ADD
+                                            ? operand
+                                            : ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), operand))
+                            : ir_load(ir, place, 8);
+    IrValue changed = apply_assignment(g, assignment, old, operand);
     if (!is_atomic)
         ir_store(ir, place, changed, 8);
     return assignment->is_prefix ? changed : old;
@@ -257,7 +260,7 @@ static bool keeps_total(Generator *g, const Node *assignment) {
            equal(syntax_text(g->c->arena, old), syntax_text(g->c->arena, entry));
 }
 
-Value assign_map(Generator *g, Node *assignment) {
+IrValue assign_map(Generator *g, Node *assignment) {
     Ir *ir = g->ir;
     const Store *store = assignment->left->store;
     bool is_plain = assignment->op == OP_NONE;
@@ -265,7 +268,7 @@ Value assign_map(Generator *g, Node *assignment) {
         g->c->plan->stores.items[store->index].is_overwritten = true;
         note_compared(g, store->key);
     }
-    Value value = NULL;
+    IrValue value = NULL;
     if (is_plain) {
         value = type_is_scalar(store->value) ? take_space(g, 8) : generate(g, assignment->right);
         if (type_is_scalar(store->value))
@@ -273,14 +276,14 @@ Value assign_map(Generator *g, Node *assignment) {
     } else {
         value = generate_number(g, assignment->right);
     }
-    Value key = generate_key(g, assignment->left), result = ir_variable(ir, ir_int(ir, 0));
+    IrValue key = generate_key(g, assignment->left), result = ir_variable(ir, ir_int(ir, 0));
     Access access = begin_access(g, store);
     TableMaps rows = rows_of(g, &access);
     NoRoom no_room = no_room_spots(g);
     if (!key)
         ir_store(ir, rows.map, ir_int(ir, 1), 8);
     if (!is_plain) {
-        Value place = key ? find_or_add(g, rows, key, 8, no_room) : find_value(g, &access, NULL);
+        IrValue place = key ? find_or_add(g, rows, key, 8, no_room) : find_value(g, &access, NULL);
         ir_store(ir, result, change_in_place(g, assignment, place, value), 8);
     } else if (key && store->is_private && !store->is_lru && type_is_scalar(store->value)) {
         // A source's keys tend to come again, and a store in place takes no lock.

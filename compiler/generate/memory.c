@@ -21,12 +21,12 @@ uint32_t take_scratch(Generator *g, uint32_t size) {
     return offset;
 }
 
-Value scratch_at(Generator *g, uint32_t offset) {
+IrValue scratch_at(Generator *g, uint32_t offset) {
     g->uses_scratch = true;
     return ir_offset(g->ir, ir_load(g->ir, g->function->scratch, 8), offset);
 }
 
-Value take_space(Generator *g, uint32_t size) {
+IrValue take_space(Generator *g, uint32_t size) {
     Function *function = g->function;
     size = (uint32_t)round_up(size, 8);
     size_t at = 0;
@@ -65,9 +65,9 @@ void claim_scratch(Generator *g, Spot failed) {
     g->scratch_size = g->scratch_size ? g->scratch_size : sizeof(ScratchHeader);
     Spot claimed = ir_spot(ir);
     CountedLoop loop = begin_counted_loop(g, SLOTS_TRIED);
-    Value index =
+    IrValue index =
         ir_apply(ir, IR_ADD, ir_with(ir, IR_MULTIPLY, current_cpu(g), SLOTS_PER_CPU), loop.index);
-    Value slot = array_entry(g, map_symbol(g, g->scratch_map), index);
+    IrValue slot = array_entry(g, map_symbol(g, g->scratch_map), index);
     ir_jump_unless(ir, slot, loop.done);
     Spot busy = ir_when(
         ir, ir_test_with(ir, IR_EQUAL, ir_atomic(ir, IR_ATOMIC_EXCHANGE, slot, ir_int(ir, 1)), 0));
@@ -84,13 +84,13 @@ void claim_scratch(Generator *g, Spot failed) {
 }
 
 void release_scratch(Generator *g) {
-    Value slot = ir_load(g->ir, g->function->scratch, 8);
+    IrValue slot = ir_load(g->ir, g->function->scratch, 8);
     Spot after = ir_when(g->ir, slot);
     ir_atomic(g->ir, IR_ATOMIC_EXCHANGE, slot, ir_int(g->ir, 0));
     ir_enter(g->ir, after);
 }
 
-void copy_bytes(Generator *g, Value to, Value from, uint32_t size) {
+void copy_bytes(Generator *g, IrValue to, IrValue from, uint32_t size) {
     Ir *ir = g->ir;
     if (size > LARGEST_INLINE) {
         ir_helper(ir, BPF_FUNC_probe_read_kernel, to, ir_int(ir, size), from);
@@ -100,7 +100,7 @@ void copy_bytes(Generator *g, Value to, Value from, uint32_t size) {
         ir_store(ir, ir_offset(ir, to, at), ir_load(ir, ir_offset(ir, from, at), 8), 8);
 }
 
-void zero_bytes(Generator *g, Value to, uint32_t size) {
+void zero_bytes(Generator *g, IrValue to, uint32_t size) {
     Ir *ir = g->ir;
     // A read that fails clears its buffer.
     if (size > LARGEST_INLINE) {
@@ -111,7 +111,7 @@ void zero_bytes(Generator *g, Value to, uint32_t size) {
         ir_store(ir, ir_offset(ir, to, at), ir_int(ir, 0), 8);
 }
 
-static Value word_at(Generator *g, Value bytes, uint32_t size, uint32_t at) {
+static IrValue word_at(Generator *g, IrValue bytes, uint32_t size, uint32_t at) {
     if (at >= size)
         return ir_int(g->ir, 0);
     // Left free, LLVM would load every word of a long value first, and spill them all.
@@ -119,33 +119,34 @@ static Value word_at(Generator *g, Value bytes, uint32_t size, uint32_t at) {
                                                                8);
 }
 
-Value bytes_equal(Generator *g, Value left, uint32_t left_size, Value right, uint32_t right_size) {
+IrValue bytes_equal(Generator *g, IrValue left, uint32_t left_size, IrValue right,
+                    uint32_t right_size) {
     Ir *ir = g->ir;
-    Value difference = ir_int(ir, 0);
+    IrValue difference = ir_int(ir, 0);
     for (uint32_t at = 0; at < left_size || at < right_size; at += 8) {
-        Value word = word_at(g, left, left_size, at);
+        IrValue word = word_at(g, left, left_size, at);
         difference = ir_apply(ir, IR_OR, difference,
                               ir_apply(ir, IR_XOR, word, word_at(g, right, right_size, at)));
     }
     return ir_test_with(ir, IR_EQUAL, difference, 0);
 }
 
-Value string_length(Generator *g, Value string, uint32_t size) {
+IrValue string_length(Generator *g, IrValue string, uint32_t size) {
     Ir *ir = g->ir;
     SpaceMark mark = mark_space(g);
-    Value copied = ir_helper(ir, BPF_FUNC_probe_read_kernel_str, take_space(g, size + 1),
-                             ir_int(ir, size + 1), string);
+    IrValue copied = ir_helper(ir, BPF_FUNC_probe_read_kernel_str, take_space(g, size + 1),
+                               ir_int(ir, size + 1), string);
     release_space(g, mark);
     return ir_with(ir, IR_SUBTRACT, copied, 1);
 }
 
-void store_value(Generator *g, Value to, Value value, const Type *type) {
+void store_value(Generator *g, IrValue to, IrValue value, const Type *type) {
     if (type_is_scalar(type))
         ir_store(g->ir, to, value, 8);
     else
         copy_bytes(g, to, value, type->size);
 }
 
-Value load_value(Generator *g, Value from, const Type *type) {
+IrValue load_value(Generator *g, IrValue from, const Type *type) {
     return type_is_scalar(type) ? ir_load(g->ir, from, 8) : from;
 }

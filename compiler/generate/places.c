@@ -13,20 +13,20 @@ typedef enum { PLACE_ANYWHERE, PLACE_DIRECT, PLACE_CONTEXT } PlaceKind;
 
 typedef struct {
     PlaceKind kind;
-    Value base; // a direct one may be null
+    IrValue base; // a direct one may be null
     uint64_t offset;
     bool may_be_wild; // from a probe's argument, which can be a small number or an errno
 } Place;
 
-static Value address_of(Generator *g, Place place) {
-    Value base = place.kind == PLACE_ANYWHERE ? place.base : ir_as_number(g->ir, place.base);
+static IrValue address_of(Generator *g, Place place) {
+    IrValue base = place.kind == PLACE_ANYWHERE ? place.base : ir_as_number(g->ir, place.base);
     return ir_with(g->ir, IR_ADD, base, place.offset);
 }
 
-static Value read_with(Generator *g, unsigned kernel_helper, unsigned user_helper, Value to,
-                       Value size, Value address) {
+static IrValue read_with(Generator *g, unsigned kernel_helper, unsigned user_helper, IrValue to,
+                         IrValue size, IrValue address) {
     Ir *ir = g->ir;
-    Value result = ir_stack(ir, 8);
+    IrValue result = ir_stack(ir, 8);
     Spot in_user =
         ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, address, g->c->arch->first_kernel_address));
     ir_store(ir, result, ir_helper(ir, kernel_helper, to, size, address), 8);
@@ -36,8 +36,8 @@ static Value read_with(Generator *g, unsigned kernel_helper, unsigned user_helpe
     return ir_load(ir, result, 8);
 }
 
-Value read_memory(Generator *g, Value to, Value size, Value address) {
-    Value result =
+IrValue read_memory(Generator *g, IrValue to, IrValue size, IrValue address) {
+    IrValue result =
         read_with(g, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user, to, size, address);
     if (g->c->options->warn_on_failed_reads) {
         Spot after = ir_when(g->ir, ir_test_with(g->ir, IR_LESS, result, 0));
@@ -47,10 +47,10 @@ Value read_memory(Generator *g, Value to, Value size, Value address) {
     return result;
 }
 
-Value read_terminated(Generator *g, Value to, Value size, Value address) {
+IrValue read_terminated(Generator *g, IrValue to, IrValue size, IrValue address) {
     Ir *ir = g->ir;
-    Value length = read_with(g, BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str, to,
-                             size, address);
+    IrValue length = read_with(g, BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str, to,
+                               size, address);
     Spot after = ir_when(ir, ir_test_with(ir, IR_LESS, length, 0));
     ir_jump_unless(ir, address, after);
     count_warning(g, "this string could not be read, and is empty",
@@ -60,7 +60,7 @@ Value read_terminated(Generator *g, Value to, Value size, Value address) {
     return length;
 }
 
-void mark_if_cut(Generator *g, Value string, Value length, uint32_t most) {
+void mark_if_cut(Generator *g, IrValue string, IrValue length, uint32_t most) {
     Ir *ir = g->ir;
     Spot whole = ir_when(ir, ir_test_with(ir, IR_GREATER, length, most));
     ir_store(ir, ir_offset(ir, string, most - 1), ir_int(ir, 0), 1);
@@ -69,23 +69,23 @@ void mark_if_cut(Generator *g, Value string, Value length, uint32_t most) {
 }
 
 // One byte more than is kept is read, to learn whether there was more.
-void read_string(Generator *g, Value to, uint32_t size, Value address, uint32_t most) {
+void read_string(Generator *g, IrValue to, uint32_t size, IrValue address, uint32_t most) {
     zero_bytes(g, to, size);
     mark_if_cut(g, to, read_terminated(g, to, ir_int(g->ir, most + 1), address), most);
 }
 
-void clear_after_end(Generator *g, Value string, uint32_t size) {
+void clear_after_end(Generator *g, IrValue string, uint32_t size) {
     Ir *ir = g->ir;
-    Value is_alive = ir_int(ir, UINT64_MAX);
+    IrValue is_alive = ir_int(ir, UINT64_MAX);
     for (uint32_t at = 0; at < size; at += 8) {
-        Value place = ir_offset(ir, string, at),
-              word = ir_apply(ir, IR_AND, ir_load(ir, place, 8), is_alive);
+        IrValue place = ir_offset(ir, string, at),
+                word = ir_apply(ir, IR_AND, ir_load(ir, place, 8), is_alive);
         // The lowest bit set here is the top bit of the first zero byte.
-        Value zeros = ir_apply(
+        IrValue zeros = ir_apply(
             ir, IR_AND, ir_with(ir, IR_SUBTRACT, word, 0x0101010101010101),
             ir_with(ir, IR_AND, ir_with(ir, IR_XOR, word, UINT64_MAX), 0x8080808080808080));
-        Value below = ir_apply(ir, IR_AND, ir_with(ir, IR_SUBTRACT, zeros, 1),
-                               ir_with(ir, IR_XOR, zeros, UINT64_MAX));
+        IrValue below = ir_apply(ir, IR_AND, ir_with(ir, IR_SUBTRACT, zeros, 1),
+                                 ir_with(ir, IR_XOR, zeros, UINT64_MAX));
         ir_store(ir, place, ir_apply(ir, IR_AND, word, below), 8);
         is_alive = ir_with(ir, IR_SHIFT_SIGNED, below, 63);
     }
@@ -95,20 +95,20 @@ static bool loads_plainly(Place place, uint64_t size) {
     return place.kind == PLACE_DIRECT || (place.kind == PLACE_CONTEXT && place.offset % size == 0);
 }
 
-static Value load_unsigned(Generator *g, Place place, unsigned size) {
+static IrValue load_unsigned(Generator *g, Place place, unsigned size) {
     Ir *ir = g->ir;
     if (!loads_plainly(place, size)) {
         SpaceMark mark = mark_space(g);
-        Value word = take_space(g, 8);
+        IrValue word = take_space(g, 8);
         ir_store(ir, word, ir_int(ir, 0), 8);
         read_memory(g, word, ir_int(ir, size), address_of(g, place));
-        Value value = ir_load(ir, word, 8);
+        IrValue value = ir_load(ir, word, 8);
         release_space(g, mark);
         return value;
     }
     if (place.kind == PLACE_CONTEXT)
         return ir_load_context(ir, place.base, place.offset, size);
-    Value result = ir_variable(ir, ir_int(ir, 0));
+    IrValue result = ir_variable(ir, ir_int(ir, 0));
     Spot after = ir_when(ir, place.base);
     // Newer kernels trust such a pointer, and would not catch the fault.
     if (place.may_be_wild)
@@ -118,7 +118,7 @@ static Value load_unsigned(Generator *g, Place place, unsigned size) {
     return ir_load(ir, result, 8);
 }
 
-static Value as_type(Generator *g, Value bits, const Type *type, bool came_directly) {
+static IrValue as_type(Generator *g, IrValue bits, const Type *type, bool came_directly) {
     // The verifier may have a type of its own for a pointer that we treat as a number.
     if (type->kind == TYPE_POINTER)
         return came_directly && !type->is_direct ? ir_as_number(g->ir, bits) : bits;
@@ -126,11 +126,11 @@ static Value as_type(Generator *g, Value bits, const Type *type, bool came_direc
                           &type_uint64, type);
 }
 
-static Value load_bit_field(Generator *g, Place place, const CMember *member, const Type *type) {
+static IrValue load_bit_field(Generator *g, Place place, const CMember *member, const Type *type) {
     Ir *ir = g->ir;
     unsigned skipped = member->bit_offset % 8, width = member->bit_width;
     unsigned bytes = (skipped + width + 7) / 8;
-    Value bits =
+    IrValue bits =
         ir_with(ir, IR_SHIFT_RIGHT, load_unsigned(g, place, bytes < 8 ? bytes : 8), skipped);
     if (bytes > 8) {
         place.offset += 8;
@@ -142,7 +142,7 @@ static Value load_bit_field(Generator *g, Place place, const CMember *member, co
 }
 
 static void load_bytes(Generator *g, Place place, const CType *ctype, const Type *type,
-                       Value into) {
+                       IrValue into) {
     Ir *ir = g->ir;
     bool is_string = type->kind == TYPE_STRING;
     if (is_string && type->size > LONGEST_TIDIED) {
@@ -163,26 +163,26 @@ static void load_bytes(Generator *g, Place place, const CType *ctype, const Type
         clear_after_end(g, into, type->size);
 }
 
-static Value part_of(Ir *ir, Value whole, Register place) {
+static IrValue part_of(Ir *ir, IrValue whole, Register place) {
     return ir_narrow(ir, ir_with(ir, IR_SHIFT_RIGHT, whole, place.offset % 8 * 8ULL),
                      place.size * 8U, false);
 }
 
-Value read_site_register(Generator *g, Register place) {
+IrValue read_site_register(Generator *g, Register place) {
     Ir *ir = g->ir;
-    Value registers =
+    IrValue registers =
         g->probe->syscall ? ir_load_context(ir, g->function->context, 0, 8) : g->function->context;
     return part_of(ir, ir_load_context(ir, registers, place.offset & ~7U, 8), place);
 }
 
-Value read_register(Generator *g, Register place) {
+IrValue read_register(Generator *g, Register place) {
     const Arch *arch = g->c->arch;
     bool is_stack_pointer = place.offset == arch->stack_pointer.offset;
     if (g->probe->attach != ATTACH_URETPROBE ||
         (!is_stack_pointer && place.offset != arch->instruction_pointer.offset))
         return read_site_register(g, place);
-    Value whole = scratch_at(g, is_stack_pointer ? offsetof(ScratchHeader, caller_stack_pointer)
-                                                 : offsetof(ScratchHeader, return_address));
+    IrValue whole = scratch_at(g, is_stack_pointer ? offsetof(ScratchHeader, caller_stack_pointer)
+                                                   : offsetof(ScratchHeader, return_address));
     return part_of(g->ir, ir_load(g->ir, whole, 8), place);
 }
 
@@ -201,7 +201,7 @@ bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember
     return true;
 }
 
-Value read_kernel_member(Generator *g, Value pointer, const char *type, const char *path) {
+IrValue read_kernel_member(Generator *g, IrValue pointer, const char *type, const char *path) {
     CMember member;
     if (find_kernel_member(g->c, type, path, &member))
         return ir_load_exactly(g->ir, ir_offset(g->ir, pointer, member.bit_offset / 8),
@@ -211,9 +211,9 @@ Value read_kernel_member(Generator *g, Value pointer, const char *type, const ch
     return ir_int(g->ir, 0);
 }
 
-static Value operand_sum(Generator *g, const Operand *operand) {
+static IrValue operand_sum(Generator *g, const Operand *operand) {
     Ir *ir = g->ir;
-    Value sum = ir_int(ir, (uint64_t)operand->displacement);
+    IrValue sum = ir_int(ir, (uint64_t)operand->displacement);
     if (operand->base.size)
         sum = ir_apply(ir, IR_ADD, read_register(g, operand->base), sum);
     if (operand->index.size)
@@ -231,33 +231,33 @@ static Place argument_place(Generator *g, const Argument *argument) {
                        argument->is_direct ? ir_as_number(ir, g->function->context)
                                            : g->function->context,
                        argument->offset};
-    Value sum = operand_sum(g, &argument->operand);
+    IrValue sum = operand_sum(g, &argument->operand);
     if (argument->operand.is_in_memory)
         return (Place){.kind = PLACE_ANYWHERE, sum, 0};
     // A small struct that came in a register.
-    Value copy = take_space(g, 8);
+    IrValue copy = take_space(g, 8);
     ir_store(ir, copy, sum, 8);
     return (Place){.kind = PLACE_ANYWHERE, ir_as_number(ir, copy), 0};
 }
 
-static Value read_dynamic(Generator *g, const Node *node, Value into) {
+static IrValue read_dynamic(Generator *g, const Node *node, IrValue into) {
     Ir *ir = g->ir;
     const Argument *argument = &node->detail->argument;
     Place start = {.kind = PLACE_CONTEXT, g->function->context, argument->offset};
-    Value offset = ir_narrow(ir, load_unsigned(g, start, 4), 16, false);
+    IrValue offset = ir_narrow(ir, load_unsigned(g, start, 4), 16, false);
     start.offset = argument->place == AT_RELATIVE ? argument->offset + 4 : 0;
-    Value address = ir_apply(ir, IR_ADD, address_of(g, start), offset);
+    IrValue address = ir_apply(ir, IR_ADD, address_of(g, start), offset);
     if (into)
         read_string(g, into, node->type->size, address, (uint32_t)g->c->settings.max_strlen);
     return address;
 }
 
-static Value read_argument(Generator *g, const Node *node, Value into) {
+static IrValue read_argument(Generator *g, const Node *node, IrValue into) {
     const Argument *argument = &node->detail->argument;
     const Operand *operand = &argument->operand;
     if (argument->place == AT_DYNAMIC || argument->place == AT_RELATIVE)
         return read_dynamic(g, node, into);
-    Value bits = NULL;
+    IrValue bits = NULL;
     if (argument->place == AT_CONTEXT)
         bits =
             load_unsigned(g, (Place){.kind = PLACE_CONTEXT, g->function->context, argument->offset},
@@ -290,15 +290,15 @@ static Place contents_of(Generator *g, Node *node) {
 static Place element_of(Generator *g, Node *node, Place place) {
     Ir *ir = g->ir;
     const CType *element = node->detail->member.type;
-    Value index = generate_number(g, node->right);
+    IrValue index = generate_number(g, node->right);
     uint64_t count = (uint64_t)node->integer;
     Wide constant = 0;
     if (constant_value(NULL, node->right, &constant) && (!count || (uint64_t)constant < count)) {
         place.offset += (uint64_t)constant * element->size;
         return place;
     }
-    Value address = ir_variable(ir, ir_apply(ir, IR_ADD, address_of(g, place),
-                                             ir_with(ir, IR_MULTIPLY, index, element->size)));
+    IrValue address = ir_variable(ir, ir_apply(ir, IR_ADD, address_of(g, place),
+                                               ir_with(ir, IR_MULTIPLY, index, element->size)));
     if (count) {
         Spot inside = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, index, count));
         // Past its capacity, a string is zeros as it is past its end.
@@ -311,7 +311,7 @@ static Place element_of(Generator *g, Node *node, Place place) {
 }
 
 static Place place_of(Generator *g, Node *node) {
-    const Detail *detail = node->detail;
+    const NodeDetail *detail = node->detail;
     if (detail->argument.type)
         return argument_place(g, &detail->argument);
     Place place = contents_of(g, node->left);
@@ -326,7 +326,7 @@ static Place place_of(Generator *g, Node *node) {
     return place;
 }
 
-Value generate_place(Generator *g, Node *node, Value into) {
+IrValue generate_place(Generator *g, Node *node, IrValue into) {
     if (!is_place(node))
         return read_argument(g, node, into);
     const CMember *member = &node->detail->member;
@@ -341,7 +341,7 @@ Value generate_place(Generator *g, Node *node, Value into) {
                    place.kind == PLACE_DIRECT);
 }
 
-Value generate_address(Generator *g, Node *node) {
+IrValue generate_address(Generator *g, Node *node) {
     bool is_address_of = node->kind == NODE_UNARY && node->op == OP_ADDRESS;
     return address_of(g, is_address_of ? place_of(g, node->left) : contents_of(g, node));
 }

@@ -5,7 +5,7 @@
 #include "compiler/probes/provider.h"
 
 // Of one block, before optimising. LLVM would work for minutes on more, and BPF then refuse it.
-enum { MOST_OPERATIONS = 250000 };
+enum { MAX_OPERATIONS = 250000 };
 
 // Buffers may take this much of the 512 bytes of stack; variables and LLVM's spills have the rest.
 // The frames of loops and of the unwinder share it.
@@ -24,22 +24,22 @@ void begin_function(Generator *g, Function *function, bool is_loop_body) {
     g->function = function;
 }
 
-Value current_task(Generator *g) {
+IrValue current_task(Generator *g) {
     return ir_steady_helper(g->ir, BPF_FUNC_get_current_task_btf, true);
 }
 
-Value current_cpu(Generator *g) {
+IrValue current_cpu(Generator *g) {
     return ir_steady_helper(g->ir, BPF_FUNC_get_smp_processor_id, false);
 }
 
-Value in_compat_syscall(Generator *g, Value task) {
+IrValue in_compat_syscall(Generator *g, IrValue task) {
     const Arch *arch = g->c->arch;
     const char *path = arena_printf(g->c->arena, "thread_info.%s", arch->compat_member);
-    Value flags = read_kernel_member(g, task, "struct task_struct", path);
+    IrValue flags = read_kernel_member(g, task, "struct task_struct", path);
     return ir_with(g->ir, IR_AND, flags, arch->compat_mask);
 }
 
-Value read_clock(Generator *g) {
+IrValue read_clock(Generator *g) {
     return ir_call_helper(g->ir, BPF_FUNC_ktime_get_boot_ns, NULL, 0);
 }
 
@@ -114,14 +114,14 @@ static void generate_program(Generator *g, size_t index) {
     g->scratch_used = sizeof(ScratchHeader);
     g->taken.count = 0;
     mark_site(g, block->span);
-    Value program = ir_begin_program(g->ir, g->c->plan->programs.items[index].symbol);
+    IrValue program = ir_begin_program(g->ir, g->c->plan->programs.items[index].symbol);
     Function function;
     begin_function(g, &function, false);
     function.context = ir_parameter(g->ir, 0);
     Spot done = function.on_return = ir_spot(g->ir);
     Spot idle = ir_spot(g->ir);
     skip_when_idle(g, idle);
-    Value meter = is_run_by_kernel(g->probe->attach) ? begin_metering(g, index) : NULL;
+    IrValue meter = is_run_by_kernel(g->probe->attach) ? begin_metering(g, index) : NULL;
     skip_other_calls(g, done);
     // Such a block has no filter, and useq has the breakpoints itself while it sets them.
     if (g->probe->plan.reach == REACH_PROCESS)
@@ -135,10 +135,10 @@ static void generate_program(Generator *g, size_t index) {
     ir_enter(g->ir, idle);
     ir_return(g->ir, ir_int(g->ir, 0));
     g->function = NULL;
-    if (ir_length_from(program) > MOST_OPERATIONS)
+    if (ir_length_from(program) > MAX_OPERATIONS)
         diagnostic_help(report_error(g->c->diagnostics, block->span,
                                      "this block is too long: it has over %d operations",
-                                     MOST_OPERATIONS),
+                                     MAX_OPERATIONS),
                         "split it into several blocks, or use a loop");
 }
 

@@ -3,7 +3,7 @@
 #include "compiler/generate/generator.h"
 
 // Null where the task may differ from one use to the next.
-static Value cache_for(Generator *g, const Node *task) {
+static IrValue cache_for(Generator *g, const Node *task) {
     bool is_argument = task && task->detail && task->detail->argument.type;
     if (task && !is_argument && !is_call_to(task, "curtask"))
         return NULL;
@@ -16,13 +16,13 @@ static Value cache_for(Generator *g, const Node *task) {
     return vec_last(&g->function->selves).storage;
 }
 
-static Value find_storage(Generator *g, Node *self, bool creates) {
+static IrValue find_storage(Generator *g, Node *self, bool creates) {
     Ir *ir = g->ir;
-    Value storage = cache_for(g, self->left);
+    IrValue storage = cache_for(g, self->left);
     storage = storage ? storage : ir_variable(ir, ir_int(ir, 0));
     Spot done = ir_spot(ir);
     ir_jump_if(ir, ir_load(ir, storage, 8), done);
-    Value task = self->left ? generate(g, self->left) : current_task(g);
+    IrValue task = self->left ? generate(g, self->left) : current_task(g);
     ir_jump_unless(ir, task, done);
     ir_store(ir, storage,
              ir_helper(ir, BPF_FUNC_task_storage_get, map_symbol(g, g->c->self_map), task,
@@ -32,25 +32,26 @@ static Value find_storage(Generator *g, Node *self, bool creates) {
     return ir_load(ir, storage, 8);
 }
 
-Value read_self(Generator *g, Node *node, Value into) {
+IrValue read_self(Generator *g, Node *node, IrValue into) {
     return read_or_zero(g, find_storage(g, node, false), (uint32_t)node->store->index, node->type,
                         into);
 }
 
-Value assign_self(Generator *g, Node *assignment) {
+IrValue assign_self(Generator *g, Node *assignment) {
     Ir *ir = g->ir;
     const Store *store = assignment->left->store;
     bool is_plain = assignment->op == OP_NONE;
-    Value value = is_plain ? generate(g, assignment->right) : generate_number(g, assignment->right);
+    IrValue value =
+        is_plain ? generate(g, assignment->right) : generate_number(g, assignment->right);
     // A task with no storage already reads as zero.
     uint64_t constant = 1;
     bool creates = !is_plain || !ir_is_constant(value, &constant) || constant;
-    Value storage = find_storage(g, assignment->left, creates),
-          result = ir_variable(ir, ir_int(ir, 0));
+    IrValue storage = find_storage(g, assignment->left, creates),
+            result = ir_variable(ir, ir_int(ir, 0));
     Spot absent = ir_when(ir, storage);
-    Value place = ir_offset(ir, storage, (uint64_t)store->index);
+    IrValue place = ir_offset(ir, storage, (uint64_t)store->index);
     if (!is_plain) {
-        Value old = ir_load(ir, place, 8);
+        IrValue old = ir_load(ir, place, 8);
         value = apply_assignment(g, assignment, old, value);
         ir_store(ir, result, assignment->is_prefix ? value : old, 8);
     }

@@ -17,18 +17,18 @@ void open_variable(Generator *g, Variable *variable) {
         variable->home = type_is_scalar(type) ? ir_stack(g->ir, 8) : take_space(g, type->size);
 }
 
-static Value home_of(Generator *g, const Variable *variable) {
+static IrValue home_of(Generator *g, const Variable *variable) {
     return variable->home ? variable->home : scratch_at(g, variable->scratch_offset);
 }
 
 // In scratch space, the accesses are exact so that LLVM does not bring the value back to the stack.
-Value read_variable(Generator *g, const Variable *variable) {
+IrValue read_variable(Generator *g, const Variable *variable) {
     if (variable->is_in_memory && type_is_scalar(variable->type))
         return ir_load_exactly(g->ir, home_of(g, variable), 8);
     return load_value(g, home_of(g, variable), variable->type);
 }
 
-void write_variable(Generator *g, const Variable *variable, Value value) {
+void write_variable(Generator *g, const Variable *variable, IrValue value) {
     if (!value)
         zero_bytes(g, home_of(g, variable), variable->type->size);
     else if (variable->is_in_memory && type_is_scalar(variable->type))
@@ -37,7 +37,7 @@ void write_variable(Generator *g, const Variable *variable, Value value) {
         store_value(g, home_of(g, variable), value, variable->type);
 }
 
-Value apply_assignment(Generator *g, const Node *assignment, Value old, Value operand) {
+IrValue apply_assignment(Generator *g, const Node *assignment, IrValue old, IrValue operand) {
     const Type *type = assignment->left->type, *result = assignment->detail->result;
     if (type->is_direct)
         old = ir_as_number(g->ir, old);
@@ -49,15 +49,15 @@ static bool reads_variable(const Node *node, const void *variable) {
     return node->variable == variable;
 }
 
-static Value assign_variable(Generator *g, Node *node) {
+static IrValue assign_variable(Generator *g, Node *node) {
     Variable *variable = node->left->variable;
     if (node->kind == NODE_LET && !variable->is_hoisted)
         open_variable(g, variable);
     SpaceMark mark = mark_space(g);
-    Value result = NULL;
+    IrValue result = NULL;
     if (node->op != OP_NONE) {
-        Value operand = generate_number(g, node->right), old = read_variable(g, variable);
-        Value changed = apply_assignment(g, node, old, operand);
+        IrValue operand = generate_number(g, node->right), old = read_variable(g, variable);
+        IrValue changed = apply_assignment(g, node, old, operand);
         write_variable(g, variable, changed);
         result = node->is_prefix ? changed : old;
     } else if (node->right && !type_is_scalar(variable->type) &&
@@ -70,7 +70,7 @@ static Value assign_variable(Generator *g, Node *node) {
     return result;
 }
 
-Value generate_assignment(Generator *g, Node *node) {
+IrValue generate_assignment(Generator *g, Node *node) {
     NodeKind target = node->left->kind;
     return target == NODE_MAP    ? assign_map(g, node)
            : target == NODE_SELF ? assign_self(g, node)

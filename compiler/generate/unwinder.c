@@ -47,7 +47,7 @@ static uint64_t offset_of(Compiler *c, const MemberName *name) {
     return NO_SUCH_MEMBER;
 }
 
-static Value kernel_layout(Generator *g) {
+static IrValue kernel_layout(Generator *g) {
     KernelLayout layout;
     for (size_t i = 0; i < KERNEL_MEMBER_COUNT; i++)
         layout.offsets[i] = offset_of(g->c, &member_names[i]);
@@ -117,9 +117,9 @@ static void plan_rule_maps(Compiler *c) {
                       .flags = BPF_F_NO_PREALLOC,
                       .key_size = sizeof(CodeChunk),
                       .value_size = sizeof(RuleRange),
-                      .max_entries = MOST_CHUNKS};
+                      .max_entries = MAX_CHUNKS};
     PlanMap copies = {.type = BPF_MAP_TYPE_RINGBUF, .max_entries = copy_ring_bytes(c)};
-    maps->rule_map = named(c, "unwind_rules", plan_array(c, "", MOST_RULES * RULE_BYTES, 1));
+    maps->rule_map = named(c, "unwind_rules", plan_array(c, "", MAX_RULES * RULE_BYTES, 1));
     maps->chunk_map = named(c, "code_chunks", plan_map(c, "", chunks));
     maps->copy_map = named(c, "stack_copies", plan_map(c, "", copies));
 }
@@ -139,9 +139,9 @@ static void plan_maps(Compiler *c, bool wants_user_frames) {
 }
 
 // The id in the unwinder's answer, which also says whether there is a loss to count.
-static Value id_of_answer(Generator *g, Value answer) {
+static IrValue id_of_answer(Generator *g, IrValue answer) {
     Ir *ir = g->ir;
-    Value id = ir_variable(ir, answer);
+    IrValue id = ir_variable(ir, answer);
     Spot done = ir_when(ir, answer);
     ir_jump_if(ir, ir_with(ir, IR_AND, answer, 1), done);
     ir_store(ir, id, ir_with(ir, IR_OR, answer, 1), 8);
@@ -163,26 +163,28 @@ static Value id_of_answer(Generator *g, Value answer) {
     return ir_load(ir, id, 8);
 }
 
-Value call_unwinder(Generator *g, Value record, bool wants_user_frames) {
+IrValue call_unwinder(Generator *g, IrValue record, bool wants_user_frames) {
     Ir *ir = g->ir;
     plan_maps(g->c, wants_user_frames);
     const Arch *arch = g->c->arch;
     bool has_returned = g->probe->attach == ATTACH_URETPROBE;
     // The kernel is told that every one of these functions takes five numbers.
-    Value arguments[] = {ir_as_number(ir, record),
-                         wants_user_frames ? ir_as_number(ir, kernel_layout(g)) : ir_int(ir, 0),
-                         ir_int(ir, is_at_entry(g->block)),
-                         has_returned ? read_register(g, arch->instruction_pointer) : ir_int(ir, 0),
-                         has_returned ? read_register(g, arch->stack_pointer) : ir_int(ir, 0)};
+    IrValue arguments[] = {ir_as_number(ir, record),
+                           wants_user_frames ? ir_as_number(ir, kernel_layout(g)) : ir_int(ir, 0),
+                           ir_int(ir, is_at_entry(g->block)),
+                           has_returned ? read_register(g, arch->instruction_pointer)
+                                        : ir_int(ir, 0),
+                           has_returned ? read_register(g, arch->stack_pointer) : ir_int(ir, 0)};
     const char *function = wants_user_frames ? WHOLE_STACK_FUNCTION : KERNEL_STACK_FUNCTION;
     return id_of_answer(g, ir_call_external(ir, function, arguments, COUNT_OF(arguments)));
 }
 
-Value call_unwinder_on_sleeper(Generator *g, Value record, Value task, Value registers, Value tid) {
+IrValue call_unwinder_on_sleeper(Generator *g, IrValue record, IrValue task, IrValue registers,
+                                 IrValue tid) {
     Ir *ir = g->ir;
     plan_maps(g->c, true);
-    Value arguments[] = {ir_as_number(ir, record), ir_as_number(ir, kernel_layout(g)),
-                         ir_as_number(ir, task), ir_as_number(ir, registers), tid};
+    IrValue arguments[] = {ir_as_number(ir, record), ir_as_number(ir, kernel_layout(g)),
+                           ir_as_number(ir, task), ir_as_number(ir, registers), tid};
     return id_of_answer(
         g, ir_call_external(ir, SLEEPING_STACK_FUNCTION, arguments, COUNT_OF(arguments)));
 }

@@ -2,19 +2,19 @@
 
 #include "compiler/llvm/module.h"
 
-static Value as_word(Ir *ir, Value value) {
+static IrValue as_word(Ir *ir, IrValue value) {
     if (LLVMTypeOf(value) == ir->address)
         return LLVMBuildPtrToInt(ir->builder, value, ir->word, "");
     return LLVMBuildZExtOrBitCast(ir->builder, value, ir->word, "");
 }
 
-static Value as_address(Ir *ir, Value value) {
+static IrValue as_address(Ir *ir, IrValue value) {
     if (LLVMTypeOf(value) == ir->address)
         return value;
     return LLVMBuildIntToPtr(ir->builder, as_word(ir, value), ir->address, "");
 }
 
-static Value as_truth(Ir *ir, Value value) {
+static IrValue as_truth(Ir *ir, IrValue value) {
     if (LLVMTypeOf(value) == LLVMInt1TypeInContext(ir->context))
         return value;
     return LLVMBuildIsNotNull(ir->builder, value, "");
@@ -39,19 +39,19 @@ void ir_jump(Ir *ir, Spot to) {
     go_on_at(ir, ir_spot(ir));
 }
 
-void ir_jump_if(Ir *ir, Value condition, Spot to) {
+void ir_jump_if(Ir *ir, IrValue condition, Spot to) {
     Spot next = ir_spot(ir);
     LLVMBuildCondBr(ir->builder, as_truth(ir, condition), to, next);
     go_on_at(ir, next);
 }
 
-void ir_jump_unless(Ir *ir, Value condition, Spot to) {
+void ir_jump_unless(Ir *ir, IrValue condition, Spot to) {
     Spot next = ir_spot(ir);
     LLVMBuildCondBr(ir->builder, as_truth(ir, condition), next, to);
     go_on_at(ir, next);
 }
 
-Spot ir_when(Ir *ir, Value condition) {
+Spot ir_when(Ir *ir, IrValue condition) {
     Spot after = ir_spot(ir);
     ir_jump_unless(ir, condition, after);
     return after;
@@ -70,87 +70,87 @@ IrPosition ir_leave_gap(Ir *ir, Spot *after) {
     return gap;
 }
 
-void ir_return(Ir *ir, Value value) {
+void ir_return(Ir *ir, IrValue value) {
     LLVMBuildRet(ir->builder, as_word(ir, value));
     go_on_at(ir, ir_spot(ir));
 }
 
-Value ir_int(Ir *ir, uint64_t value) {
+IrValue ir_int(Ir *ir, uint64_t value) {
     return LLVMConstInt(ir->word, value, false);
 }
 
-bool ir_is_constant(Value value, uint64_t *constant) {
+bool ir_is_constant(IrValue value, uint64_t *constant) {
     if (LLVMIsAConstantInt(value))
         *constant = LLVMConstIntGetZExtValue(value);
     return LLVMIsAConstantInt(value) != NULL;
 }
 
-Value ir_apply(Ir *ir, IrOperator op, Value left, Value right) {
+IrValue ir_apply(Ir *ir, IrOperator op, IrValue left, IrValue right) {
     static const LLVMOpcode opcodes[] = {LLVMAdd, LLVMSub, LLVMMul, LLVMUDiv, LLVMURem, LLVMAnd,
                                          LLVMOr,  LLVMXor, LLVMShl, LLVMLShr, LLVMAShr};
     return LLVMBuildBinOp(ir->builder, opcodes[op], as_word(ir, left), as_word(ir, right), "");
 }
 
-Value ir_with(Ir *ir, IrOperator op, Value left, uint64_t right) {
+IrValue ir_with(Ir *ir, IrOperator op, IrValue left, uint64_t right) {
     return ir_apply(ir, op, left, ir_int(ir, right));
 }
 
-Value ir_test(Ir *ir, IrTest test, Value left, Value right) {
+IrValue ir_test(Ir *ir, IrTest test, IrValue left, IrValue right) {
     static const LLVMIntPredicate tests[] = {LLVMIntEQ,  LLVMIntNE,  LLVMIntULT, LLVMIntULE,
                                              LLVMIntUGT, LLVMIntUGE, LLVMIntSLT, LLVMIntSLE,
                                              LLVMIntSGT, LLVMIntSGE};
     return LLVMBuildICmp(ir->builder, tests[test], as_word(ir, left), as_word(ir, right), "");
 }
 
-Value ir_test_with(Ir *ir, IrTest test, Value left, uint64_t right) {
+IrValue ir_test_with(Ir *ir, IrTest test, IrValue left, uint64_t right) {
     return ir_test(ir, test, left, ir_int(ir, right));
 }
 
-Value ir_select(Ir *ir, Value condition, Value then, Value otherwise) {
+IrValue ir_select(Ir *ir, IrValue condition, IrValue then, IrValue otherwise) {
     return LLVMBuildSelect(ir->builder, as_truth(ir, condition), as_word(ir, then),
                            as_word(ir, otherwise), "");
 }
 
-static Value cut_to(Ir *ir, Value value, unsigned bits) {
+static IrValue cut_to(Ir *ir, IrValue value, unsigned bits) {
     return LLVMBuildTruncOrBitCast(ir->builder, as_word(ir, value),
                                    LLVMIntTypeInContext(ir->context, bits), "");
 }
 
-Value ir_narrow(Ir *ir, Value value, unsigned bits, bool is_signed) {
+IrValue ir_narrow(Ir *ir, IrValue value, unsigned bits, bool is_signed) {
     return LLVMBuildIntCast2(ir->builder, cut_to(ir, value, bits), ir->word, is_signed, "");
 }
 
-Value ir_swap_bytes(Ir *ir, Value value, unsigned bits) {
+IrValue ir_swap_bytes(Ir *ir, IrValue value, unsigned bits) {
     if (bits == 8)
         return value;
     LLVMTypeRef type = LLVMIntTypeInContext(ir->context, bits);
-    Value swap = LLVMGetIntrinsicDeclaration(
+    IrValue swap = LLVMGetIntrinsicDeclaration(
         ir->module, LLVMLookupIntrinsicID("llvm.bswap", strlen("llvm.bswap")), &type, 1);
-    Value narrow = cut_to(ir, value, bits);
+    IrValue narrow = cut_to(ir, value, bits);
     return as_word(ir,
                    LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(swap), swap, &narrow, 1, ""));
 }
 
-static Value run_assembly(Ir *ir, const char *assembly, const char *constraints, Value value) {
+static IrValue run_assembly(Ir *ir, const char *assembly, const char *constraints, IrValue value) {
     LLVMTypeRef type = LLVMFunctionType(ir->word, &ir->word, 1, false);
-    Value code =
+    IrValue code =
         LLVMGetInlineAsm(type, assembly, strlen(assembly), constraints, strlen(constraints), false,
                          false, LLVMInlineAsmDialectATT, false);
-    Value argument = as_word(ir, value);
+    IrValue argument = as_word(ir, value);
     return LLVMBuildCall2(ir->builder, type, code, &argument, 1, "");
 }
 
-static Value in_place(Ir *ir, const char *assembly, Value value) {
+static IrValue in_place(Ir *ir, const char *assembly, IrValue value) {
     return run_assembly(ir, assembly, "=r,0", value);
 }
 
-Value ir_load_context(Ir *ir, Value context, uint64_t offset, unsigned size) {
+IrValue ir_load_context(Ir *ir, IrValue context, uint64_t offset, unsigned size) {
     return run_assembly(
         ir, arena_printf(ir->arena, "$0 = *(u%u *)($1 + %u)", size * 8, (unsigned)offset), "=r,r",
         context);
 }
 
-Value ir_at_most(Ir *ir, Value value, uint32_t most) {
+IrValue ir_at_most(Ir *ir, IrValue value, uint32_t most) {
     uint64_t constant = 0;
     if (ir_is_constant(value, &constant))
         return ir_int(ir, constant < most ? constant : most);
@@ -158,7 +158,7 @@ Value ir_at_most(Ir *ir, Value value, uint32_t most) {
 }
 
 // For a privileged program, the verifier takes the negation of a pointer to be a number.
-Value ir_as_number(Ir *ir, Value address) {
+IrValue ir_as_number(Ir *ir, IrValue address) {
     return in_place(ir, "$0 = -$0\n$0 = -$0", address);
 }
 
@@ -168,27 +168,27 @@ static LLVMBuilderRef at_entry(Ir *ir) {
     return ir->entry_builder;
 }
 
-Value ir_stack(Ir *ir, uint32_t size) {
-    Value slot = LLVMBuildAlloca(
+IrValue ir_stack(Ir *ir, uint32_t size) {
+    IrValue slot = LLVMBuildAlloca(
         at_entry(ir), size <= 8 ? ir->word : LLVMArrayType2(ir->word, (size + 7) / 8), "");
     LLVMSetAlignment(slot, 8);
     return slot;
 }
 
-Value ir_variable(Ir *ir, Value first) {
-    Value variable = ir_stack(ir, 8);
+IrValue ir_variable(Ir *ir, IrValue first) {
+    IrValue variable = ir_stack(ir, 8);
     ir_store(ir, variable, first, 8);
     return variable;
 }
 
-Value ir_zeroed_variable(Ir *ir) {
-    Value variable = ir_stack(ir, 8);
+IrValue ir_zeroed_variable(Ir *ir) {
+    IrValue variable = ir_stack(ir, 8);
     LLVMBuildStore(at_entry(ir), ir_int(ir, 0), variable);
     return variable;
 }
 
-Value ir_symbol(Ir *ir, const char *name) {
-    Value symbol = LLVMGetNamedGlobal(ir->module, name);
+IrValue ir_symbol(Ir *ir, const char *name) {
+    IrValue symbol = LLVMGetNamedGlobal(ir->module, name);
     if (!symbol)
         symbol = LLVMAddGlobal(ir->module, LLVMArrayType2(ir->word, 0), name);
     // A symbol may stand for a number, whose low bits LLVM must not take for zero.
@@ -196,13 +196,13 @@ Value ir_symbol(Ir *ir, const char *name) {
     return symbol;
 }
 
-Value ir_constant_bytes(Ir *ir, const void *bytes, size_t size) {
+IrValue ir_constant_bytes(Ir *ir, const void *bytes, size_t size) {
     void **constant =
         table_slot(ir->arena, &ir->constants, arena_copy(ir->arena, bytes, size), size);
     if (*constant)
         return *constant;
-    Value contents = LLVMConstStringInContext2(ir->context, bytes, size, true);
-    Value global = LLVMAddGlobal(ir->module, LLVMTypeOf(contents), "constant");
+    IrValue contents = LLVMConstStringInContext2(ir->context, bytes, size, true);
+    IrValue global = LLVMAddGlobal(ir->module, LLVMTypeOf(contents), "constant");
     LLVMSetInitializer(global, contents);
     LLVMSetGlobalConstant(global, true);
     LLVMSetLinkage(global, LLVMInternalLinkage);
@@ -211,99 +211,99 @@ Value ir_constant_bytes(Ir *ir, const void *bytes, size_t size) {
     return *constant = global;
 }
 
-Value ir_offset_by(Ir *ir, Value address, Value offset) {
+IrValue ir_offset_by(Ir *ir, IrValue address, IrValue offset) {
     offset = as_word(ir, offset);
     return LLVMBuildGEP2(ir->builder, LLVMInt8TypeInContext(ir->context), as_address(ir, address),
                          &offset, 1, "");
 }
 
-Value ir_offset(Ir *ir, Value address, uint64_t offset) {
+IrValue ir_offset(Ir *ir, IrValue address, uint64_t offset) {
     return offset ? ir_offset_by(ir, address, ir_int(ir, offset)) : as_address(ir, address);
 }
 
-static Value load(Ir *ir, Value address, unsigned size, bool is_volatile) {
-    Value value = LLVMBuildLoad2(ir->builder, LLVMIntTypeInContext(ir->context, size * 8),
-                                 as_address(ir, address), "");
+static IrValue load(Ir *ir, IrValue address, unsigned size, bool is_volatile) {
+    IrValue value = LLVMBuildLoad2(ir->builder, LLVMIntTypeInContext(ir->context, size * 8),
+                                   as_address(ir, address), "");
     LLVMSetAlignment(value, size);
     LLVMSetVolatile(value, is_volatile);
     return as_word(ir, value);
 }
 
-static void store(Ir *ir, Value address, Value value, unsigned size, bool is_volatile) {
-    Value narrow = cut_to(ir, value, size * 8);
-    Value instruction = LLVMBuildStore(ir->builder, narrow, as_address(ir, address));
+static void store(Ir *ir, IrValue address, IrValue value, unsigned size, bool is_volatile) {
+    IrValue narrow = cut_to(ir, value, size * 8);
+    IrValue instruction = LLVMBuildStore(ir->builder, narrow, as_address(ir, address));
     LLVMSetAlignment(instruction, size);
     LLVMSetVolatile(instruction, is_volatile);
 }
 
-Value ir_load(Ir *ir, Value address, unsigned size) {
+IrValue ir_load(Ir *ir, IrValue address, unsigned size) {
     return load(ir, address, size, false);
 }
 
-Value ir_load_exactly(Ir *ir, Value address, unsigned size) {
+IrValue ir_load_exactly(Ir *ir, IrValue address, unsigned size) {
     return load(ir, address, size, true);
 }
 
-void ir_store(Ir *ir, Value address, Value value, unsigned size) {
+void ir_store(Ir *ir, IrValue address, IrValue value, unsigned size) {
     store(ir, address, value, size, false);
 }
 
-void ir_store_exactly(Ir *ir, Value address, Value value) {
+void ir_store_exactly(Ir *ir, IrValue address, IrValue value) {
     store(ir, address, value, 8, true);
 }
 
-Value ir_atomic(Ir *ir, IrAtomic op, Value address, Value value) {
+IrValue ir_atomic(Ir *ir, IrAtomic op, IrValue address, IrValue value) {
     static const LLVMAtomicRMWBinOp operations[] = {LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpAnd,
                                                     LLVMAtomicRMWBinOpOr, LLVMAtomicRMWBinOpXchg};
     return LLVMBuildAtomicRMW(ir->builder, operations[op], as_address(ir, address),
                               as_word(ir, value), LLVMAtomicOrderingSequentiallyConsistent, false);
 }
 
-void ir_increment_atomically(Ir *ir, Value address, unsigned size) {
+void ir_increment_atomically(Ir *ir, IrValue address, unsigned size) {
     LLVMBuildAtomicRMW(ir->builder, LLVMAtomicRMWBinOpAdd, as_address(ir, address),
                        LLVMConstInt(LLVMIntTypeInContext(ir->context, size * 8), 1, false),
                        LLVMAtomicOrderingSequentiallyConsistent, false);
 }
 
-Value ir_compare_exchange(Ir *ir, Value address, Value expected, Value value) {
+IrValue ir_compare_exchange(Ir *ir, IrValue address, IrValue expected, IrValue value) {
     LLVMAtomicOrdering order = LLVMAtomicOrderingSequentiallyConsistent;
-    Value outcome =
+    IrValue outcome =
         LLVMBuildAtomicCmpXchg(ir->builder, as_address(ir, address), as_word(ir, expected),
                                as_word(ir, value), order, order, false);
     return LLVMBuildExtractValue(ir->builder, outcome, 0, "");
 }
 
-static Value call(Ir *ir, unsigned helper, LLVMTypeRef result, const Value *arguments,
-                  size_t count) {
+static IrValue call(Ir *ir, unsigned helper, LLVMTypeRef result, const IrValue *arguments,
+                    size_t count) {
     LLVMTypeRef types[5];
-    Value passed[5];
+    IrValue passed[5];
     for (size_t i = 0; i < count; i++) {
         passed[i] =
             LLVMTypeOf(arguments[i]) == ir->address ? arguments[i] : as_word(ir, arguments[i]);
         types[i] = LLVMTypeOf(passed[i]);
     }
-    Value value = LLVMBuildCall2(
+    IrValue value = LLVMBuildCall2(
         ir->builder, LLVMFunctionType(result, types, (unsigned)count, false),
         LLVMConstIntToPtr(ir_int(ir, helper), ir->address), passed, (unsigned)count, "");
     ir_add_attribute(ir, value, "nounwind");
     return value;
 }
 
-Value ir_call_helper(Ir *ir, unsigned helper, const Value *arguments, size_t count) {
+IrValue ir_call_helper(Ir *ir, unsigned helper, const IrValue *arguments, size_t count) {
     return call(ir, helper, ir->word, arguments, count);
 }
 
-Value ir_call_external(Ir *ir, const char *name, const Value *arguments, size_t count) {
+IrValue ir_call_external(Ir *ir, const char *name, const IrValue *arguments, size_t count) {
     LLVMTypeRef parameters[] = {ir->word, ir->word, ir->word, ir->word, ir->word};
     LLVMTypeRef type = LLVMFunctionType(ir->word, parameters, (unsigned)count, false);
-    Value function = LLVMGetNamedFunction(ir->module, name);
+    IrValue function = LLVMGetNamedFunction(ir->module, name);
     return LLVMBuildCall2(ir->builder, type,
                           function ? function : LLVMAddFunction(ir->module, name, type),
-                          (Value *)arguments, (unsigned)count, "");
+                          (IrValue *)arguments, (unsigned)count, "");
 }
 
-Value ir_steady_helper(Ir *ir, unsigned helper, bool gives_address) {
-    Value value = call(ir, helper, gives_address ? ir->address : ir->word, NULL, 0);
+IrValue ir_steady_helper(Ir *ir, unsigned helper, bool gives_address) {
+    IrValue value = call(ir, helper, gives_address ? ir->address : ir->word, NULL, 0);
     ir_add_attribute(ir, value, "willreturn");
     ir_add_attribute(ir, value, "memory"); // whose value, 0, is "none"
     if (gives_address)

@@ -10,7 +10,7 @@
 // statement, so those whose lives do not overlap can be one.
 
 typedef struct {
-    Value variable, home;
+    IrValue variable, home;
     size_t first, last; // stages
 } Life;
 
@@ -35,12 +35,12 @@ static Visit *add_visit(Arena *arena, Table *visits, Spot spot) {
 }
 
 // Each block comes after those that it jumps to, except round a loop.
-static Visits in_postorder(Arena *arena, Table *visits, Value function) {
+static Visits in_postorder(Arena *arena, Table *visits, IrValue function) {
     Visits path = {0}, finished = {0};
     vec_push(arena, &path, add_visit(arena, visits, LLVMGetEntryBasicBlock(function)));
     while (path.count) {
         Visit *visit = vec_last(&path);
-        Value jump = LLVMGetBasicBlockTerminator(visit->spot);
+        IrValue jump = LLVMGetBasicBlockTerminator(visit->spot);
         if (visit->ways_followed == LLVMGetNumSuccessors(jump)) {
             visit->place = finished.count;
             vec_push(arena, &finished, visit);
@@ -55,7 +55,7 @@ static Visits in_postorder(Arena *arena, Table *visits, Value function) {
 }
 
 // Numbers the blocks so that no jump leads to a lower number: the blocks of a loop share one.
-static Table number_stages(Arena *arena, Value function) {
+static Table number_stages(Arena *arena, IrValue function) {
     Table visits = {0};
     Visits order = in_postorder(arena, &visits, function);
     size_t stage = order.count, loop_head = 0;
@@ -63,7 +63,7 @@ static Table number_stages(Arena *arena, Value function) {
         Visit *visit = order.items[place];
         stage -= place > loop_head;
         visit->stage = stage;
-        Value jump = LLVMGetBasicBlockTerminator(visit->spot);
+        IrValue jump = LLVMGetBasicBlockTerminator(visit->spot);
         for (unsigned way = 0; way < LLVMGetNumSuccessors(jump); way++) {
             size_t target = visit_of(&visits, LLVMGetSuccessor(jump, way))->place;
             loop_head = target > loop_head ? target : loop_head;
@@ -72,17 +72,17 @@ static Table number_stages(Arena *arena, Value function) {
     return visits;
 }
 
-static bool is_plain_access(const Ir *ir, Value access) {
+static bool is_plain_access(const Ir *ir, IrValue access) {
     bool is_store = LLVMIsAStoreInst(access);
     return (is_store || LLVMIsALoadInst(access)) && !LLVMGetVolatile(access) &&
            LLVMTypeOf(is_store ? LLVMGetOperand(access, 0) : access) == ir->word;
 }
 
 // False for a slot that is more than a variable, such as one whose address a helper is given.
-static bool find_life(const Ir *ir, const Table *visits, Value slot, Life *life) {
+static bool find_life(const Ir *ir, const Table *visits, IrValue slot, Life *life) {
     *life = (Life){slot, slot, .first = SIZE_MAX};
     for (LLVMUseRef use = LLVMGetFirstUse(slot); use; use = LLVMGetNextUse(use)) {
-        Value access = LLVMGetUser(use);
+        IrValue access = LLVMGetUser(use);
         if (!is_plain_access(ir, access))
             return false;
         const Visit *visit = visit_of(visits, LLVMGetInstructionParent(access));
@@ -105,11 +105,11 @@ static int by_last(const void *left_item, const void *right_item) {
     return ((*left)->last > (*right)->last) - ((*left)->last < (*right)->last);
 }
 
-void ir_share_variables(Ir *ir, Value function) {
+void ir_share_variables(Ir *ir, IrValue function) {
     Arena arena = {0};
     Table visits = number_stages(&arena, function);
     Lives starting = {0}, ending = {0};
-    for (Value slot = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)); slot;
+    for (IrValue slot = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)); slot;
          slot = LLVMGetNextInstruction(slot)) {
         Life life;
         if (!LLVMIsAAllocaInst(slot) || !find_life(ir, &visits, slot, &life))
@@ -139,36 +139,36 @@ void ir_share_variables(Ir *ir, Value function) {
 enum { LONGEST_RUN = 128 };
 
 // The first instruction that makes the block too long, or null.
-static Value first_in_excess(Spot spot) {
+static IrValue first_in_excess(Spot spot) {
     size_t length = 0;
-    for (Value at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
+    for (IrValue at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
         if (!LLVMIsAPHINode(at) && !LLVMIsAAllocaInst(at) && length++ == LONGEST_RUN)
             return at;
     return NULL;
 }
 
-static void move_to_end(Ir *ir, Value instruction, Spot spot) {
+static void move_to_end(Ir *ir, IrValue instruction, Spot spot) {
     LLVMInstructionRemoveFromParent(instruction);
     LLVMPositionBuilderAtEnd(ir->builder, spot);
     LLVMInsertIntoBuilder(ir->builder, instruction);
 }
 
 // The C API cannot split a block, so what comes before `rest` moves to a new one in front.
-static void cut_before(Ir *ir, Spot spot, Value rest) {
+static void cut_before(Ir *ir, Spot spot, IrValue rest) {
     Spot front = LLVMInsertBasicBlockInContext(ir->context, spot, "");
     // A block that still had its jump would also be replaced in the phis that it leads to.
-    Value jump = LLVMGetBasicBlockTerminator(spot);
+    IrValue jump = LLVMGetBasicBlockTerminator(spot);
     move_to_end(ir, jump, front);
     LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(spot), LLVMBasicBlockAsValue(front));
     move_to_end(ir, jump, spot);
-    for (Value first; (first = LLVMGetFirstInstruction(spot)) != rest;)
+    for (IrValue first; (first = LLVMGetFirstInstruction(spot)) != rest;)
         move_to_end(ir, first, front);
     LLVMBuildBr(ir->builder, spot);
 }
 
-void ir_cut_long_runs(Ir *ir, Value function) {
+void ir_cut_long_runs(Ir *ir, IrValue function) {
     for (Spot spot = LLVMGetFirstBasicBlock(function); spot; spot = LLVMGetNextBasicBlock(spot)) {
-        for (Value rest; (rest = first_in_excess(spot));) {
+        for (IrValue rest; (rest = first_in_excess(spot));) {
             cut_before(ir, spot, rest);
             // The back end would join the two again, unless the second's address had been taken.
             LLVMBlockAddress(function, spot);

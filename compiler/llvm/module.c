@@ -22,7 +22,7 @@ static const char PASSES[] =
 // Threading jumps takes memory by the square of the number of branches.
 static const char LONG_FUNCTION_PASSES[] =
     "function(sroa," TIDY ",early-cse,sccp,instsimplify,adce," TIDY "),globaldce";
-static const char FEWEST_PASSES[] = "function(sroa,sccp,adce," TIDY "),globaldce";
+static const char MIN_PASSES[] = "function(sroa,sccp,adce," TIDY "),globaldce";
 
 enum { LONG_FUNCTION = 6000 }; // instructions, before optimising
 
@@ -82,7 +82,7 @@ static void open_debug_info(Ir *ir) {
     LLVMMetadataRef no_result = NULL;
     ir->debug_signature =
         LLVMDIBuilderCreateSubroutineType(ir->debug, ir->debug_file, &no_result, 1, LLVMDIFlagZero);
-    Value version =
+    IrValue version =
         LLVMConstInt(LLVMInt32TypeInContext(ir->context), LLVMDebugMetadataVersion(), false);
     LLVMAddModuleFlag(ir->module, LLVMModuleFlagBehaviorWarning, WITH_LENGTH("Debug Info Version"),
                       LLVMValueAsMetadata(version));
@@ -113,7 +113,7 @@ void ir_close(Ir *ir) {
     LLVMContextDispose(ir->context);
 }
 
-void ir_add_attribute(Ir *ir, Value function, const char *name) {
+void ir_add_attribute(Ir *ir, IrValue function, const char *name) {
     LLVMAttributeRef attribute =
         LLVMCreateEnumAttribute(ir->context, LLVMGetEnumAttributeKindForName(WITH_LENGTH(name)), 0);
     if (LLVMIsACallInst(function))
@@ -124,7 +124,7 @@ void ir_add_attribute(Ir *ir, Value function, const char *name) {
                                 attribute);
 }
 
-Value ir_begin_function(Ir *ir, const char *name, unsigned parameter_count) {
+IrValue ir_begin_function(Ir *ir, const char *name, unsigned parameter_count) {
     LLVMTypeRef parameters[] = {ir->word, ir->word, ir->word, ir->word, ir->word};
     ir->function = LLVMAddFunction(ir->module, name,
                                    LLVMFunctionType(ir->word, parameters, parameter_count, false));
@@ -142,14 +142,14 @@ Value ir_begin_function(Ir *ir, const char *name, unsigned parameter_count) {
     return ir->function;
 }
 
-Value ir_begin_program(Ir *ir, const char *name) {
+IrValue ir_begin_program(Ir *ir, const char *name) {
     ir_begin_function(ir, name, 1);
     LLVMSetLinkage(ir->function, LLVMExternalLinkage);
     LLVMSetSection(ir->function, arena_printf(ir->arena, "program/%s", name));
     return ir->function;
 }
 
-Value ir_parameter(Ir *ir, unsigned index) {
+IrValue ir_parameter(Ir *ir, unsigned index) {
     return LLVMGetParam(ir->function, index);
 }
 
@@ -173,7 +173,7 @@ void ir_set_line(Ir *ir, unsigned line) {
 
 static void end_unreached_blocks(Ir *ir) {
     LLVMSetCurrentDebugLocation2(ir->builder, NULL);
-    for (Value function = LLVMGetFirstFunction(ir->module); function;
+    for (IrValue function = LLVMGetFirstFunction(ir->module); function;
          function = LLVMGetNextFunction(function)) {
         for (Spot spot = LLVMGetFirstBasicBlock(function); spot;
              spot = LLVMGetNextBasicBlock(spot)) {
@@ -185,15 +185,15 @@ static void end_unreached_blocks(Ir *ir) {
     }
 }
 
-static size_t length_of(Value function) {
+static size_t length_of(IrValue function) {
     size_t length = 0;
     for (Spot spot = LLVMGetFirstBasicBlock(function); spot; spot = LLVMGetNextBasicBlock(spot))
-        for (Value at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
+        for (IrValue at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
             length++;
     return length;
 }
 
-size_t ir_length_from(Value function) {
+size_t ir_length_from(IrValue function) {
     size_t length = 0;
     for (; function; function = LLVMGetNextFunction(function))
         length += length_of(function);
@@ -203,7 +203,7 @@ size_t ir_length_from(Value function) {
 // Says whether there were any.
 static bool share_variables_of_long_functions(Ir *ir) {
     bool has_any = false;
-    for (Value function = LLVMGetFirstFunction(ir->module); function;
+    for (IrValue function = LLVMGetFirstFunction(ir->module); function;
          function = LLVMGetNextFunction(function)) {
         if (length_of(function) > LONG_FUNCTION) {
             ir_share_variables(ir, function);
@@ -259,10 +259,10 @@ const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *re
                                 LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
     bool has_long = share_variables_of_long_functions(ir);
     optimise(ir, machine,
-             keeps_values_short ? FEWEST_PASSES
+             keeps_values_short ? MIN_PASSES
              : has_long         ? LONG_FUNCTION_PASSES
                                 : PASSES);
-    for (Value function = LLVMGetFirstFunction(ir->module); function && !ir->complaint;
+    for (IrValue function = LLVMGetFirstFunction(ir->module); function && !ir->complaint;
          function = LLVMGetNextFunction(function))
         ir_cut_long_runs(ir, function);
     if (!ir->complaint)

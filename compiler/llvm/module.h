@@ -15,16 +15,16 @@ struct Ir {
     LLVMTypeRef word, address;
     LLVMDIBuilderRef debug;
     LLVMMetadataRef debug_file, debug_signature;
-    Value function;
+    IrValue function;
     unsigned line;
     Table constants;
     const char *complaint;
 };
 
-void ir_add_attribute(Ir *ir, Value function, const char *name);
+void ir_add_attribute(Ir *ir, IrValue function, const char *name);
 
 // ---- long_functions.c
 // Before the optimiser.
-void ir_share_variables(Ir *ir, Value function);
+void ir_share_variables(Ir *ir, IrValue function);
 // After it.
-void ir_cut_long_runs(Ir *ir, Value function);
+void ir_cut_long_runs(Ir *ir, IrValue function);

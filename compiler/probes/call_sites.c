@@ -7,7 +7,7 @@
 typedef struct {
     const Binary *binary;
     uint64_t address;
-} Place;
+} CodePlace;
 
 typedef struct {
     Compiler *c;
@@ -44,7 +44,7 @@ const char *find_exits(Compiler *c, Probe *probe) {
 
 static PlanProbe *site_at(Planner *planner, const Probe *probe, Binary *binary, uint64_t address) {
     Arena *arena = planner->c->arena;
-    Place place = {binary, address};
+    CodePlace place = {binary, address};
     PlanProbe *site = table_find(&planner->by_place, &place, sizeof place);
     if (site)
         return site;
@@ -68,7 +68,7 @@ static uint32_t trait_of_jump(const Planner *planner, const Probe *probe, const 
                               bool has_other_entries) {
     if (!jump->target)
         return has_other_entries ? SITE_ANY_JUMP : 0;
-    Place place = {jump->binary, jump->target};
+    CodePlace place = {jump->binary, jump->target};
     const PlanProbe *entry = table_find(&planner->by_place, &place, sizeof place);
     if (!entry || !(entry->traits & SITE_ENTRY))
         return 0;

@@ -1,8 +1,8 @@
 // The kernel's functions and iterators.
 #include <string.h>
 
-#include "base/system/machine.h"
 #include "compiler/probes/provider.h"
+#include "host/kernel/machine.h"
 
 static void miss_function(Search *search, const char *name) {
     Suggestion suggestion = {.word = name};

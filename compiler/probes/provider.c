@@ -180,7 +180,7 @@ Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_list
     Search search = {.c = c,
                      .pattern = pattern,
                      .is_listing = is_listing,
-                     .wants_suggestion = !is_listing && c->missed_patterns <= MOST_SUGGESTIONS};
+                     .wants_suggestion = !is_listing && c->missed_patterns <= MAX_SUGGESTIONS};
     Strings parts = split_pattern(c, scope, pattern.text);
     search.provider = provider_find(parts.items[0]);
     search.parts = (Strings){parts.items + 1, parts.count - 1, parts.count - 1};

@@ -1,8 +1,8 @@
 // The kernel's tracepoints, with the fields of their formats or with their raw arguments.
 #include <string.h>
 
-#include "base/system/machine.h"
 #include "compiler/probes/provider.h"
+#include "host/kernel/machine.h"
 
 static const Syscall *syscall_of(const Arch *arch, TracepointName tracepoint) {
     if (!equal(tracepoint.category, "syscalls"))

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/system/demangle.h"
 #include "compiler/probes/provider.h"
+#include "host/elf/demangle.h"
 
 typedef void Visitor(Search *search, Binary *binary, const char *path, const char *shown_path);
 

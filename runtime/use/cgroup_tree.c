@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/system/cgroup.h"
 #include "base/table.h"
-#include "runtime/clock.h"
-#include "runtime/counters/scan.h"
+#include "host/kernel/clock.h"
+#include "host/proc/cgroup.h"
+#include "host/proc/scan.h"
 
 enum { LARGEST_SMALL_TREE = 200, SECONDS_BETWEEN_QUIET_READS = 10 };
 

@@ -1,9 +1,9 @@
 // The cgroups that a sample covers, in hierarchies of either version or a mixture.
 #pragma once
 
-#include "base/system/mounts.h"
 #include "base/target.h"
-#include "runtime/counters/files.h"
+#include "host/kernel/mounts.h"
+#include "host/proc/counter_files.h"
 
 typedef enum {
     CONTROLLER_CPU,

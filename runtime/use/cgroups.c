@@ -1,7 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/counters/memory.h"
+#include "host/proc/memory.h"
 #include "runtime/use/resource.h"
 
 // The row that stands in for a target's groups, when none of them can be seen.

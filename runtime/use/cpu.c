@@ -1,8 +1,8 @@
-#include "runtime/counters/cpu.h"
+#include "host/proc/cpu.h"
 
 #include <string.h>
 
-#include "runtime/counters/sleepers.h"
+#include "host/proc/sleepers.h"
 #include "runtime/use/resource.h"
 
 // Each CPU is a part with the first of these alone. Their sum stands for the machine, because the
@@ -24,7 +24,7 @@ static const FigureKind kinds[FIGURE_COUNT] = {FIGURE_ESTIMATE,
                                                [MACHINE_CHECKS] = FIGURE_INCREASE};
 
 // A census of more threads than this would cost more than the rest of a sample.
-enum { MOST_THREADS_SEEN = 4000 };
+enum { MAX_THREADS_SEEN = 4000 };
 
 static CpuTimes times_from(const double *ticks) {
     CpuTimes times = {0};
@@ -100,7 +100,7 @@ static void explain_load(Judgement *judgement) {
     if (!reaches(load / judgement->instance->latest[ONLINE], THRESHOLD_CPU_LOAD) ||
         !(runnable < load / 2))
         return;
-    Sleepers sleepers = count_sleepers(files, MOST_THREADS_SEEN);
+    Sleepers sleepers = count_sleepers(files, MAX_THREADS_SEEN);
     double asleep = fmax(sleepers.count, judgement->instance->latest[BLOCKED]);
     judgement_note(judgement, "uninterruptible", UNIT_NONE, asleep);
     if (asleep >= (load - runnable) / 4)

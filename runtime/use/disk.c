@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "runtime/counters/disks.h"
-#include "runtime/output/sheet.h"
+#include "host/proc/disks.h"
+#include "results/model/table.h"
 #include "runtime/use/resource.h"
 #include "runtime/use/scsi.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "runtime/counters/scan.h"
+#include "host/proc/scan.h"
 
 static double blend(double old, double new, double share_of_new) {
     return isnan(old) ? new : isnan(new) ? old : old + (new - old) * share_of_new;

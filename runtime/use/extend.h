@@ -1,7 +1,7 @@
 // One USE row for two windows of the same instance.
 #pragma once
 
-#include "runtime/output/verdicts.h"
+#include "results/model/verdicts.h"
 
 // The worse window speaks for the row, but averages and counts are over both. `share` is the part
 // of the whole time that `later` covers. The readings of either may be overwritten.

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "runtime/counters/task.h"
+#include "host/proc/task.h"
 #include "runtime/use/mount_survey.h"
 #include "runtime/use/resource.h"
 

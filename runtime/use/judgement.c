@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/output/sheet.h"
+#include "results/model/table.h"
 
 // No counter is good to more than six digits, and the rest would only swell the JSON.
 static double tidy(double figure) {

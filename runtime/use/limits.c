@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/counters/cpu.h"
-#include "runtime/counters/network.h"
+#include "host/proc/cpu.h"
+#include "host/proc/network.h"
 #include "runtime/use/resource.h"
 
 #define GROUP_TASKS "tasks in "
@@ -20,7 +20,7 @@ static const FigureKind kinds[FIGURE_COUNT] = {FIGURE_COUNTER_32, FIGURE_GAUGE, 
 
 // A process with fewer descriptors is near no limit but one that it chose, as sandboxes do. And
 // listing more than the most would cost more than the rest of a sample.
-enum { FEWEST_DESCRIPTORS = 8, MOST_DESCRIPTORS_LISTED = 100000 };
+enum { MIN_DESCRIPTORS = 8, MAX_DESCRIPTORS_LISTED = 100000 };
 
 static Instance *observe(Watch *watch, const char *name, double used, double limit,
                          double refusals) {
@@ -46,11 +46,11 @@ static double count_descriptors(CounterFiles *files, int proc, const char *pid, 
         return NAN;
     }
     double count = 0;
-    for (const struct dirent *entry; *listed < MOST_DESCRIPTORS_LISTED && (entry = readdir(folder));
+    for (const struct dirent *entry; *listed < MAX_DESCRIPTORS_LISTED && (entry = readdir(folder));
          ++*listed)
         count += entry->d_name[0] != '.';
     closedir(folder);
-    return *listed < MOST_DESCRIPTORS_LISTED ? count : NAN;
+    return *listed < MAX_DESCRIPTORS_LISTED ? count : NAN;
 }
 
 // Of the process that is nearest to its limit.
@@ -71,12 +71,12 @@ static void read_descriptors(Watch *watch) {
             continue;
         double count = count_descriptors(files, fd, entry->d_name, has_sizes, &listed);
         worst[UNSEEN] += isnan(count);
-        if (!(count >= FEWEST_DESCRIPTORS || (count > 0 && isnan(worst[USED]))))
+        if (!(count >= MIN_DESCRIPTORS || (count > 0 && isnan(worst[USED]))))
             continue;
         double limit = labelled_number(counter_file(files, "/proc/%s/limits", entry->d_name),
                                        "Max open files");
         // One that has more than its limit lowered it on purpose.
-        if (limit >= FEWEST_DESCRIPTORS && count <= limit &&
+        if (limit >= MIN_DESCRIPTORS && count <= limit &&
             !(count / limit <= worst[USED] / worst[LIMIT])) {
             worst[USED] = count;
             worst[LIMIT] = limit;

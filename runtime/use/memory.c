@@ -1,8 +1,8 @@
-#include "runtime/counters/memory.h"
+#include "host/proc/memory.h"
 
 #include <unistd.h>
 
-#include "runtime/output/sheet.h"
+#include "results/model/table.h"
 #include "runtime/use/resource.h"
 
 enum {

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "runtime/clock.h"
+#include "host/kernel/clock.h"
 
 enum { REAPING_MILLISECONDS = 20 };
 

@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/table.h"
-#include "runtime/clock.h"
-#include "runtime/counters/scan.h"
+#include "host/kernel/clock.h"
+#include "host/proc/scan.h"
 #include "runtime/use/mount_asker.h"
 
 #define FRESH_FOR (500 * MILLISECOND)
-enum { PATIENCE_MILLISECONDS = 50 };
+enum { TIMEOUT_MILLISECONDS = 50 };
 
 // Those with no space of their own, and images, which are always full. Asking autofs would mount.
 #define CANNOT_FILL                                                                                \
@@ -25,11 +25,11 @@ typedef struct {
     Space space; // the last answer
     uint64_t asked_at;
     bool is_open;
-} Question;
+} MountQuestion;
 
 typedef struct {
     MountAsker *asker; // null for a free place
-    Question **questions;
+    MountQuestion **questions;
     size_t count;
 } Round;
 
@@ -99,10 +99,10 @@ static void collect(MountSurvey *survey) {
     }
 }
 
-static Question *question_for(MountSurvey *survey, const char *path) {
-    Question *question = table_get(&survey->questions, path);
+static MountQuestion *question_for(MountSurvey *survey, const char *path) {
+    MountQuestion *question = table_get(&survey->questions, path);
     if (!question) {
-        question = arena_new(&survey->arena, Question);
+        question = arena_new(&survey->arena, MountQuestion);
         question->space = unknown_space(0);
         table_set(&survey->arena, &survey->questions, arena_strdup(&survey->arena, path), question);
     }
@@ -117,7 +117,7 @@ static void ask(MountSurvey *survey, const Mounts *mounts, bool is_wanted_now) {
             question_for(survey, mount->path)->space = unknown_space(error);
         return;
     }
-    round.questions = (Question **)must_realloc(NULL, mounts->count * sizeof(Question *));
+    round.questions = (MountQuestion **)must_realloc(NULL, mounts->count * sizeof(MountQuestion *));
     for (size_t i = 0; i < mounts->count; i++) {
         round.questions[i] = question_for(survey, mounts->items[i].path);
         round.questions[i]->is_open = true;
@@ -130,7 +130,7 @@ static void ask(MountSurvey *survey, const Mounts *mounts, bool is_wanted_now) {
         vec_push(&survey->arena, &survey->rounds, round);
     survey->rounds.items[place] = round;
     if (is_wanted_now)
-        mount_asker_wait(round.asker, PATIENCE_MILLISECONDS);
+        mount_asker_wait(round.asker, TIMEOUT_MILLISECONDS);
 }
 
 static void ask_remote(MountSurvey *survey, Arena *arena, const Mounts *remote,
@@ -138,7 +138,7 @@ static void ask_remote(MountSurvey *survey, Arena *arena, const Mounts *remote,
     collect(survey);
     Mounts stale = {0};
     vec_each (mount, remote) {
-        const Question *question = question_for(survey, mount->path);
+        const MountQuestion *question = question_for(survey, mount->path);
         if (!question->is_open &&
             (!question->asked_at || clock_now() - question->asked_at >= FRESH_FOR))
             vec_push(arena, &stale, *mount);
@@ -182,7 +182,7 @@ MountStates mount_survey(MountSurvey **survey, Arena *arena, CounterFiles *files
         if (files->saved) {
             state = saved_state(files, mount);
         } else if (can_hang(arena, &risky_paths, mount)) {
-            const Question *question = question_for(*survey, mount->path);
+            const MountQuestion *question = question_for(*survey, mount->path);
             state.space = question->space;
             state.silent_for = question->is_open ? (double)(clock_now() - question->asked_at) : 0;
         } else {

@@ -1,8 +1,8 @@
 // How full each file system is, without ever waiting for one that has hung.
 #pragma once
 
-#include "base/system/mounts.h"
-#include "runtime/counters/files.h"
+#include "host/kernel/mounts.h"
+#include "host/proc/counter_files.h"
 
 typedef struct {
     int error;                    // an errno, or 0

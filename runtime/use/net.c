@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "runtime/counters/link.h"
-#include "runtime/counters/network.h"
-#include "runtime/counters/qdiscs.h"
+#include "host/proc/link.h"
+#include "host/proc/network.h"
+#include "host/proc/qdiscs.h"
 #include "runtime/use/resource.h"
 
 enum { QUEUE_DROPS = NET_FIELD_COUNT, HELD_BACK, QUEUED, SPEED, IS_HALF_DUPLEX, FIGURE_COUNT };

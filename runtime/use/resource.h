@@ -3,15 +3,15 @@
 #pragma once
 
 #include "base/table.h"
-#include "runtime/clock.h"
-#include "runtime/counters/files.h"
-#include "runtime/counters/scan.h"
-#include "runtime/output/verdicts.h"
+#include "host/kernel/clock.h"
+#include "host/proc/counter_files.h"
+#include "host/proc/scan.h"
+#include "results/model/verdicts.h"
 #include "runtime/use/cgroup_tree.h"
 #include "runtime/use/leads.h"
 #include "runtime/use/thresholds.h"
 
-enum { MOST_FIGURES = 22 };
+enum { MAX_FIGURES = 22 };
 
 #define QUARTER_SECOND (250 * MILLISECOND)
 
@@ -25,7 +25,7 @@ typedef enum {
 
 // Each figure is added up over the seconds for which it was known.
 typedef struct {
-    double totals[MOST_FIGURES], seconds[MOST_FIGURES];
+    double totals[MAX_FIGURES], seconds[MAX_FIGURES];
     double length;
 } Stretch;
 
@@ -43,9 +43,9 @@ typedef struct {
     bool is_part; // of another, with no row of its own
     bool is_new;  // since the window began
     uint64_t seen_at;
-    double latest[MOST_FIGURES];
-    double step[MOST_FIGURES]; // a counter's increase in the last sample
-    Stretch window, recent;    // `recent` is the next candidate for the peaks
+    double latest[MAX_FIGURES];
+    double step[MAX_FIGURES]; // a counter's increase in the last sample
+    Stretch window, recent;   // `recent` is the next candidate for the peaks
     double peak_utilization, peak_saturation;
 } Instance;
 

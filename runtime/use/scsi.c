@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/counters/kernel_log.h"
+#include "host/proc/kernel_log.h"
 
 // The kernel logs only the first few failures of each such period.
 enum { LOG_PERIOD_SECONDS = 5 };

@@ -3,8 +3,8 @@
 // page that the disk lacks.
 #pragma once
 
-#include "runtime/counters/disks.h"
-#include "runtime/counters/files.h"
+#include "host/proc/counter_files.h"
+#include "host/proc/disks.h"
 
 // What a disk did between two samples.
 typedef struct {

@@ -1,8 +1,8 @@
 // The target's own row of `memory`: what it holds, against the limits that apply to it.
 #include <unistd.h>
 
-#include "runtime/counters/memory.h"
-#include "runtime/symbols/procfs.h"
+#include "host/proc/memory.h"
+#include "host/proc/processes.h"
 #include "runtime/use/resource.h"
 
 enum {

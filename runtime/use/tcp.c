@@ -1,4 +1,4 @@
-#include "runtime/counters/network.h"
+#include "host/proc/network.h"
 #include "runtime/use/resource.h"
 
 enum {

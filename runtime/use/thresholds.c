@@ -1,6 +1,6 @@
 #include "runtime/use/thresholds.h"
 
-#include "runtime/output/sheet.h"
+#include "results/model/table.h"
 
 #define PLAIN(number) (number), {0}
 #define PERCENT(number)                                                                            \
@@ -81,16 +81,16 @@ bool is_losing_segments(double lost, double sent) {
            reaches(lost / (sent + lost), THRESHOLD_RETRANSMIT_SHARE);
 }
 
-Sheet thresholds_sheet(Arena *arena) {
-    static const SheetColumn columns[] = {
+ResultTable thresholds_table(Arena *arena) {
+    static const TableColumn columns[] = {
         {.name = "threshold"}, {"value", .takes_row_unit = true}, {.name = "reason"}};
-    Sheet sheet = {.name = "thresholds", .title = "Thresholds"};
-    sheet_add_columns(arena, &sheet, columns, COUNT_OF(columns));
+    ResultTable table = {.name = "thresholds", .title = "Thresholds"};
+    table_add_columns(arena, &table, columns, COUNT_OF(columns));
     for (size_t i = 0; i < THRESHOLD_COUNT; i++) {
         Value cells[] = {string_value(thresholds[i].name), figure_value(thresholds[i].value),
                          string_value(thresholds[i].reason)};
-        sheet_add_row(arena, &sheet, cells);
-        vec_push(arena, &sheet.row_units, thresholds[i].unit);
+        table_add_row(arena, &table, cells);
+        vec_push(arena, &table.row_units, thresholds[i].unit);
     }
-    return sheet;
+    return table;
 }

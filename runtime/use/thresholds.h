@@ -1,7 +1,7 @@
 // Where one verdict gives way to the next.
 #pragma once
 
-#include "runtime/output/verdicts.h"
+#include "results/model/verdicts.h"
 
 typedef enum {
     THRESHOLD_BUSY,
@@ -42,4 +42,4 @@ bool is_slow_queue(double outstanding, double latency);
 bool is_losing_packets(double dropped, double carried);
 bool is_losing_segments(double lost, double sent);
 // All of them, each with its reason.
-Sheet thresholds_sheet(Arena *arena);
+ResultTable thresholds_table(Arena *arena);

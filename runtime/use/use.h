@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/target.h"
-#include "runtime/output/verdicts.h"
+#include "results/model/verdicts.h"
 
 // Several can be open at once. None of these calls waits on a device or a server for more than a
 // moment.

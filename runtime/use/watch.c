@@ -15,7 +15,7 @@ static Instance *add_instance(Watch *watch, const char *name) {
     Instance *instance = arena_new(&watch->arena, Instance);
     instance->name = arena_strdup(&watch->arena, name);
     instance->peak_utilization = instance->peak_saturation = NAN;
-    for (size_t i = 0; i < MOST_FIGURES; i++)
+    for (size_t i = 0; i < MAX_FIGURES; i++)
         instance->latest[i] = instance->step[i] = NAN;
     vec_push(&watch->arena, &watch->instances, instance);
     table_set(&watch->arena, &watch->by_name, instance->name, instance);

@@ -1,11 +1,11 @@
 // Every parser of /proc and /sys, on two samples that a form feed parts.
 #include <string.h>
 
-#include "runtime/counters/cpu.h"
-#include "runtime/counters/disks.h"
-#include "runtime/counters/memory.h"
-#include "runtime/counters/network.h"
-#include "runtime/counters/task.h"
+#include "host/proc/cpu.h"
+#include "host/proc/disks.h"
+#include "host/proc/memory.h"
+#include "host/proc/network.h"
+#include "host/proc/task.h"
 #include "tests/fuzz/fuzz.h"
 
 // A figure is a number or unknown, and no counter goes backwards.

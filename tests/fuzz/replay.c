@@ -7,7 +7,7 @@
 
 #include "tests/fuzz/fuzz.h"
 
-enum { LARGEST_SEED = 1 << 20, MOST_EDITS = 3, LONGEST_PIECE = 24 };
+enum { LARGEST_SEED = 1 << 20, MAX_EDITS = 3, LONGEST_PIECE = 24 };
 
 typedef struct {
     unsigned short random[3];
@@ -82,7 +82,7 @@ int main(int count, char **arguments) {
         const Text *seed = &mutator.seeds[below(&mutator, mutator.seed_count)];
         Text input = {0};
         text_append(&input, text_string(seed), seed->length);
-        for (size_t edits = 1 + below(&mutator, MOST_EDITS); edits > 0; edits--)
+        for (size_t edits = 1 + below(&mutator, MAX_EDITS); edits > 0; edits--)
             edit(&mutator, &input);
         try_input(target, &input, last);
         text_free(&input);

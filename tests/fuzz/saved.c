@@ -1,8 +1,8 @@
 // The reader of saved runs, with each output format behind it in turn.
 #include <unistd.h>
 
-#include "runtime/saved/reader.h"
-#include "runtime/saved/replay.h"
+#include "results/saved/reader.h"
+#include "runtime/output/replay.h"
 #include "tests/fuzz/fuzz.h"
 
 // False if the input was refused.

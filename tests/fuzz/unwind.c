@@ -2,15 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/unwind/cfi.h"
-#include "runtime/unwind/walk.h"
+#include "runtime/stacks/unwind/cfi.h"
+#include "runtime/stacks/unwind/walk.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_WALKS = 32 };
+enum { MAX_WALKS = 32 };
 
 struct Walker {
     Walk walk;
-    const Rule *rules;
+    const UnwindRule *rules;
     uint32_t rule_count;
     const char *stack;
     size_t stack_size;
@@ -34,14 +34,14 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
 
 static void walk_from(Walker *walker, uint64_t address) {
     Walk *walk = &walker->walk;
-    *walk = (Walk){.is_exact = true, .record.wanted_frames = MOST_STACK_FRAMES};
+    *walk = (Walk){.is_exact = true, .record.wanted_frames = MAX_STACK_FRAMES};
     walk->registers[REGISTER_IP] = address;
     walk->registers[REGISTER_BP] = walker->stack_size / 2;
     for (int steps = 0; walk_step(walker, walk); steps++)
-        EXPECT(steps < MOST_STEPS);
+        EXPECT(steps < MAX_STEPS);
 }
 
-static void check_rules(const Rule *rules, uint32_t count) {
+static void check_rules(const UnwindRule *rules, uint32_t count) {
     EXPECT(count > 0 && count <= CHUNK_BYTES && rules[0].start == 0);
     for (uint32_t i = 0; i < count; i++) {
         EXPECT(i == 0 || rules[i].start > rules[i - 1].start);
@@ -55,11 +55,11 @@ void fuzz_unwind(const char *bytes, size_t size) {
     if (!elf_file_adopt(&file, file_holding(bytes, size)))
         return;
     Cfi *cfi = cfi_open(file);
-    Rule *rules = must_realloc(NULL, CHUNK_BYTES * sizeof *rules);
+    UnwindRule *rules = must_realloc(NULL, CHUNK_BYTES * sizeof *rules);
     Walker walker = {.rules = rules, .stack = bytes, .stack_size = size};
     walker.rule_count = cfi_read_chunk(cfi, 0, rules);
     check_rules(rules, walker.rule_count);
-    for (uint32_t i = 0; i < walker.rule_count && i < MOST_WALKS; i++)
+    for (uint32_t i = 0; i < walker.rule_count && i < MAX_WALKS; i++)
         walk_from(&walker, rules[i].start);
     free(rules);
     cfi_close(cfi);

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/system/usdt_operand.h"
+#include "host/elf/usdt_operand.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_operand(const Operand *operand) {

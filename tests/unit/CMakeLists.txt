@@ -1,4 +1,4 @@
-# Each test_NAME.c here is a cmocka program that tests part of base/.
+# Each test_NAME.c here is a cmocka program that tests part of host/.
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND OR NOT SDT_HEADERS)
   message(STATUS "The unit tests need libcmocka-dev and systemtap-sdt-dev, and are left out")
@@ -42,7 +42,7 @@ add_custom_target(unit_fixtures DEPENDS ${fixture_files})
 add_library(unit_support STATIC support.c stopped.c)
 target_compile_definitions(unit_support PUBLIC
   FIXTURES="${fixtures}" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" C_COMPILER="${CMAKE_C_COMPILER}")
-target_link_libraries(unit_support PUBLIC useq_base PkgConfig::CMOCKA)
+target_link_libraries(unit_support PUBLIC useq_host PkgConfig::CMOCKA)
 add_dependencies(unit_support unit_fixtures)
 
 file(GLOB units CONFIGURE_DEPENDS test_*.c)

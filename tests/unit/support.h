@@ -9,8 +9,8 @@
 #include <cmocka.h>
 // clang-format on
 
-#include "base/system/binary.h"
-#include "base/system/btf.h"
+#include "host/elf/binary.h"
+#include "host/kernel/btf.h"
 
 // Each test gets a fresh one as its state, and everything in it is cleaned up afterwards.
 typedef struct {

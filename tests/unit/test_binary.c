@@ -7,8 +7,8 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "base/system/debug_file.h"
-#include "base/system/demangle.h"
+#include "host/elf/debug_file.h"
+#include "host/elf/demangle.h"
 #include "tests/unit/support.h"
 
 #define PLAIN FIXTURES "/c-plain"

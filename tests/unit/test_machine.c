@@ -6,10 +6,10 @@
 #include <sys/user.h>
 #include <unistd.h>
 
-#include "base/system/cgroup.h"
-#include "base/system/kallsyms.h"
-#include "base/system/machine.h"
-#include "base/system/mounts.h"
+#include "host/kernel/kallsyms.h"
+#include "host/kernel/machine.h"
+#include "host/kernel/mounts.h"
+#include "host/proc/cgroup.h"
 #include "tests/unit/support.h"
 
 #define AT(name) offsetof(struct user_regs_struct, name)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/system/tracepoint_format.h"
+#include "host/kernel/tracepoint_format.h"
 #include "tests/unit/support.h"
 
 static const TracepointField *parse_field(Bench *bench, KernelTypes *types, const char *declaration,

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/system/usdt_operand.h"
+#include "host/elf/usdt_operand.h"
 #include "tests/unit/stopped.h"
 
 #define FIXED FIXTURES "/c-fixed-dwarf4"

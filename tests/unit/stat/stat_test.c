@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "runtime/stat/reading.h"
-#include "runtime/stat/sheets.h"
+#include "tools/stat/reading.h"
+#include "tools/stat/tables.h"
 
 #define assert_near(actual, expected) assert_true(fabs((actual) - (expected)) <= 1e-9 * (expected))
 
@@ -151,7 +151,7 @@ static void repeats_give_a_mean_and_a_spread(void **state) {
     assert_near(mean.of[STAT_IPC].value, 1.5);
     assert_true(isnan(mean.of[STAT_BRANCHES].value));
     assert_true(isnan(stat_spread(runs, 3, STAT_BRANCHES).least));
-    Spread spread = stat_spread(runs, 3, STAT_CYCLES);
+    StatSpread spread = stat_spread(runs, 3, STAT_CYCLES);
     assert_near(spread.deviation, 0.5);
     assert_true(spread.least == 100 && spread.most == 300);
 }
@@ -161,8 +161,8 @@ static void a_scaled_figure_says_so(void **state) {
     Arena arena = {0};
     StatRun run = {.figures = stat_unknown()};
     run.figures.of[STAT_CYCLES] = event_scale(&(EventCount){1000, 400, 100}, 1);
-    Sheet sheet = stat_counters_sheet(&arena, &run, 1, "it");
-    const Value *cells = sheet.rows.items[STAT_CYCLES];
+    ResultTable table = stat_counters_table(&arena, &run, 1, "it");
+    const Value *cells = table.rows.items[STAT_CYCLES];
     assert_true(value_as_real(&cells[1]) == 4000);
     assert_string_equal(cells[2].string.bytes, "scaled from 25%");
     arena_free(&arena);

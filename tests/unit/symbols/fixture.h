@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/symbols/symbols.h"
+#include "runtime/stacks/symbols/symbols.h"
 #include "tests/unit/symbols/report.h"
 
 // SUBJECTS is the folder where they were built. alpha and omega are not position-independent, and

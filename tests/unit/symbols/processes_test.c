@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "runtime/symbols/tracker.h"
+#include "runtime/stacks/symbols/tracker.h"
 #include "tests/unit/symbols/fixture.h"
 
 static void a_living_process_needs_no_following(void **state) {

@@ -1,0 +1,178 @@
+// Opens programs and libraries, and maps their addresses to places in the file.
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "host/elf/binary_file.h"
+#include "host/elf/code.h"
+
+Binaries *binaries_open(Arena *arena) {
+    Binaries *binaries = arena_new(arena, Binaries);
+    binaries->arena = arena;
+    return binaries;
+}
+
+void binaries_close(Binaries *binaries) {
+    if (!binaries)
+        return;
+    vec_each (binary, &binaries->all) {
+        debug_info_close((*binary)->debug_info);
+        code_close((*binary)->code);
+        elf_file_close(&(*binary)->debug_file);
+        elf_file_close(&(*binary)->file);
+    }
+    *binaries = (Binaries){.arena = binaries->arena};
+}
+
+const char *elf_unsuitability(Elf *elf) {
+    GElf_Ehdr header;
+    if (!gelf_getehdr(elf, &header))
+        return "a damaged ELF file";
+    if (header.e_ident[EI_CLASS] != ELFCLASS64)
+        return "a 32-bit ELF file, and useq probes only 64-bit ones";
+    if (header.e_machine != arch_native()->elf_machine || header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return "built for another processor";
+    if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
+        return "an ELF file, but neither a program nor a shared library";
+    return NULL;
+}
+
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header) {
+    size_t names = 0;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *candidate =
+            gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (candidate && equal(candidate, name))
+            return section;
+    }
+    return NULL;
+}
+
+const char *path_of_descriptor(Arena *arena, int fd) {
+    char path[PATH_MAX];
+    ssize_t length = readlink(arena_printf(arena, "/proc/self/fd/%d", fd), path, sizeof path);
+    return length > 0 ? arena_strndup(arena, path, (size_t)length) : NULL;
+}
+
+// A file that is reached through /proc/PID has its debug files under that process's root.
+static const char *root_of(Arena *arena, const char *path) {
+    if (!starts_with(path, "/proc/"))
+        return NULL;
+    const char *pid = path + strlen("/proc/");
+    size_t digits = strspn(pid, "0123456789");
+    return digits ? arena_printf(arena, "/proc/%.*s/root", (int)digits, pid) : NULL;
+}
+
+static bool has_go_section(Elf *elf) {
+    static const char *const sections[] = {".go.buildinfo", ".gopclntab", ".note.go.buildid"};
+    GElf_Shdr header;
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (elf_section_named(elf, sections[i], &header))
+            return true;
+    return false;
+}
+
+static Binary *new_binary(Arena *arena, ElfFile file, const char *path) {
+    Binary *binary = arena_new(arena, Binary);
+    GElf_Ehdr header;
+    *binary = (Binary){
+        .arena = arena,
+        .root = root_of(arena, path),
+        .path = path_of_descriptor(arena, file.fd),
+        .file = file,
+        .is_go = has_go_section(file.elf),
+        .handle = arena_printf(arena, "/proc/self/fd/%d", file.fd),
+        .has_fixed_addresses = gelf_getehdr(file.elf, &header) && header.e_type == ET_EXEC,
+    };
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            vec_push(arena, &binary->segments, segment);
+    return binary;
+}
+
+static const char *describe_failure(Arena *arena, const char *path, int error) {
+    if (error == ENOEXEC)
+        return arena_printf(arena, "%s is not an ELF file; for a script, probe its interpreter",
+                            path);
+    if (error == EFBIG)
+        return arena_printf(arena, "%s is damaged: its headers claim far more than it holds", path);
+    if (error == EINVAL || error == EISDIR)
+        return arena_printf(arena, "%s is not a regular file", path);
+    return arena_printf(arena, "cannot read %s: %s", path, strerror(error));
+}
+
+Binary *binary_open(Binaries *binaries, const char *path, const char **problem) {
+    Arena *arena = binaries->arena;
+    ElfFile file;
+    struct stat status;
+    *problem = NULL;
+    if (!elf_file_open(&file, NULL, path) || fstat(file.fd, &status) != 0) {
+        *problem = describe_failure(arena, path, errno);
+        elf_file_close(&file);
+        return NULL;
+    }
+    FileIdentity identity = {status.st_dev, status.st_ino};
+    Binary *binary = table_find(&binaries->by_identity, &identity, sizeof identity);
+    const char *unsuitability = elf_unsuitability(file.elf);
+    if (unsuitability)
+        *problem = arena_printf(arena, "%s is %s", path, unsuitability);
+    if (binary || unsuitability) {
+        elf_file_close(&file);
+        return binary;
+    }
+    binary = new_binary(arena, file, path);
+    binary->version = file_version(&status);
+    const void *key = arena_copy(arena, &identity, sizeof identity);
+    *table_slot(arena, &binaries->by_identity, key, sizeof identity) = binary;
+    vec_push(arena, &binaries->all, binary);
+    return binary;
+}
+
+const char *binary_handle(const Binary *binary) {
+    return binary->handle;
+}
+
+FileVersion binary_version(const Binary *binary) {
+    return binary->version;
+}
+
+const char *binary_path(const Binary *binary) {
+    return binary->path;
+}
+
+bool binary_is_go(const Binary *binary) {
+    return binary->is_go;
+}
+
+bool binary_starts_at(const Binary *binary, uint64_t address) {
+    GElf_Ehdr header;
+    return gelf_getehdr(binary->file.elf, &header) && header.e_entry == address;
+}
+
+bool binary_has_fixed_addresses(Binary *binary) {
+    return binary->has_fixed_addresses;
+}
+
+bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset) {
+    vec_each (segment, &binary->segments) {
+        if (address >= segment->p_vaddr && address - segment->p_vaddr < segment->p_filesz) {
+            *file_offset = address - segment->p_vaddr + segment->p_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+const ElfFile *binary_debug_file(Binary *binary) {
+    if (!binary->has_looked_for_debug_file) {
+        binary->has_looked_for_debug_file = true;
+        debug_file_open(&binary->file, binary->root, binary->path, &binary->debug_file);
+    }
+    return binary->debug_file.elf ? &binary->debug_file : NULL;
+}

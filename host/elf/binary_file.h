@@ -1,0 +1,52 @@
+// An open program or library. Private to the files behind binary.h.
+#pragma once
+
+#include <gelf.h>
+
+#include "base/table.h"
+#include "host/elf/binary.h"
+#include "host/elf/debug_file.h"
+#include "host/elf/symbol_table.h"
+
+typedef struct DebugInfo DebugInfo;
+
+struct Binary {
+    Arena *arena;
+    const char *root; // of its mount namespace, or null
+    const char *path; // from that root, without links
+    ElfFile file, debug_file;
+    const char *handle;
+    FileVersion version;
+    bool has_looked_for_debug_file, has_fixed_addresses, is_go;
+    Abi go_abi;              // once it is known
+    VEC(GElf_Phdr) segments; // those that are loaded
+    SymbolTable own_symbols, debug_symbols;
+    DebugInfo *debug_info;
+    struct Code *code;
+};
+
+struct Binaries {
+    Arena *arena;
+    Table by_identity; // FileIdentity to Binary
+    VEC(Binary *) all;
+};
+
+typedef struct {
+    uint64_t device, inode;
+} FileIdentity;
+
+// Null for a program or library of this processor; otherwise what it is instead.
+const char *elf_unsuitability(Elf *elf);
+// The path by which the kernel knows an open file, or null.
+const char *path_of_descriptor(Arena *arena, int fd);
+
+// Null when there is none.
+const ElfFile *binary_debug_file(Binary *binary);
+// The table that has the local symbols too.
+const SymbolTable *binary_fullest_symbols(Binary *binary);
+// Whether things at different addresses have this name, as static variables may.
+bool binary_symbol_is_ambiguous(Binary *binary, const char *name);
+// Whether the function here is a copy for which the compiler may have changed the parameters.
+bool binary_is_clone(Binary *binary, uint64_t address);
+bool binary_is_clone_name(const char *name);
+void debug_info_close(DebugInfo *info);

@@ -1,0 +1,297 @@
+// The System V convention for x86-64. A value of up to 16 bytes is cut into 8-byte words, each of
+// which goes in an integer register if any part of it is an integer, and in a float register
+// otherwise. A larger value, or one for which too few registers remain, goes whole on the stack.
+#include "host/elf/calling_convention.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    WORD = 8,
+    MAX_WORDS = 2,
+    MAX_PARTS = 100000, // ends the walk of a damaged type that holds itself many times
+};
+
+// Later ones win when parts share a word. The upper half of a vector register counts as empty.
+typedef enum { WORD_EMPTY, WORD_FLOAT, WORD_X87, WORD_INTEGER } WordClass;
+
+typedef struct {
+    DebugInfo *info;
+    uint64_t size, alignment;
+    WordClass words[MAX_WORDS];
+    unsigned parts;
+    bool is_record, is_misaligned, is_unknown;
+    bool is_by_reference; // C++ passes the address of what it may not copy byte by byte
+} PassedValue;
+
+static uint64_t larger(uint64_t left, uint64_t right) {
+    return left > right ? left : right;
+}
+
+static void mark(PassedValue *value, uint64_t offset, uint64_t size, WordClass class) {
+    for (uint64_t word = offset / WORD; word < MAX_WORDS && word * WORD < offset + size; word++)
+        if (class > value->words[word])
+            value->words[word] = class;
+}
+
+static void align(PassedValue *value, uint64_t offset, uint64_t alignment) {
+    value->alignment = larger(value->alignment, alignment);
+    value->is_misaligned |= alignment && offset % alignment;
+}
+
+static uint64_t size_of_element(PassedValue *value, Dwarf_Die *type) {
+    Dwarf_Die target;
+    Dwarf_Word size = 0;
+    if (dwarf_tag(type) == DW_TAG_ptr_to_member_type) // to a method: an address and an adjustment
+        return die_plain_type(type, &target) && dwarf_tag(&target) == DW_TAG_subroutine_type
+                   ? 2 * WORD
+                   : WORD;
+    if (dwarf_tag(type) == DW_TAG_unspecified_type) // nullptr_t
+        return WORD;
+    value->is_unknown |= dwarf_aggregate_size(type, &size) != 0;
+    return size;
+}
+
+// libdw cannot measure an array in a unit that names no language, as those that dwz makes, nor one
+// of pointers to members or of a type from another unit.
+static uint64_t size_of(PassedValue *value, Dwarf_Die *type) {
+    Dwarf_Die element = *type;
+    uint64_t count = 1;
+    for (unsigned depth = 0;
+         dwarf_tag(&element) == DW_TAG_array_type && !dwarf_hasattr(&element, DW_AT_byte_size);
+         depth++) {
+        Dwarf_Die array = element;
+        for (Dwarf_Die child = {0}; die_next_child(&array, &child);)
+            if (dwarf_tag(&child) == DW_TAG_subrange_type)
+                count *= die_subrange_length(&child);
+        if (depth > DEEPEST_DWARF || !die_plain_type(&array, &element) ||
+            !debug_info_complete(value->info, &element)) {
+            value->is_unknown = true;
+            return 0;
+        }
+    }
+    return count * size_of_element(value, &element);
+}
+
+// ---- C++ classes
+
+// A copy or move constructor takes a reference to its own class, after `this`.
+static bool is_copy_constructor(PassedValue *value, Dwarf_Die *record, Dwarf_Die *method) {
+    const char *class_name = die_name(record), *name = die_name(method);
+    if (strlen(name) != strcspn(class_name, "<") || !starts_with(class_name, name))
+        return false;
+    for (Dwarf_Die parameter = {0}; die_next_child(method, &parameter);) {
+        if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
+            die_flag(&parameter, DW_AT_artificial))
+            continue;
+        Dwarf_Die type, target;
+        return die_plain_type(&parameter, &type) &&
+               (dwarf_tag(&type) == DW_TAG_reference_type ||
+                dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
+               die_plain_type(&type, &target) && debug_info_complete(value->info, &target) &&
+               equal(die_name(&target), class_name);
+    }
+    return false;
+}
+
+// Clang says how a class is passed. With GCC, that has to be told from its methods.
+static bool cannot_be_copied_as_bytes(PassedValue *value, Dwarf_Die *record) {
+    bool has_deleted_copy = false, has_plain_copy = false;
+    for (Dwarf_Die child = {0}; die_next_child(record, &child);) {
+        if (die_number_or(&child, DW_AT_virtuality, DW_VIRTUALITY_none) != DW_VIRTUALITY_none)
+            return true;
+        if (dwarf_tag(&child) != DW_TAG_subprogram)
+            continue;
+        bool is_copy = is_copy_constructor(value, record, &child);
+        if (!is_copy && die_name(&child)[0] != '~')
+            continue;
+        if (die_flag(&child, DW_AT_deleted))
+            has_deleted_copy |= is_copy;
+        else if (die_flag(&child, DW_AT_artificial) ||
+                 die_number_or(&child, DW_AT_defaulted, DW_DEFAULTED_no) == DW_DEFAULTED_in_class)
+            has_plain_copy |= is_copy;
+        else
+            return true;
+    }
+    return has_deleted_copy && !has_plain_copy;
+}
+
+// ---- Classifying
+
+static void classify_part(PassedValue *value, Dwarf_Die *owner, uint64_t offset, unsigned depth);
+
+static void classify_record(PassedValue *value, Dwarf_Die *record, uint64_t offset,
+                            unsigned depth) {
+    uint64_t stated = die_number_or(record, DW_AT_calling_convention, 0);
+    if (stated ? stated == DW_CC_pass_by_reference : cannot_be_copied_as_bytes(value, record)) {
+        value->is_by_reference = true;
+        return;
+    }
+    value->alignment = larger(value->alignment, die_number_or(record, DW_AT_alignment, 1));
+    for (Dwarf_Die member = {0}; die_next_child(record, &member);) {
+        uint64_t bit_offset = 0, bits = 0;
+        if (!die_member_offset(&member, &bit_offset))
+            continue;
+        value->alignment = larger(value->alignment, die_number_or(&member, DW_AT_alignment, 1));
+        if (die_number(&member, DW_AT_bit_size, &bits))
+            mark(value, offset + bit_offset / 8, (bit_offset % 8 + bits + 7) / 8, WORD_INTEGER);
+        else
+            classify_part(value, &member, offset + bit_offset / 8, depth + 1);
+    }
+}
+
+static void classify_array(PassedValue *value, Dwarf_Die *array, uint64_t offset, unsigned depth) {
+    uint64_t size = size_of(value, array);
+    Dwarf_Die element;
+    if (die_flag(array, DW_AT_GNU_vector)) {
+        value->is_unknown |= size < WORD || size > MAX_WORDS * WORD; // depends on compiler flags
+        mark(value, offset, WORD, WORD_FLOAT);
+        align(value, offset, size);
+    } else if (die_plain_type(array, &element) && debug_info_complete(value->info, &element)) {
+        uint64_t step = larger(size_of(value, &element), 1);
+        for (uint64_t at = 0; at < size && at < MAX_WORDS * WORD; at += step)
+            classify_part(value, array, offset + at, depth + 1);
+    } else {
+        value->is_unknown = true;
+    }
+}
+
+static void classify_scalar(PassedValue *value, Dwarf_Die *type, uint64_t offset) {
+    uint64_t size = size_of(value, type), encoding = die_number_or(type, DW_AT_encoding, 0);
+    uint64_t unit = encoding == DW_ATE_complex_float ? size / 2 : size;
+    if (encoding != DW_ATE_float && encoding != DW_ATE_complex_float &&
+        encoding != DW_ATE_decimal_float)
+        mark(value, offset, size, WORD_INTEGER);
+    else if (unit <= WORD)
+        mark(value, offset, size, WORD_FLOAT);
+    else if (strstr(die_name(type), "128"))
+        mark(value, offset, WORD, WORD_FLOAT);
+    else
+        mark(value, offset, size, WORD_X87);
+    align(value, offset, dwarf_tag(type) == DW_TAG_ptr_to_member_type ? WORD : unit);
+}
+
+static void classify_part(PassedValue *value, Dwarf_Die *owner, uint64_t offset, unsigned depth) {
+    Dwarf_Die type;
+    if (depth > DEEPEST_DWARF || ++value->parts > MAX_PARTS || !die_plain_type(owner, &type) ||
+        !debug_info_complete(value->info, &type)) {
+        value->is_unknown = true;
+        return;
+    }
+    if (depth == 0) {
+        value->size = size_of(value, &type);
+        value->is_record = die_is_record(&type);
+    }
+    if (die_is_record(&type))
+        classify_record(value, &type, offset, depth);
+    else if (dwarf_tag(&type) == DW_TAG_array_type)
+        classify_array(value, &type, offset, depth);
+    else
+        classify_scalar(value, &type, offset);
+}
+
+static PassedValue classify(Convention *convention, Dwarf_Die *owner) {
+    PassedValue value = {.info = convention->info, .alignment = WORD};
+    classify_part(&value, owner, 0, 0);
+    convention->is_lost |= (value.is_unknown && !value.is_by_reference) ||
+                           (value.is_record && !convention->passes_records);
+    return value;
+}
+
+static size_t count_words(const PassedValue *value, WordClass class) {
+    return (size_t)(value->words[0] == class) + (value->words[1] == class);
+}
+
+static bool is_too_awkward_for_registers(const PassedValue *value) {
+    return value->size > MAX_WORDS * WORD || value->is_misaligned;
+}
+
+// ---- Placing
+
+static bool is_c_family(int language) {
+    // elfutils does not name the last three yet: C++17, C++20 and C17.
+    static const int languages[] = {DW_LANG_C89,
+                                    DW_LANG_C,
+                                    DW_LANG_C99,
+                                    DW_LANG_C11,
+                                    DW_LANG_C_plus_plus,
+                                    DW_LANG_C_plus_plus_03,
+                                    DW_LANG_C_plus_plus_11,
+                                    DW_LANG_C_plus_plus_14,
+                                    0x2a,
+                                    0x2b,
+                                    0x2c};
+    for (size_t i = 0; i < COUNT_OF(languages); i++)
+        if (language == languages[i])
+            return true;
+    return false;
+}
+
+Convention convention_begin(DebugInfo *info, Dwarf_Die *function) {
+    Dwarf_Die unit, type;
+    int language = dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL));
+    Convention convention = {.info = info, .passes_records = is_c_family(language)};
+    convention.is_lost =
+        (!convention.passes_records && language != DW_LANG_Rust) ||
+        die_number_or(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
+    if (die_plain_type(function, &type)) {
+        // The caller says where a large result goes, in a hidden first argument.
+        PassedValue result = classify(&convention, function);
+        bool is_x87_number = !result.is_record && count_words(&result, WORD_X87);
+        if (result.is_by_reference || (is_too_awkward_for_registers(&result) && !is_x87_number))
+            convention.integer_registers = 1;
+    }
+    return convention;
+}
+
+static bool is_scalar(const CType *type) {
+    return type->kind == CTYPE_BOOL || type->kind == CTYPE_INTEGER || type->kind == CTYPE_POINTER;
+}
+
+Operand operand_in_register(Register place, const CType *type) {
+    uint8_t size = ctype_integer(type->size, false) ? (uint8_t)type->size : place.size;
+    return (Operand){.base = place, .size = size, .is_signed = type->is_signed};
+}
+
+static Operand place_on_stack(Convention *convention, const PassedValue *value, const CType *type) {
+    const Arch *arch = arch_native();
+    uint64_t offset = round_up(convention->stack_bytes, value->alignment);
+    convention->stack_bytes = offset + round_up(value->size, WORD);
+    if (value->is_by_reference)
+        return (Operand){.problem = "it is passed by an address that is itself on the stack"};
+    return (Operand){
+        .base = arch->stack_pointer,
+        .displacement = (int64_t)(arch->first_stack_argument + offset),
+        .is_in_memory = true,
+        .size = is_scalar(type) ? (uint8_t)type->size : 0,
+        .is_signed = type->is_signed,
+    };
+}
+
+Operand convention_place(Convention *convention, Dwarf_Die *parameter, const CType *type) {
+    const Arch *arch = arch_native();
+    PassedValue value = classify(convention, parameter);
+    if (value.is_by_reference)
+        value = (PassedValue){
+            .size = WORD, .alignment = WORD, .words = {WORD_INTEGER}, .is_by_reference = true};
+    size_t integers = count_words(&value, WORD_INTEGER), floats = count_words(&value, WORD_FLOAT);
+    if (is_too_awkward_for_registers(&value) || count_words(&value, WORD_X87) ||
+        convention->integer_registers + integers > arch->argument_count ||
+        convention->float_registers + floats > arch->float_argument_count)
+        return place_on_stack(convention, &value, type);
+
+    size_t first = convention->integer_registers;
+    convention->integer_registers += integers;
+    convention->float_registers += floats;
+    if (floats)
+        return (Operand){
+            .problem = "it is passed in a floating-point register, which a probe cannot read"};
+    if (!integers)
+        return (Operand){.problem = "it is empty, so nothing is passed"};
+    if (value.size > WORD)
+        return (Operand){.problem = "it is split between two registers"};
+    if (value.is_by_reference)
+        return (Operand){.base = arch->arguments[first], .is_in_memory = true};
+    return operand_in_register(arch->arguments[first], type);
+}

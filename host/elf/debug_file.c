@@ -1,0 +1,312 @@
+#include "host/elf/debug_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/text.h"
+#include "host/elf/symbol_table.h"
+#include "host/kernel/machine.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+enum { CHECKSUM_BLOCK_SIZE = 16384 };
+// A sparse file can claim any size at no cost to its owner, and libelf reads a section whole. So a
+// file is believed up to this size, or this many times what it takes on a disk that may compress.
+enum { ALWAYS_BELIEVED = 256 << 20, BEST_COMPRESSION = 16 };
+
+static void close_keeping_errno(int fd) {
+    int error = errno;
+    close(fd);
+    errno = error;
+}
+
+// O_PATH names the file without running its driver's open.
+static int open_handle(const char *root, const char *path) {
+    if (!root || !*root)
+        return open(path, O_PATH | O_CLOEXEC);
+    int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return -1;
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    close_keeping_errno(root_fd);
+    return handle;
+}
+
+int open_regular_file(const char *root, const char *path) {
+    int handle = open_handle(root, path);
+    if (handle < 0)
+        return -1;
+    int fd = -1;
+    struct stat status;
+    if (fstat(handle, &status) == 0) {
+        char link[sizeof "/proc/self/fd/2147483647"];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
+        if (S_ISREG(status.st_mode))
+            fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC); // a lease would make it wait
+        else
+            errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    }
+    close_keeping_errno(handle);
+    return fd;
+}
+
+static uint64_t believable_size(int fd) {
+    struct stat status;
+    uint64_t stored = fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+    return ALWAYS_BELIEVED + stored * BEST_COMPRESSION;
+}
+
+// libelf makes room for every header as it opens a file. Only the objects of a linker's input need
+// the extended numbering, by which there can be billions.
+static bool has_too_many_headers(int fd) {
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } header = {0};
+    if (pread(fd, &header, sizeof header, 0) < SELFMAG || memcmp(&header, ELFMAG, SELFMAG) != 0)
+        return false;
+    if (header.wide.e_ident[EI_CLASS] != ELFCLASS64)
+        return header.narrow.e_phnum == PN_XNUM ||
+               (!header.narrow.e_shnum && header.narrow.e_shoff);
+    return header.wide.e_phnum == PN_XNUM || (!header.wide.e_shnum && header.wide.e_shoff);
+}
+
+// libdw inflates every debug section as it opens a file, and zlib packs zeros a thousand to one.
+static uint64_t inflated_size(int fd, const GElf_Shdr *section, bool is_wide) {
+    union {
+        Elf32_Chdr narrow;
+        Elf64_Chdr wide;
+        struct __attribute__((packed)) {
+            char magic[4];
+            uint64_t big_endian_size;
+        } gnu;
+    } header = {0};
+    if (section->sh_flags & SHF_ALLOC ||
+        pread(fd, &header, sizeof header, (off_t)section->sh_offset) <= 0)
+        return 0;
+    if (section->sh_flags & SHF_COMPRESSED)
+        return is_wide ? header.wide.ch_size : header.narrow.ch_size;
+    // The size's first byte is 0, where a section of strings might go on "ZLIB_VERSION".
+    return memcmp(&header, "ZLIB", sizeof "ZLIB") == 0 ? be64toh(header.gnu.big_endian_size) : 0;
+}
+
+// What reaches past the end of the file costs nothing, since libelf refuses to read it.
+static bool claims_too_much(Elf *elf, int fd) {
+    struct stat status;
+    uint64_t length = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    unsigned __int128 claimed = 0;
+    GElf_Shdr section;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &section);) {
+        if (section.sh_type == SHT_NOBITS || section.sh_size > length)
+            continue;
+        claimed += section.sh_size;
+        claimed += inflated_size(fd, &section, gelf_getclass(elf) == ELFCLASS64);
+    }
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        claimed += segment.p_type != PT_LOAD && segment.p_filesz <= length ? segment.p_filesz : 0;
+    // With no section to bound it, an unwind table is read to the end of the file.
+    GElf_Shdr frames;
+    if (!elf_section_named(elf, ".eh_frame", &frames))
+        claimed += length;
+    return claimed > believable_size(fd);
+}
+
+bool elf_file_adopt(ElfFile *file, int fd) {
+    *file = (ElfFile){0};
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    bool is_inflated = has_too_many_headers(fd);
+    Elf *elf = is_inflated ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+    bool is_elf = elf && elf_kind(elf) == ELF_K_ELF;
+    is_inflated |= is_elf && claims_too_much(elf, fd);
+    if (!is_elf || is_inflated) {
+        elf_end(elf);
+        close(fd);
+        errno = is_inflated ? EFBIG : ENOEXEC;
+        return false;
+    }
+    *file = (ElfFile){.fd = fd, .elf = elf};
+    return true;
+}
+
+bool elf_file_open(ElfFile *file, const char *root, const char *path) {
+    return elf_file_adopt(file, open_regular_file(root, path));
+}
+
+void elf_file_close(ElfFile *file) {
+    if (file->elf) {
+        elf_end(file->elf);
+        close(file->fd);
+    }
+    *file = (ElfFile){0};
+}
+
+size_t elf_file_build_id(const ElfFile *file, const uint8_t **bytes) {
+    const void *found = NULL;
+    ssize_t length = dwelf_elf_gnu_build_id(file->elf, &found);
+    *bytes = found;
+    return length > 0 ? (size_t)length : 0;
+}
+
+typedef struct {
+    Arena arena;
+    const uint8_t *build_id;
+    size_t build_id_length;
+    const char *link;
+    GElf_Word checksum; // the link's
+    struct stat original;
+    ElfFile *debug;
+} DebugFileSearch;
+
+static uint32_t checksum_of(int fd) {
+    unsigned char block[CHECKSUM_BLOCK_SIZE];
+    uLong checksum = 0;
+    ssize_t got = 0;
+    for (off_t at = 0; (got = pread(fd, block, sizeof block, at)) > 0; at += got)
+        checksum = crc32(checksum, block, (uInt)got);
+    return (uint32_t)checksum;
+}
+
+static bool belongs(const DebugFileSearch *search, const ElfFile *candidate) {
+    struct stat status;
+    if (fstat(candidate->fd, &status) != 0 ||
+        (status.st_dev == search->original.st_dev && status.st_ino == search->original.st_ino))
+        return false;
+    if (!search->build_id_length)
+        return (uint64_t)status.st_size <= believable_size(candidate->fd) &&
+               checksum_of(candidate->fd) == search->checksum;
+    const uint8_t *build_id = NULL;
+    return elf_file_build_id(candidate, &build_id) == search->build_id_length &&
+           memcmp(build_id, search->build_id, search->build_id_length) == 0;
+}
+
+static bool try_descriptor(DebugFileSearch *search, int fd) {
+    if (elf_file_adopt(search->debug, fd) && belongs(search, search->debug))
+        return true;
+    elf_file_close(search->debug);
+    return false;
+}
+
+static bool find_by_build_id(DebugFileSearch *search, const char *root) {
+    if (!search->build_id_length)
+        return false;
+    Text path = {0};
+    text_printf(&path, DEBUG_FOLDER "/.build-id/%02x/", search->build_id[0]);
+    for (size_t i = 1; i < search->build_id_length; i++)
+        text_printf(&path, "%02x", search->build_id[i]);
+    text_add(&path, ".debug");
+    return try_descriptor(search, open_regular_file(root, text_finish(&path, &search->arena)));
+}
+
+// A container seldom holds debug files, but its host may have those of the same build.
+static bool find_anywhere_by_build_id(DebugFileSearch *search, const char *root) {
+    return find_by_build_id(search, root) || (root && find_by_build_id(search, NULL));
+}
+
+static bool find_by_link(DebugFileSearch *search, const char *root, const char *path) {
+    if (!search->link || !path || strchr(search->link, '/'))
+        return false;
+    const char *slash = strrchr(path, '/');
+    const char *folder = slash ? arena_strndup(&search->arena, path, (size_t)(slash - path)) : ".";
+    const char *places[] = {
+        arena_printf(&search->arena, "%s/%s", folder, search->link),
+        arena_printf(&search->arena, "%s/.debug/%s", folder, search->link),
+        arena_printf(&search->arena, DEBUG_FOLDER "/%s/%s", folder, search->link),
+    };
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (try_descriptor(search, open_regular_file(root, places[i])))
+            return true;
+    return false;
+}
+
+typedef int Progress(void *client, long done, long total);
+
+// A run blocks its signals, and the client would wait minutes for each file from a silent server.
+static int give_up_on_signal(void *client, long done, long total) {
+    (void)client, (void)done, (void)total;
+    return machine_stop_is_pending();
+}
+
+bool debug_file_has_servers(void) {
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    return servers && *servers;
+}
+
+// The client is loaded only when asked for: with curl and TLS, it would double the start-up time.
+int debug_file_download(const uint8_t *build_id, size_t length, char **path) {
+    if (!length || !debug_file_has_servers() || machine_stop_is_pending())
+        return -1;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return -1;
+    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+    int (*find)(void *, const uint8_t *, int, char **) =
+        dlsym(library, "debuginfod_find_debuginfo");
+    void (*end)(void *) = dlsym(library, "debuginfod_end");
+    void (*watch)(void *, Progress *) = dlsym(library, "debuginfod_set_progressfn");
+    void *client = begin && find && end && watch ? begin() : NULL;
+    int fd = -1;
+    if (client) {
+        // Whoever asks for the client's own display of progress keeps it.
+        if (!getenv("DEBUGINFOD_PROGRESS"))
+            watch(client, give_up_on_signal);
+        fd = find(client, build_id, (int)length, path);
+        end(client);
+    }
+    dlclose(library);
+    return fd;
+}
+
+static bool find_on_servers(DebugFileSearch *search) {
+    return try_descriptor(search,
+                          debug_file_download(search->build_id, search->build_id_length, NULL));
+}
+
+bool debug_file_open_downloaded(const char *path, const uint8_t *build_id, size_t length,
+                                ElfFile *debug) {
+    DebugFileSearch search = {.build_id = build_id, .build_id_length = length, .debug = debug};
+    return try_descriptor(&search, open_regular_file(NULL, path));
+}
+
+bool debug_file_open_local(const ElfFile *file, const char *root, const char *path,
+                           ElfFile *debug) {
+    *debug = (ElfFile){0};
+    DebugFileSearch search = {.debug = debug};
+    search.build_id_length = elf_file_build_id(file, &search.build_id);
+    search.link = dwelf_elf_gnu_debuglink(file->elf, &search.checksum);
+    bool found = fstat(file->fd, &search.original) == 0 &&
+                 (find_anywhere_by_build_id(&search, root) || find_by_link(&search, root, path));
+    arena_free(&search.arena);
+    return found;
+}
+
+bool debug_file_open(const ElfFile *file, const char *root, const char *path, ElfFile *debug) {
+    DebugFileSearch search = {.debug = debug};
+    search.build_id_length = elf_file_build_id(file, &search.build_id);
+    return debug_file_open_local(file, root, path, debug) || find_on_servers(&search);
+}
+
+bool debug_file_open_shared(const char *root, const char *path, const uint8_t *build_id,
+                            size_t build_id_length, ElfFile *shared) {
+    DebugFileSearch search = {
+        .build_id = build_id, .build_id_length = build_id_length, .debug = shared};
+    bool found = try_descriptor(&search, open_regular_file(root, path)) ||
+                 (root && try_descriptor(&search, open_regular_file(NULL, path))) ||
+                 find_anywhere_by_build_id(&search, root) || find_on_servers(&search);
+    arena_free(&search.arena);
+    return found;
+}

@@ -1,0 +1,206 @@
+// The HTML format, and in it the frame of the page.
+#include "results/formats/html/html.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "results/model/plain.h"
+
+enum { MAX_MESSAGE_BYTES = 256 << 10, SHA256_BYTES = 32 };
+
+static void keep_start(Page *page, const RunStart *start) {
+    Report *report = html_report(page);
+    report->host = arena_strdup(page->lasting, start->host);
+    report->kernel = arena_strdup(page->lasting, start->kernel);
+    report->program = arena_strdup(page->lasting, start->program);
+    report->start = start->start;
+    Text hosts = {0};
+    vec_each (host, &start->hosts)
+        text_printf(&hosts, "%s%s", hosts.length ? ", " : "", *host);
+    report->hosts = text_finish(&hosts, page->lasting);
+}
+
+static void keep_printed(Page *page, Entry entry) {
+    Report *report = html_report(page);
+    if (report->messages.length < MAX_MESSAGE_BYTES)
+        format_add(&text_format, &(Page){&report->messages, .scratch = page->scratch}, &entry);
+    else
+        report->unshown_messages++;
+}
+
+static void keep_message(Page *page, const Message *message) {
+    keep_printed(page, (Entry){ENTRY_MESSAGE, .message = message});
+}
+
+static void keep_value(Page *page, const Value *value) {
+    keep_printed(page, (Entry){ENTRY_VALUE, .value = value});
+}
+
+static void add_digest(Text *text, const unsigned char *digest) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    text_add(text, " 'sha256-");
+    for (size_t bit = 0; bit < 8 * (size_t)SHA256_BYTES; bit += 6) {
+        size_t at = bit / 8;
+        unsigned pair = (unsigned)digest[at] << 8 | (at + 1 < SHA256_BYTES ? digest[at + 1] : 0);
+        text_add_char(text, digits[pair >> (10 - bit % 8) & 63]);
+    }
+    text_add(text, "='");
+}
+
+// The policy lets the browser fetch nothing, and run only the scripts that useq was built with.
+static void add_head(Canvas *out, const Report *report) {
+    Text *text = &out->text;
+    text_add(text, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                   "base-uri 'none'; form-action 'none'; style-src");
+    add_digest(text, picture_css_sha256);
+    add_digest(text, page_css_sha256);
+    text_add(text, "; script-src");
+    add_digest(text, flame_js_sha256);
+    add_digest(text, page_js_sha256);
+    text_add(text, "\">\n<meta name=\"viewport\" content=\"width=device-width\">\n");
+    html_add(out, "title",
+             arena_printf(out->arena, "useq on %s, %s", report->host,
+                          html_time_text(out->arena, report->start)));
+    text_printf(text, "\n<style>%s</style>\n<style>%s</style>\n</head><body>\n", picture_css,
+                page_css);
+}
+
+static void add_losses(Canvas *out, const Losses *lost) {
+    Figure figures[LOSS_KINDS];
+    losses_figures(lost, figures);
+    Text list = {0};
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        if (figures[i].value.integer)
+            text_printf(&list, "%s%s: %" PRIu64, list.length ? ", " : "", figures[i].name,
+                        (uint64_t)figures[i].value.integer);
+    if (list.length)
+        html_add(out, "p class=\"lost\"",
+                 arena_printf(out->arena, "Some figures below are too low. Lost %s.", list.bytes));
+    text_free(&list);
+    vec_each (advice, &lost->advice)
+        html_add_note(out, "%s", *advice);
+    if (lost->is_end_missing)
+        html_add(out, "p class=\"lost\"", "The run was cut short, so what it lost is not known.");
+}
+
+static void add_header(Canvas *out, const Report *report, const RunEnd *end) {
+    const char *const facts[][2] = {
+        {"kernel", report->kernel},
+        {"started", html_time_text(out->arena, report->start)},
+        {"ran for", amount_text(out->arena, end->duration, UNIT_DURATION)}};
+    text_add(&out->text, "<header><h1><span>useq on</span> ");
+    svg_add_escaped(out, report->host);
+    text_add(&out->text, "</h1><dl>");
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        html_add(out, "dt", facts[i][0]);
+        html_add(out, "dd", facts[i][1]);
+    }
+    text_add(&out->text, "</dl>");
+    if (*report->hosts) {
+        text_add(&out->text, "<details><summary>Merged from these hosts</summary>");
+        html_add(out, "p", report->hosts);
+        text_add(&out->text, "</details>");
+    }
+    html_add_lines(out, "pre class=\"program\"", string_value(report->program).string);
+    add_losses(out, &end->lost);
+    text_add(&out->text, "</header>\n");
+}
+
+typedef struct {
+    Canvas contents, body;
+    size_t count;
+} Chapters;
+
+static Canvas *open_chapter(Chapters *chapters, const char *title, bool is_code) {
+    Canvas *body = &chapters->body;
+    text_printf(&body->text, "%s<section id=\"s%zu\">", chapters->count ? "</section>\n" : "",
+                chapters->count + 1);
+    html_add(&chapters->contents, arena_printf(body->arena, "a href=\"#s%zu\"", ++chapters->count),
+             title);
+    html_add(body, is_code ? "h2 class=\"code\"" : "h2", title);
+    return body;
+}
+
+static void add_checks(Canvas *out, const Report *report) {
+    const size_t *counts = report->check_counts;
+    html_add_note(out, "%zu failed, %zu unknown, %zu passed", counts[CHECK_FAIL],
+                  counts[CHECK_UNKNOWN], counts[CHECK_PASS]);
+    text_add(&out->text, report->checks.bytes);
+    html_close_table(out);
+}
+
+// Queries as the program has them, and then maps by name.
+static int compare_sections(const void *left, const void *right) {
+    const Section *a = *(Section *const *)left, *b = *(Section *const *)right;
+    int order = (*a->title == '@') - (*b->title == '@');
+    order = order ? order : (a->id > b->id) - (a->id < b->id);
+    return order ? order : strcmp(a->title, b->title);
+}
+
+static void add_sections(Chapters *chapters, const Report *report, const PictureTotals *pictures) {
+    if (report->sections.count)
+        qsort((void *)report->sections.items, report->sections.count, sizeof(Section *),
+              compare_sections);
+    vec_each (section, &report->sections)
+        html_add_section(open_chapter(chapters, (*section)->title, true), *section, pictures);
+}
+
+// Conclusions come first, and then what they rest on.
+static void add_chapters(Chapters *chapters, const Report *report, const PictureTotals *pictures) {
+    if (report->findings.length)
+        text_add(&open_chapter(chapters, "Findings", false)->text, report->findings.bytes);
+    if (report->checks.length)
+        add_checks(open_chapter(chapters, "Checks", false), report);
+    if (report->use_records.count)
+        html_add_use(open_chapter(chapters, "Utilization, saturation and errors", false), report);
+    if (report->tables.length)
+        text_add(&open_chapter(chapters, "Tables", false)->text, report->tables.bytes);
+    add_sections(chapters, report, pictures);
+    if (report->messages.length)
+        html_add_lines(open_chapter(chapters, "Printed", false), "pre class=\"scroll\"",
+                       (Bytes){report->messages.bytes, report->messages.length});
+    if (report->unshown_messages)
+        html_add_note(&chapters->body, "Later messages left out: %" PRIu64 ".",
+                      report->unshown_messages);
+    if (!chapters->count)
+        html_add_note(open_chapter(chapters, "Results", false), "No events.");
+}
+
+static void add_page(Page *page, const RunEnd *end) {
+    Report *report = html_report(page);
+    if (!report->host)
+        keep_start(page, &(RunStart){"", "", .program = ""});
+    Chapters chapters = {.contents.arena = page->scratch, .body.arena = page->scratch};
+    add_chapters(&chapters, report, picture_totals_close(page));
+    Canvas out = {*page->text, .arena = page->scratch};
+    add_head(&out, report);
+    add_header(&out, report, end);
+    if (chapters.count > 1)
+        text_printf(&out.text, "<nav>%s</nav>\n", chapters.contents.text.bytes);
+    text_printf(
+        &out.text,
+        "<main>%s</section></main>\n<script>%s</script>\n<script>%s</script>\n</body></html>\n",
+        chapters.body.text.bytes, flame_js, page_js);
+    *page->text = out.text;
+    text_free(&chapters.contents.text);
+    text_free(&chapters.body.text);
+}
+
+const OutputFormat html_format = {
+    .name = "html",
+    .endings = {".html", ".htm"},
+    .frames_every_run = true,
+    .start = keep_start,
+    .end = add_page,
+    .result = html_keep_result,
+    .event = html_keep_event,
+    .map = html_keep_map,
+    .value = keep_value,
+    .message = keep_message,
+    .use = html_keep_use,
+    .check = html_keep_check,
+    .finding = html_keep_finding,
+    .table = html_keep_table,
+};

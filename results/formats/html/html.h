@@ -1,0 +1,90 @@
+// The parts of the HTML format: one page that needs no other file, written at the end of a run.
+#pragma once
+
+#include "results/formats/svg/svg.h"
+#include "results/model/run_totals.h"
+
+// Each limit keeps the page of a long run quick to open, and the page says where one was met.
+enum { MAX_TABLE_ROWS = 1000, MAX_CHARTS_OF_QUERY = 24, EVENTS_AT_EACH_END = 500 };
+
+// ---- Markup. A Canvas serves, since HTML escapes its text as SVG does.
+
+// `tag` is the element's name, and any attributes after a space. Adds nothing if `words` is null.
+void html_add(Canvas *out, const char *tag, const char *words);
+// The same, keeping line breaks and tabs.
+void html_add_lines(Canvas *out, const char *tag, Bytes lines);
+void html_add_note(Canvas *out, const char *format, ...) PRINTF_LIKE(2);
+// As "dev = vda, op = read". Keys past `names` have only their values.
+const char *html_key_text(Arena *arena, const Strings *names, const Unit *units, const Value *key);
+const char *html_time_text(Arena *arena, uint64_t time);
+
+// A table is html_open_table(), its headings, then html_open_row() and the cells for each row.
+void html_open_table(Canvas *out);
+void html_add_heading(Canvas *out, const char *name, bool is_number);
+void html_open_row(Canvas *out, bool is_first);
+void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact);
+// With `words` before a value that is not a stack.
+void html_add_cell_after(Canvas *out, const char *words, const Value *value, Unit unit,
+                         bool is_exact);
+void html_close_table(Canvas *out);
+// Adds what has been drawn on `picture`, and frees that.
+void html_add_picture(Canvas *out, const char *caption, Canvas *picture);
+// Adds nothing unless there is more than one window to draw.
+void html_add_series(Canvas *out, const Series *series);
+
+// ---- What the page keeps until the end
+
+typedef VEC(Series) SeriesList;
+
+// Of a query, a map or a trace().
+typedef struct {
+    const char *title;
+    size_t id;
+    Account *account; // null where a flame graph says it all
+    SeriesList series;
+    Text table;      // a map that does not add up, as it last printed; a trace's first events
+    Text *last_rows; // a ring of a trace's later events
+    uint64_t event_count;
+} Section;
+
+// The worst window of one instance.
+typedef struct {
+    const char *name;
+    UseRow row; // only its figures last
+    Text markup, reason, next;
+    bool is_lead;
+} UseRecord;
+
+typedef struct {
+    const char *host, *kernel, *program;
+    const char *hosts; // that a merged run joins
+    uint64_t start;
+    Text findings, checks, tables, messages;
+    size_t check_counts[CHECK_UNKNOWN + 1];
+    uint64_t unshown_messages;
+    VEC(UseRecord *) use_records;
+    Table use_records_by_name;
+    Series utilization[RESOURCE_COUNT], saturation[RESOURCE_COUNT];
+    RunTotals totals_so_far;
+    VEC(Section *) sections;
+} Report;
+
+Report *html_report(Page *page);
+// Empty, and freed when the run ends.
+void html_own_text(Page *page, Text *text);
+
+void html_keep_result(Page *page, const Result *result);
+void html_keep_map(Page *page, const MapResult *map);
+void html_keep_event(Page *page, const Event *event);
+void html_keep_use(Page *page, const UseReport *use);
+void html_keep_check(Page *page, const CheckResult *check);
+void html_keep_finding(Page *page, const Finding *finding);
+void html_keep_table(Page *page, const ResultTable *table);
+
+void html_add_section(Canvas *out, const Section *section, const PictureTotals *pictures);
+void html_add_use(Canvas *out, const Report *report);
+
+// The files beside this one, embedded by the build.
+extern const char page_js[], page_css[];
+extern const unsigned char page_js_sha256[], page_css_sha256[], flame_js_sha256[],
+    picture_css_sha256[];

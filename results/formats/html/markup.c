@@ -1,0 +1,138 @@
+// Elements, tables and figures. Others' text reaches the page only as an element's escaped text,
+// and never in an attribute.
+#include <string.h>
+
+#include "base/numbers.h"
+#include "results/formats/html/html.h"
+#include "results/formats/text/text.h"
+#include "results/model/plain.h"
+
+static void close_tag(Canvas *out, const char *tag) {
+    text_printf(&out->text, "</%.*s>", (int)strcspn(tag, " "), tag);
+}
+
+void html_add(Canvas *out, const char *tag, const char *words) {
+    if (!words)
+        return;
+    text_printf(&out->text, "<%s>", tag);
+    svg_add_escaped(out, words);
+    close_tag(out, tag);
+}
+
+void html_add_lines(Canvas *out, const char *tag, Bytes lines) {
+    // A parser drops the line break that opens a <pre>.
+    text_printf(&out->text, "<%s>\n", tag);
+    for (size_t at = 0, end = 0; at < lines.length; at = ++end) {
+        while (end < lines.length && lines.bytes[end] != '\n' && lines.bytes[end] != '\t')
+            end++;
+        Value part = {VALUE_STRING, .string = {lines.bytes + at, end - at}};
+        svg_add_escaped(out, plain_text(out->arena, &part));
+        text_append(&out->text, lines.bytes + end, end < lines.length);
+    }
+    close_tag(out, tag);
+}
+
+void html_add_note(Canvas *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    html_add(out, "p class=\"note\"", arena_vprintf(out->arena, format, arguments));
+    va_end(arguments);
+}
+
+// For people to read. One that tells rows apart must be `is_exact`.
+static const char *html_value_text(Arena *arena, const Value *value, Unit unit, bool is_exact) {
+    Text text = {0};
+    if (value->kind != VALUE_STACK)
+        page_add_value(&(Page){.text = &text, .terminal.utf8 = true}, value, unit, is_exact);
+    else if (value->stack.count)
+        text_add_frame_name(&text, value->stack.frames);
+    if (value->kind == VALUE_STACK && value->stack.count != 1)
+        text_add(&text, value->stack.count ? " \u2190 \u2026" : "[no stack]");
+    return text_finish(&text, arena);
+}
+
+const char *html_key_text(Arena *arena, const Strings *names, const Unit *units, const Value *key) {
+    Text text = {0};
+    for (size_t i = 0; i < key->list.count; i++) {
+        text_add(&text, i ? ", " : "");
+        if (i < names->count)
+            text_printf(&text, "%s = ", names->items[i]);
+        text_add(&text, html_value_text(arena, &key->list.items[i],
+                                        i < names->count ? units[i] : UNIT_NONE, true));
+    }
+    return text_finish(&text, arena);
+}
+
+const char *html_time_text(Arena *arena, uint64_t time) {
+    Text text = {0};
+    page_add_time(&(Page){.text = &text}, time, "%Y-%m-%d %H:%M:%S %Z", true, 0);
+    return text_finish(&text, arena);
+}
+
+void html_open_table(Canvas *out) {
+    text_add(&out->text, "<div class=\"scroll\"><table><thead><tr>");
+}
+
+void html_add_heading(Canvas *out, const char *name, bool is_number) {
+    html_add(out, is_number ? "th class=\"number\"" : "th", name);
+}
+
+void html_open_row(Canvas *out, bool is_first) {
+    text_add(&out->text, is_first ? "</thead><tbody>\n<tr>" : "\n<tr>");
+}
+
+static void add_stack(Canvas *out, const Value *value) {
+    Text frames = {0};
+    for (size_t i = 0; i < value->stack.count; i++) {
+        Text name = {0};
+        text_add_frame_name(&name, &value->stack.frames[i]);
+        text_printf(&frames, "%s%s\n", value->stack.frames[i].is_kernel ? "[k] " : "",
+                    plain_words(out->arena, name.bytes));
+        text_free(&name);
+    }
+    text_add(&frames, value->stack.is_truncated ? TRUNCATED_FRAME : "");
+    text_add(&out->text, "<td><details>");
+    html_add(out, "summary", html_value_text(out->arena, value, UNIT_NONE, true));
+    html_add_lines(out, "pre", (Bytes){frames.bytes, frames.length});
+    text_add(&out->text, "</details></td>");
+    text_free(&frames);
+}
+
+void html_add_cell_after(Canvas *out, const char *words, const Value *value, Unit unit,
+                         bool is_exact) {
+    if (value->kind == VALUE_STACK) {
+        add_stack(out, value);
+        return;
+    }
+    const char *tag = value->kind == VALUE_NULL ? "td class=\"none\"" : "td";
+    if (value_is_number(value))
+        tag = arena_printf(out->arena, "td class=\"number\" data-value=\"%s\"",
+                           plain_text(out->arena, value));
+    html_add(out, tag,
+             arena_printf(out->arena, "%s%s", words,
+                          html_value_text(out->arena, value, unit, is_exact)));
+}
+
+void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact) {
+    html_add_cell_after(out, "", value, unit, is_exact);
+}
+
+void html_close_table(Canvas *out) {
+    text_add(&out->text, "</table></div>\n");
+}
+
+void html_add_picture(Canvas *out, const char *caption, Canvas *picture) {
+    text_add(&out->text, "<figure>");
+    html_add(out, "figcaption", caption);
+    text_printf(&out->text, "<svg viewBox=\"0 0 %d %d\">\n%s</svg></figure>\n", PICTURE_WIDTH,
+                picture->y + LINE_HEIGHT / 2, text_string(&picture->text));
+    text_free(&picture->text);
+}
+
+void html_add_series(Canvas *out, const Series *series) {
+    if (series->window_count < 2 || !series->lines.count)
+        return;
+    Canvas picture = {.arena = out->arena};
+    svg_add_series(&picture, series, &out->colours);
+    html_add_picture(out, series->title, &picture);
+}

@@ -1,0 +1,190 @@
+// The section of a query, a map or a trace(): its totals, its charts and its series.
+#include <inttypes.h>
+
+#include "results/formats/html/html.h"
+
+static bool is_summary(const Value *value) {
+    return value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS;
+}
+
+// A map keeps too little for any but the count to be right.
+static size_t figures_of(const Account *account, const Value *summary, Figure *figures) {
+    size_t count = summary_figures(summary, figures);
+    return account->of_map ? 1 : count;
+}
+
+static void add_headings(Canvas *out, const Account *account, const Result *result) {
+    const Row *first = result->rows.items;
+    for (size_t i = 0; i < first->key.list.count; i++)
+        html_add_heading(out,
+                         account->of_map ? arena_printf(out->arena, "key%zu", i + 1)
+                                         : result->key_names.items[i],
+                         value_is_number(&first->key.list.items[i]));
+    for (size_t i = 0; i < result->column_count; i++) {
+        const char *name = result->columns[i].name;
+        Figure figures[MAX_FIGURES];
+        size_t count =
+            is_summary(&first->values[i]) ? figures_of(account, &first->values[i], figures) : 0;
+        if (!count)
+            html_add_heading(out, name, true);
+        for (size_t figure = 0; figure < count; figure++) {
+            text_add(&out->text, "<th class=\"number\">");
+            html_add(out, "small", figure ? NULL : name);
+            text_printf(&out->text, "%s</th>", figures[figure].name);
+        }
+    }
+}
+
+static void add_cells(Canvas *out, const Account *account, const Result *result, const Row *row) {
+    for (size_t i = 0; i < row->key.list.count; i++)
+        html_add_cell(out, &row->key.list.items[i],
+                      account->of_map ? UNIT_NONE : result->key_units[i], true);
+    for (size_t i = 0; i < result->column_count; i++) {
+        Figure figures[MAX_FIGURES];
+        size_t count =
+            is_summary(&row->values[i]) ? figures_of(account, &row->values[i], figures) : 0;
+        if (!count)
+            html_add_cell(out, &row->values[i], result->columns[i].unit, false);
+        for (size_t figure = 0; figure < count; figure++)
+            html_add_cell(out, &figures[figure].value, figure ? result->columns[i].unit : UNIT_NONE,
+                          false);
+    }
+}
+
+static void add_table(Canvas *out, const Account *account, const Result *result) {
+    html_open_table(out);
+    add_headings(out, account, result);
+    for (size_t i = 0; i < result->rows.count && i < MAX_TABLE_ROWS; i++) {
+        html_open_row(out, !i);
+        add_cells(out, account, result, &result->rows.items[i]);
+    }
+    html_close_table(out);
+    if (result->rows.count > MAX_TABLE_ROWS)
+        html_add_note(out, "Only the first %d of %zu rows are shown.", MAX_TABLE_ROWS,
+                      result->rows.count);
+}
+
+static void add_chart(Canvas *out, const Account *account, const Result *result, const Row *row,
+                      size_t column) {
+    const Histogram *histogram = &row->values[column].histogram;
+    const Tally *tally = histogram->tally;
+    Unit unit = result->columns[column].unit;
+    if (!tally->buckets.count)
+        return;
+    Canvas picture = {.arena = out->arena};
+    if (histogram->is_heat_map && tally->timeline) {
+        // A key that some windows lack is still drawn against the whole run.
+        timeline_cover(tally->timeline, 0, result->duration / HEAT_TICK + 1);
+        timeline_settle(tally->timeline);
+        svg_add_heat_map(&picture, tally, unit);
+    } else {
+        Bars bars = account->of_map ? tally_block_bars(out->arena, tally, histogram->bar_bits)
+                                    : tally_bars(out->arena, tally);
+        svg_add_histogram(&picture, &bars, tally->scale, unit);
+    }
+    const char *key = html_key_text(out->arena, &result->key_names, result->key_units, &row->key);
+    html_add_picture(
+        out,
+        arena_printf(out->arena, "%s%s%s", result->columns[column].name, *key ? " for " : "", key),
+        &picture);
+}
+
+static void add_charts(Canvas *out, const Account *account, const Result *result, size_t column) {
+    enum { OPEN_CHARTS = 3 };
+    size_t count =
+        result->rows.count < MAX_CHARTS_OF_QUERY ? result->rows.count : MAX_CHARTS_OF_QUERY;
+    for (size_t i = 0; i < count; i++) {
+        if (i == OPEN_CHARTS)
+            text_printf(&out->text, "<details><summary>%zu more</summary>", count - i);
+        add_chart(out, account, result, &result->rows.items[i], column);
+    }
+    text_add(&out->text, count > OPEN_CHARTS ? "</details>" : "");
+    if (result->rows.count > count)
+        html_add_note(out, "Only the first %zu of %zu rows are drawn.", count, result->rows.count);
+}
+
+static void add_span(Canvas *out, const Result *result, uint64_t window_count) {
+    html_add_note(out, "%s from %s%s", amount_text(out->arena, result->duration, UNIT_DURATION),
+                  html_time_text(out->arena, result->start),
+                  window_count > 1
+                      ? arena_printf(out->arena, ", over all %" PRIu64 " windows", window_count)
+                      : "");
+}
+
+static void add_account(Canvas *out, const Section *section) {
+    Account *account = section->account;
+    Result result = account_evaluate(out->arena, account);
+    if (!account->of_map)
+        add_span(out, &result, account->window_count);
+    if (result.rows.count)
+        add_table(out, account, &result);
+    else if (!result.omitted)
+        html_add_note(out, "No events.");
+    for (size_t i = 0; account->window_count > 1 && i < result.column_count; i++)
+        if (formula_is_unknown(result.columns[i].formula))
+            html_add_note(out, "%s is that of each row's last window.", result.columns[i].name);
+    if (result.is_partial)
+        html_add_note(out, "top cut rows from this run's windows, and only the keys that it never "
+                           "cut have totals.");
+    else if (result.omitted)
+        html_add_note(out, "Rows left out by top: %" PRIu64 ".", result.omitted);
+    vec_each (series, &section->series)
+        html_add_series(out, series);
+    for (size_t i = 0; i < result.column_count; i++)
+        if (formula_is_chart(result.columns[i].formula))
+            add_charts(out, account, &result, i);
+}
+
+static void add_flame(Canvas *out, const Exhibit *exhibit, size_t index) {
+    const Flame *flame = exhibit->flames[index];
+    const PlanColumn *column = &exhibit->result.columns[index];
+    if (flame->root.total == 0) {
+        html_add_note(out, flame->names.count ? "Nothing above zero." : "No events.");
+        return;
+    }
+    Canvas picture = {.arena = out->arena};
+    svg_add_flame(&picture, flame, column->unit);
+    html_add_picture(out,
+                     arena_printf(out->arena, "%s: %s in all", column->name,
+                                  amount_text(out->arena, flame->root.total, column->unit)),
+                     &picture);
+    if (flame->negative_count)
+        html_add_note(out, "Stacks left out for being below zero: %zu.", flame->negative_count);
+}
+
+static void add_flames(Canvas *out, const Section *section, const Exhibit *exhibit) {
+    if (!section->account && !exhibit->is_map && !exhibit->result.is_difference)
+        add_span(out, &exhibit->result, 1);
+    for (size_t i = 0; i < exhibit->result.column_count; i++)
+        if (exhibit->flames[i])
+            add_flame(out, exhibit, i);
+    if (exhibit->result.omitted)
+        html_add_note(out, "Rows left out of the flame graph by top: %" PRIu64 ".",
+                      exhibit->result.omitted);
+}
+
+static void add_events(Canvas *out, const Section *section) {
+    uint64_t count = section->event_count, most = 2 * (uint64_t)EVENTS_AT_EACH_END;
+    if (count > most)
+        html_add_note(
+            out, "The first %d and the last %d of %" PRIu64 " events. CSV and JSON hold them all.",
+            EVENTS_AT_EACH_END, EVENTS_AT_EACH_END, count);
+    text_add(&out->text, text_string(&section->table));
+    for (uint64_t i = count > most ? count - EVENTS_AT_EACH_END : EVENTS_AT_EACH_END; i < count;
+         i++)
+        text_add(&out->text, text_string(&section->last_rows[i % EVENTS_AT_EACH_END]));
+    html_close_table(out);
+}
+
+void html_add_section(Canvas *out, const Section *section, const PictureTotals *pictures) {
+    if (section->event_count) {
+        add_events(out, section);
+        return;
+    }
+    text_add(&out->text, text_string(&section->table));
+    if (section->account)
+        add_account(out, section);
+    vec_each (exhibit, &pictures->exhibits)
+        if ((*exhibit)->result.id == section->id && equal((*exhibit)->result.query, section->title))
+            add_flames(out, section, *exhibit);
+}

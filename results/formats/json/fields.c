@@ -1,0 +1,67 @@
+#include "results/formats/json/fields.h"
+
+#include "base/numbers.h"
+
+void json_string_field(Text *text, const char *name, const char *string) {
+    json_add_name(text, name);
+    if (string)
+        json_add_string(text, string);
+    else
+        text_add(text, "null");
+}
+
+void json_optional_field(Text *text, const char *name, const char *string) {
+    if (string && *string)
+        json_string_field(text, name, string);
+}
+
+void json_integer_field(Text *text, const char *name, Wide integer) {
+    json_add_name(text, name);
+    text_add_integer(text, integer);
+}
+
+void json_value_field(Text *text, const char *name, const Value *value) {
+    json_add_name(text, name);
+    json_add_value(text, value, JSON_FOR_QUERY);
+}
+
+void json_flag_field(Text *text, const char *name, bool flag) {
+    if (flag)
+        json_value_field(text, name, &(Value){VALUE_BOOL, .integer = true});
+}
+
+void json_unit_field(Page *page, const char *name, Unit unit) {
+    if (!unit_is_none(unit))
+        json_string_field(page->text, name, unit_symbol(page->scratch, unit));
+}
+
+void json_time_field(Page *page, const char *name, uint64_t time, int decimals) {
+    json_open_field(page->text, name, '"');
+    page_add_time(page, time, "%Y-%m-%dT%H:%M:%S", false, decimals);
+    text_add(page->text, "Z\"");
+}
+
+void json_seconds_field(Text *text, uint64_t duration) {
+    json_add_name(text, "seconds");
+    text_printf(text, "%llu.%09llu", duration / NANOSECONDS_PER_SECOND,
+                duration % NANOSECONDS_PER_SECOND);
+}
+
+void json_strings_field(Text *text, const char *name, const Strings *strings) {
+    json_open_field(text, name, '[');
+    vec_each (string, strings) {
+        json_next_item(text);
+        json_add_string(text, *string);
+    }
+    text_add_char(text, ']');
+}
+
+void json_open_field(Text *text, const char *name, char bracket) {
+    json_add_name(text, name);
+    text_add_char(text, bracket);
+}
+
+void json_next_item(Text *text) {
+    if (text->bytes[text->length - 1] != '[')
+        text_add_char(text, ',');
+}

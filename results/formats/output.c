@@ -1,0 +1,84 @@
+#include "results/formats/output.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/numbers.h"
+
+const OutputFormat *const output_formats[] = {&text_format,   &json_format, &csv_format,
+                                              &folded_format, &svg_format,  &html_format,
+                                              &prom_format,   NULL};
+
+const OutputFormat *output_format_for_file(const char *path) {
+    const char *ending = strrchr(path, '.');
+    for (const OutputFormat *const *format = output_formats; ending && *format; format++)
+        for (size_t i = 0; i < COUNT_OF((*format)->endings); i++)
+            if ((*format)->endings[i] && strcasecmp(ending, (*format)->endings[i]) == 0)
+                return *format;
+    return NULL;
+}
+
+#define ADD(member) (format->member && (format->member(page, entry->member), true))
+
+static bool add_map(const OutputFormat *format, Page *page, const Entry *entry) {
+    if (format->map && entry->opens_last_maps && format->before_last_maps)
+        text_add(page->text, format->before_last_maps);
+    return ADD(map);
+}
+
+bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
+    if ((entry->is_undrawn && format->draws) || (entry->is_rough && !format->is_verbatim))
+        return false;
+    switch (entry->kind) {
+    case ENTRY_START:
+        return ADD(start);
+    case ENTRY_END:
+        return ADD(end);
+    case ENTRY_RESULT:
+        return ADD(result);
+    case ENTRY_EVENT:
+        return ADD(event);
+    case ENTRY_MAP:
+        return add_map(format, page, entry);
+    case ENTRY_VALUE:
+        return ADD(value);
+    case ENTRY_MESSAGE:
+        return ADD(message);
+    case ENTRY_COMPLAINT:
+        return ADD(complaint);
+    case ENTRY_USE:
+        return ADD(use);
+    case ENTRY_CHECK:
+        return ADD(check);
+    case ENTRY_FINDING:
+        return ADD(finding);
+    case ENTRY_TABLE:
+        return ADD(table);
+    }
+    return false;
+}
+
+void page_add_complaint(Page *page, const Complaint *complaint) {
+    Bytes text = complaint->text;
+    text_printf(page->text, "%s:%u:%u: %s: ", complaint->file, complaint->line, complaint->column,
+                complaint->is_error ? "ERROR" : "WARNING");
+    text_append(page->text, text.bytes, text.length);
+    if (!text.length || text.bytes[text.length - 1] != '\n')
+        text_add_char(page->text, '\n');
+}
+
+void page_add_time(Page *page, uint64_t time, const char *format, bool is_local, int decimals) {
+    time_t second = (time_t)(time / NANOSECONDS_PER_SECOND);
+    if (second != page->formatted_second || !page->formatted_time[0]) {
+        struct tm parts = {0};
+        (is_local ? localtime_r : gmtime_r)(&second, &parts);
+        strftime(page->formatted_time, sizeof page->formatted_time, format, &parts);
+        page->formatted_second = second;
+    }
+    text_add(page->text, page->formatted_time);
+    char fraction[] = ".000000000";
+    uint64_t rest = time % NANOSECONDS_PER_SECOND;
+    for (size_t i = sizeof fraction - 2; rest; rest /= 10)
+        fraction[i--] = (char)('0' + rest % 10);
+    text_append(page->text, fraction, decimals ? (size_t)decimals + 1 : 0);
+}

@@ -1,0 +1,209 @@
+// The SVG format: one picture that needs no other file, with a panel for each thing to draw.
+#include "results/formats/svg/svg.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "results/formats/text/text.h"
+
+// Past this many charts of one query, a picture is too long to read.
+enum { MAX_CHARTS = 24, PANEL_GAP = 14, FRAMES_NAMED = 4 };
+// The letters that fit across the picture.
+enum { TITLE_LETTERS = 128, NOTE_LETTERS = 160 };
+
+#define SEPARATOR "  \u00b7  "
+
+// Breaks at spaces, where it can.
+static void add_wrapped(Canvas *canvas, const char *style, const char *words, size_t room) {
+    while (strlen(words) > room) {
+        const char *space = memrchr(words, ' ', room);
+        space = space ? space : strchr(words, ' ');
+        if (!space)
+            break;
+        svg_add_line(canvas, style, arena_strndup(canvas->arena, words, (size_t)(space - words)));
+        words = space + 1;
+    }
+    svg_add_line(canvas, style, words);
+}
+
+static void add_note(Canvas *canvas, const char *style, Text *note) {
+    if (note->length)
+        add_wrapped(canvas, style, note->bytes, NOTE_LETTERS);
+    text_free(note);
+}
+
+static Text *next_item(Text *note) {
+    text_add(note, note->length ? SEPARATOR : "");
+    return note;
+}
+
+static void add_heading(Canvas *canvas, const Exhibit *exhibit, size_t column) {
+    const Result *result = &exhibit->result;
+    const Flame *flame = exhibit->flames[column];
+    add_wrapped(canvas, "title", exhibit_title(canvas->arena, exhibit, column), TITLE_LETTERS);
+    Text note = {0};
+    if (flame && flame->root.total > 0)
+        text_printf(&note, "%s in all",
+                    amount_text(canvas->arena, flame->root.total, result->columns[column].unit));
+    if (!exhibit->is_map && !result->is_difference) {
+        text_printf(next_item(&note), "%s from ",
+                    amount_text(canvas->arena, result->duration, UNIT_DURATION));
+        page_add_time(&(Page){.text = &note}, result->start, "%Y-%m-%d %H:%M:%S %Z", true, 0);
+    }
+    if (result->omitted)
+        text_printf(next_item(&note), "rows left out by top: %" PRIu64, result->omitted);
+    if (flame && flame->negative_count)
+        text_printf(next_item(&note), "stacks left out for being below zero: %zu",
+                    flame->negative_count);
+    add_note(canvas, "note", &note);
+}
+
+static void add_key(Text *note, const Value *key, Unit unit) {
+    if (key->kind != VALUE_STACK) {
+        page_add_value(&(Page){.text = note, .terminal.utf8 = true}, key, unit, true);
+        return;
+    }
+    for (size_t i = 0; i < key->stack.count && i < FRAMES_NAMED; i++) {
+        text_add(note, i ? " \u2190 " : "");
+        text_add_frame_name(note, &key->stack.frames[i]);
+    }
+    if (!key->stack.count || key->stack.count > FRAMES_NAMED)
+        text_add(note, key->stack.count ? " \u2190 \u2026" : "[no stack]");
+}
+
+static void add_keys(Canvas *canvas, const Exhibit *exhibit, const Row *row) {
+    const Result *result = &exhibit->result;
+    Text note = {0};
+    for (size_t i = 0; i < row->key.list.count; i++) {
+        next_item(&note);
+        if (!exhibit->is_map)
+            text_printf(&note, "%s = ", result->key_names.items[i]);
+        add_key(&note, &row->key.list.items[i], exhibit->is_map ? UNIT_NONE : result->key_units[i]);
+    }
+    canvas->y += note.length ? PANEL_GAP / 2 : 0;
+    add_note(canvas, "key", &note);
+}
+
+static void add_figure(Text *note, const char *name, const Value *value, Unit unit) {
+    text_printf(next_item(note), "%s ", name);
+    page_add_value(&(Page){.text = note}, value, unit, false);
+}
+
+static void add_summary(Text *note, const Value *summary, Unit unit, size_t most) {
+    Figure figures[MAX_FIGURES];
+    size_t count = summary_figures(summary, figures);
+    for (size_t i = 0; i < count && i < most; i++)
+        add_figure(note, figures[i].name, &figures[i].value, i ? unit : UNIT_NONE);
+}
+
+// The chart's own figures, then the row's measures that are not charts.
+static void add_figures(Canvas *canvas, const Exhibit *exhibit, const Row *row, size_t chart) {
+    const PlanColumn *columns = exhibit->result.columns;
+    Text note = {0}, others = {0};
+    // A map keeps too little for any but the count to be right.
+    add_summary(&note, &row->values[chart], columns[chart].unit, exhibit->is_map ? 1 : MAX_FIGURES);
+    add_note(canvas, "figures", &note);
+    for (size_t i = 0; i < exhibit->result.column_count; i++) {
+        if (row->values[i].kind == VALUE_STATS) {
+            Text stats = {0};
+            text_add(&stats, columns[i].name);
+            add_summary(&stats, &row->values[i], columns[i].unit, MAX_FIGURES);
+            add_note(canvas, "figures", &stats);
+        } else if (row->values[i].kind != VALUE_HISTOGRAM) {
+            add_figure(&others, columns[i].name, &row->values[i], columns[i].unit);
+        }
+    }
+    add_note(canvas, "figures", &others);
+}
+
+static void add_chart(Canvas *canvas, const Exhibit *exhibit, const Row *row, size_t column) {
+    const Histogram *histogram = &row->values[column].histogram;
+    const Tally *tally = histogram->tally;
+    Unit unit = exhibit->result.columns[column].unit;
+    add_keys(canvas, exhibit, row);
+    add_figures(canvas, exhibit, row, column);
+    if (!tally->count)
+        return;
+    if (histogram->is_heat_map) {
+        svg_add_heat_map(canvas, tally, unit);
+        return;
+    }
+    Bars bars = exhibit->is_map ? tally_block_bars(canvas->arena, tally, histogram->bar_bits)
+                                : tally_bars(canvas->arena, tally);
+    svg_add_histogram(canvas, &bars, tally->scale, unit);
+}
+
+static void add_panel(Canvas *canvas, const Exhibit *exhibit, size_t column) {
+    const Rows *rows = &exhibit->result.rows;
+    const Flame *flame = exhibit->flames[column];
+    add_heading(canvas, exhibit, column);
+    if (flame ? flame->root.total == 0 : !rows->count)
+        svg_add_line(canvas, "figures",
+                     flame && flame->names.count ? "nothing above zero" : "no events");
+    else if (flame)
+        svg_add_flame(canvas, flame, exhibit->result.columns[column].unit);
+    for (size_t i = 0; !flame && i < rows->count && i < MAX_CHARTS; i++)
+        add_chart(canvas, exhibit, &rows->items[i], column);
+    if (!flame && rows->count > MAX_CHARTS)
+        svg_add_line(canvas, "warning",
+                     arena_printf(canvas->arena, "Only the first %d of %zu rows are drawn.",
+                                  MAX_CHARTS, rows->count));
+    canvas->y += PANEL_GAP;
+}
+
+// A picture travels without the warnings that were printed beside it.
+static void add_losses(Canvas *canvas, const Losses *lost) {
+    const struct {
+        const char *name;
+        uint64_t count;
+    } kinds[] = {{"events", lost->events},
+                 {"updates", lost->keys},
+                 {"stacks", lost->stacks},
+                 {"probe runs", lost->probes},
+                 {"unpaired starts", lost->unpaired}};
+    Text note = {0};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i].count)
+            text_printf(next_item(&note), "lost %s: %" PRIu64, kinds[i].name, kinds[i].count);
+    add_note(canvas, "warning", &note);
+}
+
+static void draw(Page *page, const RunEnd *end) {
+    const PictureTotals *pictures = picture_totals_close(page);
+    Canvas canvas = {.arena = page->scratch, .y = PANEL_GAP};
+    bool has_flame = false;
+    vec_each (exhibit, &pictures->exhibits) {
+        for (size_t i = 0; i < (*exhibit)->result.column_count; i++) {
+            has_flame |= (*exhibit)->flames[i] != NULL;
+            if ((*exhibit)->flames[i] || formula_is_chart((*exhibit)->result.columns[i].formula))
+                add_panel(&canvas, *exhibit, i);
+        }
+    }
+    if (!pictures->exhibits.count)
+        svg_add_line(&canvas, "figures", "no events");
+    add_losses(&canvas, &end->lost);
+
+    int height = canvas.y + PANEL_GAP / 2;
+    text_printf(page->text,
+                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+                "viewBox=\"0 0 %d %d\">\n<style><![CDATA[\n%s]]></style>\n"
+                "<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
+                PICTURE_WIDTH, height, PICTURE_WIDTH, height, picture_css);
+    text_append(page->text, canvas.text.bytes, canvas.text.length);
+    if (has_flame)
+        text_printf(page->text, "<script><![CDATA[\n%s]]></script>\n", flame_js);
+    text_add(page->text, "</svg>\n");
+    text_free(&canvas.text);
+}
+
+const OutputFormat svg_format = {
+    .name = "svg",
+    .endings = {".svg"},
+    .draws = DRAWS_STACKS | DRAWS_CHARTS,
+    .result = picture_totals_add_result,
+    .map = picture_totals_add_map,
+    .end = draw,
+    .before_last_maps = "",
+};

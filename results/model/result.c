@@ -1,0 +1,187 @@
+#include "results/model/result.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+#include "results/model/row_order.h"
+
+static Value tally_average(const Tally *tally) {
+    // From here up, a printed fraction would lose more than rounding to a whole number does.
+    const Wide huge = (Wide)1 << 52;
+    if (!tally->count)
+        return NULL_VALUE;
+    Wide whole = tally->sum / tally->count, rest = tally->sum % tally->count;
+    if (!rest || whole >= huge || whole <= -huge)
+        return integer_value(whole + 2 * rest / tally->count);
+    return real_value((long double)whole + (long double)rest / tally->count);
+}
+
+static Value tally_percentile(const Tally *tally, double quantile) {
+    Wide value = 0;
+    return tally_quantile(tally, quantile, &value) ? integer_value(value) : NULL_VALUE;
+}
+
+static Value extreme(const Tally *tally, Wide value) {
+    return tally->count ? integer_value(value) : NULL_VALUE;
+}
+
+static Value rate(const Tally *tally, uint64_t duration) {
+    Wide amount = tally->has_sum ? tally->sum : tally->count;
+    if (!amount)
+        return integer_value(0);
+    if (tally->has_rate)
+        return real_value(tally->rate);
+    return duration ? real_value((long double)amount * NANOSECONDS_PER_SECOND / duration)
+                    : NULL_VALUE;
+}
+
+Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration) {
+    const Tally *tally = &tallies[measure->accumulator];
+    Histogram histogram = {tally, tally, measure->bar_bits,
+                           .is_heat_map = measure->kind == MEASURE_HEATMAP};
+    switch (measure->kind) {
+    case MEASURE_COUNT:
+        return integer_value(tally->count);
+    case MEASURE_RATE:
+        return rate(tally, duration);
+    case MEASURE_SUM:
+        return integer_value(tally->sum);
+    case MEASURE_AVG:
+        return tally_average(tally);
+    case MEASURE_MIN:
+        return extreme(tally, tally->min);
+    case MEASURE_MAX:
+        return extreme(tally, tally->max);
+    case MEASURE_QUANTILE:
+        return tally_percentile(tally, measure->quantile);
+    case MEASURE_STATS:
+        return (Value){.kind = VALUE_STATS, .histogram = histogram};
+    case MEASURE_LHIST:
+        if (measure->fine_accumulator != NONE)
+            histogram.fine = &tallies[measure->fine_accumulator];
+        break;
+    case MEASURE_HIST:
+    case MEASURE_HEATMAP:
+        break;
+    }
+    return (Value){.kind = VALUE_HISTOGRAM, .histogram = histogram};
+}
+
+size_t summary_figures(const Value *summary, Figure figures[MAX_FIGURES]) {
+    static const struct {
+        const char *name;
+        double quantile;
+    } percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}};
+    const Tally *tally = summary->histogram.tally, *fine = summary->histogram.fine;
+    const Tally *totals = tally->has_sum ? tally : fine, *extremes = tally->has_min ? tally : fine;
+    size_t count = 0;
+    figures[count++] = (Figure){"count", integer_value(tally->count)};
+    if (totals->has_sum)
+        figures[count++] = (Figure){"sum", integer_value(totals->sum)};
+    if (extremes->has_min)
+        figures[count++] = (Figure){"min", extreme(extremes, extremes->min)};
+    if (totals->has_sum)
+        figures[count++] = (Figure){"avg", tally_average(totals)};
+    const Value *stated = summary->histogram.percentiles;
+    for (size_t i = 0; summary->kind == VALUE_HISTOGRAM && i < COUNT_OF(percentiles); i++)
+        figures[count++] =
+            (Figure){percentiles[i].name,
+                     stated ? stated[i] : tally_percentile(fine, percentiles[i].quantile)};
+    if (extremes->has_max)
+        figures[count++] = (Figure){"max", extreme(extremes, extremes->max)};
+    return count;
+}
+
+static Value formula_value(const Formula *formula, const Tally *tallies, uint64_t duration) {
+    if (formula->kind == FORMULA_MEASURE)
+        return measure_value(&formula->measure, tallies, duration);
+    if (formula->kind == FORMULA_NUMBER)
+        return formula_is_unknown(formula) ? NULL_VALUE : real_value(formula->number);
+    Value left = formula_value(formula->left, tallies, duration);
+    Value right = formula_value(formula->right, tallies, duration);
+    if (!value_is_number(&left) || !value_is_number(&right))
+        return NULL_VALUE;
+    long double a = value_as_real(&left), b = value_as_real(&right);
+    if (formula->kind == FORMULA_DIVIDE && b == 0)
+        return NULL_VALUE;
+    long double answer = formula->kind == FORMULA_ADD        ? a + b
+                         : formula->kind == FORMULA_SUBTRACT ? a - b
+                         : formula->kind == FORMULA_MULTIPLY ? a * b
+                                                             : a / b;
+    return isfinite((double)answer) ? real_value(answer) : NULL_VALUE;
+}
+
+void result_evaluate(Arena *arena, Result *result) {
+    vec_each (row, &result->rows) {
+        row->values = arena_array(arena, Value, result->column_count);
+        for (size_t i = 0; i < result->column_count; i++)
+            row->values[i] =
+                formula_value(result->columns[i].formula, row->tallies, result->duration);
+    }
+}
+
+void result_sort(Result *result) {
+    rows_sort(&result->rows, LARGEST_FIRST);
+}
+
+void result_finish(Arena *arena, Result *result, uint64_t top) {
+    result_evaluate(arena, result);
+    result_sort(result);
+    if (top && result->rows.count > top) {
+        result->omitted += result->rows.count - top;
+        result->left_out = (Rows){result->rows.items + top, .count = result->rows.count - top};
+        result->rows.count = top;
+    }
+}
+
+Result result_shape(Arena *arena, const Result *result) {
+    Result shape = *result;
+    shape.rows = shape.left_out = (Rows){0};
+    shape.omitted = 0;
+    shape.key_units = arena_copy(arena, result->key_units, result->key_names.count * sizeof(Unit));
+    PlanColumn *columns = arena_copy(arena, result->columns, shape.column_count * sizeof *columns);
+    for (size_t i = 0; i < shape.column_count; i++)
+        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
+    shape.columns = columns;
+    return shape;
+}
+
+// A zeroed row has no events, and shows 0 all the same.
+static Value block_value(const PlanMeasure *measure, const Tally *tallies) {
+    const Tally *tally = &tallies[measure->accumulator];
+    if (measure->kind == MEASURE_AVG || measure->kind == MEASURE_STATS)
+        return integer_value(tally->count ? tally->sum / tally->count : 0);
+    Value value = measure_value(measure, tallies, 0);
+    return value.kind == VALUE_NULL ? integer_value(0) : value;
+}
+
+static Value block_stats(Arena *arena, const Tally *tally, Value average) {
+    static const char *const names[] = {"count", "average", "total"};
+    Value items[] = {integer_value(tally->count), average, integer_value(tally->sum)};
+    return (Value){.kind = VALUE_RECORD,
+                   .list = {arena_copy(arena, items, sizeof items), names, COUNT_OF(names)}};
+}
+
+void map_result_finish(Arena *arena, MapResult *map, uint64_t top) {
+    Rows *rows = &map->rows;
+    if (!rows->count)
+        return;
+    for (size_t i = 0; map->measure && i < rows->count; i++) {
+        rows->items[i].values = arena_new(arena, Value);
+        rows->items[i].values[0] = block_value(map->measure, rows->items[i].tallies);
+    }
+    bool has_order = map->measure || rows->items[0].values->kind == VALUE_INTEGER;
+    rows_sort(rows, has_order ? SMALLEST_FIRST : BY_KEY_ALONE);
+    if (top && rows->count > top) {
+        map->omitted = rows->count - top;
+        map->left_out = (Rows){rows->items, .count = map->omitted};
+        *rows = (Rows){rows->items + map->omitted, top, top};
+    }
+    vec_each (row, rows) {
+        if (row->values->kind == VALUE_INTEGER && map->divisor > 1)
+            row->values->integer /= map->divisor;
+        if (map->measure && map->measure->kind == MEASURE_STATS)
+            *row->values =
+                block_stats(arena, &row->tallies[map->measure->accumulator], *row->values);
+    }
+}

@@ -1,0 +1,18 @@
+// Filling in a sheet, and reading its cells.
+#pragma once
+
+#include "results/model/verdicts.h"
+
+// Null for NAN or an infinity: a figure that is not known.
+Value figure_value(double figure);
+// Likewise, for one that is whole.
+Value whole_value(double figure);
+
+void table_add_columns(Arena *arena, ResultTable *table, const TableColumn *columns, size_t count);
+// Copies one cell for each column. The strings in them must outlast the sheet.
+void table_add_row(Arena *arena, ResultTable *table, const Value *cells);
+void table_remark(Arena *arena, ResultTable *table, const char *format, ...) PRINTF_LIKE(3);
+Unit table_cell_unit(const ResultTable *table, size_t row, size_t column);
+
+// A figure for a remark, as its cell would show it.
+const char *figure_text(Arena *arena, double figure, Unit unit);

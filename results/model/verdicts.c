@@ -1,0 +1,48 @@
+#include "results/model/verdicts.h"
+
+#include <math.h>
+
+const char *verdict_name(Verdict verdict) {
+    static const char *const names[] = {[VERDICT_UNKNOWN] = "unknown",
+                                        [VERDICT_OK] = "ok",
+                                        [VERDICT_BUSY] = "busy",
+                                        [VERDICT_SATURATED] = "saturated",
+                                        [VERDICT_ERRORS] = "errors"};
+    return names[verdict];
+}
+
+bool use_row_is_worse(const UseRow *row, const UseRow *than) {
+    static const int ranks[] = {[VERDICT_OK] = 0,
+                                [VERDICT_BUSY] = 1,
+                                [VERDICT_UNKNOWN] = 2,
+                                [VERDICT_SATURATED] = 3,
+                                [VERDICT_ERRORS] = 4};
+    if (row->verdict != than->verdict)
+        return ranks[row->verdict] > ranks[than->verdict];
+    const double own[] = {row->errors, row->saturation.mean, row->utilization.mean};
+    const double other[] = {than->errors, than->saturation.mean, than->utilization.mean};
+    for (size_t i = row->verdict > VERDICT_BUSY ? 0 : 2; i < COUNT_OF(own); i++)
+        if (own[i] > other[i] || own[i] < other[i])
+            return own[i] > other[i];
+    return false;
+}
+
+double reading_value(const Readings *readings, const char *name) {
+    vec_each (reading, readings)
+        if (equal(reading->name, name))
+            return reading->value;
+    return NAN;
+}
+
+const char *check_status_name(CheckStatus status) {
+    static const char *const names[] = {
+        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
+    return names[status];
+}
+
+const char *finding_host(const Finding *finding) {
+    vec_each (detail, &finding->culprit)
+        if (equal(detail->name, "host"))
+            return detail->value;
+    return NULL;
+}

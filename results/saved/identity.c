@@ -1,0 +1,87 @@
+#include "results/saved/identity.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "results/formats/json/json.h"
+
+const char *key_identity(Arena *arena, const Value *key) {
+    Text text = {0};
+    json_add_value(&text, key, JSON_FOR_QUERY);
+    return text_finish(&text, arena);
+}
+
+static void add_without_paths(Text *text, const char *words, size_t length) {
+    static const char *const providers[] = {
+        "call:", "uprobe:", "uretprobe:", "usdt:", "u:", "ur:", "U:"};
+    for (const char *at = words, *end = words + length; at < end;) {
+        size_t skipped = 0;
+        for (size_t i = 0; (at == words || at[-1] == ' ') && i < COUNT_OF(providers); i++) {
+            size_t size = strlen(providers[i]);
+            const char *path = at + size;
+            const char *colon = path < end && !memcmp(at, providers[i], size)
+                                    ? memchr(path, ':', (size_t)(end - path))
+                                    : NULL;
+            // In `call:vfs_read: count()`, what follows the provider is a function.
+            if (colon && colon + 1 < end && colon[1] != ' ') {
+                text_add(text, providers[i]);
+                skipped = (size_t)(colon - at);
+            }
+        }
+        if (!skipped)
+            text_add_char(text, *at);
+        at += skipped ? skipped : 1;
+    }
+}
+
+const char *query_identity(Arena *arena, const char *query) {
+    Text text = {0};
+    const char *every = strstr(query, " every ");
+    if (every && !isdigit((unsigned char)every[strlen(" every ")]))
+        every = NULL;
+    add_without_paths(&text, query, every ? (size_t)(every - query) : strlen(query));
+    const char *rest = every ? strchr(every + strlen(" every "), ' ') : NULL;
+    text_add(&text, rest ? rest : "");
+    return text_finish(&text, arena);
+}
+
+// Offsets, addresses and the compiler's clones do not carry over from one build to the next.
+static const char *portable_name(Arena *arena, const Frame *frame) {
+    static const char *const clones[] = {".constprop.", ".isra.", ".part.",
+                                         ".cold",       ".llvm.", ".lto_priv."};
+    Text text = {0};
+    text_add_frame_name(&text, frame);
+    char *name = text_finish(&text, arena), *offset = strstr(name, "+0x");
+    if (starts_with(name, "0x"))
+        return "[unknown]";
+    if (offset)
+        return arena_printf(arena, "[%.*s]", (int)(offset - name), name);
+    for (size_t i = 0; i < COUNT_OF(clones); i++) {
+        char *suffix = strstr(name, clones[i]);
+        if (suffix)
+            *suffix = '\0';
+    }
+    return name;
+}
+
+Value portable_key(Arena *arena, const Value *key) {
+    Value copy = *key;
+    if (key->kind == VALUE_TUPLE) {
+        copy.list.items = arena_array(arena, Value, key->list.count);
+        for (size_t i = 0; i < key->list.count; i++)
+            copy.list.items[i] = portable_key(arena, &key->list.items[i]);
+    } else if (key->kind == VALUE_STRING) {
+        Text text = {0};
+        add_without_paths(&text, key->string.bytes, key->string.length);
+        copy.string.length = text.length;
+        copy.string.bytes = arena_copy(arena, text.bytes, text.length);
+        text_free(&text);
+    } else if (key->kind == VALUE_STACK) {
+        Frame *frames = arena_array(arena, Frame, key->stack.count);
+        for (size_t i = 0; i < key->stack.count; i++)
+            frames[i] = (Frame){.function = portable_name(arena, &key->stack.frames[i]),
+                                .is_kernel = key->stack.frames[i].is_kernel};
+        copy.stack.frames = frames;
+    }
+    return copy;
+}

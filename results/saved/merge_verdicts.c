@@ -1,0 +1,320 @@
+#include "results/saved/merge_verdicts.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "results/saved/identity.h"
+
+enum { MAX_NOTES = 16 };
+
+static const char *keep(Arena *arena, const char *text) {
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+static Strings keep_all(Arena *arena, const Strings *texts) {
+    Strings copy = {0};
+    vec_each (text, texts)
+        vec_push(arena, &copy, keep(arena, *text));
+    return copy;
+}
+
+static Readings keep_readings(Arena *arena, const Readings *readings) {
+    Readings copy = {0};
+    vec_each (reading, readings)
+        vec_push(arena, &copy,
+                 (Reading){keep(arena, reading->name), reading->unit, reading->value});
+    return copy;
+}
+
+// Null, with a place made for it, the first time that a name is asked for. Frees the name.
+static void **slot_for(MergedVerdicts *worst, Text *name) {
+    const void *key = table_find(&worst->by_name, name->bytes, name->length)
+                          ? name->bytes
+                          : arena_copy(worst->arena, name->bytes, name->length);
+    void **slot = table_slot(worst->arena, &worst->by_name, key, name->length);
+    text_free(name);
+    return slot;
+}
+
+static void add_use(MergedVerdicts *worst, const char *host, const UseReport *report) {
+    Arena *arena = worst->arena;
+    if (!worst->use.count || report->start < worst->use_start)
+        worst->use_start = report->start;
+    worst->use_duration =
+        report->duration > worst->use_duration ? report->duration : worst->use_duration;
+    vec_each (row, &report->rows) {
+        Text name = {0};
+        text_printf(&name, "use %d %s\n%s", row->resource, row->instance,
+                    worst->is_by_host ? host : "");
+        MergedUse **slot = (MergedUse **)slot_for(worst, &name), *use = *slot;
+        if (!use) {
+            use = *slot = arena_new(arena, MergedUse);
+            vec_push(arena, &worst->use, use);
+        }
+        if (use->count++ && !use_row_is_worse(row, &use->worst))
+            continue;
+        bool is_lead = row == report->lead;
+        *use = (MergedUse){*row, host, use->count, keep(arena, is_lead ? report->reason : NULL),
+                           keep(arena, is_lead ? report->next : NULL)};
+        use->worst.instance = keep(arena, row->instance);
+        use->worst.evidence = keep(arena, row->evidence);
+        use->worst.readings = keep_readings(arena, &row->readings);
+    }
+}
+
+double check_distance(const CheckResult *check) {
+    return value_is_number(&check->value) && value_is_number(&check->limit)
+               ? (double)fabsl(value_as_real(&check->value) - value_as_real(&check->limit))
+               : NAN;
+}
+
+static int severity(CheckStatus status) {
+    return status == CHECK_FAIL ? 2 : status == CHECK_UNKNOWN;
+}
+
+// Of two that fail, the further from the limit; of two that pass, the nearer.
+static bool is_worse_check(const CheckResult *check, const CheckResult *than) {
+    if (check->status != than->status)
+        return severity(check->status) > severity(than->status);
+    return check->status == CHECK_FAIL ? check_distance(check) > check_distance(than)
+                                       : check_distance(check) < check_distance(than);
+}
+
+static Text check_name(const MergedVerdicts *worst, const char *host, const char *query,
+                       const Value *key) {
+    Arena scratch = {0};
+    Text name = {0};
+    text_printf(&name, "row %s\n%s\n%s", query, key_identity(&scratch, key),
+                worst->is_by_host ? host : "");
+    arena_free(&scratch);
+    return name;
+}
+
+const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *worst, const char *query,
+                                              const Value *key) {
+    Text name = check_name(worst, "", query, key);
+    const MergedCheck *found = table_find(&worst->by_name, name.bytes, name.length);
+    text_free(&name);
+    return found;
+}
+
+static void add_check(MergedVerdicts *worst, const char *host, const CheckResult *check) {
+    Arena *arena = worst->arena;
+    Text name = {0};
+    text_printf(&name, "check %s", check->query);
+    MergedChecks **group_slot = (MergedChecks **)slot_for(worst, &name), *group = *group_slot;
+    if (!group) {
+        group = *group_slot = arena_new(arena, MergedChecks);
+        group->query = keep(arena, check->query);
+        vec_push(arena, &worst->checks, group);
+    }
+    group->doc = group->doc ? group->doc : keep(arena, check->doc);
+    group->omitted += check->omitted;
+
+    name = check_name(worst, host, check->query, &check->key);
+    MergedCheck **slot = (MergedCheck **)slot_for(worst, &name), *row = *slot;
+    if (!row) {
+        row = *slot = arena_new(arena, MergedCheck);
+        vec_push(arena, &group->rows, row);
+    }
+    row->failed_count += check->status == CHECK_FAIL;
+    row->unknown_count += check->status == CHECK_UNKNOWN;
+    if (row->count++ && !is_worse_check(check, &row->worst))
+        return;
+    row->host = host;
+    row->worst = (CheckResult){
+        .query = group->query,
+        .key_names = keep_all(arena, &check->key_names),
+        .key_units = arena_copy(arena, check->key_units, check->key_names.count * sizeof(Unit)),
+        .key = value_copy(arena, &check->key),
+        .status = check->status,
+        .value = check->value,
+        .limit = check->limit,
+        .unit = check->unit,
+        .reason = keep(arena, check->reason)};
+}
+
+static Evidences keep_evidence(Arena *arena, const Evidences *all) {
+    Evidences copy = {0};
+    vec_each (item, all)
+        vec_push(arena, &copy,
+                 (Evidence){keep(arena, item->cause), keep(arena, item->text),
+                            keep(arena, item->query), keep_readings(arena, &item->readings)});
+    return copy;
+}
+
+static void add_finding(MergedVerdicts *worst, const char *host, const Finding *finding) {
+    Arena *arena = worst->arena;
+    Text name = {0};
+    // One from an earlier merge by host has its host already.
+    const char *known_host = finding_host(finding);
+    text_printf(&name, "finding %s\n%s\n%s", finding->cause, finding->comm ? finding->comm : "",
+                known_host          ? known_host
+                : worst->is_by_host ? host
+                                    : "");
+    CommonFinding **slot = (CommonFinding **)slot_for(worst, &name), *common = *slot;
+    if (!common) {
+        common = *slot = arena_new(arena, CommonFinding);
+        common->host = host;
+        common->first = (Finding){.cause = keep(arena, finding->cause),
+                                  .pid = finding->pid,
+                                  .comm = keep(arena, finding->comm),
+                                  .summary = keep(arena, finding->summary),
+                                  .stack = keep_all(arena, &finding->stack),
+                                  .advice = keep(arena, finding->advice),
+                                  .evidence = keep_evidence(arena, &finding->evidence)};
+        if (worst->is_by_host && !known_host)
+            vec_push(arena, &common->first.culprit, (Detail){"host", host});
+        vec_each (detail, &finding->culprit)
+            vec_push(arena, &common->first.culprit,
+                     (Detail){keep(arena, detail->name), keep(arena, detail->value)});
+        vec_push(arena, &worst->findings, common);
+    }
+    common->count++;
+    // What one host could not see qualifies the finding, whichever host speaks for it.
+    vec_each (note, &finding->notes)
+        if (common->first.notes.count < MAX_NOTES)
+            vec_push(arena, &common->first.notes, arena_printf(arena, "On %s: %s", host, *note));
+        else
+            common->omitted_notes++;
+}
+
+bool merged_verdicts_add(MergedVerdicts *worst, const char *host, const Entry *entry) {
+    if (entry->kind == ENTRY_USE)
+        add_use(worst, host, entry->use);
+    else if (entry->kind == ENTRY_CHECK)
+        add_check(worst, host, entry->check);
+    else if (entry->kind == ENTRY_FINDING)
+        add_finding(worst, host, entry->finding);
+    else
+        return false;
+    return true;
+}
+
+bool merged_verdicts_are_empty(const MergedVerdicts *worst) {
+    return !worst->by_name.count;
+}
+
+// The figures of two resources cannot be compared.
+static bool leads_before(const UseRow *row, const UseRow *than) {
+    return row->resource == than->resource ? use_row_is_worse(row, than)
+                                           : row->verdict > than->verdict;
+}
+
+static void publish_use(MergedVerdicts *worst, Listener *listener, void *context) {
+    UseReport report = {worst->use_start, .duration = worst->use_duration};
+    const MergedUse *lead = NULL;
+    size_t lead_row = 0;
+    for (Resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        vec_each (each, &worst->use) {
+            const MergedUse *use = *each;
+            if (use->worst.resource != resource)
+                continue;
+            if (use->reason && (!lead || leads_before(&use->worst, &lead->worst))) {
+                lead = use;
+                lead_row = report.rows.count;
+            }
+            vec_push(worst->arena, &report.rows, use->worst);
+            vec_last(&report.rows).instance =
+                arena_printf(worst->arena, "%s:%s", use->host, use->worst.instance);
+        }
+    }
+    if (lead) {
+        report.lead = &report.rows.items[lead_row];
+        report.reason = lead->reason;
+        report.next = lead->next;
+    }
+    if (report.rows.count)
+        listener(context, &(Entry){ENTRY_USE, .use = &report});
+}
+
+static int worst_check_first(const void *left, const void *right) {
+    const CheckResult *a = &(*(MergedCheck *const *)left)->worst,
+                      *b = &(*(MergedCheck *const *)right)->worst;
+    int order = is_worse_check(b, a) - is_worse_check(a, b);
+    return order ? order : value_compare(&a->key, &b->key);
+}
+
+Keying keying_by_host(Arena *arena, const Strings *names, const Unit *units) {
+    Keying keying = {.units = arena_array(arena, Unit, names->count + 1)};
+    vec_push(arena, &keying.names, "host");
+    for (size_t i = 0; i < names->count; i++) {
+        if (equal(names->items[i], "host"))
+            keying.names.items[0] = arena_printf(arena, "host%zu", names->count);
+        vec_push(arena, &keying.names, names->items[i]);
+        keying.units[i + 1] = units[i];
+    }
+    return keying;
+}
+
+ValueList key_with_host(Arena *arena, const char *host, const ValueList *key) {
+    Value *items = arena_array(arena, Value, key->count + 1);
+    items[0] = string_value(host);
+    for (size_t i = 0; i < key->count; i++)
+        items[i + 1] = key->items[i];
+    return (ValueList){items, NULL, key->count + 1};
+}
+
+static void publish_checks(MergedVerdicts *worst, MergedChecks *group, Listener *listener,
+                           void *context) {
+    Arena *arena = worst->arena;
+    if (group->rows.count)
+        qsort((void *)group->rows.items, group->rows.count, sizeof(MergedCheck *),
+              worst_check_first);
+    for (size_t i = 0; i < group->rows.count; i++) {
+        const MergedCheck *row = group->rows.items[i];
+        CheckResult check = row->worst;
+        if (worst->is_by_host) {
+            Keying keying = keying_by_host(arena, &check.key_names, check.key_units);
+            check.key_names = keying.names;
+            check.key_units = keying.units;
+            check.key.list = key_with_host(arena, row->host, &check.key.list);
+        }
+        Text reason = {0};
+        if (check.reason)
+            text_printf(&reason, "%s; ", check.reason);
+        text_printf(&reason, "%son %s", row->count > 1 ? "at worst, " : "", row->host);
+        if (row->count > 1 && check.status != CHECK_PASS)
+            text_printf(&reason, "; of %zu runs, %zu failed and %zu could not tell", row->count,
+                        row->failed_count, row->unknown_count);
+        check.reason = text_finish(&reason, arena);
+        check.row = i;
+        if (i + 1 == group->rows.count) {
+            check.doc = group->doc;
+            check.omitted = group->omitted;
+        }
+        listener(context, &(Entry){ENTRY_CHECK, .check = &check});
+    }
+}
+
+static int commonest_first(const void *left, const void *right) {
+    const CommonFinding *a = *(CommonFinding *const *)left, *b = *(CommonFinding *const *)right;
+    int order = equal(a->first.cause, "none") - equal(b->first.cause, "none");
+    order = order ? order : (a->count < b->count) - (a->count > b->count);
+    return order ? order : (int)a->first.rank - (int)b->first.rank;
+}
+
+void merged_verdicts_publish(MergedVerdicts *worst, Listener *listener, void *context) {
+    Arena *arena = worst->arena;
+    publish_use(worst, listener, context);
+    vec_each (group, &worst->checks)
+        publish_checks(worst, *group, listener, context);
+    for (size_t i = 0; i < worst->findings.count; i++)
+        worst->findings.items[i]->first.rank = (unsigned)i;
+    if (worst->findings.count)
+        qsort((void *)worst->findings.items, worst->findings.count, sizeof(CommonFinding *),
+              commonest_first);
+    for (size_t i = 0; i < worst->findings.count; i++) {
+        const CommonFinding *common = worst->findings.items[i];
+        Finding finding = common->first;
+        finding.rank = (unsigned)i + 1;
+        if (common->omitted_notes)
+            vec_push(arena, &finding.notes,
+                     arena_printf(arena, "Further notes left out: %zu.", common->omitted_notes));
+        finding.summary = common->count > 1
+                              ? arena_printf(arena, "In %zu runs. On %s: %s", common->count,
+                                             common->host, finding.summary)
+                              : arena_printf(arena, "On %s: %s", common->host, finding.summary);
+        listener(context, &(Entry){ENTRY_FINDING, .finding = &finding});
+    }
+}

@@ -1,0 +1,66 @@
+#include "runtime/load/cpu_links.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "host/kernel/clock.h"
+#include "host/kernel/machine.h"
+
+#define LOOK_PERIOD NANOSECONDS_PER_SECOND
+
+static int attach(CpuLink *link, uint32_t cpu) {
+    link->links[cpu] = link->method->attach(link->program, link->probe, false, (int)cpu);
+    return link->links[cpu];
+}
+
+int cpu_links_add(CpuLinks *all, Arena *arena, const AttachMethod *method, int program,
+                  const PlanProbe *probe) {
+    if (!all->lives) {
+        all->cpu_count = machine_possible_cpus();
+        all->lives = arena_array(arena, uint64_t, all->cpu_count);
+        for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++)
+            all->lives[cpu] = machine_cpu_life(cpu);
+    }
+    CpuLink link = {method, probe, program, arena_array(arena, int, all->cpu_count)};
+    const bool *online = machine_online_cpus(arena);
+    int error = 0;
+    bool has_any = false;
+    for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++) {
+        // ENODEV is also the answer for a CPU that has just gone offline.
+        link.links[cpu] = -ENODEV;
+        if (online[cpu] && !error && attach(&link, cpu) < 0 && link.links[cpu] != -ENODEV)
+            error = link.links[cpu];
+        has_any |= link.links[cpu] >= 0;
+    }
+    vec_push(arena, &all->probes, link);
+    return error ? error : has_any ? 0 : -ENODEV;
+}
+
+uint64_t cpu_links_due(const CpuLinks *all) {
+    return all->probes.count ? all->due : NEVER;
+}
+
+// False if the CPU is not ready yet.
+static bool attach_again(CpuLinks *all, uint32_t cpu) {
+    for (size_t i = 0; i < all->probes.count; i++) {
+        CpuLink *link = &all->probes.items[i];
+        if (link->links[cpu] >= 0)
+            close(link->links[cpu]);
+        if (attach(link, cpu) == -ENODEV)
+            return false;
+    }
+    return true;
+}
+
+void cpu_links_follow(CpuLinks *all) {
+    if (!all->probes.count || clock_now() < all->due)
+        return;
+    for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++) {
+        uint64_t life = machine_cpu_life(cpu);
+        if (life && life != all->lives[cpu] && attach_again(all, cpu)) {
+            all->lives[cpu] = life;
+            all->arrivals++;
+        }
+    }
+    all->due = clock_now() + LOOK_PERIOD;
+}

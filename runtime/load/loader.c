@@ -1,0 +1,151 @@
+#include "runtime/load/loader.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/load/own_btf.h"
+
+// The most that older kernels take. The reason comes last, and they keep only the start.
+enum { LOG_SIZE = UINT32_MAX >> 8, LONGEST_MODULE_NAME = 64 };
+
+static bool is_btf_of(int fd, const char *module) {
+    char name[LONGEST_MODULE_NAME] = "";
+    struct bpf_btf_info info = {.name = (uintptr_t)name, .name_len = sizeof name};
+    uint32_t size = sizeof info;
+    return bpf_obj_get_info_by_fd(fd, &info, &size) == 0 && info.kernel_btf && equal(name, module);
+}
+
+static int find_module_btf(const char *module) {
+    for (uint32_t id = 0;;) {
+        int status = bpf_btf_get_next_id(id, &id);
+        if (status < 0)
+            return status;
+        int fd = bpf_btf_get_fd_by_id(id);
+        if (fd < 0)
+            continue;
+        if (is_btf_of(fd, module))
+            return fd;
+        close(fd);
+    }
+}
+
+// 0 stands for vmlinux.
+static int module_btf(Loader *loader, const char *module) {
+    if (!module || equal(module, "vmlinux"))
+        return 0;
+    const int *known = table_get(&loader->module_btfs, module);
+    if (known)
+        return *known;
+    int fd = find_module_btf(module);
+    table_set(loader->arena, &loader->module_btfs, module,
+              arena_copy(loader->arena, &fd, sizeof fd));
+    return fd;
+}
+
+// Returns 0 or a negative errno.
+static int describe_functions(Loader *loader, const LinkedProgram *linked,
+                              struct bpf_prog_load_opts *options) {
+    if (!loader->own_btf)
+        loader->own_btf = own_btf_load(1);
+    if (loader->own_btf < 0)
+        return loader->own_btf;
+    size_t count = linked->functions.count;
+    struct bpf_func_info *functions = arena_array(loader->arena, struct bpf_func_info, count);
+    for (size_t i = 0; i < count; i++) {
+        const Placement *function = &linked->functions.items[i];
+        functions[i] = (struct bpf_func_info){
+            function->first, function->is_global ? OWN_TYPE_GLOBAL_FUNCTION : OWN_TYPE_FUNCTION};
+    }
+    options->prog_btf_fd = (uint32_t)loader->own_btf;
+    options->func_info = functions;
+    options->func_info_cnt = (uint32_t)count;
+    options->func_info_rec_size = sizeof *functions;
+    return 0;
+}
+
+static bool can_sleep(const LinkedProgram *linked) {
+    vec_each (instruction, &linked->code)
+        if (instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg &&
+            instruction->imm == BPF_FUNC_copy_from_user_task)
+            return true;
+    return false;
+}
+
+static int load(Loader *loader, const LoadRequest *request, char *log) {
+    const AttachMethod *method = request->method;
+    LinkedProgram *linked = request->linked;
+    LIBBPF_OPTS(bpf_prog_load_opts, options,
+                .expected_attach_type =
+                    request->is_for_bulk ? method->bulk_attach_type : method->attach_type,
+                .prog_flags = can_sleep(linked) ? BPF_F_SLEEPABLE : 0, .log_level = log ? 1 : 0,
+                .log_size = log ? LOG_SIZE : 0, .log_buf = log);
+    if (method->is_typed) {
+        int module = module_btf(loader, request->probe->module);
+        if (module < 0)
+            return module;
+        options.attach_btf_id = request->probe->btf_id;
+        options.attach_btf_obj_fd = (uint32_t)module;
+    }
+    int status = linked->functions.count > 1 ? describe_functions(loader, linked, &options) : 0;
+    if (status < 0)
+        return status;
+
+    // What the instruction held is an addend.
+    vec_each (at, &linked->index_loads)
+        linked->code.items[*at].imm += (int32_t)request->probe->index;
+    char name[BPF_OBJ_NAME_LEN];
+    kernel_name(name, request->name);
+    int fd = bpf_prog_load(method->program_type, name, "GPL", linked->code.items,
+                           linked->code.count, &options);
+    vec_each (at, &linked->index_loads)
+        linked->code.items[*at].imm -= (int32_t)request->probe->index;
+    return fd;
+}
+
+int loader_load(Loader *loader, const LoadRequest *request) {
+    return load(loader, request, NULL);
+}
+
+void loader_close(Loader *loader) {
+    if (loader->own_btf > 0)
+        close(loader->own_btf);
+    for (size_t i = 0; i < loader->module_btfs.capacity; i++) {
+        const int *fd = loader->module_btfs.entries[i].value;
+        if (fd && *fd >= 0)
+            close(*fd);
+    }
+}
+
+VerifierResult loader_explain(Loader *loader, const LoadRequest *request) {
+    char *log = must_realloc(NULL, LOG_SIZE);
+    log[0] = '\0';
+    int fd = load(loader, request, log);
+    if (fd >= 0)
+        close(fd);
+    VerifierResult verdict = {.log = arena_strdup(loader->arena, log)};
+    const char *reason = "";
+    for (char *rest = log, *line; (line = strsep(&rest, "\n"));) {
+        char *after = NULL;
+        unsigned long number = strtoul(line, &after, 10);
+        if (after != line && starts_with(after, ": (")) {
+            verdict.blames_program = true;
+            verdict.instruction = (uint32_t)number;
+        } else if (*line && !starts_with(line, "processed ") &&
+                   !starts_with(line, "verification time") && !starts_with(line, "stack depth")) {
+            reason = line;
+        }
+    }
+    verdict.reason = arena_strdup(loader->arena, reason);
+    verdict.is_too_large = fd == -E2BIG || strstr(reason, "jumps is too complex");
+    // Linux 6.1 does not say which limit it is, if it is this one.
+    if (fd == -E2BIG && !*reason)
+        verdict.reason = "one block may use only 64 of the kernel's maps";
+    // A typed hook is also refused, with a reason, for what it would attach to.
+    verdict.blames_program |= verdict.is_too_large || (*reason && !request->method->is_typed) ||
+                              strstr(reason, "insn ") || strstr(reason, "stack size");
+    free(log);
+    return verdict;
+}

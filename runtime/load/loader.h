@@ -1,0 +1,35 @@
+// Takes linked programs through the verifier.
+#pragma once
+
+#include "runtime/load/attach.h"
+#include "runtime/load/object.h"
+
+// Set `arena`; the rest starts zeroed.
+typedef struct {
+    Arena *arena;
+    int own_btf;       // 0 until a program has subprograms
+    Table module_btfs; // a module's name to its descriptor
+} Loader;
+
+typedef struct {
+    const char *name;
+    LinkedProgram *linked;
+    const AttachMethod *method;
+    const PlanProbe *probe; // the one that it is for, or any if it serves them all
+    bool is_for_bulk;
+} LoadRequest;
+
+// A descriptor, or a negative errno.
+int loader_load(Loader *loader, const LoadRequest *request);
+void loader_close(Loader *loader);
+
+typedef struct {
+    const char *log;
+    const char *reason;  // the log's last word on it; may be empty
+    bool blames_program; // rather than the place where it was to be attached
+    bool is_too_large;   // it is sound, but past one of the kernel's limits
+    uint32_t instruction;
+} VerifierResult;
+
+// Repeats a load that failed, this time with the log, which is slow.
+VerifierResult loader_explain(Loader *loader, const LoadRequest *request);

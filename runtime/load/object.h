@@ -1,0 +1,28 @@
+// The compiler's ELF object: finds a program in it and links it, as base/plan.h describes.
+#pragma once
+
+#include "runtime/load/maps.h"
+
+typedef struct Object Object;
+
+// Where a function of the object stands in a linked program.
+typedef struct {
+    const char *section;
+    uint32_t first_in_section, first, length; // in instructions
+    bool is_global;                           // one of the unwinder's entry points
+} Placement;
+
+typedef struct {
+    VEC(struct bpf_insn) code;
+    VEC(Placement) functions;  // the program itself, then its subprograms
+    VEC(uint32_t) index_loads; // the instructions that want PlanProbe.index
+} LinkedProgram;
+
+// The object lives in `arena`, and needs closing too. Null if it cannot be read.
+Object *object_open(Arena *arena, const Plan *plan, const Maps *maps);
+void object_close(Object *object);
+
+// Returns null, or what is wrong with the object.
+const char *object_link(Object *object, const char *symbol, LinkedProgram *program);
+// The text that an instruction came from, or NO_SPAN.
+Span object_source_of(const Object *object, const LinkedProgram *program, uint32_t instruction);

@@ -1,0 +1,374 @@
+#include "runtime/load/probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "host/proc/regions.h"
+#include "runtime/load/load_errors.h"
+#include "runtime/load/loader.h"
+#include "runtime/load/uprobe_trial.h"
+
+enum { MAX_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024, MAX_PROGRAM_ARGUMENTS = 12 };
+
+typedef struct {
+    Attachments *probes;
+    const Plan *plan;
+    const Maps *maps;
+    const Target *target;
+    Diagnostics *diagnostics;
+    Arena *arena;
+    Object *object;
+    Loader loader;
+    bool is_verbose;
+    // Whether each kind attaches in bulk here, once that has been tried.
+    bool is_bulk_known[ATTACH_ITERATOR + 1], bulk_works[ATTACH_ITERATOR + 1];
+} Attacher;
+
+// The work on one program.
+typedef struct {
+    Attacher *attacher;
+    const PlanProgram *program;
+    const AttachMethod *method;
+    LinkedProgram linked;
+    int shared_fd[2]; // the copy that serves every probe, singly and in bulk; 0 until loaded
+    size_t refused_count;
+    LoadError first_refusal;
+    bool has_failed; // and said why
+} AttachJob;
+
+static void count_misses(AttachJob *job, int fd, uint64_t (*read)(int fd)) {
+    Attacher *attacher = job->attacher;
+    vec_push(attacher->arena, &attacher->probes->miss_counters,
+             (MissCounter){fd, (size_t)(job->program - attacher->plan->programs.items), read});
+}
+
+static uint64_t program_misses(int program) {
+    struct bpf_prog_info info;
+    uint32_t size = sizeof info;
+    memset(&info, 0, size);
+    return bpf_obj_get_info_by_fd(program, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
+// Returns `link`, which may be a negative errno.
+static int keep_link(AttachJob *job, int link) {
+    if (link < 0)
+        return link;
+    vec_push(job->attacher->arena, &job->attacher->probes->links, link);
+    if (job->method->missed)
+        count_misses(job, link, job->method->missed);
+    return link;
+}
+
+static void refuse(AttachJob *job, const PlanProbe *probe, int error, const char *detail) {
+    LoadError refusal = {job->program->attach, probe, error, detail};
+    if (!job->refused_count++)
+        job->first_refusal = refusal;
+    if (!probe->is_optional || error == EMFILE) {
+        report_attach_error(job->attacher->diagnostics, SEVERITY_ERROR, &refusal, 0);
+        job->has_failed = true;
+    }
+}
+
+static void report_rejection(AttachJob *job, const VerifierResult *verdict) {
+    const Attacher *attacher = job->attacher;
+    Span span = object_source_of(attacher->object, &job->linked, verdict->instruction);
+    if (attacher->is_verbose)
+        fprintf(stderr, "The verifier's log:\n%s\n", verdict->log);
+    Diagnostic *diagnostic =
+        verdict->is_too_large
+            ? report_too_large(attacher->diagnostics, job->program->span, verdict->reason)
+            : report_own_bug(attacher->diagnostics, span.file ? span : job->program->span,
+                             "the kernel's verifier rejected the code that useq made",
+                             verdict->reason);
+    if (!attacher->is_verbose)
+        diagnostic_help(diagnostic, "-v shows the verifier's log");
+    job->has_failed = true;
+}
+
+// Negative once the failure has been dealt with.
+static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk) {
+    if (job->shared_fd[is_for_bulk])
+        return job->shared_fd[is_for_bulk];
+    LoadRequest request = {job->program->symbol, &job->linked, job->method, probe, is_for_bulk};
+    int fd = loader_load(&job->attacher->loader, &request);
+    if (fd < 0) {
+        VerifierResult verdict = loader_explain(&job->attacher->loader, &request);
+        if (verdict.blames_program)
+            report_rejection(job, &verdict);
+        else
+            refuse(job, probe, -fd, *verdict.reason ? verdict.reason : NULL);
+        return fd;
+    }
+    vec_push(job->attacher->arena, &job->attacher->probes->programs, fd);
+    count_misses(job, fd, program_misses);
+    if (!job->method->is_typed && !job->linked.index_loads.count)
+        job->shared_fd[is_for_bulk] = fd;
+    return fd;
+}
+
+static void attach_one(AttachJob *job, const PlanProbe *probe) {
+    int fd = program_for(job, probe, false);
+    if (fd < 0)
+        return;
+    const AttachMethod *method = job->method;
+    if (method->attach)
+        fd = method->is_on_every_cpu
+                 ? cpu_links_add(&job->attacher->probes->cpus, job->attacher->arena, method, fd,
+                                 probe)
+                 : keep_link(job, method->attach(fd, probe, method->is_return, 0));
+    if (fd < 0)
+        refuse(job, probe, -fd, NULL);
+    else if (!method->attach || job->program->attach == ATTACH_ITERATOR)
+        vec_push(job->attacher->arena, &job->attacher->probes->callables,
+                 (Callable){job->program->attach, probe, fd});
+    else
+        job->attacher->probes->has_kernel_events = true;
+}
+
+// One bad probe spoils a link, so halving finds it while the others still share a few.
+static void attach_bulk(AttachJob *job, int program, const PlanProbe *probes, size_t count) {
+    if (job->has_failed)
+        return;
+    if (keep_link(job, job->method->attach_bulk(program, probes, count, job->method->is_return)) >=
+        0) {
+        job->attacher->probes->has_kernel_events = true;
+    } else if (count == 1) {
+        attach_one(job, probes);
+    } else {
+        attach_bulk(job, program, probes, count / 2);
+        attach_bulk(job, program, probes + count / 2, count - count / 2);
+    }
+}
+
+static size_t bulk_length(AttachJob *job, const PlanProbe *probes, size_t count) {
+    Attacher *attacher = job->attacher;
+    AttachKind kind = job->program->attach;
+    if (!job->method->attach_bulk || (attacher->is_bulk_known[kind] && !attacher->bulk_works[kind]))
+        return 0;
+    size_t length = job->method->bulk_length(probes, job->linked.index_loads.count ? 1 : count);
+    if (length && !attacher->is_bulk_known[kind]) {
+        attacher->is_bulk_known[kind] = true;
+        attacher->bulk_works[kind] = job->method->bulk_works();
+    }
+    return attacher->bulk_works[kind] ? length : 0;
+}
+
+static void attach_all(AttachJob *job, const PlanProbe *probes, size_t count) {
+    for (size_t done = 0; done < count && !job->has_failed;) {
+        const PlanProbe *next = &probes[done];
+        size_t length = bulk_length(job, next, count - done);
+        int fd = length ? program_for(job, next, true) : -1;
+        if (fd >= 0)
+            attach_bulk(job, fd, next, length);
+        else if (!length)
+            attach_one(job, next);
+        done += fd >= 0 ? length : 1;
+    }
+}
+
+static void attach_in_target(AttachJob *job, const PlanProbe *probes, size_t count) {
+    Attacher *attacher = job->attacher;
+    TargetUprobes **uprobes = &attacher->probes->target_uprobes;
+    if (!*uprobes)
+        *uprobes = target_uprobes_open(attacher->plan, attacher->maps, attacher->target,
+                                       attacher->diagnostics);
+    for (size_t done = 0; done < count && !job->has_failed;) {
+        UprobeSet set = {&probes[done], job->method->bulk_length(&probes[done], count - done),
+                         .method = job->method};
+        set.is_bulk = !target_uprobes_are_inherited(*uprobes) && bulk_length(job, set.probes, 1);
+        set.program = program_for(job, set.probes, set.is_bulk);
+        int error = set.program < 0 ? 0 : target_uprobes_add(*uprobes, set);
+        for (size_t i = 0; error && i < set.count && !job->has_failed; i++)
+            refuse(job, &set.probes[i], error, NULL);
+        job->refused_count += set.program < 0 ? set.count - 1 : 0;
+        done += set.count;
+    }
+    attacher->probes->has_kernel_events = true;
+}
+
+// A bulk link on one process is the quickest to close. But it looks for the process's memory in the
+// first thread, which may have exited.
+static bool suits_one_link(AttachJob *job, const PlanProbe *probe) {
+    int pid = job->attacher->target->pid;
+    return probe->reach == REACH_PROCESS && bulk_length(job, probe, 1) &&
+           regions_live_thread(pid) == pid;
+}
+
+// Those with the trait take the hook of the kernel's return probe.
+static void attach_uprobes(AttachJob *job, uint32_t trait) {
+    Attacher *attacher = job->attacher;
+    VEC(PlanProbe) accepted = {0};
+    vec_each (probe, &job->program->probes) {
+        if ((probe->traits & SITE_KERNEL_RETURN) != trait || job->has_failed)
+            continue;
+        int error = uprobe_trial(probe, attacher->probes, attacher->arena);
+        if (error)
+            refuse(job, probe, error, NULL);
+        else
+            vec_push(attacher->arena, &accepted, *probe);
+    }
+    job->method = attach_method(trait ? ATTACH_URETPROBE : ATTACH_UPROBE);
+    bool is_confined = accepted.count && accepted.items[0].reach != REACH_EVERY_PROCESS;
+    if (is_confined && !suits_one_link(job, accepted.items)) {
+        attach_in_target(job, accepted.items, accepted.count);
+        return;
+    }
+    vec_each (probe, &accepted)
+        probe->pid = is_confined ? attacher->target->pid : 0;
+    attach_all(job, accepted.items, accepted.count);
+}
+
+// Nothing but the version tells whether a kernel counts the skipped runs of classic probes.
+static bool kernel_counts_classic_misses(void) {
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.7") >= 0;
+}
+
+static bool hides_misses(AttachKind kind) {
+    if (kind == ATTACH_TRACEPOINT || kind == ATTACH_KPROBE || kind == ATTACH_KRETPROBE)
+        return !kernel_counts_classic_misses();
+    return kind == ATTACH_PERF_EVENT;
+}
+
+static bool attach_program(Attacher *attacher, const PlanProgram *program) {
+    AttachJob job = {
+        .attacher = attacher, .program = program, .method = attach_method(program->attach)};
+    const char *problem = object_link(attacher->object, program->symbol, &job.linked);
+    if (problem) {
+        report_own_bug(attacher->diagnostics, program->span, "cannot link this code", problem);
+        return false;
+    }
+    size_t count = program->probes.count;
+    if (program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE) {
+        attach_uprobes(&job, 0);
+        attach_uprobes(&job, SITE_KERNEL_RETURN);
+    } else {
+        attach_all(&job, program->probes.items, count);
+    }
+    if (job.refused_count && !job.has_failed) {
+        job.has_failed =
+            job.refused_count >= (program->probe_count < count ? program->probe_count : count);
+        report_attach_error(attacher->diagnostics,
+                            job.has_failed ? SEVERITY_ERROR : SEVERITY_WARNING, &job.first_refusal,
+                            job.refused_count - 1);
+    }
+    attacher->probes->refused_count += job.refused_count;
+    if (job.refused_count)
+        vec_push(attacher->arena, &attacher->probes->partial_programs,
+                 (int)(program - attacher->plan->programs.items));
+    attacher->probes->hides_misses |= hides_misses(program->attach);
+    return !job.has_failed;
+}
+
+// These are attached backwards, so that two blocks on one probe run in the order of the script.
+static bool runs_latest_first(const PlanProgram *program) {
+    return program->attach >= ATTACH_KPROBE && program->attach <= ATTACH_PERF_EVENT;
+}
+
+bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, const Target *target,
+                   bool is_verbose, Diagnostics *diagnostics) {
+    if (!plan->programs.count)
+        return true;
+    Attacher attacher = {.probes = probes,
+                         .plan = plan,
+                         .maps = maps,
+                         .target = target,
+                         .diagnostics = diagnostics,
+                         .arena = diagnostics->arena,
+                         .object = object_open(diagnostics->arena, plan, maps),
+                         .loader = {.arena = diagnostics->arena},
+                         .is_verbose = is_verbose};
+    bool is_fine = attacher.object != NULL;
+    if (!is_fine)
+        report_own_bug(diagnostics, NO_SPAN, "cannot load the program", "its object is damaged");
+    for (size_t i = 0; is_fine && i < plan->programs.count; i++)
+        if (!runs_latest_first(&plan->programs.items[i]))
+            is_fine = attach_program(&attacher, &plan->programs.items[i]);
+    // A function may be no more than its return, whose blocks must still come after its entry's.
+    for (int is_return = 1; is_return >= 0; is_return--)
+        for (size_t i = plan->programs.count; is_fine && i-- > 0;)
+            if (runs_latest_first(&plan->programs.items[i]) &&
+                (plan->programs.items[i].attach == ATTACH_URETPROBE) == is_return)
+                is_fine = attach_program(&attacher, &plan->programs.items[i]);
+    loader_close(&attacher.loader);
+    object_close(attacher.object);
+    return is_fine && target_uprobes_hold_root(probes->target_uprobes);
+}
+
+typedef struct {
+    const Descriptors *links;
+    size_t next;
+} Closing;
+
+static void *close_links(void *argument) {
+    Closing *closing = argument;
+    size_t i = 0;
+    while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->count)
+        close(closing->links->items[i]);
+    return NULL;
+}
+
+void close_together(const Descriptors *links) {
+    Closing closing = {.links = links};
+    pthread_t closers[MAX_CLOSERS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
+    size_t count = 0;
+    while (count < MAX_CLOSERS && count + 1 < links->count &&
+           pthread_create(&closers[count], &attributes, close_links, &closing) == 0)
+        count++;
+    pthread_attr_destroy(&attributes);
+    close_links(&closing);
+    while (count)
+        pthread_join(closers[--count], NULL);
+}
+
+void probes_close(Attachments *probes) {
+    Arena arena = {0};
+    vec_each (link, &probes->cpus.probes)
+        for (uint32_t cpu = 0; cpu < probes->cpus.cpu_count; cpu++)
+            if (link->links[cpu] >= 0)
+                vec_push(&arena, &probes->links, link->links[cpu]);
+    close_together(&probes->links);
+    target_uprobes_close(probes->target_uprobes);
+    vec_each (fd, &probes->programs)
+        close(*fd);
+    arena_free(&arena);
+    *probes = (Attachments){0};
+}
+
+static int run_iterator(int link) {
+    int fd = bpf_iter_create(link);
+    if (fd < 0)
+        return -fd;
+    // Reading is what drives it. It prints through the ring buffer, like any other program.
+    char unused[256];
+    ssize_t got = 0;
+    do
+        got = read(fd, unused, sizeof unused);
+    while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
+    int error = got < 0 ? errno : 0;
+    close(fd);
+    return error;
+}
+
+int callable_run(const Callable *callable) {
+    if (callable->kind == ATTACH_ITERATOR)
+        return run_iterator(callable->fd);
+    uint64_t arguments[MAX_PROGRAM_ARGUMENTS] = {0};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments);
+    return -bpf_prog_test_run_opts(callable->fd, &options);
+}
+
+uint64_t *probes_missed_runs(const Attachments *probes, const Plan *plan, Arena *arena) {
+    uint64_t *missed = arena_array(arena, uint64_t, plan->programs.count);
+    vec_each (counter, &probes->miss_counters)
+        missed[counter->program] += counter->read(counter->fd);
+    return missed;
+}

@@ -1,0 +1,34 @@
+#include "runtime/output/loss_warning.h"
+
+#include <inttypes.h>
+
+#include "base/diagnostic.h"
+
+const char *count_of(Arena *arena, uint64_t count, const char *noun) {
+    return arena_printf(arena, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
+    const struct {
+        const char *noun;
+        uint64_t count;
+    } kinds[] = {{"event", lost->events},
+                 {"map update", lost->keys},
+                 {"stack", lost->stacks},
+                 {"probe run", lost->probes},
+                 {"unpaired start", lost->unpaired}};
+    Text totals = {0};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i].count)
+            text_printf(&totals, "%s%s", totals.length ? ", " : "",
+                        count_of(arena, kinds[i].count, kinds[i].noun));
+    if (!totals.length)
+        return;
+
+    // A loss changes what the results mean, so --no-warnings does not hide it.
+    Diagnostics always = {.arena = arena};
+    Diagnostic *summary = report_warning(&always, NO_SPAN, "lost %s", text_finish(&totals, arena));
+    vec_each (cause, causes)
+        diagnostic_help(summary, "%s", *cause);
+    diagnostics_flush(&always, stderr);
+}

@@ -1,0 +1,140 @@
+#include "runtime/output/replay.h"
+
+#include <signal.h>
+
+#include "results/model/formula.h"
+#include "results/saved/reader.h"
+#include "runtime/output/loss_warning.h"
+
+enum { BACKLOG_WORTH_FLUSHING = 64 * 1024, MAX_ADVICE = 16 };
+
+bool replay_open(Replay *replay, const OutputOptions *options, Diagnostics *diagnostics) {
+    OutputOptions own = *options;
+    own.is_replay = true;
+    *replay = (Replay){0};
+    // It becomes an error from write().
+    signal(SIGXFSZ, SIG_IGN);
+    return publisher_open(&replay->out, &own, diagnostics);
+}
+
+static void add_capped(uint64_t *into, uint64_t amount) {
+    if (__builtin_add_overflow(*into, amount, into))
+        *into = UINT64_MAX;
+}
+
+void losses_add(Arena *arena, Losses *into, const Losses *from) {
+    add_capped(&into->events, from->events);
+    add_capped(&into->keys, from->keys);
+    add_capped(&into->stacks, from->stacks);
+    add_capped(&into->probes, from->probes);
+    add_capped(&into->unpaired, from->unpaired);
+    into->probes_are_unknown =
+        (into->probes_are_unknown || from->probes_are_unknown) && !into->probes;
+    into->is_end_missing |= from->is_end_missing;
+    vec_each (advice, &from->advice) {
+        bool is_known = into->advice.count >= MAX_ADVICE;
+        vec_each (known, &into->advice)
+            is_known |= equal(*known, *advice);
+        if (!is_known)
+            vec_push(arena, &into->advice, arena_strdup(arena, *advice));
+    }
+}
+
+static bool draws_result(Replay *replay, const Result *result) {
+    const OutputFormat *format = replay->out.options.format;
+    bool is_drawn = result->is_difference;
+    for (size_t i = 0; !result->is_difference && i < result->column_count; i++) {
+        const Formula *formula = result->columns[i].formula;
+        bool has_picture = (result->is_by_stack && formula_adds_up(formula)) ||
+                           ((format->draws & DRAWS_CHARTS) && formula_is_chart(formula));
+        if (result->is_by_stack && !has_picture)
+            report_warning(replay->out.diagnostics, NO_SPAN,
+                           "`%s` does not add up, so it has no flame graph",
+                           result->columns[i].name);
+        is_drawn |= has_picture;
+    }
+    return is_drawn;
+}
+
+static bool draws_map(const OutputFormat *format, const MapResult *map) {
+    ValueKind kind = map->rows.items[0].values->kind;
+    if (kind == VALUE_HISTOGRAM)
+        return format->draws & DRAWS_CHARTS;
+    vec_each (row, &map->rows)
+        if (row->values->kind != VALUE_INTEGER)
+            return false;
+    return map->is_by_stack &&
+           (!map->measure ||
+            formula_adds_up(&(Formula){FORMULA_MEASURE, .measure = *map->measure}));
+}
+
+static bool prints_each_run(const Replay *replay) {
+    return replay->out.options.format == &text_format || replay->out.options.format == &json_format;
+}
+
+void replay_add(void *context, const Entry *given) {
+    Replay *replay = context;
+    const OutputFormat *format = replay->out.options.format;
+    Entry entry = *given;
+    if (entry.kind == ENTRY_START && replay->host && !prints_each_run(replay)) {
+        replay->out.page.joins_runs = true;
+        if (!equal(replay->host, entry.start->host))
+            diagnostic_help(report_warning(replay->out.diagnostics, NO_SPAN,
+                                           "these runs are of several hosts, which %s shows as one",
+                                           format->name),
+                            "`useq merge --by host` keeps them apart");
+        return;
+    }
+    if (entry.kind == ENTRY_START && !replay->host)
+        replay->host = arena_strdup(replay->out.diagnostics->arena, entry.start->host);
+    if (entry.kind == ENTRY_END) {
+        add_capped(&replay->end.duration, entry.end->duration);
+        losses_add(replay->out.diagnostics->arena, &replay->end.lost, &entry.end->lost);
+        if (!prints_each_run(replay))
+            return;
+    }
+    if (format->draws && (entry.kind == ENTRY_RESULT || entry.kind == ENTRY_MAP)) {
+        entry.is_undrawn = entry.kind == ENTRY_RESULT ? !draws_result(replay, entry.result)
+                                                      : !draws_map(format, entry.map);
+        replay->drawn_count += !entry.is_undrawn && !entry.is_rough;
+    }
+    publish(&replay->out, entry);
+    // What goes to a file can wait, which gives a fault in the input the chance to spare it.
+    if (sink_backlog(&replay->out.sink) >= BACKLOG_WORTH_FLUSHING ||
+        (!replay->out.options.path &&
+         (!entry.is_droppable || replay->out.page.terminal.is_terminal)))
+        publisher_flush(&replay->out);
+}
+
+static void check_drawn(const Replay *replay) {
+    const OutputFormat *format = replay->out.options.format;
+    if (!format->draws || format->event || replay->drawn_count)
+        return;
+    diagnostic_help(report_error(replay->out.diagnostics, NO_SPAN,
+                                 "there is nothing here to draw as %s", format->name),
+                    "that takes a stack among the keys, as in `profile: count() by stack`%s",
+                    format->draws & DRAWS_CHARTS ? ", or else `hist`, `lhist` or `heatmap`" : "");
+}
+
+bool replay_close(Replay *replay) {
+    Diagnostics *diagnostics = replay->out.diagnostics;
+    if (!diagnostics->error_count)
+        check_drawn(replay);
+    if (!diagnostics->error_count && !prints_each_run(replay))
+        publish(&replay->out, (Entry){ENTRY_END, .end = &replay->end});
+    publisher_flush(&replay->out);
+    publisher_close(&replay->out);
+    diagnostics_flush(diagnostics, stderr);
+    losses_warn(diagnostics->arena, &replay->end.lost, &replay->end.lost.advice);
+    return !diagnostics->error_count;
+}
+
+bool saved_report(const Strings *paths, const OutputOptions *options, Diagnostics *diagnostics) {
+    Replay replay;
+    if (!replay_open(&replay, options, diagnostics))
+        return false;
+    SavedReader reader = {replay_add, &replay, .diagnostics = diagnostics};
+    for (size_t i = 0; i < paths->count && !diagnostics->error_count; i++)
+        saved_read_file(&reader, paths->items[i]);
+    return replay_close(&replay);
+}

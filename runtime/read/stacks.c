@@ -1,0 +1,61 @@
+#include "runtime/read/stacks.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+static bool find_record(const Decoder *decoder, int map, uint64_t id, StackRecord *record) {
+    return map != NONE && bpf_map_lookup_elem(decoder->maps->items[map].fd, &id, record) == 0;
+}
+
+static bool find_retired(const Decoder *decoder, uint64_t id, StackRecord *record) {
+    const StackRecord *retired =
+        decoder->retired_stacks ? table_find(decoder->retired_stacks, &id, sizeof id) : NULL;
+    if (retired)
+        memcpy(record, retired, stack_record_used_size(retired));
+    return retired != NULL;
+}
+
+static bool is_of_tracer(const char *function) {
+    static const char *const prefixes[] = {"bpf_prog_",       "bpf_trace_run",  "__bpf_trace_",
+                                           "bpf_trampoline_", "bpf_get_stack",  "bpf_loop",
+                                           "bpf_for_each_",   "trace_call_bpf", "__traceiter_",
+                                           "perf_trace_",     "__probestub_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(function, prefixes[i]))
+            return true;
+    return false;
+}
+
+// Only those between the probe and the code that fired it: a sample that interrupts a BPF program
+// shows where the time goes. A program has no name unless net.core.bpf_jit_kallsyms is set.
+static size_t count_tracer_frames(const Frame *frames, size_t count) {
+    size_t found = 0;
+    for (size_t i = 0; i < count && (!frames[i].function || is_of_tracer(frames[i].function)); i++)
+        found = frames[i].function ? i + 1 : found;
+    return found;
+}
+
+Stack *stack_read(Decoder *decoder, uint64_t id) {
+    StackRecord record = {0};
+    if (!find_record(decoder, decoder->plan->stacks.map, id, &record) &&
+        !find_record(decoder, decoder->plan->stacks.spill_map, id, &record) &&
+        !find_retired(decoder, id, &record))
+        return NULL;
+    if (record.ending == STACK_COPIED)
+        unwinder_complete(decoder->unwinder, id, &record);
+    size_t count = (size_t)record.kernel_frames + record.user_frames;
+    Frame *frames = arena_array(&decoder->stack_arena, Frame, count);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = record.frames[i];
+        frames[i] =
+            i < record.kernel_frames
+                ? symbols_kernel_frame(decoder->symbols, address, i > 0)
+                : symbols_user_frame(decoder->symbols, record.image, address & ~FRAME_IS_EXACT,
+                                     !(address & FRAME_IS_EXACT));
+    }
+    size_t own = record.starts_in_tracer ? count_tracer_frames(frames, record.kernel_frames) : 0;
+    Stack stack = {frames + own, count - own, .is_truncated = record.ending != STACK_WHOLE};
+    if (stack.count >= record.wanted_frames)
+        stack = (Stack){stack.frames, record.wanted_frames, .is_truncated = false};
+    return arena_copy(&decoder->stack_arena, &stack, sizeof stack);
+}

@@ -1,0 +1,318 @@
+#include "runtime/read/stores.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "results/formats/json/json.h"
+#include "runtime/read/gate.h"
+
+enum { CELL = sizeof(uint64_t) };
+
+// A row, with the key as the kernel has it.
+typedef struct {
+    const uint8_t *key;
+    Row row;
+} MapItem;
+
+typedef struct {
+    Stores *stores;
+    Arena *arena;
+    const PlanStore *store;
+    size_t key_size;
+    const Map *map; // the one being visited
+    VEC(MapItem *) entries;
+    Table by_key;     // the entries whose keys may come again
+    bool is_last_map; // that has the keys being visited
+    bool wants_rows;  // or only the keys
+} StoreReader;
+
+static uint64_t cell_at(const uint8_t *cells, size_t index) {
+    uint64_t cell = 0;
+    memcpy(&cell, cells + index * CELL, CELL);
+    return cell;
+}
+
+Row store_empty_row(Arena *arena, const PlanStore *store) {
+    Row row = {.key = {.kind = VALUE_TUPLE},
+               .tallies = arena_array(arena, Tally, store->accumulators.count)};
+    for (size_t i = 0; i < store->accumulators.count; i++) {
+        const PlanAccumulator *accumulator = &store->accumulators.items[i];
+        row.tallies[i] = (Tally){.has_sum = accumulator->sum_cell != NONE,
+                                 .has_min = accumulator->min_cell != NONE,
+                                 .has_max = accumulator->max_cell != NONE,
+                                 .scale = &accumulator->scale};
+    }
+    return row;
+}
+
+static Wide unbiased(const PlanAccumulator *accumulator, uint64_t biased) {
+    return accumulator->is_signed ? (Wide)biased + INT64_MIN : (Wide)biased;
+}
+
+static void add_buckets(Arena *arena, Tally *tally, uint32_t first, const uint8_t *counts,
+                        uint32_t length, size_t size) {
+    for (uint32_t i = 0; i < length; i++) {
+        uint32_t narrow = 0;
+        memcpy(&narrow, counts + i * size, sizeof narrow);
+        uint64_t count = size == CELL ? cell_at(counts, i) : narrow;
+        if (count)
+            vec_push(arena, &tally->buckets, (Bucket){first + i, count});
+    }
+}
+
+static void add_cells(StoreReader *reading, Row *row, const uint8_t *cells) {
+    const PlanStore *store = reading->store;
+    uint64_t updates = cell_at(cells, 0);
+    row->updates += updates;
+    for (size_t i = 0; updates && i < store->accumulators.count; i++) {
+        const PlanAccumulator *from = &store->accumulators.items[i];
+        Tally *tally = &row->tallies[i];
+        Tally part = {.count = cell_at(cells, from->count_cell == NONE ? 0 : from->count_cell)};
+        if (tally->has_sum)
+            part.sum = (Wide)(int64_t)cell_at(cells, from->sum_cell + 1) * ((Wide)1 << 64) +
+                       cell_at(cells, from->sum_cell);
+        if (tally->has_min)
+            part.min = unbiased(from, ~cell_at(cells, from->min_cell));
+        if (tally->has_max)
+            part.max = unbiased(from, cell_at(cells, from->max_cell));
+        tally_merge(reading->arena, tally, &part);
+        if (!store->key && from->scale.kind != SCALE_NONE)
+            add_buckets(reading->arena, tally, 0, cells + (size_t)from->first_bucket_cell * CELL,
+                        scale_bucket_count(&from->scale), CELL);
+    }
+}
+
+static MapItem *entry_for(StoreReader *reading, const uint8_t *key) {
+    MapItem *entry = table_find(&reading->by_key, key, reading->key_size);
+    if (entry)
+        return entry;
+    Arena *arena = reading->arena;
+    entry = arena_new(arena, MapItem);
+    entry->key = arena_copy(arena, key, reading->key_size);
+    entry->row = store_empty_row(arena, reading->store);
+    if (!reading->is_last_map)
+        *table_slot(arena, &reading->by_key, entry->key, reading->key_size) = entry;
+    vec_push(arena, &reading->entries, entry);
+    return entry;
+}
+
+static void set_value(StoreReader *reading, Row *row, const uint8_t *bytes) {
+    const Shape *shape = reading->store->value;
+    Arena *arena = reading->arena;
+    row->values = arena_new(arena, Value);
+    *row->values =
+        decode(reading->stores->decoder, arena, shape, arena_copy(arena, bytes, shape->size));
+}
+
+static void visit_row(void *context, const uint8_t *key, const uint8_t *values) {
+    StoreReader *reading = context;
+    Row *row = &entry_for(reading, key)->row;
+    if (!reading->wants_rows)
+        return;
+    if (reading->store->value) {
+        set_value(reading, row, values);
+        return;
+    }
+    uint32_t copies = map_copies(reading->map, reading->stores->plan->cpu_count);
+    for (uint32_t cpu = 0; cpu < copies; cpu++)
+        add_cells(reading, row, values + cpu * map_stride(reading->map));
+}
+
+// A chunk with no row is what delete() left, or belongs to a row that is newer than this reading.
+static void visit_chunk(void *context, const uint8_t *key, const uint8_t *counts) {
+    StoreReader *reading = context;
+    MapItem *entry = table_find(&reading->by_key, key, reading->key_size);
+    ChunkKey chunk;
+    memcpy(&chunk, key + reading->map->layout->key_size - sizeof chunk, sizeof chunk);
+    uint32_t size = bucket_size(reading->store);
+    if (entry && chunk.accumulator < reading->store->accumulators.count)
+        add_buckets(reading->arena, &entry->row.tallies[chunk.accumulator],
+                    chunk.chunk * (BUCKET_CHUNK_SIZE / size), counts, BUCKET_CHUNK_SIZE / size,
+                    size);
+}
+
+static const Map *map_at(const StoreReader *reading, int index) {
+    return &reading->stores->maps->items[index];
+}
+
+static void read_table(StoreReader *reading, PlanTable table, bool take, MapVisitor *visit) {
+    // The small one is read first, since an index of a million keys would take a third of the time.
+    const int maps[] = {table.spill_map, table.map};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        if (maps[i] == NONE)
+            continue;
+        reading->map = map_at(reading, maps[i]);
+        reading->is_last_map = maps[i] == table.map && !store_has_buckets(reading->store);
+        int error = map_each(reading->map, reading->stores->plan->cpu_count, take, visit, reading);
+        if (error)
+            report_error(reading->stores->diagnostics, NO_SPAN, "cannot read all of %s: %s",
+                         reading->store->name, strerror(error));
+    }
+}
+
+// The first word of a keyless row says whether it is in use, for aggregates and plain values alike.
+static void read_array(StoreReader *reading, const Map *map, bool take) {
+    size_t stride = map_stride(map);
+    for (uint32_t i = 0; i < map->layout->max_entries; i++) {
+        uint8_t *cells = map->memory + i * stride;
+        if (!cell_at(cells, 0))
+            continue;
+        Row *row = &entry_for(reading, cells)->row;
+        if (reading->wants_rows && reading->store->value)
+            set_value(reading, row, cells + CELL);
+        else if (reading->wants_rows)
+            add_cells(reading, row, cells);
+        if (take)
+            memset(cells, 0, stride);
+    }
+}
+
+static void read_generation(StoreReader *reading, unsigned index, bool take_rows,
+                            bool take_buckets) {
+    const PlanGeneration *generation = &reading->store->generations[index];
+    if (!reading->store->key) {
+        read_array(reading, map_at(reading, generation->rows.map), take_rows);
+        return;
+    }
+    read_table(reading, generation->rows, take_rows, visit_row);
+    if (!reading->store->value)
+        read_table(reading, generation->buckets, take_buckets,
+                   reading->wants_rows ? visit_chunk : NULL);
+}
+
+// Gives every key that was read a zero in `generation`, as far as `flags` allow.
+static void write_zeros(StoreReader *reading, unsigned generation, uint64_t flags) {
+    const PlanStore *store = reading->store;
+    PlanTable table = store->generations[generation].rows;
+    const Map *map = map_at(reading, table.map);
+    if (!store->key) {
+        if (store->value && reading->entries.count)
+            map->memory[0] = 1;
+        return;
+    }
+    uint32_t copies = map_copies(map, reading->stores->plan->cpu_count);
+    const void *zeros = arena_alloc(reading->arena, map_stride(map) * copies);
+    vec_each (entry, &reading->entries) {
+        bpf_map_update_elem(map->fd, (*entry)->key, zeros, flags);
+        if (flags == BPF_EXIST && table.spill_map != NONE)
+            bpf_map_update_elem(map_at(reading, table.spill_map)->fd, (*entry)->key, zeros, flags);
+    }
+}
+
+static void read_in_place(StoreReader *reading, Afterwards afterwards) {
+    bool resets = afterwards != STORE_KEEP;
+    read_generation(reading, 0, reading->store->key ? afterwards == STORE_CLEAR : resets, resets);
+    if (afterwards == STORE_ZERO)
+        write_zeros(reading, 0, BPF_EXIST);
+}
+
+static void read_through_gate(StoreReader *reading, Afterwards afterwards) {
+    const Plan *plan = reading->stores->plan;
+    Gate *gates = (Gate *)map_at(reading, plan->gate_map)->memory +
+                  (size_t)reading->store->gate * plan->cpu_count;
+    unsigned current = gate_generation(gates);
+    bool take = afterwards != STORE_KEEP;
+    if (take)
+        gate_flip(gates, plan->cpu_count);
+    if (take && reading->store->ticket_counter != NONE) {
+        uint64_t *counters =
+            (uint64_t *)((Control *)map_at(reading, plan->control_map)->memory + 1);
+        __atomic_store_n(&counters[reading->store->ticket_counter], 0, __ATOMIC_RELAXED);
+    }
+    read_generation(reading, current, take, take);
+    if (afterwards == STORE_ZERO)
+        write_zeros(reading, !current, BPF_NOEXIST);
+}
+
+static StoreReader gather(Stores *stores, Arena *arena, int index, Afterwards afterwards,
+                          bool wants_rows) {
+    const PlanStore *store = &stores->plan->stores.items[index];
+    StoreReader reading = {
+        .stores = stores, .arena = arena, .store = store, .wants_rows = wants_rows};
+    if (store->key)
+        reading.key_size = map_at(&reading, store->generations[0].rows.map)->layout->key_size;
+    if (stores->is_zeroed[index])
+        entry_for(&reading, (const uint8_t *)"");
+    (store->gate == NONE ? read_in_place : read_through_gate)(&reading, afterwards);
+    if (afterwards != STORE_KEEP && !store->key && !store->value)
+        stores->is_zeroed[index] = afterwards == STORE_ZERO && reading.entries.count;
+    return reading;
+}
+
+void store_reset(Stores *stores, int index, Afterwards afterwards) {
+    Arena arena = {0};
+    gather(stores, &arena, index, afterwards, false);
+    arena_free(&arena);
+}
+
+static bool may_print_alike(const Shape *shape) {
+    return shape->labels || shape->kind >= SHAPE_OPTIONAL;
+}
+
+static bool is_stack(const Shape *shape) {
+    return shape->kind == SHAPE_STACK;
+}
+
+// One stack can have several ids, so a map that keeps totals by hand adds them up too.
+static bool merges_rows(const PlanStore *store) {
+    if (!store->value)
+        return shape_has(store->key, may_print_alike);
+    return !store->is_overwritten && store->value->kind == SHAPE_INTEGER && !store->value->labels &&
+           shape_has(store->key, is_stack);
+}
+
+static bool is_of_query(const Plan *plan, int store) {
+    vec_each (query, &plan->queries)
+        if (query->store == store)
+            return true;
+    return false;
+}
+
+// Leaves one entry for each way that a key prints.
+static void merge_alike(StoreReader *reading, JsonDialect dialect) {
+    Arena *arena = reading->arena;
+    Table by_text = {0};
+    Text text = {0};
+    size_t kept = 0;
+    vec_each (entry, &reading->entries) {
+        const Row *row = &(*entry)->row;
+        text.length = 0;
+        json_add_value(&text, &row->key, dialect);
+        Row *first = table_find(&by_text, text.bytes, text.length);
+        if (!first) {
+            table_set(arena, &by_text, arena_strdup(arena, text.bytes), row);
+            reading->entries.items[kept++] = *entry;
+            continue;
+        }
+        first->updates += row->updates;
+        if (reading->store->value)
+            first->values->integer += row->values->integer;
+        for (size_t i = 0; i < reading->store->accumulators.count; i++)
+            tally_merge(arena, &first->tallies[i], &row->tallies[i]);
+    }
+    reading->entries.count = kept;
+    text_free(&text);
+}
+
+Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) {
+    StoreReader reading = gather(stores, arena, index, afterwards, true);
+    const PlanStore *store = reading.store;
+    for (size_t i = 0; store->key && i < reading.entries.count; i++) {
+        MapItem *entry = reading.entries.items[i];
+        uint64_t *truncated = &stores->decoder->truncated_stacks, before = *truncated;
+        entry->row.key = decode(stores->decoder, arena, store->key, entry->key);
+        if (*truncated > before && !store->value)
+            *truncated = before + entry->row.updates;
+    }
+    if (merges_rows(store))
+        merge_alike(&reading, is_of_query(stores->plan, index) ? JSON_FOR_QUERY : JSON_FOR_BLOCK);
+
+    size_t count = reading.entries.count;
+    Rows rows = {arena_array(arena, Row, count), count, count};
+    for (size_t i = 0; i < count; i++) {
+        rows.items[i] = reading.entries.items[i]->row;
+        for (size_t j = 0; j < store->accumulators.count; j++)
+            tally_settle(&rows.items[i].tallies[j]);
+    }
+    return rows;
+}

@@ -1,0 +1,25 @@
+// Reads a store's maps into rows, and clears or zeroes them.
+#pragma once
+
+#include "results/model/result.h"
+#include "runtime/read/decode.h"
+
+typedef enum { STORE_KEEP, STORE_CLEAR, STORE_ZERO } Afterwards;
+
+// Set the pointers; `is_zeroed` has a flag for each store, false at first.
+typedef struct {
+    const Plan *plan;
+    const Maps *maps;
+    Decoder *decoder;
+    Diagnostics *diagnostics;
+    bool *is_zeroed; // a keyless aggregate has no other way to say that it is there but empty
+} Stores;
+
+// The rows of an aggregate come with settled tallies, and plain ones with a value. Rows whose keys
+// print alike are one row. Reading and what comes `afterwards` are one step if the store has a
+// gate.
+Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards);
+// The same without the rows.
+void store_reset(Stores *stores, int index, Afterwards afterwards);
+// Tallies of no events.
+Row store_empty_row(Arena *arena, const PlanStore *store);

@@ -1,8 +1,0 @@
-// `useq merge`: the runs of many hosts as one.
-#pragma once
-
-#include "runtime/publisher.h"
-
-// False after an error.
-bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *options,
-                 Diagnostics *diagnostics);

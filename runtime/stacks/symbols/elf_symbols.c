@@ -1,0 +1,146 @@
+#include "runtime/stacks/symbols/elf_symbols.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/elf/symbol_table.h"
+#include "runtime/stacks/symbols/plt.h"
+
+// The largest browsers and compilers stay well below these.
+enum {
+    MAX_TABLE_BYTES = 1 << 30,
+    MAX_NAME_BYTES = 512 << 20,
+    LONGEST_NAME = 16 << 10,
+    MAX_SEGMENTS = 256,
+};
+
+struct ElfSymbols {
+    Arena arena;
+    VEC(GElf_Phdr) segments; // those that are loaded
+    NameIndex names;
+    size_t name_bytes;
+    bool awaits_download;
+};
+
+// libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
+static bool has_modest_tables(Elf *elf) {
+    uint64_t room = MAX_TABLE_BYTES;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            return false;
+        if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM &&
+            header.sh_type != SHT_STRTAB && header.sh_type != SHT_GNU_versym &&
+            header.sh_type != SHT_NOTE)
+            continue;
+        if (header.sh_size > room || (header.sh_flags & SHF_COMPRESSED))
+            return false;
+        room -= header.sh_size;
+    }
+    return true;
+}
+
+static void add_table(ElfSymbols *symbols, Elf *elf, GElf_Word type) {
+    Arena scratch = {0};
+    SymbolTable table = {0};
+    symbol_table_read(&scratch, elf, type, &table);
+    vec_each (symbol, &table.symbols) {
+        // With no size, a function's name is sure only of its first byte; and a label's, of none.
+        uint64_t size = symbol->size ? symbol->size : symbol->type == STT_FUNC;
+        if (!size || symbols->name_bytes > MAX_NAME_BYTES)
+            continue;
+        size_t length = strnlen(symbol->name, LONGEST_NAME);
+        symbols->name_bytes += length + 1;
+        name_index_add(&symbols->names, symbol->address, size,
+                       arena_strndup(&symbols->arena, symbol->name, length),
+                       symbol_obscurity(symbol));
+    }
+    arena_free(&scratch);
+}
+
+static bool download(ElfSymbols *symbols, Downloads *downloads, const ElfFile *elf,
+                     ElfFile *debug) {
+    DownloadStatus status = downloads_fetch(downloads, elf, debug);
+    symbols->awaits_download = status == DOWNLOAD_PENDING;
+    return status == DOWNLOAD_FOUND;
+}
+
+static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf,
+                      Downloads *downloads) {
+    add_table(symbols, elf->elf, SHT_DYNSYM);
+    GElf_Shdr header;
+    ElfFile debug;
+    if (elf_section_of_type(elf->elf, SHT_SYMTAB, &header)) {
+        add_table(symbols, elf->elf, SHT_SYMTAB);
+    } else if (mapped_file_open_debug(file, elf, &debug) ||
+               download(symbols, downloads, elf, &debug)) {
+        if (has_modest_tables(debug.elf))
+            add_table(symbols, debug.elf, SHT_SYMTAB);
+        elf_file_close(&debug);
+    }
+    symbols->name_bytes += plt_add_stubs(&symbols->arena, elf->elf, &symbols->names);
+    name_index_sort(&symbols->names);
+}
+
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads) {
+    ElfFile elf;
+    if (!mapped_file_open_elf(file, &elf))
+        return NULL;
+    ElfSymbols *symbols = memset(must_realloc(NULL, sizeof *symbols), 0, sizeof *symbols);
+    GElf_Phdr segment;
+    for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf.elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            vec_push(&symbols->arena, &symbols->segments, segment);
+    if (has_modest_tables(elf.elf))
+        add_names(symbols, file, &elf, downloads);
+    elf_file_close(&elf);
+    return symbols;
+}
+
+bool elf_symbols_await_download(const ElfSymbols *symbols) {
+    return symbols->awaits_download;
+}
+
+void elf_symbols_free(ElfSymbols *symbols) {
+    if (!symbols)
+        return;
+    name_index_free(&symbols->names);
+    arena_free(&symbols->arena);
+    free(symbols);
+}
+
+size_t elf_symbols_memory(const ElfSymbols *symbols) {
+    return symbols->name_bytes + symbols->names.capacity * sizeof(NamedRange);
+}
+
+// The code segment that has any of `size` bytes at that offset in the file.
+static const GElf_Phdr *code_segment(const ElfSymbols *symbols, uint64_t offset, uint64_t size) {
+    vec_each (segment, &symbols->segments)
+        if ((segment->p_flags & PF_X) && segment->p_offset < offset + size &&
+            offset < segment->p_offset + segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
+static bool is_in_data(const ElfSymbols *symbols, uint64_t address) {
+    vec_each (segment, &symbols->segments)
+        if (!(segment->p_flags & PF_X) && address - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
+ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64_t address) {
+    bool is_code = code->start <= address && address < code->end;
+    uint64_t offset = address - code->start + code->offset;
+    const GElf_Phdr *segment = is_code
+                                   ? code_segment(symbols, offset, 1)
+                                   : code_segment(symbols, code->offset, code->end - code->start);
+    if (!segment)
+        return (ElfPlace){0};
+    // A file's segments keep their distances, wherever it is loaded.
+    uint64_t as_linked = offset - segment->p_offset + segment->p_vaddr;
+    const NamedRange *range = is_code || is_in_data(symbols, as_linked)
+                                  ? name_index_innermost(&symbols->names, as_linked)
+                                  : NULL;
+    return range ? (ElfPlace){range->name, as_linked - range->start} : (ElfPlace){0};
+}

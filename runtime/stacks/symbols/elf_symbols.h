@@ -1,0 +1,24 @@
+// The names of one mapped ELF file's functions, variables and PLT stubs, by address.
+#pragma once
+
+#include "runtime/stacks/symbols/downloads.h"
+#include "runtime/stacks/symbols/mappings.h"
+#include "runtime/stacks/symbols/name_index.h"
+
+typedef struct ElfSymbols ElfSymbols;
+
+// Null unless the file can be read as ELF. Keeps no descriptor open.
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads);
+// Whether it was read without a debug file that may yet arrive.
+bool elf_symbols_await_download(const ElfSymbols *symbols);
+void elf_symbols_free(ElfSymbols *symbols);
+size_t elf_symbols_memory(const ElfSymbols *symbols);
+
+typedef struct {
+    const char *name; // mangled; null when no symbol covers the address
+    uint64_t offset;
+} ElfPlace;
+
+// An address in a process where `code` is a mapping of this file. It may lie outside the mapping,
+// in the file's data.
+ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64_t address);

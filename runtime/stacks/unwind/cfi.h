@@ -1,0 +1,15 @@
+// A file's .eh_frame, boiled down to Rules.
+#pragma once
+
+#include "host/elf/debug_file.h"
+#include "runtime/stacks/unwind/rule.h"
+
+typedef struct Cfi Cfi;
+
+// Takes over the open file.
+Cfi *cfi_open(ElfFile file);
+// Takes null.
+void cfi_close(Cfi *cfi);
+
+// Writes the rules for one chunk of the file, the first of which starts at 0, and returns how many.
+uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, UnwindRule rules[static CHUNK_BYTES]);

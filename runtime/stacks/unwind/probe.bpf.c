@@ -1,0 +1,502 @@
+// The unwinder's half in the kernel. The build compiles it, and runtime/load/object.c links it in.
+//
+// The entry points are global functions, so the verifier checks each once for a program however
+// often it is called. All state is in a Walker in a map: Linux 6.1 checks a loop's body only once,
+// and every frame of a program shares 512 bytes of stack.
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+#include <stddef.h>
+
+#include "runtime/stacks/unwind/walk.h"
+
+#define FUNCTION __attribute__((section("unwinder"), noinline))
+
+// The plan's maps.
+extern char stacks[], spilled_stacks[], unwinder_spaces[], code_chunks[], stack_copies[];
+extern const UnwindRule unwind_rules[];
+
+enum {
+    MAX_COPIED_PAGES = 64,
+    RED_ZONE = 128, // below the stack pointer, where an epilogue's rules may still point
+    BLOCK_WORDS = 32,
+    BLOCK_BYTES = BLOCK_WORDS * 8,
+    RECENT_BITS = 9,
+};
+
+typedef struct {
+    uint64_t start, end, offset;
+    uint64_t is_code, has_rules;
+} Area;
+
+typedef struct {
+    uint64_t place; // a hash of the address and of Walker.space
+    UnwindRule rule;
+} RecentRule;
+
+struct Walker {
+    uint64_t is_taken;
+    KernelLayout layout;
+    uint64_t has_layout, mm, next_return;
+    uint64_t space; // stands for the task's mappings as they are now; 0 if nothing can
+    uint64_t sought, is_at_leaf;
+    Area area; // the mapping that was found last
+    uint64_t copy_start, copy_end, lowest_address, lacks_room;
+    uint64_t word, block[BLOCK_WORDS];
+    Walk walk;
+    RecentRule recent[1 << RECENT_BITS];
+};
+
+_Static_assert(sizeof(Walker) <= UNWINDER_SPACE_BYTES, "the compiler plans the map of spaces");
+
+// 0 if it cannot be read.
+WALK_INLINE uint64_t member(Walker *walker, uint64_t object, KernelMember which) {
+    bpf_probe_read_kernel(&walker->word, 8, (const void *)(object + walker->layout.offsets[which]));
+    return walker->word;
+}
+
+WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word) {
+    (void)walker;
+    return bpf_probe_read_user(word, 8, (const void *)address) == 0;
+}
+
+// The body of a bpf_loop(), which ends when it returns 1.
+typedef long LoopBody(uint64_t index, Walker **walker);
+
+WALK_INLINE void repeat(uint64_t count, LoopBody *body, Walker *walker) {
+    bpf_loop((uint32_t)count, (void *)body, &walker, 0);
+}
+
+WALK_INLINE uint64_t mixed(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
+    return hash ^ hash >> 29;
+}
+
+// ---- Mappings
+
+typedef enum { AREA_FOUND, AREA_NONE, AREA_UNKNOWN } AreaSearch;
+
+// A node of the kernel's maple tree is its parent, the last address of each slot, then the slots.
+// The low byte of a pointer to it holds its type.
+enum { NODE_LEAF = 1, NODE_WITH_GAPS = 3, WIDE_PIVOTS = 15, NARROW_PIVOTS = 9, TALLEST_TREE = 8 };
+
+// One level down, from the node in Walker.word to its slot for Walker.sought.
+static FUNCTION long descend(uint64_t index, Walker **context) {
+    (void)index;
+    Walker *walker = *context;
+    uint64_t node = walker->word, type = node >> 3 & 15, slot = 0, is_further = 1;
+    bpf_probe_read_kernel(walker->block, BLOCK_BYTES, (const void *)(node & ~255ULL));
+    // A narrow node's first slot is a kernel address, which ends the count.
+    for (int i = 1; i <= WIDE_PIVOTS; i++) {
+        is_further &= opaque(opaque(walker->block[i] / 2 - walker->sought / 2) >> 63);
+        slot += is_further;
+    }
+    slot += 1 + (type == NODE_WITH_GAPS ? NARROW_PIVOTS : WIDE_PIVOTS);
+    walker->word = walker->block[opaque(slot) % BLOCK_WORDS];
+    if (type != NODE_LEAF)
+        return 0;
+    walker->is_at_leaf = true;
+    return 1;
+}
+
+// Leaves Walker.word as the address's mapping, or 0. False if the search led nowhere.
+WALK_INLINE bool find_vma(Walker *walker, uint64_t address) {
+    walker->sought = address;
+    walker->is_at_leaf = false;
+    member(walker, walker->mm, MM_MAPPINGS);
+    repeat(TALLEST_TREE, descend, walker);
+    return walker->is_at_leaf;
+}
+
+// bpf_find_vma() works only once in an interrupt. This takes no lock, so it checks what it finds;
+// if the tree was changing, or is of another kind, the runtime's own record of mappings serves.
+WALK_INLINE AreaSearch find_area(Walker *walker, uint64_t address) {
+    enum { VM_EXEC = 4 };
+    Area *area = &walker->area;
+    area->end = 0;
+    if (!find_vma(walker, address))
+        return AREA_UNKNOWN;
+    uint64_t vma = walker->word;
+    if (!vma)
+        return AREA_NONE;
+    area->start = member(walker, vma, VMA_START);
+    if (address < area->start || address >= member(walker, vma, VMA_END))
+        return AREA_UNKNOWN;
+    area->end = walker->word;
+    area->is_code = member(walker, vma, VMA_FLAGS) & VM_EXEC;
+    area->offset = member(walker, vma, VMA_PAGE_OFFSET) * PAGE_BYTES;
+    area->has_rules = member(walker, vma, VMA_FILE);
+    uint64_t inode = member(walker, area->has_rules, FILE_INODE);
+    CodeChunk *chunk = &walker->walk.chunk;
+    chunk->inode = (uint32_t)member(walker, inode, INODE_NUMBER);
+    chunk->size = (uint32_t)member(walker, inode, INODE_SIZE);
+    chunk->seconds = (uint32_t)member(walker, inode, INODE_SECONDS);
+    chunk->nanoseconds = (uint32_t)member(walker, inode, INODE_NANOSECONDS);
+    if (area->start == member(walker, walker->mm, MM_VDSO)) {
+        area->has_rules = true;
+        area->offset = 0;
+    }
+    return AREA_FOUND;
+}
+
+// Since Linux 6.4 the kernel counts the changes to a process's mappings. Until the next one, an
+// address keeps its rule.
+WALK_INLINE void name_space(Walker *walker) {
+    const ProcessImage *image = &walker->walk.record.image;
+    walker->space = 0;
+    if (walker->layout.offsets[MM_CHANGES] == NO_SUCH_MEMBER)
+        return;
+    uint64_t version = member(walker, walker->mm, MM_CHANGES) << 32 | image->exec_id;
+    walker->space = mixed(mixed(mixed(0, image->started), walker->mm), version);
+}
+
+WALK_INLINE RecentRule *recent_rule(Walker *walker, uint64_t place) {
+    return &walker->recent[opaque(place) >> (64 - RECENT_BITS)];
+}
+
+WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
+    Walk *walk = &walker->walk;
+    const Area *area = &walker->area;
+    walk->knows_chunk = false;
+    uint64_t place = mixed(walker->space, address);
+    const RecentRule *recent = recent_rule(walker, place);
+    if (walker->space && recent->place == place) {
+        walk->rule = recent->rule;
+        return RULE_FOUND;
+    }
+    if (address < area->start || address >= area->end) {
+        AreaSearch search = find_area(walker, address);
+        if (search != AREA_FOUND)
+            return search == AREA_NONE ? RULE_NOT_CODE : RULE_NOT_LOADED;
+    }
+    if (!area->is_code)
+        return RULE_NOT_CODE;
+    if (!area->has_rules)
+        return RULE_FOUND;
+    uint64_t offset = address - area->start + area->offset;
+    walk->chunk.chunk = offset / CHUNK_BYTES;
+    walk->knows_chunk = true;
+    const RuleRange *range = bpf_map_lookup_elem(code_chunks, &walk->chunk);
+    if (!range)
+        return RULE_NOT_LOADED;
+    walk->rule = unwind_rules[rule_index(unwind_rules, *range, offset % CHUNK_BYTES)];
+    // The first range stands for a file that could not be read, but may yet be.
+    if (range->first)
+        *recent_rule(walker, place) = (RecentRule){place, walk->rule};
+    return RULE_FOUND;
+}
+
+// ---- The walk
+
+static FUNCTION long note_diversion(uint64_t index, Walker **context) {
+    Walker *walker = *context;
+    uint64_t instance = walker->next_return;
+    if (!instance)
+        return 1;
+    Diversion *diversion = &walker->walk.diversions[opaque(index) % MAX_DIVERSIONS];
+    diversion->slot = member(walker, instance, RETURN_SLOT);
+    diversion->address = member(walker, instance, RETURN_ADDRESS);
+    walker->walk.diversion_count++;
+    walker->next_return = member(walker, instance, RETURN_NEXT);
+    return 0;
+}
+
+static FUNCTION long take_step(uint64_t index, Walker **context) {
+    (void)index;
+    return walk_step(*context, &(*context)->walk) ? 0 : 1;
+}
+
+// In code with no rules, only the instructions show that the frame pointer is still the caller's.
+WALK_INLINE uint8_t frameless_bytes(Walker *walker) {
+    enum { PUSH_BP = 0x55, RETURN = 0xc3, MOVE_SP_TO_BP = 0xe58948 };
+    const uint32_t end_branch = 0xfa1e0ff3;
+    bpf_probe_read_user(&walker->word, 4, (const void *)walker->walk.registers[REGISTER_IP]);
+    uint32_t code = (uint32_t)walker->word;
+    if ((uint8_t)code == PUSH_BP || (uint8_t)code == RETURN || code == end_branch)
+        return 8;
+    return (code & 0xffffff) == MOVE_SP_TO_BP ? 16 : 0;
+}
+
+// However the task entered the kernel, its registers are at the top of its kernel stack. False if
+// there is nothing to walk.
+WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
+    // The words of struct pt_regs.
+    enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS, SP = 19 };
+    enum { COMPAT_CODE_SEGMENT = 0x23 };
+    const uint8_t order[] = {AX, DX,  CX,  BX,  SI,  DI,  BP,  SP, R8,
+                             R9, R10, R11, R12, R13, R14, R15, IP};
+    Walk *walk = &walker->walk;
+    bpf_probe_read_kernel(walker->block, (SP + 1) * 8, (const void *)registers);
+#pragma unroll
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        walk->registers[i] = walker->block[order[i]];
+    // The kernel's workers for a process, such as io_uring's, never run its code.
+    if (!walk->registers[REGISTER_IP])
+        return false;
+    if ((uint16_t)walker->block[CS] == COMPAT_CODE_SEGMENT) {
+        walk->record.frames[opaque(walk->record.kernel_frames) % 128] =
+            walk->registers[REGISTER_IP] | FRAME_IS_EXACT;
+        walk->record.user_frames = 1;
+        return walk_end(walk, STACK_TRUNCATED);
+    }
+    walk->is_exact = true;
+    walk->follows_frame_pointer = false;
+    walk->frameless_bytes = 0;
+    walk->sleeper = 0;
+    walk->diversion_count = walk->diversions_passed = 0;
+    walker->area.end = 0;
+    walker->mm = member(walker, task, TASK_MM);
+    walk->first_stack_pointer = member(walker, walker->mm, MM_START_STACK);
+    walk->trampoline = 0;
+    // Reading through a null pointer is safe, but takes a detour.
+    if (member(walker, walker->mm, MM_UPROBE_AREA)) {
+        walk->trampoline = member(walker, walker->word, UPROBE_AREA_START);
+        walker->next_return = member(walker, member(walker, task, TASK_UPROBES), UPROBES_RETURNS);
+        repeat(MAX_DIVERSIONS, note_diversion, walker);
+    }
+    return true;
+}
+
+// ---- Ids
+
+WALK_INLINE void mix(Walk *walk, uint64_t word) {
+    walk->id = mixed(walk->id, word);
+}
+
+static FUNCTION long mix_record_word(uint64_t index, Walker **context) {
+    Walk *walk = &(*context)->walk;
+    index = opaque(index);
+    if (index < sizeof walk->record / 8)
+        mix(walk, ((const uint64_t *)&walk->record)[index]);
+    return 0;
+}
+
+WALK_INLINE void hash_record(Walker *walker) {
+    const StackRecord *record = &walker->walk.record;
+    walker->walk.id = 0;
+    repeat(stack_record_used_size(record) / 8, mix_record_word, walker);
+    walker->walk.id |= 1;
+}
+
+// A word that cannot be an address cannot steer a walk. Leaving those out gives the turns of a busy
+// loop one id and one copy, though its counters change.
+WALK_INLINE void mix_if_address(Walker *walker, uint64_t word) {
+    const uint64_t user_space_end = 1ULL << 56;
+    uint64_t is_address =
+        opaque((word - user_space_end) & ~(word - walker->lowest_address) & ~word) >> 63;
+    mix(&walker->walk, word * opaque(is_address));
+}
+
+static FUNCTION long mix_stack_block(uint64_t index, Walker **context) {
+    Walker *walker = *context;
+    bpf_probe_read_user(walker->block, BLOCK_BYTES,
+                        (const void *)(walker->copy_start + (uint32_t)index * BLOCK_BYTES));
+    for (int i = 0; i < BLOCK_WORDS; i++)
+        mix_if_address(walker, walker->block[i]);
+    return 0;
+}
+
+WALK_INLINE bool is_stored(Walk *walk) {
+    StackRecord *stored = bpf_map_lookup_elem(stacks, &walk->id);
+    stored = stored ? stored : bpf_map_lookup_elem(spilled_stacks, &walk->id);
+    if (stored && walk->record.is_of_idle_task)
+        stored->is_of_idle_task = true;
+    return stored != NULL;
+}
+
+// Another CPU may store it first, which is as good.
+WALK_INLINE bool store(Walk *walk) {
+    enum { ALREADY_THERE = -17, MAP_IS_FULL = -7 };
+    int status = (int)bpf_map_update_elem(stacks, &walk->id, &walk->record, BPF_NOEXIST);
+    if (status && status != ALREADY_THERE && status != MAP_IS_FULL)
+        status = (int)bpf_map_update_elem(spilled_stacks, &walk->id, &walk->record, BPF_NOEXIST);
+    return !status || status == ALREADY_THERE;
+}
+
+WALK_INLINE uint64_t keep(Walker *walker) {
+    Walk *walk = &walker->walk;
+    if (!walk->record.kernel_frames && !walk->record.user_frames && !walk->record.ending)
+        return 0;
+    hash_record(walker);
+    return is_stored(walk) || store(walk) ? walk->id : LOST_STACK;
+}
+
+// ---- Copies
+
+// A page that is not resident is left out: most likely it is part of a buffer that was never used.
+static FUNCTION long send_page(uint64_t index, Walker **context) {
+    Walker *walker = *context;
+    CopiedPage *page = bpf_ringbuf_reserve(stack_copies, sizeof *page, 0);
+    if (!page) {
+        walker->lacks_room = true;
+        return 1;
+    }
+    page->id = walker->walk.id;
+    page->address = (walker->copy_start / PAGE_BYTES + (uint32_t)index) * PAGE_BYTES;
+    if (bpf_probe_read_user(page->bytes, PAGE_BYTES, (const void *)page->address) == 0)
+        bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+    else
+        bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+    return 0;
+}
+
+// Gives the walk an id that covers all that the remaining steps could read.
+WALK_INLINE void hash_copy(Walker *walker) {
+    const uint64_t lowest_library = 1 << 30;
+    Walk *walk = &walker->walk;
+    uint64_t program = member(walker, walker->mm, MM_START_CODE);
+    walker->lowest_address = program < lowest_library ? program : lowest_library;
+    hash_record(walker);
+    mix(walk, walk->knows_chunk * ((uint64_t)walk->chunk.inode << 32 | walk->chunk.nanoseconds));
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        mix_if_address(walker, walk->registers[i]);
+    repeat((walker->copy_end - walker->copy_start + BLOCK_BYTES - 1) / BLOCK_BYTES, mix_stack_block,
+           walker);
+    walk->id |= 1;
+}
+
+WALK_INLINE void choose_what_to_copy(Walker *walker) {
+    const Walk *walk = &walker->walk;
+    uint64_t pointer = walk->registers[REGISTER_SP];
+    walker->copy_start = (pointer - RED_ZONE) / BLOCK_BYTES * BLOCK_BYTES;
+    walker->copy_end = (pointer / PAGE_BYTES + MAX_COPIED_PAGES) * PAGE_BYTES;
+    if (pointer <= walk->first_stack_pointer && walk->first_stack_pointer < walker->copy_end) {
+        walker->copy_end = walk->first_stack_pointer;
+        return;
+    }
+    if (!find_vma(walker, pointer))
+        return;
+    uint64_t end = member(walker, walker->word, VMA_END);
+    if (pointer < end && end < walker->copy_end)
+        walker->copy_end = end;
+}
+
+// With the pages that have been chosen. False if there was no room.
+WALK_INLINE bool send_walk(Walker *walker) {
+    Walk *walk = &walker->walk;
+    if (is_stored(walk))
+        return true;
+    if (!store(walk))
+        return false;
+    walk->time = bpf_ktime_get_boot_ns();
+    walk->code_end = member(walker, walker->mm, MM_END_CODE);
+    repeat((walker->copy_end + PAGE_BYTES - 1) / PAGE_BYTES - walker->copy_start / PAGE_BYTES,
+           send_page, walker);
+    if (!walker->lacks_room &&
+        bpf_ringbuf_output(stack_copies, walk, sizeof *walk, BPF_RB_FORCE_WAKEUP) == 0)
+        return true;
+    bpf_map_delete_elem(stacks, &walk->id);
+    bpf_map_delete_elem(spilled_stacks, &walk->id);
+    return false;
+}
+
+WALK_INLINE bool send_copy(Walker *walker) {
+    choose_what_to_copy(walker);
+    hash_copy(walker);
+    return send_walk(walker);
+}
+
+// A probe cannot read another process's memory, so no page goes with it.
+WALK_INLINE bool send_sleeper(Walker *walker, uint64_t task, uint64_t tid) {
+    Walk *walk = &walker->walk;
+    walk->sleeper = tid;
+    walk->switches = member(walker, task, TASK_SLEEPS);
+    walk->switches += member(walker, task, TASK_PREEMPTIONS);
+    walk->knows_chunk = false;
+    walk->record.ending = STACK_COPIED;
+    walker->copy_start = walker->copy_end = 0;
+    hash_record(walker);
+    mix(walk, tid);
+    mix(walk, walk->switches);
+    walk->id |= 1;
+    return send_walk(walker);
+}
+
+// ---- Entry points
+
+// With the caller's record in it, or null.
+WALK_INLINE Walker *claim_walker(uint64_t record_address) {
+    uint32_t first = bpf_get_smp_processor_id() * UNWINDER_SPACES_PER_CPU;
+#pragma nounroll
+    for (uint32_t i = 0; i < UNWINDER_SPACES_TRIED; i++) {
+        uint32_t index = first + i;
+        Walker *walker = bpf_map_lookup_elem(unwinder_spaces, &index);
+        if (!walker || __sync_lock_test_and_set(&walker->is_taken, 1))
+            continue;
+        StackRecord *record = &walker->walk.record;
+        const size_t head = offsetof(StackRecord, frames);
+        bpf_probe_read_kernel(record, head, (const void *)record_address);
+        bpf_probe_read_kernel(record->frames, opaque(record->kernel_frames) % 128 * 8,
+                              (const void *)(record_address + head));
+        record->is_of_idle_task = !bpf_get_current_pid_tgid();
+        return walker;
+    }
+    return NULL;
+}
+
+// Every program brings the same one.
+WALK_INLINE void take_layout(Walker *walker, uint64_t address) {
+    if (!walker->has_layout)
+        bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)address);
+    walker->has_layout = true;
+}
+
+WALK_INLINE uint64_t release_walker(Walker *walker, uint64_t id) {
+    __sync_lock_test_and_set(&walker->is_taken, 0);
+    return id;
+}
+
+FUNCTION uint64_t take_kernel_stack(uint64_t record_address) {
+    Walker *walker = claim_walker(record_address);
+    return walker ? release_walker(walker, keep(walker)) : LOST_STACK;
+}
+
+// A return probe's stack starts in the caller, at `return_address`; others give 0 for that.
+FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uint64_t is_at_entry,
+                                   uint64_t return_address, uint64_t caller_stack_pointer) {
+    Walker *walker = claim_walker(record_address);
+    if (!walker)
+        return LOST_STACK;
+    take_layout(walker, layout);
+    StackRecord *record = &walker->walk.record;
+    if (record->image.started && !record->ending &&
+        begin_walk(walker, bpf_get_current_task(), bpf_task_pt_regs(bpf_get_current_task_btf()))) {
+        walker->walk.frameless_bytes = is_at_entry      ? 8
+                                       : return_address ? 0
+                                                        : frameless_bytes(walker);
+        if (return_address) {
+            walker->walk.registers[REGISTER_IP] = return_address;
+            walker->walk.registers[REGISTER_SP] = caller_stack_pointer;
+        }
+        name_space(walker);
+        repeat(MAX_STEPS, take_step, walker);
+    }
+    walker->lacks_room = false;
+    if (record->ending == STACK_COPIED) {
+        // The runtime cannot see into a process outside its PID namespace.
+        if (record->image.pid && send_copy(walker))
+            return release_walker(walker, walker->walk.id);
+        record->ending = STACK_TRUNCATED;
+        walker->lacks_room = record->image.pid != 0;
+    }
+    uint64_t id = keep(walker);
+    return release_walker(walker, id & ~walker->lacks_room);
+}
+
+FUNCTION uint64_t take_sleeping_stack(uint64_t record_address, uint64_t layout, uint64_t task,
+                                      uint64_t registers, uint64_t tid) {
+    Walker *walker = claim_walker(record_address);
+    if (!walker)
+        return LOST_STACK;
+    take_layout(walker, layout);
+    StackRecord *record = &walker->walk.record;
+    walker->lacks_room = false;
+    if (record->image.started && begin_walk(walker, task, registers)) {
+        if (tid && send_sleeper(walker, task, tid))
+            return release_walker(walker, walker->walk.id);
+        record->ending = STACK_TRUNCATED;
+        walker->lacks_room = tid != 0;
+    }
+    uint64_t id = keep(walker);
+    return release_walker(walker, id & ~walker->lacks_room);
+}

@@ -1,0 +1,213 @@
+#include "runtime/stacks/unwind/unwinder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/table.h"
+#include "host/kernel/clock.h"
+#include "runtime/load/ring.h"
+#include "runtime/stacks/symbols/identify.h"
+#include "runtime/stacks/unwind/preload.h"
+#include "runtime/stacks/unwind/sleeper.h"
+#include "runtime/stacks/unwind/walk.h"
+
+// The pages of a stack whose Walk found the ring full are never claimed, and go at this bound.
+enum { MAX_WAITING_PAGES = 2048 };
+// A copy can be behind one that another CPU is still writing.
+enum { MAX_WAITS = 100 };
+
+struct Unwinder {
+    Symbols *symbols;
+    RuleBook *book;
+    Ring ring;
+    int ring_fd;
+    CopiedPage *pages;
+    size_t page_count;
+    uint64_t copy_count;
+    Arena arena;
+    Table finished; // an id to its StackRecord, which is only as long as its frames
+};
+
+struct Walker {
+    Unwinder *unwinder;
+    Walk walk;
+    const Image *image; // null if nothing is known of the process
+};
+
+Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps,
+                        Symbols *symbols) {
+    const Map *copies = &maps->items[plan->unwinder.copy_map];
+    Ring ring;
+    errno = ring_open(&ring, copies);
+    if (errno)
+        return NULL;
+    Unwinder *unwinder = must_realloc(NULL, sizeof *unwinder);
+    *unwinder = (Unwinder){.symbols = symbols,
+                           .book = rule_book_open(&maps->items[plan->unwinder.rule_map],
+                                                  &maps->items[plan->unwinder.chunk_map]),
+                           .ring = ring,
+                           .ring_fd = copies->fd,
+                           .pages = must_realloc(NULL, MAX_WAITING_PAGES * sizeof(CopiedPage))};
+    if (plan->compares_stacks)
+        preload_rules(unwinder->book, plan, target);
+    return unwinder;
+}
+
+void unwinder_close(Unwinder *unwinder) {
+    if (!unwinder)
+        return;
+    rule_book_close(unwinder->book);
+    ring_close(&unwinder->ring);
+    arena_free(&unwinder->arena);
+    free(unwinder->pages);
+    free(unwinder);
+}
+
+int unwinder_fd(const Unwinder *unwinder) {
+    return unwinder ? unwinder->ring_fd : -1;
+}
+
+WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word) {
+    const Unwinder *unwinder = walker->unwinder;
+    if (walker->walk.sleeper)
+        return sleeper_read((int)walker->walk.sleeper, walker->walk.registers[REGISTER_SP], address,
+                            word);
+    for (size_t i = unwinder->page_count; i-- > 0;) {
+        const CopiedPage *page = &unwinder->pages[i];
+        if (page->id == walker->walk.id && address - page->address <= PAGE_BYTES - sizeof *word) {
+            memcpy(word, page->bytes + (address - page->address), sizeof *word);
+            return true;
+        }
+    }
+    return false;
+}
+
+static const Mapping *find_code(const Walker *walker, uint64_t address) {
+    Period moment = {walker->walk.time, walker->walk.time};
+    return walker->image ? mappings_find(&walker->image->mappings, address, moment).mapping : NULL;
+}
+
+// Only /proc tells what a process that is not followed has mapped since it was last read.
+static const Mapping *look_again(Walker *walker, uint64_t address) {
+    Tracker *tracker = symbols_tracker(walker->unwinder->symbols);
+    const Image *image = walker->image;
+    if (!image || image->is_watched ||
+        boot_clock_now(tracker_clock(tracker)) < image->next_snapshot)
+        return NULL;
+    tracker_look_at(tracker, image->pid, false);
+    walker->image = identify_exactly(tracker, walker->walk.record.image);
+    return find_code(walker, address);
+}
+
+WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
+    Walk *walk = &walker->walk;
+    RuleBook *book = walker->unwinder->book;
+    // Only the step at which the probe gave up has the probe's name for its chunk.
+    bool was_missed = walk->knows_chunk;
+    walk->knows_chunk = false;
+    const Mapping *code = find_code(walker, address);
+    code = code ? code : look_again(walker, address);
+    if (!code)
+        return RULE_NOT_CODE;
+    uint64_t offset = address - code->start + code->offset, chunk = offset / CHUNK_BYTES;
+    RuleRange range = code->file ? rule_book_load(book, code->file, chunk) : (RuleRange){0};
+    // A file that went out of reach with its process may be within the next one's.
+    bool is_gone = walker->image->exited || walker->image->in_use.until != STILL_IN_USE;
+    if (!range.count && code->file && is_gone)
+        walk->rule.kind = RULE_UNUSABLE;
+    else if (was_missed && (!code->file || chunk == walk->chunk.chunk))
+        rule_book_publish(book, &walk->chunk, range);
+    if (range.count) {
+        const UnwindRule *rules = rule_book_rules(book);
+        walk->rule = rules[rule_index(rules, range, offset % CHUNK_BYTES)];
+    }
+    return RULE_FOUND;
+}
+
+static void drop_pages(Unwinder *unwinder, uint64_t id) {
+    for (size_t i = unwinder->page_count; i-- > 0;)
+        if (unwinder->pages[i].id == id && i != --unwinder->page_count)
+            unwinder->pages[i] = unwinder->pages[unwinder->page_count];
+}
+
+// The latest belong to copies that are still arriving.
+static void drop_older_pages(Unwinder *unwinder) {
+    size_t half = unwinder->page_count /= 2;
+    memcpy(unwinder->pages, unwinder->pages + half, half * sizeof(CopiedPage));
+}
+
+static void finish_walk(Unwinder *unwinder, const uint8_t *sent) {
+    Walker walker = {.unwinder = unwinder};
+    Walk *walk = memcpy(&walker.walk, sent, sizeof *walk);
+    symbols_note_sighting(unwinder->symbols, walk->record.image,
+                          (ImageSighting){walk->time, walk->code_end});
+    walker.image = identify_exactly(symbols_tracker(unwinder->symbols), walk->record.image);
+    while (walk_step(&walker, walk))
+        continue;
+    drop_pages(unwinder, walk->id);
+    unwinder->copy_count += !walk->sleeper;
+    if (walk->sleeper && !sleeper_is_unmoved((int)walk->sleeper, walk->switches)) {
+        walk->record.user_frames = 0;
+        walk->record.ending = STACK_TRUNCATED;
+    }
+
+    size_t size = stack_record_used_size(&walk->record);
+    const uint64_t *id = arena_copy(&unwinder->arena, &walk->id, sizeof walk->id);
+    *table_slot(&unwinder->arena, &unwinder->finished, id, sizeof *id) =
+        arena_copy(&unwinder->arena, &walk->record, size);
+}
+
+void unwinder_catch_up(Unwinder *unwinder) {
+    if (!unwinder)
+        return;
+    ring_begin(&unwinder->ring);
+    size_t size = 0;
+    for (const uint8_t *sent; (sent = ring_next(&unwinder->ring, &size));) {
+        if (size == sizeof(Walk)) {
+            finish_walk(unwinder, sent);
+            continue;
+        }
+        if (unwinder->page_count == MAX_WAITING_PAGES)
+            drop_older_pages(unwinder);
+        memcpy(&unwinder->pages[unwinder->page_count++], sent, sizeof(CopiedPage));
+    }
+    ring_release(&unwinder->ring);
+}
+
+uint64_t unwinder_copy_count(Unwinder *unwinder) {
+    unwinder_catch_up(unwinder);
+    return unwinder ? unwinder->copy_count : 0;
+}
+
+void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record) {
+    record->ending = STACK_TRUNCATED;
+    if (!unwinder)
+        return;
+    const void *finished = table_find(&unwinder->finished, &id, sizeof id);
+    for (int waits = 0; !finished && waits < MAX_WAITS && ring_begin(&unwinder->ring); waits++) {
+        if (waits)
+            clock_nap(MILLISECOND);
+        unwinder_catch_up(unwinder);
+        finished = table_find(&unwinder->finished, &id, sizeof id);
+    }
+    if (finished)
+        memcpy(record, finished, stack_record_used_size(finished));
+}
+
+void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids) {
+    if (!unwinder)
+        return;
+    Arena arena = {0};
+    Table kept = {0};
+    for (size_t i = 0; i < unwinder->finished.capacity; i++) {
+        const TableEntry *entry = &unwinder->finished.entries[i];
+        if (entry->value && table_find(ids, entry->key, entry->key_size))
+            *table_slot(&arena, &kept, arena_copy(&arena, entry->key, entry->key_size),
+                        entry->key_size) =
+                arena_copy(&arena, entry->value, stack_record_used_size(entry->value));
+    }
+    arena_free(&unwinder->arena);
+    unwinder->arena = arena;
+    unwinder->finished = kept;
+}

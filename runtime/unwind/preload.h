@@ -1,8 +1,0 @@
-// Loads unwind rules before the probes are live. A stack that a probe has to copy gets another id
-// than when the probe can walk it, which matters to a program that compares stacks.
-#pragma once
-
-#include "runtime/unwind/rule_book.h"
-
-// For the code that the target has mapped or will load at its start, and that of probed files.
-void preload_rules(RuleBook *book, const Plan *plan, const Target *target);

@@ -1,0 +1,290 @@
+#include "tools/diff/diff.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+#include "tools/diff/comparison.h"
+
+enum { STATUS_REGRESSION = 2, STATUS_UNSURE = 3, MAX_REMARKS = 5 };
+
+// Scheduling alone moves a time by this much from one run to the next.
+#define DEFAULT_FLOOR 5e6
+
+static const char *change_name(Change change) {
+    static const char *const names[] = {[CHANGE_SAME] = "same",
+                                        [CHANGE_UNDER_FLOOR] = "under the floor",
+                                        [CHANGE_BETTER] = "better",
+                                        [CHANGE_WORSE] = "WORSE",
+                                        [CHANGE_NEUTRAL] = "changed",
+                                        [CHANGE_NOISE] = "within noise",
+                                        [CHANGE_TOO_NOISY] = "too noisy",
+                                        [CHANGE_TOO_FEW] = "too few events",
+                                        [CHANGE_CUT] = "cut by top",
+                                        [CHANGE_OTHER_LIMIT] = "another limit",
+                                        [CHANGE_ONLY_BEFORE] = "only before",
+                                        [CHANGE_ONLY_AFTER] = "only after"};
+    return names[change];
+}
+
+Margins diff_margins(const Diff *diff, Unit unit) {
+    const DiffOptions *options = diff->options;
+    Margins margins = {.tolerance = options->tolerance};
+    if (unit.nanoseconds == 1 && !unit.bytes) {
+        margins.floor = (double)options->floor;
+        margins.noise_floor = options->has_floor ? margins.floor : DEFAULT_FLOOR;
+    }
+    return margins;
+}
+
+void diff_add_change_columns(Diff *diff, ResultTable *table) {
+    const TableColumn columns[CHANGE_CELLS] = {{"before", .takes_row_unit = true},
+                                               {"after", .takes_row_unit = true},
+                                               {"change", .unit = UNIT_SHARE},
+                                               {.name = "verdict"}};
+    table_add_columns(diff->arena, table, columns, COUNT_OF(columns));
+}
+
+void diff_add_row(Diff *diff, ResultTable *table, Value *cells, Unit unit, double before,
+                  double after, Change change) {
+    Value *own = cells;
+    for (size_t i = 0; !table->columns.items[i].takes_row_unit; i++)
+        own++;
+    own[0] = figure_value(before);
+    own[1] = figure_value(after);
+    own[2] =
+        figure_value(after == before ? 0 : round((after - before) / fabs(before) * 1000) / 1000);
+    own[3] = string_value(change_name(change));
+    table_add_row(diff->arena, table, cells);
+    vec_push(diff->arena, &table->row_units, unit);
+}
+
+void diff_conclude(Diff *diff, const char *what, Unit unit, double before, double after,
+                   Change change) {
+    Arena *arena = diff->arena;
+    diff->compared_count++;
+    diff->floored_count += change == CHANGE_UNDER_FLOOR;
+    if (change != CHANGE_WORSE && change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
+        return;
+    const char *words =
+        arena_printf(arena, "%s went from %s to %s", what, figure_text(arena, before, unit),
+                     figure_text(arena, after, unit));
+    if (change == CHANGE_WORSE)
+        vec_push(arena, &diff->regressions, words);
+    else
+        vec_push(arena, &diff->noise,
+                 arena_printf(arena, "%s, which is within the noise%s", words,
+                              change == CHANGE_NOISE ? "" : "; but so would a regression be"));
+}
+
+void diff_doubt(Diff *diff, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vec_push(diff->arena, &diff->doubts, arena_vprintf(diff->arena, format, arguments));
+    va_end(arguments);
+}
+
+void diff_print(Diff *diff, const ResultTable *table) {
+    replay_add(diff->out, &(Entry){ENTRY_TABLE, .table = table});
+}
+
+static void print_sides(Diff *diff) {
+    const TableColumn columns[] = {
+        {.name = "side"}, {.name = "runs"},   {"traced", .unit = UNIT_DURATION},
+        {.name = "host"}, {.name = "kernel"}, {.name = "file"}};
+    ResultTable table = {"diff-sides", .title = "Compared"};
+    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
+    for (const DiffInput *side = &diff->before; side;
+         side = side == &diff->before ? &diff->after : NULL) {
+        const Value cells[] = {string_value(side == &diff->before ? "before" : "after"),
+                               integer_value(side->run_count),
+                               integer_value(side->duration),
+                               string_value(side->start.host),
+                               string_value(side->start.kernel),
+                               string_value(side->name)};
+        table_add_row(diff->arena, &table, cells);
+        const Losses *lost = &side->lost;
+        if (lost->is_end_missing)
+            diff_doubt(diff, "%s has a run with no end", side->name);
+        if (lost->events || lost->keys || lost->probes || lost->unpaired)
+            diff_doubt(diff, "%s lost some of what it traced, so its figures are not whole",
+                       side->name);
+        if (side->uncompared_count)
+            table_remark(diff->arena, &table,
+                         "Events, tables, plain maps and what blocks printed are not compared: %s "
+                         "has %zu such lines.",
+                         side->name, side->uncompared_count);
+    }
+    diff_print(diff, &table);
+}
+
+// Null unless just one of the side's unmatched queries answers to `identity`.
+static FigureSeries *find_alike(Arena *arena, const DiffInput *side, const char *identity) {
+    FigureSeries *found = NULL;
+    size_t count = 0;
+    vec_each (series, &side->series) {
+        if (!(*series)->is_matched &&
+            equal(query_identity(arena, (*series)->result.query), identity)) {
+            found = *series;
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
+static Direction stated_direction(const FigureSeries *series, const char *column) {
+    for (size_t i = 0; i < series->result.column_count; i++)
+        if (equal(series->result.columns[i].name, column))
+            return series->result.columns[i].worse;
+    return DIRECTION_UNSTATED;
+}
+
+// The command line's word comes first, then the newer run's, then the baseline's.
+static Direction direction_of(const Diff *diff, const FigureSeries *before,
+                              const FigureSeries *after, const char *column) {
+    const DiffOptions *options = diff->options;
+    for (size_t i = options->overrides.count; i-- > 0;)
+        if (equal(options->overrides.items[i].column, column))
+            return options->overrides.items[i].worse;
+    Direction worse = stated_direction(after, column), earlier = stated_direction(before, column);
+    if (earlier && (!worse || worse == DIRECTION_UNKNOWN))
+        worse = earlier;
+    return worse ? worse
+                 : options->find_direction(diff->after.start.program, after->result.query, column);
+}
+
+static void settle_gauges(const Diff *diff, const FigureSeries *before, const FigureSeries *after,
+                          const FigureSeries *own) {
+    for (size_t i = 0; i < own->result.column_count; i++) {
+        Direction worse = direction_of(diff, before, after, own->result.columns[i].name);
+        vec_each (gauge, &own->gauges)
+            if (gauge->column == i)
+                gauge_settle(gauge, worse, diff->compares_jobs ? own->job_count : 0);
+    }
+}
+
+static bool has_column(const DiffInput *side, const char *column) {
+    vec_each (series, &side->series)
+        for (size_t i = 0; i < (*series)->result.column_count; i++)
+            if (equal((*series)->result.columns[i].name, column))
+                return true;
+    return false;
+}
+
+static bool check_overrides(const Diff *diff, Diagnostics *diagnostics) {
+    vec_each (override, &diff->options->overrides)
+        if (!has_column(&diff->before, override->column) &&
+            !has_column(&diff->after, override->column))
+            report_error(diagnostics, NO_SPAN, "--worse: these runs have no column or map `%s`",
+                         override->column);
+    return !diagnostics->error_count;
+}
+
+static void compare_queries(Diff *diff) {
+    vec_each (series, &diff->after.series) {
+        FigureSeries *before = table_get(&diff->before.series_by_text, (*series)->result.query);
+        if (before)
+            before->is_matched = (*series)->is_matched = true;
+    }
+    vec_each (series, &diff->after.series) {
+        FigureSeries *after = *series,
+                     *before = table_get(&diff->before.series_by_text, after->result.query);
+        Arena scratch = {0};
+        const char *identity = query_identity(&scratch, after->result.query);
+        if (!before && find_alike(&scratch, &diff->after, identity))
+            before = find_alike(&scratch, &diff->before, identity);
+        arena_free(&scratch);
+        if (!before) {
+            diff_doubt(diff, "`%s` has no baseline", after->result.query);
+            continue;
+        }
+        before->is_matched = after->is_matched = true;
+        settle_gauges(diff, before, after, before);
+        settle_gauges(diff, before, after, after);
+        diff_query(diff, before, after);
+        diff_histograms(diff, before, after);
+        diff_stacks(diff, before, after);
+    }
+    vec_each (series, &diff->before.series)
+        if (!(*series)->is_matched)
+            diff_doubt(diff, "`%s` is only in the baseline", (*series)->result.query);
+}
+
+static void add_remarks(Diff *diff, ResultTable *table, const char *label, const Strings *remarks) {
+    for (size_t i = 0; i < remarks->count && i < MAX_REMARKS; i++)
+        table_remark(diff->arena, table, "%s: %s.", label, remarks->items[i]);
+    if (remarks->count > MAX_REMARKS)
+        table_remark(diff->arena, table, "%s: %zu more.", label, remarks->count - MAX_REMARKS);
+}
+
+static int conclude(Diff *diff) {
+    if (!diff->compared_count)
+        diff_doubt(diff, "nothing could be compared");
+    int status = diff->regressions.count                   ? STATUS_REGRESSION
+                 : diff->doubts.count || diff->noise.count ? STATUS_UNSURE
+                                                           : 0;
+    const char *outcome = status == STATUS_REGRESSION ? "regression"
+                          : diff->doubts.count        ? "cannot tell"
+                          : status                    ? "within the noise"
+                                                      : "no regression";
+    const TableColumn columns[] = {{.name = "outcome"},
+                                   {"tolerance", .unit = UNIT_SHARE},
+                                   {.name = "judged"},
+                                   {.name = "worse"},
+                                   {.name = "noisy"}};
+    const Value cells[] = {string_value(outcome), real_value(diff->options->tolerance),
+                           integer_value(diff->compared_count),
+                           integer_value(diff->regressions.count),
+                           integer_value(diff->noise.count)};
+    ResultTable table = {"diff-outcome", .title = "Outcome"};
+    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
+    table_add_row(diff->arena, &table, cells);
+    add_remarks(diff, &table, "Worse", &diff->regressions);
+    add_remarks(diff, &table, "Unsure", &diff->doubts);
+    add_remarks(diff, &table, "Noise", &diff->noise);
+    if (diff->noise.count)
+        table_remark(diff->arena, &table, "Longer runs, or more of them, narrow the noise.");
+    if (diff->undirected_column)
+        table_remark(
+            diff->arena, &table,
+            "To judge such a figure, write `worse higher` or `worse lower` after it in the "
+            "query, or give --worse %s.",
+            shell_quote(diff->arena,
+                        arena_printf(diff->arena, "%s=higher", diff->undirected_column)));
+    if (diff->floored_count)
+        table_remark(
+            diff->arena, &table, "Changes left out for being under the floor of %s: %zu.",
+            figure_text(diff->arena, diff_margins(diff, UNIT_DURATION).noise_floor, UNIT_DURATION),
+            diff->floored_count);
+    diff_print(diff, &table);
+    return diff->options->has_tolerance || !diff->compared_count ? status : 0;
+}
+
+int saved_diff(const DiffOptions *options, const OutputOptions *output, Diagnostics *diagnostics) {
+    Replay replay;
+    if (!replay_open(&replay, output, diagnostics))
+        return 1;
+    Diff diff = {diagnostics->arena, &replay, .options = options};
+    int status = 1;
+    if (diff_input_read(&diff.before, options->before, diagnostics) &&
+        diff_input_read(&diff.after, options->after, diagnostics) &&
+        check_overrides(&diff, diagnostics)) {
+        diff.compares_jobs = diff_input_is_job(&diff.before) && diff_input_is_job(&diff.after);
+        RunStart start = diff.after.start;
+        RunEnd end = {diff.after.duration, .lost = diff.after.lost};
+        start.version = USEQ_VERSION;
+        losses_add(diff.arena, &end.lost, &diff.before.lost);
+        end.lost.is_end_missing = false;
+        replay_add(&replay, &(Entry){ENTRY_START, .start = &start});
+        print_sides(&diff);
+        diff_settings(&diff);
+        diff_length(&diff);
+        diff_stat(&diff);
+        diff_use(&diff);
+        compare_queries(&diff);
+        diff_checks(&diff);
+        diff_findings(&diff);
+        status = conclude(&diff);
+        replay_add(&replay, &(Entry){ENTRY_END, .end = &end});
+    }
+    return replay_close(&replay) ? status : 1;
+}

@@ -1,0 +1,204 @@
+#include "tools/diff/diff_input.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+#include "results/saved/reader.h"
+#include "results/saved/settings.h"
+#include "runtime/output/replay.h"
+
+// The windows of one run share its luck, so whole runs are the samples once there are this many.
+enum { ENOUGH_RUNS = 3 };
+
+static Result finish_pool(Arena *arena, QueryTotals *pool) {
+    uint64_t duration = pool->layout.duration;
+    return query_totals_result(arena, pool, duration,
+                               duration ? (double)duration / NANOSECONDS_PER_SECOND : 1, true);
+}
+
+static void take_samples(Arena *lasting, Arena *scratch, FigureSeries *series, QueryTotals *pool,
+                         SampleKind kind, size_t job_count) {
+    Result result = finish_pool(scratch, pool);
+    series->sample_counts[kind]++;
+    vec_each (row, &result.rows) {
+        const char *key = key_identity(scratch, &row->key);
+        Spread *spreads = table_get(&series->spreads, key);
+        if (!spreads) {
+            spreads = arena_array(lasting, Spread, series->gauges.count * SAMPLE_KINDS);
+            table_set(lasting, &series->spreads, arena_strdup(lasting, key), spreads);
+        }
+        for (size_t i = 0; i < series->gauges.count; i++) {
+            Gauge gauge = series->gauges.items[i];
+            gauge_settle(&gauge, DIRECTION_UNKNOWN, job_count);
+            Estimate estimate = gauge_read(&gauge, &result, row);
+            if (isfinite(estimate.value))
+                spread_add(&spreads[i * SAMPLE_KINDS + kind], estimate.value);
+        }
+    }
+}
+
+static FigureSeries *series_of(DiffInput *side, const Result *result) {
+    Arena *arena = side->diagnostics->arena;
+    FigureSeries *series = table_get(&side->series_by_text, result->query);
+    if (!series) {
+        series = arena_new(arena, FigureSeries);
+        table_set(arena, &side->series_by_text, result->query, series);
+        vec_push(arena, &side->series, series);
+    }
+    if (series->last_run != side->run_count) {
+        series->last_run = side->run_count;
+        series->id = result->id;
+    }
+    return series;
+}
+
+static void take_result(DiffInput *side, const Result *result) {
+    Arena *arena = side->diagnostics->arena;
+    FigureSeries *series = series_of(side, result);
+    if (result->is_difference)
+        report_error(side->diagnostics, NO_SPAN, "%s is a comparison, and not a run", side->name);
+    else if (!results_are_alike(&series->whole.layout, result))
+        report_error(side->diagnostics, NO_SPAN,
+                     "the runs of %s have different keys, units or bars for `%s`", side->name,
+                     result->query);
+    if (side->diagnostics->error_count || result->id != series->id)
+        return;
+    if (!series->whole.layout.rows.count && (result->rows.count || !series->whole.result_count))
+        series->gauges = gauges_of(arena, result);
+    Blend blend = {1, .rekey = portable_key, .adds_total = true};
+    query_totals_add(arena, &series->whole, result, &blend);
+    // Stacks are judged only as a whole.
+    blend.drops_rows = result->is_by_stack;
+    query_totals_add(&side->run_arena, &series->run, result, &blend);
+    // The last window may be a sliver, which would pass for noise.
+    if (result->duration && result->duration >= result->period / 2) {
+        Arena scratch = {0};
+        QueryTotals window = {0};
+        query_totals_add(&scratch, &window, result, &blend);
+        take_samples(arena, &scratch, series, &window, SAMPLE_WINDOW, 0);
+        arena_free(&scratch);
+    }
+}
+
+static void take_use(DiffInput *side, const UseReport *report) {
+    Arena *arena = side->diagnostics->arena;
+    double seconds = fmax((double)report->duration, 1) / NANOSECONDS_PER_SECOND;
+    vec_each (row, &report->rows) {
+        const char *name =
+            arena_printf(&side->run_arena, "%s %s", resource_name(row->resource), row->instance);
+        UseSeries *use = table_get(&side->use_by_name, name);
+        if (!use) {
+            use = arena_new(arena, UseSeries);
+            *use = (UseSeries){row->resource, .instance = arena_strdup(arena, row->instance)};
+            table_set(arena, &side->use_by_name, arena_strdup(arena, name), use);
+            vec_push(arena, &side->use, use);
+        }
+        use->verdict = row->verdict > use->verdict ? row->verdict : use->verdict;
+        use->was_unread |= row->verdict == VERDICT_UNKNOWN;
+        const double figures[USE_FIGURES] = {row->utilization.mean, row->saturation.mean,
+                                             row->errors / seconds};
+        for (size_t i = 0; i < USE_FIGURES; i++) {
+            if (!isfinite(figures[i]))
+                continue;
+            use->weighted[i] += figures[i] * seconds;
+            use->seconds[i] += seconds;
+            spread_add(&use->spreads[i], figures[i]);
+        }
+    }
+}
+
+static void take_length(DiffInput *side, uint64_t duration, JobEnd job) {
+    spread_add(&side->lengths, (double)duration);
+    if (!job.has_ended)
+        return;
+    if (!side->job_count++ || job.exit_status < side->lowest_status)
+        side->lowest_status = job.exit_status;
+    if (job.exit_status > side->highest_status)
+        side->highest_status = job.exit_status;
+}
+
+bool diff_input_is_job(const DiffInput *side) {
+    return side->job_count && side->job_count == side->lengths.count;
+}
+
+static void take_start(DiffInput *side, const RunStart *start) {
+    Arena *arena = side->diagnostics->arena;
+    if (!side->run_count++)
+        side->start =
+            (RunStart){arena_strdup(arena, start->host), arena_strdup(arena, start->kernel),
+                       arena_strdup(arena, start->program), .start = start->start};
+    settings_add(arena, &side->start.settings, &start->settings);
+    side->open_part_count = start->parts.count;
+    vec_each (part, &start->parts)
+        take_length(side, part->duration, part->job);
+}
+
+static void take_end(DiffInput *side, const RunEnd *end) {
+    Arena *arena = side->diagnostics->arena;
+    side->duration += end->duration;
+    losses_add(arena, &side->lost, &end->lost);
+    if (!side->open_part_count)
+        take_length(side, end->duration, end->job);
+    size_t run_count = side->open_part_count ? side->open_part_count : 1;
+    vec_each (series, &side->series) {
+        if ((*series)->run.layout.duration) {
+            take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_RUN, 0);
+            take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_JOB, run_count);
+            (*series)->job_count += run_count;
+        }
+        (*series)->run = (QueryTotals){0};
+    }
+    arena_free(&side->run_arena);
+}
+
+static void take(void *context, const Entry *entry) {
+    DiffInput *side = context;
+    if (entry->kind == ENTRY_START)
+        take_start(side, entry->start);
+    else if (entry->kind == ENTRY_END)
+        take_end(side, entry->end);
+    else if (entry->kind == ENTRY_RESULT)
+        take_result(side, entry->result);
+    else if (entry->kind == ENTRY_USE)
+        take_use(side, entry->use);
+    else if (entry->kind == ENTRY_TABLE)
+        side->uncompared_count += !diff_input_add_stat(side, entry->table);
+    else if (!merged_verdicts_add(&side->worst, "", entry))
+        side->uncompared_count++;
+}
+
+bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics) {
+    Arena *arena = diagnostics->arena;
+    *side = (DiffInput){diagnostics, saved_name(path), .worst = {.arena = arena}};
+    MapConverter converter = {take, side, .lasting = arena};
+    SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
+    Strings paths = saved_paths(&(Strings){&path, 1, 1}, diagnostics);
+    for (size_t i = 0; i < paths.count && !diagnostics->error_count; i++)
+        saved_read_file(&reader, paths.items[i]);
+    arena_free(&converter.arena);
+    arena_free(&side->run_arena);
+    vec_each (each, &side->series) {
+        FigureSeries *series = *each;
+        series->result = finish_pool(arena, &series->whole);
+        result_sort(&series->result);
+        vec_each (row, &series->result.rows)
+            table_set(arena, &series->rows, key_identity(arena, &row->key), row);
+    }
+    return !diagnostics->error_count;
+}
+
+Estimate series_estimate(const FigureSeries *series, size_t gauge, const char *key) {
+    const Gauge *own = &series->gauges.items[gauge];
+    const size_t *counts = series->sample_counts;
+    SampleKind kind = own->job_count                      ? SAMPLE_JOB
+                      : counts[SAMPLE_RUN] >= ENOUGH_RUNS ? SAMPLE_RUN
+                                                          : SAMPLE_WINDOW;
+    Estimate estimate = gauge_read(own, &series->result, table_get(&series->rows, key));
+    const Spread *spreads = table_get(&series->spreads, key);
+    if (spreads)
+        estimate.spread = spreads[gauge * SAMPLE_KINDS + kind];
+    // Each window that lacks the row is a sample of 0.
+    if (own->is_amount)
+        estimate.spread.count = counts[kind];
+    return estimate;
+}

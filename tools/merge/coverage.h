@@ -1,0 +1,28 @@
+// When each host was traced, which is what its rates are reckoned over.
+#pragma once
+
+#include "results/saved/query_totals.h"
+
+typedef struct {
+    const char *host;
+    VEC(Range) spans;
+    size_t last_run;  // that the last span is of
+    uint64_t time;    // that the spans cover
+    QueryTotals pool; // with --by host
+} Coverage;
+
+// A zeroed one is empty.
+typedef struct {
+    VEC(Coverage *) hosts;
+    Table by_host;
+} Coverages;
+
+// `host` must last.
+Coverage *coverage_of(Arena *arena, Coverages *all, const char *host);
+// The windows of one run follow one another. Runs count from 1.
+void coverage_add(Arena *arena, Coverage *coverage, size_t run, uint64_t start, uint64_t duration);
+// Sets each `time`, in which runs that overlap count once. The next two need that done.
+void coverages_measure(Coverages *all);
+uint64_t coverages_mean_time(const Coverages *all);
+// Whether there is a moment after every host's start and before every host's end.
+bool coverages_overlap(const Coverages *all);

@@ -1,0 +1,25 @@
+// perf's counters, on some threads and on whatever those go on to start.
+#pragma once
+
+#include "host/proc/task.h"
+#include "tools/stat/figures.h"
+
+// Why figures are missing, as errno values.
+typedef struct {
+    int software, hardware;
+    bool is_user_only;
+} EventLimits;
+
+typedef struct {
+    VEC(int) fds[STAT_COUNT]; // for each thread, one for each kind of core
+    size_t parts[STAT_COUNT];
+    EventLimits limits;
+} StatEvents;
+
+// They count from the thread's next exec with `waits_for_exec`, and otherwise from events_start().
+StatEvents events_open(Arena *arena, const TaskIds *threads, bool waits_for_exec);
+void events_start(const StatEvents *events);
+void events_stop(const StatEvents *events);
+// Leaves alone the figures that have no counter.
+void events_read(const StatEvents *events, StatFigures *figures);
+void events_close(StatEvents *events);

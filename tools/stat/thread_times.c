@@ -1,0 +1,151 @@
+#include "tools/stat/thread_times.h"
+
+#include <unistd.h>
+
+#include "base/table.h"
+#include "host/kernel/clock.h"
+#include "host/kernel/machine.h"
+#include "host/proc/processes.h"
+
+// Time on a CPU that the ledger did not see, as a share of what it accounts for, means that whole
+// threads came and went between two looks.
+#define MAX_UNSEEN 0.02
+
+typedef struct {
+    Arena *arena;
+    Table seen;
+    TaskIds pids;
+} Family;
+
+static void add_relative(Family *family, int pid) {
+    if (pid == getpid() || table_find(&family->seen, &pid, sizeof pid))
+        return;
+    int *key = arena_copy(family->arena, &pid, sizeof pid);
+    *table_slot(family->arena, &family->seen, key, sizeof pid) = key;
+    vec_push(family->arena, &family->pids, pid);
+}
+
+static void read_process(ThreadTimes *times, Family *family, int pid) {
+    CounterFiles *files = &times->files;
+    TaskIds tids = list_tasks(&times->arena, counter_folder(files, "/proc/%d/task", pid));
+    vec_each (tid, &tids) {
+        ThreadAccount thread = {pid, .tid = *tid};
+        thread.schedule =
+            parse_task_schedule(counter_file(files, "/proc/%d/task/%d/schedstat", pid, *tid));
+        thread.stat =
+            parse_task_stat(&times->arena, counter_file(files, "/proc/%d/task/%d/stat", pid, *tid));
+        if (thread.stat.name)
+            vec_push(&times->arena, &times->threads, thread);
+        const char *children = counter_file(files, "/proc/%d/task/%d/children", pid, *tid);
+        for (double child; (child = scan_number(&children)) > 0;)
+            add_relative(family, (int)child);
+    }
+}
+
+// Whoever was in the family stays in it, although an orphan is nobody's child any more.
+static void read_family(ThreadTimes *times, const ThreadTimes *before) {
+    times->arena = (Arena){0};
+    times->threads = (__typeof__(times->threads)){0};
+    times->looked_at = clock_now();
+    if (!machine_proc_is_ours())
+        return;
+    Family family = {.arena = &times->arena};
+    add_relative(&family, times->root);
+    vec_each (thread, &before->threads)
+        add_relative(&family, thread->pid);
+    if (access("/proc/thread-self/children", F_OK) != 0) {
+        Pids descendants = procfs_family(&times->arena, times->root);
+        vec_each (pid, &descendants)
+            add_relative(&family, *pid);
+    }
+    for (size_t i = 0; i < family.pids.count; i++)
+        read_process(times, &family, family.pids.items[i]);
+}
+
+ThreadTimes thread_times_open(int root) {
+    ThreadTimes times = {.root = root};
+    read_family(&times, &(ThreadTimes){0});
+    times.has_seen_any = times.threads.count > 0;
+    return times;
+}
+
+TaskIds thread_times_threads(Arena *arena, const ThreadTimes *times) {
+    TaskIds tids = {0};
+    vec_each (thread, &times->threads)
+        vec_push(arena, &tids, thread->tid);
+    return tids;
+}
+
+static void add_increase(ThreadTimes *times, const ThreadAccount *old, const ThreadAccount *now) {
+    double *totals = times->totals;
+    double major_faults = estimate_increase(old->stat.major_faults, now->stat.major_faults);
+    totals[STAT_ON_CPU] += estimate_increase(old->schedule.running, now->schedule.running);
+    totals[STAT_SWITCHES] += estimate_increase(old->schedule.turns, now->schedule.turns);
+    totals[STAT_USER] += estimate_increase(old->stat.user, now->stat.user) * NANOSECONDS_PER_SECOND;
+    totals[STAT_SYSTEM] +=
+        estimate_increase(old->stat.system, now->stat.system) * NANOSECONDS_PER_SECOND;
+    totals[STAT_FAULTS] += estimate_increase(old->stat.faults, now->stat.faults) + major_faults;
+    totals[STAT_MAJOR_FAULTS] += major_faults;
+}
+
+// The kernel adds a wait when it is over: the first may have begun before the ledger did, and the
+// last may not be over. `lived` is the time since the last look.
+static void add_waits(ThreadTimes *times, const ThreadAccount *old, ThreadAccount *now,
+                      double lived) {
+    double ran = estimate_increase(old->schedule.running, now->schedule.running);
+    now->off_cpu = old->off_cpu + lived - ran;
+    now->queued = old->queued + estimate_increase(old->schedule.queued, now->schedule.queued);
+    if (now->queued > now->off_cpu)
+        now->queued = fmax(now->off_cpu, old->queued);
+    if (old->stat.state == 'R' && now->stat.state == 'R' && ran == 0 &&
+        old->schedule.turns == now->schedule.turns)
+        now->still_queued = old->still_queued + lived;
+    times->totals[STAT_QUEUED] += now->queued + now->still_queued - old->queued - old->still_queued;
+}
+
+void thread_times_look(ThreadTimes *times) {
+    ThreadTimes before = *times;
+    read_family(times, &before);
+    Table by_tid = {0};
+    vec_each (thread, &before.threads)
+        *table_slot(&before.arena, &by_tid, &thread->tid, sizeof thread->tid) = thread;
+    size_t kept = 0;
+    vec_each (thread, &times->threads) {
+        const ThreadAccount *old = table_find(&by_tid, &thread->tid, sizeof thread->tid);
+        if (old && old->stat.start != thread->stat.start)
+            old = NULL;
+        kept += old != NULL;
+        double lived = !old ? or_zero(thread->schedule.running + thread->schedule.queued)
+                       : old->stat.state == 'Z' ? 0
+                                                : (double)(times->looked_at - before.looked_at);
+        const ThreadAccount unborn = {0};
+        add_increase(times, old ? old : &unborn, thread);
+        add_waits(times, old ? old : &unborn, thread, lived);
+        times->lifetime += lived;
+    }
+    times->has_lost_any |= kept < before.threads.count;
+    arena_free(&before.arena);
+}
+
+void thread_times_fill(const ThreadTimes *times, StatFigures *figures) {
+    static const StatFigure supplied[] = {STAT_ON_CPU,   STAT_USER,   STAT_SYSTEM,      STAT_QUEUED,
+                                          STAT_SWITCHES, STAT_FAULTS, STAT_MAJOR_FAULTS};
+    if (!times->has_seen_any)
+        return;
+    Amount *of = figures->of;
+    bool is_partial = times->has_lost_any || of[STAT_ON_CPU].value - times->totals[STAT_ON_CPU] >
+                                                 MAX_UNSEEN * times->lifetime;
+    for (size_t i = 0; i < COUNT_OF(supplied); i++)
+        if (isnan(of[supplied[i]].value))
+            of[supplied[i]] = (Amount){times->totals[supplied[i]], 1, .is_lower_bound = is_partial};
+    double queued = of[STAT_QUEUED].value, off = times->lifetime - of[STAT_ON_CPU].value;
+    off = fmax(off, is_partial ? or_zero(queued) : 0);
+    queued = of[STAT_QUEUED].value = queued > off ? off : queued;
+    of[STAT_OFF_CPU] = (Amount){off, 1, .is_lower_bound = is_partial};
+    of[STAT_BLOCKED] = (Amount){off - queued, 1, .is_lower_bound = is_partial};
+}
+
+void thread_times_close(ThreadTimes *times) {
+    arena_free(&times->arena);
+    counter_files_close(&times->files);
+}

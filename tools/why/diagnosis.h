@@ -1,0 +1,20 @@
+// The order of `useq why`: sweep the counters, then run the steps that the rules ask for, round by
+// round, until the time is up.
+#pragma once
+
+#include "runtime/output/publisher.h"
+#include "runtime/target/process.h"
+#include "tools/why/rules.h"
+
+typedef struct {
+    Target target;
+    const char *target_flags; // see Facts
+    TargetProcess *process;   // of -c or -p, or null. A command is released, but not ended.
+    const char *title;
+    uint64_t duration;
+    bool is_quiet;
+} Question;
+
+// Its first finding has notes on what could not be seen.
+// The run is opened on `out` once nothing that happens can be missed.
+RuleResults inquire(const Question *question, Publisher *out, RunEnd *end);

@@ -1,0 +1,67 @@
+// The counters and sockets of every network namespace that has a process in it. A container's
+// retransmits and overflows do not show in the host's.
+#pragma once
+
+#include "tools/why/process_table.h"
+
+typedef enum {
+    TRAFFIC_SENT, // TCP's segments
+    TRAFFIC_RECEIVED,
+    TRAFFIC_RESENT,
+    TRAFFIC_OVERFLOWS, // of a listener's queue
+    TRAFFIC_DATAGRAMS_DROPPED,
+    TRAFFIC_COUNT,
+} Traffic;
+
+typedef struct {
+    uint64_t inode; // 0 for one that no process holds
+    bool is_listening, is_established, is_client;
+    bool is_local; // both ends have one address
+    int lport, rport;
+    const char *raddr;
+    double queued, backlog; // a listener's connections, and how many it may have
+    double drops;           // in this run
+    double sent, resent;
+    double rtt, since_sending; // nanoseconds
+    bool is_unanswered;        // it has sent data, and received none since
+} Socket;
+
+typedef VEC(Socket) Sockets;
+
+typedef struct {
+    uint64_t id;
+    int pid; // of some process in it, or 0 when none is left
+    bool has_target;
+    uint64_t first_seen, last_seen;
+    double first[TRAFFIC_COUNT], count[TRAFFIC_COUNT];
+    Table earlier_drops; // by inode: a socket counts them from its birth
+} Network;
+
+typedef VEC(Network) Networks;
+
+// After each census.
+void networks_count(Networks *networks, ProcessTable *processes);
+// For each second.
+double network_rate(const Network *network, Traffic traffic);
+
+typedef enum { SOCKETS_TCP, SOCKETS_LISTENING, SOCKETS_UDP } SocketKind;
+
+// Empty if they cannot be listed: in another namespace, that takes root.
+Sockets network_sockets(Arena *arena, const Network *network, SocketKind kind);
+
+typedef struct {
+    int number;
+    uint64_t socket; // its inode, or 0 for anything else
+    const char *path;
+} Descriptor;
+
+typedef VEC(Descriptor) OpenFiles;
+
+OpenFiles descriptors_of(Arena *arena, int pid);
+
+typedef struct {
+    unsigned long flags; // as open() took them
+    double mount;        // its id; NAN for a socket or a pipe
+} OpenFile;
+
+OpenFile open_file_of(int pid, const Descriptor *descriptor);

@@ -1,0 +1,79 @@
+// Who did what, from /proc. It needs no privilege, though a stranger's I/O is then unknown.
+#pragma once
+
+#include "base/table.h"
+#include "base/target.h"
+#include "host/proc/cgroup.h"
+#include "host/proc/counter_files.h"
+#include "host/proc/task.h"
+
+typedef enum {
+    WORK_USER, // these five are in seconds
+    WORK_SYSTEM,
+    WORK_OF_CHILDREN, // the CPU time of those that it has reaped
+    WORK_OF_CHILDREN_SYSTEM,
+    WORK_WAITING, // for a CPU
+    WORK_MAJOR_FAULTS,
+    WORK_READS, // calls, on any descriptor
+    WORK_WRITES,
+    WORK_BYTES_READ,
+    WORK_BYTES_WRITTEN,
+    WORK_DISK_READ, // bytes
+    WORK_DISK_WRITTEN,
+    WORK_COUNT,
+} Work;
+
+typedef struct {
+    int tid;
+    double last_running, last_waiting;
+    double running, waiting, seconds;
+} Thread;
+
+// A process.
+typedef struct {
+    int pid, parent;
+    double born;
+    const char *comm;
+    const char *cgroups; // the text of /proc/PID/cgroup
+    bool is_kernel, is_target, is_ours, is_present, is_zombie;
+    double nice, thread_count, rss;
+    uint64_t network; // the same for all in one namespace
+    double last[WORK_COUNT], done[WORK_COUNT];
+    Table threads;
+    const Thread *hottest; // null until one has run
+} Process;
+
+typedef struct {
+    Arena *arena;
+    const Target *target;
+    CounterFiles files;
+    CgroupRoots cgroup_roots;
+    Table by_pid;
+    VEC(Process *) all;
+    uint64_t taken_at;
+    double seconds;            // that counted
+    double own_share_of_waits; // for a CPU: at most this much of them is useq's doing
+    double last_forks, forks, last_requests, requests;
+} ProcessTable;
+
+// What happened since the last one is added up only if it `counts`. The first one must not.
+void process_table_take(ProcessTable *processes, bool counts);
+// Null for a process that no census saw.
+Process *process_table_find(const ProcessTable *processes, int pid);
+// For one that lived between two.
+Process *process_table_add(ProcessTable *processes, int pid, const char *comm);
+
+// For each second that counted. A time is thus a number of threads.
+double process_rate(const ProcessTable *processes, const Process *process, Work work);
+double process_cpu(const ProcessTable *processes, const Process *process);
+// In any hierarchy, and below `path` too.
+bool process_is_in_cgroup(const Process *process, const char *path);
+// Null for the root.
+const char *process_cgroup(Arena *arena, const Process *process);
+// Workers of one kind: the same parent, name and cgroup.
+bool processes_are_alike(const Process *left, const Process *right);
+
+typedef TaskIds Numbers;
+
+// The entries of a folder of /proc that are numbers.
+Numbers numbers_in(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,220 @@
+#include "tools/why/rule_context.h"
+
+#include <string.h>
+
+#include "host/kernel/clock.h"
+
+enum { MAX_SUSPECTS = 16 };
+
+const Lines *recall(const RuleContext *context, StepKind step) {
+    const StepRows *answer = &context->facts->answers[step];
+    return answer->seconds > 0 ? answer->lines : NULL;
+}
+
+const Lines *consult(RuleContext *context, StepKind step, int suspect) {
+    StepRequest *request = &context->requests[step];
+    request->is_wanted = true;
+    if (suspect && request->suspects.count < MAX_SUSPECTS)
+        vec_push(context->arena, &request->suspects, suspect);
+    return recall(context, step);
+}
+
+static const char *command(const RuleContext *context, const char *flags, const char *query) {
+    return arena_printf(context->arena, "useq -d 5s%s -e %s", flags,
+                        shell_quote(context->arena, query));
+}
+
+const char *command_on_target(const RuleContext *context, const char *query) {
+    return command(context, context->facts->target_flags, query);
+}
+
+// A command has to be started again for there to be anything to see.
+const char *command_on_machine(const RuleContext *context, const char *query) {
+    const Facts *facts = context->facts;
+    return command(context,
+                   facts->target->kind == TARGET_COMMAND
+                       ? arena_printf(context->arena, " -a%s", facts->target_flags)
+                       : "",
+                   query);
+}
+
+const char *command_of_step(const RuleContext *context, StepKind step, int pid) {
+    const Facts *facts = context->facts;
+    const char *query = facts->answers[step].queries[0];
+    if (!query)
+        return NULL;
+    if (steps[step].sees_neighbours)
+        return command_on_machine(context, query);
+    // -p leaves out the children that a process already has.
+    const Process *process = process_table_find(&facts->processes, pid);
+    bool names_pid = facts->target->kind == TARGET_PROCESS ||
+                     (!has_target(facts) && steps[step].is_for_suspects);
+    return names_pid && process && process->is_present
+               ? command(context, arena_printf(context->arena, " -p %d", pid), query)
+               : command_on_target(context, query);
+}
+
+const char *command_of_counters(const RuleContext *context, Resource resource) {
+    if (resource == ALL_COUNTERS)
+        return "useq use -d 5s";
+    return command_on_machine(context,
+                              arena_printf(context->arena, "%s: use()", resource_name(resource)));
+}
+
+const char *amount(const RuleContext *context, double value, Unit unit) {
+    Text text = {0};
+    if (isfinite(value))
+        text_add_rounded(&text, value, unit);
+    else
+        text_add(&text, "unknown");
+    return text_finish(&text, context->arena);
+}
+
+const char *figure(RuleContext *context, const char *name, double value, Unit unit) {
+    vec_push(context->arena, &context->figures, (Reading){name, unit, value});
+    return amount(context, value, unit);
+}
+
+const char *figure_of_time(RuleContext *context, const char *name, double threads) {
+    const char *share = figure(context, name, threads, UNIT_SHARE);
+    return threads < 1.05 ? arena_printf(context->arena, "%s of the time",
+                                         threads > 1 ? amount(context, 1, UNIT_SHARE) : share)
+                          : arena_printf(context->arena, "%.1f threads' time", threads);
+}
+
+static const char *comm_of(const RuleContext *context, int pid, const char *comm) {
+    const Process *process = process_table_find(&context->facts->processes, pid);
+    return process && *process->comm ? process->comm : comm && *comm ? comm : "a process";
+}
+
+const char *name_of(const RuleContext *context, int pid, const char *comm) {
+    return pid ? arena_printf(context->arena, "%s (PID %d)", comm_of(context, pid, comm), pid)
+               : "the kernel";
+}
+
+const char *whoever(const RuleContext *context) {
+    return has_target(context->facts) ? "the target" : "any process";
+}
+
+static Evidence evidence(RuleContext *context, const char *command, const char *format,
+                         va_list arguments) {
+    Evidence made = {.text = arena_vprintf(context->arena, format, arguments),
+                     .query = command,
+                     .readings = context->figures};
+    context->figures = (Readings){0};
+    return made;
+}
+
+void report_cause(RuleContext *context, double severity, int pid, const char *comm,
+                  const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    context->finding.summary = evidence(context, NULL, format, arguments).text;
+    va_end(arguments);
+    context->severity = severity == SEVERITY_OF_FAILURE ? severity : fmin(severity, 1);
+    context->finding.pid = pid;
+    context->finding.comm = pid ? comm_of(context, pid, comm) : NULL;
+    const Process *process = process_table_find(&context->facts->processes, pid);
+    add_culprit(context, "cgroup", process ? process_cgroup(context->arena, process) : NULL);
+}
+
+void add_culprit(RuleContext *context, const char *name, const char *value) {
+    if (!value || !*value)
+        return;
+    vec_each (detail, &context->finding.culprit) {
+        if (equal(detail->name, name)) {
+            detail->value = value;
+            return;
+        }
+    }
+    vec_push(context->arena, &context->finding.culprit, (Detail){name, value});
+}
+
+void add_evidence(RuleContext *context, const char *command, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vec_push(context->arena, &context->finding.evidence,
+             evidence(context, command, format, arguments));
+    va_end(arguments);
+}
+
+void rule_out(RuleContext *context, const char *command, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    context->ruled_out = evidence(context, command, format, arguments);
+    va_end(arguments);
+}
+
+void show_histogram(RuleContext *context, StepKind step, const StepRow *line, const char *format,
+                    ...) {
+    static const Formula histogram = {
+        FORMULA_MEASURE, .measure = {MEASURE_HIST, .fine_accumulator = NONE,
+                                     .unit = {.nanoseconds = 1}, .text = "hist(latency)"}};
+    static const PlanColumn column = {
+        .name = "hist(latency)", .unit = {.nanoseconds = 1}, .formula = &histogram};
+    if (!line->latency.count)
+        return;
+    const StepRows *answer = &context->facts->answers[step];
+    va_list arguments;
+    va_start(arguments, format);
+    Result result = {.id = context->histograms.count,
+                     .query = arena_vprintf(context->arena, format, arguments),
+                     .columns = &column,
+                     .column_count = 1,
+                     .tally_count = 1,
+                     .start = answer->start,
+                     .duration = (uint64_t)(answer->seconds * NANOSECONDS_PER_SECOND)};
+    va_end(arguments);
+    vec_push(context->arena, &result.rows,
+             (Row){.key = {.kind = VALUE_TUPLE},
+                   .updates = line->latency.count,
+                   .tallies = arena_copy(context->arena, &line->latency, sizeof(Tally))});
+    result_evaluate(context->arena, &result);
+    vec_push(context->arena, &context->histograms, result);
+}
+
+// With a target, a neighbour's code is not looked into.
+static const Lines *consult_stacks(RuleContext *context, StepKind step, int pid) {
+    return is_in_question(context->facts, process_table_find(&context->facts->processes, pid))
+               ? consult(context, step, pid)
+               : NULL;
+}
+
+void add_running_stack(RuleContext *context, int pid, int tid) {
+    const Lines *profile = consult_stacks(context, STEP_PROFILE, pid);
+    if (!profile)
+        return;
+    LINES_WHERE(own, context->arena, profile,
+                line->pid == pid && (!tid || line->tid == tid) && line->stack.count);
+    // Stacks that differ only above their innermost function are one answer.
+    vec_each (line, &own)
+        line->place = vec_last(&line->stack);
+    if (!own.count)
+        return;
+    StepRow top = lines_group(context->arena, &own, BY_PLACE).items[0];
+    double samples = lines_total(context->arena, &own).count;
+    context->finding.stack = top.stack;
+    add_evidence(context, command_of_step(context, STEP_PROFILE, pid),
+                 "%s of %s samples were in %s",
+                 figure(context, "share", top.count / samples, UNIT_SHARE),
+                 figure(context, "samples", samples, UNIT_NONE), top.place);
+}
+
+void add_blocked_stack(RuleContext *context, int pid, const char *call) {
+    const Lines *blocked = consult_stacks(context, STEP_BLOCKED, pid);
+    if (!blocked)
+        return;
+    LINES_WHERE(own, context->arena, blocked, line->pid == pid && equal(line->call, call));
+    if (!own.count)
+        return;
+    context->finding.stack = own.items[0].stack;
+    add_evidence(context, command_of_step(context, STEP_BLOCKED, pid),
+                 "it was blocked at the stack shown for %s",
+                 figure_of_time(context, "blocked", own.items[0].threads));
+}
+
+bool is_one_of(const char *word, const char *const *words) {
+    while (*words && !equal(word, *words))
+        words++;
+    return *words != NULL;
+}

@@ -1,0 +1,111 @@
+// What a rule works with. It is run again whenever more is known, asks for the steps that it needs,
+// and ends by accusing or acquitting. One that does neither is still waiting for a step.
+#pragma once
+
+#include <math.h>
+
+#include "tools/why/facts.h"
+
+typedef struct {
+    bool is_wanted;
+    Numbers suspects; // with no target: whom to confine it to
+} StepRequest;
+
+typedef VEC(Result) Results;
+
+// What one judging learns of a process or a namespace only when a rule asks.
+typedef struct {
+    Table descriptors, sockets;
+} Lookups;
+
+typedef struct {
+    const Facts *facts;
+    Arena *arena;
+    StepRequest *requests; // one for each step
+    Lookups *lookups;
+
+    // Roughly, the share of a thread's time that it costs, up to 1. 0 unless it accuses.
+    double severity;
+    Finding finding;
+    Evidence ruled_out;
+    Results histograms;
+    Readings figures; // for the next evidence
+} RuleContext;
+
+// Something has failed outright, which matters more than any slowness.
+#define SEVERITY_OF_FAILURE 2.0
+
+// From here up, a cause is large enough to account for the troubles of other processes too.
+#define SEVERITY_THAT_SPREADS 0.4
+
+#define ALL_COUNTERS RESOURCE_COUNT
+
+// A step's lines. Null until it has run, which this asks for. `suspect` may be 0.
+const Lines *consult(RuleContext *context, StepKind step, int suspect);
+// The same, without asking.
+const Lines *recall(const RuleContext *context, StepKind step);
+
+// The command that runs a query on the target, or on the whole machine.
+const char *command_on_target(const RuleContext *context, const char *query);
+const char *command_on_machine(const RuleContext *context, const char *query);
+// The one that runs a step's first query again. A step that was confined is given `pid`.
+const char *command_of_step(const RuleContext *context, StepKind step, int pid);
+// For the counters of one resource, or with ALL_COUNTERS, `useq use`.
+const char *command_of_counters(const RuleContext *context, Resource resource);
+
+// As people read it.
+const char *amount(const RuleContext *context, double value, Unit unit);
+// The same, and kept as a reading of the evidence that comes next.
+const char *figure(RuleContext *context, const char *name, double value, Unit unit);
+// "40% of the time", or above one thread's worth, "3.2 threads' time". It is kept likewise.
+const char *figure_of_time(RuleContext *context, const char *name, double threads);
+// "backup (PID 812)". `comm` serves for a process that no census saw.
+const char *name_of(const RuleContext *context, int pid, const char *comm);
+// "the target" or "any process".
+const char *whoever(const RuleContext *context);
+
+void report_cause(RuleContext *context, double severity, int pid, const char *comm,
+                  const char *format, ...) PRINTF_LIKE(5);
+void add_culprit(RuleContext *context, const char *name, const char *value);
+void add_evidence(RuleContext *context, const char *command, const char *format, ...)
+    PRINTF_LIKE(3);
+void rule_out(RuleContext *context, const char *command, const char *format, ...) PRINTF_LIKE(3);
+// Prints the line's latencies before the findings, under a query that gives the same.
+void show_histogram(RuleContext *context, StepKind step, const StepRow *line, const char *format,
+                    ...) PRINTF_LIKE(4);
+// Gives the finding a process's heaviest stack on a CPU, or of one thread unless `tid` is 0.
+void add_running_stack(RuleContext *context, int pid, int tid);
+// Likewise blocked in `call`.
+void add_blocked_stack(RuleContext *context, int pid, const char *call);
+
+// Workers of one kind, which are blamed together.
+typedef struct {
+    const Process *leader; // the heaviest; null if nobody weighs anything
+    size_t count;
+    double weight;
+} ProcessGroup;
+
+typedef double Weigher(const RuleContext *context, const Process *process, const void *argument);
+
+ProcessGroup heaviest_group(const RuleContext *context, Weigher *weigh, const void *argument);
+// "make (PID 7) and 3 more like it".
+const char *name_of_group(const RuleContext *context, const ProcessGroup *group);
+// The same for a line that adds up `parts`, which may be of several processes.
+const char *name_of_sum(const RuleContext *context, const StepRow *sum, const Lines *parts);
+
+// These are NAN for a thread that is running, or that is not ours to look at.
+typedef struct {
+    double number, arguments[3];
+} BlockedCall;
+
+typedef VEC(BlockedCall) BlockedCalls;
+
+// One for each of its threads, as they are now.
+BlockedCalls blocked_calls_of(const RuleContext *context, int pid);
+const OpenFiles *descriptors_held_by(const RuleContext *context, int pid);
+const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network);
+// Null when none that can be seen has it. Of several, one that the question is about.
+const Process *owner_of_socket(const RuleContext *context, const Network *network,
+                               const Socket *socket);
+const Network *network_of_process(const RuleContext *context, const Process *process);
+bool is_one_of(const char *word, const char *const *words);

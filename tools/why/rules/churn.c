@@ -1,0 +1,96 @@
+// Processes that are started faster than they do anything.
+#include "tools/why/rules.h"
+
+// Cron and health checks start fewer.
+#define MIN_FORKS 1
+// Starting a program takes milliseconds of CPU, so one that uses far more is doing real work. On a
+// slow or emulated machine it takes longer, and the sign is that the time goes to the kernel.
+#define MAX_IDLE_CHILD_TIME 0.2
+#define MAX_CHILD_KERNEL_SHARE 1.0
+#define MAX_FORK_TIME 0.02
+#define CHURN_COST 0.2
+// So many are churn even if nobody reaps them, which hides their cost.
+#define FORKS_OF_A_STORM 500
+
+static double forks_of(const RuleContext *context, const Process *process, const void *argument) {
+    (void)context;
+    double rate = 0;
+    vec_each (line, (const Lines *)argument)
+        rate += line->pid == process->pid ? line->rate : 0;
+    return rate;
+}
+
+static double children_of(const RuleContext *context, const Process *process,
+                          const void *argument) {
+    (void)argument;
+    return process_rate(&context->facts->processes, process, WORK_OF_CHILDREN);
+}
+
+// The CPUs that a crew's children use, and that it uses itself in starting them.
+static double cost_of_churn(const RuleContext *context, const Process *leader, double forks) {
+    const ProcessTable *processes = &context->facts->processes;
+    double children = 0, system = 0;
+    vec_each (process, &processes->all) {
+        if (!processes_are_alike(*process, leader))
+            continue;
+        children += process_rate(processes, *process, WORK_OF_CHILDREN);
+        system += process_rate(processes, *process, WORK_SYSTEM);
+    }
+    return children + fmin(system, forks * MAX_FORK_TIME);
+}
+
+static bool are_children_idle(const Process *parent, double cost_of_each) {
+    bool is_in_kernel = parent->done[WORK_OF_CHILDREN_SYSTEM] > parent->done[WORK_OF_CHILDREN] / 2;
+    return cost_of_each <= (is_in_kernel ? MAX_CHILD_KERNEL_SHARE : MAX_IDLE_CHILD_TIME);
+}
+
+static void add_evidence_to_lives(RuleContext *context) {
+    const StepRows *answer = &context->facts->answers[STEP_FORKS];
+    if (!answer->lines[1].count)
+        return;
+    const StepRow *commonest = answer->lines[1].items;
+    vec_each (line, &answer->lines[1])
+        commonest = line->count > commonest->count ? line : commonest;
+    add_evidence(context, command_on_machine(context, answer->queries[1]),
+                 "most of those that ended were called %s, and lived for %s on average",
+                 commonest->comm, figure(context, "life", line_latency(commonest), UNIT_DURATION));
+}
+
+void judge_process_churn(RuleContext *context) {
+    const ProcessTable *processes = &context->facts->processes;
+    const char *command = command_on_machine(
+        context, "tracepoint:sched:sched_process_fork: rate() by pid, comm top 10");
+    double all = processes->seconds > 0 ? processes->forks / processes->seconds : 0;
+    ProcessGroup group = heaviest_group(context, children_of, NULL);
+    bool is_suspected =
+        all * MAX_FORK_TIME >= CHURN_COST || (all >= MIN_FORKS && group.weight >= CHURN_COST / 2);
+    const Lines *lines = is_suspected ? consult(context, STEP_FORKS, 0) : NULL;
+    if (lines)
+        group = heaviest_group(context, forks_of, lines);
+    // The trace also covers moments that the census leaves out, so it gives only the share.
+    double forks =
+        lines && group.leader ? all * group.weight / lines_total(context->arena, lines).rate : all;
+    double cost = group.leader ? cost_of_churn(context, group.leader, forks) : 0;
+    if (!group.leader ||
+        !(forks >= FORKS_OF_A_STORM || (forks >= MIN_FORKS && cost >= CHURN_COST &&
+                                        are_children_idle(group.leader, cost / forks)))) {
+        rule_out(context, command,
+                 "processes and threads start at %s, useq's included, and cost little to start",
+                 figure(context, "forks", all, UNIT_RATE));
+        return;
+    }
+    if (!is_in_question(context->facts, group.leader) && !is_short_of_cpu(context)) {
+        rule_out(context, command, "a neighbour starts %s, but leaves the target its CPU",
+                 figure(context, "forks", forks, UNIT_RATE));
+        return;
+    }
+    // What it burns shows as nobody's, since its children come and go between two looks.
+    report_cause(context, fmax(cost, SEVERITY_THAT_SPREADS), group.leader->pid, NULL,
+                 "%s starts short-lived processes or threads, at %s",
+                 name_of_group(context, &group), amount(context, forks, UNIT_RATE));
+    add_evidence(context, lines ? command_of_step(context, STEP_FORKS, 0) : command,
+                 "%s starts %s, and they cost %s of a CPU", lines ? "it" : "the machine",
+                 figure(context, "forks", forks, UNIT_RATE),
+                 figure(context, "cpu", cost, UNIT_SHARE));
+    add_evidence_to_lives(context);
+}

@@ -1,0 +1,284 @@
+// The causes that take CPU time away, or burn it.
+#include <sched.h>
+#include <string.h>
+
+#include "runtime/use/thresholds.h"
+#include "tools/why/rules.h"
+
+// Below a tenth of one thread's time, a wait explains nobody's complaint.
+#define NOTICEABLE_WAIT 0.1
+// A thread that wants a CPU this often has no slack, whatever interrupts and a hypervisor take.
+#define HOT_DEMAND 0.8
+#define HOT_RUNNING 0.6
+// Being busy is no fault, so a hot thread gives way to anything else. A stranger's gives way more.
+#define SEVERITY_OF_HOT_TARGET 0.35
+#define SEVERITY_OF_HOT_STRANGER 0.1
+
+static double waiting_of(const RuleContext *context, const Process *process) {
+    const ProcessTable *processes = &context->facts->processes;
+    return process_rate(processes, process, WORK_WAITING) * (1 - processes->own_share_of_waits);
+}
+
+static double cpu_of(const RuleContext *context, const Process *process) {
+    return process_cpu(&context->facts->processes, process);
+}
+
+static const UseRow *cpu_row(const RuleContext *context) {
+    static const UseRow unknown = {.utilization = {NAN, NAN}, .saturation = {NAN, NAN}};
+    const UseRow *row = facts_row(context->facts, RESOURCE_CPU);
+    return row ? row : &unknown;
+}
+
+const char *command_of_cpu_time(const RuleContext *context) {
+    return command_on_target(context, "wall: sum(time) by comm, tid, state where state == "
+                                      "\"running\" || state == \"runnable\" top 10");
+}
+
+// ---- cpu-throttling
+
+bool cgroup_is_in_question(const RuleContext *context, const char *path) {
+    vec_each (process, &context->facts->processes.all)
+        if ((*process)->is_target && process_is_in_cgroup(*process, path))
+            return true;
+    return !has_target(context->facts);
+}
+
+static bool is_throttled(const UseRow *row) {
+    return row->resource == RESOURCE_CGROUPS && row->verdict >= VERDICT_SATURATED &&
+           reaches(row_reading(row, "throttled"), THRESHOLD_THROTTLED);
+}
+
+static bool is_held_by_quota(const RuleContext *context, const Process *process) {
+    vec_each (row, &context->facts->counters)
+        if (is_throttled(row) && process_is_in_cgroup(process, row->instance))
+            return true;
+    return false;
+}
+
+static double cpu_in_cgroup(const RuleContext *context, const Process *process, const void *path) {
+    return process_is_in_cgroup(process, path)
+               ? cpu_of(context, process) +
+                     process_rate(&context->facts->processes, process, WORK_OF_CHILDREN)
+               : 0;
+}
+
+static double waiting_in_cgroup(const RuleContext *context, const char *path) {
+    double waiting = 0;
+    vec_each (process, &context->facts->processes.all)
+        if (is_in_question(context->facts, *process) && process_is_in_cgroup(*process, path))
+            waiting += waiting_of(context, *process);
+    return waiting;
+}
+
+// One that is asleep all along loses nothing to a quota.
+static bool is_target_active(const RuleContext *context) {
+    vec_each (process, &context->facts->processes.all)
+        if ((*process)->is_target &&
+            ((*process)->hottest || (*process)->done[WORK_OF_CHILDREN] > 0))
+            return true;
+    return false;
+}
+
+void judge_cpu_throttling(RuleContext *context) {
+    const char *counters = command_of_counters(context, RESOURCE_CGROUPS);
+    const UseRow *worst = NULL;
+    vec_each (row, &context->facts->counters)
+        if (is_throttled(row) && cgroup_is_in_question(context, row->instance) &&
+            (!worst || row_reading(row, "throttled") > row_reading(worst, "throttled")))
+            worst = row;
+    if (!worst || (has_target(context->facts) && !is_target_active(context))) {
+        rule_out(context, command_of_counters(context, ALL_COUNTERS), "no quota holds %s back",
+                 whoever(context));
+        return;
+    }
+    double throttled = row_reading(worst, "throttled");
+    double waiting = waiting_in_cgroup(context, worst->instance);
+    ProcessGroup group = heaviest_group(context, cpu_in_cgroup, worst->instance);
+    report_cause(context, fmax(throttled, waiting), group.leader ? group.leader->pid : 0, NULL,
+                 "%s uses up the CPU quota of %s, which is paused in %s of periods",
+                 group.leader ? name_of_group(context, &group) : "something", worst->instance,
+                 amount(context, throttled, UNIT_SHARE));
+    add_culprit(context, "cgroup", worst->instance);
+    add_evidence(context, counters, "the quota is %s CPUs, and ran out in %s of periods",
+                 figure(context, "quota", row_reading(worst, "cpu_limit"), UNIT_NONE),
+                 figure(context, "throttled", throttled, UNIT_SHARE));
+    add_evidence(context,
+                 command_on_target(context, "cpu: sum(latency) by pid, comm, throttled top 10"),
+                 "its threads waited to run for %s, with the machine's CPUs %s busy",
+                 figure_of_time(context, "waiting", waiting),
+                 figure(context, "utilization", cpu_row(context)->utilization.mean, UNIT_SHARE));
+    if (group.leader)
+        add_running_stack(context, group.leader->pid, 0);
+}
+
+// ---- cpu-saturation
+
+typedef struct {
+    double running, waiting;
+    cpu_set_t cpus; // where those who wait may run
+} Demand;
+
+static cpu_set_t cpus_of(const Process *process) {
+    cpu_set_t cpus;
+    if (sched_getaffinity(process->hottest ? process->hottest->tid : process->pid, sizeof cpus,
+                          &cpus) != 0)
+        memset(&cpus, UINT8_MAX, sizeof cpus);
+    return cpus;
+}
+
+// A niced process has agreed to wait, unless it is the one that was asked about.
+static Demand demand_in_question(const RuleContext *context) {
+    Demand demand = {0};
+    vec_each (each, &context->facts->processes.all) {
+        const Process *process = *each;
+        if (!is_in_question(context->facts, process) || !process->hottest ||
+            is_held_by_quota(context, process))
+            continue;
+        demand.running += cpu_of(context, process);
+        if (process->nice > 0 && !process->is_target)
+            continue;
+        demand.waiting += waiting_of(context, process);
+        cpu_set_t cpus = cpus_of(process);
+        CPU_OR(&demand.cpus, &demand.cpus, &cpus);
+    }
+    return demand;
+}
+
+// Alone, a process only competes with itself, so the measure is how many threads it keeps runnable.
+static double demand_on_cpus(const RuleContext *context, const Process *process, const void *cpus) {
+    if (!process->hottest || is_held_by_quota(context, process))
+        return 0;
+    cpu_set_t shared = cpus_of(process);
+    CPU_AND(&shared, &shared, (const cpu_set_t *)cpus);
+    return CPU_COUNT(&shared) ? cpu_of(context, process) + waiting_of(context, process) : 0;
+}
+
+// As the counters have it, three threads on two CPUs are enough.
+static bool is_starved(const RuleContext *context, const Demand *demand) {
+    double running = has_target(context->facts) ? demand->running : fmax(1, demand->running);
+    return demand->waiting >= NOTICEABLE_WAIT &&
+           reaches(demand->waiting / running, THRESHOLD_CPU_WAITING);
+}
+
+bool is_short_of_cpu(const RuleContext *context) {
+    Demand demand = demand_in_question(context);
+    return is_starved(context, &demand);
+}
+
+static void report_hypervisor(RuleContext *context, double steal) {
+    report_cause(context, steal, 0, NULL,
+                 "the hypervisor gives %s of this machine's CPU time to others",
+                 amount(context, steal, UNIT_SHARE));
+    context->finding.advice =
+        "Nothing in this machine can mend that: move it to a quieter host, or "
+        "ask for CPUs of its own.";
+    add_evidence(context, command_of_counters(context, RESOURCE_CPU), "%s of the time is stolen",
+                 figure(context, "steal", steal, UNIT_SHARE));
+}
+
+void judge_cpu_saturation(RuleContext *context) {
+    const char *waits = command_of_cpu_time(context);
+    const UseRow *row = cpu_row(context);
+    Demand demand = demand_in_question(context);
+    ProcessGroup group = heaviest_group(context, demand_on_cpus, &demand.cpus);
+    if (!group.leader || !is_starved(context, &demand)) {
+        if (reaches(row_reading(row, "steal"), THRESHOLD_CPU_STEAL) &&
+            demand.running >= NOTICEABLE_WAIT)
+            report_hypervisor(context, row_reading(row, "steal"));
+        else
+            rule_out(context, waits, "%s waited for a CPU for %s",
+                     has_target(context->facts) ? "the target" : "threads",
+                     figure_of_time(context, "waiting", demand.waiting));
+        return;
+    }
+    double lost = demand.waiting / (demand.waiting + demand.running);
+    report_cause(context, has_target(context->facts) ? demand.waiting : lost, group.leader->pid,
+                 NULL,
+                 "more threads want to run than there are CPUs for them, and %s has most: %.1f",
+                 name_of_group(context, &group), group.weight);
+    add_evidence(context, command_of_counters(context, RESOURCE_CPU),
+                 "the machine's CPUs are %s busy, and the busiest %s",
+                 figure(context, "utilization", row->utilization.mean, UNIT_SHARE),
+                 figure(context, "busiest", row_reading(row, "hottest_busy"), UNIT_SHARE));
+    add_evidence(context, waits, "%s spent %s waiting to run: %s of the time in which they could",
+                 has_target(context->facts) ? "the target's threads" : "threads",
+                 figure_of_time(context, "waiting", demand.waiting),
+                 figure(context, "lost", lost, UNIT_SHARE));
+    add_evidence(context, command_on_machine(context, "oncpu: sum(latency) by pid, comm top 10"),
+                 "%s got %s of a CPU, and its kind asked for %s CPUs",
+                 name_of(context, group.leader->pid, NULL),
+                 figure(context, "cpu", cpu_of(context, group.leader), UNIT_SHARE),
+                 figure(context, "demand", group.weight, UNIT_NONE));
+    add_running_stack(context, group.leader->pid, 0);
+}
+
+// ---- hot-thread
+
+// With the time that useq itself took from it. 0 for a thread that was not there for long.
+static double heat_of(const RuleContext *context, const Process *process) {
+    const Thread *thread = process->hottest;
+    const ProcessTable *processes = &context->facts->processes;
+    return thread && thread->seconds >= processes->seconds / 2
+               ? (thread->running + thread->waiting * processes->own_share_of_waits) /
+                     thread->seconds
+               : 0;
+}
+
+static bool is_hot(const RuleContext *context, const Process *process) {
+    const Thread *thread = process->hottest;
+    return heat_of(context, process) >= HOT_RUNNING &&
+           (thread->running + thread->waiting) / thread->seconds >= HOT_DEMAND;
+}
+
+// Of several, the likeliest bottleneck is one that was not niced, and that has colleagues to hold
+// up.
+static double suspicion_of(const RuleContext *context, const Process *process) {
+    double heat = heat_of(context, process);
+    return is_hot(context, process)
+               ? heat + 1 + (process->thread_count > 1) + 2 * (process->nice <= 0)
+               : heat;
+}
+
+static const char *thread_name(const RuleContext *context, const Process *process) {
+    CounterFiles files = {0};
+    int tid = process->hottest->tid;
+    const char *comm = counter_file(&files, "/proc/%d/task/%d/comm", process->pid, tid);
+    comm = comm ? comm : process->comm;
+    const char *name =
+        arena_printf(context->arena, "%.*s (TID %d)", (int)strcspn(comm, "\n"), comm, tid);
+    counter_files_close(&files);
+    return name;
+}
+
+void judge_hot_thread(RuleContext *context) {
+    const char *command = command_of_cpu_time(context);
+    const Process *worst = NULL;
+    size_t count = 0;
+    vec_each (process, &context->facts->processes.all) {
+        if (!is_in_question(context->facts, *process))
+            continue;
+        count += is_hot(context, *process);
+        if (!worst || suspicion_of(context, *process) > suspicion_of(context, worst))
+            worst = *process;
+    }
+    double heat = worst ? fmin(1, heat_of(context, worst)) : 0;
+    if (!count) {
+        rule_out(context, command, "the busiest thread used %s of a CPU",
+                 figure(context, "running", heat, UNIT_SHARE));
+        return;
+    }
+    report_cause(context,
+                 has_target(context->facts) ? SEVERITY_OF_HOT_TARGET : SEVERITY_OF_HOT_STRANGER,
+                 worst->pid, NULL, "one thread of %s uses %s of a CPU, and can go no faster",
+                 name_of(context, worst->pid, NULL), amount(context, heat, UNIT_SHARE));
+    add_culprit(context, "thread", thread_name(context, worst));
+    add_evidence(context, command,
+                 "it ran for %s, and the whole process (threads: %s) used %s of a CPU",
+                 figure_of_time(context, "running", heat),
+                 figure(context, "threads", worst->thread_count, UNIT_NONE),
+                 figure(context, "cpu", cpu_of(context, worst), UNIT_SHARE));
+    if (count > 1)
+        add_evidence(context, command, "%s processes in all have such a thread: -p asks about one",
+                     figure(context, "processes", (double)count, UNIT_NONE));
+    add_running_stack(context, worst->pid, worst->hottest->tid);
+}

@@ -1,0 +1,136 @@
+// Threads that compete for a futex or for a file's lock, as against those that wait for work.
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "host/proc/scan.h"
+#include "tools/why/rules.h"
+
+static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", NULL};
+static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
+static const char *const accept_calls[] = {"accept", "accept4", NULL};
+
+// /proc/locks puts those who wait, marked "->", under the holder: "1: FLOCK ADVISORY WRITE 812
+// ...". 0 if it does not tell: it has -1 for a lock that belongs to an open file, and less for a
+// remote one.
+static int holder_of_file_lock(int waiter) {
+    enum { PID_WORD = 4 };
+    CounterFiles files = {0};
+    int holder = 0, found = 0;
+    for (const char *line = counter_file(&files, "/proc/locks"); line && !found;
+         line = next_line(line)) {
+        if (!isnan(nth_number(line, PID_WORD)))
+            holder = (int)fmax(0, nth_number(line, PID_WORD));
+        else if (nth_number(line, PID_WORD + 1) == waiter)
+            found = holder;
+    }
+    counter_files_close(&files);
+    return found;
+}
+
+static void report_of_file_lock(RuleContext *context, const StepRow *waits) {
+    int holder = holder_of_file_lock(waits->pid);
+    report_cause(
+        context, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
+        "%s waits for a lock on a file%s", name_of(context, waits->pid, waits->comm),
+        holder ? arena_printf(context->arena, ", which %s holds", name_of(context, holder, NULL))
+               : "");
+    add_evidence(context, command_of_step(context, STEP_WAITS, waits->pid),
+                 "processes are blocked in %s for %s", waits->call,
+                 figure_of_time(context, "blocked", waits->threads));
+}
+
+static void report_of_futex(RuleContext *context, const Lines *locks, const StepRow *process) {
+    LINES_WHERE(own, context->arena, locks, line->pid == process->pid);
+    StepRow lock = lines_group(context->arena, &own, BY_PLACE).items[0];
+    LINES_WHERE(released, context->arena, &own,
+                equal(line->place, lock.place) && line->stack.count);
+    report_cause(context, process->threads, process->pid, NULL, "%s loses %s queueing for a lock",
+                 name_of(context, process->pid, NULL),
+                 figure_of_time(context, "blocked", process->threads));
+    add_culprit(context, "lock", lock.place);
+    const char *command = command_of_step(context, STEP_LOCKS, process->pid);
+    add_evidence(context, command,
+                 "waits for that lock come at %s, last %s on average, and add up to %s",
+                 figure(context, "waits", lock.rate, UNIT_RATE),
+                 figure(context, "latency", line_latency(&lock), UNIT_DURATION),
+                 figure_of_time(context, "blocked", lock.threads));
+    if (!released.count) {
+        add_evidence(context, command,
+                     "it was not released once during the trace, as in a deadlock");
+        return;
+    }
+    context->finding.stack = released.items[0].stack;
+    add_evidence(context, command,
+                 "the stack shown is the holder's, as it ended %s of that waiting",
+                 figure(context, "share", released.items[0].threads / lock.threads, UNIT_SHARE));
+}
+
+// Some pools take turns at accept() under a mutex, and are idle while they queue for it.
+static bool is_queueing_to_accept(const Lines *waits, int pid, double threads) {
+    vec_each (line, waits)
+        if (line->pid == pid && is_one_of(line->call, accept_calls) &&
+            line->threads > 1 - BOUND_BY_WAITS && line->threads < fmin(threads, 1) + BOUND_BY_WAITS)
+            return true;
+    return false;
+}
+
+// No contended mutex holds 0, and a condition that has never been signalled does.
+static bool awaits_first_signal(const BlockedCall *call) {
+    double command = fmod(call->arguments[1], FUTEX_PRIVATE_FLAG);
+    return call->number == SYS_futex && call->arguments[2] == 0 &&
+           (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+}
+
+// Tracing locks costs something for every system call, so it is spared where each sleep lasted the
+// whole trace, and none can be a deadlock.
+static bool is_dormant(const RuleContext *context, const StepRow *sleeps) {
+    if (sleeps->count > round(sleeps->threads))
+        return false;
+    BlockedCalls calls = blocked_calls_of(context, sleeps->pid);
+    double dormant = 0;
+    vec_each (call, &calls)
+        dormant += awaits_first_signal(call);
+    return dormant >= sleeps->count;
+}
+
+void judge_lock_contention(RuleContext *context) {
+    const Lines *waits = consult(context, STEP_WAITS, 0);
+    if (!waits)
+        return;
+    LINES_WHERE(on_files, context->arena, waits,
+                is_one_of(line->call, file_lock_calls) && !line->is_uninterruptible);
+    StepRow file_waits = lines_total(context->arena, &on_files);
+    LINES_WHERE(on_futexes, context->arena, waits, is_one_of(line->call, futex_calls));
+    Lines sleepers = lines_group(context->arena, &on_futexes, BY_PID);
+    // Every machine has pools asleep on futexes, so those that are woken most are looked at first.
+    LINES_WHERE(suspects, context->arena, &sleepers,
+                line->threads >= BOUND_BY_WAITS && !is_dormant(context, line));
+    vec_each (suspect, &suspects)
+        suspect->threads = 0;
+    suspects = lines_group(context->arena, &suspects, BY_PID);
+    const Lines *locks = NULL;
+    vec_each (suspect, &suspects)
+        locks = consult(context, STEP_LOCKS, suspect->pid);
+    StepRow worst = {0};
+    if (locks) {
+        LINES_WHERE(queues, context->arena, locks,
+                    !is_queueing_to_accept(waits, line->pid, line->threads));
+        worst = queues.count ? lines_group(context->arena, &queues, BY_PID).items[0] : worst;
+    }
+    if (locks && worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
+        report_of_futex(context, locks, &worst);
+    else if (file_waits.threads >= BOUND_BY_WAITS)
+        report_of_file_lock(context, &file_waits);
+    else if (locks)
+        rule_out(context, command_of_step(context, STEP_LOCKS, suspects.items[0].pid),
+                 "threads wait on futexes, but for work: competing for one takes %s",
+                 figure_of_time(context, "blocked", worst.threads));
+    else if (!suspects.count && sleepers.count && sleepers.items[0].threads >= BOUND_BY_WAITS)
+        rule_out(context, command_of_step(context, STEP_WAITS, 0),
+                 "threads sleep on futexes, but for work that has not come");
+    else if (!suspects.count)
+        rule_out(context, command_of_step(context, STEP_WAITS, 0), "waits for locks took %s",
+                 figure_of_time(
+                     context, "blocked",
+                     fmax(file_waits.threads, sleepers.count ? sleepers.items[0].threads : 0)));
+}

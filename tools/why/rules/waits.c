@@ -1,0 +1,199 @@
+// What is left when every counter is clean: a thread is blocked, and is either waiting or idle.
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "host/kernel/clock.h"
+#include "tools/why/rules.h"
+
+// With no target: a client that is answered sooner is a busy one, and not a victim. One long wait
+// may be a subscription.
+#define SLOW_REPLY (10.0 * MILLISECOND)
+#define MIN_REPLIES 2
+// The kernel times a socket's silence in ticks of up to this.
+#define SHORTEST_SILENCE (10.0 * MILLISECOND)
+#define HUNG_SILENCE (1.0 * NANOSECONDS_PER_SECOND)
+// Up to this many segments a second, watching every one costs too little to think about.
+#define LIGHT_TRAFFIC 5000
+
+// ---- dependency-wait
+
+// Tracing replies costs something for every packet, so under heavy traffic it takes a sign first.
+static bool may_wait_for_replies(const RuleContext *context, const Network *network) {
+    double traffic = network_rate(network, TRAFFIC_SENT);
+    if (traffic < LIGHT_TRAFFIC)
+        return traffic > 0;
+    vec_each (socket, tcp_sockets_in(context, network))
+        if (socket->is_client &&
+            (has_target(context->facts)
+                 ? is_socket_in_question(context, network, socket)
+                 : socket->is_unanswered && socket->since_sending > SHORTEST_SILENCE &&
+                       socket->since_sending < HUNG_SILENCE))
+            return true;
+    return false;
+}
+
+// A read with a timeout is a poll of one descriptor. -1 for any other call.
+static int descriptor_polled(int pid, const BlockedCall *call) {
+    if ((call->number != SYS_poll && call->number != SYS_ppoll) || call->arguments[1] != 1)
+        return -1;
+    struct pollfd polled;
+    struct iovec ours = {&polled, sizeof polled};
+    struct iovec theirs = {(void *)(uintptr_t)call->arguments[0], sizeof polled};
+    return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == sizeof polled && polled.events & POLLIN
+               ? polled.fd
+               : -1;
+}
+
+static bool is_reading(const RuleContext *context, int pid, int descriptor) {
+    BlockedCalls calls = blocked_calls_of(context, pid);
+    vec_each (call, &calls) {
+        bool reads = call->number == SYS_read || call->number == SYS_readv ||
+                     call->number == SYS_recvfrom || call->number == SYS_recvmsg;
+        if (reads ? call->arguments[0] == descriptor : descriptor_polled(pid, call) == descriptor)
+            return true;
+    }
+    return false;
+}
+
+// A reply that never comes makes no event.
+static StepRow hung_exchange_of(const RuleContext *context, const Process *process) {
+    const Network *network = network_of_process(context, process);
+    if (!process->is_target || !process->is_present || !network)
+        return (StepRow){0};
+    vec_each (socket, tcp_sockets_in(context, network)) {
+        if (!socket->is_client || !socket->is_unanswered || socket->since_sending < HUNG_SILENCE)
+            continue;
+        vec_each (descriptor, descriptors_held_by(context, process->pid))
+            if (descriptor->socket == socket->inode &&
+                is_reading(context, process->pid, descriptor->number))
+                return (StepRow){process->pid,           .comm = process->comm,
+                                 .place = socket->raddr, .rport = socket->rport,
+                                 .threads = 1,           .longest = socket->since_sending};
+    }
+    return (StepRow){0};
+}
+
+// Its process if that is on this machine, and the round trip to it if a connection is still open.
+static const Process *find_server(const RuleContext *context, const StepRow *line, double *rtt) {
+    const Network *network =
+        network_of_process(context, process_table_find(&context->facts->processes, line->pid));
+    if (!network)
+        network =
+            network_of_process(context, process_table_find(&context->facts->processes, getpid()));
+    if (!network)
+        return NULL;
+    bool is_local = starts_with(line->place, "127.") || equal(line->place, "::1");
+    vec_each (socket, tcp_sockets_in(context, network)) {
+        if (socket->rport == line->rport && socket->is_established &&
+            equal(socket->raddr, line->place)) {
+            is_local |= socket->is_local;
+            *rtt = fmin(*rtt, socket->rtt);
+        }
+    }
+    vec_each (socket, tcp_sockets_in(context, network))
+        if (is_local && socket->is_listening && socket->lport == line->rport)
+            return owner_of_socket(context, network, socket);
+    return NULL;
+}
+
+static void report_server(RuleContext *context, const StepRow *sum) {
+    double rtt = NAN;
+    const Process *server = find_server(context, sum, &rtt);
+    const char *peer = name_of_peer(context, sum->place, sum->rport);
+    const char *client = name_of(context, sum->pid, sum->comm);
+    LINES_WHERE(parts, context->arena, context->facts->answers[STEP_REPLIES].lines,
+                sum->count && line->rport == sum->rport && equal(line->place, sum->place));
+    const char *query =
+        arena_printf(context->arena, "tcp.rtt: hist(rtt) where rport == %d", sum->rport);
+    report_cause(
+        context, sum->threads, server ? server->pid : sum->pid, server ? NULL : sum->comm,
+        "%s spends %s waiting for %s%s", name_of_sum(context, sum, &parts),
+        figure_of_time(context, "waiting", sum->threads), peer,
+        server ? arena_printf(context->arena, ", which is %s", name_of(context, server->pid, NULL))
+               : "");
+    add_culprit(context, "peer", peer);
+    add_culprit(context, "client", server ? client : NULL);
+    if (sum->count)
+        add_evidence(context, command_of_step(context, STEP_REPLIES, sum->pid),
+                     "replies come at %s, and take %s on average and up to %s",
+                     figure(context, "replies", sum->rate, UNIT_RATE),
+                     figure(context, "latency", line_latency(sum), UNIT_DURATION),
+                     figure(context, "longest", sum->longest, UNIT_DURATION));
+    else
+        add_evidence(
+            context,
+            command_on_target(context, "offcpu: sum(latency) by comm, syscall, stack top 10"),
+            "it sent its request %s ago, has had no answer, and is blocked reading",
+            figure(context, "silence", sum->longest, UNIT_DURATION));
+    if (!isnan(rtt))
+        add_evidence(context, command_on_target(context, query),
+                     "the network's round trip accounts for %s of each wait",
+                     figure(context, "rtt", rtt, UNIT_DURATION));
+    show_histogram(context, STEP_REPLIES, sum,
+                   "tcp.reply: hist(latency) where raddr == %s && rport == %d",
+                   program_quote(context->arena, sum->place), sum->rport);
+}
+
+void judge_dependency_wait(RuleContext *context) {
+    const Facts *facts = context->facts;
+    bool is_suspected = false;
+    vec_each (network, &facts->networks)
+        is_suspected |=
+            (network->has_target || !has_target(facts)) && may_wait_for_replies(context, network);
+    const Lines *replies =
+        is_suspected ? consult(context, STEP_REPLIES, 0) : recall(context, STEP_REPLIES);
+    Lines peers = lines_group(context->arena, facts->answers[STEP_REPLIES].lines, BY_PLACE);
+    LINES_WHERE(slow, context->arena, &peers,
+                has_target(facts) ||
+                    (line_latency(line) >= SLOW_REPLY && line->count >= MIN_REPLIES));
+    StepRow worst = slow.count ? slow.items[0] : (StepRow){0};
+    vec_each (process, &facts->processes.all) {
+        StepRow hung =
+            worst.threads < BOUND_BY_WAITS ? hung_exchange_of(context, *process) : (StepRow){0};
+        worst = hung.pid ? hung : worst;
+    }
+    if (worst.threads >= BOUND_BY_WAITS)
+        report_server(context, &worst);
+    else if (replies)
+        rule_out(context, command_of_step(context, STEP_REPLIES, 0), "waits for %s took %s",
+                 has_target(facts) ? "replies" : "slow replies",
+                 figure_of_time(context, "waiting", worst.threads));
+    else if (!is_suspected)
+        rule_out(context,
+                 command_on_target(
+                     context, "tcp.reply: hist(latency) by raddr, rport where role == \"client\""),
+                 "no TCP request was seen waiting for an answer");
+}
+
+// ---- none
+
+enum { MAX_CALLS_NAMED = 4 };
+
+void judge_none(RuleContext *context) {
+    const Facts *facts = context->facts;
+    report_cause(context, 0, 0, NULL, "found nothing %s",
+                 has_target(facts)
+                     ? arena_printf(context->arena, "that slows %s", facts->target->description)
+                     : "wrong with this machine");
+    double cpu = 0;
+    vec_each (process, &facts->processes.all)
+        if (is_in_question(facts, *process))
+            cpu += process_cpu(&facts->processes, *process);
+    add_evidence(context, command_of_cpu_time(context), "%s %s of a CPU",
+                 has_target(facts) ? "it uses" : "processes use",
+                 figure(context, "cpu", cpu, UNIT_SHARE));
+    Lines calls = lines_group(context->arena, facts->answers[STEP_WAITS].lines, BY_CALL);
+    double all = lines_total(context->arena, &calls).threads;
+    Text named = {0};
+    for (size_t i = 0; has_target(facts) && i < calls.count && i < MAX_CALLS_NAMED; i++)
+        if (calls.items[i].threads >= all / 100)
+            text_printf(&named, "%s%s (%s)", i ? ", " : "",
+                        *calls.items[i].call ? calls.items[i].call : "page faults",
+                        amount(context, calls.items[i].threads / all, UNIT_SHARE));
+    if (named.length)
+        add_evidence(context, command_of_step(context, STEP_WAITS, 0),
+                     "when its threads are blocked, it is in %s", named.bytes);
+    text_free(&named);
+}

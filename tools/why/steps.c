@@ -1,0 +1,129 @@
+#include "tools/why/steps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "compiler/compiler.h"
+#include "runtime/run.h"
+
+extern const char blocked_useq[], connects_useq[], disks_useq[], failures_useq[], files_useq[],
+    forks_useq[], locks_useq[], profile_useq[], replies_useq[], retransmits_useq[], stalls_useq[],
+    waits_useq[];
+
+const Step steps[STEP_COUNT] = {
+    [STEP_WAITS] = {"waits", waits_useq, "blocked time"},
+    [STEP_DISKS] = {"disks", disks_useq, "disk requests", .sees_neighbours = true},
+    [STEP_STALLS] = {"stalls", stalls_useq, "memory stalls"},
+    [STEP_FORKS] = {"forks", forks_useq, "new processes", .sees_neighbours = true},
+    [STEP_RETRANSMITS] = {"retransmits", retransmits_useq, "retransmits", .sees_neighbours = true},
+    [STEP_CONNECTS] = {"connects", connects_useq, "connects"},
+    [STEP_REPLIES] = {"replies", replies_useq, "replies"},
+    [STEP_FILES] = {"files", files_useq, "files", .is_for_suspects = true},
+    [STEP_LOCKS] = {"locks", locks_useq, "locks", .is_for_suspects = true},
+    [STEP_FAILURES] = {"failures", failures_useq, "refused calls", .is_for_suspects = true},
+    [STEP_PROFILE] = {"profile", profile_useq, "running code", .is_for_suspects = true,
+                      .only_adds_a_stack = true},
+    [STEP_BLOCKED] = {"blocked", blocked_useq, "waiting code", .is_for_suspects = true,
+                      .only_adds_a_stack = true},
+};
+
+// Probes that take more of a CPU than this have events in plenty, and stop as soon as they may.
+#define EXPENSIVE_STEP 0.01
+
+enum { MAX_ERROR_BYTES = 1 << 20, READ_BYTES = 16384 };
+
+static _Noreturn void be_the_step(const Step *step, const Target *target, pid_t parent) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(1);
+    Arena arena = {0};
+    Diagnostics diagnostics = {.arena = &arena, .hide_warnings = true};
+    SourceFile file = {arena_printf(&arena, "stdlib/why/%s.useq", step->name), step->program,
+                       .length = strlen(step->program)};
+    Text emitted = {0};
+    const Plan *plan = compile(&file, &(CompileOptions){.target = *target}, &diagnostics, &emitted);
+    RunOptions options = {.target = *target,
+                          .output = {&json_format},
+                          .max_overhead = EXPENSIVE_STEP,
+                          .grace = SHORTEST_STEP,
+                          .is_quiet = true};
+    int status = plan ? run_plan(plan, &options, &diagnostics) : 1;
+    diagnostics_flush(&diagnostics, stderr);
+    _exit(status);
+}
+
+bool step_start(StepRun *run, StepKind kind, const Target *target) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    int errors = memfd_create("errors", MFD_CLOEXEC);
+    pid_t parent = getpid(), pid = errors < 0 ? -1 : fork();
+    if (pid == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        dup2(errors, STDERR_FILENO);
+        be_the_step(&steps[kind], target, parent);
+    }
+    int error = errno;
+    close(ends[1]);
+    if (pid > 0) {
+        *run = (StepRun){.pid = pid, .output = ends[0], .errors = errors};
+        return true;
+    }
+    close(ends[0]);
+    if (errors >= 0)
+        close(errors);
+    errno = error;
+    return false;
+}
+
+// A run opens once its probes are live, and has nothing to add after its end, however long it then
+// takes to detach them.
+void step_read(StepRun *run) {
+    static const char END[] = "\n{\"type\":\"end\"";
+    char bytes[READ_BYTES];
+    ssize_t length = read(run->output, bytes, sizeof bytes);
+    if (length > 0) {
+        text_append(&run->json, bytes, (size_t)length);
+        run->is_live = true;
+    }
+    if (length <= 0 || (bytes[length - 1] == '\n' && strstr(run->json.bytes, END))) {
+        close(run->output);
+        run->output = -1;
+    }
+}
+
+void step_stop(const StepRun *run) {
+    if (run->output >= 0)
+        kill(run->pid, run->is_live ? SIGTERM : SIGKILL);
+}
+
+static const char *first_error(Arena *arena, int fd) {
+    static const char LABEL[] = "error: ";
+    Text errors = {0};
+    lseek(fd, 0, SEEK_SET);
+    text_read_fd(&errors, fd, MAX_ERROR_BYTES);
+    const char *error = strstr(text_finish(&errors, arena), LABEL);
+    error = error ? error + strlen(LABEL) : NULL;
+    return error ? arena_strndup(arena, error, strcspn(error, "\n")) : NULL;
+}
+
+StepRows step_finish(StepRun *run, Arena *arena) {
+    kill(run->pid, SIGKILL);
+    // One that is stuck in the kernel must not hold the findings up.
+    waitpid(run->pid, NULL, WNOHANG);
+    if (run->output >= 0)
+        close(run->output);
+    StepRows answer = answer_read(arena, (Bytes){text_string(&run->json), run->json.length});
+    if (!answer.seconds)
+        answer.problem = first_error(arena, run->errors);
+    close(run->errors);
+    text_free(&run->json);
+    *run = (StepRun){0};
+    return answer;
+}
