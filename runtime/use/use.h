@@ -1,5 +1,5 @@
 // The USE method, from the kernel's counters: no privilege, no BPF and no other program.
-// docs/use.md names each resource's instances and readings.
+// docs/guide/use.md names each resource's instances and readings.
 #pragma once
 
 #include "base/target.h"

@@ -9,7 +9,7 @@ import pytest
 from harness import Process, query, run, workload
 from harness.places import CHECKOUT, USEQ, WORKLOADS
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 # Their commands need a lesson that is under way: see test_workshop.py and test_lab.py.
 CLASSROOM = {"workshop.md", "teacher.md", "lab.md"}
 
@@ -92,7 +92,7 @@ def anchors_of(page):
 @pytest.mark.unprivileged
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_is_listed_and_its_links_lead_somewhere(page):
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"({page.relative_to(CHECKOUT)})" in PAGES[0].read_text()
     for path, anchor in re.findall(r"\]\(([^:)#]*)#?([^:)]*)\)", FENCED.sub("", page.read_text())):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors_of(target)), (path, anchor)
@@ -100,8 +100,8 @@ def test_a_page_is_listed_and_its_links_lead_somewhere(page):
 
 def test_the_reference_of_sources_is_up_to_date():
     made = subprocess.check_output([CHECKOUT / "scripts/source-reference", USEQ], text=True)
-    assert made == (CHECKOUT / "docs/sources.md").read_text(), \
-        "run scripts/source-reference > docs/sources.md"
+    assert made == (CHECKOUT / "docs/reference/sources.md").read_text(), \
+        "run scripts/source-reference > docs/reference/sources.md"
 
 
 def test_the_example_source_can_be_imported():

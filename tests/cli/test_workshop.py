@@ -14,9 +14,9 @@ from harness.process import NOBODY
 from harness.places import CHECKOUT
 
 SAVED = CHECKOUT / "examples" / "lab"
-TEACHER = (CHECKOUT / "docs" / "teacher.md").read_text()
+TEACHER = (CHECKOUT / "docs/guide/teacher.md").read_text()
 PARTS = {part.partition("\n")[0]: part
-         for part in (CHECKOUT / "docs" / "workshop.md").read_text().split("\n## ")[1:]}
+         for part in (CHECKOUT / "docs/guide/workshop.md").read_text().split("\n## ")[1:]}
 
 # What each part's commands must show between them, for its questions to have answers.
 SHOWS = {

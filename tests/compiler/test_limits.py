@@ -1,4 +1,4 @@
-"""Past each limit in docs/limits.md, the refusal is quick, small and clear."""
+"""Past each limit in docs/reference/limits.md, the refusal is quick, small and clear."""
 
 import pytest
 from harness import query, run

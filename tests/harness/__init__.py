@@ -1,4 +1,4 @@
-"""What tests use to run useq and read its answers. docs/testing.md is the guide."""
+"""What tests use to run useq and read its answers. docs/contributing/testing.md is the guide."""
 
 from harness.output import Output
 from harness.places import GUEST, USEQ, workload

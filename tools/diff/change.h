@@ -1,4 +1,4 @@
-// What a change in one figure means. docs/saved-runs.md gives the rules.
+// What a change in one figure means. docs/guide/saved-runs.md gives the rules.
 #pragma once
 
 #include "results/model/result.h"

@@ -4,7 +4,7 @@
 
 #include "results/model/table.h"
 
-// docs/stat.md shows this table too.
+// docs/guide/stat.md shows this table too.
 static const struct {
     double fewest_cpus, queued_per_running;
     double low_ipc, cache_miss_cycles, branch_miss_cycles, costly_share;

@@ -1,4 +1,4 @@
-// The lines of a query's JSON, which is also the saved format: docs/saved-runs.md.
+// The lines of a query's JSON, which is also the saved format: docs/guide/saved-runs.md.
 //
 // Percentiles, averages and arithmetic cannot be merged from their values. So a result's "columns"
 // say how each value follows from numbered tallies, and each row's "tallies" hold those that its

@@ -45,7 +45,8 @@ def source_names():
 
 def test_the_manual_and_its_examples_are_installed(prefix):
     manual = prefix / "share/doc/useq"
-    assert (manual / "docs/formats.md").exists() and (manual / "examples/request.useq").exists()
+    assert (manual / "docs/reference/formats.md").exists()
+    assert (manual / "examples/request.useq").exists()
     assert spawn([prefix / "bin/useq", "-V"], cwd="/").stdout == run("-V").stdout
 
 
