@@ -9,16 +9,16 @@
 #include "host/proc/cgroup.h"
 
 const Subcommand subcommands[] = {
-    {"use", "[RESOURCE...] [every TIME]", "utilization, saturation and errors", command_use},
-    {"sixty", "", "the 60-second checklist; with -v, every row", command_sixty},
-    {"why", "", "find what slows the machine, or a target, and show why", command_why},
-    {"stat", "", "CPU counters of -c CMD or -p PID, and what bounds it", command_stat},
-    {"report", "FILE", "print a run that --save kept, in any format", command_report},
-    {"diff", "OLD NEW", "compare a saved run with its baseline", command_diff},
-    {"merge", "FILE...", "join the saved runs of many hosts", command_merge},
-    {"list", "[PATTERN]", "sources and probes; with -v, their fields", command_list},
-    {"lab", "[LESSON]", "exercises in finding the cause of a slowdown", command_lab},
-    {"doctor", "", "what this machine allows, and how to mend the rest", command_doctor},
+    {"use", "[RESOURCE...] [every TIME]", "show utilization, saturation and errors", command_use},
+    {"sixty", "", "show load, CPU, memory, disks and network on one page", command_sixty},
+    {"why", "", "find what is slowing the machine or a process", command_why},
+    {"stat", "", "show CPU counters and the bottleneck of -c CMD or -p PID", command_stat},
+    {"report", "FILE", "print a run saved with --save, in any format", command_report},
+    {"diff", "OLD NEW", "compare two saved runs, and report regressions", command_diff},
+    {"merge", "FILE...", "combine saved runs, such as those of many hosts", command_merge},
+    {"list", "[PATTERN]", "list sources and probes; with -v, their fields too", command_list},
+    {"lab", "[LESSON]", "practise finding the cause of a slowdown", command_lab},
+    {"doctor", "", "check what works here, and say how to fix what does not", command_doctor},
     {"help", "", NULL, command_help},
     {0},
 };

@@ -24,12 +24,12 @@ static void add_flags(Text *text, Arena *arena) {
 int command_help(Options *options, Diagnostics *diagnostics) {
     (void)options;
     Text text = {0};
-    text_add(&text,
-             "useq traces a running Linux system with BPF.\n"
-             "\n"
-             "Usage:\n"
-             "  useq [OPTIONS] -e PROGRAM [ARGS] [--PARAM VALUE ...]\n"
-             "  useq [OPTIONS] FILE [ARGS] [--PARAM VALUE ...]        - is standard input\n");
+    text_add(&text, "useq traces a running Linux system with BPF. Tracing needs root.\n"
+                    "Start with `useq use`, which does not, or with `sudo useq why`.\n"
+                    "\n"
+                    "Usage:\n"
+                    "  useq [OPTIONS] -e PROGRAM [ARGS] [--PARAM VALUE ...]\n"
+                    "  useq [OPTIONS] FILE [ARGS] [--PARAM VALUE ...]  FILE may be - for stdin\n");
     for (const Subcommand *subcommand = subcommands; subcommand->name; subcommand++)
         if (subcommand->summary)
             add_entry(&text,
@@ -40,8 +40,12 @@ int command_help(Options *options, Diagnostics *diagnostics) {
     text_add(&text, "\n"
                     "Examples:\n"
                     "  useq -e 'disk: hist(latency) by dev'\n"
+                    "      a histogram of I/O latency for each disk, printed at Ctrl-C\n"
                     "  useq -e 'syscall: count(), p99(latency) by name top 10 every 1s' -p 812\n"
-                    "  useq -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }' -d 5s\n");
+                    "      each second, the 10 most frequent system calls of process 812, and\n"
+                    "      the time within which 99% of them finished (p99)\n"
+                    "  useq -e 'tracepoint:raw_syscalls:sys_enter { @[comm] = count(); }' -d 5s\n"
+                    "      bpftrace syntax: system calls by thread name (comm), for 5 seconds\n");
     return print_text(&text, NULL, diagnostics);
 }
 

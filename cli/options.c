@@ -25,8 +25,9 @@ static bool refuse_pasted(OptionParser *parser, const char *word) {
     if (!is_dash && !(meaning && equal(meaning, "\"")))
         return false;
     diagnostic_help(report_error(parser->diagnostics, NO_SPAN, "`%s` starts with %s", word,
-                                 is_dash ? "a dash that only looks like a flag's"
-                                         : "a curly quote, which the shell takes for a letter"),
+                                 is_dash
+                                     ? "a typographic dash, not a plain `-`"
+                                     : "a curly quote, which the shell does not treat as a quote"),
                     "type it again, with %s", is_dash ? "`-` or `--`" : "`'` at both ends");
     parser->next = parser->end;
     return true;
@@ -175,7 +176,8 @@ static void settle(Options *options, Diagnostics *diagnostics) {
     if (!run->output.format && run->output.path)
         run->output.format = output_format_for_file(run->output.path);
     if (!run->output.format && run->output.path && promises_other_format(run->output.path))
-        diagnostic_help(report_error(diagnostics, NO_SPAN, "no format goes with the ending of %s",
+        diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                     "no output format matches the extension of %s",
                                      run->output.path),
                         "choose one with -f");
     if (!run->output.format)

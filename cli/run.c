@@ -19,8 +19,9 @@ static int compile_and_run(const SourceFile *file, Options *options, Diagnostics
 int command_run(Options *options, Diagnostics *diagnostics) {
     if (options->compile.emit == EMIT_OBJECT && !options->run.output.path &&
         isatty(STDOUT_FILENO)) {
-        diagnostic_help(report_error(diagnostics, NO_SPAN, "an ELF object is not for a terminal"),
-                        "name a file with -o");
+        diagnostic_help(
+            report_error(diagnostics, NO_SPAN, "an ELF object cannot be printed to a terminal"),
+            "name a file with -o");
         return 1;
     }
     const SourceFile *file = read_program(options, diagnostics);

@@ -43,9 +43,10 @@ int command_diff(Options *options, Diagnostics *diagnostics) {
     if (!prepare(options, "useq diff BEFORE AFTER [--tolerance 10%]", diagnostics))
         return 1;
     if (operands->count != 2) {
-        diagnostic_help(report_error(diagnostics, NO_SPAN,
-                                     "`useq diff` takes two saved runs, BEFORE and AFTER"),
-                        "for several runs on a side, name a folder of them");
+        diagnostic_help(
+            report_error(diagnostics, NO_SPAN,
+                         "`useq diff` takes two saved runs, BEFORE and AFTER"),
+            "to compare groups of runs, put each group in a folder and name the two folders");
         return 1;
     }
     DiffOptions diff = options->diff;

@@ -136,7 +136,7 @@ static Node *expand_comptime(Expander *e, const Node *syntax) {
         return operand;
     if (!constant_value(NULL, operand, &value) && operand->kind != NODE_FAILED)
         report_error(e->c->diagnostics, operand->span,
-                     "`comptime` needs a value that is known now");
+                     "`comptime` needs a value that is known at compile time");
     return make_integer(e->c, operand->span, value);
 }
 

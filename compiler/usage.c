@@ -23,7 +23,8 @@ static void check_arguments(Compiler *c) {
     Diagnostic *diagnostic = (c->queries.count ? report_error : report_warning)(
         c->diagnostics, NO_SPAN, "nothing reads the argument `%s`: the program has no `$1`", word);
     if (unit_suffix_find(word) || unit_suffix_suggest(word))
-        diagnostic_help(diagnostic, "a unit must touch its number, as in `-d 10ms`");
+        diagnostic_help(diagnostic,
+                        "write no space between a number and its unit, as in `-d 10ms`");
     else if (c->script_options.count && c->script_options.items[0].is_param)
         diagnostic_help(diagnostic, "a param is given by name, as in `--%s VALUE`",
                         c->script_options.items[0].name);

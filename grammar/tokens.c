@@ -332,8 +332,8 @@ static void push_number(Parser *parser, Lexeme number) {
     }
     const char *digits = text_of_extent(parser, number.extent);
     number.extent.end = next.extent.end;
-    diagnostic_help(refuse(parser, number, "a unit must touch its number"), "write `%s%s`", digits,
-                    unit);
+    diagnostic_help(refuse(parser, number, "write no space between a number and its unit"),
+                    "write `%s%s`", digits, unit);
 }
 
 static void push_attribute(Parser *parser, Lexeme lexeme) {

@@ -119,7 +119,7 @@ bool explain_typed_number(Diagnostic *error, const char *text, Unit wanted) {
     else if (!*rest && usual)
         diagnostic_help(error, "%s what? write its unit, as in %s%s", text, text, usual);
     else if (word != rest && *word)
-        diagnostic_help(error, "a unit must touch its number");
+        diagnostic_help(error, "write no space between a number and its unit");
     else if (meant && !unit_suffix_find(word) && unit_equal(unit_suffix_find(meant)->unit, wanted))
         diagnostic_help(error, "did you mean `%.*s%s`?", digits, text, meant);
     else

@@ -143,7 +143,7 @@ static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool
                                    judge->query->every ? "a window had" : "had", count);
         note_unjudged(standing, value);
     } else if (is_too_close(goal, formula, row)) {
-        standing->doubt = "too close to the limit to tell: a percentile is good to 2%";
+        standing->doubt = "too close to the limit to tell: a percentile is accurate to 2%";
         note_unjudged(standing, value);
     } else if (!is_cut_short || !is_floor(goal) || !grows_with_time(formula) ||
                holds(goal, value)) {

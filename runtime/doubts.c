@@ -75,7 +75,7 @@ Doubt doubts_about(Run *run, size_t index) {
     const PlanQuery *query = &run->plan->queries.items[index];
     const PlanGoal *goal = query->goal;
     if (run->stopped == run->started)
-        return (Doubt){DOUBT_EARLY_END, "the run ended before it began"};
+        return (Doubt){DOUBT_EARLY_END, "the run ended before tracing began"};
     const char *missed = missed_events(run, index);
     if (missed)
         return (Doubt){DOUBT_MISSED_EVENTS, missed};

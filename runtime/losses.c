@@ -41,7 +41,7 @@ static Causes causes_of_loss(const Run *run, Arena *arena) {
     const LossCause own[] = {
         {COUNTER_LOST_EVENTS, "the output was not read fast enough",
          "write it to a file with -o, or print less", run->dropped_events},
-        {COUNTER_LOST_EVENTS, "system() was still waiting its turn when the run was stopped",
+        {COUNTER_LOST_EVENTS, "system() commands were still queued when the run was stopped",
          "call it less often", run->skipped_commands},
         {COUNTER_LOST_STACKS, "a `self.` variable held a stack long after its process had gone",
          "keep it in a map", run->decoder.forgotten_stacks},
@@ -52,7 +52,8 @@ static Causes causes_of_loss(const Run *run, Arena *arena) {
         {COUNTER_LOST_PROBES, "an interval fell more than a second behind", "make it longer",
          run->skipped_ticks},
         {COUNTER_LOST_PROBES,
-         "a process of the target ran before its uprobes were set, and may have made calls unseen",
+         "a process of the target ran before its uprobes were set, so some of its calls may have "
+         "been missed",
          "run useq as root, with the process or its parent already in the target",
          target_uprobes_late_count(run->probes.target_uprobes)},
     };
@@ -126,7 +127,7 @@ static void report_changed_files(Run *run) {
             table_set(run->arena, &seen, probe->path, probe);
             if (probed_file_has_changed(probe))
                 report_warning(run->diagnostics, probe->span,
-                               "%s changed during the run, and the probes fit only its old code",
+                               "%s changed during the run, and the probes are on its old code only",
                                probe->file.name);
         }
     }

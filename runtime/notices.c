@@ -101,7 +101,7 @@ void notices_explain_silence(Run *run) {
 void notices_explain_stacks(Run *run) {
     if (symbols_kernel_was_hidden(run->decoder.symbols))
         say(run, "note: ",
-            "naming the kernel's addresses takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
+            "showing kernel function names needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
     if (run->plan->compares_stacks && unwinder_copy_count(run->decoder.unwinder))
         say(run, "note: ",
             "some stacks passed through code that was not read before the run, so equal ones may "

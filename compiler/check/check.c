@@ -175,7 +175,7 @@ static const Type *check_loop(Checker *k, Node *node) {
 static const Type *check_call(Checker *k, Node *call) {
     const Builtin *builtin = call->builtin;
     if (builtin->is_measure) {
-        reject(k, call, "`%s` sums up many events, so it has no value here", call->text);
+        reject(k, call, "`%s` aggregates many events, so it has no value here", call->text);
         advise(k, "assign it to a map, as in `@name = %s(...)`, or make it a query's measure",
                call->text);
         return &type_unknown;
@@ -297,7 +297,8 @@ void check_pass(Compiler *c) {
             break;
         k.guesses = !k.changed;
         if (round == MAX_ROUNDS) {
-            report_error(c->diagnostics, NO_SPAN, "the types of this program's maps never settle");
+            report_error(c->diagnostics, NO_SPAN,
+                         "the types of this program's maps cannot be inferred");
             c->cannot_go_on = true;
             return;
         }

@@ -95,9 +95,10 @@ static void check_task(Checker *k, const Node *self) {
     bool is_task =
         type->kind == TYPE_POINTER && equal(type->ctype->target->name, "struct task_struct");
     if (expect(k, task, is_task, "`struct task_struct *`") && !type->is_direct)
-        reject(k, task,
-               "the kernel must vouch for this task: use `curtask`, or the argument of a "
-               "rawtracepoint, an fentry or an iterator, with no cast or map between");
+        reject(
+            k, task,
+            "the kernel needs a trusted pointer to this task: use `curtask`, or the argument of a "
+            "rawtracepoint, an fentry or an iterator, with no cast or map between");
 }
 
 const Type *check_self(Checker *k, Node *node) {

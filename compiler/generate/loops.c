@@ -41,7 +41,8 @@ static void count_iteration(Generator *g) {
     IrValue count = ir_with(ir, IR_ADD, ir_load(ir, counter, 8), 1);
     ir_store(ir, counter, count, 8);
     Spot within = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, count, MAX_ITERATIONS));
-    count_warning(g, "this loop was cut short, since one run can take only 8 million turns", NULL);
+    count_warning(g, "this loop was cut short, since one run can take only 8 million iterations",
+                  NULL);
     ir_jump(ir, g->function->on_break);
     ir_enter(ir, within);
 }

@@ -78,7 +78,7 @@ void claim_scratch(Generator *g, Spot failed) {
     ir_enter(ir, busy);
     end_counted_loop(g, loop);
     count_event(g, (PlanCounter){COUNTER_LOST_PROBES, NO_SPAN,
-                                 "too many runs were under way on one CPU", NULL});
+                                 "too many probes were running at once on one CPU", NULL});
     ir_jump(ir, failed);
     ir_enter(ir, claimed);
 }

@@ -29,7 +29,7 @@ const char *find_exits(Compiler *c, Probe *probe) {
                                        "`%s` can end in a function such as memcpy(), which is then "
                                        "probed too, in every process",
                                        probe->function),
-                        "a target confines that cost: add -p, -c or --cgroup");
+                        "to limit that cost to the processes you need, add -p, -c or --cgroup");
     }
     if (!probe->exits.is_incomplete)
         return NULL;

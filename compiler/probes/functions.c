@@ -14,7 +14,7 @@ static void miss_function(Search *search, const char *name) {
     search_miss(search,
                 search_help(search, &suggestion,
                             "it may have been inlined or renamed, or its module may not be loaded; "
-                            "a source or a tracepoint is steadier (`useq list`)"),
+                            "a source or a tracepoint is more stable (`useq list`)"),
                 "this kernel has no function `%s` to trace", name);
 }
 

@@ -247,7 +247,8 @@ bool build_counter_query(Compiler *c, Query *query) {
     if (query->plan.is_sweep)
         check_sweep(c, syntax, word);
     else if (syntax->probes.count != 1)
-        report_error(c->diagnostics, syntax->span, "`%s` is of one resource at a time", word->text);
+        report_error(c->diagnostics, syntax->span, "`%s` applies to one resource at a time",
+                     word->text);
     else if (errors == c->diagnostics->error_count)
         read_figures(c, &block);
     return true;

@@ -346,8 +346,9 @@ void check_directions(Compiler *c, const QuerySyntax *query) {
     vec_each (measure, &query->measures) {
         const Node *node = measure->value;
         if (measure->worse && query->is_check)
-            report_error(c->diagnostics, node->span,
-                         "a check takes no `worse`: its limit says which way that is");
+            report_error(
+                c->diagnostics, node->span,
+                "a check takes no `worse`: its comparison already says which direction is bad");
         else if (measure->worse && node->kind == NODE_CALL &&
                  (equal(node->text, "trace") || equal(node->text, "use")))
             report_error(c->diagnostics, node->span,

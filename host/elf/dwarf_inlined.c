@@ -91,7 +91,7 @@ static void add_site(Binary *binary, Dwarf_Die *instance, InlineSites *sites) {
     const Piece *piece = code_explore(code, range->start);
     InlineSite site = {entry, dwarf_dieoffset(instance), place_of(binary->arena, instance), NULL};
     if (!piece_can_probe(piece, entry))
-        site.problem = "its first instruction takes no probe";
+        site.problem = "its first instruction cannot be probed";
     else if (loops_back(code, instance, entry))
         site.problem = "it starts with the top of a loop";
     vec_push(binary->arena, sites, site);

@@ -8,7 +8,8 @@
 
 #define CHANGED                                                                                    \
     "the compiler changed how this function is called, and did not record where the argument is"
-#define UNPLACED "its place on entry follows neither from the types nor from the debug information"
+#define UNPLACED                                                                                   \
+    "neither the types nor the debug information say where it is at the function's entry"
 #define UNRECORDED                                                                                 \
     "the function was inlined, and the compiler did not keep the argument in a register"
 

@@ -246,9 +246,9 @@ static void judge_cpu(Judgement *judgement) {
         count_of(judgement->window, THROTTLED_PERIODS) < 2)
         return;
     complain(judgement, VERDICT_SATURATED, LEAD_THROTTLED, CONTROLLER_CPU);
-    judgement_say(judgement, "its quota holds %s, however idle the host",
-                  latest[IS_ANCESTOR] ? "back the target, whose ancestor it is"
-                                      : "it back, and every group below");
+    judgement_say(judgement, "its quota throttles %s, even on an idle host",
+                  latest[IS_ANCESTOR] ? "the target, whose ancestor it is"
+                                      : "it and every group below it");
 }
 
 static void judge_memory(Judgement *judgement) {
@@ -290,7 +290,7 @@ static void judge_memory(Judgement *judgement) {
         judgement_find(judgement, VERDICT_SATURATED, LEAD_NONE);
         judgement_say(judgement, "it stalls %s of the time, but not at its own limit", shown);
     } else if (!is_full && reaches(latest[CHARGED] / latest[MEMORY_LIMIT], THRESHOLD_BUSY)) {
-        judgement_say(judgement, "the rest is cache, which gives way");
+        judgement_say(judgement, "the rest is reclaimable cache");
     }
 }
 

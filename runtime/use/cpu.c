@@ -109,7 +109,9 @@ static void explain_load(Judgement *judgement) {
                       shown, sleepers.is_partial ? "at least " : "", asleep,
                       asleep == 1 ? "thread is" : "threads are");
     else
-        judgement_say(judgement, "the load of %s is past demand, or unseen uninterruptible sleep",
+        judgement_say(judgement,
+                      "the load of %s comes from earlier demand, or from uninterruptible sleep "
+                      "that was not seen",
                       shown);
 }
 
@@ -173,7 +175,7 @@ static void judge(Judgement *judgement) {
     } else if (threads_waiting(judgement->window) >= 1) {
         judgement_say(judgement, "%s threads wait, which is few for so many CPUs", waiting);
     } else if (row->verdict == VERDICT_BUSY) {
-        judgement_say(judgement, "busy, but next to nothing waits to run");
+        judgement_say(judgement, "busy, but almost no threads wait to run");
     }
     judge_parts(judgement);
     if (reaches(steal, THRESHOLD_CPU_STEAL)) {

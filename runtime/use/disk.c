@@ -145,13 +145,15 @@ static void judge_queue(Judgement *judgement, double latency) {
         judgement_find(judgement, VERDICT_SATURATED, lead);
         judgement_say(judgement, "%s outstanding, and slow enough to be queueing", shown);
     } else if (!reaches(queue, THRESHOLD_DISK_QUEUE)) {
-        judgement_say(judgement, "busy is not full: requests come one at a time, and none waits");
+        judgement_say(judgement,
+                      "busy but not saturated: requests come one at a time, and none waits");
     } else if (slots > 0) {
         judgement_say(judgement,
-                      "busy is not full: it works in parallel, with %s of %.0f slots used", shown,
-                      slots);
+                      "busy but not saturated: it works in parallel, with %s of %.0f slots used",
+                      shown, slots);
     } else {
-        judgement_say(judgement, "busy is not full: it serves %s in parallel, and quickly", shown);
+        judgement_say(judgement, "busy but not saturated: it serves %s in parallel, and quickly",
+                      shown);
     }
 }
 
@@ -163,7 +165,7 @@ static void judge_bursts(Judgement *judgement, double latency) {
                        is_slow_queue(row->saturation.peak, latency)))
         return;
     judgement_find(judgement, is_habit ? VERDICT_SATURATED : VERDICT_BUSY, LEAD_DISK_BURSTS);
-    judgement_say(judgement, "it rests at times, but requests queue in bursts, %s deep",
+    judgement_say(judgement, "it is idle at times, but requests queue in bursts, %s deep",
                   figure_text(judgement->arena, row->saturation.peak, UNIT_NONE));
 }
 

@@ -53,11 +53,11 @@ static const struct {
     [LEAD_TCP_LISTEN] =
         {"is turning connections away",
          "syscall: rate() by pid, comm where name == \"accept\" || name == \"accept4\""},
-    [LEAD_TCP_BACKLOG] = {"is dropping what its readers cannot take", WHY_DROPPED},
+    [LEAD_TCP_BACKLOG] = {"is dropping packets because readers are too slow", WHY_DROPPED},
     [LEAD_RETRANSMITS] = {"is losing segments",
                           "tcp.retransmit: sum(segments) by raddr, rport top 10"},
     [LEAD_DISK_BURSTS] = {"makes requests queue in bursts", WHO_QUEUES},
-    [LEAD_SOFTIRQ] = {"has one CPU deep in softirqs", "irq: sum(latency) by name, cpu top 10"},
+    [LEAD_SOFTIRQ] = {"has one CPU busy with softirqs", "irq: sum(latency) by name, cpu top 10"},
     [LEAD_CPU_BUSY] = {"is busy, but not saturated", "oncpu: sum(latency) by comm, tid top 10"},
 };
 

@@ -112,8 +112,7 @@ static void judge(Judgement *judgement) {
         !reaches(1 - latest[FREE] / latest[TOTAL], THRESHOLD_BUSY))
         judgement_say(judgement, "most of that is cache");
     else if (latest[FREE] < latest[AVAILABLE] / 2)
-        judgement_say(judgement, "only %s is free, but %s is cache, which gives way", unused,
-                      cache);
+        judgement_say(judgement, "only %s is free, but %s is reclaimable cache", unused, cache);
     judge_stalls(judgement);
     judge_cache(judgement);
     if (judgement->row.errors > 0) {

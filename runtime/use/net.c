@@ -116,7 +116,8 @@ static void judge(Judgement *judgement) {
     if (isnan(megabits))
         judgement_say(judgement, "link speed unknown");
     else if (isnan(judgement->row.utilization.mean))
-        judgement_say(judgement, "link speed unknown, as it beats the %.0f Mbit/s that it claims",
+        judgement_say(judgement,
+                      "link speed unknown, as traffic exceeds the %.0f Mbit/s that it reports",
                       megabits);
     else
         judgement_say(judgement, "a link of %.0f Mbit/s%s", megabits,

@@ -84,13 +84,13 @@ GOAL = 'param limit = 1s; param only = ""; check disk: max(latency) < limit wher
 
 
 @pytest.mark.parametrize("words, fix", [
-    (["-e", "use()", "\u2013d", "1"], "a dash that only looks"),
+    (["-e", "use()", "\u2013d", "1"], "a typographic dash"),
     (["-e", "\u2018disk:", "count()\u2019"], "curly quote"),
     (["-e", GOAL, "--only", "\u201cvda\u201d"], "curly quote"),
     (["-e", GOAL, "--limit\u00a05ms"], "the space after --limit is a no-break"),
     (["-e", "use()", "-d\u00a01"], "the space after -d is a no-break"),
-    (["-e", "use()", "-d", "5", "m"], "a unit must touch its number"),
-    (["-e", "use()", "-d", "5 ms"], "a unit must touch its number"),
+    (["-e", "use()", "-d", "5", "m"], "no space between a number and its unit"),
+    (["-e", "use()", "-d", "5 ms"], "no space between a number and its unit"),
     (["-e", "use()", "-d", "1,5s"], "with a point"),
     (["-e", "use()", "-d", "10MS"], "did you mean `10ms`"),
     (["-e", GOAL, "50ms"], "as in `--limit VALUE`"),

@@ -85,7 +85,7 @@ def test_a_columns_direction_follows_from_the_declarations(number, text, results
     ("disk: count() worse high", "takes `higher`, `lower`"),
     ("disk: count() worse", "write `worse higher`"),
     ("disk: count() by dev worse higher", "after a measure"),
-    ("check disk: count() < 3 worse higher", "its limit says"),
+    ("check disk: count() < 3 worse higher", "its comparison already says"),
     ("disk: trace(dev) worse lower", "takes no `worse`"),
     ("source s { count worse lower; count worse higher; }", "only one `count worse`")])
 def test_a_direction_out_of_place_is_an_error(program, words):

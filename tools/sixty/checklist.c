@@ -37,8 +37,7 @@ static const struct {
      "loss, or a peer that cannot keep up.",
      part_tcp},
     {"top", "Who holds the memory", "top",
-     "The largest processes. State D is uninterruptible sleep, and Z has ended unreaped.",
-     part_top},
+     "The largest processes. State D is uninterruptible sleep, and Z is a zombie.", part_top},
 };
 
 #define QUERY(text) "useq -d 10s -e '" text "'"

@@ -160,7 +160,7 @@ void part_top(Checklist *list) {
     double threads = 0;
     vec_each (one, &all)
         threads += one->stat->threads;
-    remark(list, "Processes in sight: %zu. Their threads: %s.", all.count,
+    remark(list, "Visible processes: %zu. Their threads: %s.", all.count,
            number_text(list, threads));
     remark_on_state(list, &all, 'D', "In uninterruptible sleep");
     remark_on_state(list, &all, 'T', "Stopped");

@@ -121,7 +121,7 @@ StatReading stat_reading(Arena *arena, const StatFigures *figures) {
     Amount cpus = figures->of[STAT_CPUS_USED];
     bool is_mostly_off = cpus.value < thresholds.fewest_cpus;
     if (isnan(cpus.value) || (is_mostly_off && cpus.is_lower_bound))
-        return (StatReading){"unknown", "Not all of its time on a CPU could be counted.", NULL};
+        return (StatReading){"unknown", "Some of its CPU time could not be counted.", NULL};
     const char *usage =
         arena_printf(arena, "it used %s of one CPU", figure_text(arena, cpus.value, UNIT_SHARE));
     if (is_mostly_off || figures->of[STAT_QUEUED].value >

@@ -94,4 +94,4 @@ def test_losses_are_lines():
 
 @pytest.mark.unprivileged
 def test_a_name_that_promises_no_format_is_refused():
-    assert "no format goes with" in run("-o", "x.xlsx", "-e", "begin {}", status=1).stderr
+    assert "no output format matches" in run("-o", "x.xlsx", "-e", "begin {}", status=1).stderr

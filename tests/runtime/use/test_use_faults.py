@@ -102,7 +102,7 @@ def test_busy_cpus_with_nobody_waiting_are_not_saturated():
     with strain("cpu", 2):
         row = sweep("cpu", "-d", "2s").row("cpu")
     assert row["utilization"] > 0.95 and row["verdict"] == "busy"
-    assert "nothing waits" in row["evidence"]
+    assert "no threads wait" in row["evidence"]
 
 
 @in_the_guest

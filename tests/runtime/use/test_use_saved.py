@@ -69,7 +69,8 @@ def test_cache_is_not_used_memory(machine):
                                      "Cached: 6000000 kB\nSReclaimable: 0 kB\n")
     machine.run()
     row = replay(machine).row("memory")
-    assert (row["utilization"], row["verdict"]) == (0.25, "ok") and "is cache" in row["evidence"]
+    assert (row["utilization"], row["verdict"]) == (0.25, "ok")
+    assert "is reclaimable cache" in row["evidence"]
 
 
 @pytest.mark.parametrize("pages, verdict", [(0, "ok"), (20000, "saturated")])
