@@ -1,6 +1,7 @@
 """Each example runbook fails on the trouble that it is for, and passes without it."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -10,11 +11,30 @@ import pytest
 from harness import Process, run, start, workload
 
 RUNBOOKS = Path(__file__).parent.parent.parent / "examples/runbooks"
-PASS, FAIL = 0, 2
+PASS, FAIL, UNKNOWN = 0, 2, 3
 
 
 def runbook(name, *flags, status, **options):
-    return run(RUNBOOKS / f"{name}.useq", "-f", "json", *flags, status=status, **options)
+    """Every check in the file must be reported, and the verdicts must explain the exit status."""
+    path = RUNBOOKS / f"{name}.useq"
+    output = run(path, "-f", "json", *flags, status=status, **options)
+    assert [row["query"] for row in checks(output)] == checks_in(path)
+    found = {row["status"] for row in output.of_type("check")}
+    assert status == (FAIL if "fail" in found else UNKNOWN if "unknown" in found else PASS)
+    return output
+
+
+def checks_in(path):
+    return re.findall(r"^check (.*)", path.read_text(), re.M)
+
+
+def checks(output):
+    """The worst row of each check."""
+    return [row for row in output.of_type("check") if row["row"] == 0]
+
+
+def verdicts(output):
+    return [row["status"] for row in checks(output)]
 
 
 def worst(output):
@@ -29,16 +49,23 @@ def python(code):
 @pytest.mark.parametrize("path", sorted(RUNBOOKS.iterdir()), ids=lambda path: path.stem)
 def test_a_runbook_explains_itself_and_has_a_test(path):
     assert os.access(path, os.X_OK)
-    assert f"  {path.name} " in run(path, "--help").stdout
+    text = run(path, "--help").stdout
+    assert f"  {path.name} " in text
+    for param, default in re.findall(r"^param (\w+) = (.*)", path.read_text(), re.M):
+        assert re.search(f"^  --{param} .*default: {re.escape(default)}\\)\n +\\w", text, re.M)
+    assert all(f"\n  {check}\n" in text for check in checks_in(path))
     assert f'"{path.stem}"' in Path(__file__).read_text()
 
 
 def test_storage(loop_device):
     reads = workload("disk_io", "read", loop_device.path, 200)
     flags = ["--only", loop_device.name, "--hang", "1m", "--limit"]
-    runbook("storage", *flags, "1m", command=reads, status=PASS)
+    tail, longest, errors = checks(runbook("storage", *flags, "1m", command=reads, status=PASS))
+    assert 0 < tail["value"] <= longest["value"] < longest["limit"] == 60e9
+    assert (errors["key"], errors["value"]) == ({"dev": loop_device.name}, 0)
     slow = runbook("storage", *flags, "1ns", command=reads, status=FAIL)
     assert worst(slow)["key"] == {"dev": loop_device.name}
+    assert verdicts(slow) == ["fail", "pass", "pass"]
 
 
 def test_noisy_neighbour():
@@ -48,12 +75,14 @@ def test_noisy_neighbour():
     output = runbook("noisy-neighbour", "--victim", "md5sum", "--wait", "200us", command=both,
                      status=FAIL)
     assert output.rows[0]["comm"] == "sha1sum"
+    assert worst(output)["value"] > worst(output)["limit"] == 200_000
 
 
 def test_slow_endpoint():
     flags = ["--binary", "libc", "--function", "syscall", "--limit"]
     naps = workload("nap", 100, 1)
-    runbook("slow-endpoint", *flags, "1m", command=naps, status=PASS)
+    fast = runbook("slow-endpoint", *flags, "1m", command=naps, status=PASS)
+    assert fast.row["func"] == "syscall" and fast.row["hist(latency)"]["count"] >= 100
     assert worst(runbook("slow-endpoint", *flags, "1ms", command=naps, status=FAIL))["value"] > 1e6
 
 
@@ -63,9 +92,11 @@ def test_slow_dependency():
         port = int(server.stdout)
         client = python(f"import socket; s = socket.create_connection(('127.0.0.1', {port}))\n"
                         "for _ in range(10): s.send(b'x'); s.recv(1)")
-        runbook("slow-dependency", "--limit", "1m", command=client, status=PASS)
+        fast = runbook("slow-dependency", "--limit", "1m", command=client, status=PASS)
         slow = runbook("slow-dependency", "--limit", "10ms", command=client, status=FAIL)
     assert worst(slow)["key"] == {"raddr": "127.0.0.1", "rport": port}
+    assert (fast.row["rport"], fast.row["count()"]) == (port, 10)
+    assert worst(slow)["value"] > 19e6
 
 
 def test_small_writes(tmp_path):
@@ -73,7 +104,8 @@ def test_small_writes(tmp_path):
         return ["dd", "if=/dev/zero", f"of={tmp_path}/log", f"bs={size}", "count=500",
                 "status=none"]
 
-    runbook("small-writes", "--most", 10, command=writes(4096), status=PASS)
+    large = runbook("small-writes", "--most", 10, command=writes(4096), status=PASS)
+    assert not large.rows and checks(large)[0]["value"] == 0
     output = runbook("small-writes", "--most", 10, command=writes(16), status=FAIL)
     assert worst(output)["key"]["file"] == f"{tmp_path}/log"
     assert output.row["writes"] == 500
@@ -81,13 +113,16 @@ def test_small_writes(tmp_path):
 
 def test_slow_syncs(tmp_path):
     commit = ["dd", "if=/dev/zero", f"of={tmp_path}/wal", "count=1", "conv=fsync", "status=none"]
-    runbook("slow-syncs", "--limit", "1h", command=commit, status=PASS)
+    fast = runbook("slow-syncs", "--limit", "1h", command=commit, status=PASS)
+    syncs = fast.row["hist(latency)"]
+    assert (syncs["count"], syncs["max"]) == (1, checks(fast)[0]["value"])
     slow = runbook("slow-syncs", "--limit", "1ns", command=commit, status=FAIL)
     assert worst(slow)["key"] == {"comm": "dd", "file": f"{tmp_path}/wal"}
 
 
 def test_lock_contention():
-    runbook("lock-contention", command=workload("nap", 2, 1), status=PASS)
+    calm = runbook("lock-contention", command=workload("nap", 2, 1), status=PASS)
+    assert not calm.rows and checks(calm)[0]["value"] == 0
     output = runbook("lock-contention", "--wait", "10ms", command=workload("waits", "locks"),
                      status=FAIL)
     assert "hold_ledger" in output.rows[0]["holder"]
@@ -95,28 +130,41 @@ def test_lock_contention():
 
 def test_process_churn():
     loop = ["sh", "-c", "for i in $(seq 60); do /bin/true; done"]
-    runbook("process-churn", "--most", 62, command=loop, status=PASS)
+    allowed = runbook("process-churn", "--most", 62, command=loop, status=PASS)
+    assert sum(row["starts"] for row in allowed.rows) == 62
     output = runbook("process-churn", "--most", 2, command=loop, status=FAIL)
     assert (output.rows[0]["path"], output.rows[0]["starts"]) == ("/bin/true", 60)
 
 
 def test_latency_gate():
     flags = ["--call", "nanosleep", "--limit"]
-    runbook("latency-gate", *flags, "1m", command=workload("nap", 100, 1), status=PASS)
-    runbook("latency-gate", *flags, "1ms", command=workload("nap", 100, 1), status=FAIL)
-    runbook("latency-gate", *flags, "1m", command=workload("nap", 5, 1), status=3)
+    fast = runbook("latency-gate", *flags, "1m", command=workload("nap", 100, 1), status=PASS)
+    assert fast.row["hist(latency)"]["count"] == 100 and checks(fast)[1]["value"] == 0
+    slow = runbook("latency-gate", *flags, "1ms", command=workload("nap", 100, 1), status=FAIL)
+    assert verdicts(slow) == ["fail", "pass"] and worst(slow)["value"] > 1e6
+    assert "useq diff" in worst(slow)["doc"]
+    few = runbook("latency-gate", *flags, "1m", command=workload("nap", 5, 1), status=UNKNOWN)
+    assert verdicts(few) == ["unknown", "pass"]
+    assert checks(few)[0]["reason"] == "p99 needs 100 events, and had 5"
 
 
 @pytest.mark.unprivileged
 def test_capacity():
-    runbook("capacity", "-d", "0.1", "--full", "101%", "--queue", 10000, status=PASS)
-    runbook("capacity", "-d", "0.1", "--full", "0.001%", status=FAIL)
+    roomy = runbook("capacity", "-d", "0.1", "--full", "101%", "--queue", 10000, status=PASS)
+    assert [row["limit"] for row in checks(roomy)] == [10000, 1.01, 1.01]
+    _, memory, _ = checks(runbook("capacity", "-d", "0.1", "--full", "0.001%", status=FAIL))
+    assert memory["status"] == "fail" and memory["limit"] < memory["value"] < 1
+    assert "memory-pressure.useq" in memory["doc"]
 
 
 @pytest.mark.parametrize("name", ["throttling", "memory-pressure", "retransmits"])
 def test_a_runbook_for_faults_passes_without_them(name):
     flags = {"memory-pressure": ["--stall", "1m"], "throttling": ["--share", "101%"]}.get(name, [])
-    runbook(name, *flags, command=workload("nap", 5, 1), status=PASS)
+    output = runbook(name, *flags, command=workload("nap", 5, 1), status=PASS)
+    # The machine that runs the tests may itself have a CPU quota, or be short of memory.
+    assert all(0 <= row["value"] <= row["limit"] for row in checks(output))
+    if name != "throttling":
+        assert checks(output)[-1]["value"] == 0 and not output.events
 
 
 @pytest.mark.guest("6.12")
