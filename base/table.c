@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-static uint64_t hash_bytes(const unsigned char *bytes, size_t size) {
+uint64_t hash_bytes(const void *bytes, size_t size) {
     uint64_t hash = size;
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
-        memcpy(&word, bytes + at, size - at < sizeof word ? size - at : sizeof word);
+        memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
         hash = (hash ^ word) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }

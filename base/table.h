@@ -15,6 +15,8 @@ typedef struct {
     size_t count, capacity;
 } Table;
 
+uint64_t hash_bytes(const void *bytes, size_t size);
+
 // Null when absent.
 void *table_find(const Table *table, const void *key, size_t key_size);
 // The place of the key's value, null at first. The key is not copied, and the place moves when

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "results/formats/json/json.h"
 #include "runtime/unfinished.h"
 
 // One key's record so far.
@@ -55,19 +54,16 @@ static long double badness(const PlanGoal *goal, const Value *value) {
     return goal->comparison == COMPARE_EQUAL ? fabsl(excess) : -fabsl(excess);
 }
 
-static CheckRow *standing_of(Judge *judge, const Value *key) {
-    Text name = {0};
-    json_add_value(&name, key, JSON_FOR_QUERY);
-    CheckRow *standing = table_get(&judge->by_key, text_string(&name));
-    if (!standing) {
-        standing = arena_new(&judge->arena, CheckRow);
-        *standing =
+static CheckRow *check_row_of(Judge *judge, const Value *key) {
+    KeyEntry *entry = key_table_entry(&judge->arena, &judge->by_key, key);
+    if (!entry->value) {
+        CheckRow *state = entry->value = arena_new(&judge->arena, CheckRow);
+        *state =
             (CheckRow){judge->query->goal, value_copy(&judge->arena, key), .worst = NULL_VALUE};
-        table_set(&judge->arena, &judge->by_key, text_finish(&name, &judge->arena), standing);
-        vec_push(&judge->arena, &judge->rows, standing);
+        entry->key = &state->key;
+        vec_push(&judge->arena, &judge->rows, state);
     }
-    text_free(&name);
-    return standing;
+    return entry->value;
 }
 
 // A percentile means something once one event can lie beyond it: p99 needs 100.
@@ -108,49 +104,47 @@ static bool grows_with_time(const Formula *formula) {
            (kind == MEASURE_COUNT || kind == MEASURE_SUM || kind == MEASURE_RATE);
 }
 
-static void record(CheckRow *standing, const Value *value) {
-    const PlanGoal *goal = standing->goal;
+static void record(CheckRow *state, const Value *value) {
+    const PlanGoal *goal = state->goal;
     bool has_passed = holds(goal, value);
-    if ((!has_passed && !standing->failures) ||
-        badness(goal, value) > badness(goal, &standing->worst))
-        standing->worst = *value;
-    standing->passes += has_passed;
-    standing->failures += !has_passed;
+    if ((!has_passed && !state->failures) || badness(goal, value) > badness(goal, &state->worst))
+        state->worst = *value;
+    state->passes += has_passed;
+    state->failures += !has_passed;
 }
 
-static void note_unjudged(CheckRow *standing, const Value *value) {
-    if (!standing->failures &&
-        badness(standing->goal, value) > badness(standing->goal, &standing->worst))
-        standing->worst = *value;
+static void note_unjudged(CheckRow *state, const Value *value) {
+    if (!state->failures && badness(state->goal, value) > badness(state->goal, &state->worst))
+        state->worst = *value;
 }
 
 static void judge_row(Judge *judge, const Formula *formula, const Row *row, bool is_cut_short,
                       bool is_last) {
     const PlanGoal *goal = judge->query->goal;
     const Value *value = row->values;
-    CheckRow *standing = standing_of(judge, &row->key);
-    standing->windows += !is_cut_short;
+    CheckRow *state = check_row_of(judge, &row->key);
+    state->windows += !is_cut_short;
     if (!value_is_number(value))
         return;
     const PlanMeasure *starved = starved_percentile(formula, row->tallies);
     if (starved) {
         // A thin window with nothing past the limit takes nothing from a full one that passes.
-        const char **reason = holds(goal, value) ? &standing->shortage : &standing->doubt;
+        const char **reason = holds(goal, value) ? &state->shortage : &state->doubt;
         uint64_t count = row->tallies[starved->accumulator].count;
         if (!*reason)
             *reason = arena_printf(&judge->arena, "p%g needs %" PRIu64 " events, and %s %" PRIu64,
                                    starved->quantile * 100, events_needed(starved->quantile),
                                    judge->query->every ? "a window had" : "had", count);
-        note_unjudged(standing, value);
+        note_unjudged(state, value);
     } else if (is_too_close(goal, formula, row)) {
-        standing->doubt = "too close to the limit to tell: a percentile is accurate to 2%";
-        note_unjudged(standing, value);
+        state->doubt = "too close to the limit to tell: a percentile is accurate to 2%";
+        note_unjudged(state, value);
     } else if (!is_cut_short || !is_floor(goal) || !grows_with_time(formula) ||
                holds(goal, value)) {
-        record(standing, value);
+        record(state, value);
     }
-    standing->has_failed_before_last |= standing->failures && !is_last;
-    judge->has_failed |= standing->failures > 0;
+    state->has_failed_before_last |= state->failures && !is_last;
+    judge->has_failed |= state->failures > 0;
 }
 
 // Whether the value would still fail however much further it moved that way.
@@ -176,7 +170,7 @@ void judge_unfinished(Judge *judge, Arena *arena, Result *result, const Rows *un
             continue;
         const Row *certain = &row->certain;
         if (is_past_limit(goal, certain) && stays_failed(goal, certain->values, goal->trend)) {
-            standing_of(judge, &certain->key)->counts_unfinished = true;
+            check_row_of(judge, &certain->key)->counts_unfinished = true;
             if (row->finished)
                 result->rows.items[row->finished - result->rows.items] = *certain;
             else
@@ -201,66 +195,65 @@ void judge_window(Judge *judge, const Result *result, bool is_cut_short, bool is
 }
 
 void judge_doubt(Judge *judge, const Value *key, const char *reason) {
-    CheckRow *standing = standing_of(judge, key);
-    if (!standing->doubt)
-        standing->doubt = arena_strdup(&judge->arena, reason);
+    CheckRow *state = check_row_of(judge, key);
+    if (!state->doubt)
+        state->doubt = arena_strdup(&judge->arena, reason);
 }
 
 // Whether what the check did not see could only have made it worse.
-static bool fails_regardless(const Judge *judge, const CheckRow *standing, Doubt doubt) {
+static bool fails_regardless(const Judge *judge, const CheckRow *state, Doubt doubt) {
     const Formula *formula = judge->query->columns.items[0].formula;
     MeasureKind kind = formula->measure.kind;
     bool is_early = doubt.kind == DOUBT_EARLY_END;
-    if (is_early && standing->has_failed_before_last)
+    if (is_early && state->has_failed_before_last)
         return true;
     if (formula->kind != FORMULA_MEASURE || (is_early && kind == MEASURE_RATE))
         return false;
-    return stays_failed(standing->goal, &standing->worst,
+    return stays_failed(state->goal, &state->worst,
                         kind == MEASURE_MIN                               ? TREND_FALLING
                         : kind == MEASURE_MAX || grows_with_time(formula) ? TREND_RISING
                                                                           : TREND_UNKNOWN);
 }
 
 // More events cannot take a count below its floor, though more time can.
-static bool passes_regardless(const Judge *judge, const CheckRow *standing, Doubt doubt) {
+static bool passes_regardless(const Judge *judge, const CheckRow *state, Doubt doubt) {
     const Formula *formula = judge->query->columns.items[0].formula;
-    return doubt.kind == DOUBT_UNSEEN_EVENTS && !standing->failures && is_floor(standing->goal) &&
+    return doubt.kind == DOUBT_UNSEEN_EVENTS && !state->failures && is_floor(state->goal) &&
            grows_with_time(formula) && !judge->query->key_names.count;
 }
 
-static void conclude(const Judge *judge, CheckRow *standing, Doubt doubt) {
+static void conclude(const Judge *judge, CheckRow *state, Doubt doubt) {
     // A key that is missing from a window had no events in it.
-    for (; value_is_number(&judge->value_of_none) && standing->windows < judge->windows;
-         standing->windows++)
-        record(standing, &judge->value_of_none);
-    if (standing->failures && (!doubt.reason || fails_regardless(judge, standing, doubt))) {
-        standing->status = CHECK_FAIL;
+    for (; value_is_number(&judge->value_of_none) && state->windows < judge->windows;
+         state->windows++)
+        record(state, &judge->value_of_none);
+    if (state->failures && (!doubt.reason || fails_regardless(judge, state, doubt))) {
+        state->status = CHECK_FAIL;
         return;
     }
-    if (doubt.reason && !passes_regardless(judge, standing, doubt))
-        standing->doubt = doubt.reason;
-    if (!standing->doubt && !standing->passes)
-        standing->doubt = standing->shortage ? standing->shortage : "no events to measure";
-    standing->status = standing->doubt ? CHECK_UNKNOWN : CHECK_PASS;
+    if (doubt.reason && !passes_regardless(judge, state, doubt))
+        state->doubt = doubt.reason;
+    if (!state->doubt && !state->passes)
+        state->doubt = state->shortage ? state->shortage : "no events to measure";
+    state->status = state->doubt ? CHECK_UNKNOWN : CHECK_PASS;
 }
 
 static int worst_first(const void *left_place, const void *right_place) {
-    static const int ranks[] = {[CHECK_FAIL] = 0, [CHECK_UNKNOWN] = 1, [CHECK_PASS] = 2};
     const CheckRow *left = *(CheckRow *const *)left_place, *right = *(CheckRow *const *)right_place;
     long double a = badness(left->goal, &left->worst), b = badness(right->goal, &right->worst);
     if (left->status != right->status)
-        return ranks[left->status] - ranks[right->status];
+        return check_severity(right->status) - check_severity(left->status);
     return a != b ? (a < b) - (a > b) : value_compare(&left->key, &right->key);
 }
 
-static const char *reason_for(Judge *judge, const CheckRow *standing) {
-    if (standing->status != CHECK_FAIL)
-        return standing->doubt;
-    return standing->windows > 1
+static const char *reason_for(Judge *judge, const CheckRow *state) {
+    if (state->status != CHECK_FAIL)
+        return state->doubt;
+    return state->windows > 1
                ? arena_printf(&judge->arena, "the worst window; %" PRIu64 " of %" PRIu64 " failed",
-                              standing->failures, standing->failures + standing->passes)
-           : standing->counts_unfinished ? "with work that was still unfinished"
-                                         : NULL;
+                              state->failures, state->failures + state->passes)
+           : state->counts_unfinished ? "with work that was still unfinished"
+                                      : NULL;
 }
 
 static Value limit_of(const PlanGoal *goal) {
@@ -271,30 +264,29 @@ static Value limit_of(const PlanGoal *goal) {
 void judge_publish(Judge *judge, Doubt doubt, Publisher *out, Score *score) {
     const PlanQuery *query = judge->query;
     if (!judge->rows.count) {
-        standing_of(judge, &(Value){.kind = VALUE_TUPLE});
+        check_row_of(judge, &(Value){.kind = VALUE_TUPLE});
         judge->windows = 0;
     }
-    vec_each (standing, &judge->rows) {
-        conclude(judge, *standing, doubt);
-        score->rows[(*standing)->status]++;
+    vec_each (state, &judge->rows) {
+        conclude(judge, *state, doubt);
+        score->rows[(*state)->status]++;
     }
     qsort(judge->rows.items, judge->rows.count, sizeof(CheckRow *), worst_first);
     // `top` shortens the list, but every row has been judged.
     size_t shown = query->top && query->top < judge->rows.count ? query->top : judge->rows.count;
     const char *doc = judge->rows.items[0]->status == CHECK_FAIL ? query->goal->doc : NULL;
     for (size_t i = 0; i < shown; i++) {
-        const CheckRow *standing = judge->rows.items[i];
+        const CheckRow *state = judge->rows.items[i];
         CheckResult check = {.query = query->text,
                              .doc = i + 1 == shown ? doc : NULL,
-                             .key_names =
-                                 standing->key.list.count ? query->key_names : (Strings){0},
+                             .key_names = state->key.list.count ? query->key_names : (Strings){0},
                              .key_units = judge->key_units,
-                             .key = standing->key,
-                             .status = standing->status,
-                             .value = standing->worst,
+                             .key = state->key,
+                             .status = state->status,
+                             .value = state->worst,
                              .limit = limit_of(query->goal),
                              .unit = query->goal->unit,
-                             .reason = reason_for(judge, standing),
+                             .reason = reason_for(judge, state),
                              .row = i,
                              .omitted = i + 1 == shown ? judge->rows.count - shown : 0};
         publish(out, (Entry){ENTRY_CHECK, .check = &check});

@@ -1,13 +1,14 @@
 // Judges a check's rows, window by window, and gives one verdict for each at the end.
 #pragma once
 
+#include "results/model/key_table.h"
 #include "runtime/output/publisher.h"
 
 // Set `query`; the rest starts zeroed.
 typedef struct {
     const PlanQuery *query;
     Arena arena;
-    Table by_key;
+    KeyTable by_key;
     VEC(struct CheckRow *) rows;
     const Unit *key_units;
     uint64_t windows;

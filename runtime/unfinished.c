@@ -1,12 +1,6 @@
 #include "runtime/unfinished.h"
 
-#include "results/formats/json/json.h"
-
-static const char *key_text(Arena *arena, const Value *key) {
-    Text text = {0};
-    json_add_value(&text, key, JSON_FOR_QUERY);
-    return text_finish(&text, arena);
-}
+#include "results/model/key_table.h"
 
 // `finished` may be null.
 static Row sum_of(Arena *arena, Result result, Value key, const Tally *unfinished,
@@ -25,13 +19,14 @@ static Row sum_of(Arena *arena, Result result, Value key, const Tally *unfinishe
 }
 
 UnfinishedRows unfinished_rows(Arena *arena, const Result *finished, const Rows *unfinished) {
-    Table by_key = {0};
-    for (size_t i = 0; unfinished->count && i < finished->rows.count; i++)
-        table_set(arena, &by_key, key_text(arena, &finished->rows.items[i].key),
-                  &finished->rows.items[i]);
+    KeyTable by_key = {0};
+    for (size_t i = 0; unfinished->count && i < finished->rows.count; i++) {
+        Row *row = &finished->rows.items[i];
+        key_table_entry(arena, &by_key, &row->key)->value = row;
+    }
     UnfinishedRows rows = {0};
     vec_each (from, unfinished) {
-        const Row *old = table_get(&by_key, key_text(arena, &from->key));
+        const Row *old = key_table_find(&by_key, &from->key);
         const Tally *possible = from->tallies + finished->tally_count;
         vec_push(arena, &rows,
                  (UnfinishedRow){old, sum_of(arena, *finished, from->key, from->tallies, old),

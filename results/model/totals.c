@@ -1,7 +1,5 @@
 #include "results/model/totals.h"
 
-#include "results/formats/json/json.h"
-
 static Row *add_row(Arena *arena, Totals *totals, const Row *like, size_t tally_count) {
     Row *row = arena_new(arena, Row);
     row->key = value_copy(arena, &like->key);
@@ -13,14 +11,12 @@ static Row *add_row(Arena *arena, Totals *totals, const Row *like, size_t tally_
 }
 
 Row *totals_add(Arena *arena, Totals *totals, const Row *row, size_t tally_count) {
-    Text key = {0};
-    json_add_value(&key, &row->key, JSON_FOR_QUERY);
-    Row *total = table_get(&totals->by_key, key.bytes);
+    KeyEntry *entry = key_table_entry(arena, &totals->by_key, &row->key);
+    Row *total = entry->value;
     if (!total) {
-        total = add_row(arena, totals, row, tally_count);
-        table_set(arena, &totals->by_key, arena_strdup(arena, key.bytes), total);
+        entry->value = total = add_row(arena, totals, row, tally_count);
+        entry->key = &total->key;
     }
-    text_free(&key);
     total->updates += row->updates;
     for (size_t i = 0; i < tally_count; i++) {
         Tally *tally = &total->tallies[i];

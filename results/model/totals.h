@@ -1,12 +1,13 @@
 // Rows added up by key, in memory that grows with the keys and not with how often each is added.
 #pragma once
 
+#include "results/model/key_table.h"
 #include "results/model/result.h"
 
 // A zeroed one is empty.
 typedef struct {
     VEC(Row *) rows;
-    Table by_key;
+    KeyTable by_key;
 } Totals;
 
 // Returns the key's total. Keeps no pointer into `row`, but for its tallies' scales.

@@ -47,7 +47,7 @@ Value value_copy(Arena *arena, const Value *value) {
     Value copy = *value;
     if (copy.kind == VALUE_STRING || copy.kind == VALUE_BUFFER)
         copy.string.bytes = arena_copy(arena, value->string.bytes, value->string.length);
-    else if (copy.kind == VALUE_ARRAY || copy.kind == VALUE_TUPLE || copy.kind == VALUE_RECORD)
+    else if (value_is_list(value))
         copy.list = copy_list(arena, &value->list);
     else if (copy.kind == VALUE_STACK)
         copy.stack.frames = copy_frames(arena, &value->stack);
@@ -56,6 +56,14 @@ Value value_copy(Arena *arena, const Value *value) {
 
 bool value_is_number(const Value *value) {
     return value->kind == VALUE_INTEGER || value->kind == VALUE_REAL;
+}
+
+bool value_is_list(const Value *value) {
+    return value->kind == VALUE_ARRAY || value->kind == VALUE_TUPLE || value->kind == VALUE_RECORD;
+}
+
+bool value_is_summary(const Value *value) {
+    return value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS;
 }
 
 long double value_as_real(const Value *number) {

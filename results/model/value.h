@@ -73,6 +73,10 @@ Value string_value(const char *string);
 Value value_copy(Arena *arena, const Value *value);
 
 bool value_is_number(const Value *value);
+// An array, a tuple or a record.
+bool value_is_list(const Value *value);
+// A histogram or stats.
+bool value_is_summary(const Value *value);
 long double value_as_real(const Value *number);
 // A total order in which null is least, and a histogram or stats stands for its count.
 int value_compare(const Value *left, const Value *right);

@@ -12,13 +12,10 @@ const char *verdict_name(Verdict verdict) {
 }
 
 bool use_row_is_worse(const UseRow *row, const UseRow *than) {
-    static const int ranks[] = {[VERDICT_OK] = 0,
-                                [VERDICT_BUSY] = 1,
-                                [VERDICT_UNKNOWN] = 2,
-                                [VERDICT_SATURATED] = 3,
-                                [VERDICT_ERRORS] = 4};
     if (row->verdict != than->verdict)
-        return ranks[row->verdict] > ranks[than->verdict];
+        return row->verdict == VERDICT_UNKNOWN    ? than->verdict <= VERDICT_BUSY
+               : than->verdict == VERDICT_UNKNOWN ? row->verdict > VERDICT_BUSY
+                                                  : row->verdict > than->verdict;
     const double own[] = {row->errors, row->saturation.mean, row->utilization.mean};
     const double other[] = {than->errors, than->saturation.mean, than->utilization.mean};
     for (size_t i = row->verdict > VERDICT_BUSY ? 0 : 2; i < COUNT_OF(own); i++)
@@ -38,6 +35,10 @@ const char *check_status_name(CheckStatus status) {
     static const char *const names[] = {
         [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
     return names[status];
+}
+
+int check_severity(CheckStatus status) {
+    return status == CHECK_FAIL ? 2 : status == CHECK_UNKNOWN;
 }
 
 const char *finding_host(const Finding *finding) {

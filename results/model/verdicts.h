@@ -5,6 +5,7 @@
 #include "base/resources.h"
 #include "results/model/value.h"
 
+// In order: the greatest of several is the worst that is known.
 typedef enum {
     VERDICT_UNKNOWN,
     VERDICT_OK,
@@ -70,6 +71,8 @@ typedef struct {
 } CheckResult;
 
 const char *check_status_name(CheckStatus status);
+// Larger is worse: a failure, then an unknown, then a pass.
+int check_severity(CheckStatus status);
 
 typedef struct {
     const char *cause; // what it rules out; null for evidence in favour

@@ -3,14 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "results/formats/json/json.h"
-
-const char *key_identity(Arena *arena, const Value *key) {
-    Text text = {0};
-    json_add_value(&text, key, JSON_FOR_QUERY);
-    return text_finish(&text, arena);
-}
-
 static void add_without_paths(Text *text, const char *words, size_t length) {
     static const char *const providers[] = {
         "call:", "uprobe:", "uretprobe:", "usdt:", "u:", "ur:", "U:"};

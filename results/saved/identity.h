@@ -3,8 +3,6 @@
 
 #include "results/model/value.h"
 
-// By what it prints as.
-const char *key_identity(Arena *arena, const Value *key);
 // These two leave out what differs between two builds: the paths of binaries, the offsets of
 // frames that have no names, and the suffixes of the compiler's clones. A query also loses `every`.
 const char *query_identity(Arena *arena, const char *query);

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "results/saved/identity.h"
-
 enum { MAX_NOTES = 16 };
 
 static const char *keep(Arena *arena, const char *text) {
@@ -26,14 +24,17 @@ static Readings keep_readings(Arena *arena, const Readings *readings) {
     return copy;
 }
 
-// Null, with a place made for it, the first time that a name is asked for. Frees the name.
-static void **slot_for(MergedVerdicts *worst, Text *name) {
-    const void *key = table_find(&worst->by_name, name->bytes, name->length)
-                          ? name->bytes
-                          : arena_copy(worst->arena, name->bytes, name->length);
-    void **slot = table_slot(worst->arena, &worst->by_name, key, name->length);
-    text_free(name);
-    return slot;
+// The three parts tell one verdict from the others of its kind.
+static void **slot_for(MergedVerdicts *worst, KeyTable *table, Value first, Value second,
+                       const char *host) {
+    Value parts[] = {first, second, string_value(host)};
+    Value key = {VALUE_TUPLE, .list = {parts, NULL, COUNT_OF(parts)}};
+    KeyEntry *entry = key_table_entry(worst->arena, table, &key);
+    if (!entry->value) {
+        key = value_copy(worst->arena, &key);
+        entry->key = arena_copy(worst->arena, &key, sizeof key);
+    }
+    return &entry->value;
 }
 
 static void add_use(MergedVerdicts *worst, const char *host, const UseReport *report) {
@@ -43,10 +44,9 @@ static void add_use(MergedVerdicts *worst, const char *host, const UseReport *re
     worst->use_duration =
         report->duration > worst->use_duration ? report->duration : worst->use_duration;
     vec_each (row, &report->rows) {
-        Text name = {0};
-        text_printf(&name, "use %d %s\n%s", row->resource, row->instance,
-                    worst->is_by_host ? host : "");
-        MergedUse **slot = (MergedUse **)slot_for(worst, &name), *use = *slot;
+        void **slot = slot_for(worst, &worst->use_by_key, integer_value(row->resource),
+                               string_value(row->instance), worst->is_by_host ? host : "");
+        MergedUse *use = *slot;
         if (!use) {
             use = *slot = arena_new(arena, MergedUse);
             vec_push(arena, &worst->use, use);
@@ -68,51 +68,36 @@ double check_distance(const CheckResult *check) {
                : NAN;
 }
 
-static int severity(CheckStatus status) {
-    return status == CHECK_FAIL ? 2 : status == CHECK_UNKNOWN;
-}
-
 // Of two that fail, the further from the limit; of two that pass, the nearer.
 static bool is_worse_check(const CheckResult *check, const CheckResult *than) {
     if (check->status != than->status)
-        return severity(check->status) > severity(than->status);
+        return check_severity(check->status) > check_severity(than->status);
     return check->status == CHECK_FAIL ? check_distance(check) > check_distance(than)
                                        : check_distance(check) < check_distance(than);
 }
 
-static Text check_name(const MergedVerdicts *worst, const char *host, const char *query,
-                       const Value *key) {
-    Arena scratch = {0};
-    Text name = {0};
-    text_printf(&name, "row %s\n%s\n%s", query, key_identity(&scratch, key),
-                worst->is_by_host ? host : "");
-    arena_free(&scratch);
-    return name;
-}
-
 const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *worst, const char *query,
                                               const Value *key) {
-    Text name = check_name(worst, "", query, key);
-    const MergedCheck *found = table_find(&worst->by_name, name.bytes, name.length);
-    text_free(&name);
-    return found;
+    Value parts[] = {string_value(query), *key, string_value("")};
+    return key_table_find(&worst->check_rows_by_key,
+                          &(Value){VALUE_TUPLE, .list = {parts, NULL, COUNT_OF(parts)}});
 }
 
 static void add_check(MergedVerdicts *worst, const char *host, const CheckResult *check) {
     Arena *arena = worst->arena;
-    Text name = {0};
-    text_printf(&name, "check %s", check->query);
-    MergedChecks **group_slot = (MergedChecks **)slot_for(worst, &name), *group = *group_slot;
+    MergedChecks *group = table_get(&worst->checks_by_query, check->query);
     if (!group) {
-        group = *group_slot = arena_new(arena, MergedChecks);
+        group = arena_new(arena, MergedChecks);
         group->query = keep(arena, check->query);
+        table_set(arena, &worst->checks_by_query, group->query, group);
         vec_push(arena, &worst->checks, group);
     }
     group->doc = group->doc ? group->doc : keep(arena, check->doc);
     group->omitted += check->omitted;
 
-    name = check_name(worst, host, check->query, &check->key);
-    MergedCheck **slot = (MergedCheck **)slot_for(worst, &name), *row = *slot;
+    void **slot = slot_for(worst, &worst->check_rows_by_key, string_value(check->query), check->key,
+                           worst->is_by_host ? host : "");
+    MergedCheck *row = *slot;
     if (!row) {
         row = *slot = arena_new(arena, MergedCheck);
         vec_push(arena, &group->rows, row);
@@ -145,14 +130,12 @@ static Evidences keep_evidence(Arena *arena, const Evidences *all) {
 
 static void add_finding(MergedVerdicts *worst, const char *host, const Finding *finding) {
     Arena *arena = worst->arena;
-    Text name = {0};
     // One from an earlier merge by host has its host already.
-    const char *known_host = finding_host(finding);
-    text_printf(&name, "finding %s\n%s\n%s", finding->cause, finding->comm ? finding->comm : "",
-                known_host          ? known_host
-                : worst->is_by_host ? host
-                                    : "");
-    CommonFinding **slot = (CommonFinding **)slot_for(worst, &name), *common = *slot;
+    const char *known_host = finding_host(finding), *own_host = worst->is_by_host ? host : "";
+    void **slot = slot_for(worst, &worst->findings_by_key, string_value(finding->cause),
+                           string_value(finding->comm ? finding->comm : ""),
+                           known_host ? known_host : own_host);
+    CommonFinding *common = *slot;
     if (!common) {
         common = *slot = arena_new(arena, CommonFinding);
         common->host = host;
@@ -192,7 +175,7 @@ bool merged_verdicts_add(MergedVerdicts *worst, const char *host, const Entry *e
 }
 
 bool merged_verdicts_are_empty(const MergedVerdicts *worst) {
-    return !worst->by_name.count;
+    return !worst->use.count && !worst->checks.count && !worst->findings.count;
 }
 
 // The figures of two resources cannot be compared.

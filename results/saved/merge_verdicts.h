@@ -3,6 +3,7 @@
 #pragma once
 
 #include "results/model/entry.h"
+#include "results/model/key_table.h"
 
 typedef struct {
     CheckResult worst;
@@ -37,7 +38,8 @@ typedef struct {
     VEC(MergedUse *) use;
     VEC(MergedChecks *) checks;
     VEC(CommonFinding *) findings;
-    Table by_name;
+    KeyTable use_by_key, check_rows_by_key, findings_by_key;
+    Table checks_by_query;
     uint64_t use_start, use_duration;
 } MergedVerdicts;
 

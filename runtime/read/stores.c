@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "results/formats/json/json.h"
+#include "results/model/key_table.h"
 #include "runtime/read/gate.h"
 
 enum { CELL = sizeof(uint64_t) };
@@ -269,18 +269,16 @@ static bool is_of_query(const Plan *plan, int store) {
 }
 
 // Leaves one entry for each way that a key prints.
-static void merge_alike(StoreReader *reading, JsonDialect dialect) {
+static void merge_alike(StoreReader *reading, bool is_of_block) {
     Arena *arena = reading->arena;
-    Table by_text = {0};
-    Text text = {0};
+    KeyTable by_key = {.has_block_stacks = is_of_block};
     size_t kept = 0;
     vec_each (entry, &reading->entries) {
-        const Row *row = &(*entry)->row;
-        text.length = 0;
-        json_add_value(&text, &row->key, dialect);
-        Row *first = table_find(&by_text, text.bytes, text.length);
+        Row *row = &(*entry)->row;
+        KeyEntry *known = key_table_entry(arena, &by_key, &row->key);
+        Row *first = known->value;
         if (!first) {
-            table_set(arena, &by_text, arena_strdup(arena, text.bytes), row);
+            known->value = row;
             reading->entries.items[kept++] = *entry;
             continue;
         }
@@ -291,7 +289,6 @@ static void merge_alike(StoreReader *reading, JsonDialect dialect) {
             tally_merge(arena, &first->tallies[i], &row->tallies[i]);
     }
     reading->entries.count = kept;
-    text_free(&text);
 }
 
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) {
@@ -305,7 +302,7 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
             *truncated = before + entry->row.updates;
     }
     if (merges_rows(store))
-        merge_alike(&reading, is_of_query(stores->plan, index) ? JSON_FOR_QUERY : JSON_FOR_BLOCK);
+        merge_alike(&reading, !is_of_query(stores->plan, index));
 
     size_t count = reading.entries.count;
     Rows rows = {arena_array(arena, Row, count), count, count};

@@ -21,12 +21,13 @@ static void take_samples(Arena *lasting, Arena *scratch, FigureSeries *series, Q
     Result result = finish_pool(scratch, pool);
     series->sample_counts[kind]++;
     vec_each (row, &result.rows) {
-        const char *key = key_identity(scratch, &row->key);
-        Spread *spreads = table_get(&series->spreads, key);
-        if (!spreads) {
-            spreads = arena_array(lasting, Spread, series->gauges.count * SAMPLE_KINDS);
-            table_set(lasting, &series->spreads, arena_strdup(lasting, key), spreads);
+        KeyEntry *entry = key_table_entry(lasting, &series->spreads, &row->key);
+        if (!entry->value) {
+            Value key = value_copy(lasting, &row->key);
+            entry->key = arena_copy(lasting, &key, sizeof key);
+            entry->value = arena_array(lasting, Spread, series->gauges.count * SAMPLE_KINDS);
         }
+        Spread *spreads = entry->value;
         for (size_t i = 0; i < series->gauges.count; i++) {
             Gauge gauge = series->gauges.items[i];
             gauge_settle(&gauge, DIRECTION_UNKNOWN, job_count);
@@ -182,19 +183,19 @@ bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics
         series->result = finish_pool(arena, &series->whole);
         result_sort(&series->result);
         vec_each (row, &series->result.rows)
-            table_set(arena, &series->rows, key_identity(arena, &row->key), row);
+            key_table_entry(arena, &series->rows, &row->key)->value = row;
     }
     return !diagnostics->error_count;
 }
 
-Estimate series_estimate(const FigureSeries *series, size_t gauge, const char *key) {
+Estimate series_estimate(const FigureSeries *series, size_t gauge, const Value *key) {
     const Gauge *own = &series->gauges.items[gauge];
     const size_t *counts = series->sample_counts;
     SampleKind kind = own->job_count                      ? SAMPLE_JOB
                       : counts[SAMPLE_RUN] >= ENOUGH_RUNS ? SAMPLE_RUN
                                                           : SAMPLE_WINDOW;
-    Estimate estimate = gauge_read(own, &series->result, table_get(&series->rows, key));
-    const Spread *spreads = table_get(&series->spreads, key);
+    Estimate estimate = gauge_read(own, &series->result, key_table_find(&series->rows, key));
+    const Spread *spreads = key_table_find(&series->spreads, key);
     if (spreads)
         estimate.spread = spreads[gauge * SAMPLE_KINDS + kind];
     // Each window that lacks the row is a sample of 0.

@@ -15,11 +15,11 @@ typedef struct {
     size_t last_run, id; // `id` is the one that it has in `last_run`
     size_t job_count;    // of the runs that have it, those in a merge included
     Gauges gauges;
-    Table spreads; // by key: SAMPLE_KINDS for each gauge
+    KeyTable spreads; // by key: SAMPLE_KINDS for each gauge
     size_t sample_counts[SAMPLE_KINDS];
     // Once the side has been read. The row with an empty key is the total.
     Result result;
-    Table rows;
+    KeyTable rows;
     bool is_matched;
 } FigureSeries;
 
@@ -69,5 +69,4 @@ bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics
 bool diff_input_is_job(const DiffInput *side);
 // False for a sheet that is not of `useq stat`.
 bool diff_input_add_stat(DiffInput *side, const ResultTable *table);
-// `key` is from key_identity().
-Estimate series_estimate(const FigureSeries *series, size_t gauge, const char *key);
+Estimate series_estimate(const FigureSeries *series, size_t gauge, const Value *key);

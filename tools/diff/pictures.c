@@ -76,7 +76,7 @@ static void compare_bars(Diff *diff, const FigureSeries *before, const FigureSer
         !value_compare(&result->rows.items[1].key, &before->result.rows.items[1].key) &&
         !result->is_by_stack;
     vec_each (row, &result->rows) {
-        const Row *baseline = table_get(&before->rows, key_identity(diff->arena, &row->key));
+        const Row *baseline = key_table_find(&before->rows, &row->key);
         bool is_total = !row->key.list.count;
         if (!baseline || (is_total ? hides_total : result->is_by_stack))
             continue;
@@ -138,12 +138,10 @@ static void print_difference(Diff *diff, const FigureSeries *before, const Figur
     result.is_difference = true;
     vec_each (row, &after->result.rows)
         add_stack(arena, &result, row,
-                  gauge_read(old, &before->result,
-                             table_get(&before->rows, key_identity(arena, &row->key)))
-                      .value,
+                  gauge_read(old, &before->result, key_table_find(&before->rows, &row->key)).value,
                   gauge_read(new, &after->result, row).value);
     vec_each (row, &before->result.rows)
-        if (!table_get(&after->rows, key_identity(arena, &row->key)))
+        if (!key_table_find(&after->rows, &row->key))
             add_stack(arena, &result, row, gauge_read(old, &before->result, row).value, 0);
     replay_add(diff->out, &(Entry){ENTRY_RESULT, .result = &result});
 }

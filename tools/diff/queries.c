@@ -4,20 +4,19 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "results/formats/json/json.h"
 #include "results/formats/text/text.h"
 #include "tools/diff/comparison.h"
 
 // The sheet shows the stacks that changed most, and the flame graph all of them.
 enum { MAX_STACKS = 10 };
 
-#define TOTAL_KEY "[]"
-
 typedef struct {
     const Value *key;
-    const char *identity;
     const Row *before, *after;
     double movement;
-    bool is_all; // it stands for every event of the query
+    const char *text; // of the key: it orders the stacks that moved as far as one another
+    bool is_all;      // it stands for every event of the query
 } Pair;
 
 typedef VEC(Pair) Pairs;
@@ -63,31 +62,30 @@ const char *key_words(Arena *arena, const Strings *names, const Unit *units, con
 static int most_moved_first(const void *left, const void *right) {
     const Pair *a = left, *b = right;
     return a->movement != b->movement ? (a->movement < b->movement ? 1 : -1)
-                                      : strcmp(a->identity, b->identity);
+                                      : strcmp(a->text, b->text);
 }
 
 static Pairs pair_rows(const Matching *matching) {
     Arena *arena = matching->diff->arena;
     const FigureSeries *before = matching->before, *after = matching->after;
     Pairs pairs = {0};
-    vec_each (row, &after->result.rows) {
-        const char *identity = key_identity(arena, &row->key);
+    vec_each (row, &after->result.rows)
         if (row->key.list.count)
             vec_push(arena, &pairs,
-                     (Pair){&row->key, identity, table_get(&before->rows, identity), .after = row});
-    }
-    vec_each (row, &before->result.rows) {
-        const char *identity = key_identity(arena, &row->key);
-        if (row->key.list.count && !table_get(&after->rows, identity))
-            vec_push(arena, &pairs, (Pair){&row->key, identity, .before = row});
-    }
+                     (Pair){&row->key, key_table_find(&before->rows, &row->key), .after = row});
+    vec_each (row, &before->result.rows)
+        if (row->key.list.count && !key_table_find(&after->rows, &row->key))
+            vec_push(arena, &pairs, (Pair){&row->key, .before = row});
     int first = after->gauges.count ? series_find_gauge(before, after->gauges.items) : NONE;
     if (!matching->layout->is_by_stack || !pairs.count || first == NONE)
         return pairs;
     vec_each (pair, &pairs) {
-        double from = series_estimate(before, (size_t)first, pair->identity).value;
-        double to = series_estimate(after, 0, pair->identity).value;
+        double from = series_estimate(before, (size_t)first, pair->key).value;
+        double to = series_estimate(after, 0, pair->key).value;
         pair->movement = fabs((isfinite(to) ? to : 0) - (isfinite(from) ? from : 0));
+        Text text = {0};
+        json_add_value(&text, pair->key, JSON_FOR_QUERY);
+        pair->text = text_finish(&text, arena);
     }
     qsort(pairs.items, pairs.count, sizeof(Pair), most_moved_first);
     return pairs;
@@ -192,9 +190,9 @@ static void compare_pair(Matching *matching, const Pair *pair, size_t rivals) {
             continue;
         int old = series_find_gauge(before, gauge), new = series_find_gauge(after, gauge);
         Estimate from = old == NONE ? (Estimate){.value = NAN}
-                                    : series_estimate(before, (size_t)old, pair->identity);
-        Estimate to = new == NONE ? (Estimate){.value = NAN}
-                                  : series_estimate(after, (size_t)new, pair->identity);
+                                    : series_estimate(before, (size_t)old, pair->key);
+        Estimate to =
+            new == NONE ? (Estimate){.value = NAN} : series_estimate(after, (size_t)new, pair->key);
         Change change = judge(gauge, &from, &to, diff_margins(matching->diff, gauge->unit), rivals);
         if (matching->moved_param && (change == CHANGE_WORSE || change == CHANGE_BETTER))
             change = CHANGE_NEUTRAL;
@@ -270,8 +268,9 @@ void diff_query(Diff *diff, const FigureSeries *before, const FigureSeries *afte
     }
     size_t rivals = (count_judged(own) ? count_judged(own) : 1) * diff->after.series.count;
     add_columns(&matching);
-    Pair total = {&(Value){.kind = VALUE_TUPLE}, TOTAL_KEY, table_get(&before->rows, TOTAL_KEY),
-                  table_get(&after->rows, TOTAL_KEY), .is_all = true};
+    const Value no_key = {.kind = VALUE_TUPLE};
+    Pair total = {&no_key, key_table_find(&before->rows, &no_key),
+                  key_table_find(&after->rows, &no_key), .is_all = true};
     Pairs pairs = pair_rows(&matching);
     // The total of one row is that row.
     if (pairs.count != 1 || !pairs.items[0].before || !pairs.items[0].after ||

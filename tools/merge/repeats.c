@@ -27,7 +27,7 @@ static void hash_number(InputRun *run, long double number) {
 static void hash_value(InputRun *run, const Value *value) {
     if (value_is_number(value))
         hash_number(run, value_as_real(value));
-    else if (value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS)
+    else if (value_is_summary(value))
         hash_number(run, (long double)value->histogram.tally->sum);
 }
 

@@ -56,7 +56,7 @@ static void add_result(Page *page, const Result *result) {
         for (size_t i = 0; i < result->column_count; i++) {
             const PlanColumn *column = &result->columns[i];
             const Value *value = &row->values[i];
-            if (value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS)
+            if (value_is_summary(value))
                 add_summary(&out, column, value);
             else
                 csv_add_line(&out, (CsvLine){column->name, .value = *value, .unit = column->unit});

@@ -3,10 +3,6 @@
 
 #include "results/formats/html/html.h"
 
-static bool is_summary(const Value *value) {
-    return value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS;
-}
-
 // A map keeps too little for any but the count to be right.
 static size_t figures_of(const Account *account, const Value *summary, Figure *figures) {
     size_t count = summary_figures(summary, figures);
@@ -23,8 +19,9 @@ static void add_headings(Canvas *out, const Account *account, const Result *resu
     for (size_t i = 0; i < result->column_count; i++) {
         const char *name = result->columns[i].name;
         Figure figures[MAX_FIGURES];
-        size_t count =
-            is_summary(&first->values[i]) ? figures_of(account, &first->values[i], figures) : 0;
+        size_t count = value_is_summary(&first->values[i])
+                           ? figures_of(account, &first->values[i], figures)
+                           : 0;
         if (!count)
             html_add_heading(out, name, true);
         for (size_t figure = 0; figure < count; figure++) {
@@ -42,7 +39,7 @@ static void add_cells(Canvas *out, const Account *account, const Result *result,
     for (size_t i = 0; i < result->column_count; i++) {
         Figure figures[MAX_FIGURES];
         size_t count =
-            is_summary(&row->values[i]) ? figures_of(account, &row->values[i], figures) : 0;
+            value_is_summary(&row->values[i]) ? figures_of(account, &row->values[i], figures) : 0;
         if (!count)
             html_add_cell(out, &row->values[i], result->columns[i].unit, false);
         for (size_t figure = 0; figure < count; figure++)

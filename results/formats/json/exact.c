@@ -80,7 +80,7 @@ static void add_exact(Text *text, const Value *value) {
         add_address_field(text, (uint64_t)value->integer);
     else if (kind == VALUE_STACK)
         add_stack(text, &value->stack);
-    else if (kind == VALUE_ARRAY || kind == VALUE_TUPLE || kind == VALUE_RECORD)
+    else if (value_is_list(value))
         add_items_field(text, kind == VALUE_ARRAY ? "array" : "tuple", &value->list);
     if (kind == VALUE_RECORD)
         json_strings_field(text, "names",
@@ -94,10 +94,6 @@ static size_t count_kernel_frames(const Value *value) {
            value->stack.frames[count].is_kernel)
         count++;
     return count;
-}
-
-static bool is_compound(const Value *value) {
-    return value->kind == VALUE_ARRAY || value->kind == VALUE_TUPLE || value->kind == VALUE_RECORD;
 }
 
 static void open_once(Text *text, const char *name, size_t start) {
@@ -118,7 +114,7 @@ void json_add_footnotes(Text *text, const char *const *names, const Value *value
         text_add_char(text, '}');
     start = text->length;
     for (size_t i = 0; i < count; i++) {
-        if (is_compound(&values[i])) {
+        if (value_is_list(&values[i])) {
             open_once(text, "exact", start);
             json_add_name(text, names[i]);
             add_exact(text, &values[i]);

@@ -149,7 +149,7 @@ static void add_row(Page *page, const Result *result, const Row *row) {
     text_add(text, "},\"values\":{");
     for (size_t i = 0; i < result->column_count; i++) {
         const Value *value = &row->values[i];
-        if (value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS)
+        if (value_is_summary(value))
             json_summary_field(page, result->columns[i].name, value);
         else
             json_value_field(text, result->columns[i].name, value);

@@ -88,7 +88,7 @@ void json_add_value(Text *text, const Value *value, JsonDialect dialect) {
         text_add_value(text, value);
     } else if (kind == VALUE_STRING) {
         json_add_bytes(text, value->string);
-    } else if (kind == VALUE_ARRAY || kind == VALUE_TUPLE || kind == VALUE_RECORD) {
+    } else if (value_is_list(value)) {
         add_list(text, &value->list, dialect);
     } else if (kind == VALUE_STACK && dialect == JSON_FOR_QUERY) {
         add_frame_names(text, &value->stack);

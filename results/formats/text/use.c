@@ -29,11 +29,6 @@ typedef struct {
     size_t shown;
 } UseSection;
 
-static int gravity(const UseRow *row) {
-    return row->verdict == VERDICT_UNKNOWN ? VERDICT_OK
-                                           : (int)row->verdict + (row->verdict > VERDICT_OK);
-}
-
 static int compare_figures(double left, double right) {
     left = isnan(left) ? -1 : left;
     right = isnan(right) ? -1 : right;
@@ -50,7 +45,6 @@ static int worst_first(const void *first, const void *second, void *lead) {
     bool is_troubled = left->verdict > VERDICT_OK;
     const int orders[] = {
         (right == lead) - (left == lead),
-        gravity(right) - gravity(left),
         (int)right->verdict - (int)left->verdict,
         is_troubled ? compare_figures(left->saturation.mean, right->saturation.mean) : 0,
         is_troubled ? 0 : compare_figures(traffic(left), traffic(right)),
