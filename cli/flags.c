@@ -196,8 +196,7 @@ const Flag flags[] = {
     {0, "max-overhead", "SHARE", "stop if probes use more than SHARE of a CPU, such as 2%",
      .apply = set_max_overhead},
 
-    {'f', NULL, "FORMAT", "text, json, csv, folded, svg, html or prom", "Output",
-     .apply = set_format},
+    {'f', NULL, "FORMAT", OUTPUT_FORMAT_NAMES, "Output", .apply = set_format},
     {'o', NULL, "FILE", "write to FILE; its extension selects the format", STRING(run.output.path)},
     {0, "save", "FILE", "also save the run as JSON, for report, diff and merge",
      STRING(run.output.save_path)},

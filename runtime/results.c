@@ -54,19 +54,18 @@ static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, 
     bool is_last = print != PRINT_ON_THE_WAY;
     Arena arena = {0};
     uint64_t truncated = run->decoder.truncated_stacks;
-    MapResult map = {.name = store->name,
-                     .measure = store->value ? NULL : &store->measure,
-                     .rows = store_read(&run->stores, &arena, index, afterwards),
-                     .divisor = divisor ? divisor : 1,
-                     .is_by_stack = store_is_by_stack(store),
-                     .is_spent = afterwards != STORE_KEEP || is_last};
+    Result map = map_result(&arena, store->name, store->value ? NULL : &store->measure);
+    map.rows = store_read(&run->stores, &arena, index, afterwards);
+    map.divisor = divisor ? divisor : 1;
+    map.is_by_stack = store_is_by_stack(store);
+    map.is_uncleared = afterwards == STORE_KEEP && !is_last;
     // What stays in the map will be counted when it goes.
-    if (!map.is_spent && store->prints_at_exit)
+    if (map.is_uncleared && store->prints_at_exit)
         run->decoder.truncated_stacks = truncated;
-    map_result_finish(&arena, &map, top);
+    result_finish(&arena, &map, top);
     const OutputFormat *format = run->out.options.format;
     if (map.rows.count)
-        publish(&run->out, (Entry){ENTRY_MAP, .map = &map,
+        publish(&run->out, (Entry){ENTRY_MAP, .result = &map,
                                    .is_undrawn = format && !format_shows_map(format, store),
                                    .opens_last_maps = print == PRINT_FIRST_AT_EXIT});
     arena_free(&arena);

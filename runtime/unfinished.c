@@ -3,18 +3,16 @@
 #include "results/model/key_table.h"
 
 // `finished` may be null.
-static Row sum_of(Arena *arena, Result result, Value key, const Tally *unfinished,
+static Row sum_of(Arena *arena, const Result *result, Value key, const Tally *unfinished,
                   const Row *finished) {
-    Row row = {key, .tallies = arena_array(arena, Tally, result.tally_count)};
-    for (size_t i = 0; i < result.tally_count; i++) {
-        row.tallies[i] = tally_emptied(&unfinished[i]);
+    Row row = {key, .tallies = tallies_emptied(arena, unfinished, result->tally_count)};
+    for (size_t i = 0; i < result->tally_count; i++) {
         tally_merge(arena, &row.tallies[i], &unfinished[i]);
         if (finished)
             tally_merge(arena, &row.tallies[i], &finished->tallies[i]);
         tally_settle(&row.tallies[i]);
     }
-    result.rows = (Rows){&row, 1, 1};
-    result_evaluate(arena, &result);
+    row_evaluate(arena, result, &row);
     return row;
 }
 
@@ -29,8 +27,8 @@ UnfinishedRows unfinished_rows(Arena *arena, const Result *finished, const Rows 
         const Row *old = key_table_find(&by_key, &from->key);
         const Tally *possible = from->tallies + finished->tally_count;
         vec_push(arena, &rows,
-                 (UnfinishedRow){old, sum_of(arena, *finished, from->key, from->tallies, old),
-                                 sum_of(arena, *finished, from->key, possible, old)});
+                 (UnfinishedRow){old, sum_of(arena, finished, from->key, from->tallies, old),
+                                 sum_of(arena, finished, from->key, possible, old)});
     }
     return rows;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "results/formats/picture_totals.h"
+#include "results/formats/drawings.h"
 
 static void add_frame(Text *path, const char *name) {
     if (path->length)
@@ -57,17 +57,17 @@ static void add_lines(Text *text, Text *path, const FlameNode *parent, bool has_
 
 static void draw(Page *page, const RunEnd *end) {
     (void)end;
-    const PictureTotals *pictures = picture_totals_close(page);
-    vec_each (exhibit, &pictures->exhibits) {
-        size_t column_count = (*exhibit)->result.column_count;
+    const Drawings *drawings = drawings_finish(page);
+    vec_each (drawing, &drawings->all) {
+        size_t column_count = (*drawing)->result.column_count;
         for (size_t i = 0; i < column_count; i++) {
-            const Flame *flame = (*exhibit)->flames[i];
+            const Flame *flame = (*drawing)->flames[i];
             if (!flame || flame->side == FLAME_BEFORE)
                 continue;
             Text path = {0}, title = {0};
             // Or else a reader would add one measure to another.
-            if (pictures->exhibits.count > 1 || (column_count > 1 && flame->side == FLAME_ALONE)) {
-                const char *raw = exhibit_title(page->scratch, *exhibit, i);
+            if (drawings->all.count > 1 || (column_count > 1 && flame->side == FLAME_ALONE)) {
+                const char *raw = drawing_title(page->scratch, *drawing, i);
                 text_add_printable(&title, raw, strlen(raw), true);
                 add_frame(&path, title.bytes);
             }
@@ -82,8 +82,7 @@ const OutputFormat folded_format = {
     .name = "folded",
     .endings = {".folded"},
     .draws = DRAWS_STACKS,
-    .result = picture_totals_add_result,
-    .map = picture_totals_add_map,
+    .result = drawings_add,
+    .map = drawings_add,
     .end = draw,
-    .before_last_maps = "",
 };

@@ -21,13 +21,16 @@ const OutputFormat *output_format_for_file(const char *path) {
 #define ADD(member) (format->member && (format->member(page, entry->member), true))
 
 static bool add_map(const OutputFormat *format, Page *page, const Entry *entry) {
-    if (format->map && entry->opens_last_maps && format->before_last_maps)
+    if (!format->map)
+        return false;
+    if (entry->opens_last_maps && format->before_last_maps)
         text_add(page->text, format->before_last_maps);
-    return ADD(map);
+    format->map(page, entry->result);
+    return true;
 }
 
 bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
-    if ((entry->is_undrawn && format->draws) || (entry->is_rough && !format->is_verbatim))
+    if ((entry->is_undrawn && format->draws) || (entry->is_inexact && !format->is_verbatim))
         return false;
     switch (entry->kind) {
     case ENTRY_START:

@@ -1,4 +1,6 @@
 // Output formats. Each turns results into text, and none reads the kernel or writes a file.
+// To add one, define an OutputFormat in a file of this folder, as folded.c does, and name it below
+// and in `output_formats`.
 #pragma once
 
 #include <time.h>
@@ -6,16 +8,16 @@
 #include "base/terminal.h"
 #include "results/model/entry.h"
 
-typedef struct PictureTotals PictureTotals;
+typedef struct Drawings Drawings;
 
 // Where a format writes, and what it remembers from one call to the next.
 typedef struct {
     Text *text;
     Arena *scratch; // emptied between calls
     Arena *lasting;
-    PictureTotals *pictures; // of a format that draws
-    void *memory;            // of any other that needs one
-    const char *path;        // of the file, or null
+    Drawings *drawings; // of a format that draws
+    void *memory;       // of any other that needs one
+    const char *path;   // of the file, or null
     Terminal terminal;
     bool is_saved;           // it is the file of --save
     bool is_of_blocks;       // the run has no query
@@ -35,13 +37,15 @@ typedef struct {
     unsigned draws;
     // Otherwise `start` and `end` come only in a program with a query, or for a format that draws.
     bool frames_every_run;
-    // It prints each entry as it stands and adds nothing up, so it can take a rough map.
+    // It prints each entry as it stands and adds nothing up, so it can take an inexact map.
     bool is_verbatim;
+    // Of several saved runs, each gets its own `start` and `end`. Otherwise they are shown as one.
+    bool keeps_runs_apart;
     void (*start)(Page *page, const RunStart *start);
     void (*end)(Page *page, const RunEnd *end);
     void (*result)(Page *page, const Result *result);
     void (*event)(Page *page, const Event *event);
-    void (*map)(Page *page, const MapResult *map);
+    void (*map)(Page *page, const Result *map);
     void (*value)(Page *page, const Value *value);
     void (*message)(Page *page, const Message *message);
     void (*complaint)(Page *page, const Complaint *complaint);
@@ -59,6 +63,7 @@ typedef struct {
 
 extern const OutputFormat text_format, json_format, folded_format, svg_format, csv_format,
     prom_format, html_format;
+#define OUTPUT_FORMAT_NAMES "text, json, csv, folded, svg, html or prom"
 // Ends with a null.
 extern const OutputFormat *const output_formats[];
 

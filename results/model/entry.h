@@ -46,9 +46,8 @@ typedef struct {
     union {
         const RunStart *start;
         const RunEnd *end;
-        const Result *result;
+        const Result *result; // of a map too
         const Event *event;
-        const MapResult *map;
         const Value *value;
         const Message *message;
         const Complaint *complaint;
@@ -61,7 +60,7 @@ typedef struct {
     bool is_undrawn;   // a result or a map that a format that draws has no picture for
     // A saved map that lacks its tallies, or is unlike an earlier one of its name. It is good for
     // printing as it stands, and not for adding up.
-    bool is_rough;
+    bool is_inexact;
     bool opens_last_maps;
 } Entry;
 

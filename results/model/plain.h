@@ -17,5 +17,5 @@ void losses_figures(const Losses *lost, Figure figures[LOSS_KINDS]);
 
 // Whether a column tells rows apart, as text and process numbers do, or else measures them.
 bool table_names_rows(const ResultTable *table, size_t column);
-// Its name and its title, since a comparison has many sheets of one name.
+// Its name and its title, since a comparison has many tables of one name.
 const char *table_full_name(Arena *arena, const ResultTable *table);

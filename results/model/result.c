@@ -92,6 +92,14 @@ size_t summary_figures(const Value *summary, Figure figures[MAX_FIGURES]) {
     return count;
 }
 
+Value summary_figure(const Value *summary, const char *name) {
+    Figure figures[MAX_FIGURES];
+    for (size_t i = summary_figures(summary, figures); i-- > 0;)
+        if (equal(figures[i].name, name))
+            return figures[i].value;
+    return NULL_VALUE;
+}
+
 static Value formula_value(const Formula *formula, const Tally *tallies, uint64_t duration) {
     if (formula->kind == FORMULA_MEASURE)
         return measure_value(&formula->measure, tallies, duration);
@@ -111,39 +119,45 @@ static Value formula_value(const Formula *formula, const Tally *tallies, uint64_
     return isfinite((double)answer) ? real_value(answer) : NULL_VALUE;
 }
 
+Result map_result(Arena *arena, const char *name, const PlanMeasure *measure) {
+    Formula formula = {FORMULA_MEASURE,
+                       .measure = measure ? *measure : (PlanMeasure){.kind = MEASURE_SUM}};
+    PlanColumn column = {name, .formula = arena_copy(arena, &formula, sizeof formula)};
+    return (Result){.query = name,
+                    .columns = arena_copy(arena, &column, sizeof column),
+                    .column_count = 1,
+                    .tally_count = 1,
+                    .is_map = true,
+                    .measure = measure,
+                    .divisor = 1};
+}
+
+bool map_adds_up(const Result *map) {
+    if (!map->measure || map->divisor > 1)
+        return false;
+    MeasureKind kind = map->measure->kind;
+    return kind == MEASURE_COUNT || kind == MEASURE_SUM || kind == MEASURE_HIST ||
+           kind == MEASURE_LHIST;
+}
+
+bool results_share_source(const Result *left, const Result *right) {
+    return left->id == right->id && left->is_map == right->is_map &&
+           equal(left->query, right->query);
+}
+
+void row_evaluate(Arena *arena, const Result *result, Row *row) {
+    row->values = arena_array(arena, Value, result->column_count);
+    for (size_t i = 0; i < result->column_count; i++)
+        row->values[i] = formula_value(result->columns[i].formula, row->tallies, result->duration);
+}
+
 void result_evaluate(Arena *arena, Result *result) {
-    vec_each (row, &result->rows) {
-        row->values = arena_array(arena, Value, result->column_count);
-        for (size_t i = 0; i < result->column_count; i++)
-            row->values[i] =
-                formula_value(result->columns[i].formula, row->tallies, result->duration);
-    }
+    vec_each (row, &result->rows)
+        row_evaluate(arena, result, row);
 }
 
 void result_sort(Result *result) {
     rows_sort(&result->rows, LARGEST_FIRST);
-}
-
-void result_finish(Arena *arena, Result *result, uint64_t top) {
-    result_evaluate(arena, result);
-    result_sort(result);
-    if (top && result->rows.count > top) {
-        result->omitted += result->rows.count - top;
-        result->left_out = (Rows){result->rows.items + top, .count = result->rows.count - top};
-        result->rows.count = top;
-    }
-}
-
-Result result_shape(Arena *arena, const Result *result) {
-    Result shape = *result;
-    shape.rows = shape.left_out = (Rows){0};
-    shape.omitted = 0;
-    shape.key_units = arena_copy(arena, result->key_units, result->key_names.count * sizeof(Unit));
-    PlanColumn *columns = arena_copy(arena, result->columns, shape.column_count * sizeof *columns);
-    for (size_t i = 0; i < shape.column_count; i++)
-        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
-    shape.columns = columns;
-    return shape;
 }
 
 // A zeroed row has no events, and shows 0 all the same.
@@ -162,7 +176,7 @@ static Value block_stats(Arena *arena, const Tally *tally, Value average) {
                    .list = {arena_copy(arena, items, sizeof items), names, COUNT_OF(names)}};
 }
 
-void map_result_finish(Arena *arena, MapResult *map, uint64_t top) {
+static void finish_map(Arena *arena, Result *map, uint64_t top) {
     Rows *rows = &map->rows;
     if (!rows->count)
         return;
@@ -183,5 +197,19 @@ void map_result_finish(Arena *arena, MapResult *map, uint64_t top) {
         if (map->measure && map->measure->kind == MEASURE_STATS)
             *row->values =
                 block_stats(arena, &row->tallies[map->measure->accumulator], *row->values);
+    }
+}
+
+void result_finish(Arena *arena, Result *result, uint64_t top) {
+    if (result->is_map) {
+        finish_map(arena, result, top);
+        return;
+    }
+    result_evaluate(arena, result);
+    result_sort(result);
+    if (top && result->rows.count > top) {
+        result->omitted += result->rows.count - top;
+        result->left_out = (Rows){result->rows.items + top, .count = result->rows.count - top};
+        result->rows.count = top;
     }
 }

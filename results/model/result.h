@@ -15,11 +15,11 @@ typedef struct {
 
 typedef VEC(Row) Rows;
 
-// One window of a query, or all of it.
+// One window of a query, or all of it, or one print of a block's @map.
 typedef struct {
     size_t id;
-    const char *query;
-    Strings key_names;
+    const char *query; // or the map's name
+    Strings key_names; // a map has none
     const Unit *key_units;
     const PlanColumn *columns;
     size_t column_count, tally_count;
@@ -27,22 +27,33 @@ typedef struct {
     uint64_t period; // of `every`, or 0
     Rows rows;
     uint64_t omitted;
-    Rows left_out;       // those of the omitted that are known: a saved run has none
-    bool is_by_stack;    // some key holds a stack
-    bool is_partial;     // merged from results that `top` had cut
-    bool guesses_events; // a saved run did not give its rows' `updates`
-    bool is_difference;  // of two runs, by stack; the columns are before and after
+    Rows left_out;              // those of the omitted that are known: a saved run has none
+    bool is_by_stack;           // some key holds a stack
+    bool is_partial;            // merged from results that `top` had cut
+    bool is_inferred;           // a saved run gave no "keys" and "columns", so they are inferred
+    bool is_difference;         // of two runs, by stack; the columns are before and after
+    bool is_map;                // the rest are a map's
+    bool is_uncleared;          // its next print will repeat these rows
+    const PlanMeasure *measure; // null for plain values
+    uint64_t divisor;           // of a histogram's counts; other values are already divided
 } Result;
 
-// Works out the rows' values from their settled tallies.
+// A map with no rows yet. Its one column is its measure, or else a sum.
+Result map_result(Arena *arena, const char *name, const PlanMeasure *measure);
+// Whether it holds counts, sums or histograms.
+bool map_adds_up(const Result *map);
+// Whether they are of one query or map.
+bool results_share_source(const Result *left, const Result *right);
+
+// These work out the values from settled tallies.
+void row_evaluate(Arena *arena, const Result *result, Row *row);
 void result_evaluate(Arena *arena, Result *result);
 // By the first column, largest first.
 void result_sort(Result *result);
-// Both of those, and then keeps `top` unless 0.
+// Both of those, and then keeps `top` unless 0. A map is in ascending order, and in the whole
+// numbers of a block.
 void result_finish(Arena *arena, Result *result, uint64_t top);
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration);
-// With no rows, and its own copy of what a map makes up. A query's texts outlast its windows.
-Result result_shape(Arena *arena, const Result *result);
 
 typedef struct {
     const char *name;
@@ -53,21 +64,8 @@ enum { MAX_FIGURES = 9 };
 
 // What sums up a histogram or stats, in the order in which people read it; the count is first.
 size_t summary_figures(const Value *summary, Figure figures[MAX_FIGURES]);
-
-// A block's @map.
-typedef struct {
-    const char *name;
-    const PlanMeasure *measure; // null for plain values
-    Rows rows;
-    uint64_t divisor; // of a histogram's counts; other values are already divided
-    uint64_t omitted; // rows that print() was told to leave out
-    Rows left_out;    // as in a Result
-    bool is_by_stack;
-    bool is_spent; // no later print of the map will repeat these rows
-} MapResult;
-
-// As result_finish(), but in ascending order, and in the whole numbers of a block.
-void map_result_finish(Arena *arena, MapResult *map, uint64_t top);
+// One of those by name, or null.
+Value summary_figure(const Value *summary, const char *name);
 
 typedef struct {
     const char *name;

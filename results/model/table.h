@@ -1,4 +1,4 @@
-// Filling in a sheet, and reading its cells.
+// Filling in a table, and reading its cells.
 #pragma once
 
 #include "results/model/verdicts.h"
@@ -9,7 +9,7 @@ Value figure_value(double figure);
 Value whole_value(double figure);
 
 void table_add_columns(Arena *arena, ResultTable *table, const TableColumn *columns, size_t count);
-// Copies one cell for each column. The strings in them must outlast the sheet.
+// Copies one cell for each column. The strings in them must outlast the table.
 void table_add_row(Arena *arena, ResultTable *table, const Value *cells);
 void table_remark(Arena *arena, ResultTable *table, const char *format, ...) PRINTF_LIKE(3);
 Unit table_cell_unit(const ResultTable *table, size_t row, size_t column);

@@ -10,6 +10,13 @@ Tally tally_emptied(const Tally *like) {
                    .scale = like->scale};
 }
 
+Tally *tallies_emptied(Arena *arena, const Tally *like, size_t count) {
+    Tally *tallies = arena_array(arena, Tally, count);
+    for (size_t i = 0; i < count; i++)
+        tallies[i] = tally_emptied(&like[i]);
+    return tallies;
+}
+
 void tally_merge(Arena *arena, Tally *into, const Tally *from) {
     if (from->count && (!into->count || from->min < into->min))
         into->min = from->min;
@@ -53,6 +60,11 @@ void tally_settle(Tally *tally) {
             buckets[++last] = buckets[i];
     }
     tally->buckets.count = last + 1;
+}
+
+void tallies_settle(Tally *tallies, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        tally_settle(&tallies[i]);
 }
 
 // In whole numbers, since 0.9 * 10 must not round up to rank 10.

@@ -23,9 +23,11 @@ typedef struct {
 
 // Of no events, but keeping what `like` keeps.
 Tally tally_emptied(const Tally *like);
+Tally *tallies_emptied(Arena *arena, const Tally *like, size_t count);
 void tally_merge(Arena *arena, Tally *into, const Tally *from);
 // Needed after buckets have been added or merged, and before any question below.
 void tally_settle(Tally *tally);
+void tallies_settle(Tally *tallies, size_t count);
 
 // The middle of the bucket that holds the value of nearest rank, kept within the extremes. False
 // when there are no values.

@@ -1,4 +1,4 @@
-// What the method concludes, as plain tables: USE rows, checks, findings and sheets.
+// What the method concludes, as plain tables: USE rows, checks, findings and tables.
 // A figure that is not known is NAN, never 0.
 #pragma once
 

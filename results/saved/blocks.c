@@ -2,7 +2,7 @@
 #include "results/formats/json/fields.h"
 #include "results/saved/line.h"
 
-// What a picture keeps a pointer to. Should one name come in two forms, the second is rough.
+// What a picture keeps a pointer to. Should one name come in two forms, the second is inexact.
 typedef struct {
     const char *name;
     PlanMeasure measure;
@@ -35,7 +35,7 @@ static bool has_bars(const PlanMeasure *measure) {
 }
 
 // `tally` is null in a map of plain values, and `value` in a histogram.
-static void add_row(SavedLine *line, MapResult *map, Value key, const Tally *tally, Value value) {
+static void add_row(SavedLine *line, Result *map, Value key, const Tally *tally, Value value) {
     Row row = {key, .updates = tally ? tally->count : 1};
     if (tally)
         row.tallies = arena_copy(line->arena, tally, sizeof *tally);
@@ -47,22 +47,21 @@ static void add_row(SavedLine *line, MapResult *map, Value key, const Tally *tal
     vec_push(line->arena, &map->rows, row);
 }
 
-static void read_exact_map(SavedLine *line, const Json *exact, MapResult *map, Entry *entry) {
-    MapForm wanted = {map->name, .scale = read_scale(line, exact)};
+static void read_exact_map(SavedLine *line, const Json *exact, Result *map, Entry *entry) {
+    MapForm wanted = {map->query, .scale = read_scale(line, exact)};
     bool is_measured = read_measure(line, exact, &wanted.measure), is_first = false;
     if (wanted.measure.kind == MEASURE_HEATMAP ||
         (has_bars(&wanted.measure) && wanted.scale.kind == SCALE_NONE))
         line_refuse(line, "a map's measure should suit its scale");
     const MapForm *form = keep_form(line, wanted, &is_first);
     const Json *divisor = json_get(exact, "divisor");
-    *map = (MapResult){.name = form->name,
-                       .measure = is_measured ? &form->measure : NULL,
-                       .divisor = divisor ? (uint64_t)as_integer(line, divisor, 1, UINT64_MAX) : 1,
-                       .omitted = get_count(line, exact, "omitted"),
-                       .is_by_stack = get_flag(line, exact, "by_stack"),
-                       .is_spent = get_flag(line, exact, "spent")};
+    *map = map_result(line->arena, form->name, is_measured ? &form->measure : NULL);
+    map->divisor = divisor ? (uint64_t)as_integer(line, divisor, 1, UINT64_MAX) : 1;
+    map->omitted = get_count(line, exact, "omitted");
+    map->is_by_stack = get_flag(line, exact, "by_stack");
+    map->is_uncleared = !get_flag(line, exact, "spent");
     entry->opens_last_maps = get_flag(line, exact, "first_at_exit");
-    entry->is_rough = !is_first;
+    entry->is_inexact = !is_first;
     json_each (item, need(line, exact, "rows", JSON_ARRAY)) {
         const Json *members = need(line, item, "key", JSON_ARRAY);
         Json tuple = {JSON_ARRAY, members->count, "tuple", .first = members->first};
@@ -111,18 +110,18 @@ static Value plain_key(SavedLine *line, const Json *item, bool is_keyed) {
     return (Value){VALUE_TUPLE, .list = {text, NULL, is_keyed}};
 }
 
-static void read_plain_bars(SavedLine *line, const Json *first, bool is_keyed, MapResult *map) {
+static void read_plain_bars(SavedLine *line, const Json *first, bool is_keyed, Result *map) {
     VEC(const Json *) lists = {0};
     for (const Json *item = first; item; item = is_keyed ? item->next : NULL)
         vec_push(line->arena, &lists, as_kind(line, item, JSON_ARRAY));
     unsigned bits = infer_bar_bits(line, lists.items, lists.count);
     bool is_linear = !are_power_bars(line, lists.items, lists.count, bits);
-    MapForm wanted = {map->name,
+    MapForm wanted = {map->query,
                       {MEASURE_HIST, .fine_accumulator = NONE, .bar_bits = bits},
                       infer_scale(line, lists.items, lists.count, UNIT_NONE, is_linear)};
     bool is_first = false;
     const MapForm *form = keep_form(line, wanted, &is_first);
-    map->measure = &form->measure;
+    *map = map_result(line->arena, map->query, &form->measure);
     for (size_t i = 0; i < lists.count && !line->problem; i++) {
         Json buckets = {JSON_ARRAY, lists.items[i]->count, "buckets",
                         .first = lists.items[i]->first};
@@ -135,7 +134,7 @@ static void read_plain_bars(SavedLine *line, const Json *first, bool is_keyed, M
 }
 
 // The parts of a key have been joined, and a record with no key looks like keys.
-static void read_plain_map(SavedLine *line, const char *type, const Json *data, MapResult *map) {
+static void read_plain_map(SavedLine *line, const char *type, const Json *data, Result *map) {
     const Json *count = equal(type, "stats") ? json_get(data, "count") : NULL;
     bool is_keyed = data->kind == JSON_OBJECT &&
                     !(count && count->kind == JSON_NUMBER && json_get(data, "total"));
@@ -154,13 +153,14 @@ bool read_block_map(SavedLine *line, const Json *object, Entry *entry) {
     const Json *data = need(line, object, "data", JSON_OBJECT)->first;
     if (!data)
         return false;
-    MapResult *map = arena_new(line->arena, MapResult);
-    *map = (MapResult){data->name, .divisor = 1};
-    *entry = (Entry){ENTRY_MAP, .map = map, .is_rough = true};
+    Result *map = arena_new(line->arena, Result);
+    *map = map_result(line->arena, data->name, NULL);
+    *entry = (Entry){ENTRY_MAP, .result = map, .is_inexact = true};
     if (json_get(object, "exact"))
         read_exact_map(line, get_object(line, object, "exact"), map, entry);
     else
         read_plain_map(line, get_string(line, object, "type"), data, map);
+    map->is_uncleared |= !json_get(object, "exact");
     return map->rows.count > 0;
 }
 

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "results/formats/json/fields.h"
+
 static void add_without_paths(Text *text, const char *words, size_t length) {
     static const char *const providers[] = {
         "call:", "uprobe:", "uretprobe:", "usdt:", "u:", "ur:", "U:"};
@@ -76,4 +78,31 @@ Value portable_key(Arena *arena, const Value *key) {
         copy.stack.frames = frames;
     }
     return copy;
+}
+
+static const char *describe(Arena *arena, const Result *result) {
+    Text text = {0};
+    // Which way is worse has no bearing on how rows add up.
+    Result bare = *result;
+    PlanColumn *columns =
+        arena_copy(arena, result->columns, result->column_count * sizeof(PlanColumn));
+    for (size_t i = 0; i < result->column_count; i++)
+        columns[i].worse = DIRECTION_UNSTATED;
+    bare.columns = columns;
+    text_add_char(&text, '{');
+    json_add_layout(&(Page){.text = &text, .scratch = arena}, &bare, result->rows.items[0].tallies);
+    for (size_t i = 0; i < result->tally_count; i++) {
+        const Tally *tally = &result->rows.items[0].tallies[i];
+        text_printf(&text, " %d%d%d", tally->has_sum, tally->has_min, tally->has_max);
+    }
+    return text_finish(&text, arena);
+}
+
+bool results_are_alike(const Result *left, const Result *right) {
+    if (!left->rows.count || !right->rows.count)
+        return true;
+    Arena arena = {0};
+    bool is_alike = equal(describe(&arena, left), describe(&arena, right));
+    arena_free(&arena);
+    return is_alike;
 }

@@ -117,7 +117,7 @@ typedef struct {
 
 static Signature signature_of(SavedLine *line, const Layout *layout) {
     Text columns = {0}, scales = {0};
-    text_printf(&columns, "%zu %d %d", layout->result.tally_count, layout->is_guessed,
+    text_printf(&columns, "%zu %d %d", layout->result.tally_count, layout->result.is_inferred,
                 layout->result.is_difference);
     json_add_layout(&(Page){.text = &columns, .scratch = line->arena}, &layout->result, NULL);
     for (size_t i = 0; layout->scales && i < layout->result.tally_count; i++) {
@@ -149,13 +149,12 @@ static const char *id_name(Arena *arena, const Result *result) {
 const Layout *read_layout(SavedLine *line, const Json *object) {
     SavedReader *reader = line->reader;
     Arena *arena = reader->diagnostics->arena;
-    Layout layout = {{.id = get_count(line, object, "id"),
-                      .query = need(line, object, "query", JSON_STRING)->text,
-                      .is_difference = get_flag(line, object, "difference"),
-                      .guesses_events = !json_get(object, "keys")},
-                     .is_guessed = !json_get(object, "keys")};
+    Layout layout = {.result = {.id = get_count(line, object, "id"),
+                                .query = need(line, object, "query", JSON_STRING)->text,
+                                .is_difference = get_flag(line, object, "difference"),
+                                .is_inferred = !json_get(object, "keys")}};
     Result *result = &layout.result;
-    (layout.is_guessed ? infer_layout : read_stated_layout)(line, object, &layout);
+    (result->is_inferred ? infer_layout : read_stated_layout)(line, object, &layout);
     Unit *units = arena_array(line->arena, Unit, result->key_names.count);
     for (size_t i = 0; !line->problem && i < result->key_names.count; i++)
         units[i] = get_unit(line, get_object(line, object, "units"), result->key_names.items[i]);

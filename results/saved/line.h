@@ -52,7 +52,7 @@ Unit get_unit(SavedLine *line, const Json *object, const char *name);
 uint64_t get_duration(SavedLine *line, const Json *object);
 uint64_t get_time(SavedLine *line, const Json *object, const char *name);
 
-// What output/json_exact.c wrote.
+// What formats/json/exact.c wrote.
 Value read_exact(SavedLine *line, const Json *node);
 // As JSON has it, with no word on what an array stands for.
 Value read_plain(SavedLine *line, const Json *node);
@@ -73,7 +73,6 @@ void read_timeline(SavedLine *line, const Json *object, Tally *tally);
 typedef struct {
     Result result;           // with no rows
     const Scale *scales;     // one for each tally; null in a result that has no rows
-    bool is_guessed;         // the line has no "keys" and "columns"
     bool has_unknown_column; // whose tallies may be absent
 } Layout;
 

@@ -43,7 +43,7 @@ static void absorb_column(SavedLine *line, const Layout *layout, const PlanColum
     const Json *value = json_get(values, column->name);
     if (!tally->scale && shows_tally(column->formula)) {
         *tally = read_tally(line, need(line, values, column->name, JSON_OBJECT), scale);
-    } else if (!tally->scale && (layout->is_guessed || measure->kind == MEASURE_COUNT)) {
+    } else if (!tally->scale && (layout->result.is_inferred || measure->kind == MEASURE_COUNT)) {
         tally->scale = scale;
         absorb_number(line, value, measure->kind, duration, tally);
     }
@@ -55,7 +55,7 @@ static Tally *read_tallies(SavedLine *line, const Json *row, const Layout *layou
                            uint64_t duration) {
     const Result *result = &layout->result;
     const Json *values = need(line, row, "values", JSON_OBJECT);
-    const Json *stated = layout->is_guessed ? NULL : json_get(row, "tallies");
+    const Json *stated = layout->result.is_inferred ? NULL : json_get(row, "tallies");
     Tally *tallies = arena_array(line->arena, Tally, result->tally_count);
     for (size_t i = 0; stated && i < result->tally_count; i++) {
         char name[24];
@@ -73,7 +73,7 @@ static Tally *read_tallies(SavedLine *line, const Json *row, const Layout *layou
         }
     }
     for (size_t i = 0; i < result->tally_count; i++) {
-        if (!tallies[i].scale && !layout->is_guessed && !layout->has_unknown_column)
+        if (!tallies[i].scale && !layout->result.is_inferred && !layout->has_unknown_column)
             line_refuse(line, "a row lacks tally %zu", i);
         tallies[i].scale = &layout->scales[i];
     }
@@ -98,9 +98,10 @@ static void take_stated_values(SavedLine *line, const Json *values, const Layout
         Value *value = &row->values[i];
         if (!node)
             line_refuse(line, "\"%.60s\" is missing", name);
-        if (value->kind == VALUE_HISTOGRAM && (layout->is_guessed || !value->histogram.fine->count))
+        if (value->kind == VALUE_HISTOGRAM &&
+            (layout->result.is_inferred || !value->histogram.fine->count))
             value->histogram.percentiles = read_percentiles(line, node);
-        if (!node || value->kind == VALUE_HISTOGRAM || value->kind == VALUE_STATS)
+        if (!node || value_is_summary(value))
             continue;
         bool is_number =
             node->kind == JSON_NUMBER ||
@@ -137,11 +138,9 @@ bool read_result(SavedLine *line, const Json *object, Entry *entry) {
                    get_count(line, item, "events"),
                    read_tallies(line, item, layout, result->duration),
                    .is_partial = get_flag(line, item, "partial")};
-        Result one = *result;
-        one.rows = (Rows){&row, 1, 1};
         if (line->problem)
             break;
-        result_evaluate(line->arena, &one);
+        row_evaluate(line->arena, result, &row);
         take_stated_values(line, json_get(item, "values"), layout, &row);
         if (!json_get(item, "events"))
             row.updates = infer_events(result, &row);

@@ -1,4 +1,4 @@
-// The lines of the method: USE reports, checks, findings and sheets.
+// The lines of the method: USE reports, checks, findings and tables.
 #include "results/saved/line.h"
 
 static Value read_cell(SavedLine *line, const Json *node) {

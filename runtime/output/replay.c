@@ -56,27 +56,21 @@ static bool draws_result(Replay *replay, const Result *result) {
     return is_drawn;
 }
 
-static bool draws_map(const OutputFormat *format, const MapResult *map) {
+static bool draws_map(const OutputFormat *format, const Result *map) {
     ValueKind kind = map->rows.items[0].values->kind;
     if (kind == VALUE_HISTOGRAM)
         return format->draws & DRAWS_CHARTS;
     vec_each (row, &map->rows)
         if (row->values->kind != VALUE_INTEGER)
             return false;
-    return map->is_by_stack &&
-           (!map->measure ||
-            formula_adds_up(&(Formula){FORMULA_MEASURE, .measure = *map->measure}));
-}
-
-static bool prints_each_run(const Replay *replay) {
-    return replay->out.options.format == &text_format || replay->out.options.format == &json_format;
+    return map->is_by_stack && formula_adds_up(map->columns->formula);
 }
 
 void replay_add(void *context, const Entry *given) {
     Replay *replay = context;
     const OutputFormat *format = replay->out.options.format;
     Entry entry = *given;
-    if (entry.kind == ENTRY_START && replay->host && !prints_each_run(replay)) {
+    if (entry.kind == ENTRY_START && replay->host && !format->keeps_runs_apart) {
         replay->out.page.joins_runs = true;
         if (!equal(replay->host, entry.start->host))
             diagnostic_help(report_warning(replay->out.diagnostics, NO_SPAN,
@@ -90,13 +84,13 @@ void replay_add(void *context, const Entry *given) {
     if (entry.kind == ENTRY_END) {
         add_capped(&replay->end.duration, entry.end->duration);
         losses_add(replay->out.diagnostics->arena, &replay->end.lost, &entry.end->lost);
-        if (!prints_each_run(replay))
+        if (!format->keeps_runs_apart)
             return;
     }
     if (format->draws && (entry.kind == ENTRY_RESULT || entry.kind == ENTRY_MAP)) {
         entry.is_undrawn = entry.kind == ENTRY_RESULT ? !draws_result(replay, entry.result)
-                                                      : !draws_map(format, entry.map);
-        replay->drawn_count += !entry.is_undrawn && !entry.is_rough;
+                                                      : !draws_map(format, entry.result);
+        replay->drawn_count += !entry.is_undrawn && !entry.is_inexact;
     }
     publish(&replay->out, entry);
     // What goes to a file can wait, which gives a fault in the input the chance to spare it.
@@ -120,7 +114,7 @@ bool replay_close(Replay *replay) {
     Diagnostics *diagnostics = replay->out.diagnostics;
     if (!diagnostics->error_count)
         check_drawn(replay);
-    if (!diagnostics->error_count && !prints_each_run(replay))
+    if (!diagnostics->error_count && !replay->out.options.format->keeps_runs_apart)
         publish(&replay->out, (Entry){ENTRY_END, .end = &replay->end});
     publisher_flush(&replay->out);
     publisher_close(&replay->out);

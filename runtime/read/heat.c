@@ -33,7 +33,7 @@ void heat_drain(HeatRows *heat, Stores *stores, const PlanQuery *query) {
         for (size_t i = 0; i < tally_count; i++)
             if (row->tallies[i].timeline)
                 fill_column(&arena, &row->tallies[i], tick);
-        totals_add(&heat->arena, &heat->totals, row, tally_count);
+        row_totals_add(&heat->arena, &heat->totals, row, tally_count);
     }
     arena_free(&arena);
 }
@@ -43,7 +43,7 @@ Rows heat_take(HeatRows *heat, Arena *arena, Stores *stores, const PlanQuery *qu
     const PlanStore *store = &stores->plan->stores.items[query->store];
     heat_drain(heat, stores, query);
     *arena = heat->arena;
-    Rows rows = totals_rows(arena, &heat->totals, store->accumulators.count);
+    Rows rows = row_totals_rows(arena, &heat->totals, store->accumulators.count);
     *heat = (HeatRows){0};
     if (!rows.count && !query->key_names.count)
         vec_push(arena, &rows, store_empty_row(arena, store));

@@ -2,7 +2,7 @@
 // often, so that it never holds more than a few ticks.
 #pragma once
 
-#include "results/model/totals.h"
+#include "results/model/row_totals.h"
 #include "runtime/read/stores.h"
 
 #define HEAT_DRAIN_PERIOD (10 * HEAT_TICK)
@@ -10,7 +10,7 @@
 // A zeroed one is empty.
 typedef struct {
     Arena arena;
-    Totals totals;
+    RowTotals totals;
 } HeatRows;
 
 void heat_drain(HeatRows *heat, Stores *stores, const PlanQuery *query);

@@ -308,8 +308,7 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
     Rows rows = {arena_array(arena, Row, count), count, count};
     for (size_t i = 0; i < count; i++) {
         rows.items[i] = reading.entries.items[i]->row;
-        for (size_t j = 0; j < store->accumulators.count; j++)
-            tally_settle(&rows.items[i].tallies[j]);
+        tallies_settle(rows.items[i].tallies, store->accumulators.count);
     }
     return rows;
 }

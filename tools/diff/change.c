@@ -84,7 +84,7 @@ static bool is_only_more_work(const Estimate *before, const Estimate *after, dou
 }
 
 static Change classify(const Gauge *gauge, const Estimate *before, const Estimate *after,
-                       double tolerance, double floor, size_t rivals) {
+                       double tolerance, double floor, size_t test_count) {
     double worse = worsening(gauge, before, after), size = fabs(before->value);
     // A change of just the tolerance is within it, however the division rounds.
     double allowed = fmax(size * (tolerance + 1e-12), floor);
@@ -101,9 +101,9 @@ static Change classify(const Gauge *gauge, const Estimate *before, const Estimat
     double chance = noise.freedom     ? chance_of(noise, fabs(worse))
                     : gauge->is_count ? chance_of_counts(before, after)
                                       : 0;
-    // What would fail the comparison must stand out among its rivals.
+    // What would fail the comparison must stand out among its test_count.
     bool is_alarm = gauge_is_judged(gauge) ? worse > 0 : gauge->worse == DIRECTION_UNKNOWN;
-    if (chance > RISK / (double)(is_alarm ? rivals : 1) ||
+    if (chance > RISK / (double)(is_alarm ? test_count : 1) ||
         (gauge->is_percentile && fabs(worse) <= size * PERCENTILE_ERROR))
         return CHANGE_NOISE;
     if (!gauge_is_judged(gauge) ||
@@ -113,13 +113,13 @@ static Change classify(const Gauge *gauge, const Estimate *before, const Estimat
 }
 
 Change judge(const Gauge *gauge, const Estimate *before, const Estimate *after, Margins margins,
-             size_t rivals) {
+             size_t test_count) {
     if (!has_enough(gauge, before, after))
         return CHANGE_TOO_FEW;
     if (gauge->worse == DIRECTION_NEITHER)
         margins.floor = margins.noise_floor = 0;
-    Change change = classify(gauge, before, after, margins.tolerance, margins.floor, rivals);
+    Change change = classify(gauge, before, after, margins.tolerance, margins.floor, test_count);
     if (change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
         return change;
-    return classify(gauge, before, after, margins.tolerance, margins.noise_floor, rivals);
+    return classify(gauge, before, after, margins.tolerance, margins.noise_floor, test_count);
 }

@@ -68,8 +68,8 @@ typedef struct {
     double noise_floor; // only for a change that chance can explain
 } Margins;
 
-// `rivals` is how many figures have the same chance to raise a false alarm.
+// `test_count` is how many figures have the same chance to raise a false alarm.
 Change judge(const Gauge *gauge, const Estimate *before, const Estimate *after, Margins margins,
-             size_t rivals);
+             size_t test_count);
 // How far `after` has moved the wrong way.
 double worsening(const Gauge *gauge, const Estimate *before, const Estimate *after);

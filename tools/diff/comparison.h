@@ -1,4 +1,4 @@
-// A comparison under way. Its parts are printed as sheets, so that every format can show them.
+// A comparison under way. Its parts are printed as tables, so that every format can show them.
 #pragma once
 
 #include "results/model/table.h"
@@ -29,6 +29,7 @@ void diff_conclude(Diff *diff, const char *what, Unit unit, double before, doubl
                    Change change);
 void diff_doubt(Diff *diff, const char *format, ...) PRINTF_LIKE(2);
 void diff_print(Diff *diff, const ResultTable *table);
+const char *key_part_text(Arena *arena, const Value *value, Unit unit);
 // As "dev = vda, op = read".
 const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key);
 
@@ -45,5 +46,3 @@ void diff_stacks(Diff *diff, const FigureSeries *before, const FigureSeries *aft
 void diff_use(Diff *diff);
 void diff_checks(Diff *diff);
 void diff_findings(Diff *diff);
-// The gauge of `series` that answers to another's, or NONE.
-int series_find_gauge(const FigureSeries *series, const Gauge *other);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "results/saved/map_results.h"
 #include "results/saved/reader.h"
 #include "results/saved/settings.h"
 #include "runtime/output/replay.h"
@@ -10,15 +11,15 @@
 // The windows of one run share its luck, so whole runs are the samples once there are this many.
 enum { ENOUGH_RUNS = 3 };
 
-static Result finish_pool(Arena *arena, QueryTotals *pool) {
-    uint64_t duration = pool->layout.duration;
-    return query_totals_result(arena, pool, duration,
-                               duration ? (double)duration / NANOSECONDS_PER_SECOND : 1, true);
+static Result rates_of(Arena *arena, Totals *totals) {
+    uint64_t duration = totals->shape.duration;
+    return totals_merged_result(arena, totals, duration,
+                                duration ? (double)duration / NANOSECONDS_PER_SECOND : 1, true);
 }
 
-static void take_samples(Arena *lasting, Arena *scratch, FigureSeries *series, QueryTotals *pool,
+static void take_samples(Arena *lasting, Arena *scratch, FigureSeries *series, Totals *totals,
                          SampleKind kind, size_t job_count) {
-    Result result = finish_pool(scratch, pool);
+    Result result = rates_of(scratch, totals);
     series->sample_counts[kind]++;
     vec_each (row, &result.rows) {
         KeyEntry *entry = key_table_entry(lasting, &series->spreads, &row->key);
@@ -58,24 +59,25 @@ static void take_result(DiffInput *side, const Result *result) {
     FigureSeries *series = series_of(side, result);
     if (result->is_difference)
         report_error(side->diagnostics, NO_SPAN, "%s is a comparison, and not a run", side->name);
-    else if (!results_are_alike(&series->whole.layout, result))
+    else if (!results_are_alike(&series->whole.shape, result))
         report_error(side->diagnostics, NO_SPAN,
                      "the runs of %s have different keys, units or bars for `%s`", side->name,
                      result->query);
     if (side->diagnostics->error_count || result->id != series->id)
         return;
-    if (!series->whole.layout.rows.count && (result->rows.count || !series->whole.result_count))
+    if (!series->whole.shape.rows.count && (result->rows.count || !series->whole.window_count))
         series->gauges = gauges_of(arena, result);
-    Blend blend = {1, .rekey = portable_key, .adds_total = true};
-    query_totals_add(arena, &series->whole, result, &blend);
+    TotalsOptions options = {portable_key, 1, .drops_timelines = true, .adds_total = true,
+                             .counts_joined_rows = true};
+    totals_add(arena, &series->whole, result, &options);
     // Stacks are judged only as a whole.
-    blend.drops_rows = result->is_by_stack;
-    query_totals_add(&side->run_arena, &series->run, result, &blend);
+    options.drops_rows = result->is_by_stack;
+    totals_add(&side->run_arena, &series->run, result, &options);
     // The last window may be a sliver, which would pass for noise.
     if (result->duration && result->duration >= result->period / 2) {
         Arena scratch = {0};
-        QueryTotals window = {0};
-        query_totals_add(&scratch, &window, result, &blend);
+        Totals window = {0};
+        totals_add(&scratch, &window, result, &options);
         take_samples(arena, &scratch, series, &window, SAMPLE_WINDOW, 0);
         arena_free(&scratch);
     }
@@ -142,12 +144,12 @@ static void take_end(DiffInput *side, const RunEnd *end) {
         take_length(side, end->duration, end->job);
     size_t run_count = side->open_part_count ? side->open_part_count : 1;
     vec_each (series, &side->series) {
-        if ((*series)->run.layout.duration) {
+        if ((*series)->run.shape.duration) {
             take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_RUN, 0);
             take_samples(arena, &side->run_arena, *series, &(*series)->run, SAMPLE_JOB, run_count);
             (*series)->job_count += run_count;
         }
-        (*series)->run = (QueryTotals){0};
+        (*series)->run = (Totals){0};
     }
     arena_free(&side->run_arena);
 }
@@ -180,7 +182,7 @@ bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics
     arena_free(&side->run_arena);
     vec_each (each, &side->series) {
         FigureSeries *series = *each;
-        series->result = finish_pool(arena, &series->whole);
+        series->result = rates_of(arena, &series->whole);
         result_sort(&series->result);
         vec_each (row, &series->result.rows)
             key_table_entry(arena, &series->rows, &row->key)->value = row;
@@ -202,4 +204,11 @@ Estimate series_estimate(const FigureSeries *series, size_t gauge, const Value *
     if (own->is_amount)
         estimate.spread.count = counts[kind];
     return estimate;
+}
+
+int series_find_gauge(const FigureSeries *series, const Gauge *other) {
+    vec_each (gauge, &series->gauges)
+        if (equal(gauge->name, other->name) && unit_equal(gauge->unit, other->unit))
+            return (int)(gauge - series->gauges.items);
+    return NONE;
 }

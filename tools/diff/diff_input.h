@@ -1,9 +1,9 @@
 // One side of a comparison: all that its runs hold, and how much each figure varies among them.
 #pragma once
 
+#include "results/model/totals.h"
 #include "results/saved/identity.h"
 #include "results/saved/merge_verdicts.h"
-#include "results/saved/query_totals.h"
 #include "tools/diff/change.h"
 
 // The last is a run's total, where the others are per second.
@@ -11,7 +11,7 @@ typedef enum { SAMPLE_WINDOW, SAMPLE_RUN, SAMPLE_JOB, SAMPLE_KINDS } SampleKind;
 
 // One query.
 typedef struct {
-    QueryTotals whole, run;
+    Totals whole, run;
     size_t last_run, id; // `id` is the one that it has in `last_run`
     size_t job_count;    // of the runs that have it, those in a merge included
     Gauges gauges;
@@ -67,6 +67,10 @@ typedef struct {
 bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics);
 // Whether each of its runs was of a command that ran to its end.
 bool diff_input_is_job(const DiffInput *side);
-// False for a sheet that is not of `useq stat`.
+// False for a table that is not of `useq stat`.
 bool diff_input_add_stat(DiffInput *side, const ResultTable *table);
+// Null when absent.
+StatSeries *diff_input_find_stat(const DiffInput *side, const char *name);
 Estimate series_estimate(const FigureSeries *series, size_t gauge, const Value *key);
+// The gauge of `series` that answers to another's, or NONE.
+int series_find_gauge(const FigureSeries *series, const Gauge *other);

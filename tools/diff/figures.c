@@ -99,19 +99,10 @@ void gauge_settle(Gauge *gauge, Direction worse, size_t job_count) {
                                                : DIRECTION_LOWER;
 }
 
-static Value part_of(const Value *summary, const char *name) {
-    Figure figures[MAX_FIGURES];
-    size_t count = summary_figures(summary, figures);
-    for (size_t i = 0; i < count; i++)
-        if (equal(figures[i].name, name))
-            return figures[i].value;
-    return NULL_VALUE;
-}
-
 // A measure leaves out the events whose field is null, so it may rest on fewer than its row has.
 static double events_behind(const Gauge *gauge, const Result *result, const Row *row) {
     const Formula *formula = result->columns[gauge->column].formula;
-    if (result->guesses_events) {
+    if (result->is_inferred) {
         for (size_t i = 0; i < result->column_count; i++) {
             const Formula *other = result->columns[i].formula;
             if (formula_is_chart(other) ||
@@ -135,7 +126,7 @@ Estimate gauge_read(const Gauge *gauge, const Result *result, const Row *row) {
     if (!row)
         return estimate;
     const Value *whole = &row->values[gauge->column];
-    Value value = gauge->part ? part_of(whole, gauge->part) : *whole;
+    Value value = gauge->part ? summary_figure(whole, gauge->part) : *whole;
     estimate.events = events_behind(gauge, result, row);
     estimate.value = value_is_number(&value) ? (double)value_as_real(&value) : NAN;
     if (gauge->is_divided)

@@ -3,12 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "results/formats/json/json.h"
-#include "results/formats/text/text.h"
 #include "tools/diff/comparison.h"
 
-// The sheet shows the stacks that changed most, and the flame graph all of them.
+// The table shows the stacks that changed most, and the flame graph all of them.
 enum { MAX_STACKS = 10 };
 
 typedef struct {
@@ -29,35 +27,6 @@ typedef struct {
     size_t judged_count, unsure_rows;
     const char *moved_param; // so that the two sides did not measure the same thing
 } Matching;
-
-int series_find_gauge(const FigureSeries *series, const Gauge *other) {
-    vec_each (gauge, &series->gauges)
-        if (equal(gauge->name, other->name) && unit_equal(gauge->unit, other->unit))
-            return (int)(gauge - series->gauges.items);
-    return NONE;
-}
-
-// A stack is on one line, innermost first.
-static const char *key_part_text(Arena *arena, const Value *value, Unit unit) {
-    Text text = {0};
-    for (size_t i = 0; value->kind == VALUE_STACK && i < value->stack.count; i++) {
-        text_add(&text, i ? " < " : "");
-        text_add_frame_name(&text, &value->stack.frames[i]);
-    }
-    if (value->kind != VALUE_STACK)
-        page_add_value(&(Page){.text = &text, .terminal.utf8 = true}, value, unit, true);
-    else if (value->stack.is_truncated || !value->stack.count)
-        text_add(&text, value->stack.count ? " < " TRUNCATED_FRAME : "[no stack]");
-    return text_finish(&text, arena);
-}
-
-const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key) {
-    Text text = {0};
-    for (size_t i = 0; i < key->list.count; i++)
-        text_printf(&text, "%s%s = %s", i ? ", " : "", names->items[i],
-                    key_part_text(arena, &key->list.items[i], units[i]));
-    return text_finish(&text, arena);
-}
 
 static int most_moved_first(const void *left, const void *right) {
     const Pair *a = left, *b = right;
@@ -177,7 +146,7 @@ static void conclude_figure(Matching *matching, const Pair *pair, const Gauge *g
     }
 }
 
-static void compare_pair(Matching *matching, const Pair *pair, size_t rivals) {
+static void compare_pair(Matching *matching, const Pair *pair, size_t test_count) {
     const FigureSeries *before = matching->before, *after = matching->after;
     const FigureSeries *own =
         after->result.rows.count || !before->result.rows.count ? after : before;
@@ -193,7 +162,8 @@ static void compare_pair(Matching *matching, const Pair *pair, size_t rivals) {
                                     : series_estimate(before, (size_t)old, pair->key);
         Estimate to =
             new == NONE ? (Estimate){.value = NAN} : series_estimate(after, (size_t)new, pair->key);
-        Change change = judge(gauge, &from, &to, diff_margins(matching->diff, gauge->unit), rivals);
+        Change change =
+            judge(gauge, &from, &to, diff_margins(matching->diff, gauge->unit), test_count);
         if (matching->moved_param && (change == CHANGE_WORSE || change == CHANGE_BETTER))
             change = CHANGE_NEUTRAL;
         if (may_be_cut(before, pair->before) || may_be_cut(after, pair->after)) {
@@ -244,7 +214,7 @@ static const char *find_redefined(const Result *before, const Result *after) {
     for (size_t i = 0; i < before->column_count && i < after->column_count; i++) {
         const char *was = before->columns[i].formula->measure.text,
                    *is = after->columns[i].formula->measure.text;
-        if (was && is && !equal(was, is) && !before->guesses_events && !after->guesses_events)
+        if (was && is && !equal(was, is) && !before->is_inferred && !after->is_inferred)
             return after->columns[i].name;
     }
     return NULL;
@@ -266,7 +236,7 @@ void diff_query(Diff *diff, const FigureSeries *before, const FigureSeries *afte
         diff_doubt(diff, "`%s` has other keys in the baseline", after->result.query);
         return;
     }
-    size_t rivals = (count_judged(own) ? count_judged(own) : 1) * diff->after.series.count;
+    size_t test_count = (count_judged(own) ? count_judged(own) : 1) * diff->after.series.count;
     add_columns(&matching);
     const Value no_key = {.kind = VALUE_TUPLE};
     Pair total = {&no_key, key_table_find(&before->rows, &no_key),
@@ -275,12 +245,12 @@ void diff_query(Diff *diff, const FigureSeries *before, const FigureSeries *afte
     // The total of one row is that row.
     if (pairs.count != 1 || !pairs.items[0].before || !pairs.items[0].after ||
         own->result.is_by_stack)
-        compare_pair(&matching, &total, rivals);
+        compare_pair(&matching, &total, test_count);
     else
         pairs.items[0].is_all = true;
     size_t shown = own->result.is_by_stack && pairs.count > MAX_STACKS ? MAX_STACKS : pairs.count;
     for (size_t i = 0; i < shown; i++)
-        compare_pair(&matching, &pairs.items[i], rivals * pairs.count);
+        compare_pair(&matching, &pairs.items[i], test_count * pairs.count);
     if (shown < pairs.count)
         table_remark(diff->arena, &matching.table,
                      "These %zu of %zu stacks changed most. `-o diff.svg` draws them all.", shown,

@@ -1,7 +1,5 @@
 // The counters of `useq stat` against their baseline.
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "tools/diff/comparison.h"
@@ -32,67 +30,6 @@ static const JudgedFigure *find_judged(const char *name) {
     return NULL;
 }
 
-static StatSeries *find_figure(const DiffInput *side, const char *name) {
-    vec_each (figure, &side->stat)
-        if (equal(figure->name, name))
-            return figure;
-    return NULL;
-}
-
-static const Value *find_cell(const ResultTable *table, size_t row, const char *column) {
-    vec_each (each, &table->columns)
-        if (equal(each->name, column))
-            return &table->rows.items[row][each - table->columns.items];
-    return NULL;
-}
-
-static double number_in(const ResultTable *table, size_t row, const char *column) {
-    const Value *cell = find_cell(table, row, column);
-    return cell && value_is_number(cell) ? (double)value_as_real(cell) : NAN;
-}
-
-static const char *text_in(Arena *arena, const ResultTable *table, size_t row, const char *column) {
-    const Value *cell = find_cell(table, row, column);
-    return cell && cell->kind == VALUE_STRING
-               ? arena_strndup(arena, cell->string.bytes, cell->string.length)
-               : "";
-}
-
-// The sheet of `--repeat` has a `spread`, and its title ends in the number of runs.
-static double count_repeats(const ResultTable *table) {
-    const char *words = ", mean of ", *last = strrchr(table->title, ',');
-    bool is_repeated =
-        last && starts_with(last, words) && table->rows.count && find_cell(table, 0, "spread");
-    return is_repeated ? fmax(1, (double)strtoul(last + strlen(words), NULL, 10)) : 1;
-}
-
-bool diff_input_add_stat(DiffInput *side, const ResultTable *table) {
-    if (!equal(table->name, "counters"))
-        return equal(table->name, "reading");
-    Arena *arena = side->diagnostics->arena;
-    double repeats = count_repeats(table);
-    for (size_t row = 0; row < table->rows.count; row++) {
-        const char *name = text_in(arena, table, row, "figure");
-        const char *note = text_in(arena, table, row, "note");
-        if (!find_figure(side, name))
-            vec_push(
-                arena, &side->stat,
-                (StatSeries){name,
-                             row < table->row_units.count ? table->row_units.items[row] : UNIT_NONE,
-                             .is_user_only = strstr(note, "user mode") != NULL});
-        StatSeries *figure = find_figure(side, name);
-        figure->is_lower_bound |= strstr(note, "at least") != NULL;
-        double mean = number_in(table, row, "value");
-        double deviation = repeats > 1 ? number_in(table, row, "spread") * mean : 0;
-        if (!isfinite(mean) || !isfinite(deviation))
-            continue;
-        figure->spread.count += repeats;
-        figure->spread.sum += repeats * mean;
-        figure->spread.squares += repeats * mean * mean + (repeats - 1) * deviation * deviation;
-    }
-    return true;
-}
-
 static Estimate estimate_of(const StatSeries *figure, double divisor) {
     if (!figure || !figure->spread.count)
         return (Estimate){.value = NAN};
@@ -102,7 +39,7 @@ static Estimate estimate_of(const StatSeries *figure, double divisor) {
 }
 
 static double elapsed_of(const DiffInput *side) {
-    return estimate_of(find_figure(side, "elapsed"), 1).value;
+    return estimate_of(diff_input_find_stat(side, "elapsed"), 1).value;
 }
 
 // With no target on record, the command line says whether a command was counted.
@@ -122,7 +59,7 @@ static Change judge_figure(Diff *diff, const JudgedFigure *judged, const Estimat
 }
 
 static void compare_figure(Diff *diff, ResultTable *table, const StatSeries *after, bool are_jobs) {
-    const StatSeries *before = find_figure(&diff->before, after->name);
+    const StatSeries *before = diff_input_find_stat(&diff->before, after->name);
     const JudgedFigure *judged = find_judged(after->name);
     // A process that was counted for a while is compared by what it does in a second.
     bool is_divided = !are_jobs && !after->unit.is_share && !equal(after->name, "elapsed") &&

@@ -1,14 +1,14 @@
 // When each host was traced, which is what its rates are reckoned over.
 #pragma once
 
-#include "results/saved/query_totals.h"
+#include "results/model/totals.h"
 
 typedef struct {
     const char *host;
     VEC(Range) spans;
-    size_t last_run;  // that the last span is of
-    uint64_t time;    // that the spans cover
-    QueryTotals pool; // with --by host
+    size_t last_run; // that the last span is of
+    uint64_t time;   // that the spans cover
+    Totals totals;   // with --by host
 } Coverage;
 
 // A zeroed one is empty.

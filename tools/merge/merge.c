@@ -8,6 +8,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "results/saved/identity.h"
+#include "results/saved/map_results.h"
 #include "results/saved/merge_verdicts.h"
 #include "results/saved/reader.h"
 #include "results/saved/settings.h"
@@ -19,7 +21,7 @@ typedef struct {
     const char *text;
     Coverages coverages;
     size_t run_count, last_run, id; // `id` is the one that it has in `last_run`
-    QueryTotals shape, pool; // the first has no rows, and is for telling whether results are alike
+    Totals survey, totals;          // the first is for its shape alone
 } MergedQuery;
 
 typedef struct {
@@ -117,7 +119,7 @@ static void take_result(Merge *merge, const Result *result) {
     Coverage *coverage = coverage_of(merge->arena, &query->coverages, merge->host);
     if (result->is_difference) {
         report_error(merge->diagnostics, NO_SPAN, "%s is a comparison, and not a run", merge->file);
-    } else if (!results_are_alike(&query->shape.layout, result)) {
+    } else if (!results_are_alike(&query->survey.shape, result)) {
         diagnostic_help(
             report_error(merge->diagnostics, NO_SPAN,
                          "in %s, `%s` has other keys, units or bars than in an earlier run",
@@ -128,13 +130,16 @@ static void take_result(Merge *merge, const Result *result) {
     } else if (!merge->is_adding) {
         Result sample = *result;
         sample.rows.count = sample.rows.count > 0;
-        query_totals_add(merge->arena, &query->shape, &sample, &(Blend){.drops_rows = true});
+        totals_add(merge->arena, &query->survey, &sample,
+                   &(TotalsOptions){.drops_timelines = true, .drops_rows = true});
         coverage_add(merge->arena, coverage, merge->run, result->start, result->duration);
     } else {
-        Blend blend = {coverage->time ? (double)NANOSECONDS_PER_SECOND / (double)coverage->time : 0,
-                       .origin = query->shape.layout.start ? query->shape.layout.start : 1};
-        query_totals_add(merge->arena, merge->is_by_host ? &coverage->pool : &query->pool, result,
-                         &blend);
+        TotalsOptions options = {
+            .rate_weight =
+                coverage->time ? (double)NANOSECONDS_PER_SECOND / (double)coverage->time : 0,
+            .origin = query->survey.shape.start ? query->survey.shape.start : 1};
+        totals_add(merge->arena, merge->is_by_host ? &coverage->totals : &query->totals, result,
+                   &options);
     }
 }
 
@@ -169,7 +174,7 @@ static bool has_rates(const Result *result) {
 }
 
 static Result result_by_host(Arena *arena, MergedQuery *query) {
-    Result all = query->shape.layout;
+    Result all = query->survey.shape;
     Keying keying = keying_by_host(arena, &all.key_names, all.key_units);
     all.key_names = keying.names;
     all.key_units = keying.units;
@@ -177,7 +182,7 @@ static Result result_by_host(Arena *arena, MergedQuery *query) {
     all.rows = (Rows){0};
     all.is_partial = false;
     vec_each (coverage, &query->coverages.hosts) {
-        Result own = query_totals_result(arena, &(*coverage)->pool, (*coverage)->time, 1, false);
+        Result own = totals_merged_result(arena, &(*coverage)->totals, (*coverage)->time, 1, false);
         all.is_partial |= own.is_partial;
         vec_each (row, &own.rows) {
             row->key.list = key_with_host(arena, (*coverage)->host, &row->key.list);
@@ -216,7 +221,7 @@ static void explain(const Merge *merge, const MergedQuery *query, const Result *
             diagnostics, NO_SPAN,
             "the hosts did not all run `%s` at one time, but their rates are added as if they had",
             query->text);
-    for (size_t i = 0; query->shape.result_count > 1 && i < result->column_count; i++)
+    for (size_t i = 0; query->survey.window_count > 1 && i < result->column_count; i++)
         if (formula_is_unknown(result->columns[i].formula))
             report_warning(
                 diagnostics, NO_SPAN,
@@ -241,10 +246,11 @@ static void print_merged(Merge *merge, Replay *replay) {
     replay_add(replay, &(Entry){ENTRY_START, .start = &start});
     for (size_t i = 0; i < merge->queries.count; i++) {
         MergedQuery *query = merge->queries.items[i];
-        Result result = merge->is_by_host
-                            ? result_by_host(arena, query)
-                            : query_totals_result(arena, &query->pool,
-                                                  coverages_mean_time(&query->coverages), 1, false);
+        Result result =
+            merge->is_by_host
+                ? result_by_host(arena, query)
+                : totals_merged_result(arena, &query->totals,
+                                       coverages_mean_time(&query->coverages), 1, false);
         result.id = i;
         align_timelines(&result);
         result_sort(&result);

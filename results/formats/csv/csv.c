@@ -79,8 +79,8 @@ static void add_event(Page *page, const Event *event) {
     csv_add_fields(&row, fields, trace->columns.count);
 }
 
-static void add_map(Page *page, const MapResult *map) {
-    CsvRow out = {page, "map", .query = map->name};
+static void add_map(Page *page, const Result *map) {
+    CsvRow out = {page, "map", .query = map->query};
     vec_each (row, &map->rows) {
         const Value *value = row->values;
         out.number++;
@@ -89,16 +89,16 @@ static void add_map(Page *page, const MapResult *map) {
         if (value->kind == VALUE_HISTOGRAM) {
             Bars bars =
                 tally_block_bars(page->scratch, value->histogram.tally, value->histogram.bar_bits);
-            add_bars(&out, map->name, &bars, UNIT_NONE, map->divisor);
+            add_bars(&out, map->query, &bars, UNIT_NONE, map->divisor);
         } else if (value->kind == VALUE_RECORD) {
             for (size_t i = 0; i < value->list.count; i++)
-                csv_add_line(&out, (CsvLine){map->name, value->list.names[i],
+                csv_add_line(&out, (CsvLine){map->query, value->list.names[i],
                                              .value = value->list.items[i]});
         } else {
-            csv_add_line(&out, (CsvLine){map->name, .value = *value});
+            csv_add_line(&out, (CsvLine){map->query, .value = *value});
         }
     }
-    csv_add_omitted((CsvRow){page, .query = map->name}, map->omitted);
+    csv_add_omitted((CsvRow){page, .query = map->query}, map->omitted);
 }
 
 static void add_start(Page *page, const RunStart *start) {

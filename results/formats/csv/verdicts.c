@@ -1,4 +1,4 @@
-// USE rows, checks, findings and sheets as CSV.
+// USE rows, checks, findings and tables as CSV.
 #include "results/formats/csv/csv.h"
 #include "results/model/plain.h"
 #include "results/model/table.h"

@@ -19,7 +19,6 @@ Report *html_report(Page *page) {
     if (page->memory)
         return page->memory;
     Report *report = page->memory = arena_new(page->lasting, Report);
-    report->totals_so_far.arena = page->lasting;
     Text *texts[] = {&report->findings, &report->checks, &report->tables, &report->messages};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         html_own_text(page, texts[i]);
@@ -38,6 +37,12 @@ static Section *html_find_section(Page *page, const char *title, size_t id) {
     return section;
 }
 
+static void add_to_totals(Page *page, Section *section, const Result *result) {
+    Totals *totals = result->is_map ? &section->of_map : &section->of_query;
+    totals_add(page->lasting, totals, result, &(TotalsOptions){.keeps_deleted_keys = true});
+    section->totals = totals;
+}
+
 // ---- Series
 
 // A histogram is followed by two of its percentiles, and stats by its mean and its greatest.
@@ -52,14 +57,6 @@ static const char *const *figures_followed(const PlanColumn *column) {
            : formula_is_chart(column->formula) ? of_bars
            : kind == MEASURE_STATS             ? of_stats
                                                : of_number;
-}
-
-static Value figure_of(const Value *value, const char *name) {
-    Figure figures[MAX_FIGURES];
-    for (size_t i = *name ? summary_figures(value, figures) : 0; i-- > 0;)
-        if (equal(figures[i].name, name))
-            return figures[i].value;
-    return *value;
 }
 
 // A window that ends late holds more, which is no spike, so counts and sums are drawn as rates.
@@ -84,7 +81,8 @@ static void follow(Page *page, Series *series, const Result *result, const char 
                         : 1;
     series_open_window(page->lasting, series, result->start, result->duration, is_whole);
     for (size_t i = 0; i < result->rows.count; i++) {
-        Value value = figure_of(&result->rows.items[i].values[column], figure);
+        const Value *whole = &result->rows.items[i].values[column];
+        Value value = *figure ? summary_figure(whole, figure) : *whole;
         if (value_is_number(&value))
             series_add(page->lasting, series, names[i], (double)value_as_real(&value) * factor);
     }
@@ -116,23 +114,23 @@ void html_keep_result(Page *page, const Result *result) {
     for (size_t i = 0; result->is_by_stack && i < result->column_count; i++)
         flame_count += result->is_difference || formula_adds_up(result->columns[i].formula);
     if (flame_count)
-        picture_totals_add_result(page, result);
+        drawings_add(page, result);
     if (flame_count < result->column_count)
-        section->account = run_totals_add_result(&html_report(page)->totals_so_far, result);
+        add_to_totals(page, section, result);
     if (!result->is_by_stack)
         keep_series(page, section, result);
 }
 
 // ---- Maps
 
-static void add_map_table(Canvas *out, const MapResult *map) {
+static void add_map_table(Canvas *out, const Result *map) {
     size_t key_count = map->rows.items[0].key.list.count;
     html_add_note(out, "As it last printed.");
     html_open_table(out);
     for (size_t i = 0; i < key_count; i++)
         html_add_heading(out, arena_printf(out->arena, "key%zu", i + 1),
                          value_is_number(&map->rows.items[0].key.list.items[i]));
-    html_add_heading(out, map->name, value_is_number(map->rows.items[0].values));
+    html_add_heading(out, map->query, value_is_number(map->rows.items[0].values));
     for (size_t shown = 0; shown < map->rows.count && shown < MAX_TABLE_ROWS; shown++) {
         const Row *row = &map->rows.items[map->rows.count - 1 - shown];
         html_open_row(out, !shown);
@@ -145,15 +143,15 @@ static void add_map_table(Canvas *out, const MapResult *map) {
         html_add_note(out, "Only %d of %zu rows are shown.", MAX_TABLE_ROWS, map->rows.count);
 }
 
-void html_keep_map(Page *page, const MapResult *map) {
-    Section *section = html_find_section(page, map->name, 0);
+void html_keep_map(Page *page, const Result *map) {
+    Section *section = html_find_section(page, map->query, 0);
     bool is_number = true;
     vec_each (row, &map->rows)
         is_number &= row->values->kind == VALUE_INTEGER;
     if (map->is_by_stack && is_number && (!map->measure || map_adds_up(map))) {
-        picture_totals_add_map(page, map);
+        drawings_add(page, map);
     } else if (map_adds_up(map)) {
-        section->account = run_totals_add_map(&html_report(page)->totals_so_far, map);
+        add_to_totals(page, section, map);
     } else {
         Canvas out = {section->table, .arena = page->scratch};
         out.text.length = 0;

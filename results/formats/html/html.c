@@ -111,13 +111,13 @@ static void add_header(Canvas *out, const Report *report, const RunEnd *end) {
 typedef struct {
     Canvas contents, body;
     size_t count;
-} Chapters;
+} Outline;
 
-static Canvas *open_chapter(Chapters *chapters, const char *title, bool is_code) {
-    Canvas *body = &chapters->body;
-    text_printf(&body->text, "%s<section id=\"s%zu\">", chapters->count ? "</section>\n" : "",
-                chapters->count + 1);
-    html_add(&chapters->contents, arena_printf(body->arena, "a href=\"#s%zu\"", ++chapters->count),
+static Canvas *open_part(Outline *outline, const char *title, bool is_code) {
+    Canvas *body = &outline->body;
+    text_printf(&body->text, "%s<section id=\"s%zu\">", outline->count ? "</section>\n" : "",
+                outline->count + 1);
+    html_add(&outline->contents, arena_printf(body->arena, "a href=\"#s%zu\"", ++outline->count),
              title);
     html_add(body, is_code ? "h2 class=\"code\"" : "h2", title);
     return body;
@@ -139,53 +139,53 @@ static int compare_sections(const void *left, const void *right) {
     return order ? order : strcmp(a->title, b->title);
 }
 
-static void add_sections(Chapters *chapters, const Report *report, const PictureTotals *pictures) {
+static void add_sections(Outline *outline, const Report *report, const Drawings *drawings) {
     if (report->sections.count)
         qsort((void *)report->sections.items, report->sections.count, sizeof(Section *),
               compare_sections);
     vec_each (section, &report->sections)
-        html_add_section(open_chapter(chapters, (*section)->title, true), *section, pictures);
+        html_add_section(open_part(outline, (*section)->title, true), *section, drawings);
 }
 
 // Conclusions come first, and then what they rest on.
-static void add_chapters(Chapters *chapters, const Report *report, const PictureTotals *pictures) {
+static void add_parts(Outline *outline, const Report *report, const Drawings *drawings) {
     if (report->findings.length)
-        text_add(&open_chapter(chapters, "Findings", false)->text, report->findings.bytes);
+        text_add(&open_part(outline, "Findings", false)->text, report->findings.bytes);
     if (report->checks.length)
-        add_checks(open_chapter(chapters, "Checks", false), report);
+        add_checks(open_part(outline, "Checks", false), report);
     if (report->use_records.count)
-        html_add_use(open_chapter(chapters, "Utilization, saturation and errors", false), report);
+        html_add_use(open_part(outline, "Utilization, saturation and errors", false), report);
     if (report->tables.length)
-        text_add(&open_chapter(chapters, "Tables", false)->text, report->tables.bytes);
-    add_sections(chapters, report, pictures);
+        text_add(&open_part(outline, "Tables", false)->text, report->tables.bytes);
+    add_sections(outline, report, drawings);
     if (report->messages.length)
-        html_add_lines(open_chapter(chapters, "Printed", false), "pre class=\"scroll\"",
+        html_add_lines(open_part(outline, "Printed", false), "pre class=\"scroll\"",
                        (Bytes){report->messages.bytes, report->messages.length});
     if (report->unshown_messages)
-        html_add_note(&chapters->body, "Later messages left out: %" PRIu64 ".",
+        html_add_note(&outline->body, "Later messages left out: %" PRIu64 ".",
                       report->unshown_messages);
-    if (!chapters->count)
-        html_add_note(open_chapter(chapters, "Results", false), "No events.");
+    if (!outline->count)
+        html_add_note(open_part(outline, "Results", false), "No events.");
 }
 
 static void add_page(Page *page, const RunEnd *end) {
     Report *report = html_report(page);
     if (!report->host)
         keep_start(page, &(RunStart){"", "", .program = ""});
-    Chapters chapters = {.contents.arena = page->scratch, .body.arena = page->scratch};
-    add_chapters(&chapters, report, picture_totals_close(page));
+    Outline outline = {.contents.arena = page->scratch, .body.arena = page->scratch};
+    add_parts(&outline, report, drawings_finish(page));
     Canvas out = {*page->text, .arena = page->scratch};
     add_head(&out, report);
     add_header(&out, report, end);
-    if (chapters.count > 1)
-        text_printf(&out.text, "<nav>%s</nav>\n", chapters.contents.text.bytes);
+    if (outline.count > 1)
+        text_printf(&out.text, "<nav>%s</nav>\n", outline.contents.text.bytes);
     text_printf(
         &out.text,
         "<main>%s</section></main>\n<script>%s</script>\n<script>%s</script>\n</body></html>\n",
-        chapters.body.text.bytes, flame_js, page_js);
+        outline.body.text.bytes, flame_js, page_js);
     *page->text = out.text;
-    text_free(&chapters.contents.text);
-    text_free(&chapters.body.text);
+    text_free(&outline.contents.text);
+    text_free(&outline.body.text);
 }
 
 const OutputFormat html_format = {

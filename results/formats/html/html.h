@@ -2,7 +2,7 @@
 #pragma once
 
 #include "results/formats/svg/svg.h"
-#include "results/model/run_totals.h"
+#include "results/model/totals.h"
 
 // Each limit keeps the page of a long run quick to open, and the page says where one was met.
 enum { MAX_TABLE_ROWS = 1000, MAX_CHARTS_OF_QUERY = 24, EVENTS_AT_EACH_END = 500 };
@@ -40,7 +40,8 @@ typedef VEC(Series) SeriesList;
 typedef struct {
     const char *title;
     size_t id;
-    Account *account; // null where a flame graph says it all
+    Totals of_query, of_map; // a merged map is a query, under the same title
+    const Totals *totals;    // one of those, or null where a flame graph says it all
     SeriesList series;
     Text table;      // a map that does not add up, as it last printed; a trace's first events
     Text *last_rows; // a ring of a trace's later events
@@ -65,7 +66,6 @@ typedef struct {
     VEC(UseRecord *) use_records;
     Table use_records_by_name;
     Series utilization[RESOURCE_COUNT], saturation[RESOURCE_COUNT];
-    RunTotals totals_so_far;
     VEC(Section *) sections;
 } Report;
 
@@ -74,14 +74,14 @@ Report *html_report(Page *page);
 void html_own_text(Page *page, Text *text);
 
 void html_keep_result(Page *page, const Result *result);
-void html_keep_map(Page *page, const MapResult *map);
+void html_keep_map(Page *page, const Result *map);
 void html_keep_event(Page *page, const Event *event);
 void html_keep_use(Page *page, const UseReport *use);
 void html_keep_check(Page *page, const CheckResult *check);
 void html_keep_finding(Page *page, const Finding *finding);
 void html_keep_table(Page *page, const ResultTable *table);
 
-void html_add_section(Canvas *out, const Section *section, const PictureTotals *pictures);
+void html_add_section(Canvas *out, const Section *section, const Drawings *drawings);
 void html_add_use(Canvas *out, const Report *report);
 
 // The files beside this one, embedded by the build.

@@ -4,23 +4,23 @@
 #include "results/formats/html/html.h"
 
 // A map keeps too little for any but the count to be right.
-static size_t figures_of(const Account *account, const Value *summary, Figure *figures) {
+static size_t figures_of(const Result *result, const Value *summary, Figure *figures) {
     size_t count = summary_figures(summary, figures);
-    return account->of_map ? 1 : count;
+    return result->is_map ? 1 : count;
 }
 
-static void add_headings(Canvas *out, const Account *account, const Result *result) {
+static void add_headings(Canvas *out, const Result *result) {
     const Row *first = result->rows.items;
     for (size_t i = 0; i < first->key.list.count; i++)
         html_add_heading(out,
-                         account->of_map ? arena_printf(out->arena, "key%zu", i + 1)
-                                         : result->key_names.items[i],
+                         result->is_map ? arena_printf(out->arena, "key%zu", i + 1)
+                                        : result->key_names.items[i],
                          value_is_number(&first->key.list.items[i]));
     for (size_t i = 0; i < result->column_count; i++) {
         const char *name = result->columns[i].name;
         Figure figures[MAX_FIGURES];
         size_t count = value_is_summary(&first->values[i])
-                           ? figures_of(account, &first->values[i], figures)
+                           ? figures_of(result, &first->values[i], figures)
                            : 0;
         if (!count)
             html_add_heading(out, name, true);
@@ -32,14 +32,14 @@ static void add_headings(Canvas *out, const Account *account, const Result *resu
     }
 }
 
-static void add_cells(Canvas *out, const Account *account, const Result *result, const Row *row) {
+static void add_cells(Canvas *out, const Result *result, const Row *row) {
     for (size_t i = 0; i < row->key.list.count; i++)
         html_add_cell(out, &row->key.list.items[i],
-                      account->of_map ? UNIT_NONE : result->key_units[i], true);
+                      result->is_map ? UNIT_NONE : result->key_units[i], true);
     for (size_t i = 0; i < result->column_count; i++) {
         Figure figures[MAX_FIGURES];
         size_t count =
-            value_is_summary(&row->values[i]) ? figures_of(account, &row->values[i], figures) : 0;
+            value_is_summary(&row->values[i]) ? figures_of(result, &row->values[i], figures) : 0;
         if (!count)
             html_add_cell(out, &row->values[i], result->columns[i].unit, false);
         for (size_t figure = 0; figure < count; figure++)
@@ -48,12 +48,12 @@ static void add_cells(Canvas *out, const Account *account, const Result *result,
     }
 }
 
-static void add_table(Canvas *out, const Account *account, const Result *result) {
+static void add_table(Canvas *out, const Result *result) {
     html_open_table(out);
-    add_headings(out, account, result);
+    add_headings(out, result);
     for (size_t i = 0; i < result->rows.count && i < MAX_TABLE_ROWS; i++) {
         html_open_row(out, !i);
-        add_cells(out, account, result, &result->rows.items[i]);
+        add_cells(out, result, &result->rows.items[i]);
     }
     html_close_table(out);
     if (result->rows.count > MAX_TABLE_ROWS)
@@ -61,8 +61,7 @@ static void add_table(Canvas *out, const Account *account, const Result *result)
                       result->rows.count);
 }
 
-static void add_chart(Canvas *out, const Account *account, const Result *result, const Row *row,
-                      size_t column) {
+static void add_chart(Canvas *out, const Result *result, const Row *row, size_t column) {
     const Histogram *histogram = &row->values[column].histogram;
     const Tally *tally = histogram->tally;
     Unit unit = result->columns[column].unit;
@@ -75,8 +74,8 @@ static void add_chart(Canvas *out, const Account *account, const Result *result,
         timeline_settle(tally->timeline);
         svg_add_heat_map(&picture, tally, unit);
     } else {
-        Bars bars = account->of_map ? tally_block_bars(out->arena, tally, histogram->bar_bits)
-                                    : tally_bars(out->arena, tally);
+        Bars bars = result->is_map ? tally_block_bars(out->arena, tally, histogram->bar_bits)
+                                   : tally_bars(out->arena, tally);
         svg_add_histogram(&picture, &bars, tally->scale, unit);
     }
     const char *key = html_key_text(out->arena, &result->key_names, result->key_units, &row->key);
@@ -86,14 +85,14 @@ static void add_chart(Canvas *out, const Account *account, const Result *result,
         &picture);
 }
 
-static void add_charts(Canvas *out, const Account *account, const Result *result, size_t column) {
+static void add_charts(Canvas *out, const Result *result, size_t column) {
     enum { OPEN_CHARTS = 3 };
     size_t count =
         result->rows.count < MAX_CHARTS_OF_QUERY ? result->rows.count : MAX_CHARTS_OF_QUERY;
     for (size_t i = 0; i < count; i++) {
         if (i == OPEN_CHARTS)
             text_printf(&out->text, "<details><summary>%zu more</summary>", count - i);
-        add_chart(out, account, result, &result->rows.items[i], column);
+        add_chart(out, result, &result->rows.items[i], column);
     }
     text_add(&out->text, count > OPEN_CHARTS ? "</details>" : "");
     if (result->rows.count > count)
@@ -108,16 +107,17 @@ static void add_span(Canvas *out, const Result *result, uint64_t window_count) {
                       : "");
 }
 
-static void add_account(Canvas *out, const Section *section) {
-    Account *account = section->account;
-    Result result = account_evaluate(out->arena, account);
-    if (!account->of_map)
-        add_span(out, &result, account->window_count);
+static void add_totals(Canvas *out, const Section *section) {
+    const Totals *totals = section->totals;
+    Result result = totals_exact_result(out->arena, totals);
+    result_sort(&result);
+    if (!result.is_map)
+        add_span(out, &result, totals->window_count);
     if (result.rows.count)
-        add_table(out, account, &result);
+        add_table(out, &result);
     else if (!result.omitted)
         html_add_note(out, "No events.");
-    for (size_t i = 0; account->window_count > 1 && i < result.column_count; i++)
+    for (size_t i = 0; totals->window_count > 1 && i < result.column_count; i++)
         if (formula_is_unknown(result.columns[i].formula))
             html_add_note(out, "%s is that of each row's last window.", result.columns[i].name);
     if (result.is_partial)
@@ -129,12 +129,12 @@ static void add_account(Canvas *out, const Section *section) {
         html_add_series(out, series);
     for (size_t i = 0; i < result.column_count; i++)
         if (formula_is_chart(result.columns[i].formula))
-            add_charts(out, account, &result, i);
+            add_charts(out, &result, i);
 }
 
-static void add_flame(Canvas *out, const Exhibit *exhibit, size_t index) {
-    const Flame *flame = exhibit->flames[index];
-    const PlanColumn *column = &exhibit->result.columns[index];
+static void add_flame(Canvas *out, const Drawing *drawing, size_t index) {
+    const Flame *flame = drawing->flames[index];
+    const PlanColumn *column = &drawing->result.columns[index];
     if (flame->root.total == 0) {
         html_add_note(out, flame->names.count ? "Nothing above zero." : "No events.");
         return;
@@ -149,15 +149,15 @@ static void add_flame(Canvas *out, const Exhibit *exhibit, size_t index) {
         html_add_note(out, "Stacks left out for being below zero: %zu.", flame->negative_count);
 }
 
-static void add_flames(Canvas *out, const Section *section, const Exhibit *exhibit) {
-    if (!section->account && !exhibit->is_map && !exhibit->result.is_difference)
-        add_span(out, &exhibit->result, 1);
-    for (size_t i = 0; i < exhibit->result.column_count; i++)
-        if (exhibit->flames[i])
-            add_flame(out, exhibit, i);
-    if (exhibit->result.omitted)
+static void add_flames(Canvas *out, const Section *section, const Drawing *drawing) {
+    if (!section->totals && !drawing->result.is_map && !drawing->result.is_difference)
+        add_span(out, &drawing->result, 1);
+    for (size_t i = 0; i < drawing->result.column_count; i++)
+        if (drawing->flames[i])
+            add_flame(out, drawing, i);
+    if (drawing->result.omitted)
         html_add_note(out, "Rows left out of the flame graph by top: %" PRIu64 ".",
-                      exhibit->result.omitted);
+                      drawing->result.omitted);
 }
 
 static void add_events(Canvas *out, const Section *section) {
@@ -173,15 +173,15 @@ static void add_events(Canvas *out, const Section *section) {
     html_close_table(out);
 }
 
-void html_add_section(Canvas *out, const Section *section, const PictureTotals *pictures) {
+void html_add_section(Canvas *out, const Section *section, const Drawings *drawings) {
     if (section->event_count) {
         add_events(out, section);
         return;
     }
     text_add(&out->text, text_string(&section->table));
-    if (section->account)
-        add_account(out, section);
-    vec_each (exhibit, &pictures->exhibits)
-        if ((*exhibit)->result.id == section->id && equal((*exhibit)->result.query, section->title))
-            add_flames(out, section, *exhibit);
+    if (section->totals)
+        add_totals(out, section);
+    vec_each (drawing, &drawings->all)
+        if ((*drawing)->result.id == section->id && equal((*drawing)->result.query, section->title))
+            add_flames(out, section, *drawing);
 }

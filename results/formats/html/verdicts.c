@@ -1,4 +1,4 @@
-// The USE table, checks, findings and sheets on the page.
+// The USE table, checks, findings and tables on the page.
 #include <inttypes.h>
 #include <math.h>
 
@@ -239,7 +239,7 @@ void html_keep_finding(Page *page, const Finding *finding) {
     report->findings = out.text;
 }
 
-// ---- Sheets
+// ---- Tables
 
 void html_keep_table(Page *page, const ResultTable *table) {
     Report *report = html_report(page);

@@ -124,7 +124,7 @@ void json_add_footnotes(Text *text, const char *const *names, const Value *value
         text_add_char(text, '}');
 }
 
-static void add_map_row(Text *text, const MapResult *map, const Row *row) {
+static void add_map_row(Text *text, const Result *map, const Row *row) {
     json_next_item(text);
     text_add_char(text, '{');
     add_items_field(text, "key", &row->key.list);
@@ -140,7 +140,7 @@ static void add_map_row(Text *text, const MapResult *map, const Row *row) {
     text_add_char(text, '}');
 }
 
-static void add_map(Text *text, const MapResult *map, bool opens_last_maps) {
+static void add_map(Text *text, const Result *map, bool opens_last_maps) {
     text_add_char(text, '{');
     if (map->measure) {
         json_add_measure(text, map->measure);
@@ -149,7 +149,7 @@ static void add_map(Text *text, const MapResult *map, bool opens_last_maps) {
     json_integer_field(text, "divisor", map->divisor);
     json_integer_field(text, "omitted", map->omitted);
     json_flag_field(text, "by_stack", map->is_by_stack);
-    json_flag_field(text, "spent", map->is_spent);
+    json_flag_field(text, "spent", !map->is_uncleared);
     json_flag_field(text, "first_at_exit", opens_last_maps);
     json_open_field(text, "rows", '[');
     vec_each (row, &map->rows)
@@ -180,6 +180,6 @@ void json_add_saved(Page *page, const Entry *entry) {
     if (value)
         add_exact(text, value);
     else
-        add_map(text, entry->map, entry->opens_last_maps);
+        add_map(text, entry->result, entry->opens_last_maps);
     text_add(text, "}\n");
 }

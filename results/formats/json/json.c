@@ -32,19 +32,19 @@ static void add_bars(Page *page, const Histogram *histogram, uint64_t divisor) {
     text_add_char(text, ']');
 }
 
-static const char *map_type(const MapResult *map) {
+static const char *map_type(const Result *map) {
     if (map->rows.items[0].values->kind == VALUE_HISTOGRAM)
         return "hist";
-    MeasureKind kind = map->measure ? map->measure->kind : MEASURE_SUM;
+    MeasureKind kind = map->columns->formula->measure.kind;
     return kind == MEASURE_AVG || kind == MEASURE_STATS ? "stats" : "map";
 }
 
-static void add_map(Page *page, const MapResult *map) {
+static void add_map(Page *page, const Result *map) {
     Text *text = page->text, key = {0};
     bool is_keyed = map->rows.items[0].key.list.count > 0;
     open_line(text, map_type(map));
     text_add_char(text, '{');
-    json_add_string(text, map->name);
+    json_add_string(text, map->query);
     text_add(text, is_keyed ? ": {" : ": ");
     vec_each (row, &map->rows) {
         if (is_keyed) {
@@ -92,6 +92,7 @@ const OutputFormat json_format = {
     .name = "json",
     .endings = {".json", ".jsonl", ".ndjson"},
     .is_verbatim = true,
+    .keeps_runs_apart = true,
     .start = json_add_start,
     .end = json_add_end,
     .result = json_add_result,

@@ -1,4 +1,4 @@
-// USE reports, checks, findings and sheets, each as one line of JSON.
+// USE reports, checks, findings and tables, each as one line of JSON.
 #include <inttypes.h>
 
 #include "results/formats/json/fields.h"

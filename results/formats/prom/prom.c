@@ -13,82 +13,94 @@ enum { MAX_KEYS = 10000 };
 typedef struct {
     Arena arena;
     Samples samples;
-} Shelf;
+} GaugeSet;
 
 typedef struct {
-    Account *account;
-    bool *has_fallen; // for each column
-} Tracked;
-
-typedef struct {
-    RunTotals totals_so_far;
-    VEC(Tracked) tracked;
-    Table shelves_by_name;
-    VEC(Shelf *) shelves;
+    VEC(QueryCounters *) counters, shown; // the second have had rows
+    Table gauge_sets_by_name;
+    VEC(GaugeSet *) gauge_sets;
 } State;
 
 static State *state_of(Page *page) {
-    if (!page->memory) {
-        State state = {.totals_so_far = {page->lasting, .has_plain_keys = true}};
-        page->memory = arena_copy(page->lasting, &state, sizeof state);
-    }
+    if (!page->memory)
+        page->memory = arena_new(page->lasting, State);
     return page->memory;
 }
 
-static void free_shelf(void *shelf) {
-    arena_free(&((Shelf *)shelf)->arena);
+static void free_arena(void *arena) {
+    arena_free(arena);
 }
 
-static Samples *find_shelf(Page *page, const char *kind, const char *name, bool empties) {
+static Samples *find_gauge_set(Page *page, const char *kind, const char *name, bool empties) {
     State *state = state_of(page);
     name = arena_printf(page->scratch, "%s %s", kind, name);
-    Shelf *shelf = table_get(&state->shelves_by_name, name);
-    if (!shelf) {
-        shelf = arena_new(page->lasting, Shelf);
-        arena_on_free(page->lasting, free_shelf, shelf);
-        table_set(page->lasting, &state->shelves_by_name, arena_strdup(page->lasting, name), shelf);
-        vec_push(page->lasting, &state->shelves, shelf);
+    GaugeSet *gauge_set = table_get(&state->gauge_sets_by_name, name);
+    if (!gauge_set) {
+        gauge_set = arena_new(page->lasting, GaugeSet);
+        arena_on_free(page->lasting, free_arena, &gauge_set->arena);
+        table_set(page->lasting, &state->gauge_sets_by_name, arena_strdup(page->lasting, name),
+                  gauge_set);
+        vec_push(page->lasting, &state->gauge_sets, gauge_set);
         empties = true;
     }
     if (empties) {
-        arena_free(&shelf->arena);
-        shelf->samples = (Samples){.arena = &shelf->arena};
+        arena_free(&gauge_set->arena);
+        gauge_set->samples = (Samples){.arena = &gauge_set->arena};
     }
-    return &shelf->samples;
+    return &gauge_set->samples;
 }
 
-// A counter must never fall, so a sum that has done so is a gauge from then on.
-static void track(Page *page, Account *account, const Rows *rows, const Rows *left_out) {
+static QueryCounters *find_counters(Page *page, const Result *result) {
     State *state = state_of(page);
-    const Result *shape = &account->shape;
-    bool *has_fallen = NULL;
-    vec_each (tracked, &state->tracked)
-        has_fallen = tracked->account == account ? tracked->has_fallen : has_fallen;
-    if (!has_fallen && rows->count) {
-        has_fallen = arena_array(page->lasting, bool, shape->column_count);
-        vec_push(page->lasting, &state->tracked, (Tracked){account, has_fallen});
+    vec_each (counters, &state->counters)
+        if (results_share_source(&(*counters)->totals.shape, result))
+            return *counters;
+    QueryCounters *counters = arena_new(page->lasting, QueryCounters);
+    arena_on_free(page->lasting, free_arena, &counters->arena);
+    vec_push(page->lasting, &state->counters, counters);
+    return counters;
+}
+
+// Keys whose labels read the same are one series.
+static Value plain_key(Arena *arena, const Value *key) {
+    Value plain = *key;
+    plain.list.items = arena_copy(arena, key->list.items, key->list.count * sizeof(Value));
+    for (Value *item = plain.list.items; item < plain.list.items + plain.list.count; item++)
+        if (!value_is_number(item))
+            *item = string_value(plain_text(arena, item));
+    return plain;
+}
+
+static void add_to_counters(Page *page, const Result *result) {
+    QueryCounters *counters = find_counters(page, result);
+    totals_add(&counters->arena, &counters->totals, result,
+               &(TotalsOptions){plain_key, .keeps_deleted_keys = true});
+    const Rows *rows = &result->rows, *left_out = &result->left_out;
+    size_t column_count = counters->totals.shape.column_count;
+    if (!counters->has_fallen && rows->count) {
+        counters->has_fallen = arena_array(page->lasting, bool, column_count);
+        vec_push(page->lasting, &state_of(page)->shown, counters);
     }
-    for (size_t i = 0; has_fallen && i < rows->count + left_out->count; i++) {
+    // A counter must never fall, so a sum that has done so is a gauge from then on.
+    for (size_t i = 0; counters->has_fallen && i < rows->count + left_out->count; i++) {
         const Row *row = i < rows->count ? &rows->items[i] : &left_out->items[i - rows->count];
-        for (size_t column = 0; column < shape->column_count; column++)
-            has_fallen[column] |=
+        for (size_t column = 0; column < column_count; column++)
+            counters->has_fallen[column] |=
                 value_is_number(&row->values[column]) && value_as_real(&row->values[column]) < 0;
     }
-    account_forget_idle_keys(account, MAX_KEYS);
+    counters->forgotten += totals_forget_idle_keys(&counters->arena, &counters->totals, MAX_KEYS);
 }
 
 static void add_result(Page *page, const Result *result) {
-    track(page, run_totals_add_result(&state_of(page)->totals_so_far, result), &result->rows,
-          &result->left_out);
-    prom_add_window(find_shelf(page, "query", result->query, true), result);
+    add_to_counters(page, result);
+    prom_add_window(find_gauge_set(page, "query", result->query, true), result);
 }
 
-static void add_map(Page *page, const MapResult *map) {
+static void add_map(Page *page, const Result *map) {
     if (map_adds_up(map))
-        track(page, run_totals_add_map(&state_of(page)->totals_so_far, map), &map->rows,
-              &map->left_out);
+        add_to_counters(page, map);
     else
-        prom_add_map(find_shelf(page, "map", map->name, true), map);
+        prom_add_map(find_gauge_set(page, "map", map->query, true), map);
 }
 
 // A report replaces only the resources that it covers.
@@ -96,27 +108,29 @@ static void add_use(Page *page, const UseReport *report) {
     bool is_emptied[RESOURCE_COUNT] = {0};
     vec_each (row, &report->rows) {
         prom_add_use_row(
-            find_shelf(page, "use", resource_name(row->resource), !is_emptied[row->resource]), row);
+            find_gauge_set(page, "use", resource_name(row->resource), !is_emptied[row->resource]),
+            row);
         is_emptied[row->resource] = true;
     }
 }
 
 static void add_check(Page *page, const CheckResult *check) {
-    prom_add_check(find_shelf(page, "check", check->query, !check->row), check);
+    prom_add_check(find_gauge_set(page, "check", check->query, !check->row), check);
 }
 
 static void add_finding(Page *page, const Finding *finding) {
-    prom_add_finding(find_shelf(page, "findings", "", false), finding);
+    prom_add_finding(find_gauge_set(page, "findings", "", false), finding);
 }
 
 static void add_table(Page *page, const ResultTable *table) {
-    prom_add_table(find_shelf(page, "sheet", table_full_name(page->scratch, table), true), table);
+    prom_add_table(find_gauge_set(page, "sheet", table_full_name(page->scratch, table), true),
+                   table);
 }
 
 static void add_losses(Page *page, const Losses *lost) {
     static const Metric metric = {"useq_lost_total", METRIC_COUNTER,
                                   "What useq could not keep, since it started."};
-    Samples *samples = find_shelf(page, "lost", "", true);
+    Samples *samples = find_gauge_set(page, "lost", "", true);
     Figure figures[LOSS_KINDS];
     losses_figures(lost, figures);
     for (size_t i = 0; i < LOSS_KINDS; i++)
@@ -125,7 +139,7 @@ static void add_losses(Page *page, const Losses *lost) {
 }
 
 static void add_start(Page *page, const RunStart *start) {
-    Samples *samples = find_shelf(page, "run", "", true);
+    Samples *samples = find_gauge_set(page, "run", "", true);
     const char *labels = prom_label(samples->arena, "", "host", start->host);
     labels = prom_label(samples->arena, labels, "kernel", start->kernel);
     prom_add_gauge(samples, "run_info", "Where useq ran.", labels, integer_value(1), UNIT_NONE);
@@ -150,10 +164,10 @@ static const char *run_label(Page *page) {
 static void add_snapshot(Page *page) {
     State *state = state_of(page);
     Samples all = {.arena = page->scratch};
-    vec_each (tracked, &state->tracked)
-        prom_add_account(&all, tracked->account, tracked->has_fallen);
-    vec_each (shelf, &state->shelves)
-        vec_each (sample, &(*shelf)->samples.samples)
+    vec_each (counters, &state->shown)
+        prom_add_totals(&all, *counters);
+    vec_each (gauge_set, &state->gauge_sets)
+        vec_each (sample, &(*gauge_set)->samples.samples)
             vec_push(page->scratch, &all.samples, *sample);
     prom_write(page->text, &all, run_label(page));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "results/formats/output.h"
-#include "results/model/run_totals.h"
+#include "results/model/totals.h"
 
 typedef enum { METRIC_COUNTER, METRIC_GAUGE, METRIC_SUMMARY, METRIC_HISTOGRAM } MetricType;
 
@@ -50,12 +50,19 @@ void prom_add_number(Samples *samples, Metric metric, const char *labels, Value 
 // Groups them by name, leaves out any series that is already there, and gives each `labels` too.
 void prom_write(Text *text, const Samples *samples, const char *labels);
 
+// What adds up of one query or map.
+typedef struct {
+    Arena arena; // of the totals
+    Totals totals;
+    bool *has_fallen;   // for each column: its sum was below zero in some window
+    uint64_t forgotten; // idle keys
+} QueryCounters;
+
 // What the last window alone tells.
 void prom_add_window(Samples *samples, const Result *result);
-// `has_fallen` says of each column whether its sum was ever below zero in a window.
-void prom_add_account(Samples *samples, Account *account, const bool *has_fallen);
+void prom_add_totals(Samples *samples, const QueryCounters *counters);
 // One that does not add up.
-void prom_add_map(Samples *samples, const MapResult *map);
+void prom_add_map(Samples *samples, const Result *map);
 void prom_add_use_row(Samples *samples, const UseRow *row);
 void prom_add_check(Samples *samples, const CheckResult *check);
 void prom_add_finding(Samples *samples, const Finding *finding);

@@ -223,9 +223,9 @@ static void add_total(Samples *samples, Metric metric, const char *labels, const
     vec_push(arena, &samples->samples, sample);
 }
 
-void prom_add_account(Samples *samples, Account *account, const bool *has_fallen) {
+void prom_add_totals(Samples *samples, const QueryCounters *counters) {
     Arena *arena = samples->arena;
-    Result result = account_result(arena, account);
+    Result result = totals_exact_result(arena, &counters->totals);
     MetricNaming naming = {samples, .subject = subject_words(arena, result.query)};
     const char **labels = labels_of_rows(arena, &result);
     for (size_t i = 0; result.rows.count && i < result.column_count; i++) {
@@ -236,7 +236,7 @@ void prom_add_account(Samples *samples, Account *account, const bool *has_fallen
         if (is_measure(column, MEASURE_RATE) &&
             !result.rows.items[0].tallies[column->formula->measure.accumulator].has_sum)
             part = PART_COUNT;
-        part = part == PART_SUM && has_fallen[i] ? PART_NET : part;
+        part = part == PART_SUM && counters->has_fallen[i] ? PART_NET : part;
         Metric metric = metric_of(&naming, column, part);
         for (size_t row = 0; row < result.rows.count; row++)
             add_total(samples, metric, labels[row], &result.rows.items[row], column, part);
@@ -245,17 +245,17 @@ void prom_add_account(Samples *samples, Account *account, const bool *has_fallen
     if (result.omitted || result.is_partial)
         prom_add_gauge(samples, "query_omitted_keys", "Keys that top keeps out of the totals.",
                        query, integer_value(result.omitted), UNIT_NONE);
-    if (account->forgotten)
+    if (counters->forgotten)
         prom_add_number(samples,
                         (Metric){"useq_query_forgotten_keys_total", METRIC_COUNTER,
                                  "Idle keys whose totals were dropped to bound memory."},
-                        query, integer_value(account->forgotten), UNIT_NONE);
+                        query, integer_value(counters->forgotten), UNIT_NONE);
 }
 
-void prom_add_map(Samples *samples, const MapResult *map) {
+void prom_add_map(Samples *samples, const Result *map) {
     static const char help[] = "A map as it last printed.";
     Arena *arena = samples->arena;
-    const char *words = subject_words(arena, map->name);
+    const char *words = subject_words(arena, map->query);
     vec_each (row, &map->rows) {
         const char *labels = prom_key_labels(arena, "", &(Strings){0}, NULL, &row->key);
         const Value *value = row->values;

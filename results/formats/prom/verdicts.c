@@ -1,4 +1,4 @@
-// USE rows, checks, findings and sheets as gauges.
+// USE rows, checks, findings and tables as gauges.
 #include "results/formats/prom/prom.h"
 #include "results/model/plain.h"
 #include "results/model/table.h"

@@ -25,7 +25,7 @@ typedef struct {
     const Flame *flame;
     Unit unit;
     int top_y, root_y;
-} Drawing;
+} FlamePainter;
 
 static const char *const kind_names[] = {
     [FLAME_USER] = "user", [FLAME_KERNEL] = "kernel", [FLAME_KEY] = "other"};
@@ -49,17 +49,18 @@ static const char *change_style(Arena *arena, const Flame *flame, const FlameNod
     return level ? arena_printf(arena, "%s d%zu", has_grown ? "more" : "less", level) : "same";
 }
 
-static const char *tooltip_of(const Drawing *drawing, const FlameNode *node, const char *name) {
-    Arena *arena = drawing->canvas->arena;
-    const Flame *flame = drawing->flame;
+static const char *tooltip_of(const FlamePainter *painter, const FlameNode *node,
+                              const char *name) {
+    Arena *arena = painter->canvas->arena;
+    const Flame *flame = painter->flame;
     const char *own =
-        arena_printf(arena, "%s: %s (%s)", name, amount_text(arena, node->total, drawing->unit),
+        arena_printf(arena, "%s: %s (%s)", name, amount_text(arena, node->total, painter->unit),
                      share_text(arena, node->total, flame->root.total));
     return flame->side == FLAME_ALONE
                ? own
                : arena_printf(arena, "%s, %s %s", own,
                               flame->side == FLAME_AFTER ? "before" : "after",
-                              amount_text(arena, node->other, drawing->unit));
+                              amount_text(arena, node->other, painter->unit));
 }
 
 static const char *label_of(Arena *arena, const char *name, double width) {
@@ -96,28 +97,28 @@ static int rows_to_draw(const FlameNode *root) {
     return all <= ROWS_FOR_SLIVERS ? all : wide > ROWS_FOR_SLIVERS ? wide : ROWS_FOR_SLIVERS;
 }
 
-static void add_frames(const Drawing *drawing, const FlameNode *node, double x, int y) {
-    Canvas *canvas = drawing->canvas;
+static void add_frames(const FlamePainter *painter, const FlameNode *node, double x, int y) {
+    Canvas *canvas = painter->canvas;
     Arena *arena = canvas->arena;
-    long double whole = drawing->flame->root.total;
+    long double whole = painter->flame->root.total;
     double width = (double)(node->total / whole) * PANEL_WIDTH;
     if (width < NARROWEST_FRAME)
         return;
-    if (y < drawing->top_y) {
+    if (y < painter->top_y) {
         svg_add_box(canvas, "cut",
-                    (Box){x, drawing->top_y - CUT_MARK_HEIGHT, width, CUT_MARK_HEIGHT}, NULL);
+                    (Box){x, painter->top_y - CUT_MARK_HEIGHT, width, CUT_MARK_HEIGHT}, NULL);
         return;
     }
     const FlameName *name = node->place.name ? node->place.name : &root_name;
     svg_add_box(canvas,
-                drawing->flame->side ? change_style(arena, drawing->flame, node)
+                painter->flame->side ? change_style(arena, painter->flame, node)
                                      : style_of(arena, name),
-                (Box){x, y, width, FRAME_HEIGHT - 1}, tooltip_of(drawing, node, name->text));
+                (Box){x, y, width, FRAME_HEIGHT - 1}, tooltip_of(painter, node, name->text));
     const char *label = label_of(arena, name->text, width);
     if (label)
         svg_add_text(canvas, "label", x + TEXT_INSET, y + BASELINE, label);
     for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
-        add_frames(drawing, child, x, y - FRAME_HEIGHT);
+        add_frames(painter, child, x, y - FRAME_HEIGHT);
         x += (double)(child->total / whole) * PANEL_WIDTH;
     }
 }
@@ -196,20 +197,20 @@ static void add_legend(Canvas *canvas, const Flame *flame) {
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit) {
     Text *text = &canvas->text;
     int rows = rows_to_draw(&flame->root), top_y = canvas->y + TOOLBAR_HEIGHT + CUT_MARK_HEIGHT;
-    Drawing drawing = {canvas, flame, unit, top_y, top_y + rows * FRAME_HEIGHT};
+    FlamePainter painter = {canvas, flame, unit, top_y, top_y + rows * FRAME_HEIGHT};
     text_printf(text,
                 "<g class=\"flame\" data-unit=\"%s\" data-left=\"%d\" data-width=\"%d\" "
                 "data-toolbar=\"%d\" data-root=\"%d\" data-step=\"%d\" data-inset=\"%d\" "
                 "data-baseline=\"%d\" data-letter=\"%g\" data-narrowest=\"%g\" "
                 "data-rows=\"%d\" data-cut=\"%d\">\n",
                 unit_symbol(canvas->arena, unit), PICTURE_MARGIN, PANEL_WIDTH, canvas->y,
-                drawing.root_y, FRAME_HEIGHT, TEXT_INSET, BASELINE, LETTER_WIDTH, NARROWEST_FRAME,
+                painter.root_y, FRAME_HEIGHT, TEXT_INSET, BASELINE, LETTER_WIDTH, NARROWEST_FRAME,
                 rows, CUT_MARK_HEIGHT);
     add_legend(canvas, flame);
     text_add(text, "<g class=\"frames\">\n");
-    add_frames(&drawing, &flame->root, PICTURE_MARGIN, drawing.root_y);
+    add_frames(&painter, &flame->root, PICTURE_MARGIN, painter.root_y);
     text_add(text, "</g>\n");
-    canvas->y = drawing.root_y + FRAME_HEIGHT;
+    canvas->y = painter.root_y + FRAME_HEIGHT;
     svg_add_line(canvas, "details", "");
     add_data(canvas, flame);
     text_add(text, "</g>\n");

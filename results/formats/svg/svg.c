@@ -38,15 +38,15 @@ static Text *next_item(Text *note) {
     return note;
 }
 
-static void add_heading(Canvas *canvas, const Exhibit *exhibit, size_t column) {
-    const Result *result = &exhibit->result;
-    const Flame *flame = exhibit->flames[column];
-    add_wrapped(canvas, "title", exhibit_title(canvas->arena, exhibit, column), TITLE_LETTERS);
+static void add_heading(Canvas *canvas, const Drawing *drawing, size_t column) {
+    const Result *result = &drawing->result;
+    const Flame *flame = drawing->flames[column];
+    add_wrapped(canvas, "title", drawing_title(canvas->arena, drawing, column), TITLE_LETTERS);
     Text note = {0};
     if (flame && flame->root.total > 0)
         text_printf(&note, "%s in all",
                     amount_text(canvas->arena, flame->root.total, result->columns[column].unit));
-    if (!exhibit->is_map && !result->is_difference) {
+    if (!drawing->result.is_map && !result->is_difference) {
         text_printf(next_item(&note), "%s from ",
                     amount_text(canvas->arena, result->duration, UNIT_DURATION));
         page_add_time(&(Page){.text = &note}, result->start, "%Y-%m-%d %H:%M:%S %Z", true, 0);
@@ -72,14 +72,15 @@ static void add_key(Text *note, const Value *key, Unit unit) {
         text_add(note, key->stack.count ? " \u2190 \u2026" : "[no stack]");
 }
 
-static void add_keys(Canvas *canvas, const Exhibit *exhibit, const Row *row) {
-    const Result *result = &exhibit->result;
+static void add_keys(Canvas *canvas, const Drawing *drawing, const Row *row) {
+    const Result *result = &drawing->result;
     Text note = {0};
     for (size_t i = 0; i < row->key.list.count; i++) {
         next_item(&note);
-        if (!exhibit->is_map)
+        if (!drawing->result.is_map)
             text_printf(&note, "%s = ", result->key_names.items[i]);
-        add_key(&note, &row->key.list.items[i], exhibit->is_map ? UNIT_NONE : result->key_units[i]);
+        add_key(&note, &row->key.list.items[i],
+                drawing->result.is_map ? UNIT_NONE : result->key_units[i]);
     }
     canvas->y += note.length ? PANEL_GAP / 2 : 0;
     add_note(canvas, "key", &note);
@@ -98,13 +99,14 @@ static void add_summary(Text *note, const Value *summary, Unit unit, size_t most
 }
 
 // The chart's own figures, then the row's measures that are not charts.
-static void add_figures(Canvas *canvas, const Exhibit *exhibit, const Row *row, size_t chart) {
-    const PlanColumn *columns = exhibit->result.columns;
+static void add_figures(Canvas *canvas, const Drawing *drawing, const Row *row, size_t chart) {
+    const PlanColumn *columns = drawing->result.columns;
     Text note = {0}, others = {0};
     // A map keeps too little for any but the count to be right.
-    add_summary(&note, &row->values[chart], columns[chart].unit, exhibit->is_map ? 1 : MAX_FIGURES);
+    add_summary(&note, &row->values[chart], columns[chart].unit,
+                drawing->result.is_map ? 1 : MAX_FIGURES);
     add_note(canvas, "figures", &note);
-    for (size_t i = 0; i < exhibit->result.column_count; i++) {
+    for (size_t i = 0; i < drawing->result.column_count; i++) {
         if (row->values[i].kind == VALUE_STATS) {
             Text stats = {0};
             text_add(&stats, columns[i].name);
@@ -117,34 +119,34 @@ static void add_figures(Canvas *canvas, const Exhibit *exhibit, const Row *row, 
     add_note(canvas, "figures", &others);
 }
 
-static void add_chart(Canvas *canvas, const Exhibit *exhibit, const Row *row, size_t column) {
+static void add_chart(Canvas *canvas, const Drawing *drawing, const Row *row, size_t column) {
     const Histogram *histogram = &row->values[column].histogram;
     const Tally *tally = histogram->tally;
-    Unit unit = exhibit->result.columns[column].unit;
-    add_keys(canvas, exhibit, row);
-    add_figures(canvas, exhibit, row, column);
+    Unit unit = drawing->result.columns[column].unit;
+    add_keys(canvas, drawing, row);
+    add_figures(canvas, drawing, row, column);
     if (!tally->count)
         return;
     if (histogram->is_heat_map) {
         svg_add_heat_map(canvas, tally, unit);
         return;
     }
-    Bars bars = exhibit->is_map ? tally_block_bars(canvas->arena, tally, histogram->bar_bits)
-                                : tally_bars(canvas->arena, tally);
+    Bars bars = drawing->result.is_map ? tally_block_bars(canvas->arena, tally, histogram->bar_bits)
+                                       : tally_bars(canvas->arena, tally);
     svg_add_histogram(canvas, &bars, tally->scale, unit);
 }
 
-static void add_panel(Canvas *canvas, const Exhibit *exhibit, size_t column) {
-    const Rows *rows = &exhibit->result.rows;
-    const Flame *flame = exhibit->flames[column];
-    add_heading(canvas, exhibit, column);
+static void add_panel(Canvas *canvas, const Drawing *drawing, size_t column) {
+    const Rows *rows = &drawing->result.rows;
+    const Flame *flame = drawing->flames[column];
+    add_heading(canvas, drawing, column);
     if (flame ? flame->root.total == 0 : !rows->count)
         svg_add_line(canvas, "figures",
                      flame && flame->names.count ? "nothing above zero" : "no events");
     else if (flame)
-        svg_add_flame(canvas, flame, exhibit->result.columns[column].unit);
+        svg_add_flame(canvas, flame, drawing->result.columns[column].unit);
     for (size_t i = 0; !flame && i < rows->count && i < MAX_CHARTS; i++)
-        add_chart(canvas, exhibit, &rows->items[i], column);
+        add_chart(canvas, drawing, &rows->items[i], column);
     if (!flame && rows->count > MAX_CHARTS)
         svg_add_line(canvas, "warning",
                      arena_printf(canvas->arena, "Only the first %d of %zu rows are drawn.",
@@ -170,17 +172,17 @@ static void add_losses(Canvas *canvas, const Losses *lost) {
 }
 
 static void draw(Page *page, const RunEnd *end) {
-    const PictureTotals *pictures = picture_totals_close(page);
+    const Drawings *drawings = drawings_finish(page);
     Canvas canvas = {.arena = page->scratch, .y = PANEL_GAP};
     bool has_flame = false;
-    vec_each (exhibit, &pictures->exhibits) {
-        for (size_t i = 0; i < (*exhibit)->result.column_count; i++) {
-            has_flame |= (*exhibit)->flames[i] != NULL;
-            if ((*exhibit)->flames[i] || formula_is_chart((*exhibit)->result.columns[i].formula))
-                add_panel(&canvas, *exhibit, i);
+    vec_each (drawing, &drawings->all) {
+        for (size_t i = 0; i < (*drawing)->result.column_count; i++) {
+            has_flame |= (*drawing)->flames[i] != NULL;
+            if ((*drawing)->flames[i] || formula_is_chart((*drawing)->result.columns[i].formula))
+                add_panel(&canvas, *drawing, i);
         }
     }
-    if (!pictures->exhibits.count)
+    if (!drawings->all.count)
         svg_add_line(&canvas, "figures", "no events");
     add_losses(&canvas, &end->lost);
 
@@ -202,8 +204,7 @@ const OutputFormat svg_format = {
     .name = "svg",
     .endings = {".svg"},
     .draws = DRAWS_STACKS | DRAWS_CHARTS,
-    .result = picture_totals_add_result,
-    .map = picture_totals_add_map,
+    .result = drawings_add,
+    .map = drawings_add,
     .end = draw,
-    .before_last_maps = "",
 };

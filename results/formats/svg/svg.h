@@ -1,7 +1,7 @@
 // The parts of the SVG format. A picture is a column of panels, each drawn below the last.
 #pragma once
 
-#include "results/formats/picture_totals.h"
+#include "results/formats/drawings.h"
 #include "results/model/series.h"
 
 // In pixels. flame.js reads what it needs of these from the picture.

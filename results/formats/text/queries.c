@@ -168,7 +168,7 @@ static void add_partial_remark(Page *page, const Result *result) {
 }
 
 void text_add_result(Page *page, const Result *result) {
-    // A comparison's sheets tell of its stacks, and this is only for drawing them.
+    // A comparison's tables tell of its stacks, and this is only for drawing them.
     if (result->is_difference)
         return;
     page_add_window_heading(page, result->query, result->start, result->duration,

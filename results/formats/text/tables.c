@@ -1,4 +1,4 @@
-// A sheet, as text.
+// A table, as text.
 #include "results/formats/text/text.h"
 #include "results/model/table.h"
 

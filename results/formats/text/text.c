@@ -47,10 +47,10 @@ static void add_bars(Page *page, const Histogram *histogram, uint64_t divisor) {
     }
 }
 
-static void add_map(Page *page, const MapResult *map) {
+static void add_map(Page *page, const Result *map) {
     Text *text = page->text;
     vec_each (row, &map->rows) {
-        text_add(text, map->name);
+        text_add(text, map->query);
         if (row->key.list.count) {
             text_add_char(text, '[');
             text_add_items(text, &row->key.list, ", ");
@@ -82,6 +82,7 @@ const OutputFormat text_format = {
     .name = "text",
     .endings = {".txt"},
     .is_verbatim = true,
+    .keeps_runs_apart = true,
     .result = text_add_result,
     .event = text_add_event,
     .check = text_add_check,

@@ -8,21 +8,20 @@
 
 // One query or map, over the whole run.
 typedef struct {
-    Result result;  // once the gallery is closed, it has rows if some column is a chart
+    Result result;  // set by drawings_finish(); it has rows if some column is a chart
     Flame **flames; // for each column; null where it makes none
-    bool is_map, has_chart;
+    bool has_chart;
     uint64_t end; // of the latest window. Several runs may overlap, or have time between them
     Totals totals;
-    Totals uncleared; // what a map held when it last printed, which its next print will repeat
-} Exhibit;
+} Drawing;
 
-struct PictureTotals {
-    VEC(Exhibit *) exhibits;
+struct Drawings {
+    VEC(Drawing *) all;
 };
 
-void picture_totals_add_result(Page *page, const Result *result);
-void picture_totals_add_map(Page *page, const MapResult *map);
+// Of a query or a map.
+void drawings_add(Page *page, const Result *result);
 // Finishes every flame and result.
-const PictureTotals *picture_totals_close(Page *page);
+const Drawings *drawings_finish(Page *page);
 // The query or map, and the column if there are others.
-const char *exhibit_title(Arena *arena, const Exhibit *exhibit, size_t column);
+const char *drawing_title(Arena *arena, const Drawing *drawing, size_t column);

@@ -1,0 +1,107 @@
+#include "tools/diff/comparison.h"
+
+#include <math.h>
+
+#include "results/formats/text/text.h"
+
+// Scheduling alone moves a time by this much from one run to the next.
+#define DEFAULT_FLOOR 5e6
+
+static const char *change_name(Change change) {
+    static const char *const names[] = {[CHANGE_SAME] = "same",
+                                        [CHANGE_UNDER_FLOOR] = "under the floor",
+                                        [CHANGE_BETTER] = "better",
+                                        [CHANGE_WORSE] = "WORSE",
+                                        [CHANGE_NEUTRAL] = "changed",
+                                        [CHANGE_NOISE] = "within noise",
+                                        [CHANGE_TOO_NOISY] = "too noisy",
+                                        [CHANGE_TOO_FEW] = "too few events",
+                                        [CHANGE_CUT] = "cut by top",
+                                        [CHANGE_OTHER_LIMIT] = "another limit",
+                                        [CHANGE_ONLY_BEFORE] = "only before",
+                                        [CHANGE_ONLY_AFTER] = "only after"};
+    return names[change];
+}
+
+Margins diff_margins(const Diff *diff, Unit unit) {
+    const DiffOptions *options = diff->options;
+    Margins margins = {.tolerance = options->tolerance};
+    if (unit.nanoseconds == 1 && !unit.bytes) {
+        margins.floor = (double)options->floor;
+        margins.noise_floor = options->has_floor ? margins.floor : DEFAULT_FLOOR;
+    }
+    return margins;
+}
+
+void diff_add_change_columns(Diff *diff, ResultTable *table) {
+    const TableColumn columns[CHANGE_CELLS] = {{"before", .takes_row_unit = true},
+                                               {"after", .takes_row_unit = true},
+                                               {"change", .unit = UNIT_SHARE},
+                                               {.name = "verdict"}};
+    table_add_columns(diff->arena, table, columns, COUNT_OF(columns));
+}
+
+void diff_add_row(Diff *diff, ResultTable *table, Value *cells, Unit unit, double before,
+                  double after, Change change) {
+    Value *own = cells;
+    for (size_t i = 0; !table->columns.items[i].takes_row_unit; i++)
+        own++;
+    own[0] = figure_value(before);
+    own[1] = figure_value(after);
+    own[2] =
+        figure_value(after == before ? 0 : round((after - before) / fabs(before) * 1000) / 1000);
+    own[3] = string_value(change_name(change));
+    table_add_row(diff->arena, table, cells);
+    vec_push(diff->arena, &table->row_units, unit);
+}
+
+void diff_conclude(Diff *diff, const char *what, Unit unit, double before, double after,
+                   Change change) {
+    Arena *arena = diff->arena;
+    diff->compared_count++;
+    diff->floored_count += change == CHANGE_UNDER_FLOOR;
+    if (change != CHANGE_WORSE && change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
+        return;
+    const char *words =
+        arena_printf(arena, "%s went from %s to %s", what, figure_text(arena, before, unit),
+                     figure_text(arena, after, unit));
+    if (change == CHANGE_WORSE)
+        vec_push(arena, &diff->regressions, words);
+    else
+        vec_push(arena, &diff->noise,
+                 arena_printf(arena, "%s, which is within the noise%s", words,
+                              change == CHANGE_NOISE ? "" : "; but so would a regression be"));
+}
+
+void diff_doubt(Diff *diff, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vec_push(diff->arena, &diff->doubts, arena_vprintf(diff->arena, format, arguments));
+    va_end(arguments);
+}
+
+void diff_print(Diff *diff, const ResultTable *table) {
+    replay_add(diff->out, &(Entry){ENTRY_TABLE, .table = table});
+}
+
+// A stack is on one line, innermost first.
+const char *key_part_text(Arena *arena, const Value *value, Unit unit) {
+    Text text = {0};
+    for (size_t i = 0; value->kind == VALUE_STACK && i < value->stack.count; i++) {
+        text_add(&text, i ? " < " : "");
+        text_add_frame_name(&text, &value->stack.frames[i]);
+    }
+    if (value->kind != VALUE_STACK)
+        page_add_value(&(Page){.text = &text, .terminal.utf8 = true}, value, unit, true);
+    else if (value->stack.is_truncated || !value->stack.count)
+        text_add(&text, value->stack.count ? " < " TRUNCATED_FRAME : "[no stack]");
+    return text_finish(&text, arena);
+}
+
+const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key) {
+    Text text = {0};
+    for (size_t i = 0; i < key->list.count; i++)
+        text_printf(&text, "%s%s = %s", i ? ", " : "", names->items[i],
+                    key_part_text(arena, &key->list.items[i], units[i]));
+    return text_finish(&text, arena);
+}

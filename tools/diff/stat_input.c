@@ -1,0 +1,67 @@
+// The tables of `useq stat`, read back into one side of a comparison.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/diff/diff_input.h"
+
+StatSeries *diff_input_find_stat(const DiffInput *side, const char *name) {
+    vec_each (figure, &side->stat)
+        if (equal(figure->name, name))
+            return figure;
+    return NULL;
+}
+
+static const Value *find_cell(const ResultTable *table, size_t row, const char *column) {
+    vec_each (each, &table->columns)
+        if (equal(each->name, column))
+            return &table->rows.items[row][each - table->columns.items];
+    return NULL;
+}
+
+static double number_in(const ResultTable *table, size_t row, const char *column) {
+    const Value *cell = find_cell(table, row, column);
+    return cell && value_is_number(cell) ? (double)value_as_real(cell) : NAN;
+}
+
+static const char *text_in(Arena *arena, const ResultTable *table, size_t row, const char *column) {
+    const Value *cell = find_cell(table, row, column);
+    return cell && cell->kind == VALUE_STRING
+               ? arena_strndup(arena, cell->string.bytes, cell->string.length)
+               : "";
+}
+
+// The table of `--repeat` has a `spread`, and its title ends in the number of runs.
+static double count_repeats(const ResultTable *table) {
+    const char *words = ", mean of ", *last = strrchr(table->title, ',');
+    bool is_repeated =
+        last && starts_with(last, words) && table->rows.count && find_cell(table, 0, "spread");
+    return is_repeated ? fmax(1, (double)strtoul(last + strlen(words), NULL, 10)) : 1;
+}
+
+bool diff_input_add_stat(DiffInput *side, const ResultTable *table) {
+    if (!equal(table->name, "counters"))
+        return equal(table->name, "reading");
+    Arena *arena = side->diagnostics->arena;
+    double repeats = count_repeats(table);
+    for (size_t row = 0; row < table->rows.count; row++) {
+        const char *name = text_in(arena, table, row, "figure");
+        const char *note = text_in(arena, table, row, "note");
+        if (!diff_input_find_stat(side, name))
+            vec_push(
+                arena, &side->stat,
+                (StatSeries){name,
+                             row < table->row_units.count ? table->row_units.items[row] : UNIT_NONE,
+                             .is_user_only = strstr(note, "user mode") != NULL});
+        StatSeries *figure = diff_input_find_stat(side, name);
+        figure->is_lower_bound |= strstr(note, "at least") != NULL;
+        double mean = number_in(table, row, "value");
+        double deviation = repeats > 1 ? number_in(table, row, "spread") * mean : 0;
+        if (!isfinite(mean) || !isfinite(deviation))
+            continue;
+        figure->spread.count += repeats;
+        figure->spread.sum += repeats * mean;
+        figure->spread.squares += repeats * mean * mean + (repeats - 1) * deviation * deviation;
+    }
+    return true;
+}
