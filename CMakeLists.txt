@@ -17,6 +17,7 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
 # Unlike most readers of JSON, it hands over numbers as text, so none is cut to 53 or 63 bits.
 # Linked statically where it can be, it costs a run that reads no file nothing.
 find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
+find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
 include(cmake/embed_text.cmake)
 include(cmake/llvm.cmake)
@@ -51,7 +52,7 @@ function(useq_library folder)
 endfunction()
 
 useq_library(base)
-target_link_libraries(useq_base PUBLIC m)
+target_link_libraries(useq_base PUBLIC ${UTF8PROC} m)
 
 useq_library(host)
 target_link_libraries(useq_host PUBLIC useq_base PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z
@@ -91,11 +92,13 @@ file(GLOB_RECURSE lab CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/tools/lab/*.c)
 set_source_files_properties(${lab} PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
 
 file(GLOB cli CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/cli/*.c)
-add_executable(useq ${cli})
-target_link_libraries(useq PRIVATE useq_tools)
+add_library(useq_cli OBJECT ${cli})
+target_link_libraries(useq_cli PUBLIC useq_tools)
 # Relocating LLVM's tables at each start would cost more than compiling a query.
-target_link_options(useq PRIVATE -no-pie -static-libstdc++ -static-libgcc
+target_link_options(useq_cli PUBLIC -no-pie -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--gc-sections)
+add_executable(useq)
+target_link_libraries(useq PRIVATE useq_cli)
 set_target_properties(useq PROPERTIES LINKER_LANGUAGE CXX)
 
 include(cmake/install.cmake)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 static const char *setting(const char *name) {
     const char *value = getenv(name);
@@ -34,50 +35,20 @@ Terminal terminal_detect(int fd) {
 }
 
 size_t utf8_decode(const char *bytes, size_t available, uint32_t *code_point) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (!available)
-        return 0;
-    unsigned char lead = (unsigned char)bytes[0];
-    *code_point = lead;
-    if (lead < 0x80)
-        return 1;
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc0 || lead > 0xf4 || available < length)
-        return 0;
-    uint32_t value = lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if (!is_continuation(bytes[i]))
-            return 0;
-        value = value << 6 | ((unsigned char)bytes[i] & 0x3f);
-    }
-    if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-        return 0;
-    *code_point = value;
-    return length;
+    utf8proc_int32_t decoded = 0;
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const utf8proc_uint8_t *)bytes, (utf8proc_ssize_t)available, &decoded);
+    *code_point = (uint32_t)decoded;
+    return length > 0 ? (size_t)length : 0;
 }
 
 // wcwidth() needs a UTF-8 locale to be installed, which a rescue system may lack.
-static size_t columns_of(uint32_t code_point) {
-    static const struct {
-        uint32_t first, last, columns;
-    } ranges[] = {
-        {0x0300, 0x036f, 0},   {0x1100, 0x115f, 2},   {0x200b, 0x200f, 0},   {0x2e80, 0xa4cf, 2},
-        {0xac00, 0xd7a3, 2},   {0xf900, 0xfaff, 2},   {0xfe00, 0xfe0f, 0},   {0xfe30, 0xfe6f, 2},
-        {0xff00, 0xff60, 2},   {0xffe0, 0xffe6, 2},   {0x1f300, 0x1f64f, 2}, {0x1f680, 0x1f6ff, 2},
-        {0x1f900, 0x1faff, 2}, {0x20000, 0x3fffd, 2},
-    };
-    for (size_t i = 0; i < COUNT_OF(ranges) && code_point >= ranges[i].first; i++)
-        if (code_point <= ranges[i].last)
-            return ranges[i].columns;
-    return 1;
-}
-
 size_t display_width(const char *bytes, size_t length) {
     size_t width = 0;
     for (size_t at = 0; at < length;) {
         uint32_t code_point = 0;
         size_t size = utf8_decode(bytes + at, length - at, &code_point);
-        width += size ? columns_of(code_point) : 1;
+        width += size > 1 ? (size_t)utf8proc_charwidth((utf8proc_int32_t)code_point) : 1;
         at += size ? size : 1;
     }
     return width;

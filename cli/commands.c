@@ -52,8 +52,7 @@ static bool read_file(const char *path, SourceFile *file, Diagnostics *diagnosti
                             : text_read_file(&text, path, LARGEST_SCRIPT);
     if (!is_read)
         report_unreadable(path, errno, diagnostics);
-    *file = source_file_from(diagnostics->arena, is_input ? "<stdin>" : path, &text);
-    return is_read;
+    return source_file_from(is_input ? "<stdin>" : path, &text, file, diagnostics) && is_read;
 }
 
 const SourceFile *read_script(Options *options, Diagnostics *diagnostics) {

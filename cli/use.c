@@ -1,12 +1,11 @@
 // useq use [RESOURCE...] [every DURATION]: the USE method over the whole machine.
 #include <math.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "host/kernel/clock.h"
 #include "host/kernel/stop_signals.h"
+#include "host/kernel/wait.h"
 #include "runtime/output/progress.h"
 #include "runtime/use/thresholds.h"
 #include "runtime/use/use.h"
@@ -96,9 +95,7 @@ static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
                                    {process ? process->fd : -1, POLLIN, 0},
                                    {sweep->out.sink.streams[STREAM_OUTPUT].fd, 0, 0}};
         uint64_t wake = clock_earlier(use_next_sample(sweep->monitor), end);
-        now = clock_now();
-        struct timespec timeout = clock_timespec(wake > now ? wake - now : 0);
-        if (ppoll(watched, COUNT_OF(watched), wake == NEVER ? NULL : &timeout, NULL) > 0)
+        if (wait_for_any(watched, COUNT_OF(watched), wake))
             return false;
     }
     return end < sweep->deadline;

@@ -72,8 +72,7 @@ static const SourceFile *read_source(Compiler *c, const char *path, Span span) {
         return NULL;
     }
     SourceFile *file = arena_new(c->arena, SourceFile);
-    *file = source_file_from(c->arena, path, &text);
-    return file;
+    return source_file_from(path, &text, file, c->diagnostics) ? file : NULL;
 }
 
 // Beside the file that names it, then in the -I folders. A program given with -e has no folder, so

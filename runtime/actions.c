@@ -1,10 +1,10 @@
 // Does what the records in the ring buffer ask.
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "host/kernel/wait.h"
 #include "runtime/read/printf.h"
 #include "runtime/run_state.h"
 #include "runtime/shell.h"
@@ -80,8 +80,7 @@ static void perform_complaint(const ActionRecord *record) {
 
 static void perform_system(const ActionRecord *record) {
     Run *run = record->run;
-    struct pollfd signals = {run->signal_fd, POLLIN, 0};
-    if (clock_now() > run->shell_deadline || poll(&signals, 1, 0) > 0) {
+    if (clock_now() > run->shell_deadline || wait_to_read(run->signal_fd, 0)) {
         run->skipped_commands++;
         return;
     }

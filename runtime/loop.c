@@ -4,11 +4,11 @@
 // the traced task more than its probe does. So while records flow the loop naps instead of waiting
 // on the buffer, and lets them pile up a little.
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/kernel/stop_signals.h"
+#include "host/kernel/wait.h"
 #include "runtime/run_state.h"
 
 #define NAP MILLISECOND
@@ -30,12 +30,6 @@ typedef struct {
     VEC(Timer) timers;
     uint64_t deadline;
 } Loop;
-
-static void wait_until(struct pollfd *watched, size_t count, uint64_t time) {
-    uint64_t now = clock_now();
-    struct timespec timeout = clock_timespec(time > now ? time - now : 0);
-    ppoll(watched, count, time == NEVER ? NULL : &timeout, NULL);
-}
 
 bool run_take_signals(Run *run) {
     int signal = stop_signals_take(run->signal_fd);
@@ -112,7 +106,7 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
                                [RING] = {ring, POLLIN, 0},
                                [SYMBOLS] = {symbols_fd(run->decoder.symbols), POLLIN, 0},
                                [STACKS] = {unwinder_fd(run->decoder.unwinder), POLLIN, 0}};
-    wait_until(watched, COUNT_OF(watched), clock_earlier(time, next_appointment(loop)));
+    wait_for_any(watched, COUNT_OF(watched), clock_earlier(time, next_appointment(loop)));
     if (watched[SYMBOLS].revents)
         symbols_catch_up(run->decoder.symbols);
     if (watched[STACKS].revents)

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "host/kernel/wait.h"
 #include "runtime/read/printf.h"
 #include "runtime/target/process.h"
 
@@ -88,7 +88,7 @@ static int spawn(char *const *arguments, int output_fd, pid_t *pid) {
 // False if interrupted first.
 static bool wait_readable(int fd, int interrupt_fd) {
     struct pollfd watched[] = {{fd, POLLIN, 0}, {interrupt_fd, POLLIN, 0}};
-    while (poll(watched, COUNT_OF(watched), -1) < 0 && errno == EINTR)
+    while (!wait_for_any(watched, COUNT_OF(watched), NEVER) && errno == EINTR)
         continue;
     return !watched[1].revents;
 }

@@ -61,6 +61,13 @@ if(GO)
   add_dependencies(workloads workload_grows)
 endif()
 
+add_executable(useq-replay harness/replay.c)
+target_link_libraries(useq-replay PRIVATE useq_cli)
+target_link_options(useq-replay PRIVATE LINKER:--wrap=counter_files_open LINKER:--strip-debug)
+set_target_properties(useq-replay PROPERTIES
+  LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+add_dependencies(workloads useq-replay)
+
 # Sanitizers under emulation would take many times as long, to check the same C.
 set(places 6.1 6.12 host)
 if(USEQ_SANITIZE)

@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "host/elf/binary_file.h"
-#include "host/proc/regions.h"
+#include "host/proc/processes.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
@@ -273,7 +273,7 @@ Strings binaries_locate(Binaries *binaries, const char *name, int pid) {
     Arena scratch = {0};
     BinarySearch search = {.arena = binaries->arena, .scratch = &scratch};
     if (pid > 0)
-        study_process(&search, regions_live_thread(pid));
+        study_process(&search, procfs_live_thread(pid));
     // Whoever opens it can then say what is wrong with it.
     if (!add_by_name(&search, name) && strchr(name, '/') && !has_wildcard(name) &&
         (access(name, F_OK) == 0 || errno == EACCES))

@@ -6,7 +6,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -123,10 +122,8 @@ static void list_functions(BtfFile *file) {
 // that in a page at a time is a tenth of a run's start, so the heap is first given room in huge
 // pages.
 static void make_room_in_heap(size_t size) {
-    enum { HUGE_PAGE = 2 << 20, LARGEST_KEPT = 32 << 20 };
+    enum { HUGE_PAGE = 2 << 20 };
     size += 3 * (size_t)HUGE_PAGE;
-    if (!mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT / 2) || !mallopt(M_TRIM_THRESHOLD, LARGEST_KEPT))
-        return;
     char *room = malloc(size);
     size_t gap = round_up((uintptr_t)room, HUGE_PAGE) - (uintptr_t)room;
     if (room)

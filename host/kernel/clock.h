@@ -21,6 +21,12 @@ static inline uint64_t clock_now(void) {
     return clock_read(CLOCK_BOOTTIME);
 }
 
+// The CLOCK_REALTIME of a moment, which is how files are dated.
+static inline int64_t clock_date(uint64_t time) {
+    int64_t age = (int64_t)(clock_now() - time);
+    return (int64_t)clock_read(CLOCK_REALTIME) - age;
+}
+
 static inline uint64_t clock_after(uint64_t time, uint64_t duration) {
     return duration > NEVER - time ? NEVER : time + duration;
 }

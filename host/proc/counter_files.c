@@ -12,8 +12,7 @@
 enum { LARGEST_FILE = 64 << 20, LARGEST_SINGLE_READ = 8192 };
 
 CounterFiles counter_files_open(void) {
-    const char *saved = secure_getenv("USEQ_COUNTERS");
-    return (CounterFiles){.saved = saved && *saved ? saved : NULL};
+    return (CounterFiles){0};
 }
 
 void counter_files_close(CounterFiles *files) {

@@ -1,5 +1,5 @@
-// Where counters are read: this machine's /proc and /sys, or samples saved in the folder that
-// USEQ_COUNTERS names (see docs/contributing/testing.md).
+// Where counters are read: this machine's /proc and /sys. The tests' own programs read saved
+// samples instead.
 #pragma once
 
 #include "base/text.h"

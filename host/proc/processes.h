@@ -1,26 +1,12 @@
-// What /proc says about a process that is running now.
+// What /proc says about the processes that are running now.
 #pragma once
 
 #include <sys/types.h>
 
-#include "base/vec.h"
 #include "host/proc/regions.h"
+#include "host/proc/task.h"
 
-#define NANOSECONDS_PER_SECOND 1000000000ULL
-
-// A time namespace shifts the CLOCK_BOOTTIME that useq reads, but not that of BPF and perf. Every
-// time in this folder is on the kernel's unshifted clock.
-typedef struct {
-    int64_t shift;
-} BootClock;
-
-BootClock boot_clock_find(void);
-uint64_t boot_clock_now(BootClock clock);
-// The CLOCK_REALTIME of that moment, which is how files are dated.
-int64_t boot_clock_date(BootClock clock, uint64_t time);
-int64_t present_date(void);
-
-// Inclusive at both ends.
+// Inclusive at both ends, on the clock of clock_now().
 typedef struct {
     uint64_t from, until;
 } Period;
@@ -34,16 +20,19 @@ typedef struct {
     Period born;
     uint64_t code_end;
     Regions regions;
-} Snapshot;
+} AddressSpace;
 
 // False when the process has gone, is not ours to read, or is in the middle of an exec.
-bool procfs_snapshot(Arena *arena, BootClock clock, int pid, Snapshot *snapshot);
-
-typedef VEC(int) Pids;
+bool procfs_address_space(Arena *arena, int pid, AddressSpace *space);
+// A thread through which /proc shows the process's memory and files: `pid`, unless that has exited.
+int procfs_live_thread(int pid);
 
 Pids procfs_processes(Arena *arena);
 Pids procfs_threads(Arena *arena, int pid);
-// `pid` and its descendants, parents first.
+// The roots and their descendants, each once and parents first. useq is nobody's descendant.
+Pids procfs_families(Arena *arena, Pids roots);
 Pids procfs_family(Arena *arena, int pid);
+// The rest of the line of /proc/PID/status that has this label, or "".
+const char *procfs_status(Arena *arena, int pid, const char *label);
 // The pid by which a process knows itself, and the owner of the files that it makes.
 bool procfs_identity(int pid, int *own_pid, uid_t *owner);

@@ -1,12 +1,9 @@
 #include "host/proc/regions.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
@@ -49,19 +46,4 @@ size_t region_path_length(const Region *region) {
 
 bool region_is_shared_memory(const Region *region) {
     return starts_with(region->name, "/memfd:") || starts_with(region->name, "/dev/zero");
-}
-
-int regions_live_thread(int pid) {
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/root", pid);
-    if (access(path, F_OK) == 0)
-        return pid;
-    size_t prefix = (size_t)snprintf(path, sizeof path, "/proc/%d/task/", pid);
-    snprintf(path + prefix, sizeof path - prefix, "*/root/.");
-    glob_t roots = {0};
-    int thread = glob(path, GLOB_NOSORT, NULL, &roots) == 0
-                     ? (int)strtol(roots.gl_pathv[0] + prefix, NULL, 10)
-                     : pid;
-    globfree(&roots);
-    return thread;
 }

@@ -21,5 +21,3 @@ bool regions_read(Arena *arena, int pid, Regions *regions);
 size_t region_path_length(const Region *region);
 // A file in name only. Some JIT compilers keep their code in one, so as to map it twice.
 bool region_is_shared_memory(const Region *region);
-// A thread through which /proc shows the process's memory and files: `pid`, unless that has exited.
-int regions_live_thread(int pid);

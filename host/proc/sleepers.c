@@ -7,7 +7,7 @@ static void look_at_process(CounterFiles *files, int pid, size_t *looks_left, do
     Arena arena = {0};
     TaskStat process = parse_task_stat(&arena, counter_file(files, "/proc/%d/stat", pid));
     if (process.threads > 1) {
-        TaskIds tids = list_tasks(&arena, counter_folder(files, "/proc/%d/task", pid));
+        Pids tids = list_tasks(&arena, counter_folder(files, "/proc/%d/task", pid));
         for (size_t i = 0; i < tids.count && *looks_left; i++, --*looks_left) {
             const char *text = counter_file(files, "/proc/%d/task/%d/stat", pid, tids.items[i]);
             *count += parse_task_stat(&arena, text).state == 'D';
@@ -21,7 +21,7 @@ static void look_at_process(CounterFiles *files, int pid, size_t *looks_left, do
 
 Sleepers count_sleepers(CounterFiles *files, size_t most_threads) {
     Arena arena = {0};
-    TaskIds pids = list_tasks(&arena, counter_folder(files, "/proc"));
+    Pids pids = list_tasks(&arena, counter_folder(files, "/proc"));
     size_t looks_left = most_threads;
     double count = 0;
     for (size_t i = 0; i < pids.count && looks_left; i++)

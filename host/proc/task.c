@@ -20,6 +20,7 @@ enum {
     FIELD_THREADS = 20,
     FIELD_START = 22,
     FIELD_RESIDENT = 24,
+    FIELD_CODE_END = 27,
 };
 
 enum { FLAG_KERNEL_THREAD = 0x200000 };
@@ -33,8 +34,8 @@ TaskStat parse_task_stat(Arena *arena, const char *text) {
         stat.name = arena_strndup(arena, open + 1, (size_t)(close - open - 1));
         stat.state = *at;
     }
-    double fields[FIELD_RESIDENT + 1], tick = (double)sysconf(_SC_CLK_TCK);
-    for (int field = FIELD_STATE; field <= FIELD_RESIDENT; field++)
+    double fields[FIELD_CODE_END + 1], tick = (double)sysconf(_SC_CLK_TCK);
+    for (int field = FIELD_STATE; field <= FIELD_CODE_END; field++)
         fields[field] = scan_number(&at);
     stat.faults = fields[FIELD_FAULTS];
     stat.major_faults = fields[FIELD_MAJOR_FAULTS];
@@ -48,6 +49,7 @@ TaskStat parse_task_stat(Arena *arena, const char *text) {
     stat.threads = fields[FIELD_THREADS];
     stat.start = fields[FIELD_START] / tick;
     stat.resident = fields[FIELD_RESIDENT] * (double)sysconf(_SC_PAGESIZE);
+    stat.code_end = fields[FIELD_CODE_END];
     return stat;
 }
 
@@ -55,8 +57,8 @@ TaskSchedule parse_task_schedule(const char *text) {
     return (TaskSchedule){nth_number(text, 0), nth_number(text, 1), nth_number(text, 2)};
 }
 
-TaskIds list_tasks(Arena *arena, int folder) {
-    TaskIds ids = {0};
+Pids list_tasks(Arena *arena, int folder) {
+    Pids ids = {0};
     DIR *entries = folder < 0 ? NULL : fdopendir(folder);
     if (!entries) {
         if (folder >= 0)

@@ -15,6 +15,7 @@ typedef struct {
     double threads;
     double start;    // seconds since boot
     double resident; // bytes
+    double code_end; // 0 without an address space
 } TaskStat;
 
 // From /proc/PID/stat, which sums a process, or /proc/PID/task/TID/stat.
@@ -28,7 +29,7 @@ typedef struct {
 // From /proc/PID/task/TID/schedstat.
 TaskSchedule parse_task_schedule(const char *text);
 
-typedef VEC(int) TaskIds;
+typedef VEC(int) Pids;
 
 // The numbered entries of a folder that counter_folder() opened, which this closes.
-TaskIds list_tasks(Arena *arena, int folder);
+Pids list_tasks(Arena *arena, int folder);

@@ -8,7 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "host/proc/regions.h"
+#include "host/proc/processes.h"
 #include "runtime/load/load_errors.h"
 #include "runtime/load/loader.h"
 #include "runtime/load/uprobe_trial.h"
@@ -196,7 +196,7 @@ static void attach_in_target(AttachJob *job, const PlanProbe *probes, size_t cou
 static bool suits_one_link(AttachJob *job, const PlanProbe *probe) {
     int pid = job->attacher->target->pid;
     return probe->reach == REACH_PROCESS && bulk_length(job, probe, 1) &&
-           regions_live_thread(pid) == pid;
+           procfs_live_thread(pid) == pid;
 }
 
 // Those with the trait take the hook of the kernel's return probe.

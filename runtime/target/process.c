@@ -1,7 +1,6 @@
 #include "runtime/target/process.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/proc/regions.h"
+#include "host/kernel/wait.h"
+#include "host/proc/processes.h"
 #include "runtime/target/command_line.h"
 
-enum { REAP_MILLISECONDS = 250, MAX_PROC_BYTES = 1 << 20, CANNOT_EXECUTE = 127 };
+enum { REAP_MILLISECONDS = 250, CANNOT_EXECUTE = 127 };
 
 // Memory shared with the child, through which the two talk without a system call.
 struct Launch {
@@ -77,31 +77,20 @@ bool process_prepare(TargetProcess *process, const char *text, bool output_to_st
     return true;
 }
 
-// The rest of the line that starts with `label` in the process's status, or "".
-static const char *status_field(Arena *arena, int pid, const char *label) {
-    Text status = {0};
-    text_add_char(&status, '\n');
-    text_read_file(&status, arena_printf(arena, "/proc/%d/status", pid), MAX_PROC_BYTES);
-    const char *line = arena_printf(arena, "\n%s:\t", label);
-    const char *found = strstr(text_finish(&status, arena), line);
-    found = found ? found + strlen(line) : "";
-    return arena_strndup(arena, found, strcspn(found, "\n"));
-}
-
 bool process_watch(TargetProcess *process, int pid, Target *target, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
     int fd = open_pidfd(pid), error = errno;
     if (fd >= 0) {
-        *process = (TargetProcess){.pid = pid, .fd = fd, .name = status_field(arena, pid, "Name")};
+        *process = (TargetProcess){.pid = pid, .fd = fd, .name = procfs_status(arena, pid, "Name")};
         target->kind = TARGET_PROCESS;
-        target->program = arena_printf(arena, "/proc/%d/exe", regions_live_thread(pid));
+        target->program = arena_printf(arena, "/proc/%d/exe", procfs_live_thread(pid));
         target->pid = pid;
         target->description = *process->name
                                   ? arena_printf(arena, "PID %d (%s)", pid, process->name)
                                   : arena_printf(arena, "PID %d", pid);
         return true;
     }
-    long leader = strtol(status_field(arena, pid, "Tgid"), NULL, 10);
+    long leader = strtol(procfs_status(arena, pid, "Tgid"), NULL, 10);
     if (leader && leader != pid)
         diagnostic_help(report_error(diagnostics, NO_SPAN, "%d is a thread, not a process", pid),
                         "write -p %ld, and `tid == %d` in a filter for that thread alone", leader,
@@ -118,11 +107,6 @@ void process_release(TargetProcess *process) {
         process->launch->is_released = true;
         kill(process->pid, SIGCONT);
     }
-}
-
-static bool ends_within(const TargetProcess *process, int milliseconds) {
-    struct pollfd end = {process->fd, POLLIN, 0};
-    return poll(&end, 1, milliseconds) > 0;
 }
 
 static bool peek_at_end(const TargetProcess *process, siginfo_t *end) {
@@ -160,7 +144,7 @@ void process_ask_to_end(TargetProcess *process) {
         return;
     if (process->fd < 0 || (process->launch && !process->launch->is_released))
         kill(process->pid, SIGKILL);
-    else if (!ends_within(process, 0))
+    else if (!wait_to_read(process->fd, 0))
         process->shutdown = shutdown_begin(process->pid);
 }
 
@@ -170,7 +154,7 @@ void process_close(TargetProcess *process) {
         if (process->shutdown)
             shutdown_finish(process->shutdown, process->launch != NULL);
         // One that is stuck in the kernel must not keep useq from leaving.
-        ends_within(process, REAP_MILLISECONDS);
+        wait_to_read(process->fd, REAP_MILLISECONDS * MILLISECOND);
         waitpid(process->pid, NULL, WNOHANG);
     }
     if (process->launch)

@@ -1,6 +1,5 @@
 #include "runtime/target/shutdown.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "host/kernel/clock.h"
 #include "host/kernel/machine.h"
 #include "host/kernel/stop_signals.h"
+#include "host/kernel/wait.h"
 #include "host/proc/processes.h"
 
 #define SHORT_TIMEOUT (250 * MILLISECOND)
@@ -20,8 +19,6 @@
 #define IGNORED_TIMEOUT (10 * NANOSECONDS_PER_SECOND)
 // As long as systemd gives a service.
 #define LONG_TIMEOUT (90 * NANOSECONDS_PER_SECOND)
-
-enum { MAX_STATUS_BYTES = 1 << 20 };
 
 typedef struct {
     int pid, fd;
@@ -37,12 +34,8 @@ struct Shutdown {
 };
 
 static bool ignores(Arena *arena, int pid, int signal) {
-    static const char LABEL[] = "\nSigIgn:";
-    Text status = {0};
-    if (machine_proc_is_ours())
-        text_read_file(&status, arena_printf(arena, "/proc/%d/status", pid), MAX_STATUS_BYTES);
-    const char *line = strstr(text_finish(&status, arena), LABEL);
-    return line && strtoull(line + strlen(LABEL), NULL, 16) >> (signal - 1) & 1;
+    return machine_proc_is_ours() &&
+           strtoull(procfs_status(arena, pid, "SigIgn"), NULL, 16) >> (signal - 1) & 1;
 }
 
 static void send_signal(const Member *member, int signal) {
@@ -50,7 +43,7 @@ static void send_signal(const Member *member, int signal) {
 }
 
 static bool has_ended(const Member *member) {
-    return poll(&(struct pollfd){member->fd, POLLIN, 0}, 1, 0) > 0;
+    return wait_to_read(member->fd, 0);
 }
 
 static void add_family(Shutdown *shutdown, int root) {
@@ -86,9 +79,7 @@ Shutdown *shutdown_begin(int pid) {
 // False if the user will not wait.
 static bool wait_for(const Shutdown *shutdown, const Member *member, uint64_t timeout) {
     struct pollfd watched[] = {{member->fd, POLLIN, 0}, {shutdown->signal_fd, POLLIN, 0}};
-    uint64_t deadline = shutdown->began + timeout;
-    struct timespec left = clock_timespec(deadline - clock_earlier(clock_now(), deadline));
-    ppoll(watched, COUNT_OF(watched), &left, NULL);
+    wait_for_any(watched, COUNT_OF(watched), shutdown->began + timeout);
     return !(watched[1].revents && stop_signals_take(shutdown->signal_fd));
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -17,7 +16,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "host/kernel/clock.h"
+#include "host/kernel/wait.h"
 
 enum { REAPING_MILLISECONDS = 20 };
 
@@ -120,7 +119,7 @@ const Space *mount_asker_answer(const MountAsker *asker, size_t index) {
 }
 
 void mount_asker_wait(const MountAsker *asker, int milliseconds) {
-    poll(&(struct pollfd){asker->pidfd, POLLIN, 0}, 1, milliseconds);
+    wait_to_read(asker->pidfd, (uint64_t)milliseconds * MILLISECOND);
 }
 
 void mount_asker_close(MountAsker *asker) {

@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from harness.counters import GIB, Machine  # noqa: E402
-from harness.places import USEQ  # noqa: E402
+from harness.places import USEQ_REPLAY  # noqa: E402
 from harness.troubles import cpu_stat, in_group  # noqa: E402
 
 CPUS, DISKS, CGROUPS, SAMPLES, ROUNDS = 256, 200, 2000, 4, 5
@@ -42,7 +42,8 @@ def save_machine(folder: Path, active: int) -> None:
 def cpu_milliseconds(folder: Path) -> float:
     def once() -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run([USEQ, "use", "-d", "1ms"], env={**os.environ, "USEQ_COUNTERS": str(folder)},
+        subprocess.run([USEQ_REPLAY, "use", "-d", "1ms"],
+                       env={**os.environ, "USEQ_COUNTERS": str(folder)},
                        stdout=subprocess.DEVNULL, check=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

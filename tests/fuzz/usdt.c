@@ -1,7 +1,9 @@
-// A whole ELF file: its USDT notes, symbols and signatures. Any other input is one operand a line.
+// A whole ELF file: its USDT notes, symbols, signatures and code. Any other input is one operand
+// a line.
 #include <string.h>
 #include <unistd.h>
 
+#include "host/elf/code.h"
 #include "host/elf/usdt_operand.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -25,7 +27,11 @@ static void read_binary(Binary *binary) {
     BinarySymbols functions = binary_functions(binary, "*");
     vec_each (function, &functions) {
         binary_signature(binary, function->address);
-        binary_inlines(binary, function->name);
+        InlineSites inlined = binary_inline_sites(binary, function);
+        vec_each (site, &inlined)
+            binary_inline_signature(binary, site);
+        code_entry(binary, function);
+        code_exits(binary, function->address, (ExitSearch){.program = binary});
     }
     binary_type(binary, "struct order");
     binary_is_go(binary);

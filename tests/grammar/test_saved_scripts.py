@@ -74,6 +74,12 @@ def test_utf16_with_no_mark_gets_one_error(tmp_path):
     assert "save it as UTF-8" in error.text
 
 
+def test_utf16_that_was_cut_short_is_named(tmp_path):
+    (tmp_path / "script.useq").write_bytes("begin { print(1) }".encode("utf-16")[:-1])
+    [error] = run(tmp_path / "script.useq", status=1).errors
+    assert "starts as UTF-16" in error.text
+
+
 def test_help_is_the_same_with_no_break_spaces():
     script = "/// Is it fast?\n\n/// How slow it may be.\nparam limit = 1ms\nuse()"
     assert (run("-", "--help", stdin=script.replace(" ", "\u00a0")).stdout

@@ -10,6 +10,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("USEQ_BUILD", CHECKOUT / "build"))
 USEQ = Path(os.environ.get("USEQ", BUILD / "useq"))
 WORKLOADS = BUILD / "tests" / "workloads"
+# The same program, but it reads the saved counters that USEQ_COUNTERS names.
+USEQ_REPLAY = USEQ.with_name("useq-replay")
 
 
 def workload(name: str, *arguments: object) -> list[str]:

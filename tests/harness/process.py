@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from harness.output import Output
-from harness.places import USEQ
+from harness.places import USEQ, USEQ_REPLAY
 
 # Only a hang should reach this, even under emulation on a busy machine.
 PATIENCE_SECONDS = 120
@@ -38,7 +38,8 @@ class Process:
 
     def __init__(self, command: Sequence[object], env: Optional[Mapping[str, str]] = None,
                  **popen_options: Any) -> None:
-        self.command = [str(word) for word in command]
+        replays = "USEQ_COUNTERS" in (env or {})
+        self.command = [str(USEQ_REPLAY if replays and word == USEQ else word) for word in command]
         self._folder = tempfile.TemporaryDirectory(prefix="useq-test-")
         self._stdout, self._stderr, self._reports = (
             Path(self._folder.name, name) for name in ("stdout", "stderr", "reports"))

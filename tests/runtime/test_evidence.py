@@ -215,7 +215,7 @@ def test_a_call_that_began_before_the_trace_can_be_too_slow_in_it(tmp_path):
 def test_a_request_that_hung_before_the_run_leaves_a_check_on_disks_unknown():
     with null_disk(irqmode=2, completion_nsec=0) as below:
         with mapped("delay", f"{below.path} 0 600000") as disk:
-            with Process(["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct", "count=1"]) as dd:
+            with Process(["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct"]) as dd:
                 dd.wait_until(lambda: ") D " in Path(f"/proc/{dd.pid}/stat").read_text())
                 output = query("check disk: count(latency > 100ms) == 0", "-p", dd.pid,
                                "-d", "1100ms", status=None)

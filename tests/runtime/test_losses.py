@@ -98,6 +98,8 @@ def test_runs_that_the_kernel_skips(output_format, count, tmp_path):
                          ids=["alone", "in bulk"])
 def test_calls_for_which_a_kretprobe_has_no_room(functions):
     threads = 120
+    # On one CPU, since the kernel's own count of misses is not atomic.
     output = query(f'kretprobe:{functions}: count() where comm == "nested"',
+                   under=["taskset", "-c", "0"],
                    command=workload("nested", threads, 1, 999_000_000))
     assert output.row["count()"] + output.lost["probes"] == threads

@@ -1,13 +1,12 @@
 // Talking with the student, and waiting without missing a reason to stop.
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "host/kernel/clock.h"
 #include "host/kernel/stop_signals.h"
+#include "host/kernel/wait.h"
 #include "tools/lab/session.h"
 
 // Between looks at whether the services are alive.
@@ -38,7 +37,7 @@ static void console_flush(Session *session) {
     for (size_t done = 0; done < text->length;) {
         ssize_t written = write(session->output_fd, text->bytes + done, text->length - done);
         if (written < 0 && errno == EAGAIN) {
-            poll(&(struct pollfd){session->output_fd, POLLOUT, 0}, 1, -1);
+            wait_to_write(session->output_fd, NEVER);
         } else if (written < 0) {
             session->ending = "Nobody is reading.";
             break;
@@ -93,8 +92,8 @@ bool console_wait(Session *session, int fd, uint64_t duration) {
         if (session->ending || is_readable || now >= until)
             return is_readable && !session->ending;
         struct pollfd watched[] = {{fd, POLLIN, 0}, {session->signal_fd, POLLIN, 0}};
-        struct timespec timeout = clock_timespec(clock_earlier(until - now, LONGEST_NAP));
-        is_readable = ppoll(watched, COUNT_OF(watched), &timeout, NULL) > 0 && watched[0].revents;
+        wait_for_any(watched, COUNT_OF(watched), clock_earlier(until, now + LONGEST_NAP));
+        is_readable = watched[0].revents;
     }
 }
 

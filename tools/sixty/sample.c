@@ -1,10 +1,9 @@
 #include "tools/sixty/sample.h"
 
-#include <poll.h>
 #include <unistd.h>
 
-#include "host/kernel/clock.h"
 #include "host/kernel/machine.h"
+#include "host/kernel/wait.h"
 #include "host/proc/sleepers.h"
 
 enum { MAX_STEPS = 50 };
@@ -29,7 +28,7 @@ static void add_pulse(Arena *arena, CounterFiles *files, Sample *sample) {
 // Each has its own time, since thousands of them take a while to read. useq leaves itself out:
 // nearly all of its work is this, which falls outside the sample.
 static void survey_processes(Arena *arena, CounterFiles *files, Survey *survey) {
-    TaskIds pids = list_tasks(arena, counter_folder(files, "/proc"));
+    Pids pids = list_tasks(arena, counter_folder(files, "/proc"));
     int self = !files->saved && machine_proc_is_ours() ? getpid() : 0;
     vec_each (pid, &pids) {
         if (*pid == self)
@@ -78,9 +77,7 @@ static void pulse_live(Arena *arena, CounterFiles *files, Sample *sample, uint64
         }
         progress_show(progress, "Sampling. Press Ctrl-C to stop early.",
                       (double)passed / (double)duration);
-        struct timespec timeout =
-            clock_timespec(due - passed < SHORTEST_STEP ? due - passed : SHORTEST_STEP);
-        if (ppoll(&(struct pollfd){signals, POLLIN, 0}, 1, &timeout, NULL) > 0)
+        if (wait_to_read(signals, clock_earlier(due - passed, SHORTEST_STEP)))
             return;
     }
 }

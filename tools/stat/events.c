@@ -66,7 +66,7 @@ static void close_figure(StatEvents *events, StatFigure figure, size_t keep) {
 
 // Returns an errno. A count that left out a living thread would be wrong, so it is all or none.
 static int open_kind(Arena *arena, StatEvents *events, const EventKind *kind, const Cores *cores,
-                     const TaskIds *threads, bool waits_for_exec) {
+                     const Pids *threads, bool waits_for_exec) {
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = kind->type,
@@ -98,7 +98,7 @@ static int open_kind(Arena *arena, StatEvents *events, const EventKind *kind, co
     return 0;
 }
 
-StatEvents events_open(Arena *arena, const TaskIds *threads, bool waits_for_exec) {
+StatEvents events_open(Arena *arena, const Pids *threads, bool waits_for_exec) {
     StatEvents events = {0};
     // The reading of /proc needs a few descriptors, however many the counters take.
     int spare[] = {dup(STDERR_FILENO), dup(STDERR_FILENO), dup(STDERR_FILENO)};

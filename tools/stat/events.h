@@ -17,7 +17,7 @@ typedef struct {
 } StatEvents;
 
 // They count from the thread's next exec with `waits_for_exec`, and otherwise from events_start().
-StatEvents events_open(Arena *arena, const TaskIds *threads, bool waits_for_exec);
+StatEvents events_open(Arena *arena, const Pids *threads, bool waits_for_exec);
 void events_start(const StatEvents *events);
 void events_stop(const StatEvents *events);
 // Leaves alone the figures that have no counter.

@@ -1,13 +1,12 @@
 #include "tools/stat/measure.h"
 
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/kernel/clock.h"
 #include "host/kernel/stop_signals.h"
+#include "host/kernel/wait.h"
 #include "tools/stat/thread_times.h"
 
 enum { ATTACH_TRIES = 3, REST_PER_LOOK = 50 };
@@ -42,7 +41,7 @@ static StatFigures usage_between(const struct rusage *before, const struct rusag
     return figures;
 }
 
-static bool has_new_thread(const TaskIds *before, const TaskIds *after) {
+static bool has_new_thread(const Pids *before, const Pids *after) {
     Arena arena = {0};
     Table known = {0};
     vec_each (tid, before)
@@ -59,13 +58,13 @@ static StatEvents attach(Arena *arena, const TargetProcess *process, ThreadTimes
                          StatRun *run) {
     *times = thread_times_open(process->pid);
     for (int tries = 1;; tries++) {
-        TaskIds threads = thread_times_threads(arena, times);
+        Pids threads = thread_times_threads(arena, times);
         if (!threads.count)
             vec_push(arena, &threads, process->pid);
         StatEvents events = events_open(arena, &threads, process->is_child);
         thread_times_close(times);
         *times = thread_times_open(process->pid);
-        TaskIds now = thread_times_threads(arena, times);
+        Pids now = thread_times_threads(arena, times);
         bool has_changed = has_new_thread(&threads, &now);
         run->may_miss_threads = has_changed || (!now.count && !process->is_child);
         if (!has_changed || tries == ATTACH_TRIES)
@@ -80,8 +79,7 @@ static StatEnding watch(const TargetProcess *process, ThreadTimes *times, uint64
     for (uint64_t now; (now = clock_now()) < deadline;) {
         progress_show(progress, label, duration ? (double)(now - start) / (double)duration : NAN);
         struct pollfd watched[] = {{process->fd, POLLIN, 0}, {signals, POLLIN, 0}};
-        struct timespec timeout = clock_timespec(rest < deadline - now ? rest : deadline - now);
-        ppoll(watched, COUNT_OF(watched), &timeout, NULL);
+        wait_for_any(watched, COUNT_OF(watched), clock_earlier(now + rest, deadline));
         if (stop_signals_take(signals))
             return RUN_INTERRUPTED;
         if (watched[0].revents)

@@ -7,27 +7,13 @@
 #include "host/kernel/machine.h"
 #include "host/proc/processes.h"
 
-// Time on a CPU that the ledger did not see, as a share of what it accounts for, means that whole
+// Time on a CPU that no look saw, as a share of what it accounts for, means that whole
 // threads came and went between two looks.
 #define MAX_UNSEEN 0.02
 
-typedef struct {
-    Arena *arena;
-    Table seen;
-    TaskIds pids;
-} Family;
-
-static void add_relative(Family *family, int pid) {
-    if (pid == getpid() || table_find(&family->seen, &pid, sizeof pid))
-        return;
-    int *key = arena_copy(family->arena, &pid, sizeof pid);
-    *table_slot(family->arena, &family->seen, key, sizeof pid) = key;
-    vec_push(family->arena, &family->pids, pid);
-}
-
-static void read_process(ThreadTimes *times, Family *family, int pid) {
+static void read_process(ThreadTimes *times, int pid) {
     CounterFiles *files = &times->files;
-    TaskIds tids = list_tasks(&times->arena, counter_folder(files, "/proc/%d/task", pid));
+    Pids tids = list_tasks(&times->arena, counter_folder(files, "/proc/%d/task", pid));
     vec_each (tid, &tids) {
         ThreadAccount thread = {pid, .tid = *tid};
         thread.schedule =
@@ -36,9 +22,6 @@ static void read_process(ThreadTimes *times, Family *family, int pid) {
             parse_task_stat(&times->arena, counter_file(files, "/proc/%d/task/%d/stat", pid, *tid));
         if (thread.stat.name)
             vec_push(&times->arena, &times->threads, thread);
-        const char *children = counter_file(files, "/proc/%d/task/%d/children", pid, *tid);
-        for (double child; (child = scan_number(&children)) > 0;)
-            add_relative(family, (int)child);
     }
 }
 
@@ -49,17 +32,13 @@ static void read_family(ThreadTimes *times, const ThreadTimes *before) {
     times->looked_at = clock_now();
     if (!machine_proc_is_ours())
         return;
-    Family family = {.arena = &times->arena};
-    add_relative(&family, times->root);
+    Pids roots = {0};
+    vec_push(&times->arena, &roots, times->root);
     vec_each (thread, &before->threads)
-        add_relative(&family, thread->pid);
-    if (access("/proc/thread-self/children", F_OK) != 0) {
-        Pids descendants = procfs_family(&times->arena, times->root);
-        vec_each (pid, &descendants)
-            add_relative(&family, *pid);
-    }
-    for (size_t i = 0; i < family.pids.count; i++)
-        read_process(times, &family, family.pids.items[i]);
+        vec_push(&times->arena, &roots, thread->pid);
+    Pids family = procfs_families(&times->arena, roots);
+    vec_each (pid, &family)
+        read_process(times, *pid);
 }
 
 ThreadTimes thread_times_open(int root) {
@@ -69,8 +48,8 @@ ThreadTimes thread_times_open(int root) {
     return times;
 }
 
-TaskIds thread_times_threads(Arena *arena, const ThreadTimes *times) {
-    TaskIds tids = {0};
+Pids thread_times_threads(Arena *arena, const ThreadTimes *times) {
+    Pids tids = {0};
     vec_each (thread, &times->threads)
         vec_push(arena, &tids, thread->tid);
     return tids;
@@ -88,7 +67,7 @@ static void add_increase(ThreadTimes *times, const ThreadAccount *old, const Thr
     totals[STAT_MAJOR_FAULTS] += major_faults;
 }
 
-// The kernel adds a wait when it is over: the first may have begun before the ledger did, and the
+// The kernel adds a wait when it is over: the first may have begun before the first look, and the
 // last may not be over. `lived` is the time since the last look.
 static void add_waits(ThreadTimes *times, const ThreadAccount *old, ThreadAccount *now,
                       double lived) {

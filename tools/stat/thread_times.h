@@ -27,7 +27,7 @@ typedef struct {
 // Takes a first look, from which the totals count. useq itself is never part of a family.
 ThreadTimes thread_times_open(int root);
 // The threads of the last look.
-TaskIds thread_times_threads(Arena *arena, const ThreadTimes *times);
+Pids thread_times_threads(Arena *arena, const ThreadTimes *times);
 void thread_times_look(ThreadTimes *times);
 // Supplies the figures that are still unknown, where it can.
 void thread_times_fill(const ThreadTimes *times, StatFigures *figures);

@@ -73,7 +73,7 @@ const char *process_cgroup(Arena *arena, const Process *process);
 // Workers of one kind: the same parent, name and cgroup.
 bool processes_are_alike(const Process *left, const Process *right);
 
-typedef TaskIds Numbers;
+typedef Pids Numbers;
 
 // The entries of a folder of /proc that are numbers.
 Numbers numbers_in(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

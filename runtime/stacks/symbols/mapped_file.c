@@ -22,6 +22,7 @@
 
 #include "base/file_version.h"
 #include "base/text.h"
+#include "host/kernel/clock.h"
 #include "runtime/stacks/symbols/vdso.h"
 
 #define VDSO_NAME "[vdso]"
@@ -243,7 +244,7 @@ static bool is_that_version(const MappedFile *file, const struct statx *status) 
         return file_versions_equal(version_of(status), file->version);
     // A write sets the date to the present. One in the future is from another machine's clock.
     int64_t modified = date_of(status->stx_mtime);
-    return modified <= file->first_mapped || modified > present_date();
+    return modified <= file->first_mapped || modified > clock_date(clock_now());
 }
 
 // Owns `handle` from now on.

@@ -8,6 +8,7 @@
 
 #include "base/file_version.h"
 #include "base/text.h"
+#include "host/kernel/clock.h"
 
 enum {
     LARGEST_MAP = 128 << 20,
@@ -75,24 +76,23 @@ static int64_t modified(const struct stat *status) {
 }
 
 // Anyone may write in /tmp, and the file outlives its process, whose pid then goes to another.
-static bool belongs_to(const struct stat *status, BootClock clock, const Image *image) {
+static bool belongs_to(const struct stat *status, const Image *image) {
     uint64_t ended = image->in_use.until;
     if (image->exited && ended != STILL_IN_USE)
         ended = image->exited;
     // A first image may have been in use for long before anyone looked.
     uint64_t began = image->ordinal ? image->in_use.from : image->born.until;
     return (status->st_uid == image->jit.owner || status->st_uid == 0) &&
-           modified(status) >= boot_clock_date(clock, began) - DATE_SLACK &&
-           (ended == STILL_IN_USE ||
-            modified(status) <= boot_clock_date(clock, ended) + DATE_SLACK);
+           modified(status) >= clock_date(began) - DATE_SLACK &&
+           (ended == STILL_IN_USE || modified(status) <= clock_date(ended) + DATE_SLACK);
 }
 
 static bool is_same_version(const struct stat *left, const struct stat *right) {
     return left->st_ino == right->st_ino && file_is_at(left, file_version(right));
 }
 
-static void refresh(PerfMap *map, BootClock clock, const Image *image) {
-    uint64_t began = boot_clock_now(clock);
+static void refresh(PerfMap *map, const Image *image) {
+    uint64_t began = clock_now();
     if (!image->jit.folder || began < map->next_reading)
         return;
     char name[sizeof "perf--2147483648.map"];
@@ -100,7 +100,7 @@ static void refresh(PerfMap *map, BootClock clock, const Image *image) {
     int fd = mapped_folder_open_file(image->jit.folder, name);
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size <= LARGEST_MAP &&
-        belongs_to(&status, clock, image) && !is_same_version(&status, &map->version)) {
+        belongs_to(&status, image) && !is_same_version(&status, &map->version)) {
         clear(map);
         map->version = status;
         if (text_read_fd(&map->text, fd, LARGEST_MAP))
@@ -108,12 +108,11 @@ static void refresh(PerfMap *map, BootClock clock, const Image *image) {
     }
     if (fd >= 0)
         close(fd);
-    uint64_t ended = boot_clock_now(clock);
+    uint64_t ended = clock_now();
     map->next_reading = ended + READING_REST * (ended - began);
 }
 
-const NamedRange *perf_map_find(PerfMap *map, BootClock clock, const Image *image,
-                                uint64_t address) {
-    refresh(map, clock, image);
+const NamedRange *perf_map_find(PerfMap *map, const Image *image, uint64_t address) {
+    refresh(map, image);
     return name_index_undisputed(&map->names, address);
 }

@@ -13,5 +13,4 @@ size_t perf_map_memory(const PerfMap *map);
 
 // Reads the image's file, and again when it has grown. The file does not say when each line held,
 // so an address that it gives two names has none. The result lasts until the next call.
-const NamedRange *perf_map_find(PerfMap *map, BootClock clock, const Image *image,
-                                uint64_t address);
+const NamedRange *perf_map_find(PerfMap *map, const Image *image, uint64_t address);

@@ -6,6 +6,8 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "host/arch/arch.h"
+#include "host/arch/instruction.h"
 #include "host/elf/symbol_table.h"
 
 enum { LARGEST_SECTION = 64 << 20, MAX_NAME_BYTES = 16 << 20, USUAL_STUB_SIZE = 16 };
@@ -14,25 +16,14 @@ typedef struct {
     uint64_t start, size, slot;
 } Stub;
 
-static bool skip(const uint8_t **at, const uint8_t *end, const char *bytes) {
-    size_t length = strlen(bytes);
-    if ((size_t)(end - *at) < length || memcmp(*at, bytes, length) != 0)
-        return false;
-    *at += length;
-    return true;
-}
-
-// [endbr64] [bnd] jmp *SLOT(%rip)
-static bool decode_x86_64(const uint8_t *code, Stub *stub) {
-    const uint8_t *at = code, *end = code + stub->size;
-    skip(&at, end, "\xf3\x0f\x1e\xfa");
-    skip(&at, end, "\xf2");
-    int32_t distance = 0;
-    if (!skip(&at, end, "\xff\x25") || (size_t)(end - at) < sizeof distance)
-        return false;
-    memcpy(&distance, at, sizeof distance);
-    stub->slot = stub->start + (uint64_t)(at - code) + sizeof distance + (uint64_t)distance;
-    return true;
+static bool find_slot(const uint8_t *code, Stub *stub) {
+    Instruction next = {.end = stub->start, .is_padding = true};
+    while (next.is_padding)
+        if (!instruction_decode(code + (next.end - stub->start),
+                                stub->size - (next.end - stub->start), next.end, &next))
+            return false;
+    stub->slot = next.reference;
+    return next.flow == FLOW_JUMP && next.reference;
 }
 
 static Elf_Data *read_section(Elf_Scn *section, GElf_Shdr *header) {
@@ -49,7 +40,7 @@ static void find_stubs(Arena *scratch, Elf_Scn *section, Table *by_slot) {
     uint64_t size = header.sh_entsize == USUAL_STUB_SIZE / 2 ? header.sh_entsize : USUAL_STUB_SIZE;
     for (size_t at = 0; at + size <= data->d_size; at += size) {
         Stub stub = {.start = header.sh_addr + at, .size = size};
-        if (decode_x86_64((const uint8_t *)data->d_buf + at, &stub)) {
+        if (find_slot((const uint8_t *)data->d_buf + at, &stub)) {
             Stub *kept = arena_copy(scratch, &stub, sizeof stub);
             *table_slot(scratch, by_slot, &kept->slot, sizeof kept->slot) = kept;
         }
@@ -84,7 +75,7 @@ size_t plt_add_stubs(Arena *arena, Elf *elf, NameIndex *names) {
     static const char *const stubs[] = {".plt", ".plt.sec", ".plt.got"};
     static const char *const relocations[] = {".rela.plt", ".rela.dyn"};
     GElf_Ehdr file_header;
-    if (!gelf_getehdr(elf, &file_header) || file_header.e_machine != EM_X86_64)
+    if (!gelf_getehdr(elf, &file_header) || file_header.e_machine != arch_native()->elf_machine)
         return 0;
     Arena scratch = {0};
     Table by_slot = {0};

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "host/kernel/clock.h"
 #include "host/kernel/machine.h"
 
 enum {
@@ -23,8 +24,6 @@ enum {
     MAX_THREAD_EVENTS = 512, // a descriptor for each thread on each CPU
     MAX_ATTACH_ROUNDS = 4,
 };
-
-#define NEVER UINT64_MAX
 
 typedef struct {
     int fd;
@@ -41,7 +40,6 @@ typedef struct {
 
 struct SideBand {
     Arena arena;
-    BootClock clock;
     int epoll;
     bool sees_all;
     uint32_t cpu_count;
@@ -122,7 +120,7 @@ static bool open_ring(SideBand *band, uint32_t cpu) {
         void *page = mmap(NULL, mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (page == MAP_FAILED)
             continue;
-        band->rings[cpu] = (PerfRing){fd, page, mapped_size, boot_clock_now(band->clock), cpu_life};
+        band->rings[cpu] = (PerfRing){fd, page, mapped_size, clock_now(), cpu_life};
         struct epoll_event readable = {.events = EPOLLIN};
         return epoll_ctl(band->epoll, EPOLL_CTL_ADD, fd, &readable) == 0;
     }
@@ -203,11 +201,9 @@ static bool open_events(SideBand *band, int pid) {
     return open_rings(band);
 }
 
-SideBand *side_band_open(BootClock clock, int pid) {
+SideBand *side_band_open(int pid) {
     SideBand *band = must_realloc(NULL, sizeof *band);
-    *band = (SideBand){.clock = clock,
-                       .cpu_count = machine_possible_cpus(),
-                       .cpus_checked = boot_clock_now(clock)};
+    *band = (SideBand){.cpu_count = machine_possible_cpus(), .cpus_checked = clock_now()};
     band->rings = arena_array(&band->arena, PerfRing, band->cpu_count);
     band->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (band->epoll >= 0 && open_events(band, pid))
@@ -348,14 +344,14 @@ static uint64_t earlier(uint64_t left, uint64_t right) {
 // early. Those within a gap are dropped on every CPU, since a part of the story would mislead.
 void side_band_read(SideBand *band, void (*handle)(void *context, const ProcessChange *),
                     void *context) {
-    uint64_t horizon = boot_clock_now(band->clock), gap = NEVER;
+    uint64_t horizon = clock_now(), gap = NEVER;
     for (uint32_t cpu = 0; cpu < band->cpu_count; cpu++)
         if (band->rings[cpu].page)
             gap = earlier(gap, drain_ring(band, &band->rings[cpu]));
     gap = earlier(gap, follow_cpu_changes(band, horizon));
     horizon = earlier(horizon, gap);
     if (gap != NEVER)
-        band->resumed = boot_clock_now(band->clock);
+        band->resumed = clock_now();
 
     if (band->pending.count)
         qsort(band->pending.items, band->pending.count, sizeof(Pending), compare_pending);

@@ -23,7 +23,7 @@ typedef struct SideBand SideBand;
 
 // For the threads and descendants of `pid`, or with 0 for everything. Null, with errno set, when
 // the kernel refuses.
-SideBand *side_band_open(BootClock clock, int pid);
+SideBand *side_band_open(int pid);
 void side_band_close(SideBand *band);
 // Also true for a `pid` with too many threads to follow one by one.
 bool side_band_sees_all(const SideBand *band);

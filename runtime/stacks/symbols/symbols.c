@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "host/elf/demangle.h"
+#include "host/kernel/clock.h"
 #include "host/kernel/kallsyms.h"
 #include "runtime/stacks/symbols/identify.h"
 #include "runtime/stacks/symbols/plt.h"
@@ -146,8 +147,8 @@ static bool name_from_perf_map(Symbols *symbols, const Image *image, uint64_t ad
                                Frame *frame) {
     if (!image->jit.folder)
         return false;
-    const NamedRange *range = perf_map_find(symbol_cache_perf_map(symbols->cache, image),
-                                            tracker_clock(symbols->tracker), image, address);
+    const NamedRange *range =
+        perf_map_find(symbol_cache_perf_map(symbols->cache, image), image, address);
     if (range) {
         frame->function = keep_readable(symbols, range->name);
         frame->offset = address - range->start;
@@ -213,7 +214,7 @@ static bool is_worth_a_look(const Symbols *symbols, ProcessImage identity) {
     const Image *exact = identify_exactly(symbols->tracker, identity);
     if (exact && exact->in_use.until != STILL_IN_USE && !exact->ended_in_gap)
         return false;
-    return !newest || boot_clock_now(tracker_clock(symbols->tracker)) >= newest->next_snapshot;
+    return !newest || clock_now() >= newest->next_snapshot;
 }
 
 Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,

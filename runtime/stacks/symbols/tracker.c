@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "host/kernel/clock.h"
 #include "runtime/stacks/symbols/side_band.h"
 
 // From the moment that a process is said to start until its fork is reported.
@@ -19,7 +20,6 @@ enum {
 
 struct Tracker {
     Arena arena;
-    BootClock clock;
     MappedFiles *files;
     Images images;
 
@@ -34,9 +34,8 @@ struct Tracker {
 
 Tracker *tracker_open(void) {
     Tracker *tracker = memset(must_realloc(NULL, sizeof *tracker), 0, sizeof *tracker);
-    tracker->clock = boot_clock_find();
     tracker->files = mapped_files_open();
-    tracker->tidied = boot_clock_now(tracker->clock);
+    tracker->tidied = clock_now();
     images_init(&tracker->images);
     return tracker;
 }
@@ -52,10 +51,6 @@ void tracker_close(Tracker *tracker) {
     free(tracker);
 }
 
-BootClock tracker_clock(const Tracker *tracker) {
-    return tracker->clock;
-}
-
 const Images *tracker_images(const Tracker *tracker) {
     return &tracker->images;
 }
@@ -69,7 +64,7 @@ static bool may_be_generated(const Region *region) {
 
 static Mapping make_mapping(Tracker *tracker, const Region *region, Witnesses witnesses,
                             Period mapped) {
-    int64_t date = boot_clock_date(tracker->clock, mapped.until);
+    int64_t date = clock_date(mapped.until);
     return (Mapping){.start = region->start,
                      .end = region->end,
                      .offset = region->inode ? region->offset : 0,
@@ -175,7 +170,7 @@ static void read_records(Tracker *tracker) {
 
 // Whether the snapshot has the image's program at the image's address. If the process has run that
 // program again, the two may safely count as one: where they differ, an address is ambiguous.
-static bool runs_same_program(Tracker *tracker, const Image *image, const Snapshot *snapshot,
+static bool runs_same_program(Tracker *tracker, const Image *image, const AddressSpace *snapshot,
                               uint64_t now) {
     if (image->code_end)
         return image->code_end == snapshot->code_end;
@@ -194,7 +189,7 @@ static bool runs_same_program(Tracker *tracker, const Image *image, const Snapsh
 }
 
 // The image that a snapshot shows: the newest of that pid, or else a new one.
-static Image *image_shown(Tracker *tracker, int pid, const Snapshot *snapshot, uint64_t now,
+static Image *image_shown(Tracker *tracker, int pid, const AddressSpace *snapshot, uint64_t now,
                           bool is_watched, bool has_execed) {
     Image *known = images_newest(&tracker->images, pid);
     bool is_current = known && known->in_use.until == STILL_IN_USE;
@@ -227,11 +222,11 @@ static uint64_t newest_id(const Tracker *tracker, int pid) {
 // a snapshot agree on the image, the snapshot is of that image; and if not, they tell all anyway.
 static Image *take_snapshot(Tracker *tracker, int pid, bool is_watched, bool has_execed) {
     read_records(tracker);
-    uint64_t id = newest_id(tracker, pid), began = boot_clock_now(tracker->clock);
+    uint64_t id = newest_id(tracker, pid), began = clock_now();
     Arena scratch = {0};
-    Snapshot snapshot;
-    bool is_taken = procfs_snapshot(&scratch, tracker->clock, pid, &snapshot);
-    uint64_t ended = boot_clock_now(tracker->clock);
+    AddressSpace snapshot;
+    bool is_taken = procfs_address_space(&scratch, pid, &snapshot);
+    uint64_t ended = clock_now();
     read_records(tracker);
     Image *image = NULL;
     if (is_taken && id == newest_id(tracker, pid) && tracker->complete_since <= began) {
@@ -276,11 +271,11 @@ bool tracker_follow(Tracker *tracker, int pid) {
         errno = EALREADY;
         return false;
     }
-    tracker->band = side_band_open(tracker->clock, pid);
+    tracker->band = side_band_open(pid);
     if (!tracker->band)
         return false;
     tracker->followed_pid = pid;
-    tracker->complete_since = boot_clock_now(tracker->clock);
+    tracker->complete_since = clock_now();
     survey(tracker);
     return true;
 }
@@ -302,7 +297,7 @@ void tracker_catch_up(Tracker *tracker) {
 
 bool tracker_is_untidy(const Tracker *tracker) {
     return tracker->images.last_id - tracker->last_id_when_tidied >= IMAGES_BETWEEN_TIDYINGS ||
-           boot_clock_now(tracker->clock) - tracker->tidied >= TIDYING_INTERVAL;
+           clock_now() - tracker->tidied >= TIDYING_INTERVAL;
 }
 
 // Returns the memory that ended images take.
@@ -337,7 +332,7 @@ static size_t forget_ended(Tracker *tracker, bool identified, size_t memory, siz
 }
 
 void tracker_tidy(Tracker *tracker, Retention retention) {
-    uint64_t now = boot_clock_now(tracker->clock);
+    uint64_t now = clock_now();
     uint64_t expiry = now > retention.unidentified_life ? now - retention.unidentified_life : 0;
     size_t memory = notice_endings(tracker, now);
     memory = forget_ended(tracker, false, memory, retention.memory, expiry);
@@ -349,7 +344,7 @@ void tracker_tidy(Tracker *tracker, Retention retention) {
 
 void tracker_forget_unwanted(Tracker *tracker, uint64_t age,
                              bool (*is_wanted)(void *context, ProcessImage image), void *context) {
-    uint64_t now = boot_clock_now(tracker->clock);
+    uint64_t now = clock_now();
     for (Image *image = TAILQ_FIRST(&tracker->images.oldest_first), *next; image; image = next) {
         next = TAILQ_NEXT(image, in_order);
         if (image->is_identified && now > age && image->in_use.until < now - age &&

@@ -11,7 +11,6 @@ typedef struct Tracker Tracker;
 
 Tracker *tracker_open(void);
 void tracker_close(Tracker *tracker);
-BootClock tracker_clock(const Tracker *tracker);
 const Images *tracker_images(const Tracker *tracker);
 
 // `pid` and its descendants, or with 0 every process. False, with errno set, when refused.

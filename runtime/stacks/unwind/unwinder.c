@@ -92,8 +92,7 @@ static const Mapping *find_code(const Walker *walker, uint64_t address) {
 static const Mapping *look_again(Walker *walker, uint64_t address) {
     Tracker *tracker = symbols_tracker(walker->unwinder->symbols);
     const Image *image = walker->image;
-    if (!image || image->is_watched ||
-        boot_clock_now(tracker_clock(tracker)) < image->next_snapshot)
+    if (!image || image->is_watched || clock_now() < image->next_snapshot)
         return NULL;
     tracker_look_at(tracker, image->pid, false);
     walker->image = identify_exactly(tracker, walker->walk.record.image);

@@ -1,4 +1,4 @@
-"""`useq why` on a process of the test's own. tests/tools/why/ has a fault for each cause, in a guest.
+"""`useq why` on a process of the test's own. faults.py has a fault for each cause, in a guest.
 
 This machine may be short of CPUs, which would be a true finding, so none of these asks for rank.
 """

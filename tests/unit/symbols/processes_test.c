@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/kernel/clock.h"
 #include "runtime/stacks/symbols/tracker.h"
 #include "tests/unit/symbols/fixture.h"
 
