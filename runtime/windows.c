@@ -134,7 +134,7 @@ static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
         publish(&run->out, (Entry){ENTRY_USE, .use = &report});
         return;
     }
-    // The counters move in ticks, so a sliver of a window would be all rounding.
+    // The counters move in ticks, so a very short window would be all rounding.
     if (query->goal && is_last && state->judge.windows && report.duration < query->every / 2)
         return;
     Result result = figures_result(arena, query, &report);

@@ -30,7 +30,7 @@ static double own_other(const FlameNode *node) {
     double own = node->other;
     for (const FlameNode *child = node->first_child; child; child = child->next_sibling)
         own -= child->other;
-    // Fractions leave a speck behind where nothing should be.
+    // Fractions leave a rounding error where zero should be.
     return fabs(own) > node->other * 1e-12 ? own : 0;
 }
 

@@ -34,10 +34,12 @@ Unit table_cell_unit(const ResultTable *table, size_t row, size_t column) {
                                                                : own->unit;
 }
 
-const char *figure_text(Arena *arena, double figure, Unit unit) {
-    if (!isfinite(figure))
-        return "unknown";
+const char *amount_text(Arena *arena, long double amount, Unit unit) {
     Text text = {0};
-    text_add_rounded(&text, figure, unit);
+    text_add_rounded(&text, amount, unit);
     return text_finish(&text, arena);
+}
+
+const char *figure_text(Arena *arena, double figure, Unit unit) {
+    return isfinite(figure) ? amount_text(arena, figure, unit) : "unknown";
 }

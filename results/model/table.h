@@ -14,5 +14,7 @@ void table_add_row(Arena *arena, ResultTable *table, const Value *cells);
 void table_remark(Arena *arena, ResultTable *table, const char *format, ...) PRINTF_LIKE(3);
 Unit table_cell_unit(const ResultTable *table, size_t row, size_t column);
 
+// Rounded, but for a whole number with no unit.
+const char *amount_text(Arena *arena, long double amount, Unit unit);
 // A figure for a remark, as its cell would show it.
 const char *figure_text(Arena *arena, double figure, Unit unit);

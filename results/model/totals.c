@@ -35,7 +35,7 @@ static void open_window(Arena *arena, Totals *totals, const Result *window) {
     // A saved window with no rows may not tell its columns.
     if (!totals->window_count++ || (!old.rows.count && window->rows.count))
         *shape = shape_of(arena, window);
-    // Of runs that are alike but for their directions, the last that gives any speaks for all.
+    // Of runs that are alike but for their directions, the last that gives any decides.
     if (window->rows.count && window->columns[0].worse)
         shape->columns = window->columns;
     shape->start = window->start < old.start ? window->start : old.start;

@@ -25,31 +25,31 @@ static Readings keep_readings(Arena *arena, const Readings *readings) {
 }
 
 // The three parts tell one verdict from the others of its kind.
-static void **slot_for(MergedVerdicts *worst, KeyTable *table, Value first, Value second,
+static void **slot_for(MergedVerdicts *merged, KeyTable *table, Value first, Value second,
                        const char *host) {
     Value parts[] = {first, second, string_value(host)};
     Value key = {VALUE_TUPLE, .list = {parts, NULL, COUNT_OF(parts)}};
-    KeyEntry *entry = key_table_entry(worst->arena, table, &key);
+    KeyEntry *entry = key_table_entry(merged->arena, table, &key);
     if (!entry->value) {
-        key = value_copy(worst->arena, &key);
-        entry->key = arena_copy(worst->arena, &key, sizeof key);
+        key = value_copy(merged->arena, &key);
+        entry->key = arena_copy(merged->arena, &key, sizeof key);
     }
     return &entry->value;
 }
 
-static void add_use(MergedVerdicts *worst, const char *host, const UseReport *report) {
-    Arena *arena = worst->arena;
-    if (!worst->use.count || report->start < worst->use_start)
-        worst->use_start = report->start;
-    worst->use_duration =
-        report->duration > worst->use_duration ? report->duration : worst->use_duration;
+static void add_use(MergedVerdicts *merged, const char *host, const UseReport *report) {
+    Arena *arena = merged->arena;
+    if (!merged->use.count || report->start < merged->use_start)
+        merged->use_start = report->start;
+    merged->use_duration =
+        report->duration > merged->use_duration ? report->duration : merged->use_duration;
     vec_each (row, &report->rows) {
-        void **slot = slot_for(worst, &worst->use_by_key, integer_value(row->resource),
-                               string_value(row->instance), worst->is_by_host ? host : "");
+        void **slot = slot_for(merged, &merged->use_by_key, integer_value(row->resource),
+                               string_value(row->instance), merged->is_by_host ? host : "");
         MergedUse *use = *slot;
         if (!use) {
             use = *slot = arena_new(arena, MergedUse);
-            vec_push(arena, &worst->use, use);
+            vec_push(arena, &merged->use, use);
         }
         if (use->count++ && !use_row_is_worse(row, &use->worst))
             continue;
@@ -76,27 +76,27 @@ static bool is_worse_check(const CheckResult *check, const CheckResult *than) {
                                        : check_distance(check) < check_distance(than);
 }
 
-const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *worst, const char *query,
+const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *merged, const char *query,
                                               const Value *key) {
     Value parts[] = {string_value(query), *key, string_value("")};
-    return key_table_find(&worst->check_rows_by_key,
+    return key_table_find(&merged->check_rows_by_key,
                           &(Value){VALUE_TUPLE, .list = {parts, NULL, COUNT_OF(parts)}});
 }
 
-static void add_check(MergedVerdicts *worst, const char *host, const CheckResult *check) {
-    Arena *arena = worst->arena;
-    MergedChecks *group = table_get(&worst->checks_by_query, check->query);
+static void add_check(MergedVerdicts *merged, const char *host, const CheckResult *check) {
+    Arena *arena = merged->arena;
+    MergedChecks *group = table_get(&merged->checks_by_query, check->query);
     if (!group) {
         group = arena_new(arena, MergedChecks);
         group->query = keep(arena, check->query);
-        table_set(arena, &worst->checks_by_query, group->query, group);
-        vec_push(arena, &worst->checks, group);
+        table_set(arena, &merged->checks_by_query, group->query, group);
+        vec_push(arena, &merged->checks, group);
     }
     group->doc = group->doc ? group->doc : keep(arena, check->doc);
     group->omitted += check->omitted;
 
-    void **slot = slot_for(worst, &worst->check_rows_by_key, string_value(check->query), check->key,
-                           worst->is_by_host ? host : "");
+    void **slot = slot_for(merged, &merged->check_rows_by_key, string_value(check->query),
+                           check->key, merged->is_by_host ? host : "");
     MergedCheck *row = *slot;
     if (!row) {
         row = *slot = arena_new(arena, MergedCheck);
@@ -128,11 +128,11 @@ static Evidences keep_evidence(Arena *arena, const Evidences *all) {
     return copy;
 }
 
-static void add_finding(MergedVerdicts *worst, const char *host, const Finding *finding) {
-    Arena *arena = worst->arena;
+static void add_finding(MergedVerdicts *merged, const char *host, const Finding *finding) {
+    Arena *arena = merged->arena;
     // One from an earlier merge by host has its host already.
-    const char *known_host = finding_host(finding), *own_host = worst->is_by_host ? host : "";
-    void **slot = slot_for(worst, &worst->findings_by_key, string_value(finding->cause),
+    const char *known_host = finding_host(finding), *own_host = merged->is_by_host ? host : "";
+    void **slot = slot_for(merged, &merged->findings_by_key, string_value(finding->cause),
                            string_value(finding->comm ? finding->comm : ""),
                            known_host ? known_host : own_host);
     CommonFinding *common = *slot;
@@ -146,12 +146,12 @@ static void add_finding(MergedVerdicts *worst, const char *host, const Finding *
                                   .stack = keep_all(arena, &finding->stack),
                                   .advice = keep(arena, finding->advice),
                                   .evidence = keep_evidence(arena, &finding->evidence)};
-        if (worst->is_by_host && !known_host)
+        if (merged->is_by_host && !known_host)
             vec_push(arena, &common->first.culprit, (Detail){"host", host});
         vec_each (detail, &finding->culprit)
             vec_push(arena, &common->first.culprit,
                      (Detail){keep(arena, detail->name), keep(arena, detail->value)});
-        vec_push(arena, &worst->findings, common);
+        vec_push(arena, &merged->findings, common);
     }
     common->count++;
     // What one host could not see qualifies the finding, whichever host speaks for it.
@@ -162,20 +162,20 @@ static void add_finding(MergedVerdicts *worst, const char *host, const Finding *
             common->omitted_notes++;
 }
 
-bool merged_verdicts_add(MergedVerdicts *worst, const char *host, const Entry *entry) {
+bool merged_verdicts_add(MergedVerdicts *merged, const char *host, const Entry *entry) {
     if (entry->kind == ENTRY_USE)
-        add_use(worst, host, entry->use);
+        add_use(merged, host, entry->use);
     else if (entry->kind == ENTRY_CHECK)
-        add_check(worst, host, entry->check);
+        add_check(merged, host, entry->check);
     else if (entry->kind == ENTRY_FINDING)
-        add_finding(worst, host, entry->finding);
+        add_finding(merged, host, entry->finding);
     else
         return false;
     return true;
 }
 
-bool merged_verdicts_are_empty(const MergedVerdicts *worst) {
-    return !worst->use.count && !worst->checks.count && !worst->findings.count;
+bool merged_verdicts_are_empty(const MergedVerdicts *merged) {
+    return !merged->use.count && !merged->checks.count && !merged->findings.count;
 }
 
 // The figures of two resources cannot be compared.
@@ -184,12 +184,12 @@ static bool leads_before(const UseRow *row, const UseRow *than) {
                                            : row->verdict > than->verdict;
 }
 
-static void publish_use(MergedVerdicts *worst, Listener *listener, void *context) {
-    UseReport report = {worst->use_start, .duration = worst->use_duration};
+static void publish_use(MergedVerdicts *merged, Listener *listener, void *context) {
+    UseReport report = {merged->use_start, .duration = merged->use_duration};
     const MergedUse *lead = NULL;
     size_t lead_row = 0;
     for (Resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-        vec_each (each, &worst->use) {
+        vec_each (each, &merged->use) {
             const MergedUse *use = *each;
             if (use->worst.resource != resource)
                 continue;
@@ -197,9 +197,9 @@ static void publish_use(MergedVerdicts *worst, Listener *listener, void *context
                 lead = use;
                 lead_row = report.rows.count;
             }
-            vec_push(worst->arena, &report.rows, use->worst);
+            vec_push(merged->arena, &report.rows, use->worst);
             vec_last(&report.rows).instance =
-                arena_printf(worst->arena, "%s:%s", use->host, use->worst.instance);
+                arena_printf(merged->arena, "%s:%s", use->host, use->worst.instance);
         }
     }
     if (lead) {
@@ -238,16 +238,16 @@ ValueList key_with_host(Arena *arena, const char *host, const ValueList *key) {
     return (ValueList){items, NULL, key->count + 1};
 }
 
-static void publish_checks(MergedVerdicts *worst, MergedChecks *group, Listener *listener,
+static void publish_checks(MergedVerdicts *merged, MergedChecks *group, Listener *listener,
                            void *context) {
-    Arena *arena = worst->arena;
+    Arena *arena = merged->arena;
     if (group->rows.count)
         qsort((void *)group->rows.items, group->rows.count, sizeof(MergedCheck *),
               worst_check_first);
     for (size_t i = 0; i < group->rows.count; i++) {
         const MergedCheck *row = group->rows.items[i];
         CheckResult check = row->worst;
-        if (worst->is_by_host) {
+        if (merged->is_by_host) {
             Keying keying = keying_by_host(arena, &check.key_names, check.key_units);
             check.key_names = keying.names;
             check.key_units = keying.units;
@@ -277,18 +277,18 @@ static int commonest_first(const void *left, const void *right) {
     return order ? order : (int)a->first.rank - (int)b->first.rank;
 }
 
-void merged_verdicts_publish(MergedVerdicts *worst, Listener *listener, void *context) {
-    Arena *arena = worst->arena;
-    publish_use(worst, listener, context);
-    vec_each (group, &worst->checks)
-        publish_checks(worst, *group, listener, context);
-    for (size_t i = 0; i < worst->findings.count; i++)
-        worst->findings.items[i]->first.rank = (unsigned)i;
-    if (worst->findings.count)
-        qsort((void *)worst->findings.items, worst->findings.count, sizeof(CommonFinding *),
+void merged_verdicts_publish(MergedVerdicts *merged, Listener *listener, void *context) {
+    Arena *arena = merged->arena;
+    publish_use(merged, listener, context);
+    vec_each (group, &merged->checks)
+        publish_checks(merged, *group, listener, context);
+    for (size_t i = 0; i < merged->findings.count; i++)
+        merged->findings.items[i]->first.rank = (unsigned)i;
+    if (merged->findings.count)
+        qsort((void *)merged->findings.items, merged->findings.count, sizeof(CommonFinding *),
               commonest_first);
-    for (size_t i = 0; i < worst->findings.count; i++) {
-        const CommonFinding *common = worst->findings.items[i];
+    for (size_t i = 0; i < merged->findings.count; i++) {
+        const CommonFinding *common = merged->findings.items[i];
         Finding finding = common->first;
         finding.rank = (unsigned)i + 1;
         if (common->omitted_notes)

@@ -44,12 +44,12 @@ typedef struct {
 } MergedVerdicts;
 
 // False for an entry of another kind. `host` must last.
-bool merged_verdicts_add(MergedVerdicts *worst, const char *host, const Entry *entry);
-bool merged_verdicts_are_empty(const MergedVerdicts *worst);
+bool merged_verdicts_add(MergedVerdicts *merged, const char *host, const Entry *entry);
+bool merged_verdicts_are_empty(const MergedVerdicts *merged);
 // Null when absent.
-const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *worst, const char *query,
+const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *merged, const char *query,
                                               const Value *key);
-void merged_verdicts_publish(MergedVerdicts *worst, Listener *listener, void *context);
+void merged_verdicts_publish(MergedVerdicts *merged, Listener *listener, void *context);
 // How far a check's value is from its limit; NAN without one.
 double check_distance(const CheckResult *check);
 

@@ -92,7 +92,7 @@ bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnost
 
 // Live, a block may clear the screen. A file that someone sent may not, nor may a traced name that
 // a map holds.
-static void disarm(Publisher *publisher, const Page *page, const Entry *entry) {
+static void escape_controls(Publisher *publisher, const Page *page, const Entry *entry) {
     bool is_printed = entry->kind == ENTRY_VALUE || entry->kind == ENTRY_MESSAGE ||
                       entry->kind == ENTRY_COMPLAINT;
     if (!page->terminal.is_terminal ||
@@ -116,7 +116,7 @@ static void show(Publisher *publisher, const Entry *entry) {
         publisher->is_file_stale = publisher->replaces_file;
         if (format->snapshot && !publisher->replaces_file && entry->kind == ENTRY_END)
             format->snapshot(&publisher->page);
-        disarm(publisher, &publisher->page, entry);
+        escape_controls(publisher, &publisher->page, entry);
         publisher->has_output |= publisher->sink.text.length > publisher->sink.committed;
         sink_commit(&publisher->sink, STREAM_OUTPUT, entry->is_droppable);
         return;
@@ -125,7 +125,7 @@ static void show(Publisher *publisher, const Entry *entry) {
         page_add_complaint(&publisher->error_page, entry->complaint);
     else
         format_add(&text_format, &publisher->error_page, entry);
-    disarm(publisher, &publisher->error_page, entry);
+    escape_controls(publisher, &publisher->error_page, entry);
     sink_commit(&publisher->sink, STREAM_ERRORS, entry->is_droppable);
 }
 

@@ -47,7 +47,7 @@ void publisher_push(Publisher *publisher);
 void publisher_push_saved(Publisher *publisher);
 // Drops the events that still wait for the output's reader, and returns how many.
 size_t publisher_drop_backlog(Publisher *publisher);
-// Waits for the reader for at most `*patience`, from which the wait is taken. True if it has all.
+// Waits for the reader for at most `*time_left`, from which the wait is taken. True if it has all.
 bool publisher_flush_within(Publisher *publisher, uint64_t *time_left);
 // Writes everything, for as long as that takes. After a signal to stop, a reader who takes nothing
 // for most of a second gets no more, which is reported as an error.

@@ -8,7 +8,8 @@
 #include "results/saved/settings.h"
 #include "runtime/output/replay.h"
 
-// The windows of one run share its luck, so whole runs are the samples once there are this many.
+// The windows of one run are not independent, so whole runs are the samples once there are this
+// many.
 enum { ENOUGH_RUNS = 3 };
 
 static Result rates_of(Arena *arena, Totals *totals) {
@@ -73,7 +74,7 @@ static void take_result(DiffInput *side, const Result *result) {
     // Stacks are judged only as a whole.
     options.drops_rows = result->is_by_stack;
     totals_add(&side->run_arena, &series->run, result, &options);
-    // The last window may be a sliver, which would pass for noise.
+    // The last window may be very short, which would look like noise.
     if (result->duration && result->duration >= result->period / 2) {
         Arena scratch = {0};
         Totals window = {0};
@@ -166,13 +167,13 @@ static void take(void *context, const Entry *entry) {
         take_use(side, entry->use);
     else if (entry->kind == ENTRY_TABLE)
         side->uncompared_count += !diff_input_add_stat(side, entry->table);
-    else if (!merged_verdicts_add(&side->worst, "", entry))
+    else if (!merged_verdicts_add(&side->verdicts, "", entry))
         side->uncompared_count++;
 }
 
 bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    *side = (DiffInput){diagnostics, saved_name(path), .worst = {.arena = arena}};
+    *side = (DiffInput){diagnostics, saved_name(path), .verdicts = {.arena = arena}};
     MapConverter converter = {take, side, .lasting = arena};
     SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
     Strings paths = saved_paths(&(Strings){&path, 1, 1}, diagnostics);

@@ -59,7 +59,7 @@ typedef struct {
     VEC(FigureSeries *) series;
     VEC(UseSeries *) use;
     Table series_by_text, use_by_name;
-    MergedVerdicts worst; // its checks and findings
+    MergedVerdicts verdicts; // its checks and findings
     Arena run_arena;
 } DiffInput;
 

@@ -33,7 +33,7 @@ static bool acts_unseen(const DiffInput *side, const char *name) {
     bool is_named = *name == '$';
     vec_each (series, &side->series)
         is_named |= strstr((*series)->result.query, name) != NULL;
-    vec_each (group, &side->worst.checks)
+    vec_each (group, &side->verdicts.checks)
         is_named |= strstr((*group)->query, name) != NULL;
     return !is_named;
 }

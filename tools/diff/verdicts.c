@@ -183,7 +183,7 @@ static void compare_check(Diff *diff, ResultTable *table, const MergedCheck *bef
 }
 
 static const MergedChecks *find_checks(const DiffInput *side, const char *query) {
-    vec_each (group, &side->worst.checks)
+    vec_each (group, &side->verdicts.checks)
         if (equal((*group)->query, query))
             return *group;
     return NULL;
@@ -196,7 +196,7 @@ static const MergedChecks *find_alike(const DiffInput *side, const DiffInput *ot
     const char *identity = query_identity(&scratch, query);
     const MergedChecks *found = NULL;
     size_t count = 0;
-    vec_each (group, &side->worst.checks) {
+    vec_each (group, &side->verdicts.checks) {
         if (equal(query_identity(&scratch, (*group)->query), identity) &&
             !find_checks(other, (*group)->query)) {
             found = *group;
@@ -216,13 +216,14 @@ static const MergedChecks *find_partner(const DiffInput *own, const DiffInput *o
 
 static const MergedCheck *find_row(const DiffInput *side, const MergedChecks *group,
                                    const MergedCheck *like) {
-    return group ? merged_verdicts_find_check(&side->worst, group->query, &like->worst.key) : NULL;
+    return group ? merged_verdicts_find_check(&side->verdicts, group->query, &like->worst.key)
+                 : NULL;
 }
 
 void diff_checks(Diff *diff) {
     Arena *arena = diff->arena;
     const TableColumn columns[] = {{.name = "key"}, {.name = "was"}, {.name = "is"}};
-    vec_each (group, &diff->after.worst.checks) {
+    vec_each (group, &diff->after.verdicts.checks) {
         ResultTable table = {"diff-check",
                              .title = arena_printf(arena, "check %s", (*group)->query)};
         table_add_columns(arena, &table, columns, COUNT_OF(columns));
@@ -236,13 +237,13 @@ void diff_checks(Diff *diff) {
                 compare_check(diff, &table, baseline->rows.items[i], NULL, worse);
         diff_print(diff, &table);
     }
-    vec_each (group, &diff->before.worst.checks)
+    vec_each (group, &diff->before.verdicts.checks)
         if (!find_partner(&diff->before, &diff->after, (*group)->query))
             diff_doubt(diff, "`check %s` is only in the baseline", (*group)->query);
 }
 
 static bool has_cause(const DiffInput *side, const char *cause) {
-    vec_each (finding, &side->worst.findings)
+    vec_each (finding, &side->verdicts.findings)
         if (equal((*finding)->first.cause, cause))
             return true;
     return false;
@@ -261,14 +262,14 @@ static void add_finding(Diff *diff, ResultTable *table, const Finding *finding,
 // By cause alone: a process's name and number change from one run to the next.
 void diff_findings(Diff *diff) {
     const DiffInput *before = &diff->before, *after = &diff->after;
-    if (!before->worst.findings.count != !after->worst.findings.count)
+    if (!before->verdicts.findings.count != !after->verdicts.findings.count)
         diff_doubt(diff, "only one side has findings");
-    if (!before->worst.findings.count || !after->worst.findings.count)
+    if (!before->verdicts.findings.count || !after->verdicts.findings.count)
         return;
     const TableColumn columns[] = {{.name = "cause"}, {.name = "comm"}, {.name = "verdict"}};
     ResultTable table = {"diff-findings", .title = "Findings"};
     table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
-    vec_each (common, &after->worst.findings) {
+    vec_each (common, &after->verdicts.findings) {
         const Finding *finding = &(*common)->first;
         bool is_new = !has_cause(before, finding->cause) && !equal(finding->cause, "none");
         add_finding(diff, &table, finding, is_new ? "new" : "still there");
@@ -276,7 +277,7 @@ void diff_findings(Diff *diff) {
             vec_push(diff->arena, &diff->regressions,
                      arena_printf(diff->arena, "%s is a new finding", finding->cause));
     }
-    vec_each (common, &before->worst.findings)
+    vec_each (common, &before->verdicts.findings)
         if (!has_cause(after, (*common)->first.cause))
             add_finding(diff, &table, &(*common)->first, "gone");
     if (!table.rows.count)

@@ -38,7 +38,7 @@ typedef struct {
     Strings hosts, kernels, programs;
     uint64_t start, run_start;
     Losses lost;
-    MergedVerdicts worst;
+    MergedVerdicts verdicts;
     Repeats *repeats;
     bool knows_repeats;
     size_t position; // among all the runs of one reading, from 1
@@ -161,7 +161,7 @@ static void take(void *context, const Entry *entry) {
         coverage_add(merge->arena, coverage_of(merge->arena, &merge->runs, merge->host), merge->run,
                      merge->run_start, entry->end->duration);
         losses_add(merge->arena, &merge->lost, &entry->end->lost);
-    } else if (!merged_verdicts_add(&merge->worst, merge->host, entry)) {
+    } else if (!merged_verdicts_add(&merge->verdicts, merge->host, entry)) {
         merge->unmerged_count++;
     }
 }
@@ -257,7 +257,7 @@ static void print_merged(Merge *merge, Replay *replay) {
         explain(merge, query, &result);
         replay_add(replay, &(Entry){ENTRY_RESULT, .result = &result});
     }
-    merged_verdicts_publish(&merge->worst, replay_add, replay);
+    merged_verdicts_publish(&merge->verdicts, replay_add, replay);
     if (merge->unmerged_count)
         report_warning(merge->diagnostics, NO_SPAN,
                        "left out %zu lines that do not add up: events, sheets, plain maps and what "
@@ -283,8 +283,8 @@ bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *opt
     if (!replay_open(&replay, options, diagnostics))
         return false;
     Repeats repeats = {.diagnostics = diagnostics};
-    const Merge empty = {diagnostics, arena, is_by_host, .worst = {arena, .is_by_host = is_by_host},
-                         .repeats = &repeats};
+    const Merge empty = {diagnostics, arena, is_by_host,
+                         .verdicts = {arena, .is_by_host = is_by_host}, .repeats = &repeats};
     Merge merge = empty;
     MapConverter converter = {take, &merge, .lasting = arena};
     SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
@@ -303,7 +303,7 @@ bool saved_merge(const Strings *paths, bool is_by_host, const OutputOptions *opt
     merge.is_adding = true;
     read_again(&merge, &reader, files, paths->count);
     if (!diagnostics->error_count && !merge.queries.count &&
-        merged_verdicts_are_empty(&merge.worst))
+        merged_verdicts_are_empty(&merge.verdicts))
         diagnostic_help(report_error(diagnostics, NO_SPAN, "these runs have no results to merge"),
                         "`useq report` prints their events one run after another");
     if (!diagnostics->error_count)

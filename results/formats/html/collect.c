@@ -93,7 +93,7 @@ static void keep_series(Page *page, Section *section, const Result *result) {
     for (size_t i = 0; i < result->rows.count; i++)
         names[i] = html_key_text(page->scratch, &result->key_names, result->key_units,
                                  &result->rows.items[i].key);
-    // A few events in the scrap of a window at a run's end would make a rate of any size.
+    // A few events in a run's short last window would make a rate of any size.
     bool is_short = result->duration <= result->period / 4;
     size_t index = 0;
     for (size_t i = 0; i < result->column_count; i++) {

@@ -1,7 +1,6 @@
 // Text and boxes in SVG.
 #include <string.h>
 
-#include "base/numbers.h"
 #include "results/formats/svg/svg.h"
 
 void svg_add_escaped(Canvas *canvas, const char *words) {
@@ -49,12 +48,6 @@ void svg_add_box(Canvas *canvas, const char *style, Box box, const char *tooltip
         return;
     svg_add_escaped(canvas, tooltip);
     text_add(&canvas->text, "</title></rect>\n");
-}
-
-const char *amount_text(Arena *arena, long double amount, Unit unit) {
-    Text text = {0};
-    text_add_rounded(&text, amount, unit);
-    return text_finish(&text, arena);
 }
 
 const char *share_text(Arena *arena, long double part, long double whole) {

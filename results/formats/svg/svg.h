@@ -3,6 +3,7 @@
 
 #include "results/formats/drawings.h"
 #include "results/model/series.h"
+#include "results/model/table.h"
 
 // In pixels. flame.js reads what it needs of these from the picture.
 enum { PICTURE_WIDTH = 1200, PICTURE_MARGIN = 16, LINE_HEIGHT = 20 };
@@ -31,8 +32,6 @@ typedef struct {
 
 // `tooltip` may be null.
 void svg_add_box(Canvas *canvas, const char *style, Box box, const char *tooltip);
-// Rounded, but for a whole number with no unit.
-const char *amount_text(Arena *arena, long double amount, Unit unit);
 const char *share_text(Arena *arena, long double part, long double whole);
 
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit);
