@@ -9,16 +9,6 @@
 #include "cli/flags.h"
 #include "tools/lab/lesson.h"
 
-void completion_offer(Completion *completion, const char *word, const char *help) {
-    if (!starts_with(word, completion->stem))
-        return;
-    text_add_printable(&completion->lines, word, strlen(word), false);
-    text_add_char(&completion->lines, '\t');
-    const char *summary = help ? doc_summary(completion->arena, help) : "";
-    text_add_printable(&completion->lines, summary, strlen(summary), true);
-    text_add_char(&completion->lines, '\n');
-}
-
 // As a shell would, but the last word may be empty, or inside a quote that is still open.
 static Strings split_words(Arena *arena, const char *line) {
     Strings words = {0};

@@ -4,6 +4,16 @@
 
 #include "cli/complete.h"
 
+void completion_offer(Completion *completion, const char *word, const char *help) {
+    if (!starts_with(word, completion->stem))
+        return;
+    text_add_printable(&completion->lines, word, strlen(word), false);
+    text_add_char(&completion->lines, '\t');
+    const char *summary = help ? doc_summary(completion->arena, help) : "";
+    text_add_printable(&completion->lines, summary, strlen(summary), true);
+    text_add_char(&completion->lines, '\n');
+}
+
 // Whatever goes wrong, such as a lack of privilege, only means that there is less to offer.
 static Catalog look_up(Arena *arena, const char *pattern, bool with_fields) {
     Diagnostics *quiet = arena_copy(arena, &(Diagnostics){.arena = arena}, sizeof(Diagnostics));

@@ -1,8 +1,8 @@
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/memory.h"
 #include "cli/options.h"
 
 // Undoes two things that a parent can pass down. A closed standard descriptor would be taken by a
@@ -14,17 +14,9 @@ static void start_clean(void) {
     signal(SIGCHLD, SIG_DFL);
 }
 
-// The kernel's BTF and LLVM's work come and go in large blocks. Each would otherwise be mapped and
-// faulted in afresh.
-static void keep_freed_memory(void) {
-    enum { LARGEST_KEPT = 32 << 20 };
-    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT / 2);
-    mallopt(M_TRIM_THRESHOLD, LARGEST_KEPT);
-}
-
 int main(int count, char **arguments) {
     start_clean();
-    keep_freed_memory();
+    memory_set_up();
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
     Options options;

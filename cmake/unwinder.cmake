@@ -6,9 +6,10 @@ list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE unwinder_includes)
 add_custom_command(OUTPUT ${generated}/unwinder.c
   COMMAND ${BPF_CLANG} -target bpfel -mcpu=v3 -std=gnu11 -O2 -ffreestanding -fno-stack-protector
           -Wall -Wextra -Werror -Wshadow -I${CMAKE_SOURCE_DIR} ${unwinder_includes}
+          -DBPF_FOR_${CMAKE_SYSTEM_PROCESSOR} -MD -MT ${generated}/unwinder.c -MF ${generated}/unwinder.d
           -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           -c ${unwinder_source} -o ${generated}/unwinder.o
   COMMAND ${CMAKE_COMMAND} -DOBJECT=${generated}/unwinder.o -DOUTPUT=${generated}/unwinder.c
           -P ${CMAKE_SOURCE_DIR}/cmake/embed_unwinder.cmake
-  DEPENDS ${unwinder_source} runtime/stacks/unwind/walk.h runtime/stacks/unwind/rule.h base/unwind.h base/stack.h
-          cmake/embed_unwinder.cmake)
+  DEPENDS ${unwinder_source} cmake/embed_unwinder.cmake
+  DEPFILE ${generated}/unwinder.d)

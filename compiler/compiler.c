@@ -40,18 +40,6 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
     return c;
 }
 
-bool require_btf(Compiler *c, Span span) {
-    const char *problem = kernel_types_problem(c->kernel);
-    if (problem && !c->cannot_go_on) {
-        c->cannot_go_on = true;
-        diagnostic_help(report_error(c->diagnostics,
-                                     span.file && span.file->is_library ? NO_SPAN : span,
-                                     "cannot read the kernel's BTF: %s", problem),
-                        "every major distribution's own kernel has it");
-    }
-    return !problem;
-}
-
 static void print_core(const Compiler *c, Text *text) {
     vec_each (block, &c->blocks) {
         text_add(text, block == c->blocks.items ? "" : "\n");

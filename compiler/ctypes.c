@@ -311,3 +311,30 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
         return type;
     return named_number(c, without_prefix(c, type->labels, type_name_words(c->arena, name)));
 }
+
+bool require_btf(Compiler *c, Span span) {
+    const char *problem = kernel_types_problem(c->kernel);
+    if (problem && !c->cannot_go_on) {
+        c->cannot_go_on = true;
+        diagnostic_help(report_error(c->diagnostics,
+                                     span.file && span.file->is_library ? NO_SPAN : span,
+                                     "cannot read the kernel's BTF: %s", problem),
+                        "every major distribution's own kernel has it");
+    }
+    return !problem;
+}
+
+bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member) {
+    *member = (CMember){.type = kernel_type(c->kernel, type)};
+    uint64_t bits = 0;
+    for (const char *rest = path; *rest; rest += *rest == '.') {
+        const char *name = arena_strndup(c->arena, rest, strcspn(rest, "."));
+        bool is_in_union = false;
+        if (!member->type || !ctype_find_member(member->type, name, member, &is_in_union))
+            return false;
+        bits += member->bit_offset;
+        rest += strlen(name);
+    }
+    member->bit_offset = bits;
+    return true;
+}

@@ -135,6 +135,32 @@ void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
     }
 }
 
+static void declare_fields(Compiler *c, Source *source, Scope *scope, const Syntax *items) {
+    vec_each (field, &items->fields) {
+        int twin = find_field(source, field->name.text);
+        if (twin != NONE && !source->fields.items[twin].is_common)
+            report_error(c->diagnostics, field->name.span, "there are two fields named `%s`",
+                         field->name.text);
+        vec_push(c->arena, &source->fields,
+                 (Field){.syntax = field,
+                         .type = resolve_field_type(c, scope, field->type),
+                         .scope = scope,
+                         .is_common = scope == c->library});
+    }
+}
+
+void declare_source(Compiler *c, Source *source) {
+    if (source->fields.count)
+        return;
+    const Syntax *body = source_body(c, source);
+    scope_declare(c, source->scope, body);
+    vec_each (setting, &body->settings)
+        settings_apply(c, setting, source);
+    vec_each (file, &c->library_files)
+        declare_fields(c, source, c->library, *file);
+    declare_fields(c, source, source->scope, body);
+}
+
 static bool is_library_file(const char *name) {
     for (size_t i = 0; i < library_file_count; i++)
         if (equal(library_files[i].name, name))

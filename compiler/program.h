@@ -292,20 +292,14 @@ typedef bool NodeTest(const Node *node, const void *context);
 
 // It lasts as long as the diagnostics' arena, since the plan borrows names from all that it reads.
 Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics);
-// Reports, once, that the kernel's BTF cannot be had.
-bool require_btf(Compiler *c, Span span);
 
-// layout.c: these return an index into the plan.
+// plan_maps.c: these return an index into the plan.
 int plan_map(Compiler *c, const char *purpose, PlanMap map);
 // Mapped by the runtime, and addressed directly if it has one entry.
 int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t entries);
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 // The same counter again has the same index.
 int plan_counter(Compiler *c, PlanCounter counter);
-
-// split.c
-// Warns that the block's figures may be wrong, which no check on them then passes.
-void doubt_probes(Compiler *c, const Block *block, const char *reason);
 
 // pair.c
 // How many blocks that pair calls it will become.
@@ -314,6 +308,8 @@ size_t paired_part_count(const Block *block);
 // load.c
 void add_sources(Compiler *c, const Syntax *syntax, Scope *parent);
 const Syntax *source_body(Compiler *c, const Source *source);
+// Gives a source its scope and fields, the first time.
+void declare_source(Compiler *c, Source *source);
 
 // params.c
 void declare_params(Compiler *c);
@@ -330,11 +326,8 @@ Direction column_direction(Compiler *c, const QuerySyntax *query, const Column *
 void check_directions(Compiler *c, const QuerySyntax *query);
 
 // counters.c
-// Whether the name means `utilization`, `saturation` or `errors`.
-bool is_counter_figure(const Compiler *c, const char *name);
 // False, having done nothing, for a query of events.
 bool build_counter_query(Compiler *c, Query *query);
-const Formula *counter_formula(Compiler *c, const Query *query, const Node *field, Unit *unit);
 
 // query.c
 // Fills in the plan's texts, `top` and `every`.
@@ -364,11 +357,12 @@ Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, 
 Source *find_source(const Compiler *c, const Scope *from, const char *name, size_t parameter_count);
 // As a query names it: "disk", "call:PATH:FUNCTION".
 const char *source_usage(Compiler *c, const Source *source);
-// Gives a source its scope and fields, the first time.
-void declare_source(Compiler *c, Source *source);
-// An index into `source->fields`, or NONE.
-int find_field(const Source *source, const char *name);
 bool is_public_field(const Field *field);
+// As a macro, a param or a constant.
+bool is_defined_by_user(const Compiler *c, const char *name);
+extern const char *const counter_figure_names[FIGURE_COUNT];
+// Whether the name means `utilization`, `saturation` or `errors`.
+bool is_counter_figure(const Compiler *c, const char *name);
 
 // names.c
 void report_no_field(Compiler *c, const Source *source, const char *name, Span span,
@@ -383,6 +377,10 @@ const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *sco
                          const TypeName *name);
 const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name);
 const Labels *syscall_names(Compiler *c);
+// Reports, once, that the kernel's BTF cannot be had.
+bool require_btf(Compiler *c, Span span);
+// `path` may have dots. The offset is from the start of `type`.
+bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member);
 
 // expand.c: `syntax` as it reads in the block, and the value of a library macro.
 Node *expand_in_block(Compiler *c, Block *block, const Node *syntax);
@@ -440,6 +438,8 @@ bool constant_value(const Scope *scope, const Node *node, Wide *value);
 Node *make_integer(Compiler *c, Span span, Wide value);
 Node *make_bool(Compiler *c, Span span, bool value);
 Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left);
+// An index into `source->fields`, or NONE.
+int find_field(const Source *source, const char *name);
 // One that the block's subject has.
 Node *make_field(Compiler *c, const Block *block, const char *name);
 Node *make_binary(Compiler *c, Operator op, Node *left, Node *right);

@@ -105,40 +105,23 @@ const char *source_usage(Compiler *c, const Source *source) {
     return text_finish(&text, c->arena);
 }
 
-int find_field(const Source *source, const char *name) {
-    // A source's own come last, and hide a common field of the same name.
-    for (size_t i = source->fields.count; i-- > 0;)
-        if (equal(source->fields.items[i].syntax->name.text, name))
-            return (int)i;
-    return NONE;
-}
-
 bool is_public_field(const Field *field) {
     return field->type && field->syntax->name.text[0] != '_';
 }
 
-static void declare_fields(Compiler *c, Source *source, Scope *scope, const Syntax *items) {
-    vec_each (field, &items->fields) {
-        int twin = find_field(source, field->name.text);
-        if (twin != NONE && !source->fields.items[twin].is_common)
-            report_error(c->diagnostics, field->name.span, "there are two fields named `%s`",
-                         field->name.text);
-        vec_push(c->arena, &source->fields,
-                 (Field){.syntax = field,
-                         .type = resolve_field_type(c, scope, field->type),
-                         .scope = scope,
-                         .is_common = scope == c->library});
-    }
+const char *const counter_figure_names[FIGURE_COUNT] = {
+    [FIGURE_UTILIZATION] = "utilization",
+    [FIGURE_SATURATION] = "saturation",
+    [FIGURE_ERRORS] = "errors",
+};
+
+bool is_defined_by_user(const Compiler *c, const char *name) {
+    return table_get(&c->user->macros, name) || table_get(&c->user->constants, name);
 }
 
-void declare_source(Compiler *c, Source *source) {
-    if (source->fields.count)
-        return;
-    const Syntax *body = source_body(c, source);
-    scope_declare(c, source->scope, body);
-    vec_each (setting, &body->settings)
-        settings_apply(c, setting, source);
-    vec_each (file, &c->library_files)
-        declare_fields(c, source, c->library, *file);
-    declare_fields(c, source, source->scope, body);
+bool is_counter_figure(const Compiler *c, const char *name) {
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        if (equal(name, counter_figure_names[i]))
+            return !is_defined_by_user(c, name);
+    return false;
 }

@@ -13,18 +13,6 @@ static bool uses_args(const Node *node, const void *unused) {
     return is_call_to(node, "args");
 }
 
-static void doubt_checks(const Block *block, const char *reason) {
-    vec_each (check, &block->checks)
-        (*check)->plan.goal->probe_doubt = reason;
-}
-
-void doubt_probes(Compiler *c, const Block *block, const char *reason) {
-    if (c->settings.missing_probes == MISSING_IGNORE)
-        return;
-    doubt_checks(block, reason);
-    report_warning(c->diagnostics, block->probes.items[0].plan.span, "%s", reason);
-}
-
 static void report_misses(Compiler *c, const Block *block) {
     uint64_t policy = block->scope == c->user ? c->settings.missing_probes : MISSING_BY_LIST;
     bool is_error = policy == MISSING_ERROR || (policy == MISSING_BY_LIST && !block->probes.count);

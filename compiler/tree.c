@@ -20,6 +20,14 @@ Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *
     return node;
 }
 
+int find_field(const Source *source, const char *name) {
+    // A source's own come last, and hide a common field of the same name.
+    for (size_t i = source->fields.count; i-- > 0;)
+        if (equal(source->fields.items[i].syntax->name.text, name))
+            return (int)i;
+    return NONE;
+}
+
 Node *make_field(Compiler *c, const Block *block, const char *name) {
     Node *field = make_named(c, NODE_FIELD, block->span, name, NULL);
     field->integer = find_field(block->subject, name);

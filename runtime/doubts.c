@@ -41,7 +41,6 @@ static const char *early_end(Run *run) {
 }
 
 void doubts_note_end(Run *run) {
-    run_take_signals(run);
     run->early_end = early_end(run);
 }
 

@@ -136,6 +136,7 @@ static void trace(Run *run) {
 
     __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
     run->control->live_until = run->stopped = clock_now();
+    run_take_signals(run);
     doubts_note_end(run);
     losses_read_missed_runs(run);
     if (run->probes.has_kernel_events)

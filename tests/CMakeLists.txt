@@ -81,5 +81,23 @@ foreach(place IN LISTS places)
 endforeach()
 
 add_subdirectory(bench)
-add_subdirectory(unit)
 add_subdirectory(fuzz)
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND OR NOT SDT_HEADERS)
+  message(STATUS "The unit tests need libcmocka-dev and systemtap-sdt-dev, and are left out")
+  return()
+endif()
+
+# A cmocka program, which needs no kernel and no root. The rest of the arguments are its sources.
+function(unit_test name library)
+  add_executable(unit_${name} ${ARGN})
+  target_link_libraries(unit_${name} PRIVATE ${library} PkgConfig::CMOCKA)
+  add_test(NAME unit-${name} COMMAND unit_${name})
+  set_tests_properties(unit-${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "DEBUGINFOD_URLS=;LC_ALL=C")
+endfunction()
+
+add_subdirectory(host)
+add_subdirectory(runtime/stacks/symbols)
+unit_test(use useq_runtime runtime/use/test_extend.c)
+unit_test(stat useq_tools tools/stat/test_figures.c)

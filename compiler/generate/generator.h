@@ -151,8 +151,6 @@ void clear_after_end(Generator *g, IrValue string, uint32_t size);
 // A return probe sees them as they are once the function has returned.
 IrValue read_register(Generator *g, Register place);
 IrValue read_site_register(Generator *g, Register place);
-// `path` may have dots. The offset is from the start of `type`.
-bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member);
 // A member of a kernel struct, through a direct pointer that is not null.
 IrValue read_kernel_member(Generator *g, IrValue pointer, const char *type, const char *path);
 

@@ -186,21 +186,6 @@ IrValue read_register(Generator *g, Register place) {
     return part_of(g->ir, ir_load(g->ir, whole, 8), place);
 }
 
-bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember *member) {
-    *member = (CMember){.type = kernel_type(c->kernel, type)};
-    uint64_t bits = 0;
-    for (const char *rest = path; *rest; rest += *rest == '.') {
-        const char *name = arena_strndup(c->arena, rest, strcspn(rest, "."));
-        bool is_in_union = false;
-        if (!member->type || !ctype_find_member(member->type, name, member, &is_in_union))
-            return false;
-        bits += member->bit_offset;
-        rest += strlen(name);
-    }
-    member->bit_offset = bits;
-    return true;
-}
-
 IrValue read_kernel_member(Generator *g, IrValue pointer, const char *type, const char *path) {
     CMember member;
     if (find_kernel_member(g->c, type, path, &member))

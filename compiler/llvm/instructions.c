@@ -313,3 +313,18 @@ IrValue ir_steady_helper(Ir *ir, unsigned helper, bool gives_address) {
                 ir->context, LLVMGetEnumAttributeKindForName("nonnull", strlen("nonnull")), 0));
     return value;
 }
+
+void ir_add_attribute(Ir *ir, IrValue function, const char *name) {
+    LLVMAttributeRef attribute =
+        LLVMCreateEnumAttribute(ir->context, LLVMGetEnumAttributeKindForName(WITH_LENGTH(name)), 0);
+    if (LLVMIsACallInst(function))
+        LLVMAddCallSiteAttribute(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                                 attribute);
+    else
+        LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                                attribute);
+}
+
+IrPosition ir_position(Ir *ir) {
+    return (IrPosition){ir->function, LLVMGetInsertBlock(ir->builder), ir->line};
+}

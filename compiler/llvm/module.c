@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WITH_LENGTH(text) text, strlen(text)
-
 // instcombine and simplifycfg's speculation are left out. They merge loads through different kinds
 // of pointer and fold null tests into arithmetic, which the verifier refuses, and they are most of
 // the cost of the usual pipeline.
@@ -113,17 +111,6 @@ void ir_close(Ir *ir) {
     LLVMContextDispose(ir->context);
 }
 
-void ir_add_attribute(Ir *ir, IrValue function, const char *name) {
-    LLVMAttributeRef attribute =
-        LLVMCreateEnumAttribute(ir->context, LLVMGetEnumAttributeKindForName(WITH_LENGTH(name)), 0);
-    if (LLVMIsACallInst(function))
-        LLVMAddCallSiteAttribute(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                                 attribute);
-    else
-        LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                                attribute);
-}
-
 IrValue ir_begin_function(Ir *ir, const char *name, unsigned parameter_count) {
     LLVMTypeRef parameters[] = {ir->word, ir->word, ir->word, ir->word, ir->word};
     ir->function = LLVMAddFunction(ir->module, name,
@@ -151,10 +138,6 @@ IrValue ir_begin_program(Ir *ir, const char *name) {
 
 IrValue ir_parameter(Ir *ir, unsigned index) {
     return LLVMGetParam(ir->function, index);
-}
-
-IrPosition ir_position(Ir *ir) {
-    return (IrPosition){ir->function, LLVMGetInsertBlock(ir->builder), ir->line};
 }
 
 void ir_resume(Ir *ir, IrPosition position) {

@@ -3,9 +3,12 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/DebugInfo.h>
+#include <string.h>
 
 #include "base/table.h"
 #include "compiler/llvm/ir.h"
+
+#define WITH_LENGTH(text) text, strlen(text)
 
 struct Ir {
     Arena *arena;

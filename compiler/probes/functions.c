@@ -115,7 +115,7 @@ static void search_fentry(Search *search) {
 }
 
 static Arguments fentry_arguments(Compiler *c, const Probe *probe) {
-    CSignature signature = kernel_hook_signature(c->kernel, &probe->hook);
+    CSignature signature = kernel_hook_signature(&probe->hook);
     if (probe->attach == ATTACH_FEXIT && signature.result && signature.result->kind != CTYPE_VOID)
         vec_push(c->arena, &signature.parameters, (CParameter){"retval", signature.result});
     return slot_arguments(c, &signature);
@@ -151,7 +151,7 @@ static void search_iterators(Search *search) {
 }
 
 static Arguments iterator_arguments(Compiler *c, const Probe *probe) {
-    CSignature signature = kernel_hook_signature(c->kernel, &probe->hook);
+    CSignature signature = kernel_hook_signature(&probe->hook);
     return slot_arguments(c, &signature);
 }
 

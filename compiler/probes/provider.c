@@ -222,3 +222,15 @@ Probes list_probes(Compiler *c, const char *pattern) {
     }
     return found;
 }
+
+void doubt_checks(const Block *block, const char *reason) {
+    vec_each (check, &block->checks)
+        (*check)->plan.goal->probe_doubt = reason;
+}
+
+void doubt_probes(Compiler *c, const Block *block, const char *reason) {
+    if (c->settings.missing_probes == MISSING_IGNORE)
+        return;
+    doubt_checks(block, reason);
+    report_warning(c->diagnostics, block->probes.items[0].plan.span, "%s", reason);
+}

@@ -91,3 +91,8 @@ bool search_offset(Search *search, const char **name, uint64_t *offset);
 Argument register_argument(const char *name, const CType *type, Register place);
 // One 8-byte slot of the context for each parameter, as BTF-typed programs have them.
 Arguments slot_arguments(Compiler *c, const CSignature *signature);
+
+// No check that rests on the block passes after this.
+void doubt_checks(const Block *block, const char *reason);
+// The same, with a warning that the block's figures may be wrong.
+void doubt_probes(Compiler *c, const Block *block, const char *reason);

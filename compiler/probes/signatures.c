@@ -22,7 +22,7 @@ static const CType *result_type(Compiler *c, const Probe *probe) {
     const char *name = arena_strndup(c->arena, probe->function, strcspn(probe->function, "."));
     KernelHooks hooks = kernel_hooks(c->kernel, HOOK_FUNCTION,
                                      probe->plan.module ? probe->plan.module : "vmlinux", name);
-    return hooks.count ? kernel_hook_signature(c->kernel, hooks.items).result : NULL;
+    return hooks.count ? kernel_hook_signature(hooks.items).result : NULL;
 }
 
 // Returns why `retval` may not be the function's result, or null.

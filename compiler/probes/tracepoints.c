@@ -127,7 +127,7 @@ static void search_raw_tracepoints(Search *search) {
 }
 
 static Arguments raw_arguments(Compiler *c, const Probe *probe) {
-    CSignature signature = kernel_hook_signature(c->kernel, &probe->hook);
+    CSignature signature = kernel_hook_signature(&probe->hook);
     return slot_arguments(c, &signature);
 }
 

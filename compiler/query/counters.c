@@ -2,27 +2,10 @@
 // no block, so a program of nothing else needs no BPF.
 #include "compiler/builtins/builtin.h"
 
-static const char *const figure_names[FIGURE_COUNT] = {
-    [FIGURE_UTILIZATION] = "utilization",
-    [FIGURE_SATURATION] = "saturation",
-    [FIGURE_ERRORS] = "errors",
-};
-
 static const char *const key_names[] = {"instance", "dev"};
 
-static bool is_users_name(const Compiler *c, const char *name) {
-    return table_get(&c->user->macros, name) || table_get(&c->user->constants, name);
-}
-
 static bool is_sweep(const Compiler *c, const Node *node) {
-    return node->kind == NODE_CALL && equal(node->text, "use") && !is_users_name(c, "use");
-}
-
-bool is_counter_figure(const Compiler *c, const char *name) {
-    for (size_t i = 0; i < FIGURE_COUNT; i++)
-        if (equal(name, figure_names[i]))
-            return !is_users_name(c, name);
-    return false;
+    return node->kind == NODE_CALL && equal(node->text, "use") && !is_defined_by_user(c, "use");
 }
 
 // Inside a measure such a word can only be a field.
@@ -69,7 +52,7 @@ static Source *make_subject(Compiler *c, Word name) {
     source->syntax = syntax;
     for (size_t i = 0; i < FIGURE_COUNT + COUNT_OF(key_names); i++) {
         FieldSyntax *field = arena_new(c->arena, FieldSyntax);
-        field->name.text = i < FIGURE_COUNT ? figure_names[i] : key_names[i - FIGURE_COUNT];
+        field->name.text = i < FIGURE_COUNT ? counter_figure_names[i] : key_names[i - FIGURE_COUNT];
         vec_push(c->arena, &source->fields, (Field){.syntax = field, .type = &type_unknown});
     }
     return source;
@@ -102,38 +85,12 @@ static const InstanceFilter *read_filter(Compiler *c, ResourceSet resources, con
     return filter;
 }
 
-static Formula *make_formula(Compiler *c, Formula formula) {
-    return arena_copy(c->arena, &formula, sizeof formula);
-}
-
-static Formula *make_measure(Compiler *c, MeasureKind kind, CounterFigure figure) {
-    return make_formula(c, (Formula){FORMULA_MEASURE, .measure = {kind, (int)figure, NONE,
-                                                                  .text = figure_names[figure]}});
-}
-
-// As tallies, the figures of several windows or hosts merge as any measure does: errors add up, and
-// the others give their mean. With no count, each is null.
-const Formula *counter_formula(Compiler *c, const Query *query, const Node *field, Unit *unit) {
-    CounterFigure figure = (CounterFigure)field->integer;
-    Resource resource = (Resource)__builtin_ctz(query->plan.resources);
-    *unit = figure == FIGURE_UTILIZATION  ? UNIT_SHARE
-            : figure == FIGURE_SATURATION ? resource_saturation_unit(resource)
-                                          : UNIT_NONE;
-    const Formula *mean = make_measure(c, MEASURE_AVG, figure);
-    if (figure == FIGURE_ERRORS)
-        return make_formula(c, (Formula){FORMULA_MULTIPLY, .left = mean,
-                                         .right = make_measure(c, MEASURE_COUNT, figure)});
-    return make_formula(
-        c, (Formula){FORMULA_DIVIDE, .left = mean,
-                     .right = make_formula(c, (Formula){FORMULA_NUMBER, .number = FIGURE_SCALE})});
-}
-
 // Before names are expanded, so that `p99(latency)` is not blamed for its field.
 static bool refuse_event_measures(Compiler *c, const Node *node) {
     if (node_is_arithmetic(node))
         return refuse_event_measures(c, node->left) ||
                (node->right && refuse_event_measures(c, node->right));
-    if (node->kind != NODE_CALL || is_users_name(c, node->text))
+    if (node->kind != NODE_CALL || is_defined_by_user(c, node->text))
         return false;
     if (find_counter_word(c, node))
         diagnostic_help(
@@ -162,7 +119,7 @@ static void read_keys(Compiler *c, Block *block, Table *names) {
     Query *query = block->query;
     vec_each (key, &query->syntax->keys) {
         const Node *word = key->value;
-        bool is_plain = word->kind == NODE_NAME && !is_users_name(c, word->text) &&
+        bool is_plain = word->kind == NODE_NAME && !is_defined_by_user(c, word->text) &&
                         find_field(block->subject, word->text) < FIGURE_COUNT;
         if (is_plain || query->plan.key_names.count ||
             !is_instance(expand_in_block(c, block, word)))

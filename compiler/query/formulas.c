@@ -6,10 +6,35 @@ typedef struct {
     const Query *query;
 } Lowering;
 
+static Formula *make_formula(Compiler *c, Formula formula) {
+    return arena_copy(c->arena, &formula, sizeof formula);
+}
+
 static Formula *make_number(Compiler *c, double number) {
-    Formula *formula = arena_new(c->arena, Formula);
-    *formula = (Formula){.kind = FORMULA_NUMBER, .number = number};
-    return formula;
+    return make_formula(c, (Formula){FORMULA_NUMBER, .number = number});
+}
+
+static Formula *make_measure(Compiler *c, MeasureKind kind, CounterFigure figure) {
+    return make_formula(
+        c, (Formula){FORMULA_MEASURE,
+                     .measure = {kind, (int)figure, NONE, .text = counter_figure_names[figure]}});
+}
+
+// As tallies, the figures of several windows or hosts merge as any measure does: errors add up, and
+// the others give their mean. With no count, each is null.
+static const Formula *counter_formula(Compiler *c, const Query *query, const Node *field,
+                                      Unit *unit) {
+    CounterFigure figure = (CounterFigure)field->integer;
+    Resource resource = (Resource)__builtin_ctz(query->plan.resources);
+    *unit = figure == FIGURE_UTILIZATION  ? UNIT_SHARE
+            : figure == FIGURE_SATURATION ? resource_saturation_unit(resource)
+                                          : UNIT_NONE;
+    const Formula *mean = make_measure(c, MEASURE_AVG, figure);
+    if (figure == FIGURE_ERRORS)
+        return make_formula(c, (Formula){FORMULA_MULTIPLY, .left = mean,
+                                         .right = make_measure(c, MEASURE_COUNT, figure)});
+    return make_formula(
+        c, (Formula){FORMULA_DIVIDE, .left = mean, .right = make_number(c, FIGURE_SCALE)});
 }
 
 static Unit unit_of_sum(Compiler *c, const Node *node, Unit left, Unit right) {

@@ -1,6 +1,7 @@
 #include "host/arch/arch.h"
 
 #include "base/text.h"
+#include "host/arch/x86_64/x86_64.h"
 
 const Arch *arch_native(void) {
 #ifdef __x86_64__

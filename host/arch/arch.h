@@ -1,7 +1,9 @@
-// Facts about the processor. Each architecture is one table.
+// Facts about the processor. Each architecture is one folder here, with one table; the unwinder's
+// facts, which its BPF half needs as constants, are in frame.h.
 #pragma once
 
 #include "base/shape.h"
+#include "host/arch/instruction.h"
 
 // Some bytes of the kernel's struct pt_regs.
 typedef struct {
@@ -13,6 +15,42 @@ typedef struct {
     const char *name;
     Register place;
 } NamedRegister;
+
+// Where a value is when a probe fires: base + index * scale + displacement, or what is at that
+// address. An absent register has size 0.
+typedef struct {
+    Register base, index;
+    uint8_t scale;
+    int64_t displacement;
+    // Also add the address at which the probe fired: that is how a global is found, wherever its
+    // file was loaded.
+    bool is_probe_relative;
+    bool is_in_memory;
+    uint8_t size;
+    bool is_signed;
+    const char *problem; // not null when the value cannot be had
+} Operand;
+
+// Gives a symbol's address. Returns why it cannot, or null.
+typedef const char *SymbolFinder(void *context, const char *name, uint64_t *address);
+
+// Where parts of a value overlap, the later kind wins.
+typedef enum { BYTE_EMPTY, BYTE_FLOAT, BYTE_LONG_DOUBLE, BYTE_INTEGER } ByteKind;
+
+// No convention puts a larger value in registers.
+enum { LARGEST_IN_REGISTERS = 64 };
+
+// An argument or a result, as far as a calling convention looks at it.
+typedef struct {
+    uint64_t size, alignment;
+    uint8_t bytes[LARGEST_IN_REGISTERS]; // ByteKind. Of a vector, only the first word is marked
+    bool is_record, is_misaligned;
+} ValueLayout;
+
+typedef struct {
+    size_t integer_registers, float_registers;
+    bool is_in_memory; // on the stack; or for a result, where a hidden first argument points
+} Passing;
 
 typedef struct {
     uint32_t number;
@@ -49,8 +87,22 @@ typedef struct {
     // This member of struct thread_info has these bits set during a 32-bit system call.
     const char *compat_member;
     uint64_t compat_mask;
+
+    // False unless `code` starts with a whole, valid instruction.
+    bool (*decode)(const uint8_t *code, size_t size, uint64_t address, Instruction *decoded);
+    // The address that a call, a long jump or the taking of an address would name, if its opcode
+    // stood at `code`; otherwise 0.
+    uint64_t (*guess_target)(const uint8_t *code, size_t size, uint64_t address);
+    size_t shortest_transfer; // of the instructions that guess_target() finds, in bytes
+    uint8_t system_call[4], system_call_size; // the instruction
     // False for an instruction on which every kernel sets a uprobe.
     bool (*may_refuse_uprobe)(const uint8_t code[LONGEST_INSTRUCTION]);
+    // Reads a USDT note's operand, in the assembler's syntax, into all of `operand` but its size
+    // and sign. An address in it is the displacement, as linked. Returns whether it named a symbol.
+    bool (*parse_operand)(Arena *arena, const char *text, SymbolFinder *find, void *context,
+                          Operand *operand);
+    // How the C calling convention passes a value, while registers last.
+    Passing (*pass)(const ValueLayout *value, bool is_result);
 
     struct {
         uint32_t jump_slot, address_slot, indirect_slot;
@@ -60,8 +112,6 @@ typedef struct {
     uint64_t kernel_stack_size; // the most that any configuration has
     Syscalls syscalls, compat_syscalls;
 } Arch;
-
-extern const Arch arch_x86_64;
 
 const Arch *arch_native(void);
 bool arch_register(const Arch *arch, const char *name, Register *found);

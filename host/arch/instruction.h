@@ -25,12 +25,3 @@ typedef struct {
     bool is_misexecuted; // by some kernels, when it has a uprobe
     bool may_be_refused; // some kernels set no uprobe on it
 } Instruction;
-
-// False unless `code` starts with a whole, valid instruction.
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *decoded);
-
-enum { SHORTEST_TRANSFER = 5 };
-
-// The address that a call, a long jump or the taking of an address would name, if its opcode stood
-// at `code`; otherwise 0.
-uint64_t instruction_guess_target(const uint8_t *code, size_t size, uint64_t address);

@@ -7,25 +7,6 @@
 
 #include "base/text.h"
 #include "host/elf/binary_file.h"
-#include "host/elf/code.h"
-
-Binaries *binaries_open(Arena *arena) {
-    Binaries *binaries = arena_new(arena, Binaries);
-    binaries->arena = arena;
-    return binaries;
-}
-
-void binaries_close(Binaries *binaries) {
-    if (!binaries)
-        return;
-    vec_each (binary, &binaries->all) {
-        debug_info_close((*binary)->debug_info);
-        code_close((*binary)->code);
-        elf_file_close(&(*binary)->debug_file);
-        elf_file_close(&(*binary)->file);
-    }
-    *binaries = (Binaries){.arena = binaries->arena};
-}
 
 const char *elf_unsuitability(Elf *elf) {
     GElf_Ehdr header;
@@ -37,19 +18,6 @@ const char *elf_unsuitability(Elf *elf) {
         return "built for another processor";
     if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
         return "an ELF file, but neither a program nor a shared library";
-    return NULL;
-}
-
-Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header) {
-    size_t names = 0;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *candidate =
-            gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
-        if (candidate && equal(candidate, name))
-            return section;
-    }
     return NULL;
 }
 

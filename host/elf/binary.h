@@ -61,21 +61,6 @@ Abi binary_abi(Binary *binary, const BinarySymbol *function);
 // False when no loaded segment holds the address.
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset);
 
-// Where a value is when a probe fires: base + index * scale + displacement, or what is at that
-// address. An absent register has size 0.
-typedef struct {
-    Register base, index;
-    uint8_t scale;
-    int64_t displacement;
-    // Also add the address at which the probe fired: that is how a global is found, wherever its
-    // file was loaded.
-    bool is_probe_relative;
-    bool is_in_memory;
-    uint8_t size;
-    bool is_signed;
-    const char *problem; // not null when the value cannot be had
-} Operand;
-
 typedef struct {
     const char *provider, *name;
     uint64_t address;

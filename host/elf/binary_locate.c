@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "host/elf/binary_file.h"
+#include "host/elf/code.h"
 #include "host/proc/processes.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -235,6 +236,24 @@ static bool add_from_cache(BinarySearch *search, const char *name) {
     }
     text_free(&cache);
     return any;
+}
+
+Binaries *binaries_open(Arena *arena) {
+    Binaries *binaries = arena_new(arena, Binaries);
+    binaries->arena = arena;
+    return binaries;
+}
+
+void binaries_close(Binaries *binaries) {
+    if (!binaries)
+        return;
+    vec_each (binary, &binaries->all) {
+        debug_info_close((*binary)->debug_info);
+        code_close((*binary)->code);
+        elf_file_close(&(*binary)->debug_file);
+        elf_file_close(&(*binary)->file);
+    }
+    *binaries = (Binaries){.arena = binaries->arena};
 }
 
 static bool add_library(BinarySearch *search, const char *name) {

@@ -11,13 +11,6 @@ enum { VERSION_IS_HIDDEN = 0x8000 };
 
 // ---- Reading
 
-Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, header) && header->sh_type == type)
-            return section;
-    return NULL;
-}
-
 static bool is_function(const ElfSymbol *symbol) {
     return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }

@@ -1,6 +1,5 @@
-// The System V convention for x86-64. A value of up to 16 bytes is cut into 8-byte words, each of
-// which goes in an integer register if any part of it is an integer, and in a float register
-// otherwise. A larger value, or one for which too few registers remain, goes whole on the stack.
+// Describes each parameter's type from DWARF, asks the Arch how it is passed, and counts the
+// registers and the stack that are used.
 #include "host/elf/calling_convention.h"
 
 #include <string.h>
@@ -9,19 +8,15 @@
 
 enum {
     WORD = 8,
-    MAX_WORDS = 2,
-    MAX_PARTS = 100000, // ends the walk of a damaged type that holds itself many times
+    LARGEST_VECTOR = 16, // that is passed in one way, whatever the compiler's flags
+    MAX_PARTS = 100000,  // ends the walk of a damaged type that holds itself many times
 };
-
-// Later ones win when parts share a word. The upper half of a vector register counts as empty.
-typedef enum { WORD_EMPTY, WORD_FLOAT, WORD_X87, WORD_INTEGER } WordClass;
 
 typedef struct {
     DebugInfo *info;
-    uint64_t size, alignment;
-    WordClass words[MAX_WORDS];
+    ValueLayout layout;
     unsigned parts;
-    bool is_record, is_misaligned, is_unknown;
+    bool is_unknown;
     bool is_by_reference; // C++ passes the address of what it may not copy byte by byte
 } PassedValue;
 
@@ -29,15 +24,15 @@ static uint64_t larger(uint64_t left, uint64_t right) {
     return left > right ? left : right;
 }
 
-static void mark(PassedValue *value, uint64_t offset, uint64_t size, WordClass class) {
-    for (uint64_t word = offset / WORD; word < MAX_WORDS && word * WORD < offset + size; word++)
-        if (class > value->words[word])
-            value->words[word] = class;
+static void mark(PassedValue *value, uint64_t offset, uint64_t size, ByteKind kind) {
+    for (uint64_t at = offset; at < LARGEST_IN_REGISTERS && at < offset + size; at++)
+        if (kind > value->layout.bytes[at])
+            value->layout.bytes[at] = kind;
 }
 
 static void align(PassedValue *value, uint64_t offset, uint64_t alignment) {
-    value->alignment = larger(value->alignment, alignment);
-    value->is_misaligned |= alignment && offset % alignment;
+    value->layout.alignment = larger(value->layout.alignment, alignment);
+    value->layout.is_misaligned |= alignment && offset % alignment;
 }
 
 static uint64_t size_of_element(PassedValue *value, Dwarf_Die *type) {
@@ -128,14 +123,16 @@ static void classify_record(PassedValue *value, Dwarf_Die *record, uint64_t offs
         value->is_by_reference = true;
         return;
     }
-    value->alignment = larger(value->alignment, die_number_or(record, DW_AT_alignment, 1));
+    value->layout.alignment =
+        larger(value->layout.alignment, die_number_or(record, DW_AT_alignment, 1));
     for (Dwarf_Die member = {0}; die_next_child(record, &member);) {
         uint64_t bit_offset = 0, bits = 0;
         if (!die_member_offset(&member, &bit_offset))
             continue;
-        value->alignment = larger(value->alignment, die_number_or(&member, DW_AT_alignment, 1));
+        value->layout.alignment =
+            larger(value->layout.alignment, die_number_or(&member, DW_AT_alignment, 1));
         if (die_number(&member, DW_AT_bit_size, &bits))
-            mark(value, offset + bit_offset / 8, (bit_offset % 8 + bits + 7) / 8, WORD_INTEGER);
+            mark(value, offset + bit_offset / 8, (bit_offset % 8 + bits + 7) / 8, BYTE_INTEGER);
         else
             classify_part(value, &member, offset + bit_offset / 8, depth + 1);
     }
@@ -145,12 +142,12 @@ static void classify_array(PassedValue *value, Dwarf_Die *array, uint64_t offset
     uint64_t size = size_of(value, array);
     Dwarf_Die element;
     if (die_flag(array, DW_AT_GNU_vector)) {
-        value->is_unknown |= size < WORD || size > MAX_WORDS * WORD; // depends on compiler flags
-        mark(value, offset, WORD, WORD_FLOAT);
+        value->is_unknown |= size < WORD || size > LARGEST_VECTOR;
+        mark(value, offset, WORD, BYTE_FLOAT);
         align(value, offset, size);
     } else if (die_plain_type(array, &element) && debug_info_complete(value->info, &element)) {
         uint64_t step = larger(size_of(value, &element), 1);
-        for (uint64_t at = 0; at < size && at < MAX_WORDS * WORD; at += step)
+        for (uint64_t at = 0; at < size && at < LARGEST_IN_REGISTERS; at += step)
             classify_part(value, array, offset + at, depth + 1);
     } else {
         value->is_unknown = true;
@@ -162,13 +159,13 @@ static void classify_scalar(PassedValue *value, Dwarf_Die *type, uint64_t offset
     uint64_t unit = encoding == DW_ATE_complex_float ? size / 2 : size;
     if (encoding != DW_ATE_float && encoding != DW_ATE_complex_float &&
         encoding != DW_ATE_decimal_float)
-        mark(value, offset, size, WORD_INTEGER);
+        mark(value, offset, size, BYTE_INTEGER);
     else if (unit <= WORD)
-        mark(value, offset, size, WORD_FLOAT);
+        mark(value, offset, size, BYTE_FLOAT);
     else if (strstr(die_name(type), "128"))
-        mark(value, offset, WORD, WORD_FLOAT);
+        mark(value, offset, WORD, BYTE_FLOAT);
     else
-        mark(value, offset, size, WORD_X87);
+        mark(value, offset, size, BYTE_LONG_DOUBLE);
     align(value, offset, dwarf_tag(type) == DW_TAG_ptr_to_member_type ? WORD : unit);
 }
 
@@ -180,8 +177,8 @@ static void classify_part(PassedValue *value, Dwarf_Die *owner, uint64_t offset,
         return;
     }
     if (depth == 0) {
-        value->size = size_of(value, &type);
-        value->is_record = die_is_record(&type);
+        value->layout.size = size_of(value, &type);
+        value->layout.is_record = die_is_record(&type);
     }
     if (die_is_record(&type))
         classify_record(value, &type, offset, depth);
@@ -192,19 +189,11 @@ static void classify_part(PassedValue *value, Dwarf_Die *owner, uint64_t offset,
 }
 
 static PassedValue classify(Convention *convention, Dwarf_Die *owner) {
-    PassedValue value = {.info = convention->info, .alignment = WORD};
+    PassedValue value = {.info = convention->info, .layout.alignment = WORD};
     classify_part(&value, owner, 0, 0);
     convention->is_lost |= (value.is_unknown && !value.is_by_reference) ||
-                           (value.is_record && !convention->passes_records);
+                           (value.layout.is_record && !convention->passes_records);
     return value;
-}
-
-static size_t count_words(const PassedValue *value, WordClass class) {
-    return (size_t)(value->words[0] == class) + (value->words[1] == class);
-}
-
-static bool is_too_awkward_for_registers(const PassedValue *value) {
-    return value->size > MAX_WORDS * WORD || value->is_misaligned;
 }
 
 // ---- Placing
@@ -238,8 +227,7 @@ Convention convention_begin(DebugInfo *info, Dwarf_Die *function) {
     if (die_plain_type(function, &type)) {
         // The caller says where a large result goes, in a hidden first argument.
         PassedValue result = classify(&convention, function);
-        bool is_x87_number = !result.is_record && count_words(&result, WORD_X87);
-        if (result.is_by_reference || (is_too_awkward_for_registers(&result) && !is_x87_number))
+        if (result.is_by_reference || arch_native()->pass(&result.layout, true).is_in_memory)
             convention.integer_registers = 1;
     }
     return convention;
@@ -256,8 +244,8 @@ Operand operand_in_register(Register place, const CType *type) {
 
 static Operand place_on_stack(Convention *convention, const PassedValue *value, const CType *type) {
     const Arch *arch = arch_native();
-    uint64_t offset = round_up(convention->stack_bytes, value->alignment);
-    convention->stack_bytes = offset + round_up(value->size, WORD);
+    uint64_t offset = round_up(convention->stack_bytes, value->layout.alignment);
+    convention->stack_bytes = offset + round_up(value->layout.size, WORD);
     if (value->is_by_reference)
         return (Operand){.problem = "it is passed by an address that is itself on the stack"};
     return (Operand){
@@ -273,11 +261,10 @@ Operand convention_place(Convention *convention, Dwarf_Die *parameter, const CTy
     const Arch *arch = arch_native();
     PassedValue value = classify(convention, parameter);
     if (value.is_by_reference)
-        value = (PassedValue){
-            .size = WORD, .alignment = WORD, .words = {WORD_INTEGER}, .is_by_reference = true};
-    size_t integers = count_words(&value, WORD_INTEGER), floats = count_words(&value, WORD_FLOAT);
-    if (is_too_awkward_for_registers(&value) || count_words(&value, WORD_X87) ||
-        convention->integer_registers + integers > arch->argument_count ||
+        value.layout = (ValueLayout){.size = WORD, .alignment = WORD, .bytes = {BYTE_INTEGER}};
+    Passing passing = arch->pass(&value.layout, false);
+    size_t integers = passing.integer_registers, floats = passing.float_registers;
+    if (passing.is_in_memory || convention->integer_registers + integers > arch->argument_count ||
         convention->float_registers + floats > arch->float_argument_count)
         return place_on_stack(convention, &value, type);
 
@@ -289,7 +276,7 @@ Operand convention_place(Convention *convention, Dwarf_Die *parameter, const CTy
             .problem = "it is passed in a floating-point register, which a probe cannot read"};
     if (!integers)
         return (Operand){.problem = "it is empty, so nothing is passed"};
-    if (value.size > WORD)
+    if (value.layout.size > WORD)
         return (Operand){.problem = "it is split between two registers"};
     if (value.is_by_reference)
         return (Operand){.base = arch->arguments[first], .is_in_memory = true};

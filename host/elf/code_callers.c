@@ -18,7 +18,7 @@ static size_t first_transfer(Code *code, uint64_t target) {
         for (uint64_t at = 0; !code->has_transfers && at < segment->size; at++) {
             uint64_t address = segment->start + at;
             uint64_t to =
-                instruction_guess_target(segment->bytes + at, segment->size - at, address);
+                arch_native()->guess_target(segment->bytes + at, segment->size - at, address);
             if (to && code_is_executable(code, to))
                 vec_push(code->binary->arena, &code->transfers, (Transfer){to, address});
         }
@@ -72,8 +72,8 @@ static void add_short_jumps(Code *code, uint64_t function, int depth, Callers *c
         const Piece *piece = code_explore(code, range->start);
         bool jumps = false;
         vec_each (exit, &piece->exits)
-            jumps |= exit->target == function &&
-                     exit->instruction.end - exit->instruction.address < SHORTEST_TRANSFER;
+            jumps |= exit->target == function && exit->instruction.end - exit->instruction.address <
+                                                     arch_native()->shortest_transfer;
         if (jumps)
             add_tail_caller(piece, function, depth, callers);
     }

@@ -40,8 +40,8 @@ bool code_is_executable(const Code *code, uint64_t address) {
 bool code_decode(const Code *code, uint64_t address, Instruction *instruction) {
     const CodeSegment *segment = segment_at(code, address);
     uint64_t within = segment ? address - segment->start : 0;
-    return segment && instruction_decode(segment->bytes + within, segment->size - within, address,
-                                         instruction);
+    return segment && arch_native()->decode(segment->bytes + within, segment->size - within,
+                                            address, instruction);
 }
 
 static int by_start(const void *left_item, const void *right_item) {

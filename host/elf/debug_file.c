@@ -310,3 +310,23 @@ bool debug_file_open_shared(const char *root, const char *path, const uint8_t *b
     arena_free(&search.arena);
     return found;
 }
+
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header) {
+    size_t names = 0;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *candidate =
+            gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (candidate && equal(candidate, name))
+            return section;
+    }
+    return NULL;
+}
+
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    return NULL;
+}

@@ -4,7 +4,7 @@
 // another mount namespace, or null for useq's own.
 #pragma once
 
-#include <libelf.h>
+#include <gelf.h>
 
 #include "base/arena.h"
 
@@ -24,6 +24,10 @@ bool elf_file_open(ElfFile *file, const char *root, const char *path);
 // Owns `fd` from now on, whatever the outcome.
 bool elf_file_adopt(ElfFile *file, int fd);
 void elf_file_close(ElfFile *file);
+
+// The first such section, or null.
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
 
 // The length of the build id, or 0 when there is none. The bytes last until the close.
 size_t elf_file_build_id(const ElfFile *file, const uint8_t **bytes);

@@ -1,9 +1,8 @@
-// The sections and symbols of an ELF file, for those who hold the file themselves.
+// The symbols of an ELF file, for those who hold the file themselves.
 #pragma once
 
-#include <gelf.h>
-
 #include "base/vec.h"
+#include "host/elf/debug_file.h"
 
 typedef struct {
     const char *name;
@@ -16,10 +15,6 @@ typedef struct {
     bool is_read;
     VEC(ElfSymbol) symbols;
 } SymbolTable;
-
-// The first such section, or null.
-Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
-Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
 
 // Appends what SHT_SYMTAB or SHT_DYNSYM defines. The names last while both `arena` and `elf` do.
 void symbol_table_read(Arena *arena, Elf *elf, GElf_Word type, SymbolTable *table);

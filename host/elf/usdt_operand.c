@@ -1,137 +1,39 @@
-// The operands of x86-64, in AT&T syntax:
-//
-//   argument = [ ["-"] size ["f"] "@" ] operand
-//   operand  = "$" sum | register | [sum] "(" [register] ["," register ["," scale]] ")" | sum
-//   sum      = numbers and at most one symbol, joined by "+" and "-"
+// An argument is `[ ["-"] size ["f"] "@" ] operand`. Only the operand depends on the processor.
 #include "host/elf/usdt_operand.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "host/elf/binary_file.h"
 
-#define UNKNOWN_FORM "useq does not know this form of operand"
-
-typedef struct {
-    Binary *binary;
-    const char *at;
-    Operand operand;
-    uint64_t sum;
-    bool has_symbol;
-    const char *problem;
-} OperandParser;
-
-static void fail(OperandParser *decoder, const char *problem) {
-    if (!decoder->problem)
-        decoder->problem = problem;
-}
-
-static bool next_is(OperandParser *decoder, char character) {
-    decoder->at += strspn(decoder->at, " ");
-    return *decoder->at == character;
-}
-
-static bool take(OperandParser *decoder, char character) {
-    bool is_next = next_is(decoder, character);
-    decoder->at += is_next;
-    return is_next;
-}
-
-static uint64_t take_number(OperandParser *decoder) {
-    char *end = NULL;
-    uint64_t number = strtoull(decoder->at, &end, 0);
-    decoder->at = end;
-    return number;
-}
-
-static const char *take_name(OperandParser *decoder) {
-    const char *start = decoder->at;
-    while (isalnum((unsigned char)*decoder->at) || (*decoder->at && strchr("_.$", *decoder->at)))
-        decoder->at++;
-    return arena_strndup(decoder->binary->arena, start, (size_t)(decoder->at - start));
-}
-
-static void take_size(OperandParser *decoder) {
-    decoder->operand.size = sizeof(uint64_t); // the oldest notes give none
-    const char *after = decoder->at + strspn(decoder->at, "-0123456789f");
+// Returns the text after it.
+static const char *read_size(const char *text, Operand *operand) {
+    operand->size = sizeof(uint64_t); // the oldest notes give none
+    const char *after = text + strspn(text, "-0123456789f");
     if (*after != '@')
-        return;
-    bool is_negative = take(decoder, '-');
-    uint64_t size = take_number(decoder);
-    bool is_float = take(decoder, 'f');
-    decoder->operand.is_signed = is_negative && !is_float;
+        return text;
+    bool is_negative = *text == '-';
+    char *end = NULL;
+    uint64_t size = strtoull(text + is_negative, &end, 0);
+    bool is_float = *end == 'f';
+    operand->is_signed = is_negative && !is_float;
     if (ctype_integer(size, false))
-        decoder->operand.size = (uint8_t)size;
+        operand->size = (uint8_t)size;
     else
-        fail(decoder, "it is not of 1, 2, 4 or 8 bytes");
-    if (!take(decoder, '@'))
-        fail(decoder, UNKNOWN_FORM);
+        operand->problem = "it is not of 1, 2, 4 or 8 bytes";
+    return end + is_float == after ? after + 1 : text;
 }
 
-static Register take_register(OperandParser *decoder) {
-    Register place = {0};
-    const char *name = take(decoder, '%') ? take_name(decoder) : "";
-    if (next_is(decoder, ':'))
-        fail(decoder, "it is in thread-local storage");
-    else if (strstr(name, "mm") || equal(name, "st"))
-        fail(decoder, "it is in a floating-point register, which a probe cannot read");
-    else if (!arch_register(arch_native(), name, &place))
-        fail(decoder, UNKNOWN_FORM);
-    // To the assembler, "ax" and "si" are the low 16 bits.
-    if (strlen(name) == 2 && name[0] != 'r' && place.size == sizeof(uint64_t))
-        place.size = sizeof(uint16_t);
-    return place;
-}
-
-static uint64_t take_symbol(OperandParser *decoder) {
-    Binary *binary = decoder->binary;
-    const char *name = take_name(decoder);
+static const char *find_symbol(void *context, const char *name, uint64_t *address) {
+    Binary *binary = context;
     BinarySymbol symbol = {0};
-    if (!*name || decoder->has_symbol || next_is(decoder, '@'))
-        fail(decoder, UNKNOWN_FORM);
-    else if (!binary_symbol(binary, name, &symbol))
-        fail(decoder,
-             arena_printf(binary->arena, "the file has no symbol `%s`; it may be stripped", name));
-    else if (binary_symbol_is_ambiguous(binary, name))
-        fail(decoder, arena_printf(binary->arena, "several variables are called `%s`", name));
-    decoder->has_symbol = true;
-    return symbol.address;
-}
-
-static void take_sum(OperandParser *decoder) {
-    do {
-        bool is_negative = take(decoder, '-');
-        bool is_number = isdigit((unsigned char)*decoder->at);
-        uint64_t term = is_number ? take_number(decoder) : take_symbol(decoder);
-        if (is_negative && !is_number)
-            fail(decoder, UNKNOWN_FORM);
-        decoder->sum += is_negative ? -term : term;
-    } while (take(decoder, '+') || next_is(decoder, '-'));
-}
-
-static void take_base_and_index(OperandParser *decoder) {
-    Operand *operand = &decoder->operand;
-    if (next_is(decoder, '%'))
-        operand->base = take_register(decoder);
-    if (take(decoder, ',')) {
-        operand->index = take_register(decoder);
-        uint64_t scale = take(decoder, ',') ? take_number(decoder) : 1;
-        if (!ctype_integer(scale, false))
-            fail(decoder, UNKNOWN_FORM);
-        operand->scale = (uint8_t)scale;
-    }
-    if (!take(decoder, ')'))
-        fail(decoder, UNKNOWN_FORM);
-    // sym(%rip) is the symbol itself. A bare distance is from an instruction that was never
-    // emitted.
-    if (operand->base.size && operand->base.offset == arch_native()->instruction_pointer.offset) {
-        operand->base = (Register){0};
-        operand->is_probe_relative = true;
-        if (!decoder->has_symbol || operand->index.size)
-            fail(decoder, UNKNOWN_FORM);
-    }
+    if (!binary_symbol(binary, name, &symbol))
+        return arena_printf(binary->arena, "the file has no symbol `%s`; it may be stripped", name);
+    if (binary_symbol_is_ambiguous(binary, name))
+        return arena_printf(binary->arena, "several variables are called `%s`", name);
+    *address = symbol.address;
+    return NULL;
 }
 
 // Compilers write an unsigned char of 200 as $-56.
@@ -142,31 +44,19 @@ static uint64_t as_declared(uint64_t value, const Operand *operand) {
 }
 
 Operand usdt_operand_decode(Binary *binary, uint64_t site_address, const char *text) {
-    OperandParser decoder = {.binary = binary, .at = text};
-    Operand *operand = &decoder.operand;
-    take_size(&decoder);
-    if (take(&decoder, '$')) {
-        take_sum(&decoder);
-        decoder.sum = as_declared(decoder.sum, operand);
-    } else if (next_is(&decoder, '%')) {
-        operand->base = take_register(&decoder);
-    } else {
-        operand->is_in_memory = true;
-        if (!next_is(&decoder, '('))
-            take_sum(&decoder);
-        if (take(&decoder, '('))
-            take_base_and_index(&decoder);
-    }
-    if (!next_is(&decoder, '\0'))
-        fail(&decoder, UNKNOWN_FORM);
-    if (decoder.problem)
-        return (Operand){.size = operand->size,
-                         .is_signed = operand->is_signed,
+    Operand operand = {0};
+    bool has_symbol = arch_native()->parse_operand(binary->arena, read_size(text, &operand),
+                                                   find_symbol, binary, &operand);
+    if (operand.problem)
+        return (Operand){.size = operand.size,
+                         .is_signed = operand.is_signed,
                          .problem =
                              arena_printf(binary->arena, "the probe's note has it at `%s`, and %s",
-                                          text, decoder.problem)};
-    operand->is_probe_relative |= decoder.has_symbol && !binary_has_fixed_addresses(binary);
-    operand->displacement =
-        (int64_t)(decoder.sum - (operand->is_probe_relative ? site_address : 0));
-    return *operand;
+                                          text, operand.problem)};
+    uint64_t value = (uint64_t)operand.displacement;
+    if (!operand.is_in_memory && !operand.base.size)
+        value = as_declared(value, &operand);
+    operand.is_probe_relative |= has_symbol && !binary_has_fixed_addresses(binary);
+    operand.displacement = (int64_t)(value - (operand.is_probe_relative ? site_address : 0));
+    return operand;
 }

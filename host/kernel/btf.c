@@ -274,17 +274,25 @@ uint32_t btf_file_find(BtfFile *file, unsigned kind, const char *name) {
     return 0;
 }
 
-const CType *kernel_type(KernelTypes *types, const char *name) {
+BtfFile *btf_find_type(KernelTypes *types, const char *name, uint32_t *id) {
     size_t spelling = 0, cursor = 0;
     while (!starts_with(name, spellings[spelling].prefix))
         spelling++;
     name += strlen(spellings[spelling].prefix);
-    for (BtfFile *file; (file = next_file(types, NULL, &cursor));) {
-        uint32_t id = btf_file_find(file, spellings[spelling].kind, name);
-        if (id)
-            return btf_file_ctype(file, id);
-    }
+    for (BtfFile *file; (file = next_file(types, NULL, &cursor));)
+        if ((*id = btf_file_find(file, spellings[spelling].kind, name)))
+            return file;
     return NULL;
+}
+
+Label btf_file_label(const BtfFile *file, const struct btf_type *type, unsigned index) {
+    if (btf_is_enum64(type)) {
+        const struct btf_enum64 *wide = &btf_enum64(type)[index];
+        return (Label){(int64_t)btf_enum64_value(wide), btf_file_name(file, wide->name_off)};
+    }
+    const struct btf_enum *narrow = &btf_enum(type)[index];
+    int64_t value = btf_kflag(type) ? (int64_t)narrow->val : (int64_t)(uint32_t)narrow->val;
+    return (Label){value, btf_file_name(file, narrow->name_off)};
 }
 
 bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value) {
@@ -392,48 +400,19 @@ KernelHooks kernel_hooks(KernelTypes *types, HookKind kind, const char *module, 
     return hooks;
 }
 
-// Of a function, or of a typedef for a pointer to one.
-static const struct btf_type *prototype_of(const BtfFile *file, uint32_t id) {
+const struct btf_type *btf_file_prototype(const BtfFile *file, uint32_t id) {
     const struct btf_type *type = btf__type_by_id(file->btf, id);
     while (type && (btf_is_func(type) || btf_is_typedef(type) || btf_is_ptr(type)))
         type = btf__type_by_id(file->btf, type->type);
     return type && btf_is_func_proto(type) ? type : NULL;
 }
 
-static const struct btf_type *named_prototype(const KernelHook *hook,
-                                              const struct btf_type *unnamed) {
+const struct btf_type *btf_named_prototype(const KernelHook *hook, const struct btf_type *unnamed) {
     for (size_t i = 0; i < COUNT_OF(stub_prefixes); i++) {
         uint32_t id = find_prefixed(hook->origin, BTF_KIND_FUNC, stub_prefixes[i], hook->name);
-        const struct btf_type *named = prototype_of(hook->origin, id);
+        const struct btf_type *named = btf_file_prototype(hook->origin, id);
         if (named && btf_vlen(named) == btf_vlen(unnamed))
             return named;
     }
     return unnamed;
-}
-
-// What follows two underscores in "skb__nullable" is a note to the verifier.
-static const char *without_annotation(Arena *arena, const char *name) {
-    const char *annotation = strstr(name + strspn(name, "_"), "__");
-    return annotation ? arena_strndup(arena, name, (size_t)(annotation - name)) : name;
-}
-
-CSignature kernel_hook_signature(KernelTypes *types, const KernelHook *hook) {
-    BtfFile *file = hook->origin;
-    const struct btf_type *prototype = prototype_of(file, hook->btf_id);
-    CSignature signature = {.result = btf_file_ctype(file, prototype ? prototype->type : 0)};
-    if (!prototype)
-        return signature;
-    bool is_tracepoint = hook->kind == HOOK_TRACEPOINT;
-    const struct btf_type *named = is_tracepoint ? named_prototype(hook, prototype) : prototype;
-    for (unsigned i = is_tracepoint ? 1 : 0; i < btf_vlen(prototype); i++) {
-        uint32_t type = btf_params(prototype)[i].type;
-        if (!type) // the dots of a variadic function
-            break;
-        const char *name = btf_file_name(file, btf_params(named)[i].name_off);
-        if (is_tracepoint)
-            name = without_annotation(types->arena, name);
-        vec_push(types->arena, &signature.parameters,
-                 (CParameter){name, btf_file_ctype(file, type)});
-    }
-    return signature;
 }

@@ -40,4 +40,4 @@ typedef VEC(KernelHook) KernelHooks;
 // Both patterns may hold wildcards. `module` is null for anywhere, or "vmlinux".
 KernelHooks kernel_hooks(KernelTypes *types, HookKind kind, const char *module, const char *name);
 // A tracepoint's has no leading `void *`, and takes its names from wherever BTF has them.
-CSignature kernel_hook_signature(KernelTypes *types, const KernelHook *hook);
+CSignature kernel_hook_signature(const KernelHook *hook);

@@ -1,5 +1,9 @@
 // Turns BTF types into CTypes, each once and only when it is reached.
+#include <string.h>
+
 #include "host/kernel/btf_file.h"
+
+static const CType *btf_file_ctype(BtfFile *file, uint32_t id);
 
 static void load_members(CType *record) {
     BtfFile *file = record->origin;
@@ -66,16 +70,6 @@ static const CType *convert_pointer(BtfFile *file, const struct btf_type *type) 
     return pointer;
 }
 
-Label btf_file_label(const BtfFile *file, const struct btf_type *type, unsigned index) {
-    if (btf_is_enum64(type)) {
-        const struct btf_enum64 *wide = &btf_enum64(type)[index];
-        return (Label){(int64_t)btf_enum64_value(wide), btf_file_name(file, wide->name_off)};
-    }
-    const struct btf_enum *narrow = &btf_enum(type)[index];
-    int64_t value = btf_kflag(type) ? (int64_t)narrow->val : (int64_t)(uint32_t)narrow->val;
-    return (Label){value, btf_file_name(file, narrow->name_off)};
-}
-
 static const CType *convert_enum(BtfFile *file, const struct btf_type *type) {
     const char *name = btf_file_name(file, type->name_off);
     for (BtfFile *holder = file; holder && !btf_vlen(type); holder = holder->base) {
@@ -122,7 +116,7 @@ static const CType *convert(BtfFile *file, uint32_t id, const struct btf_type *t
     }
 }
 
-const CType *btf_file_ctype(BtfFile *file, uint32_t id) {
+static const CType *btf_file_ctype(BtfFile *file, uint32_t id) {
     if (id < file->first_id && file->base)
         file = file->base;
     const CType *known = table_find(&file->converted, &id, sizeof id);
@@ -133,4 +127,37 @@ const CType *btf_file_ctype(BtfFile *file, uint32_t id) {
     const void *key = arena_copy(file->arena, &id, sizeof id);
     *table_slot(file->arena, &file->converted, key, sizeof id) = (void *)converted;
     return converted;
+}
+
+const CType *kernel_type(KernelTypes *types, const char *name) {
+    uint32_t id = 0;
+    BtfFile *file = btf_find_type(types, name, &id);
+    return file ? btf_file_ctype(file, id) : NULL;
+}
+
+// What follows two underscores in "skb__nullable" is a note to the verifier.
+static const char *without_annotation(Arena *arena, const char *name) {
+    const char *annotation = strstr(name + strspn(name, "_"), "__");
+    return annotation ? arena_strndup(arena, name, (size_t)(annotation - name)) : name;
+}
+
+CSignature kernel_hook_signature(const KernelHook *hook) {
+    BtfFile *file = hook->origin;
+    const struct btf_type *prototype = btf_file_prototype(file, hook->btf_id);
+    CSignature signature = {.result = btf_file_ctype(file, prototype ? prototype->type : 0)};
+    if (!prototype)
+        return signature;
+    bool is_tracepoint = hook->kind == HOOK_TRACEPOINT;
+    const struct btf_type *named = is_tracepoint ? btf_named_prototype(hook, prototype) : prototype;
+    for (unsigned i = is_tracepoint ? 1 : 0; i < btf_vlen(prototype); i++) {
+        uint32_t type = btf_params(prototype)[i].type;
+        if (!type) // the dots of a variadic function
+            break;
+        const char *name = btf_file_name(file, btf_params(named)[i].name_off);
+        if (is_tracepoint)
+            name = without_annotation(file->arena, name);
+        vec_push(file->arena, &signature.parameters,
+                 (CParameter){name, btf_file_ctype(file, type)});
+    }
+    return signature;
 }

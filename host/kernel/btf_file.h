@@ -34,7 +34,12 @@ typedef struct BtfFile {
 
 // A complete type of this kind, from this file alone; or 0. BTF_KIND_ENUM covers both widths.
 uint32_t btf_file_find(BtfFile *file, unsigned kind, const char *name);
-const CType *btf_file_ctype(BtfFile *file, uint32_t id);
+// The file that has a type, named as kernel_type() takes it; or null.
+BtfFile *btf_find_type(KernelTypes *types, const char *name, uint32_t *id);
+// Of a function, or of a typedef for a pointer to one.
+const struct btf_type *btf_file_prototype(const BtfFile *file, uint32_t id);
+// A tracepoint's prototype with its parameters' names, or else `unnamed`.
+const struct btf_type *btf_named_prototype(const KernelHook *hook, const struct btf_type *unnamed);
 // The name and value of an enum's enumerator.
 Label btf_file_label(const BtfFile *file, const struct btf_type *type, unsigned index);
 

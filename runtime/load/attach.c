@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -293,4 +294,37 @@ const AttachMethod *attach_method(AttachKind kind) {
         [ATTACH_ITERATOR] = TYPED(BPF_TRACE_ITER, attach_iterator),
     };
     return &hooks[kind];
+}
+
+// ---- Closing
+
+enum { MAX_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024 };
+
+typedef struct {
+    const Descriptors *links;
+    size_t next;
+} Closing;
+
+static void *close_links(void *argument) {
+    Closing *closing = argument;
+    size_t i = 0;
+    while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->count)
+        close(closing->links->items[i]);
+    return NULL;
+}
+
+void close_together(const Descriptors *links) {
+    Closing closing = {.links = links};
+    pthread_t closers[MAX_CLOSERS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
+    size_t count = 0;
+    while (count < MAX_CLOSERS && count + 1 < links->count &&
+           pthread_create(&closers[count], &attributes, close_links, &closing) == 0)
+        count++;
+    pthread_attr_destroy(&attributes);
+    close_links(&closing);
+    while (count)
+        pthread_join(closers[--count], NULL);
 }

@@ -32,3 +32,8 @@ int attach_to_self(AttachKind kind, PlanProbe probe);
 // Whether a uprobe's file has been written to or replaced since the compiler read it. Such a probe
 // is refused with ESTALE: at a stale offset it would count something else, or corrupt the program.
 bool probed_file_has_changed(const PlanProbe *probe);
+
+typedef VEC(int) Descriptors;
+
+// Closing a link can wait for several RCU grace periods, which those that wait together share.
+void close_together(const Descriptors *links);

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -13,7 +12,7 @@
 #include "runtime/load/loader.h"
 #include "runtime/load/uprobe_trial.h"
 
-enum { MAX_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024, MAX_PROGRAM_ARGUMENTS = 12 };
+enum { MAX_PROGRAM_ARGUMENTS = 12 };
 
 typedef struct {
     Attachments *probes;
@@ -298,35 +297,6 @@ bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, cons
     loader_close(&attacher.loader);
     object_close(attacher.object);
     return is_fine && target_uprobes_hold_root(probes->target_uprobes);
-}
-
-typedef struct {
-    const Descriptors *links;
-    size_t next;
-} Closing;
-
-static void *close_links(void *argument) {
-    Closing *closing = argument;
-    size_t i = 0;
-    while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->count)
-        close(closing->links->items[i]);
-    return NULL;
-}
-
-void close_together(const Descriptors *links) {
-    Closing closing = {.links = links};
-    pthread_t closers[MAX_CLOSERS];
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
-    size_t count = 0;
-    while (count < MAX_CLOSERS && count + 1 < links->count &&
-           pthread_create(&closers[count], &attributes, close_links, &closing) == 0)
-        count++;
-    pthread_attr_destroy(&attributes);
-    close_links(&closing);
-    while (count)
-        pthread_join(closers[--count], NULL);
 }
 
 void probes_close(Attachments *probes) {

@@ -1,6 +1,7 @@
 // The plan's programs, loaded and attached.
 #pragma once
 
+#include "runtime/load/attach.h"
 #include "runtime/load/cpu_links.h"
 #include "runtime/load/target_uprobes.h"
 
@@ -10,8 +11,6 @@ typedef struct {
     const PlanProbe *probe;
     int fd; // the program's, or an iterator's link
 } Callable;
-
-typedef VEC(int) Descriptors;
 
 // A program or a link, of which the kernel counts the runs that it skips.
 typedef struct {
@@ -36,8 +35,6 @@ typedef struct {
 bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, const Target *target,
                    bool is_verbose, Diagnostics *diagnostics);
 void probes_close(Attachments *probes);
-// Closing a link can wait for several RCU grace periods, which those that wait together share.
-void close_together(const Descriptors *links);
 
 // Runs it to its end. Returns 0 or an errno.
 int callable_run(const Callable *callable);

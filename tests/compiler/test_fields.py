@@ -20,7 +20,7 @@ STACKS = [
 @pytest.mark.usefixtures("network")
 def test_a_stack_is_where_the_owner_was(own_libc):
     program = "\n".join(f"{source}: count() by stack where {test}" for source, test, _ in STACKS)
-    output = query(program, command=workload("errands"), cwd=WORKLOADS, env=own_libc)
+    output = query(program, command=workload("one_of_each"), cwd=WORKLOADS, env=own_libc)
     for (source, _, frames), result in zip(STACKS, output.results, strict=True):
         stacks = [row["key"]["stack"] for row in result["rows"]]
         assert any(frames <= set(stack) and stack[0] == "_start" for stack in stacks), source

@@ -15,7 +15,8 @@ subject(subject -g -fPIE -static-pie)
 subject(subject-fixed -fno-PIE -static -fno-omit-frame-pointer)
 add_custom_target(fuzz_subjects DEPENDS ${subjects})
 
-add_executable(fuzz fuzz.c script.c usdt.c unwind.c counters.c saved.c)
+add_executable(fuzz fuzz.c script.c usdt.c unwind.c counters.c saved.c
+  ${PROJECT_SOURCE_DIR}/cli/memory.c)
 add_dependencies(fuzz fuzz_subjects)
 target_compile_definitions(fuzz PRIVATE FUZZ_SUBJECT="${CMAKE_CURRENT_BINARY_DIR}/subject")
 target_link_libraries(fuzz PRIVATE useq_tools)

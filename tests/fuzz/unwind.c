@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/memory.h"
 #include "runtime/stacks/unwind/cfi.h"
 #include "runtime/stacks/unwind/walk.h"
 #include "tests/fuzz/fuzz.h"
@@ -36,7 +37,7 @@ static void walk_from(Walker *walker, uint64_t address) {
     Walk *walk = &walker->walk;
     *walk = (Walk){.is_exact = true, .record.wanted_frames = MAX_STACK_FRAMES};
     walk->registers[REGISTER_IP] = address;
-    walk->registers[REGISTER_BP] = walker->stack_size / 2;
+    walk->registers[REGISTER_FP] = walker->stack_size / 2;
     for (int steps = 0; walk_step(walker, walk); steps++)
         EXPECT(steps < MAX_STEPS);
 }
@@ -54,6 +55,7 @@ void fuzz_unwind(const char *bytes, size_t size) {
     ElfFile file;
     if (!elf_file_adopt(&file, file_holding(bytes, size)))
         return;
+    memory_set_up();
     Cfi *cfi = cfi_open(file);
     UnwindRule *rules = must_realloc(NULL, CHUNK_BYTES * sizeof *rules);
     Walker walker = {.rules = rules, .stack = bytes, .stack_size = size};

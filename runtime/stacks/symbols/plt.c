@@ -7,7 +7,6 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "host/arch/arch.h"
-#include "host/arch/instruction.h"
 #include "host/elf/symbol_table.h"
 
 enum { LARGEST_SECTION = 64 << 20, MAX_NAME_BYTES = 16 << 20, USUAL_STUB_SIZE = 16 };
@@ -19,8 +18,8 @@ typedef struct {
 static bool find_slot(const uint8_t *code, Stub *stub) {
     Instruction next = {.end = stub->start, .is_padding = true};
     while (next.is_padding)
-        if (!instruction_decode(code + (next.end - stub->start),
-                                stub->size - (next.end - stub->start), next.end, &next))
+        if (!arch_native()->decode(code + (next.end - stub->start),
+                                   stub->size - (next.end - stub->start), next.end, &next))
             return false;
     stub->slot = next.reference;
     return next.flow == FLOW_JUMP && next.reference;

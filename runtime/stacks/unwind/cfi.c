@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/arch/arch.h"
 #include "host/kernel/clock.h"
-#include "runtime/stacks/unwind/memory_cap.h"
 
 // libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
 enum { MAX_CFI_BYTES = 256 << 20, MAX_SEGMENTS = 256, PLT_ENTRY_BYTES = 16 };
@@ -24,6 +24,12 @@ struct Cfi {
     size_t room;       // that libdw may still take
     uint64_t deadline, cpu_deadline;
 };
+
+static MemoryLimit *memory_limit;
+
+void cfi_use_memory_limit(MemoryLimit *limit) {
+    memory_limit = limit;
+}
 
 static bool has_modest_frames(Elf *elf) {
     size_t names = 0;
@@ -68,14 +74,14 @@ static bool is_register_plus(const Dwarf_Op *op, uint64_t *number, int64_t *offs
 
 static SavedPlace saved_place(const Expression *saved, int16_t *short_offset) {
     // libdw calls a register that the file does not mention undefined, or unchanged, by a table
-    // that has rbx wrong. Both that are asked about are the callee's to preserve.
+    // that is wrong for the base pointer. Both that are asked about are the callee's to preserve.
     if (!saved->count)
         return SAVED_IN_PLACE;
     const Dwarf_Op *last = &saved->ops[saved->count - 1];
     SavedPlace place = SAVED_NOWHERE;
     int64_t offset = (int64_t)last->number;
-    if (saved->count <= 2 && last->atom == DW_OP_breg0 + REGISTER_BP)
-        place = SAVED_BY_BP;
+    if (saved->count <= 2 && last->atom == DW_OP_breg0 + REGISTER_FP)
+        place = SAVED_BY_FP;
     else if (saved->count == 2 && saved->ops[0].atom == DW_OP_call_frame_cfa &&
              last->atom == DW_OP_plus_uconst)
         place = SAVED_BY_FRAME;
@@ -96,8 +102,15 @@ static SavedPlace find_saved(Dwarf_Frame *frame, int number, int16_t *offset) {
 // Returns that byte, or 0 for any other expression.
 static unsigned plt_push_end(const Expression *cfa) {
     enum { THRESHOLD = 4 };
-    static const uint8_t atoms[] = {DW_OP_breg7, DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
-                                    DW_OP_ge,    DW_OP_lit3,   DW_OP_shl,   DW_OP_plus};
+    static const uint8_t atoms[] = {DW_OP_breg0 + REGISTER_SP,
+                                    DW_OP_breg0 + REGISTER_IP,
+                                    DW_OP_lit15,
+                                    DW_OP_and,
+                                    0,
+                                    DW_OP_ge,
+                                    DW_OP_lit3,
+                                    DW_OP_shl,
+                                    DW_OP_plus};
     if (cfa->count != sizeof atoms)
         return 0;
     for (size_t i = 0; i < sizeof atoms; i++)
@@ -148,11 +161,12 @@ static UnwindRule make_rule(Dwarf_Frame *frame, uint64_t address, uint64_t *end)
     // vfork() holds its return address in a register, since the child shares the stack.
     if (caller.ops[0].atom == DW_OP_regx && caller.ops[0].number < REGISTER_IP)
         rule.return_register = (uint8_t)caller.ops[0].number;
-    else if (saved_place(&caller, &return_offset) != SAVED_BY_FRAME || return_offset != -8)
+    else if (saved_place(&caller, &return_offset) != SAVED_BY_FRAME ||
+             return_offset != -RETURN_ADDRESS_BYTES)
         return (UnwindRule){.kind = RULE_UNUSABLE};
     rule.kind = describe_frame(frame, address, end, &rule);
-    rule.bp_place = find_saved(frame, REGISTER_BP, &rule.bp_offset);
-    rule.bx_place = find_saved(frame, REGISTER_BX, &rule.bx_offset);
+    rule.fp_place = find_saved(frame, REGISTER_FP, &rule.fp_offset);
+    rule.base_place = find_saved(frame, REGISTER_BASE, &rule.base_offset);
     return rule;
 }
 
@@ -168,12 +182,16 @@ static bool find_rule(const Cfi *cfi, uint64_t address, uint64_t *end, UnwindRul
 // glibc's clone() ends its description just before the system call, since it would be wrong in the
 // child. It is still right in the parent, which is where a thread's creation is traced.
 static bool is_bare_system_call(const Cfi *cfi, uint64_t offset) {
-    uint8_t code[2];
-    return pread(cfi->file.fd, code, sizeof code, (off_t)offset) == sizeof code &&
-           code[0] == 0x0f && code[1] == 0x05;
+    const Arch *arch = arch_native();
+    uint8_t code[sizeof arch->system_call];
+    return pread(cfi->file.fd, code, arch->system_call_size, (off_t)offset) ==
+               arch->system_call_size &&
+           memcmp(code, arch->system_call, arch->system_call_size) == 0;
 }
 
 typedef struct {
+    const Cfi *cfi;
+    uint64_t chunk;
     UnwindRule *rules;
     uint32_t count;
 } Rules;
@@ -213,8 +231,10 @@ static void read_code(const Cfi *cfi, uint64_t offset, uint64_t stop, uint64_t s
         append(list, (UnwindRule){.kind = RULE_ABSENT}, stop);
 }
 
-static void read_segments(const Cfi *cfi, uint64_t chunk, Rules *list) {
-    uint64_t done = chunk * CHUNK_BYTES, chunk_end = done + CHUNK_BYTES;
+static void read_segments(void *context) {
+    Rules *list = context;
+    const Cfi *cfi = list->cfi;
+    uint64_t done = list->chunk * CHUNK_BYTES, chunk_end = done + CHUNK_BYTES;
     GElf_Phdr segment;
     for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(cfi->file.elf, i, &segment); i++) {
         uint64_t start = segment.p_offset > done ? segment.p_offset : done;
@@ -228,15 +248,13 @@ static void read_segments(const Cfi *cfi, uint64_t chunk, Rules *list) {
 }
 
 uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, UnwindRule rules[static CHUNK_BYTES]) {
-    Rules list = {rules, 0};
+    Rules list = {cfi, chunk, rules, 0};
     append(&list, (UnwindRule){.kind = RULE_ABSENT}, 0);
     if (!cfi->frames)
         return list.count;
     cfi->deadline = clock_now() + LONGEST_CHUNK;
     cfi->cpu_deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + LONGEST_CHUNK;
-    MemoryCap cap = memory_cap_set(cfi->room);
-    read_segments(cfi, chunk, &list);
-    cfi->room = memory_cap_lift(&cap);
+    cfi->room = memory_limit(cfi->room, read_segments, &list);
     if (!is_overdue(cfi))
         return list.count;
     dwarf_cfi_end(cfi->frames);

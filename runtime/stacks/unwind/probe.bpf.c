@@ -18,7 +18,6 @@ extern const UnwindRule unwind_rules[];
 
 enum {
     MAX_COPIED_PAGES = 64,
-    RED_ZONE = 128, // below the stack pointer, where an epilogue's rules may still point
     BLOCK_WORDS = 32,
     BLOCK_BYTES = BLOCK_WORDS * 8,
     RECENT_BITS = 9,
@@ -208,32 +207,23 @@ static FUNCTION long take_step(uint64_t index, Walker **context) {
 
 // In code with no rules, only the instructions show that the frame pointer is still the caller's.
 WALK_INLINE uint8_t frameless_bytes(Walker *walker) {
-    enum { PUSH_BP = 0x55, RETURN = 0xc3, MOVE_SP_TO_BP = 0xe58948 };
-    const uint32_t end_branch = 0xfa1e0ff3;
     bpf_probe_read_user(&walker->word, 4, (const void *)walker->walk.registers[REGISTER_IP]);
-    uint32_t code = (uint32_t)walker->word;
-    if ((uint8_t)code == PUSH_BP || (uint8_t)code == RETURN || code == end_branch)
-        return 8;
-    return (code & 0xffffff) == MOVE_SP_TO_BP ? 16 : 0;
+    return frame_bytes_before_pointer((uint32_t)walker->word);
 }
 
 // However the task entered the kernel, its registers are at the top of its kernel stack. False if
 // there is nothing to walk.
 WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
-    // The words of struct pt_regs.
-    enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS, SP = 19 };
-    enum { COMPAT_CODE_SEGMENT = 0x23 };
-    const uint8_t order[] = {AX, DX,  CX,  BX,  SI,  DI,  BP,  SP, R8,
-                             R9, R10, R11, R12, R13, R14, R15, IP};
+    const uint8_t order[] = SAVED_REGISTER_ORDER;
     Walk *walk = &walker->walk;
-    bpf_probe_read_kernel(walker->block, (SP + 1) * 8, (const void *)registers);
+    bpf_probe_read_kernel(walker->block, SAVED_REGISTER_WORDS * 8, (const void *)registers);
 #pragma unroll
     for (int i = 0; i < REGISTER_COUNT; i++)
         walk->registers[i] = walker->block[order[i]];
     // The kernel's workers for a process, such as io_uring's, never run its code.
     if (!walk->registers[REGISTER_IP])
         return false;
-    if ((uint16_t)walker->block[CS] == COMPAT_CODE_SEGMENT) {
+    if (frame_is_compat(walker->block)) {
         walk->record.frames[opaque(walk->record.kernel_frames) % 128] =
             walk->registers[REGISTER_IP] | FRAME_IS_EXACT;
         walk->record.user_frames = 1;
@@ -461,7 +451,7 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
     StackRecord *record = &walker->walk.record;
     if (record->image.started && !record->ending &&
         begin_walk(walker, bpf_get_current_task(), bpf_task_pt_regs(bpf_get_current_task_btf()))) {
-        walker->walk.frameless_bytes = is_at_entry      ? 8
+        walker->walk.frameless_bytes = is_at_entry      ? RETURN_ADDRESS_BYTES
                                        : return_address ? 0
                                                         : frameless_bytes(walker);
         if (return_address) {

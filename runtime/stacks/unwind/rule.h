@@ -1,12 +1,11 @@
-// How to get from a stretch of x86-64 code to its caller: a row of .eh_frame, in 16 bytes.
+// How to get from a stretch of code to its caller: a row of .eh_frame, in 16 bytes.
 #pragma once
 
 #include "base/unwind.h"
+#include "host/arch/frame.h"
 
-// As DWARF numbers them.
-enum { REGISTER_BX = 3, REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT };
-// Compilers rest a frame that makes calls on no others. The dynamic loader uses rbx.
-enum { KEPT_REGISTERS = 1 << REGISTER_BX | 1 << REGISTER_BP | 1 << REGISTER_SP };
+// Compilers rest a frame that makes calls on no others.
+enum { KEPT_REGISTERS = 1 << REGISTER_BASE | 1 << REGISTER_FP | 1 << REGISTER_SP };
 
 // "The frame" is the caller's stack pointer, with the return address just below it.
 typedef enum {
@@ -18,14 +17,14 @@ typedef enum {
     RULE_UNUSABLE, // what the file says does not fit here
 } RuleKind;
 
-typedef enum { SAVED_IN_PLACE, SAVED_BY_FRAME, SAVED_BY_BP, SAVED_NOWHERE } SavedPlace;
+typedef enum { SAVED_IN_PLACE, SAVED_BY_FRAME, SAVED_BY_FP, SAVED_NOWHERE } SavedPlace;
 
 typedef struct {
     uint16_t start; // within its chunk; it holds until the next rule's
     uint8_t kind, base;
     int32_t offset;
-    int16_t bp_offset, bx_offset;
-    uint8_t bp_place, bx_place;
+    int16_t fp_offset, base_offset;
+    uint8_t fp_place, base_place;
     uint8_t addend;
     uint8_t return_register; // REGISTER_IP when the return address is on the stack
 } UnwindRule;

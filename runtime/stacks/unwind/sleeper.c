@@ -6,9 +6,10 @@
 #include <sys/uio.h>
 
 #include "base/text.h"
+#include "host/arch/frame.h"
 
 // A wrong frame pointer could lead anywhere, and reading there would bring pages in.
-enum { RED_ZONE = 128, LARGEST_FRAME = 8 << 20 };
+enum { LARGEST_FRAME = 8 << 20 };
 
 bool sleeper_read(int tid, uint64_t stack_pointer, uint64_t address, uint64_t *word) {
     if (address - (stack_pointer - RED_ZONE) > LARGEST_FRAME)

@@ -1,4 +1,4 @@
-// One step up an x86-64 user stack. The same code runs in the kernel and in the runtime.
+// One step up a user stack. The same code runs in the kernel and in the runtime.
 //
 // A probe finds each address's file in the kernel's own tree of mappings, and that file's rules in
 // a map. So nothing is kept for a process, and nothing goes stale at a fork, an exec or a dlclose.
@@ -74,38 +74,37 @@ WALK_INLINE bool walk_undo_diversion(Walk *walk) {
     if (index >= walk->diversion_count)
         return walk_end(walk, STACK_TRUNCATED);
     const Diversion *diversion = &walk->diversions[opaque(index) % MAX_DIVERSIONS];
-    if (diversion->slot == walk->registers[REGISTER_SP] - 8)
+    if (diversion->slot == walk->registers[REGISTER_SP] - RETURN_ADDRESS_BYTES)
         walk->registers[REGISTER_IP] = diversion->address;
     return true;
 }
 
 // The stack pointer is at the kernel's ucontext_t.
 WALK_INLINE bool walk_leave_signal(Walker *walker, Walk *walk) {
-    enum { SAVED_BP = 120, SAVED_BX = 128, SAVED_SP = 160, SAVED_IP = 168 };
     uint64_t *registers = walk->registers, context = registers[REGISTER_SP];
     walk->is_exact = true;
-    return (walk_read(walker, context + SAVED_BP, &registers[REGISTER_BP]) &&
-            walk_read(walker, context + SAVED_BX, &registers[REGISTER_BX]) &&
-            walk_read(walker, context + SAVED_SP, &registers[REGISTER_SP]) &&
-            walk_read(walker, context + SAVED_IP, &registers[REGISTER_IP])) ||
+    return (walk_read(walker, context + SIGNAL_FP, &registers[REGISTER_FP]) &&
+            walk_read(walker, context + SIGNAL_BASE, &registers[REGISTER_BASE]) &&
+            walk_read(walker, context + SIGNAL_SP, &registers[REGISTER_SP]) &&
+            walk_read(walker, context + SIGNAL_IP, &registers[REGISTER_IP])) ||
            walk_end(walk, STACK_TRUNCATED);
 }
 
 WALK_INLINE void walk_assume_frame_pointer(Walk *walk) {
     uint8_t frameless_bytes = walk->record.user_frames == 1 ? walk->frameless_bytes : 0;
     UnwindRule *rule = &walk->rule;
-    rule->base = frameless_bytes ? REGISTER_SP : REGISTER_BP;
-    rule->offset = frameless_bytes ? frameless_bytes : 16;
+    rule->base = frameless_bytes ? REGISTER_SP : REGISTER_FP;
+    rule->offset = frameless_bytes ? frameless_bytes : FRAME_RECORD_BYTES;
     rule->return_register = REGISTER_IP;
-    rule->bp_place = frameless_bytes == 8 ? SAVED_IN_PLACE : SAVED_BY_FRAME;
-    rule->bp_offset = -16;
-    rule->bx_place = frameless_bytes ? SAVED_IN_PLACE : SAVED_NOWHERE;
+    rule->fp_place = frameless_bytes == RETURN_ADDRESS_BYTES ? SAVED_IN_PLACE : SAVED_BY_FRAME;
+    rule->fp_offset = -FRAME_RECORD_BYTES;
+    rule->base_place = frameless_bytes ? SAVED_IN_PLACE : SAVED_NOWHERE;
 }
 
 // A register that cannot be recovered becomes 0, and only matters if a later frame rests on it.
 WALK_INLINE void walk_restore(Walker *walker, Walk *walk, uint64_t *value, uint8_t place,
                               int64_t offset, uint64_t frame) {
-    uint64_t base = place == SAVED_BY_FRAME ? frame : walk->registers[REGISTER_BP];
+    uint64_t base = place == SAVED_BY_FRAME ? frame : walk->registers[REGISTER_FP];
     if (place == SAVED_NOWHERE ||
         (place != SAVED_IN_PLACE && !walk_read(walker, base + (uint64_t)offset, value)))
         *value = 0;
@@ -128,10 +127,11 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
         return walk_end(walk, STACK_TRUNCATED);
     if (rule->return_register != REGISTER_IP)
         registers[REGISTER_IP] = registers[opaque(rule->return_register) % REGISTER_IP];
-    else if (!walk_read(walker, frame - 8, &registers[REGISTER_IP]))
+    else if (!walk_read(walker, frame - RETURN_ADDRESS_BYTES, &registers[REGISTER_IP]))
         return walk_end(walk, STACK_TRUNCATED);
-    walk_restore(walker, walk, &registers[REGISTER_BX], rule->bx_place, rule->bx_offset, frame);
-    walk_restore(walker, walk, &registers[REGISTER_BP], rule->bp_place, rule->bp_offset, frame);
+    walk_restore(walker, walk, &registers[REGISTER_BASE], rule->base_place, rule->base_offset,
+                 frame);
+    walk_restore(walker, walk, &registers[REGISTER_FP], rule->fp_place, rule->fp_offset, frame);
     registers[REGISTER_SP] = frame;
     walk->is_exact = false;
     walk->follows_frame_pointer = rule->kind == RULE_ABSENT;
@@ -177,7 +177,7 @@ WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
     case RULE_ABSENT:
         // The dynamic loader's entry point has no rule, and a chain of frame pointers ends in 0.
         if (registers[REGISTER_SP] == walk->first_stack_pointer ||
-            (walk->follows_frame_pointer && !registers[REGISTER_BP]))
+            (walk->follows_frame_pointer && !registers[REGISTER_FP]))
             return walk_end(walk, STACK_WHOLE);
         walk_assume_frame_pointer(walk);
         break;

@@ -16,28 +16,28 @@ TOOLS = {path.stem: path for path in sorted(Path("/usr/sbin").glob("*.bt"))}
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 PROBE_LIST = re.compile(r"^(?:[a-z]+:\S+,\s+)*[a-z]+:[^\s,]+", re.M)
 
-# What each tool must print about the `errands` workload. Names in <> come from its report.
+# What each tool must print about the `one_of_each` workload. Names in <> come from its report.
 TIME = r"\d\d:\d\d:\d\d"
 SIGHTINGS = {
-    "capable": [rf"{TIME} +0 +<pid> +errands +7 +CAP_SETUID +\d+"],
-    "dcsnoop": [r"\d+ +<pid> +errands +R no/such/errand"],
+    "capable": [rf"{TIME} +0 +<pid> +one_of_each +7 +CAP_SETUID +\d+"],
+    "dcsnoop": [r"\d+ +<pid> +one_of_each +R no/such/entry"],
     "execsnoop": [r"\d+ +<child> +/bin/true one two"],
-    "gethostlatency": [rf"{TIME} +<pid> +errands +\d+ 127\.0\.0\.9"],
-    "killsnoop": [rf"{TIME} +<pid> +errands +18 +<pid> +0"],
-    "naptime": [rf"{TIME} +<ppid> +useq +<pid> +errands +0\.025"],
-    "opensnoop": [r"<pid> +errands +-1 +2 /no/such/errand", r"<pid> +errands +\d+ +0 /dev/zero"],
+    "gethostlatency": [rf"{TIME} +<pid> +one_of_each +\d+ 127\.0\.0\.9"],
+    "killsnoop": [rf"{TIME} +<pid> +one_of_each +18 +<pid> +0"],
+    "naptime": [rf"{TIME} +<ppid> +useq +<pid> +one_of_each +0\.025"],
+    "opensnoop": [r"<pid> +one_of_each +-1 +2 /no/such/entry", r"<pid> +one_of_each +\d+ +0 /dev/zero"],
     "runqlat": [r"@usecs:", r"\[\S+ \S+\) +[1-9]\d* \|@{52}\|"],
-    "setuids": [rf"{TIME} +<pid> +errands +0 +setuid +uid=0 \(0\)"],
-    "statsnoop": [r"<pid> +errands +20 /dev/null/x"],
-    "syncsnoop": [rf"{TIME} +<pid> +errands +tracepoint:syscalls:sys_enter_fdatasync"],
-    "syscount": [r"@process\[errands\]: 5\d\d"],
-    "tcpaccept": [rf"{TIME} +<pid> +errands +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +0/17"],
-    "tcpconnect": [rf"{TIME} +<pid> +errands +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server>"],
-    "tcplife": [r"<pid> +errands +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +3 +0 \d+"],
+    "setuids": [rf"{TIME} +<pid> +one_of_each +0 +setuid +uid=0 \(0\)"],
+    "statsnoop": [r"<pid> +one_of_each +20 /dev/null/x"],
+    "syncsnoop": [rf"{TIME} +<pid> +one_of_each +tracepoint:syscalls:sys_enter_fdatasync"],
+    "syscount": [r"@process\[one_of_each\]: 5\d\d"],
+    "tcpaccept": [rf"{TIME} +<pid> +one_of_each +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +0/17"],
+    "tcpconnect": [rf"{TIME} +<pid> +one_of_each +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server>"],
+    "tcplife": [r"<pid> +one_of_each +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +3 +0 \d+"],
     "tcpsynbl": [r"@backlog\[17\]:", r"\[0\] +1 \|@{52}\|"],
     # pthread_create has moved to libc, where useq follows it.
-    "threadsnoop": [r"\d+ +<pid> +errands +idle"],
-    "undump": [rf"{TIME} +errands +<pid> +5 +ping\\x01"],
+    "threadsnoop": [r"\d+ +<pid> +one_of_each +idle"],
+    "undump": [rf"{TIME} +one_of_each +<pid> +5 +ping\\x01"],
     "vfscount": [r"@\[vfs_read\]: ([5-9]\d\d|\d{4,})"],
 }
 
@@ -92,7 +92,7 @@ def test_a_tool_attaches_if_its_probes_exist(name):
 
 @pytest.mark.parametrize("name", SIGHTINGS)
 def test_a_tool_sees_the_workload(name):
-    output = run(TOOLS[name], command=workload("errands"))
+    output = run(TOOLS[name], command=workload("one_of_each"))
     for sighting in SIGHTINGS[name]:
         pattern = re.sub(r"<(\w+)>", lambda found: str(output.report[found[1]]), sighting)
         assert re.search(rf"^{pattern} *$", output.stdout, re.M)

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "host/kernel/tracepoint_format.h"
-#include "tests/unit/support.h"
+#include "tests/host/support.h"
 
 static const TracepointField *parse_field(Bench *bench, KernelTypes *types, const char *declaration,
                                           unsigned size, bool is_syscall) {

@@ -1,8 +1,7 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-#include "host/arch/arch.h"
-#include "host/arch/instruction.h"
+#include "host/arch/x86_64/x86_64.h"
 
 static Flow flow_of(const ZydisDecodedInstruction *raw) {
     switch (raw->mnemonic) {
@@ -38,6 +37,25 @@ static bool is_misexecuted(const ZydisDecodedInstruction *raw) {
            raw->mnemonic == ZYDIS_MNEMONIC_PUSHFQ || raw->mnemonic == ZYDIS_MNEMONIC_XBEGIN;
 }
 
+static bool is_among(const char *bytes, uint8_t byte) {
+    return byte && strchr(bytes, byte);
+}
+
+bool x86_may_refuse_uprobe(const uint8_t code[LONGEST_INSTRUCTION]) {
+    static const char doubtful[] =
+        "\xf0\x26\x2e\x36\x3e" // lock, and segment overrides
+        "\xc4\xc5\x62"         // AVX: older kernels take its opcodes for those below
+        "\x6c\x6d\x6e\x6f\xe4\xe5\xe6\xe7\xec\xed\xee\xef" // ports
+        "\xcc\xcd\xce\xcf\xf1\xf4\xfa\xfb\x8e"             // interrupts, and loading a segment
+        "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x82\x9a\xd4\xd5\xd6\xea"; // invalid
+    enum { REX = 0x40, REX_BITS = 0xf };
+    size_t at = 0;
+    while (at < LONGEST_INSTRUCTION - 1 &&
+           (is_among("\x64\x65\x66\x67\xf2\xf3", code[at]) || (code[at] & ~REX_BITS) == REX))
+        at++;
+    return is_among(doubtful, code[at]);
+}
+
 static bool moves_stack(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operands) {
     for (int i = 0; i < raw->operand_count; i++)
         if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -47,7 +65,7 @@ static bool moves_stack(const ZydisDecodedInstruction *raw, const ZydisDecodedOp
     return false;
 }
 
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *decoded) {
+bool x86_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *decoded) {
     ZydisDecoder decoder;
     ZydisDecodedInstruction raw;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -64,7 +82,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Inst
                                            raw.mnemonic == ZYDIS_MNEMONIC_ENDBR64,
                              .is_table_jump = raw.attributes & ZYDIS_ATTRIB_HAS_NOTRACK,
                              .is_misexecuted = is_misexecuted(&raw),
-                             .may_be_refused = arch_x86_64.may_refuse_uprobe(bytes)};
+                             .may_be_refused = x86_may_refuse_uprobe(bytes)};
     if (raw.raw.imm[0].is_relative)
         decoded->target = decoded->end + (uint64_t)raw.raw.imm[0].value.s;
     else if (raw.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
@@ -75,7 +93,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, Inst
     return true;
 }
 
-uint64_t instruction_guess_target(const uint8_t *code, size_t size, uint64_t address) {
+uint64_t x86_guess_target(const uint8_t *code, size_t size, uint64_t address) {
     enum { CALL = 0xe8, JUMP = 0xe9, ESCAPE = 0x0f, BRANCHES = 0x80, LEA = 0x8d, FROM_IP = 5 };
     int32_t distance = 0;
     if (size <= SHORTEST_TRANSFER)

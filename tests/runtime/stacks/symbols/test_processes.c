@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "host/kernel/clock.h"
 #include "runtime/stacks/symbols/tracker.h"
-#include "tests/unit/symbols/fixture.h"
+#include "tests/runtime/stacks/symbols/fixture.h"
 
 static void a_living_process_needs_no_following(void **state) {
     start(*state, MOVABLE, "report", "wait");

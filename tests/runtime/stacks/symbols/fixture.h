@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "runtime/stacks/symbols/symbols.h"
-#include "tests/unit/symbols/report.h"
+#include "tests/runtime/stacks/symbols/report.h"
 
 // SUBJECTS is the folder where they were built. alpha and omega are not position-independent, and
 // have their functions at the same addresses.

@@ -1,61 +1,9 @@
-#include <elf.h>
-#include <string.h>
+// The system calls of x86-64 and of i386, for table.c alone.
+#pragma once
 
 #include "host/arch/arch.h"
 
-// The members of struct pt_regs, in order.
-enum {
-    R15,
-    R14,
-    R13,
-    R12,
-    BP,
-    BX,
-    R11,
-    R10,
-    R9,
-    R8,
-    AX,
-    CX,
-    DX,
-    SI,
-    DI,
-    ORIG_AX,
-    IP,
-    CS,
-    FLAGS,
-    SP,
-    SS
-};
-
 // clang-format off
-#define WHOLE(member) {(member) * 8, 8}
-#define LOW(member, bytes) {(member) * 8, bytes}
-
-// "ax" is the whole register, as in struct pt_regs, and not the 16 bits that assembly means by it.
-#define LEGACY(name, member) \
-    {name, WHOLE(member)}, {"r" name, WHOLE(member)}, {"e" name, LOW(member, 4)}
-#define GENERAL(letter, member) \
-    LEGACY(letter "x", member), {letter "l", LOW(member, 1)}, {letter "h", {(member) * 8 + 1, 1}}
-#define POINTER(name, member) LEGACY(name, member), {name "l", LOW(member, 1)}
-#define NUMBERED(name, member) \
-    {name, WHOLE(member)}, {name "d", LOW(member, 4)}, {name "w", LOW(member, 2)}, \
-    {name "b", LOW(member, 1)}
-
-static const NamedRegister registers[] = {
-    GENERAL("a", AX), GENERAL("b", BX), GENERAL("c", CX), GENERAL("d", DX),
-    POINTER("si", SI), POINTER("di", DI), POINTER("bp", BP), POINTER("sp", SP),
-    NUMBERED("r8", R8), NUMBERED("r9", R9), NUMBERED("r10", R10), NUMBERED("r11", R11),
-    NUMBERED("r12", R12), NUMBERED("r13", R13), NUMBERED("r14", R14), NUMBERED("r15", R15),
-    LEGACY("ip", IP), {"flags", WHOLE(FLAGS)}, {"rflags", WHOLE(FLAGS)}, {"eflags", WHOLE(FLAGS)},
-    {"orig_ax", WHOLE(ORIG_AX)}, {"orig_rax", WHOLE(ORIG_AX)}, {"cs", WHOLE(CS)}, {"ss", WHOLE(SS)},
-};
-
-static const Register dwarf_registers[] = {
-    WHOLE(AX), WHOLE(DX), WHOLE(CX), WHOLE(BX), WHOLE(SI), WHOLE(DI), WHOLE(BP), WHOLE(SP),
-    WHOLE(R8), WHOLE(R9), WHOLE(R10), WHOLE(R11), WHOLE(R12), WHOLE(R13), WHOLE(R14), WHOLE(R15),
-};
-
 // From 424 on, a new call takes the same number everywhere.
 #define SHARED_SYSCALLS \
     {424, "pidfd_send_signal", 0}, {425, "io_uring_setup", 0}, {426, "io_uring_enter", 0}, \
@@ -285,52 +233,3 @@ static const Syscall compat_syscalls[] = {
     SHARED_SYSCALLS
 };
 // clang-format on
-
-static bool is_among(const char *bytes, uint8_t byte) {
-    return byte && strchr(bytes, byte);
-}
-
-static bool may_refuse_uprobe(const uint8_t code[LONGEST_INSTRUCTION]) {
-    static const char doubtful[] =
-        "\xf0\x26\x2e\x36\x3e" // lock, and segment overrides
-        "\xc4\xc5\x62"         // AVX: older kernels take its opcodes for those below
-        "\x6c\x6d\x6e\x6f\xe4\xe5\xe6\xe7\xec\xed\xee\xef" // ports
-        "\xcc\xcd\xce\xcf\xf1\xf4\xfa\xfb\x8e"             // interrupts, and loading a segment
-        "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x82\x9a\xd4\xd5\xd6\xea"; // invalid
-    enum { REX = 0x40, REX_BITS = 0xf };
-    size_t at = 0;
-    while (at < LONGEST_INSTRUCTION - 1 &&
-           (is_among("\x64\x65\x66\x67\xf2\xf3", code[at]) || (code[at] & ~REX_BITS) == REX))
-        at++;
-    return is_among(doubtful, code[at]);
-}
-
-const Arch arch_x86_64 = {
-    .name = "x86_64",
-    .elf_machine = EM_X86_64,
-    .registers = registers,
-    .register_count = COUNT_OF(registers),
-    .arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(CX), WHOLE(R8), WHOLE(R9)},
-    .argument_count = 6,
-    .go_arguments = {WHOLE(AX), WHOLE(BX), WHOLE(CX), WHOLE(DI), WHOLE(SI), WHOLE(R8), WHOLE(R9),
-                     WHOLE(R10), WHOLE(R11)},
-    .go_argument_count = 9,
-    .float_argument_count = 8,
-    .dwarf_registers = dwarf_registers,
-    .dwarf_register_count = COUNT_OF(dwarf_registers),
-    .first_stack_argument = 8,
-    .result = WHOLE(AX),
-    .instruction_pointer = WHOLE(IP),
-    .stack_pointer = WHOLE(SP),
-    .syscall_number = WHOLE(ORIG_AX),
-    .syscall_arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(R10), WHOLE(R8), WHOLE(R9)},
-    .compat_syscall_arguments = {WHOLE(BX), WHOLE(CX), WHOLE(DX), WHOLE(SI), WHOLE(DI), WHOLE(BP)},
-    .compat_member = "status",
-    .compat_mask = 2,                           // TS_COMPAT
-    .first_kernel_address = 0xff00000000000000, // with five levels of page tables
-    .kernel_stack_size = 32768,                 // with KASAN
-    .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE},
-    .may_refuse_uprobe = may_refuse_uprobe,
-    .syscalls = {syscalls, COUNT_OF(syscalls)},
-    .compat_syscalls = {compat_syscalls, COUNT_OF(compat_syscalls)},
-};

@@ -10,7 +10,7 @@
 #include "host/kernel/machine.h"
 #include "host/kernel/mounts.h"
 #include "host/proc/cgroup.h"
-#include "tests/unit/support.h"
+#include "tests/host/support.h"
 
 #define AT(name) offsetof(struct user_regs_struct, name)
 

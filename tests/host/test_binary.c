@@ -9,7 +9,7 @@
 
 #include "host/elf/debug_file.h"
 #include "host/elf/demangle.h"
-#include "tests/unit/support.h"
+#include "tests/host/support.h"
 
 #define PLAIN FIXTURES "/c-plain"
 

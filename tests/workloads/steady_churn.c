@@ -35,7 +35,7 @@ static void *converse(void *unused) {
 }
 
 int main(int argc, char **argv) {
-    need_arguments(argc, 1, "bustle MILLISECONDS_PER_ROUND");
+    need_arguments(argc, 1, "steady_churn MILLISECONDS_PER_ROUND");
     useconds_t pause = (useconds_t)number(argv[1]) * 1000;
     if (argc > 2) {
         show_value(getpid(), 0);

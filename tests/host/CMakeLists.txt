@@ -1,17 +1,3 @@
-# Each test_NAME.c here is a cmocka program that tests part of host/.
-pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
-if(NOT CMOCKA_FOUND OR NOT SDT_HEADERS)
-  message(STATUS "The unit tests need libcmocka-dev and systemtap-sdt-dev, and are left out")
-  return()
-endif()
-
-# The tests of other layers have folders of their own.
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list_file IN LISTS folders)
-  get_filename_component(folder ${list_file} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
-
 # Fixtures are programs whose symbols, notes and DWARF the tests read. The way that each is compiled
 # is the point, so they take none of the project's flags.
 set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
@@ -49,8 +35,5 @@ file(GLOB units CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS units)
   get_filename_component(name ${source} NAME_WE)
   string(REPLACE "test_" "" name ${name})
-  add_executable(unit_${name} ${source})
-  target_link_libraries(unit_${name} PRIVATE unit_support)
-  add_test(NAME unit-${name} COMMAND unit_${name})
-  set_tests_properties(unit-${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "DEBUGINFOD_URLS=;LC_ALL=C")
+  unit_test(${name} unit_support ${source})
 endforeach()

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/user.h>
 
-#include "tests/unit/support.h"
+#include "tests/host/support.h"
 
 static KernelTypes *running_kernel(void **state) {
     KernelTypes *types = ((Bench *)*state)->types;
@@ -73,7 +73,7 @@ static void hooks_have_the_ids_that_libbpf_finds(void **state) {
     assert_int_equal(kernel_hooks(types, HOOK_ITERATOR, NULL, "get_info").count, 0);
     hooks = kernel_hooks(types, HOOK_TRACEPOINT, "vmlinux", "sched_swi?ch");
     require(hooks.count == 1 && (int)hooks.items->btf_id == tracepoint);
-    CSignature signature = kernel_hook_signature(types, hooks.items);
+    CSignature signature = kernel_hook_signature(hooks.items);
     require(signature.parameters.count >= 3);
     const CParameter *next = &signature.parameters.items[2];
     assert_string_equal(next->name, "next");
@@ -163,7 +163,7 @@ static void modules_supply_what_vmlinux_lacks(void **state) {
     KernelHooks hooks = kernel_hooks(types, HOOK_TRACEPOINT, NULL, "gadget_turn");
     require(hooks.count == 1);
     assert_string_equal(hooks.items->module, "gadgets");
-    CSignature signature = kernel_hook_signature(types, hooks.items);
+    CSignature signature = kernel_hook_signature(hooks.items);
     require(signature.parameters.count == 1);
     assert_string_equal(signature.parameters.items->name, "leaf");
 }

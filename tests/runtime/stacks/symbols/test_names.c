@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "tests/unit/symbols/fixture.h"
+#include "tests/runtime/stacks/symbols/fixture.h"
 
 static Report run_to_end(Fixture *fixture, const char *program) {
     start_followed(fixture, program, "report");

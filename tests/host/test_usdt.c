@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "host/elf/usdt_operand.h"
-#include "tests/unit/stopped.h"
+#include "tests/host/stopped.h"
 
 #define FIXED FIXTURES "/c-fixed-dwarf4"
 #define AT(name) offsetof(struct user_regs_struct, name)

@@ -1,4 +1,4 @@
-#include "tests/unit/stopped.h"
+#include "tests/host/stopped.h"
 
 #include <errno.h>
 #include <signal.h>

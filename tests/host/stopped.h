@@ -3,7 +3,7 @@
 
 #include <sys/user.h>
 
-#include "tests/unit/support.h"
+#include "tests/host/support.h"
 
 typedef struct {
     int pid;

@@ -1,4 +1,4 @@
-#include "tests/unit/symbols/fixture.h"
+#include "tests/runtime/stacks/symbols/fixture.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "tests/unit/support.h"
+#include "tests/host/support.h"
 
 #include <ftw.h>
 #include <glob.h>

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/unit/fixtures/layout.h"
-#include "tests/unit/stopped.h"
+#include "tests/host/fixtures/layout.h"
+#include "tests/host/stopped.h"
 
 // Stops in the function, and checks each parameter against its name. Returns how many were read.
 static size_t check_parameters(Bench *bench, const char *path, const char *pattern,
@@ -216,7 +216,7 @@ static void a_skeleton_unit_gives_no_signature(void **state) {
     skip_unless(*shell(*state, "command -v clang-19 || true"), "clang-19 is not installed");
     shell(*state,
           "clang-19 -I" SOURCE_FOLDER " -g -O2 -gsplit-dwarf -fsplit-dwarf-inlining " SOURCE_FOLDER
-          "/tests/unit/fixtures/subject.c -o app");
+          "/tests/host/fixtures/subject.c -o app");
     Binary *binary = must_open(*state, "app");
     BinarySymbols functions = binary_functions(binary, "main");
     require(functions.count == 1);

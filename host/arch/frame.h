@@ -1,0 +1,8 @@
+// What the unwinder knows of the processor, as constants: half of it is compiled to BPF.
+#pragma once
+
+#if defined(__x86_64__) || defined(BPF_FOR_x86_64)
+#include "host/arch/x86_64/frame.h"
+#else
+#error "host/arch has no frames for this processor"
+#endif
