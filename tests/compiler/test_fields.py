@@ -9,7 +9,7 @@ from harness.samples import SEEK
 STACKS = [
     ("syscall", 'name == "kill"', {"main", "kill"}),
     ("fs", 'op == "write"', {"main", "write"}),
-    ("fs.open", "error == ENOENT && path == \"/no/such/errand\"", {"main", "open"}),
+    ("fs.open", "error == ENOENT && path == \"/no/such/entry\"", {"main", "open"}),
     ("tcp.connect", "true", {"main", "connect", "tcp_v4_connect"}),
     ("process.signal", "signal == SIGCONT", {"main", "kill"}),
     ("call:libc:getaddrinfo", "true", {"main"}),

@@ -41,6 +41,15 @@ def test_stretches_on_a_cpu_add_up_to_the_threads_own_clock():
     assert_ran_for(burner, output.rows)
 
 
+# With no stacks and no emulation, both read the clock at nearly the same moment of each switch.
+def test_oncpu_and_wall_agree():
+    output = query("oncpu: sum(latency) as t by tid\nwall: sum(time) as t by tid, state",
+                   command=workload("waits", "mixed"))
+    ran, wall = tables(output)
+    [tid] = [thread["tid"] for thread in output.reports if thread["name"] == "burner"]
+    assert total(wall, tid=tid, state="running") == pytest.approx(total(ran, tid=tid), rel=0.01)
+
+
 @pytest.mark.everywhere
 def test_a_threads_time_is_accounted_for():
     output = query("offcpu: sum(latency) as t, count() as n by comm, state, waker, stack\n"
