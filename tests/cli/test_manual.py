@@ -26,7 +26,7 @@ SYNOPSIS = re.compile(r"\b(FILE|PATTERN|PROGRAM|LINE|BEFORE|PATH)\b| \[|\.\.\.|â
 # A sentence names these without giving a whole command. `why` looks beyond any target, and has
 # tests/tools/why/.
 MENTION = re.compile(r"why.*|(stat|report|diff|merge|lab)( -f json)?")
-QUERY = re.compile(r"(?:^|; )(check )?([a-z][^\s{/]*: [^;\n]*)", re.M)
+QUERY = re.compile(r"(?:^|; )(check )?([a-z][^\s{]*: [^;\n]*)", re.M)
 VERDICT = re.compile(r"^  (PASS|FAIL|UNKNOWN) ", re.M)
 SHOWN_OUTPUT = re.compile(r"^\$ (?:sudo )?useq ([^\n]*)\n(.*?)(?=^\$ |^```)", re.S | re.M)
 HEADING = re.compile(r"^(\S.*)   \[\d\d:\d\d:\d\d.*\]$", re.M)
