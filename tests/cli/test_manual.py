@@ -39,7 +39,7 @@ SUBCOMMANDS = {
     "report": r"^  count \d+  min \S+  avg \S+  p50 ",
     "diff": r"^  p99 +584ms +23\.7ms +-95\.9% +better$(?s:.*)^  no regression ",
     "merge": r"^  host = guest$",
-    "list": r"^(disk +A completed block request|oncpu +A stretch that a thread spent on a CPU)",
+    "list": r"^(disk +A completed block request|oncpu +A period that a thread spent running)",
     "doctor": r"^useq \S+ on Linux .*\n\nBasics$",
     "-h": r"^Usage:$",
     "storage.useq": r"disk: p99\(latency\) < limit by dev",
