@@ -14,6 +14,7 @@ find_package(FLEX 2.6 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BPF REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
+pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
 # Unlike most readers of JSON, it hands over numbers as text, so none is cut to 53 or 63 bits.
 # Linked statically where it can be, it costs a run that reads no file nothing.
 find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
@@ -56,7 +57,7 @@ target_link_libraries(useq_base PUBLIC ${UTF8PROC} m)
 
 useq_library(host)
 target_link_libraries(useq_host PUBLIC useq_base PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z
-  ${CMAKE_DL_LIBS})
+  PkgConfig::MNL ${CMAKE_DL_LIBS})
 
 bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
   DEFINES_FILE ${generated}/grammar/parser.h COMPILE_FLAGS "-Wall -Werror")

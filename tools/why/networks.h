@@ -2,6 +2,7 @@
 // retransmits and overflows do not show in the host's.
 #pragma once
 
+#include "host/proc/sockets.h"
 #include "tools/why/process_table.h"
 
 typedef enum {
@@ -12,21 +13,6 @@ typedef enum {
     TRAFFIC_DATAGRAMS_DROPPED,
     TRAFFIC_COUNT,
 } Traffic;
-
-typedef struct {
-    uint64_t inode; // 0 for one that no process holds
-    bool is_listening, is_established, is_client;
-    bool is_local; // both ends have one address
-    int lport, rport;
-    const char *raddr;
-    double queued, backlog; // a listener's connections, and how many it may have
-    double drops;           // in this run
-    double sent, resent;
-    double rtt, since_sending; // nanoseconds
-    bool is_unanswered;        // it has sent data, and received none since
-} Socket;
-
-typedef VEC(Socket) Sockets;
 
 typedef struct {
     uint64_t id;
@@ -44,9 +30,7 @@ void networks_count(Networks *networks, ProcessTable *processes);
 // For each second.
 double network_rate(const Network *network, Traffic traffic);
 
-typedef enum { SOCKETS_TCP, SOCKETS_LISTENING, SOCKETS_UDP } SocketKind;
-
-// Empty if they cannot be listed: in another namespace, that takes root.
+// As read_sockets(), but that drops count from the start of the run.
 Sockets network_sockets(Arena *arena, const Network *network, SocketKind kind);
 
 typedef struct {
