@@ -200,7 +200,15 @@ static RuleResults judge_so_far(Diagnosis *diagnosis, Arena *arena) {
     UseReport report = use_close_window(diagnosis->monitor, diagnosis->arena);
     facts_add_counters(&diagnosis->facts, &report);
     facts_read_kernel_log(&diagnosis->facts, diagnosis->kernel_log);
-    return judge_facts(&diagnosis->facts, arena);
+    diagnosis->facts.now = clock_now();
+    // Sockets and descriptors come and go, so those of the last round are read again.
+    diagnosis->facts.lookups = (Table){0};
+    for (;;) {
+        RuleResults results = judge_facts(&diagnosis->facts, arena);
+        if (!results.missing_lookups.count)
+            return results;
+        facts_add_lookups(&diagnosis->facts, arena, &results.missing_lookups);
+    }
 }
 
 static const char *listed(Arena *arena, const Strings *words) {
@@ -276,16 +284,16 @@ static RuleResults pursue(Diagnosis *diagnosis) {
 
 RuleResults inquire(const Question *question, Publisher *out, RunEnd *end) {
     Arena *arena = out->diagnostics->arena;
-    Diagnosis diagnosis = {
-        question,
-        arena,
-        {arena, &question->target, question->target_flags, .processes = {arena, &question->target}},
-        .started = clock_now(),
-        .signals = stop_signals_open(),
-        .progress = progress_open(question->is_quiet),
-        .kernel_log = kernel_log_open(),
-        .missing_capabilities = machine_missing_capabilities(),
-        .activity = "Sweeping the counters"};
+    Diagnosis diagnosis = {question,
+                           arena,
+                           {arena, &question->target, question->target_flags,
+                            .processes = {arena, &question->target, .own_pid = getpid()}},
+                           .started = clock_now(),
+                           .signals = stop_signals_open(),
+                           .progress = progress_open(question->is_quiet),
+                           .kernel_log = kernel_log_open(),
+                           .missing_capabilities = machine_missing_capabilities(),
+                           .activity = "Sweeping the counters"};
     diagnosis.deadline =
         clock_after(diagnosis.started, percent_of_run(&diagnosis, 100 - RESERVE_PERCENT));
     diagnosis.monitor = use_open(ALL_RESOURCES, NULL);
@@ -306,5 +314,6 @@ RuleResults inquire(const Question *question, Publisher *out, RunEnd *end) {
     if (diagnosis.kernel_log >= 0)
         close(diagnosis.kernel_log);
     close(diagnosis.signals);
+    judgement.facts = arena_copy(arena, &diagnosis.facts, sizeof diagnosis.facts);
     return judgement;
 }

@@ -76,6 +76,16 @@ void facts_add_answer(Facts *facts, StepKind kind, StepRows answer) {
     facts->answers[kind] = answer;
 }
 
+void facts_add_lookups(Facts *facts, Arena *arena, const Table *wanted) {
+    for (size_t i = 0; i < wanted->capacity; i++) {
+        Lookup *lookup = wanted->entries[i].value;
+        if (!wanted->entries[i].key)
+            continue;
+        lookup_read(arena, &facts->networks, lookup);
+        *table_slot(arena, &facts->lookups, &lookup->key, sizeof lookup->key) = lookup;
+    }
+}
+
 int kernel_log_open(void) {
     // The log has the first namespace's numbers.
     int log =

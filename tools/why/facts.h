@@ -1,8 +1,9 @@
-// All that is known so far, which is what the rules judge.
+// All that is known so far. The rules see nothing else, so a saved snapshot can be judged again on
+// any machine.
 #pragma once
 
 #include "results/model/verdicts.h"
-#include "tools/why/networks.h"
+#include "tools/why/lookups.h"
 #include "tools/why/steps.h"
 
 typedef struct {
@@ -22,6 +23,8 @@ typedef struct {
     double counted_seconds;
     VEC(Victim) victims; // of the OOM killer, from the kernel's log
     StepRows answers[STEP_COUNT];
+    Table lookups; // from a LookupKey to its Lookup
+    uint64_t now;  // when it was brought up to date
 } Facts;
 
 static inline bool has_target(const Facts *facts) {
@@ -40,6 +43,8 @@ const UseRow *facts_row(const Facts *facts, Resource resource);
 // NAN if it has none of that name.
 double row_reading(const UseRow *row, const char *name);
 void facts_add_answer(Facts *facts, StepKind kind, StepRows answer);
+// Reads each of `wanted`, a table like `lookups`, from this machine.
+void facts_add_lookups(Facts *facts, Arena *arena, const Table *wanted);
 
 // Positioned at the log's end, or -1: reading it may take privilege.
 int kernel_log_open(void);

@@ -1,10 +1,5 @@
 #include "tools/why/networks.h"
 
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "host/kernel/clock.h"
 #include "host/proc/network.h"
 
@@ -66,7 +61,7 @@ void networks_count(Networks *networks, ProcessTable *processes) {
             continue;
         Network *network = network_of(networks, processes->arena, process->network);
         network->has_target |= process->is_target;
-        if (!network->pid || process->pid == getpid())
+        if (!network->pid || process->pid == processes->own_pid)
             network->pid = process->pid;
     }
     vec_each (network, networks)
@@ -87,33 +82,4 @@ Sockets network_sockets(Arena *arena, const Network *network, SocketKind kind) {
         socket->drops -= earlier ? *earlier : 0;
     }
     return sockets;
-}
-
-OpenFiles descriptors_of(Arena *arena, int pid) {
-    static const char SOCKET[] = "socket:[";
-    OpenFiles descriptors = {0};
-    Numbers numbers = numbers_in(arena, "/proc/%d/fd", pid);
-    vec_each (number, &numbers) {
-        char path[PATH_MAX];
-        ssize_t length =
-            readlink(arena_printf(arena, "/proc/%d/fd/%d", pid, *number), path, sizeof path);
-        if (length <= 0)
-            continue;
-        Descriptor descriptor = {*number, .path = arena_strndup(arena, path, (size_t)length)};
-        if (starts_with(descriptor.path, SOCKET))
-            descriptor.socket = strtoull(descriptor.path + strlen(SOCKET), NULL, 10);
-        vec_push(arena, &descriptors, descriptor);
-    }
-    return descriptors;
-}
-
-OpenFile open_file_of(int pid, const Descriptor *descriptor) {
-    CounterFiles files = {0};
-    const char *text = descriptor->path[0] == '/'
-                           ? counter_file(&files, "/proc/%d/fdinfo/%d", pid, descriptor->number)
-                           : NULL;
-    const char *flags = after_label(text, "flags");
-    OpenFile file = {flags ? strtoul(flags, NULL, 8) : 0, labelled_number(text, "mnt_id")};
-    counter_files_close(&files);
-    return file;
 }

@@ -32,20 +32,3 @@ double network_rate(const Network *network, Traffic traffic);
 
 // As read_sockets(), but that drops count from the start of the run.
 Sockets network_sockets(Arena *arena, const Network *network, SocketKind kind);
-
-typedef struct {
-    int number;
-    uint64_t socket; // its inode, or 0 for anything else
-    const char *path;
-} Descriptor;
-
-typedef VEC(Descriptor) OpenFiles;
-
-OpenFiles descriptors_of(Arena *arena, int pid);
-
-typedef struct {
-    unsigned long flags; // as open() took them
-    double mount;        // its id; NAN for a socket or a pipe
-} OpenFile;
-
-OpenFile open_file_of(int pid, const Descriptor *descriptor);

@@ -1,5 +1,4 @@
 // From a figure, a descriptor or a socket to the processes behind it.
-#include "host/proc/scan.h"
 #include "tools/why/rule_context.h"
 
 ProcessGroup heaviest_group(const RuleContext *context, Weigher *weigh, const void *argument) {
@@ -49,47 +48,30 @@ const char *name_of_sum(const RuleContext *context, const StepRow *sum, const Li
                            lines_group(context->arena, parts, BY_PID).count);
 }
 
-BlockedCalls blocked_calls_of(const RuleContext *context, int pid) {
-    CounterFiles files = {0};
-    BlockedCalls calls = {0};
-    Numbers tids = numbers_in(context->arena, "/proc/%d/task", pid);
-    vec_each (tid, &tids) {
-        const char *text = counter_file(&files, "/proc/%d/task/%d/syscall", pid, *tid);
-        BlockedCall call = {.number = scan_number(&text)};
-        for (size_t i = 0; i < COUNT_OF(call.arguments); i++)
-            call.arguments[i] = scan_hex(&text);
-        vec_push(context->arena, &calls, call);
-    }
-    counter_files_close(&files);
-    return calls;
-}
-
 const OpenFiles *descriptors_held_by(const RuleContext *context, int pid) {
-    Table *known = &context->lookups->descriptors;
-    OpenFiles *descriptors = table_find(known, &pid, sizeof pid);
-    if (!descriptors) {
-        descriptors = arena_new(context->arena, OpenFiles);
-        *descriptors = descriptors_of(context->arena, pid);
-        *table_slot(context->arena, known, arena_copy(context->arena, &pid, sizeof pid),
-                    sizeof pid) = descriptors;
-    }
-    return descriptors;
+    return &look_up(context, LOOKUP_DESCRIPTORS, pid)->files;
 }
 
 const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network) {
-    Table *known = &context->lookups->sockets;
-    Sockets *sockets = table_find(known, &network->id, sizeof network->id);
-    if (!sockets) {
-        sockets = arena_new(context->arena, Sockets);
-        *sockets = network_sockets(context->arena, network, SOCKETS_TCP);
-        *table_slot(context->arena, known, &network->id, sizeof network->id) = sockets;
-    }
-    return sockets;
+    return &look_up(context, LOOKUP_TCP_SOCKETS, network->id)->sockets;
 }
 
-static bool holds(const RuleContext *context, const Process *process, const Socket *socket) {
+static bool holds(const RuleContext *context, const Process *process, const Network *network,
+                  const Socket *socket) {
+    if (!socket->inode || !process->is_present || process->network != network->id)
+        return false;
     vec_each (descriptor, descriptors_held_by(context, process->pid))
         if (descriptor->socket == socket->inode)
+            return true;
+    return false;
+}
+
+bool is_socket_in_question(const RuleContext *context, const Network *network,
+                           const Socket *socket) {
+    if (!has_target(context->facts))
+        return true;
+    vec_each (process, &context->facts->processes.all)
+        if ((*process)->is_target && holds(context, *process, network, socket))
             return true;
     return false;
 }
@@ -99,8 +81,7 @@ const Process *owner_of_socket(const RuleContext *context, const Network *networ
     const Process *owner = NULL;
     vec_each (each, &context->facts->processes.all) {
         const Process *process = *each;
-        if (!socket->inode || !process->is_present || process->is_ours ||
-            process->network != network->id || !holds(context, process, socket))
+        if (process->is_ours || !holds(context, process, network, socket))
             continue;
         if (is_in_question(context->facts, process))
             return process;
@@ -109,7 +90,8 @@ const Process *owner_of_socket(const RuleContext *context, const Network *networ
     return owner;
 }
 
-const Network *network_of_process(const RuleContext *context, const Process *process) {
+const Network *network_of_process(const RuleContext *context, int pid) {
+    const Process *process = process_table_find(&context->facts->processes, pid);
     vec_each (network, &context->facts->networks)
         if (process && network->id == process->network)
             return network;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "host/kernel/clock.h"
 #include "host/proc/cpu.h"
@@ -112,8 +111,8 @@ static void count_process(ProcessScan *pass, int pid) {
     process->born = stat.start;
     process->parent = (int)stat.parent;
     process->is_kernel = stat.is_kernel;
-    process->is_ours =
-        pid == getpid() || (process->parent == getpid() && pid != processes->target->pid);
+    process->is_ours = pid == processes->own_pid ||
+                       (process->parent == processes->own_pid && pid != processes->target->pid);
     process->is_present = true;
     process->is_zombie = stat.state == 'Z' && stat.threads <= 1;
     process->nice = stat.nice;

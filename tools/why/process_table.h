@@ -50,6 +50,7 @@ typedef struct {
     CgroupRoots cgroup_roots;
     Table by_pid;
     VEC(Process *) all;
+    int own_pid;
     uint64_t taken_at;
     double seconds;            // that counted
     double own_share_of_waits; // for a CPU: at most this much of them is useq's doing

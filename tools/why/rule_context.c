@@ -19,6 +19,18 @@ const Lines *consult(RuleContext *context, StepKind step, int suspect) {
     return recall(context, step);
 }
 
+const Lookup *look_up(const RuleContext *context, LookupKind kind, uint64_t id) {
+    LookupKey key = {kind, id};
+    Lookup *lookup = table_find(&context->facts->lookups, &key, sizeof key);
+    lookup = lookup ? lookup : table_find(context->missing_lookups, &key, sizeof key);
+    if (!lookup) {
+        lookup = arena_new(context->arena, Lookup);
+        lookup->key = key;
+        *table_slot(context->arena, context->missing_lookups, &lookup->key, sizeof key) = lookup;
+    }
+    return lookup;
+}
+
 static const char *command(const RuleContext *context, const char *flags, const char *query) {
     return arena_printf(context->arena, "useq -d 5s%s -e %s", flags,
                         shell_quote(context->arena, query));

@@ -13,16 +13,11 @@ typedef struct {
 
 typedef VEC(Result) Results;
 
-// What one judging learns of a process or a namespace only when a rule asks.
-typedef struct {
-    Table descriptors, sockets;
-} Lookups;
-
 typedef struct {
     const Facts *facts;
     Arena *arena;
     StepRequest *requests; // one for each step
-    Lookups *lookups;
+    Table *missing_lookups;
 
     // Roughly, the share of a thread's time that it costs, up to 1. 0 unless it accuses.
     double severity;
@@ -44,6 +39,8 @@ typedef struct {
 const Lines *consult(RuleContext *context, StepKind step, int suspect);
 // The same, without asking.
 const Lines *recall(const RuleContext *context, StepKind step);
+// Empty if the snapshot lacks it, in which case it is read and all the rules are run again.
+const Lookup *look_up(const RuleContext *context, LookupKind kind, uint64_t id);
 
 // The command that runs a query on the target, or on the whole machine.
 const char *command_on_target(const RuleContext *context, const char *query);
@@ -93,19 +90,13 @@ const char *name_of_group(const RuleContext *context, const ProcessGroup *group)
 // The same for a line that adds up `parts`, which may be of several processes.
 const char *name_of_sum(const RuleContext *context, const StepRow *sum, const Lines *parts);
 
-// These are NAN for a thread that is running, or that is not ours to look at.
-typedef struct {
-    double number, arguments[3];
-} BlockedCall;
-
-typedef VEC(BlockedCall) BlockedCalls;
-
-// One for each of its threads, as they are now.
-BlockedCalls blocked_calls_of(const RuleContext *context, int pid);
 const OpenFiles *descriptors_held_by(const RuleContext *context, int pid);
 const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network);
+bool is_socket_in_question(const RuleContext *context, const Network *network,
+                           const Socket *socket);
 // Null when none that can be seen has it. Of several, one that the question is about.
 const Process *owner_of_socket(const RuleContext *context, const Network *network,
                                const Socket *socket);
-const Network *network_of_process(const RuleContext *context, const Process *process);
+// Null for a process that was not seen, or whose namespace was not.
+const Network *network_of_process(const RuleContext *context, int pid);
 bool is_one_of(const char *word, const char *const *words);

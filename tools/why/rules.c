@@ -122,13 +122,13 @@ static Evidences grouped_by_command(Arena *arena, Evidences all) {
 }
 
 RuleResults judge_facts(const Facts *facts, Arena *arena) {
-    RuleResults judgement = {0};
-    Lookups lookups = {0};
+    RuleResults judgement = {.facts = facts};
     RuleContext contexts[CAUSE_COUNT];
     Evidences ruled_out_list = {0};
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
         RuleContext *context = &contexts[cause];
-        *context = (RuleContext){facts, arena, judgement.requests, .lookups = &lookups};
+        *context = (RuleContext){facts, arena, judgement.requests,
+                                 .missing_lookups = &judgement.missing_lookups};
         rules[cause].judge(context);
         context->ruled_out.cause = rules[cause].cause;
         if (context->ruled_out.text)

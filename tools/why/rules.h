@@ -16,8 +16,11 @@ typedef struct {
     Results histograms;    // behind the first
     Strings undecided;     // the causes that still wait for a step
     StepRequest requests[STEP_COUNT];
+    Table missing_lookups; // unless it is empty, the rest is provisional
+    const Facts *facts;    // that was judged
 } RuleResults;
 
+// A pure function: it reads nothing of the machine, not even the clock.
 RuleResults judge_facts(const Facts *facts, Arena *arena);
 
 // ---- What several rules ask
@@ -28,8 +31,6 @@ RuleResults judge_facts(const Facts *facts, Arena *arena);
 const char *command_of_cpu_time(const RuleContext *context);
 bool is_short_of_cpu(const RuleContext *context);
 bool cgroup_is_in_question(const RuleContext *context, const char *path);
-bool is_socket_in_question(const RuleContext *context, const Network *network,
-                           const Socket *socket);
 const char *name_of_peer(const RuleContext *context, const char *address, int port);
 // Whether others keep the disk that a process uses so busy that its own habits are beside the
 // point.

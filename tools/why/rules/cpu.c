@@ -1,7 +1,4 @@
 // The causes that take CPU time away, or burn it.
-#include <sched.h>
-#include <string.h>
-
 #include "runtime/use/thresholds.h"
 #include "tools/why/rules.h"
 
@@ -118,12 +115,8 @@ typedef struct {
     cpu_set_t cpus; // where those who wait may run
 } Demand;
 
-static cpu_set_t cpus_of(const Process *process) {
-    cpu_set_t cpus;
-    if (sched_getaffinity(process->hottest ? process->hottest->tid : process->pid, sizeof cpus,
-                          &cpus) != 0)
-        memset(&cpus, UINT8_MAX, sizeof cpus);
-    return cpus;
+static cpu_set_t cpus_of(const RuleContext *context, const Process *process) {
+    return look_up(context, LOOKUP_AFFINITY, process->hottest->tid)->cpus;
 }
 
 // A niced process has agreed to wait, unless it is the one that was asked about.
@@ -138,7 +131,7 @@ static Demand demand_in_question(const RuleContext *context) {
         if (process->nice > 0 && !process->is_target)
             continue;
         demand.waiting += waiting_of(context, process);
-        cpu_set_t cpus = cpus_of(process);
+        cpu_set_t cpus = cpus_of(context, process);
         CPU_OR(&demand.cpus, &demand.cpus, &cpus);
     }
     return demand;
@@ -148,7 +141,7 @@ static Demand demand_in_question(const RuleContext *context) {
 static double demand_on_cpus(const RuleContext *context, const Process *process, const void *cpus) {
     if (!process->hottest || is_held_by_quota(context, process))
         return 0;
-    cpu_set_t shared = cpus_of(process);
+    cpu_set_t shared = cpus_of(context, process);
     CPU_AND(&shared, &shared, (const cpu_set_t *)cpus);
     return CPU_COUNT(&shared) ? cpu_of(context, process) + waiting_of(context, process) : 0;
 }
@@ -240,14 +233,9 @@ static double suspicion_of(const RuleContext *context, const Process *process) {
 }
 
 static const char *thread_name(const RuleContext *context, const Process *process) {
-    CounterFiles files = {0};
     int tid = process->hottest->tid;
-    const char *comm = counter_file(&files, "/proc/%d/task/%d/comm", process->pid, tid);
-    comm = comm ? comm : process->comm;
-    const char *name =
-        arena_printf(context->arena, "%.*s (TID %d)", (int)strcspn(comm, "\n"), comm, tid);
-    counter_files_close(&files);
-    return name;
+    const char *name = look_up(context, LOOKUP_THREAD_NAME, tid)->name;
+    return arena_printf(context->arena, "%s (TID %d)", name ? name : process->comm, tid);
 }
 
 void judge_hot_thread(RuleContext *context) {

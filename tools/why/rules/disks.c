@@ -2,8 +2,6 @@
 #include <fcntl.h>
 
 #include "host/kernel/clock.h"
-#include "host/kernel/mounts.h"
-#include "host/proc/scan.h"
 #include "tools/why/rules.h"
 
 // A disk with requests outstanding for less of the time has room, however slow each one is.
@@ -46,25 +44,16 @@ static bool is_failure(const StepRow *line) {
 
 // By device, since the process may have the file system at another path.
 static bool writes_to(const RuleContext *context, int pid, const Mount *wanted) {
-    CounterFiles files = {0};
-    const char *text = counter_file(&files, "/proc/%d/mountinfo", pid);
-    Mounts mounts = mounts_parse(context->arena, text ? text : "");
-    bool writes = false;
-    vec_each (descriptor, descriptors_held_by(context, pid)) {
-        OpenFile file = open_file_of(pid, descriptor);
-        vec_each (mount, &mounts)
-            writes |= (double)mount->id == file.mount && mount->device == wanted->device &&
-                      (file.flags & O_ACCMODE) != O_RDONLY;
-    }
-    counter_files_close(&files);
-    return writes;
+    vec_each (file, &look_up(context, LOOKUP_FILES, pid)->files)
+        if (file->device == wanted->device && (file->flags & O_ACCMODE) != O_RDONLY)
+            return true;
+    return false;
 }
 
 // One of the target's processes that has a file open for writing there, or 0.
 static int writer_to(const RuleContext *context, const char *path) {
-    Mounts mounts = mounts_read(context->arena);
     const Mount *on_top = NULL;
-    vec_each (mount, &mounts)
+    vec_each (mount, &look_up(context, LOOKUP_MOUNTS, 0)->mounts)
         on_top = equal(mount->path, path) ? mount : on_top;
     vec_each (process, &context->facts->processes.all)
         if (on_top && (*process)->is_target && writes_to(context, (*process)->pid, on_top))

@@ -27,9 +27,9 @@ static const char *const write_calls[] = {"write",   "pwrite64", "writev",
 // A file that it opened so that every write is a sync, or null.
 static const char *synchronous_file_of(const RuleContext *context, int pid) {
     const char *found = NULL;
-    vec_each (descriptor, descriptors_held_by(context, pid))
-        if (open_file_of(pid, descriptor).flags & O_DSYNC)
-            found = descriptor->path;
+    vec_each (file, &look_up(context, LOOKUP_FILES, pid)->files)
+        if (file->flags & O_DSYNC)
+            found = file->path;
     return found;
 }
 
@@ -143,7 +143,7 @@ static StepRow small_calls_of(const RuleContext *context, const Process *process
             calls = line;
     }
     // A server's requests and replies are small by nature, and each is a packet.
-    const Network *network = network_of_process(context, process);
+    const Network *network = network_of_process(context, process->pid);
     if (calls.rate > 0 && network && has_sockets(context, process) &&
         calls.rate < network_rate(network, TRAFFIC_SENT) + network_rate(network, TRAFFIC_RECEIVED))
         return (StepRow){0};

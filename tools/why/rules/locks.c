@@ -1,34 +1,12 @@
 // Threads that compete for a futex or for a file's lock, as against those that wait for work.
-#include <linux/futex.h>
-#include <sys/syscall.h>
-
-#include "host/proc/scan.h"
 #include "tools/why/rules.h"
 
 static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", NULL};
 static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
 static const char *const accept_calls[] = {"accept", "accept4", NULL};
 
-// /proc/locks puts those who wait, marked "->", under the holder: "1: FLOCK ADVISORY WRITE 812
-// ...". 0 if it does not tell: it has -1 for a lock that belongs to an open file, and less for a
-// remote one.
-static int holder_of_file_lock(int waiter) {
-    enum { PID_WORD = 4 };
-    CounterFiles files = {0};
-    int holder = 0, found = 0;
-    for (const char *line = counter_file(&files, "/proc/locks"); line && !found;
-         line = next_line(line)) {
-        if (!isnan(nth_number(line, PID_WORD)))
-            holder = (int)fmax(0, nth_number(line, PID_WORD));
-        else if (nth_number(line, PID_WORD + 1) == waiter)
-            found = holder;
-    }
-    counter_files_close(&files);
-    return found;
-}
-
 static void report_of_file_lock(RuleContext *context, const StepRow *waits) {
-    int holder = holder_of_file_lock(waits->pid);
+    int holder = look_up(context, LOOKUP_LOCK_HOLDER, waits->pid)->number;
     report_cause(
         context, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
         "%s waits for a lock on a file%s", name_of(context, waits->pid, waits->comm),
@@ -74,23 +52,11 @@ static bool is_queueing_to_accept(const Lines *waits, int pid, double threads) {
     return false;
 }
 
-// No contended mutex holds 0, and a condition that has never been signalled does.
-static bool awaits_first_signal(const BlockedCall *call) {
-    double command = fmod(call->arguments[1], FUTEX_PRIVATE_FLAG);
-    return call->number == SYS_futex && call->arguments[2] == 0 &&
-           (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
-}
-
 // Tracing locks costs something for every system call, so it is spared where each sleep lasted the
 // whole trace, and none can be a deadlock.
 static bool is_dormant(const RuleContext *context, const StepRow *sleeps) {
-    if (sleeps->count > round(sleeps->threads))
-        return false;
-    BlockedCalls calls = blocked_calls_of(context, sleeps->pid);
-    double dormant = 0;
-    vec_each (call, &calls)
-        dormant += awaits_first_signal(call);
-    return dormant >= sleeps->count;
+    return sleeps->count <= round(sleeps->threads) &&
+           look_up(context, LOOKUP_UNSIGNALLED, sleeps->pid)->number >= sleeps->count;
 }
 
 void judge_lock_contention(RuleContext *context) {

@@ -1,8 +1,6 @@
 // Connections that are turned away, and packets that are lost.
 #include <string.h>
-#include <unistd.h>
 
-#include "host/kernel/clock.h"
 #include "runtime/use/thresholds.h"
 #include "tools/why/rules.h"
 
@@ -18,18 +16,6 @@ static bool is_network_in_question(const RuleContext *context, const Network *ne
 
 const char *name_of_peer(const RuleContext *context, const char *address, int port) {
     return arena_printf(context->arena, strchr(address, ':') ? "[%s]:%d" : "%s:%d", address, port);
-}
-
-bool is_socket_in_question(const RuleContext *context, const Network *network,
-                           const Socket *socket) {
-    if (!has_target(context->facts))
-        return true;
-    vec_each (process, &context->facts->processes.all)
-        if ((*process)->is_target && (*process)->is_present && (*process)->network == network->id)
-            vec_each (descriptor, descriptors_held_by(context, (*process)->pid))
-                if (socket->inode && descriptor->socket == socket->inode)
-                    return true;
-    return false;
 }
 
 // ---- listen-overflow
@@ -89,8 +75,7 @@ static void report_listener(RuleContext *context, const Network *network, const 
 
 // The counters are those of the reader's namespace.
 static const char *command_in(const RuleContext *context, const Network *network) {
-    const Network *own =
-        network_of_process(context, process_table_find(&context->facts->processes, getpid()));
+    const Network *own = network_of_process(context, context->facts->processes.own_pid);
     const char *command = command_of_counters(context, RESOURCE_TCP);
     return network == own || !network->pid || context->facts->target->kind == TARGET_COMMAND
                ? command
@@ -149,7 +134,7 @@ static Lines lossy_connections(const RuleContext *context, const Network *networ
     if (lines.count)
         return lines_group(context->arena, &lines, BY_PID | BY_PLACE);
     // A socket's own counts go back to its birth, so it must at least have sent in this run.
-    double watched = (double)(clock_now() - network->first_seen);
+    double watched = (double)(context->facts->now - network->first_seen);
     const Socket *worst = NULL;
     vec_each (socket, tcp_sockets_in(context, network))
         if (socket->resent > (worst ? worst->resent : 0) && socket->since_sending <= watched &&
@@ -195,9 +180,8 @@ static void report_of_loss(RuleContext *context, const Network *network, const L
 }
 
 static bool report_slow_reader(RuleContext *context, const Network *network) {
-    Sockets sockets = network_sockets(context->arena, network, SOCKETS_UDP);
     const Socket *worst = NULL;
-    vec_each (socket, &sockets)
+    vec_each (socket, &look_up(context, LOOKUP_UDP_SOCKETS, network->id)->sockets)
         if (socket->drops > (worst ? worst->drops : 0) &&
             is_socket_in_question(context, network, socket))
             worst = socket;

@@ -1,9 +1,4 @@
 // What is left when every counter is clean: a thread is blocked, and is either waiting or idle.
-#include <poll.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include "host/kernel/clock.h"
 #include "tools/why/rules.h"
 
@@ -34,32 +29,16 @@ static bool may_wait_for_replies(const RuleContext *context, const Network *netw
     return false;
 }
 
-// A read with a timeout is a poll of one descriptor. -1 for any other call.
-static int descriptor_polled(int pid, const BlockedCall *call) {
-    if ((call->number != SYS_poll && call->number != SYS_ppoll) || call->arguments[1] != 1)
-        return -1;
-    struct pollfd polled;
-    struct iovec ours = {&polled, sizeof polled};
-    struct iovec theirs = {(void *)(uintptr_t)call->arguments[0], sizeof polled};
-    return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == sizeof polled && polled.events & POLLIN
-               ? polled.fd
-               : -1;
-}
-
 static bool is_reading(const RuleContext *context, int pid, int descriptor) {
-    BlockedCalls calls = blocked_calls_of(context, pid);
-    vec_each (call, &calls) {
-        bool reads = call->number == SYS_read || call->number == SYS_readv ||
-                     call->number == SYS_recvfrom || call->number == SYS_recvmsg;
-        if (reads ? call->arguments[0] == descriptor : descriptor_polled(pid, call) == descriptor)
+    vec_each (read, &look_up(context, LOOKUP_BLOCKED_READS, pid)->numbers)
+        if (*read == descriptor)
             return true;
-    }
     return false;
 }
 
 // A reply that never comes makes no event.
 static StepRow hung_exchange_of(const RuleContext *context, const Process *process) {
-    const Network *network = network_of_process(context, process);
+    const Network *network = network_of_process(context, process->pid);
     if (!process->is_target || !process->is_present || !network)
         return (StepRow){0};
     vec_each (socket, tcp_sockets_in(context, network)) {
@@ -77,11 +56,9 @@ static StepRow hung_exchange_of(const RuleContext *context, const Process *proce
 
 // Its process if that is on this machine, and the round trip to it if a connection is still open.
 static const Process *find_server(const RuleContext *context, const StepRow *line, double *rtt) {
-    const Network *network =
-        network_of_process(context, process_table_find(&context->facts->processes, line->pid));
+    const Network *network = network_of_process(context, line->pid);
     if (!network)
-        network =
-            network_of_process(context, process_table_find(&context->facts->processes, getpid()));
+        network = network_of_process(context, context->facts->processes.own_pid);
     if (!network)
         return NULL;
     bool is_local = starts_with(line->place, "127.") || equal(line->place, "::1");
