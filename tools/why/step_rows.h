@@ -31,7 +31,8 @@ typedef struct {
     Lines lines[MAX_QUERIES];
 } StepRows;
 
-StepRows answer_read(Arena *arena, Bytes json);
+StepRow empty_line(void);
+void lines_sort(Lines *lines);
 
 enum { BY_PID = 1 << 0, BY_PLACE = 1 << 1, BY_OP = 1 << 2, BY_CALL = 1 << 3 };
 

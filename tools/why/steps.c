@@ -11,6 +11,7 @@
 
 #include "compiler/compiler.h"
 #include "runtime/run.h"
+#include "tools/why/step_output.h"
 
 extern const char blocked_useq[], connects_useq[], disks_useq[], failures_useq[], files_useq[],
     forks_useq[], locks_useq[], profile_useq[], replies_useq[], retransmits_useq[], stalls_useq[],
@@ -49,7 +50,7 @@ static _Noreturn void be_the_step(const Step *step, const Target *target, pid_t 
     Text emitted = {0};
     const Plan *plan = compile(&file, &(CompileOptions){.target = *target}, &diagnostics, &emitted);
     RunOptions options = {.target = *target,
-                          .output = {&json_format},
+                          .output = {&step_format},
                           .max_overhead = EXPENSIVE_STEP,
                           .grace = SHORTEST_STEP,
                           .is_quiet = true};
@@ -85,14 +86,13 @@ bool step_start(StepRun *run, StepKind kind, const Target *target) {
 // A run opens once its probes are live, and has nothing to add after its end, however long it then
 // takes to detach them.
 void step_read(StepRun *run) {
-    static const char END[] = "\n{\"type\":\"end\"";
     char bytes[READ_BYTES];
     ssize_t length = read(run->output, bytes, sizeof bytes);
     if (length > 0) {
-        text_append(&run->json, bytes, (size_t)length);
+        text_append(&run->received, bytes, (size_t)length);
         run->is_live = true;
     }
-    if (length <= 0 || (bytes[length - 1] == '\n' && strstr(run->json.bytes, END))) {
+    if (length <= 0 || step_output_is_complete(&run->received)) {
         close(run->output);
         run->output = -1;
     }
@@ -119,11 +119,11 @@ StepRows step_finish(StepRun *run, Arena *arena) {
     waitpid(run->pid, NULL, WNOHANG);
     if (run->output >= 0)
         close(run->output);
-    StepRows answer = answer_read(arena, (Bytes){text_string(&run->json), run->json.length});
+    StepRows answer = step_output_read(arena, &run->received);
     if (!answer.seconds)
         answer.problem = first_error(arena, run->errors);
     close(run->errors);
-    text_free(&run->json);
+    text_free(&run->received);
     *run = (StepRun){0};
     return answer;
 }

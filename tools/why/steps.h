@@ -1,5 +1,5 @@
-// The programs of stdlib/why/. Each runs in a process of its own, as `useq -f json` would run it,
-// so that several compile at once, and the counters are sampled meanwhile.
+// The programs of stdlib/why/. Each runs in a process of its own, so that several compile at once,
+// and the counters are sampled meanwhile.
 #pragma once
 
 #include "base/target.h"
@@ -38,7 +38,7 @@ extern const Step steps[STEP_COUNT];
 typedef struct {
     int pid;
     int output, errors; // `output` is -1 once it has ended
-    Text json;
+    Text received;
     bool is_live; // its probes are
 } StepRun;
 
