@@ -37,27 +37,27 @@ static const char *target_flags(const Options *options, Arena *arena) {
     return "";
 }
 
-static void inquire_and_print(const Options *options, Publisher *out, Diagnostics *diagnostics) {
+static void diagnose_and_print(const Options *options, Publisher *out, Diagnostics *diagnostics) {
     const RunOptions *run = &options->run;
     Arena *arena = diagnostics->arena;
     const char *flags = target_flags(options, arena);
     // With -a the target only bounds the run.
-    Question question = {run->target.sees_all ? (Target){.pid = run->target.pid} : run->target,
-                         run->target.sees_all ? "" : flags,
-                         run->process,
-                         arena_printf(arena, "useq why%s", flags),
-                         run->duration ? run->duration : USUAL_DURATION,
-                         run->is_quiet};
+    DiagnosisOptions asked = {run->target.sees_all ? (Target){.pid = run->target.pid} : run->target,
+                              run->target.sees_all ? "" : flags,
+                              run->process,
+                              arena_printf(arena, "useq why%s", flags),
+                              run->duration ? run->duration : USUAL_DURATION,
+                              run->is_quiet};
     RunEnd end;
-    RuleResults judgement = inquire(&question, out, &end);
+    RuleResults results = diagnose(&asked, out, &end);
     if (run->process) {
         process_report_end(run->process, diagnostics);
         process_close(run->process);
     }
     if (!diagnostics->error_count) {
-        vec_each (histogram, &judgement.histograms)
+        vec_each (histogram, &results.histograms)
             publish(out, (Entry){ENTRY_RESULT, .result = histogram});
-        vec_each (finding, &judgement.findings)
+        vec_each (finding, &results.findings)
             publish(out, (Entry){ENTRY_FINDING, .finding = finding});
     }
     publish(out, (Entry){ENTRY_END, .end = &end});
@@ -69,7 +69,7 @@ int command_why(Options *options, Diagnostics *diagnostics) {
     Publisher out;
     if (check_options(options, diagnostics) && find_target(options, &process, diagnostics) &&
         check_proc(diagnostics) && publisher_open(&out, &options->run.output, diagnostics)) {
-        inquire_and_print(options, &out, diagnostics);
+        diagnose_and_print(options, &out, diagnostics);
         publisher_close(&out);
     }
     process_close(&process);

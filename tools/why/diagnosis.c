@@ -15,29 +15,29 @@
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
 #define LONGEST_SWEEP NANOSECONDS_PER_SECOND
-#define CENSUS_PERIOD (500 * MILLISECOND)
+#define SCAN_PERIOD (500 * MILLISECOND)
 #define REDRAW_PERIOD (100 * MILLISECOND)
 // For a step to compile, or to give its results. Only a machine near a standstill takes that long.
 #define ANSWER_TIMEOUT (60 * NANOSECONDS_PER_SECOND)
 
 enum {
     SWEEP_PERCENT = 20,
-    ROUND_PERCENT = 25,      // of the run: tracing costs the traced, so most of it goes without
-    RESERVE_PERCENT = 3,     // for judging and printing
-    CENSUS_COST_LIMIT = 100, // censuses take at most one part in this many of a CPU
-    DECIDING_ROUNDS = 2,     // who, then why
+    ROUND_PERCENT = 25,    // of the run: tracing costs the traced, so most of it goes without
+    RESERVE_PERCENT = 3,   // for judging and printing
+    SCAN_COST_LIMIT = 100, // scans of /proc take at most one part in this many of a CPU
+    DECIDING_ROUNDS = 2,   // who, then why
 };
 
 typedef struct {
-    const Question *question;
+    const DiagnosisOptions *options;
     Arena *arena;
-    Facts facts;
+    Snapshot snapshot;
     UseMonitor *monitor;
     Progress progress;
     int signals, kernel_log;
     const char *missing_capabilities;
 
-    uint64_t started, deadline, process_table_due;
+    uint64_t started, deadline, scan_due;
     uint64_t set_up_time; // of the last round
     const char *activity;
     bool is_undisturbed; // no step is compiling, so the CPUs are as they would be without us
@@ -53,25 +53,25 @@ static uint64_t later(uint64_t left, uint64_t right) {
 }
 
 static uint64_t percent_of_run(const Diagnosis *diagnosis, unsigned percent) {
-    return diagnosis->question->duration / 100 * percent;
+    return diagnosis->options->duration / 100 * percent;
 }
 
 static bool is_over(const Diagnosis *diagnosis) {
     return diagnosis->was_interrupted || diagnosis->has_target_ended;
 }
 
-static void take_process_table(Diagnosis *diagnosis) {
+static void scan_processes(Diagnosis *diagnosis) {
     uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    process_table_take(&diagnosis->facts.processes, diagnosis->is_undisturbed);
-    networks_count(&diagnosis->facts.networks, &diagnosis->facts.processes);
+    process_table_scan(&diagnosis->snapshot.processes, diagnosis->is_undisturbed);
+    networks_count(&diagnosis->snapshot.networks, &diagnosis->snapshot.processes);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
-    diagnosis->process_table_due = clock_now() + later(CENSUS_PERIOD, cost * CENSUS_COST_LIMIT);
+    diagnosis->scan_due = clock_now() + later(SCAN_PERIOD, cost * SCAN_COST_LIMIT);
 }
 
 // Sleeps until `time` at the latest, and does what has come due.
-static void turn(Diagnosis *diagnosis, uint64_t time) {
+static void wait_once(Diagnosis *diagnosis, uint64_t time) {
     enum { SIGNALS = STEP_COUNT, TARGET, WATCHED_COUNT };
-    const TargetProcess *process = diagnosis->question->process;
+    const TargetProcess *process = diagnosis->options->process;
     struct pollfd watched[WATCHED_COUNT] = {
         [SIGNALS] = {diagnosis->signals, POLLIN, 0},
         [TARGET] = {process && !diagnosis->has_target_ended ? process->fd : -1, POLLIN, 0}};
@@ -81,10 +81,10 @@ static void turn(Diagnosis *diagnosis, uint64_t time) {
     uint64_t now = clock_now();
     progress_show(
         &diagnosis->progress, diagnosis->activity,
-        fmin(1, (double)(now - diagnosis->started) / (double)diagnosis->question->duration));
+        fmin(1, (double)(now - diagnosis->started) / (double)diagnosis->options->duration));
     time = clock_earlier(time, use_next_sample(diagnosis->monitor));
     time = diagnosis->progress.is_wanted ? clock_earlier(time, now + REDRAW_PERIOD) : time;
-    time = diagnosis->is_undisturbed ? clock_earlier(time, diagnosis->process_table_due) : time;
+    time = diagnosis->is_undisturbed ? clock_earlier(time, diagnosis->scan_due) : time;
     struct timespec timeout = clock_timespec(time > now ? time - now : 0);
     ppoll(watched, WATCHED_COUNT, &timeout, NULL);
 
@@ -94,17 +94,17 @@ static void turn(Diagnosis *diagnosis, uint64_t time) {
         if (watched[step].revents)
             step_read(&diagnosis->runs[step]);
     use_sample(diagnosis->monitor);
-    if (diagnosis->is_undisturbed && clock_now() >= diagnosis->process_table_due)
-        take_process_table(diagnosis);
+    if (diagnosis->is_undisturbed && clock_now() >= diagnosis->scan_due)
+        scan_processes(diagnosis);
 }
 
 static void watch_until(Diagnosis *diagnosis, uint64_t time) {
     if (!diagnosis->is_undisturbed)
-        take_process_table(diagnosis);
+        scan_processes(diagnosis);
     diagnosis->is_undisturbed = true;
     while (!is_over(diagnosis) && clock_now() < time)
-        turn(diagnosis, time);
-    take_process_table(diagnosis);
+        wait_once(diagnosis, time);
+    scan_processes(diagnosis);
 }
 
 static bool any_step(const Diagnosis *diagnosis, bool must_be_compiling) {
@@ -115,15 +115,15 @@ static bool any_step(const Diagnosis *diagnosis, bool must_be_compiling) {
 }
 
 static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequest *request) {
-    const Facts *facts = &diagnosis->facts;
+    const Snapshot *snapshot = &diagnosis->snapshot;
     Numbers pids = {0};
     if (steps[step].sees_neighbours)
         return (Target){0};
-    if (facts->target->kind == TARGET_CGROUP)
-        return *facts->target;
-    if (has_target(facts)) {
-        vec_push(diagnosis->arena, &pids, facts->target->pid);
-        vec_each (process, &facts->processes.all)
+    if (snapshot->target->kind == TARGET_CGROUP)
+        return *snapshot->target;
+    if (has_target(snapshot)) {
+        vec_push(diagnosis->arena, &pids, snapshot->target->pid);
+        vec_each (process, &snapshot->processes.all)
             if ((*process)->is_target && (*process)->is_present)
                 vec_push(diagnosis->arena, &pids, (*process)->pid);
     } else if (steps[step].is_for_suspects) {
@@ -149,7 +149,7 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
         if (step_start(&diagnosis->runs[step], step, &scope))
             text_printf(&shown, "%s%s", shown.length ? ", " : "Tracing ", steps[step].shows);
         else
-            diagnosis->facts.answers[step].problem =
+            diagnosis->snapshot.step_results[step].problem =
                 arena_strdup(diagnosis->arena, strerror(errno));
     }
     diagnosis->activity = text_finish(&shown, diagnosis->arena);
@@ -163,11 +163,11 @@ static void finish_steps(Diagnosis *diagnosis) {
             step_stop(&diagnosis->runs[step]);
     for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
          any_step(diagnosis, false) && clock_now() < limit;)
-        turn(diagnosis, limit);
+        wait_once(diagnosis, limit);
     for (StepKind step = 0; step < STEP_COUNT; step++)
         if (diagnosis->runs[step].pid)
-            facts_add_answer(&diagnosis->facts, step,
-                             step_finish(&diagnosis->runs[step], diagnosis->arena));
+            snapshot_add_step(&diagnosis->snapshot, step,
+                              step_finish(&diagnosis->runs[step], diagnosis->arena));
 }
 
 // No stack is worth overrunning for.
@@ -186,7 +186,7 @@ static void run_round(Diagnosis *diagnosis) {
         bool is_late = clock_now() >= diagnosis->deadline;
         if (is_late)
             drop_late_steps(diagnosis);
-        turn(diagnosis, is_late ? limit : clock_earlier(limit, diagnosis->deadline));
+        wait_once(diagnosis, is_late ? limit : clock_earlier(limit, diagnosis->deadline));
     }
     uint64_t now = clock_now(), usual = percent_of_run(diagnosis, ROUND_PERCENT);
     diagnosis->set_up_time = now - begun;
@@ -196,18 +196,18 @@ static void run_round(Diagnosis *diagnosis) {
     finish_steps(diagnosis);
 }
 
-static RuleResults judge_so_far(Diagnosis *diagnosis, Arena *arena) {
+static RuleResults evaluate(Diagnosis *diagnosis, Arena *arena) {
     UseReport report = use_close_window(diagnosis->monitor, diagnosis->arena);
-    facts_add_counters(&diagnosis->facts, &report);
-    facts_read_kernel_log(&diagnosis->facts, diagnosis->kernel_log);
-    diagnosis->facts.now = clock_now();
+    snapshot_add_counters(&diagnosis->snapshot, &report);
+    snapshot_read_kernel_log(&diagnosis->snapshot, diagnosis->kernel_log);
+    diagnosis->snapshot.now = clock_now();
     // Sockets and descriptors come and go, so those of the last round are read again.
-    diagnosis->facts.lookups = (Table){0};
+    diagnosis->snapshot.lookups = (Table){0};
     for (;;) {
-        RuleResults results = judge_facts(&diagnosis->facts, arena);
+        RuleResults results = run_rules(&diagnosis->snapshot, arena);
         if (!results.missing_lookups.count)
             return results;
-        facts_add_lookups(&diagnosis->facts, arena, &results.missing_lookups);
+        snapshot_add_lookups(&diagnosis->snapshot, arena, &results.missing_lookups);
     }
 }
 
@@ -222,19 +222,19 @@ static const char *listed(Arena *arena, const Strings *words) {
     return text_finish(&text, arena);
 }
 
-static void add_notes(const Diagnosis *diagnosis, RuleResults *judgement, RunEnd *end) {
+static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
     Arena *arena = diagnosis->arena;
-    Strings *notes = &judgement->findings.items[0].notes, unseen = {0};
+    Strings *notes = &results->findings.items[0].notes, unseen = {0};
     for (StepKind step = 0; step < STEP_COUNT; step++) {
-        const StepRows *answer = &diagnosis->facts.answers[step];
-        if (answer->problem)
-            vec_push(
-                arena, notes,
-                arena_printf(arena, "Could not trace %s: %s.", steps[step].shows, answer->problem));
-        else if (judgement->requests[step].is_wanted && !(answer->seconds > 0))
+        const StepResult *step_result = &diagnosis->snapshot.step_results[step];
+        if (step_result->problem)
+            vec_push(arena, notes,
+                     arena_printf(arena, "Could not trace %s: %s.", steps[step].shows,
+                                  step_result->problem));
+        else if (results->requests[step].is_wanted && !(step_result->seconds > 0))
             vec_push(arena, &unseen, steps[step].shows);
-        losses_add(arena, &end->lost, &answer->lost);
-        const Losses *lost = &answer->lost;
+        losses_add(arena, &end->lost, &step_result->lost);
+        const Losses *lost = &step_result->lost;
         uint64_t total = lost->events + lost->keys + lost->stacks + lost->probes + lost->unpaired;
         if (total)
             vec_push(arena, notes,
@@ -246,7 +246,7 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *judgement, RunEnd
     if (unseen.count && diagnosis->missing_capabilities)
         vec_push(arena, notes,
                  arena_printf(arena,
-                              "Only counters were read, for want of %s. As root, useq would "
+                              "Only counters were read, because useq lacks %s. As root, useq would "
                               "also trace %s, and see every process's I/O and sockets.",
                               diagnosis->missing_capabilities, listed(arena, &unseen)));
     else if (unseen.count)
@@ -256,18 +256,18 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *judgement, RunEnd
                               : diagnosis->has_target_ended ? "The target ended"
                                                             : "The time ran out",
                               listed(arena, &unseen)));
-    if (judgement->undecided.count)
+    if (results->undecided.count)
         vec_push(arena, notes,
-                 arena_printf(arena, "Not ruled out: %s.", listed(arena, &judgement->undecided)));
+                 arena_printf(arena, "Not ruled out: %s.", listed(arena, &results->undecided)));
 }
 
-static RuleResults pursue(Diagnosis *diagnosis) {
+static RuleResults run_rounds(Diagnosis *diagnosis) {
     uint64_t pause = percent_of_run(diagnosis, SWEEP_PERCENT);
     watch_until(diagnosis, clock_now() + clock_earlier(LONGEST_SWEEP, pause));
     while (!is_over(diagnosis) &&
            (clock_now() < diagnosis->deadline || diagnosis->rounds < DECIDING_ROUNDS)) {
         Arena scratch = {0};
-        RuleResults so_far = judge_so_far(diagnosis, &scratch);
+        RuleResults so_far = evaluate(diagnosis, &scratch);
         bool has_steps = start_steps(diagnosis, so_far.requests);
         arena_free(&scratch);
         if (has_steps) {
@@ -279,41 +279,41 @@ static RuleResults pursue(Diagnosis *diagnosis) {
             break;
         }
     }
-    return judge_so_far(diagnosis, diagnosis->arena);
+    return evaluate(diagnosis, diagnosis->arena);
 }
 
-RuleResults inquire(const Question *question, Publisher *out, RunEnd *end) {
+RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *end) {
     Arena *arena = out->diagnostics->arena;
-    Diagnosis diagnosis = {question,
+    Diagnosis diagnosis = {options,
                            arena,
-                           {arena, &question->target, question->target_flags,
-                            .processes = {arena, &question->target, .own_pid = getpid()}},
+                           {arena, &options->target, options->target_flags,
+                            .processes = {arena, &options->target, .own_pid = getpid()}},
                            .started = clock_now(),
                            .signals = stop_signals_open(),
-                           .progress = progress_open(question->is_quiet),
+                           .progress = progress_open(options->is_quiet),
                            .kernel_log = kernel_log_open(),
                            .missing_capabilities = machine_missing_capabilities(),
                            .activity = "Sweeping the counters"};
     diagnosis.deadline =
         clock_after(diagnosis.started, percent_of_run(&diagnosis, 100 - RESERVE_PERCENT));
     diagnosis.monitor = use_open(ALL_RESOURCES, NULL);
-    take_process_table(&diagnosis);
+    scan_processes(&diagnosis);
     diagnosis.is_undisturbed = true;
-    publish_start(out, question->title);
+    publish_start(out, options->title);
     publisher_push(out);
-    if (question->process)
-        process_release(question->process);
+    if (options->process)
+        process_release(options->process);
 
-    RuleResults judgement = pursue(&diagnosis);
+    RuleResults results = run_rounds(&diagnosis);
 
     *end = (RunEnd){.duration = clock_now() - diagnosis.started};
-    add_notes(&diagnosis, &judgement, end);
+    add_notes(&diagnosis, &results, end);
     progress_erase(&diagnosis.progress);
     use_close(diagnosis.monitor);
-    counter_files_close(&diagnosis.facts.processes.files);
+    counter_files_close(&diagnosis.snapshot.processes.files);
     if (diagnosis.kernel_log >= 0)
         close(diagnosis.kernel_log);
     close(diagnosis.signals);
-    judgement.facts = arena_copy(arena, &diagnosis.facts, sizeof diagnosis.facts);
-    return judgement;
+    results.snapshot = arena_copy(arena, &diagnosis.snapshot, sizeof diagnosis.snapshot);
+    return results;
 }

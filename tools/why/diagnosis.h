@@ -8,13 +8,13 @@
 
 typedef struct {
     Target target;
-    const char *target_flags; // see Facts
+    const char *target_flags; // see Snapshot
     TargetProcess *process;   // of -c or -p, or null. A command is released, but not ended.
     const char *title;
     uint64_t duration;
     bool is_quiet;
-} Question;
+} DiagnosisOptions;
 
 // Its first finding has notes on what could not be seen.
 // The run is opened on `out` once nothing that happens can be missed.
-RuleResults inquire(const Question *question, Publisher *out, RunEnd *end);
+RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *end);

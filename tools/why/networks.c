@@ -40,8 +40,8 @@ static void count(Network *network, ProcessTable *processes) {
         note_earlier_drops(network, processes->arena, SOCKETS_LISTENING);
     if (!network->first_seen && network->first[TRAFFIC_DATAGRAMS_DROPPED] > 0)
         note_earlier_drops(network, processes->arena, SOCKETS_UDP);
-    network->last_seen = processes->taken_at;
-    network->first_seen = network->first_seen ? network->first_seen : processes->taken_at;
+    network->last_seen = processes->scanned_at;
+    network->first_seen = network->first_seen ? network->first_seen : processes->scanned_at;
 }
 
 static Network *network_of(Networks *networks, Arena *arena, uint64_t id) {

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef VEC(Network) Networks;
 
-// After each census.
+// After each scan of /proc.
 void networks_count(Networks *networks, ProcessTable *processes);
 // For each second.
 double network_rate(const Network *network, Traffic traffic);

@@ -5,29 +5,29 @@ ProcessGroup heaviest_group(const RuleContext *context, Weigher *weigh, const vo
     typedef struct {
         ProcessGroup group;
         double leader_weight;
-    } Tallied;
+    } GroupTotal;
     Table groups = {0};
-    const Tallied *heaviest = NULL;
-    vec_each (each, &context->facts->processes.all) {
+    const GroupTotal *heaviest = NULL;
+    vec_each (each, &context->snapshot->processes.all) {
         const Process *process = *each;
         double weight = process->is_ours ? 0 : weigh(context, process, argument);
         if (!(weight > 0))
             continue;
         const char *key = arena_printf(context->arena, "%d %s%s", process->parent, process->cgroups,
                                        process->comm);
-        Tallied *tallied = table_get(&groups, key);
-        if (!tallied) {
-            tallied = arena_new(context->arena, Tallied);
-            table_set(context->arena, &groups, key, tallied);
+        GroupTotal *total = table_get(&groups, key);
+        if (!total) {
+            total = arena_new(context->arena, GroupTotal);
+            table_set(context->arena, &groups, key, total);
         }
-        tallied->group.count++;
-        tallied->group.weight += weight;
-        if (weight > tallied->leader_weight) {
-            tallied->group.leader = process;
-            tallied->leader_weight = weight;
+        total->group.count++;
+        total->group.weight += weight;
+        if (weight > total->leader_weight) {
+            total->group.leader = process;
+            total->leader_weight = weight;
         }
-        if (!heaviest || tallied->group.weight > heaviest->group.weight)
-            heaviest = tallied;
+        if (!heaviest || total->group.weight > heaviest->group.weight)
+            heaviest = total;
     }
     return heaviest ? heaviest->group : (ProcessGroup){0};
 }
@@ -43,9 +43,9 @@ const char *name_of_group(const RuleContext *context, const ProcessGroup *group)
     return name_of_several(context, group->leader->pid, NULL, group->count);
 }
 
-const char *name_of_sum(const RuleContext *context, const StepRow *sum, const Lines *parts) {
+const char *name_of_sum(const RuleContext *context, const StepRow *sum, const StepRows *parts) {
     return name_of_several(context, sum->pid, sum->comm,
-                           lines_group(context->arena, parts, BY_PID).count);
+                           rows_group(context->arena, parts, BY_PID).count);
 }
 
 const OpenFiles *descriptors_held_by(const RuleContext *context, int pid) {
@@ -66,11 +66,10 @@ static bool holds(const RuleContext *context, const Process *process, const Netw
     return false;
 }
 
-bool is_socket_in_question(const RuleContext *context, const Network *network,
-                           const Socket *socket) {
-    if (!has_target(context->facts))
+bool is_socket_in_scope(const RuleContext *context, const Network *network, const Socket *socket) {
+    if (!has_target(context->snapshot))
         return true;
-    vec_each (process, &context->facts->processes.all)
+    vec_each (process, &context->snapshot->processes.all)
         if ((*process)->is_target && holds(context, *process, network, socket))
             return true;
     return false;
@@ -79,11 +78,11 @@ bool is_socket_in_question(const RuleContext *context, const Network *network,
 const Process *owner_of_socket(const RuleContext *context, const Network *network,
                                const Socket *socket) {
     const Process *owner = NULL;
-    vec_each (each, &context->facts->processes.all) {
+    vec_each (each, &context->snapshot->processes.all) {
         const Process *process = *each;
         if (process->is_ours || !holds(context, process, network, socket))
             continue;
-        if (is_in_question(context->facts, process))
+        if (is_in_scope(context->snapshot, process))
             return process;
         owner = owner ? owner : process;
     }
@@ -91,8 +90,8 @@ const Process *owner_of_socket(const RuleContext *context, const Network *networ
 }
 
 const Network *network_of_process(const RuleContext *context, int pid) {
-    const Process *process = process_table_find(&context->facts->processes, pid);
-    vec_each (network, &context->facts->networks)
+    const Process *process = process_table_find(&context->snapshot->processes, pid);
+    vec_each (network, &context->snapshot->networks)
         if (process && network->id == process->network)
             return network;
     return NULL;

@@ -8,7 +8,7 @@
 #include "host/proc/cpu.h"
 #include "host/proc/disks.h"
 
-// One census.
+// One scan of /proc.
 typedef struct {
     ProcessTable *processes;
     Arena scratch;
@@ -178,14 +178,14 @@ static double own_share_of_waits(const ProcessTable *processes) {
     return own < waits ? own / waits : 1;
 }
 
-void process_table_take(ProcessTable *processes, bool counts) {
+void process_table_scan(ProcessTable *processes, bool counts) {
     uint64_t now = clock_now();
-    ProcessScan pass = {processes, .seconds = counts ? (double)(now - processes->taken_at) /
+    ProcessScan pass = {processes, .seconds = counts ? (double)(now - processes->scanned_at) /
                                                            NANOSECONDS_PER_SECOND
                                                      : 0};
-    if (!processes->taken_at)
+    if (!processes->scanned_at)
         processes->cgroup_roots = cgroup_roots(processes->arena);
-    processes->taken_at = now;
+    processes->scanned_at = now;
     processes->seconds += pass.seconds;
     vec_each (process, &processes->all)
         (*process)->is_present = false;

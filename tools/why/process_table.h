@@ -1,4 +1,4 @@
-// Who did what, from /proc. It needs no privilege, though a stranger's I/O is then unknown.
+// Who did what, from /proc. It needs no privilege, though other users' I/O is then unknown.
 #pragma once
 
 #include "base/table.h"
@@ -29,7 +29,6 @@ typedef struct {
     double running, waiting, seconds;
 } Thread;
 
-// A process.
 typedef struct {
     int pid, parent;
     double born;
@@ -51,17 +50,17 @@ typedef struct {
     Table by_pid;
     VEC(Process *) all;
     int own_pid;
-    uint64_t taken_at;
-    double seconds;            // that counted
+    uint64_t scanned_at;
+    double seconds;            // covered by the scans that counted
     double own_share_of_waits; // for a CPU: at most this much of them is useq's doing
     double last_forks, forks, last_requests, requests;
 } ProcessTable;
 
-// What happened since the last one is added up only if it `counts`. The first one must not.
-void process_table_take(ProcessTable *processes, bool counts);
-// Null for a process that no census saw.
+// What happened since the last scan is added up only if it `counts`. The first scan must not.
+void process_table_scan(ProcessTable *processes, bool counts);
+// Null for a process that no scan saw.
 Process *process_table_find(const ProcessTable *processes, int pid);
-// For one that lived between two.
+// For one that lived only between two scans.
 Process *process_table_add(ProcessTable *processes, int pid, const char *comm);
 
 // For each second that counted. A time is thus a number of threads.

@@ -6,22 +6,22 @@
 
 enum { MAX_SUSPECTS = 16 };
 
-const Lines *recall(const RuleContext *context, StepKind step) {
-    const StepRows *answer = &context->facts->answers[step];
-    return answer->seconds > 0 ? answer->lines : NULL;
+const StepRows *rows_if_run(const RuleContext *context, StepKind step) {
+    const StepResult *step_result = &context->snapshot->step_results[step];
+    return step_result->seconds > 0 ? step_result->rows : NULL;
 }
 
-const Lines *consult(RuleContext *context, StepKind step, int suspect) {
+const StepRows *request_step(RuleContext *context, StepKind step, int suspect) {
     StepRequest *request = &context->requests[step];
     request->is_wanted = true;
     if (suspect && request->suspects.count < MAX_SUSPECTS)
         vec_push(context->arena, &request->suspects, suspect);
-    return recall(context, step);
+    return rows_if_run(context, step);
 }
 
 const Lookup *look_up(const RuleContext *context, LookupKind kind, uint64_t id) {
     LookupKey key = {kind, id};
-    Lookup *lookup = table_find(&context->facts->lookups, &key, sizeof key);
+    Lookup *lookup = table_find(&context->snapshot->lookups, &key, sizeof key);
     lookup = lookup ? lookup : table_find(context->missing_lookups, &key, sizeof key);
     if (!lookup) {
         lookup = arena_new(context->arena, Lookup);
@@ -37,30 +37,30 @@ static const char *command(const RuleContext *context, const char *flags, const 
 }
 
 const char *command_on_target(const RuleContext *context, const char *query) {
-    return command(context, context->facts->target_flags, query);
+    return command(context, context->snapshot->target_flags, query);
 }
 
 // A command has to be started again for there to be anything to see.
 const char *command_on_machine(const RuleContext *context, const char *query) {
-    const Facts *facts = context->facts;
+    const Snapshot *snapshot = context->snapshot;
     return command(context,
-                   facts->target->kind == TARGET_COMMAND
-                       ? arena_printf(context->arena, " -a%s", facts->target_flags)
+                   snapshot->target->kind == TARGET_COMMAND
+                       ? arena_printf(context->arena, " -a%s", snapshot->target_flags)
                        : "",
                    query);
 }
 
 const char *command_of_step(const RuleContext *context, StepKind step, int pid) {
-    const Facts *facts = context->facts;
-    const char *query = facts->answers[step].queries[0];
+    const Snapshot *snapshot = context->snapshot;
+    const char *query = snapshot->step_results[step].queries[0];
     if (!query)
         return NULL;
     if (steps[step].sees_neighbours)
         return command_on_machine(context, query);
     // -p leaves out the children that a process already has.
-    const Process *process = process_table_find(&facts->processes, pid);
-    bool names_pid = facts->target->kind == TARGET_PROCESS ||
-                     (!has_target(facts) && steps[step].is_for_suspects);
+    const Process *process = process_table_find(&snapshot->processes, pid);
+    bool names_pid = snapshot->target->kind == TARGET_PROCESS ||
+                     (!has_target(snapshot) && steps[step].is_for_suspects);
     return names_pid && process && process->is_present
                ? command(context, arena_printf(context->arena, " -p %d", pid), query)
                : command_on_target(context, query);
@@ -95,7 +95,7 @@ const char *figure_of_time(RuleContext *context, const char *name, double thread
 }
 
 static const char *comm_of(const RuleContext *context, int pid, const char *comm) {
-    const Process *process = process_table_find(&context->facts->processes, pid);
+    const Process *process = process_table_find(&context->snapshot->processes, pid);
     return process && *process->comm ? process->comm : comm && *comm ? comm : "a process";
 }
 
@@ -104,8 +104,8 @@ const char *name_of(const RuleContext *context, int pid, const char *comm) {
                : "the kernel";
 }
 
-const char *whoever(const RuleContext *context) {
-    return has_target(context->facts) ? "the target" : "any process";
+const char *scope_name(const RuleContext *context) {
+    return has_target(context->snapshot) ? "the target" : "any process";
 }
 
 static Evidence evidence(RuleContext *context, const char *command, const char *format,
@@ -126,7 +126,7 @@ void report_cause(RuleContext *context, double severity, int pid, const char *co
     context->severity = severity == SEVERITY_OF_FAILURE ? severity : fmin(severity, 1);
     context->finding.pid = pid;
     context->finding.comm = pid ? comm_of(context, pid, comm) : NULL;
-    const Process *process = process_table_find(&context->facts->processes, pid);
+    const Process *process = process_table_find(&context->snapshot->processes, pid);
     add_culprit(context, "cgroup", process ? process_cgroup(context->arena, process) : NULL);
 }
 
@@ -157,16 +157,16 @@ void rule_out(RuleContext *context, const char *command, const char *format, ...
     va_end(arguments);
 }
 
-void show_histogram(RuleContext *context, StepKind step, const StepRow *line, const char *format,
+void show_histogram(RuleContext *context, StepKind step, const StepRow *row, const char *format,
                     ...) {
     static const Formula histogram = {
         FORMULA_MEASURE, .measure = {MEASURE_HIST, .fine_accumulator = NONE,
                                      .unit = {.nanoseconds = 1}, .text = "hist(latency)"}};
     static const PlanColumn column = {
         .name = "hist(latency)", .unit = {.nanoseconds = 1}, .formula = &histogram};
-    if (!line->latency.count)
+    if (!row->latency.count)
         return;
-    const StepRows *answer = &context->facts->answers[step];
+    const StepResult *step_result = &context->snapshot->step_results[step];
     va_list arguments;
     va_start(arguments, format);
     Result result = {.id = context->histograms.count,
@@ -174,37 +174,37 @@ void show_histogram(RuleContext *context, StepKind step, const StepRow *line, co
                      .columns = &column,
                      .column_count = 1,
                      .tally_count = 1,
-                     .start = answer->start,
-                     .duration = (uint64_t)(answer->seconds * NANOSECONDS_PER_SECOND)};
+                     .start = step_result->start,
+                     .duration = (uint64_t)(step_result->seconds * NANOSECONDS_PER_SECOND)};
     va_end(arguments);
     vec_push(context->arena, &result.rows,
              (Row){.key = {.kind = VALUE_TUPLE},
-                   .updates = line->latency.count,
-                   .tallies = arena_copy(context->arena, &line->latency, sizeof(Tally))});
+                   .updates = row->latency.count,
+                   .tallies = arena_copy(context->arena, &row->latency, sizeof(Tally))});
     result_evaluate(context->arena, &result);
     vec_push(context->arena, &context->histograms, result);
 }
 
 // With a target, a neighbour's code is not looked into.
-static const Lines *consult_stacks(RuleContext *context, StepKind step, int pid) {
-    return is_in_question(context->facts, process_table_find(&context->facts->processes, pid))
-               ? consult(context, step, pid)
+static const StepRows *request_stacks(RuleContext *context, StepKind step, int pid) {
+    return is_in_scope(context->snapshot, process_table_find(&context->snapshot->processes, pid))
+               ? request_step(context, step, pid)
                : NULL;
 }
 
 void add_running_stack(RuleContext *context, int pid, int tid) {
-    const Lines *profile = consult_stacks(context, STEP_PROFILE, pid);
+    const StepRows *profile = request_stacks(context, STEP_PROFILE, pid);
     if (!profile)
         return;
-    LINES_WHERE(own, context->arena, profile,
-                line->pid == pid && (!tid || line->tid == tid) && line->stack.count);
+    ROWS_WHERE(own, context->arena, profile,
+               row->pid == pid && (!tid || row->tid == tid) && row->stack.count);
     // Stacks that differ only above their innermost function are one answer.
-    vec_each (line, &own)
-        line->place = vec_last(&line->stack);
+    vec_each (row, &own)
+        row->place = vec_last(&row->stack);
     if (!own.count)
         return;
-    StepRow top = lines_group(context->arena, &own, BY_PLACE).items[0];
-    double samples = lines_total(context->arena, &own).count;
+    StepRow top = rows_group(context->arena, &own, BY_PLACE).items[0];
+    double samples = rows_total(context->arena, &own).count;
     context->finding.stack = top.stack;
     add_evidence(context, command_of_step(context, STEP_PROFILE, pid),
                  "%s of %s samples were in %s",
@@ -213,10 +213,10 @@ void add_running_stack(RuleContext *context, int pid, int tid) {
 }
 
 void add_blocked_stack(RuleContext *context, int pid, const char *call) {
-    const Lines *blocked = consult_stacks(context, STEP_BLOCKED, pid);
+    const StepRows *blocked = request_stacks(context, STEP_BLOCKED, pid);
     if (!blocked)
         return;
-    LINES_WHERE(own, context->arena, blocked, line->pid == pid && equal(line->call, call));
+    ROWS_WHERE(own, context->arena, blocked, row->pid == pid && equal(row->call, call));
     if (!own.count)
         return;
     context->finding.stack = own.items[0].stack;

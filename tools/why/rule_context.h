@@ -1,10 +1,11 @@
 // What a rule works with. It is run again whenever more is known, asks for the steps that it needs,
-// and ends by accusing or acquitting. One that does neither is still waiting for a step.
+// and ends by reporting its cause or ruling it out. One that does neither is still waiting for a
+// step.
 #pragma once
 
 #include <math.h>
 
-#include "tools/why/facts.h"
+#include "tools/why/snapshot.h"
 
 typedef struct {
     bool is_wanted;
@@ -14,12 +15,12 @@ typedef struct {
 typedef VEC(Result) Results;
 
 typedef struct {
-    const Facts *facts;
+    const Snapshot *snapshot;
     Arena *arena;
     StepRequest *requests; // one for each step
     Table *missing_lookups;
 
-    // Roughly, the share of a thread's time that it costs, up to 1. 0 unless it accuses.
+    // Roughly, the share of a thread's time that it costs, up to 1. 0 unless it is reported.
     double severity;
     Finding finding;
     Evidence ruled_out;
@@ -35,10 +36,10 @@ typedef struct {
 
 #define ALL_COUNTERS RESOURCE_COUNT
 
-// A step's lines. Null until it has run, which this asks for. `suspect` may be 0.
-const Lines *consult(RuleContext *context, StepKind step, int suspect);
+// A step's rows. Null until it has run, which this asks for. `suspect` may be 0.
+const StepRows *request_step(RuleContext *context, StepKind step, int suspect);
 // The same, without asking.
-const Lines *recall(const RuleContext *context, StepKind step);
+const StepRows *rows_if_run(const RuleContext *context, StepKind step);
 // Empty if the snapshot lacks it, in which case it is read and all the rules are run again.
 const Lookup *look_up(const RuleContext *context, LookupKind kind, uint64_t id);
 
@@ -56,10 +57,10 @@ const char *amount(const RuleContext *context, double value, Unit unit);
 const char *figure(RuleContext *context, const char *name, double value, Unit unit);
 // "40% of the time", or above one thread's worth, "3.2 threads' time". It is kept likewise.
 const char *figure_of_time(RuleContext *context, const char *name, double threads);
-// "backup (PID 812)". `comm` serves for a process that no census saw.
+// "backup (PID 812)". `comm` serves for a process that no scan saw.
 const char *name_of(const RuleContext *context, int pid, const char *comm);
 // "the target" or "any process".
-const char *whoever(const RuleContext *context);
+const char *scope_name(const RuleContext *context);
 
 void report_cause(RuleContext *context, double severity, int pid, const char *comm,
                   const char *format, ...) PRINTF_LIKE(5);
@@ -67,8 +68,8 @@ void add_culprit(RuleContext *context, const char *name, const char *value);
 void add_evidence(RuleContext *context, const char *command, const char *format, ...)
     PRINTF_LIKE(3);
 void rule_out(RuleContext *context, const char *command, const char *format, ...) PRINTF_LIKE(3);
-// Prints the line's latencies before the findings, under a query that gives the same.
-void show_histogram(RuleContext *context, StepKind step, const StepRow *line, const char *format,
+// Prints the row's latencies before the findings, under a query that gives the same.
+void show_histogram(RuleContext *context, StepKind step, const StepRow *row, const char *format,
                     ...) PRINTF_LIKE(4);
 // Gives the finding a process's heaviest stack on a CPU, or of one thread unless `tid` is 0.
 void add_running_stack(RuleContext *context, int pid, int tid);
@@ -77,7 +78,7 @@ void add_blocked_stack(RuleContext *context, int pid, const char *call);
 
 // Workers of one kind, which are blamed together.
 typedef struct {
-    const Process *leader; // the heaviest; null if nobody weighs anything
+    const Process *leader; // the heaviest; null if every weight is 0
     size_t count;
     double weight;
 } ProcessGroup;
@@ -85,16 +86,15 @@ typedef struct {
 typedef double Weigher(const RuleContext *context, const Process *process, const void *argument);
 
 ProcessGroup heaviest_group(const RuleContext *context, Weigher *weigh, const void *argument);
-// "make (PID 7) and 3 more like it".
+// "make (PID 7), with 3 more like it,".
 const char *name_of_group(const RuleContext *context, const ProcessGroup *group);
-// The same for a line that adds up `parts`, which may be of several processes.
-const char *name_of_sum(const RuleContext *context, const StepRow *sum, const Lines *parts);
+// The same for a row that adds up `parts`, which may be of several processes.
+const char *name_of_sum(const RuleContext *context, const StepRow *sum, const StepRows *parts);
 
 const OpenFiles *descriptors_held_by(const RuleContext *context, int pid);
 const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network);
-bool is_socket_in_question(const RuleContext *context, const Network *network,
-                           const Socket *socket);
-// Null when none that can be seen has it. Of several, one that the question is about.
+bool is_socket_in_scope(const RuleContext *context, const Network *network, const Socket *socket);
+// Null when none that can be seen has it. Of several, one that is in scope.
 const Process *owner_of_socket(const RuleContext *context, const Network *network,
                                const Socket *socket);
 // Null for a process that was not seen, or whose namespace was not.

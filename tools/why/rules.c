@@ -23,7 +23,7 @@ typedef enum {
 
 typedef struct {
     const char *cause;
-    Judge *judge;
+    RuleCheck *check;
     unsigned symptoms; // the later causes that it can pass for
     const char *advice;
 } Rule;
@@ -34,43 +34,43 @@ typedef struct {
 #define AS_BURNING (AS(CPU_SATURATION) | AS(HOT_THREAD))
 
 static const Rule rules[CAUSE_COUNT] = {
-    [OOM_KILL] = {"oom-kill", judge_oom_kill, 0,
+    [OOM_KILL] = {"oom-kill", check_oom_kill, 0,
                   "Raise the limit, or find what grows. To catch the next kill as it happens: "
                   "useq -e 'memory.oom: trace()'"},
-    [DISK_ERRORS] = {"disk-errors", judge_disk_errors, 0,
+    [DISK_ERRORS] = {"disk-errors", check_disk_errors, 0,
                      "Read the kernel's log for the device, and move the data off it."},
-    [LIMIT_REACHED] = {"limit-reached", judge_limit_reached, 0,
+    [LIMIT_REACHED] = {"limit-reached", check_limit_reached, 0,
                        "If use only ever grows, look for a leak. Otherwise raise the limit."},
-    [MEMORY_PRESSURE] = {"memory-pressure", judge_memory_pressure,
+    [MEMORY_PRESSURE] = {"memory-pressure", check_memory_pressure,
                          AS(SLOW_SYNC) | AS(SMALL_IO) | AS(DISK_SATURATION) | AS_BURNING |
                              AS_WAITING,
                          "Give it more memory, or shrink what it keeps in use."},
-    [CPU_THROTTLING] = {"cpu-throttling", judge_cpu_throttling, AS_BURNING | AS_WAITING,
+    [CPU_THROTTLING] = {"cpu-throttling", check_cpu_throttling, AS_BURNING | AS_WAITING,
                         "Raise the quota, or run fewer threads at once. More CPUs will not help."},
-    [LISTEN_OVERFLOW] = {"listen-overflow", judge_listen_overflow, AS(PACKET_LOSS) | AS_WAITING,
+    [LISTEN_OVERFLOW] = {"listen-overflow", check_listen_overflow, AS(PACKET_LOSS) | AS_WAITING,
                          "Accept sooner. If connections come in bursts, raise listen()'s backlog "
                          "and net.core.somaxconn."},
-    [PACKET_LOSS] = {"packet-loss", judge_packet_loss, AS_WAITING,
+    [PACKET_LOSS] = {"packet-loss", check_packet_loss, AS_WAITING,
                      "To see whether this host drops them: "
                      "useq -d 5s -e 'net.drop: count() by reason, dev'"},
-    [PROCESS_CHURN] = {"process-churn", judge_process_churn, AS(SMALL_IO) | AS_BURNING | AS_WAITING,
+    [PROCESS_CHURN] = {"process-churn", check_process_churn, AS(SMALL_IO) | AS_BURNING | AS_WAITING,
                        "Do the work in one process, or give each new one more to do."},
-    [SLOW_SYNC] = {"slow-sync", judge_slow_sync, AS(SMALL_IO) | AS(DISK_SATURATION) | AS_WAITING,
+    [SLOW_SYNC] = {"slow-sync", check_slow_sync, AS(SMALL_IO) | AS(DISK_SATURATION) | AS_WAITING,
                    "Sync once for many writes, or move the file to a device that flushes faster."},
-    [SMALL_IO] = {"small-io", judge_small_io, AS(DISK_SATURATION) | AS_BURNING | AS_WAITING,
+    [SMALL_IO] = {"small-io", check_small_io, AS(DISK_SATURATION) | AS_BURNING | AS_WAITING,
                   "Buffer the data, and move it in fewer, larger calls."},
-    [DISK_SATURATION] = {"disk-saturation", judge_disk_saturation, AS_WAITING,
+    [DISK_SATURATION] = {"disk-saturation", check_disk_saturation, AS_WAITING,
                          "Limit or move that load (io.max, ionice), or use a faster device."},
-    [CPU_SATURATION] = {"cpu-saturation", judge_cpu_saturation, AS(HOT_THREAD) | AS_WAITING,
+    [CPU_SATURATION] = {"cpu-saturation", check_cpu_saturation, AS(HOT_THREAD) | AS_WAITING,
                         "Limit or move that load (nice, cpu.weight), or allow it more CPUs."},
-    [LOCK_CONTENTION] = {"lock-contention", judge_lock_contention,
+    [LOCK_CONTENTION] = {"lock-contention", check_lock_contention,
                          AS(HOT_THREAD) | AS(DEPENDENCY_WAIT),
                          "Hold the lock for less time, or split it. More threads will not help."},
-    [HOT_THREAD] = {"hot-thread", judge_hot_thread, AS(DEPENDENCY_WAIT),
+    [HOT_THREAD] = {"hot-thread", check_hot_thread, AS(DEPENDENCY_WAIT),
                     "Make that code cheaper, or spread it over threads. More CPUs will not help."},
-    [DEPENDENCY_WAIT] = {"dependency-wait", judge_dependency_wait, 0,
+    [DEPENDENCY_WAIT] = {"dependency-wait", check_dependency_wait, 0,
                          "Run `useq why` on the server, or ask it less often."},
-    [NO_CAUSE] = {"none", judge_none, 0, NULL},
+    [NO_CAUSE] = {"none", check_none, 0, NULL},
 };
 
 // A cause counts for as much as its worst symptom, and so comes before it.
@@ -94,15 +94,15 @@ static Cause worst_of(const RuleContext *contexts) {
     return worst;
 }
 
-static void add_finding(RuleResults *judgement, RuleContext *contexts, Cause cause) {
+static void add_finding(RuleResults *results, RuleContext *contexts, Cause cause) {
     RuleContext *context = &contexts[cause];
     Finding finding = context->finding;
     finding.cause = rules[cause].cause;
-    finding.rank = (unsigned)judgement->findings.count + 1;
+    finding.rank = (unsigned)results->findings.count + 1;
     finding.advice = finding.advice ? finding.advice : rules[cause].advice;
     if (finding.rank == 1)
-        judgement->histograms = context->histograms;
-    vec_push(context->arena, &judgement->findings, finding);
+        results->histograms = context->histograms;
+    vec_push(context->arena, &results->findings, finding);
     context->severity = 0;
 }
 
@@ -121,28 +121,28 @@ static Evidences grouped_by_command(Arena *arena, Evidences all) {
     return grouped;
 }
 
-RuleResults judge_facts(const Facts *facts, Arena *arena) {
-    RuleResults judgement = {.facts = facts};
+RuleResults run_rules(const Snapshot *snapshot, Arena *arena) {
+    RuleResults results = {.snapshot = snapshot};
     RuleContext contexts[CAUSE_COUNT];
     Evidences ruled_out_list = {0};
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
         RuleContext *context = &contexts[cause];
-        *context = (RuleContext){facts, arena, judgement.requests,
-                                 .missing_lookups = &judgement.missing_lookups};
-        rules[cause].judge(context);
+        *context = (RuleContext){snapshot, arena, results.requests,
+                                 .missing_lookups = &results.missing_lookups};
+        rules[cause].check(context);
         context->ruled_out.cause = rules[cause].cause;
         if (context->ruled_out.text)
             vec_push(arena, &ruled_out_list, context->ruled_out);
         else if (!context->finding.summary)
-            vec_push(arena, &judgement.undecided, rules[cause].cause);
+            vec_push(arena, &results.undecided, rules[cause].cause);
     }
     inherit_severities(contexts);
     do
-        add_finding(&judgement, contexts, worst_of(contexts));
+        add_finding(&results, contexts, worst_of(contexts));
     while (worst_of(contexts) != NO_CAUSE);
-    Finding *first = judgement.findings.items;
+    Finding *first = results.findings.items;
     first->ruled_out = grouped_by_command(arena, ruled_out_list);
-    if (judgement.undecided.count && equal(first->cause, rules[NO_CAUSE].cause))
+    if (results.undecided.count && equal(first->cause, rules[NO_CAUSE].cause))
         first->summary = "found nothing wrong in what could be examined";
-    return judgement;
+    return results;
 }

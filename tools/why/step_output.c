@@ -23,7 +23,7 @@ static Strings names_of(Arena *arena, const Stack *stack) {
     return names;
 }
 
-static void take_key(Arena *arena, StepRow *line, const char *name, const Value *value) {
+static void take_key(Arena *arena, StepRow *row, const char *name, const Value *value) {
     static const struct {
         const char *name;
         size_t offset;
@@ -37,7 +37,7 @@ static void take_key(Arena *arena, StepRow *line, const char *name, const Value 
                  {"address", offsetof(StepRow, place)}, {"raddr", offsetof(StepRow, place)},
                  {"error", offsetof(StepRow, error)}};
     if (value->kind == VALUE_STACK)
-        line->stack = names_of(arena, &value->stack);
+        row->stack = names_of(arena, &value->stack);
     if (value->kind == VALUE_STACK || value->kind == VALUE_NULL)
         return;
     Text text = {0};
@@ -45,52 +45,52 @@ static void take_key(Arena *arena, StepRow *line, const char *name, const Value 
     const char *shown = text_finish(&text, arena);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (equal(name, numbers[i].name))
-            *(int *)((char *)line + numbers[i].offset) = (int)value_as_real(value);
+            *(int *)((char *)row + numbers[i].offset) = (int)value_as_real(value);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (equal(name, words[i].name))
-            *(const char **)((char *)line + words[i].offset) = shown;
-    line->is_uninterruptible |= equal(name, "state") && equal(shown, "uninterruptible");
+            *(const char **)((char *)row + words[i].offset) = shown;
+    row->is_uninterruptible |= equal(name, "state") && equal(shown, "uninterruptible");
 }
 
-static void take_measure(Arena *arena, StepRow *line, const char *name, const Value *value,
+static void take_measure(Arena *arena, StepRow *row, const char *name, const Value *value,
                          double seconds) {
     double number = value_is_number(value) ? (double)value_as_real(value) : 0;
     if (value->kind == VALUE_HISTOGRAM) {
-        line->latency = tally_emptied(value->histogram.tally);
-        tally_merge(arena, &line->latency, value->histogram.tally);
-        tally_settle(&line->latency);
-        line->count = (double)line->latency.count;
-        line->threads = (double)line->latency.sum / NANOSECONDS_PER_SECOND / seconds;
-        line->longest = (double)line->latency.max;
+        row->latency = tally_emptied(value->histogram.tally);
+        tally_merge(arena, &row->latency, value->histogram.tally);
+        tally_settle(&row->latency);
+        row->count = (double)row->latency.count;
+        row->threads = (double)row->latency.sum / NANOSECONDS_PER_SECOND / seconds;
+        row->longest = (double)row->latency.max;
     } else if (equal(name, "count()")) {
-        line->count = number;
+        row->count = number;
     } else if (equal(name, "time")) {
-        line->threads = number / NANOSECONDS_PER_SECOND / seconds;
+        row->threads = number / NANOSECONDS_PER_SECOND / seconds;
     } else if (equal(name, "moved")) {
-        line->throughput = number / seconds;
+        row->throughput = number / seconds;
     } else if (equal(name, "span")) {
-        line->span = number * SECTOR_BYTES;
+        row->span = number * SECTOR_BYTES;
     }
-    line->rate = line->count / seconds;
+    row->rate = row->count / seconds;
 }
 
 static void take_result(Page *page, const Result *result) {
     Arena *arena = page->lasting;
-    StepRows *answer = page->memory;
+    StepResult *step_result = page->memory;
     if (result->id >= MAX_QUERIES || !result->duration)
         return;
-    answer->start = result->start;
-    answer->queries[result->id] = arena_strdup(arena, result->query);
-    vec_each (row, &result->rows) {
-        StepRow line = empty_line();
+    step_result->start = result->start;
+    step_result->queries[result->id] = arena_strdup(arena, result->query);
+    vec_each (source, &result->rows) {
+        StepRow row = empty_row();
         for (size_t i = 0; i < result->key_names.count; i++)
-            take_key(arena, &line, result->key_names.items[i], &row->key.list.items[i]);
+            take_key(arena, &row, result->key_names.items[i], &source->key.list.items[i]);
         for (size_t i = 0; i < result->column_count; i++)
-            take_measure(arena, &line, result->columns[i].name, &row->values[i],
+            take_measure(arena, &row, result->columns[i].name, &source->values[i],
                          (double)result->duration / NANOSECONDS_PER_SECOND);
-        vec_push(arena, &answer->lines[result->id], line);
+        vec_push(arena, &step_result->rows[result->id], row);
     }
-    lines_sort(&answer->lines[result->id]);
+    step_rows_sort(&step_result->rows[result->id]);
 }
 
 // ---- Through the pipe
@@ -100,10 +100,10 @@ typedef struct {
     Text *sent; // null when receiving
     const char *received;
     Arena *arena;
-} Transfer;
+} RowPipe;
 
 // Returns this process's copy. To the receiver, `bytes` tells only whether there are any.
-static void *transfer(Transfer *pipe, const void *bytes, size_t size) {
+static void *transfer(RowPipe *pipe, const void *bytes, size_t size) {
     if (!bytes || !size)
         return NULL;
     if (pipe->sent) {
@@ -119,51 +119,51 @@ static void *transfer(Transfer *pipe, const void *bytes, size_t size) {
      (vec)->items = (__typeof__((vec)->items))transfer(pipe, (const void *)(vec)->items,           \
                                                        (vec)->count * sizeof *(vec)->items))
 
-static void transfer_string(Transfer *pipe, const char **string) {
+static void transfer_string(RowPipe *pipe, const char **string) {
     if (*string)
         *string = transfer(pipe, *string, strlen(pipe->sent ? *string : pipe->received) + 1);
 }
 
-static void transfer_strings(Transfer *pipe, Strings *strings) {
+static void transfer_strings(RowPipe *pipe, Strings *strings) {
     transfer_vec(pipe, strings);
     vec_each (string, strings)
         transfer_string(pipe, string);
 }
 
-static void transfer_row(Transfer *pipe, StepRow *line) {
-    const char **strings[] = {&line->comm, &line->call, &line->op, &line->place, &line->error};
+static void transfer_row(RowPipe *pipe, StepRow *row) {
+    const char **strings[] = {&row->comm, &row->call, &row->op, &row->place, &row->error};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         transfer_string(pipe, strings[i]);
-    transfer_strings(pipe, &line->stack);
-    line->latency.scale = transfer(pipe, line->latency.scale, sizeof(Scale));
-    transfer_vec(pipe, &line->latency.buckets);
+    transfer_strings(pipe, &row->stack);
+    row->latency.scale = transfer(pipe, row->latency.scale, sizeof(Scale));
+    transfer_vec(pipe, &row->latency.buckets);
 }
 
-static void transfer_rows(Transfer *pipe, StepRows *answer) {
-    *answer = *(StepRows *)transfer(pipe, answer, sizeof *answer);
-    transfer_strings(pipe, &answer->lost.advice);
+static void transfer_rows(RowPipe *pipe, StepResult *step_result) {
+    *step_result = *(StepResult *)transfer(pipe, step_result, sizeof *step_result);
+    transfer_strings(pipe, &step_result->lost.advice);
     for (size_t i = 0; i < MAX_QUERIES; i++) {
-        transfer_string(pipe, &answer->queries[i]);
-        transfer_vec(pipe, &answer->lines[i]);
-        vec_each (line, &answer->lines[i])
-            transfer_row(pipe, line);
+        transfer_string(pipe, &step_result->queries[i]);
+        transfer_vec(pipe, &step_result->rows[i]);
+        vec_each (row, &step_result->rows[i])
+            transfer_row(pipe, row);
     }
 }
 
 static void send_start(Page *page, const RunStart *start) {
     (void)start;
-    page->memory = arena_new(page->lasting, StepRows);
+    page->memory = arena_new(page->lasting, StepResult);
     text_add_char(page->text, '\n');
 }
 
 static void send_rows(Page *page, const RunEnd *end) {
-    StepRows *answer = page->memory;
-    if (answer->queries[0]) {
-        answer->seconds = (double)end->duration / NANOSECONDS_PER_SECOND;
-        losses_add(page->lasting, &answer->lost, &end->lost);
+    StepResult *step_result = page->memory;
+    if (step_result->queries[0]) {
+        step_result->seconds = (double)end->duration / NANOSECONDS_PER_SECOND;
+        losses_add(page->lasting, &step_result->lost, &end->lost);
     }
     Text rows = {0};
-    transfer_rows(&(Transfer){.sent = &rows}, answer);
+    transfer_rows(&(RowPipe){.sent = &rows}, step_result);
     size_t size = HEADER_BYTES + rows.length;
     text_append(page->text, (const char *)&size, sizeof size);
     text_append(page->text, rows.bytes, rows.length);
@@ -180,9 +180,9 @@ bool step_output_is_complete(const Text *output) {
     return output->length == size;
 }
 
-StepRows step_output_read(Arena *arena, const Text *output) {
-    StepRows answer = {0};
+StepResult step_output_read(Arena *arena, const Text *output) {
+    StepResult step_result = {0};
     if (step_output_is_complete(output))
-        transfer_rows(&(Transfer){NULL, output->bytes + HEADER_BYTES, arena}, &answer);
-    return answer;
+        transfer_rows(&(RowPipe){NULL, output->bytes + HEADER_BYTES, arena}, &step_result);
+    return step_result;
 }

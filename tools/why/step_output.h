@@ -10,4 +10,4 @@ extern const OutputFormat step_format;
 
 bool step_output_is_complete(const Text *output);
 // Zeroed unless the output is complete.
-StepRows step_output_read(Arena *arena, const Text *output);
+StepResult step_output_read(Arena *arena, const Text *output);

@@ -5,7 +5,7 @@
 
 #include "host/kernel/clock.h"
 
-StepRow empty_line(void) {
+StepRow empty_row(void) {
     return (StepRow){.comm = "", .call = "", .op = "", .place = "", .error = ""};
 }
 
@@ -16,55 +16,55 @@ static int heavier_first(const void *left, const void *right) {
     return (lead < 0) - (lead > 0);
 }
 
-void lines_sort(Lines *lines) {
-    if (lines->count)
-        qsort(lines->items, lines->count, sizeof(StepRow), heavier_first);
+void step_rows_sort(StepRows *rows) {
+    if (rows->count)
+        qsort(rows->items, rows->count, sizeof(StepRow), heavier_first);
 }
 
 static StepRow emptied(const StepRow *like) {
-    StepRow line = *like;
-    line.count = line.threads = line.rate = line.throughput = 0;
-    line.latency = tally_emptied(&like->latency);
-    return line;
+    StepRow row = *like;
+    row.count = row.threads = row.rate = row.throughput = 0;
+    row.latency = tally_emptied(&like->latency);
+    return row;
 }
 
-Lines lines_group(Arena *arena, const Lines *lines, unsigned keys) {
+StepRows rows_group(Arena *arena, const StepRows *rows, unsigned keys) {
     Table by_key = {0};
-    Lines sums = {arena_array(arena, StepRow, lines->count), .capacity = lines->count};
-    vec_each (line, lines) {
+    StepRows sums = {arena_array(arena, StepRow, rows->count), .capacity = rows->count};
+    vec_each (row, rows) {
         const char *key =
-            arena_printf(arena, "%d %s %s %d %s", keys & BY_PID ? line->pid : 0,
-                         keys & BY_OP ? line->op : "", keys & BY_CALL ? line->call : "",
-                         keys & BY_PLACE ? line->rport : 0, keys & BY_PLACE ? line->place : "");
+            arena_printf(arena, "%d %s %s %d %s", keys & BY_PID ? row->pid : 0,
+                         keys & BY_OP ? row->op : "", keys & BY_CALL ? row->call : "",
+                         keys & BY_PLACE ? row->rport : 0, keys & BY_PLACE ? row->place : "");
         StepRow *sum = table_get(&by_key, key);
         if (!sum) {
             sum = &sums.items[sums.count++];
-            *sum = emptied(line);
+            *sum = emptied(row);
             table_set(arena, &by_key, key, sum);
         }
-        sum->count += line->count;
-        sum->threads += line->threads;
-        sum->rate += line->rate;
-        sum->throughput += line->throughput;
-        sum->span = fmax(sum->span, line->span);
-        sum->longest = fmax(sum->longest, line->longest);
-        tally_merge(arena, &sum->latency, &line->latency);
+        sum->count += row->count;
+        sum->threads += row->threads;
+        sum->rate += row->rate;
+        sum->throughput += row->throughput;
+        sum->span = fmax(sum->span, row->span);
+        sum->longest = fmax(sum->longest, row->longest);
+        tally_merge(arena, &sum->latency, &row->latency);
     }
     vec_each (sum, &sums)
         tally_settle(&sum->latency);
-    lines_sort(&sums);
+    step_rows_sort(&sums);
     return sums;
 }
 
-StepRow lines_total(Arena *arena, const Lines *lines) {
-    Lines sums = lines_group(arena, lines, 0);
-    return sums.count ? sums.items[0] : empty_line();
+StepRow rows_total(Arena *arena, const StepRows *rows) {
+    StepRows sums = rows_group(arena, rows, 0);
+    return sums.count ? sums.items[0] : empty_row();
 }
 
-double line_latency(const StepRow *line) {
-    return line->rate > 0 ? line->threads / line->rate * NANOSECONDS_PER_SECOND : NAN;
+double row_latency(const StepRow *row) {
+    return row->rate > 0 ? row->threads / row->rate * NANOSECONDS_PER_SECOND : NAN;
 }
 
-double line_size(const StepRow *line) {
-    return line->rate > 0 ? line->throughput / line->rate : NAN;
+double row_size(const StepRow *row) {
+    return row->rate > 0 ? row->throughput / row->rate : NAN;
 }

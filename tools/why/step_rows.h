@@ -18,7 +18,7 @@ typedef struct {
 } StepRow;
 
 // The heaviest is first: by time, and then by count.
-typedef VEC(StepRow) Lines;
+typedef VEC(StepRow) StepRows;
 
 enum { MAX_QUERIES = 2 };
 
@@ -28,25 +28,25 @@ typedef struct {
     const char *problem; // why not; null if it was only cut short
     Losses lost;
     const char *queries[MAX_QUERIES];
-    Lines lines[MAX_QUERIES];
-} StepRows;
+    StepRows rows[MAX_QUERIES];
+} StepResult;
 
-StepRow empty_line(void);
-void lines_sort(Lines *lines);
+StepRow empty_row(void);
+void step_rows_sort(StepRows *rows);
 
 enum { BY_PID = 1 << 0, BY_PLACE = 1 << 1, BY_OP = 1 << 2, BY_CALL = 1 << 3 };
 
-// Adds up the lines that agree in `keys`. A sum keeps the other names of its heaviest part.
-Lines lines_group(Arena *arena, const Lines *lines, unsigned keys);
+// Adds up the rows that agree in `keys`. A sum keeps the other names of its heaviest part.
+StepRows rows_group(Arena *arena, const StepRows *rows, unsigned keys);
 // Of them all; zeroes and empty names for none.
-StepRow lines_total(Arena *arena, const Lines *lines);
+StepRow rows_total(Arena *arena, const StepRows *rows);
 
-double line_latency(const StepRow *line);
-double line_size(const StepRow *line);
+double row_latency(const StepRow *row);
+double row_size(const StepRow *row);
 
-// Declares `name` as those of `lines` for which `condition` holds of `line`.
-#define LINES_WHERE(name, arena, lines, condition)                                                 \
-    Lines name = {0};                                                                              \
-    vec_each (line, lines)                                                                         \
+// Declares `name` as those of `rows` for which `condition` holds of `row`.
+#define ROWS_WHERE(name, arena, rows, condition)                                                   \
+    StepRows name = {0};                                                                           \
+    vec_each (row, rows)                                                                           \
         if (condition)                                                                             \
-    vec_push(arena, &(name), *line)
+    vec_push(arena, &(name), *row)

@@ -39,7 +39,7 @@ const Step steps[STEP_COUNT] = {
 
 enum { MAX_ERROR_BYTES = 1 << 20, READ_BYTES = 16384 };
 
-static _Noreturn void be_the_step(const Step *step, const Target *target, pid_t parent) {
+static _Noreturn void run_step(const Step *step, const Target *target, pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(1);
@@ -68,7 +68,7 @@ bool step_start(StepRun *run, StepKind kind, const Target *target) {
     if (pid == 0) {
         dup2(ends[1], STDOUT_FILENO);
         dup2(errors, STDERR_FILENO);
-        be_the_step(&steps[kind], target, parent);
+        run_step(&steps[kind], target, parent);
     }
     int error = errno;
     close(ends[1]);
@@ -113,17 +113,17 @@ static const char *first_error(Arena *arena, int fd) {
     return error ? arena_strndup(arena, error, strcspn(error, "\n")) : NULL;
 }
 
-StepRows step_finish(StepRun *run, Arena *arena) {
+StepResult step_finish(StepRun *run, Arena *arena) {
     kill(run->pid, SIGKILL);
     // One that is stuck in the kernel must not hold the findings up.
     waitpid(run->pid, NULL, WNOHANG);
     if (run->output >= 0)
         close(run->output);
-    StepRows answer = step_output_read(arena, &run->received);
-    if (!answer.seconds)
-        answer.problem = first_error(arena, run->errors);
+    StepResult step_result = step_output_read(arena, &run->received);
+    if (!step_result.seconds)
+        step_result.problem = first_error(arena, run->errors);
     close(run->errors);
     text_free(&run->received);
     *run = (StepRun){0};
-    return answer;
+    return step_result;
 }

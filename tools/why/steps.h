@@ -29,8 +29,8 @@ typedef struct {
     const char *name, *program;
     const char *shows;      // for the progress bar and the notes
     bool sees_neighbours;   // whatever the target is
-    bool is_for_suspects;   // too dear for a whole machine, if there is anyone to suspect
-    bool only_adds_a_stack; // no verdict rests on it
+    bool is_for_suspects;   // expensive, so it traces only the suspects, if there are any
+    bool only_adds_a_stack; // no finding rests on it
 } Step;
 
 extern const Step steps[STEP_COUNT];
@@ -49,4 +49,4 @@ void step_read(StepRun *run);
 // Asks for its results, or ends one that has none yet.
 void step_stop(const StepRun *run);
 // Once its output has ended, or to give up on it.
-StepRows step_finish(StepRun *run, Arena *arena);
+StepResult step_finish(StepRun *run, Arena *arena);

@@ -84,7 +84,7 @@ def test_a_mutex_that_is_never_released_is_no_idle_pool():
     assert "deadlock" in finding["evidence"][-1]["text"]
 
 
-def test_a_pool_that_has_had_no_work_is_acquitted_without_tracing_its_calls():
+def test_a_pool_that_has_had_no_work_is_ruled_out_without_tracing_its_calls():
     with Process(script("hung-server", 0)) as process:
         process.wait_for("ready")
         process.wait_until(lambda: "futex" in Path(f"/proc/{process.pid}/wchan").read_text())

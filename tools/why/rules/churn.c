@@ -10,25 +10,25 @@
 #define MAX_FORK_TIME 0.02
 #define CHURN_COST 0.2
 // So many are churn even if nobody reaps them, which hides their cost.
-#define FORKS_OF_A_STORM 500
+#define FORK_STORM_RATE 500
 
 static double forks_of(const RuleContext *context, const Process *process, const void *argument) {
     (void)context;
     double rate = 0;
-    vec_each (line, (const Lines *)argument)
-        rate += line->pid == process->pid ? line->rate : 0;
+    vec_each (row, (const StepRows *)argument)
+        rate += row->pid == process->pid ? row->rate : 0;
     return rate;
 }
 
 static double children_of(const RuleContext *context, const Process *process,
                           const void *argument) {
     (void)argument;
-    return process_rate(&context->facts->processes, process, WORK_OF_CHILDREN);
+    return process_rate(&context->snapshot->processes, process, WORK_OF_CHILDREN);
 }
 
-// The CPUs that a crew's children use, and that it uses itself in starting them.
+// The CPUs that a group's children use, and that it uses itself in starting them.
 static double cost_of_churn(const RuleContext *context, const Process *leader, double forks) {
-    const ProcessTable *processes = &context->facts->processes;
+    const ProcessTable *processes = &context->snapshot->processes;
     double children = 0, system = 0;
     vec_each (process, &processes->all) {
         if (!processes_are_alike(*process, leader))
@@ -44,42 +44,42 @@ static bool are_children_idle(const Process *parent, double cost_of_each) {
     return cost_of_each <= (is_in_kernel ? MAX_CHILD_KERNEL_SHARE : MAX_IDLE_CHILD_TIME);
 }
 
-static void add_evidence_to_lives(RuleContext *context) {
-    const StepRows *answer = &context->facts->answers[STEP_FORKS];
-    if (!answer->lines[1].count)
+static void add_lifetime_evidence(RuleContext *context) {
+    const StepResult *step_result = &context->snapshot->step_results[STEP_FORKS];
+    if (!step_result->rows[1].count)
         return;
-    const StepRow *commonest = answer->lines[1].items;
-    vec_each (line, &answer->lines[1])
-        commonest = line->count > commonest->count ? line : commonest;
-    add_evidence(context, command_on_machine(context, answer->queries[1]),
+    const StepRow *commonest = step_result->rows[1].items;
+    vec_each (row, &step_result->rows[1])
+        commonest = row->count > commonest->count ? row : commonest;
+    add_evidence(context, command_on_machine(context, step_result->queries[1]),
                  "most of those that ended were called %s, and lived for %s on average",
-                 commonest->comm, figure(context, "life", line_latency(commonest), UNIT_DURATION));
+                 commonest->comm, figure(context, "life", row_latency(commonest), UNIT_DURATION));
 }
 
-void judge_process_churn(RuleContext *context) {
-    const ProcessTable *processes = &context->facts->processes;
+void check_process_churn(RuleContext *context) {
+    const ProcessTable *processes = &context->snapshot->processes;
     const char *command = command_on_machine(
         context, "tracepoint:sched:sched_process_fork: rate() by pid, comm top 10");
     double all = processes->seconds > 0 ? processes->forks / processes->seconds : 0;
     ProcessGroup group = heaviest_group(context, children_of, NULL);
     bool is_suspected =
         all * MAX_FORK_TIME >= CHURN_COST || (all >= MIN_FORKS && group.weight >= CHURN_COST / 2);
-    const Lines *lines = is_suspected ? consult(context, STEP_FORKS, 0) : NULL;
-    if (lines)
-        group = heaviest_group(context, forks_of, lines);
-    // The trace also covers moments that the census leaves out, so it gives only the share.
+    const StepRows *rows = is_suspected ? request_step(context, STEP_FORKS, 0) : NULL;
+    if (rows)
+        group = heaviest_group(context, forks_of, rows);
+    // The trace also covers moments that the scans leave out, so it gives only the share.
     double forks =
-        lines && group.leader ? all * group.weight / lines_total(context->arena, lines).rate : all;
+        rows && group.leader ? all * group.weight / rows_total(context->arena, rows).rate : all;
     double cost = group.leader ? cost_of_churn(context, group.leader, forks) : 0;
     if (!group.leader ||
-        !(forks >= FORKS_OF_A_STORM || (forks >= MIN_FORKS && cost >= CHURN_COST &&
-                                        are_children_idle(group.leader, cost / forks)))) {
+        !(forks >= FORK_STORM_RATE || (forks >= MIN_FORKS && cost >= CHURN_COST &&
+                                       are_children_idle(group.leader, cost / forks)))) {
         rule_out(context, command,
                  "processes and threads start at %s, useq's included, and cost little to start",
                  figure(context, "forks", all, UNIT_RATE));
         return;
     }
-    if (!is_in_question(context->facts, group.leader) && !is_short_of_cpu(context)) {
+    if (!is_in_scope(context->snapshot, group.leader) && !is_short_of_cpu(context)) {
         rule_out(context, command, "a neighbour starts %s, but leaves the target its CPU",
                  figure(context, "forks", forks, UNIT_RATE));
         return;
@@ -88,9 +88,9 @@ void judge_process_churn(RuleContext *context) {
     report_cause(context, fmax(cost, SEVERITY_THAT_SPREADS), group.leader->pid, NULL,
                  "%s starts short-lived processes or threads, at %s",
                  name_of_group(context, &group), amount(context, forks, UNIT_RATE));
-    add_evidence(context, lines ? command_of_step(context, STEP_FORKS, 0) : command,
-                 "%s starts %s, and they cost %s of a CPU", lines ? "it" : "the machine",
+    add_evidence(context, rows ? command_of_step(context, STEP_FORKS, 0) : command,
+                 "%s starts %s, and they cost %s of a CPU", rows ? "it" : "the machine",
                  figure(context, "forks", forks, UNIT_RATE),
                  figure(context, "cpu", cost, UNIT_SHARE));
-    add_evidence_to_lives(context);
+    add_lifetime_evidence(context);
 }

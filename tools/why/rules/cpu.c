@@ -7,23 +7,23 @@
 // A thread that wants a CPU this often has no slack, whatever interrupts and a hypervisor take.
 #define HOT_DEMAND 0.8
 #define HOT_RUNNING 0.6
-// Being busy is no fault, so a hot thread gives way to anything else. A stranger's gives way more.
+// Being busy is no fault, so a hot thread gives way to anything else. With no target, more so.
 #define SEVERITY_OF_HOT_TARGET 0.35
-#define SEVERITY_OF_HOT_STRANGER 0.1
+#define SEVERITY_OF_HOT_NON_TARGET 0.1
 
 static double waiting_of(const RuleContext *context, const Process *process) {
-    const ProcessTable *processes = &context->facts->processes;
+    const ProcessTable *processes = &context->snapshot->processes;
     return process_rate(processes, process, WORK_WAITING) * (1 - processes->own_share_of_waits);
 }
 
 static double cpu_of(const RuleContext *context, const Process *process) {
-    return process_cpu(&context->facts->processes, process);
+    return process_cpu(&context->snapshot->processes, process);
 }
 
-static const UseRow *cpu_row(const RuleContext *context) {
+static const UseRow *cpu_usage(const RuleContext *context) {
     static const UseRow unknown = {.utilization = {NAN, NAN}, .saturation = {NAN, NAN}};
-    const UseRow *row = facts_row(context->facts, RESOURCE_CPU);
-    return row ? row : &unknown;
+    const UseRow *usage = snapshot_usage(context->snapshot, RESOURCE_CPU);
+    return usage ? usage : &unknown;
 }
 
 const char *command_of_cpu_time(const RuleContext *context) {
@@ -33,21 +33,21 @@ const char *command_of_cpu_time(const RuleContext *context) {
 
 // ---- cpu-throttling
 
-bool cgroup_is_in_question(const RuleContext *context, const char *path) {
-    vec_each (process, &context->facts->processes.all)
+bool is_cgroup_in_scope(const RuleContext *context, const char *path) {
+    vec_each (process, &context->snapshot->processes.all)
         if ((*process)->is_target && process_is_in_cgroup(*process, path))
             return true;
-    return !has_target(context->facts);
+    return !has_target(context->snapshot);
 }
 
-static bool is_throttled(const UseRow *row) {
-    return row->resource == RESOURCE_CGROUPS && row->verdict >= VERDICT_SATURATED &&
-           reaches(row_reading(row, "throttled"), THRESHOLD_THROTTLED);
+static bool is_throttled(const UseRow *usage) {
+    return usage->resource == RESOURCE_CGROUPS && usage->verdict >= VERDICT_SATURATED &&
+           reaches(usage_reading(usage, "throttled"), THRESHOLD_THROTTLED);
 }
 
 static bool is_held_by_quota(const RuleContext *context, const Process *process) {
-    vec_each (row, &context->facts->counters)
-        if (is_throttled(row) && process_is_in_cgroup(process, row->instance))
+    vec_each (usage, &context->snapshot->counters)
+        if (is_throttled(usage) && process_is_in_cgroup(process, usage->instance))
             return true;
     return false;
 }
@@ -55,40 +55,40 @@ static bool is_held_by_quota(const RuleContext *context, const Process *process)
 static double cpu_in_cgroup(const RuleContext *context, const Process *process, const void *path) {
     return process_is_in_cgroup(process, path)
                ? cpu_of(context, process) +
-                     process_rate(&context->facts->processes, process, WORK_OF_CHILDREN)
+                     process_rate(&context->snapshot->processes, process, WORK_OF_CHILDREN)
                : 0;
 }
 
 static double waiting_in_cgroup(const RuleContext *context, const char *path) {
     double waiting = 0;
-    vec_each (process, &context->facts->processes.all)
-        if (is_in_question(context->facts, *process) && process_is_in_cgroup(*process, path))
+    vec_each (process, &context->snapshot->processes.all)
+        if (is_in_scope(context->snapshot, *process) && process_is_in_cgroup(*process, path))
             waiting += waiting_of(context, *process);
     return waiting;
 }
 
 // One that is asleep all along loses nothing to a quota.
 static bool is_target_active(const RuleContext *context) {
-    vec_each (process, &context->facts->processes.all)
+    vec_each (process, &context->snapshot->processes.all)
         if ((*process)->is_target &&
             ((*process)->hottest || (*process)->done[WORK_OF_CHILDREN] > 0))
             return true;
     return false;
 }
 
-void judge_cpu_throttling(RuleContext *context) {
+void check_cpu_throttling(RuleContext *context) {
     const char *counters = command_of_counters(context, RESOURCE_CGROUPS);
     const UseRow *worst = NULL;
-    vec_each (row, &context->facts->counters)
-        if (is_throttled(row) && cgroup_is_in_question(context, row->instance) &&
-            (!worst || row_reading(row, "throttled") > row_reading(worst, "throttled")))
-            worst = row;
-    if (!worst || (has_target(context->facts) && !is_target_active(context))) {
+    vec_each (usage, &context->snapshot->counters)
+        if (is_throttled(usage) && is_cgroup_in_scope(context, usage->instance) &&
+            (!worst || usage_reading(usage, "throttled") > usage_reading(worst, "throttled")))
+            worst = usage;
+    if (!worst || (has_target(context->snapshot) && !is_target_active(context))) {
         rule_out(context, command_of_counters(context, ALL_COUNTERS), "no quota holds %s back",
-                 whoever(context));
+                 scope_name(context));
         return;
     }
-    double throttled = row_reading(worst, "throttled");
+    double throttled = usage_reading(worst, "throttled");
     double waiting = waiting_in_cgroup(context, worst->instance);
     ProcessGroup group = heaviest_group(context, cpu_in_cgroup, worst->instance);
     report_cause(context, fmax(throttled, waiting), group.leader ? group.leader->pid : 0, NULL,
@@ -97,13 +97,13 @@ void judge_cpu_throttling(RuleContext *context) {
                  amount(context, throttled, UNIT_SHARE));
     add_culprit(context, "cgroup", worst->instance);
     add_evidence(context, counters, "the quota is %s CPUs, and ran out in %s of periods",
-                 figure(context, "quota", row_reading(worst, "cpu_limit"), UNIT_NONE),
+                 figure(context, "quota", usage_reading(worst, "cpu_limit"), UNIT_NONE),
                  figure(context, "throttled", throttled, UNIT_SHARE));
     add_evidence(context,
                  command_on_target(context, "cpu: sum(latency) by pid, comm, throttled top 10"),
                  "its threads waited to run for %s, with the machine's CPUs %s busy",
                  figure_of_time(context, "waiting", waiting),
-                 figure(context, "utilization", cpu_row(context)->utilization.mean, UNIT_SHARE));
+                 figure(context, "utilization", cpu_usage(context)->utilization.mean, UNIT_SHARE));
     if (group.leader)
         add_running_stack(context, group.leader->pid, 0);
 }
@@ -120,11 +120,11 @@ static cpu_set_t cpus_of(const RuleContext *context, const Process *process) {
 }
 
 // A niced process has agreed to wait, unless it is the one that was asked about.
-static Demand demand_in_question(const RuleContext *context) {
+static Demand demand_in_scope(const RuleContext *context) {
     Demand demand = {0};
-    vec_each (each, &context->facts->processes.all) {
+    vec_each (each, &context->snapshot->processes.all) {
         const Process *process = *each;
-        if (!is_in_question(context->facts, process) || !process->hottest ||
+        if (!is_in_scope(context->snapshot, process) || !process->hottest ||
             is_held_by_quota(context, process))
             continue;
         demand.running += cpu_of(context, process);
@@ -148,13 +148,13 @@ static double demand_on_cpus(const RuleContext *context, const Process *process,
 
 // As the counters have it, three threads on two CPUs are enough.
 static bool is_starved(const RuleContext *context, const Demand *demand) {
-    double running = has_target(context->facts) ? demand->running : fmax(1, demand->running);
+    double running = has_target(context->snapshot) ? demand->running : fmax(1, demand->running);
     return demand->waiting >= NOTICEABLE_WAIT &&
            reaches(demand->waiting / running, THRESHOLD_CPU_WAITING);
 }
 
 bool is_short_of_cpu(const RuleContext *context) {
-    Demand demand = demand_in_question(context);
+    Demand demand = demand_in_scope(context);
     return is_starved(context, &demand);
 }
 
@@ -162,39 +162,38 @@ static void report_hypervisor(RuleContext *context, double steal) {
     report_cause(context, steal, 0, NULL,
                  "the hypervisor gives %s of this machine's CPU time to others",
                  amount(context, steal, UNIT_SHARE));
-    context->finding.advice =
-        "Nothing in this machine can mend that: move it to a quieter host, or "
-        "ask for CPUs of its own.";
+    context->finding.advice = "Nothing in this machine can fix that: move it to a quieter host, or "
+                              "ask for CPUs of its own.";
     add_evidence(context, command_of_counters(context, RESOURCE_CPU), "%s of the time is stolen",
                  figure(context, "steal", steal, UNIT_SHARE));
 }
 
-void judge_cpu_saturation(RuleContext *context) {
+void check_cpu_saturation(RuleContext *context) {
     const char *waits = command_of_cpu_time(context);
-    const UseRow *row = cpu_row(context);
-    Demand demand = demand_in_question(context);
+    const UseRow *usage = cpu_usage(context);
+    Demand demand = demand_in_scope(context);
     ProcessGroup group = heaviest_group(context, demand_on_cpus, &demand.cpus);
     if (!group.leader || !is_starved(context, &demand)) {
-        if (reaches(row_reading(row, "steal"), THRESHOLD_CPU_STEAL) &&
+        if (reaches(usage_reading(usage, "steal"), THRESHOLD_CPU_STEAL) &&
             demand.running >= NOTICEABLE_WAIT)
-            report_hypervisor(context, row_reading(row, "steal"));
+            report_hypervisor(context, usage_reading(usage, "steal"));
         else
             rule_out(context, waits, "%s waited for a CPU for %s",
-                     has_target(context->facts) ? "the target" : "threads",
+                     has_target(context->snapshot) ? "the target" : "threads",
                      figure_of_time(context, "waiting", demand.waiting));
         return;
     }
     double lost = demand.waiting / (demand.waiting + demand.running);
-    report_cause(context, has_target(context->facts) ? demand.waiting : lost, group.leader->pid,
+    report_cause(context, has_target(context->snapshot) ? demand.waiting : lost, group.leader->pid,
                  NULL,
                  "more threads want to run than there are CPUs for them, and %s has most: %.1f",
                  name_of_group(context, &group), group.weight);
     add_evidence(context, command_of_counters(context, RESOURCE_CPU),
                  "the machine's CPUs are %s busy, and the busiest %s",
-                 figure(context, "utilization", row->utilization.mean, UNIT_SHARE),
-                 figure(context, "busiest", row_reading(row, "hottest_busy"), UNIT_SHARE));
+                 figure(context, "utilization", usage->utilization.mean, UNIT_SHARE),
+                 figure(context, "busiest", usage_reading(usage, "hottest_busy"), UNIT_SHARE));
     add_evidence(context, waits, "%s spent %s waiting to run: %s of the time in which they could",
-                 has_target(context->facts) ? "the target's threads" : "threads",
+                 has_target(context->snapshot) ? "the target's threads" : "threads",
                  figure_of_time(context, "waiting", demand.waiting),
                  figure(context, "lost", lost, UNIT_SHARE));
     add_evidence(context, command_on_machine(context, "oncpu: sum(latency) by pid, comm top 10"),
@@ -208,9 +207,9 @@ void judge_cpu_saturation(RuleContext *context) {
 // ---- hot-thread
 
 // With the time that useq itself took from it. 0 for a thread that was not there for long.
-static double heat_of(const RuleContext *context, const Process *process) {
+static double thread_load_of(const RuleContext *context, const Process *process) {
     const Thread *thread = process->hottest;
-    const ProcessTable *processes = &context->facts->processes;
+    const ProcessTable *processes = &context->snapshot->processes;
     return thread && thread->seconds >= processes->seconds / 2
                ? (thread->running + thread->waiting * processes->own_share_of_waits) /
                      thread->seconds
@@ -219,17 +218,17 @@ static double heat_of(const RuleContext *context, const Process *process) {
 
 static bool is_hot(const RuleContext *context, const Process *process) {
     const Thread *thread = process->hottest;
-    return heat_of(context, process) >= HOT_RUNNING &&
+    return thread_load_of(context, process) >= HOT_RUNNING &&
            (thread->running + thread->waiting) / thread->seconds >= HOT_DEMAND;
 }
 
-// Of several, the likeliest bottleneck is one that was not niced, and that has colleagues to hold
-// up.
-static double suspicion_of(const RuleContext *context, const Process *process) {
-    double heat = heat_of(context, process);
+// Of several, the likeliest bottleneck is one that was not niced, and that has other threads to
+// hold up.
+static double bottleneck_rank(const RuleContext *context, const Process *process) {
+    double load = thread_load_of(context, process);
     return is_hot(context, process)
-               ? heat + 1 + (process->thread_count > 1) + 2 * (process->nice <= 0)
-               : heat;
+               ? load + 1 + (process->thread_count > 1) + 2 * (process->nice <= 0)
+               : load;
 }
 
 static const char *thread_name(const RuleContext *context, const Process *process) {
@@ -238,31 +237,32 @@ static const char *thread_name(const RuleContext *context, const Process *proces
     return arena_printf(context->arena, "%s (TID %d)", name ? name : process->comm, tid);
 }
 
-void judge_hot_thread(RuleContext *context) {
+void check_hot_thread(RuleContext *context) {
     const char *command = command_of_cpu_time(context);
     const Process *worst = NULL;
     size_t count = 0;
-    vec_each (process, &context->facts->processes.all) {
-        if (!is_in_question(context->facts, *process))
+    vec_each (process, &context->snapshot->processes.all) {
+        if (!is_in_scope(context->snapshot, *process))
             continue;
         count += is_hot(context, *process);
-        if (!worst || suspicion_of(context, *process) > suspicion_of(context, worst))
+        if (!worst || bottleneck_rank(context, *process) > bottleneck_rank(context, worst))
             worst = *process;
     }
-    double heat = worst ? fmin(1, heat_of(context, worst)) : 0;
+    double load = worst ? fmin(1, thread_load_of(context, worst)) : 0;
     if (!count) {
         rule_out(context, command, "the busiest thread used %s of a CPU",
-                 figure(context, "running", heat, UNIT_SHARE));
+                 figure(context, "running", load, UNIT_SHARE));
         return;
     }
     report_cause(context,
-                 has_target(context->facts) ? SEVERITY_OF_HOT_TARGET : SEVERITY_OF_HOT_STRANGER,
+                 has_target(context->snapshot) ? SEVERITY_OF_HOT_TARGET
+                                               : SEVERITY_OF_HOT_NON_TARGET,
                  worst->pid, NULL, "one thread of %s uses %s of a CPU, and can go no faster",
-                 name_of(context, worst->pid, NULL), amount(context, heat, UNIT_SHARE));
+                 name_of(context, worst->pid, NULL), amount(context, load, UNIT_SHARE));
     add_culprit(context, "thread", thread_name(context, worst));
     add_evidence(context, command,
                  "it ran for %s, and the whole process (threads: %s) used %s of a CPU",
-                 figure_of_time(context, "running", heat),
+                 figure_of_time(context, "running", load),
                  figure(context, "threads", worst->thread_count, UNIT_NONE),
                  figure(context, "cpu", cpu_of(context, worst), UNIT_SHARE));
     if (count > 1)

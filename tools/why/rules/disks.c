@@ -16,30 +16,30 @@
 // A neighbour has a disk to itself once it has this many times another's share of it.
 #define CROWDING 2
 
-const Lines *consult_disks(RuleContext *context) {
-    static const Lines nothing = {0};
-    const ProcessTable *processes = &context->facts->processes;
+const StepRows *request_disks(RuleContext *context) {
+    static const StepRows nothing = {0};
+    const ProcessTable *processes = &context->snapshot->processes;
     // The kernel does not count a bio that dm refuses, but does count what its sender asked for.
     bool is_used = processes->requests > 0;
-    bool is_target_using = !has_target(context->facts);
+    bool is_target_using = !has_target(context->snapshot);
     vec_each (each, &processes->all) {
         bool asks = (*each)->done[WORK_DISK_READ] + (*each)->done[WORK_DISK_WRITTEN] > 0;
         is_used |= asks;
         is_target_using |= asks && (*each)->is_target;
     }
-    vec_each (row, &context->facts->counters)
-        is_used |= row->resource == RESOURCE_DISK && row->utilization.mean > 0;
-    const Lines *waits = recall(context, STEP_WAITS);
+    vec_each (usage, &context->snapshot->counters)
+        is_used |= usage->resource == RESOURCE_DISK && usage->utilization.mean > 0;
+    const StepRows *waits = rows_if_run(context, STEP_WAITS);
     for (size_t i = 0; waits && i < waits->count; i++)
         is_target_using |= waits->items[i].is_uninterruptible;
-    return is_used && is_target_using ? consult(context, STEP_DISKS, 0) : &nothing;
+    return is_used && is_target_using ? request_step(context, STEP_DISKS, 0) : &nothing;
 }
 
 // ---- disk-errors
 
 // A disk that cannot discard, or has no cache to flush, says so in this way.
-static bool is_failure(const StepRow *line) {
-    return *line->error && !equal(line->error, "EOPNOTSUPP") && !equal(line->error, "EAGAIN");
+static bool is_failure(const StepRow *row) {
+    return *row->error && !equal(row->error, "EOPNOTSUPP") && !equal(row->error, "EAGAIN");
 }
 
 // By device, since the process may have the file system at another path.
@@ -55,62 +55,61 @@ static int writer_to(const RuleContext *context, const char *path) {
     const Mount *on_top = NULL;
     vec_each (mount, &look_up(context, LOOKUP_MOUNTS, 0)->mounts)
         on_top = equal(mount->path, path) ? mount : on_top;
-    vec_each (process, &context->facts->processes.all)
+    vec_each (process, &context->snapshot->processes.all)
         if (on_top && (*process)->is_target && writes_to(context, (*process)->pid, on_top))
             return (*process)->pid;
     return 0;
 }
 
-static void report_of_errors(RuleContext *context, const UseRow *row, int writer) {
-    report_cause(context, SEVERITY_OF_FAILURE, writer, NULL, "%s %s", row->instance,
-                 row->errors > 0 ? "reports errors" : "has stopped taking writes");
-    add_culprit(context, row->resource == RESOURCE_DISK ? "device" : "mount", row->instance);
-    figure(context, "errors", row->errors, UNIT_NONE);
-    add_evidence(context, command_of_counters(context, row->resource), "%s", row->evidence);
+static void report_errors(RuleContext *context, const UseRow *usage, int writer) {
+    report_cause(context, SEVERITY_OF_FAILURE, writer, NULL, "%s %s", usage->instance,
+                 usage->errors > 0 ? "reports errors" : "has stopped taking writes");
+    add_culprit(context, usage->resource == RESOURCE_DISK ? "device" : "mount", usage->instance);
+    figure(context, "errors", usage->errors, UNIT_NONE);
+    add_evidence(context, command_of_counters(context, usage->resource), "%s", usage->evidence);
 }
 
-void judge_disk_errors(RuleContext *context) {
-    const Lines *disks = consult_disks(context);
-    Lines failed = {0};
+void check_disk_errors(RuleContext *context) {
+    const StepRows *disks = request_disks(context);
+    StepRows failed = {0};
     for (size_t i = 0; disks && i < disks->count; i++) {
-        StepRow line = disks->items[i];
-        line.threads = 0;
-        if (is_failure(&line) && line_is_in_question(context->facts, &line))
-            vec_push(context->arena, &failed, line);
+        StepRow row = disks->items[i];
+        row.threads = 0;
+        if (is_failure(&row) && is_row_in_scope(context->snapshot, &row))
+            vec_push(context->arena, &failed, row);
     }
     if (failed.count) {
-        Lines by_process = lines_group(context->arena, &failed, BY_PID | BY_PLACE);
+        StepRows by_process = rows_group(context->arena, &failed, BY_PID | BY_PLACE);
         const StepRow *worst = by_process.items;
-        LINES_WHERE(all, context->arena, disks, equal(line->place, worst->place));
-        LINES_WHERE(bad, context->arena, &all, is_failure(line));
+        ROWS_WHERE(all, context->arena, disks, equal(row->place, worst->place));
+        ROWS_WHERE(bad, context->arena, &all, is_failure(row));
         report_cause(context, SEVERITY_OF_FAILURE, worst->pid, worst->comm,
                      "%s fails requests of %s with %s", worst->place,
                      name_of(context, worst->pid, worst->comm), worst->error);
         add_culprit(context, "device", worst->place);
-        add_evidence(
-            context, command_of_step(context, STEP_DISKS, 0),
-            "%s of its %s requests failed, such as a %s",
-            figure(context, "failed", lines_total(context->arena, &bad).count, UNIT_NONE),
-            figure(context, "requests", lines_total(context->arena, &all).count, UNIT_NONE),
-            worst->op);
+        add_evidence(context, command_of_step(context, STEP_DISKS, 0),
+                     "%s of its %s requests failed, such as a %s",
+                     figure(context, "failed", rows_total(context->arena, &bad).count, UNIT_NONE),
+                     figure(context, "requests", rows_total(context->arena, &all).count, UNIT_NONE),
+                     worst->op);
         return;
     }
     const char *aside = "";
-    vec_each (row, &context->facts->counters) {
-        bool is_fs = row->resource == RESOURCE_FS;
+    vec_each (usage, &context->snapshot->counters) {
+        bool is_fs = usage->resource == RESOURCE_FS;
         // A file system that has stopped has no new errors.
-        if (is_fs ? row->verdict != VERDICT_ERRORS
-                  : row->resource != RESOURCE_DISK || !(row->errors > 0))
+        if (is_fs ? usage->verdict != VERDICT_ERRORS
+                  : usage->resource != RESOURCE_DISK || !(usage->errors > 0))
             continue;
-        int writer = is_fs ? writer_to(context, row->instance) : 0;
-        if (writer || !has_target(context->facts)) {
-            report_of_errors(context, row, writer);
+        int writer = is_fs ? writer_to(context, usage->instance) : 0;
+        if (writer || !has_target(context->snapshot)) {
+            report_errors(context, usage, writer);
             return;
         }
         if (is_fs)
             aside = arena_printf(context->arena,
                                  "; %s has errors, but the target has no file open to write there",
-                                 row->instance);
+                                 usage->instance);
     }
     if (disks)
         rule_out(context, command_on_target(context, "disk: count(), p99(latency) by dev, error"),
@@ -119,25 +118,27 @@ void judge_disk_errors(RuleContext *context) {
 
 // ---- disk-saturation
 
-// With no completions there is no latency, and the disk is stuck.
-static bool is_saturated(const UseRow *row) {
-    return row->resource == RESOURCE_DISK && row->utilization.mean >= BUSY_DISK &&
-           (!(row_reading(row, "latency") < SLOW_REQUEST) || row->saturation.mean >= DEEP_QUEUE ||
-            row->verdict == VERDICT_SATURATED);
+// Wider than the counters' verdict of saturation, which takes a queue: a disk that is busy with one
+// slow request at a time also holds its users up. With no completions there is no latency, and the
+// disk is stuck.
+static bool is_bottleneck(const UseRow *usage) {
+    return usage->resource == RESOURCE_DISK && usage->utilization.mean >= BUSY_DISK &&
+           (!(usage_reading(usage, "latency") < SLOW_REQUEST) ||
+            usage->saturation.mean >= DEEP_QUEUE || usage->verdict == VERDICT_SATURATED);
 }
 
-static const UseRow *row_of_disk(const RuleContext *context, const char *device) {
-    vec_each (row, &context->facts->counters)
-        if (row->resource == RESOURCE_DISK && equal(row->instance, device))
-            return row;
+static const UseRow *usage_of_disk(const RuleContext *context, const char *device) {
+    vec_each (usage, &context->snapshot->counters)
+        if (usage->resource == RESOURCE_DISK && equal(usage->instance, device))
+            return usage;
     return NULL;
 }
 
 static const UseRow *fullest_disk(const RuleContext *context) {
     const UseRow *fullest = NULL;
-    vec_each (row, &context->facts->counters)
-        if (is_saturated(row) && (!fullest || row->saturation.mean > fullest->saturation.mean))
-            fullest = row;
+    vec_each (usage, &context->snapshot->counters)
+        if (is_bottleneck(usage) && (!fullest || usage->saturation.mean > fullest->saturation.mean))
+            fullest = usage;
     return fullest;
 }
 
@@ -145,8 +146,8 @@ static double time_on_disk(const RuleContext *context, const Process *process,
                            const void *argument) {
     (void)context;
     double threads = 0;
-    vec_each (line, (const Lines *)argument)
-        threads += line->pid == process->pid ? line->threads : 0;
+    vec_each (row, (const StepRows *)argument)
+        threads += row->pid == process->pid ? row->threads : 0;
     return threads;
 }
 
@@ -157,119 +158,119 @@ static double bytes_to_disks(const RuleContext *context, const Process *process,
 }
 
 bool is_crowded_out(RuleContext *context, int pid) {
-    const Lines *disks = consult_disks(context);
+    const StepRows *disks = request_disks(context);
     if (!disks)
         return false;
-    LINES_WHERE(own, context->arena, disks, line->pid == pid);
-    StepRow used = lines_total(context->arena, &own);
-    LINES_WHERE(shared, context->arena, disks, equal(line->place, used.place));
+    ROWS_WHERE(own, context->arena, disks, row->pid == pid);
+    StepRow used = rows_total(context->arena, &own);
+    ROWS_WHERE(shared, context->arena, disks, equal(row->place, used.place));
     ProcessGroup group = heaviest_group(context, time_on_disk, &shared);
-    const Process *process = process_table_find(&context->facts->processes, pid);
-    const UseRow *row = row_of_disk(context, used.place);
-    return row && is_saturated(row) && group.leader && !group.leader->is_kernel &&
+    const Process *process = process_table_find(&context->snapshot->processes, pid);
+    const UseRow *usage = usage_of_disk(context, used.place);
+    return usage && is_bottleneck(usage) && group.leader && !group.leader->is_kernel &&
            !(process && processes_are_alike(process, group.leader)) &&
            group.weight >= CROWDING * used.threads;
 }
 
-// The kernel writes dirty pages back in its own name, and a brief process is gone before a census:
+// The kernel writes dirty pages back in its own name, and a brief process is gone before a scan:
 // in both cases /proc knows whose bytes they were.
-static ProcessGroup user_of(const RuleContext *context, const Lines *lines) {
-    ProcessGroup group = heaviest_group(context, time_on_disk, lines);
+static ProcessGroup user_of(const RuleContext *context, const StepRows *rows) {
+    ProcessGroup group = heaviest_group(context, time_on_disk, rows);
     if (group.leader && !group.leader->is_kernel &&
-        group.weight * CROWDING * CROWDING >= lines_total(context->arena, lines).threads)
+        group.weight * CROWDING * CROWDING >= rows_total(context->arena, rows).threads)
         return group;
     ProcessGroup by_bytes = heaviest_group(context, bytes_to_disks, NULL);
     return by_bytes.leader ? by_bytes : group;
 }
 
-static void add_evidence_to_requests(RuleContext *context, const Lines *lines,
-                                     const ProcessGroup *group) {
+static void add_request_evidence(RuleContext *context, const StepRows *rows,
+                                 const ProcessGroup *group) {
     const char *command = command_of_step(context, STEP_DISKS, 0);
-    const ProcessTable *processes = &context->facts->processes;
-    StepRow all = lines_total(context->arena, lines);
-    LINES_WHERE(theirs, context->arena, lines,
-                group->leader && process_table_find(processes, line->pid) &&
-                    processes_are_alike(process_table_find(processes, line->pid), group->leader));
-    StepRow load = lines_total(context->arena, &theirs);
+    const ProcessTable *processes = &context->snapshot->processes;
+    StepRow all = rows_total(context->arena, rows);
+    ROWS_WHERE(theirs, context->arena, rows,
+               group->leader && process_table_find(processes, row->pid) &&
+                   processes_are_alike(process_table_find(processes, row->pid), group->leader));
+    StepRow load = rows_total(context->arena, &theirs);
     if (load.count)
         add_evidence(context, command,
                      "%s has %s of the time spent on it: %s, mostly to %s, of %s each",
                      name_of_group(context, group),
                      figure(context, "share", load.threads / all.threads, UNIT_SHARE),
                      figure(context, "requests", load.rate, UNIT_RATE), load.op,
-                     figure(context, "size", line_size(&load), UNIT_SIZE));
-    LINES_WHERE(suffered, context->arena, lines, line_is_in_question(context->facts, line));
-    StepRow waits = lines_total(context->arena, &suffered);
+                     figure(context, "size", row_size(&load), UNIT_SIZE));
+    ROWS_WHERE(suffered, context->arena, rows, is_row_in_scope(context->snapshot, row));
+    StepRow waits = rows_total(context->arena, &suffered);
     Wide tail = 0;
     if (tally_quantile(&waits.latency, 0.99, &tail))
         add_evidence(context, command, "%s take %s on average, and %s at the 99th percentile",
-                     has_target(context->facts) ? "the target's requests" : "requests",
-                     figure(context, "latency", line_latency(&waits), UNIT_DURATION),
+                     has_target(context->snapshot) ? "the target's requests" : "requests",
+                     figure(context, "latency", row_latency(&waits), UNIT_DURATION),
                      figure(context, "p99", (double)tail, UNIT_DURATION));
     show_histogram(context, STEP_DISKS, &all, "disk: hist(latency) where dev == %s",
                    program_quote(context->arena, all.place));
 }
 
 static void report_disk(RuleContext *context, double severity, const char *device,
-                        const Lines *disks) {
-    const UseRow *row = row_of_disk(context, device);
-    LINES_WHERE(lines, context->arena, disks, equal(line->place, device));
-    ProcessGroup group = user_of(context, &lines);
+                        const StepRows *disks) {
+    const UseRow *usage = usage_of_disk(context, device);
+    ROWS_WHERE(rows, context->arena, disks, equal(row->place, device));
+    ProcessGroup group = user_of(context, &rows);
     const char *user = group.leader ? name_of_group(context, &group) : "something";
-    if (row && is_saturated(row))
+    if (usage && is_bottleneck(usage))
         report_cause(context, severity, group.leader ? group.leader->pid : 0, NULL,
                      "%s keeps %s busy for %s of the time, with %.1f requests outstanding", user,
-                     device, amount(context, row->utilization.mean, UNIT_SHARE),
-                     row->saturation.mean);
+                     device, amount(context, usage->utilization.mean, UNIT_SHARE),
+                     usage->saturation.mean);
     else
         report_cause(context, severity, group.leader ? group.leader->pid : 0, NULL,
                      "the target waits for %s, which %s uses most", device, user);
     add_culprit(context, "device", device);
-    if (row)
+    if (usage)
         add_evidence(context, command_of_counters(context, RESOURCE_DISK),
                      "%s is %s busy, with %s requests outstanding, which take %s each", device,
-                     figure(context, "utilization", row->utilization.mean, UNIT_SHARE),
-                     figure(context, "outstanding", row->saturation.mean, UNIT_NONE),
-                     figure(context, "latency", row_reading(row, "latency"), UNIT_DURATION));
-    add_evidence_to_requests(context, &lines, &group);
-    LINES_WHERE(stuck, context->arena, context->facts->answers[STEP_WAITS].lines,
-                line->pid == context->finding.pid && line->is_uninterruptible);
+                     figure(context, "utilization", usage->utilization.mean, UNIT_SHARE),
+                     figure(context, "outstanding", usage->saturation.mean, UNIT_NONE),
+                     figure(context, "latency", usage_reading(usage, "latency"), UNIT_DURATION));
+    add_request_evidence(context, &rows, &group);
+    ROWS_WHERE(stuck, context->arena, context->snapshot->step_results[STEP_WAITS].rows,
+               row->pid == context->finding.pid && row->is_uninterruptible);
     if (stuck.count)
         add_blocked_stack(context, stuck.items[0].pid, stuck.items[0].call);
 }
 
 // Without a trace, all that is known is whether it has any I/O at all.
-static double target_time_on_disks(const RuleContext *context, const Lines *disks) {
-    LINES_WHERE(stuck, context->arena, context->facts->answers[STEP_WAITS].lines,
-                line->is_uninterruptible);
-    vec_each (process, &context->facts->processes.all)
+static double target_time_on_disks(const RuleContext *context, const StepRows *disks) {
+    ROWS_WHERE(stuck, context->arena, context->snapshot->step_results[STEP_WAITS].rows,
+               row->is_uninterruptible);
+    vec_each (process, &context->snapshot->processes.all)
         if (!disks && (*process)->is_target && bytes_to_disks(context, *process, NULL) > 0)
             return SEVERITY_THAT_SPREADS;
-    return lines_total(context->arena, &stuck).threads;
+    return rows_total(context->arena, &stuck).threads;
 }
 
-void judge_disk_saturation(RuleContext *context) {
-    static const Lines nothing = {0};
-    const Lines *disks = consult_disks(context), *known = disks ? disks : &nothing;
+void check_disk_saturation(RuleContext *context) {
+    static const StepRows nothing = {0};
+    const StepRows *disks = request_disks(context), *known = disks ? disks : &nothing;
     const UseRow *fullest = fullest_disk(context);
-    if (!has_target(context->facts) && fullest) {
+    if (!has_target(context->snapshot) && fullest) {
         report_disk(context, fullest->utilization.mean, fullest->instance, known);
         return;
     }
-    LINES_WHERE(own, context->arena, known,
-                has_target(context->facts) && line_is_in_question(context->facts, line));
-    StepRow used = own.count ? lines_group(context->arena, &own, BY_PLACE).items[0] : (StepRow){0};
-    const UseRow *row = own.count ? row_of_disk(context, used.place) : NULL;
+    ROWS_WHERE(own, context->arena, known,
+               has_target(context->snapshot) && is_row_in_scope(context->snapshot, row));
+    StepRow used = own.count ? rows_group(context->arena, &own, BY_PLACE).items[0] : (StepRow){0};
+    const UseRow *usage = own.count ? usage_of_disk(context, used.place) : NULL;
     // A thread also waits for requests that are not in its name: the journal's, and writeback's.
     double stuck = target_time_on_disks(context, disks);
-    if (used.threads >= (row && is_saturated(row) ? HURT_BY_DISK : BOUND_BY_DISK))
+    if (used.threads >= (usage && is_bottleneck(usage) ? HURT_BY_DISK : BOUND_BY_DISK))
         report_disk(context, fmax(used.threads, stuck), used.place, known);
     else if (fullest && stuck >= BOUND_BY_DISK)
         report_disk(context, stuck, fullest->instance, known);
-    else if (has_target(context->facts) && disks)
+    else if (has_target(context->snapshot) && disks)
         rule_out(context, command_on_target(context, "disk: count(), p99(latency) by dev, error"),
                  "the target's requests took %s", figure_of_time(context, "waiting", used.threads));
-    else if (!has_target(context->facts))
+    else if (!has_target(context->snapshot))
         rule_out(context, command_of_counters(context, ALL_COUNTERS),
                  "no disk is both busy and slow");
 }

@@ -1,4 +1,4 @@
-// Habits with files that waste a healthy disk: syncing often, and moving a few bytes at a time.
+// File I/O that wastes a healthy disk: syncing often, and moving a few bytes at a time.
 #include <fcntl.h>
 
 #include "tools/why/rules.h"
@@ -33,64 +33,64 @@ static const char *synchronous_file_of(const RuleContext *context, int pid) {
     return found;
 }
 
-static bool is_sync(const RuleContext *context, const StepRow *line) {
-    return is_one_of(line->call, sync_calls) ||
-           (line->is_uninterruptible && is_one_of(line->call, write_calls) &&
-            synchronous_file_of(context, line->pid));
+static bool is_sync(const RuleContext *context, const StepRow *row) {
+    return is_one_of(row->call, sync_calls) ||
+           (row->is_uninterruptible && is_one_of(row->call, write_calls) &&
+            synchronous_file_of(context, row->pid));
 }
 
-static void add_evidence_to_syncs(RuleContext *context, const StepRow *waits) {
+static void add_sync_evidence(RuleContext *context, const StepRow *waits) {
     const char *op = is_one_of(waits->call, sync_calls) ? "sync" : "write";
-    const Lines *files = consult(context, STEP_FILES, waits->pid);
+    const StepRows *files = request_step(context, STEP_FILES, waits->pid);
     if (equal(op, "write"))
         add_culprit(context, "file", synchronous_file_of(context, waits->pid));
     if (!files)
         return;
-    LINES_WHERE(syncs, context->arena, files, line->pid == waits->pid && equal(line->op, op));
-    StepRow all = lines_total(context->arena, &syncs);
+    ROWS_WHERE(syncs, context->arena, files, row->pid == waits->pid && equal(row->op, op));
+    StepRow all = rows_total(context->arena, &syncs);
     if (!all.count)
         return;
     add_culprit(context, "file", all.place);
     add_evidence(context, command_of_step(context, STEP_FILES, waits->pid),
                  "it syncs at %s, and each takes %s on average and up to %s",
                  figure(context, "syncs", all.rate, UNIT_RATE),
-                 figure(context, "latency", line_latency(&all), UNIT_DURATION),
+                 figure(context, "latency", row_latency(&all), UNIT_DURATION),
                  figure(context, "longest", all.longest, UNIT_DURATION));
     show_histogram(context, STEP_FILES, &all, "fs: hist(latency) where op == \"%s\" && pid == %d",
                    op, waits->pid);
 }
 
-static void add_evidence_to_disk(RuleContext *context, int pid) {
-    const Lines *disks = consult_disks(context);
+static void add_disk_evidence(RuleContext *context, int pid) {
+    const StepRows *disks = request_disks(context);
     if (!disks)
         return;
-    LINES_WHERE(own, context->arena, disks, line->pid == pid);
-    StepRow used = own.count ? lines_group(context->arena, &own, BY_PLACE).items[0] : (StepRow){0};
+    ROWS_WHERE(own, context->arena, disks, row->pid == pid);
+    StepRow used = own.count ? rows_group(context->arena, &own, BY_PLACE).items[0] : (StepRow){0};
     if (!used.count)
         return;
     add_culprit(context, "device", used.place);
     add_evidence(context, command_of_step(context, STEP_DISKS, 0),
                  "below that, %s takes %s for each of its requests, which have %s on average",
-                 used.place, figure(context, "latency", line_latency(&used), UNIT_DURATION),
-                 figure(context, "size", line_size(&used), UNIT_SIZE));
+                 used.place, figure(context, "latency", row_latency(&used), UNIT_DURATION),
+                 figure(context, "size", row_size(&used), UNIT_SIZE));
     show_histogram(context, STEP_DISKS, &used, "disk: hist(latency) where dev == %s && pid == %d",
                    program_quote(context->arena, used.place), pid);
 }
 
 // A loop of brief processes is as slow as one that stays.
-static StepRow heaviest_process(const RuleContext *context, const Lines *lines) {
-    StepRow all = lines_total(context->arena, lines);
-    StepRow worst = lines->count ? lines_group(context->arena, lines, BY_PID).items[0] : all;
-    LINES_WHERE(alike, context->arena, lines, equal(line->comm, worst.comm));
-    worst.threads = fmax(worst.threads, lines_total(context->arena, &alike).threads);
+static StepRow heaviest_process(const RuleContext *context, const StepRows *rows) {
+    StepRow all = rows_total(context->arena, rows);
+    StepRow worst = rows->count ? rows_group(context->arena, rows, BY_PID).items[0] : all;
+    ROWS_WHERE(alike, context->arena, rows, equal(row->comm, worst.comm));
+    worst.threads = fmax(worst.threads, rows_total(context->arena, &alike).threads);
     return worst;
 }
 
-void judge_slow_sync(RuleContext *context) {
-    const Lines *waits = consult(context, STEP_WAITS, 0);
+void check_slow_sync(RuleContext *context) {
+    const StepRows *waits = request_step(context, STEP_WAITS, 0);
     if (!waits)
         return;
-    LINES_WHERE(syncs, context->arena, waits, is_sync(context, line));
+    ROWS_WHERE(syncs, context->arena, waits, is_sync(context, row));
     StepRow worst = heaviest_process(context, &syncs);
     const char *command = command_of_step(context, STEP_WAITS, worst.pid);
     if (worst.threads < BOUND_BY_SYNCS || is_crowded_out(context, worst.pid)) {
@@ -99,7 +99,7 @@ void judge_slow_sync(RuleContext *context) {
                  worst.threads < BOUND_BY_SYNCS ? "" : ", but behind a neighbour's requests");
         return;
     }
-    LINES_WHERE(alike, context->arena, &syncs, equal(line->comm, worst.comm));
+    ROWS_WHERE(alike, context->arena, &syncs, equal(row->comm, worst.comm));
     report_cause(context, fmax(worst.threads, SEVERITY_THAT_SPREADS), worst.pid, worst.comm,
                  "%s spends %s waiting for its writes to be made durable",
                  name_of_sum(context, &worst, &alike),
@@ -107,8 +107,8 @@ void judge_slow_sync(RuleContext *context) {
     add_evidence(context, command, "threads are blocked in %s%s for %s", worst.call,
                  is_one_of(worst.call, sync_calls) ? "" : ", with O_SYNC or O_DSYNC,",
                  figure_of_time(context, "blocked", worst.threads));
-    add_evidence_to_syncs(context, &worst);
-    add_evidence_to_disk(context, worst.pid);
+    add_sync_evidence(context, &worst);
+    add_disk_evidence(context, worst.pid);
     add_blocked_stack(context, worst.pid, worst.call);
 }
 
@@ -127,20 +127,19 @@ static StepRow small_calls_of(const RuleContext *context, const Process *process
         const char *op;
         Work calls, bytes;
     } kinds[] = {{"write", WORK_WRITES, WORK_BYTES_WRITTEN}, {"read", WORK_READS, WORK_BYTES_READ}};
-    const ProcessTable *processes = &context->facts->processes;
+    const ProcessTable *processes = &context->snapshot->processes;
     StepRow calls = {0};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        StepRow line = {process->pid,
-                        .comm = process->comm,
-                        .op = kinds[i].op,
-                        .place = "",
-                        .rate = process_rate(processes, process, kinds[i].calls),
-                        .throughput = process_rate(processes, process, kinds[i].bytes),
-                        .threads = process_rate(processes, process, WORK_SYSTEM)};
-        // Reads that feed as many writes are the same habit.
-        if (line.rate >= FREQUENT_CALLS && line_size(&line) < SMALL_CALL &&
-            line.rate > 2 * calls.rate)
-            calls = line;
+        StepRow row = {process->pid,
+                       .comm = process->comm,
+                       .op = kinds[i].op,
+                       .place = "",
+                       .rate = process_rate(processes, process, kinds[i].calls),
+                       .throughput = process_rate(processes, process, kinds[i].bytes),
+                       .threads = process_rate(processes, process, WORK_SYSTEM)};
+        // Reads that feed as many writes are the same pattern.
+        if (row.rate >= FREQUENT_CALLS && row_size(&row) < SMALL_CALL && row.rate > 2 * calls.rate)
+            calls = row;
     }
     // A server's requests and replies are small by nature, and each is a packet.
     const Network *network = network_of_process(context, process->pid);
@@ -150,78 +149,76 @@ static StepRow small_calls_of(const RuleContext *context, const Process *process
     return calls;
 }
 
-static bool is_small_request(const StepRow *line) {
-    bool is_sequential = line->span <= line_size(line) * line->count * SERIAL_DEPTH;
-    return (equal(line->op, "read") || equal(line->op, "write")) &&
-           line->rate >= FREQUENT_REQUESTS && line->threads < SERIAL_DEPTH &&
-           (line_size(line) < SMALL_REQUEST ||
-            (is_sequential && line_size(line) <= SMALL_SEQUENTIAL_REQUEST));
+static bool is_small_request(const StepRow *row) {
+    bool is_sequential = row->span <= row_size(row) * row->count * SERIAL_DEPTH;
+    return (equal(row->op, "read") || equal(row->op, "write")) && row->rate >= FREQUENT_REQUESTS &&
+           row->threads < SERIAL_DEPTH &&
+           (row_size(row) < SMALL_REQUEST ||
+            (is_sequential && row_size(row) <= SMALL_SEQUENTIAL_REQUEST));
 }
 
 typedef struct {
-    StepRow line;
+    StepRow row;
     StepKind step; // STEP_COUNT for /proc
-} Habit;
+} SmallIo;
 
-static void consider(Habit *worst, StepRow line, StepKind step) {
-    if (line.threads >= BOUND_BY_CALLS && !(worst->line.threads >= line.threads))
-        *worst = (Habit){line, step};
+static void consider(SmallIo *worst, StepRow row, StepKind step) {
+    if (row.threads >= BOUND_BY_CALLS && !(worst->row.threads >= row.threads))
+        *worst = (SmallIo){row, step};
 }
 
-static void report_of_habit(RuleContext *context, const Habit *habit) {
-    const StepRow *line = &habit->line;
-    report_cause(context, fmax(line->threads, SEVERITY_THAT_SPREADS), line->pid, line->comm,
-                 "%s %ss only %s at a time, at %s", name_of(context, line->pid, line->comm),
-                 line->op, amount(context, line_size(line), UNIT_SIZE),
-                 amount(context, line->rate, UNIT_RATE));
-    add_culprit(context, habit->step == STEP_DISKS ? "device" : "file", line->place);
+static void report_small_io(RuleContext *context, const SmallIo *io) {
+    const StepRow *row = &io->row;
+    report_cause(context, fmax(row->threads, SEVERITY_THAT_SPREADS), row->pid, row->comm,
+                 "%s %ss only %s at a time, at %s", name_of(context, row->pid, row->comm), row->op,
+                 amount(context, row_size(row), UNIT_SIZE), amount(context, row->rate, UNIT_RATE));
+    add_culprit(context, io->step == STEP_DISKS ? "device" : "file", row->place);
     add_evidence(
         context,
-        habit->step == STEP_COUNT
+        io->step == STEP_COUNT
             ? command_on_target(context, "syscall: rate(), avg(ret) by pid, comm, name top 10")
-            : command_of_step(context, habit->step, line->pid),
-        "%s of %s each move only %s, and %s %s", habit->step == STEP_DISKS ? "requests" : "calls",
-        figure(context, "size", line_size(line), UNIT_SIZE),
-        figure(context, "throughput", line->throughput, UNIT_THROUGHPUT),
-        habit->step == STEP_COUNT ? "it is in the kernel for" : "take",
-        figure_of_time(context, "time", line->threads));
-    if (habit->step == STEP_FILES)
-        show_histogram(context, STEP_FILES, line,
-                       "fs: hist(latency) where op == \"%s\" && pid == %d && file == %s", line->op,
-                       line->pid, program_quote(context->arena, line->place));
-    add_evidence_to_disk(context, line->pid);
-    add_running_stack(context, line->pid, 0);
+            : command_of_step(context, io->step, row->pid),
+        "%s of %s each move only %s, and %s %s", io->step == STEP_DISKS ? "requests" : "calls",
+        figure(context, "size", row_size(row), UNIT_SIZE),
+        figure(context, "throughput", row->throughput, UNIT_THROUGHPUT),
+        io->step == STEP_COUNT ? "it is in the kernel for" : "take",
+        figure_of_time(context, "time", row->threads));
+    if (io->step == STEP_FILES)
+        show_histogram(context, STEP_FILES, row,
+                       "fs: hist(latency) where op == \"%s\" && pid == %d && file == %s", row->op,
+                       row->pid, program_quote(context->arena, row->place));
+    add_disk_evidence(context, row->pid);
+    add_running_stack(context, row->pid, 0);
 }
 
-void judge_small_io(RuleContext *context) {
-    const Lines *disks = consult_disks(context), *files = recall(context, STEP_FILES);
-    Habit traced = {0}, counted = {0};
+void check_small_io(RuleContext *context) {
+    const StepRows *disks = request_disks(context), *files = rows_if_run(context, STEP_FILES);
+    SmallIo traced = {0}, counted = {0};
     bool awaits_files = false;
-    vec_each (process, &context->facts->processes.all) {
-        StepRow calls = is_in_question(context->facts, *process) ? small_calls_of(context, *process)
+    vec_each (process, &context->snapshot->processes.all) {
+        StepRow calls = is_in_scope(context->snapshot, *process) ? small_calls_of(context, *process)
                                                                  : (StepRow){0};
         if (!(calls.rate > 0))
             continue;
-        awaits_files |= !consult(context, STEP_FILES, calls.pid);
+        awaits_files |= !request_step(context, STEP_FILES, calls.pid);
         // A shell has the calls of the children that it has reaped, and none of their time.
         if (!has_sockets(context, *process))
             consider(&counted, calls, STEP_COUNT);
     }
     for (size_t i = 0; files && i < files->count; i++) {
-        const StepRow *line = &files->items[i];
-        if (!equal(line->op, "sync") && line->rate >= FREQUENT_CALLS &&
-            line_size(line) < SMALL_CALL)
-            consider(&traced, *line, STEP_FILES);
+        const StepRow *row = &files->items[i];
+        if (!equal(row->op, "sync") && row->rate >= FREQUENT_CALLS && row_size(row) < SMALL_CALL)
+            consider(&traced, *row, STEP_FILES);
     }
     for (size_t i = 0; disks && i < disks->count && traced.step != STEP_FILES; i++) {
-        const StepRow *line = &disks->items[i];
-        const Process *process = process_table_find(&context->facts->processes, line->pid);
-        if (is_in_question(context->facts, process) && !process->is_kernel &&
-            is_small_request(line) && !is_crowded_out(context, line->pid))
-            consider(&traced, *line, STEP_DISKS);
+        const StepRow *row = &disks->items[i];
+        const Process *process = process_table_find(&context->snapshot->processes, row->pid);
+        if (is_in_scope(context->snapshot, process) && !process->is_kernel &&
+            is_small_request(row) && !is_crowded_out(context, row->pid))
+            consider(&traced, *row, STEP_DISKS);
     }
-    if (traced.line.pid || counted.line.pid)
-        report_of_habit(context, traced.line.pid ? &traced : &counted);
+    if (traced.row.pid || counted.row.pid)
+        report_small_io(context, traced.row.pid ? &traced : &counted);
     else if (!awaits_files)
         rule_out(context,
                  command_on_target(context, "fs: rate(), avg(bytes) by pid, comm, op top 10"),

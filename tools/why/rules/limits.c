@@ -36,22 +36,23 @@ static const RefusedCall refusals[] = {
     {"EDQUOT", "its disk quota", NULL, NULL},
 };
 
-static bool describes(const RefusedCall *refusal, const StepRow *line) {
-    return equal(refusal->error, line->error) &&
-           (!refusal->call || starts_with(line->call, refusal->call));
+static bool describes(const RefusedCall *refusal, const StepRow *row) {
+    return equal(refusal->error, row->error) &&
+           (!refusal->call || starts_with(row->call, refusal->call));
 }
 
-static bool is_limit(const UseRow *row) {
-    return row->resource == RESOURCE_LIMITS || row->resource == RESOURCE_FS;
+static bool is_limit(const UseRow *usage) {
+    return usage->resource == RESOURCE_LIMITS || usage->resource == RESOURCE_FS;
 }
 
-static bool is_reached(const UseRow *row) {
-    return is_limit(row) && row->verdict >= VERDICT_SATURATED &&
-           (row->saturation.peak > 0 || (row->resource == RESOURCE_LIMITS && row->errors > 0));
+static bool is_reached(const UseRow *usage) {
+    return is_limit(usage) && usage->verdict >= VERDICT_SATURATED &&
+           (usage->saturation.peak > 0 ||
+            (usage->resource == RESOURCE_LIMITS && usage->errors > 0));
 }
 
-static const char *cgroup_of(const UseRow *row) {
-    return starts_with(row->instance, GROUP_TASKS) ? row->instance + strlen(GROUP_TASKS) : NULL;
+static const char *cgroup_of(const UseRow *usage) {
+    return starts_with(usage->instance, GROUP_TASKS) ? usage->instance + strlen(GROUP_TASKS) : NULL;
 }
 
 static double tasks_in(const RuleContext *context, const Process *process, const void *path) {
@@ -62,99 +63,101 @@ static double tasks_in(const RuleContext *context, const Process *process, const
 }
 
 // Whoever has taken most of it, or null. Many children are their parent's doing.
-static const Process *holder_of(const RuleContext *context, const UseRow *row) {
-    const ProcessTable *processes = &context->facts->processes;
-    if (row->resource == RESOURCE_FS || !starts_with(row->instance, "tasks"))
-        return process_table_find(processes, (int)or_zero(row_reading(row, "pid")));
-    ProcessGroup group = heaviest_group(context, tasks_in, cgroup_of(row) ? cgroup_of(row) : "/");
+static const Process *holder_of(const RuleContext *context, const UseRow *usage) {
+    const ProcessTable *processes = &context->snapshot->processes;
+    if (usage->resource == RESOURCE_FS || !starts_with(usage->instance, "tasks"))
+        return process_table_find(processes, (int)or_zero(usage_reading(usage, "pid")));
+    ProcessGroup group =
+        heaviest_group(context, tasks_in, cgroup_of(usage) ? cgroup_of(usage) : "/");
     return group.count > 1 ? process_table_find(processes, group.leader->parent) : group.leader;
 }
 
-static bool limits_the_question(const RuleContext *context, const UseRow *row) {
-    if (!has_target(context->facts))
+static bool limits_scope(const RuleContext *context, const UseRow *usage) {
+    if (!has_target(context->snapshot))
         return true;
-    if (cgroup_of(row))
-        return row->errors > 0 && cgroup_is_in_question(context, cgroup_of(row));
-    return equal(row->instance, "conntrack") ||
-           (equal(row->instance, "descriptors") &&
-            is_in_question(context->facts, holder_of(context, row)));
+    if (cgroup_of(usage))
+        return usage->errors > 0 && is_cgroup_in_scope(context, cgroup_of(usage));
+    return equal(usage->instance, "conntrack") ||
+           (equal(usage->instance, "descriptors") &&
+            is_in_scope(context->snapshot, holder_of(context, usage)));
 }
 
-static void add_evidence_to_row(RuleContext *context, const UseRow *row) {
-    figure(context, "utilization", row->utilization.peak, UNIT_SHARE);
-    add_evidence(context, command_of_counters(context, row->resource), "%s: %s", row->instance,
-                 row->evidence);
-    add_culprit(context, "cgroup", cgroup_of(row));
-    add_culprit(context, row->resource == RESOURCE_FS ? "mount" : "limit",
-                cgroup_of(row) ? "pids.max" : row->instance);
+static void add_usage_evidence(RuleContext *context, const UseRow *usage) {
+    figure(context, "utilization", usage->utilization.peak, UNIT_SHARE);
+    add_evidence(context, command_of_counters(context, usage->resource), "%s: %s", usage->instance,
+                 usage->evidence);
+    add_culprit(context, "cgroup", cgroup_of(usage));
+    add_culprit(context, usage->resource == RESOURCE_FS ? "mount" : "limit",
+                cgroup_of(usage) ? "pids.max" : usage->instance);
 }
 
-static void report_of_refusals(RuleContext *context, const StepRow *line) {
+static void report_refusals(RuleContext *context, const StepRow *row) {
     size_t kind = 0;
-    while (kind + 1 < COUNT_OF(refusals) && !describes(&refusals[kind], line))
+    while (kind + 1 < COUNT_OF(refusals) && !describes(&refusals[kind], row))
         kind++;
-    report_cause(context, SEVERITY_OF_FAILURE, line->pid, line->comm,
-                 "%s has run out of %s: %s fails with %s", name_of(context, line->pid, line->comm),
-                 refusals[kind].lacking, line->call, line->error);
-    const Process *process = process_table_find(&context->facts->processes, line->pid);
+    report_cause(context, SEVERITY_OF_FAILURE, row->pid, row->comm,
+                 "%s has run out of %s: %s fails with %s", name_of(context, row->pid, row->comm),
+                 refusals[kind].lacking, row->call, row->error);
+    const Process *process = process_table_find(&context->snapshot->processes, row->pid);
     const char *instances = refusals[kind].limit;
     add_culprit(context, "limit", instances);
-    vec_each (row, &context->facts->counters) {
+    vec_each (usage, &context->snapshot->counters) {
         bool fits =
-            instances ? starts_with(row->instance, instances) : row->resource == RESOURCE_FS;
+            instances ? starts_with(usage->instance, instances) : usage->resource == RESOURCE_FS;
         // The row of descriptors is about one process, which may be another.
-        if (is_reached(row) && fits && !(fabs(row_reading(row, "pid") - line->pid) > 0) &&
-            (!cgroup_of(row) || !process || process_is_in_cgroup(process, cgroup_of(row))))
-            add_evidence_to_row(context, row);
+        if (is_reached(usage) && fits && !(fabs(usage_reading(usage, "pid") - row->pid) > 0) &&
+            (!cgroup_of(usage) || !process || process_is_in_cgroup(process, cgroup_of(usage))))
+            add_usage_evidence(context, usage);
     }
-    add_evidence(context, command_of_step(context, STEP_FAILURES, line->pid),
-                 "%s calls to %s failed, at %s", figure(context, "failed", line->count, UNIT_NONE),
-                 line->call, figure(context, "rate", line->rate, UNIT_RATE));
+    add_evidence(context, command_of_step(context, STEP_FAILURES, row->pid),
+                 "%s calls to %s failed, at %s", figure(context, "failed", row->count, UNIT_NONE),
+                 row->call, figure(context, "rate", row->rate, UNIT_RATE));
 }
 
-static void report_of_fullness(RuleContext *context, const UseRow *row) {
-    const Process *holder = holder_of(context, row);
-    double severity = row->errors > 0 ? SEVERITY_OF_FAILURE : SEVERITY_OF_FULLNESS;
-    if (row->resource == RESOURCE_FS)
-        report_cause(context, SEVERITY_OF_FULLNESS, 0, NULL, "%s is full", row->instance);
+static void report_fullness(RuleContext *context, const UseRow *usage) {
+    const Process *holder = holder_of(context, usage);
+    double severity = usage->errors > 0 ? SEVERITY_OF_FAILURE : SEVERITY_OF_FULLNESS;
+    if (usage->resource == RESOURCE_FS)
+        report_cause(context, SEVERITY_OF_FULLNESS, 0, NULL, "%s is full", usage->instance);
     else
         report_cause(context, severity, holder ? holder->pid : 0, NULL,
                      "%s has reached the limit on %s",
-                     holder ? name_of(context, holder->pid, NULL) : "the machine", row->instance);
-    add_evidence_to_row(context, row);
+                     holder ? name_of(context, holder->pid, NULL) : "the machine", usage->instance);
+    add_usage_evidence(context, usage);
 }
 
-void judge_limit_reached(RuleContext *context) {
+void check_limit_reached(RuleContext *context) {
     const UseRow *reached = NULL;
     double fullest = 0;
     bool is_near = false;
-    vec_each (row, &context->facts->counters) {
-        if (!is_limit(row) || (row->resource == RESOURCE_FS && row->verdict == VERDICT_OK))
+    vec_each (usage, &context->snapshot->counters) {
+        if (!is_limit(usage) || (usage->resource == RESOURCE_FS && usage->verdict == VERDICT_OK))
             continue;
-        fullest = row->resource == RESOURCE_LIMITS ? fmax(fullest, row->utilization.peak) : fullest;
-        is_near |= is_reached(row) || (row->resource == RESOURCE_LIMITS &&
-                                       reaches(row->utilization.peak, THRESHOLD_BUSY));
-        if (is_reached(row) && limits_the_question(context, row) &&
-            (!reached || row->errors > or_zero(reached->errors)))
-            reached = row;
+        fullest =
+            usage->resource == RESOURCE_LIMITS ? fmax(fullest, usage->utilization.peak) : fullest;
+        is_near |= is_reached(usage) || (usage->resource == RESOURCE_LIMITS &&
+                                         reaches(usage->utilization.peak, THRESHOLD_BUSY));
+        if (is_reached(usage) && limits_scope(context, usage) &&
+            (!reached || usage->errors > or_zero(reached->errors)))
+            reached = usage;
     }
     // A target may reach its limit and back off between two samples, so it is traced regardless.
-    const Lines *failures =
-        is_near || has_target(context->facts) ? consult(context, STEP_FAILURES, 0) : NULL;
-    Lines refused = {0};
+    const StepRows *failures =
+        is_near || has_target(context->snapshot) ? request_step(context, STEP_FAILURES, 0) : NULL;
+    StepRows refused = {0};
     // Programs probe for IPv6 with a bind or a connect that fails in this way, but not often.
     for (size_t i = 0; failures && i < failures->count; i++)
         if (!equal(failures->items[i].error, "EADDRNOTAVAIL") || failures->items[i].rate >= 10)
             vec_push(context->arena, &refused, failures->items[i]);
     if (refused.count)
-        report_of_refusals(context, refused.items);
+        report_refusals(context, refused.items);
     else if (reached)
-        report_of_fullness(context, reached);
+        report_fullness(context, reached);
     else if (failures)
         rule_out(
             context,
             command_on_target(context, "syscall: count() by name, error where error != 0 top 10"),
-            "no call was refused for want of descriptors, tasks or space");
+            "no call was refused for lack of descriptors, tasks or space");
     else
         rule_out(context, command_of_counters(context, ALL_COUNTERS),
                  "the nearest limit is %s used",

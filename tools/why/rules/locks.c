@@ -5,7 +5,7 @@ static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", 
 static const char *const file_lock_calls[] = {"flock", "fcntl", NULL};
 static const char *const accept_calls[] = {"accept", "accept4", NULL};
 
-static void report_of_file_lock(RuleContext *context, const StepRow *waits) {
+static void report_file_lock(RuleContext *context, const StepRow *waits) {
     int holder = look_up(context, LOOKUP_LOCK_HOLDER, waits->pid)->number;
     report_cause(
         context, waits->threads, holder ? holder : waits->pid, holder ? NULL : waits->comm,
@@ -17,11 +17,10 @@ static void report_of_file_lock(RuleContext *context, const StepRow *waits) {
                  figure_of_time(context, "blocked", waits->threads));
 }
 
-static void report_of_futex(RuleContext *context, const Lines *locks, const StepRow *process) {
-    LINES_WHERE(own, context->arena, locks, line->pid == process->pid);
-    StepRow lock = lines_group(context->arena, &own, BY_PLACE).items[0];
-    LINES_WHERE(released, context->arena, &own,
-                equal(line->place, lock.place) && line->stack.count);
+static void report_futex(RuleContext *context, const StepRows *locks, const StepRow *process) {
+    ROWS_WHERE(own, context->arena, locks, row->pid == process->pid);
+    StepRow lock = rows_group(context->arena, &own, BY_PLACE).items[0];
+    ROWS_WHERE(released, context->arena, &own, equal(row->place, lock.place) && row->stack.count);
     report_cause(context, process->threads, process->pid, NULL, "%s loses %s queueing for a lock",
                  name_of(context, process->pid, NULL),
                  figure_of_time(context, "blocked", process->threads));
@@ -30,7 +29,7 @@ static void report_of_futex(RuleContext *context, const Lines *locks, const Step
     add_evidence(context, command,
                  "waits for that lock come at %s, last %s on average, and add up to %s",
                  figure(context, "waits", lock.rate, UNIT_RATE),
-                 figure(context, "latency", line_latency(&lock), UNIT_DURATION),
+                 figure(context, "latency", row_latency(&lock), UNIT_DURATION),
                  figure_of_time(context, "blocked", lock.threads));
     if (!released.count) {
         add_evidence(context, command,
@@ -44,10 +43,10 @@ static void report_of_futex(RuleContext *context, const Lines *locks, const Step
 }
 
 // Some pools take turns at accept() under a mutex, and are idle while they queue for it.
-static bool is_queueing_to_accept(const Lines *waits, int pid, double threads) {
-    vec_each (line, waits)
-        if (line->pid == pid && is_one_of(line->call, accept_calls) &&
-            line->threads > 1 - BOUND_BY_WAITS && line->threads < fmin(threads, 1) + BOUND_BY_WAITS)
+static bool is_queueing_to_accept(const StepRows *waits, int pid, double threads) {
+    vec_each (row, waits)
+        if (row->pid == pid && is_one_of(row->call, accept_calls) &&
+            row->threads > 1 - BOUND_BY_WAITS && row->threads < fmin(threads, 1) + BOUND_BY_WAITS)
             return true;
     return false;
 }
@@ -59,34 +58,34 @@ static bool is_dormant(const RuleContext *context, const StepRow *sleeps) {
            look_up(context, LOOKUP_UNSIGNALLED, sleeps->pid)->number >= sleeps->count;
 }
 
-void judge_lock_contention(RuleContext *context) {
-    const Lines *waits = consult(context, STEP_WAITS, 0);
+void check_lock_contention(RuleContext *context) {
+    const StepRows *waits = request_step(context, STEP_WAITS, 0);
     if (!waits)
         return;
-    LINES_WHERE(on_files, context->arena, waits,
-                is_one_of(line->call, file_lock_calls) && !line->is_uninterruptible);
-    StepRow file_waits = lines_total(context->arena, &on_files);
-    LINES_WHERE(on_futexes, context->arena, waits, is_one_of(line->call, futex_calls));
-    Lines sleepers = lines_group(context->arena, &on_futexes, BY_PID);
+    ROWS_WHERE(on_files, context->arena, waits,
+               is_one_of(row->call, file_lock_calls) && !row->is_uninterruptible);
+    StepRow file_waits = rows_total(context->arena, &on_files);
+    ROWS_WHERE(on_futexes, context->arena, waits, is_one_of(row->call, futex_calls));
+    StepRows sleepers = rows_group(context->arena, &on_futexes, BY_PID);
     // Every machine has pools asleep on futexes, so those that are woken most are looked at first.
-    LINES_WHERE(suspects, context->arena, &sleepers,
-                line->threads >= BOUND_BY_WAITS && !is_dormant(context, line));
+    ROWS_WHERE(suspects, context->arena, &sleepers,
+               row->threads >= BOUND_BY_WAITS && !is_dormant(context, row));
     vec_each (suspect, &suspects)
         suspect->threads = 0;
-    suspects = lines_group(context->arena, &suspects, BY_PID);
-    const Lines *locks = NULL;
+    suspects = rows_group(context->arena, &suspects, BY_PID);
+    const StepRows *locks = NULL;
     vec_each (suspect, &suspects)
-        locks = consult(context, STEP_LOCKS, suspect->pid);
+        locks = request_step(context, STEP_LOCKS, suspect->pid);
     StepRow worst = {0};
     if (locks) {
-        LINES_WHERE(queues, context->arena, locks,
-                    !is_queueing_to_accept(waits, line->pid, line->threads));
-        worst = queues.count ? lines_group(context->arena, &queues, BY_PID).items[0] : worst;
+        ROWS_WHERE(queues, context->arena, locks,
+                   !is_queueing_to_accept(waits, row->pid, row->threads));
+        worst = queues.count ? rows_group(context->arena, &queues, BY_PID).items[0] : worst;
     }
     if (locks && worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
-        report_of_futex(context, locks, &worst);
+        report_futex(context, locks, &worst);
     else if (file_waits.threads >= BOUND_BY_WAITS)
-        report_of_file_lock(context, &file_waits);
+        report_file_lock(context, &file_waits);
     else if (locks)
         rule_out(context, command_of_step(context, STEP_LOCKS, suspects.items[0].pid),
                  "threads wait on futexes, but for work: competing for one takes %s",

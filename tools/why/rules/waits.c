@@ -21,8 +21,8 @@ static bool may_wait_for_replies(const RuleContext *context, const Network *netw
         return traffic > 0;
     vec_each (socket, tcp_sockets_in(context, network))
         if (socket->is_client &&
-            (has_target(context->facts)
-                 ? is_socket_in_question(context, network, socket)
+            (has_target(context->snapshot)
+                 ? is_socket_in_scope(context, network, socket)
                  : socket->is_unanswered && socket->since_sending > SHORTEST_SILENCE &&
                        socket->since_sending < HUNG_SILENCE))
             return true;
@@ -55,22 +55,22 @@ static StepRow hung_exchange_of(const RuleContext *context, const Process *proce
 }
 
 // Its process if that is on this machine, and the round trip to it if a connection is still open.
-static const Process *find_server(const RuleContext *context, const StepRow *line, double *rtt) {
-    const Network *network = network_of_process(context, line->pid);
+static const Process *find_server(const RuleContext *context, const StepRow *row, double *rtt) {
+    const Network *network = network_of_process(context, row->pid);
     if (!network)
-        network = network_of_process(context, context->facts->processes.own_pid);
+        network = network_of_process(context, context->snapshot->processes.own_pid);
     if (!network)
         return NULL;
-    bool is_local = starts_with(line->place, "127.") || equal(line->place, "::1");
+    bool is_local = starts_with(row->place, "127.") || equal(row->place, "::1");
     vec_each (socket, tcp_sockets_in(context, network)) {
-        if (socket->rport == line->rport && socket->is_established &&
-            equal(socket->raddr, line->place)) {
+        if (socket->rport == row->rport && socket->is_established &&
+            equal(socket->raddr, row->place)) {
             is_local |= socket->is_local;
             *rtt = fmin(*rtt, socket->rtt);
         }
     }
     vec_each (socket, tcp_sockets_in(context, network))
-        if (is_local && socket->is_listening && socket->lport == line->rport)
+        if (is_local && socket->is_listening && socket->lport == row->rport)
             return owner_of_socket(context, network, socket);
     return NULL;
 }
@@ -80,8 +80,8 @@ static void report_server(RuleContext *context, const StepRow *sum) {
     const Process *server = find_server(context, sum, &rtt);
     const char *peer = name_of_peer(context, sum->place, sum->rport);
     const char *client = name_of(context, sum->pid, sum->comm);
-    LINES_WHERE(parts, context->arena, context->facts->answers[STEP_REPLIES].lines,
-                sum->count && line->rport == sum->rport && equal(line->place, sum->place));
+    ROWS_WHERE(parts, context->arena, context->snapshot->step_results[STEP_REPLIES].rows,
+               sum->count && row->rport == sum->rport && equal(row->place, sum->place));
     const char *query =
         arena_printf(context->arena, "tcp.rtt: hist(rtt) where rport == %d", sum->rport);
     report_cause(
@@ -96,7 +96,7 @@ static void report_server(RuleContext *context, const StepRow *sum) {
         add_evidence(context, command_of_step(context, STEP_REPLIES, sum->pid),
                      "replies come at %s, and take %s on average and up to %s",
                      figure(context, "replies", sum->rate, UNIT_RATE),
-                     figure(context, "latency", line_latency(sum), UNIT_DURATION),
+                     figure(context, "latency", row_latency(sum), UNIT_DURATION),
                      figure(context, "longest", sum->longest, UNIT_DURATION));
     else
         add_evidence(
@@ -113,20 +113,21 @@ static void report_server(RuleContext *context, const StepRow *sum) {
                    program_quote(context->arena, sum->place), sum->rport);
 }
 
-void judge_dependency_wait(RuleContext *context) {
-    const Facts *facts = context->facts;
+void check_dependency_wait(RuleContext *context) {
+    const Snapshot *snapshot = context->snapshot;
     bool is_suspected = false;
-    vec_each (network, &facts->networks)
-        is_suspected |=
-            (network->has_target || !has_target(facts)) && may_wait_for_replies(context, network);
-    const Lines *replies =
-        is_suspected ? consult(context, STEP_REPLIES, 0) : recall(context, STEP_REPLIES);
-    Lines peers = lines_group(context->arena, facts->answers[STEP_REPLIES].lines, BY_PLACE);
-    LINES_WHERE(slow, context->arena, &peers,
-                has_target(facts) ||
-                    (line_latency(line) >= SLOW_REPLY && line->count >= MIN_REPLIES));
+    vec_each (network, &snapshot->networks)
+        is_suspected |= (network->has_target || !has_target(snapshot)) &&
+                        may_wait_for_replies(context, network);
+    const StepRows *replies =
+        is_suspected ? request_step(context, STEP_REPLIES, 0) : rows_if_run(context, STEP_REPLIES);
+    StepRows peers =
+        rows_group(context->arena, snapshot->step_results[STEP_REPLIES].rows, BY_PLACE);
+    ROWS_WHERE(slow, context->arena, &peers,
+               has_target(snapshot) ||
+                   (row_latency(row) >= SLOW_REPLY && row->count >= MIN_REPLIES));
     StepRow worst = slow.count ? slow.items[0] : (StepRow){0};
-    vec_each (process, &facts->processes.all) {
+    vec_each (process, &snapshot->processes.all) {
         StepRow hung =
             worst.threads < BOUND_BY_WAITS ? hung_exchange_of(context, *process) : (StepRow){0};
         worst = hung.pid ? hung : worst;
@@ -135,7 +136,7 @@ void judge_dependency_wait(RuleContext *context) {
         report_server(context, &worst);
     else if (replies)
         rule_out(context, command_of_step(context, STEP_REPLIES, 0), "waits for %s took %s",
-                 has_target(facts) ? "replies" : "slow replies",
+                 has_target(snapshot) ? "replies" : "slow replies",
                  figure_of_time(context, "waiting", worst.threads));
     else if (!is_suspected)
         rule_out(context,
@@ -148,23 +149,23 @@ void judge_dependency_wait(RuleContext *context) {
 
 enum { MAX_CALLS_NAMED = 4 };
 
-void judge_none(RuleContext *context) {
-    const Facts *facts = context->facts;
+void check_none(RuleContext *context) {
+    const Snapshot *snapshot = context->snapshot;
     report_cause(context, 0, 0, NULL, "found nothing %s",
-                 has_target(facts)
-                     ? arena_printf(context->arena, "that slows %s", facts->target->description)
+                 has_target(snapshot)
+                     ? arena_printf(context->arena, "that slows %s", snapshot->target->description)
                      : "wrong with this machine");
     double cpu = 0;
-    vec_each (process, &facts->processes.all)
-        if (is_in_question(facts, *process))
-            cpu += process_cpu(&facts->processes, *process);
+    vec_each (process, &snapshot->processes.all)
+        if (is_in_scope(snapshot, *process))
+            cpu += process_cpu(&snapshot->processes, *process);
     add_evidence(context, command_of_cpu_time(context), "%s %s of a CPU",
-                 has_target(facts) ? "it uses" : "processes use",
+                 has_target(snapshot) ? "it uses" : "processes use",
                  figure(context, "cpu", cpu, UNIT_SHARE));
-    Lines calls = lines_group(context->arena, facts->answers[STEP_WAITS].lines, BY_CALL);
-    double all = lines_total(context->arena, &calls).threads;
+    StepRows calls = rows_group(context->arena, snapshot->step_results[STEP_WAITS].rows, BY_CALL);
+    double all = rows_total(context->arena, &calls).threads;
     Text named = {0};
-    for (size_t i = 0; has_target(facts) && i < calls.count && i < MAX_CALLS_NAMED; i++)
+    for (size_t i = 0; has_target(snapshot) && i < calls.count && i < MAX_CALLS_NAMED; i++)
         if (calls.items[i].threads >= all / 100)
             text_printf(&named, "%s%s (%s)", i ? ", " : "",
                         *calls.items[i].call ? calls.items[i].call : "page faults",

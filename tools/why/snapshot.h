@@ -22,30 +22,30 @@ typedef struct {
     VEC(UseRow) counters; // from the start until now
     double counted_seconds;
     VEC(Victim) victims; // of the OOM killer, from the kernel's log
-    StepRows answers[STEP_COUNT];
+    StepResult step_results[STEP_COUNT];
     Table lookups; // from a LookupKey to its Lookup
     uint64_t now;  // when it was brought up to date
-} Facts;
+} Snapshot;
 
-static inline bool has_target(const Facts *facts) {
-    return facts->target->kind != TARGET_NONE;
+static inline bool has_target(const Snapshot *snapshot) {
+    return snapshot->target->kind != TARGET_NONE;
 }
 
-// Whether a process is one of those that the question is about. Accepts null.
-bool is_in_question(const Facts *facts, const Process *process);
-// The same for the process of a step's line, which may have lived too briefly for any census.
-bool line_is_in_question(const Facts *facts, const StepRow *line);
+// Whether a process is in scope: the target's, or with no target, any but useq's. Accepts null.
+bool is_in_scope(const Snapshot *snapshot, const Process *process);
+// The same for the process of a step's row, which may have lived too briefly for any scan.
+bool is_row_in_scope(const Snapshot *snapshot, const StepRow *row);
 
 // Extends `counters` by one window.
-void facts_add_counters(Facts *facts, const UseReport *report);
+void snapshot_add_counters(Snapshot *snapshot, const UseReport *report);
 // Of its first instance; null if it has none.
-const UseRow *facts_row(const Facts *facts, Resource resource);
+const UseRow *snapshot_usage(const Snapshot *snapshot, Resource resource);
 // NAN if it has none of that name.
-double row_reading(const UseRow *row, const char *name);
-void facts_add_answer(Facts *facts, StepKind kind, StepRows answer);
+double usage_reading(const UseRow *usage, const char *name);
+void snapshot_add_step(Snapshot *snapshot, StepKind kind, StepResult step_result);
 // Reads each of `wanted`, a table like `lookups`, from this machine.
-void facts_add_lookups(Facts *facts, Arena *arena, const Table *wanted);
+void snapshot_add_lookups(Snapshot *snapshot, Arena *arena, const Table *wanted);
 
 // Positioned at the log's end, or -1: reading it may take privilege.
 int kernel_log_open(void);
-void facts_read_kernel_log(Facts *facts, int log);
+void snapshot_read_kernel_log(Snapshot *snapshot, int log);

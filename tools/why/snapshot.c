@@ -1,0 +1,130 @@
+#include "tools/why/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/kernel/clock.h"
+#include "host/kernel/machine.h"
+#include "runtime/use/extend.h"
+
+enum { LONGEST_LOG_RECORD = 8192, KIB = 1024 };
+
+bool is_in_scope(const Snapshot *snapshot, const Process *process) {
+    return process && !process->is_ours && (process->is_target || !has_target(snapshot));
+}
+
+bool is_row_in_scope(const Snapshot *snapshot, const StepRow *row) {
+    const Process *process = process_table_find(&snapshot->processes, row->pid);
+    return process ? is_in_scope(snapshot, process) : !has_target(snapshot);
+}
+
+static UseRow *usage_like(Snapshot *snapshot, const UseRow *like) {
+    vec_each (usage, &snapshot->counters)
+        if (usage->resource == like->resource && equal(usage->instance, like->instance))
+            return usage;
+    return NULL;
+}
+
+void snapshot_add_counters(Snapshot *snapshot, const UseReport *report) {
+    double seconds = (double)report->duration / NANOSECONDS_PER_SECOND;
+    snapshot->counted_seconds += seconds;
+    double share = snapshot->counted_seconds > 0 ? seconds / snapshot->counted_seconds : 1;
+    vec_each (usage, &report->rows) {
+        UseRow *old = usage_like(snapshot, usage);
+        if (old)
+            use_row_extend(old, usage, share);
+        else
+            vec_push(snapshot->arena, &snapshot->counters, *usage);
+    }
+}
+
+const UseRow *snapshot_usage(const Snapshot *snapshot, Resource resource) {
+    vec_each (usage, &snapshot->counters)
+        if (usage->resource == resource)
+            return usage;
+    return NULL;
+}
+
+double usage_reading(const UseRow *usage, const char *name) {
+    return reading_value(&usage->readings, name);
+}
+
+// Whoever a step saw while it was confined to the target is the target's.
+static void note_processes(Snapshot *snapshot, StepKind kind, const StepRows *rows) {
+    vec_each (row, rows) {
+        if (!row->pid || process_table_find(&snapshot->processes, row->pid))
+            continue;
+        if (has_target(snapshot) && !steps[kind].sees_neighbours)
+            process_table_add(&snapshot->processes, row->pid, row->comm)->is_target = true;
+    }
+}
+
+static bool is_ours(const Snapshot *snapshot, int pid) {
+    const Process *process = process_table_find(&snapshot->processes, pid);
+    return process && process->is_ours;
+}
+
+void snapshot_add_step(Snapshot *snapshot, StepKind kind, StepResult step_result) {
+    note_processes(snapshot, kind, &step_result.rows[0]);
+    // Forks are shared out of the machine's count, which has ours in it.
+    ROWS_WHERE(others, snapshot->arena, &step_result.rows[0],
+               kind == STEP_FORKS || !is_ours(snapshot, row->pid));
+    step_result.rows[0] = others;
+    snapshot->step_results[kind] = step_result;
+}
+
+void snapshot_add_lookups(Snapshot *snapshot, Arena *arena, const Table *wanted) {
+    for (size_t i = 0; i < wanted->capacity; i++) {
+        Lookup *lookup = wanted->entries[i].value;
+        if (!wanted->entries[i].key)
+            continue;
+        lookup_read(arena, &snapshot->networks, lookup);
+        *table_slot(arena, &snapshot->lookups, &lookup->key, sizeof lookup->key) = lookup;
+    }
+}
+
+int kernel_log_open(void) {
+    // The log has the first namespace's numbers.
+    int log =
+        machine_in_pid_namespace() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (log >= 0)
+        lseek(log, 0, SEEK_END);
+    return log;
+}
+
+static double kib_after(const char *record, const char *label) {
+    const char *found = strstr(record, label);
+    return found ? strtod(found + strlen(label), NULL) * KIB : 0;
+}
+
+// "3,812,99,-;Out of memory: Killed process 71 (name) total-vm:9kB, anon-rss:8kB, ...". What a
+// process writes to the log has a facility, which makes the first number 8 or more.
+static void read_record(Snapshot *snapshot, const char *record) {
+    static const char KILLED[] = ": Killed process ";
+    const char *found = strstr(record, KILLED), *sizes = strstr(record, ") total-vm:");
+    if (!found || !sizes || record[1] != ',' || record[0] > '7')
+        return;
+    char *name = NULL;
+    int pid = (int)strtol(found + strlen(KILLED), &name, 10);
+    if (name + 2 <= sizes)
+        vec_push(snapshot->arena, &snapshot->victims,
+                 (Victim){pid, arena_strndup(snapshot->arena, name + 2, (size_t)(sizes - name - 2)),
+                          kib_after(sizes, "anon-rss:") + kib_after(sizes, "file-rss:") +
+                              kib_after(sizes, "shmem-rss:"),
+                          strstr(record, ";Memory cgroup out of memory") != NULL});
+}
+
+void snapshot_read_kernel_log(Snapshot *snapshot, int log) {
+    char record[LONGEST_LOG_RECORD];
+    while (log >= 0) {
+        ssize_t length = read(log, record, sizeof record - 1);
+        // EPIPE only says that some records were overwritten.
+        if (length <= 0 && !(length < 0 && errno == EPIPE))
+            return;
+        record[length > 0 ? length : 0] = '\0';
+        read_record(snapshot, record);
+    }
+}
