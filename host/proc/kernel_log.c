@@ -29,19 +29,8 @@ static void add_record(Arena *arena, KernelLog *log, const char *record, double 
                        arena_strndup(arena, text, length - (size_t)(text - record))});
 }
 
-KernelLog read_kernel_log(Arena *arena, CounterFiles *files) {
+KernelLog read_new_kernel_log(Arena *arena, int fd) {
     KernelLog log = {0};
-    if (files->saved) {
-        double now = (double)counter_files_time(files) / NANOSECONDS_PER_SECOND;
-        const char *text = counter_file(files, "/dev/kmsg");
-        log.error = text ? 0 : ENOENT;
-        for (const char *line = text; line; line = next_line(line))
-            add_record(arena, &log, line, now);
-        return log;
-    }
-    int fd = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return (KernelLog){.error = errno};
     // The log's clock stands still in suspend, as this one does.
     double now = (double)clock_read(CLOCK_MONOTONIC) / NANOSECONDS_PER_SECOND;
     for (size_t i = 0; i < MAX_RECORDS; i++) {
@@ -57,6 +46,34 @@ KernelLog read_kernel_log(Arena *arena, CounterFiles *files) {
         record[length] = '\0';
         add_record(arena, &log, record, now);
     }
+    return log;
+}
+
+static int open_log(void) {
+    return open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+int follow_kernel_log(void) {
+    int fd = open_log();
+    if (fd >= 0)
+        lseek(fd, 0, SEEK_END);
+    return fd;
+}
+
+KernelLog read_kernel_log(Arena *arena, CounterFiles *files) {
+    KernelLog log = {0};
+    if (files->saved) {
+        double now = (double)counter_files_time(files) / NANOSECONDS_PER_SECOND;
+        const char *text = counter_file(files, "/dev/kmsg");
+        log.error = text ? 0 : ENOENT;
+        for (const char *line = text; line; line = next_line(line))
+            add_record(arena, &log, line, now);
+        return log;
+    }
+    int fd = open_log();
+    if (fd < 0)
+        return (KernelLog){.error = errno};
+    log = read_new_kernel_log(arena, fd);
     close(fd);
     return log;
 }

@@ -17,3 +17,7 @@ typedef struct {
 
 // Takes nothing away from other readers.
 KernelLog read_kernel_log(Arena *arena, CounterFiles *files);
+// A descriptor for read_new_kernel_log(), which the caller closes; or -1, as without privilege.
+int follow_kernel_log(void);
+// The lines that have come since the last call, or since `fd` was opened.
+KernelLog read_new_kernel_log(Arena *arena, int fd);

@@ -199,7 +199,8 @@ static void run_round(Diagnosis *diagnosis) {
 static RuleResults evaluate(Diagnosis *diagnosis, Arena *arena) {
     UseReport report = use_close_window(diagnosis->monitor, diagnosis->arena);
     snapshot_add_counters(&diagnosis->snapshot, &report);
-    snapshot_read_kernel_log(&diagnosis->snapshot, diagnosis->kernel_log);
+    KernelLog log = read_new_kernel_log(arena, diagnosis->kernel_log);
+    snapshot_add_kernel_log(&diagnosis->snapshot, &log);
     diagnosis->snapshot.now = clock_now();
     // Sockets and descriptors come and go, so those of the last round are read again.
     diagnosis->snapshot.lookups = (Table){0};
@@ -291,7 +292,8 @@ RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *en
                            .started = clock_now(),
                            .signals = stop_signals_open(),
                            .progress = progress_open(options->is_quiet),
-                           .kernel_log = kernel_log_open(),
+                           // The log has the first namespace's numbers.
+                           .kernel_log = machine_in_pid_namespace() ? -1 : follow_kernel_log(),
                            .missing_capabilities = machine_missing_capabilities(),
                            .activity = "Sweeping the counters"};
     diagnosis.deadline =

@@ -1,16 +1,12 @@
 #include "tools/why/snapshot.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "host/kernel/clock.h"
-#include "host/kernel/machine.h"
 #include "runtime/use/extend.h"
 
-enum { LONGEST_LOG_RECORD = 8192, KIB = 1024 };
+enum { KIB = 1024 };
 
 bool is_in_scope(const Snapshot *snapshot, const Process *process) {
     return process && !process->is_ours && (process->is_target || !has_target(snapshot));
@@ -86,26 +82,16 @@ void snapshot_add_lookups(Snapshot *snapshot, Arena *arena, const Table *wanted)
     }
 }
 
-int kernel_log_open(void) {
-    // The log has the first namespace's numbers.
-    int log =
-        machine_in_pid_namespace() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (log >= 0)
-        lseek(log, 0, SEEK_END);
-    return log;
-}
-
 static double kib_after(const char *record, const char *label) {
     const char *found = strstr(record, label);
     return found ? strtod(found + strlen(label), NULL) * KIB : 0;
 }
 
-// "3,812,99,-;Out of memory: Killed process 71 (name) total-vm:9kB, anon-rss:8kB, ...". What a
-// process writes to the log has a facility, which makes the first number 8 or more.
-static void read_record(Snapshot *snapshot, const char *record) {
+// "Out of memory: Killed process 71 (name) total-vm:9kB, anon-rss:8kB, ..."
+static void add_victim(Snapshot *snapshot, const char *record) {
     static const char KILLED[] = ": Killed process ";
     const char *found = strstr(record, KILLED), *sizes = strstr(record, ") total-vm:");
-    if (!found || !sizes || record[1] != ',' || record[0] > '7')
+    if (!found || !sizes)
         return;
     char *name = NULL;
     int pid = (int)strtol(found + strlen(KILLED), &name, 10);
@@ -114,17 +100,11 @@ static void read_record(Snapshot *snapshot, const char *record) {
                  (Victim){pid, arena_strndup(snapshot->arena, name + 2, (size_t)(sizes - name - 2)),
                           kib_after(sizes, "anon-rss:") + kib_after(sizes, "file-rss:") +
                               kib_after(sizes, "shmem-rss:"),
-                          strstr(record, ";Memory cgroup out of memory") != NULL});
+                          starts_with(record, "Memory cgroup out of memory")});
 }
 
-void snapshot_read_kernel_log(Snapshot *snapshot, int log) {
-    char record[LONGEST_LOG_RECORD];
-    while (log >= 0) {
-        ssize_t length = read(log, record, sizeof record - 1);
-        // EPIPE only says that some records were overwritten.
-        if (length <= 0 && !(length < 0 && errno == EPIPE))
-            return;
-        record[length > 0 ? length : 0] = '\0';
-        read_record(snapshot, record);
-    }
+void snapshot_add_kernel_log(Snapshot *snapshot, const KernelLog *log) {
+    vec_each (line, &log->lines)
+        if (line->is_kernels)
+            add_victim(snapshot, line->text);
 }

@@ -2,6 +2,7 @@
 // any machine.
 #pragma once
 
+#include "host/proc/kernel_log.h"
 #include "results/model/verdicts.h"
 #include "tools/why/lookups.h"
 #include "tools/why/steps.h"
@@ -46,6 +47,5 @@ void snapshot_add_step(Snapshot *snapshot, StepKind kind, StepResult step_result
 // Reads each of `wanted`, a table like `lookups`, from this machine.
 void snapshot_add_lookups(Snapshot *snapshot, Arena *arena, const Table *wanted);
 
-// Positioned at the log's end, or -1: reading it may take privilege.
-int kernel_log_open(void);
-void snapshot_read_kernel_log(Snapshot *snapshot, int log);
+// Takes the OOM kills from it.
+void snapshot_add_kernel_log(Snapshot *snapshot, const KernelLog *log);
