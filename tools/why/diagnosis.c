@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "host/kernel/clock.h"
 #include "host/kernel/machine.h"
 #include "host/kernel/stop_signals.h"
+#include "host/kernel/wait.h"
 #include "runtime/output/progress.h"
 #include "runtime/output/replay.h"
 #include "runtime/use/use.h"
@@ -85,8 +84,7 @@ static void wait_once(Diagnosis *diagnosis, uint64_t time) {
     time = clock_earlier(time, use_next_sample(diagnosis->monitor));
     time = diagnosis->progress.is_wanted ? clock_earlier(time, now + REDRAW_PERIOD) : time;
     time = diagnosis->is_undisturbed ? clock_earlier(time, diagnosis->scan_due) : time;
-    struct timespec timeout = clock_timespec(time > now ? time - now : 0);
-    ppoll(watched, WATCHED_COUNT, &timeout, NULL);
+    wait_for_any(watched, WATCHED_COUNT, time);
 
     diagnosis->was_interrupted |= watched[SIGNALS].revents && stop_signals_take(diagnosis->signals);
     diagnosis->has_target_ended |= watched[TARGET].revents != 0;
@@ -116,7 +114,7 @@ static bool any_step(const Diagnosis *diagnosis, bool must_be_compiling) {
 
 static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequest *request) {
     const Snapshot *snapshot = &diagnosis->snapshot;
-    Numbers pids = {0};
+    Pids pids = {0};
     if (steps[step].sees_neighbours)
         return (Target){0};
     if (snapshot->target->kind == TARGET_CGROUP)
@@ -212,17 +210,6 @@ static RuleResults evaluate(Diagnosis *diagnosis, Arena *arena) {
     }
 }
 
-static const char *listed(Arena *arena, const Strings *words) {
-    Text text = {0};
-    vec_each (word, words)
-        text_printf(&text, "%s%s",
-                    !text.length               ? ""
-                    : word == &vec_last(words) ? " and "
-                                               : ", ",
-                    *word);
-    return text_finish(&text, arena);
-}
-
 static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
     Arena *arena = diagnosis->arena;
     Strings *notes = &results->findings.items[0].notes, unseen = {0};
@@ -249,17 +236,19 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *
                  arena_printf(arena,
                               "Only counters were read, because useq lacks %s. As root, useq would "
                               "also trace %s, and see every process's I/O and sockets.",
-                              diagnosis->missing_capabilities, listed(arena, &unseen)));
+                              diagnosis->missing_capabilities,
+                              list_in_words(arena, &unseen, "and")));
     else if (unseen.count)
         vec_push(arena, notes,
                  arena_printf(arena, "%s before useq could trace %s.",
                               diagnosis->was_interrupted    ? "The run was stopped"
                               : diagnosis->has_target_ended ? "The target ended"
                                                             : "The time ran out",
-                              listed(arena, &unseen)));
+                              list_in_words(arena, &unseen, "and")));
     if (results->undecided.count)
         vec_push(arena, notes,
-                 arena_printf(arena, "Not ruled out: %s.", listed(arena, &results->undecided)));
+                 arena_printf(arena, "Not ruled out: %s.",
+                              list_in_words(arena, &results->undecided, "and")));
 }
 
 static RuleResults run_rounds(Diagnosis *diagnosis) {
@@ -316,6 +305,5 @@ RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *en
     if (diagnosis.kernel_log >= 0)
         close(diagnosis.kernel_log);
     close(diagnosis.signals);
-    results.snapshot = arena_copy(arena, &diagnosis.snapshot, sizeof diagnosis.snapshot);
     return results;
 }

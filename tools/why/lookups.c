@@ -9,10 +9,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static OpenFiles descriptors_of(Arena *arena, int pid) {
+static OpenFiles descriptors_of(Arena *arena, CounterFiles *proc, int pid) {
     static const char SOCKET[] = "socket:[";
     OpenFiles descriptors = {0};
-    Numbers numbers = numbers_in(arena, "/proc/%d/fd", pid);
+    Pids numbers = list_tasks(arena, counter_folder(proc, "/proc/%d/fd", pid));
     vec_each (number, &numbers) {
         char path[PATH_MAX];
         ssize_t length =
@@ -30,7 +30,7 @@ static OpenFiles descriptors_of(Arena *arena, int pid) {
 static OpenFiles files_of(Arena *arena, CounterFiles *proc, int pid) {
     const char *text = counter_file(proc, "/proc/%d/mountinfo", pid);
     Mounts mounts = mounts_parse(arena, text ? text : "");
-    OpenFiles descriptors = descriptors_of(arena, pid), files = {0};
+    OpenFiles descriptors = descriptors_of(arena, proc, pid), files = {0};
     vec_each (file, &descriptors) {
         if (file->path[0] != '/')
             continue;
@@ -73,19 +73,20 @@ static int descriptor_read_by(int pid, BlockedCall call) {
                : -1;
 }
 
-static Numbers blocked_reads_of(Arena *arena, CounterFiles *proc, int pid) {
-    Numbers tids = numbers_in(arena, "/proc/%d/task", pid), descriptors = {0};
+static OpenFiles blocked_reads_of(Arena *arena, CounterFiles *proc, int pid) {
+    Pids tids = procfs_threads(arena, pid);
+    OpenFiles descriptors = {0};
     vec_each (tid, &tids) {
         int descriptor = descriptor_read_by(pid, blocked_call_of(proc, pid, *tid));
         if (descriptor >= 0)
-            vec_push(arena, &descriptors, descriptor);
+            vec_push(arena, &descriptors, (Descriptor){.number = descriptor});
     }
     return descriptors;
 }
 
 // No contended mutex holds 0, and a condition that has never been signalled does.
 static int count_unsignalled(Arena *arena, CounterFiles *proc, int pid) {
-    Numbers tids = numbers_in(arena, "/proc/%d/task", pid);
+    Pids tids = procfs_threads(arena, pid);
     int count = 0;
     vec_each (tid, &tids) {
         BlockedCall call = blocked_call_of(proc, pid, *tid);
@@ -121,13 +122,13 @@ void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup) {
     int task = (int)lookup->key.id;
     switch (kind) {
     case LOOKUP_DESCRIPTORS:
-        lookup->files = descriptors_of(arena, task);
+        lookup->files = descriptors_of(arena, &proc, task);
         break;
     case LOOKUP_FILES:
         lookup->files = files_of(arena, &proc, task);
         break;
     case LOOKUP_BLOCKED_READS:
-        lookup->numbers = blocked_reads_of(arena, &proc, task);
+        lookup->files = blocked_reads_of(arena, &proc, task);
         break;
     case LOOKUP_UNSIGNALLED:
         lookup->number = count_unsignalled(arena, &proc, task);

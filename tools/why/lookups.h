@@ -21,7 +21,7 @@ typedef VEC(Descriptor) OpenFiles;
 typedef enum {
     LOOKUP_DESCRIPTORS,   // a pid; `files`, with all that it has open
     LOOKUP_FILES,         // a pid; `files`, without sockets and pipes
-    LOOKUP_BLOCKED_READS, // a pid; `numbers`, the descriptors that its threads wait to read
+    LOOKUP_BLOCKED_READS, // a pid; `files`, only the numbers of those that its threads wait to read
     LOOKUP_UNSIGNALLED,   // a pid; `number`, its threads on a condition that was never signalled
     LOOKUP_LOCK_HOLDER,   // a pid; `number`, who holds the file lock that it waits for, or 0
     LOOKUP_THREAD_NAME,   // a tid; `name`, which is null if it has gone
@@ -38,7 +38,6 @@ typedef struct {
 typedef struct {
     LookupKey key;
     OpenFiles files;
-    Numbers numbers;
     int number;
     const char *name;
     cpu_set_t cpus;

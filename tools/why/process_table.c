@@ -1,6 +1,5 @@
 #include "tools/why/process_table.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -14,14 +13,6 @@ typedef struct {
     Arena scratch;
     double seconds; // since the last, or 0 if they do not count
 } ProcessScan;
-
-Numbers numbers_in(Arena *arena, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *path = arena_vprintf(arena, format, arguments);
-    va_end(arguments);
-    return list_tasks(arena, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-}
 
 Process *process_table_find(const ProcessTable *processes, int pid) {
     return table_find(&processes->by_pid, &pid, sizeof pid);
@@ -132,7 +123,7 @@ static void count_process(ProcessScan *pass, int pid) {
         count_thread(pass, process, pid);
         return;
     }
-    Numbers tids = numbers_in(&pass->scratch, "/proc/%d/task", pid);
+    Pids tids = procfs_threads(&pass->scratch, pid);
     vec_each (tid, &tids)
         count_thread(pass, process, *tid);
 }
@@ -190,7 +181,7 @@ void process_table_scan(ProcessTable *processes, bool counts) {
     vec_each (process, &processes->all)
         (*process)->is_present = false;
     count_machine(&pass);
-    Numbers pids = numbers_in(&pass.scratch, "/proc");
+    Pids pids = procfs_processes(&pass.scratch);
     vec_each (pid, &pids)
         count_process(&pass, *pid);
     mark_targets(processes);

@@ -5,7 +5,7 @@
 #include "base/target.h"
 #include "host/proc/cgroup.h"
 #include "host/proc/counter_files.h"
-#include "host/proc/task.h"
+#include "host/proc/processes.h"
 
 typedef enum {
     WORK_USER, // these five are in seconds
@@ -72,8 +72,3 @@ bool process_is_in_cgroup(const Process *process, const char *path);
 const char *process_cgroup(Arena *arena, const Process *process);
 // Workers of one kind: the same parent, name and cgroup.
 bool processes_are_alike(const Process *left, const Process *right);
-
-typedef Pids Numbers;
-
-// The entries of a folder of /proc that are numbers.
-Numbers numbers_in(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

@@ -9,7 +9,7 @@
 
 typedef struct {
     bool is_wanted;
-    Numbers suspects; // with no target: whom to confine it to
+    Pids suspects; // with no target: whom to confine it to
 } StepRequest;
 
 typedef VEC(Result) Results;

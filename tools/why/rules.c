@@ -122,7 +122,7 @@ static Evidences grouped_by_command(Arena *arena, Evidences all) {
 }
 
 RuleResults run_rules(const Snapshot *snapshot, Arena *arena) {
-    RuleResults results = {.snapshot = snapshot};
+    RuleResults results = {0};
     RuleContext contexts[CAUSE_COUNT];
     Evidences ruled_out_list = {0};
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {

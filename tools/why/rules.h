@@ -16,8 +16,7 @@ typedef struct {
     Results histograms;    // behind the first
     Strings undecided;     // the causes that still wait for a step
     StepRequest requests[STEP_COUNT];
-    Table missing_lookups;    // unless it is empty, the rest is provisional
-    const Snapshot *snapshot; // that was judged
+    Table missing_lookups; // unless it is empty, the rest is provisional
 } RuleResults;
 
 // A pure function: it reads nothing of the machine, not even the clock.

@@ -30,8 +30,8 @@ static bool may_wait_for_replies(const RuleContext *context, const Network *netw
 }
 
 static bool is_reading(const RuleContext *context, int pid, int descriptor) {
-    vec_each (read, &look_up(context, LOOKUP_BLOCKED_READS, pid)->numbers)
-        if (*read == descriptor)
+    vec_each (read, &look_up(context, LOOKUP_BLOCKED_READS, pid)->files)
+        if (read->number == descriptor)
             return true;
     return false;
 }
