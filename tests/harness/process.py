@@ -138,7 +138,8 @@ def run(*arguments: object, command: Sequence[str] = (), under: Sequence[object]
 def run_as_nobody(*arguments: object, under: Sequence[object] = (), pass_fds: Sequence[int] = (),
                   **options: Any) -> Output:
     """Through a descriptor, since that user may not be able to reach the checkout."""
-    with USEQ.open("rb") as binary:
+    program = USEQ_REPLAY if "USEQ_COUNTERS" in (options.get("env") or {}) else USEQ
+    with program.open("rb") as binary:
         return spawn([*under, *NOBODY, "env", "-u", "WORKLOAD_REPORT",
                       f"/proc/self/fd/{binary.fileno()}", *arguments],
                      pass_fds=[binary.fileno(), *pass_fds], **options)
