@@ -2,6 +2,7 @@
 #include "host/proc/cgroup.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,36 +10,73 @@
 #include <unistd.h>
 
 #include "base/table.h"
-#include "base/text.h"
 #include "host/kernel/machine.h"
-#include "host/kernel/mounts.h"
+#include "host/proc/scan.h"
 
 #define UNIFIED "unified"
 #define UNIFIED_PREFIX UNIFIED ":"
 
-// What follows `folder` in `path`: "" or "/a/b". Null when the path is elsewhere.
-static const char *path_below(const char *path, const char *folder) {
-    if (equal(folder, "/"))
-        return equal(path, "/") ? "" : path;
-    if (!starts_with(path, folder))
+const char *cgroup_path_below(const char *path, const char *folder) {
+    size_t length = equal(folder, "/") ? 0 : strlen(folder);
+    if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
         return NULL;
-    const char *rest = path + strlen(folder);
-    return *rest == '\0' || *rest == '/' ? rest : NULL;
+    return equal(path + length, "/") ? "" : path + length;
 }
 
-static const char *path_in_hierarchy(Arena *arena, const char *prefix, const Mount *mount,
-                                     const char *below) {
-    return arena_printf(arena, "%s%s%s", prefix,
-                        equal(mount->root, "/") && *below ? "" : mount->root, below);
+static const char *path_in_hierarchy(Arena *arena, const Mount *mount, const char *below) {
+    return arena_printf(arena, "%s%s", equal(mount->root, "/") && *below ? "" : mount->root, below);
 }
 
-// The mount that shows the most of the unified hierarchy, or null.
-static const Mount *unified_mount(Mounts mounts) {
+const Mount *cgroup_unified_mount(Mounts mounts) {
     const Mount *best = NULL;
     vec_each (mount, &mounts)
         if (equal(mount->type, "cgroup2") && (!best || strlen(mount->root) < strlen(best->root)))
             best = mount;
     return best;
+}
+
+bool cgroup_file_lists(const char *folder, const char *file, const char *word) {
+    CounterFiles files = {0};
+    bool is_found = false;
+    for (const char *at = counter_file(&files, "%s/%s", folder, file); at && *at && !is_found;) {
+        size_t length = strcspn(at, " \n");
+        is_found = length == strlen(word) && starts_with(at, word);
+        at += length + strspn(at + length, " \n");
+    }
+    counter_files_close(&files);
+    return is_found;
+}
+
+// Takes the descriptor. Most groups have none below them, which their link count tells for much
+// less than a listing costs.
+static void list_below(Arena *arena, int fd, const char *path, CgroupEntries *groups) {
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (entry->d_type != DT_DIR || equal(entry->d_name, ".") || equal(entry->d_name, "..") ||
+            fstatat(fd, entry->d_name, &status, 0) != 0)
+            continue;
+        const char *child = arena_printf(arena, "%s/%s", path, entry->d_name);
+        vec_push(arena, groups, (CgroupEntry){child, status.st_ino});
+        if (status.st_nlink != 2)
+            list_below(arena, openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), child,
+                       groups);
+    }
+    closedir(folder);
+}
+
+CgroupEntries cgroup_list(Arena *arena, CounterFiles *files, const Mount *mount) {
+    CgroupEntries groups = {0};
+    struct stat status;
+    int fd = counter_folder(files, "%s", mount->path);
+    vec_push(arena, &groups,
+             (CgroupEntry){mount->root, fstat(fd, &status) == 0 ? status.st_ino : 0});
+    list_below(arena, fd, equal(mount->root, "/") ? "" : mount->root, &groups);
+    return groups;
 }
 
 // ---- By path
@@ -55,10 +93,10 @@ static bool find_folder(Arena *arena, Mounts mounts, const char *folder, Group *
     *group = (Group){0};
     if (real && stat(real, &status) == 0 && S_ISDIR(status.st_mode)) {
         vec_each (mount, &mounts) {
-            const char *below = path_below(real, mount->path);
+            const char *below = cgroup_path_below(real, mount->path);
             if (below && mount->device == status.st_dev &&
                 (equal(mount->type, "cgroup") || equal(mount->type, "cgroup2")))
-                *group = (Group){mount, path_in_hierarchy(arena, "", mount, below), status.st_ino};
+                *group = (Group){mount, path_in_hierarchy(arena, mount, below), status.st_ino};
         }
     }
     free(real);
@@ -66,9 +104,9 @@ static bool find_folder(Arena *arena, Mounts mounts, const char *folder, Group *
 }
 
 static bool find_in_unified(Arena *arena, Mounts mounts, const char *path, Group *group) {
-    const Mount *unified = unified_mount(mounts);
+    const Mount *unified = cgroup_unified_mount(mounts);
     const char *absolute = *path == '/' ? path : arena_printf(arena, "/%s", path);
-    const char *below = unified ? path_below(absolute, unified->root) : NULL;
+    const char *below = unified ? cgroup_path_below(absolute, unified->root) : NULL;
     return below &&
            find_folder(arena, mounts, arena_printf(arena, "%s%s", unified->path, below), group);
 }
@@ -93,7 +131,7 @@ const char *cgroup_find(Arena *arena, const char *path, Target *target) {
         return "the cgroup's path is empty";
     if (!find_folder(arena, mounts, path, &group) &&
         !find_in_unified(arena, mounts, path, &group)) {
-        const Mount *unified = unified_mount(mounts);
+        const Mount *unified = cgroup_unified_mount(mounts);
         if (!unified)
             return arena_printf(arena, "%s is not a folder of a mounted cgroup hierarchy", path);
         return arena_printf(arena, "there is no cgroup %s: give its folder, or its path below %s",
@@ -117,15 +155,41 @@ const char *cgroup_find(Arena *arena, const char *path, Target *target) {
     return NULL;
 }
 
-// ---- From inside a cgroup namespace
+// ---- By process
 
-enum { LARGEST_LIST = 16 << 20 };
+// A line of /proc/PID/cgroup: "4:cpu,cpuacct:/path", or "0::/path" for the unified hierarchy.
+typedef struct {
+    const char *hierarchy, *controllers, *path;
+} Membership;
 
-static bool holds_this_process(Arena *arena, const char *folder) {
-    Text pids = {0};
-    text_add_char(&pids, '\n');
-    text_read_file(&pids, arena_printf(arena, "%s/cgroup.procs", folder), LARGEST_LIST);
-    return strstr(text_finish(&pids, arena), arena_printf(arena, "\n%d\n", getpid())) != NULL;
+typedef VEC(Membership) Memberships;
+
+static Memberships parse_memberships(Arena *arena, const char *text) {
+    Memberships all = {0};
+    for (char *rest = arena_strdup(arena, text ? text : ""), *line; (line = strsep(&rest, "\n"));) {
+        const char *hierarchy = strsep(&line, ":"), *controllers = strsep(&line, ":");
+        if (line)
+            vec_push(arena, &all, (Membership){hierarchy, controllers, line});
+    }
+    return all;
+}
+
+const char *cgroup_path_in(Arena *arena, const char *memberships, const char *controller) {
+    Memberships all = parse_memberships(arena, memberships);
+    vec_each (each, &all)
+        if (controller ? is_listed(each->controllers, controller) : !*each->controllers)
+            return each->path;
+    return "";
+}
+
+bool cgroup_contains(const char *path, const char *memberships) {
+    Arena scratch = {0};
+    Memberships all = parse_memberships(&scratch, memberships);
+    bool is_inside = false;
+    vec_each (each, &all)
+        is_inside |= cgroup_path_below(each->path, path) != NULL;
+    arena_free(&scratch);
+    return is_inside;
 }
 
 // The kernel tells only how deep the root is. It is the group there below which useq finds itself.
@@ -137,21 +201,18 @@ static const char *find_root(Arena *arena, const Mount *mount, const char *own_p
     const char *root = NULL;
     if (glob(text_finish(&pattern, arena), GLOB_ONLYDIR | GLOB_NOSORT, NULL, &groups) == 0)
         for (size_t i = 0; !root && i < groups.gl_pathc; i++)
-            if (holds_this_process(arena,
-                                   arena_printf(arena, "%s%s", groups.gl_pathv[i], own_path)))
+            if (cgroup_file_lists(arena_printf(arena, "%s%s", groups.gl_pathv[i], own_path),
+                                  "cgroup.procs", arena_printf(arena, "%d", getpid())))
                 root = arena_strdup(arena, groups.gl_pathv[i] + strlen(mount->path));
     globfree(&groups);
     return root;
 }
 
-// A line is "4:cpu,cpuacct:/path", or "0::/path" for the unified hierarchy.
-static bool is_mount_of(Arena *arena, const Mount *mount, const char *line) {
-    const char *list = line + strcspn(line, ":") + 1;
-    if (*list == ':')
+static bool is_mount_of(Arena *arena, const Mount *mount, const char *controllers) {
+    if (!*controllers)
         return equal(mount->type, "cgroup2");
     return equal(mount->type, "cgroup") &&
-           strstr(arena_printf(arena, ",%s,", mount->options),
-                  arena_printf(arena, ",%.*s,", (int)strcspn(list, ":,"), list));
+           is_listed(mount->options, arena_strndup(arena, controllers, strcspn(controllers, ",")));
 }
 
 CgroupRoots cgroup_roots(Arena *arena) {
@@ -159,43 +220,40 @@ CgroupRoots cgroup_roots(Arena *arena) {
     if (!machine_in_cgroup_namespace())
         return roots;
     Mounts mounts = mounts_read(arena);
-    Text own = {0};
-    text_read_file(&own, "/proc/self/cgroup", LARGEST_LIST);
-    for (char *rest = text_finish(&own, arena), *line; (line = strsep(&rest, "\n"));) {
-        const char *path = strstr(line, ":/"), *root = NULL;
+    CounterFiles files = {0};
+    Memberships own = parse_memberships(arena, counter_file(&files, "/proc/self/cgroup"));
+    counter_files_close(&files);
+    vec_each (each, &own) {
+        const char *root = NULL;
         vec_each (mount, &mounts)
-            if (path && !root && mount->outer_levels && is_mount_of(arena, mount, line))
-                root = find_root(arena, mount, path + 1);
+            if (!root && mount->outer_levels && is_mount_of(arena, mount, each->controllers))
+                root = find_root(arena, mount, each->path);
         if (root)
-            vec_push(arena, &roots,
-                     (CgroupRoot){arena_strndup(arena, line, (size_t)(path + 1 - line)), root});
+            vec_push(arena, &roots, (CgroupRoot){each->hierarchy, root});
     }
     return roots;
 }
 
-static void add_membership(Text *text, const CgroupRoot *root, const char *path) {
-    size_t kept = strlen(root->path);
-    for (; kept && (equal(path, "/..") || starts_with(path, "/../")); path += strlen("/.."))
-        kept = (size_t)((const char *)memrchr(root->path, '/', kept) - root->path);
+static const char *path_from_root(Arena *arena, const char *root, const char *path) {
+    size_t kept = strlen(root);
+    for (; kept && cgroup_path_below(path, "/.."); path += strlen("/.."))
+        kept = (size_t)((const char *)memrchr(root, '/', kept) - root);
     path = equal(path, "/") ? "" : path;
-    text_printf(text, "%s%.*s%s\n", root->prefix, (int)kept, root->path,
-                kept || *path ? path : "/");
+    return arena_printf(arena, "%.*s%s", (int)kept, root, kept || *path ? path : "/");
 }
 
-const char *cgroup_memberships(Arena *arena, const CgroupRoots *roots, const char *text) {
-    if (!text || !roots->count)
-        return text;
-    Text moved = {0};
-    for (char *rest = arena_strdup(arena, text), *line; (line = strsep(&rest, "\n")) && *line;) {
-        const CgroupRoot *found = NULL;
+const char *cgroup_memberships(Arena *arena, CounterFiles *files, const CgroupRoots *roots,
+                               int pid) {
+    Memberships all = parse_memberships(arena, pid ? counter_file(files, "/proc/%d/cgroup", pid)
+                                                   : counter_file(files, "/proc/self/cgroup"));
+    Text text = {0};
+    vec_each (each, &all) {
         vec_each (root, roots)
-            found = starts_with(line, root->prefix) ? root : found;
-        if (found)
-            add_membership(&moved, found, line + strlen(found->prefix));
-        else
-            text_printf(&moved, "%s\n", line);
+            if (equal(root->hierarchy, each->hierarchy))
+                each->path = path_from_root(arena, root->path, each->path);
+        text_printf(&text, "%s:%s:%s\n", each->hierarchy, each->controllers, each->path);
     }
-    return text_finish(&moved, arena);
+    return text_finish(&text, arena);
 }
 
 // ---- By id
@@ -223,39 +281,25 @@ static void remember(CgroupNames *names, uint64_t id, const char *path) {
     *table_slot(names->arena, &names->paths, key, sizeof id) = (void *)path;
 }
 
-static void note_groups(CgroupNames *names, Text *folder, uint64_t id) {
-    const char *known = table_find(&names->paths, &id, sizeof id);
-    if (!known || !*known) {
-        const char *below = folder->bytes + strlen(names->unified->path);
-        remember(names, id, path_in_hierarchy(names->arena, UNIFIED_PREFIX, names->unified, below));
-    }
-    DIR *listing = opendir(folder->bytes);
-    if (!listing)
-        return;
-    size_t length = folder->length;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (entry->d_type != DT_DIR || equal(entry->d_name, ".") || equal(entry->d_name, ".."))
-            continue;
-        folder->length = length;
-        text_printf(folder, "/%s", entry->d_name);
-        note_groups(names, folder, entry->d_ino);
-    }
-    closedir(listing);
-}
-
 void cgroup_names_refresh(CgroupNames *names) {
     if (!names->has_read_mounts) {
         names->has_read_mounts = true;
         Mounts mounts = mounts_read(names->arena);
-        names->unified = unified_mount(mounts);
+        names->unified = cgroup_unified_mount(mounts);
     }
-    struct stat status;
-    if (!names->unified || stat(names->unified->path, &status) != 0)
+    if (!names->unified)
         return;
-    Text folder = {0};
-    text_add(&folder, names->unified->path);
-    note_groups(names, &folder, status.st_ino);
-    text_free(&folder);
+    Arena scratch = {0};
+    CounterFiles files = {0};
+    CgroupEntries groups = cgroup_list(&scratch, &files, names->unified);
+    vec_each (group, &groups) {
+        const char *known = table_find(&names->paths, &group->id, sizeof group->id);
+        if (group->id && (!known || !*known))
+            remember(names, group->id,
+                     arena_printf(names->arena, UNIFIED_PREFIX "%s", group->path));
+    }
+    counter_files_close(&files);
+    arena_free(&scratch);
 }
 
 static const char *prefixed_path(CgroupNames *names, uint64_t id) {

@@ -4,10 +4,9 @@
 
 #include "base/table.h"
 #include "host/kernel/clock.h"
-#include "host/proc/counter_files.h"
+#include "host/proc/cgroup_tree.h"
 #include "host/proc/scan.h"
 #include "results/model/verdicts.h"
-#include "runtime/use/cgroup_tree.h"
 #include "runtime/use/leads.h"
 #include "runtime/use/thresholds.h"
 

@@ -10,31 +10,16 @@
 #include <unistd.h>
 
 #include "host/kernel/clock.h"
-#include "host/kernel/mounts.h"
+#include "host/proc/cgroup.h"
 #include "tools/lab/workload.h"
 
 #define RETRY_PAUSE (50 * MILLISECOND)
 
-enum { MAX_LESSONS_AT_ONCE = 64, TRIES = 100, LONGEST_LIST = 4096 };
+enum { MAX_LESSONS_AT_ONCE = 64, TRIES = 100 };
 
 const char *groups_root(Arena *arena) {
-    Mounts mounts = mounts_read(arena);
-    vec_each (mount, &mounts)
-        if (equal(mount->type, "cgroup2") && equal(mount->root, "/"))
-            return mount->path;
-    return NULL;
-}
-
-bool groups_list_has(const char *folder, const char *file, const char *word) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, file);
-    Text list = {0};
-    bool is_listed = false;
-    if (text_read_file(&list, path, LONGEST_LIST))
-        for (char *rest = list.bytes; rest && !is_listed;)
-            is_listed = equal(strsep(&rest, " \n"), word);
-    text_free(&list);
-    return is_listed;
+    const Mount *mount = cgroup_unified_mount(mounts_read(arena));
+    return mount && equal(mount->root, "/") ? mount->path : NULL;
 }
 
 static int open_folder(int parent, const char *name) {

@@ -12,8 +12,6 @@ typedef struct {
 
 // Where cgroup v2 is mounted, or null.
 const char *groups_root(Arena *arena);
-// Whether a file such as cgroup.controllers lists the word.
-bool groups_list_has(const char *folder, const char *file, const char *word);
 
 // These return false with errno set. The first also removes what lessons that were killed left.
 bool groups_open(Groups *groups, Arena *arena);

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host/proc/cgroup.h"
 #include "tools/lab/child.h"
 #include "tools/lab/sockets.h"
 #include "tools/lab/work.h"
@@ -32,11 +33,11 @@ Obstacle workload_obstacle(const WorkloadSpec *spec, Arena *arena) {
                        : "root, to make a disk of its own",
             "run it with sudo, or choose a lesson that `useq lab` lists for any user"};
     const char *root = controller ? groups_root(arena) : NULL;
-    if (controller && !(root && groups_list_has(root, "cgroup.controllers", controller)))
+    if (controller && !(root && cgroup_file_lists(root, "cgroup.controllers", controller)))
         return (Obstacle){
             arena_printf(arena, "the %s controller of cgroup v2", controller),
             "boot with systemd.unified_cgroup_hierarchy=1, as Debian does by default"};
-    if (controller && !groups_list_has(root, "cgroup.subtree_control", controller))
+    if (controller && !cgroup_file_lists(root, "cgroup.subtree_control", controller))
         return (Obstacle){
             arena_printf(arena, "the %s controller, which is switched off", controller),
             arena_printf(arena, "echo +%s | sudo tee %s/cgroup.subtree_control", controller, root)};

@@ -79,10 +79,10 @@ static void count_user_process(ProcessScan *pass, Process *process) {
         count_work(pass, process, work, labelled_number(text, labels[work]));
     if (process->is_zombie)
         return;
-    text = counter_file(&processes->files, "/proc/%d/cgroup", process->pid);
-    if (text)
-        process->cgroups = kept(processes, process->cgroups,
-                                cgroup_memberships(&pass->scratch, &processes->cgroup_roots, text));
+    text = cgroup_memberships(&pass->scratch, &processes->files, &processes->cgroup_roots,
+                              process->pid);
+    if (*text)
+        process->cgroups = kept(processes, process->cgroups, text);
     // Unlike the namespace's own link, anyone may look at this.
     struct stat status;
     if (stat(arena_printf(&pass->scratch, "/proc/%d/net/snmp", process->pid), &status) == 0)
@@ -198,25 +198,13 @@ double process_cpu(const ProcessTable *processes, const Process *process) {
            process_rate(processes, process, WORK_SYSTEM);
 }
 
-// A line is "ID:CONTROLLERS:PATH".
-static const char *path_on(const char *line) {
-    const char *colon = strchr(line, ':');
-    colon = colon ? strchr(colon + 1, ':') : NULL;
-    return colon ? colon + 1 : "";
-}
-
 bool process_is_in_cgroup(const Process *process, const char *path) {
-    size_t length = equal(path, "/") ? 0 : strlen(path);
-    for (const char *line = process->cgroups; line && *line; line = next_line(line))
-        if (!strncmp(path_on(line), path, length) && strchr("/\n", path_on(line)[length]))
-            return true;
-    return false;
+    return cgroup_contains(path, process->cgroups);
 }
 
 const char *process_cgroup(Arena *arena, const Process *process) {
-    const char *path = after_label(process->cgroups, "0:");
-    path = path ? strchr(path, '/') : NULL;
-    return path && strcspn(path, "\n") > 1 ? arena_strndup(arena, path, strcspn(path, "\n")) : NULL;
+    const char *path = cgroup_path_in(arena, process->cgroups, NULL);
+    return strlen(path) > 1 ? path : NULL;
 }
 
 bool processes_are_alike(const Process *left, const Process *right) {

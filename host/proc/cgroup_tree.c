@@ -1,9 +1,6 @@
-#include "runtime/use/cgroup_tree.h"
+#include "host/proc/cgroup_tree.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/table.h"
@@ -39,11 +36,8 @@ static const Mount *find_mount(const Mounts *mounts, Controller controller) {
 // Null for a group that the mount does not show. The path of one that is outside useq's cgroup
 // namespace climbs out of it with "..".
 static const char *below_mount(const Mount *mount, const char *path) {
-    const char *root = equal(mount->root, "/") ? "" : mount->root;
-    const char *rest = starts_with(path, root) ? path + strlen(root) : NULL;
-    if (!rest || (*rest && *rest != '/') || equal(rest, "/..") || starts_with(rest, "/../"))
-        return NULL;
-    return equal(rest, "/") ? "" : rest;
+    const char *rest = cgroup_path_below(path, mount->root);
+    return rest && !cgroup_path_below(rest, "/..") ? rest : NULL;
 }
 
 static Cgroup *add_group(Builder *builder, const char *path, unsigned controllers) {
@@ -76,59 +70,22 @@ static void follow(Builder *builder, Controller controller, const char *leaf) {
     }
 }
 
-// From the lines of /proc/PID/cgroup, which are "4:cpu,cpuacct:/path" and "0::/path".
-static const char *membership(Builder *builder, const char *text, Controller controller) {
-    bool is_v1 = cgroup_tree_is_v1(builder->tree, controller);
-    for (const char *line = text; line; line = next_line(line)) {
-        const char *list = line + strcspn(line, ":\n");
-        const char *path = *list == ':' ? list + 1 + strcspn(list + 1, ":\n") : list;
-        if (*path == ':' &&
-            (is_v1 ? is_listed(list + 1, controller_names[controller]) : path == list + 1))
-            return arena_strndup(builder->arena, path + 1, strcspn(path + 1, "\n"));
-    }
-    return "";
-}
-
 static Builder start_tree(Arena *arena, CounterFiles *files, const Target *target) {
     Builder builder = {arena, files, .tree = arena_new(arena, CgroupTree)};
     const char *text = counter_file(files, "/proc/self/mountinfo");
     Mounts mounts = mounts_parse(arena, text ? text : "");
-    text = target->pid ? counter_file(files, "/proc/%d/cgroup", target->pid)
-                       : counter_file(files, "/proc/self/cgroup");
     CgroupRoots roots = files->saved ? (CgroupRoots){0} : cgroup_roots(arena);
-    text = arena_strdup(arena, text ? cgroup_memberships(arena, &roots, text) : "");
+    const char *memberships = cgroup_memberships(arena, files, &roots, target->pid);
     for (Controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         builder.tree->mounts[controller] = find_mount(&mounts, controller);
+        const char *v1_name =
+            cgroup_tree_is_v1(builder.tree, controller) ? controller_names[controller] : NULL;
         if (builder.tree->mounts[controller])
             follow(&builder, controller,
                    target->cgroup_path ? target->cgroup_path
-                                       : membership(&builder, text, controller));
+                                       : cgroup_path_in(arena, memberships, v1_name));
     }
     return builder;
-}
-
-// Takes the descriptor. Most groups have none below them, which their link count tells for much
-// less than a listing costs.
-static void walk(Builder *builder, int fd, Text *path, unsigned controllers) {
-    DIR *folder = fdopendir(fd);
-    if (!folder) {
-        close(fd);
-        return;
-    }
-    size_t length = path->length;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        struct stat status;
-        if (entry->d_type != DT_DIR || equal(entry->d_name, ".") || equal(entry->d_name, "..") ||
-            fstatat(fd, entry->d_name, &status, 0) != 0)
-            continue;
-        path->length = length;
-        text_printf(path, "/%s", entry->d_name);
-        add_group(builder, path->bytes, controllers);
-        if (status.st_nlink != 2)
-            walk(builder, openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path,
-                 controllers);
-    }
-    closedir(folder);
 }
 
 static void walk_hierarchy(Builder *builder, Controller first) {
@@ -138,11 +95,9 @@ static void walk_hierarchy(Builder *builder, Controller first) {
         controllers |= (unsigned)(mounts[other] == mount) << other;
     if (!mount || controllers & ((1U << first) - 1) || controllers == 1U << CONTROLLER_CPUSET)
         return;
-    add_group(builder, mount->root, controllers);
-    Text path = {0};
-    text_add(&path, equal(mount->root, "/") ? "" : mount->root);
-    walk(builder, counter_folder(builder->files, "%s", mount->path), &path, controllers);
-    text_free(&path);
+    CgroupEntries groups = cgroup_list(builder->arena, builder->files, mount);
+    vec_each (group, &groups)
+        add_group(builder, group->path, controllers);
 }
 
 CgroupTree *cgroup_tree_read(Arena *arena, CounterFiles *files, const Target *target) {
