@@ -11,6 +11,7 @@
 #include "runtime/output/progress.h"
 #include "runtime/output/replay.h"
 #include "runtime/use/use.h"
+#include "tools/why/step_run.h"
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
 #define LONGEST_SWEEP NANOSECONDS_PER_SECOND

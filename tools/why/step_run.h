@@ -1,0 +1,26 @@
+// Each step runs in a process of its own, so that several compile at once, and the counters are
+// sampled meanwhile.
+#pragma once
+
+#include "base/target.h"
+#include "host/kernel/clock.h"
+#include "tools/why/steps.h"
+
+// Less than this shows too few events to judge by, so a step that decides gets it even when late.
+#define SHORTEST_STEP NANOSECONDS_PER_SECOND
+
+typedef struct {
+    int pid;
+    int output, errors; // `output` is -1 once it has ended
+    Text received;
+    bool is_live; // its probes are
+} StepRun;
+
+// False, with errno set, if it cannot be started.
+bool step_start(StepRun *run, StepKind kind, const Target *target);
+// Takes what `output` has to give.
+void step_read(StepRun *run);
+// Asks for its results, or ends one that has none yet.
+void step_stop(const StepRun *run);
+// Once its output has ended, or to give up on it.
+StepResult step_finish(StepRun *run, Arena *arena);
