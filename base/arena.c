@@ -95,8 +95,7 @@ struct ArenaCleanup {
 };
 
 void arena_on_free(Arena *arena, void (*close)(void *), void *resource) {
-    ArenaCleanup cleanup = {arena->cleanups, close, resource};
-    arena->cleanups = arena_copy(arena, &cleanup, sizeof cleanup);
+    arena->cleanups = arena_make(arena, ArenaCleanup, arena->cleanups, close, resource);
 }
 
 void arena_free(Arena *arena) {

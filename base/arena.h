@@ -8,6 +8,7 @@
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 typedef struct ArenaChunk ArenaChunk;
 typedef struct ArenaCleanup ArenaCleanup;
@@ -31,6 +32,8 @@ void arena_on_free(Arena *arena, void (*close)(void *), void *resource);
 void arena_free(Arena *arena);
 
 #define arena_new(arena, T) ((T *)arena_alloc(arena, sizeof(T)))
+// A new T with these initializers.
+#define arena_make(arena, T, ...) ((T *)arena_copy(arena, &(T){__VA_ARGS__}, sizeof(T)))
 #define arena_array(arena, T, count) ((T *)arena_alloc(arena, sizeof(T) * (count)))
 
 // realloc that ends the process with a message when memory runs out.

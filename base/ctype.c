@@ -8,7 +8,7 @@
 #define ANONYMOUS "(anonymous)"
 
 // Debug information from a damaged file can make a struct contain itself.
-enum { DEEPEST_ANONYMOUS_MEMBER = 16 };
+enum { DEEPEST_ANONYMOUS_MEMBER = 16, DEEPEST_LISTED_MEMBER = 64 };
 
 const CMembers *ctype_members(const CType *type) {
     if (type->load_members) {
@@ -52,10 +52,28 @@ bool ctype_find_member(const CType *type, const char *name, CMember *found, bool
     return exists;
 }
 
+static void list_members(Arena *arena, const CType *type, uint64_t base, unsigned depth,
+                         CMembers *found) {
+    vec_each (member, ctype_members(type)) {
+        uint64_t offset = base + member->bit_offset;
+        if (*member->name)
+            vec_push(arena, found,
+                     (CMember){member->name, member->type, offset, member->bit_width});
+        else if (depth < DEEPEST_LISTED_MEMBER)
+            list_members(arena, member->type, offset, depth + 1, found);
+    }
+}
+
+CMembers ctype_named_members(Arena *arena, const CType *type) {
+    CMembers found = {0};
+    list_members(arena, type, 0, 0, &found);
+    return found;
+}
+
 // ---- New types
 
 static CType *new_type(Arena *arena, CTypeKind kind, const char *name, uint64_t size) {
-    return arena_copy(arena, &(CType){.kind = kind, .name = name, .size = size}, sizeof(CType));
+    return arena_make(arena, CType, .kind = kind, .name = name, .size = size);
 }
 
 static const char *tagged_name(Arena *arena, const char *keyword, const char *tag) {
@@ -202,9 +220,7 @@ const CType *ctype_basic(const char *name) {
         if (equal(word, "const") || equal(word, "volatile"))
             continue;
         words++;
-        size_t keyword = 0;
-        while (keyword < KEYWORD_COUNT && !equal(word, keywords[keyword]))
-            keyword++;
+        size_t keyword = word_index(word, keywords, KEYWORD_COUNT);
         if (keyword < KEYWORD_COUNT) {
             seen[keyword]++;
             continue;

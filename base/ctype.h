@@ -51,6 +51,8 @@ struct CType {
 // `size` of 0 until this is called.
 const CMembers *ctype_members(const CType *type);
 
+// With those of its anonymous members in their place.
+CMembers ctype_named_members(Arena *arena, const CType *type);
 // Looks inside anonymous members too. `found->bit_offset` is from the start of `type`;
 // `*is_in_union` says whether the member shares its bytes with another.
 bool ctype_find_member(const CType *type, const char *name, CMember *found, bool *is_in_union);

@@ -5,58 +5,29 @@
 
 #include "base/terminal.h"
 
-// Past these, more text would only hide the first slip.
+// Past these, more text would only hide the first error.
 enum { MAX_SHOWN = 20, CONTEXT_BYTES = 100 };
 
-Diagnostic *report_v(Diagnostics *all, Severity severity, Span span, const char *format,
-                     va_list arguments) {
-    Diagnostic *diagnostic = arena_new(all->arena, Diagnostic);
-    *diagnostic = (Diagnostic){.arena = all->arena,
-                               .severity = severity,
-                               .span = span,
-                               .message = arena_vprintf(all->arena, format, arguments)};
+Diagnostic *report_as(Severity severity, Diagnostics *all, Span span, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    Diagnostic *diagnostic = arena_make(all->arena, Diagnostic, all->arena, severity, span,
+                                        .message = arena_vprintf(all->arena, format, arguments));
+    va_end(arguments);
     all->error_count += severity == SEVERITY_ERROR;
     const char *identity =
         arena_printf(all->arena, "%p %u %s", (void *)span.file, span.start, diagnostic->message);
-    if (table_get(&all->seen, identity) || (severity == SEVERITY_WARNING && all->hide_warnings))
-        return diagnostic;
-    table_set(all->arena, &all->seen, identity, diagnostic);
-    vec_push(all->arena, &all->pending, diagnostic);
+    if ((severity == SEVERITY_ERROR || !all->hide_warnings) &&
+        table_add_name(all->arena, &all->seen, identity))
+        vec_push(all->arena, &all->pending, diagnostic);
     return diagnostic;
-}
-
-Diagnostic *report_error(Diagnostics *all, Span span, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    Diagnostic *diagnostic = report_v(all, SEVERITY_ERROR, span, format, arguments);
-    va_end(arguments);
-    return diagnostic;
-}
-
-Diagnostic *report_warning(Diagnostics *all, Span span, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    Diagnostic *diagnostic = report_v(all, SEVERITY_WARNING, span, format, arguments);
-    va_end(arguments);
-    return diagnostic;
-}
-
-static void add_remark(Diagnostic *diagnostic, Span span, const char *format, va_list arguments) {
-    Remark remark = {span, arena_vprintf(diagnostic->arena, format, arguments)};
-    vec_push(diagnostic->arena, &diagnostic->remarks, remark);
-}
-
-void diagnostic_help(Diagnostic *diagnostic, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    add_remark(diagnostic, NO_SPAN, format, arguments);
-    va_end(arguments);
 }
 
 void diagnostic_also(Diagnostic *diagnostic, Span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    add_remark(diagnostic, span, format, arguments);
+    vec_push(diagnostic->arena, &diagnostic->remarks,
+             (Remark){span, arena_vprintf(diagnostic->arena, format, arguments)});
     va_end(arguments);
 }
 

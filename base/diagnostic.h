@@ -42,15 +42,15 @@ typedef struct {
     bool hide_warnings;
     size_t error_count;
     VEC(Diagnostic *) pending;
-    Table seen; // generated code repeats a slip, which is reported once
+    Table seen; // generated code repeats an error, which is reported once
 } Diagnostics;
 
-Diagnostic *report_error(Diagnostics *all, Span span, const char *format, ...) PRINTF_LIKE(3);
-Diagnostic *report_warning(Diagnostics *all, Span span, const char *format, ...) PRINTF_LIKE(3);
-Diagnostic *report_v(Diagnostics *all, Severity severity, Span span, const char *format,
-                     va_list arguments);
+Diagnostic *report_as(Severity severity, Diagnostics *all, Span span, const char *format, ...)
+    PRINTF_LIKE(4);
+#define report_error(...) report_as(SEVERITY_ERROR, __VA_ARGS__)
+#define report_warning(...) report_as(SEVERITY_WARNING, __VA_ARGS__)
 // Adds "= help: ...".
-void diagnostic_help(Diagnostic *diagnostic, const char *format, ...) PRINTF_LIKE(2);
+#define diagnostic_help(diagnostic, ...) diagnostic_also(diagnostic, NO_SPAN, __VA_ARGS__)
 // Shows a second place.
 void diagnostic_also(Diagnostic *diagnostic, Span span, const char *format, ...) PRINTF_LIKE(3);
 // Adds "did you mean" if there is a near word, and says whether there was.

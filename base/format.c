@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-// A wider field is a slip, and would let one event take a great deal of memory.
+// A wider field is a mistake, and would let one event take a great deal of memory.
 enum { WIDEST_FIELD = 4096 };
 
 static int read_number(const char **cursor) {

@@ -58,7 +58,7 @@ typedef enum {
     COUNTER_LOST_STACKS,
     COUNTER_LOST_PROBES,
     COUNTER_UNPAIRED,
-    COUNTER_WARNING,  // a slip at run time, such as a division by zero: reported once, with a count
+    COUNTER_WARNING,  // a run-time error, such as a division by zero: reported once, with a count
     COUNTER_UNSEEN,   // see PlanQuery.unseen_counters
     COUNTER_TICKETS,  // see PlanStore.shard_cell
     COUNTER_DEFERRED, // see PlanAction.deferred_counter
@@ -180,10 +180,7 @@ typedef struct {
 } PlanStore;
 
 static inline bool store_has_buckets(const PlanStore *store) {
-    vec_each (accumulator, &store->accumulators)
-        if (accumulator->scale.kind != SCALE_NONE)
-            return true;
-    return false;
+    return vec_any(accumulator, &store->accumulators, accumulator->scale.kind != SCALE_NONE);
 }
 
 // Of a count in a chunk.

@@ -49,10 +49,27 @@ void **table_slot(Arena *arena, Table *table, const void *key, size_t key_size) 
     return &entry->value;
 }
 
+void table_put(Arena *arena, Table *table, const void *key, size_t key_size, const void *value) {
+    if (!table_find(table, key, key_size))
+        key = arena_copy(arena, key, key_size);
+    *table_slot(arena, table, key, key_size) = (void *)value;
+}
+
+bool table_add(Arena *arena, Table *table, const void *key, size_t key_size) {
+    bool is_new = !table_find(table, key, key_size);
+    if (is_new)
+        table_put(arena, table, key, key_size, "");
+    return is_new;
+}
+
 void *table_get(const Table *table, const char *name) {
     return table_find(table, name, strlen(name));
 }
 
 void table_set(Arena *arena, Table *table, const char *name, const void *value) {
     *table_slot(arena, table, name, strlen(name)) = (void *)value;
+}
+
+bool table_add_name(Arena *arena, Table *table, const char *name) {
+    return table_add(arena, table, name, strlen(name));
 }

@@ -20,3 +20,8 @@ typedef struct {
     const char *cgroup_controller;
     const char *command_path; // of the program that -c runs
 } Target;
+
+// Whether only the target's events count.
+static inline bool target_confines(const Target *target) {
+    return target->kind != TARGET_NONE && !target->sees_all;
+}

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 16384, LONGEST_SUGGESTED = 96 };
@@ -84,8 +85,8 @@ bool text_read_fd(Text *text, int fd, size_t limit) {
     return false;
 }
 
-bool text_read_file(Text *text, const char *path, size_t limit) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+bool text_read_at(Text *text, int folder, const char *path, size_t limit) {
+    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     bool complete = text_read_fd(text, fd, limit);
@@ -93,6 +94,23 @@ bool text_read_file(Text *text, const char *path, size_t limit) {
     close(fd);
     errno = error;
     return complete;
+}
+
+bool text_read_file(Text *text, const char *path, size_t limit) {
+    return text_read_at(text, AT_FDCWD, path, limit);
+}
+
+char *file_contents(Arena *arena, const char *path, size_t limit) {
+    Text text = {0};
+    text_read_file(&text, path, limit);
+    return text_finish(&text, arena);
+}
+
+size_t word_index(const char *word, const char *const *words, size_t count) {
+    size_t index = 0;
+    while (index < count && !equal(word, words[index]))
+        index++;
+    return index;
 }
 
 bool equal(const char *left, const char *right) {
@@ -156,10 +174,6 @@ const char *program_quote(Arena *arena, const char *string) {
     return text_finish(&quoted, arena);
 }
 
-static size_t smaller(size_t left, size_t right) {
-    return left < right ? left : right;
-}
-
 static bool same_letter(char left, char right) {
     return tolower((unsigned char)left) == tolower((unsigned char)right);
 }
@@ -174,11 +188,11 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
                 row[j] = i + j;
                 continue;
             }
-            row[j] = smaller(smaller(above[j], row[j - 1]) + 1,
-                             above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
+            row[j] =
+                MIN(MIN(above[j], row[j - 1]) + 1, above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
                 same_letter(a[i - 2], b[j - 1]))
-                row[j] = smaller(row[j], two_above[j - 2] + 1);
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
         }
     }
     return rows[a_length % 3][b_length];
@@ -186,7 +200,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 
 void suggestion_offer(Suggestion *suggestion, const char *candidate) {
     size_t length = strlen(suggestion->word), candidate_length = strlen(candidate);
-    size_t allowed = smaller(length < 3 ? 1 : (length + 1) / 3, 4);
+    size_t allowed = MIN(length < 3 ? 1 : (length + 1) / 3, 4);
     if (length > LONGEST_SUGGESTED || candidate_length > LONGEST_SUGGESTED ||
         candidate_length > length + allowed || length > candidate_length + allowed ||
         equal(candidate, suggestion->word))

@@ -22,6 +22,9 @@ void text_free(Text *text);
 // Appends a whole file. False, with errno set, when it cannot be read or is larger than `limit`.
 bool text_read_fd(Text *text, int fd, size_t limit);
 bool text_read_file(Text *text, const char *path, size_t limit);
+bool text_read_at(Text *text, int folder, const char *path, size_t limit);
+// As much as could be read, which may be "".
+char *file_contents(Arena *arena, const char *path, size_t limit);
 
 // Of UTF-8: a byte that starts no character.
 static inline bool is_continuation(char byte) {
@@ -29,6 +32,10 @@ static inline bool is_continuation(char byte) {
 }
 
 bool equal(const char *left, const char *right);
+// The place of `word` among `words`, or `count`.
+size_t word_index(const char *word, const char *const *words, size_t count);
+#define equals_any(word, words) (word_index(word, words, COUNT_OF(words)) < COUNT_OF(words))
+#define equals_one_of(word, ...) equals_any(word, ((const char *const[]){__VA_ARGS__}))
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 // `*` matches any run of characters and `?` any one.

@@ -94,7 +94,7 @@ static void try_program(DoctorReport *report, const Trial *trial) {
     bool works = !diagnostics.pending.count;
     if (works) {
         add_line(report, trial->name, true, trial->purpose);
-        if (trial->bulk_kind && !attach_method(trial->bulk_kind)->bulk_works())
+        if (trial->bulk_kind && !attach_bulk_works(trial->bulk_kind))
             add_advice(report, "this kernel attaches a wildcard's matches one by one, more slowly");
     } else {
         const Diagnostic *failure = diagnostics.pending.items[0];

@@ -52,15 +52,11 @@ static void add_members(Compiler *c, CatalogEntry *entry, const CType *type) {
             vec_push(c->arena, &entry->fields,
                      (CatalogField){label->name, .type = arena_printf(c->arena, "%lld",
                                                                       (long long)label->value)});
-    } else if (ctype_is_record(type)) {
-        vec_each (member, ctype_members(type)) {
-            if (*member->name)
-                vec_push(c->arena, &entry->fields,
-                         (CatalogField){member->name, .type = member->type->name});
-            else
-                add_members(c, entry, member->type);
-        }
     }
+    CMembers members = ctype_named_members(c->arena, type);
+    vec_each (member, &members)
+        vec_push(c->arena, &entry->fields,
+                 (CatalogField){member->name, .type = member->type->name});
 }
 
 static void add_types(Compiler *c, Catalog *catalog, const char *pattern, bool with_fields) {

@@ -13,19 +13,12 @@ static void compiler_close(void *compiler) {
 
 Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    Compiler *c = arena_new(arena, Compiler);
-    *c = (Compiler){
-        .arena = arena,
-        .diagnostics = diagnostics,
-        .options = options,
-        .arch = arch_native(),
-        .kernel = kernel_types_open(arena),
-        .tracefs = tracefs_open(arena),
-        .kallsyms = kallsyms_open(arena),
-        .binaries = binaries_open(arena),
+    Compiler *c = arena_make(
+        arena, Compiler, .arena = arena, .diagnostics = diagnostics, .options = options,
+        .arch = arch_native(), .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
+        .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
         .settings = {.max_strlen = 1024, .print_maps_on_exit = true, .cut_trailer = ".."},
-        .self_map = NONE,
-        .plan = arena_new(arena, Plan)};
+        .self_map = NONE, .plan = arena_new(arena, Plan));
     *c->plan = (Plan){.cpu_count = machine_possible_cpus(),
                       .event_map = NONE,
                       .gate_map = NONE,
@@ -53,15 +46,12 @@ static void print_core(const Compiler *c, Text *text) {
 }
 
 bool asks_for_help(const CompileOptions *options) {
-    vec_each (argument, &options->named)
-        if (equal(*argument, "--help"))
-            return true;
-    return false;
+    return vec_any(argument, &options->named, equal(*argument, "--help"));
 }
 
 typedef void Pass(Compiler *c);
 
-// These go on after a slip, so that one run reports several.
+// These go on after an error, so that one run reports several.
 static void run_each(Compiler *c, Pass *const *passes) {
     for (; *passes && !c->cannot_go_on; passes++)
         (*passes)(c);
@@ -85,8 +75,7 @@ static void run_passes(Compiler *c, Text *emitted) {
     if (c->diagnostics->error_count)
         return;
     if (c->plan->only_counters && c->options->emit != EMIT_NOTHING)
-        report_error(c->diagnostics, NO_SPAN,
-                     "this program reads only counters, so it has no code");
+        error_at(c, NO_SPAN, "this program reads only counters, so it has no code");
     else if (c->options->emit == EMIT_CORE)
         print_core(c, emitted);
     else if (!c->plan->only_counters)

@@ -6,76 +6,52 @@ static Wide wrapped(Wide value) {
     return value > UINT64_MAX || value < INT64_MIN ? (Wide)(int64_t)value : value;
 }
 
-static bool apply(Operator op, Wide left, Wide right, Wide *value) {
+static Wide apply(Operator op, Wide left, Wide right) {
     switch (op) {
     case OP_OR:
-        *value = left || right;
-        break;
+        return left || right;
     case OP_AND:
-        *value = left && right;
-        break;
+        return left && right;
     case OP_BIT_OR:
-        *value = left | right;
-        break;
+        return left | right;
     case OP_BIT_XOR:
-        *value = left ^ right;
-        break;
+        return left ^ right;
     case OP_BIT_AND:
-        *value = left & right;
-        break;
+        return left & right;
     case OP_EQUAL:
-        *value = (uint64_t)left == (uint64_t)right;
-        break;
+        return (uint64_t)left == (uint64_t)right;
     case OP_NOT_EQUAL:
-        *value = (uint64_t)left != (uint64_t)right;
-        break;
+        return (uint64_t)left != (uint64_t)right;
     case OP_LESS:
-        *value = left < right;
-        break;
+        return left < right;
     case OP_LESS_EQUAL:
-        *value = left <= right;
-        break;
+        return left <= right;
     case OP_GREATER:
-        *value = left > right;
-        break;
+        return left > right;
     case OP_GREATER_EQUAL:
-        *value = left >= right;
-        break;
+        return left >= right;
     case OP_SHIFT_LEFT:
-        *value = left * ((Wide)1 << (right & 63));
-        break;
+        return left * ((Wide)1 << (right & 63));
     case OP_SHIFT_RIGHT:
-        *value = left >> (right & 63);
-        break;
+        return left >> (right & 63);
     case OP_ADD:
-        *value = left + right;
-        break;
+        return left + right;
     case OP_SUBTRACT:
-        *value = left - right;
-        break;
+        return left - right;
     case OP_MULTIPLY:
-        (void)__builtin_mul_overflow(left, right, value);
-        break;
+        (void)__builtin_mul_overflow(left, right, &left);
+        return left;
     case OP_DIVIDE:
+        return left / right;
     case OP_REMAINDER:
-        if (!right)
-            return false;
-        *value = op == OP_DIVIDE ? left / right : left % right;
-        break;
+        return left % right;
     case OP_NOT:
-        *value = !left;
-        break;
+        return !left;
     case OP_COMPLEMENT:
-        *value = ~left;
-        break;
-    case OP_NEGATE:
-        *value = -left;
-        break;
+        return ~left;
     default:
-        return false;
+        return -left;
     }
-    *value = wrapped(*value);
-    return true;
 }
 
 static bool constant_operation(const Scope *scope, const Node *node, Wide *value) {
@@ -90,7 +66,11 @@ static bool constant_operation(const Scope *scope, const Node *node, Wide *value
     bool is_settled = (node->op == OP_AND && !left) || (node->op == OP_OR && left);
     if (node->right && !is_settled && !constant_value(scope, node->right, &right))
         return false;
-    return apply(node->op, left, right, value);
+    if (node->op == OP_DEREFERENCE || node->op == OP_ADDRESS ||
+        (!right && (node->op == OP_DIVIDE || node->op == OP_REMAINDER)))
+        return false;
+    *value = wrapped(apply(node->op, left, right));
+    return true;
 }
 
 static bool constant_cast(const Scope *scope, const Node *node, Wide *value) {

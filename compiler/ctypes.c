@@ -147,18 +147,18 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
         if (!type)
             continue;
         if (holds(type, record) || (ctype_is_record(type) && !ctype_members(type)->count)) {
-            report_error(c->diagnostics, member->span, "`%s` is not complete here", type->name);
+            error_at(c, member->span, "`%s` is not complete here", type->name);
             continue;
         }
         if (!room-- || !members_fit(type, 1, &room)) {
-            report_error(c->diagnostics, member->span,
-                         "this type nests more than %d deep, or has over %d members in all",
-                         DEEPEST_TYPE, MAX_MEMBERS);
+            error_at(c, member->span,
+                     "this type nests more than %d deep, or has over %d members in all",
+                     DEEPEST_TYPE, MAX_MEMBERS);
             return record;
         }
         if (member->value && (!constant_value(scope, member->value, &width) || width < 0 ||
                               width > (Wide)type->size * 8 || type->kind > CTYPE_INTEGER)) {
-            report_error(c->diagnostics, member->value->span, "this width does not fit its type");
+            error_at(c, member->value->span, "this width does not fit its type");
             continue;
         }
         // Even in a packed record, a width of 0 moves on to its type's boundary.
@@ -179,8 +179,7 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
     record->is_packed = definition->is_packed;
     record->size = round_up(round_up(end, 8) / 8, largest_alignment);
     if (record->size > LARGEST_TYPE)
-        report_error(c->diagnostics, definition->span, "a type's size must be under %d bytes",
-                     LARGEST_TYPE);
+        error_at(c, definition->span, "a type's size must be under %d bytes", LARGEST_TYPE);
     return record;
 }
 
@@ -199,7 +198,7 @@ static const CType *define_enum(Compiler *c, Scope *scope, const TypeDefinition 
     Wide next = 0, least = 0, greatest = 0;
     vec_each (enumerator, &definition->members) {
         if (enumerator->value && !constant_value(scope, enumerator->value, &next))
-            report_error(c->diagnostics, enumerator->value->span, "expected a constant");
+            error_at(c, enumerator->value->span, "expected a constant");
         least = next < least ? next : least;
         greatest = next > greatest ? next : greatest;
         vec_push(c->arena, &labels.names, (Label){(int64_t)next, enumerator->name});
@@ -256,10 +255,7 @@ const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *sco
 }
 
 static const Type *named_number(Compiler *c, const Labels *labels) {
-    Type type = type_int64;
-    type.labels = labels;
-    type.naming = NAMING_CLOSED;
-    return type_copy(c->arena, type);
+    return type_named(c->arena, type_int64, labels, NAMING_CLOSED);
 }
 
 // A field of `enum skb_drop_reason` says NO_SOCKET for SKB_DROP_REASON_NO_SOCKET.
@@ -316,9 +312,8 @@ bool require_btf(Compiler *c, Span span) {
     const char *problem = kernel_types_problem(c->kernel);
     if (problem && !c->cannot_go_on) {
         c->cannot_go_on = true;
-        diagnostic_help(report_error(c->diagnostics,
-                                     span.file && span.file->is_library ? NO_SPAN : span,
-                                     "cannot read the kernel's BTF: %s", problem),
+        diagnostic_help(error_at(c, span.file && span.file->is_library ? NO_SPAN : span,
+                                 "cannot read the kernel's BTF: %s", problem),
                         "every major distribution's own kernel has it");
     }
     return !problem;
@@ -329,8 +324,7 @@ bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember
     uint64_t bits = 0;
     for (const char *rest = path; *rest; rest += *rest == '.') {
         const char *name = arena_strndup(c->arena, rest, strcspn(rest, "."));
-        bool is_in_union = false;
-        if (!member->type || !ctype_find_member(member->type, name, member, &is_in_union))
+        if (!member->type || !ctype_find_member(member->type, name, member, NULL))
             return false;
         bits += member->bit_offset;
         rest += strlen(name);

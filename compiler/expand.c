@@ -69,11 +69,10 @@ Variable *expand_variable(Expander *e, const Node *syntax) {
         return variable;
     Suggestion suggestion = {.word = syntax->text};
     for (const VariableScope *frame = e->frame; frame; frame = frame->parent)
-        for (size_t i = 0; i < frame->variables.capacity; i++)
-            if (frame->variables.entries[i].key)
-                suggestion_offer(&suggestion, frame->variables.entries[i].key);
-    Diagnostic *error = report_error(e->c->diagnostics, expander_span(e, syntax),
-                                     "%s is read before anything is assigned to it", syntax->text);
+        table_each (entry, &frame->variables)
+            suggestion_offer(&suggestion, entry->key);
+    Diagnostic *error = error_at(e->c, expander_span(e, syntax),
+                                 "%s is read before anything is assigned to it", syntax->text);
     if (!diagnostic_suggest(error, &suggestion))
         diagnostic_help(error,
                         "a variable lasts for one run of one block; `self.%s` lasts for a "
@@ -120,14 +119,11 @@ static Node *expand_block(Expander *e, const Node *syntax, bool wants_value) {
     open_frame(e, &frame);
     vec_each (item, &syntax->list) {
         bool is_tail = block->has_tail && item == &vec_last(&syntax->list);
-        vec_push(e->c->arena, &block->list,
-                 is_tail ? expand(e, *item) : expand_statement(e, *item));
+        vec_push(e->c->arena, &block->list, expand_as(e, *item, is_tail));
     }
     close_frame(e);
     return block->has_tail && block->list.count == 1 ? block->list.items[0] : block;
 }
-
-static Node *expand_as(Expander *e, const Node *syntax, bool wants_value);
 
 static Node *expand_comptime(Expander *e, const Node *syntax) {
     Node *operand = expand(e, syntax->left);
@@ -135,8 +131,7 @@ static Node *expand_comptime(Expander *e, const Node *syntax) {
     if (operand->kind == NODE_STRING || operand->kind == NODE_BOOL)
         return operand;
     if (!constant_value(NULL, operand, &value) && operand->kind != NODE_FAILED)
-        report_error(e->c->diagnostics, operand->span,
-                     "`comptime` needs a value that is known at compile time");
+        error_at(e->c, operand->span, "`comptime` needs a value that is known at compile time");
     return make_integer(e->c, operand->span, value);
 }
 
@@ -165,7 +160,7 @@ static Node *expand_loop(Expander *e, const Node *syntax) {
     node->left = syntax->kind == NODE_FOR ? make_read(e->c, declare_variable(e, syntax->left),
                                                       expander_span(e, syntax->left))
                                           : expand(e, syntax->left);
-    node->third = expand_statement(e, syntax->third);
+    node->third = expand_as(e, syntax->third, false);
     close_frame(e);
     return node;
 }
@@ -175,9 +170,8 @@ static Node *expand_let(Expander *e, const Node *syntax) {
     node->right = expand(e, syntax->right);
     const Variable *twin = table_get(&e->frame->variables, syntax->left->text);
     if (twin)
-        diagnostic_also(
-            report_error(e->c->diagnostics, node->span, "%s is declared twice", twin->name),
-            twin->span, "the first is here");
+        diagnostic_also(error_at(e->c, node->span, "%s is declared twice", twin->name), twin->span,
+                        "the first is here");
     Variable *variable = declare_variable(e, syntax->left);
     node->left = make_read(e->c, variable, variable->span);
     return node;
@@ -211,8 +205,8 @@ static Node *expand_assignment(Expander *e, const Node *syntax) {
     NodeKind kind = node->left->kind;
     if (kind != NODE_VARIABLE && kind != NODE_MAP && kind != NODE_SELF) {
         if (kind != NODE_FAILED)
-            report_error(e->c->diagnostics, node->left->span,
-                         "only a $variable, a @map or a `self.` variable can be assigned to");
+            error_at(e->c, node->left->span,
+                     "only a $variable, a @map or a `self.` variable can be assigned to");
         return expand_failed(e, syntax);
     }
     bool is_measure = node->right->kind == NODE_CALL && node->right->builtin->is_measure;
@@ -301,14 +295,14 @@ static Node *expand_kind(Expander *e, const Node *syntax, bool wants_value) {
     }
 }
 
-static Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
+Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
     if (!syntax)
         return NULL;
     Compiler *c = e->c;
     if (c->expansion_depth > DEEPEST_EXPANSION && !c->cannot_go_on)
-        report_error(c->diagnostics, expander_span(e, syntax),
-                     "with its macros expanded, the program nests more than %d deep",
-                     DEEPEST_EXPANSION);
+        error_at(c, expander_span(e, syntax),
+                 "with its macros expanded, the program nests more than %d deep",
+                 DEEPEST_EXPANSION);
     c->cannot_go_on |=
         c->expansion_depth > DEEPEST_EXPANSION || c->diagnostics->error_count > MAX_ERRORS;
     if (c->cannot_go_on || !fits_part_limit(c, ++c->node_count, expander_span(e, syntax)))
@@ -321,10 +315,6 @@ static Node *expand_as(Expander *e, const Node *syntax, bool wants_value) {
 
 Node *expand(Expander *e, const Node *syntax) {
     return expand_as(e, syntax, true);
-}
-
-Node *expand_statement(Expander *e, const Node *syntax) {
-    return expand_as(e, syntax, false);
 }
 
 static Node *expand_from(Expander e, const Node *syntax, bool wants_value) {

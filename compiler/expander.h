@@ -24,8 +24,8 @@ typedef struct Expander {
 } Expander;
 
 Node *expand(Expander *e, const Node *syntax);
-// Where the value is not wanted.
-Node *expand_statement(Expander *e, const Node *syntax);
+// As a value, or else as a statement.
+Node *expand_as(Expander *e, const Node *syntax, bool wants_value);
 Span expander_span(const Expander *e, const Node *syntax);
 // What stands in for text that has been reported.
 Node *expand_failed(Expander *e, const Node *syntax);

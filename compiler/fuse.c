@@ -13,21 +13,15 @@ static size_t size_of(Node *node) {
     return size;
 }
 
-// A loop and the unwinder each take a share of the stack from everything else in their program.
-static bool needs_own_frame(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_WHILE || node->kind == NODE_FOR ||
-           (node->kind == NODE_CALL && node->builtin->flags & BUILTIN_UNWINDS);
-}
-
 // The user's own blocks keep bpftrace's rules, such as a limit on loops for each block.
 static bool can_fuse(const Compiler *c, const Block *block) {
     if ((block->scope == c->user && !block->query) || !block->probes.count || block->misses.count)
         return false;
-    vec_each (probe, &block->probes)
-        if (probe_has(probe, PROVIDER_TIMED) || probe->attach == ATTACH_ITERATOR)
-            return false;
-    return !tree_has(block->body, needs_own_frame, NULL);
+    if (vec_any(probe, &block->probes, probe_has(probe, PROVIDER_TIMED)))
+        return false;
+    // A loop and the unwinder each take a share of the stack from everything else in their program.
+    return !tree_has_kind(block->body, NODE_WHILE) && !tree_has_kind(block->body, NODE_FOR) &&
+           !tree_uses(block->body, BUILTIN_UNWINDS);
 }
 
 static bool is_same_probe(const Probe *left, const Probe *right) {
@@ -55,22 +49,16 @@ static Node *part_of(Compiler *c, Block *block) {
 static void fuse(Compiler *c, Block *first, Block *second) {
     first->body = make_block(c, first->span, part_of(c, first));
     vec_push(c->arena, &first->body->list, part_of(c, second));
-    vec_each (check, &second->checks) {
-        bool is_known = false;
-        vec_each (known, &first->checks)
-            is_known |= *known == *check;
-        if (!is_known)
+    vec_each (check, &second->checks)
+        if (!vec_has(&first->checks, *check))
             vec_push(c->arena, &first->checks, *check);
-    }
 }
 
 // Joining any but the latest block on a probe would change the order in which they run.
 static Block *latest_on_probes(const Table *latest, const Block *block) {
     Block *found = block->probes.count ? table_get(latest, block->probes.items[0].plan.name) : NULL;
-    vec_each (probe, &block->probes)
-        if (table_get(latest, probe->plan.name) != found)
-            return NULL;
-    return found;
+    return vec_any(probe, &block->probes, table_get(latest, probe->plan.name) != found) ? NULL
+                                                                                        : found;
 }
 
 void fuse_pass(Compiler *c) {

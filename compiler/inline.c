@@ -25,11 +25,8 @@ static void each_emit(Compiler *c, Source *source, EmitVisitor *visit) {
 }
 
 static Node *given_value(const Node *emit, const Field *field) {
-    vec_each (argument, &emit->list)
-        if ((*argument)->kind == NODE_LABELLED &&
-            equal((*argument)->text, field->syntax->name.text))
-            return (*argument)->left;
-    return NULL;
+    const Node *argument = labelled_argument(emit, field->syntax->name.text);
+    return argument ? argument->left : NULL;
 }
 
 static bool can_be_null(const Node *value) {
@@ -52,14 +49,13 @@ static void study_emit(Compiler *c, Source *source, Node **emit) {
     vec_each (argument, &(*emit)->list) {
         const char *name = (*argument)->text;
         if ((*argument)->kind != NODE_LABELLED)
-            report_error(c->diagnostics, (*argument)->span, "write `field = value` for each field");
+            error_at(c, (*argument)->span, "write `field = value` for each field");
         else if (is_unseen_label(source, *argument))
             continue;
         else if (find_field(source, name) == NONE)
             report_no_field(c, source, name, (*argument)->span, (Suggestion){.word = name});
-        else if (given_value(*emit, &source->fields.items[find_field(source, name)]) !=
-                 (*argument)->left)
-            report_error(c->diagnostics, (*argument)->span, "`%s` is given twice", name);
+        else if (labelled_argument(*emit, name) != *argument)
+            error_at(c, (*argument)->span, "`%s` is given twice", name);
     }
     vec_each (field, &source->fields) {
         const Node *value = given_value(*emit, field);
@@ -78,8 +74,7 @@ static void find_nullable_fields(Compiler *c, Source *source) {
             continue;
         ptrdiff_t index = field - source->fields.items;
         if (tree_has(field->fallback, reads_later_field, &index))
-            report_error(c->diagnostics, field->fallback->span,
-                         "this can use only the fields above it");
+            error_at(c, field->fallback->span, "this can use only the fields above it");
         field->fallback = make_optional(c, field->fallback);
         settle_nulls(c, source, &field->fallback);
         field->is_nullable |= can_be_null(field->fallback);
@@ -187,9 +182,8 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
         vec_last(&listeners->list)->ends_return = true;
         vec_last(&listeners->list)->is_kept = !(*listener)->owner;
     }
-    const Target *target = &c->options->target;
     Node *is_wanted = NULL;
-    if (target->kind != TARGET_NONE && !target->sees_all)
+    if (target_confines(&c->options->target))
         is_wanted = make_read(c, site.values[find_field(source, "__targeted")], span);
     vec_push(c->arena, &block->list, make_if(c, is_wanted, listeners));
     *place = block;
@@ -207,13 +201,8 @@ void inline_pass(Compiler *c) {
         each_emit(c, c->used_sources.items[i], replace_emit);
     if (c->cannot_go_on)
         return;
-    size_t kept = 0;
-    vec_each (block, &c->blocks) {
-        if ((*block)->subject || !(*block)->body)
-            continue;
-        // This also unites the variables that were hoisted.
+    vec_keep(block, &c->blocks, !(*block)->subject && (*block)->body);
+    // This also unites the variables that were hoisted.
+    vec_each (block, &c->blocks)
         (*block)->body = clone_code(c, (*block)->body);
-        c->blocks.items[kept++] = *block;
-    }
-    c->blocks.count = kept;
 }

@@ -71,10 +71,9 @@ static const Shape *key_shape(Compiler *c, const Type *key) {
 static void lay_out_map(Compiler *c, Store *store) {
     PlanStore *plan = &store->plan;
     if (store->key && plan->cell_count * 8 > LARGEST_ROW)
-        report_error(c->diagnostics, store->span, "this has too many measures for one query");
+        error_at(c, store->span, "this has too many measures for one query");
     if (store->is_lru && store_has_buckets(plan))
-        report_error(c->diagnostics, store->span,
-                     "an `lruhash` cannot hold histograms or percentiles");
+        error_at(c, store->span, "an `lruhash` cannot hold histograms or percentiles");
     plan->name = store->query ? store->query->plan.text : store->name;
     plan->prints_at_exit = !store->is_private && !store->query && c->settings.print_maps_on_exit;
     plan->key = store->key ? key_shape(c, store->key) : NULL;
@@ -99,8 +98,7 @@ static void lay_out_store(Compiler *c, Store *store) {
         store->index = (int)c->self_size;
         c->self_size += store->value->size;
         if (c->self_size > LARGEST_SELF)
-            report_error(c->diagnostics, store->span, "`self.` variables can hold %d bytes in all",
-                         LARGEST_SELF);
+            error_at(c, store->span, "`self.` variables can hold %d bytes in all", LARGEST_SELF);
     } else if (store->first_write) {
         lay_out_map(c, store);
     }

@@ -19,8 +19,8 @@ typedef struct {
     unsigned depth;
 } FileLoader;
 
-static bool is_library_type(void *context, const char *name) {
-    (void)context;
+bool is_basic_type(void *unused, const char *name) {
+    (void)unused;
     return ctype_basic(name) != NULL;
 }
 
@@ -33,14 +33,13 @@ const Syntax *source_body(Compiler *c, const Source *source) {
         return &source->syntax->body;
     const Syntax *whole = table_get(&c->whole_library_files, file->name);
     if (!whole) {
-        whole = parse(file, &(ParseHooks){c, is_library_type, .find_header = find_header},
+        whole = parse(file, &(ParseHooks){c, is_basic_type, .find_header = find_header},
                       c->diagnostics);
         table_set(c->arena, &c->whole_library_files, file->name, whole);
     }
-    vec_each (twin, &whole->sources)
-        if ((*twin)->name.span.start == source->syntax->name.span.start)
-            return &(*twin)->body;
-    return &source->syntax->body;
+    SourceSyntax **twin = vec_find(each, &whole->sources,
+                                   (*each)->name.span.start == source->syntax->name.span.start);
+    return twin ? &(*twin)->body : &source->syntax->body;
 }
 
 static bool names_a_value(Compiler *c, const char *name) {
@@ -49,9 +48,8 @@ static bool names_a_value(Compiler *c, const char *name) {
         return true;
     vec_each (source, &c->sources) {
         const Syntax *body = source_body(c, *source);
-        vec_each (field, &body->fields)
-            if (equal(field->name.text, name))
-                return true;
+        if (vec_any(field, &body->fields, equal(field->name.text, name)))
+            return true;
     }
     return false;
 }
@@ -66,8 +64,8 @@ static const SourceFile *read_source(Compiler *c, const char *path, Span span) {
     struct stat status;
     bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
     if (is_special || !text_read_file(&text, path, LARGEST_SCRIPT)) {
-        report_error(c->diagnostics, span, "cannot read %s: %s", path,
-                     is_special ? "it is not a regular file" : strerror(errno));
+        error_at(c, span, "cannot read %s: %s", path,
+                 is_special ? "it is not a regular file" : strerror(errno));
         text_free(&text);
         return NULL;
     }
@@ -89,15 +87,12 @@ static const char *find_file(Compiler *c, const char *name, const SourceFile *fr
     }
     vec_each (folder, &c->options->include_folders)
         vec_push(c->arena, &paths, arena_printf(c->arena, "%s/%s", *folder, name));
-    struct stat status;
-    vec_each (path, &paths)
-        if (stat(*path, &status) == 0)
-            return *path;
-    return NULL;
+    const char **found = vec_find(path, &paths, stat(*path, &(struct stat){0}) == 0);
+    return found ? *found : NULL;
 }
 
 static void report_not_found(Compiler *c, const char *name, Span span) {
-    diagnostic_help(report_error(c->diagnostics, span, "cannot find \"%s\"", name),
+    diagnostic_help(error_at(c, span, "cannot find \"%s\"", name),
                     "it is looked for beside the script and in the -I folders");
 }
 
@@ -123,14 +118,12 @@ void add_sources(Compiler *c, const Syntax *syntax, Scope *parent) {
         const Source *twin = find_source(c, parent, name.text, (*item)->parameters.count);
         if (strchr(name.text, ':') || has_wildcard(name.text) ||
             (provider && !equal(name.text, provider->short_name ? provider->short_name : "")))
-            report_error(c->diagnostics, name.span,
-                         "`%s` is a probe's name, so no source can take it", name.text);
+            error_at(c, name.span, "`%s` is a probe's name, so no source can take it", name.text);
         else if (twin && twin->scope->parent == parent)
-            diagnostic_also(report_error(c->diagnostics, name.span,
-                                         "there are two sources named `%s`", name.text),
+            diagnostic_also(error_at(c, name.span, "there are two sources named `%s`", name.text),
                             twin->syntax->name.span, "the first is here");
-        Source *source = arena_new(c->arena, Source);
-        *source = (Source){.syntax = *item, .scope = scope_new(c, parent, parent->is_library)};
+        Source *source = arena_make(c->arena, Source, .syntax = *item,
+                                    .scope = scope_new(c, parent, parent->is_library));
         vec_push(c->arena, &c->sources, source);
     }
 }
@@ -139,8 +132,7 @@ static void declare_fields(Compiler *c, Source *source, Scope *scope, const Synt
     vec_each (field, &items->fields) {
         int twin = find_field(source, field->name.text);
         if (twin != NONE && !source->fields.items[twin].is_common)
-            report_error(c->diagnostics, field->name.span, "there are two fields named `%s`",
-                         field->name.text);
+            error_at(c, field->name.span, "there are two fields named `%s`", field->name.text);
         vec_push(c->arena, &source->fields,
                  (Field){.syntax = field,
                          .type = resolve_field_type(c, scope, field->type),
@@ -170,10 +162,7 @@ static bool is_library_file(const char *name) {
 
 static bool is_first_visit(FileLoader *loader, const char *path) {
     char real[PATH_MAX];
-    const char *identity = arena_strdup(loader->c->arena, realpath(path, real) ? real : path);
-    bool is_first = !table_get(&loader->imported, identity);
-    table_set(loader->c->arena, &loader->imported, identity, identity);
-    return is_first;
+    return table_add_name(loader->c->arena, &loader->imported, realpath(path, real) ? real : path);
 }
 
 static void load_user_file(FileLoader *loader, const SourceFile *file) {
@@ -187,11 +176,9 @@ static void load_user_file(FileLoader *loader, const SourceFile *file) {
         if (!path && !is_library_file(name->text)) {
             report_not_found(c, name->text, name->span);
         } else if (ends_with(name->text, ".bpf.c") || ends_with(name->text, ".h")) {
-            report_error(c->diagnostics, name->span,
-                         "useq imports scripts, not C; #include a header");
+            error_at(c, name->span, "useq imports scripts, not C; #include a header");
         } else if (loader->depth == DEEPEST_IMPORT) {
-            report_error(c->diagnostics, name->span, "imports nest more than %d deep",
-                         DEEPEST_IMPORT);
+            error_at(c, name->span, "imports nest more than %d deep", DEEPEST_IMPORT);
         } else if (path && is_first_visit(loader, path)) {
             const SourceFile *imported = read_source(c, path, name->span);
             loader->depth++;
@@ -204,7 +191,7 @@ static void load_user_file(FileLoader *loader, const SourceFile *file) {
     add_sources(c, syntax, c->user);
 }
 
-static void define(Compiler *c, const char *name, Node *value) {
+void define_constant(Compiler *c, const char *name, Node *value) {
     table_set(c->arena, &c->library->constants, name, value);
 }
 
@@ -212,36 +199,37 @@ static void define(Compiler *c, const char *name, Node *value) {
 static void define_facts(Compiler *c) {
     static const char *const kinds[] = {"none", "command", "process", "cgroup"};
     const Target *target = &c->options->target;
-    const char *kind = kinds[target->sees_all ? TARGET_NONE : target->kind];
+    const char *kind = kinds[target_confines(target) ? target->kind : TARGET_NONE];
     int64_t subsystem = -1;
     if (target->cgroup_controller &&
         !kernel_enumerator(
             c->kernel, arena_printf(c->arena, "%s_cgrp_id", target->cgroup_controller), &subsystem))
-        report_error(c->diagnostics, NO_SPAN, "the kernel's BTF has no `%s` cgroup controller",
-                     target->cgroup_controller);
-    define(c, "__target", make_named(c, NODE_STRING, NO_SPAN, kind, NULL));
-    define(c, "__target_pid", make_integer(c, NO_SPAN, target->pid));
-    define(c, "__target_is_listed", make_bool(c, NO_SPAN, target->other_pids != NULL));
-    define(c, "__target_cgroup", make_integer(c, NO_SPAN, target->cgroup_id));
-    define(c, "__target_subsystem", make_integer(c, NO_SPAN, subsystem));
-    define(c, "__has_command", make_bool(c, NO_SPAN, target->kind == TARGET_COMMAND));
-    define(c, "__in_pid_namespace", make_bool(c, NO_SPAN, machine_in_pid_namespace()));
-    define(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
-    define(c, "__return_address_size", make_integer(c, NO_SPAN, c->arch->first_stack_argument));
-#define SHARE(constant) define(c, "__" #constant, make_integer(c, NO_SPAN, constant))
+        error_at(c, NO_SPAN, "the kernel's BTF has no `%s` cgroup controller",
+                 target->cgroup_controller);
+    define_constant(c, "__target", make_named(c, NODE_STRING, NO_SPAN, kind, NULL));
+    define_constant(c, "__target_pid", make_integer(c, NO_SPAN, target->pid));
+    define_constant(c, "__target_is_listed", make_bool(c, NO_SPAN, target->other_pids != NULL));
+    define_constant(c, "__target_cgroup", make_integer(c, NO_SPAN, target->cgroup_id));
+    define_constant(c, "__target_subsystem", make_integer(c, NO_SPAN, subsystem));
+    define_constant(c, "__has_command", make_bool(c, NO_SPAN, target->kind == TARGET_COMMAND));
+    define_constant(c, "__in_pid_namespace", make_bool(c, NO_SPAN, machine_in_pid_namespace()));
+    define_constant(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
+    define_constant(c, "__return_address_size",
+                    make_integer(c, NO_SPAN, c->arch->first_stack_argument));
+#define SHARE(constant) define_constant(c, "__" #constant, make_integer(c, NO_SPAN, constant))
     SHARE(FOLLOW_FOUND), SHARE(FOLLOW_BORN), SHARE(FOLLOW_JOINED), SHARE(FOLLOW_STRANDED);
     SHARE(SITE_KERNEL_RETURN), SHARE(SITE_ENTRY), SHARE(SITE_RETURN), SHARE(SITE_AFTER_CALL);
     SHARE(SITE_TAIL_CALL), SHARE(SITE_LOOP), SHARE(SITE_ANY_JUMP);
     SHARE(CALL_MAY_END_UNSEEN), SHARE(CALL_IS_UNCOUNTED);
 #undef SHARE
-    define(c, "__compat_syscalls", make_integer(c, NO_SPAN, COMPAT_SYSCALL_BASE));
+    define_constant(c, "__compat_syscalls", make_integer(c, NO_SPAN, COMPAT_SYSCALL_BASE));
 }
 
 void load_pass(Compiler *c, const SourceFile *file) {
     c->library = scope_new(c, NULL, true);
     c->user = scope_new(c, c->library, false);
     define_facts(c);
-    ParseHooks hooks = {c, is_library_type, find_header, .skips_source_bodies = true};
+    ParseHooks hooks = {c, is_basic_type, find_header, .skips_source_bodies = true};
     for (size_t i = 0; i < library_file_count; i++) {
         Syntax *syntax = parse(&library_files[i], &hooks, c->diagnostics);
         vec_push(c->arena, &c->library_files, syntax);
@@ -261,7 +249,7 @@ void load_pass(Compiler *c, const SourceFile *file) {
         vec_each (setting, &(*syntax)->settings)
             settings_apply(c, setting, NULL);
         vec_each (field, &(*syntax)->fields)
-            report_error(c->diagnostics, field->name.span, "a field belongs inside a `source`");
+            error_at(c, field->name.span, "a field belongs inside a `source`");
     }
     settings_finish(c);
 }

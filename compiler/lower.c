@@ -18,12 +18,10 @@ static bool same_scale(const Scale *left, const Scale *right) {
 
 // Measures of the same values share what they keep: p50, p99 and max cost one histogram.
 static int want(Compiler *c, Wants *wants, const Measure *measure, Needs needs, Scale scale) {
-    Want *found = NULL;
-    vec_each (other, wants) {
-        if (!found && equal(other->sample_text, measure->sample_text) &&
-            (!needs.buckets || !other->needs.buckets || same_scale(&other->scale, &scale)))
-            found = other;
-    }
+    Want *found = vec_find(
+        other, wants,
+        equal(other->sample_text, measure->sample_text) &&
+            (!needs.buckets || !other->needs.buckets || same_scale(&other->scale, &scale)));
     if (!found) {
         vec_push(c->arena, wants,
                  (Want){.sample_text = measure->sample_text,
@@ -169,8 +167,7 @@ void lower_pass(Compiler *c) {
         Store *store = (*query)->store;
         if (store && !store->first_write) {
             if (!c->diagnostics->error_count)
-                report_error(c->diagnostics, (*query)->syntax->span,
-                             "nothing can ever give this query an event");
+                error_at(c, (*query)->syntax->span, "nothing can ever give this query an event");
         } else if (store) {
             store->needs_gate = (*query)->plan.every || (*query)->plan.has_ticks;
             if ((*query)->unfinished_store)

@@ -32,14 +32,14 @@ static void bind(Expander *caller, Expander *callee, const Node *parameter, cons
         table_set(arena, &callee->maps, parameter->text, expand_store(caller, argument));
     else
         table_set(arena, &callee->expressions, parameter->text,
-                  arena_copy(arena, &(Closure){argument, caller}, sizeof(Closure)));
+                  arena_make(arena, Closure, argument, caller));
 }
 
 static Node *expand_macro(Expander *e, const Macro *macro, const Node *call, bool wants_value) {
     Span span = expander_span(e, call);
     for (const Expander *user = e; user; user = user->caller) {
         if (user->macro == macro) {
-            report_error(e->c->diagnostics, span, "the macro `%s` cannot use itself", call->text);
+            error_at(e->c, span, "the macro `%s` cannot use itself", call->text);
             return expand_failed(e, call);
         }
     }
@@ -55,8 +55,7 @@ static Node *expand_macro(Expander *e, const Macro *macro, const Node *call, boo
                        .caller = e};
     for (size_t i = 0; i < call->list.count; i++)
         bind(e, &callee, macro->syntax->parameters.items[i], call->list.items[i]);
-    return wants_value ? expand(&callee, macro->syntax->body)
-                       : expand_statement(&callee, macro->syntax->body);
+    return expand_as(&callee, macro->syntax->body, wants_value);
 }
 
 // Null if the scope has no such name. Sets `*near` to a macro that takes other arguments.
@@ -103,11 +102,11 @@ static Node *expand_field(Expander *e, const Node *syntax) {
         Span span = expander_span(e, syntax);
         const Macro *hidden = table_get(&e->c->library->macros, syntax->text);
         if (hidden && !hidden->syntax->parameters.count)
-            diagnostic_help(report_warning(e->c->diagnostics, span,
-                                           "`%s` here is the probe's own field", syntax->text),
+            diagnostic_help(warn_at(e->c, span, "`%s` here is the probe's own field", syntax->text),
                             "write `args.%s` for the field, or `%s()` for the running task's",
                             syntax->text, syntax->text);
-        return make_named(e->c, NODE_MEMBER, span, syntax->text, make_call(e->c, "args", span));
+        return make_named(e->c, NODE_MEMBER, span, syntax->text,
+                          make_call(e->c, "args", span, NULL));
     }
     return NULL;
 }
@@ -127,8 +126,8 @@ void report_no_field(Compiler *c, const Source *source, const char *name, Span s
     vec_each (field, &source->fields)
         if (is_public_field(field))
             suggestion_offer(&suggestion, field->syntax->name.text);
-    Diagnostic *error = report_error(c->diagnostics, span, "`%s` has no field `%s`",
-                                     source->syntax->name.text, name);
+    Diagnostic *error =
+        error_at(c, span, "`%s` has no field `%s`", source->syntax->name.text, name);
     if (!diagnostic_suggest(error, &suggestion))
         diagnostic_help(error, "its fields are %s", field_names(c, source));
 }
@@ -141,11 +140,11 @@ static bool refuse_in_listener(Expander *e, unsigned flags, Span span) {
         return false;
     const char *name = source->syntax->name.text;
     Diagnostic *error =
-        report_error(e->c->diagnostics, span,
-                     flags & BUILTIN_OF_TASK
-                         ? "`%.*s` is about the running task, which need not own a `%s` event"
-                         : "`%.*s` is about a probe, and `%s` is a source",
-                     (int)(span.end - span.start), span.file->text + span.start, name);
+        error_at(e->c, span,
+                 flags & BUILTIN_OF_TASK
+                     ? "`%.*s` is about the running task, which need not own a `%s` event"
+                     : "`%.*s` is about a probe, and `%s` is a source",
+                 (int)(span.end - span.start), span.file->text + span.start, name);
     diagnostic_help(error, "write `stack` for the owner's stack, or use another field: %s",
                     field_names(e->c, source));
     return true;
@@ -193,9 +192,8 @@ static Node *expand_builtin(Expander *e, const Builtin *builtin, const Node *syn
     vec_each (argument, &syntax->list) {
         Span span = expander_span(e, *argument);
         if ((*argument)->kind == NODE_LABELLED && !(builtin->flags & BUILTIN_LABELS))
-            diagnostic_help(
-                report_error(c->diagnostics, span, "`%s` takes no named arguments", call->text),
-                "to compare, write `==`");
+            diagnostic_help(error_at(c, span, "`%s` takes no named arguments", call->text),
+                            "to compare, write `==`");
         vec_push(c->arena, &call->list,
                  is_word_of(builtin, *argument, c->arena)
                      ? make_named(c, NODE_STRING, span, (*argument)->text, NULL)
@@ -209,17 +207,13 @@ static Node *expand_builtin(Expander *e, const Builtin *builtin, const Node *syn
         return expand_failed(e, syntax);
     if (folded || wants_value || !(builtin->flags & BUILTIN_PRINTS_ALONE))
         return folded ? folded : call;
-    Node *print = make_call(c, "print", call->span);
-    vec_push(c->arena, &print->list, call);
-    return print;
+    return make_call(c, "print", call->span, call);
 }
 
 static void suggest_from(Suggestion *suggestion, const Table *table) {
-    for (size_t i = 0; i < table->capacity; i++) {
-        const char *name = table->entries[i].key;
-        if (name && name[0] != '_')
-            suggestion_offer(suggestion, name);
-    }
+    table_each (entry, table)
+        if (!starts_with(entry->key, "_"))
+            suggestion_offer(suggestion, entry->key);
 }
 
 static void report_unknown(Expander *e, const Node *syntax) {
@@ -230,8 +224,7 @@ static void report_unknown(Expander *e, const Node *syntax) {
         starts_with(span.file->text + span.start, name))
         span.end = span.start + (uint32_t)strlen(name);
     if (refusal) {
-        diagnostic_help(report_error(c->diagnostics, span, "useq has no `%s`", name), "%s",
-                        refusal);
+        diagnostic_help(error_at(c, span, "useq has no `%s`", name), "%s", refusal);
         return;
     }
     Suggestion suggestion = {.word = name};
@@ -249,15 +242,15 @@ static void report_unknown(Expander *e, const Node *syntax) {
         if (syntax->kind == NODE_NAME)
             suggest_from(&suggestion, &scope->constants);
     }
-    diagnostic_suggest(report_error(c->diagnostics, span, "unknown %s `%s`",
-                                    syntax->kind == NODE_CALL ? "function" : "name", name),
-                       &suggestion);
+    diagnostic_suggest(
+        error_at(c, span, "unknown %s `%s`", syntax->kind == NODE_CALL ? "function" : "name", name),
+        &suggestion);
 }
 
 static void report_wrong_arguments(Expander *e, const Macro *macro, const Node *syntax) {
     Node signature = {.kind = NODE_CALL, .text = syntax->text, .list = macro->syntax->parameters};
-    diagnostic_help(report_error(e->c->diagnostics, expander_span(e, syntax),
-                                 "these are not the arguments that `%s` takes", syntax->text),
+    diagnostic_help(error_at(e->c, expander_span(e, syntax),
+                             "these are not the arguments that `%s` takes", syntax->text),
                     "write `%s`", syntax_text(e->c->arena, &signature));
 }
 
@@ -266,8 +259,7 @@ Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
     bool is_bare = syntax->kind == NODE_NAME, in_library = e->scope->is_library;
     const Closure *closure = is_bare ? table_get(&e->expressions, syntax->text) : NULL;
     if (closure)
-        return wants_value ? expand(closure->caller, closure->syntax)
-                           : expand_statement(closure->caller, closure->syntax);
+        return expand_as(closure->caller, closure->syntax, wants_value);
     Node *node = NULL;
     const Macro *near = NULL;
     for (const Scope *scope = e->scope; scope && !node; scope = scope->parent) {

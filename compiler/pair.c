@@ -19,7 +19,7 @@ size_t paired_part_count(const Block *block) {
 
 static void reject_loose_breaks(Compiler *c, const Node *node) {
     if (node->kind == NODE_BREAK || node->kind == NODE_CONTINUE)
-        report_error(c->diagnostics, node->span, "this is outside any loop");
+        error_at(c, node->span, "this is outside any loop");
     if (node->kind != NODE_WHILE && node->kind != NODE_FOR && node->kind != NODE_UNROLL)
         node_each_child (child, (Node *)node)
             reject_loose_breaks(c, *child);

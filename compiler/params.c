@@ -65,7 +65,7 @@ static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallb
     if (fallback->kind == NODE_BOOL && (!text || equal(text, "true") || equal(text, "false")))
         return make_bool(c, fallback->span, !text || equal(text, "true"));
     if (!text) {
-        report_error(c->diagnostics, NO_SPAN, "%s needs a value: %s", flag, type.description);
+        error_at(c, NO_SPAN, "%s needs a value: %s", flag, type.description);
         return NULL;
     }
     if (fallback->kind == NODE_STRING)
@@ -81,8 +81,7 @@ static Node *read_value(Compiler *c, const ParamSyntax *param, const Node *fallb
         number->unit = fallback->unit;
         return number;
     }
-    Diagnostic *error = report_error(c->diagnostics, NO_SPAN, "%s takes %s, not `%s`", flag,
-                                     type.description, text);
+    Diagnostic *error = error_at(c, NO_SPAN, "%s takes %s, not `%s`", flag, type.description, text);
     diagnostic_also(error, param->value->span, "it has the type of its default");
     if (!explain_typed_number(error, text, fallback->unit) && !number &&
         isdigit((unsigned char)*text))
@@ -103,24 +102,22 @@ static const char *value_text(Compiler *c, const Node *value) {
 }
 
 void record_param(Compiler *c, const char *name, const Node *value) {
-    vec_each (param, &c->plan->params)
-        if (equal(param->name, name))
-            return;
-    vec_push(c->arena, &c->plan->params, (PlanParam){name, value_text(c, value)});
+    if (!vec_any(param, &c->plan->params, equal(param->name, name)))
+        vec_push(c->arena, &c->plan->params, (PlanParam){name, value_text(c, value)});
 }
 
 static void declare_param(Compiler *c, const ParamSyntax *param) {
     Word name = param->name;
     Node *fallback = default_of(c, param->value);
     if (!fallback) {
-        report_error(c->diagnostics, param->value->span,
-                     "a param's default is a number, a string in quotes, true or false");
+        error_at(c, param->value->span,
+                 "a param's default is a number, a string in quotes, true or false");
         return;
     }
     if (equal(name.text, "help"))
-        report_error(c->diagnostics, name.span, "--help prints the script's own text");
+        error_at(c, name.span, "--help prints the script's own text");
     if (table_get(&c->user->constants, name.text))
-        report_error(c->diagnostics, name.span, "`%s` is declared twice", name.text);
+        error_at(c, name.span, "`%s` is declared twice", name.text);
     Node *value = fallback;
     vec_each (option, &c->options->named) {
         Node *given =

@@ -39,7 +39,7 @@ int plan_counter(Compiler *c, PlanCounter counter) {
                      counter.span.start, counter.message);
     const int *index = table_get(&c->counter_numbers, identity);
     if (!index) {
-        index = arena_copy(c->arena, &(int){(int)c->plan->counters.count}, sizeof(int));
+        index = arena_make(c->arena, int, (int)c->plan->counters.count);
         table_set(c->arena, &c->counter_numbers, identity, index);
         vec_push(c->arena, &c->plan->counters, counter);
     }

@@ -258,6 +258,9 @@ typedef struct Compiler {
     Plan *plan;
 } Compiler;
 
+#define error_at(c, ...) report_error((c)->diagnostics, __VA_ARGS__)
+#define warn_at(c, ...) report_warning((c)->diagnostics, __VA_ARGS__)
+
 // ---- The passes
 
 // Parses the library, the file and its imports, and declares what they name. `file` may be null.
@@ -306,6 +309,9 @@ int plan_counter(Compiler *c, PlanCounter counter);
 size_t paired_part_count(const Block *block);
 
 // load.c
+bool is_basic_type(void *unused, const char *name); // for ParseHooks
+// For the library to read.
+void define_constant(Compiler *c, const char *name, Node *value);
 void add_sources(Compiler *c, const Syntax *syntax, Scope *parent);
 const Syntax *source_body(Compiler *c, const Source *source);
 // Gives a source its scope and fields, the first time.
@@ -344,7 +350,7 @@ void read_goal(Compiler *c, Block *block);
 // Once the query's column has its unit.
 void settle_goal(Compiler *c, Query *query);
 // Fills in Block.checks.
-void mark_feeders(Compiler *c, Query *check);
+void mark_dependencies(Compiler *c, Query *check);
 
 // settings.c
 void settings_apply(Compiler *c, const Binding *setting, Source *source);
@@ -459,4 +465,10 @@ bool fits_part_limit(Compiler *c, size_t parts, Span span);
 Node *clone_code(Compiler *c, const Node *node);
 NodeDetail *detail_of(Compiler *c, Node *node);
 bool tree_has(const Node *node, NodeTest *test, const void *context);
+bool tree_has_kind(const Node *node, NodeKind kind);
+bool tree_calls(const Node *node, const char *builtin);
+// `node` may be null.
+bool tree_reads_field(const Node *node, const char *name);
 bool is_call_to(const Node *node, const char *builtin);
+// The `name = value` among a call's arguments, or null.
+Node *labelled_argument(const Node *call, const char *name);

@@ -19,7 +19,7 @@ static Block *add_block(Compiler *c, Block block) {
 // As in bpftrace, a block's uprobes under -c or -p are about that one process.
 static Reach reach_of(const Compiler *c, const Block *block, const Probe *probe) {
     const Target *target = &c->options->target;
-    if (!probe_has(probe, PROVIDER_USER) || target->kind == TARGET_NONE || target->sees_all)
+    if (!probe_has(probe, PROVIDER_USER) || !target_confines(target))
         return REACH_EVERY_PROCESS;
     return block->scope == c->user && !block->query && target->pid ? REACH_PROCESS : REACH_TARGET;
 }
@@ -31,8 +31,7 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
     vec_each (probe, &search.found)
         c->matched_probes += !probe->inlined || !has_wildcard(pattern.text);
     if (c->matched_probes > MAX_PROBES) {
-        report_error(c->diagnostics, pattern.span, "a program can have at most %d probes",
-                     MAX_PROBES);
+        error_at(c, pattern.span, "a program can have at most %d probes", MAX_PROBES);
         c->cannot_go_on = true;
         return;
     }
@@ -50,9 +49,8 @@ static void add_matches(Compiler *c, Block *block, Word pattern, bool is_in_list
         const char *identity =
             arena_printf(c->arena, "%s %llu", place,
                          probe->inlined ? (unsigned long long)probe->inlined->id : 0);
-        if (table_get(seen, identity))
+        if (!table_add_name(c->arena, seen, identity))
             continue;
-        table_set(c->arena, seen, identity, identity);
         // Inlined calls can share their first instruction, and a program runs once at each.
         unsigned *layers = table_get(seen, place);
         if (!layers)
@@ -74,10 +72,10 @@ static Source *source_named(Compiler *c, const Scope *scope, Word subject) {
         if ((*used)->syntax == source->syntax && equal((*used)->subject.text, subject.text) &&
             !strchr(subject.text, '$'))
             return *used;
-    Source *copy = arena_new(c->arena, Source);
-    *copy = (Source){.syntax = source->syntax,
-                     .scope = scope_new(c, source->scope->parent, source->scope->is_library),
-                     .subject = subject};
+    Source *copy =
+        arena_make(c->arena, Source, .syntax = source->syntax,
+                   .scope = scope_new(c, source->scope->parent, source->scope->is_library),
+                   .subject = subject);
     for (size_t i = 1; i < parts.count; i++)
         table_set(c->arena, &copy->scope->constants, source->syntax->parameters.items[i - 1]->text,
                   make_named(c, NODE_STRING, subject.span, parts.items[i], NULL));
@@ -115,11 +113,9 @@ static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source
 static void use_source(Compiler *c, Source *source, Span span) {
     if (source->is_resolving || c->source_depth == DEEPEST_SOURCE) {
         if (source->is_resolving)
-            report_error(c->diagnostics, span, "the source `%s` cannot listen to itself",
-                         source->syntax->name.text);
+            error_at(c, span, "the source `%s` cannot listen to itself", source->syntax->name.text);
         else
-            report_error(c->diagnostics, span, "sources listen to one another more than %d deep",
-                         DEEPEST_SOURCE);
+            error_at(c, span, "sources listen to one another more than %d deep", DEEPEST_SOURCE);
         c->cannot_go_on = true;
         return;
     }
@@ -132,26 +128,22 @@ static void use_source(Compiler *c, Source *source, Span span) {
     c->source_depth--;
     source->is_resolving = false;
     vec_push(c->arena, &c->used_sources, source);
-    const Target *target = &c->options->target;
-    if (source->target_note && target->kind != TARGET_NONE && !target->sees_all)
+    if (source->target_note && target_confines(&c->options->target))
         vec_push(c->arena, &c->plan->target_notes, source->target_note);
 }
 
 static void note_subjects(Compiler *c, const Words *subjects) {
     vec_each (subject, subjects) {
         const Provider *provider = provider_find(subject->text);
-        bool is_noted =
+        bool runs_once =
             provider && (provider->attach == ATTACH_BEGIN || provider->attach == ATTACH_END);
-        vec_each (noted, &c->plan->subjects)
-            is_noted |= equal(*noted, subject->text);
-        if (!is_noted)
+        if (!runs_once && !vec_any(noted, &c->plan->subjects, equal(*noted, subject->text)))
             vec_push(c->arena, &c->plan->subjects, subject->text);
     }
 }
 
 static void add_query(Compiler *c, const QuerySyntax *syntax) {
-    Query *query = arena_new(c->arena, Query);
-    *query = (Query){.syntax = syntax, .index = (int)c->queries.count};
+    Query *query = arena_make(c->arena, Query, .syntax = syntax, .index = (int)c->queries.count);
     vec_push(c->arena, &c->queries, query);
     check_directions(c, syntax);
     if (build_counter_query(c, query))
@@ -176,10 +168,8 @@ static void add_library_blocks(Compiler *c) {
         vec_each (probe, &(*block)->probes)
             confines_uprobes |= probe->plan.reach != REACH_EVERY_PROCESS;
     }
-    table_set(c->arena, &c->library->constants, "__paired_blocks",
-              make_integer(c, NO_SPAN, (Wide)paired_blocks));
-    table_set(c->arena, &c->library->constants, "__confines_uprobes",
-              make_bool(c, NO_SPAN, confines_uprobes));
+    define_constant(c, "__paired_blocks", make_integer(c, NO_SPAN, (Wide)paired_blocks));
+    define_constant(c, "__confines_uprobes", make_bool(c, NO_SPAN, confines_uprobes));
     c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)
         vec_each (syntax, &(*file)->blocks)
@@ -197,15 +187,12 @@ void resolve_pass(Compiler *c) {
         vec_each (syntax, &(*file)->blocks)
             note_subjects(c, &syntax->probes);
     }
-    bool has_checks = false;
-    vec_each (query, &c->queries)
-        has_checks |= (*query)->syntax->is_check;
-    table_set(c->arena, &c->library->constants, "__has_checks", make_bool(c, NO_SPAN, has_checks));
+    bool has_checks = vec_any(query, &c->queries, (*query)->syntax->is_check);
+    define_constant(c, "__has_checks", make_bool(c, NO_SPAN, has_checks));
     c->plan->only_counters = !c->blocks.count;
     if (!c->plan->only_counters)
         add_library_blocks(c);
     else if (!c->queries.count && !c->diagnostics->error_count)
-        diagnostic_help(
-            report_error(c->diagnostics, NO_SPAN, "this program has no query and no block"),
-            "try `useq -e 'disk: hist(latency)'`");
+        diagnostic_help(error_at(c, NO_SPAN, "this program has no query and no block"),
+                        "try `useq -e 'disk: hist(latency)'`");
 }

@@ -4,9 +4,7 @@
 #include "compiler/program.h"
 
 Scope *scope_new(Compiler *c, const Scope *parent, bool is_library) {
-    Scope *scope = arena_new(c->arena, Scope);
-    *scope = (Scope){.parent = parent, .is_library = is_library};
-    return scope;
+    return arena_make(c->arena, Scope, .parent = parent, .is_library = is_library);
 }
 
 Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span) {
@@ -29,7 +27,7 @@ static void declare_map(Compiler *c, Scope *scope, const Binding *declaration) {
     Word name = declaration->name;
     const Node *call = declaration->value;
     if (table_get(&scope->stores, name.text))
-        report_error(c->diagnostics, name.span, "%s is declared twice", name.text);
+        error_at(c, name.span, "%s is declared twice", name.text);
     Store *store = scope_store(c, scope, STORE_MAP, name.text, name.span);
     const char *kind = call->kind == NODE_CALL ? call->text : "";
     if (scope->is_library && equal(kind, "__bitmap")) {
@@ -44,8 +42,8 @@ static void declare_map(Compiler *c, Scope *scope, const Binding *declaration) {
         capacity > 0 && capacity <= 1 << 24)
         store->capacity = (uint32_t)capacity;
     else
-        report_error(c->diagnostics, call->span,
-                     "expected `hash(N)` or `lruhash(N)`, with room for 1 to %d keys", 1 << 24);
+        error_at(c, call->span, "expected `hash(N)` or `lruhash(N)`, with room for 1 to %d keys",
+                 1 << 24);
 }
 
 static bool same_parameters(const MacroSyntax *left, const MacroSyntax *right) {
@@ -58,16 +56,15 @@ static bool same_parameters(const MacroSyntax *left, const MacroSyntax *right) {
 }
 
 static void declare_macro(Compiler *c, Scope *scope, const MacroSyntax *syntax) {
-    Macro *macro = arena_new(c->arena, Macro);
-    *macro = (Macro){syntax, scope, table_get(&scope->macros, syntax->name.text)};
+    Macro *macro =
+        arena_make(c->arena, Macro, syntax, scope, table_get(&scope->macros, syntax->name.text));
     const Node *param = table_get(&scope->constants, syntax->name.text);
     if (param && param->is_param && !syntax->parameters.count)
-        report_error(c->diagnostics, syntax->name.span, "there is already a param named `%s`",
-                     syntax->name.text);
+        error_at(c, syntax->name.span, "there is already a param named `%s`", syntax->name.text);
     for (const Macro *other = macro->next; other; other = other->next)
         if (same_parameters(syntax, other->syntax))
-            diagnostic_also(report_error(c->diagnostics, syntax->name.span,
-                                         "there are two macros named `%s`", syntax->name.text),
+            diagnostic_also(error_at(c, syntax->name.span, "there are two macros named `%s`",
+                                     syntax->name.text),
                             other->syntax->name.span, "the first is here");
     table_set(c->arena, &scope->macros, syntax->name.text, macro);
 }
@@ -120,8 +117,5 @@ bool is_defined_by_user(const Compiler *c, const char *name) {
 }
 
 bool is_counter_figure(const Compiler *c, const char *name) {
-    for (size_t i = 0; i < FIGURE_COUNT; i++)
-        if (equal(name, counter_figure_names[i]))
-            return !is_defined_by_user(c, name);
-    return false;
+    return equals_any(name, counter_figure_names) && !is_defined_by_user(c, name);
 }

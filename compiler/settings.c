@@ -58,12 +58,11 @@ static void set(Compiler *c, const Setting *setting, const char *shown_name, con
         Text choices = {0};
         for (const char *const *choice = setting->choices; *choice; choice++)
             text_printf(&choices, "%s%s", choices.length ? ", " : "", *choice);
-        report_error(c->diagnostics, node->span, "%s is one of: %s", shown_name,
-                     text_finish(&choices, c->arena));
+        error_at(c, node->span, "%s is one of: %s", shown_name, text_finish(&choices, c->arena));
     } else if (!setting->choices && (!constant_value(NULL, node, &value) ||
                                      value < setting->least || value > setting->most)) {
-        report_error(c->diagnostics, node->span, "%s is a number from %llu to %llu", shown_name,
-                     (unsigned long long)setting->least, (unsigned long long)setting->most);
+        error_at(c, node->span, "%s is a number from %llu to %llu", shown_name,
+                 (unsigned long long)setting->least, (unsigned long long)setting->most);
     } else {
         uint64_t number = (uint64_t)value;
         memcpy((char *)&c->settings + setting->offset, &number, sizeof number);
@@ -74,7 +73,7 @@ static void set_text(Compiler *c, const char **text, const Binding *setting) {
     if (setting->value->kind == NODE_STRING)
         *text = setting->value->text;
     else
-        report_error(c->diagnostics, setting->value->span, "%s is a string", setting->name.text);
+        error_at(c, setting->value->span, "%s is a string", setting->name.text);
 }
 
 static void apply_to_source(Compiler *c, const Binding *setting, Source *source) {
@@ -83,8 +82,7 @@ static void apply_to_source(Compiler *c, const Binding *setting, Source *source)
     else if (equal(setting->name.text, "target_note"))
         set_text(c, &source->target_note, setting);
     else
-        report_error(c->diagnostics, setting->name.span,
-                     "a source's settings are `quiet_hint` and `target_note`");
+        error_at(c, setting->name.span, "a source's settings are `quiet_hint` and `target_note`");
 }
 
 void settings_apply(Compiler *c, const Binding *setting, Source *source) {
@@ -110,9 +108,8 @@ void settings_apply(Compiler *c, const Binding *setting, Source *source) {
     for (size_t i = 0; i < COUNT_OF(needless); i++)
         if (wildcard_match(needless[i], name))
             return;
-    diagnostic_suggest(
-        report_error(c->diagnostics, setting->name.span, "there is no setting `%s`", name),
-        &suggestion);
+    diagnostic_suggest(error_at(c, setting->name.span, "there is no setting `%s`", name),
+                       &suggestion);
 }
 
 static void apply_variable(Compiler *c, const Setting *setting, const char *prefix,

@@ -8,11 +8,6 @@
 // The kernel allows eight frames, and each loop's body is one.
 enum { DEEPEST_LOOP = 7 };
 
-static bool uses_args(const Node *node, const void *unused) {
-    (void)unused;
-    return is_call_to(node, "args");
-}
-
 static void report_misses(Compiler *c, const Block *block) {
     uint64_t policy = block->scope == c->user ? c->settings.missing_probes : MISSING_BY_LIST;
     bool is_error = policy == MISSING_ERROR || (policy == MISSING_BY_LIST && !block->probes.count);
@@ -23,11 +18,10 @@ static void report_misses(Compiler *c, const Block *block) {
             continue;
         if (goes_on && !miss->is_harmless)
             doubt_checks(block, arena_printf(c->arena, "it goes without %s", miss->without));
-        Diagnostic *report =
-            goes_on ? report_warning(c->diagnostics, miss->span, "going on without %s: %s",
-                                     miss->without, miss->message)
-                    : (is_error ? report_error : report_warning)(c->diagnostics, miss->span, "%s",
-                                                                 miss->message);
+        Diagnostic *report = goes_on ? warn_at(c, miss->span, "going on without %s: %s",
+                                               miss->without, miss->message)
+                                     : report_as(is_error ? SEVERITY_ERROR : SEVERITY_WARNING,
+                                                 c->diagnostics, miss->span, "%s", miss->message);
         if (miss->help)
             diagnostic_help(report, "%s", miss->help);
     }
@@ -59,8 +53,7 @@ static void choose_attachment(Compiler *c, Probe *probe, bool needs_fields) {
     if (format)
         probe->plan.perf_config = format->id;
     else
-        report_error(c->diagnostics, probe->plan.span, "cannot read the format of %s",
-                     probe->plan.name);
+        error_at(c, probe->plan.span, "cannot read the format of %s", probe->plan.name);
 }
 
 static uint32_t number_of(Compiler *c, Labels *labels, Table *numbers, const char *name) {
@@ -111,7 +104,7 @@ static bool opens_function(const Node *node) {
 static unsigned loop_depth_of(Compiler *c, const Node *node, unsigned depth) {
     depth += opens_function(node);
     if (depth == DEEPEST_LOOP + 1 && opens_function(node))
-        report_error(c->diagnostics, node->span, "loops can nest only %d deep", DEEPEST_LOOP);
+        error_at(c, node->span, "loops can nest only %d deep", DEEPEST_LOOP);
     unsigned deepest = depth;
     node_each_child (child, (Node *)node) {
         unsigned inner = loop_depth_of(c, *child, depth);
@@ -155,7 +148,7 @@ static Block *copy_for(Compiler *c, const Block *block, const Probe *probe) {
                        : block->filter;
     copy->body = clone_code(c, make_block(c, block->span, make_if(c, filter, block->body)));
     copy->loop_depth = loop_depth_of(c, copy->body, 0);
-    copy->calls_unwinder = tree_has(copy->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_UNWINDS});
+    copy->calls_unwinder = tree_uses(copy->body, BUILTIN_UNWINDS);
     // All the frames share 512 bytes.
     unsigned sharers = copy->loop_depth + copy->calls_unwinder;
     static const unsigned room[] = {20, 12, 4};
@@ -172,10 +165,9 @@ void split_pass(Compiler *c) {
         settle_inline_sites(c, block);
         settle_signatures(c, block);
         report_misses(c, block);
-        bool needs_fields = tree_has(block->body, uses_args, NULL);
-        bool needs_numbered =
-            tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_ARGUMENTS});
-        bool needs_site = tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_SITE});
+        bool needs_fields = tree_calls(block->body, "args");
+        bool needs_numbered = tree_uses(block->body, BUILTIN_OF_ARGUMENTS);
+        bool needs_site = tree_uses(block->body, BUILTIN_OF_SITE);
         Table copies = {0};
         vec_each (probe, &block->probes) {
             choose_attachment(c, probe, needs_fields);

@@ -2,22 +2,15 @@
 #include "compiler/builtins/builtin.h"
 
 Node *make_integer(Compiler *c, Span span, Wide value) {
-    Node *node = node_new(c->arena, NODE_INTEGER, span);
-    node->integer = value;
-    return node;
+    return arena_make(c->arena, Node, NODE_INTEGER, .span = span, .integer = value);
 }
 
 Node *make_bool(Compiler *c, Span span, bool value) {
-    Node *node = node_new(c->arena, NODE_BOOL, span);
-    node->integer = value;
-    return node;
+    return arena_make(c->arena, Node, NODE_BOOL, .span = span, .integer = value);
 }
 
 Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left) {
-    Node *node = node_new(c->arena, kind, span);
-    node->text = text;
-    node->left = left;
-    return node;
+    return arena_make(c->arena, Node, kind, .span = span, .text = text, .left = left);
 }
 
 int find_field(const Source *source, const char *name) {
@@ -35,16 +28,11 @@ Node *make_field(Compiler *c, const Block *block, const char *name) {
 }
 
 Node *make_binary(Compiler *c, Operator op, Node *left, Node *right) {
-    Node *node = make_named(c, NODE_BINARY, right->span, NULL, left);
-    node->op = op;
-    node->right = right;
-    return node;
+    return arena_make(c->arena, Node, NODE_BINARY, op, right->span, .left = left, .right = right);
 }
 
 Node *make_not(Compiler *c, Node *operand) {
-    Node *node = make_named(c, NODE_UNARY, operand->span, NULL, operand);
-    node->op = OP_NOT;
-    return node;
+    return arena_make(c->arena, Node, NODE_UNARY, OP_NOT, operand->span, .left = operand);
 }
 
 Node *make_and(Compiler *c, Node *left, Node *right) {
@@ -67,15 +55,13 @@ Node *make_if(Compiler *c, Node *condition, Node *body) {
 }
 
 Variable *make_variable(Compiler *c, const char *name, Span span, Use use) {
-    Variable *variable = arena_new(c->arena, Variable);
-    *variable = (Variable){.name = name, .span = span, .type = &type_unknown, .use = use};
-    return variable;
+    return arena_make(c->arena, Variable, .name = name, .span = span, .type = &type_unknown,
+                      .use = use);
 }
 
 Node *make_read(Compiler *c, Variable *variable, Span span) {
-    Node *node = make_named(c, NODE_VARIABLE, span, variable->name, NULL);
-    node->variable = variable;
-    return node;
+    return arena_make(c->arena, Node, NODE_VARIABLE, .span = span, .text = variable->name,
+                      .variable = variable);
 }
 
 Node *make_let(Compiler *c, Variable *variable, Node *value) {
@@ -88,10 +74,10 @@ Node *make_let(Compiler *c, Variable *variable, Node *value) {
 bool fits_part_limit(Compiler *c, size_t parts, Span span) {
     enum { MAX_PARTS = 1000000 };
     if (parts > MAX_PARTS && !c->cannot_go_on)
-        report_error(c->diagnostics, span,
-                     "with its macros, sources and wildcards expanded and its loops unrolled, the "
-                     "program has over %d parts",
-                     MAX_PARTS);
+        error_at(c, span,
+                 "with its macros, sources and wildcards expanded and its loops unrolled, the "
+                 "program has over %d parts",
+                 MAX_PARTS);
     c->cannot_go_on |= parts > MAX_PARTS;
     return parts <= MAX_PARTS;
 }
@@ -104,12 +90,11 @@ static void renew(Compiler *c, Node *node, Table *copies) {
         Variable *original = node->variable;
         while (original->merged_into)
             original = original->merged_into;
-        void **copy =
-            table_slot(c->arena, copies, arena_copy(c->arena, (void *)&original, sizeof(void *)),
-                       sizeof(void *));
-        if (!*copy)
-            *copy = arena_copy(c->arena, original, sizeof *original);
-        node->variable = *copy;
+        node->variable = table_find(copies, (void *)&original, sizeof(void *));
+        if (!node->variable) {
+            node->variable = arena_copy(c->arena, original, sizeof *original);
+            table_put(c->arena, copies, (void *)&original, sizeof(void *), node->variable);
+        }
     }
     node_each_child (child, node)
         renew(c, *child, copies);
@@ -136,6 +121,36 @@ bool tree_has(const Node *node, NodeTest *test, const void *context) {
             return true;
     }
     return false;
+}
+
+static bool is_of_kind(const Node *node, const void *kind) {
+    return node->kind == *(const NodeKind *)kind;
+}
+
+bool tree_has_kind(const Node *node, NodeKind kind) {
+    return tree_has(node, is_of_kind, &kind);
+}
+
+static bool is_field_named(const Node *node, const void *name) {
+    return node->kind == NODE_FIELD && equal(node->text, name);
+}
+
+bool tree_reads_field(const Node *node, const char *name) {
+    return node && tree_has(node, is_field_named, name);
+}
+
+static bool is_call_named(const Node *node, const void *builtin) {
+    return is_call_to(node, builtin);
+}
+
+bool tree_calls(const Node *node, const char *builtin) {
+    return tree_has(node, is_call_named, builtin);
+}
+
+Node *labelled_argument(const Node *call, const char *name) {
+    Node **found =
+        vec_find(each, &call->list, (*each)->kind == NODE_LABELLED && equal((*each)->text, name));
+    return found ? *found : NULL;
 }
 
 bool is_call_to(const Node *node, const char *builtin) {

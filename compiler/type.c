@@ -23,25 +23,27 @@ const Type *type_copy(Arena *arena, Type type) {
 }
 
 const Type *type_integer(Arena *arena, unsigned bits, Sign sign) {
-    return type_copy(arena,
-                     (Type){.kind = TYPE_INTEGER, .size = 8, .bits = (uint8_t)bits, .sign = sign});
+    return arena_make(arena, Type, .kind = TYPE_INTEGER, .size = 8, .bits = (uint8_t)bits,
+                      .sign = sign);
 }
 
 const Type *type_string(Arena *arena, uint64_t capacity) {
-    return type_copy(arena, (Type){.kind = TYPE_STRING, .size = size_in_words(capacity)});
+    return arena_make(arena, Type, .kind = TYPE_STRING, .size = size_in_words(capacity));
 }
 
 const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char *text) {
-    return type_copy(arena, (Type){.kind = size == 8 ? TYPE_TOKEN : TYPE_BLOB,
-                                   .size = size_in_words(size),
-                                   .shape = shape,
-                                   .text = text});
+    return arena_make(arena, Type, .kind = size == 8 ? TYPE_TOKEN : TYPE_BLOB,
+                      .size = size_in_words(size), .shape = shape, .text = text);
 }
 
 const Type *type_stack(Arena *arena, StackStyle style) {
-    Type type = *type_opaque(arena, SHAPE_STACK, 8, NULL);
-    type.stack_style = style;
-    return type_copy(arena, type);
+    return arena_make(arena, Type, TYPE_TOKEN, 8, .shape = SHAPE_STACK, .stack_style = style);
+}
+
+const Type *type_named(Arena *arena, Type number, const Labels *labels, Naming naming) {
+    number.labels = labels;
+    number.naming = naming;
+    return type_copy(arena, number);
 }
 
 const Type *type_record(Arena *arena, TypeMembers members) {
@@ -50,8 +52,8 @@ const Type *type_record(Arena *arena, TypeMembers members) {
         member->offset = (uint32_t)size;
         size += member->type->size;
     }
-    return type_copy(arena,
-                     (Type){.kind = TYPE_RECORD, .size = size_in_words(size), .members = members});
+    return arena_make(arena, Type, .kind = TYPE_RECORD, .size = size_in_words(size),
+                      .members = members);
 }
 
 const Type *type_optional(Arena *arena, const Type *value) {

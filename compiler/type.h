@@ -26,7 +26,7 @@ typedef enum { SIGN_EITHER, SIGN_UNSIGNED, SIGN_SIGNED } Sign;
 typedef enum {
     NAMING_NUMBER, // a C enum: a number that prints by name
     NAMING_OPEN,   // text that is held as a number, such as `probe`
-    NAMING_CLOSED, // likewise, and comparing it with any other text is a slip
+    NAMING_CLOSED, // likewise, and comparing it with any other text is an error
 } Naming;
 
 typedef struct Type Type;
@@ -69,8 +69,10 @@ const Type *type_copy(Arena *arena, Type type);
 const Type *type_integer(Arena *arena, unsigned bits, Sign sign);
 const Type *type_string(Arena *arena, uint64_t capacity);
 const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char *text);
-// Sets the members' offsets.
 const Type *type_stack(Arena *arena, StackStyle style);
+// A number that stands for its name.
+const Type *type_named(Arena *arena, Type number, const Labels *labels, Naming naming);
+// Sets the members' offsets.
 const Type *type_record(Arena *arena, TypeMembers members);
 const Type *type_optional(Arena *arena, const Type *value);
 // `is_direct`: the value comes from memory whose type the verifier knows.

@@ -4,24 +4,16 @@
 #include "base/terminal.h"
 #include "compiler/program.h"
 
-static bool has_option(const Compiler *c, const char *argument) {
-    vec_each (option, &c->script_options)
-        if (option_is_named(argument, option->name))
-            return true;
-    return false;
-}
-
 // Passing over the `50ms` of `storage.useq 50ms`, or the `m` of `-d 5 m`, would answer another
 // question than the one asked. bpftrace allows it, so a program of blocks alone still runs.
 static void check_arguments(Compiler *c) {
-    bool are_read = false;
-    vec_each (file, &c->user_files)
-        are_read |= (*file)->reads_arguments;
+    bool are_read = vec_any(file, &c->user_files, (*file)->reads_arguments);
     if (are_read || !c->options->positional.count)
         return;
     const char *word = c->options->positional.items[0];
-    Diagnostic *diagnostic = (c->queries.count ? report_error : report_warning)(
-        c->diagnostics, NO_SPAN, "nothing reads the argument `%s`: the program has no `$1`", word);
+    Diagnostic *diagnostic =
+        report_as(c->queries.count ? SEVERITY_ERROR : SEVERITY_WARNING, c->diagnostics, NO_SPAN,
+                  "nothing reads the argument `%s`: the program has no `$1`", word);
     if (unit_suffix_find(word) || unit_suffix_suggest(word))
         diagnostic_help(diagnostic,
                         "write no space between a number and its unit, as in `-d 10ms`");
@@ -35,14 +27,13 @@ static void check_arguments(Compiler *c) {
 void check_script_options(Compiler *c) {
     check_arguments(c);
     vec_each (argument, &c->options->named) {
-        if (has_option(c, *argument))
+        if (vec_any(option, &c->script_options, option_is_named(*argument, option->name)))
             continue;
         Suggestion suggestion = {.word =
                                      arena_strndup(c->arena, *argument, strcspn(*argument, "="))};
         vec_each (option, &c->script_options)
             suggestion_offer(&suggestion, arena_printf(c->arena, "--%s", option->name));
-        diagnostic_suggest(report_error(c->diagnostics, NO_SPAN, "this script has no option `%s`",
-                                        suggestion.word),
+        diagnostic_suggest(error_at(c, NO_SPAN, "this script has no option `%s`", suggestion.word),
                            &suggestion);
     }
 }

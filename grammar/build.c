@@ -102,17 +102,14 @@ Word build_word(Parser *parser, const char *text, Extent extent) {
 
 TypeName *build_type(Parser *parser, Extent extent, Strings words, unsigned stars,
                      Nodes dimensions) {
-    TypeName name = {span_of_extent(parser, extent), words, NULL, stars, dimensions};
-    return arena_copy(parser->arena, &name, sizeof name);
+    return arena_make(parser->arena, TypeName, span_of_extent(parser, extent), words, NULL, stars,
+                      dimensions);
 }
 
 // That of `unsigned int :3` belongs to the type.
 static bool ends_in_name(const Strings *words) {
-    static const char *const keywords[] = {"char", "short", "int", "long", "signed", "unsigned"};
-    for (size_t i = 0; words->count > 1 && i < COUNT_OF(keywords); i++)
-        if (equal(vec_last(words), keywords[i]))
-            return false;
-    return words->count > 1;
+    return words->count > 1 &&
+           !equals_one_of(vec_last(words), "char", "short", "int", "long", "signed", "unsigned");
 }
 
 Declarators build_members(Parser *parser, Declarators members, const TypeName *base,
@@ -178,8 +175,8 @@ const char *build_file_doc(Parser *parser) {
 }
 
 void open_source(Parser *parser, Word name, Nodes parameters, const char *doc) {
-    SourceSyntax *source = arena_new(parser->arena, SourceSyntax);
-    *source = (SourceSyntax){.name = name, .parameters = parameters, .doc = build_doc(parser, doc)};
+    SourceSyntax *source = arena_make(parser->arena, SourceSyntax, .name = name,
+                                      .parameters = parameters, .doc = build_doc(parser, doc));
     vec_push(parser->arena, &parser->top->sources, source);
     parser->items = &source->body;
 }

@@ -279,15 +279,8 @@ Preprocessed preprocess(const SourceFile *file, const ParseHooks *hooks, Diagnos
 }
 
 static Span origin_of(const Preprocessed *preprocessed, uint32_t offset) {
-    size_t low = 0, high = preprocessed->pieces.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (preprocessed->pieces.items[middle].offset <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    const SourcePiece *piece = &preprocessed->pieces.items[low];
+    size_t count = vec_bisect(each, &preprocessed->pieces, each->offset <= offset);
+    const SourcePiece *piece = &preprocessed->pieces.items[count ? count - 1 : 0];
     uint32_t start = piece->origin.start + (offset - piece->offset);
     return piece->is_expansion ? piece->origin : (Span){piece->origin.file, start, start + 1};
 }

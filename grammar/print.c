@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "grammar/syntax.h"
 
 enum { LOOSEST = 0, PREFIX = 11, POSTFIX = 12 };
@@ -128,10 +129,8 @@ static void print_choice(Text *text, const Node *node, unsigned level) {
 static void print_integer(Text *text, const Node *node) {
     if (node->text && *node->text)
         text_add(text, node->text);
-    else if (node->integer < 0)
-        text_printf(text, "%" PRId64, (int64_t)node->integer);
     else
-        text_printf(text, "%" PRIu64, (uint64_t)node->integer);
+        text_add_integer(text, node->integer);
 }
 
 static void print_measurement(Text *text, const Node *node, unsigned level) {

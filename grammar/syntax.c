@@ -1,10 +1,7 @@
 #include "grammar/syntax.h"
 
 Node *node_new(Arena *arena, NodeKind kind, Span span) {
-    Node *node = arena_new(arena, Node);
-    node->kind = kind;
-    node->span = span;
-    return node;
+    return arena_make(arena, Node, .kind = kind, .span = span);
 }
 
 Node *node_clone(Arena *arena, const Node *node) {

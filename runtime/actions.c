@@ -48,12 +48,13 @@ static const char *format_message(const ActionRecord *record) {
     return text_string(&run->message);
 }
 
-static void complain(const ActionRecord *record, bool is_error, Bytes text) {
+static void complain(const ActionRecord *record, bool is_error, const Text *text) {
     Run *run = record->run;
     Span span = record->action->span;
     if (!is_error && run->diagnostics->hide_warnings)
         return;
-    Complaint complaint = {is_error, text, .file = span.file ? span.file->name : ""};
+    Complaint complaint = {
+        is_error, {text_string(text), text->length}, .file = span.file ? span.file->name : ""};
     if (span.file)
         span_position(span, &complaint.line, &complaint.column);
     publish_event(run, (Entry){ENTRY_COMPLAINT, .complaint = &complaint});
@@ -63,19 +64,8 @@ static void complain_of_failure(const ActionRecord *record, const char *what, co
     Text text = {0};
     text_add_printable(&text, what, strlen(what), record->run->out.page.terminal.utf8);
     text_printf(&text, ": %s", why);
-    complain(record, true, (Bytes){text.bytes, text.length});
+    complain(record, true, &text);
     text_free(&text);
-}
-
-static void perform_printf(const ActionRecord *record) {
-    format_message(record);
-    print_message(record->run, MESSAGE_PRINTF);
-}
-
-static void perform_complaint(const ActionRecord *record) {
-    const char *text = format_message(record);
-    complain(record, record->action->kind == ACTION_ERRORF,
-             (Bytes){text, record->run->message.length});
 }
 
 static void perform_system(const ActionRecord *record) {
@@ -111,13 +101,6 @@ static void perform_cat(const ActionRecord *record) {
         close(fd);
 }
 
-static void perform_time(const ActionRecord *record) {
-    Run *run = record->run;
-    text_add(&run->message, decode_time(&run->decoder, &run->scratch, record->action->text,
-                                        amount_argument(record, 0)));
-    print_message(run, MESSAGE_TIME);
-}
-
 static void perform_join(const ActionRecord *record) {
     Run *run = record->run;
     uint64_t count = amount_argument(record, 0);
@@ -130,15 +113,9 @@ static void perform_join(const ActionRecord *record) {
     print_message(run, MESSAGE_JOIN);
 }
 
-static void perform_print(const ActionRecord *record) {
-    Run *run = record->run;
-    Value value = decode_argument(record, 0);
-    publish_event(run, (Entry){ENTRY_VALUE, .value = &value});
-}
-
 static void perform_trace(const ActionRecord *record) {
     Run *run = record->run;
-    QueryState *query = &run->queries[record->action->query];
+    QueryState *query = &run->queries.items[record->action->query];
     size_t count = query->trace.columns.count;
     Value *values = arena_array(&run->scratch, Value, count);
     for (size_t i = 0; i < count; i++)
@@ -149,49 +126,65 @@ static void perform_trace(const ActionRecord *record) {
     query->has_seen_events = true;
 }
 
-static void perform_print_map(const ActionRecord *record) {
+static void perform_action(const ActionRecord *record) {
+    Run *run = record->run;
     const PlanAction *action = record->action;
-    Afterwards afterwards = action->then_clear  ? STORE_CLEAR
-                            : action->then_zero ? STORE_ZERO
-                                                : STORE_KEEP;
-    results_print_map(record->run, action->store, afterwards, action->top, action->divisor);
+    switch (action->kind) {
+    case ACTION_PRINTF:
+        format_message(record);
+        print_message(run, MESSAGE_PRINTF);
+        break;
+    case ACTION_ERRORF:
+    case ACTION_WARNF:
+        format_message(record);
+        complain(record, action->kind == ACTION_ERRORF, &run->message);
+        break;
+    case ACTION_SYSTEM:
+        perform_system(record);
+        break;
+    case ACTION_CAT:
+        perform_cat(record);
+        break;
+    case ACTION_TIME:
+        text_add(&run->message, decode_time(&run->decoder, &run->scratch, action->text,
+                                            amount_argument(record, 0)));
+        print_message(run, MESSAGE_TIME);
+        break;
+    case ACTION_JOIN:
+        perform_join(record);
+        break;
+    case ACTION_PRINT:
+        publish_event(run, (Entry){ENTRY_VALUE, .value = (Value[]){decode_argument(record, 0)}});
+        break;
+    case ACTION_TRACE:
+        perform_trace(record);
+        break;
+    case ACTION_FOLLOW:
+        target_uprobes_follow(run->probes.target_uprobes, (int)amount_argument(record, 0),
+                              (int)amount_argument(record, 1),
+                              (FollowReason)amount_argument(record, 2));
+        break;
+    case ACTION_PRINT_MAP:
+        results_print_map(run, action);
+        break;
+    case ACTION_CLEAR:
+    case ACTION_ZERO:
+        store_reset(&run->stores, action->store,
+                    action->kind == ACTION_CLEAR ? STORE_CLEAR : STORE_ZERO);
+        break;
+    case ACTION_EXIT:
+        break;
+    }
 }
 
-static void perform_reset(const ActionRecord *record) {
-    store_reset(&record->run->stores, record->action->store,
-                record->action->kind == ACTION_CLEAR ? STORE_CLEAR : STORE_ZERO);
+// It only prints, and so can be counted as lost instead.
+static bool is_event(ActionKind kind) {
+    return kind <= ACTION_TRACE;
 }
 
-static void perform_follow(const ActionRecord *record) {
-    target_uprobes_follow(record->run->probes.target_uprobes, (int)amount_argument(record, 0),
-                          (int)amount_argument(record, 1),
-                          (FollowReason)amount_argument(record, 2));
+static bool is_slow(ActionKind kind) {
+    return kind == ACTION_SYSTEM || kind == ACTION_CAT || (!is_event(kind) && kind != ACTION_EXIT);
 }
-
-static void perform_nothing(const ActionRecord *record) {
-    (void)record;
-}
-
-static const struct {
-    void (*perform)(const ActionRecord *record);
-    bool is_event; // only prints, and so can be counted as lost instead
-    bool is_slow;
-} kinds[] = {
-    [ACTION_PRINTF] = {perform_printf, .is_event = true},
-    [ACTION_ERRORF] = {perform_complaint, .is_event = true},
-    [ACTION_WARNF] = {perform_complaint, .is_event = true},
-    [ACTION_SYSTEM] = {perform_system, .is_event = true, .is_slow = true},
-    [ACTION_CAT] = {perform_cat, .is_event = true, .is_slow = true},
-    [ACTION_TIME] = {perform_time, .is_event = true},
-    [ACTION_JOIN] = {perform_join, .is_event = true},
-    [ACTION_PRINT] = {perform_print, .is_event = true},
-    [ACTION_TRACE] = {perform_trace, .is_event = true},
-    [ACTION_FOLLOW] = {perform_follow, .is_slow = true},
-    [ACTION_PRINT_MAP] = {perform_print_map, .is_slow = true},
-    [ACTION_CLEAR] = {perform_reset, .is_slow = true},
-    [ACTION_ZERO] = {perform_reset, .is_slow = true},
-    [ACTION_EXIT] = {.perform = perform_nothing},
-};
 
 static size_t arguments_size(const PlanAction *action) {
     return action->arguments ? action->arguments->size : 0;
@@ -226,10 +219,10 @@ static bool next_record(Run *run, ActionRecord *record) {
 static bool perform(const ActionRecord *record, size_t number) {
     Run *run = record->run;
     run->message.length = 0;
-    kinds[record->action->kind].perform(record);
+    perform_action(record);
     if (run->options->buffering == BUFFER_NONE)
         publisher_push(&run->out);
-    if (number % RECORDS_PER_BATCH && !kinds[record->action->kind].is_slow)
+    if (number % RECORDS_PER_BATCH && !is_slow(record->action->kind))
         return false;
     arena_free(&run->scratch);
     if (sink_backlog(&run->out.sink) >= BACKLOG_WORTH_WRITING)
@@ -275,7 +268,7 @@ void actions_drain_backlog(Run *run) {
     for (size_t number = 1; next_record(run, &record); number++) {
         if (is_keeping_up && sink_backlog(&run->out.sink) >= BACKLOG_LIMIT)
             is_keeping_up = publisher_flush_within(&run->out, &time_left);
-        if (kinds[record.action->kind].is_event && (!is_keeping_up || run->out.sink.error))
+        if (is_event(record.action->kind) && (!is_keeping_up || run->out.sink.error))
             run->dropped_events++;
         else
             perform(&record, number);

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "runtime/unfinished.h"
-
 // One key's record so far.
 typedef struct CheckRow {
     const PlanGoal *goal;
@@ -33,7 +31,7 @@ static int compare_with_limit(const PlanGoal *goal, const Value *value) {
         amount = (double)amount;
         limit = (double)limit;
     }
-    return (amount > limit) - (amount < limit);
+    return COMPARE(amount, limit);
 }
 
 static bool holds(const PlanGoal *goal, const Value *value) {
@@ -159,24 +157,45 @@ static bool is_past_limit(const PlanGoal *goal, const Row *row) {
     return row && value_is_number(row->values) && !holds(goal, row->values);
 }
 
+// The row of one key as it would be if these unfinished events had ended. `finished` may be null.
+static Row with_unfinished(Arena *arena, const Result *result, Value key, const Tally *unfinished,
+                           const Row *finished) {
+    Row row = {key, .tallies = tallies_emptied(arena, unfinished, result->tally_count)};
+    for (size_t i = 0; i < result->tally_count; i++) {
+        tally_merge(arena, &row.tallies[i], &unfinished[i]);
+        if (finished)
+            tally_merge(arena, &row.tallies[i], &finished->tallies[i]);
+        tally_settle(&row.tallies[i]);
+    }
+    row_evaluate(arena, result, &row);
+    return row;
+}
+
 void judge_unfinished(Judge *judge, Arena *arena, Result *result, const Rows *unfinished) {
     const PlanGoal *goal = judge->query->goal;
-    if (is_floor(goal) && grows_with_time(judge->query->columns.items[0].formula))
+    if (!unfinished->count ||
+        (is_floor(goal) && grows_with_time(judge->query->columns.items[0].formula)))
         return;
-    UnfinishedRows rows = unfinished_rows(arena, result, unfinished);
+    KeyTable by_key = {0};
+    vec_each (row, &result->rows)
+        key_table_entry(arena, &by_key, &row->key)->value = row;
     Rows added = {0};
-    vec_each (row, &rows) {
-        if (is_past_limit(goal, row->finished))
+    vec_each (row, unfinished) {
+        Row *finished = key_table_find(&by_key, &row->key);
+        if (is_past_limit(goal, finished))
             continue;
-        const Row *certain = &row->certain;
-        if (is_past_limit(goal, certain) && stays_failed(goal, certain->values, goal->trend)) {
-            check_row_of(judge, &certain->key)->counts_unfinished = true;
-            if (row->finished)
-                result->rows.items[row->finished - result->rows.items] = *certain;
+        // The second set of tallies also has the events that may belong, depending on how they end.
+        Row certain = with_unfinished(arena, result, row->key, row->tallies, finished);
+        Row possible =
+            with_unfinished(arena, result, row->key, row->tallies + result->tally_count, finished);
+        if (is_past_limit(goal, &certain) && stays_failed(goal, certain.values, goal->trend)) {
+            check_row_of(judge, &row->key)->counts_unfinished = true;
+            if (finished)
+                *finished = certain;
             else
-                vec_push(arena, &added, *certain);
-        } else if (is_past_limit(goal, certain) || is_past_limit(goal, &row->possible)) {
-            judge_doubt(judge, &certain->key, "work that was still unfinished could fail it");
+                vec_push(arena, &added, certain);
+        } else if (is_past_limit(goal, &certain) || is_past_limit(goal, &possible)) {
+            judge_doubt(judge, &row->key, "work that was still unfinished could fail it");
         }
     }
     vec_each (row, &added)
@@ -243,7 +262,7 @@ static int worst_first(const void *left_place, const void *right_place) {
     long double a = badness(left->goal, &left->worst), b = badness(right->goal, &right->worst);
     if (left->status != right->status)
         return check_severity(right->status) - check_severity(left->status);
-    return a != b ? (a < b) - (a > b) : value_compare(&left->key, &right->key);
+    return a != b ? COMPARE(b, a) : value_compare(&left->key, &right->key);
 }
 
 static const char *reason_for(Judge *judge, const CheckRow *state) {
@@ -271,7 +290,7 @@ void judge_publish(Judge *judge, Doubt doubt, Publisher *out, Score *score) {
         conclude(judge, *state, doubt);
         score->rows[(*state)->status]++;
     }
-    qsort(judge->rows.items, judge->rows.count, sizeof(CheckRow *), worst_first);
+    vec_sort(&judge->rows, worst_first);
     // `top` shortens the list, but every row has been judged.
     size_t shown = query->top && query->top < judge->rows.count ? query->top : judge->rows.count;
     const char *doc = judge->rows.items[0]->status == CHECK_FAIL ? query->goal->doc : NULL;

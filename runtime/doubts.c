@@ -20,7 +20,7 @@ static const char *cgroup_trouble(Run *run) {
                : NULL;
 }
 
-static const char *early_end(Run *run) {
+const char *doubts_early_end(Run *run) {
     const Target *target = &run->options->target;
     if (run->overhead.has_stopped_run)
         return "--max-overhead stopped the run early";
@@ -40,14 +40,9 @@ static const char *early_end(Run *run) {
     return NULL;
 }
 
-void doubts_note_end(Run *run) {
-    run->early_end = early_end(run);
-}
-
 static const char *probe_trouble(Run *run, int index) {
-    vec_each (partial, &run->probes.partial_programs)
-        if (*partial == index)
-            return "the kernel refused some of its probes";
+    if (vec_has(&run->probes.partial_programs, index))
+        return "the kernel refused some of its probes";
     const char *last_path = NULL;
     vec_each (probe, &run->plan->programs.items[index].probes) {
         if (probe->path != last_path && probed_file_has_changed(probe))
@@ -57,8 +52,7 @@ static const char *probe_trouble(Run *run, int index) {
     return NULL;
 }
 
-static const char *missed_events(Run *run, size_t index) {
-    const PlanQuery *query = &run->plan->queries.items[index];
+static const char *missed_events(Run *run, const PlanQuery *query) {
     uint64_t lost = losses_of_check(run, query);
     if (lost)
         return arena_printf(run->arena, "it lost %" PRIu64 " event%s", lost, lost == 1 ? "" : "s");
@@ -70,17 +64,17 @@ static const char *missed_events(Run *run, size_t index) {
     return cgroup_trouble(run);
 }
 
-Doubt doubts_about(Run *run, size_t index) {
-    const PlanQuery *query = &run->plan->queries.items[index];
+Doubt doubts_about(Run *run, const QueryState *state) {
+    const PlanQuery *query = state->plan;
     const PlanGoal *goal = query->goal;
     if (run->stopped == run->started)
         return (Doubt){DOUBT_EARLY_END, "the run ended before tracing began"};
-    const char *missed = missed_events(run, index);
+    const char *missed = missed_events(run, query);
     if (missed)
         return (Doubt){DOUBT_MISSED_EVENTS, missed};
     if (run->early_end)
         return (Doubt){DOUBT_EARLY_END, run->early_end};
-    if (goal->absent_device && (goal->measures_device || !run->queries[index].has_seen_events))
+    if (goal->absent_device && (goal->measures_device || !state->has_seen_events))
         return (Doubt){DOUBT_MISSED_EVENTS, goal->absent_device};
     if (goal->probe_doubt)
         return (Doubt){DOUBT_MISSED_EVENTS, goal->probe_doubt};

@@ -5,7 +5,6 @@
 // on the buffer, and lets them pile up a little.
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "host/kernel/stop_signals.h"
 #include "host/kernel/wait.h"

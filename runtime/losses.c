@@ -1,9 +1,8 @@
-// What a run could not keep, and the slips that its probes counted.
+// What a run could not keep, and the run-time errors that its probes counted.
 #include <inttypes.h>
 
 #include "runtime/load/attach.h"
 #include "runtime/output/loss_warning.h"
-#include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
 typedef struct {
@@ -17,13 +16,12 @@ typedef VEC(LossCause) Causes;
 static void add_cause(Arena *arena, Causes *causes, LossCause cause) {
     if (!cause.count)
         return;
-    vec_each (known, causes) {
-        if (known->kind == cause.kind && equal(known->what, cause.what)) {
-            known->count += cause.count;
-            return;
-        }
-    }
-    vec_push(arena, causes, cause);
+    LossCause *known =
+        vec_find(each, causes, each->kind == cause.kind && equal(each->what, cause.what));
+    if (known)
+        known->count += cause.count;
+    else
+        vec_push(arena, causes, cause);
 }
 
 static Causes causes_of_loss(const Run *run, Arena *arena) {
@@ -122,10 +120,8 @@ static void report_changed_files(Run *run) {
     Table seen = {0};
     vec_each (program, &run->plan->programs) {
         vec_each (probe, &program->probes) {
-            if (!probe->path || table_get(&seen, probe->path))
-                continue;
-            table_set(run->arena, &seen, probe->path, probe);
-            if (probed_file_has_changed(probe))
+            if (probe->path && table_add_name(run->arena, &seen, probe->path) &&
+                probed_file_has_changed(probe))
                 report_warning(run->diagnostics, probe->span,
                                "%s changed during the run, and the probes are on its old code only",
                                probe->file.name);
@@ -133,7 +129,7 @@ static void report_changed_files(Run *run) {
     }
 }
 
-static void report_slips(Run *run) {
+static void report_warnings(Run *run) {
     report_changed_files(run);
     if (run->probes.cpus.arrivals)
         report_warning(run->diagnostics, NO_SPAN,
@@ -153,21 +149,17 @@ static void report_slips(Run *run) {
 
 // Like a loss, it changes what the results mean, so --no-warnings does not hide it.
 static void report_unseen(Run *run) {
-    Diagnostics always = {.arena = run->arena};
-    Table said = {0};
+    Diagnostics always = {.arena = run->arena}; // which drops repeats
     for (size_t i = 0; i < run->plan->counters.count; i++) {
         const PlanCounter *counter = &run->plan->counters.items[i];
-        if (counter->kind != COUNTER_UNSEEN || !run_counter(run, (int)i) ||
-            table_get(&said, counter->message))
-            continue;
-        table_set(run->arena, &said, counter->message, counter);
-        report_warning(&always, NO_SPAN, "%s", counter->message);
+        if (counter->kind == COUNTER_UNSEEN && run_counter(run, (int)i))
+            report_warning(&always, NO_SPAN, "%s", counter->message);
     }
     diagnostics_flush(&always, stderr);
 }
 
 void losses_report(Run *run) {
-    report_slips(run);
+    report_warnings(run);
     diagnostics_flush(run->diagnostics, stderr);
     report_unseen(run);
     Causes causes = causes_of_loss(run, run->arena);

@@ -19,10 +19,6 @@ void notices_say(Run *run, const char *note) {
     say(run, "note: ", note);
 }
 
-static bool is_confined(const Target *target) {
-    return target->kind != TARGET_NONE && !target->sees_all;
-}
-
 static void add_subjects(Text *line, const Strings *subjects) {
     size_t named = subjects->count > MAX_SUBJECTS_NAMED ? MAX_SUBJECTS_NAMED - 1 : subjects->count;
     for (size_t i = 0; i < named; i++) {
@@ -36,7 +32,7 @@ static void add_subjects(Text *line, const Strings *subjects) {
 static void add_scope(Text *line, const Run *run) {
     const RunOptions *options = run->options;
     const Target *target = &options->target;
-    if (is_confined(target) && !run->plan->only_counters)
+    if (target_confines(target) && !run->plan->only_counters)
         text_printf(line, " in %s", target->description);
     else if (target->kind != TARGET_NONE && !run->plan->only_counters)
         text_add(line, " on the whole system");
@@ -45,7 +41,8 @@ static void add_scope(Text *line, const Run *run) {
         text_add_exact(line, run->duration, UNIT_DURATION);
     } else if (options->process) {
         text_printf(line, " until %s exits",
-                    is_confined(target) && !run->plan->only_counters ? "it" : target->description);
+                    target_confines(target) && !run->plan->only_counters ? "it"
+                                                                         : target->description);
     }
 }
 
@@ -66,7 +63,7 @@ void notices_announce(Run *run) {
         text_add(&line, ". Press Ctrl-C to stop.");
     say(run, "", line.bytes);
     text_free(&line);
-    for (size_t i = 0; is_confined(&options->target) && i < plan->target_notes.count; i++)
+    for (size_t i = 0; target_confines(&options->target) && i < plan->target_notes.count; i++)
         say(run, "note: ", plan->target_notes.items[i]);
 }
 
@@ -76,22 +73,22 @@ void notices_explain_silence(Run *run) {
     // A run that ended before it began, or that lost what it saw, has its reason already.
     if (run->stopped == run->started || run->dropped_events)
         return;
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        const PlanQuery *query = &run->plan->queries.items[i];
-        if (run->queries[i].has_seen_events || query->resources)
+    vec_each (state, &run->queries) {
+        const PlanQuery *query = state->plan;
+        if (state->has_seen_events || query->resources)
             continue;
         say(run, "note: ", arena_printf(run->arena, "no events for `%s`", query->text));
         if (query->filter)
             say(run, HELP,
                 arena_printf(run->arena, "the filter `where %s` may match nothing; try without it",
                              query->filter));
-        if (is_confined(target))
+        if (target_confines(target))
             say(run, HELP,
                 arena_printf(run->arena, "only %s was traced; -a sees the whole system",
                              target->description));
         if (query->quiet_hint)
             say(run, HELP, query->quiet_hint);
-        else if (!query->filter && !is_confined(target))
+        else if (!query->filter && !target_confines(target))
             say(run, HELP,
                 arena_printf(run->arena, "%s was quiet; trace for longer, or while the work runs",
                              query->subject));

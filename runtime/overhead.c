@@ -116,12 +116,9 @@ static uint64_t map_memory(Run *run) {
     static const char LABEL[] = "memlock:";
     uint64_t total = 0;
     vec_each (map, &run->maps) {
-        Text info = {0};
-        text_read_file(&info, arena_printf(&run->scratch, "/proc/self/fdinfo/%d", map->fd),
-                       MAX_FDINFO_BYTES);
-        const char *line = strstr(text_string(&info), LABEL);
+        const char *path = arena_printf(&run->scratch, "/proc/self/fdinfo/%d", map->fd);
+        const char *line = strstr(file_contents(&run->scratch, path, MAX_FDINFO_BYTES), LABEL);
         total += line ? strtoull(line + strlen(LABEL), NULL, 10) : 0;
-        text_free(&info);
     }
     return total;
 }

@@ -1,15 +1,7 @@
 #include "runtime/pictures.h"
 
 #include "results/model/formula.h"
-#include "runtime/read/decode.h"
-
-static bool is_stack(const Shape *shape) {
-    return shape->kind == SHAPE_STACK;
-}
-
-bool store_is_by_stack(const PlanStore *store) {
-    return shape_has(store->key, is_stack);
-}
+#include "runtime/read/stores.h"
 
 static bool is_drawn_chart(const OutputFormat *format, const Formula *formula) {
     return (format->draws & DRAWS_CHARTS) && formula_is_chart(formula);
@@ -18,10 +10,8 @@ static bool is_drawn_chart(const OutputFormat *format, const Formula *formula) {
 bool format_shows_query(const OutputFormat *format, const Plan *plan, const PlanQuery *query) {
     if (format->draws && query->goal)
         return false;
-    vec_each (column, &query->columns)
-        if (is_drawn_chart(format, column->formula))
-            return true;
     return !format->draws ||
+           vec_any(column, &query->columns, is_drawn_chart(format, column->formula)) ||
            (query->store != NONE && store_is_by_stack(&plan->stores.items[query->store]));
 }
 
@@ -40,10 +30,9 @@ bool format_shows_map(const OutputFormat *format, const PlanStore *store) {
 }
 
 static bool is_printed_map(const Plan *plan, const PlanStore *store) {
-    vec_each (action, &plan->actions)
-        if (action->kind == ACTION_PRINT_MAP && &plan->stores.items[action->store] == store)
-            return true;
-    return store->prints_at_exit;
+    return store->prints_at_exit ||
+           vec_any(action, &plan->actions,
+                   action->kind == ACTION_PRINT_MAP && &plan->stores.items[action->store] == store);
 }
 
 static void check_width(const OutputFormat *format, const PlanColumn *column,

@@ -3,7 +3,6 @@
 
 #include "results/formats/output.h"
 
-bool store_is_by_stack(const PlanStore *store);
 // Whether a result goes to `format`. What does not is printed as text on standard error.
 bool format_shows_query(const OutputFormat *format, const Plan *plan, const PlanQuery *query);
 bool format_shows_map(const OutputFormat *format, const PlanStore *store);

@@ -29,11 +29,12 @@ static size_t likely_width(const Shape *shape) {
 
 void results_prepare(Run *run) {
     const Plan *plan = run->plan;
-    run->queries = arena_array(run->arena, QueryState, plan->queries.count);
+    vec_each (query, &plan->queries)
+        vec_push(run->arena, &run->queries, (QueryState){query, .judge.query = query});
     vec_each (action, &plan->actions) {
-        if (action->kind != ACTION_TRACE || run->queries[action->query].trace.query)
+        if (action->kind != ACTION_TRACE || run->queries.items[action->query].trace.query)
             continue;
-        Trace *trace = &run->queries[action->query].trace;
+        Trace *trace = &run->queries.items[action->query].trace;
         *trace = (Trace){(size_t)action->query, .query = plan->queries.items[action->query].text};
         for (size_t i = 1; i < action->arguments->members.count; i++) {
             const ShapeMember *member = &action->arguments->members.items[i];
@@ -72,8 +73,11 @@ static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, 
     return map.rows.count > 0;
 }
 
-void results_print_map(Run *run, int store, Afterwards afterwards, uint64_t top, uint64_t divisor) {
-    print_map(run, store, afterwards, top, divisor, PRINT_ON_THE_WAY);
+void results_print_map(Run *run, const PlanAction *action) {
+    Afterwards afterwards = action->then_clear  ? STORE_CLEAR
+                            : action->then_zero ? STORE_ZERO
+                                                : STORE_KEEP;
+    print_map(run, action->store, afterwards, action->top, action->divisor, PRINT_ON_THE_WAY);
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -87,8 +91,7 @@ void results_print_last_maps(Run *run) {
     vec_each (store, &plan->stores)
         if (store->prints_at_exit)
             vec_push(run->arena, &maps, store);
-    if (maps.count)
-        qsort(maps.items, maps.count, sizeof *maps.items, compare_names);
+    vec_sort(&maps, compare_names);
     MapPrint print = PRINT_FIRST_AT_EXIT;
     vec_each (map, &maps)
         if (print_map(run, (int)(*map - plan->stores.items), STORE_KEEP, 0, 0, print))

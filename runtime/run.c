@@ -137,7 +137,7 @@ static void trace(Run *run) {
     __atomic_store_n(&run->control->is_live, 0, __ATOMIC_SEQ_CST);
     run->control->live_until = run->stopped = clock_now();
     run_take_signals(run);
-    doubts_note_end(run);
+    run->early_end = doubts_early_end(run);
     losses_read_missed_runs(run);
     if (run->probes.has_kernel_events)
         wait_for_runs_in_flight();
@@ -193,9 +193,8 @@ static void perform_run(Run *run) {
 
 // One look at the counters ends by itself.
 static uint64_t duration_of(const Plan *plan, const RunOptions *options) {
-    bool is_one_look = plan->only_counters && options->target.kind != TARGET_COMMAND;
-    vec_each (query, &plan->queries)
-        is_one_look &= !query->every;
+    bool is_one_look = plan->only_counters && options->target.kind != TARGET_COMMAND &&
+                       !vec_any(query, &plan->queries, query->every);
     return !options->duration && is_one_look ? NANOSECONDS_PER_SECOND : options->duration;
 }
 

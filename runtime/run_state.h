@@ -18,6 +18,7 @@ enum { BACKLOG_WORTH_WRITING = 64 * 1024, BACKLOG_LIMIT = 1024 * 1024 };
 #define EXIT_TIMEOUT (700 * MILLISECOND)
 
 typedef struct {
+    const PlanQuery *plan;
     uint64_t window_start, window_due;
     uint64_t drain_due; // of `heat`
     HeatRows heat;
@@ -55,7 +56,7 @@ typedef struct {
     Decoder decoder;
     StackSweep sweep;
     Stores stores;
-    QueryState *queries;
+    VEC(QueryState) queries;
     uint64_t *deferred_done; // for each action
     uint8_t *padded_record;  // room for the largest
 
@@ -102,7 +103,7 @@ void actions_catch_up(Run *run);
 
 void results_prepare(Run *run);
 // Prints a map unless it is empty.
-void results_print_map(Run *run, int store, Afterwards afterwards, uint64_t top, uint64_t divisor);
+void results_print_map(Run *run, const PlanAction *action);
 void results_print_last_maps(Run *run);
 
 // ---- windows.c
@@ -141,9 +142,9 @@ void overhead_report(Run *run);
 
 // ---- doubts.c
 
-// Works out `early_end`, as soon as the probes have stopped.
-void doubts_note_end(Run *run);
-Doubt doubts_about(Run *run, size_t index);
+// Why the run stopped before its planned end, or null. Ask as soon as the probes have stopped.
+const char *doubts_early_end(Run *run);
+Doubt doubts_about(Run *run, const QueryState *state);
 
 // ---- losses.c
 

@@ -11,17 +11,14 @@ static bool has_rows(const PlanQuery *query) {
 }
 
 void windows_start_counters(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++)
-        if (run->plan->queries.items[i].resources)
-            run->queries[i].monitor =
-                use_open(run->plan->queries.items[i].resources, &run->options->target);
+    vec_each (state, &run->queries)
+        if (state->plan->resources)
+            state->monitor = use_open(state->plan->resources, &run->options->target);
 }
 
 void windows_open(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        const PlanQuery *query = &run->plan->queries.items[i];
-        QueryState *state = &run->queries[i];
-        state->judge.query = query;
+    vec_each (state, &run->queries) {
+        const PlanQuery *query = state->plan;
         state->window_start = run->started;
         state->window_due =
             query->every && has_rows(query) ? clock_after(run->started, query->every) : NEVER;
@@ -31,8 +28,7 @@ void windows_open(Run *run) {
 
 uint64_t windows_next_due(const Run *run) {
     uint64_t next = NEVER;
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        const QueryState *state = &run->queries[i];
+    vec_each (state, &run->queries) {
         next = clock_earlier(next, clock_earlier(state->window_due, state->drain_due));
         if (state->monitor)
             next = clock_earlier(next, use_next_sample(state->monitor));
@@ -49,9 +45,9 @@ static const Unit *key_units(Arena *arena, const Shape *key) {
 }
 
 // `arena` must be empty.
-static Rows read_rows(Run *run, Arena *arena, size_t index, uint64_t end, Afterwards afterwards) {
-    const PlanQuery *query = &run->plan->queries.items[index];
-    QueryState *state = &run->queries[index];
+static Rows read_rows(Run *run, Arena *arena, QueryState *state, uint64_t end,
+                      Afterwards afterwards) {
+    const PlanQuery *query = state->plan;
     uint64_t origin = run->control->started;
     if (!query->has_ticks)
         return store_read(&run->stores, arena, query->store, afterwards);
@@ -59,12 +55,11 @@ static Rows read_rows(Run *run, Arena *arena, size_t index, uint64_t end, Afterw
                      (Range){state->window_start - origin, end - origin});
 }
 
-static Result read_events(Run *run, Arena *arena, size_t index, uint64_t end,
+static Result read_events(Run *run, Arena *arena, QueryState *state, uint64_t end,
                           Afterwards afterwards) {
-    const PlanQuery *query = &run->plan->queries.items[index];
+    const PlanQuery *query = state->plan;
     const PlanStore *store = &run->plan->stores.items[query->store];
-    QueryState *state = &run->queries[index];
-    Rows rows = read_rows(run, arena, index, end, afterwards);
+    Rows rows = read_rows(run, arena, state, end, afterwards);
     Result result = {.query = query->text,
                      .key_names = query->key_names,
                      .key_units = key_units(arena, store->key),
@@ -76,13 +71,9 @@ static Result read_events(Run *run, Arena *arena, size_t index, uint64_t end,
                      .period = query->every,
                      .rows = rows,
                      .is_by_stack = store_is_by_stack(store)};
-    size_t kept = 0;
-    vec_each (row, &result.rows)
-        if (row->updates || query->has_ticks)
-            result.rows.items[kept++] = *row;
-    result.rows.count = kept;
-    state->has_seen_events |= kept && result.rows.items[0].updates;
-    if (!kept && !store->key)
+    vec_keep(row, &result.rows, row->updates || query->has_ticks);
+    state->has_seen_events |= result.rows.count && result.rows.items[0].updates;
+    if (!result.rows.count && !store->key)
         vec_push(arena, &result.rows, store_empty_row(arena, store));
     return result;
 }
@@ -98,10 +89,10 @@ static void judge(Run *run, Arena *arena, Judge *judge, Result *result, bool is_
         notices_say(run, arena_printf(arena, "a window has failed `%s`", query->text));
 }
 
-static void print(Run *run, Arena *arena, size_t index, Result *result) {
-    const PlanQuery *query = &run->plan->queries.items[index];
+static void print(Run *run, Arena *arena, QueryState *state, Result *result) {
+    const PlanQuery *query = state->plan;
     const OutputOptions *output = &run->out.options;
-    result->id = index;
+    result->id = (size_t)(state - run->queries.items);
     bool is_drawn = output->format && output->format->draws &&
                     format_shows_query(output->format, run->plan, query);
     // A picture has an order of its own, and sorting many stacks is slow.
@@ -126,9 +117,8 @@ static void doubt_unknown_figures(Arena *arena, Judge *judge, const UseReport *r
     }
 }
 
-static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
-    const PlanQuery *query = &run->plan->queries.items[index];
-    QueryState *state = &run->queries[index];
+static void close_counters(Run *run, Arena *arena, QueryState *state, bool is_last) {
+    const PlanQuery *query = state->plan;
     UseReport report = use_close_window(state->monitor, arena);
     if (query->is_sweep) {
         publish(&run->out, (Entry){ENTRY_USE, .use = &report});
@@ -139,7 +129,7 @@ static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
         return;
     Result result = figures_result(arena, query, &report);
     if (!query->goal) {
-        print(run, arena, index, &result);
+        print(run, arena, state, &result);
         return;
     }
     result_evaluate(arena, &result);
@@ -147,45 +137,44 @@ static void close_counters(Run *run, Arena *arena, size_t index, bool is_last) {
     judge(run, arena, &state->judge, &result, is_last);
 }
 
-static void close_events(Run *run, Arena *arena, size_t index, uint64_t end, bool is_last) {
-    const PlanGoal *goal = run->plan->queries.items[index].goal;
+static void close_events(Run *run, Arena *arena, QueryState *state, uint64_t end, bool is_last) {
+    const PlanGoal *goal = state->plan->goal;
     Afterwards afterwards = is_last ? STORE_KEEP : STORE_CLEAR;
-    Result result = read_events(run, arena, index, end, afterwards);
+    Result result = read_events(run, arena, state, end, afterwards);
     if (!goal) {
-        print(run, arena, index, &result);
+        print(run, arena, state, &result);
         return;
     }
     result_evaluate(arena, &result);
     if (goal->unfinished_store != NONE) {
         Rows unfinished = store_read(&run->stores, arena, goal->unfinished_store, afterwards);
-        judge_unfinished(&run->queries[index].judge, arena, &result, &unfinished);
+        judge_unfinished(&state->judge, arena, &result, &unfinished);
     }
-    judge(run, arena, &run->queries[index].judge, &result, is_last);
+    judge(run, arena, &state->judge, &result, is_last);
 }
 
-static void close_window(Run *run, size_t index, uint64_t end, bool is_last) {
+static void close_window(Run *run, QueryState *state, uint64_t end, bool is_last) {
     Arena arena = {0};
-    if (run->queries[index].monitor)
-        close_counters(run, &arena, index, is_last);
-    else if (run->plan->queries.items[index].store != NONE)
-        close_events(run, &arena, index, end, is_last);
-    run->queries[index].window_start = end;
+    if (state->monitor)
+        close_counters(run, &arena, state, is_last);
+    else if (state->plan->store != NONE)
+        close_events(run, &arena, state, end, is_last);
+    state->window_start = end;
     arena_free(&arena);
     arena_free(&run->scratch);
 }
 
 // A window that ends late is longer and says so, and the next still ends on the schedule.
 void windows_close_due(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++) {
-        uint64_t now = clock_now(), every = run->plan->queries.items[i].every;
-        QueryState *state = &run->queries[i];
+    vec_each (state, &run->queries) {
+        uint64_t now = clock_now(), every = state->plan->every;
         if (state->drain_due <= now) {
-            heat_drain(&state->heat, &run->stores, &run->plan->queries.items[i]);
+            heat_drain(&state->heat, &run->stores, state->plan);
             state->drain_due = now + HEAT_DRAIN_PERIOD;
         }
         if (state->window_due <= now) {
             state->window_due = clock_after(now - (now - run->started) % every, every);
-            close_window(run, i, now, false);
+            close_window(run, state, now, false);
         } else if (state->monitor) {
             use_sample(state->monitor);
         }
@@ -193,20 +182,20 @@ void windows_close_due(Run *run) {
 }
 
 void windows_close_last(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++)
-        close_window(run, i, run->stopped, true);
+    vec_each (state, &run->queries)
+        close_window(run, state, run->stopped, true);
 }
 
 void windows_give_verdicts(Run *run) {
-    for (size_t i = 0; i < run->plan->queries.count; i++)
-        if (run->plan->queries.items[i].goal)
-            judge_publish(&run->queries[i].judge, doubts_about(run, i), &run->out, &run->score);
+    vec_each (state, &run->queries)
+        if (state->plan->goal)
+            judge_publish(&state->judge, doubts_about(run, state), &run->out, &run->score);
 }
 
 void windows_free(Run *run) {
-    for (size_t i = 0; run->queries && i < run->plan->queries.count; i++) {
-        arena_free(&run->queries[i].heat.arena);
-        arena_free(&run->queries[i].judge.arena);
-        use_close(run->queries[i].monitor);
+    vec_each (state, &run->queries) {
+        arena_free(&state->heat.arena);
+        arena_free(&state->judge.arena);
+        use_close(state->monitor);
     }
 }

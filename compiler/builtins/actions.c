@@ -30,10 +30,8 @@ static Nodes all_but_first(const Node *call) {
 }
 
 static Node *checked_call(Checker *k, const char *builtin, Span span, Node *argument) {
-    Node *call = make_call(k->c, builtin, span);
-    if (argument)
-        vec_push(k->arena, &call->list, argument);
-    call->type = call->builtin->check(k, call);
+    Node *call = make_call(k->c, builtin, span, argument);
+    call->type = builtin_type(k, call);
     return call;
 }
 
@@ -66,9 +64,7 @@ static const Type *check_formatted(Checker *k, Node *call) {
                                         [ACTION_WARNF] = "warnf",
                                         [ACTION_SYSTEM] = "system",
                                         [ACTION_CAT] = "cat"};
-    PlanAction action = {0};
-    while (!equal(names[action.kind], call->builtin->name))
-        action.kind++;
+    PlanAction action = {.kind = word_index(call->builtin->name, names, COUNT_OF(names))};
     const Node *literal = call->list.items[0];
     if (!expect_literal(k, literal)) {
         advise(k, "traced text is never a format: write `%s(\"%%s\", ...)`", call->text);
@@ -91,14 +87,8 @@ static const Type *check_formatted(Checker *k, Node *call) {
     return set_action(k, call, action, sent);
 }
 
-static const Type *check_register_as_int(Checker *k, Node *call) {
-    (void)k, (void)call;
-    return &type_int64;
-}
-
 // A C int leaves the top half of its register clear, and %d is how a script says that it has one.
-static IrValue generate_register_as_int(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_register_as_int(Generator *g, Node *call) {
     IrValue value = generate_number(g, call->list.items[0]);
     return ir_select(g->ir, ir_with(g->ir, IR_SHIFT_RIGHT, value, 32), value,
                      ir_narrow(g->ir, value, 32, true));
@@ -190,15 +180,15 @@ static const Type *check_exit(Checker *k, Node *call) {
     return set_action(k, call, (PlanAction){.kind = ACTION_EXIT}, (Nodes){0});
 }
 
-static IrValue generate_exit(Generator *g, Node *call, IrValue into) {
+static IrValue generate_exit(Generator *g, Node *call) {
     Ir *ir = g->ir;
     if (call->list.count)
         ir_store_exactly(ir, control_at(g, offsetof(Control, exit_status)),
                          generate_number(g, call->list.items[0]));
     ir_store_exactly(ir, control_at(g, offsetof(Control, is_live)), ir_int(ir, 0));
     ir_store_exactly(ir, control_at(g, offsetof(Control, exit_requested)), ir_int(ir, 1));
-    generate_action(g, call, into);
-    generate_return(g);
+    generate_action(g, call);
+    ir_jump(g->ir, g->function->on_return);
     return NULL;
 }
 
@@ -214,8 +204,7 @@ static const Type *check_join(Checker *k, Node *call) {
         .kind = SHAPE_ARRAY,
         .element = type_shape(k->arena, type_string(k->arena, k->c->settings.max_strlen + 1))};
     strings.size = strings.element->size * MAX_JOINED;
-    Shape *sent = arena_copy(k->arena, &(Shape){.kind = SHAPE_TUPLE, .size = 8 + strings.size},
-                             sizeof(Shape));
+    Shape *sent = arena_make(k->arena, Shape, .kind = SHAPE_TUPLE, .size = 8 + strings.size);
     vec_push(k->arena, &sent->members, (ShapeMember){.shape = type_shape(k->arena, &type_uint64)});
     vec_push(k->arena, &sent->members,
              (ShapeMember){.offset = 8, .shape = arena_copy(k->arena, &strings, sizeof strings)});
@@ -223,10 +212,9 @@ static const Type *check_join(Checker *k, Node *call) {
     return &type_void;
 }
 
-static IrValue generate_join(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_join(Generator *g, Node *call) {
     Ir *ir = g->ir;
-    Spot done = ir_spot(ir);
+    IrBlock done = ir_block(ir);
     skip_own_calls(g, done);
     uint32_t most = (uint32_t)g->c->settings.max_strlen, size = (uint32_t)round_up(most + 1, 8);
     IrValue array = generate_address(g, call->list.items[0]);
@@ -256,14 +244,12 @@ static const Type *check_unpaired(Checker *k, Node *call) {
     return &type_void;
 }
 
-static IrValue generate_unpaired(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_unpaired(Generator *g, Node *call) {
     count_event(g, (PlanCounter){COUNTER_UNPAIRED, NO_SPAN, call->list.items[0]->text, NULL});
     return NULL;
 }
 
-static IrValue generate_unseen(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_unseen(Generator *g, Node *call) {
     const Query *query = call->detail->query;
     int counter =
         plan_counter(g->c, (PlanCounter){COUNTER_UNSEEN, query ? query->syntax->span : NO_SPAN,
@@ -281,9 +267,8 @@ static const Type *check_caution(Checker *k, Node *call) {
 }
 
 // It passes its value on, so that it is dropped with a field that nobody reads.
-static IrValue generate_caution(Generator *g, Node *call, IrValue into) {
-    (void)into;
-    Spot after = ir_spot(g->ir);
+static IrValue generate_caution(Generator *g, Node *call) {
+    IrBlock after = ir_block(g->ir);
     generate_jump_unless(g, call->list.items[1], after);
     CounterKind kind = is_call_to(call, "caution") ? COUNTER_WARNING : COUNTER_LOST_KEYS;
     count_event(g, (PlanCounter){kind, NO_SPAN, call->list.items[2]->text, NULL});
@@ -293,30 +278,27 @@ static IrValue generate_caution(Generator *g, Node *call, IrValue into) {
 
 enum { ON_MAP = BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP };
 
+#define ACTION(name, least, most, flags, checker)                                                  \
+    {name, least, most, flags, .check = checker, .generate = generate_action}
+
 const Builtin action_builtins[] = {
-    {"printf", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted,
-     .generate = generate_action},
-    {"errorf", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted,
-     .generate = generate_action},
-    {"warnf", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted, .generate = generate_action},
-    {"cat", 1, ANY_NUMBER, BUILTIN_EFFECT, .check = check_formatted, .generate = generate_action},
-    {"system", 1, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_UNSAFE, .check = check_formatted,
-     .generate = generate_action},
-    {"print", 1, 3, BUILTIN_EFFECT | BUILTIN_TAKES_MAP, .check = check_print,
-     .generate = generate_action},
-    {"clear", 1, 1, ON_MAP, .check = check_map_action, .generate = generate_action},
-    {"zero", 1, 1, ON_MAP, .check = check_map_action, .generate = generate_action},
-    {"time", 0, 1, BUILTIN_EFFECT, .check = check_time, .generate = generate_action},
-    {"trace", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, .check = check_trace,
-     .generate = generate_action},
+    ACTION("printf", 1, ANY_NUMBER, BUILTIN_EFFECT, check_formatted),
+    ACTION("errorf", 1, ANY_NUMBER, BUILTIN_EFFECT, check_formatted),
+    ACTION("warnf", 1, ANY_NUMBER, BUILTIN_EFFECT, check_formatted),
+    ACTION("cat", 1, ANY_NUMBER, BUILTIN_EFFECT, check_formatted),
+    ACTION("system", 1, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_UNSAFE, check_formatted),
+    ACTION("print", 1, 3, BUILTIN_EFFECT | BUILTIN_TAKES_MAP, check_print),
+    ACTION("clear", 1, 1, ON_MAP, check_map_action),
+    ACTION("zero", 1, 1, ON_MAP, check_map_action),
+    ACTION("time", 0, 1, BUILTIN_EFFECT, check_time),
+    ACTION("trace", 0, ANY_NUMBER, BUILTIN_EFFECT | BUILTIN_LABELS, check_trace),
     {"join", 1, 2, BUILTIN_EFFECT, .check = check_join, .generate = generate_join},
     {"exit", 0, 1, BUILTIN_EFFECT, .check = check_exit, .generate = generate_exit},
     {"unpaired", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unpaired},
     {"caution", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__lost_if", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__unseen", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unseen},
-    {"__follow", 3, 3, BUILTIN_EFFECT, .check = check_follow, .generate = generate_action},
-    {"__register_as_int", 1, 1, .check = check_register_as_int,
-     .generate = generate_register_as_int},
+    ACTION("__follow", 3, 3, BUILTIN_EFFECT, check_follow),
+    {"__register_as_int", 1, 1, .type = &type_int64, .generate = generate_register_as_int},
     {0},
 };

@@ -5,13 +5,11 @@
 #include "compiler/builtins/builtin.h"
 #include "host/proc/cgroup.h"
 
-static IrValue generate_last_argument(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_last_argument(Generator *g, Node *call) {
     return generate_number(g, vec_last(&call->list));
 }
 
-static IrValue generate_first_argument(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_first_argument(Generator *g, Node *call) {
     return generate_number(g, call->list.items[0]);
 }
 
@@ -45,11 +43,10 @@ static Node *fold_kaddr(Compiler *c, Node *call) {
     const Node *name = call->list.items[0];
     uint64_t address = name->kind == NODE_STRING ? kallsyms_address(c->kallsyms, name->text) : 0;
     if (name->kind != NODE_STRING)
-        report_error(c->diagnostics, name->span, "expected a string in quotes");
+        error_at(c, name->span, "expected a string in quotes");
     else if (!address)
         diagnostic_help(
-            report_error(c->diagnostics, name->span, "the kernel gives no address for `%s`",
-                         name->text),
+            error_at(c, name->span, "the kernel gives no address for `%s`", name->text),
             "/proc/kallsyms shows addresses only with CAP_SYSLOG, and variables only with "
             "CONFIG_KALLSYMS_ALL");
     return make_integer(c, call->span, address);
@@ -61,7 +58,7 @@ static Node *fold_cgroupid(Compiler *c, Node *call) {
     const char *problem = path->kind == NODE_STRING ? cgroup_find(c->arena, path->text, &group)
                                                     : "expected a string in quotes";
     if (problem)
-        report_error(c->diagnostics, path->span, "%s", problem);
+        error_at(c, path->span, "%s", problem);
     return make_integer(c, call->span, group.cgroup_id);
 }
 
@@ -88,8 +85,7 @@ static const Type *check_uaddr(Checker *k, Node *call) {
 }
 
 // A program that may be loaded anywhere is found from where its probe fired.
-static IrValue generate_uaddr(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_uaddr(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue address = ir_int(ir, call->detail->number);
     if (!binary_has_fixed_addresses(g->probe->binary))
@@ -121,7 +117,7 @@ static const Type *check_ntop(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_INET, INET_SIZE, NULL);
 }
 
-static IrValue generate_ntop(Generator *g, Node *call, IrValue into) {
+static void generate_ntop(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     Node *address = vec_last(&call->list);
     uint64_t size = size_in_memory(address);
@@ -140,7 +136,6 @@ static IrValue generate_ntop(Generator *g, Node *call, IrValue into) {
                     value);
     else
         ir_store(ir, bytes, ir_narrow(ir, value, 32, false), 8);
-    return NULL;
 }
 
 static size_t parse_address(const char *text, unsigned char bytes[16]) {
@@ -158,11 +153,10 @@ static const Type *check_pton(Checker *k, Node *call) {
     return type_of_c(k->arena, ctype_array_of(k->arena, ctype_integer(1, false), size), false);
 }
 
-static IrValue generate_pton(Generator *g, Node *call, IrValue into) {
+static void generate_pton(Generator *g, Node *call, IrValue into) {
     unsigned char bytes[16] = {0};
     parse_address(call->list.items[0]->text, bytes);
     copy_bytes(g, into, ir_constant_bytes(g->ir, bytes, sizeof bytes), call->type->size);
-    return NULL;
 }
 
 static const Type *check_macaddr(Checker *k, Node *call) {
@@ -172,8 +166,7 @@ static const Type *check_macaddr(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_MAC, 8, NULL);
 }
 
-static IrValue generate_macaddr(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_macaddr(Generator *g, Node *call) {
     IrValue address = generate_address(g, call->list.items[0]), bytes = take_space(g, 8);
     zero_bytes(g, bytes, 8);
     read_memory(g, bytes, ir_int(g->ir, 6), address);
@@ -187,8 +180,7 @@ static const Type *check_bswap(Checker *k, Node *call) {
     return type_integer(k->arena, number->type->bits, SIGN_UNSIGNED);
 }
 
-static IrValue generate_bswap(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_bswap(Generator *g, Node *call) {
     unsigned bits = call->type->bits;
     return ir_swap_bytes(g->ir, ir_narrow(g->ir, generate(g, call->list.items[0]), bits, false),
                          bits);
@@ -205,8 +197,8 @@ const Builtin address_builtins[] = {
     {"cgroupid", 1, 1, .fold = fold_cgroupid},
     {"uaddr", 1, 1, BUILTIN_OF_PROBE | BUILTIN_OF_SITE, .check = check_uaddr,
      .generate = generate_uaddr},
-    {"ntop", 1, 2, .check = check_ntop, .generate = generate_ntop},
-    {"pton", 1, 1, .check = check_pton, .generate = generate_pton},
+    {"ntop", 1, 2, .check = check_ntop, .generate_into = generate_ntop},
+    {"pton", 1, 1, .check = check_pton, .generate_into = generate_pton},
     {"macaddr", 1, 1, .check = check_macaddr, .generate = generate_macaddr},
     {"bswap", 1, 1, .check = check_bswap, .generate = generate_bswap},
     {0},

@@ -50,12 +50,22 @@ const char *builtin_refusal(const char *name) {
     return NULL;
 }
 
-Node *make_call(Compiler *c, const char *builtin, Span span) {
+Node *make_call(Compiler *c, const char *builtin, Span span, Node *argument) {
     Node *call = make_named(c, NODE_CALL, span, builtin, NULL);
     call->builtin = builtin_find(builtin);
+    if (argument)
+        vec_push(c->arena, &call->list, argument);
     return call;
 }
 
-bool uses_builtin_with(const Node *node, const void *flag) {
+const Type *builtin_type(Checker *k, Node *call) {
+    return call->builtin->check ? call->builtin->check(k, call) : call->builtin->type;
+}
+
+static bool uses_builtin_with(const Node *node, const void *flag) {
     return node->kind == NODE_CALL && node->builtin->flags & *(const BuiltinFlag *)flag;
+}
+
+bool tree_uses(const Node *node, BuiltinFlag flag) {
+    return tree_has(node, uses_builtin_with, &flag);
 }

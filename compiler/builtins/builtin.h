@@ -39,10 +39,13 @@ typedef struct Builtin {
     Node *(*fold)(Compiler *c, Node *call);
     // The arguments are already checked, but for a whole map.
     const Type *(*check)(Checker *k, Node *call);
-    // Returns a scalar, or else fills `into`.
-    IrValue (*generate)(Generator *g, Node *call, IrValue into);
+    const Type *type; // in place of that, where there is nothing to check
+    // Gives a scalar, or null for no value. A call that stands for a probe's argument needs
+    // neither.
+    IrValue (*generate)(Generator *g, Node *call);
+    void (*generate_into)(Generator *g, Node *call, IrValue into); // any other value
 
-    // A measure has these in place of the three above.
+    // A measure has these in place of the above.
     bool is_measure;
     MeasureKind measure;
     double quantile;
@@ -58,9 +61,11 @@ const Builtin *builtin_find(const char *name);
 void builtin_suggest(Suggestion *suggestion);
 // Why a name that bpftrace has is missing here, or null.
 const char *builtin_refusal(const char *name);
-Node *make_call(Compiler *c, const char *builtin, Span span);
-// A test for tree_has(), whose context points to a BuiltinFlag.
-bool uses_builtin_with(const Node *node, const void *flag);
+// `argument` may be null.
+Node *make_call(Compiler *c, const char *builtin, Span span, Node *argument);
+const Type *builtin_type(Checker *k, Node *call);
+// Whether the tree calls a built-in that has the flag.
+bool tree_uses(const Node *node, BuiltinFlag flag);
 
 // Turns a call to a measure into its NODE_SAMPLE.
 Node *make_sample(Node *call, size_t measure);

@@ -43,9 +43,7 @@ static const Type *check_retval(Checker *k, Node *call) {
 }
 
 // The rest of the register is not the result's, and may hold anything.
-static IrValue generate_retval(Generator *g, Node *call, IrValue into) {
-    if (!probe_has(g->probe, PROVIDER_REGISTERS))
-        return generate_place(g, call, into);
+static IrValue generate_retval(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue traits = call->detail->number ? ir_int(ir, g->probe->plan.traits)
                                           : ir_with(ir, IR_SHIFT_RIGHT, probe_cookie_of(g), 32);
@@ -60,8 +58,7 @@ static IrValue generate_retval(Generator *g, Node *call, IrValue into) {
 void doubt_untyped_result(Checker *k, Node **value, bool is_compared_as_signed) {
     if (!k->is_last_round || !(*value)->type->is_untyped_result)
         return;
-    Node *call = make_call(k->c, "__untyped_result", (*value)->span);
-    vec_push(k->arena, &call->list, *value);
+    Node *call = make_call(k->c, "__untyped_result", (*value)->span, *value);
     detail_of(k->c, call)->number = is_compared_as_signed;
     call->type = is_compared_as_signed ? &type_int64 : (*value)->type;
     *value = call;
@@ -73,14 +70,13 @@ static const Type *check_untyped_result(Checker *k, Node *call) {
 }
 
 // A negative int leaves the top half of its register clear. Nothing else returns just under 2^32.
-static IrValue generate_untyped_result(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_untyped_result(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue value = generate_number(g, call->list.items[0]), result = ir_variable(ir, value);
     // Under a wildcard, other functions' types may be known.
     bool is_in_return =
         probe_has(g->probe, PROVIDER_RETURN) && probe_has(g->probe, PROVIDER_REGISTERS);
-    Spot done =
+    IrBlock done =
         ir_when(ir, is_in_return && g->block->probes.count > 1
                         ? ir_with(ir, IR_AND, probe_cookie_of(g), (uint64_t)RESULT_IS_UNTYPED << 32)
                         : ir_int(ir, 1));
@@ -102,19 +98,13 @@ static IrValue generate_untyped_result(Generator *g, Node *call, IrValue into) {
 
 // ---- Pairing
 
-static const Type *check_number(Checker *k, Node *call) {
-    (void)k, (void)call;
-    return &type_uint64;
-}
-
-static IrValue generate_site(Generator *g, Node *call, IrValue into) {
-    (void)call, (void)into;
+static IrValue generate_site(Generator *g, Node *call) {
+    (void)call;
     return site_cookie(g);
 }
 
 // As it is at this site, whatever `reg` shows to a return probe.
-static IrValue generate_site_register(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_site_register(Generator *g, Node *call) {
     const Arch *arch = g->c->arch;
     const Node *which = call->list.items[0];
     return read_site_register(g, which->kind == NODE_INTEGER ? arch->arguments[which->integer]
@@ -123,8 +113,7 @@ static IrValue generate_site_register(Generator *g, Node *call, IrValue into) {
                                                              : arch->result);
 }
 
-static IrValue generate_set_return(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_set_return(Generator *g, Node *call) {
     static const uint32_t offsets[] = {offsetof(ScratchHeader, returning_probe),
                                        offsetof(ScratchHeader, caller_stack_pointer),
                                        offsetof(ScratchHeader, return_address)};
@@ -139,8 +128,8 @@ const Builtin call_builtins[] = {
     {"retval", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE | BUILTIN_OF_ARGUMENTS, .check = check_retval,
      .generate = generate_retval},
     {"__untyped_result", 1, 1, .check = check_untyped_result, .generate = generate_untyped_result},
-    {"__site", 0, 0, BUILTIN_BARE, .check = check_number, .generate = generate_site},
-    {"__site_register", 1, 1, .check = check_number, .generate = generate_site_register},
-    {"__set_return", 3, 3, BUILTIN_EFFECT, .check = check_number, .generate = generate_set_return},
+    {"__site", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_site},
+    {"__site_register", 1, 1, .type = &type_uint64, .generate = generate_site_register},
+    {"__set_return", 3, 3, BUILTIN_EFFECT, .type = &type_uint64, .generate = generate_set_return},
     {0},
 };

@@ -7,7 +7,7 @@
 static bool has_literals(Compiler *c, const Node *call, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (call->list.items[i]->kind != NODE_STRING) {
-            report_error(c->diagnostics, call->list.items[i]->span, "expected a string in quotes");
+            error_at(c, call->list.items[i]->span, "expected a string in quotes");
             return false;
         }
     }
@@ -22,8 +22,7 @@ static bool ask_kernel(Compiler *c, const Node *call) {
         return kernel_enumerator(c->kernel, name, &(int64_t){0});
     const CType *type = find_ctype(c, call->scope, NULL, name);
     return type && (call->list.count == 1 ||
-                    (ctype_is_record(type) && ctype_find_member(type, call->list.items[1]->text,
-                                                                &(CMember){0}, &(bool){false})));
+                    ctype_find_member(type, call->list.items[1]->text, &(CMember){0}, NULL));
 }
 
 static Node *fold_question(Compiler *c, Node *call) {
@@ -34,7 +33,7 @@ static Node *fold_question(Compiler *c, Node *call) {
 
 static Node *fold_fail(Compiler *c, Node *call) {
     if (has_literals(c, call, 1))
-        report_error(c->diagnostics, call->span, "%s", call->list.items[0]->text);
+        error_at(c, call->span, "%s", call->list.items[0]->text);
     return make_block(c, call->span, NULL);
 }
 
@@ -46,16 +45,16 @@ static Node *read_option(Compiler *c, const char *name, const char *rest, Node *
         bool is_on = !text || equal(text, "true") || equal(text, "1");
         if (is_on || equal(text, "false") || equal(text, "0"))
             return make_bool(c, span, is_on);
-        report_error(c->diagnostics, span, "--%s is true or false, not `%s`", name, text);
+        error_at(c, span, "--%s is true or false, not `%s`", name, text);
     } else if (!text) {
-        report_error(c->diagnostics, span, "--%s needs a value: write --%s=VALUE", name, name);
+        error_at(c, span, "--%s needs a value: write --%s=VALUE", name, name);
     } else if (fallback->kind == NODE_STRING) {
         return make_named(c, NODE_STRING, span, text, NULL);
     } else {
         Node *number = parse_number(c->arena, text, span, &problem);
         if (number && number->kind == NODE_INTEGER)
             return number;
-        report_error(c->diagnostics, span, "--%s is a whole number, not `%s`", name, text);
+        error_at(c, span, "--%s is a whole number, not `%s`", name, text);
     }
     return fallback;
 }
@@ -65,12 +64,9 @@ static Node *fold_getopt(Compiler *c, Node *call) {
     if (!has_literals(c, call, 1))
         return value;
     if (value->kind != NODE_BOOL && value->kind != NODE_STRING && value->kind != NODE_INTEGER)
-        report_error(c->diagnostics, value->span,
-                     "an option's default is a number, a string, true or false");
+        error_at(c, value->span, "an option's default is a number, a string, true or false");
     const char *name = call->list.items[0]->text;
-    bool is_listed = false;
-    vec_each (option, &c->script_options)
-        is_listed |= equal(option->name, name);
+    bool is_listed = vec_any(option, &c->script_options, equal(option->name, name));
     const char *doc = call->list.count > 2 && call->list.items[2]->kind == NODE_STRING
                           ? call->list.items[2]->text
                           : "";

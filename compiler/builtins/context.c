@@ -15,26 +15,20 @@ static const Type *check_nsecs(Checker *k, Node *call) {
     return helper ? &type_uint64 : reject(k, call, "the clocks are boot, monotonic and tai");
 }
 
-static IrValue generate_nsecs(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_nsecs(Generator *g, Node *call) {
     return ir_call_helper(g->ir, (unsigned)call->detail->number, NULL, 0);
 }
 
-static const Type *check_now(Checker *k, Node *call) {
-    (void)k, (void)call;
-    return &type_duration;
-}
-
 // One reading serves the whole run, so that the parts of a latency add up.
-static IrValue generate_now(Generator *g, Node *call, IrValue into) {
-    (void)call, (void)into;
+static IrValue generate_now(Generator *g, Node *call) {
+    (void)call;
     Ir *ir = g->ir;
     // What settles accounts at either end of the trace must agree with the probes on its length.
     if (g->probe->plan.moment == MOMENT_START)
         return ir_load(ir, control_at(g, offsetof(Control, live_from)), 8);
     if (g->probe->plan.moment == MOMENT_STOP || g->probe->attach == ATTACH_END)
         return ir_load(ir, control_at(g, offsetof(Control, live_until)), 8);
-    Spot known = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, g->function->clock, 8), 0));
+    IrBlock known = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, g->function->clock, 8), 0));
     ir_store(ir, g->function->clock, read_clock(g), 8);
     ir_enter(ir, known);
     return ir_load(ir, g->function->clock, 8);
@@ -50,8 +44,8 @@ static const Type *check_curtask(Checker *k, Node *call) {
     return type_of_c(k->arena, pointer, true);
 }
 
-static IrValue generate_curtask(Generator *g, Node *call, IrValue into) {
-    (void)call, (void)into;
+static IrValue generate_curtask(Generator *g, Node *call) {
+    (void)call;
     return current_task(g);
 }
 
@@ -60,8 +54,8 @@ static const Type *check_cpu(Checker *k, Node *call) {
     return type_integer(k->arena, 32, SIGN_UNSIGNED);
 }
 
-static IrValue generate_cpu(Generator *g, Node *call, IrValue into) {
-    (void)call, (void)into;
+static IrValue generate_cpu(Generator *g, Node *call) {
+    (void)call;
     return current_cpu(g);
 }
 
@@ -70,14 +64,11 @@ static const Type *check_probe_name(Checker *k, Node *call) {
     if (is_call_to(call, "func") && !first_probe(k)->function)
         return reject(k, call, "%s is not in a function, so it has no `func`",
                       first_probe(k)->plan.name);
-    Type type = type_uint64;
-    type.labels = is_function ? &k->c->function_names : &k->c->probe_names;
-    type.naming = NAMING_OPEN;
-    return type_copy(k->arena, type);
+    return type_named(k->arena, type_uint64,
+                      is_function ? &k->c->function_names : &k->c->probe_names, NAMING_OPEN);
 }
 
-static IrValue generate_probe_name(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_probe_name(Generator *g, Node *call) {
     IrValue index = call->list.count ? generate_number(g, call->list.items[0]) : probe_index(g);
     return ir_narrow(g->ir,
                      ir_with(g->ir, IR_SHIFT_RIGHT, index, is_call_to(call, "probe") ? 0 : 16), 16,
@@ -158,7 +149,7 @@ static const Type *check_all_arguments(Checker *k, Node *call) {
     Node *record = node_new(k->arena, NODE_TUPLE, call->span);
     vec_each (argument, &arguments) {
         Node *member = make_named(k->c, NODE_MEMBER, call->span, argument->name,
-                                  make_call(k->c, "args", call->span));
+                                  make_call(k->c, "args", call->span, NULL));
         if (*argument->name && !argument->operand.problem)
             vec_push(k->arena, &record->list,
                      make_named(k->c, NODE_LABELLED, call->span, argument->name, member));
@@ -168,7 +159,7 @@ static const Type *check_all_arguments(Checker *k, Node *call) {
 }
 
 static Node *fold_ctx(Compiler *c, Node *call) {
-    return make_call(c, "args", call->span);
+    return make_call(c, "args", call->span, NULL);
 }
 
 // For the library: __helper(number, arguments...) calls the kernel, and gives a uint64.
@@ -178,8 +169,7 @@ static const Type *check_helper(Checker *k, Node *call) {
     return &type_uint64;
 }
 
-static IrValue generate_helper(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_helper(Generator *g, Node *call) {
     IrValue arguments[5];
     for (size_t i = 1; i < call->list.count; i++)
         arguments[i - 1] = generate_number(g, call->list.items[i]);
@@ -188,11 +178,10 @@ static IrValue generate_helper(Generator *g, Node *call, IrValue into) {
 }
 
 // Where the registers are that a task had when it entered the kernel.
-static IrValue generate_registers_of(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_registers_of(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue task = generate(g, call->list.items[0]), registers = ir_variable(ir, ir_int(ir, 0));
-    Spot done = ir_when(ir, task);
+    IrBlock done = ir_when(ir, task);
     ir_store(ir, registers, ir_helper(ir, BPF_FUNC_task_pt_regs, task), 8);
     ir_enter(ir, done);
     return ir_load(ir, registers, 8);
@@ -200,8 +189,7 @@ static IrValue generate_registers_of(Generator *g, Node *call, IrValue into) {
 
 // __user_word(task, address) is 0 where there is no memory. Outside an iterator the task must be
 // the running one. Inside, the helper can sleep, and the loader marks the program so.
-static IrValue generate_user_word(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_user_word(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue word = ir_variable(ir, ir_int(ir, 0)), size = ir_int(ir, 8);
     IrValue address = generate_number(g, call->list.items[1]);
@@ -210,7 +198,7 @@ static IrValue generate_user_word(Generator *g, Node *call, IrValue into) {
         return ir_load(ir, word, 8);
     }
     IrValue task = generate(g, call->list.items[0]);
-    Spot done = ir_when(ir, task);
+    IrBlock done = ir_when(ir, task);
     ir_helper(ir, BPF_FUNC_copy_from_user_task, word, size, address, task, ir_int(ir, 0));
     ir_enter(ir, done);
     return ir_load(ir, word, 8);
@@ -227,8 +215,7 @@ static const Type *check_override(Checker *k, Node *call) {
                : reject(k, call, "`override` works only in a kprobe");
 }
 
-static IrValue generate_override(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_override(Generator *g, Node *call) {
     IrValue result = generate_number(g, call->list.items[0]);
     return ir_helper(g->ir, BPF_FUNC_override_return, g->function->context, result);
 }
@@ -241,7 +228,7 @@ static Node *fold_signal(Compiler *c, Node *call) {
     const char *name = starts_with(text, "SIG") ? text : arena_printf(c->arena, "SIG%s", text);
     const Node *number = table_get(&c->library->constants, name);
     if (!number)
-        report_error(c->diagnostics, (*signal)->span, "there is no signal `%s`", text);
+        error_at(c, (*signal)->span, "there is no signal `%s`", text);
     *signal = make_integer(c, (*signal)->span, number ? number->integer : 1);
     return NULL;
 }
@@ -255,23 +242,16 @@ static const Type *check_signal(Checker *k, Node *call) {
                : &type_void;
 }
 
-static IrValue generate_signal(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_signal(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue outcome = ir_helper(ir, BPF_FUNC_send_signal, generate_number(g, call->list.items[0]));
-    Spot sent = ir_when(ir, ir_narrow(ir, outcome, 32, false));
+    IrBlock sent = ir_when(ir, ir_narrow(ir, outcome, 32, false));
     count_warning(g, "this signal could not be sent", NULL);
     ir_enter(ir, sent);
     return NULL;
 }
 
-static const Type *check_word(Checker *k, Node *call) {
-    (void)k, (void)call;
-    return &type_uint64;
-}
-
-static IrValue generate_control_word(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_control_word(Generator *g, Node *call) {
     size_t offset = is_call_to(call, "__started")           ? offsetof(Control, started)
                     : is_call_to(call, "__command_started") ? offsetof(Control, command_started)
                     : is_call_to(call, "__wants_forks")     ? offsetof(Control, wants_forks)
@@ -281,19 +261,18 @@ static IrValue generate_control_word(Generator *g, Node *call, IrValue into) {
 }
 
 // In a PID namespace, only a program that useq runs itself can learn useq's number outside it.
-static IrValue generate_note_own_pid(Generator *g, Node *call, IrValue into) {
-    (void)call, (void)into;
+static IrValue generate_note_own_pid(Generator *g, Node *call) {
+    (void)call;
     IrValue both = ir_steady_helper(g->ir, BPF_FUNC_get_current_pid_tgid, false);
     ir_store(g->ir, control_at(g, offsetof(Control, own_pid)),
              ir_with(g->ir, IR_SHIFT_RIGHT, both, 32), 8);
     return both;
 }
 
-static IrValue generate_in_compat_syscall(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_in_compat_syscall(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue task = generate(g, call->list.items[0]), answer = ir_variable(ir, ir_int(ir, 0));
-    Spot done = ir_when(ir, task);
+    IrBlock done = ir_when(ir, task);
     ir_store(ir, answer, in_compat_syscall(g, task), 8);
     ir_enter(ir, done);
     return ir_load(ir, answer, 8);
@@ -307,9 +286,8 @@ static Node *fold_syscall_register(Compiler *c, Node *call) {
         Wide position = 0;
         if (!constant_value(NULL, call->list.items[1], &position) || position < 0 ||
             position >= SYSCALL_ARGUMENTS) {
-            report_error(c->diagnostics, call->list.items[1]->span,
-                         "a system call's arguments are numbered from 0 to %d",
-                         SYSCALL_ARGUMENTS - 1);
+            error_at(c, call->list.items[1]->span,
+                     "a system call's arguments are numbered from 0 to %d", SYSCALL_ARGUMENTS - 1);
             position = 0;
         }
         wanted = is_call_to(call, "__compat_argument") ? arch->compat_syscall_arguments[position]
@@ -321,7 +299,7 @@ static Node *fold_syscall_register(Compiler *c, Node *call) {
             find_kernel_member(c, "struct pt_regs", r->name, &member))
             return make_named(c, NODE_MEMBER, call->span, r->name, call->list.items[0]);
     if (require_btf(c, call->span))
-        report_error(c->diagnostics, call->span, "this kernel's struct pt_regs is not known");
+        error_at(c, call->span, "this kernel's struct pt_regs is not known");
     return make_integer(c, call->span, 0);
 }
 
@@ -332,8 +310,7 @@ static const Type *check_syscall_group(Checker *k, Node *call) {
 
 // __syscall_group(id, VALUE, "name name ...", VALUE, "name ...") gives the value that stands before
 // the call's name, or 0. One load from a table takes the place of two comparisons for each name.
-static IrValue generate_syscall_group(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_syscall_group(Generator *g, Node *call) {
     enum { PER_TABLE = 1024 };
     Ir *ir = g->ir;
     uint8_t *groups = arena_array(g->c->arena, uint8_t, 2 * PER_TABLE + 1);
@@ -355,11 +332,9 @@ static IrValue generate_syscall_group(Generator *g, Node *call, IrValue into) {
     return ir_load(ir, ir_offset_by(ir, table, ir_at_most(ir, index, 2ULL * PER_TABLE)), 1);
 }
 
-static IrValue generate_is_clone(Generator *g, Node *call, IrValue into) {
-    (void)call, (void)into;
-    bool has_any = false;
-    vec_each (probe, &g->block->probes)
-        has_any |= probe->plan.traits & CALL_IS_TO_CLONE;
+static IrValue generate_is_clone(Generator *g, Node *call) {
+    (void)call;
+    bool has_any = vec_any(probe, &g->block->probes, probe->plan.traits & CALL_IS_TO_CLONE);
     return has_any ? ir_with(g->ir, IR_AND, probe_cookie_of(g), (uint64_t)CALL_IS_TO_CLONE << 32)
                    : ir_int(g->ir, 0);
 }
@@ -373,7 +348,7 @@ enum { OF_ARGUMENTS = BUILTIN_BARE | BUILTIN_OF_PROBE | BUILTIN_OF_ARGUMENTS };
 const Builtin context_builtins[] = {
     {"nsecs", 0, 1, BUILTIN_BARE, " boot monotonic tai sw_tai ", .check = check_nsecs,
      .generate = generate_nsecs},
-    {"now", 0, 0, BUILTIN_BARE, .check = check_now, .generate = generate_now},
+    {"now", 0, 0, BUILTIN_BARE, .type = &type_duration, .generate = generate_now},
     {"curtask", 0, 0, BUILTIN_BARE | BUILTIN_OF_TASK, .check = check_curtask,
      .generate = generate_curtask},
     {"cpu", 0, 0, BUILTIN_BARE, .check = check_cpu, .generate = generate_cpu},
@@ -382,10 +357,10 @@ const Builtin context_builtins[] = {
     {"func", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_probe_name,
      .generate = generate_probe_name},
     {"__function_of", 1, 1, .check = check_probe_name, .generate = generate_probe_name},
-    {"argN", 0, 0, OF_ARGUMENTS, .check = check_numbered_argument, .generate = generate_place},
+    {"argN", 0, 0, OF_ARGUMENTS, .check = check_numbered_argument},
     {"args", 0, 0, OF_ARGUMENTS, .check = check_all_arguments},
     {"ctx", 0, 0, OF_ARGUMENTS, .fold = fold_ctx},
-    {"reg", 1, 1, BUILTIN_OF_PROBE, .check = check_register, .generate = generate_place},
+    {"reg", 1, 1, BUILTIN_OF_PROBE, .check = check_register},
     {"override", 1, 1, BUILTIN_EFFECT | BUILTIN_UNSAFE | BUILTIN_OF_PROBE, .check = check_override,
      .generate = generate_override},
     {"signal", 1, 1, BUILTIN_EFFECT | BUILTIN_UNSAFE | BUILTIN_OF_TASK, .fold = fold_signal,
@@ -401,15 +376,15 @@ const Builtin context_builtins[] = {
     {"__syscall_result", 1, 1, .fold = fold_syscall_register},
     {"__native_argument", 2, 2, .fold = fold_syscall_register},
     {"__compat_argument", 2, 2, .fold = fold_syscall_register},
-    {"__is_clone", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .check = check_word,
+    {"__is_clone", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .type = &type_uint64,
      .generate = generate_is_clone},
-    {"__started", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
-    {"__command_pid", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
-    {"__command_started", 0, 0, BUILTIN_BARE, .check = check_word,
+    {"__started", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
+    {"__command_pid", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
+    {"__command_started", 0, 0, BUILTIN_BARE, .type = &type_uint64,
      .generate = generate_control_word},
-    {"__is_live", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
-    {"__wants_forks", 0, 0, BUILTIN_BARE, .check = check_word, .generate = generate_control_word},
-    {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .check = check_word,
+    {"__is_live", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
+    {"__wants_forks", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
+    {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .type = &type_uint64,
      .generate = generate_note_own_pid},
     {0},
 };

@@ -3,7 +3,7 @@
 
 static bool takes_map(Compiler *c, const Node *call, const Node *argument) {
     if (argument->kind != NODE_MAP)
-        report_error(c->diagnostics, argument->span, "`%s` needs a map", call->text);
+        error_at(c, argument->span, "`%s` needs a map", call->text);
     return argument->kind == NODE_MAP;
 }
 
@@ -13,7 +13,7 @@ static Node *fold_key(Compiler *c, Node *call) {
     if (!takes_map(c, call, map) || call->list.count == 1)
         return NULL;
     if (map->list.count)
-        report_error(c->diagnostics, map->span, "write `%s(%s, key)`", call->text, map->text);
+        error_at(c, map->span, "write `%s(%s, key)`", call->text, map->text);
     Node *key = call->list.items[1];
     if (call->list.count > 2) {
         key = node_new(c->arena, NODE_TUPLE, call->span);
@@ -30,12 +30,9 @@ static Node *fold_delete(Compiler *c, Node *call) {
     if (call->list.count == 1 || !call->list.items[0]->list.count)
         return fold_key(c, call);
     Node *block = make_block(c, call->span, NULL);
-    vec_each (map, &call->list) {
-        Node *one = make_call(c, "delete", call->span);
-        vec_push(c->arena, &one->list, *map);
+    vec_each (map, &call->list)
         if (takes_map(c, call, *map))
-            vec_push(c->arena, &block->list, one);
-    }
+            vec_push(c->arena, &block->list, make_call(c, "delete", call->span, *map));
     return block;
 }
 
@@ -72,8 +69,7 @@ static IrValue has_scalar(Generator *g, const Access *access, bool deletes) {
     return ir_load(ir, updates, 8);
 }
 
-static IrValue generate_entry(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_entry(Generator *g, Node *call) {
     Ir *ir = g->ir;
     bool deletes = !is_call_to(call, "has_key");
     Node *map = call->list.items[0];
@@ -91,7 +87,7 @@ static IrValue generate_entry(Generator *g, Node *call, IrValue into) {
     }
     // A branch, since arithmetic on a pointer that may be null is refused.
     IrValue result = ir_variable(ir, ir_int(ir, 0));
-    Spot absent = ir_when(ir, found);
+    IrBlock absent = ir_when(ir, found);
     ir_store(ir, result, ir_int(ir, 1), 8);
     ir_enter(ir, absent);
     end_access(g, &access);
@@ -110,12 +106,12 @@ static const Type *check_abandon(Checker *k, Node *call) {
 }
 
 // One piece of work may have a start in several maps, and only the first of those counts it.
-static IrValue generate_abandon(Generator *g, Node *call, IrValue into) {
+static IrValue generate_abandon(Generator *g, Node *call) {
     const char *why = call->list.items[1]->text;
     const Store *store = call->list.items[0]->store;
     if (!table_get(&g->counting_stores, why))
         table_set(g->c->arena, &g->counting_stores, why, store);
-    Spot absent = ir_when(g->ir, generate_entry(g, call, into));
+    IrBlock absent = ir_when(g->ir, generate_entry(g, call));
     if (table_get(&g->counting_stores, why) == store)
         count_event(g, (PlanCounter){COUNTER_UNPAIRED, NO_SPAN, why, NULL});
     ir_enter(g->ir, absent);
@@ -128,8 +124,7 @@ static const Type *check_bit(Checker *k, Node *call) {
     return call->list.count == 2 ? &type_bool : &type_void;
 }
 
-static IrValue generate_bit(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_bit(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue number = generate_number(g, call->list.items[1]), bit = ir_with(ir, IR_AND, number, 63);
     IrValue index = ir_at_most(ir, ir_with(ir, IR_SHIFT_RIGHT, number, 6), MAX_PIDS / 64 - 1);
@@ -138,9 +133,9 @@ static IrValue generate_bit(Generator *g, Node *call, IrValue into) {
     if (call->list.count == 2)
         return ir_with(ir, IR_AND, ir_apply(ir, IR_SHIFT_RIGHT, ir_load(ir, word, 8), bit), 1);
     IrValue mask = ir_apply(ir, IR_SHIFT_LEFT, ir_int(ir, 1), bit);
-    Spot off = ir_when(ir, generate(g, call->list.items[2]));
+    IrBlock off = ir_when(ir, generate(g, call->list.items[2]));
     ir_atomic(ir, IR_ATOMIC_OR, word, mask);
-    Spot after = ir_otherwise(ir, off);
+    IrBlock after = ir_otherwise(ir, off);
     ir_atomic(ir, IR_ATOMIC_AND, word, ir_with(ir, IR_XOR, mask, UINT64_MAX));
     ir_enter(ir, after);
     return NULL;

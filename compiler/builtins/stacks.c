@@ -29,7 +29,7 @@ static const Type *check_stack(Checker *k, Node *call) {
 
 // Writes the running process's ProcessImage, and tells the runtime that it was seen. `process` is
 // the library's (pid and exec id, start time, end of code); the last is 0 where there is no image.
-static void note_image(Generator *g, Node *process, IrValue image, Spot no_image) {
+static void note_image(Generator *g, Node *process, IrValue image, IrBlock no_image) {
     Ir *ir = g->ir;
     Plan *plan = g->c->plan;
     plan->has_user_addresses = true;
@@ -47,7 +47,7 @@ static void note_image(Generator *g, Node *process, IrValue image, Spot no_image
     IrValue code_end = ir_load(ir, ir_offset(ir, facts, sizeof(ProcessImage)), 8);
     ir_jump_unless(ir, code_end, no_image);
     copy_bytes(g, image, facts, sizeof(ProcessImage));
-    Spot known = ir_spot(ir);
+    IrBlock known = ir_block(ir);
     ir_jump_if(ir, ir_helper(ir, BPF_FUNC_map_lookup_elem, map, image), known);
     IrValue sighting = take_space(g, sizeof(ImageSighting));
     ir_store(ir, ir_offset(ir, sighting, offsetof(ImageSighting, time)), read_clock(g), 8);
@@ -67,7 +67,7 @@ static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
     IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
                               ir_offset(ir, record, offsetof(StackRecord, frames)),
                               ir_int(ir, most * 8), ir_int(ir, 0));
-    Spot done = ir_when(ir, ir_test_with(ir, IR_GREATER, bytes, 0));
+    IrBlock done = ir_when(ir, ir_test_with(ir, IR_GREATER, bytes, 0));
     IrValue count = ir_with(ir, IR_SHIFT_RIGHT, bytes, 3);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)), count, 4);
     if (wanted > MAX_KERNEL_FRAMES)
@@ -78,8 +78,7 @@ static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
     ir_enter(ir, done);
 }
 
-static IrValue generate_stack(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_stack(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue record = take_space(g, sizeof(StackRecord));
     zero_bytes(g, record, offsetof(StackRecord, frames));
@@ -88,7 +87,7 @@ static IrValue generate_stack(Generator *g, Node *call, IrValue into) {
     if (!is_call_to(call, "ustack"))
         read_kernel_frames(g, record, call->detail->number);
     if (call->left) {
-        Spot no_image = ir_spot(ir);
+        IrBlock no_image = ir_block(ir);
         note_image(g, call->left, record, no_image);
         ir_enter(ir, no_image);
     }
@@ -101,14 +100,13 @@ static const Type *check_stack_of(Checker *k, Node *call) {
 }
 
 // __stack_of(task, its process, its tid, its registers), for a task that is not running.
-static IrValue generate_stack_of(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_stack_of(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue record = take_space(g, sizeof(StackRecord)), task = generate(g, call->list.items[0]);
     zero_bytes(g, record, offsetof(StackRecord, frames));
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
              ir_int(ir, UINT32_MAX), 4);
-    Spot done = ir_when(ir, task);
+    IrBlock done = ir_when(ir, task);
     IrValue bytes = ir_helper(ir, BPF_FUNC_get_task_stack, task,
                               ir_offset(ir, record, offsetof(StackRecord, frames)),
                               ir_int(ir, (uint64_t)MAX_KERNEL_FRAMES * 8), ir_int(ir, 0));
@@ -116,7 +114,7 @@ static IrValue generate_stack_of(Generator *g, Node *call, IrValue into) {
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, kernel_frames)),
              ir_with(ir, IR_SHIFT_RIGHT, bytes, 3), 4);
     ir_enter(ir, done);
-    Spot no_image = ir_spot(ir);
+    IrBlock no_image = ir_block(ir);
     note_image(g, call->list.items[1], record, no_image);
     ir_enter(ir, no_image);
     IrValue tid = generate_number(g, call->list.items[2]);
@@ -131,15 +129,13 @@ static const Type *check_frames(Checker *k, Node *call) {
 }
 
 // The helper fills what it does not use with zeros.
-static IrValue generate_frames(Generator *g, Node *call, IrValue into) {
+static void generate_frames(Generator *g, Node *call, IrValue into) {
     ir_helper(g->ir, BPF_FUNC_get_stack, g->function->context, into,
               ir_int(g->ir, call->type->size), ir_int(g->ir, 0));
-    return NULL;
 }
 
-static IrValue generate_no_stack(Generator *g, Node *call, IrValue into) {
+static IrValue generate_no_stack(Generator *g, Node *call) {
     (void)call;
-    (void)into;
     return ir_int(g->ir, 0);
 }
 
@@ -148,15 +144,14 @@ static const Type *check_usym(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_USER_SYMBOL, sizeof(UserAddress), NULL);
 }
 
-static IrValue generate_usym(Generator *g, Node *call, IrValue into) {
+static void generate_usym(Generator *g, Node *call, IrValue into) {
     IrValue address = generate_number(g, call->list.items[0]);
-    Spot done = ir_spot(g->ir);
+    IrBlock done = ir_block(g->ir);
     zero_bytes(g, into, sizeof(UserAddress));
     ir_store(g->ir, into, address, 8);
     Node *process = call->left ? call->left : call->list.items[1];
     note_image(g, process, ir_offset(g->ir, into, offsetof(UserAddress, image)), done);
     ir_enter(g->ir, done);
-    return NULL;
 }
 
 enum { STACK = BUILTIN_BARE | BUILTIN_OF_TASK | BUILTIN_PRINTS_ALONE | BUILTIN_UNWINDS };
@@ -169,9 +164,9 @@ const Builtin stack_builtins[] = {
     {"stack", 0, 2, STACK, " bpftrace perf raw ", "__process", .check = check_stack,
      .generate = generate_stack},
     {"__no_stack", 0, 0, BUILTIN_BARE, .check = check_stack, .generate = generate_no_stack},
-    {"usym", 1, 1, .implicit = "__process", .check = check_usym, .generate = generate_usym},
-    {"__usym_in", 2, 2, .check = check_usym, .generate = generate_usym},
+    {"usym", 1, 1, .implicit = "__process", .check = check_usym, .generate_into = generate_usym},
+    {"__usym_in", 2, 2, .check = check_usym, .generate_into = generate_usym},
     {"__stack_of", 4, 4, BUILTIN_UNWINDS, .check = check_stack_of, .generate = generate_stack_of},
-    {"kframes", 1, 1, BUILTIN_OF_TASK, .check = check_frames, .generate = generate_frames},
+    {"kframes", 1, 1, BUILTIN_OF_TASK, .check = check_frames, .generate_into = generate_frames},
     {0},
 };

@@ -52,12 +52,12 @@ static IrValue clamped_length(Generator *g, Node *length, uint32_t most) {
     return ir_at_most(g->ir, value, most);
 }
 
-static IrValue generate_str(Generator *g, Node *call, IrValue into) {
+static void generate_str(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     Node *source = call->list.items[0];
     if (source->type->kind == TYPE_STRING && call->list.count == 1) {
         generate_into(g, source, into);
-        return NULL;
+        return;
     }
     uint32_t most = (uint32_t)call->detail->number;
     IrValue address = generate_address(g, source);
@@ -67,7 +67,6 @@ static IrValue generate_str(Generator *g, Node *call, IrValue into) {
     IrValue got = read_terminated(g, into, ir_with(ir, IR_ADD, length, 1), address);
     if (most == g->c->settings.max_strlen)
         mark_if_cut(g, into, got, most);
-    return NULL;
 }
 
 static const Type *check_buf(Checker *k, Node *call) {
@@ -88,7 +87,7 @@ static const Type *check_buf(Checker *k, Node *call) {
     return type_opaque(k->arena, SHAPE_BUFFER, 8 + (size ? size : 1), NULL);
 }
 
-static IrValue generate_buf(Generator *g, Node *call, IrValue into) {
+static void generate_buf(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     uint32_t most = (uint32_t)call->detail->number;
     IrValue address = generate_address(g, call->list.items[0]);
@@ -96,13 +95,12 @@ static IrValue generate_buf(Generator *g, Node *call, IrValue into) {
         call->list.count > 1 ? clamped_length(g, call->list.items[1], most) : ir_int(ir, most);
     zero_bytes(g, into, call->type->size);
     ir_store(ir, into, length, 8);
-    Spot read = ir_when(ir, ir_test_with(ir, IR_LESS,
-                                         read_memory(g, ir_offset(ir, into, 8),
-                                                     ir_at_most(ir, length, most), address),
-                                         0));
+    IrBlock read = ir_when(ir, ir_test_with(ir, IR_LESS,
+                                            read_memory(g, ir_offset(ir, into, 8),
+                                                        ir_at_most(ir, length, most), address),
+                                            0));
     count_warning(g, "this buffer could not be read, and is zeros", NULL);
     ir_enter(ir, read);
-    return NULL;
 }
 
 static const Type *check_strlen(Checker *k, Node *call) {
@@ -110,8 +108,7 @@ static const Type *check_strlen(Checker *k, Node *call) {
     return &type_uint64;
 }
 
-static IrValue generate_strlen(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_strlen(Generator *g, Node *call) {
     Node *string = call->list.items[0];
     return string_length(g, generate(g, string), string->type->size);
 }
@@ -126,8 +123,7 @@ static const Type *check_strncmp(Checker *k, Node *call) {
 }
 
 // 0 if the first bytes are the same, and otherwise 1.
-static IrValue generate_strncmp(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_strncmp(Generator *g, Node *call) {
     Ir *ir = g->ir;
     uint32_t size = 0;
     for (size_t i = 0; i < 2; i++)
@@ -167,7 +163,7 @@ static const Type *check_concat(Checker *k, Node *call) {
     return type_string(k->arena, k->c->settings.max_strlen + 1);
 }
 
-static IrValue generate_concat(Generator *g, Node *call, IrValue into) {
+static void generate_concat(Generator *g, Node *call, IrValue into) {
     Ir *ir = g->ir;
     uint32_t most = (uint32_t)g->c->settings.max_strlen;
     IrValue joined = take_space(g, 2 * (most + 1)), used = ir_variable(ir, ir_int(ir, 0));
@@ -184,7 +180,6 @@ static IrValue generate_concat(Generator *g, Node *call, IrValue into) {
     mark_if_cut(g, into,
                 ir_helper(ir, BPF_FUNC_probe_read_kernel_str, into, ir_int(ir, most + 1), joined),
                 most);
-    return NULL;
 }
 
 static const Labels *error_descriptions(Checker *k) {
@@ -208,28 +203,25 @@ static const Labels *signal_names(Checker *k) {
 
 static const Type *check_name_of(Checker *k, Node *call) {
     expect_number(k, call->list.items[0]);
-    Type type = type_int64;
-    type.naming = NAMING_OPEN;
-    type.labels = is_call_to(call, "strerror")      ? error_descriptions(k)
-                  : is_call_to(call, "signal_name") ? signal_names(k)
-                                                    : syscall_names(k->c);
-    return type_copy(k->arena, type);
+    const Labels *labels = is_call_to(call, "strerror")      ? error_descriptions(k)
+                           : is_call_to(call, "signal_name") ? signal_names(k)
+                                                             : syscall_names(k->c);
+    return type_named(k->arena, type_int64, labels, NAMING_OPEN);
 }
 
-static IrValue generate_name_of(Generator *g, Node *call, IrValue into) {
-    (void)into;
+static IrValue generate_name_of(Generator *g, Node *call) {
     IrValue number = ir_narrow(g->ir, generate_number(g, call->list.items[0]), 32, true);
     // The kernel returns an error as its negative.
     return is_call_to(call, "strerror") ? absolute(g, number) : number;
 }
 
 const Builtin string_builtins[] = {
-    {"str", 1, 2, .fold = fold_str, .check = check_str, .generate = generate_str},
-    {"buf", 1, 2, .check = check_buf, .generate = generate_buf},
+    {"str", 1, 2, .fold = fold_str, .check = check_str, .generate_into = generate_str},
+    {"buf", 1, 2, .check = check_buf, .generate_into = generate_buf},
     {"strlen", 1, 1, .check = check_strlen, .generate = generate_strlen},
     {"strncmp", 3, 3, .check = check_strncmp, .generate = generate_strncmp},
     {"__needle_for", 2, 2, .check = check_needle},
-    {"concat", 1, ANY_NUMBER, .check = check_concat, .generate = generate_concat},
+    {"concat", 1, ANY_NUMBER, .check = check_concat, .generate_into = generate_concat},
     {"strerror", 1, 1, .check = check_name_of, .generate = generate_name_of},
     {"signal_name", 1, 1, .check = check_name_of, .generate = generate_name_of},
     {"syscall_name", 1, 1, .check = check_name_of, .generate = generate_name_of},

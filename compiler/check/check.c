@@ -5,21 +5,6 @@
 
 enum { MAX_ROUNDS = 200, MAX_UNROLLED = 100, LARGEST_VALUE = 1 << 16, DEEPEST_TUPLE = 32 };
 
-const Type *reject(Checker *k, const Node *node, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    k->last = report_v(k->diagnostics, SEVERITY_ERROR, node->span, format, arguments);
-    va_end(arguments);
-    return &type_unknown;
-}
-
-void advise(Checker *k, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    diagnostic_help(k->last, "%s", arena_vprintf(k->arena, format, arguments));
-    va_end(arguments);
-}
-
 bool expect(Checker *k, const Node *node, bool holds, const char *what) {
     if (!holds && node->type->kind != TYPE_UNKNOWN)
         reject(k, node, "expected %s, found %s", what, type_text(k->arena, node->type));
@@ -112,10 +97,7 @@ static const Type *check_integer(Checker *k, const Node *node) {
 }
 
 static bool nests_deeper(const Type *type, unsigned depth) {
-    vec_each (member, &type->members)
-        if (!depth || nests_deeper(member->type, depth - 1))
-            return true;
-    return false;
+    return vec_any(member, &type->members, !depth || nests_deeper(member->type, depth - 1));
 }
 
 static const Type *check_tuple(Checker *k, Node *node) {
@@ -127,9 +109,8 @@ static const Type *check_tuple(Checker *k, Node *node) {
             return reject(k, *item, "tuples nest more than %d deep", DEEPEST_TUPLE);
         if (members.count && !name != !members.items[0].name)
             return reject(k, *item, "name every member of a record, or none");
-        vec_each (earlier, &members)
-            if (name && equal(name, earlier->name))
-                return reject(k, *item, "there are two members named `%s`", name);
+        if (name && vec_any(earlier, &members, equal(name, earlier->name)))
+            return reject(k, *item, "there are two members named `%s`", name);
         vec_push(k->arena, &members, (TypeMember){name, type, 0});
         coerce(k, item, type);
     }
@@ -188,7 +169,7 @@ static const Type *check_call(Checker *k, Node *call) {
         if (!is_map)
             check_value(k, *argument);
     }
-    return builtin->check(k, call);
+    return builtin_type(k, call);
 }
 
 static const Type *check_kind(Checker *k, Node *node) {
@@ -297,8 +278,7 @@ void check_pass(Compiler *c) {
             break;
         k.guesses = !k.changed;
         if (round == MAX_ROUNDS) {
-            report_error(c->diagnostics, NO_SPAN,
-                         "the types of this program's maps cannot be inferred");
+            error_at(c, NO_SPAN, "the types of this program's maps cannot be inferred");
             c->cannot_go_on = true;
             return;
         }

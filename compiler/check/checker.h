@@ -28,9 +28,13 @@ void check_condition(Checker *k, Node *node);
 void coerce(Checker *k, Node **place, const Type *to);
 
 // Reports, and returns the unknown type, which silences whatever depends on it.
-const Type *reject(Checker *k, const Node *node, const char *format, ...) PRINTF_LIKE(3);
+#define reject(k, node, ...) rejected(k, report_error((k)->diagnostics, (node)->span, __VA_ARGS__))
+static inline const Type *rejected(Checker *k, Diagnostic *error) {
+    k->last = error;
+    return &type_unknown;
+}
 // Adds help to the last rejection.
-void advise(Checker *k, const char *format, ...) PRINTF_LIKE(2);
+#define advise(k, ...) diagnostic_help((k)->last, __VA_ARGS__)
 // Whether `holds`; if not, and the node's type is known, reports "expected WHAT".
 bool expect(Checker *k, const Node *node, bool holds, const char *what);
 bool expect_number(Checker *k, const Node *node);

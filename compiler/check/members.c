@@ -75,15 +75,6 @@ static const Type *check_named_argument(Checker *k, Node *node) {
     return &type_unknown;
 }
 
-static void collect_names(Checker *k, const CType *record, Strings *names) {
-    vec_each (member, ctype_members(record)) {
-        if (*member->name)
-            vec_push(k->arena, names, member->name);
-        else if (ctype_is_record(member->type))
-            collect_names(k, member->type, names);
-    }
-}
-
 static const Type *check_c_member(Checker *k, Node *node, const CType *record, bool is_direct) {
     CMember member;
     bool is_in_union = false;
@@ -93,7 +84,9 @@ static const Type *check_c_member(Checker *k, Node *node, const CType *record, b
                          is_direct && !is_in_union && record->kind != CTYPE_UNION &&
                              !member.bit_width);
     Strings names = {0};
-    collect_names(k, record, &names);
+    CMembers members = ctype_named_members(k->arena, record);
+    vec_each (each, &members)
+        vec_push(k->arena, &names, each->name);
     return reject_member(k, node, record->name, "member", &names);
 }
 
@@ -177,9 +170,7 @@ static const Type *check_offset(Checker *k, Node *node, const Type *type) {
     for (const char *path = node->text; *path; path += *path == '.') {
         const char *name = arena_strndup(k->arena, path, strcspn(path, "."));
         CMember member;
-        bool is_in_union = false;
-        if (!record || !ctype_is_record(record) ||
-            !ctype_find_member(record, name, &member, &is_in_union))
+        if (!record || !ctype_find_member(record, name, &member, NULL))
             return reject(k, node, "%s has no member `%s`",
                           record ? record->name : type_text(k->arena, type), name);
         bits += member.bit_offset;

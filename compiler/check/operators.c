@@ -150,7 +150,7 @@ const Type *check_unary(Checker *k, Node *node) {
     return type_copy(k->arena, result);
 }
 
-// `op == "write"` compares numbers, and a name that the field can never have is a slip.
+// `op == "write"` compares numbers, and a name that the field can never have is an error.
 static void compare_with_name(Checker *k, Node *node) {
     const Type *type = node->left->type;
     const char *name = node->right->text;
@@ -189,12 +189,8 @@ static void compare_with_cgroup(Checker *k, Node *node) {
 
 // `raddr == "10.0.0.1"` means `raddr == ntop(pton("10.0.0.1"))`.
 static void read_as_address(Checker *k, Node **literal) {
-    static const char *const conversions[] = {"pton", "ntop"};
-    for (size_t i = 0; i < COUNT_OF(conversions); i++) {
-        Node *call = make_call(k->c, conversions[i], (*literal)->span);
-        vec_push(k->arena, &call->list, *literal);
-        *literal = call;
-    }
+    Span span = (*literal)->span;
+    *literal = make_call(k->c, "ntop", span, make_call(k->c, "pton", span, *literal));
     check(k, *literal);
 }
 
@@ -203,12 +199,9 @@ static bool is_cgroup(const Type *type) {
 }
 
 static void check_number_has_name(Checker *k, const Type *type, const Node *number) {
-    if (type->naming != NAMING_CLOSED || number->kind != NODE_INTEGER || number->integer >= 0)
-        return;
-    vec_each (label, &type->labels->names)
-        if (label->value < 0)
-            return;
-    reject(k, number, "this can never be negative");
+    if (type->naming == NAMING_CLOSED && number->kind == NODE_INTEGER && number->integer < 0 &&
+        !vec_any(label, &type->labels->names, label->value < 0))
+        reject(k, number, "this can never be negative");
 }
 
 static void check_sign_test(Checker *k, Node **value, const Node *bound, bool is_equality) {

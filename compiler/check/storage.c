@@ -28,10 +28,9 @@ void report_unwritten(Checker *k, const Node *node, Severity severity) {
     vec_each (other, &k->c->stores)
         if ((*other)->first_write && (*other)->is_private == store->is_private)
             suggestion_offer(&suggestion, (*other)->name);
-    diagnostic_suggest(
-        (severity == SEVERITY_ERROR ? report_error : report_warning)(
-            k->diagnostics, node->span, "nothing is ever assigned to %s", store->name),
-        &suggestion);
+    diagnostic_suggest(report_as(severity, k->diagnostics, node->span,
+                                 "nothing is ever assigned to %s", store->name),
+                       &suggestion);
 }
 
 bool is_ever_written(Checker *k, const Node *node) {

@@ -41,7 +41,7 @@ static void add_to_sum(const RowAccess *row, const PlanAccumulator *cells, IrVal
                            ir_apply(ir, IR_OR, ir_apply(ir, IR_AND, old, value), either), 63);
     if (cells->is_signed)
         high = ir_apply(ir, IR_ADD, high, ir_with(ir, IR_SHIFT_SIGNED, value, 63));
-    Spot after = ir_when(ir, high);
+    IrBlock after = ir_when(ir, high);
     add_to(row, cell_at(row, cells->sum_cell + 1), high);
     ir_enter(ir, after);
 }
@@ -49,7 +49,7 @@ static void add_to_sum(const RowAccess *row, const PlanAccumulator *cells, IrVal
 static void raise_to(const RowAccess *row, IrValue place, IrValue value) {
     Ir *ir = row->g->ir;
     if (!row->is_atomic) {
-        Spot after = ir_when(ir, ir_test(ir, IR_ABOVE, value, ir_load(ir, place, 8)));
+        IrBlock after = ir_when(ir, ir_test(ir, IR_ABOVE, value, ir_load(ir, place, 8)));
         ir_store(ir, place, value, 8);
         ir_enter(ir, after);
         return;
@@ -96,7 +96,7 @@ static MeasureSample take_sample(Generator *g, Node *node, bool is_crowded) {
     IrValue room = is_crowded ? scratch_at(g, take_scratch(g, 16)) : NULL;
     MeasureSample sample = {room ? room : ir_stack(ir, 8),
                             room ? ir_offset(ir, room, 8) : ir_stack(ir, 8), NULL};
-    Spot absent = ir_spot(ir);
+    IrBlock absent = ir_block(ir);
     ir_store(ir, sample.is_present, ir_int(ir, 0), 8);
     ir_store(ir, sample.value, ir_int(ir, 0), 8);
     if (node->right)
@@ -131,7 +131,7 @@ static IrValue find_shard(const RowAccess *row, const PlanStore *store) {
     if (store->shard_cell == NONE)
         return ir_int(ir, 0);
     IrValue cell = cell_at(row, store->shard_cell);
-    Spot after = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, row->row, 8), HOT_UPDATES));
+    IrBlock after = ir_when(ir, ir_test_with(ir, IR_EQUAL, ir_load(ir, row->row, 8), HOT_UPDATES));
     uint64_t tickets = (uint64_t)TICKETS_PER_CPU * g->c->plan->cpu_count;
     ir_jump_unless(ir, ir_test_with(ir, IR_BELOW, count_at(g, store->ticket_counter), tickets),
                    after);
@@ -151,7 +151,7 @@ static void find_bucket(Generator *g, const Access *access, IrValue key, IrValue
     Ir *ir = g->ir;
     const Store *store = access->store;
     sample->bucket = ir_variable(ir, ir_int(ir, 0));
-    Spot absent = ir_when(ir, ir_load(ir, sample->is_present, 8));
+    IrBlock absent = ir_when(ir, ir_load(ir, sample->is_present, 8));
     IrValue bucket = bucket_of(g, &store->plan.accumulators.items[accumulator].scale,
                                ir_load(ir, sample->value, 8));
     uint32_t size = bucket_size(&store->plan), count = BUCKET_CHUNK_SIZE / size;
@@ -181,7 +181,7 @@ void generate_update(Generator *g, Node *update) {
         samples[i] = take_sample(g, update->list.items[i], i >= 6);
 
     Access access = begin_access(g, store);
-    NoRoom no_room = no_room_spots(g);
+    NoRoom no_room = no_room_blocks(g);
     RowAccess row = {g, NULL, store->is_contended};
     row.row = key ? find_or_add(g, rows_of(g, &access), key, store->plan.cell_count * 8, no_room)
                   : row_of_cpu(g, &access, current_cpu(g));
@@ -193,7 +193,7 @@ void generate_update(Generator *g, Node *update) {
     add_to(&row, row.row, ir_int(ir, 1));
     for (size_t i = 0; i < count; i++) {
         IrValue bucket = samples[i].bucket ? ir_load(ir, samples[i].bucket, 8) : NULL;
-        Spot absent = ir_when(ir, bucket ? bucket : ir_load(ir, samples[i].is_present, 8));
+        IrBlock absent = ir_when(ir, bucket ? bucket : ir_load(ir, samples[i].is_present, 8));
         if (bucket)
             ir_increment_atomically(ir, bucket, bucket_size(&store->plan));
         accumulate(&row, &store->plan.accumulators.items[i], ir_load(ir, samples[i].value, 8));
@@ -240,7 +240,7 @@ IrValue read_aggregate(Generator *g, const Access *access, IrValue key) {
 
     IrValue result = ir_variable(ir, ir_int(ir, 0)), updates = ir_load(ir, count, 8),
             value = ir_load(ir, total, 8);
-    Spot empty = ir_when(ir, updates);
+    IrBlock empty = ir_when(ir, updates);
     if (is_extreme)
         value = ir_with(ir, IR_XOR, value, kind == MEASURE_MIN ? ~bias_of(cells) : bias_of(cells));
     else if (kind == MEASURE_AVG)

@@ -37,10 +37,10 @@ static IrValue divide(Generator *g, const Node *node, IrValue left, IrValue righ
     if (ir_is_constant(right, &constant) && constant)
         return is_signed ? divide_signed(g, op, left, right) : ir_apply(ir, op, left, right);
     IrValue result = ir_variable(ir, ir_int(ir, 1));
-    Spot by_zero = ir_when(ir, right);
+    IrBlock by_zero = ir_when(ir, right);
     ir_store(ir, result,
              is_signed ? divide_signed(g, op, left, right) : ir_apply(ir, op, left, right), 8);
-    Spot after = ir_otherwise(ir, by_zero);
+    IrBlock after = ir_otherwise(ir, by_zero);
     count_event(g, (PlanCounter){COUNTER_WARNING, operator_span(node),
                                  "this divided by zero, which gives 1", "test the divisor first"});
     ir_enter(ir, after);
@@ -128,7 +128,7 @@ static IrValue order_strings(Generator *g, IrValue left, uint32_t left_size, IrV
                              uint32_t right_size) {
     Ir *ir = g->ir;
     IrValue order = ir_variable(ir, ir_int(ir, 0));
-    Spot done = ir_spot(ir);
+    IrBlock done = ir_block(ir);
     for (uint32_t at = 0; at <= left_size && at <= right_size; at += 8) {
         IrValue a = at < left_size ? ir_swap_bytes(ir, ir_load(ir, ir_offset(ir, left, at), 8), 64)
                                    : ir_int(ir, 0);

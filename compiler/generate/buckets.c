@@ -19,13 +19,13 @@ static IrValue binary_index(Generator *g, IrValue value) {
 static IrValue duration_index(Generator *g, IrValue magnitude) {
     Ir *ir = g->ir;
     IrValue scaled = ir_variable(ir, magnitude), first = ir_variable(ir, ir_int(ir, 0));
-    Spot done = ir_spot(ir);
+    IrBlock done = ir_block(ir);
     ir_jump_if(ir, ir_test_with(ir, IR_BELOW, magnitude, duration_tiers[0].start), done);
     for (size_t i = 0; i < DURATION_TIER_COUNT; i++) {
         const DurationTier *tier = &duration_tiers[i];
-        Spot higher = ir_when(ir, i + 1 < DURATION_TIER_COUNT
-                                      ? ir_test_with(ir, IR_BELOW, magnitude, tier[1].start)
-                                      : ir_int(ir, 1));
+        IrBlock higher = ir_when(ir, i + 1 < DURATION_TIER_COUNT
+                                         ? ir_test_with(ir, IR_BELOW, magnitude, tier[1].start)
+                                         : ir_int(ir, 1));
         ir_store(ir, scaled,
                  ir_with(ir, IR_DIVIDE, ir_with(ir, IR_MULTIPLY, magnitude, tier->multiplier),
                          tier->divisor),
@@ -41,7 +41,7 @@ static IrValue duration_index(Generator *g, IrValue magnitude) {
 static IrValue linear_index(Generator *g, const Scale *scale, IrValue value) {
     Ir *ir = g->ir;
     IrValue bucket = ir_variable(ir, ir_int(ir, scale_bucket_count(scale) - 1));
-    Spot done = ir_spot(ir);
+    IrBlock done = ir_block(ir);
     if (!scale->is_signed)
         ir_jump_if(ir, ir_test_with(ir, IR_LESS, value, 0), done);
     ir_jump_if(ir, ir_test_with(ir, IR_GREATER_EQUAL, value, (uint64_t)scale->high), done);

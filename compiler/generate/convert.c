@@ -18,8 +18,7 @@ IrValue convert_scalar(Generator *g, IrValue value, const Type *from, const Type
 }
 
 static int by_value(const void *left, const void *right) {
-    int64_t a = ((const Label *)left)->value, b = ((const Label *)right)->value;
-    return (a > b) - (a < b);
+    return COMPARE(((const Label *)left)->value, ((const Label *)right)->value);
 }
 
 // A number with no name gives the empty string.
@@ -40,7 +39,7 @@ static void write_name(Generator *g, IrValue into, uint32_t size, IrValue number
         for (size_t i = first; i < end; i++)
             strncpy(table + (sorted[i].value - sorted[first].value) * width, sorted[i].name, width);
         IrValue row = ir_with(ir, IR_SUBTRACT, number, (uint64_t)sorted[first].value);
-        Spot outside = ir_when(ir, ir_test_with(ir, IR_BELOW_EQUAL, row, last));
+        IrBlock outside = ir_when(ir, ir_test_with(ir, IR_BELOW_EQUAL, row, last));
         IrValue offset = ir_with(ir, IR_MULTIPLY, ir_at_most(ir, row, last), width);
         copy_bytes(
             g, into,

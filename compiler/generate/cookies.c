@@ -44,7 +44,7 @@ IrValue site_cookie(Generator *g) {
     if (g->probe->plan.reach == REACH_EVERY_PROCESS || plan->site_map == NONE)
         return given;
     IrValue cookie = ir_variable(ir, given), word = g->function->array_key;
-    Spot done = ir_when(ir, ir_with(ir, IR_AND, given, COOKIE_IS_SHARED));
+    IrBlock done = ir_when(ir, ir_with(ir, IR_AND, given, COOKIE_IS_SHARED));
     IrValue at = ir_steady_helper(ir, BPF_FUNC_get_current_task, false);
     for (size_t i = 0; i < COUNT_OF(path_to_offset); i++) {
         CMember member;

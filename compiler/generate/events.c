@@ -12,13 +12,13 @@ static bool fires_in_call(const Generator *g) {
            (event && (starts_with(event, "sys_enter") || starts_with(event, "sys_exit")));
 }
 
-void skip_own_calls(Generator *g, Spot skip) {
+void skip_own_calls(Generator *g, IrBlock skip) {
     if (!fires_in_call(g))
         return;
     Ir *ir = g->ir;
     IrValue pid =
         ir_with(ir, IR_SHIFT_RIGHT, ir_steady_helper(ir, BPF_FUNC_get_current_pid_tgid, false), 32);
-    Spot others = ir_when(
+    IrBlock others = ir_when(
         ir, ir_test(ir, IR_EQUAL, pid, ir_load(ir, control_at(g, offsetof(Control, own_pid)), 8)));
     if (probe_has(g->probe, PROVIDER_IN_CALL) && !probe_has(g->probe, PROVIDER_USER)) {
         // An interrupt that lands on useq is not useq's doing. It runs on a stack of its own.
@@ -38,8 +38,9 @@ void send_record(Generator *g, const Node *call, IrValue record, IrValue size) {
     int index = call->detail->action_index;
     const PlanAction *action = &plan->actions.items[index];
     ir_store(ir, record, ir_int(ir, (uint64_t)index), 8);
-    Spot sent = ir_when(ir, ir_helper(ir, BPF_FUNC_ringbuf_output, map_symbol(g, plan->event_map),
-                                      record, size, ir_int(ir, 0)));
+    IrBlock sent =
+        ir_when(ir, ir_helper(ir, BPF_FUNC_ringbuf_output, map_symbol(g, plan->event_map), record,
+                              size, ir_int(ir, 0)));
     if (action->deferred_counter != NONE) {
         count_at(g, action->deferred_counter);
     } else if (action->kind != ACTION_EXIT) {
@@ -66,9 +67,8 @@ static IrValue size_to_send(Generator *g, IrValue arguments, const Type *type) {
                    8 + last->offset);
 }
 
-IrValue generate_action(Generator *g, Node *call, IrValue into) {
-    (void)into;
-    Spot done = ir_spot(g->ir);
+IrValue generate_action(Generator *g, Node *call) {
+    IrBlock done = ir_block(g->ir);
     if (!call->store && call->detail->action.kind != ACTION_EXIT)
         skip_own_calls(g, done);
     const Type *type = call->left->type;

@@ -9,9 +9,8 @@ void mark_site(Generator *g, Span span) {
     const unsigned *line = table_find(&g->site_numbers, identity, sizeof identity);
     if (!line) {
         vec_push(c->arena, &c->plan->sites, span);
-        line = arena_copy(c->arena, &(unsigned){(unsigned)c->plan->sites.count}, sizeof *line);
-        *table_slot(c->arena, &g->site_numbers, arena_copy(c->arena, identity, sizeof identity),
-                    sizeof identity) = (void *)line;
+        line = arena_make(c->arena, unsigned, (unsigned)c->plan->sites.count);
+        table_put(c->arena, &g->site_numbers, identity, sizeof identity, line);
     }
     ir_set_line(g->ir, *line);
 }
@@ -21,13 +20,13 @@ IrValue generate_number(Generator *g, Node *node) {
     return node->type->is_direct ? ir_as_number(g->ir, value) : value;
 }
 
-static void generate_jump(Generator *g, Node *condition, bool when, Spot to) {
+static void generate_jump(Generator *g, Node *condition, bool when, IrBlock to) {
     if (condition->kind == NODE_UNARY && condition->op == OP_NOT) {
         generate_jump(g, condition->left, !when, to);
     } else if (condition->kind == NODE_BINARY &&
                (condition->op == OP_AND || condition->op == OP_OR)) {
         bool left_decides = (condition->op == OP_OR) == when;
-        Spot after = ir_spot(g->ir);
+        IrBlock after = ir_block(g->ir);
         generate_jump(g, condition->left, condition->op == OP_OR, left_decides ? to : after);
         generate_jump(g, condition->right, when, to);
         ir_enter(g->ir, after);
@@ -38,7 +37,7 @@ static void generate_jump(Generator *g, Node *condition, bool when, Spot to) {
             value = ir_load(g->ir, value, 1);
         // Some verifiers take a probe's pointer never to be null, and remove a test of it. Others
         // demand that test, so it follows one of the number, which none can remove.
-        Spot after = ir_spot(g->ir);
+        IrBlock after = ir_block(g->ir);
         if (condition->type->is_direct)
             ir_jump_unless(g->ir, ir_as_number(g->ir, value), when ? after : to);
         (when ? ir_jump_if : ir_jump_unless)(g->ir, value, to);
@@ -47,13 +46,13 @@ static void generate_jump(Generator *g, Node *condition, bool when, Spot to) {
     }
 }
 
-void generate_jump_unless(Generator *g, Node *condition, Spot to) {
+void generate_jump_unless(Generator *g, Node *condition, IrBlock to) {
     generate_jump(g, condition, false, to);
 }
 
 static IrValue generate_truth(Generator *g, Node *node) {
     IrValue result = ir_variable(g->ir, ir_int(g->ir, 0));
-    Spot after = ir_spot(g->ir);
+    IrBlock after = ir_block(g->ir);
     generate_jump_unless(g, node, after);
     ir_store(g->ir, result, ir_int(g->ir, 1), 8);
     ir_enter(g->ir, after);
@@ -69,10 +68,10 @@ static void generate_branch(Generator *g, Node *branch, IrValue into) {
 
 static IrValue generate_if(Generator *g, Node *node, IrValue into) {
     IrValue result = type_is_scalar(node->type) ? ir_stack(g->ir, 8) : into;
-    Spot otherwise = ir_spot(g->ir);
+    IrBlock otherwise = ir_block(g->ir);
     generate_jump_unless(g, node->left, otherwise);
     generate_branch(g, node->right, result);
-    Spot after = ir_otherwise(g->ir, otherwise);
+    IrBlock after = ir_otherwise(g->ir, otherwise);
     generate_branch(g, node->third, result);
     ir_enter(g->ir, after);
     return result ? load_value(g, result, node->type) : NULL;
@@ -80,9 +79,9 @@ static IrValue generate_if(Generator *g, Node *node, IrValue into) {
 
 static IrValue generate_block(Generator *g, Node *node, IrValue into) {
     SpaceMark mark = mark_space(g);
-    Spot outer_return = g->function->on_return;
+    IrBlock outer_return = g->function->on_return;
     if (node->ends_return)
-        g->function->on_return = ir_spot(g->ir);
+        g->function->on_return = ir_block(g->ir);
     IrValue value = NULL;
     vec_each (item, &node->list) {
         if (node->type->kind == TYPE_VOID || item != &vec_last(&node->list))
@@ -109,11 +108,11 @@ static void generate_tuple(Generator *g, Node *node, IrValue into) {
 }
 
 static void generate_optional(Generator *g, Node *node, IrValue into) {
-    Spot absent = ir_spot(g->ir);
+    IrBlock absent = ir_block(g->ir);
     generate_jump_unless(g, node->left, absent);
     ir_store(g->ir, into, ir_int(g->ir, 1), 8);
     generate_into(g, node->right, ir_offset(g->ir, into, 8));
-    Spot after = ir_otherwise(g->ir, absent);
+    IrBlock after = ir_otherwise(g->ir, absent);
     zero_bytes(g, into, node->type->size);
     ir_enter(g->ir, after);
 }
@@ -134,6 +133,15 @@ static IrValue borrow(Generator *g, Node *node) {
     char *padded = arena_alloc(g->c->arena, node->type->size);
     memcpy(padded, node->text, strlen(node->text) + 1);
     return ir_constant_bytes(g->ir, padded, node->type->size);
+}
+
+static IrValue generate_call(Generator *g, Node *call, IrValue into) {
+    if (call->detail && call->detail->argument.type)
+        return generate_place(g, call, into);
+    if (!into)
+        return call->builtin->generate(g, call);
+    call->builtin->generate_into(g, call, into);
+    return NULL;
 }
 
 // Returns a scalar, or fills `into`.
@@ -161,7 +169,7 @@ static IrValue produce(Generator *g, Node *node, IrValue into) {
     case NODE_INDEX:
         return generate_place(g, node, into);
     case NODE_CALL:
-        return node->builtin->generate(g, node, into);
+        return generate_call(g, node, into);
     case NODE_TUPLE:
         generate_tuple(g, node, into);
         return NULL;
@@ -184,7 +192,7 @@ static IrValue produce(Generator *g, Node *node, IrValue into) {
         ir_jump(g->ir, node->kind == NODE_BREAK ? g->function->on_break : g->function->on_continue);
         return NULL;
     case NODE_RETURN:
-        generate_return(g);
+        ir_jump(g->ir, g->function->on_return);
         return NULL;
     default:
         generate_loop(g, node);

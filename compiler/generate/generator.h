@@ -35,7 +35,7 @@ typedef struct {
     LastRead last_read;
     VEC(StackSlot) slots;
     uint32_t stack_left;
-    Spot on_break, on_continue, on_return;
+    IrBlock on_break, on_continue, on_return;
 } Function;
 
 typedef struct {
@@ -70,7 +70,7 @@ IrValue generate(Generator *g, Node *node);
 void generate_into(Generator *g, Node *node, IrValue into);
 // A scalar on which arithmetic is allowed.
 IrValue generate_number(Generator *g, Node *node);
-void generate_jump_unless(Generator *g, Node *condition, Spot to);
+void generate_jump_unless(Generator *g, Node *condition, IrBlock to);
 void mark_site(Generator *g, Span span);
 
 // ---- arithmetic.c
@@ -96,14 +96,13 @@ void open_variable(Generator *g, Variable *variable);
 void write_variable(Generator *g, const Variable *variable, IrValue value);
 // The new value that `+=` and the like give.
 IrValue apply_assignment(Generator *g, const Node *assignment, IrValue old, IrValue operand);
-void generate_return(Generator *g);
 
 // ---- loops.c
 void generate_loop(Generator *g, Node *node);
 // A loop that the verifier follows to its end: for short bodies with a constant count.
 typedef struct {
     IrValue variable, index;
-    Spot again, done;
+    IrBlock again, done;
 } CountedLoop;
 CountedLoop begin_counted_loop(Generator *g, uint64_t count);
 void end_counted_loop(Generator *g, CountedLoop loop);
@@ -120,7 +119,7 @@ typedef struct {
 SpaceMark mark_space(const Generator *g);
 void release_space(Generator *g, SpaceMark mark);
 // Goes to `failed` if none is free.
-void claim_scratch(Generator *g, Spot failed);
+void claim_scratch(Generator *g, IrBlock failed);
 void release_scratch(Generator *g);
 // Sizes are multiples of 8.
 void copy_bytes(Generator *g, IrValue to, IrValue from, uint32_t size);
@@ -162,7 +161,7 @@ IrValue control_at(Generator *g, size_t offset);
 void count_event(Generator *g, PlanCounter counter);
 // Returns the old count.
 IrValue count_at(Generator *g, int counter);
-// A slip at run time, here: reported once, at exit, with its count.
+// A run-time error, here: reported once, at exit, with its count.
 void count_warning(Generator *g, const char *message, const char *remedy);
 // One access to a store, in whichever generation is current.
 typedef struct {
@@ -178,9 +177,9 @@ TableMaps rows_of(Generator *g, const Access *access);
 TableMaps buckets_of(Generator *g, const Access *access);
 // Where to go when a table cannot take a key. Only one with a spill map can be outrun.
 typedef struct {
-    Spot full, outrun;
+    IrBlock full, outrun;
 } NoRoom;
-NoRoom no_room_spots(Generator *g);
+NoRoom no_room_blocks(Generator *g);
 // The entry, made of zeros if it is new.
 IrValue find_or_add(Generator *g, TableMaps table, IrValue key, uint32_t value_size,
                     NoRoom no_room);
@@ -210,11 +209,11 @@ IrValue bucket_of(Generator *g, const Scale *scale, IrValue value);
 
 // ---- events.c
 // Sends the action that the checker gave this call.
-IrValue generate_action(Generator *g, Node *call, IrValue into);
+IrValue generate_action(Generator *g, Node *call);
 // Sends `size` bytes of a record whose arguments are already in place, after its first word.
 void send_record(Generator *g, const Node *call, IrValue record, IrValue size);
 // Goes to `skip` where useq's own call fired the probe, since printing that would fire it again.
-void skip_own_calls(Generator *g, Spot skip);
+void skip_own_calls(Generator *g, IrBlock skip);
 
 // ---- unwinder.c
 // Returns the id of the StackRecord, after adding the running task's user frames if they are

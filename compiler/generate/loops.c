@@ -8,7 +8,7 @@ enum { MAX_ITERATIONS = 1 << 23 };
 CountedLoop begin_counted_loop(Generator *g, uint64_t count) {
     Ir *ir = g->ir;
     CountedLoop loop = {
-        .variable = ir_variable(ir, ir_int(ir, 0)), .again = ir_spot(ir), .done = ir_spot(ir)};
+        .variable = ir_variable(ir, ir_int(ir, 0)), .again = ir_block(ir), .done = ir_block(ir)};
     ir_enter(ir, loop.again);
     loop.index = ir_load(ir, loop.variable, 8);
     ir_jump_unless(ir, ir_test_with(ir, IR_BELOW, loop.index, count), loop.done);
@@ -23,10 +23,10 @@ void end_counted_loop(Generator *g, CountedLoop loop) {
 
 static void generate_unrolled(Generator *g, Node *node) {
     Function *function = g->function;
-    Spot outer_break = function->on_break, outer_continue = function->on_continue;
-    function->on_break = ir_spot(g->ir);
+    IrBlock outer_break = function->on_break, outer_continue = function->on_continue;
+    function->on_break = ir_block(g->ir);
     for (int i = 0; i < node->integer; i++) {
-        function->on_continue = ir_spot(g->ir);
+        function->on_continue = ir_block(g->ir);
         generate_statement(g, node->third);
         ir_enter(g->ir, function->on_continue);
     }
@@ -40,7 +40,7 @@ static void count_iteration(Generator *g) {
     IrValue counter = scratch_at(g, offsetof(ScratchHeader, iterations));
     IrValue count = ir_with(ir, IR_ADD, ir_load(ir, counter, 8), 1);
     ir_store(ir, counter, count, 8);
-    Spot within = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, count, MAX_ITERATIONS));
+    IrBlock within = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, count, MAX_ITERATIONS));
     count_warning(g, "this loop was cut short, since one run can take only 8 million iterations",
                   NULL);
     ir_jump(ir, g->function->on_break);
@@ -94,9 +94,9 @@ static IrValue generate_callback(Generator *g, Node *loop, uint32_t start_offset
     IrValue shared = ir_parameter(ir, parameters - 1);
     function.context = ir_load(ir, shared, 8);
     ir_store(ir, function.scratch, ir_load(ir, ir_offset(ir, shared, 8), 8), 8);
-    function.on_break = ir_spot(ir);
-    function.on_continue = ir_spot(ir);
-    function.on_return = ir_spot(ir);
+    function.on_break = ir_block(ir);
+    function.on_continue = ir_block(ir);
+    function.on_return = ir_block(ir);
 
     SpaceMark mark = mark_space(g);
     generate_turn(g, loop, start_offset);
@@ -129,7 +129,7 @@ static void visit_entries(Generator *g, const Store *store, IrValue callback, Ir
     Ir *ir = g->ir;
     Access access = begin_access(g, store);
     for (int i = 0; i < (access.gate ? 2 : 1); i++) {
-        Spot other =
+        IrBlock other =
             ir_when(ir, access.gate ? ir_test_with(ir, IR_EQUAL, access.generation, (uint64_t)i)
                                     : ir_int(ir, 1));
         ir_helper(ir, BPF_FUNC_for_each_map_elem,
@@ -138,11 +138,6 @@ static void visit_entries(Generator *g, const Store *store, IrValue callback, Ir
         ir_enter(ir, other);
     }
     end_access(g, &access);
-}
-
-static bool leaves_block(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_RETURN || is_call_to(node, "exit");
 }
 
 void generate_loop(Generator *g, Node *node) {
@@ -165,11 +160,11 @@ void generate_loop(Generator *g, Node *node) {
         visit_entries(g, node->right->store, callback, shared);
     else
         ir_helper(ir, BPF_FUNC_loop, count, callback, shared, ir_int(ir, 0));
-    if (!tree_has(node, leaves_block, NULL))
+    if (!tree_has_kind(node, NODE_RETURN) && !tree_calls(node, "exit"))
         return;
     IrValue flag = scratch_at(g, offsetof(ScratchHeader, is_returning));
-    Spot after = ir_when(ir, ir_load(ir, flag, 8));
+    IrBlock after = ir_when(ir, ir_load(ir, flag, 8));
     ir_store(ir, flag, ir_int(ir, 0), 8);
-    generate_return(g);
+    ir_jump(g->ir, g->function->on_return);
     ir_enter(ir, after);
 }

@@ -28,9 +28,7 @@ static void count_for(Generator *g, PlanCounter counter, const Store *store) {
         Indexes *counters = &(*check)->plan.goal->counters;
         bool is_own = !store || store->is_private ||
                       (store->query ? store->query == *check : (*check)->reads_users_state);
-        vec_each (known, counters)
-            is_own &= *known != index;
-        if (is_own)
+        if (is_own && !vec_has(counters, index))
             vec_push(g->c->arena, counters, index);
     }
     count_at(g, index);
@@ -44,9 +42,9 @@ void count_warning(Generator *g, const char *message, const char *remedy) {
     count_event(g, (PlanCounter){COUNTER_WARNING, g->span, message, remedy});
 }
 
-NoRoom no_room_spots(Generator *g) {
-    Spot full = ir_spot(g->ir);
-    return (NoRoom){full, ir_spot(g->ir)};
+NoRoom no_room_blocks(Generator *g) {
+    IrBlock full = ir_block(g->ir);
+    return (NoRoom){full, ir_block(g->ir)};
 }
 
 static void count_lost_key(Generator *g, const Store *store, const char *trouble) {
@@ -65,7 +63,7 @@ static void count_lost_key(Generator *g, const Store *store, const char *trouble
 void count_lost_keys(Generator *g, const Store *store, NoRoom no_room) {
     Ir *ir = g->ir;
     const PlanGeneration *maps = store->plan.generations;
-    Spot after = ir_otherwise(ir, no_room.full);
+    IrBlock after = ir_otherwise(ir, no_room.full);
     if (store->key)
         count_lost_key(g, store, "was full");
     ir_jump(ir, after);
@@ -126,7 +124,7 @@ TableMaps buckets_of(Generator *g, const Access *access) {
     return current_table(g, access, generations[0].buckets, generations[1].buckets);
 }
 
-static void take_if_present(Generator *g, IrValue map, IrValue key, IrValue entry, Spot found) {
+static void take_if_present(Generator *g, IrValue map, IrValue key, IrValue entry, IrBlock found) {
     IrValue candidate = ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key);
     ir_store(g->ir, entry, candidate, 8);
     ir_jump_if(g->ir, candidate, found);
@@ -136,7 +134,7 @@ IrValue find_or_add(Generator *g, TableMaps table, IrValue key, uint32_t value_s
                     NoRoom no_room) {
     Ir *ir = g->ir;
     IrValue entry = ir_stack(ir, 8);
-    Spot found = ir_spot(ir);
+    IrBlock found = ir_block(ir);
     take_if_present(g, table.map, key, entry, found);
     IrValue zeros = ir_constant_bytes(ir, arena_alloc(g->c->arena, value_size), value_size);
     // Another CPU may add it first, which is as good.
@@ -176,9 +174,9 @@ IrValue read_or_zero(Generator *g, IrValue address, uint32_t offset, const Type 
                      IrValue into) {
     Ir *ir = g->ir;
     IrValue result = into ? into : ir_stack(ir, 8);
-    Spot absent = ir_when(ir, address);
+    IrBlock absent = ir_when(ir, address);
     copy_bytes(g, result, ir_offset(ir, address, offset), type->size);
-    Spot after = ir_otherwise(ir, absent);
+    IrBlock after = ir_otherwise(ir, absent);
     zero_bytes(g, result, type->size);
     ir_enter(ir, after);
     return load_value(g, result, type);
@@ -199,7 +197,7 @@ static IrValue read_once(Generator *g, const Store *store, IrValue key) {
     Ir *ir = g->ir;
     LastRead last = g->function->last_read;
     IrValue wanted = ir_load(ir, key, 8);
-    Spot look = ir_spot(ir), done = ir_spot(ir);
+    IrBlock look = ir_block(ir), done = ir_block(ir);
     if (last.store == store) {
         ir_jump_unless(ir, ir_load(ir, last.has_happened, 8), look);
         ir_jump_if(ir, ir_test(ir, IR_EQUAL, wanted, ir_load(ir, last.key, 8)), done);
@@ -279,7 +277,7 @@ IrValue assign_map(Generator *g, Node *assignment) {
     IrValue key = generate_key(g, assignment->left), result = ir_variable(ir, ir_int(ir, 0));
     Access access = begin_access(g, store);
     TableMaps rows = rows_of(g, &access);
-    NoRoom no_room = no_room_spots(g);
+    NoRoom no_room = no_room_blocks(g);
     if (!key)
         ir_store(ir, rows.map, ir_int(ir, 1), 8);
     if (!is_plain) {

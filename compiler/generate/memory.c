@@ -12,8 +12,8 @@ enum { LARGEST_INLINE = 128 };
 uint32_t take_scratch(Generator *g, uint32_t size) {
     uint32_t offset = g->scratch_used;
     if (size > LARGEST_SCRATCH - offset) {
-        report_error(g->c->diagnostics, g->block->span,
-                     "this block's values take more than %d bytes at once", LARGEST_SCRATCH);
+        error_at(g->c, g->block->span, "this block's values take more than %d bytes at once",
+                 LARGEST_SCRATCH);
         return 0;
     }
     g->scratch_used += size;
@@ -54,7 +54,7 @@ void release_space(Generator *g, SpaceMark mark) {
     g->scratch_used = mark.scratch;
 }
 
-void claim_scratch(Generator *g, Spot failed) {
+void claim_scratch(Generator *g, IrBlock failed) {
     Ir *ir = g->ir;
     uint32_t slots = g->c->plan->cpu_count * SLOTS_PER_CPU;
     if (g->scratch_map == NONE)
@@ -63,13 +63,13 @@ void claim_scratch(Generator *g, Spot failed) {
                                             .key_size = 4,
                                             .max_entries = slots + SLOTS_TRIED});
     g->scratch_size = g->scratch_size ? g->scratch_size : sizeof(ScratchHeader);
-    Spot claimed = ir_spot(ir);
+    IrBlock claimed = ir_block(ir);
     CountedLoop loop = begin_counted_loop(g, SLOTS_TRIED);
     IrValue index =
         ir_apply(ir, IR_ADD, ir_with(ir, IR_MULTIPLY, current_cpu(g), SLOTS_PER_CPU), loop.index);
     IrValue slot = array_entry(g, map_symbol(g, g->scratch_map), index);
     ir_jump_unless(ir, slot, loop.done);
-    Spot busy = ir_when(
+    IrBlock busy = ir_when(
         ir, ir_test_with(ir, IR_EQUAL, ir_atomic(ir, IR_ATOMIC_EXCHANGE, slot, ir_int(ir, 1)), 0));
     ir_store(ir, g->function->scratch, slot, 8);
     if (g->block->loop_depth)
@@ -85,7 +85,7 @@ void claim_scratch(Generator *g, Spot failed) {
 
 void release_scratch(Generator *g) {
     IrValue slot = ir_load(g->ir, g->function->scratch, 8);
-    Spot after = ir_when(g->ir, slot);
+    IrBlock after = ir_when(g->ir, slot);
     ir_atomic(g->ir, IR_ATOMIC_EXCHANGE, slot, ir_int(g->ir, 0));
     ir_enter(g->ir, after);
 }

@@ -29,7 +29,7 @@ IrValue begin_metering(Generator *g, size_t program) {
     IrValue meter = ir_offset_by(ir, first, ir_with(ir, IR_MULTIPLY, cpu, sizeof(Meter)));
     IrValue runs = add_to_field(g, meter, offsetof(Meter, runs), ir_int(ir, 1));
     IrValue next = ir_load(ir, field(g, meter, offsetof(Meter, next_timed_run)), 8);
-    Spot after = ir_when(ir, ir_test(ir, IR_ABOVE_EQUAL, runs, next));
+    IrBlock after = ir_when(ir, ir_test(ir, IR_ABOVE_EQUAL, runs, next));
     // In memory, the start does not make the verifier follow the whole program twice.
     ir_store_exactly(ir, field(g, meter, offsetof(Meter, started)), read_stopwatch(g));
     ir_enter(ir, after);
@@ -39,7 +39,7 @@ IrValue begin_metering(Generator *g, size_t program) {
 void end_metering(Generator *g, IrValue meter) {
     Ir *ir = g->ir;
     IrValue started = field(g, meter, offsetof(Meter, started));
-    Spot after = ir_when(ir, ir_load_exactly(ir, started, 8));
+    IrBlock after = ir_when(ir, ir_load_exactly(ir, started, 8));
     IrValue now = read_stopwatch(g), start = ir_load_exactly(ir, started, 8);
     // A uprobe's run can be preempted by another, which then ends the timing itself.
     ir_jump_unless(ir, start, after);

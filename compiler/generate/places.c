@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "compiler/builtins/builtin.h"
-#include "compiler/probes/provider.h"
 
 // Up to here a char array is copied whole and tidied in line.
 enum { LONGEST_TIDIED = 128 };
@@ -27,10 +26,10 @@ static IrValue read_with(Generator *g, unsigned kernel_helper, unsigned user_hel
                          IrValue size, IrValue address) {
     Ir *ir = g->ir;
     IrValue result = ir_stack(ir, 8);
-    Spot in_user =
+    IrBlock in_user =
         ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, address, g->c->arch->first_kernel_address));
     ir_store(ir, result, ir_helper(ir, kernel_helper, to, size, address), 8);
-    Spot after = ir_otherwise(ir, in_user);
+    IrBlock after = ir_otherwise(ir, in_user);
     ir_store(ir, result, ir_helper(ir, user_helper, to, size, address), 8);
     ir_enter(ir, after);
     return ir_load(ir, result, 8);
@@ -40,7 +39,7 @@ IrValue read_memory(Generator *g, IrValue to, IrValue size, IrValue address) {
     IrValue result =
         read_with(g, BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user, to, size, address);
     if (g->c->options->warn_on_failed_reads) {
-        Spot after = ir_when(g->ir, ir_test_with(g->ir, IR_LESS, result, 0));
+        IrBlock after = ir_when(g->ir, ir_test_with(g->ir, IR_LESS, result, 0));
         count_warning(g, "this could not be read, and gave zero", NULL);
         ir_enter(g->ir, after);
     }
@@ -51,7 +50,7 @@ IrValue read_terminated(Generator *g, IrValue to, IrValue size, IrValue address)
     Ir *ir = g->ir;
     IrValue length = read_with(g, BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str, to,
                                size, address);
-    Spot after = ir_when(ir, ir_test_with(ir, IR_LESS, length, 0));
+    IrBlock after = ir_when(ir, ir_test_with(ir, IR_LESS, length, 0));
     ir_jump_unless(ir, address, after);
     count_warning(g, "this string could not be read, and is empty",
                   "a probe cannot read a page that is not in memory: read it once the call has "
@@ -62,7 +61,7 @@ IrValue read_terminated(Generator *g, IrValue to, IrValue size, IrValue address)
 
 void mark_if_cut(Generator *g, IrValue string, IrValue length, uint32_t most) {
     Ir *ir = g->ir;
-    Spot whole = ir_when(ir, ir_test_with(ir, IR_GREATER, length, most));
+    IrBlock whole = ir_when(ir, ir_test_with(ir, IR_GREATER, length, most));
     ir_store(ir, ir_offset(ir, string, most - 1), ir_int(ir, 0), 1);
     ir_store(ir, ir_offset(ir, string, most), ir_int(ir, STRING_CUT_MARK), 1);
     ir_enter(ir, whole);
@@ -109,7 +108,7 @@ static IrValue load_unsigned(Generator *g, Place place, unsigned size) {
     if (place.kind == PLACE_CONTEXT)
         return ir_load_context(ir, place.base, place.offset, size);
     IrValue result = ir_variable(ir, ir_int(ir, 0));
-    Spot after = ir_when(ir, place.base);
+    IrBlock after = ir_when(ir, place.base);
     // Newer kernels trust such a pointer, and would not catch the fault.
     if (place.may_be_wild)
         ir_jump_unless(ir, ir_test_with(ir, IR_LESS, place.base, (uint64_t)-LARGEST_ERRNO), after);
@@ -192,7 +191,7 @@ IrValue read_kernel_member(Generator *g, IrValue pointer, const char *type, cons
         return ir_load_exactly(g->ir, ir_offset(g->ir, pointer, member.bit_offset / 8),
                                (unsigned)member.type->size);
     if (require_btf(g->c, g->span))
-        report_error(g->c->diagnostics, g->span, "this kernel's %s has no `%s`", type, path);
+        error_at(g->c, g->span, "this kernel's %s has no `%s`", type, path);
     return ir_int(g->ir, 0);
 }
 
@@ -285,7 +284,7 @@ static Place element_of(Generator *g, Node *node, Place place) {
     IrValue address = ir_variable(ir, ir_apply(ir, IR_ADD, address_of(g, place),
                                                ir_with(ir, IR_MULTIPLY, index, element->size)));
     if (count) {
-        Spot inside = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, index, count));
+        IrBlock inside = ir_when(ir, ir_test_with(ir, IR_ABOVE_EQUAL, index, count));
         // Past its capacity, a string is zeros as it is past its end.
         if (node->left->type->kind != TYPE_STRING)
             count_warning(g, "this index was outside its array, and gave zero", NULL);

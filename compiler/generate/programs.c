@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "compiler/generate/generator.h"
-#include "compiler/probes/provider.h"
 
 // Of one block, before optimising. LLVM would work for minutes on more, and BPF then refuse it.
 enum { MAX_OPERATIONS = 250000 };
@@ -43,7 +42,7 @@ IrValue read_clock(Generator *g) {
     return ir_call_helper(g->ir, BPF_FUNC_ktime_get_boot_ns, NULL, 0);
 }
 
-static void skip_when_idle(Generator *g, Spot done) {
+static void skip_when_idle(Generator *g, IrBlock done) {
     Ir *ir = g->ir;
     AttachKind attach = g->probe->attach;
     if (attach == ATTACH_ITERATOR) {
@@ -55,7 +54,7 @@ static void skip_when_idle(Generator *g, Spot done) {
     }
 }
 
-static void skip_other_calls(Generator *g, Spot done) {
+static void skip_other_calls(Generator *g, IrBlock done) {
     if (!g->probe->syscall)
         return;
     ir_jump_unless(g->ir, syscall_probe_index(g), done);
@@ -65,7 +64,7 @@ static void skip_other_calls(Generator *g, Spot done) {
 
 typedef struct {
     IrPosition position;
-    Spot after;
+    IrBlock after;
     bool had_scratch;
 } Gap;
 
@@ -79,7 +78,7 @@ static void leave_gap(Generator *g, Gaps *gaps) {
 
 // Scratch space is claimed in the last gap before its first use, which is after the block's filters
 // where they need none: an event that is filtered out then costs nothing more.
-static void generate_body(Generator *g, Spot done) {
+static void generate_body(Generator *g, IrBlock done) {
     Gaps gaps = {0};
     leave_gap(g, &gaps);
     vec_each (variable, &g->block->hoisted) {
@@ -118,8 +117,8 @@ static void generate_program(Generator *g, size_t index) {
     Function function;
     begin_function(g, &function, false);
     function.context = ir_parameter(g->ir, 0);
-    Spot done = function.on_return = ir_spot(g->ir);
-    Spot idle = ir_spot(g->ir);
+    IrBlock done = function.on_return = ir_block(g->ir);
+    IrBlock idle = ir_block(g->ir);
     skip_when_idle(g, idle);
     IrValue meter = is_run_by_kernel(g->probe->attach) ? begin_metering(g, index) : NULL;
     skip_other_calls(g, done);
@@ -136,9 +135,9 @@ static void generate_program(Generator *g, size_t index) {
     ir_return(g->ir, ir_int(g->ir, 0));
     g->function = NULL;
     if (ir_length_from(program) > MAX_OPERATIONS)
-        diagnostic_help(report_error(g->c->diagnostics, block->span,
-                                     "this block is too long: it has over %d operations",
-                                     MAX_OPERATIONS),
+        diagnostic_help(error_at(g->c, block->span,
+                                 "this block is too long: it has over %d operations",
+                                 MAX_OPERATIONS),
                         "split it into several blocks, or use a loop");
 }
 
@@ -169,8 +168,7 @@ void generate_pass(Compiler *c, Text *emitted) {
         complaint = generate_module(&g, result);
     }
     if (complaint)
-        report_error(c->diagnostics, NO_SPAN,
-                     "LLVM cannot compile this, which is a bug in useq: %s", complaint);
+        error_at(c, NO_SPAN, "LLVM cannot compile this, which is a bug in useq: %s", complaint);
     Plan *plan = c->plan;
     plan->maps.items[plan->control_map].value_size +=
         (uint32_t)(plan->counters.count * sizeof(uint64_t));

@@ -20,7 +20,7 @@ static IrValue find_storage(Generator *g, Node *self, bool creates) {
     Ir *ir = g->ir;
     IrValue storage = cache_for(g, self->left);
     storage = storage ? storage : ir_variable(ir, ir_int(ir, 0));
-    Spot done = ir_spot(ir);
+    IrBlock done = ir_block(ir);
     ir_jump_if(ir, ir_load(ir, storage, 8), done);
     IrValue task = self->left ? generate(g, self->left) : current_task(g);
     ir_jump_unless(ir, task, done);
@@ -48,7 +48,7 @@ IrValue assign_self(Generator *g, Node *assignment) {
     bool creates = !is_plain || !ir_is_constant(value, &constant) || constant;
     IrValue storage = find_storage(g, assignment->left, creates),
             result = ir_variable(ir, ir_int(ir, 0));
-    Spot absent = ir_when(ir, storage);
+    IrBlock absent = ir_when(ir, storage);
     IrValue place = ir_offset(ir, storage, (uint64_t)store->index);
     if (!is_plain) {
         IrValue old = ir_load(ir, place, 8);
@@ -56,7 +56,7 @@ IrValue assign_self(Generator *g, Node *assignment) {
         ir_store(ir, result, assignment->is_prefix ? value : old, 8);
     }
     store_value(g, place, value, store->value);
-    Spot after = ir_otherwise(ir, absent);
+    IrBlock after = ir_otherwise(ir, absent);
     if (creates)
         count_event(g, (PlanCounter){COUNTER_LOST_KEYS, NO_SPAN,
                                      "the kernel could not give a thread its `self.` variables",

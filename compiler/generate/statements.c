@@ -76,7 +76,3 @@ IrValue generate_assignment(Generator *g, Node *node) {
            : target == NODE_SELF ? assign_self(g, node)
                                  : assign_variable(g, node);
 }
-
-void generate_return(Generator *g) {
-    ir_jump(g->ir, g->function->on_return);
-}

@@ -142,15 +142,15 @@ static void plan_maps(Compiler *c, bool wants_user_frames) {
 static IrValue id_of_answer(Generator *g, IrValue answer) {
     Ir *ir = g->ir;
     IrValue id = ir_variable(ir, answer);
-    Spot done = ir_when(ir, answer);
+    IrBlock done = ir_when(ir, answer);
     ir_jump_if(ir, ir_with(ir, IR_AND, answer, 1), done);
     ir_store(ir, id, ir_with(ir, IR_OR, answer, 1), 8);
-    Spot uncopied = ir_when(ir, ir_test_with(ir, IR_EQUAL, answer, LOST_STACK));
+    IrBlock uncopied = ir_when(ir, ir_test_with(ir, IR_EQUAL, answer, LOST_STACK));
     count_event(
         g, (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN, "the table of stacks was full",
                          arena_printf(g->c->arena, "raise it: `config = { max_map_keys = %u }`",
                                       room_for_stacks(g->c) * 2)});
-    Spot counted = ir_otherwise(ir, uncopied);
+    IrBlock counted = ir_otherwise(ir, uncopied);
     count_event(g,
                 (PlanCounter){COUNTER_LOST_STACKS, NO_SPAN,
                               "stacks in new code came faster than useq could finish them, and "

@@ -20,59 +20,59 @@ static IrValue as_truth(Ir *ir, IrValue value) {
     return LLVMBuildIsNotNull(ir->builder, value, "");
 }
 
-Spot ir_spot(Ir *ir) {
+IrBlock ir_block(Ir *ir) {
     return LLVMAppendBasicBlockInContext(ir->context, ir->function, "");
 }
 
-static void go_on_at(Ir *ir, Spot spot) {
-    LLVMMoveBasicBlockAfter(spot, LLVMGetInsertBlock(ir->builder));
-    LLVMPositionBuilderAtEnd(ir->builder, spot);
+static void go_on_at(Ir *ir, IrBlock block) {
+    LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(ir->builder));
+    LLVMPositionBuilderAtEnd(ir->builder, block);
 }
 
-void ir_enter(Ir *ir, Spot spot) {
-    LLVMBuildBr(ir->builder, spot);
-    go_on_at(ir, spot);
+void ir_enter(Ir *ir, IrBlock block) {
+    LLVMBuildBr(ir->builder, block);
+    go_on_at(ir, block);
 }
 
-void ir_jump(Ir *ir, Spot to) {
+void ir_jump(Ir *ir, IrBlock to) {
     LLVMBuildBr(ir->builder, to);
-    go_on_at(ir, ir_spot(ir));
+    go_on_at(ir, ir_block(ir));
 }
 
-void ir_jump_if(Ir *ir, IrValue condition, Spot to) {
-    Spot next = ir_spot(ir);
+void ir_jump_if(Ir *ir, IrValue condition, IrBlock to) {
+    IrBlock next = ir_block(ir);
     LLVMBuildCondBr(ir->builder, as_truth(ir, condition), to, next);
     go_on_at(ir, next);
 }
 
-void ir_jump_unless(Ir *ir, IrValue condition, Spot to) {
-    Spot next = ir_spot(ir);
+void ir_jump_unless(Ir *ir, IrValue condition, IrBlock to) {
+    IrBlock next = ir_block(ir);
     LLVMBuildCondBr(ir->builder, as_truth(ir, condition), next, to);
     go_on_at(ir, next);
 }
 
-Spot ir_when(Ir *ir, IrValue condition) {
-    Spot after = ir_spot(ir);
+IrBlock ir_when(Ir *ir, IrValue condition) {
+    IrBlock after = ir_block(ir);
     ir_jump_unless(ir, condition, after);
     return after;
 }
 
-Spot ir_otherwise(Ir *ir, Spot from_when) {
-    Spot after = ir_spot(ir);
+IrBlock ir_otherwise(Ir *ir, IrBlock from_when) {
+    IrBlock after = ir_block(ir);
     LLVMBuildBr(ir->builder, after);
     go_on_at(ir, from_when);
     return after;
 }
 
-IrPosition ir_leave_gap(Ir *ir, Spot *after) {
+IrPosition ir_leave_gap(Ir *ir, IrBlock *after) {
     IrPosition gap = ir_position(ir);
-    go_on_at(ir, *after = ir_spot(ir));
+    go_on_at(ir, *after = ir_block(ir));
     return gap;
 }
 
 void ir_return(Ir *ir, IrValue value) {
     LLVMBuildRet(ir->builder, as_word(ir, value));
-    go_on_at(ir, ir_spot(ir));
+    go_on_at(ir, ir_block(ir));
 }
 
 IrValue ir_int(Ir *ir, uint64_t value) {
@@ -302,27 +302,23 @@ IrValue ir_call_external(Ir *ir, const char *name, const IrValue *arguments, siz
                           (IrValue *)arguments, (unsigned)count, "");
 }
 
+static LLVMAttributeRef attribute_named(Ir *ir, const char *name) {
+    unsigned kind = LLVMGetEnumAttributeKindForName(WITH_LENGTH(name));
+    return LLVMCreateEnumAttribute(ir->context, kind, 0);
+}
+
 IrValue ir_steady_helper(Ir *ir, unsigned helper, bool gives_address) {
     IrValue value = call(ir, helper, gives_address ? ir->address : ir->word, NULL, 0);
     ir_add_attribute(ir, value, "willreturn");
     ir_add_attribute(ir, value, "memory"); // whose value, 0, is "none"
     if (gives_address)
-        LLVMAddCallSiteAttribute(
-            value, LLVMAttributeReturnIndex,
-            LLVMCreateEnumAttribute(
-                ir->context, LLVMGetEnumAttributeKindForName("nonnull", strlen("nonnull")), 0));
+        LLVMAddCallSiteAttribute(value, LLVMAttributeReturnIndex, attribute_named(ir, "nonnull"));
     return value;
 }
 
 void ir_add_attribute(Ir *ir, IrValue function, const char *name) {
-    LLVMAttributeRef attribute =
-        LLVMCreateEnumAttribute(ir->context, LLVMGetEnumAttributeKindForName(WITH_LENGTH(name)), 0);
-    if (LLVMIsACallInst(function))
-        LLVMAddCallSiteAttribute(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                                 attribute);
-    else
-        LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                                attribute);
+    (LLVMIsACallInst(function) ? LLVMAddCallSiteAttribute : LLVMAddAttributeAtIndex)(
+        function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, attribute_named(ir, name));
 }
 
 IrPosition ir_position(Ir *ir) {

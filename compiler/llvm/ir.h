@@ -9,7 +9,7 @@
 
 typedef struct Ir Ir;
 typedef struct LLVMOpaqueValue *IrValue;
-typedef struct LLVMOpaqueBasicBlock *Spot;
+typedef struct LLVMOpaqueBasicBlock *IrBlock;
 
 typedef enum {
     IR_ADD,
@@ -48,7 +48,7 @@ void ir_close(Ir *ir);
 // Where code is being added; ir_resume() goes back there.
 typedef struct {
     IrValue function;
-    Spot spot;
+    IrBlock block;
     unsigned line;
 } IrPosition;
 
@@ -64,19 +64,19 @@ void ir_set_line(Ir *ir, unsigned line);
 
 // ---- Control. After a jump or a return, code goes on in a place that nothing reaches.
 
-Spot ir_spot(Ir *ir);
-// Falls through to `spot`, and goes on there.
-void ir_enter(Ir *ir, Spot spot);
-void ir_jump(Ir *ir, Spot to);
-void ir_jump_if(Ir *ir, IrValue condition, Spot to);
-void ir_jump_unless(Ir *ir, IrValue condition, Spot to);
+IrBlock ir_block(Ir *ir);
+// Falls through to `block`, and goes on there.
+void ir_enter(Ir *ir, IrBlock block);
+void ir_jump(Ir *ir, IrBlock to);
+void ir_jump_if(Ir *ir, IrValue condition, IrBlock to);
+void ir_jump_unless(Ir *ir, IrValue condition, IrBlock to);
 // Goes on where `condition` holds. Enter the result where the two paths meet again.
-Spot ir_when(Ir *ir, IrValue condition);
+IrBlock ir_when(Ir *ir, IrValue condition);
 // Ends the path that ir_when() began and starts the other. Enter the result afterwards.
-Spot ir_otherwise(Ir *ir, Spot from_when);
+IrBlock ir_otherwise(Ir *ir, IrBlock from_when);
 // Leaves room for code that is known only later: ir_resume() the result, and end with a jump to
 // `*after`.
-IrPosition ir_leave_gap(Ir *ir, Spot *after);
+IrPosition ir_leave_gap(Ir *ir, IrBlock *after);
 void ir_return(Ir *ir, IrValue value);
 
 // ---- Values

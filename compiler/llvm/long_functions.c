@@ -17,7 +17,7 @@ typedef struct {
 typedef VEC(Life *) Lives;
 
 typedef struct {
-    Spot spot;
+    IrBlock block;
     unsigned ways_followed;
     size_t place, stage;
 } Visit;
@@ -25,13 +25,13 @@ typedef struct {
 typedef VEC(Visit *) Visits;
 
 // Null for a block that nothing reaches.
-static Visit *visit_of(const Table *visits, Spot spot) {
-    return table_find(visits, (const void *)&spot, sizeof(Spot));
+static Visit *visit_of(const Table *visits, IrBlock block) {
+    return table_find(visits, (const void *)&block, sizeof(IrBlock));
 }
 
-static Visit *add_visit(Arena *arena, Table *visits, Spot spot) {
-    Visit *visit = arena_copy(arena, &(Visit){.spot = spot}, sizeof(Visit));
-    return *table_slot(arena, visits, (const void *)&visit->spot, sizeof(Spot)) = visit;
+static Visit *add_visit(Arena *arena, Table *visits, IrBlock block) {
+    Visit *visit = arena_make(arena, Visit, .block = block);
+    return *table_slot(arena, visits, (const void *)&visit->block, sizeof(IrBlock)) = visit;
 }
 
 // Each block comes after those that it jumps to, except round a loop.
@@ -40,14 +40,14 @@ static Visits in_postorder(Arena *arena, Table *visits, IrValue function) {
     vec_push(arena, &path, add_visit(arena, visits, LLVMGetEntryBasicBlock(function)));
     while (path.count) {
         Visit *visit = vec_last(&path);
-        IrValue jump = LLVMGetBasicBlockTerminator(visit->spot);
+        IrValue jump = LLVMGetBasicBlockTerminator(visit->block);
         if (visit->ways_followed == LLVMGetNumSuccessors(jump)) {
             visit->place = finished.count;
             vec_push(arena, &finished, visit);
             path.count--;
             continue;
         }
-        Spot next = LLVMGetSuccessor(jump, visit->ways_followed++);
+        IrBlock next = LLVMGetSuccessor(jump, visit->ways_followed++);
         if (!visit_of(visits, next))
             vec_push(arena, &path, add_visit(arena, visits, next));
     }
@@ -63,7 +63,7 @@ static Table number_stages(Arena *arena, IrValue function) {
         Visit *visit = order.items[place];
         stage -= place > loop_head;
         visit->stage = stage;
-        IrValue jump = LLVMGetBasicBlockTerminator(visit->spot);
+        IrValue jump = LLVMGetBasicBlockTerminator(visit->block);
         for (unsigned way = 0; way < LLVMGetNumSuccessors(jump); way++) {
             size_t target = visit_of(&visits, LLVMGetSuccessor(jump, way))->place;
             loop_head = target > loop_head ? target : loop_head;
@@ -97,12 +97,12 @@ static bool find_life(const Ir *ir, const Table *visits, IrValue slot, Life *lif
 
 static int by_first(const void *left_item, const void *right_item) {
     const Life *const *left = left_item, *const *right = right_item;
-    return ((*left)->first > (*right)->first) - ((*left)->first < (*right)->first);
+    return COMPARE((*left)->first, (*right)->first);
 }
 
 static int by_last(const void *left_item, const void *right_item) {
     const Life *const *left = left_item, *const *right = right_item;
-    return ((*left)->last > (*right)->last) - ((*left)->last < (*right)->last);
+    return COMPARE((*left)->last, (*right)->last);
 }
 
 void ir_share_variables(Ir *ir, IrValue function) {
@@ -117,10 +117,8 @@ void ir_share_variables(Ir *ir, IrValue function) {
         vec_push(&arena, &starting, arena_copy(&arena, &life, sizeof life));
         vec_push(&arena, &ending, vec_last(&starting));
     }
-    if (starting.count) {
-        qsort((void *)starting.items, starting.count, sizeof(Life *), by_first);
-        qsort((void *)ending.items, ending.count, sizeof(Life *), by_last);
-    }
+    vec_sort(&starting, by_first);
+    vec_sort(&ending, by_last);
     for (size_t i = 0, ended = 0; i < starting.count; i++) {
         Life *life = starting.items[i];
         if (ending.items[ended]->last >= life->first)
@@ -139,39 +137,40 @@ void ir_share_variables(Ir *ir, IrValue function) {
 enum { LONGEST_RUN = 128 };
 
 // The first instruction that makes the block too long, or null.
-static IrValue first_in_excess(Spot spot) {
+static IrValue first_in_excess(IrBlock block) {
     size_t length = 0;
-    for (IrValue at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
+    for (IrValue at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
         if (!LLVMIsAPHINode(at) && !LLVMIsAAllocaInst(at) && length++ == LONGEST_RUN)
             return at;
     return NULL;
 }
 
-static void move_to_end(Ir *ir, IrValue instruction, Spot spot) {
+static void move_to_end(Ir *ir, IrValue instruction, IrBlock block) {
     LLVMInstructionRemoveFromParent(instruction);
-    LLVMPositionBuilderAtEnd(ir->builder, spot);
+    LLVMPositionBuilderAtEnd(ir->builder, block);
     LLVMInsertIntoBuilder(ir->builder, instruction);
 }
 
 // The C API cannot split a block, so what comes before `rest` moves to a new one in front.
-static void cut_before(Ir *ir, Spot spot, IrValue rest) {
-    Spot front = LLVMInsertBasicBlockInContext(ir->context, spot, "");
+static void cut_before(Ir *ir, IrBlock block, IrValue rest) {
+    IrBlock front = LLVMInsertBasicBlockInContext(ir->context, block, "");
     // A block that still had its jump would also be replaced in the phis that it leads to.
-    IrValue jump = LLVMGetBasicBlockTerminator(spot);
+    IrValue jump = LLVMGetBasicBlockTerminator(block);
     move_to_end(ir, jump, front);
-    LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(spot), LLVMBasicBlockAsValue(front));
-    move_to_end(ir, jump, spot);
-    for (IrValue first; (first = LLVMGetFirstInstruction(spot)) != rest;)
+    LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(block), LLVMBasicBlockAsValue(front));
+    move_to_end(ir, jump, block);
+    for (IrValue first; (first = LLVMGetFirstInstruction(block)) != rest;)
         move_to_end(ir, first, front);
-    LLVMBuildBr(ir->builder, spot);
+    LLVMBuildBr(ir->builder, block);
 }
 
 void ir_cut_long_runs(Ir *ir, IrValue function) {
-    for (Spot spot = LLVMGetFirstBasicBlock(function); spot; spot = LLVMGetNextBasicBlock(spot)) {
-        for (IrValue rest; (rest = first_in_excess(spot));) {
-            cut_before(ir, spot, rest);
+    for (IrBlock block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block)) {
+        for (IrValue rest; (rest = first_in_excess(block));) {
+            cut_before(ir, block, rest);
             // The back end would join the two again, unless the second's address had been taken.
-            LLVMBlockAddress(function, spot);
+            LLVMBlockAddress(function, block);
         }
     }
 }

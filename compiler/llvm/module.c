@@ -123,9 +123,9 @@ IrValue ir_begin_function(Ir *ir, const char *name, unsigned parameter_count) {
                                                   0, ir->debug_file, ir->line, ir->debug_signature,
                                                   false, true, ir->line, LLVMDIFlagZero, true));
     // The first block holds only the stack's slots.
-    LLVMPositionBuilderAtEnd(ir->builder, ir_spot(ir));
+    LLVMPositionBuilderAtEnd(ir->builder, ir_block(ir));
     ir_set_line(ir, ir->line);
-    ir_enter(ir, ir_spot(ir));
+    ir_enter(ir, ir_block(ir));
     return ir->function;
 }
 
@@ -142,7 +142,7 @@ IrValue ir_parameter(Ir *ir, unsigned index) {
 
 void ir_resume(Ir *ir, IrPosition position) {
     ir->function = position.function;
-    LLVMPositionBuilderAtEnd(ir->builder, position.spot);
+    LLVMPositionBuilderAtEnd(ir->builder, position.block);
     ir_set_line(ir, position.line);
 }
 
@@ -158,11 +158,11 @@ static void end_unreached_blocks(Ir *ir) {
     LLVMSetCurrentDebugLocation2(ir->builder, NULL);
     for (IrValue function = LLVMGetFirstFunction(ir->module); function;
          function = LLVMGetNextFunction(function)) {
-        for (Spot spot = LLVMGetFirstBasicBlock(function); spot;
-             spot = LLVMGetNextBasicBlock(spot)) {
-            if (LLVMGetBasicBlockTerminator(spot))
+        for (IrBlock block = LLVMGetFirstBasicBlock(function); block;
+             block = LLVMGetNextBasicBlock(block)) {
+            if (LLVMGetBasicBlockTerminator(block))
                 continue;
-            LLVMPositionBuilderAtEnd(ir->builder, spot);
+            LLVMPositionBuilderAtEnd(ir->builder, block);
             LLVMBuildUnreachable(ir->builder);
         }
     }
@@ -170,8 +170,9 @@ static void end_unreached_blocks(Ir *ir) {
 
 static size_t length_of(IrValue function) {
     size_t length = 0;
-    for (Spot spot = LLVMGetFirstBasicBlock(function); spot; spot = LLVMGetNextBasicBlock(spot))
-        for (IrValue at = LLVMGetFirstInstruction(spot); at; at = LLVMGetNextInstruction(at))
+    for (IrBlock block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block))
+        for (IrValue at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
             length++;
     return length;
 }

@@ -17,7 +17,7 @@ typedef struct {
 
 const char *find_exits(Compiler *c, Probe *probe) {
     const Target *target = &c->options->target;
-    bool is_confined = target->kind != TARGET_NONE && !target->sees_all;
+    bool is_confined = target_confines(target);
     ExitSearch search = {
         is_confined ? c->binaries : NULL, target->kind == TARGET_PROCESS ? target->pid : 0,
         target->program ? binary_open(c->binaries, target->program, &(const char *){NULL}) : NULL};
@@ -25,10 +25,10 @@ const char *find_exits(Compiler *c, Probe *probe) {
     probe->is_paired = true;
     if (probe->exits.uses_implementations && !is_confined && !c->has_warned_of_shared_exits) {
         c->has_warned_of_shared_exits = true;
-        diagnostic_help(report_warning(c->diagnostics, probe->plan.span,
-                                       "`%s` can end in a function such as memcpy(), which is then "
-                                       "probed too, in every process",
-                                       probe->function),
+        diagnostic_help(warn_at(c, probe->plan.span,
+                                "`%s` can end in a function such as memcpy(), which is then "
+                                "probed too, in every process",
+                                probe->function),
                         "to limit that cost to the processes you need, add -p, -c or --cgroup");
     }
     if (!probe->exits.is_incomplete)
@@ -56,8 +56,7 @@ static PlanProbe *site_at(Planner *planner, const Probe *probe, Binary *binary, 
         site->file.name = binary_path(binary);
         site->file.version = binary_version(binary);
     }
-    *table_slot(arena, &planner->by_place, arena_copy(arena, &place, sizeof place), sizeof place) =
-        site;
+    table_put(arena, &planner->by_place, &place, sizeof place, site);
     vec_push(arena, &planner->sites, site);
     return site;
 }

@@ -71,14 +71,6 @@ static void search_kprobes(Search *search) {
         miss_function(search, name);
 }
 
-static Probe *add_hook(Search *search, const KernelHook *hook, const char *prefix) {
-    Probe *probe = search_add(search, "%s%s", prefix, hook->name);
-    probe->hook = *hook;
-    probe->plan.btf_id = hook->btf_id;
-    probe->plan.module = hook->module;
-    return probe;
-}
-
 static void search_fentry(Search *search) {
     Compiler *c = search->c;
     if (!require_btf(c, search->pattern.span))
@@ -104,21 +96,11 @@ static void search_fentry(Search *search) {
     bool is_filtered = has_wildcard(name) && tracefs_functions(c->tracefs, module, name, &allowed);
     vec_each (function, &allowed)
         table_set(c->arena, &traceable, function->name, function);
-    vec_each (hook, &hooks) {
-        if (is_filtered && !table_get(&traceable, hook->name))
-            continue;
-        const char *prefix = arena_printf(c->arena, "%s:", hook->module ? hook->module : "vmlinux");
-        add_hook(search, hook, prefix)->function = hook->name;
-    }
+    vec_each (hook, &hooks)
+        if (!is_filtered || table_get(&traceable, hook->name))
+            search_add_hook(search, hook)->function = hook->name;
     if (!search->found.count)
         miss_function(search, name);
-}
-
-static Arguments fentry_arguments(Compiler *c, const Probe *probe) {
-    CSignature signature = kernel_hook_signature(&probe->hook);
-    if (probe->attach == ATTACH_FEXIT && signature.result && signature.result->kind != CTYPE_VOID)
-        vec_push(c->arena, &signature.parameters, (CParameter){"retval", signature.result});
-    return slot_arguments(c, &signature);
 }
 
 static void search_iterators(Search *search) {
@@ -139,7 +121,7 @@ static void search_iterators(Search *search) {
             continue;
         KernelHooks hooks = kernel_hooks(search->c->kernel, HOOK_ITERATOR, "vmlinux", known[i]);
         vec_each (hook, &hooks)
-            add_hook(search, hook, "");
+            search_add_hook(search, hook);
     }
     vec_each (probe, &search->found) {
         probe->plan.moment = moment;
@@ -150,11 +132,6 @@ static void search_iterators(Search *search) {
                 "there is no iterator `%s`", search->parts.items[0]);
 }
 
-static Arguments iterator_arguments(Compiler *c, const Probe *probe) {
-    CSignature signature = kernel_hook_signature(&probe->hook);
-    return slot_arguments(c, &signature);
-}
-
 const Provider function_providers[] = {
     {"kprobe", "k", NULL, "kprobe:FUNCTION", 1, 2, PROVIDER_REGISTERS | PROVIDER_IN_CALL,
      ATTACH_KPROBE, search_kprobes, NULL, "kprobe:*"},
@@ -162,10 +139,10 @@ const Provider function_providers[] = {
      PROVIDER_REGISTERS | PROVIDER_IN_CALL | PROVIDER_RETURN, ATTACH_KRETPROBE, search_kprobes,
      NULL, "kretprobe:*"},
     {"fentry", "f", "kfunc", "fentry:FUNCTION", 1, 2, PROVIDER_IN_CALL, ATTACH_FENTRY,
-     search_fentry, fentry_arguments, "fentry:*:*"},
+     search_fentry, hook_arguments, "fentry:*:*"},
     {"fexit", "fr", "kretfunc", "fexit:FUNCTION", 1, 2, PROVIDER_IN_CALL | PROVIDER_RETURN,
-     ATTACH_FEXIT, search_fentry, fentry_arguments, "fexit:*:*"},
+     ATTACH_FEXIT, search_fentry, hook_arguments, "fexit:*:*"},
     {"iter", "it", NULL, "iter:task", 1, 2, PROVIDER_TIMED, ATTACH_ITERATOR, search_iterators,
-     iterator_arguments, "iter:*"},
+     hook_arguments, "iter:*"},
     {0},
 };

@@ -70,7 +70,7 @@ static bool reads_missing_argument(const Node *node, const void *context) {
 }
 
 static void drop_sites_without_arguments(Compiler *c, Block *block) {
-    if (!tree_has(block->body, uses_builtin_with, &(BuiltinFlag){BUILTIN_OF_ARGUMENTS}))
+    if (!tree_uses(block->body, BUILTIN_OF_ARGUMENTS))
         return;
     UnseenSites unseen = {0};
     Probes kept = {0};

@@ -30,12 +30,6 @@ const Provider *provider_find(const char *name) {
     return provider;
 }
 
-static void provider_suggest(Suggestion *suggestion) {
-    for (size_t i = 0; provider_at(i); i++)
-        if (!(provider_at(i)->flags & PROVIDER_LIBRARY))
-            suggestion_offer(suggestion, provider_at(i)->name);
-}
-
 Arguments probe_arguments(Compiler *c, const Probe *probe) {
     return probe->provider->arguments ? probe->provider->arguments(c, probe) : (Arguments){0};
 }
@@ -58,6 +52,16 @@ Probe *search_add(Search *search, const char *format, ...) {
     probe.plan.span = search->pattern.span;
     vec_push(arena, &search->found, probe);
     return &vec_last(&search->found);
+}
+
+Probe *search_add_hook(Search *search, const KernelHook *hook) {
+    const char *module = hook->module ? hook->module : "vmlinux";
+    Probe *probe = hook->kind == HOOK_ITERATOR ? search_add(search, "%s", hook->name)
+                                               : search_add(search, "%s:%s", module, hook->name);
+    probe->hook = *hook;
+    probe->plan.btf_id = hook->btf_id;
+    probe->plan.module = hook->module;
+    return probe;
 }
 
 void search_miss(Search *search, const char *help, const char *format, ...) {
@@ -87,7 +91,7 @@ bool search_offset(Search *search, const char **name, uint64_t *offset) {
                           : has_wildcard(*name) ? "an offset needs one function, not a wildcard"
                                                 : NULL;
     if (problem)
-        report_error(search->c->diagnostics, search->pattern.span, "%s", problem);
+        error_at(search->c, search->pattern.span, "%s", problem);
     return !problem;
 }
 
@@ -98,10 +102,13 @@ Argument register_argument(const char *name, const CType *type, Register place) 
                       .operand = {.base = place, .size = place.size}};
 }
 
-Arguments slot_arguments(Compiler *c, const CSignature *signature) {
+Arguments hook_arguments(Compiler *c, const Probe *probe) {
+    CSignature signature = kernel_hook_signature(&probe->hook);
+    if (probe->attach == ATTACH_FEXIT && signature.result->kind != CTYPE_VOID)
+        vec_push(c->arena, &signature.parameters, (CParameter){"retval", signature.result});
     Arguments arguments = {0};
     uint32_t offset = 0;
-    vec_each (parameter, &signature->parameters) {
+    vec_each (parameter, &signature.parameters) {
         uint32_t size = (uint32_t)round_up(parameter->type->size ? parameter->type->size : 1, 8);
         // This one may be 0 or 1 in place of a pointer, so newer kernels will not follow it.
         const CType *type = parameter->type;
@@ -153,13 +160,12 @@ Strings split_pattern(Compiler *c, const Scope *scope, const char *text) {
 }
 
 static void report_unknown_subject(Compiler *c, Word pattern, const char *name) {
-    if (equal(name, "watchpoint") || equal(name, "asyncwatchpoint") || equal(name, "w") ||
-        equal(name, "self") || equal(name, "bench") || equal(name, "test")) {
-        report_error(c->diagnostics, pattern.span, "useq has no `%s` probes", name);
+    if (equals_one_of(name, "watchpoint", "asyncwatchpoint", "w", "self", "bench", "test")) {
+        error_at(c, pattern.span, "useq has no `%s` probes", name);
         return;
     }
-    Diagnostic *error = report_error(c->diagnostics, pattern.span,
-                                     "there is no source or kind of probe named `%s`", name);
+    Diagnostic *error =
+        error_at(c, pattern.span, "there is no source or kind of probe named `%s`", name);
     vec_each (source, &c->sources) {
         if (!equal((*source)->syntax->name.text, name))
             continue;
@@ -171,7 +177,9 @@ static void report_unknown_subject(Compiler *c, Word pattern, const char *name) 
     Suggestion suggestion = {.word = name};
     vec_each (source, &c->sources)
         suggestion_offer(&suggestion, (*source)->syntax->name.text);
-    provider_suggest(&suggestion);
+    for (size_t i = 0; provider_at(i); i++)
+        if (!(provider_at(i)->flags & PROVIDER_LIBRARY))
+            suggestion_offer(&suggestion, provider_at(i)->name);
     if (!diagnostic_suggest(error, &suggestion))
         diagnostic_help(error, "`useq list` shows the sources and probes");
 }
@@ -188,8 +196,7 @@ Search search_probes(Compiler *c, const Scope *scope, Word pattern, bool is_list
         report_unknown_subject(c, pattern, parts.items[0]);
     } else if (search.parts.count < search.provider->least ||
                search.parts.count > search.provider->most) {
-        report_error(c->diagnostics, pattern.span, "write this kind of probe as `%s`",
-                     search.provider->usage);
+        error_at(c, pattern.span, "write this kind of probe as `%s`", search.provider->usage);
     } else {
         search.provider->search(&search);
         if (!search.found.count && !search.miss.message)
@@ -232,5 +239,5 @@ void doubt_probes(Compiler *c, const Block *block, const char *reason) {
     if (c->settings.missing_probes == MISSING_IGNORE)
         return;
     doubt_checks(block, reason);
-    report_warning(c->diagnostics, block->probes.items[0].plan.span, "%s", reason);
+    warn_at(c, block->probes.items[0].plan.span, "%s", reason);
 }

@@ -83,6 +83,7 @@ void settle_signatures(Compiler *c, Block *block);
 
 // For providers. The probe's name is the provider's, a colon, and the formatted text.
 Probe *search_add(Search *search, const char *format, ...) PRINTF_LIKE(2);
+Probe *search_add_hook(Search *search, const KernelHook *hook);
 void search_miss(Search *search, const char *help, const char *format, ...) PRINTF_LIKE(3);
 // "did you mean", or else `otherwise`.
 const char *search_help(Search *search, const Suggestion *suggestion, const char *otherwise);
@@ -90,7 +91,7 @@ const char *search_help(Search *search, const Suggestion *suggestion, const char
 bool search_offset(Search *search, const char **name, uint64_t *offset);
 Argument register_argument(const char *name, const CType *type, Register place);
 // One 8-byte slot of the context for each parameter, as BTF-typed programs have them.
-Arguments slot_arguments(Compiler *c, const CSignature *signature);
+Arguments hook_arguments(Compiler *c, const Probe *probe);
 
 // No check that rests on the block passes after this.
 void doubt_checks(const Block *block, const char *reason);

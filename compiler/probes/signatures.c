@@ -2,12 +2,7 @@
 // that uses them, since that can mean a download.
 #include <string.h>
 
-#include "compiler/builtins/builtin.h"
 #include "compiler/probes/provider.h"
-
-static bool calls(const Node *node, const void *builtin) {
-    return is_call_to(node, builtin);
-}
 
 static const BinarySignature *signature_of(const Probe *probe) {
     return probe->binary && !probe->site && !probe->inlined
@@ -47,9 +42,8 @@ static const char *settle_result(Compiler *c, Probe *probe) {
 }
 
 void settle_signatures(Compiler *c, Block *block) {
-    bool needs_result = tree_has(block->body, calls, "retval");
-    bool needs_arguments =
-        tree_has(block->body, calls, "argN") || tree_has(block->body, calls, "__is_clone");
+    bool needs_result = tree_calls(block->body, "retval");
+    bool needs_arguments = tree_calls(block->body, "argN") || tree_calls(block->body, "__is_clone");
     const char *doubt = NULL;
     vec_each (probe, &block->probes) {
         if (!probe->function || !probe_has(probe, PROVIDER_REGISTERS))

@@ -42,9 +42,9 @@ static bool read_rate(Search *search, PlanProbe *plan) {
         plan->period = is_duration ? plan->period : 0;
     }
     if (!plan->period && !plan->frequency)
-        diagnostic_help(
-            report_error(search->c->diagnostics, search->pattern.span, "this is not a rate"),
-            "write `%s`, with hz, s, ms or us and a number above 0", search->provider->usage);
+        diagnostic_help(error_at(search->c, search->pattern.span, "this is not a rate"),
+                        "write `%s`, with hz, s, ms or us and a number above 0",
+                        search->provider->usage);
     return plan->period || plan->frequency;
 }
 
@@ -67,9 +67,9 @@ static void search_profile(Search *search) {
     else
         plan->frequency = 99;
     if (plan->period && plan->period < SHORTEST_CLOCK_PERIOD)
-        report_warning(search->c->diagnostics, search->pattern.span,
-                       "the kernel samples at most once in 10us, so counts will be lower than this "
-                       "rate gives");
+        warn_at(search->c, search->pattern.span,
+                "the kernel samples at most once in 10us, so counts will be lower than this "
+                "rate gives");
 }
 
 typedef struct {
@@ -111,8 +111,7 @@ static void search_events(Search *search, uint32_t type, const PerfEvent *events
     const char *count = search->parts.count > 1 ? search->parts.items[1] : "";
     uint64_t period = read_count(search, count, NULL);
     if (*count && !period && !has_wildcard(count))
-        report_error(search->c->diagnostics, search->pattern.span,
-                     "the count must be a number above 0");
+        error_at(search->c, search->pattern.span, "the count must be a number above 0");
     Suggestion suggestion = {.word = name};
     for (const PerfEvent *event = events; event->name; event++) {
         suggestion_offer(&suggestion, event->name);
@@ -147,7 +146,7 @@ static Arguments sample_arguments(Compiler *c, const Probe *probe) {
     Arguments arguments = {0};
     for (size_t i = 0; sample && i < COUNT_OF(names); i++) {
         CMember member;
-        if (ctype_find_member(sample, names[i], &member, &(bool){false}))
+        if (ctype_find_member(sample, names[i], &member, NULL))
             vec_push(c->arena, &arguments,
                      (Argument){names[i], member.type, AT_CONTEXT, .size = sizeof(uint64_t),
                                 .offset = (uint32_t)(member.bit_offset / 8)});

@@ -106,13 +106,8 @@ static void search_raw_tracepoints(Search *search) {
     const char *module = search->parts.count > 1 ? search->parts.items[0] : NULL;
     const char *name = vec_last(&search->parts);
     KernelHooks hooks = kernel_hooks(c->kernel, HOOK_TRACEPOINT, module, name);
-    vec_each (hook, &hooks) {
-        Probe *probe =
-            search_add(search, "%s:%s", hook->module ? hook->module : "vmlinux", hook->name);
-        probe->hook = *hook;
-        probe->plan.btf_id = hook->btf_id;
-        probe->plan.module = hook->module;
-    }
+    vec_each (hook, &hooks)
+        search_add_hook(search, hook);
     if (hooks.count || search->is_listing)
         return;
     Suggestion suggestion = {.word = name};
@@ -126,15 +121,10 @@ static void search_raw_tracepoints(Search *search) {
                 "this kernel has no tracepoint `%s`", name);
 }
 
-static Arguments raw_arguments(Compiler *c, const Probe *probe) {
-    CSignature signature = kernel_hook_signature(&probe->hook);
-    return slot_arguments(c, &signature);
-}
-
 const Provider tracepoint_providers[] = {
     {"tracepoint", "t", NULL, "tracepoint:CATEGORY:NAME", 2, 2, 0, ATTACH_TRACEPOINT,
      search_tracepoints, tracepoint_arguments, "tracepoint:*:*"},
     {"rawtracepoint", "rt", NULL, "rawtracepoint:NAME", 1, 2, 0, ATTACH_BTF_TRACEPOINT,
-     search_raw_tracepoints, raw_arguments, "rawtracepoint:*:*"},
+     search_raw_tracepoints, hook_arguments, "rawtracepoint:*:*"},
     {0},
 };

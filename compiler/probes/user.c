@@ -13,11 +13,10 @@ typedef void Visitor(Search *search, Binary *binary, const char *path, const cha
 static void warn_of_hidden_root(Search *search, int pid) {
     struct stat root;
     if (stat(arena_printf(search->c->arena, "/proc/%d/root", pid), &root) != 0 && errno == EACCES)
-        report_warning(
-            search->c->diagnostics, search->pattern.span,
-            "without CAP_SYS_PTRACE, useq takes PID %d to have the same files as itself: "
-            "in a container, this probe would never fire",
-            pid);
+        warn_at(search->c, search->pattern.span,
+                "without CAP_SYS_PTRACE, useq takes PID %d to have the same files as itself: "
+                "in a container, this probe would never fire",
+                pid);
 }
 
 // A name with no wildcard means the first file in which it finds anything.
@@ -77,43 +76,43 @@ static void miss_function(Search *search, Binary *binary, const char *path, cons
 
 typedef struct {
     const char *reason, *help;
-} Objection;
+} SkipReason;
 
 static const char NEVER_CALLED[] = "a process begins there, and nothing calls it";
 static const char UNSAFE_RETURN[] = "--unsafe uses the kernel's return probe, which can crash a "
                                     "program that throws or reads its stack";
 
-static Objection object_to_return(Search *search, Probe *probe) {
+static SkipReason place_return(Search *search, Probe *probe) {
     bool is_unsafe = search->c->options->allow_unsafe;
-    const char *reason = NULL;
     if (binary_starts_at(probe->binary, probe->address))
-        return (Objection){NEVER_CALLED, NULL};
+        return (SkipReason){NEVER_CALLED, NULL};
     if (binary_is_go(probe->binary) && !is_unsafe)
-        return (Objection){"it is in a Go program, which moves its stacks: calls cannot be paired, "
-                           "and the kernel's return probe can crash it",
-                           "use `uprobe` at the function's entry"};
-    reason = find_exits(search->c, probe);
+        return (SkipReason){
+            "it is in a Go program, which moves its stacks: calls cannot be paired, "
+            "and the kernel's return probe can crash it",
+            "use `uprobe` at the function's entry"};
+    const char *reason = find_exits(search->c, probe);
     if (is_unsafe && (probe->exits.is_incomplete || binary_is_go(probe->binary))) {
         probe->exits = (FunctionExits){0};
         probe->plan.traits = SITE_KERNEL_RETURN;
-        return (Objection){0};
+        return (SkipReason){0};
     }
-    return (Objection){reason, UNSAFE_RETURN};
+    return (SkipReason){reason, UNSAFE_RETURN};
 }
 
 // Settles where the probe on a function stands.
-static Objection object_to_function(Search *search, Probe *probe, const BinarySymbol *symbol) {
+static SkipReason place_on_function(Search *search, Probe *probe, const BinarySymbol *symbol) {
     if (symbol->is_indirect)
-        return (Objection){"it only picks an implementation when the file is loaded, and calls "
-                           "never reach it",
-                           "trace the implementations themselves, which the debug symbols name"};
+        return (SkipReason){"it only picks an implementation when the file is loaded, and calls "
+                            "never reach it",
+                            "trace the implementations themselves, which the debug symbols name"};
     FunctionEntry entry = code_entry(probe->binary, symbol);
     if (entry.is_misexecuted && !search->c->options->allow_unsafe)
-        return (Objection){"some kernels run its first instruction wrongly once it is probed",
-                           "trace its caller, or add --unsafe"};
+        return (SkipReason){"some kernels run its first instruction wrongly once it is probed",
+                            "trace its caller, or add --unsafe"};
     probe->is_loop = entry.is_loop;
     if (probe_has(probe, PROVIDER_RETURN))
-        return object_to_return(search, probe);
+        return place_return(search, probe);
     probe->is_at_entry = true;
     probe->plan.offset += entry.address - symbol->address;
     probe->entry_length = entry.address - symbol->address;
@@ -121,22 +120,21 @@ static Objection object_to_function(Search *search, Probe *probe, const BinarySy
         find_exits(search->c, probe);
         probe->plan.traits |= CALL_IS_UNCOUNTED;
     }
-    return (Objection){0};
+    return (SkipReason){0};
 }
 
 // `symbol` is null for a place that the user chose within a function.
 static void keep_if_safe(Search *search, Probe *probe, const BinarySymbol *symbol) {
-    Objection objection =
-        symbol && !search->is_listing ? object_to_function(search, probe, symbol) : (Objection){0};
-    if (!objection.reason)
+    SkipReason skip =
+        symbol && !search->is_listing ? place_on_function(search, probe, symbol) : (SkipReason){0};
+    if (!skip.reason)
         return;
     if (!search->skipped_count++) {
-        search_miss(search, objection.help, "cannot trace `%s` in %s: %s", probe->function,
-                    probe->plan.file.name, objection.reason);
+        search_miss(search, skip.help, "cannot trace `%s` in %s: %s", probe->function,
+                    probe->plan.file.name, skip.reason);
         search->first_skipped = search->miss;
     }
-    search->first_skipped.is_harmless =
-        search->skipped_count == 1 && objection.reason == NEVER_CALLED;
+    search->first_skipped.is_harmless = search->skipped_count == 1 && skip.reason == NEVER_CALLED;
     search->found.count--;
 }
 
@@ -217,9 +215,9 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
 
 static void search_uprobes(Search *search) {
     if (search->parts.count == 3 && !equal(search->parts.items[1], "cpp"))
-        report_error(search->c->diagnostics, search->pattern.span,
-                     "write this kind of probe as `%s`, with quotes round a name that has colons",
-                     search->provider->usage);
+        error_at(search->c, search->pattern.span,
+                 "write this kind of probe as `%s`, with quotes round a name that has colons",
+                 search->provider->usage);
     else
         search_binaries(search, visit_functions);
     size_t count = search->skipped_count;
@@ -240,27 +238,9 @@ static Arguments uprobe_arguments(Compiler *c, const Probe *probe) {
         return arguments;
     vec_each (parameter, &signature->parameters)
         vec_push(c->arena, &arguments,
-                 (Argument){.name = parameter->name,
-                            .type = parameter->type,
-                            .place = AT_OPERAND,
+                 (Argument){parameter->name, parameter->type, AT_OPERAND,
                             .operand = parameter->location});
     return arguments;
-}
-
-static void warn_of_semaphores(Search *search, UsdtSites sites, const char *path) {
-    if (search->is_listing || search->c->options->target.kind == TARGET_PROCESS)
-        return;
-    vec_each (site, &sites) {
-        if (!site->is_semaphore_mapped_twice)
-            continue;
-        diagnostic_help(
-            report_warning(search->c->diagnostics, search->pattern.span,
-                           "`%s` will stay off in processes that start from now on: as %s "
-                           "was linked, the kernel raises the wrong copy of its semaphore",
-                           site->name, path),
-            "start the program first and use -p, or link it with `-z separate-loadable-segments`");
-        return;
-    }
 }
 
 static void visit_usdt(Search *search, Binary *binary, const char *path, const char *shown_path) {
@@ -268,7 +248,14 @@ static void visit_usdt(Search *search, Binary *binary, const char *path, const c
         search->parts.count == 3 && *search->parts.items[1] ? search->parts.items[1] : "*";
     const char *name = search->parts.count > 1 ? vec_last(&search->parts) : "*";
     UsdtSites sites = binary_usdt_sites(binary, provider, name);
-    warn_of_semaphores(search, sites, path);
+    const UsdtSite *unraised = vec_find(site, &sites, site->is_semaphore_mapped_twice);
+    if (unraised && !search->is_listing && search->c->options->target.kind != TARGET_PROCESS)
+        diagnostic_help(
+            warn_at(search->c, search->pattern.span,
+                    "`%s` will stay off in processes that start from now on: as %s was "
+                    "linked, the kernel raises the wrong copy of its semaphore",
+                    unraised->name, path),
+            "start the program first and use -p, or link it with `-z separate-loadable-segments`");
     vec_each (site, &sites) {
         Probe *probe = search_add(search, "%s:%s:%s", shown_path, site->provider, site->name);
         place_probe(search, probe, binary, path, site->file_offset);

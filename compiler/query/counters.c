@@ -36,8 +36,8 @@ static ResourceSet resources_of(Compiler *c, const QuerySyntax *syntax) {
             resources |= 1U << resource;
             continue;
         }
-        Diagnostic *error = report_error(c->diagnostics, subject->span,
-                                         "`%s` is not one of the USE resources", subject->text);
+        Diagnostic *error =
+            error_at(c, subject->span, "`%s` is not one of the USE resources", subject->text);
         if (!diagnostic_suggest(error, &suggestion))
             diagnostic_help(error, "they are %s", resource_list(c));
     }
@@ -46,10 +46,8 @@ static ResourceSet resources_of(Compiler *c, const QuerySyntax *syntax) {
 
 // Names are looked up as in any query, with the figures and the keys for fields.
 static Source *make_subject(Compiler *c, Word name) {
-    SourceSyntax *syntax = arena_new(c->arena, SourceSyntax);
-    Source *source = arena_new(c->arena, Source);
-    syntax->name = name;
-    source->syntax = syntax;
+    Source *source =
+        arena_make(c->arena, Source, .syntax = arena_make(c->arena, SourceSyntax, .name = name));
     for (size_t i = 0; i < FIGURE_COUNT + COUNT_OF(key_names); i++) {
         FieldSyntax *field = arena_new(c->arena, FieldSyntax);
         field->name.text = i < FIGURE_COUNT ? counter_figure_names[i] : key_names[i - FIGURE_COUNT];
@@ -78,9 +76,8 @@ static const InstanceFilter *read_filter(Compiler *c, ResourceSet resources, con
         *filter = (InstanceFilter){is_disk ? disk_named_by(c, node->right) : node->right->text,
                                    .is_negated = node->op == OP_NOT_EQUAL};
     } else if (node->kind != NODE_FAILED) {
-        diagnostic_help(
-            report_error(c->diagnostics, node->span, "counters can be filtered only by instance"),
-            "write `where instance == \"NAME\"`, or `!=`, joined by `&&` and `||`");
+        diagnostic_help(error_at(c, node->span, "counters can be filtered only by instance"),
+                        "write `where instance == \"NAME\"`, or `!=`, joined by `&&` and `||`");
     }
     return filter;
 }
@@ -93,12 +90,10 @@ static bool refuse_event_measures(Compiler *c, const Node *node) {
     if (node->kind != NODE_CALL || is_defined_by_user(c, node->text))
         return false;
     if (find_counter_word(c, node))
-        diagnostic_help(
-            report_error(c->diagnostics, node->span, "`%s` takes no brackets", node->text),
-            "write `%s`", node->text);
+        diagnostic_help(error_at(c, node->span, "`%s` takes no brackets", node->text), "write `%s`",
+                        node->text);
     else
-        diagnostic_help(report_error(c->diagnostics, node->span,
-                                     "a measure of events does not mix with counters"),
+        diagnostic_help(error_at(c, node->span, "a measure of events does not mix with counters"),
                         "write a second query for it");
     return true;
 }
@@ -110,11 +105,6 @@ static bool is_figure_formula(const Node *node) {
            (node->kind == NODE_FIELD && !is_instance(node));
 }
 
-static bool is_field(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_FIELD;
-}
-
 static void read_keys(Compiler *c, Block *block, Table *names) {
     Query *query = block->query;
     vec_each (key, &query->syntax->keys) {
@@ -123,8 +113,7 @@ static void read_keys(Compiler *c, Block *block, Table *names) {
                         find_field(block->subject, word->text) < FIGURE_COUNT;
         if (is_plain || query->plan.key_names.count ||
             !is_instance(expand_in_block(c, block, word)))
-            diagnostic_help(report_error(c->diagnostics, word->span,
-                                         "counters have one key, `instance` or `dev`"),
+            diagnostic_help(error_at(c, word->span, "counters have one key, `instance` or `dev`"),
                             "to see who, measure events: `%s: count() by %s`", query->plan.subject,
                             syntax_text(c->arena, word));
         vec_push(c->arena, &query->plan.key_names, claim_column(c, names, key));
@@ -144,9 +133,9 @@ static void read_figures(Compiler *c, Block *block) {
         Node *formula = expand_in_block(c, block, measure->value);
         if (errors != c->diagnostics->error_count)
             continue;
-        if (!is_figure_formula(formula) || !tree_has(formula, is_field, NULL)) {
-            report_error(c->diagnostics, column.span,
-                         "expected `utilization`, `saturation` or `errors`, or arithmetic on them");
+        if (!is_figure_formula(formula) || !tree_has_kind(formula, NODE_FIELD)) {
+            error_at(c, column.span,
+                     "expected `utilization`, `saturation` or `errors`, or arithmetic on them");
             continue;
         }
         vec_push(c->arena, &query->plan.columns, column);
@@ -161,18 +150,18 @@ static void read_figures(Compiler *c, Block *block) {
 
 static void check_sweep(Compiler *c, const QuerySyntax *syntax, const Node *call) {
     if (syntax->is_check)
-        diagnostic_help(report_error(c->diagnostics, call->span,
-                                     "`use()` is not one number, so it cannot be checked"),
-                        "check one of its figures, as in `check cpu: saturation < 1`");
+        diagnostic_help(
+            error_at(c, call->span, "`use()` is not one number, so it cannot be checked"),
+            "check one of its figures, as in `check cpu: saturation < 1`");
     else if (call->list.count)
-        diagnostic_help(report_error(c->diagnostics, call->span, "`use()` takes no arguments"),
+        diagnostic_help(error_at(c, call->span, "`use()` takes no arguments"),
                         "for one resource, write `%s: use()`",
                         syntax_text(c->arena, call->list.items[0]));
     else if (syntax->measures.count > 1 || syntax->measures.items[0].value != call ||
              syntax->keys.count || syntax->where || syntax->top)
-        diagnostic_help(report_error(c->diagnostics, syntax->span,
-                                     "`use()` is a whole report, and takes only `every`"),
-                        "for a table, write `disk: utilization, saturation, errors by dev`");
+        diagnostic_help(
+            error_at(c, syntax->span, "`use()` is a whole report, and takes only `every`"),
+            "for a table, write `disk: utilization, saturation, errors by dev`");
 }
 
 static bool has_only_counters(const Compiler *c, const QuerySyntax *syntax) {
@@ -188,9 +177,8 @@ bool build_counter_query(Compiler *c, Query *query) {
         word = found && (!word || is_sweep(c, found)) ? found : word;
     }
     if (!word && (!syntax->probes.count || has_only_counters(c, syntax))) {
-        diagnostic_help(
-            report_error(c->diagnostics, syntax->span, "this has counters, and no events"),
-            "its measures are `use()`, `utilization`, `saturation` and `errors`");
+        diagnostic_help(error_at(c, syntax->span, "this has counters, and no events"),
+                        "its measures are `use()`, `utilization`, `saturation` and `errors`");
         return true;
     }
     if (!word)
@@ -204,8 +192,7 @@ bool build_counter_query(Compiler *c, Query *query) {
     if (query->plan.is_sweep)
         check_sweep(c, syntax, word);
     else if (syntax->probes.count != 1)
-        report_error(c->diagnostics, syntax->span, "`%s` applies to one resource at a time",
-                     word->text);
+        error_at(c, syntax->span, "`%s` applies to one resource at a time", word->text);
     else if (errors == c->diagnostics->error_count)
         read_figures(c, &block);
     return true;

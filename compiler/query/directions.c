@@ -22,20 +22,13 @@ typedef enum {
     SUBSET_OTHER,
 } Subset;
 
-static bool is_users_name(const DirectionSubject *s, const char *name) {
-    return table_get(&s->c->user->macros, name) || table_get(&s->c->user->constants, name);
-}
-
 static const FieldSyntax *field_in(const Syntax *items, const char *name) {
-    vec_each (field, &items->fields)
-        if (equal(field->name.text, name))
-            return field;
-    return NULL;
+    return vec_find(field, &items->fields, equal(field->name.text, name));
 }
 
 // Null where the node is anything but one field.
 static const FieldSyntax *field_of(const DirectionSubject *s, const Node *node) {
-    bool is_named = (node->kind == NODE_NAME && !is_users_name(s, node->text)) ||
+    bool is_named = (node->kind == NODE_NAME && !is_defined_by_user(s->c, node->text)) ||
                     (node->kind == NODE_MEMBER && node->left->kind == NODE_NAME &&
                      equal(node->left->text, "args"));
     if (!is_named || !s->source)
@@ -222,7 +215,7 @@ static Direction of_amount(Direction whole, Subset subset) {
 static bool is_measure(const DirectionSubject *s, const Node *node, MeasureKind kind) {
     const Builtin *builtin = node->kind == NODE_CALL ? builtin_find(node->text) : NULL;
     return builtin && builtin->is_measure && builtin->measure == kind &&
-           !is_users_name(s, node->text);
+           !is_defined_by_user(s->c, node->text);
 }
 
 static const Node *argument_of(const Node *call) {
@@ -298,10 +291,9 @@ static bool reads_time(const Node *node, const void *subject) {
 static bool is_sample_size(const DirectionSubject *s, const Node *node) {
     if (!is_measure(s, node, MEASURE_COUNT) && !is_measure(s, node, MEASURE_SUM))
         return false;
-    vec_each (other, &s->query->measures)
-        if (!is_measure(s, other->value, MEASURE_COUNT) && tree_has(other->value, reads_time, s))
-            return true;
-    return false;
+    return vec_any(other, &s->query->measures,
+                   !is_measure(s, other->value, MEASURE_COUNT) &&
+                       tree_has(other->value, reads_time, s));
 }
 
 static Direction of_column(const DirectionSubject *s, const Node *node) {
@@ -340,19 +332,17 @@ Direction column_direction(Compiler *c, const QuerySyntax *query, const Column *
 void check_directions(Compiler *c, const QuerySyntax *query) {
     vec_each (key, &query->keys)
         if (key->worse)
-            diagnostic_help(
-                report_error(c->diagnostics, key->value->span, "a key is neither better nor worse"),
-                "write `worse %s` after a measure", direction_name(key->worse));
+            diagnostic_help(error_at(c, key->value->span, "a key is neither better nor worse"),
+                            "write `worse %s` after a measure", direction_name(key->worse));
     vec_each (measure, &query->measures) {
         const Node *node = measure->value;
         if (measure->worse && query->is_check)
-            report_error(
-                c->diagnostics, node->span,
+            error_at(
+                c, node->span,
                 "a check takes no `worse`: its comparison already says which direction is bad");
         else if (measure->worse && node->kind == NODE_CALL &&
                  (equal(node->text, "trace") || equal(node->text, "use")))
-            report_error(c->diagnostics, node->span,
-                         "`%s()` is not one figure, and takes no `worse`", node->text);
+            error_at(c, node->span, "`%s()` is not one figure, and takes no `worse`", node->text);
     }
 }
 
@@ -361,11 +351,6 @@ void check_directions(Compiler *c, const QuerySyntax *query) {
 static const SourceFile *skip_header(void *context, const char *name, bool is_system, Span span) {
     (void)context, (void)name, (void)is_system, (void)span;
     return NULL;
-}
-
-static bool is_basic_type(void *context, const char *name) {
-    (void)context;
-    return ctype_basic(name) != NULL;
 }
 
 static const Syntax *parse_saved(Compiler *c, const char *text) {

@@ -81,11 +81,11 @@ const char *disk_named_by(Compiler *c, const Node *literal) {
     DiskName disk = disk_find(c->arena, text);
     const char *bare = starts_with(text, "/dev/") ? text + strlen("/dev/") : text;
     if (disk.is_partition)
-        diagnostic_help(report_error(c->diagnostics, literal->span,
-                                     "%s is a partition, and I/O is counted by disk", text),
-                        "write \"%s\"", disk.name);
+        diagnostic_help(
+            error_at(c, literal->span, "%s is a partition, and I/O is counted by disk", text),
+            "write \"%s\"", disk.name);
     else if (!disk.name && strchr(bare, '/'))
-        diagnostic_help(report_error(c->diagnostics, literal->span, "%s is not a disk", text),
+        diagnostic_help(error_at(c, literal->span, "%s is not a disk", text),
                         "write a disk's name, such as \"vda\": `lsblk` shows them");
     return disk.name ? disk.name : bare;
 }
@@ -105,10 +105,10 @@ static void resolve_interface(Filter *f, Node *literal) {
     Compiler *c = f->c;
     Strings present = interface_names(c->arena);
     if (strlen(literal->text) >= IF_NAMESIZE || strpbrk(literal->text, "/:@ ")) {
-        diagnostic_help(report_error(c->diagnostics, literal->span,
-                                     "no interface can be named \"%s\"", literal->text),
-                        "write its name in /proc/net/dev, such as \"%s\"",
-                        present.count ? vec_last(&present) : "eth0");
+        diagnostic_help(
+            error_at(c, literal->span, "no interface can be named \"%s\"", literal->text),
+            "write its name in /proc/net/dev, such as \"%s\"",
+            present.count ? vec_last(&present) : "eth0");
     } else if (if_nametoindex(literal->text)) {
         f->has_present_device |= (*f->place)->op == OP_EQUAL;
     } else {
@@ -139,14 +139,12 @@ static void resolve_path(Filter *f, Node *literal) {
     if (starts_with(text, "memfd:"))
         return;
     if (strlen(text) > c->settings.max_strlen)
-        diagnostic_help(
-            report_error(c->diagnostics, literal->span, "paths are cut shorter than this one"),
-            "write `config = { max_strlen = %zu }`", strlen(text) + 1);
+        diagnostic_help(error_at(c, literal->span, "paths are cut shorter than this one"),
+                        "write `config = { max_strlen = %zu }`", strlen(text) + 1);
     else if (*text != '/')
-        diagnostic_help(report_error(c->diagnostics, literal->span,
-                                     "this is compared with a full path, so it can never match"),
-                        "write the full path, such as \"%s\", or use `strcontains`",
-                        real_path(c->arena, text));
+        diagnostic_help(
+            error_at(c, literal->span, "this is compared with a full path, so it can never match"),
+            "write the full path, such as \"%s\", or use `strcontains`", real_path(c->arena, text));
     else
         accept_also(f, real_path(c->arena, text));
 }
@@ -181,11 +179,11 @@ static void resolve_comparison(Filter *f, Node **place) {
         node->right = literal;
         f->place = place;
         if (strchr(literal->text, '*') && access(literal->text, F_OK) != 0)
-            diagnostic_help(report_error(f->c->diagnostics, literal->span,
-                                         "`%s` takes no wildcards", operator_text(node->op)),
-                            "write `strcontains(%s, \"%.*s\")`", field->text,
-                            (int)strcspn(literal->text + strspn(literal->text, "*"), "*"),
-                            literal->text + strspn(literal->text, "*"));
+            diagnostic_help(
+                error_at(f->c, literal->span, "`%s` takes no wildcards", operator_text(node->op)),
+                "write `strcontains(%s, \"%.*s\")`", field->text,
+                (int)strcspn(literal->text + strspn(literal->text, "*"), "*"),
+                literal->text + strspn(literal->text, "*"));
         else
             kinds[i].resolve(f, literal);
     }
@@ -215,5 +213,5 @@ void resolve_names_in(Compiler *c, const Block *block, Node **code, bool is_meas
     if (query && !is_measure)
         query->quiet_hint = filter.absent_device;
     else
-        report_warning(c->diagnostics, filter.absent_at, "%s", filter.absent_device);
+        warn_at(c, filter.absent_at, "%s", filter.absent_device);
 }

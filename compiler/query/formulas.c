@@ -1,23 +1,13 @@
 // A query's columns: measures, and arithmetic over them.
 #include "compiler/builtins/builtin.h"
 
-typedef struct {
-    Compiler *c;
-    const Query *query;
-} Lowering;
-
-static Formula *make_formula(Compiler *c, Formula formula) {
-    return arena_copy(c->arena, &formula, sizeof formula);
-}
-
 static Formula *make_number(Compiler *c, double number) {
-    return make_formula(c, (Formula){FORMULA_NUMBER, .number = number});
+    return arena_make(c->arena, Formula, FORMULA_NUMBER, .number = number);
 }
 
 static Formula *make_measure(Compiler *c, MeasureKind kind, CounterFigure figure) {
-    return make_formula(
-        c, (Formula){FORMULA_MEASURE,
-                     .measure = {kind, (int)figure, NONE, .text = counter_figure_names[figure]}});
+    return arena_make(c->arena, Formula, FORMULA_MEASURE,
+                      .measure = {kind, (int)figure, NONE, .text = counter_figure_names[figure]});
 }
 
 // As tallies, the figures of several windows or hosts merge as any measure does: errors add up, and
@@ -31,10 +21,10 @@ static const Formula *counter_formula(Compiler *c, const Query *query, const Nod
                                           : UNIT_NONE;
     const Formula *mean = make_measure(c, MEASURE_AVG, figure);
     if (figure == FIGURE_ERRORS)
-        return make_formula(c, (Formula){FORMULA_MULTIPLY, .left = mean,
-                                         .right = make_measure(c, MEASURE_COUNT, figure)});
-    return make_formula(
-        c, (Formula){FORMULA_DIVIDE, .left = mean, .right = make_number(c, FIGURE_SCALE)});
+        return arena_make(c->arena, Formula, FORMULA_MULTIPLY, .left = mean,
+                          .right = make_measure(c, MEASURE_COUNT, figure));
+    return arena_make(c->arena, Formula, FORMULA_DIVIDE, .left = mean,
+                      .right = make_number(c, FIGURE_SCALE));
 }
 
 static Unit unit_of_sum(Compiler *c, const Node *node, Unit left, Unit right) {
@@ -42,35 +32,34 @@ static Unit unit_of_sum(Compiler *c, const Node *node, Unit left, Unit right) {
     bool right_fits = node->right->kind == NODE_INTEGER && node->right->integer == 0;
     Unit plain_left = unit_multiply(left, UNIT_NONE), plain_right = unit_multiply(right, UNIT_NONE);
     if (!left_fits && !right_fits && !unit_equal(plain_left, plain_right))
-        report_error(c->diagnostics, node->span, "`%s` cannot combine a %s with a %s",
-                     operator_text(node->op), unit_text(c->arena, left),
-                     unit_text(c->arena, right));
+        error_at(c, node->span, "`%s` cannot combine a %s with a %s", operator_text(node->op),
+                 unit_text(c->arena, left), unit_text(c->arena, right));
     return unit_is_none(left) ? right : left;
 }
 
-static const Formula *lower(const Lowering *l, const Node *node, bool is_operand, Unit *unit) {
-    Compiler *c = l->c;
+static const Formula *lower(Compiler *c, const Query *query, const Node *node, bool is_operand,
+                            Unit *unit) {
     Formula *formula =
         make_number(c, node->kind == NODE_INTEGER ? (double)node->integer : node->fraction);
     *unit = node->unit;
-    if (node->kind == NODE_SAMPLE && l->query->store) {
+    if (node->kind == NODE_SAMPLE && query->store) {
         formula->kind = FORMULA_MEASURE;
-        formula->measure = l->query->store->measures.items[node->integer].plan;
+        formula->measure = query->store->measures.items[node->integer].plan;
         *unit = formula->measure.unit;
         if (is_operand && measure_is_summary(formula->measure.kind))
-            report_error(c->diagnostics, node->span,
-                         "`%s` is not one number, so it takes no arithmetic", node->text);
+            error_at(c, node->span, "`%s` is not one number, so it takes no arithmetic",
+                     node->text);
     } else if (node->kind == NODE_FIELD) {
-        return counter_formula(c, l->query, node, unit);
+        return counter_formula(c, query, node, unit);
     } else if (node->kind == NODE_UNARY) {
         formula->kind = FORMULA_SUBTRACT;
         formula->left = make_number(c, 0);
-        formula->right = lower(l, node->left, true, unit);
+        formula->right = lower(c, query, node->left, true, unit);
     } else if (node->kind == NODE_BINARY) {
         Unit left, right;
         formula->kind = FORMULA_ADD + (node->op - OP_ADD);
-        formula->left = lower(l, node->left, true, &left);
-        formula->right = lower(l, node->right, true, &right);
+        formula->left = lower(c, query, node->left, true, &left);
+        formula->right = lower(c, query, node->right, true, &right);
         *unit = node->op == OP_MULTIPLY ? unit_multiply(left, right)
                 : node->op == OP_DIVIDE ? unit_divide(left, right)
                                         : unit_of_sum(c, node, left, right);
@@ -80,20 +69,13 @@ static const Formula *lower(const Lowering *l, const Node *node, bool is_operand
     return formula;
 }
 
-static bool lacks_types(const Store *store) {
-    vec_each (measure, &store->measures)
-        if (measure->has_value && measure->type->kind == TYPE_UNKNOWN)
-            return true;
-    return false;
-}
-
 void lower_formulas(Compiler *c, Query *query) {
-    if (query->store && lacks_types(query->store))
+    if (query->store && vec_any(measure, &query->store->measures,
+                                measure->has_value && measure->type->kind == TYPE_UNKNOWN))
         return;
     for (size_t i = 0; i < query->formulas.count; i++) {
         PlanColumn *column = &query->plan.columns.items[i];
-        column->formula =
-            lower(&(Lowering){c, query}, query->formulas.items[i], false, &column->unit);
+        column->formula = lower(c, query, query->formulas.items[i], false, &column->unit);
         column->worse = column_direction(c, query->syntax, &query->syntax->measures.items[i]);
     }
     settle_goal(c, query);

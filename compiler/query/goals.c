@@ -15,15 +15,15 @@ Columns measures_of(Compiler *c, const QuerySyntax *syntax) {
     bool is_joined = first->value->op == OP_AND || first->value->op == OP_OR ||
                      (is_comparison(first->value) && is_comparison(first->value->left));
     if (syntax->measures.count > 1 || is_joined)
-        diagnostic_help(report_error(c->diagnostics, vec_last(&syntax->measures).value->span,
-                                     "a check makes one comparison"),
-                        "write a second `check`");
+        diagnostic_help(
+            error_at(c, vec_last(&syntax->measures).value->span, "a check makes one comparison"),
+            "write a second `check`");
     else if (!is_comparison(first->value))
         diagnostic_help(
-            report_error(c->diagnostics, first->value->span, "a check needs a limit"),
+            error_at(c, first->value->span, "a check needs a limit"),
             "compare a measure with a constant, as in `check disk: p99(latency) < 20ms`");
     else if (first->alias.text)
-        report_error(c->diagnostics, first->alias.span, "a check takes no name");
+        error_at(c, first->alias.span, "a check takes no name");
     else
         vec_push(c->arena, &measures, (Column){.value = first->value->left});
     return measures;
@@ -71,9 +71,8 @@ void read_goal(Compiler *c, Block *block) {
     Limit limit = {0};
     if (!work_out(syntax, &limit)) {
         if (syntax->kind != NODE_FAILED)
-            diagnostic_help(
-                report_error(c->diagnostics, syntax->span, "a check's limit must be a constant"),
-                "the measure goes on the left, and a number or a param on the right");
+            diagnostic_help(error_at(c, syntax->span, "a check's limit must be a constant"),
+                            "the measure goes on the left, and a number or a param on the right");
         return;
     }
     PlanGoal goal = {comparisons[comparison->op], limit.amount, limit.unit,
@@ -115,18 +114,18 @@ void settle_goal(Compiler *c, Query *query) {
         column->formula->kind == FORMULA_MEASURE ? column->formula->measure.kind : MEASURE_COUNT;
     double written = (double)goal->limit;
     if (measure_is_summary(kind)) {
-        diagnostic_help(report_error(c->diagnostics, column->span,
-                                     "this is not one number, so it cannot be checked"),
-                        "check one figure of it, such as `p99` or `max`");
+        diagnostic_help(
+            error_at(c, column->span, "this is not one number, so it cannot be checked"),
+            "check one figure of it, such as `p99` or `max`");
     } else if (agrees_with(column, goal)) {
         goal->unit = goal->unit.is_share ? goal->unit : column->unit;
     } else if (unit_is_none(goal->unit) && unit_usual_suffix(column->unit)) {
-        report_error(c->diagnostics, limit->span, "%g what? write %g%s", written, written,
-                     unit_usual_suffix(column->unit));
+        error_at(c, limit->span, "%g what? write %g%s", written, written,
+                 unit_usual_suffix(column->unit));
     } else {
-        diagnostic_also(report_error(c->diagnostics, limit->span, "expected a %s, found a %s",
-                                     unit_text(c->arena, column->unit),
-                                     unit_text(c->arena, goal->unit)),
+        diagnostic_also(error_at(c, limit->span, "expected a %s, found a %s",
+                                 unit_text(c->arena, column->unit),
+                                 unit_text(c->arena, goal->unit)),
                         column->span, "this is a %s", unit_text(c->arena, column->unit));
     }
 }
@@ -138,16 +137,16 @@ static bool is_users_state(const Node *node, const void *unused) {
     return node->store && !node->store->query && !node->store->is_private;
 }
 
-static void mark_feeder(Compiler *c, Block *block, Query *check) {
+static void mark_dependency(Compiler *c, Block *block, Query *check) {
     if (block->checks.count && vec_last(&block->checks) == check)
         return;
     vec_push(c->arena, &block->checks, check);
     vec_each (other, &c->blocks)
         if (block->subject && (*other)->owner == block->subject)
-            mark_feeder(c, *other, check);
+            mark_dependency(c, *other, check);
 }
 
-void mark_feeders(Compiler *c, Query *check) {
+void mark_dependencies(Compiler *c, Query *check) {
     vec_each (block, &c->blocks)
         if ((*block)->query == check && (*block)->body)
             check->reads_users_state |= tree_has((*block)->body, is_users_state, NULL);
@@ -155,6 +154,6 @@ void mark_feeders(Compiler *c, Query *check) {
         const Block *block = *place;
         if (block->query == check || block->scope == c->library ||
             (check->reads_users_state && block->scope == c->user && !block->query))
-            mark_feeder(c, *place, check);
+            mark_dependency(c, *place, check);
     }
 }

@@ -50,7 +50,7 @@ const char *query_text(const Compiler *c, const QuerySyntax *syntax) {
 static void claim_name(Compiler *c, Table *names, const char *name, const Span *span) {
     const Span *first = table_get(names, name);
     if (first) {
-        Diagnostic *error = report_error(c->diagnostics, *span, "two columns are named `%s`", name);
+        Diagnostic *error = error_at(c, *span, "two columns are named `%s`", name);
         diagnostic_also(error, *first, "the first is here");
         diagnostic_help(error, "name one with `as`");
     }
@@ -79,17 +79,17 @@ void describe_query(Compiler *c, Block *block) {
     Wide value = 0;
     if (top && top->kind != NODE_FAILED &&
         (!constant_value(NULL, top, &value) || value <= 0 || !unit_is_none(top->unit)))
-        report_error(c->diagnostics, top->span, "`top` needs a number of rows, above 0");
+        error_at(c, top->span, "`top` needs a number of rows, above 0");
     query->plan.top = (uint64_t)value;
     value = 0;
     if (every && every->kind == NODE_FAILED)
         return;
     if (every &&
         (!constant_value(NULL, every, &value) || !tree_has(every, has_unit, &UNIT_DURATION)))
-        diagnostic_help(report_error(c->diagnostics, every->span, "`every` needs a duration"),
-                        "write `every %llds`", value > 0 ? (long long)value : 1);
+        diagnostic_help(error_at(c, every->span, "`every` needs a duration"), "write `every %llds`",
+                        value > 0 ? (long long)value : 1);
     else if (every && (value < SHORTEST_WINDOW || value > INT64_MAX))
-        report_error(c->diagnostics, every->span, "a window must be at least 1ms long");
+        error_at(c, every->span, "a window must be at least 1ms long");
     query->plan.every = (uint64_t)value;
 }
 
@@ -115,13 +115,9 @@ static void add_main_fields(Compiler *c, Block *block, Node *call) {
                 vec_push(c->arena, &names, argument->name);
     }
     static const char *const who[] = {"comm", "pid"};
-    for (size_t i = 0; i < COUNT_OF(who); i++) {
-        bool is_field = false;
-        vec_each (name, &names)
-            is_field |= equal(*name, who[i]);
-        if (!is_field)
+    for (size_t i = 0; i < COUNT_OF(who); i++)
+        if (!vec_any(name, &names, equal(*name, who[i])))
             add_trace_column(c, block, call, who[i], make_named(c, NODE_NAME, span, who[i], NULL));
-    }
     vec_each (name, &names)
         add_trace_column(c, block, call, *name, make_named(c, NODE_MEMBER, span, *name, args));
 }
@@ -130,11 +126,11 @@ static Node *build_trace(Compiler *c, Block *block, const Node *syntax) {
     const QuerySyntax *query = block->query->syntax;
     if (query->measures.count > 1 || query->keys.count || query->top || query->every)
         diagnostic_help(
-            report_error(
-                c->diagnostics, syntax->span,
+            error_at(
+                c, syntax->span,
                 "`trace` prints each event, so it takes no `by`, `top`, `every` or other measure"),
             "write a second query for the summary");
-    Node *call = make_call(c, "trace", syntax->span);
+    Node *call = make_call(c, "trace", syntax->span, NULL);
     detail_of(c, call)->query = block->query;
     Table names = {0};
     vec_each (argument, &syntax->list) {
@@ -179,7 +175,7 @@ static void take_measures(Compiler *c, Node *update, Node **place, const Column 
             take_measures(c, update, child, column);
     } else if (node->kind != NODE_INTEGER && node->kind != NODE_FRACTION) {
         const char *text = syntax_text(c->arena, column->value);
-        Diagnostic *error = report_error(c->diagnostics, node->span, "this is not a measure");
+        Diagnostic *error = error_at(c, node->span, "this is not a measure");
         if (node->kind == NODE_BINARY)
             diagnostic_help(error,
                             "measures combine with + - * and /; to filter events, use `where`");
@@ -234,8 +230,7 @@ static Node *build_update(Compiler *c, Block *block, Nodes *written) {
         if (errors == c->diagnostics->error_count)
             take_measures(c, update, &vec_last(&query->formulas), column);
         if (errors == c->diagnostics->error_count && taken == update->list.count)
-            report_error(c->diagnostics, column->value->span,
-                         "expected a measure, such as `count()`");
+            error_at(c, column->value->span, "expected a measure, such as `count()`");
         if (errors != c->diagnostics->error_count)
             vec_last(&query->formulas) = node_new(c->arena, NODE_FAILED, column->value->span);
     }
@@ -278,18 +273,16 @@ static void build_query(Compiler *c, Block *block) {
     skip_repeats_in_query(c, block, where, action);
 }
 
-static void build_block(Compiler *c, Block *block) {
-    resolve_names_in(c, block, &block->body, false);
-    skip_repeats_in_block(c, block);
-}
-
 void query_pass(Compiler *c) {
-    vec_each (block, &c->blocks)
-        if ((*block)->query)
+    vec_each (block, &c->blocks) {
+        if ((*block)->query) {
             build_query(c, *block);
-        else
-            build_block(c, *block);
+        } else {
+            resolve_names_in(c, *block, &(*block)->body, false);
+            skip_repeats_in_block(c, *block);
+        }
+    }
     vec_each (query, &c->queries)
         if ((*query)->plan.goal && !(*query)->plan.resources)
-            mark_feeders(c, *query);
+            mark_dependencies(c, *query);
 }

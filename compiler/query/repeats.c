@@ -8,28 +8,19 @@
 
 static const char MARK[] = "__repeats", DEVICE[] = "dev", OTHER_DEVICE[] = "__other_dev";
 
-static bool is_field_named(const Node *node, const void *name) {
-    return node->kind == NODE_FIELD && equal(node->text, name);
-}
-
-static bool names_device(const Node *code) {
-    return code && tree_has(code, is_field_named, DEVICE);
-}
-
 // The mark for one of the fields that `code` reads, or else `usual`.
 static const char *mark_for(Compiler *c, const Block *block, const Node *code, const char *usual) {
     vec_each (field, &block->subject->fields) {
         const char *name = field->syntax->name.text;
         const char *mark = arena_printf(c->arena, "%s_%s", MARK, name);
-        if (code && find_field(block->subject, mark) != NONE &&
-            tree_has(code, is_field_named, name))
+        if (find_field(block->subject, mark) != NONE && tree_reads_field(code, name))
             return mark;
     }
     return usual;
 }
 
 static void replace_device(Compiler *c, const Block *block, Node **place) {
-    if (is_field_named(*place, DEVICE))
+    if ((*place)->kind == NODE_FIELD && equal((*place)->text, DEVICE))
         *place = make_field(c, block, OTHER_DEVICE);
     node_each_child (child, *place)
         replace_device(c, block, child);
@@ -38,7 +29,7 @@ static void replace_device(Compiler *c, const Block *block, Node **place) {
 // `admitted`, or the condition chooses this device: it would fail for a device of another name.
 // So `dev == "sda"` sees sda at any depth, while `dev != "sda"` still counts the rest once.
 static Node *or_chosen_by(Compiler *c, const Block *block, Node *admitted, const Node *condition) {
-    if (!names_device(condition))
+    if (!tree_reads_field(condition, DEVICE))
         return admitted;
     Node *for_another = clone_code(c, condition);
     replace_device(c, block, &for_another);
@@ -57,7 +48,7 @@ static Node *admit_to_measures(Compiler *c, const Block *block, const char *mark
     vec_each (sample, &update->list) {
         const char *own = mark_for(c, block, *sample, mark);
         first = first ? first : own;
-        are_alike &= equal(own, first) && !names_device((*sample)->right);
+        are_alike &= equal(own, first) && !tree_reads_field((*sample)->right, DEVICE);
     }
     if (are_alike)
         return make_admitted(c, block, first ? first : mark, where);
@@ -67,7 +58,7 @@ static Node *admit_to_measures(Compiler *c, const Block *block, const char *mark
         Node *condition = (*sample)->right;
         (*sample)->right =
             make_and(c, or_chosen_by(c, block, clone_code(c, own), condition), condition);
-        if (names_device(condition))
+        if (tree_reads_field(condition, DEVICE))
             own = make_binary(c, OP_OR, own, clone_code(c, (*sample)->right));
         any = any ? make_binary(c, OP_OR, any, own) : own;
     }
@@ -96,7 +87,7 @@ static bool has_repeats(const Block *block) {
 
 void skip_repeats_in_query(Compiler *c, Block *block, Node *where, const Node *action) {
     const Node *keys = action->kind == NODE_UPDATE ? action->left : NULL;
-    if (!has_repeats(block) || names_device(keys ? keys : action))
+    if (!has_repeats(block) || tree_reads_field(keys ? keys : action, DEVICE))
         return;
     const Node *condition = where ? when_true(c, where) : NULL;
     const char *mark = mark_for(c, block, keys, mark_for(c, block, where, MARK));
@@ -107,6 +98,6 @@ void skip_repeats_in_query(Compiler *c, Block *block, Node *where, const Node *a
 }
 
 void skip_repeats_in_block(Compiler *c, Block *block) {
-    if (has_repeats(block) && block->body && !names_device(block->body))
+    if (has_repeats(block) && block->body && !tree_reads_field(block->body, DEVICE))
         guard_body(c, block, mark_for(c, block, block->body, MARK), NULL);
 }

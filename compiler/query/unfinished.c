@@ -6,45 +6,21 @@
 
 static const char FIELD[] = "unfinished", OLD_FIELD[] = "__is_old";
 
-static bool is_unfinished_emit(const Node *emit) {
-    vec_each (argument, &emit->list)
-        if ((*argument)->kind == NODE_LABELLED && equal((*argument)->text, FIELD))
-            return true;
-    return false;
-}
-
-static bool is_the_field(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_FIELD && equal(node->text, FIELD);
-}
-
-static bool asks_about_unfinished(const Node *code) {
-    return tree_has(code, is_the_field, NULL);
-}
-
-static bool is_caution(const Node *node, const void *unused) {
-    (void)unused;
-    return is_call_to(node, "caution");
-}
-
 static bool is_cautioned_field(const Node *node, const void *emit) {
-    vec_each (argument, &((const Node *)emit)->list)
-        if (node->kind == NODE_FIELD && (*argument)->kind == NODE_LABELLED &&
-            equal((*argument)->text, node->text))
-            return tree_has(*argument, is_caution, NULL);
-    return false;
+    const Node *argument = node->kind == NODE_FIELD ? labelled_argument(emit, node->text) : NULL;
+    return argument && tree_calls(argument, "caution");
 }
 
 static bool hears(const Block *listener, const Node *emit) {
-    if (!is_unfinished_emit(emit) || listener->takes_unfinished)
+    if (!labelled_argument(emit, FIELD) || listener->takes_unfinished)
         return true;
     return listener->only_heeds_cautions ? tree_has(listener->body, is_cautioned_field, emit)
-                                         : asks_about_unfinished(listener->body);
+                                         : tree_reads_field(listener->body, FIELD);
 }
 
 Node *code_for_emit(Compiler *c, const Block *listener, const Node *emit) {
     Node *body = hears(listener, emit) ? listener->body : NULL;
-    if (!listener->unfinished_body || !is_unfinished_emit(emit))
+    if (!listener->unfinished_body || !labelled_argument(emit, FIELD))
         return body;
     Node *both = make_block(c, listener->span, body);
     vec_push(c->arena, &both->list,
@@ -68,12 +44,10 @@ static Node *make_is_finished(Compiler *c, const Block *block) {
 
 void admit_unfinished(Compiler *c, Block *block, Node *update) {
     const Source *source = block->subject;
-    if (find_field(source, FIELD) == NONE || asks_about_unfinished(block->body) ||
+    if (find_field(source, FIELD) == NONE || tree_reads_field(block->body, FIELD) ||
         !tree_has(update, is_duration_field, source))
         return;
-    bool has_longest = false;
-    vec_each (sample, &update->list)
-        has_longest |= is_longest(source, *sample);
+    bool has_longest = vec_any(sample, &update->list, is_longest(source, *sample));
     // A query of durations listens even so, which lets the source caution it about a hang.
     if (!has_longest) {
         block->only_heeds_cautions = true;
@@ -196,8 +170,8 @@ static Store *unfinished_store_of(Compiler *c, Query *query) {
 void tally_unfinished(Compiler *c, Block *block, const Node *update, const Node *where,
                       const Node *formula) {
     const Source *source = block->subject;
-    if (find_field(source, FIELD) == NONE || asks_about_unfinished(update->left) ||
-        asks_about_unfinished(formula) || (where && asks_about_unfinished(where)))
+    if (find_field(source, FIELD) == NONE || tree_reads_field(update->left, FIELD) ||
+        tree_reads_field(formula, FIELD) || tree_reads_field(where, FIELD))
         return;
     // A bare count is sure only of its least value.
     Trend trend = trend_of(source, formula, where);

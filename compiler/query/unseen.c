@@ -36,8 +36,7 @@ void admit_unseen(Compiler *c, Block *block, Node *where, const Nodes *formulas)
 }
 
 static Node *make_note(Compiler *c, const Node *message, Query *query) {
-    Node *call = make_call(c, "__unseen", message->span);
-    vec_push(c->arena, &call->list, node_clone(c->arena, message));
+    Node *call = make_call(c, "__unseen", message->span, node_clone(c->arena, message));
     detail_of(c, call)->query = query;
     return call;
 }

@@ -37,12 +37,9 @@ static const char *root_of(Arena *arena, const char *path) {
 }
 
 static bool has_go_section(Elf *elf) {
-    static const char *const sections[] = {".go.buildinfo", ".gopclntab", ".note.go.buildid"};
-    GElf_Shdr header;
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
-        if (elf_section_named(elf, sections[i], &header))
-            return true;
-    return false;
+    return elf_section_named(elf, ".go.buildinfo", NULL) ||
+           elf_section_named(elf, ".gopclntab", NULL) ||
+           elf_section_named(elf, ".note.go.buildid", NULL);
 }
 
 static Binary *new_binary(Arena *arena, ElfFile file, const char *path) {
@@ -96,8 +93,7 @@ Binary *binary_open(Binaries *binaries, const char *path, const char **problem) 
     }
     binary = new_binary(arena, file, path);
     binary->version = file_version(&status);
-    const void *key = arena_copy(arena, &identity, sizeof identity);
-    *table_slot(arena, &binaries->by_identity, key, sizeof identity) = binary;
+    table_put(arena, &binaries->by_identity, &identity, sizeof identity, binary);
     vec_push(arena, &binaries->all, binary);
     return binary;
 }
@@ -128,13 +124,12 @@ bool binary_has_fixed_addresses(Binary *binary) {
 }
 
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset) {
-    vec_each (segment, &binary->segments) {
-        if (address >= segment->p_vaddr && address - segment->p_vaddr < segment->p_filesz) {
-            *file_offset = address - segment->p_vaddr + segment->p_offset;
-            return true;
-        }
-    }
-    return false;
+    const GElf_Phdr *segment =
+        vec_find(each, &binary->segments,
+                 address >= each->p_vaddr && address - each->p_vaddr < each->p_filesz);
+    if (segment)
+        *file_offset = address - segment->p_vaddr + segment->p_offset;
+    return segment != NULL;
 }
 
 const ElfFile *binary_debug_file(Binary *binary) {

@@ -88,22 +88,14 @@ static bool add_file(BinarySearch *search, const char *root, const char *path, u
     if (!will_do || !leads_to(path, &file))
         return false;
     FileIdentity identity = {file.st_dev, file.st_ino};
-    const void *key = arena_copy(search->scratch, &identity, sizeof identity);
-    void **seen = table_slot(search->scratch, &search->seen, key, sizeof identity);
-    if (!*seen)
+    if (table_add(search->scratch, &search->seen, &identity, sizeof identity))
         vec_push(search->arena, &search->found, arena_strdup(search->arena, path));
-    *seen = search;
     return true;
-}
-
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 // "libc" names libc.so.6 and libc-2.31.so, but neither libcap.so.2 nor libc-client.so.
 static bool names_file(const char *name, const char *path) {
-    const char *file = base_name(path);
+    const char *file = basename(path);
     if (wildcard_match(name, file))
         return true;
     if (!starts_with(file, name))
@@ -139,16 +131,6 @@ static bool add_path(BinarySearch *search, const char *root, const char *path) {
 
 // ---- What a process has mapped
 
-static void note_mapping(BinarySearch *search, int pid, const Region *region) {
-    size_t length = region_path_length(region);
-    MappedPath mapping = {.path = arena_strndup(search->scratch, region->name, length),
-                          .link = arena_printf(search->scratch,
-                                               "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
-                                               region->start, region->end),
-                          .is_deleted = region->name[length] != '\0'};
-    vec_push(search->scratch, &search->mappings, mapping);
-}
-
 static void study_process(BinarySearch *search, int pid) {
     const char *root = arena_printf(search->scratch, "/proc/%d/root", pid);
     const char *mounts = arena_printf(search->scratch, "/proc/%d/ns/mnt", pid);
@@ -159,8 +141,14 @@ static void study_process(BinarySearch *search, int pid) {
     Regions regions = {0};
     regions_read(search->scratch, pid, &regions);
     vec_each (region, &regions) {
-        if (*region->name == '/')
-            note_mapping(search, pid, region);
+        if (*region->name != '/')
+            continue;
+        size_t length = region_path_length(region);
+        const char *link = arena_printf(search->scratch, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                        pid, region->start, region->end);
+        vec_push(search->scratch, &search->mappings,
+                 (MappedPath){arena_strndup(search->scratch, region->name, length), link,
+                              .is_deleted = region->name[length] != '\0'});
     }
 }
 

@@ -69,10 +69,6 @@ static SymbolTable *debug_symbols(Binary *binary) {
 
 // ---- Choosing among names
 
-static int compare_numbers(uint64_t left, uint64_t right) {
-    return (left > right) - (left < right);
-}
-
 uint64_t symbol_obscurity(const ElfSymbol *symbol) {
     return (uint64_t)(symbol->binding == STB_LOCAL) << 34 | (uint64_t)symbol->is_old_version << 33 |
            strspn(symbol->name, "_") << 1 | (symbol->binding == STB_WEAK);
@@ -80,17 +76,18 @@ uint64_t symbol_obscurity(const ElfSymbol *symbol) {
 
 static int by_address(const void *left_item, const void *right_item) {
     const ElfSymbol *left = left_item, *right = right_item;
-    int order = compare_numbers(left->address, right->address);
-    order = order ? order : compare_numbers(symbol_obscurity(left), symbol_obscurity(right));
-    order = order ? order : compare_numbers(strlen(left->name), strlen(right->name));
+    if (left->address != right->address)
+        return COMPARE(left->address, right->address);
+    int order = COMPARE(symbol_obscurity(left), symbol_obscurity(right));
+    order = order ? order : COMPARE(strlen(left->name), strlen(right->name));
     return order ? order : strcmp(left->name, right->name);
 }
 
 static int by_name(const void *left_item, const void *right_item) {
     const ElfSymbol *left = left_item, *right = right_item;
     int order = strcmp(left->name, right->name);
-    order = order ? order : compare_numbers(symbol_obscurity(left), symbol_obscurity(right));
-    return order ? order : compare_numbers(left->address, right->address);
+    order = order ? order : COMPARE(symbol_obscurity(left), symbol_obscurity(right));
+    return order ? order : COMPARE(left->address, right->address);
 }
 
 static BinarySymbol published(Binary *binary, const ElfSymbol *symbol) {
@@ -166,15 +163,9 @@ static void offer_functions(Matcher *matcher, Binary *binary, SymbolTable *table
 }
 
 static void keep_best_name_of_each_address(Matches *matches) {
-    if (!matches->count)
-        return;
-    qsort(matches->items, matches->count, sizeof(ElfSymbol), by_address);
-    size_t kept = 1;
-    for (size_t i = 1; i < matches->count; i++)
-        if (matches->items[i].address != matches->items[kept - 1].address)
-            matches->items[kept++] = matches->items[i];
-    matches->count = kept;
-    qsort(matches->items, matches->count, sizeof(ElfSymbol), by_name);
+    vec_sort(matches, by_address);
+    vec_keep(symbol, matches, symbol == matches->items || symbol->address != symbol[-1].address);
+    vec_sort(matches, by_name);
 }
 
 BinarySymbols binary_functions(Binary *binary, const char *pattern) {
@@ -198,11 +189,9 @@ BinarySymbols binary_functions(Binary *binary, const char *pattern) {
 // ---- Single symbols
 
 static const ElfSymbol *function_at(const SymbolTable *table, uint64_t address) {
-    vec_each (symbol, &table->symbols)
-        if (symbol->address == address && is_function(symbol) && !is_cold_part(symbol->name) &&
-            !is_stub(symbol->name))
-            return symbol;
-    return NULL;
+    return vec_find(symbol, &table->symbols,
+                    symbol->address == address && is_function(symbol) &&
+                        !is_cold_part(symbol->name) && !is_stub(symbol->name));
 }
 
 bool binary_function_at(Binary *binary, uint64_t address, BinarySymbol *found) {
@@ -239,11 +228,9 @@ const SymbolTable *binary_fullest_symbols(Binary *binary) {
 bool binary_symbol_is_ambiguous(Binary *binary, const char *name) {
     const SymbolTable *table = binary_fullest_symbols(binary);
     const ElfSymbol *best = best_named(table, name);
-    vec_each (symbol, &table->symbols)
-        if (best && symbol->address != best->address && !symbol->is_old_version &&
-            equal(symbol->name, name))
-            return true;
-    return false;
+    return best && vec_any(symbol, &table->symbols,
+                           symbol->address != best->address && !symbol->is_old_version &&
+                               equal(symbol->name, name));
 }
 
 bool binary_is_clone_name(const char *name) {
@@ -256,10 +243,8 @@ bool binary_is_clone_name(const char *name) {
 }
 
 bool binary_is_clone(Binary *binary, uint64_t address) {
-    vec_each (symbol, &binary_fullest_symbols(binary)->symbols)
-        if (symbol->address == address && binary_is_clone_name(symbol->name))
-            return true;
-    return false;
+    return vec_any(symbol, &binary_fullest_symbols(binary)->symbols,
+                   symbol->address == address && binary_is_clone_name(symbol->name));
 }
 
 // Go passes arguments in registers from 1.17, and since then marks the functions that do not. Its

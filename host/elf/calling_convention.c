@@ -20,8 +20,14 @@ typedef struct {
     bool is_by_reference; // C++ passes the address of what it may not copy byte by byte
 } PassedValue;
 
-static uint64_t larger(uint64_t left, uint64_t right) {
-    return left > right ? left : right;
+static void raise_alignment(PassedValue *value, uint64_t alignment) {
+    if (alignment > value->layout.alignment)
+        value->layout.alignment = alignment;
+}
+
+// The type of `owner`, without typedefs and as it is defined.
+static bool complete_type_of(PassedValue *value, Dwarf_Die *owner, Dwarf_Die *type) {
+    return die_plain_type(owner, type) && debug_info_complete(value->info, type);
 }
 
 static void mark(PassedValue *value, uint64_t offset, uint64_t size, ByteKind kind) {
@@ -31,7 +37,7 @@ static void mark(PassedValue *value, uint64_t offset, uint64_t size, ByteKind ki
 }
 
 static void align(PassedValue *value, uint64_t offset, uint64_t alignment) {
-    value->layout.alignment = larger(value->layout.alignment, alignment);
+    raise_alignment(value, alignment);
     value->layout.is_misaligned |= alignment && offset % alignment;
 }
 
@@ -60,8 +66,7 @@ static uint64_t size_of(PassedValue *value, Dwarf_Die *type) {
         for (Dwarf_Die child = {0}; die_next_child(&array, &child);)
             if (dwarf_tag(&child) == DW_TAG_subrange_type)
                 count *= die_subrange_length(&child);
-        if (depth > DEEPEST_DWARF || !die_plain_type(&array, &element) ||
-            !debug_info_complete(value->info, &element)) {
+        if (depth > DEEPEST_DWARF || !complete_type_of(value, &array, &element)) {
             value->is_unknown = true;
             return 0;
         }
@@ -84,8 +89,7 @@ static bool is_copy_constructor(PassedValue *value, Dwarf_Die *record, Dwarf_Die
         return die_plain_type(&parameter, &type) &&
                (dwarf_tag(&type) == DW_TAG_reference_type ||
                 dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
-               die_plain_type(&type, &target) && debug_info_complete(value->info, &target) &&
-               equal(die_name(&target), class_name);
+               complete_type_of(value, &type, &target) && equal(die_name(&target), class_name);
     }
     return false;
 }
@@ -123,14 +127,12 @@ static void classify_record(PassedValue *value, Dwarf_Die *record, uint64_t offs
         value->is_by_reference = true;
         return;
     }
-    value->layout.alignment =
-        larger(value->layout.alignment, die_number_or(record, DW_AT_alignment, 1));
+    raise_alignment(value, die_number_or(record, DW_AT_alignment, 1));
     for (Dwarf_Die member = {0}; die_next_child(record, &member);) {
         uint64_t bit_offset = 0, bits = 0;
         if (!die_member_offset(&member, &bit_offset))
             continue;
-        value->layout.alignment =
-            larger(value->layout.alignment, die_number_or(&member, DW_AT_alignment, 1));
+        raise_alignment(value, die_number_or(&member, DW_AT_alignment, 1));
         if (die_number(&member, DW_AT_bit_size, &bits))
             mark(value, offset + bit_offset / 8, (bit_offset % 8 + bits + 7) / 8, BYTE_INTEGER);
         else
@@ -145,9 +147,9 @@ static void classify_array(PassedValue *value, Dwarf_Die *array, uint64_t offset
         value->is_unknown |= size < WORD || size > LARGEST_VECTOR;
         mark(value, offset, WORD, BYTE_FLOAT);
         align(value, offset, size);
-    } else if (die_plain_type(array, &element) && debug_info_complete(value->info, &element)) {
-        uint64_t step = larger(size_of(value, &element), 1);
-        for (uint64_t at = 0; at < size && at < LARGEST_IN_REGISTERS; at += step)
+    } else if (complete_type_of(value, array, &element)) {
+        uint64_t step = size_of(value, &element);
+        for (uint64_t at = 0; at < size && at < LARGEST_IN_REGISTERS; at += step ? step : 1)
             classify_part(value, array, offset + at, depth + 1);
     } else {
         value->is_unknown = true;
@@ -171,8 +173,8 @@ static void classify_scalar(PassedValue *value, Dwarf_Die *type, uint64_t offset
 
 static void classify_part(PassedValue *value, Dwarf_Die *owner, uint64_t offset, unsigned depth) {
     Dwarf_Die type;
-    if (depth > DEEPEST_DWARF || ++value->parts > MAX_PARTS || !die_plain_type(owner, &type) ||
-        !debug_info_complete(value->info, &type)) {
+    if (depth > DEEPEST_DWARF || ++value->parts > MAX_PARTS ||
+        !complete_type_of(value, owner, &type)) {
         value->is_unknown = true;
         return;
     }
@@ -199,22 +201,11 @@ static PassedValue classify(Convention *convention, Dwarf_Die *owner) {
 // ---- Placing
 
 static bool is_c_family(int language) {
-    // elfutils does not name the last three yet: C++17, C++20 and C17.
-    static const int languages[] = {DW_LANG_C89,
-                                    DW_LANG_C,
-                                    DW_LANG_C99,
-                                    DW_LANG_C11,
-                                    DW_LANG_C_plus_plus,
-                                    DW_LANG_C_plus_plus_03,
-                                    DW_LANG_C_plus_plus_11,
-                                    DW_LANG_C_plus_plus_14,
-                                    0x2a,
-                                    0x2b,
-                                    0x2c};
-    for (size_t i = 0; i < COUNT_OF(languages); i++)
-        if (language == languages[i])
-            return true;
-    return false;
+    enum { CXX_17 = 0x2a, CXX_20, C_17 }; // elfutils does not name these yet
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == DW_LANG_C_plus_plus ||
+           language == DW_LANG_C_plus_plus_03 || language == DW_LANG_C_plus_plus_11 ||
+           language == DW_LANG_C_plus_plus_14 || (language >= CXX_17 && language <= C_17);
 }
 
 Convention convention_begin(DebugInfo *info, Dwarf_Die *function) {

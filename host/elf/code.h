@@ -10,14 +10,12 @@ typedef VEC(uint64_t) Addresses;
 void code_close(Code *code);
 
 typedef struct {
-    uint64_t address; // of an instruction that runs once for each call, before the stack moves
-    bool is_loop;     // unless this is set: the function loops back to it
-    bool is_misexecuted;
+    uint64_t address;    // of an instruction that runs once for each call, before the stack moves
+    bool is_loop;        // unless this is set: the function loops back to it
+    bool is_misexecuted; // some kernels would run that instruction wrongly if it had a uprobe
 } FunctionEntry;
 
 FunctionEntry code_entry(Binary *binary, const BinarySymbol *function);
-// Whether some kernels would run the instruction there wrongly if it had a uprobe.
-bool code_is_misexecuted(Binary *binary, uint64_t address);
 
 typedef enum {
     EXIT_RETURN,

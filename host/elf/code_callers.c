@@ -9,13 +9,13 @@ enum { MAX_TAIL_CALLERS = 4, SHORT_JUMP_BYTES = 130 };
 
 static int by_target(const void *left_item, const void *right_item) {
     const Transfer *left = left_item, *right = right_item;
-    return (left->target > right->target) - (left->target < right->target);
+    return COMPARE(left->target, right->target);
 }
 
-// The index of the first whose target is not below `target`.
-static size_t first_transfer(Code *code, uint64_t target) {
+static void list_transfers(Code *code) {
+    code->has_transfers = true;
     vec_each (segment, &code->segments) {
-        for (uint64_t at = 0; !code->has_transfers && at < segment->size; at++) {
+        for (uint64_t at = 0; at < segment->size; at++) {
             uint64_t address = segment->start + at;
             uint64_t to =
                 arch_native()->guess_target(segment->bytes + at, segment->size - at, address);
@@ -23,18 +23,14 @@ static size_t first_transfer(Code *code, uint64_t target) {
                 vec_push(code->binary->arena, &code->transfers, (Transfer){to, address});
         }
     }
-    if (!code->has_transfers && code->transfers.count)
-        qsort(code->transfers.items, code->transfers.count, sizeof(Transfer), by_target);
-    code->has_transfers = true;
-    size_t low = 0, high = code->transfers.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (code->transfers.items[middle].target < target)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    vec_sort(&code->transfers, by_target);
+}
+
+// The index of the first whose target is not below `target`.
+static size_t first_transfer(Code *code, uint64_t target) {
+    if (!code->has_transfers)
+        list_transfers(code);
+    return vec_bisect(transfer, &code->transfers, transfer->target < target);
 }
 
 // In a table, in a relocation, or as a constant in code that has a fixed address.
@@ -70,19 +66,18 @@ static void add_short_jumps(Code *code, uint64_t function, int depth, Callers *c
             continue;
         at = range->end - 1;
         const Piece *piece = code_explore(code, range->start);
-        bool jumps = false;
-        vec_each (exit, &piece->exits)
-            jumps |= exit->target == function && exit->instruction.end - exit->instruction.address <
-                                                     arch_native()->shortest_transfer;
+        bool jumps =
+            vec_any(exit, &piece->exits,
+                    exit->target == function && exit->instruction.end - exit->instruction.address <
+                                                    arch_native()->shortest_transfer);
         if (jumps)
             add_tail_caller(piece, function, depth, callers);
     }
 }
 
 static void add_callers(Code *code, uint64_t function, int depth, Callers *callers) {
-    vec_each (known, &callers->functions)
-        if (*known == function)
-            return;
+    if (vec_has(&callers->functions, function))
+        return;
     Arena *arena = code->binary->arena;
     vec_push(arena, &callers->functions, function);
     callers->has_others |= code_is_exported(code, function);
@@ -111,10 +106,8 @@ Callers code_callers(Code *code, uint64_t function) {
 }
 
 bool code_has_only(Code *code, const Callers *callers) {
-    bool has_others = callers->has_others || !callers->returns.count;
-    vec_each (function, &callers->functions)
-        has_others = has_others || is_address_stored(code->binary, *function);
-    return !has_others;
+    return !callers->has_others && callers->returns.count &&
+           !vec_any(function, &callers->functions, is_address_stored(code->binary, *function));
 }
 
 static void list_stubs(Code *code) {

@@ -4,11 +4,6 @@
 // Bounds on searches from a function's start.
 enum { MAX_PRELUDE = 256, MAX_STACK_CHECK = 8, MAX_REGROWTH = 64 };
 
-bool code_is_misexecuted(Binary *binary, uint64_t address) {
-    Instruction instruction;
-    return code_decode(binary_code(binary), address, &instruction) && instruction.is_misexecuted;
-}
-
 static bool calls_and_restarts(const Code *code, uint64_t address, uint64_t entry) {
     Instruction instruction = {.end = address};
     bool has_called = false;
@@ -62,10 +57,7 @@ static bool loops_to_entry(Code *code, const BinarySymbol *function) {
     if (!has_other_paths)
         return false;
     const Piece *piece = code_explore(code, function->address);
-    vec_each (exit, &piece->exits)
-        if (exit->target == function->address && !exit->link)
-            return true;
-    return false;
+    return vec_any(exit, &piece->exits, exit->target == function->address && !exit->link);
 }
 
 FunctionEntry code_entry(Binary *binary, const BinarySymbol *function) {
@@ -74,6 +66,7 @@ FunctionEntry code_entry(Binary *binary, const BinarySymbol *function) {
     if (binary_is_go(binary))
         entry.address = past_stack_check(code, function->address);
     entry.is_loop = entry.address == function->address && loops_to_entry(code, function);
-    entry.is_misexecuted = code_is_misexecuted(binary, entry.address);
+    Instruction first;
+    entry.is_misexecuted = code_decode(code, entry.address, &first) && first.is_misexecuted;
     return entry;
 }

@@ -22,11 +22,8 @@ static void add_site(ExitCollector *collector, const Code *code, ExitSite site) 
 }
 
 static void add_piece(ExitCollector *collector, Piece *piece) {
-    if (table_find(&collector->seen, (const void *)&piece, sizeof(Piece *)))
-        return;
-    const void *key = arena_copy(&collector->scratch, (const void *)&piece, sizeof(Piece *));
-    *table_slot(&collector->scratch, &collector->seen, key, sizeof(Piece *)) = piece;
-    vec_push(&collector->scratch, &collector->waiting, piece);
+    if (table_add(&collector->scratch, &collector->seen, (const void *)&piece, sizeof(Piece *)))
+        vec_push(&collector->scratch, &collector->waiting, piece);
 }
 
 // An IFUNC's resolver takes the address of each implementation.

@@ -24,9 +24,8 @@ static void read_relocations(Code *code, Elf_Scn *section, const GElf_Shdr *head
         else if (type != arch->relocations.indirect_slot)
             continue;
         link.slot = entry.r_offset;
-        const void *key = arena_copy(arena, &entry.r_offset, sizeof entry.r_offset);
-        *table_slot(arena, &code->slots, key, sizeof entry.r_offset) =
-            arena_copy(arena, &link, sizeof link);
+        table_put(arena, &code->slots, &link.slot, sizeof link.slot,
+                  arena_copy(arena, &link, sizeof link));
     }
 }
 
@@ -64,9 +63,9 @@ const DynamicLink *code_link_of(Code *code, const Instruction *jump) {
 bool binary_address_slot(Binary *binary, uint64_t address, uint64_t *slot) {
     Code *code = binary_code(binary);
     read_links(code);
-    for (size_t i = 0; i < code->slots.capacity; i++) {
-        const DynamicLink *link = code->slots.entries[i].value;
-        if (link && link->address == address && !code_is_executable(code, address)) {
+    table_each (entry, &code->slots) {
+        const DynamicLink *link = entry->value;
+        if (link->address == address && !code_is_executable(code, address)) {
             *slot = link->slot;
             return true;
         }

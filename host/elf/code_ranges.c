@@ -27,10 +27,7 @@ void code_close(Code *code) {
 }
 
 static const CodeSegment *segment_at(const Code *code, uint64_t address) {
-    vec_each (segment, &code->segments)
-        if (address - segment->start < segment->size)
-            return segment;
-    return NULL;
+    return vec_find(segment, &code->segments, address - segment->start < segment->size);
 }
 
 bool code_is_executable(const Code *code, uint64_t address) {
@@ -46,7 +43,7 @@ bool code_decode(const Code *code, uint64_t address, Instruction *instruction) {
 
 static int by_start(const void *left_item, const void *right_item) {
     const FunctionRange *left = left_item, *right = right_item;
-    return (left->start > right->start) - (left->start < right->start);
+    return COMPARE(left->start, right->start);
 }
 
 // libdw finds the entries, but does not give their extents. These are the fields as compilers and
@@ -104,8 +101,7 @@ static FunctionRange *find_range(Code *code, FunctionRanges *ranges, void (*read
     if (!ranges->is_read) {
         ranges->is_read = true;
         read(code);
-        if (ranges->all.count)
-            qsort(ranges->all.items, ranges->all.count, sizeof(FunctionRange), by_start);
+        vec_sort(&ranges->all, by_start);
     }
     return ranges->all.count ? bsearch(&address, ranges->all.items, ranges->all.count,
                                        sizeof(FunctionRange), holds_address)

@@ -15,7 +15,6 @@
 #include <zlib.h>
 
 #include "base/text.h"
-#include "host/elf/symbol_table.h"
 #include "host/kernel/machine.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -118,8 +117,7 @@ static bool claims_too_much(Elf *elf, int fd) {
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
         claimed += segment.p_type != PT_LOAD && segment.p_filesz <= length ? segment.p_filesz : 0;
     // With no section to bound it, an unwind table is read to the end of the file.
-    GElf_Shdr frames;
-    if (!elf_section_named(elf, ".eh_frame", &frames))
+    if (!elf_section_named(elf, ".eh_frame", NULL))
         claimed += length;
     return claimed > believable_size(fd);
 }
@@ -272,8 +270,8 @@ int debug_file_download(const uint8_t *build_id, size_t length, char **path) {
 }
 
 static bool find_on_servers(DebugFileSearch *search) {
-    return try_descriptor(search,
-                          debug_file_download(search->build_id, search->build_id_length, NULL));
+    int fd = debug_file_download(search->build_id, search->build_id_length, NULL);
+    return try_descriptor(search, fd);
 }
 
 bool debug_file_open_downloaded(const char *path, const uint8_t *build_id, size_t length,
@@ -313,6 +311,8 @@ bool debug_file_open_shared(const char *root, const char *path, const uint8_t *b
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header) {
     size_t names = 0;
+    GElf_Shdr unwanted;
+    header = header ? header : &unwanted;
     if (elf_getshdrstrndx(elf, &names) != 0)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {

@@ -25,7 +25,7 @@ bool elf_file_open(ElfFile *file, const char *root, const char *path);
 bool elf_file_adopt(ElfFile *file, int fd);
 void elf_file_close(ElfFile *file);
 
-// The first such section, or null.
+// The first such section, or null. By name, `header` may be null.
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
 

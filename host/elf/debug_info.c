@@ -74,6 +74,12 @@ uint64_t die_subrange_length(Dwarf_Die *subrange) {
     return die_number_or(subrange, DW_AT_count, past_last);
 }
 
+// Code in several pieces lists the one with its entry first.
+bool die_entry(Dwarf_Die *code, Dwarf_Addr *entry) {
+    Dwarf_Addr base = 0, end = 0;
+    return dwarf_entrypc(code, entry) == 0 || dwarf_ranges(code, 0, &base, entry, &end) > 0;
+}
+
 bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child) {
     return (child->addr ? dwarf_siblingof(child, child) : dwarf_child(parent, child)) == 0;
 }
@@ -81,9 +87,8 @@ bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child) {
 // ---- Opening
 
 static bool has_dwarf(const ElfFile *file) {
-    GElf_Shdr header;
-    return file && (elf_section_named(file->elf, ".debug_info", &header) ||
-                    elf_section_named(file->elf, ".zdebug_info", &header));
+    return file && (elf_section_named(file->elf, ".debug_info", NULL) ||
+                    elf_section_named(file->elf, ".zdebug_info", NULL));
 }
 
 // Before 0.190, libdw hands out a string that runs off the end of its section. A sound section ends
@@ -112,8 +117,7 @@ static Dwarf *open_dwarf(Elf *elf) {
 // libdw would open the shared file by itself, but outside the root and whatever kind of file it is.
 static bool open_shared_file(DebugInfo *info, const Binary *binary, const ElfFile *holder) {
     // libdw 0.188 follows a reference into DWARF 5's kind of shared file within the holder instead.
-    GElf_Shdr header;
-    if (elf_section_named(holder->elf, ".debug_sup", &header))
+    if (elf_section_named(holder->elf, ".debug_sup", NULL))
         return false;
     const char *path = NULL;
     const void *wanted = NULL;
@@ -165,10 +169,8 @@ bool debug_info_next_unit(Dwarf *dwarf, Dwarf_CU **cursor, Dwarf_Die *unit) {
 // Keeps the first entry of each key.
 static void remember(DebugInfo *info, Table *table, const void *key, size_t size,
                      const Dwarf_Die *die) {
-    if (table_find(table, key, size))
-        return;
-    key = arena_copy(info->arena, key, size);
-    *table_slot(info->arena, table, key, size) = arena_copy(info->arena, die, sizeof *die);
+    if (!table_find(table, key, size))
+        table_put(info->arena, table, key, size, arena_copy(info->arena, die, sizeof *die));
 }
 
 // ---- Functions
@@ -176,11 +178,8 @@ static void remember(DebugInfo *info, Table *table, const void *key, size_t size
 // dwarf_getfuncs() recurses as deep as the file leads it.
 static void index_functions(DebugInfo *info, Dwarf_Die *scope, unsigned depth) {
     for (Dwarf_Die child = {0}; depth < DEEPEST_DWARF && die_next_child(scope, &child);) {
-        Dwarf_Addr entry = 0, base = 0, end = 0;
-        // A function in several pieces lists the one with its entry first.
-        if (dwarf_tag(&child) == DW_TAG_subprogram &&
-            (dwarf_entrypc(&child, &entry) == 0 ||
-             dwarf_ranges(&child, 0, &base, &entry, &end) > 0))
+        Dwarf_Addr entry = 0;
+        if (dwarf_tag(&child) == DW_TAG_subprogram && die_entry(&child, &entry))
             remember(info, &info->functions, &entry, sizeof entry, &child);
         index_functions(info, &child, depth + 1);
     }
@@ -203,12 +202,10 @@ bool debug_info_function(DebugInfo *info, uint64_t address, Dwarf_Die *function)
         list_code(info);
     vec_each (range, &info->code) {
         Dwarf_Die *unit = &range->unit;
-        const void *key = (const void *)&unit->addr;
-        if (address < range->start || address >= range->end ||
-            table_find(&info->indexed_units, key, sizeof unit->addr))
-            continue;
-        remember(info, &info->indexed_units, key, sizeof unit->addr, unit);
-        if (dwarf_tag(unit) == DW_TAG_compile_unit) // a skeleton's functions have no parameters
+        // A skeleton's functions have no parameters.
+        if (address >= range->start && address < range->end &&
+            table_add(info->arena, &info->indexed_units, (void *)&unit->addr, sizeof unit->addr) &&
+            dwarf_tag(unit) == DW_TAG_compile_unit)
             index_functions(info, unit, 0);
     }
     const Dwarf_Die *found = table_find(&info->functions, &address, sizeof address);

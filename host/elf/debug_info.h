@@ -51,6 +51,7 @@ uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
 // DW_AT_type without typedefs and qualifiers. False for void.
 bool die_plain_type(Dwarf_Die *owner, Dwarf_Die *type);
 bool die_is_record(Dwarf_Die *die);
+bool die_entry(Dwarf_Die *code, Dwarf_Addr *entry);
 // Where a data member or base class starts. False for any other child, and for a virtual base.
 bool die_member_offset(Dwarf_Die *member, uint64_t *bit_offset);
 // The length of one dimension of an array, which is 0 if it has no fixed one.

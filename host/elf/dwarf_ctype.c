@@ -1,5 +1,4 @@
 // Turns DWARF types into CTypes, each once and only when it is reached.
-#include "base/text.h"
 #include "host/elf/debug_info.h"
 
 typedef struct {
@@ -51,7 +50,7 @@ static const CType *convert_record(DebugInfo *info, Dwarf_Die *type) {
     CType *record = ctype_new_record(info->arena, kind, die_name(type),
                                      die_number_or(type, DW_AT_byte_size, 0));
     record->load_members = load_members;
-    record->origin = arena_copy(info->arena, &(Origin){info, *type}, sizeof(Origin));
+    record->origin = arena_make(info->arena, Origin, info, *type);
     return record;
 }
 
@@ -140,8 +139,7 @@ static const CType *ctype_of(DebugInfo *info, Dwarf_Die *type, unsigned depth) {
     const CType *converted = table_find(&info->converted, key, sizeof type->addr);
     if (!converted) {
         converted = convert(info, type, depth);
-        key = arena_copy(info->arena, key, sizeof type->addr);
-        *table_slot(info->arena, &info->converted, key, sizeof type->addr) = (void *)converted;
+        table_put(info->arena, &info->converted, key, sizeof type->addr, converted);
     }
     return converted;
 }

@@ -61,11 +61,7 @@ static const char *place_of(Arena *arena, Dwarf_Die *instance) {
         dwarf_diecu(instance, &unit, NULL, NULL) && dwarf_getsrcfiles(&unit, &files, NULL) == 0
             ? dwarf_filesrc(files, die_number_or(instance, DW_AT_call_file, 0), NULL, NULL)
             : NULL;
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return arena_printf(arena, "%s:%llu",
-                        slash  ? slash + 1
-                        : path ? path
-                               : "?",
+    return arena_printf(arena, "%s:%llu", path ? basename(path) : "?",
                         (unsigned long long)die_number_or(instance, DW_AT_call_line, 0));
 }
 
@@ -81,11 +77,9 @@ static bool loops_back(const Code *code, Dwarf_Die *instance, uint64_t entry) {
 
 // The linker leaves the entries of the code that it discards, with addresses that mean nothing.
 static void add_site(Binary *binary, Dwarf_Die *instance, InlineSites *sites) {
-    Dwarf_Addr entry = 0, base = 0, end = 0;
-    if (dwarf_entrypc(instance, &entry) != 0 && dwarf_ranges(instance, 0, &base, &entry, &end) <= 0)
-        return;
+    Dwarf_Addr entry = 0;
     Code *code = binary_code(binary);
-    const FunctionRange *range = code_range_at(code, entry);
+    const FunctionRange *range = die_entry(instance, &entry) ? code_range_at(code, entry) : NULL;
     if (!range)
         return;
     const Piece *piece = code_explore(code, range->start);
@@ -119,11 +113,11 @@ InlineSites binary_inline_sites_named(Binary *binary, const char *name) {
     InlineSites sites = {0};
     DebugInfo *info = binary_debug_info(binary);
     const Table *index = info ? indexed_instances(info) : &(Table){0};
-    for (size_t i = 0; i < index->capacity; i++) {
-        const char *linked = index->entries[i].key;
+    table_each (entry, index) {
+        const char *linked = entry->key;
         Arena scratch = {0};
-        if (linked && (equal(linked, name) || equal(demangle(&scratch, linked, false), name)))
-            add_sites(binary, index->entries[i].value, &sites);
+        if (equal(linked, name) || equal(demangle(&scratch, linked, false), name))
+            add_sites(binary, entry->value, &sites);
         arena_free(&scratch);
     }
     return sites;

@@ -38,10 +38,7 @@ static void list_parameters(Arena *arena, Dwarf_Die *function, Dies *parameters)
 }
 
 static Dwarf_Die *copy_of(Dies *copies, const Dwarf_Die *parameter) {
-    vec_each (copy, copies)
-        if (original_of(*copy).addr == parameter->addr)
-            return copy;
-    return NULL;
+    return vec_find(copy, copies, original_of(*copy).addr == parameter->addr);
 }
 
 // GCC gives these to the pattern of a constructor, and then only to the variants that need them.

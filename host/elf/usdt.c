@@ -46,12 +46,10 @@ static size_t argument_length(const char *text) {
 // it sees mapped, before the loader has made that one read-only.
 static bool is_mapped_earlier(const Binary *binary, uint64_t address, uint64_t file_offset) {
     uint64_t page = (uint64_t)getpagesize();
-    vec_each (segment, &binary->segments)
-        if (segment->p_flags & PF_W && segment->p_vaddr + segment->p_memsz <= address &&
-            file_offset >= (segment->p_offset & -page) &&
-            file_offset < round_up(segment->p_offset + segment->p_filesz, page))
-            return true;
-    return false;
+    return vec_any(segment, &binary->segments,
+                   segment->p_flags & PF_W && segment->p_vaddr + segment->p_memsz <= address &&
+                       file_offset >= (segment->p_offset & -page) &&
+                       file_offset < round_up(segment->p_offset + segment->p_filesz, page));
 }
 
 static void add_site(Binary *binary, const Note *note, UsdtSites *sites) {
@@ -80,9 +78,7 @@ static void add_site(Binary *binary, const Note *note, UsdtSites *sites) {
 
 UsdtSites binary_usdt_sites(Binary *binary, const char *provider, const char *name) {
     UsdtSites sites = {0};
-    GElf_Shdr section;
-    Elf_Data *data =
-        elf_getdata(elf_section_named(binary->file.elf, ".note.stapsdt", &section), NULL);
+    Elf_Data *data = elf_getdata(elf_section_named(binary->file.elf, ".note.stapsdt", NULL), NULL);
     if (!data || !data->d_buf)
         return sites;
     const char *bytes = data->d_buf;

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "host/elf/binary_file.h"
 
 // Returns the text after it.

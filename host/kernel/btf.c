@@ -178,11 +178,8 @@ static bool read_file(BtfFile *file) {
 }
 
 static void add_file(KernelTypes *types, const char *module) {
-    BtfFile *file = arena_new(types->arena, BtfFile);
-    *file = (BtfFile){.owner = types,
-                      .arena = types->arena,
-                      .module = module,
-                      .base = module ? types->files.items[0] : NULL};
+    BtfFile *file = arena_make(types->arena, BtfFile, .owner = types, .arena = types->arena,
+                               .module = module, .base = module ? types->files.items[0] : NULL);
     vec_push(types->arena, &types->files, file);
 }
 
@@ -216,8 +213,7 @@ static BtfFile *next_file(KernelTypes *types, const char *module, size_t *cursor
 }
 
 KernelTypes *kernel_types_open_folder(Arena *arena, const char *folder) {
-    KernelTypes *types = arena_new(arena, KernelTypes);
-    *types = (KernelTypes){.arena = arena, .folder = folder};
+    KernelTypes *types = arena_make(arena, KernelTypes, .arena = arena, .folder = folder);
     add_file(types, NULL);
     return types;
 }
@@ -315,13 +311,6 @@ bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value) {
     return false;
 }
 
-static bool is_first_of_its_name(Arena *arena, Table *seen, const char *name) {
-    if (table_get(seen, name))
-        return false;
-    table_set(arena, seen, name, name);
-    return true;
-}
-
 Strings kernel_type_names(KernelTypes *types, const char *pattern) {
     Strings found = {0};
     Arena scratch = {0};
@@ -336,7 +325,7 @@ Strings kernel_type_names(KernelTypes *types, const char *pattern) {
             const char *name = arena_printf(&scratch, "%s%s", spellings[spelling].prefix,
                                             btf_file_name(file, type->name_off));
             if (type->name_off && wildcard_match(pattern, name) &&
-                is_first_of_its_name(&scratch, &seen, name))
+                table_add_name(&scratch, &seen, name))
                 vec_push(types->arena, &found, arena_strdup(types->arena, name));
         }
     }
@@ -376,8 +365,7 @@ static void add_matching_hooks(KernelHooks *hooks, BtfFile *file, HookKind kind,
         const struct btf_type *type = btf__type_by_id(file->btf, entry->id);
         const char *name = btf_file_name(file, type->name_off);
         if (btf_kind(type) == hook_kinds[kind].btf_kind && starts_with(name, prefix) &&
-            wildcard_match(pattern, name + strlen(prefix)) &&
-            is_first_of_its_name(&scratch, &seen, name))
+            wildcard_match(pattern, name + strlen(prefix)) && table_add_name(&scratch, &seen, name))
             add_hook(hooks, file, kind, entry->id);
     }
     arena_free(&scratch);

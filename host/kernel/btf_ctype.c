@@ -124,8 +124,7 @@ static const CType *btf_file_ctype(BtfFile *file, uint32_t id) {
         return known;
     const struct btf_type *type = btf__type_by_id(file->btf, id);
     const CType *converted = type ? convert(file, id, type) : ctype_basic("void");
-    const void *key = arena_copy(file->arena, &id, sizeof id);
-    *table_slot(file->arena, &file->converted, key, sizeof id) = (void *)converted;
+    table_put(file->arena, &file->converted, &id, sizeof id, converted);
     return converted;
 }
 

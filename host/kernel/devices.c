@@ -10,14 +10,6 @@
 
 enum { LONGEST_NAME = 256 };
 
-static bool is_named_in_file(const char *path, const char *name) {
-    Text text = {0};
-    text_read_file(&text, path, LONGEST_NAME);
-    bool is_named = text.length == strlen(name) + 1 && starts_with(text.bytes, name);
-    text_free(&text);
-    return is_named;
-}
-
 // A container may have no /dev of its own, so names are looked up in /sys.
 static const char *folder_of(Arena *arena, const char *text) {
     struct stat status;
@@ -25,9 +17,12 @@ static const char *folder_of(Arena *arena, const char *text) {
         return arena_printf(arena, "/sys/dev/block/%u:%u", major(status.st_rdev),
                             minor(status.st_rdev));
     const char *name = starts_with(text, "/dev/") ? strrchr(text, '/') + 1 : text;
+    const char *line = arena_printf(arena, "%s\n", name);
     Strings disks = disk_names(arena);
     vec_each (disk, &disks)
-        if (is_named_in_file(arena_printf(arena, "/sys/block/%s/dm/name", *disk), name))
+        if (equal(file_contents(arena, arena_printf(arena, "/sys/block/%s/dm/name", *disk),
+                                LONGEST_NAME),
+                  line))
             return arena_printf(arena, "/sys/block/%s", *disk);
     return arena_printf(arena, "/sys/class/block/%s", name);
 }

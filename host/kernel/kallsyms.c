@@ -29,16 +29,13 @@ struct Kallsyms {
     Arena *arena;
     const char *path;
     bool is_read, is_sorted;
-    KallsymsEntry *entries;
-    size_t count;
+    VEC(KallsymsEntry) entries;
     KernelFunctions functions;
     Table by_name; // to the last Namesake
 };
 
 Kallsyms *kallsyms_open_file(Arena *arena, const char *path) {
-    Kallsyms *symbols = arena_new(arena, Kallsyms);
-    *symbols = (Kallsyms){.arena = arena, .path = path};
-    return symbols;
+    return arena_make(arena, Kallsyms, .arena = arena, .path = path);
 }
 
 Kallsyms *kallsyms_open(Arena *arena) {
@@ -62,22 +59,19 @@ static void read_once(Kallsyms *symbols) {
     if (symbols->is_read)
         return;
     symbols->is_read = true;
-    Text text = {0};
-    text_read_file(&text, symbols->path, LARGEST_KALLSYMS);
-    char *rest = text_finish(&text, symbols->arena);
+    char *rest = file_contents(symbols->arena, symbols->path, LARGEST_KALLSYMS);
     size_t lines = 1;
     for (const char *at = strchr(rest, '\n'); at; at = strchr(at + 1, '\n'))
         lines++;
-    symbols->entries = arena_array(symbols->arena, KallsymsEntry, lines);
+    KallsymsEntry *all = symbols->entries.items = arena_array(symbols->arena, KallsymsEntry, lines);
     while (rest)
-        symbols->count += parse_line(strsep(&rest, "\n"), &symbols->entries[symbols->count]);
+        symbols->entries.count += parse_line(strsep(&rest, "\n"), &all[symbols->entries.count]);
 }
 
 uint64_t kallsyms_address(Kallsyms *symbols, const char *name) {
     read_once(symbols);
     const KallsymsEntry *first = NULL; // in the file's order, which puts vmlinux before the modules
-    for (const KallsymsEntry *entry = symbols->entries; entry < symbols->entries + symbols->count;
-         entry++)
+    vec_each (entry, &symbols->entries)
         if (equal(entry->name, name) && (!first || entry->name < first->name))
             first = entry;
     return first ? first->address : 0;
@@ -94,8 +88,7 @@ static bool is_function(const KallsymsEntry *entry) {
 KernelFunctions kallsyms_functions(Kallsyms *symbols, const char *module, const char *name) {
     read_once(symbols);
     if (!symbols->functions.count)
-        for (const KallsymsEntry *entry = symbols->entries;
-             entry < symbols->entries + symbols->count; entry++)
+        vec_each (entry, &symbols->entries)
             if (is_function(entry))
                 vec_push(symbols->arena, &symbols->functions,
                          (KernelFunction){entry->name, entry->module});
@@ -106,9 +99,9 @@ static void index_names(Kallsyms *symbols) {
     read_once(symbols);
     uint64_t init_start = kallsyms_address(symbols, "_sinittext");
     uint64_t init_end = kallsyms_address(symbols, "_einittext");
-    Namesake *all = arena_array(symbols->arena, Namesake, symbols->count);
-    for (size_t i = 0; i < symbols->count; i++) {
-        const KallsymsEntry *entry = &symbols->entries[i];
+    Namesake *all = arena_array(symbols->arena, Namesake, symbols->entries.count);
+    for (size_t i = 0; i < symbols->entries.count; i++) {
+        const KallsymsEntry *entry = &symbols->entries.items[i];
         void **last =
             table_slot(symbols->arena, &symbols->by_name, entry->name, strlen(entry->name));
         all[i] = (Namesake){*entry, *last};
@@ -136,15 +129,13 @@ KernelAddresses kallsyms_namesakes(Kallsyms *symbols, const char *module, const 
 // Aliases keep the file's order, which has the kernel's own choice first.
 static int compare_entries(const void *left_item, const void *right_item) {
     const KallsymsEntry *left = left_item, *right = right_item;
-    if (left->address != right->address)
-        return left->address < right->address ? -1 : 1;
-    return (left->name > right->name) - (left->name < right->name);
+    int order = COMPARE(left->address, right->address);
+    return order ? order : COMPARE(left->name, right->name);
 }
 
 static bool reaches(const KallsymsEntry *entry, uint64_t address) {
     uint64_t offset = address - entry->address;
-    if (equal(entry->name, "_etext") || equal(entry->name, "_einittext") ||
-        equal(entry->name, "_end"))
+    if (equals_one_of(entry->name, "_etext", "_einittext", "_end"))
         return offset == 0;
     return entry->address >= arch_native()->first_kernel_address &&
            offset < (entry->is_text ? LARGEST_FUNCTION : LARGEST_VARIABLE);
@@ -153,20 +144,13 @@ static bool reaches(const KallsymsEntry *entry, uint64_t address) {
 bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found) {
     read_once(symbols);
     if (!symbols->is_sorted)
-        qsort(symbols->entries, symbols->count, sizeof(KallsymsEntry), compare_entries);
+        vec_sort(&symbols->entries, compare_entries);
     symbols->is_sorted = true;
-    size_t low = 0, high = symbols->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->entries[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0 || symbols->entries[low - 1].address == 0) // all are 0 when they are hidden
+    size_t below = vec_bisect(each, &symbols->entries, each->address <= address);
+    const KallsymsEntry *entry = below ? &symbols->entries.items[below - 1] : NULL;
+    if (!entry || entry->address == 0) // all are 0 when they are hidden
         return false;
-    const KallsymsEntry *entry = &symbols->entries[low - 1];
-    while (entry > symbols->entries && entry[-1].address == entry->address)
+    while (entry > symbols->entries.items && entry[-1].address == entry->address)
         entry--;
     if (!reaches(entry, address))
         return false;
@@ -175,5 +159,5 @@ bool kallsyms_lookup(Kallsyms *symbols, uint64_t address, KernelSymbol *found) {
 }
 
 bool kallsyms_were_hidden(const Kallsyms *symbols) {
-    return symbols->is_sorted && symbols->count && !symbols->entries[symbols->count - 1].address;
+    return symbols->is_sorted && symbols->entries.count && !vec_last(&symbols->entries).address;
 }

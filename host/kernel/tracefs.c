@@ -30,9 +30,7 @@ struct Tracefs {
 };
 
 Tracefs *tracefs_open(Arena *arena) {
-    Tracefs *tracefs = arena_new(arena, Tracefs);
-    *tracefs = (Tracefs){.arena = arena, .root = -1};
-    return tracefs;
+    return arena_make(arena, Tracefs, .arena = arena, .root = -1);
 }
 
 void tracefs_close(Tracefs *tracefs) {
@@ -117,17 +115,11 @@ const char *tracefs_problem(Tracefs *tracefs) {
     return tracefs->problem;
 }
 
-// False, with errno set, when the file cannot be read.
+// Leaves `text` empty when the file cannot be read whole.
 static bool read_file(const Tracefs *tracefs, const char *path, Text *text) {
-    int fd = openat(tracefs->root, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_complete = text_read_fd(text, fd, LARGEST_FILE);
-    int error = errno;
-    close(fd);
+    bool is_complete = text_read_at(text, tracefs->root, path, LARGEST_FILE);
     if (!is_complete)
         text_free(text);
-    errno = error;
     return is_complete;
 }
 
@@ -161,8 +153,7 @@ static void read_tracepoints(Tracefs *tracefs) {
         if (line)
             vec_push(tracefs->arena, all, (TracepointName){category, line});
     }
-    if (all->count)
-        qsort(all->items, all->count, sizeof *all->items, compare_tracepoints);
+    vec_sort(all, compare_tracepoints);
 }
 
 TracepointNames tracefs_tracepoints(Tracefs *tracefs, const char *category, const char *name) {
@@ -224,13 +215,11 @@ KernelFunctions kernel_functions_matching(Arena *arena, KernelFunctions all, con
     KernelFunctions found = {0};
     Arena scratch = {0};
     Table seen = {0};
-    vec_each (function, &all) {
-        if (!wildcard_match(name, function->name) || table_get(&seen, function->name) ||
-            (module && !wildcard_match(module, function->module ? function->module : "vmlinux")))
-            continue;
-        table_set(&scratch, &seen, function->name, function);
-        vec_push(arena, &found, *function);
-    }
+    vec_each (function, &all)
+        if (wildcard_match(name, function->name) &&
+            (!module || wildcard_match(module, function->module ? function->module : "vmlinux")) &&
+            table_add_name(&scratch, &seen, function->name))
+            vec_push(arena, &found, *function);
     arena_free(&scratch);
     return found;
 }

@@ -22,11 +22,6 @@ static bool is_word_character(char character) {
     return isalnum((unsigned char)character) || character == '_';
 }
 
-static bool is_qualifier(const char *word) {
-    return equal(word, "const") || equal(word, "volatile") || equal(word, "__user") ||
-           equal(word, "__iomem") || equal(word, "__rcu") || equal(word, "__force");
-}
-
 // Skips a bracketed group, which may hold others: "[sizeof(x[0])]".
 static const char *after_group(const char *at) {
     for (int depth = 0; *at; at++) {
@@ -62,7 +57,8 @@ static Declared parse_declaration(Arena *arena, TracepointField *field) {
             field->is_relative = equal(word, "__rel_loc");
         } else if (equal(word, "__attribute__")) {
             at = after_group(at);
-        } else if (!is_qualifier(word)) {
+        } else if (!equals_one_of(word, "const", "volatile", "__user", "__iomem", "__rcu",
+                                  "__force")) {
             // The last word is the name, so each word joins the type only when another follows.
             if (field->name)
                 text_printf(&base, "%s%s", base.length ? " " : "", field->name);

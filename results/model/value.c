@@ -5,8 +5,6 @@
 
 #include "base/numbers.h"
 
-#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
-
 Value integer_value(Wide integer) {
     return (Value){.kind = VALUE_INTEGER, .integer = integer};
 }

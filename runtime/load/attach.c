@@ -38,63 +38,51 @@ typedef struct {
 // The layout of perf_event_attr.config that the kprobe and uprobe event sources publish in sysfs.
 enum { RETURN_PROBE_BIT = 1, SEMAPHORE_SHIFT = 32 };
 
-// The raw tracepoint call also attaches the programs whose target was named when they were loaded.
-static int attach_typed(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)probe, (void)is_return, (void)cpu;
-    return bpf_raw_tracepoint_open(NULL, program);
+ProgramType program_type_for(AttachKind kind, bool is_for_bulk) {
+    static const ProgramType types[] = {
+        [ATTACH_BTF_TRACEPOINT] = {BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP},
+        [ATTACH_TRACEPOINT] = {.type = BPF_PROG_TYPE_TRACEPOINT},
+        [ATTACH_KPROBE] = {BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI},
+        [ATTACH_KRETPROBE] = {BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI},
+        [ATTACH_FENTRY] = {BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY},
+        [ATTACH_FEXIT] = {BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT},
+        [ATTACH_UPROBE] = {BPF_PROG_TYPE_KPROBE, UPROBE_MULTI_ATTACH_TYPE},
+        [ATTACH_URETPROBE] = {BPF_PROG_TYPE_KPROBE, UPROBE_MULTI_ATTACH_TYPE},
+        [ATTACH_PERF_EVENT] = {.type = BPF_PROG_TYPE_PERF_EVENT},
+        [ATTACH_ITERATOR] = {BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER},
+    };
+    // A raw tracepoint's type also serves the programs that the runtime calls.
+    if (!types[kind].type)
+        return (ProgramType){.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
+    bool is_single = types[kind].type == BPF_PROG_TYPE_KPROBE && !is_for_bulk;
+    return (ProgramType){types[kind].type, is_single ? 0 : types[kind].attach_type};
 }
 
-static int attach_raw_tracepoint(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)is_return, (void)cpu;
-    return bpf_raw_tracepoint_open(probe->event, program);
+int open_perf_event(struct perf_event_attr attributes, int pid, int cpu) {
+    attributes.size = sizeof attributes;
+    int event = (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return event < 0 ? -errno : event;
 }
 
-static int attach_iterator(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)probe, (void)is_return, (void)cpu;
-    return bpf_link_create(program, 0, BPF_TRACE_ITER, NULL);
-}
-
-// The link keeps the event open.
-static int link_to_event(int program, const PlanProbe *probe, struct perf_event_attr *attributes,
-                         int pid, int cpu) {
-    attributes->size = sizeof *attributes;
-    int event = (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+int link_to_event(int program, int event, uint64_t cookie) {
     if (event < 0)
-        return -errno;
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe_cookie(probe));
+        return event;
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
     int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
     close(event);
     return link;
 }
 
 // A program on a tracing event runs on every CPU, whichever one the event was opened on.
-static int link_to_tracing_event(int program, const PlanProbe *probe,
-                                 struct perf_event_attr *attributes) {
+static int open_tracing_event(const PlanProbe *probe, struct perf_event_attr attributes) {
     if (probe->pid && probe->path)
-        return link_to_event(program, probe, attributes, probe->pid, -1);
+        return open_perf_event(attributes, probe->pid, -1);
     int cpu = sched_getcpu();
-    return link_to_event(program, probe, attributes, -1, cpu < 0 ? 0 : cpu);
+    return open_perf_event(attributes, -1, cpu < 0 ? 0 : cpu);
 }
 
-static int attach_tracepoint(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)is_return, (void)cpu;
-    struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
-                                         .config = probe->perf_config};
-    return link_to_tracing_event(program, probe, &attributes);
-}
-
-static int attach_perf_event(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)is_return;
-    struct perf_event_attr attributes = {.type = probe->perf_type,
-                                         .config = probe->perf_config,
-                                         .freq = probe->frequency != 0,
-                                         .sample_period =
-                                             probe->frequency ? probe->frequency : probe->period};
-    return link_to_event(program, probe, &attributes, -1, cpu);
-}
-
-static int attach_dynamic(int program, const PlanProbe *probe, bool is_return, const char *source,
-                          const char *target) {
+static int open_dynamic_event(const PlanProbe *probe, bool is_return, const char *source,
+                              const char *target) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "/sys/bus/event_source/devices/%s/type", source);
     Text type = {0};
@@ -105,18 +93,15 @@ static int attach_dynamic(int program, const PlanProbe *probe, bool is_return, c
                                          .config1 = (uintptr_t)target,
                                          .config2 = probe->offset};
     text_free(&type);
-    return exists ? link_to_tracing_event(program, probe, &attributes) : -ENODEV;
+    return exists ? open_tracing_event(probe, attributes) : -ENODEV;
 }
 
-static int attach_kprobe(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)cpu;
-    if (!probe->event)
-        return attach_dynamic(program, probe, is_return, "kprobe", NULL);
+static int open_kprobe(const PlanProbe *probe, bool is_return) {
     char name[PATH_MAX];
-    bool in_module = probe->module && !equal(probe->module, "vmlinux");
-    snprintf(name, sizeof name, "%s%s%s", in_module ? probe->module : "", in_module ? ":" : "",
-             probe->event);
-    return attach_dynamic(program, probe, is_return, "kprobe", name);
+    bool in_module = probe->event && probe->module && !equal(probe->module, "vmlinux");
+    if (in_module)
+        snprintf(name, sizeof name, "%s:%s", probe->module, probe->event);
+    return open_dynamic_event(probe, is_return, "kprobe", in_module ? name : probe->event);
 }
 
 // A process keeps the file that it has mapped, whatever takes its name.
@@ -129,12 +114,33 @@ bool probed_file_has_changed(const PlanProbe *probe) {
             (named.st_dev != held.st_dev || named.st_ino != held.st_ino));
 }
 
-static int attach_uprobe(int program, const PlanProbe *probe, bool is_return, int cpu) {
-    (void)cpu;
-    if (probed_file_has_changed(probe))
-        return -ESTALE;
-    return attach_dynamic(program, probe, is_return, "uprobe", probe->path);
+static int open_event(AttachKind kind, const PlanProbe *probe, int cpu) {
+    struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
+                                         .config = probe->perf_config};
+    if (kind == ATTACH_TRACEPOINT)
+        return open_tracing_event(probe, attributes);
+    if (attach_is_kprobe(kind))
+        return open_kprobe(probe, kind == ATTACH_KRETPROBE);
+    if (kind != ATTACH_PERF_EVENT)
+        return probed_file_has_changed(probe)
+                   ? -ESTALE
+                   : open_dynamic_event(probe, kind == ATTACH_URETPROBE, "uprobe", probe->path);
+    attributes.type = probe->perf_type;
+    attributes.freq = probe->frequency != 0;
+    attributes.sample_period = probe->frequency ? probe->frequency : probe->period;
+    return open_perf_event(attributes, -1, cpu);
 }
+
+int attach_probe(AttachKind kind, int program, const PlanProbe *probe, int cpu) {
+    if (kind == ATTACH_ITERATOR)
+        return bpf_link_create(program, 0, BPF_TRACE_ITER, NULL);
+    // This call also attaches the programs whose target was named when they were loaded.
+    if (kind == ATTACH_RAW_TRACEPOINT || attach_is_typed(kind))
+        return bpf_raw_tracepoint_open(attach_is_typed(kind) ? NULL : probe->event, program);
+    return link_to_event(program, open_event(kind, probe, cpu), probe_cookie(probe));
+}
+
+// ---- Many probes in one link
 
 static int attach_kprobes(int program, const PlanProbe *probes, size_t count, bool is_return) {
     Arena arena = {0};
@@ -179,9 +185,29 @@ static int attach_uprobes(int program, const PlanProbe *probes, size_t count, bo
     return link;
 }
 
+int attach_in_bulk(AttachKind kind, int program, const PlanProbe *probes, size_t count) {
+    return attach_is_kprobe(kind)
+               ? attach_kprobes(program, probes, count, kind == ATTACH_KRETPROBE)
+               : attach_uprobes(program, probes, count, kind == ATTACH_URETPROBE);
+}
+
+// A link of kprobes has no offsets, and it searches every kernel symbol, which one probe does not
+// repay. But it needs no perf event, which Debian's kernels keep for CAP_SYS_ADMIN.
+size_t attach_bulk_length(AttachKind kind, const PlanProbe *probes, size_t count) {
+    size_t length = 0;
+    if (attach_is_kprobe(kind)) {
+        while (length < count && !probes[length].offset)
+            length++;
+        return length > 1 || machine_lacks_sys_admin() ? length : 0;
+    }
+    while (probes->path && length < count && equal(probes[length].path, probes->path))
+        length++;
+    return length;
+}
+
 // One kprobe cannot fire inside another, and a return probe has room for only so many calls at
 // once.
-static uint64_t kprobe_misses(int link) {
+uint64_t kprobe_misses(int link) {
     KprobeLinkInfo info;
     uint32_t size = sizeof info;
     memset(&info, 0, size);
@@ -190,43 +216,23 @@ static uint64_t kprobe_misses(int link) {
     return info.type == BPF_LINK_TYPE_KPROBE_MULTI ? info.bulk.missed : info.single.missed;
 }
 
-// A bulk link has no offsets, and it searches every kernel symbol, which one probe does not repay.
-// But it needs no perf event, which Debian's kernels keep for CAP_SYS_ADMIN.
-static size_t kprobes_in_bulk(const PlanProbe *probes, size_t count) {
-    size_t length = 0;
-    while (length < count && !probes[length].offset)
-        length++;
-    return length > 1 || machine_lacks_sys_admin() ? length : 0;
-}
-
-static size_t uprobes_in_bulk(const PlanProbe *probes, size_t count) {
-    size_t length = 1;
-    while (length < count && equal(probes[length].path, probes->path))
-        length++;
-    return length;
-}
-
 // A program that does nothing.
 static int load_empty(AttachKind kind, bool is_for_bulk) {
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                        {.code = BPF_JMP | BPF_EXIT}};
-    const AttachMethod *method = attach_method(kind);
-    LIBBPF_OPTS(bpf_prog_load_opts, options,
-                .expected_attach_type =
-                    is_for_bulk ? method->bulk_attach_type : method->attach_type);
-    return bpf_prog_load(method->program_type, "useq_trial", "GPL", nothing, COUNT_OF(nothing),
-                         &options);
+    ProgramType type = program_type_for(kind, is_for_bulk);
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type.attach_type);
+    return bpf_prog_load(type.type, "useq_trial", "GPL", nothing, COUNT_OF(nothing), &options);
 }
 
 int attach_to_self(AttachKind kind, PlanProbe probe) {
-    const AttachMethod *method = attach_method(kind);
-    bool is_bulk = method->bulk_works();
+    bool is_bulk = attach_bulk_works(kind);
     int program = load_empty(kind, is_bulk);
     if (program < 0)
         return program;
     probe.pid = getpid();
-    int link = is_bulk ? method->attach_bulk(program, &probe, 1, method->is_return)
-                       : method->attach(program, &probe, method->is_return, 0);
+    int link =
+        is_bulk ? attach_in_bulk(kind, program, &probe, 1) : attach_probe(kind, program, &probe, 0);
     close(program);
     return link;
 }
@@ -236,64 +242,38 @@ static int bulk_refusal(AttachKind kind, PlanProbe probe) {
     int program = load_empty(kind, true);
     if (program < 0)
         return 0;
-    int link = attach_method(kind)->attach_bulk(program, &probe, 1, false);
+    int link = attach_in_bulk(kind, program, &probe, 1);
     if (link >= 0)
         close(link);
     close(program);
     return -link;
 }
 
-static bool kprobe_multi_works(void) {
-    int error = bulk_refusal(ATTACH_KPROBE, (PlanProbe){.event = "useq_no_such_function"});
-    return error == ESRCH || error == ENOENT;
-}
-
-// At first the link took a pid to mean one thread. The change that made it mean a process also made
-// it refuse a negative pid before looking at the path.
-static bool uprobe_multi_works(void) {
+bool attach_bulk_works(AttachKind kind) {
+    if (attach_is_kprobe(kind)) {
+        int error = bulk_refusal(ATTACH_KPROBE, (PlanProbe){.event = "useq_no_such_function"});
+        return error == ESRCH || error == ENOENT;
+    }
+    // At first the link took a pid to mean one thread. The change that made it mean a process also
+    // made it refuse a negative pid before looking at the path.
     return bulk_refusal(ATTACH_UPROBE, (PlanProbe){.path = "/"}) == EBADF &&
            bulk_refusal(ATTACH_UPROBE, (PlanProbe){.path = "/", .pid = -1}) == EINVAL;
 }
 
-#define TYPED(type, function)                                                                      \
-    {BPF_PROG_TYPE_TRACING, .attach_type = (type), .is_typed = true, .attach = (function)}
-#define KPROBE(returns)                                                                            \
-    {BPF_PROG_TYPE_KPROBE,                                                                         \
-     .is_return = (returns),                                                                       \
-     .attach = attach_kprobe,                                                                      \
-     .attach_bulk = attach_kprobes,                                                                \
-     .bulk_length = kprobes_in_bulk,                                                               \
-     .bulk_attach_type = BPF_TRACE_KPROBE_MULTI,                                                   \
-     .bulk_works = kprobe_multi_works,                                                             \
-     .missed = kprobe_misses}
-#define UPROBE(returns)                                                                            \
-    {BPF_PROG_TYPE_KPROBE,                                                                         \
-     .is_return = (returns),                                                                       \
-     .attach = attach_uprobe,                                                                      \
-     .attach_bulk = attach_uprobes,                                                                \
-     .bulk_length = uprobes_in_bulk,                                                               \
-     .bulk_attach_type = UPROBE_MULTI_ATTACH_TYPE,                                                 \
-     .bulk_works = uprobe_multi_works}
-
-const AttachMethod *attach_method(AttachKind kind) {
-    static const AttachMethod hooks[] = {
-        [ATTACH_BEGIN] = {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT},
-        [ATTACH_END] = {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT},
-        [ATTACH_INTERVAL] = {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT},
-        [ATTACH_BTF_TRACEPOINT] = TYPED(BPF_TRACE_RAW_TP, attach_typed),
-        [ATTACH_RAW_TRACEPOINT] = {BPF_PROG_TYPE_RAW_TRACEPOINT, .attach = attach_raw_tracepoint},
-        [ATTACH_TRACEPOINT] = {BPF_PROG_TYPE_TRACEPOINT, .attach = attach_tracepoint},
-        [ATTACH_KPROBE] = KPROBE(false),
-        [ATTACH_KRETPROBE] = KPROBE(true),
-        [ATTACH_FENTRY] = TYPED(BPF_TRACE_FENTRY, attach_typed),
-        [ATTACH_FEXIT] = TYPED(BPF_TRACE_FEXIT, attach_typed),
-        [ATTACH_UPROBE] = UPROBE(false),
-        [ATTACH_URETPROBE] = UPROBE(true),
-        [ATTACH_PERF_EVENT] = {BPF_PROG_TYPE_PERF_EVENT, .is_on_every_cpu = true,
-                               .attach = attach_perf_event},
-        [ATTACH_ITERATOR] = TYPED(BPF_TRACE_ITER, attach_iterator),
-    };
-    return &hooks[kind];
+// Reading is what drives it.
+int iterator_run(int link, IteratorOutput *output, void *context) {
+    int fd = bpf_iter_create(link);
+    if (fd < 0)
+        return -fd;
+    uint64_t words[4096];
+    ssize_t got = 0;
+    while ((got = read(fd, words, sizeof words)) > 0 ||
+           (got < 0 && (errno == EAGAIN || errno == EINTR)))
+        if (output && got > 0)
+            output(context, words, (size_t)got);
+    int error = got < 0 ? errno : 0;
+    close(fd);
+    return error;
 }
 
 // ---- Closing

@@ -1,32 +1,46 @@
-// The kernel's ways of hanging a program on an event. Each kind of probe is one record.
+// The kernel's ways of attaching a program to an event.
 // Functions that return an int give a descriptor or a negative errno.
 #pragma once
 
 #include <linux/bpf.h>
+#include <linux/perf_event.h>
 
 #include "base/plan.h"
 
+// How a program must be loaded.
 typedef struct {
-    enum bpf_prog_type program_type;
-    int attach_type;      // for loading
-    bool is_typed;        // the verifier is told the probe, so each has its own copy of the program
-    bool is_on_every_cpu; // attach once for each
-    bool is_return;
-    // Null for the programs that the runtime runs itself.
-    int (*attach)(int program, const PlanProbe *probe, bool is_return, int cpu);
+    enum bpf_prog_type type;
+    int attach_type;
+} ProgramType;
 
-    // Many probes in one link, for a program loaded with `bulk_attach_type`. May be null.
-    int (*attach_bulk)(int program, const PlanProbe *probes, size_t count, bool is_return);
-    int bulk_attach_type;
-    // How many of the first probes may share a link on this kernel; 0 if the first must be alone.
-    size_t (*bulk_length)(const PlanProbe *probes, size_t count);
-    bool (*bulk_works)(void);
+ProgramType program_type_for(AttachKind kind, bool is_for_bulk);
 
-    // The firings that a link has let pass without calling its program. May be null.
-    uint64_t (*missed)(int link);
-} AttachMethod;
+// The verifier is told the probe, so each has its own copy of the program.
+static inline bool attach_is_typed(AttachKind kind) {
+    return program_type_for(kind, false).type == BPF_PROG_TYPE_TRACING;
+}
 
-const AttachMethod *attach_method(AttachKind kind);
+static inline bool attach_is_kprobe(AttachKind kind) {
+    return kind == ATTACH_KPROBE || kind == ATTACH_KRETPROBE;
+}
+
+// Not for the programs that the runtime calls. Only ATTACH_PERF_EVENT is for one `cpu`.
+int attach_probe(AttachKind kind, int program, const PlanProbe *probe, int cpu);
+// Many kprobes or uprobes in one link, for a program that was loaded for that.
+int attach_in_bulk(AttachKind kind, int program, const PlanProbe *probes, size_t count);
+// How many of the first probes may share a link; 0 if the first must be alone.
+size_t attach_bulk_length(AttachKind kind, const PlanProbe *probes, size_t count);
+bool attach_bulk_works(AttachKind kind);
+// The firings that a link has let pass without calling its program.
+uint64_t kprobe_misses(int link);
+
+int open_perf_event(struct perf_event_attr attributes, int pid, int cpu);
+// Closes `event`, which the link keeps open. It may be a negative errno.
+int link_to_event(int program, int event, uint64_t cookie);
+
+typedef void IteratorOutput(void *context, const void *words, size_t size);
+// Runs an iterator to its end, and gives what it writes to `output`, if any. Returns 0 or an errno.
+int iterator_run(int link, IteratorOutput *output, void *context);
 // Sets a uprobe or uretprobe that does nothing, in useq's own process, as a plan's would be set.
 int attach_to_self(AttachKind kind, PlanProbe probe);
 // Whether a uprobe's file has been written to or replaced since the compiler read it. Such a probe

@@ -9,19 +9,17 @@
 #define LOOK_PERIOD NANOSECONDS_PER_SECOND
 
 static int attach(CpuLink *link, uint32_t cpu) {
-    link->links[cpu] = link->method->attach(link->program, link->probe, false, (int)cpu);
-    return link->links[cpu];
+    return link->links[cpu] = attach_probe(ATTACH_PERF_EVENT, link->program, link->probe, (int)cpu);
 }
 
-int cpu_links_add(CpuLinks *all, Arena *arena, const AttachMethod *method, int program,
-                  const PlanProbe *probe) {
+int cpu_links_add(CpuLinks *all, Arena *arena, int program, const PlanProbe *probe) {
     if (!all->lives) {
         all->cpu_count = machine_possible_cpus();
         all->lives = arena_array(arena, uint64_t, all->cpu_count);
         for (uint32_t cpu = 0; cpu < all->cpu_count; cpu++)
             all->lives[cpu] = machine_cpu_life(cpu);
     }
-    CpuLink link = {method, probe, program, arena_array(arena, int, all->cpu_count)};
+    CpuLink link = {probe, program, arena_array(arena, int, all->cpu_count)};
     const bool *online = machine_online_cpus(arena);
     int error = 0;
     bool has_any = false;
@@ -42,8 +40,7 @@ uint64_t cpu_links_due(const CpuLinks *all) {
 
 // False if the CPU is not ready yet.
 static bool attach_again(CpuLinks *all, uint32_t cpu) {
-    for (size_t i = 0; i < all->probes.count; i++) {
-        CpuLink *link = &all->probes.items[i];
+    vec_each (link, &all->probes) {
         if (link->links[cpu] >= 0)
             close(link->links[cpu]);
         if (attach(link, cpu) == -ENODEV)

@@ -5,7 +5,6 @@
 #include "runtime/load/attach.h"
 
 typedef struct {
-    const AttachMethod *method;
     const PlanProbe *probe;
     int program;
     int *links; // for each CPU; negative where there is none
@@ -21,8 +20,7 @@ typedef struct {
 } CpuLinks;
 
 // On every CPU that is online. Returns 0 or a negative errno.
-int cpu_links_add(CpuLinks *all, Arena *arena, const AttachMethod *method, int program,
-                  const PlanProbe *probe);
+int cpu_links_add(CpuLinks *all, Arena *arena, int program, const PlanProbe *probe);
 // When cpu_links_follow() next has work.
 uint64_t cpu_links_due(const CpuLinks *all);
 // Attaches again on the CPUs that have come online.

@@ -52,7 +52,7 @@ void report_map_error(Diagnostics *diagnostics, const PlanMap *map, int error) {
 }
 
 static Explanation explain_kernel_function(const LoadError *refusal) {
-    bool is_kprobe = refusal->kind == ATTACH_KPROBE || refusal->kind == ATTACH_KRETPROBE;
+    bool is_kprobe = attach_is_kprobe(refusal->kind);
     int error = refusal->error;
     if (is_kprobe && error == ENODEV)
         return (Explanation){"this kernel was built without kprobes", USE_A_SOURCE};
@@ -105,9 +105,9 @@ static Explanation explain_perf_event(const LoadError *refusal) {
 // ask it of every perf event, unless kernel.perf_event_paranoid is below 3.
 static bool may_need_sys_admin(const LoadError *refusal) {
     const char *module = refusal->probe->module;
-    if (attach_method(refusal->kind)->is_typed)
+    if (attach_is_typed(refusal->kind))
         return module && !equal(module, "vmlinux");
-    return attach_method(refusal->kind)->program_type != BPF_PROG_TYPE_RAW_TRACEPOINT;
+    return program_type_for(refusal->kind, false).type != BPF_PROG_TYPE_RAW_TRACEPOINT;
 }
 
 static Explanation explain(const LoadError *refusal) {

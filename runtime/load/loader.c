@@ -67,22 +67,18 @@ static int describe_functions(Loader *loader, const LinkedProgram *linked,
 }
 
 static bool can_sleep(const LinkedProgram *linked) {
-    vec_each (instruction, &linked->code)
-        if (instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg &&
-            instruction->imm == BPF_FUNC_copy_from_user_task)
-            return true;
-    return false;
+    return vec_any(instruction, &linked->code,
+                   instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg &&
+                       instruction->imm == BPF_FUNC_copy_from_user_task);
 }
 
 static int load(Loader *loader, const LoadRequest *request, char *log) {
-    const AttachMethod *method = request->method;
+    ProgramType type = program_type_for(request->kind, request->is_for_bulk);
     LinkedProgram *linked = request->linked;
-    LIBBPF_OPTS(bpf_prog_load_opts, options,
-                .expected_attach_type =
-                    request->is_for_bulk ? method->bulk_attach_type : method->attach_type,
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type.attach_type,
                 .prog_flags = can_sleep(linked) ? BPF_F_SLEEPABLE : 0, .log_level = log ? 1 : 0,
                 .log_size = log ? LOG_SIZE : 0, .log_buf = log);
-    if (method->is_typed) {
+    if (attach_is_typed(request->kind)) {
         int module = module_btf(loader, request->probe->module);
         if (module < 0)
             return module;
@@ -98,8 +94,8 @@ static int load(Loader *loader, const LoadRequest *request, char *log) {
         linked->code.items[*at].imm += (int32_t)request->probe->index;
     char name[BPF_OBJ_NAME_LEN];
     kernel_name(name, request->name);
-    int fd = bpf_prog_load(method->program_type, name, "GPL", linked->code.items,
-                           linked->code.count, &options);
+    int fd =
+        bpf_prog_load(type.type, name, "GPL", linked->code.items, linked->code.count, &options);
     vec_each (at, &linked->index_loads)
         linked->code.items[*at].imm -= (int32_t)request->probe->index;
     return fd;
@@ -112,9 +108,9 @@ int loader_load(Loader *loader, const LoadRequest *request) {
 void loader_close(Loader *loader) {
     if (loader->own_btf > 0)
         close(loader->own_btf);
-    for (size_t i = 0; i < loader->module_btfs.capacity; i++) {
-        const int *fd = loader->module_btfs.entries[i].value;
-        if (fd && *fd >= 0)
+    table_each (entry, &loader->module_btfs) {
+        const int *fd = entry->value;
+        if (*fd >= 0)
             close(*fd);
     }
 }
@@ -144,7 +140,8 @@ VerifierResult loader_explain(Loader *loader, const LoadRequest *request) {
     if (fd == -E2BIG && !*reason)
         verdict.reason = "one block may use only 64 of the kernel's maps";
     // A typed hook is also refused, with a reason, for what it would attach to.
-    verdict.blames_program |= verdict.is_too_large || (*reason && !request->method->is_typed) ||
+    verdict.blames_program |= verdict.is_too_large ||
+                              (*reason && !attach_is_typed(request->kind)) ||
                               strstr(reason, "insn ") || strstr(reason, "stack size");
     free(log);
     return verdict;

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     const char *name;
     LinkedProgram *linked;
-    const AttachMethod *method;
+    AttachKind kind;
     const PlanProbe *probe; // the one that it is for, or any if it serves them all
     bool is_for_bulk;
 } LoadRequest;

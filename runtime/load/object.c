@@ -1,7 +1,6 @@
 #include "runtime/load/object.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <gelf.h>
 #include <string.h>
 #include <unistd.h>
@@ -273,10 +272,8 @@ const char *object_link(Object *object, const char *symbol, LinkedProgram *progr
 }
 
 static SectionBytes section_named(const Object *object, const char *name) {
-    vec_each (section, &object->sections)
-        if (equal(section->name, name))
-            return (SectionBytes){section->bytes, section->size};
-    return (SectionBytes){0};
+    const ObjectSection *section = vec_find(each, &object->sections, equal(each->name, name));
+    return section ? (SectionBytes){section->bytes, section->size} : (SectionBytes){0};
 }
 
 Span object_source_of(const Object *object, const LinkedProgram *program, uint32_t instruction) {

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     Attacher *attacher;
     const PlanProgram *program;
-    const AttachMethod *method;
+    AttachKind kind; // the program's, or that of the uprobes being attached
     LinkedProgram linked;
     int shared_fd[2]; // the copy that serves every probe, singly and in bulk; 0 until loaded
     size_t refused_count;
@@ -58,8 +58,8 @@ static int keep_link(AttachJob *job, int link) {
     if (link < 0)
         return link;
     vec_push(job->attacher->arena, &job->attacher->probes->links, link);
-    if (job->method->missed)
-        count_misses(job, link, job->method->missed);
+    if (attach_is_kprobe(job->kind))
+        count_misses(job, link, kprobe_misses);
     return link;
 }
 
@@ -93,7 +93,7 @@ static void report_rejection(AttachJob *job, const VerifierResult *verdict) {
 static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk) {
     if (job->shared_fd[is_for_bulk])
         return job->shared_fd[is_for_bulk];
-    LoadRequest request = {job->program->symbol, &job->linked, job->method, probe, is_for_bulk};
+    LoadRequest request = {job->program->symbol, &job->linked, job->kind, probe, is_for_bulk};
     int fd = loader_load(&job->attacher->loader, &request);
     if (fd < 0) {
         VerifierResult verdict = loader_explain(&job->attacher->loader, &request);
@@ -105,7 +105,7 @@ static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk)
     }
     vec_push(job->attacher->arena, &job->attacher->probes->programs, fd);
     count_misses(job, fd, program_misses);
-    if (!job->method->is_typed && !job->linked.index_loads.count)
+    if (!attach_is_typed(job->kind) && !job->linked.index_loads.count)
         job->shared_fd[is_for_bulk] = fd;
     return fd;
 }
@@ -114,15 +114,13 @@ static void attach_one(AttachJob *job, const PlanProbe *probe) {
     int fd = program_for(job, probe, false);
     if (fd < 0)
         return;
-    const AttachMethod *method = job->method;
-    if (method->attach)
-        fd = method->is_on_every_cpu
-                 ? cpu_links_add(&job->attacher->probes->cpus, job->attacher->arena, method, fd,
-                                 probe)
-                 : keep_link(job, method->attach(fd, probe, method->is_return, 0));
+    if (job->kind == ATTACH_PERF_EVENT)
+        fd = cpu_links_add(&job->attacher->probes->cpus, job->attacher->arena, fd, probe);
+    else if (job->kind > ATTACH_INTERVAL)
+        fd = keep_link(job, attach_probe(job->kind, fd, probe, 0));
     if (fd < 0)
         refuse(job, probe, -fd, NULL);
-    else if (!method->attach || job->program->attach == ATTACH_ITERATOR)
+    else if (!is_run_by_kernel(job->kind))
         vec_push(job->attacher->arena, &job->attacher->probes->callables,
                  (Callable){job->program->attach, probe, fd});
     else
@@ -133,8 +131,7 @@ static void attach_one(AttachJob *job, const PlanProbe *probe) {
 static void attach_bulk(AttachJob *job, int program, const PlanProbe *probes, size_t count) {
     if (job->has_failed)
         return;
-    if (keep_link(job, job->method->attach_bulk(program, probes, count, job->method->is_return)) >=
-        0) {
+    if (keep_link(job, attach_in_bulk(job->kind, program, probes, count)) >= 0) {
         job->attacher->probes->has_kernel_events = true;
     } else if (count == 1) {
         attach_one(job, probes);
@@ -147,12 +144,13 @@ static void attach_bulk(AttachJob *job, int program, const PlanProbe *probes, si
 static size_t bulk_length(AttachJob *job, const PlanProbe *probes, size_t count) {
     Attacher *attacher = job->attacher;
     AttachKind kind = job->program->attach;
-    if (!job->method->attach_bulk || (attacher->is_bulk_known[kind] && !attacher->bulk_works[kind]))
+    if (attacher->is_bulk_known[kind] && !attacher->bulk_works[kind])
         return 0;
-    size_t length = job->method->bulk_length(probes, job->linked.index_loads.count ? 1 : count);
+    size_t length =
+        attach_bulk_length(job->kind, probes, job->linked.index_loads.count ? 1 : count);
     if (length && !attacher->is_bulk_known[kind]) {
         attacher->is_bulk_known[kind] = true;
-        attacher->bulk_works[kind] = job->method->bulk_works();
+        attacher->bulk_works[kind] = attach_bulk_works(job->kind);
     }
     return attacher->bulk_works[kind] ? length : 0;
 }
@@ -177,8 +175,8 @@ static void attach_in_target(AttachJob *job, const PlanProbe *probes, size_t cou
         *uprobes = target_uprobes_open(attacher->plan, attacher->maps, attacher->target,
                                        attacher->diagnostics);
     for (size_t done = 0; done < count && !job->has_failed;) {
-        UprobeSet set = {&probes[done], job->method->bulk_length(&probes[done], count - done),
-                         .method = job->method};
+        UprobeSet set = {&probes[done], attach_bulk_length(job->kind, &probes[done], count - done),
+                         .kind = job->kind};
         set.is_bulk = !target_uprobes_are_inherited(*uprobes) && bulk_length(job, set.probes, 1);
         set.program = program_for(job, set.probes, set.is_bulk);
         int error = set.program < 0 ? 0 : target_uprobes_add(*uprobes, set);
@@ -211,7 +209,7 @@ static void attach_uprobes(AttachJob *job, uint32_t trait) {
         else
             vec_push(attacher->arena, &accepted, *probe);
     }
-    job->method = attach_method(trait ? ATTACH_URETPROBE : ATTACH_UPROBE);
+    job->kind = trait ? ATTACH_URETPROBE : ATTACH_UPROBE;
     bool is_confined = accepted.count && accepted.items[0].reach != REACH_EVERY_PROCESS;
     if (is_confined && !suits_one_link(job, accepted.items)) {
         attach_in_target(job, accepted.items, accepted.count);
@@ -229,14 +227,13 @@ static bool kernel_counts_classic_misses(void) {
 }
 
 static bool hides_misses(AttachKind kind) {
-    if (kind == ATTACH_TRACEPOINT || kind == ATTACH_KPROBE || kind == ATTACH_KRETPROBE)
+    if (kind == ATTACH_TRACEPOINT || attach_is_kprobe(kind))
         return !kernel_counts_classic_misses();
     return kind == ATTACH_PERF_EVENT;
 }
 
 static bool attach_program(Attacher *attacher, const PlanProgram *program) {
-    AttachJob job = {
-        .attacher = attacher, .program = program, .method = attach_method(program->attach)};
+    AttachJob job = {.attacher = attacher, .program = program, .kind = program->attach};
     const char *problem = object_link(attacher->object, program->symbol, &job.linked);
     if (problem) {
         report_own_bug(attacher->diagnostics, program->span, "cannot link this code", problem);
@@ -273,14 +270,15 @@ bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, cons
                    bool is_verbose, Diagnostics *diagnostics) {
     if (!plan->programs.count)
         return true;
-    Attacher attacher = {.probes = probes,
-                         .plan = plan,
-                         .maps = maps,
-                         .target = target,
-                         .diagnostics = diagnostics,
-                         .arena = diagnostics->arena,
-                         .object = object_open(diagnostics->arena, plan, maps),
-                         .loader = {.arena = diagnostics->arena},
+    Arena *arena = diagnostics->arena;
+    Attacher attacher = {probes,
+                         plan,
+                         maps,
+                         target,
+                         diagnostics,
+                         arena,
+                         object_open(arena, plan, maps),
+                         .loader.arena = arena,
                          .is_verbose = is_verbose};
     bool is_fine = attacher.object != NULL;
     if (!is_fine)
@@ -313,24 +311,9 @@ void probes_close(Attachments *probes) {
     *probes = (Attachments){0};
 }
 
-static int run_iterator(int link) {
-    int fd = bpf_iter_create(link);
-    if (fd < 0)
-        return -fd;
-    // Reading is what drives it. It prints through the ring buffer, like any other program.
-    char unused[256];
-    ssize_t got = 0;
-    do
-        got = read(fd, unused, sizeof unused);
-    while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
-    int error = got < 0 ? errno : 0;
-    close(fd);
-    return error;
-}
-
 int callable_run(const Callable *callable) {
     if (callable->kind == ATTACH_ITERATOR)
-        return run_iterator(callable->fd);
+        return iterator_run(callable->fd, NULL, NULL);
     uint64_t arguments[MAX_PROGRAM_ARGUMENTS] = {0};
     LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof arguments);
     return -bpf_prog_test_run_opts(callable->fd, &options);

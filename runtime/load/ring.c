@@ -7,13 +7,9 @@
 // Probes read the consumer's position for every record, so it is not written for every record.
 enum { RELEASE_BYTES = 4096 };
 
-static size_t page_size(void) {
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 // The data is mapped twice in a row, so that a record that wraps round is still in one piece.
 int ring_open(Ring *ring, const Map *map) {
-    size_t page = page_size(), size = map->layout->max_entries;
+    size_t page = (size_t)getpagesize(), size = map->layout->max_entries;
     void *consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
     if (consumed == MAP_FAILED)
         return errno;
@@ -29,8 +25,8 @@ int ring_open(Ring *ring, const Map *map) {
 
 void ring_close(Ring *ring) {
     if (ring->size) {
-        munmap(ring->consumed, page_size());
-        munmap((void *)ring->produced, page_size() + 2 * ring->size);
+        munmap(ring->consumed, (size_t)getpagesize());
+        munmap((void *)ring->produced, (size_t)getpagesize() + 2 * ring->size);
     }
     *ring = (Ring){0};
 }

@@ -5,14 +5,12 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/table.h"
 #include "host/kernel/machine.h"
 #include "host/proc/processes.h"
 #include "runtime/load/load_errors.h"
-#include "runtime/load/probes.h"
 #include "runtime/load/uprobe_events.h"
 
 // The kernel compares each new probe of an event with all the others, and takes a tenth of a second
@@ -49,11 +47,9 @@ struct TargetUprobes {
     uint64_t late_count;
 };
 
-static int open_perf_event(struct perf_event_attr attributes, int tid) {
-    attributes.size = sizeof attributes;
+static int open_disabled(struct perf_event_attr attributes, int tid) {
     attributes.disabled = true; // the program runs all the same, and a task switch costs nothing
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return open_perf_event(attributes, tid, -1);
 }
 
 static const struct perf_event_attr EMPTY_EVENT = {.type = PERF_TYPE_SOFTWARE,
@@ -66,7 +62,7 @@ static bool kernel_keeps_contexts(void) {
     struct perf_event_attr attributes = EMPTY_EVENT;
     attributes.inherit = true;
     attributes.sample_type = KEEP_CONTEXT;
-    int fd = open_perf_event(attributes, 0);
+    int fd = open_disabled(attributes, 0);
     if (fd >= 0)
         close(fd);
     return fd >= 0;
@@ -74,14 +70,11 @@ static bool kernel_keeps_contexts(void) {
 
 TargetUprobes *target_uprobes_open(const Plan *plan, const Maps *maps, const Target *target,
                                    Diagnostics *diagnostics) {
-    TargetUprobes *uprobes = arena_new(diagnostics->arena, TargetUprobes);
-    *uprobes =
-        (TargetUprobes){.arena = diagnostics->arena,
-                        .diagnostics = diagnostics,
-                        .target = target,
-                        .control = (Control *)maps->items[plan->control_map].memory,
-                        .site_map = plan->site_map == NONE ? -1 : maps->items[plan->site_map].fd,
-                        .sweep_due = MIN_HOLDS_TO_SWEEP};
+    TargetUprobes *uprobes = arena_make(
+        diagnostics->arena, TargetUprobes, .arena = diagnostics->arena, .diagnostics = diagnostics,
+        .target = target, .control = (Control *)maps->items[plan->control_map].memory,
+        .site_map = plan->site_map == NONE ? -1 : maps->items[plan->site_map].fd,
+        .sweep_due = MIN_HOLDS_TO_SWEEP);
     uprobes->is_inherited = !machine_lacks_sys_admin() && uprobe_events_open(&uprobes->definitions);
     uprobes->keeps_contexts = uprobes->is_inherited && kernel_keeps_contexts();
     // With a hold on every process, those of a cgroup's former members can go.
@@ -114,12 +107,8 @@ static int add_event(TargetUprobes *uprobes, UprobeSet set) {
         if (bpf_map_update_elem(uprobes->site_map, &key, &own, BPF_ANY) != 0)
             return errno;
     }
-    int fd = open_perf_event(event_attributes(&event), uprobes->definitions.cleaner);
-    if (fd < 0)
-        return -fd;
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-    int link = bpf_link_create(set.program, fd, BPF_PERF_EVENT, &options);
-    close(fd);
+    int fd = open_disabled(event_attributes(&event), uprobes->definitions.cleaner);
+    int link = link_to_event(set.program, fd, cookie);
     if (link < 0)
         return -link;
     vec_push(uprobes->arena, &uprobes->links, link);
@@ -165,11 +154,11 @@ static void hold_thread(TargetUprobes *uprobes, int pid, int tid, int owner) {
         attributes.inherit = true;
         attributes.inherit_thread = event->set.probes->reach == REACH_PROCESS;
         attributes.sample_type = uprobes->keeps_contexts ? KEEP_CONTEXT : 0;
-        keep_hold(uprobes, event, open_perf_event(attributes, tid), owner);
+        keep_hold(uprobes, event, open_disabled(attributes, tid), owner);
     }
     // An event that is not inherited makes this task's differ from its children's.
     if (!uprobes->keeps_contexts)
-        keep_hold(uprobes, uprobes->events.items, open_perf_event(EMPTY_EVENT, tid), owner);
+        keep_hold(uprobes, uprobes->events.items, open_disabled(EMPTY_EVENT, tid), owner);
 }
 
 static void link_process(TargetUprobes *uprobes, int pid) {
@@ -179,12 +168,10 @@ static void link_process(TargetUprobes *uprobes, int pid) {
         size_t step = set->is_bulk ? set->count : 1;
         PlanProbe *probes = arena_copy(&scratch, set->probes, set->count * sizeof *probes);
         for (size_t i = 0; i < set->count && reaches(uprobes, event, pid); i += step) {
-            const AttachMethod *method = set->method;
             probes[i].pid = pid;
             keep_hold(uprobes, event,
-                      set->is_bulk
-                          ? method->attach_bulk(set->program, probes, step, method->is_return)
-                          : method->attach(set->program, &probes[i], method->is_return, 0),
+                      set->is_bulk ? attach_in_bulk(set->kind, set->program, probes, step)
+                                   : attach_probe(set->kind, set->program, &probes[i], 0),
                       pid);
         }
     }
@@ -196,7 +183,7 @@ static void set_breakpoints(TargetUprobes *uprobes) {
     vec_each (event, &uprobes->events) {
         struct perf_event_attr attributes = event_attributes(event);
         attributes.enable_on_exec = false;
-        int fd = open_perf_event(attributes, 0);
+        int fd = open_disabled(attributes, 0);
         if (fd >= 0)
             close(fd);
         else
@@ -257,32 +244,16 @@ static TaskState examine(const TargetUprobes *uprobes, int pid, int tid) {
     return !is_known ? TASK_GONE : found ? TASK_UNPROBED : TASK_PROBED;
 }
 
-static bool is_first_mention(TargetUprobes *uprobes, int tid) {
-    if (table_find(&uprobes->found, &tid, sizeof tid))
-        return false;
-    const void *key = arena_copy(uprobes->arena, &tid, sizeof tid);
-    *table_slot(uprobes->arena, &uprobes->found, key, sizeof tid) = uprobes;
-    return true;
-}
-
-static bool is_reached(const TargetUprobes *uprobes, int pid) {
-    vec_each (event, &uprobes->events)
-        if (reaches(uprobes, event, pid))
-            return true;
-    return false;
-}
-
 // Returns whether the task ran unprobed. A link, unlike an event, would run its program twice.
 static bool follow_with_links(TargetUprobes *uprobes, int pid, int tid) {
-    vec_each (hold, &uprobes->holds)
-        if (hold->owner == pid && !hold->is_stale)
-            return false;
+    if (vec_any(hold, &uprobes->holds, hold->owner == pid && !hold->is_stale))
+        return false;
     link_process(uprobes, pid);
     return uprobes->has_started && examine(uprobes, pid, tid) != TASK_PROBED;
 }
 
 static bool follow_with_events(TargetUprobes *uprobes, int pid, int tid, FollowReason reason) {
-    if (reason == FOLLOW_FOUND && !is_first_mention(uprobes, tid))
+    if (reason == FOLLOW_FOUND && !table_add(uprobes->arena, &uprobes->found, &tid, sizeof tid))
         return false;
     size_t first_hold = uprobes->holds.count;
     hold_thread(uprobes, pid, tid, reason == FOLLOW_BORN ? tid : pid);
@@ -302,18 +273,13 @@ static bool follow_with_events(TargetUprobes *uprobes, int pid, int tid, FollowR
     return state == TASK_UNPROBED || (state == TASK_GONE && reason == FOLLOW_JOINED);
 }
 
-static bool was_examined(const TargetUprobes *uprobes, int tid) {
-    vec_each (hold, &uprobes->holds)
-        if (hold->owner == tid && hold->was_examined)
-            return true;
-    return false;
-}
-
 void target_uprobes_follow(TargetUprobes *uprobes, int pid, int tid, FollowReason reason) {
-    if (!uprobes || !is_reached(uprobes, pid))
+    if (!uprobes || !vec_any(event, &uprobes->events, reaches(uprobes, event, pid)))
         return;
     if (reason == FOLLOW_STRANDED) {
-        uprobes->late_count += uprobes->is_inherited && !was_examined(uprobes, tid);
+        uprobes->late_count +=
+            uprobes->is_inherited &&
+            !vec_any(hold, &uprobes->holds, hold->owner == tid && hold->was_examined);
         return;
     }
     uprobes->first_refusal.probe = uprobes->has_started ? NULL : uprobes->first_refusal.probe;

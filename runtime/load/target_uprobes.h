@@ -16,7 +16,7 @@ typedef struct TargetUprobes TargetUprobes;
 typedef struct {
     const PlanProbe *probes;
     size_t count;
-    const AttachMethod *method;
+    AttachKind kind;
     int program;
     bool is_bulk; // the program was loaded for a bulk link
 } UprobeSet;

@@ -28,9 +28,7 @@ static int send_commands(int list, const Text *commands) {
 // Removes the events whose group starts with `prefix`. False if one is still in use.
 static bool remove_events(int root, int list, const char *prefix) {
     Text lines = {0};
-    int fd = openat(root, LIST, O_RDONLY | O_CLOEXEC);
-    text_read_fd(&lines, fd, MAX_LIST_BYTES);
-    close(fd);
+    text_read_at(&lines, root, LIST, MAX_LIST_BYTES);
     bool is_clear = true;
     const char *previous = "";
     for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && *line;) {
@@ -63,9 +61,8 @@ static _Noreturn void be_the_cleaner(const UprobeEvents *events, int pipe) {
     for (char byte = 0; read(PIPE, &byte, 1) > 0;)
         continue;
     // A killed useq's descriptors close one by one, and that takes a while for a probe.
-    struct timespec pause = clock_timespec(RETRY_PERIOD);
     for (int i = 0; i < MAX_RETRIES && !remove_events(ROOT, DEFINITIONS, events->group); i++)
-        nanosleep(&pause, NULL);
+        clock_nap(RETRY_PERIOD);
     // With no other useq at work, whatever remains is from one whose cleaner was killed too.
     if (flock(DEFINITIONS, LOCK_EX | LOCK_NB) == 0)
         remove_events(ROOT, DEFINITIONS, GROUP_PREFIX);
@@ -102,13 +99,11 @@ int uprobe_events_define(UprobeEvents *events, const PlanProbe *probes, size_t c
     int error = send_commands(events->list, &text);
     text.length = 0;
     text_printf(&text, "events/%s/probes_%u/id", events->group, number);
-    int fd = error ? -1 : openat(events->root, text.bytes, O_RDONLY | O_CLOEXEC);
-    text.length = 0;
-    if (!error && !text_read_fd(&text, fd, MAX_ID_BYTES))
+    Text found = {0};
+    if (!error && !text_read_at(&found, events->root, text.bytes, MAX_ID_BYTES))
         error = errno;
-    int id = (int)strtol(text_string(&text), NULL, 10);
-    if (fd >= 0)
-        close(fd);
+    int id = (int)strtol(text_string(&found), NULL, 10);
+    text_free(&found);
     text_free(&text);
     return error ? -error : id;
 }

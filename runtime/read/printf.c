@@ -37,8 +37,7 @@ static void pad(Text *text, size_t start, const FormatPiece *piece) {
     if (piece->width < 0 || length >= (size_t)piece->width)
         return;
     size_t missing = (size_t)piece->width - length;
-    for (size_t i = 0; i < missing; i++)
-        text_add_char(text, ' ');
+    text_repeat(text, " ", missing);
     if (!strchr(piece->flags, '-')) {
         memmove(text->bytes + start + missing, text->bytes + start, length);
         memset(text->bytes + start, ' ', missing);

@@ -1,12 +1,10 @@
 #include "runtime/read/self_reader.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <unistd.h>
 
 #include "host/kernel/machine.h"
-
-enum { WORDS_AT_ONCE = 4096 };
+#include "runtime/load/attach.h"
 
 enum {
     LOAD = BPF_LDX | BPF_MEM | BPF_DW,
@@ -58,17 +56,9 @@ bool self_reader_visit(SelfReader *reader, const Map *selves, uint32_t task_iter
                        SelfVisitor *visit, void *context) {
     if (!reader->link)
         reader->link = open_link(selves, task_iterator);
-    int fd = reader->link < 0 ? -1 : bpf_iter_create(reader->link);
-    if (fd < 0)
-        return false;
-    uint64_t words[WORDS_AT_ONCE];
-    ssize_t got = 0;
-    while ((got = read(fd, words, sizeof words)) > 0 ||
-           (got < 0 && (errno == EAGAIN || errno == EINTR)))
-        visit(context, words, got > 0 ? (size_t)got : 0);
-    close(fd);
     // An iterator goes over the reader's PID namespace, but probes fire in all.
-    return got == 0 && !machine_in_pid_namespace();
+    return reader->link > 0 && iterator_run(reader->link, visit, context) == 0 &&
+           !machine_in_pid_namespace();
 }
 
 void self_reader_close(SelfReader *reader) {

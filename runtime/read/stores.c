@@ -253,19 +253,16 @@ static bool is_stack(const Shape *shape) {
     return shape->kind == SHAPE_STACK;
 }
 
+bool store_is_by_stack(const PlanStore *store) {
+    return shape_has(store->key, is_stack);
+}
+
 // One stack can have several ids, so a map that keeps totals by hand adds them up too.
 static bool merges_rows(const PlanStore *store) {
     if (!store->value)
         return shape_has(store->key, may_print_alike);
     return !store->is_overwritten && store->value->kind == SHAPE_INTEGER && !store->value->labels &&
-           shape_has(store->key, is_stack);
-}
-
-static bool is_of_query(const Plan *plan, int store) {
-    vec_each (query, &plan->queries)
-        if (query->store == store)
-            return true;
-    return false;
+           store_is_by_stack(store);
 }
 
 // Leaves one entry for each way that a key prints.
@@ -302,7 +299,7 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
             *truncated = before + entry->row.updates;
     }
     if (merges_rows(store))
-        merge_alike(&reading, !is_of_query(stores->plan, index));
+        merge_alike(&reading, !vec_any(query, &stores->plan->queries, query->store == index));
 
     size_t count = reading.entries.count;
     Rows rows = {arena_array(arena, Row, count), count, count};

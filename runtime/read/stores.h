@@ -21,5 +21,6 @@ typedef struct {
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards);
 // The same without the rows.
 void store_reset(Stores *stores, int index, Afterwards afterwards);
+bool store_is_by_stack(const PlanStore *store);
 // Tallies of no events.
 Row store_empty_row(Arena *arena, const PlanStore *store);

@@ -26,14 +26,6 @@ static const char *read_word(const char *at, Text *word) {
     return quote ? NULL : at;
 }
 
-static bool is_shell_operator(const char *start, const char *end) {
-    static const char *const operators[] = {"|", "||", "&&", "&", ">", ">>", "<", "2>", "2>&1"};
-    for (size_t i = 0; i < COUNT_OF(operators); i++)
-        if (strlen(operators[i]) == (size_t)(end - start) && starts_with(start, operators[i]))
-            return true;
-    return false;
-}
-
 static bool split(const char *text, Strings *words, Diagnostics *diagnostics) {
     for (const char *at = text + strspn(text, SPACES); *at; at += strspn(at, SPACES)) {
         Text word = {0};
@@ -43,7 +35,8 @@ static bool split(const char *text, Strings *words, Diagnostics *diagnostics) {
             report_error(diagnostics, NO_SPAN, "the command of -c has a quote that is not closed");
             return false;
         }
-        if (is_shell_operator(at, end))
+        const char *written = arena_strndup(diagnostics->arena, at, (size_t)(end - at));
+        if (equals_one_of(written, "|", "||", "&&", "&", ">", ">>", "<", "2>", "2>&1"))
             diagnostic_help(report_warning(diagnostics, NO_SPAN,
                                            "-c uses no shell, so `%s` is just an argument",
                                            vec_last(words)),

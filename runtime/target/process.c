@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,12 +22,8 @@ struct Launch {
     volatile int exec_error;
 };
 
-static int open_pidfd(int pid) {
-    return (int)syscall(SYS_pidfd_open, pid, 0);
-}
-
 TargetProcess process_of_child(int pid) {
-    return (TargetProcess){.pid = pid, .fd = open_pidfd(pid), .is_child = true};
+    return (TargetProcess){.pid = pid, .fd = pidfd_open(pid, 0), .is_child = true};
 }
 
 static _Noreturn void be_the_command(const CommandLine *command, const char *name, Launch *launch,
@@ -79,7 +75,7 @@ bool process_prepare(TargetProcess *process, const char *text, bool output_to_st
 
 bool process_watch(TargetProcess *process, int pid, Target *target, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    int fd = open_pidfd(pid), error = errno;
+    int fd = pidfd_open(pid, 0), error = errno;
     if (fd >= 0) {
         *process = (TargetProcess){.pid = pid, .fd = fd, .name = procfs_status(arena, pid, "Name")};
         target->kind = TARGET_PROCESS;

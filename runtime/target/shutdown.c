@@ -4,10 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "host/kernel/machine.h"
 #include "host/kernel/stop_signals.h"
 #include "host/kernel/wait.h"
@@ -38,10 +37,6 @@ static bool ignores(Arena *arena, int pid, int signal) {
            strtoull(procfs_status(arena, pid, "SigIgn"), NULL, 16) >> (signal - 1) & 1;
 }
 
-static void send_signal(const Member *member, int signal) {
-    syscall(SYS_pidfd_send_signal, member->fd, signal, NULL, 0);
-}
-
 static bool has_ended(const Member *member) {
     return wait_to_read(member->fd, 0);
 }
@@ -51,7 +46,7 @@ static void add_family(Shutdown *shutdown, int root) {
     if (machine_proc_is_ours())
         family = procfs_family(&shutdown->arena, root);
     vec_each (pid, &family) {
-        Member member = {.pid = *pid, .fd = (int)syscall(SYS_pidfd_open, *pid, 0)};
+        Member member = {.pid = *pid, .fd = pidfd_open(*pid, 0)};
         if (member.fd >= 0)
             vec_push(&shutdown->arena, &shutdown->members, member);
     }
@@ -70,8 +65,8 @@ Shutdown *shutdown_begin(int pid) {
     }
     vec_each (member, &shutdown->members) {
         if (!member->was_interrupted)
-            send_signal(member, SIGTERM);
-        send_signal(member, SIGCONT);
+            pidfd_send_signal(member->fd, SIGTERM, NULL, 0);
+        pidfd_send_signal(member->fd, SIGCONT, NULL, 0);
     }
     return shutdown;
 }
@@ -104,7 +99,7 @@ static void wait_patiently(Shutdown *shutdown) {
     bool is_ending = false;
     vec_each (member, &shutdown->members) {
         if (member->was_interrupted)
-            send_signal(member, SIGTERM);
+            pidfd_send_signal(member->fd, SIGTERM, NULL, 0);
         is_ending |= !member->ignores_request && !has_ended(member);
     }
     if (is_ending)
@@ -121,7 +116,7 @@ void shutdown_finish(Shutdown *shutdown, bool is_patient) {
         if (!has_ended(&shutdown->members.items[i]))
             add_family(shutdown, shutdown->members.items[i].pid);
     vec_each (member, &shutdown->members) {
-        send_signal(member, SIGKILL);
+        pidfd_send_signal(member->fd, SIGKILL, NULL, 0);
         close(member->fd);
     }
     if (shutdown->signal_fd >= 0)
