@@ -43,7 +43,7 @@ Link read_link(CounterFiles *files, const char *interface) {
 // Virtual devices claim a speed, and then beat it. Some drivers also update their counters only
 // every second or two, which a short stretch would take for a burst.
 double link_share(Link link, double received, double sent) {
-    const double most_credible = 1.1;
+    const double max_credible = 1.1;
     double share = (link.is_half_duplex ? received + sent : fmax(received, sent)) / link.speed;
-    return share > most_credible ? NAN : at_most_all(share);
+    return share > max_credible ? NAN : at_most_all(share);
 }

@@ -19,10 +19,10 @@ static void look_at_process(CounterFiles *files, int pid, size_t *looks_left, do
     arena_free(&arena);
 }
 
-Sleepers count_sleepers(CounterFiles *files, size_t most_threads) {
+Sleepers count_sleepers(CounterFiles *files, size_t max_threads) {
     Arena arena = {0};
     Pids pids = list_tasks(&arena, counter_folder(files, "/proc"));
-    size_t looks_left = most_threads;
+    size_t looks_left = max_threads;
     double count = 0;
     for (size_t i = 0; i < pids.count && looks_left; i++)
         look_at_process(files, pids.items[i], &looks_left, &count);

@@ -8,4 +8,4 @@ typedef struct {
     bool is_partial; // there were more threads than could be looked at
 } Sleepers;
 
-Sleepers count_sleepers(CounterFiles *files, size_t most_threads);
+Sleepers count_sleepers(CounterFiles *files, size_t max_threads);

@@ -221,7 +221,7 @@ static Measures measure(const Instance *instance, const Stretch *stretch) {
                       saturation, count_of(stretch, OOM_KILLS)};
 }
 
-static void complain(Judgement *judgement, Verdict verdict, Lead lead, Controller controller) {
+static void find_in_group(Judgement *judgement, Verdict verdict, Lead lead, Controller controller) {
     if (lead < judgement->lead)
         judgement->target_flags =
             cgroup_flags(judgement->arena, sampler_cgroups(judgement->watch->sampler), controller,
@@ -245,7 +245,7 @@ static void judge_cpu(Judgement *judgement) {
     if (!reaches(throttled, THRESHOLD_THROTTLED) ||
         count_of(judgement->window, THROTTLED_PERIODS) < 2)
         return;
-    complain(judgement, VERDICT_SATURATED, LEAD_THROTTLED, CONTROLLER_CPU);
+    find_in_group(judgement, VERDICT_SATURATED, LEAD_THROTTLED, CONTROLLER_CPU);
     judgement_say(judgement, "its quota throttles %s, even on an idle host",
                   latest[IS_ANCESTOR] ? "the target, whose ancestor it is"
                                       : "it and every group below it");
@@ -275,15 +275,15 @@ static void judge_memory(Judgement *judgement) {
                     reaches(rereading, THRESHOLD_REREAD_TIME));
     bool is_full = reaches(memory_share_of(judgement->instance, window), THRESHOLD_BUSY);
     if (is_at_limit && reaches(stalled, THRESHOLD_STALLED)) {
-        complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
+        find_in_group(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement, "at its memory limit, it stalls %s of the time", shown);
     } else if (rereads) {
         // PSI counts the wait only for a page that was in active use when it was dropped.
-        complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
+        find_in_group(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement, "its cache does not fit: it reads back %s that it had to drop",
                       reread_shown);
     } else if (is_at_limit && is_full && isnan(stalled)) {
-        complain(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
+        find_in_group(judgement, VERDICT_SATURATED, LEAD_CGROUP_MEMORY, CONTROLLER_MEMORY);
         judgement_say(judgement,
                       "it met its memory limit %.0f times; no PSI, so stalls are unknown", hits);
     } else if (reaches(stalled, THRESHOLD_STALLED)) {

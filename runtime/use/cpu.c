@@ -23,7 +23,7 @@ static const FigureKind kinds[FIGURE_COUNT] = {FIGURE_ESTIMATE,
                                                [BLOCKED] = FIGURE_GAUGE,
                                                [MACHINE_CHECKS] = FIGURE_INCREASE};
 
-// A census of more threads than this would cost more than the rest of a sample.
+// Counting more threads than this would cost more than the rest of a sample.
 enum { MAX_THREADS_SEEN = 4000 };
 
 static CpuTimes times_from(const double *ticks) {

@@ -125,9 +125,9 @@ static void read_limits(Watch *watch) {
     read_descriptors(watch);
     const char *text = counter_file(files, "/proc/sys/fs/file-nr");
     observe(watch, "files", nth_number(text, 0), nth_number(text, 2), NAN);
-    double most_tasks = fmin(number_at(files, "/proc/sys/kernel/pid_max"),
-                             number_at(files, "/proc/sys/kernel/threads-max"));
-    observe(watch, "tasks", parse_loadavg(counter_file(files, "/proc/loadavg")).tasks, most_tasks,
+    double max_tasks = fmin(number_at(files, "/proc/sys/kernel/pid_max"),
+                            number_at(files, "/proc/sys/kernel/threads-max"));
+    observe(watch, "tasks", parse_loadavg(counter_file(files, "/proc/loadavg")).tasks, max_tasks,
             NAN);
     read_conntrack(watch);
     const CgroupTree *tree = sampler_cgroups(sampler);
