@@ -99,5 +99,6 @@ endfunction()
 
 add_subdirectory(host)
 add_subdirectory(runtime/stacks/symbols)
+add_subdirectory(tools/why)
 unit_test(use useq_runtime runtime/use/test_extend.c)
 unit_test(stat useq_tools tools/stat/test_figures.c)

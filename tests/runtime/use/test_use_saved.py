@@ -44,6 +44,7 @@ def test_steal_is_saturation_and_not_use(machine):
     row = replay(machine).row("cpu")
     assert (row["utilization"], row["verdict"]) == (0.3, "saturated")
     assert "40% steal" in row["evidence"]
+    assert row["readings"]["steal"] == 0.4
 
 
 def test_softirq_on_one_cpu_shows(folder):

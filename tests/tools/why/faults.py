@@ -12,6 +12,7 @@ from typing import Optional
 
 from harness import devices
 from harness.network import private_network
+from harness.output import Json
 from harness.process import Process
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -153,6 +154,13 @@ def syncs(stage: Stage) -> Fault:
     return Fault(actor, actor, details)
 
 
+def two_syncers(stage: Stage) -> Fault:
+    file = file_on_slow_disk(stage)["file"]
+    actor = stage.start("sh", "-c", '"$@"1 & "$@"2', "sh", *script("committer", file))
+    actor.process.wait_until(lambda: actor.process.stdout.count("ready") == 2)
+    return Fault(actor, actor)
+
+
 def synchronous_writes(stage: Stage) -> Fault:
     details = file_on_slow_disk(stage)
     actor = stage.start("dd", "if=/dev/zero", f"of={details['file']}", "bs=4k", "oflag=dsync")
@@ -237,38 +245,79 @@ class Case:
     has_target: bool = False
     has_bystander: bool = False
     names_cgroup: bool = False  # and not the process, where it has a target
+    # test_why.py traces this fault on the host, and its snapshot checks the rank, so CI's guest
+    # leaves it out.
+    is_traced_on_host: bool = False
+    # For its snapshot: phrases of the summary, and the other causes that may be reported, which are
+    # the fault's own symptoms and, with no target, the bystander's hot thread.
+    says: tuple[str, ...] = ()
+    also: tuple[str, ...] = ()
 
+
+# One small write at a time keeps a slow disk busy.
+SYNC_SYMPTOMS = ("small-io", "disk-saturation")
 
 CASES = [
     Case("cpu-hogs", "cpu-saturation", cpu_hogs, has_target=True),
     Case("hot-thread", "hot-thread", hot_thread, has_target=True, has_bystander=True),
-    Case("quota", "cpu-throttling", quota, has_bystander=True),
+    Case("quota", "cpu-throttling", quota, has_bystander=True, also=("hot-thread",)),
     Case("thrashing", "memory-pressure", thrashing),
-    Case("one-kill", "oom-kill", one_kill, has_bystander=True),
+    Case("one-kill", "oom-kill", one_kill, has_bystander=True, also=("hot-thread",)),
     Case("noisy-neighbour", "disk-saturation", noisy_neighbour, has_target=True),
     Case("bad-blocks", "disk-errors", bad_blocks),
-    Case("syncs", "slow-sync", syncs),
-    Case("small-writes", "small-io", small_writes),
-    Case("one-lock", "lock-contention", one_lock, has_bystander=True),
-    Case("slow-server", "dependency-wait", slow_server, has_target=True, has_bystander=True),
-    Case("lossy-link", "packet-loss", lossy_link),
-    Case("short-backlog", "listen-overflow", short_backlog, has_bystander=True),
-    Case("shell-loop", "process-churn", shell_loop, has_bystander=True),
+    Case("syncs", "slow-sync", syncs, also=SYNC_SYMPTOMS),
+    Case("small-writes", "small-io", small_writes, also=("hot-thread",)),
+    Case("one-lock", "lock-contention", one_lock, has_bystander=True, also=("hot-thread",),
+         is_traced_on_host=True),
+    Case("slow-server", "dependency-wait", slow_server, has_target=True, has_bystander=True,
+         is_traced_on_host=True),
+    Case("lossy-link", "packet-loss", lossy_link, also=("dependency-wait",)),
+    Case("short-backlog", "listen-overflow", short_backlog, has_bystander=True,
+         also=("hot-thread",), is_traced_on_host=True),
+    Case("shell-loop", "process-churn", shell_loop, has_bystander=True, also=("hot-thread",)),
     Case("descriptor-leak", "limit-reached", descriptor_leak),
     Case("idle-machine", "none", lambda stage: Fault(None, None)),
     Case("sleeper", "none", lambda stage: Fault(None, stage.start("sleep", 600)),
-         has_target=True, has_bystander=True),
+         has_target=True, has_bystander=True, is_traced_on_host=True),
     Case("idle-pool", "none", lambda stage: Fault(None, stage.start_script("idle-pool")),
-         has_target=True),
+         has_target=True, is_traced_on_host=True),
 ]
 
-# Other ways to the same causes, which only the longer run takes.
+# Other ways to the same causes, which only the longer run and the snapshots take.
 VARIANTS = [
-    Case("variant-dsync", "slow-sync", synchronous_writes),
-    Case("variant-sectors", "small-io", sector_reads),
-    Case("variant-rereads", "memory-pressure", lambda stage: thrashing(stage, "browser")),
+    Case("variant-dsync", "slow-sync", synchronous_writes, also=SYNC_SYMPTOMS),
+    Case("variant-two-syncers", "slow-sync", two_syncers, says=("with 1 more",),
+         also=SYNC_SYMPTOMS),
+    Case("variant-sectors", "small-io", sector_reads, also=("disk-saturation",)),
+    Case("variant-rereads", "memory-pressure", lambda stage: thrashing(stage, "browser"),
+         also=("disk-saturation",)),
     Case("variant-forks", "process-churn", forks),
     Case("variant-tasks", "limit-reached", task_limit),
     Case("variant-full-disk", "limit-reached", full_disk),
     Case("variant-cgroup", "disk-saturation", noisy_neighbour, names_cgroup=True),
 ]
+
+
+@dataclass
+class Trial:
+    culprits: set[int]
+    details: dict[str, str]
+    findings: list[Json]
+
+
+def try_case(case: Case, has_target: bool, has_bystander: bool, useq: Path, duration: str,
+             **environment: str) -> Trial:
+    """Plants the fault, and asks why."""
+    with Stage() as stage:
+        fault = case.make(stage)
+        if has_bystander:
+            stage.start(*BUSY_LOOP)
+        target: list[object] = []
+        if has_target and fault.victim:
+            target = (["--cgroup", fault.victim.folder] if case.names_cgroup
+                      else ["-p", fault.victim.process.pid])
+        culprits = fault.culprit.pids if fault.culprit else set()
+        with Process([useq, "why", "-f", "json", "-d", duration, *target], environment) as why:
+            why.wait_for('"run"')
+            fault.trigger()
+            return Trial(culprits, fault.details, why.finish().of_type("finding"))

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.counters import Machine
 from harness.network import private_network
 from harness.output import Json
 from harness.places import USEQ
 from harness.process import Process, run
-from why.faults import BUSY_LOOP, PORT, Stage, file_on_slow_disk
+from why.faults import PORT, Stage
 
 pytestmark = pytest.mark.guest("6.1")
 
@@ -28,18 +27,8 @@ def test_a_kill_by_the_machine_is_not_put_down_to_a_limit_that_is_being_met() ->
     assert finding["summary"].startswith("the machine ran out of memory")
 
 
-def first_finding(*flags: object, **environment: str) -> Json:
-    return run("why", "-f", "json", "-d", "2s", *flags, env=environment).of_type("finding")[0]
-
-
-def test_the_syncs_of_two_processes_are_not_given_as_one_s() -> None:
-    with Stage() as stage:
-        file = file_on_slow_disk(stage)["file"]
-        for number in 1, 2:
-            stage.start_script("committer", f"{file}{number}")
-        finding = first_finding()
-    assert finding["cause"] == "slow-sync"
-    assert "with 1 more" in finding["summary"]
+def first_finding(*flags: object) -> Json:
+    return run("why", "-f", "json", "-d", "2s", *flags).of_type("finding")[0]
 
 
 def test_a_want_of_inotify_watches_is_no_full_disk() -> None:
@@ -61,12 +50,3 @@ def test_a_connection_that_lost_packets_before_the_run_is_not_blamed() -> None:
             stage.start_script("clients", PORT)
         output = run("why", "-f", "json", "-d", "2s", "-p", former.process.pid)
     assert "packet-loss" not in {finding["cause"] for finding in output.of_type("finding")}
-
-
-def test_steal_is_the_hypervisor_s_doing(tmp_path: Path) -> None:
-    Machine(tmp_path).run(cpus={0: {"steal": 70}, 1: {"steal": 30}})
-    with Process(BUSY_LOOP) as busy:
-        finding = first_finding("-p", busy.pid, USEQ_COUNTERS=str(tmp_path))
-    assert (finding["cause"], finding["pid"]) == ("cpu-saturation", None)
-    assert finding["evidence"][0]["readings"] == {"steal": 0.5}
-    assert "host" in finding["advice"]

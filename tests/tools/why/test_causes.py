@@ -13,8 +13,7 @@ import pytest
 
 from harness.output import Json
 from harness.places import USEQ
-from harness.process import Process
-from why.faults import BUSY_LOOP, CASES, VARIANTS, Case, Stage
+from why.faults import CASES, VARIANTS, Case, try_case
 
 pytestmark = pytest.mark.guest("6.1")
 
@@ -37,22 +36,10 @@ def mistakes_in(finding: Json, cause: str, culprits: set[int],
 
 def attempt(case: Case, has_target: bool, has_bystander: bool) -> list[str]:
     """What was wrong with the first finding."""
-    with Stage() as stage:
-        fault = case.make(stage)
-        if has_bystander:
-            stage.start(*BUSY_LOOP)
-        target: list[object] = []
-        if has_target and fault.victim:
-            target = (["--cgroup", fault.victim.folder] if case.names_cgroup
-                      else ["-p", fault.victim.process.pid])
-        culprits = fault.culprit.pids if fault.culprit else set()
-        with Process([USEQ, "why", "-f", "json", "-d", DURATION, *target]) as why:
-            why.wait_for('"run"')
-            fault.trigger()
-            findings = why.finish().of_type("finding")
-    mistakes = list(mistakes_in(findings[0], case.cause, culprits, fault.details))
+    trial = try_case(case, has_target, has_bystander, USEQ, DURATION)
+    mistakes = list(mistakes_in(trial.findings[0], case.cause, trial.culprits, trial.details))
     if mistakes:
-        for finding in findings:
+        for finding in trial.findings:
             print(finding["cause"], finding["summary"], *finding["notes"], sep="\n  ")
             for point in finding["evidence"] + finding["ruled_out"]:
                 print(" ", point.get("cause", "+"), point["text"])
@@ -68,7 +55,8 @@ def ways_to_ask(case: Case, number: int) -> Iterator[tuple[bool, bool]]:
 
 
 if not ROUNDS:
-    @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+    @pytest.mark.parametrize("case", [case for case in CASES if not case.is_traced_on_host],
+                             ids=lambda case: case.name)
     def test_the_cause_comes_first_with_its_culprit(case: Case) -> None:
         assert not attempt(case, case.has_target, case.has_bystander)
 else:

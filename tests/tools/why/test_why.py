@@ -64,6 +64,12 @@ def test_a_server_that_never_answers_is_named(name, network):
     assert finding["culprit"]["peer"] == "127.0.0.1:7000"
 
 
+def test_a_slow_server_is_named(network):
+    with started("slow-server", 7000) as server, started("client", 7000) as client:
+        finding = findings_of(client, "-d", "2s")["dependency-wait"]
+    assert (finding["pid"], finding["culprit"]["peer"]) == (server.pid, "127.0.0.1:7000")
+
+
 def test_a_sender_that_polls_something_else_awaits_no_answer(network):
     with started("hung-server", 7000), started("reporter", 7000) as reporter:
         assert "dependency-wait" not in findings_of(reporter, "-d", "2s")
@@ -92,6 +98,11 @@ def test_a_pool_that_has_had_no_work_is_ruled_out_without_tracing_its_calls():
     [point] = [point for finding in findings.values() for point in finding["ruled_out"]
                if point["cause"] == "lock-contention"]
     assert "offcpu" in point["query"]
+
+
+def test_a_pool_that_waits_for_its_next_job_has_nothing_wrong():
+    with started("idle-pool") as process:
+        assert set(findings_of(process, "-d", "2s")) <= {"none", "cpu-saturation"}
 
 
 def locking(file):
@@ -161,7 +172,8 @@ def test_drops_from_before_the_run_are_not_held_against_a_socket(cause, recovere
 def test_an_overflow_is_held_against_the_server_of_a_client_that_soon_gives_up(network):
     with started("slow-acceptor", 7000) as server, started("hasty-caller", 7000) as client, \
             started("hasty-caller", 7001) as stranger:
-        assert findings_of(client, "-d", "2s")["listen-overflow"]["pid"] == server.pid
+        finding = findings_of(client, "-d", "2s")["listen-overflow"]
+        assert (finding["pid"], finding["culprit"]["port"]) == (server.pid, "7000")
         assert "listen-overflow" not in findings_of(stranger, "-d", "2s")
 
 

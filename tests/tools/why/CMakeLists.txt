@@ -1,0 +1,12 @@
+add_library(why_snapshot_file STATIC snapshot_file.c)
+target_link_libraries(why_snapshot_file PUBLIC useq_tools)
+
+unit_test(why why_snapshot_file test_rules.c)
+target_compile_definitions(unit_why PRIVATE SNAPSHOTS="${CMAKE_CURRENT_SOURCE_DIR}/snapshots")
+
+# record_snapshots.py builds this when it needs it.
+add_executable(useq-record EXCLUDE_FROM_ALL record.c)
+target_link_libraries(useq-record PRIVATE why_snapshot_file useq_cli)
+target_link_options(useq-record PRIVATE LINKER:--wrap=run_rules LINKER:--strip-debug)
+set_target_properties(useq-record PROPERTIES
+  LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
