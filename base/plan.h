@@ -398,7 +398,7 @@ typedef struct {
     // From a wildcard, or one of a list: a refusal is a warning while another probe of the same
     // program attaches.
     bool is_optional;
-    const char *event, *module;
+    const char *event, *module; // the latter is null for vmlinux
     const char *path; // in /proc/self, so that it leads to `file` whatever takes that name later
     PlanFile file;
     uint32_t btf_id;

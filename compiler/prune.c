@@ -31,6 +31,10 @@ static Use *use_of(const Node *storage) {
     return storage->variable ? &storage->variable->use : &storage->store->use;
 }
 
+static bool is_tail(const Node *block, Node *const *place) {
+    return block->has_tail && place == &vec_last(&block->list);
+}
+
 static bool is_loop(const Node *node) {
     return node->kind == NODE_WHILE || node->kind == NODE_FOR || node->kind == NODE_UNROLL;
 }
@@ -135,8 +139,7 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
         break;
     case NODE_BLOCK:
         vec_each (item, &node->list)
-            demand(p, *item, node->has_tail && item == &vec_last(&node->list) ? use : USE_NONE,
-                   is_kept);
+            demand(p, *item, is_tail(node, item) ? use : USE_NONE, is_kept);
         break;
     case NODE_IF:
         use = node->has_tail && use == USE_NONE ? USE_WHOLE : use;
@@ -158,28 +161,19 @@ static void sweep(Pruner *p, Node *node, bool is_value) {
     if (node->is_kept)
         return;
     node->has_tail &= is_value || node->kind != NODE_BLOCK;
-    size_t kept = 0;
-    vec_each (item, &node->list) {
-        bool is_dead = false;
-        if (node->kind == NODE_BLOCK && !(node->has_tail && item == &vec_last(&node->list)))
-            is_dead = !has_effect(*item, JUMPS_ALL);
-        else if (node->kind == NODE_TUPLE && (*item)->kind == NODE_LABELLED)
-            is_dead = *member_use(p, (*item)->text) == USE_NONE;
-        if (!is_dead)
-            node->list.items[kept++] = *item;
-    }
-    node->list.count = kept;
+    if (node->kind == NODE_BLOCK)
+        vec_keep(item, &node->list, is_tail(node, item) || has_effect(*item, JUMPS_ALL));
+    if (node->kind == NODE_TUPLE)
+        vec_keep(item, &node->list,
+                 (*item)->kind != NODE_LABELLED || *member_use(p, (*item)->text) != USE_NONE);
     if (node->kind == NODE_IF && !node->has_tail) {
         if (!has_effect(node->right, JUMPS_ALL))
             node->right = make_block(p->c, node->span, NULL);
         if (node->third && !has_effect(node->third, JUMPS_ALL))
             node->third = NULL;
     }
-    node_each_child (child, node) {
-        bool is_statement =
-            node->kind == NODE_BLOCK && !(node->has_tail && child == &vec_last(&node->list));
-        sweep(p, *child, !is_statement);
-    }
+    node_each_child (child, node)
+        sweep(p, *child, node->kind != NODE_BLOCK || is_tail(node, child));
 }
 
 static bool is_live(const Compiler *c, const Block *block) {
@@ -198,13 +192,8 @@ void prune_pass(Compiler *c) {
                 demand(&p, (*block)->filter, USE_WHOLE, true);
         }
     }
-    size_t kept = 0;
-    vec_each (block, &c->blocks) {
-        if (!is_live(c, *block))
-            continue;
+    vec_keep(block, &c->blocks, is_live(c, *block));
+    vec_each (block, &c->blocks)
         if ((*block)->scope != c->user)
             sweep(&p, (*block)->body, false);
-        c->blocks.items[kept++] = *block;
-    }
-    c->blocks.count = kept;
 }

@@ -1,15 +1,6 @@
 // Types as the runtime sees them.
 #include "compiler/type.h"
 
-static const Labels *printed_labels(Arena *arena, const Labels *labels, Naming naming) {
-    if (!labels || naming != NAMING_NUMBER)
-        return labels;
-    // A C enum's 0 is a number like any other, even where it has no name.
-    Labels *numeric = arena_copy(arena, labels, sizeof *labels);
-    numeric->unnamed_prefix = "";
-    return numeric;
-}
-
 static const Shape *shape_of_c(Arena *arena, const CType *ctype) {
     Shape *shape = arena_make(arena, Shape, .kind = SHAPE_RECORD, .size = (uint32_t)ctype->size);
     if (ctype->kind == CTYPE_BOOL) {
@@ -51,8 +42,7 @@ const Shape *type_shape(Arena *arena, const Type *type) {
     Shape *shape =
         arena_make(arena, Shape, .kind = kind_of(type), .marks_cuts = type->kind == TYPE_STRING,
                    .size = type->size, .is_signed = type_is_signed(type),
-                   .bits = type->kind == TYPE_INTEGER ? type->bits : 64,
-                   .labels = printed_labels(arena, type->labels, type->naming),
+                   .bits = type->kind == TYPE_INTEGER ? type->bits : 64, .labels = type->labels,
                    .unit = type->is_loose ? UNIT_NONE : type->unit, .text = type->text,
                    .stack_style = type->stack_style);
     if (type->kind == TYPE_OPTIONAL)

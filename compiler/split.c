@@ -76,7 +76,7 @@ static const char *kind_of(Compiler *c, const Probe *probe, bool by_abi, bool by
     // The runtime runs these itself, each with its own period or place in the order.
     if (probe_has(probe, PROVIDER_TIMED))
         text_add(&text, probe->plan.name);
-    if (by_address && probe->binary && !binary_has_fixed_addresses(probe->binary))
+    if (by_address && probe->binary && !binary_info(probe->binary)->has_fixed_addresses)
         text_printf(&text, " %llu", (unsigned long long)probe->address);
     Arguments arguments = by_arguments ? probe_arguments(c, probe) : (Arguments){0};
     vec_each (argument, &arguments) {

@@ -186,14 +186,10 @@ static bool is_slow(ActionKind kind) {
     return kind == ACTION_SYSTEM || kind == ACTION_CAT || (!is_event(kind) && kind != ACTION_EXIT);
 }
 
-static size_t arguments_size(const PlanAction *action) {
-    return action->arguments ? action->arguments->size : 0;
-}
-
 void actions_prepare(Run *run) {
     size_t largest = 0;
     vec_each (action, &run->plan->actions)
-        largest = arguments_size(action) > largest ? arguments_size(action) : largest;
+        largest = action->arguments->size > largest ? action->arguments->size : largest;
     run->padded_record = arena_alloc(run->arena, largest);
     run->deferred_done = arena_array(run->arena, uint64_t, run->plan->actions.count);
 }
@@ -206,7 +202,7 @@ static bool next_record(Run *run, ActionRecord *record) {
         return false;
     memcpy(&index, bytes, sizeof index);
     *record = (ActionRecord){run, &run->plan->actions.items[index], bytes + sizeof index};
-    size_t given = size - sizeof index, needed = arguments_size(record->action);
+    size_t given = size - sizeof index, needed = record->action->arguments->size;
     if (given < needed) {
         memcpy(run->padded_record, record->arguments, given);
         memset(run->padded_record + given, 0, needed - given);

@@ -41,10 +41,10 @@ static Node *fold_same(Compiler *c, Node *call) {
 
 static Node *fold_kaddr(Compiler *c, Node *call) {
     const Node *name = call->list.items[0];
-    uint64_t address = name->kind == NODE_STRING ? kallsyms_address(c->kallsyms, name->text) : 0;
-    if (name->kind != NODE_STRING)
-        error_at(c, name->span, "expected a string in quotes");
-    else if (!address)
+    if (!has_literals(c, call, 1))
+        return NULL;
+    uint64_t address = kallsyms_address(c->kallsyms, name->text);
+    if (!address)
         diagnostic_help(
             error_at(c, name->span, "the kernel gives no address for `%s`", name->text),
             "/proc/kallsyms shows addresses only with CAP_SYSLOG, and variables only with "
@@ -55,8 +55,8 @@ static Node *fold_kaddr(Compiler *c, Node *call) {
 static Node *fold_cgroupid(Compiler *c, Node *call) {
     const Node *path = call->list.items[0];
     Target group = {0};
-    const char *problem = path->kind == NODE_STRING ? cgroup_find(c->arena, path->text, &group)
-                                                    : "expected a string in quotes";
+    const char *problem =
+        has_literals(c, call, 1) ? cgroup_find(c->arena, path->text, &group) : NULL;
     if (problem)
         error_at(c, path->span, "%s", problem);
     return make_integer(c, call->span, group.cgroup_id);
@@ -73,7 +73,7 @@ static const Type *check_uaddr(Checker *k, Node *call) {
         return name ? reject(k, call->list.items[0], "%s has no symbol `%s`", probe->plan.file.name,
                              name)
                     : &type_unknown;
-    if (!binary_has_fixed_addresses(probe->binary) && probe->attach == ATTACH_URETPROBE)
+    if (!binary_info(probe->binary)->has_fixed_addresses && probe->attach == ATTACH_URETPROBE)
         return reject(k, call, "in a return probe, `uaddr` cannot tell where %s was loaded",
                       probe->plan.file.name);
     NodeDetail *detail = detail_of(k->c, call);
@@ -88,7 +88,7 @@ static const Type *check_uaddr(Checker *k, Node *call) {
 static IrValue generate_uaddr(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue address = ir_int(ir, call->detail->number);
-    if (!binary_has_fixed_addresses(g->probe->binary))
+    if (!binary_info(g->probe->binary)->has_fixed_addresses)
         address = ir_with(ir, IR_ADD, read_register(g, g->c->arch->instruction_pointer),
                           call->detail->number - g->probe->address - g->probe->entry_length);
     if (call->detail->is_direct)

@@ -58,6 +58,14 @@ Node *make_call(Compiler *c, const char *builtin, Span span, Node *argument) {
     return call;
 }
 
+bool has_literals(Compiler *c, const Node *call, size_t count) {
+    Node **other = vec_find(each, &call->list,
+                            each < call->list.items + count && (*each)->kind != NODE_STRING);
+    if (other)
+        error_at(c, (*other)->span, "expected a string in quotes");
+    return !other;
+}
+
 const Type *builtin_type(Checker *k, Node *call) {
     return call->builtin->check ? call->builtin->check(k, call) : call->builtin->type;
 }

@@ -63,6 +63,8 @@ void builtin_suggest(Suggestion *suggestion);
 const char *builtin_refusal(const char *name);
 // `argument` may be null.
 Node *make_call(Compiler *c, const char *builtin, Span span, Node *argument);
+// For a fold: false after reporting that one of the first arguments is not a string in quotes.
+bool has_literals(Compiler *c, const Node *call, size_t count);
 const Type *builtin_type(Checker *k, Node *call);
 // Whether the tree calls a built-in that has the flag.
 bool tree_uses(const Node *node, BuiltinFlag flag);

@@ -4,16 +4,6 @@
 #include "compiler/builtins/builtin.h"
 #include "compiler/probes/provider.h"
 
-static bool has_literals(Compiler *c, const Node *call, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (call->list.items[i]->kind != NODE_STRING) {
-            error_at(c, call->list.items[i]->span, "expected a string in quotes");
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool ask_kernel(Compiler *c, const Node *call) {
     const char *name = call->list.items[0]->text;
     if (is_call_to(call, "has_probe"))

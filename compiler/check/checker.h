@@ -72,7 +72,7 @@ bool is_ever_written(Checker *k, const Node *node);
 const Type *check_self(Checker *k, Node *node);
 const Type *check_assignment(Checker *k, Node *node);
 const Type *check_update(Checker *k, Node *node);
-const Type *check_for(Checker *k, Node *node);
+void check_for(Checker *k, Node *node);
 // Widens `*slot` to hold `type`. False after reporting that it cannot.
 bool learn(Checker *k, const Type **slot, const Type *type, const Node *at, Span first,
            const char *what);

@@ -231,7 +231,7 @@ static const Type *entry_type(Checker *k, Node *map) {
     return type_record(k->arena, members);
 }
 
-const Type *check_for(Checker *k, Node *node) {
+void check_for(Checker *k, Node *node) {
     const Type *type =
         node->right ? entry_type(k, node->right) : type_integer(k->arena, 64, SIGN_EITHER);
     vec_each (bound, &node->list) {
@@ -240,5 +240,4 @@ const Type *check_for(Checker *k, Node *node) {
             type = type_integer(k->arena, 64, (*bound)->type->sign);
     }
     node->left->type = learn_variable(k, node->left->variable, type, node);
-    return &type_void;
 }

@@ -147,28 +147,28 @@ static const char *generate_module(Generator *g, Text *result) {
     for (size_t i = 0; i < c->blocks.count; i++)
         generate_program(g, i);
     EmitKind emit = c->options->emit;
-    const char *complaint = c->diagnostics->error_count
-                                ? NULL
-                                : ir_finish(g->ir,
-                                            emit == EMIT_LLVM       ? IR_TEXT
-                                            : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
-                                                                    : IR_OBJECT,
-                                            g->is_frugal, result);
+    const char *failure = c->diagnostics->error_count
+                              ? NULL
+                              : ir_finish(g->ir,
+                                          emit == EMIT_LLVM       ? IR_TEXT
+                                          : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
+                                                                  : IR_OBJECT,
+                                          g->is_frugal, result);
     ir_close(g->ir);
-    return complaint;
+    return failure;
 }
 
 void generate_pass(Compiler *c, Text *emitted) {
     Generator g = {.c = c, .scratch_map = NONE};
     Text object = {0};
     Text *result = c->options->emit == EMIT_NOTHING ? &object : emitted;
-    const char *complaint = generate_module(&g, result);
-    if (complaint && strstr(complaint, "stack limit")) {
+    const char *failure = generate_module(&g, result);
+    if (failure && strstr(failure, "stack limit")) {
         g.is_frugal = true;
-        complaint = generate_module(&g, result);
+        failure = generate_module(&g, result);
     }
-    if (complaint)
-        error_at(c, NO_SPAN, "LLVM cannot compile this, which is a bug in useq: %s", complaint);
+    if (failure)
+        error_at(c, NO_SPAN, "LLVM cannot compile this, which is a bug in useq: %s", failure);
     Plan *plan = c->plan;
     plan->maps.items[plan->control_map].value_size +=
         (uint32_t)(plan->counters.count * sizeof(uint64_t));

@@ -134,6 +134,6 @@ IrValue ir_steady_helper(Ir *ir, unsigned helper, bool gives_address);
 
 typedef enum { IR_TEXT, IR_ASSEMBLY, IR_OBJECT } IrOutput;
 
-// Optimises and appends. Returns null, or LLVM's complaint. `keeps_values_short` does without the
+// Optimises and appends. Returns null, or LLVM's error. `keeps_values_short` does without the
 // optimisations that keep values alive, and so needs less stack.
 const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *result);

@@ -24,12 +24,12 @@ static const char MIN_PASSES[] = "function(sroa,sccp,adce," TIDY "),globaldce";
 
 enum { LONG_FUNCTION = 6000 }; // instructions, before optimising
 
-static void note_complaint(LLVMDiagnosticInfoRef info, void *context) {
+static void note_error(LLVMDiagnosticInfoRef info, void *context) {
     Ir *ir = context;
-    if (ir->complaint || LLVMGetDiagInfoSeverity(info) != LLVMDSError)
+    if (ir->failure || LLVMGetDiagInfoSeverity(info) != LLVMDSError)
         return;
     char *message = LLVMGetDiagInfoDescription(info);
-    ir->complaint = arena_strdup(ir->arena, message);
+    ir->failure = arena_strdup(ir->arena, message);
     LLVMDisposeMessage(message);
 }
 
@@ -91,7 +91,7 @@ Ir *ir_open(Arena *arena) {
     Ir *ir = arena_new(arena, Ir);
     ir->arena = arena;
     ir->context = LLVMContextCreate();
-    LLVMContextSetDiagnosticHandler(ir->context, note_complaint, ir);
+    LLVMContextSetDiagnosticHandler(ir->context, note_error, ir);
     ir->module = LLVMModuleCreateWithNameInContext("useq", ir->context);
     LLVMSetTarget(ir->module, "bpfel");
     LLVMSetDataLayout(ir->module, "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128");
@@ -200,16 +200,16 @@ static bool share_variables_of_long_functions(Ir *ir) {
 static void optimise(Ir *ir, LLVMTargetMachineRef machine, const char *passes) {
     char *message = NULL;
     if (LLVMVerifyModule(ir->module, LLVMReturnStatusAction, &message))
-        ir->complaint = arena_strdup(ir->arena, message);
+        ir->failure = arena_strdup(ir->arena, message);
     LLVMDisposeMessage(message);
-    if (ir->complaint)
+    if (ir->failure)
         return;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(ir->module, passes, machine, options);
     LLVMDisposePassBuilderOptions(options);
     if (error) {
         message = LLVMGetErrorMessage(error);
-        ir->complaint = arena_strdup(ir->arena, message);
+        ir->failure = arena_strdup(ir->arena, message);
         LLVMDisposeErrorMessage(message);
     }
 }
@@ -225,9 +225,9 @@ static void emit(Ir *ir, LLVMTargetMachineRef machine, IrOutput output, Text *re
     } else if (LLVMTargetMachineEmitToMemoryBuffer(
                    machine, ir->module, output == IR_OBJECT ? LLVMObjectFile : LLVMAssemblyFile,
                    &message, &buffer)) {
-        ir->complaint = arena_strdup(ir->arena, message);
+        ir->failure = arena_strdup(ir->arena, message);
     } else {
-        if (!ir->complaint)
+        if (!ir->failure)
             text_append(result, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
         LLVMDisposeMemoryBuffer(buffer);
     }
@@ -246,11 +246,11 @@ const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *re
              keeps_values_short ? MIN_PASSES
              : has_long         ? LONG_FUNCTION_PASSES
                                 : PASSES);
-    for (IrValue function = LLVMGetFirstFunction(ir->module); function && !ir->complaint;
+    for (IrValue function = LLVMGetFirstFunction(ir->module); function && !ir->failure;
          function = LLVMGetNextFunction(function))
         ir_cut_long_runs(ir, function);
-    if (!ir->complaint)
+    if (!ir->failure)
         emit(ir, machine, output, result);
     LLVMDisposeTargetMachine(machine);
-    return ir->complaint;
+    return ir->failure;
 }

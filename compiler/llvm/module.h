@@ -21,7 +21,7 @@ struct Ir {
     IrValue function;
     unsigned line;
     Table constants;
-    const char *complaint;
+    const char *failure;
 };
 
 void ir_add_attribute(Ir *ir, IrValue function, const char *name);

@@ -52,9 +52,9 @@ static PlanProbe *site_at(Planner *planner, const Probe *probe, Binary *binary, 
     site->traits = 0;
     binary_file_offset(binary, address, &site->offset);
     if (binary != probe->binary) {
-        site->path = binary_handle(binary);
-        site->file.name = binary_path(binary);
-        site->file.version = binary_version(binary);
+        site->path = binary_info(binary)->handle;
+        site->file.name = binary_info(binary)->path;
+        site->file.version = binary_info(binary)->version;
     }
     table_put(arena, &planner->by_place, &place, sizeof place, site);
     vec_push(arena, &planner->sites, site);

@@ -106,7 +106,9 @@ static const PerfEvent hardware_events[] = {
     {0},
 };
 
-static void search_events(Search *search, uint32_t type, const PerfEvent *events) {
+static void search_events(Search *search) {
+    bool is_hardware = equal(search->provider->name, "hardware");
+    const PerfEvent *events = is_hardware ? hardware_events : software_events;
     const char *name = search->parts.items[0];
     const char *count = search->parts.count > 1 ? search->parts.items[1] : "";
     uint64_t period = read_count(search, count, NULL);
@@ -120,7 +122,7 @@ static void search_events(Search *search, uint32_t type, const PerfEvent *events
             continue;
         PlanProbe *plan =
             &search_add(search, "%s:%s", is_alias ? name : event->name, period ? count : "")->plan;
-        plan->perf_type = type;
+        plan->perf_type = is_hardware ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE;
         plan->perf_config = event->config;
         plan->period = period ? period : event->period;
     }
@@ -128,14 +130,6 @@ static void search_events(Search *search, uint32_t type, const PerfEvent *events
     const char *listing = arena_printf(search->c->arena, "`useq list '%s:*'` shows them", kind);
     search_miss(search, search_help(search, &suggestion, listing), "there is no %s event `%s`",
                 kind, name);
-}
-
-static void search_software(Search *search) {
-    search_events(search, PERF_TYPE_SOFTWARE, software_events);
-}
-
-static void search_hardware(Search *search) {
-    search_events(search, PERF_TYPE_HARDWARE, hardware_events);
 }
 
 // What the kernel knows of the sample. `addr` is where a page fault happened.
@@ -163,8 +157,8 @@ const Provider timer_providers[] = {
     {"profile", "p", .usage = "profile:hz:99", 0, 2, PROVIDER_REGISTERS | PROVIDER_COST,
      ATTACH_PERF_EVENT, search_profile},
     {"hardware", "h", .usage = "hardware:EVENT:COUNT", 1, 2, PROVIDER_REGISTERS | PROVIDER_COST,
-     ATTACH_PERF_EVENT, search_hardware, sample_arguments, "hardware:*"},
+     ATTACH_PERF_EVENT, search_events, sample_arguments, "hardware:*"},
     {"software", "s", .usage = "software:EVENT:COUNT", 1, 2, PROVIDER_REGISTERS | PROVIDER_COST,
-     ATTACH_PERF_EVENT, search_software, sample_arguments, "software:*"},
+     ATTACH_PERF_EVENT, search_events, sample_arguments, "software:*"},
     {0},
 };

@@ -47,9 +47,9 @@ static void search_binaries(Search *search, Visitor *visit) {
 static void place_probe(const Search *search, Probe *probe, Binary *binary, const char *path,
                         uint64_t file_offset) {
     probe->binary = binary;
-    probe->plan.path = binary_handle(binary);
-    probe->plan.file =
-        (PlanFile){path, binary_version(binary), search->c->options->target.kind == TARGET_PROCESS};
+    probe->plan.path = binary_info(binary)->handle;
+    probe->plan.file = (PlanFile){path, binary_info(binary)->version,
+                                  search->c->options->target.kind == TARGET_PROCESS};
     probe->plan.offset = file_offset;
 }
 
@@ -84,15 +84,15 @@ static const char UNSAFE_RETURN[] = "--unsafe uses the kernel's return probe, wh
 
 static SkipReason place_return(Search *search, Probe *probe) {
     bool is_unsafe = search->c->options->allow_unsafe;
-    if (binary_starts_at(probe->binary, probe->address))
+    if (probe->address == binary_info(probe->binary)->entry)
         return (SkipReason){NEVER_CALLED, NULL};
-    if (binary_is_go(probe->binary) && !is_unsafe)
+    if (binary_info(probe->binary)->is_go && !is_unsafe)
         return (SkipReason){
             "it is in a Go program, which moves its stacks: calls cannot be paired, "
             "and the kernel's return probe can crash it",
             "use `uprobe` at the function's entry"};
     const char *reason = find_exits(search->c, probe);
-    if (is_unsafe && (probe->exits.is_incomplete || binary_is_go(probe->binary))) {
+    if (is_unsafe && (probe->exits.is_incomplete || binary_info(probe->binary)->is_go)) {
         probe->exits = (FunctionExits){0};
         probe->plan.traits = SITE_KERNEL_RETURN;
         return (SkipReason){0};

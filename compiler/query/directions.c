@@ -289,9 +289,8 @@ static bool reads_time(const Node *node, const void *subject) {
 
 // The work that is counted beside a time is the size of that time's sample.
 static bool is_sample_size(const DirectionSubject *s, const Node *node) {
-    if (!is_measure(s, node, MEASURE_COUNT) && !is_measure(s, node, MEASURE_SUM))
-        return false;
-    return vec_any(other, &s->query->measures,
+    return (is_measure(s, node, MEASURE_COUNT) || is_measure(s, node, MEASURE_SUM)) &&
+           vec_any(other, &s->query->measures,
                    !is_measure(s, other->value, MEASURE_COUNT) &&
                        tree_has(other->value, reads_time, s));
 }

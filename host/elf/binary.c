@@ -43,17 +43,14 @@ static bool has_go_section(Elf *elf) {
 }
 
 static Binary *new_binary(Arena *arena, ElfFile file, const char *path) {
-    Binary *binary = arena_new(arena, Binary);
-    GElf_Ehdr header;
-    *binary = (Binary){
-        .arena = arena,
-        .root = root_of(arena, path),
-        .path = path_of_descriptor(arena, file.fd),
-        .file = file,
-        .is_go = has_go_section(file.elf),
-        .handle = arena_printf(arena, "/proc/self/fd/%d", file.fd),
-        .has_fixed_addresses = gelf_getehdr(file.elf, &header) && header.e_type == ET_EXEC,
-    };
+    GElf_Ehdr header = {0};
+    gelf_getehdr(file.elf, &header);
+    Binary *binary = arena_make(arena, Binary, arena, root_of(arena, path), .file = file);
+    binary->info = (BinaryInfo){.path = path_of_descriptor(arena, file.fd),
+                                .handle = arena_printf(arena, "/proc/self/fd/%d", file.fd),
+                                .entry = header.e_entry,
+                                .has_fixed_addresses = header.e_type == ET_EXEC,
+                                .is_go = has_go_section(file.elf)};
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
@@ -92,35 +89,14 @@ Binary *binary_open(Binaries *binaries, const char *path, const char **problem) 
         return binary;
     }
     binary = new_binary(arena, file, path);
-    binary->version = file_version(&status);
+    binary->info.version = file_version(&status);
     table_put(arena, &binaries->by_identity, &identity, sizeof identity, binary);
     vec_push(arena, &binaries->all, binary);
     return binary;
 }
 
-const char *binary_handle(const Binary *binary) {
-    return binary->handle;
-}
-
-FileVersion binary_version(const Binary *binary) {
-    return binary->version;
-}
-
-const char *binary_path(const Binary *binary) {
-    return binary->path;
-}
-
-bool binary_is_go(const Binary *binary) {
-    return binary->is_go;
-}
-
-bool binary_starts_at(const Binary *binary, uint64_t address) {
-    GElf_Ehdr header;
-    return gelf_getehdr(binary->file.elf, &header) && header.e_entry == address;
-}
-
-bool binary_has_fixed_addresses(Binary *binary) {
-    return binary->has_fixed_addresses;
+const BinaryInfo *binary_info(const Binary *binary) {
+    return &binary->info;
 }
 
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset) {
@@ -135,7 +111,7 @@ bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset)
 const ElfFile *binary_debug_file(Binary *binary) {
     if (!binary->has_looked_for_debug_file) {
         binary->has_looked_for_debug_file = true;
-        debug_file_open(&binary->file, binary->root, binary->path, &binary->debug_file);
+        debug_file_open(&binary->file, binary->root, binary->info.path, &binary->debug_file);
     }
     return binary->debug_file.elf ? &binary->debug_file : NULL;
 }

@@ -19,17 +19,18 @@ Strings binaries_locate(Binaries *binaries, const char *name, int pid);
 
 // Null, with the reason in `*problem`, for anything but a readable ELF file for this processor.
 Binary *binary_open(Binaries *binaries, const char *path, const char **problem);
-// A path that leads to this very file for as long as it is open, even after an upgrade.
-const char *binary_handle(const Binary *binary);
-// As it was when it was opened.
-FileVersion binary_version(const Binary *binary);
-// As the kernel knows it.
-const char *binary_path(const Binary *binary);
-bool binary_is_go(const Binary *binary);
-// Whether that is where a process begins.
-bool binary_starts_at(const Binary *binary, uint64_t address);
-// False for a position-independent program or a library.
-bool binary_has_fixed_addresses(Binary *binary);
+
+typedef struct {
+    const char *path; // as the kernel knows it
+    // A path that leads to this very file for as long as it is open, even after an upgrade.
+    const char *handle;
+    FileVersion version;      // as it was when it was opened
+    uint64_t entry;           // where a process begins
+    bool has_fixed_addresses; // false for a position-independent program or a library
+    bool is_go;
+} BinaryInfo;
+
+const BinaryInfo *binary_info(const Binary *binary);
 
 typedef struct {
     const char *name; // without a version

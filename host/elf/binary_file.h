@@ -13,11 +13,9 @@ typedef struct DebugInfo DebugInfo;
 struct Binary {
     Arena *arena;
     const char *root; // of its mount namespace, or null
-    const char *path; // from that root, without links
+    BinaryInfo info;
     ElfFile file, debug_file;
-    const char *handle;
-    FileVersion version;
-    bool has_looked_for_debug_file, has_fixed_addresses, is_go;
+    bool has_looked_for_debug_file;
     Abi go_abi;              // once it is known
     VEC(GElf_Phdr) segments; // those that are loaded
     SymbolTable own_symbols, debug_symbols;

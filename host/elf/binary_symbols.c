@@ -250,7 +250,7 @@ bool binary_is_clone(Binary *binary, uint64_t address) {
 // Go passes arguments in registers from 1.17, and since then marks the functions that do not. Its
 // names all have a package; those that have none, or are a C compiler's copies, are cgo's.
 Abi binary_abi(Binary *binary, const BinarySymbol *function) {
-    if (!binary->is_go || !strchr(function->name, '.') ||
+    if (!binary->info.is_go || !strchr(function->name, '.') ||
         (binary_is_clone_name(function->name) &&
          isdigit((unsigned char)strrchr(function->name, '.')[1])))
         return ABI_C;

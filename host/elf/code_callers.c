@@ -41,7 +41,7 @@ static bool is_address_stored(const Binary *binary, uint64_t function) {
             continue;
         bool is_code = header.sh_flags & SHF_EXECINSTR;
         Elf_Data *data =
-            is_code && !binary->has_fixed_addresses ? NULL : elf_rawdata(section, NULL);
+            is_code && !binary->info.has_fixed_addresses ? NULL : elf_rawdata(section, NULL);
         if (data && data->d_buf && memmem(data->d_buf, data->d_size, &function, is_code ? 4 : 8))
             return true;
     }

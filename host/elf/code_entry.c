@@ -63,7 +63,7 @@ static bool loops_to_entry(Code *code, const BinarySymbol *function) {
 FunctionEntry code_entry(Binary *binary, const BinarySymbol *function) {
     Code *code = binary_code(binary);
     FunctionEntry entry = {.address = function->address};
-    if (binary_is_go(binary))
+    if (binary->info.is_go)
         entry.address = past_stack_check(code, function->address);
     entry.is_loop = entry.address == function->address && loops_to_entry(code, function);
     Instruction first;

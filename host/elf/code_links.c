@@ -106,14 +106,14 @@ static Strings own_folders(const Binary *binary) {
     static const char ORIGIN[] = "$ORIGIN";
     Strings lists = dynamic_strings(binary, DT_RUNPATH), folders = {0};
     lists = lists.count ? lists : dynamic_strings(binary, DT_RPATH);
-    const char *slash = binary->path ? strrchr(binary->path, '/') : NULL;
+    const char *slash = binary->info.path ? strrchr(binary->info.path, '/') : NULL;
     for (char *rest = lists.count && slash ? arena_strdup(binary->arena, *lists.items) : NULL;
          rest;) {
         const char *folder = strsep(&rest, ":");
         bool is_relative = starts_with(folder, ORIGIN);
         vec_push(binary->arena, &folders,
                  arena_printf(binary->arena, "%.*s%s/",
-                              is_relative ? (int)(slash - binary->path) : 0, binary->path,
+                              is_relative ? (int)(slash - binary->info.path) : 0, binary->info.path,
                               folder + (is_relative ? strlen(ORIGIN) : 0)));
     }
     return folders;

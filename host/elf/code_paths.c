@@ -63,7 +63,7 @@ static Piece *enter(Explorer *explorer, uint64_t address) {
 }
 
 static uint64_t reference_of(const Piece *piece, const Instruction *instruction) {
-    return instruction->reference || !piece->code->binary->has_fixed_addresses
+    return instruction->reference || !piece->code->binary->info.has_fixed_addresses
                ? instruction->reference
                : instruction->constant;
 }

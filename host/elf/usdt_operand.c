@@ -55,7 +55,7 @@ Operand usdt_operand_decode(Binary *binary, uint64_t site_address, const char *t
     uint64_t value = (uint64_t)operand.displacement;
     if (!operand.is_in_memory && !operand.base.size)
         value = as_declared(value, &operand);
-    operand.is_probe_relative |= has_symbol && !binary_has_fixed_addresses(binary);
+    operand.is_probe_relative |= has_symbol && !binary->info.has_fixed_addresses;
     operand.displacement = (int64_t)(value - (operand.is_probe_relative ? site_address : 0));
     return operand;
 }

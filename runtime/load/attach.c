@@ -98,7 +98,7 @@ static int open_dynamic_event(const PlanProbe *probe, bool is_return, const char
 
 static int open_kprobe(const PlanProbe *probe, bool is_return) {
     char name[PATH_MAX];
-    bool in_module = probe->event && probe->module && !equal(probe->module, "vmlinux");
+    bool in_module = probe->event && probe->module;
     if (in_module)
         snprintf(name, sizeof name, "%s:%s", probe->module, probe->event);
     return open_dynamic_event(probe, is_return, "kprobe", in_module ? name : probe->event);

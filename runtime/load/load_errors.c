@@ -104,9 +104,8 @@ static Explanation explain_perf_event(const LoadError *refusal) {
 // Finding a module's BTF takes it everywhere, and so does a uprobe's perf event. Debian's kernels
 // ask it of every perf event, unless kernel.perf_event_paranoid is below 3.
 static bool may_need_sys_admin(const LoadError *refusal) {
-    const char *module = refusal->probe->module;
     if (attach_is_typed(refusal->kind))
-        return module && !equal(module, "vmlinux");
+        return refusal->probe->module != NULL;
     return program_type_for(refusal->kind, false).type != BPF_PROG_TYPE_RAW_TRACEPOINT;
 }
 
@@ -117,22 +116,16 @@ static Explanation explain(const LoadError *refusal) {
     if (refusal->error == EMFILE || refusal->error == ENFILE)
         return (Explanation){"too many files are open",
                              "match fewer probes, or raise the limit with `ulimit -n`"};
-    switch (refusal->kind) {
-    case ATTACH_KPROBE:
-    case ATTACH_KRETPROBE:
-    case ATTACH_FENTRY:
-    case ATTACH_FEXIT:
+    AttachKind kind = refusal->kind;
+    if (attach_is_kprobe(kind) || kind == ATTACH_FENTRY || kind == ATTACH_FEXIT)
         return explain_kernel_function(refusal);
-    case ATTACH_UPROBE:
-    case ATTACH_URETPROBE:
+    if (kind == ATTACH_UPROBE || kind == ATTACH_URETPROBE)
         return explain_user_function(refusal);
-    case ATTACH_PERF_EVENT:
+    if (kind == ATTACH_PERF_EVENT)
         return explain_perf_event(refusal);
-    default:
-        return refusal->error == E2BIG
-                   ? (Explanation){"it already carries as many programs as the kernel allows", NULL}
-                   : (Explanation){0};
-    }
+    if (refusal->error == E2BIG)
+        return (Explanation){"it already carries as many programs as the kernel allows", NULL};
+    return (Explanation){0};
 }
 
 void report_attach_error(Diagnostics *diagnostics, Severity severity, const LoadError *refusal,

@@ -34,7 +34,7 @@ static int find_module_btf(const char *module) {
 
 // 0 stands for vmlinux.
 static int module_btf(Loader *loader, const char *module) {
-    if (!module || equal(module, "vmlinux"))
+    if (!module)
         return 0;
     const int *known = table_get(&loader->module_btfs, module);
     if (known)

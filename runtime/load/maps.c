@@ -40,7 +40,7 @@ static size_t mapped_size(const Map *map) {
 static int create(const PlanMap *layout) {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = layout->flags);
     int btf = -1;
-    if (layout->type == BPF_MAP_TYPE_TASK_STORAGE || layout->type == BPF_MAP_TYPE_SK_STORAGE) {
+    if (layout->type == BPF_MAP_TYPE_TASK_STORAGE) {
         btf = own_btf_load(layout->value_size);
         if (btf < 0)
             return btf;

@@ -34,7 +34,7 @@ static void read_binary(Binary *binary) {
         code_exits(binary, function->address, (ExitSearch){.program = binary});
     }
     binary_type(binary, "struct order");
-    binary_is_go(binary);
+    binary_info(binary);
 }
 
 static void read_operands(Arena *arena, Binary *binary, const char *text) {

@@ -46,9 +46,9 @@ static void symbols_match_binutils(void **state) {
         assert_int_equal(binary_functions(binary, "returns_*").count, 3);
         assert_int_equal(binary_functions(binary, "__libc_start_main").count, 0);
         assert_int_equal(
-            binary_has_fixed_addresses(binary),
+            binary_info(binary)->has_fixed_addresses,
             equal(shell(bench, "readelf -h %s | awk '/Type:/{print $2}'", *path), "EXEC"));
-        assert_false(binary_is_go(binary));
+        assert_false(binary_info(binary)->is_go);
     }
 }
 
