@@ -38,7 +38,8 @@ static void mark(PassedValue *value, uint64_t offset, uint64_t size, ByteKind ki
 
 static void align(PassedValue *value, uint64_t offset, uint64_t alignment) {
     raise_alignment(value, alignment);
-    value->layout.is_misaligned |= alignment && offset % alignment;
+    if (alignment && offset % alignment)
+        value->layout.is_misaligned = true;
 }
 
 static uint64_t size_of_element(PassedValue *value, Dwarf_Die *type) {

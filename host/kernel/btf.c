@@ -275,9 +275,11 @@ BtfFile *btf_find_type(KernelTypes *types, const char *name, uint32_t *id) {
     while (!starts_with(name, spellings[spelling].prefix))
         spelling++;
     name += strlen(spellings[spelling].prefix);
-    for (BtfFile *file; (file = next_file(types, NULL, &cursor));)
-        if ((*id = btf_file_find(file, spellings[spelling].kind, name)))
+    for (BtfFile *file; (file = next_file(types, NULL, &cursor));) {
+        *id = btf_file_find(file, spellings[spelling].kind, name);
+        if (*id)
             return file;
+    }
     return NULL;
 }
 
