@@ -37,9 +37,10 @@ static void mark(PassedValue *value, uint64_t offset, uint64_t size, ByteKind ki
 }
 
 static void align(PassedValue *value, uint64_t offset, uint64_t alignment) {
+    if (!alignment)
+        return;
+    value->layout.is_misaligned |= offset % alignment != 0;
     raise_alignment(value, alignment);
-    if (alignment && offset % alignment)
-        value->layout.is_misaligned = true;
 }
 
 static uint64_t size_of_element(PassedValue *value, Dwarf_Die *type) {
