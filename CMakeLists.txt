@@ -33,6 +33,8 @@ target_compile_options(useq_options INTERFACE
   -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 if(USEQ_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Reports need only lines, and this halves the time that it takes to compile.
+  target_compile_options(useq_options INTERFACE -O1 -g1)
   target_compile_options(useq_options INTERFACE ${sanitizers})
   target_link_options(useq_options INTERFACE ${sanitizers})
   target_compile_definitions(useq_options INTERFACE USEQ_SANITIZE)

@@ -68,13 +68,9 @@ set_target_properties(useq-replay PROPERTIES
   LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_dependencies(workloads useq-replay)
 
-# Sanitizers under emulation would take many times as long, to check the same C.
-set(places 6.1 6.12 host)
-if(USEQ_SANITIZE)
-  set(places host)
-endif()
-foreach(place IN LISTS places)
-  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${place}
+# For `ctest` on a build of one's own. scripts/test runs these itself, side by side.
+foreach(place 6.1 6.12 host)
+  add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${place} --one-guest
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(kernel-${place} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000
     ENVIRONMENT "USEQ_BUILD=${CMAKE_BINARY_DIR};USEQ=$<TARGET_FILE:useq>")

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, Optional
@@ -16,14 +17,11 @@ from harness.network import Network, private_network  # noqa: E402
 from harness.process import copy_libraries  # noqa: E402
 
 
-# What this guest has run, and those before it that the emulator crashed.
-NOTES = Path("/run/exchange/notes")
-HAS_NOTES = places.GUEST is not None and NOTES.exists()
-
-
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--host-tests", action="store_true",
                      help="in a guest, also run the tests that are meant for the host only")
+    parser.addoption("--one-guest", action="store_true",
+                     help="run a test that names no kernel in only one of the guests")
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Optional[bool]:
@@ -42,27 +40,32 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Optional[p
     return collector
 
 
+def guests_of(item: pytest.Item, mark: pytest.Mark) -> tuple[str, ...]:
+    if unknown := set(mark.args) - set(places.GUESTS):
+        raise pytest.UsageError(f"{item.nodeid}: there is no guest called {unknown}")
+    if mark.args or not item.config.getoption("--one-guest"):
+        return mark.args or places.GUESTS
+    # The host has a newer kernel than either guest, so the oldest adds most to it.
+    if mark.name == "everywhere":
+        return places.GUESTS[:1]
+    return (places.GUESTS[zlib.crc32(item.nodeid.encode()) % len(places.GUESTS)],)
+
+
 def belongs_here(item: pytest.Item) -> bool:
-    if guest := item.get_closest_marker("guest"):
-        if unknown := set(guest.args) - set(places.GUESTS):
-            raise pytest.UsageError(f"{item.nodeid}: there is no guest called {unknown}")
-        return places.GUEST in (guest.args or places.GUESTS)
-    return bool(item.get_closest_marker("everywhere") or places.GUEST is None
-                or item.config.getoption("--host-tests"))
+    mark = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
+    if places.GUEST is None:
+        return not mark or mark.name == "everywhere"
+    return places.GUEST in guests_of(item, mark) if mark else item.config.getoption("--host-tests")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    done = {line.partition(" ")[2] for line in NOTES.read_text().splitlines()} if HAS_NOTES else ()
-    runs_here = {item: belongs_here(item) and item.nodeid not in done for item in items}
+    runs_here = {item: belongs_here(item) for item in items}
     config.hook.pytest_deselected(items=[item for item in items if not runs_here[item]])
     items[:] = [item for item in items if runs_here[item]]
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     """A guest that crashes or runs out of time never gets to its summary."""
-    if HAS_NOTES and (report.failed or report.when == "call"):
-        with NOTES.open("a") as notes:
-            notes.write(f"{report.outcome} {report.nodeid}\n")
     if report.failed:
         reasons = re.findall(r"^E .*", report.longreprtext, re.M)
         print(f"\nfailed: {report.nodeid}", *(line[:300] for line in reasons[:8]), sep="\n",

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 ATTACHMENTS = ("anon_inode:bpf_link", "anon_inode:bpf-link", "anon_inode:[perf_event]")
 SETTLE_SECONDS = 0.4
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 SPELL_SECONDS = 0.6
 
 
@@ -58,7 +58,7 @@ def count_attachments(pid: int) -> int:
 
 def wait_until_attached(tool: "subprocess.Popen[bytes]") -> None:
     """Tools announce themselves before they attach, or not at all, so this asks the kernel."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     before = 0
     while tool.poll() is None:
         time.sleep(SETTLE_SECONDS)
@@ -84,7 +84,7 @@ def tracing(command: list[str]) -> Iterator[int]:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 tool.wait(SETTLE_SECONDS * 5)
             tool.send_signal(signal.SIGINT)
-            if tool.wait(PATIENCE_SECONDS) != 0 or ended_early:
+            if tool.wait(TIMEOUT_SECONDS) != 0 or ended_early:
                 errors.seek(0)
                 raise ToolFailed(last_line(errors.read()))
         finally:

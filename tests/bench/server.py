@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from measure import PATIENCE_SECONDS, ToolFailed, last_line
+from measure import TIMEOUT_SECONDS, ToolFailed, last_line
 
 SECONDS = 10
 
@@ -33,7 +33,7 @@ def running(command: list[str], program: str, cpu: int) -> Iterator["subprocess.
 
 
 def wait_for_listener(port: int) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from harness import query, run, spawn, start, workload
+from harness.places import GUESTS
 from harness.samples import SEEK
 
 COUNT = f"{SEEK}: count()"
@@ -107,7 +108,7 @@ def test_an_output_file_that_cannot_be_made_is_named():
     assert "/no/such/out.json" in run("-e", HELLO, "-o", "/no/such/out.json", status=1).stderr
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(*GUESTS)
 def test_a_dry_run_attaches_every_source_and_leaves():
     output = run("--dry-run", "-e", "disk: hist(latency); cpu: hist(latency); syscall: trace()")
     assert output.stdout.strip() == ""

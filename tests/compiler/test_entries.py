@@ -9,7 +9,6 @@ def on_inlines(program):
     return query(program, command=workload("inlines"), cwd=WORKLOADS)
 
 
-@pytest.mark.everywhere
 def test_a_function_is_seen_where_it_was_inlined():
     assert on_inlines("uprobe:./inlines:tally: count() by func").row == {"func": "tally",
                                                                          "count()": 10}

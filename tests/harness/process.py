@@ -19,7 +19,7 @@ from harness.output import Output
 from harness.places import USEQ, USEQ_REPLAY
 
 # Only a hang should reach this, even under emulation on a busy machine.
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[chly]:\d+:\d+: runtime error: ")
@@ -84,7 +84,7 @@ class Process:
         return bool(select.select([self._exited], [], [], seconds)[0])
 
     def wait_until(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():
             if self._ends_within(0.03):
                 assert condition(), f"{self.command[0]} ended early: {self.stderr}"
@@ -98,7 +98,7 @@ class Process:
         if self.popen.stdin and not self.popen.stdin.closed:
             with contextlib.suppress(BrokenPipeError), self.popen.stdin as pipe:
                 pipe.write(stdin.encode(errors="surrogateescape"))
-        assert self._ends_within(PATIENCE_SECONDS), f"{self.command[0]} did not end"
+        assert self._ends_within(TIMEOUT_SECONDS), f"{self.command[0]} did not end"
         stdout = HEARTBEAT_LINE.sub("", self.stdout)
         reports = [json.loads(line) for line in self._reports.read_text().splitlines()]
         output = Output(self.command, self.popen.wait(), stdout, self.stderr, reports)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, spawn, start, workload
-from harness.process import PATIENCE_SECONDS
+from harness.process import TIMEOUT_SECONDS
 from harness.samples import SEEK
 
 TICK = 'interval:ms:20 { printf("tick\\n"); }'
@@ -25,7 +25,7 @@ STATUSES = {"SIGINT": 0, "SIGTERM": 0, "SIGHUP": 0, "SIGKILL": -9, "closed pipe"
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -74,7 +74,7 @@ def ended_by(ending, program, *flags):
             os.truncate(f"/proc/{tracer.pid}/fd/1", 1000000)
         elif ending in STATUSES:
             tracer.popen.send_signal(getattr(signal, ending))
-        assert tracer.popen.wait(PATIENCE_SECONDS) == STATUSES.get(ending, 0)
+        assert tracer.popen.wait(TIMEOUT_SECONDS) == STATUSES.get(ending, 0)
         eventually(lambda: not living_in_session(tracer.pid))
         for found in objects:
             eventually(lambda: not exists(*found))

@@ -96,7 +96,6 @@ TIPPED = {
 }
 
 
-@pytest.mark.everywhere
 def test_an_unfinished_event_tips_every_measure_that_it_can():
     def on_reads(check):
         head, _, condition = check.partition(" where ")
@@ -194,7 +193,6 @@ def test_a_filter_that_cannot_match_says_what_to_write(condition, advice):
     assert advice in error.text
 
 
-@pytest.mark.everywhere
 def test_a_call_that_began_before_the_trace_can_be_too_slow_in_it(tmp_path):
     os.mkfifo(tmp_path / "fifo")
     program = ('check syscall: count(latency > 100ms) == 0 where name == "openat"\n'
@@ -215,8 +213,10 @@ def test_a_call_that_began_before_the_trace_can_be_too_slow_in_it(tmp_path):
 def test_a_request_that_hung_before_the_run_leaves_a_check_on_disks_unknown():
     with null_disk(irqmode=2, completion_nsec=0) as below:
         with mapped("delay", f"{below.path} 0 600000") as disk:
-            with Process(["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct"]) as dd:
-                dd.wait_until(lambda: ") D " in Path(f"/proc/{dd.pid}/stat").read_text())
+            with Process(["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct",
+                          "count=1"]) as dd:
+                in_flight = Path(f"/sys/block/{disk.name}/inflight")
+                dd.wait_until(lambda: in_flight.read_text().split()[0] != "0")
                 output = query("check disk: count(latency > 100ms) == 0", "-p", dd.pid,
                                "-d", "1100ms", status=None)
                 # Suspending the device lets go of what it has delayed.

@@ -16,7 +16,7 @@ import pytest
 from harness import run
 from harness.lab import (ANSWERS, CGROUPS, PROMPT, Lab, kernel_leftovers, nanoseconds,
                          prepare_guest)
-from harness.process import PATIENCE_SECONDS
+from harness.process import TIMEOUT_SECONDS
 
 NEED_ROOT = {"throttled-cgroup", "memory-pressure", "disk-tail", "slow-sync"}
 GOAL, NOW = r"Goal: +p\d+ at most ", r"Now: +p\d+ "
@@ -81,7 +81,7 @@ KERNEL_AGREES = {
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)

@@ -12,7 +12,7 @@ import pytest
 
 from harness import Process, run, spawn
 from harness.places import BUILD
-from harness.process import PATIENCE_SECONDS
+from harness.process import TIMEOUT_SECONDS
 
 pytestmark = pytest.mark.unprivileged
 
@@ -88,7 +88,7 @@ def type_into(shell, keys, folder, prefix):
         # Each line waits for its prompt, since a terminal between prompts would act on the keys.
         for count, line in enumerate([*keys, ""], 1):
             while screen.count(b"<ready>") < count:
-                assert select.select([terminal], [], [], PATIENCE_SECONDS)[0], screen
+                assert select.select([terminal], [], [], TIMEOUT_SECONDS)[0], screen
                 screen += terminal.read(4096)
             terminal.write(line.encode())
     return screen.decode()

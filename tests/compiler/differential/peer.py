@@ -9,7 +9,7 @@ from pathlib import Path
 
 from differential.cases import Case
 from harness.places import CHECKOUT
-from harness.process import PATIENCE_SECONDS
+from harness.process import TIMEOUT_SECONDS
 
 BPFTRACE = Path("/usr/bin/bpftrace")
 ANSWERS = Path(tempfile.gettempdir(), f"useq-bpftrace-answers-{os.geteuid()}")
@@ -37,7 +37,7 @@ def ask(case: Case) -> str:
         command = ["taskset", "-c", str(cpu), *WITH_TRACEFS, str(BPFTRACE), *case.arguments]
         done = subprocess.run(command, cwd=folder,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                              env={"PATH": os.defpath, "LANG": "C.UTF-8"}, timeout=PATIENCE_SECONDS)
+                              env={"PATH": os.defpath, "LANG": "C.UTF-8"}, timeout=TIMEOUT_SECONDS)
     assert done.returncode == 0, f"bpftrace refuses {case.program}\n{done.stderr}"
     assert done.stdout.strip(), f"bpftrace prints nothing for {case.program}\n{done.stderr}"
     return done.stdout

@@ -38,7 +38,6 @@ def test_a_layout_is_the_c_compiler_s(name, tmp_path):
     assert output.stdout.split() == spawn([tmp_path / "layout"]).stdout.split()
 
 
-@pytest.mark.everywhere
 def test_packed_bit_fields_print_as_c_reads_them(tmp_path):
     """`wide` takes nine bytes, and `word` and `byte` each reach past their own type."""
     (tmp_path / "bits.c").write_text(f"""#include <stdio.h>

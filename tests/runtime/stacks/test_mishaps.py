@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import USEQ, Process, query, spawn, start, workload
 from harness.places import WORKLOADS
-from harness.process import PATIENCE_SECONDS
+from harness.process import TIMEOUT_SECONDS
 
 KEYS = 300
 
@@ -127,7 +127,7 @@ def test_a_signal_ends_the_wait_for_a_debuginfod_server(tmp_path):
     stripped = tmp_path / "seek"
     spawn(["strip", "-o", stripped, *workload("seek")])
     with socket.create_server(("127.0.0.1", 0)) as server:
-        server.settimeout(PATIENCE_SECONDS)
+        server.settimeout(TIMEOUT_SECONDS)
         environment = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}",
                        "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"),
                        "DEBUGINFOD_TIMEOUT": "3600"}

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, query, run, spawn, start, workload
-from harness.places import WORKLOADS
+from harness.places import GUESTS, WORKLOADS
 
 AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
 SHOWN_DESCRIPTOR = 987  # that of the workloads' show_value()
@@ -75,7 +75,7 @@ def has_run(stack, frames):
     return any(list(stack[at:at + len(frames)]) == frames for at in range(len(stack)))
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(*GUESTS)
 @pytest.mark.parametrize("command, chain, callback", [
     (workload("stacks", "sort", 10**9), SORT_CHAIN, "compare"),
     (workload("stacks_cxx"), CXX_CHAIN, "shop::compare(void const*, void const*)"),
