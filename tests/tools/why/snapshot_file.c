@@ -313,7 +313,7 @@ static char *next_word(Arena *arena, const char **at) {
         if (**at == '"')
             is_quoted = !is_quoted;
         else if (**at == '\\' && (*at)[1])
-            text_add_char(&word, *++*at == 'n' ? '\n' : **at);
+            text_append(&word, *++*at == 'n' ? "\n" : *at, 1);
         else
             text_add_char(&word, **at);
     }
