@@ -22,6 +22,7 @@ typedef struct {
 // Zeroed and aligned for any type. Never null: the process ends when memory runs out.
 __attribute__((returns_nonnull)) void *arena_alloc(Arena *arena, size_t size);
 void *arena_copy(Arena *arena, const void *bytes, size_t size);
+#define arena_dup(arena, object) arena_copy(arena, object, sizeof *(object))
 char *arena_strndup(Arena *arena, const char *text, size_t length);
 char *arena_strdup(Arena *arena, const char *text);
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);

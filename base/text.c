@@ -59,6 +59,19 @@ void text_printf(Text *text, const char *format, ...) {
     }
 }
 
+Text *text_separate(Text *text, const char *separator) {
+    text_add(text, text->length ? separator : "");
+    return text;
+}
+
+void text_add_replacing(Text *text, const char *string, char from, const char *to) {
+    for (const char *found; (found = strchr(string, from)); string = found + 1) {
+        text_append(text, string, (size_t)(found - string));
+        text_add(text, to);
+    }
+    text_add(text, string);
+}
+
 const char *text_string(const Text *text) {
     return text->length ? text->bytes : "";
 }
@@ -159,6 +172,20 @@ const char *list_in_words(Arena *arena, const Strings *items, const char *last) 
         text_add(&text, items->items[i]);
     }
     return text_finish(&text, arena);
+}
+
+const char *strings_join(Arena *arena, const Strings *items, const char *separator) {
+    Text text = {0};
+    vec_each (item, items)
+        text_printf(&text, "%s%s", item == items->items ? "" : separator, *item);
+    return text_finish(&text, arena);
+}
+
+Strings strings_copy(Arena *arena, const Strings *items) {
+    Strings copy = {0};
+    vec_each (item, items)
+        vec_push(arena, &copy, arena_strdup(arena, *item));
+    return copy;
 }
 
 const char *program_quote(Arena *arena, const char *string) {

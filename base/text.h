@@ -14,6 +14,10 @@ void text_add(Text *text, const char *string);
 void text_add_char(Text *text, char character);
 void text_repeat(Text *text, const char *string, size_t times);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
+// Adds `separator` unless the text is empty, and returns the text.
+Text *text_separate(Text *text, const char *separator);
+// Adds `string` with each `from` in it replaced.
+void text_add_replacing(Text *text, const char *string, char from, const char *to);
 const char *text_string(const Text *text);
 // Moves the contents into the arena and frees the buffer.
 char *text_finish(Text *text, Arena *arena);
@@ -43,6 +47,8 @@ bool wildcard_match(const char *pattern, const char *string);
 bool has_wildcard(const char *pattern);
 // "a, b or c", where `last` is "or".
 const char *list_in_words(Arena *arena, const Strings *items, const char *last);
+const char *strings_join(Arena *arena, const Strings *items, const char *separator);
+Strings strings_copy(Arena *arena, const Strings *items);
 // The opening of `///` text as one line: its first line's whole sentences, or else its first one.
 const char *doc_summary(Arena *arena, const char *doc);
 // As one word of a shell's command line.

@@ -95,7 +95,8 @@ static const char *target_text(const Options *options, Arena *arena) {
     return "none";
 }
 
-bool find_target(Options *options, TargetProcess *process, Diagnostics *diagnostics) {
+bool find_target(Options *options, Diagnostics *diagnostics) {
+    TargetProcess *process = &options->process;
     Target *target = &options->compile.target;
     RunOptions *run = &options->run;
     bool is_found = true;

@@ -27,8 +27,8 @@ Command *subcommand_find(const char *name);
 const SourceFile *read_script(Options *options, Diagnostics *diagnostics);
 // The same, and the other operands become its arguments.
 const SourceFile *read_program(Options *options, Diagnostics *diagnostics);
-// Fills in both copies of the target, and `process` for -c and -p, which the caller closes.
-bool find_target(Options *options, TargetProcess *process, Diagnostics *diagnostics);
+// Fills in both copies of the target, and the process of -c or -p.
+bool find_target(Options *options, Diagnostics *diagnostics);
 // Writes to the file, or with no `path` to standard output, and frees the text. Returns the exit
 // status.
 int print_text(Text *text, const char *path, Diagnostics *diagnostics);

@@ -27,7 +27,8 @@ static size_t choose(FlagUse *use, const char *const *names) {
     return 0;
 }
 
-static void set_duration(FlagUse *use) {
+// 0 after an error.
+static uint64_t read_duration(FlagUse *use) {
     const char *value = use->value, *unit = value + strspn(value, "0123456789.");
     char *end = NULL;
     long double amount = strtold(value, &end);
@@ -35,20 +36,22 @@ static void set_duration(FlagUse *use) {
     if (end == value || end != unit || !suffix || !unit_equal(suffix->unit, UNIT_DURATION)) {
         explain_typed_number(refuse_value(use, "a duration such as 10s, 500ms or 2m"), value,
                              UNIT_DURATION);
-        return;
+        return 0;
     }
     amount = amount * suffix->scale + 0.5L;
-    if (amount < 1 || amount > (long double)INT64_MAX)
-        refuse_value(use, amount < 1 ? "a duration above zero" : "a duration below 292 years");
-    else
-        use->options->run.duration = (uint64_t)amount;
+    if (amount >= 1 && amount <= (long double)INT64_MAX)
+        return (uint64_t)amount;
+    refuse_value(use, amount < 1 ? "a duration above zero" : "a duration below 292 years");
+    return 0;
+}
+
+static void set_duration(FlagUse *use) {
+    use->options->run.duration = read_duration(use);
 }
 
 bool flags_read_duration(const char *name, const char *value, uint64_t *duration,
                          Diagnostics *diagnostics) {
-    Options options = {0};
-    set_duration(&(FlagUse){&options, diagnostics, .flag = name, value});
-    *duration = options.run.duration;
+    *duration = read_duration(&(FlagUse){NULL, diagnostics, .flag = name, value});
     return *duration > 0;
 }
 
@@ -92,7 +95,7 @@ static void set_floor(FlagUse *use) {
     if (*use->value && !use->value[strspn(use->value, "0123456789.")] && !equal(use->value, "0"))
         refuse_value(use, "a duration with its unit, such as 5ms");
     else if (!equal(use->value, "0") && !(use->value[0] == '0' && unit_suffix_find(use->value + 1)))
-        flags_read_duration(use->flag, use->value, &diff->floor, use->diagnostics);
+        diff->floor = read_duration(use);
 }
 
 static void add_direction(FlagUse *use) {
@@ -146,14 +149,6 @@ static void set_emit(FlagUse *use) {
     use->options->compile.emit = kinds[choose(use, names)];
 }
 
-static void add_include_folder(FlagUse *use) {
-    vec_push(use->diagnostics->arena, &use->options->compile.include_folders, use->value);
-}
-
-static void add_include_file(FlagUse *use) {
-    vec_push(use->diagnostics->arena, &use->options->compile.include_files, use->value);
-}
-
 static void hide_warnings(FlagUse *use) {
     use->diagnostics->hide_warnings = true;
 }
@@ -174,12 +169,13 @@ static void ask_for_help(FlagUse *use) {
 
 #define SWITCH(member) .switch_at = offsetof(Options, member)
 #define STRING(member) .string_at = offsetof(Options, member)
+#define LIST(member) .list_at = offsetof(Options, member)
 
 const Flag flags[] = {
     {'e', NULL, "PROGRAM", "run this program", "The program", STRING(program)},
     {'I', NULL, "FOLDER", "search FOLDER for imports and #include files",
-     .apply = add_include_folder},
-    {0, "include", "FILE", "read FILE first, as #include does", .apply = add_include_file},
+     LIST(compile.include_folders)},
+    {0, "include", "FILE", "read FILE first, as #include does", LIST(compile.include_files)},
     {0, "unsafe", NULL, "allow system(), signal() and override()", SWITCH(compile.allow_unsafe)},
     {'b', "btf", .help = "does nothing; accepted because bpftrace has it"},
 
@@ -270,6 +266,8 @@ void flag_apply(const Flag *flag, FlagUse *use) {
         report_error(use->diagnostics, NO_SPAN, "%s can be given only once", use->flag);
     else if (flag->string_at)
         *(const char **)(options + flag->string_at) = use->value;
+    else if (flag->list_at)
+        vec_push(use->diagnostics->arena, (Strings *)(options + flag->list_at), use->value);
     else if (flag->command)
         use->options->command = flag->command;
     else if (flag->apply)

@@ -18,8 +18,9 @@ typedef struct {
     const char *help;
     const char *heading;  // of the group that it starts
     const char *only_for; // the one subcommand that takes it
-    // A flag sets the bool at an offset, stores its value at one, chooses a command, or does more.
-    size_t switch_at, string_at;
+    // A flag sets the bool at an offset, stores its value or adds it to a list at one, chooses a
+    // command, or does more.
+    size_t switch_at, string_at, list_at;
     Command *command;
     void (*apply)(FlagUse *use);
 } Flag;

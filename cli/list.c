@@ -95,7 +95,7 @@ static void add_catalog_as_json(Text *text, const Catalog *catalog) {
         json_optional_field(text, "worse", direction_name(entry->count_worse));
         text_add(text, ",\"fields\":[");
         vec_each (field, &entry->fields) {
-            text_add(text, field == entry->fields.items ? "{" : ",{");
+            json_open_item(text);
             json_string_field(text, "name", field->name);
             json_string_field(text, "type", field->type);
             json_optional_field(text, "doc", field->doc);
@@ -138,11 +138,9 @@ static Catalog find_entries(Options *options, Diagnostics *diagnostics) {
 }
 
 int command_list(Options *options, Diagnostics *diagnostics) {
-    TargetProcess process = {0};
-    Catalog catalog = find_target(options, &process, diagnostics)
-                          ? find_entries(options, diagnostics)
-                          : (Catalog){0};
-    process_close(&process);
+    Catalog catalog =
+        find_target(options, diagnostics) ? find_entries(options, diagnostics) : (Catalog){0};
+    process_close(&options->process);
     if (diagnostics->error_count)
         return 1;
     Text text = {0};

@@ -23,6 +23,7 @@ int main(int count, char **arguments) {
     int status = options_parse(&options, count, arguments, &diagnostics)
                      ? options.command(&options, &diagnostics)
                      : 1;
+    process_close(&options.process);
     diagnostics_flush(&diagnostics, stderr);
     arena_free(&arena);
     return status;

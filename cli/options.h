@@ -17,7 +17,8 @@ struct Options {
     Strings operands;         // what is not a flag: the file, then the program's arguments
     const char *target_command, *target_cgroup;
     int target_pid;
-    unsigned repeat; // of `useq stat`; 0 unless given
+    TargetProcess process; // of -c or -p, once find_target() has it; main() closes it
+    unsigned repeat;       // of `useq stat`; 0 unless given
     DiffOptions diff;
     bool is_by_host; // of `useq merge`
     CompileOptions compile;

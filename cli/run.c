@@ -25,10 +25,6 @@ int command_run(Options *options, Diagnostics *diagnostics) {
         return 1;
     }
     const SourceFile *file = read_program(options, diagnostics);
-    TargetProcess process = {0};
-    int status = file && find_target(options, &process, diagnostics)
-                     ? compile_and_run(file, options, diagnostics)
-                     : 1;
-    process_close(&process);
-    return status;
+    return file && find_target(options, diagnostics) ? compile_and_run(file, options, diagnostics)
+                                                     : 1;
 }

@@ -30,8 +30,6 @@ int command_sixty(Options *options, Diagnostics *diagnostics) {
     ResultTables tables = checklist_tables(diagnostics->arena, &sample, run->is_verbose);
     vec_each (table, &tables)
         publish(&out, (Entry){ENTRY_TABLE, .table = table});
-    publish(&out, (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start}});
-    publisher_flush(&out);
-    publisher_close(&out);
+    publisher_finish(&out, (RunEnd){.duration = clock_now() - start});
     return diagnostics->error_count > 0;
 }

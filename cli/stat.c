@@ -36,7 +36,7 @@ static bool measure_all(Options *options, TargetProcess *process, StatRuns *runs
     for (unsigned i = 0; i < wanted; i++) {
         if (i && process->is_child) {
             process_close(process);
-            if (!find_target(options, process, diagnostics))
+            if (!find_target(options, diagnostics))
                 break;
         }
         const char *label =
@@ -61,7 +61,10 @@ static bool measure_all(Options *options, TargetProcess *process, StatRuns *runs
     return ending != RUN_FAILED;
 }
 
-static int count_and_print(Options *options, TargetProcess *process, Diagnostics *diagnostics) {
+int command_stat(Options *options, Diagnostics *diagnostics) {
+    if (!check_options(options, diagnostics) || !find_target(options, diagnostics))
+        return 1;
+    TargetProcess *process = &options->process;
     Arena *arena = diagnostics->arena;
     const char *target = options->run.output.settings.target;
     Publisher out;
@@ -87,18 +90,6 @@ static int count_and_print(Options *options, TargetProcess *process, Diagnostics
         publish(&out, (Entry){ENTRY_TABLE, .table = &counters});
         publish(&out, (Entry){ENTRY_TABLE, .table = &reading});
     }
-    publish(&out,
-            (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start, .job = job}});
-    publisher_flush(&out);
-    publisher_close(&out);
+    publisher_finish(&out, (RunEnd){.duration = clock_now() - start, .job = job});
     return !has_succeeded || diagnostics->error_count;
-}
-
-int command_stat(Options *options, Diagnostics *diagnostics) {
-    TargetProcess process = {0};
-    int status = check_options(options, diagnostics) && find_target(options, &process, diagnostics)
-                     ? count_and_print(options, &process, diagnostics)
-                     : 1;
-    process_close(&process);
-    return status;
 }

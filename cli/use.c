@@ -29,7 +29,7 @@ static void report_unknown_resource(const char *word, Diagnostics *diagnostics) 
         if (*word && (starts_with(resource_name(resource), word) ||
                       starts_with(word, resource_name(resource))))
             suggestion = (Suggestion){word, resource_name(resource), 0};
-        text_printf(&names, "%s%s", resource ? ", " : "", resource_name(resource));
+        text_add(text_separate(&names, ", "), resource_name(resource));
     }
     if (*word >= '0' && *word <= '9')
         diagnostic_help(diagnostic, "write `every %s` to repeat, or `-d %s` to measure that long",
@@ -145,21 +145,14 @@ static int run_sweep(const RunOptions *options, const UseRequest *request,
         ResultTable thresholds = thresholds_table(diagnostics->arena);
         publish(&sweep.out, (Entry){ENTRY_TABLE, .table = &thresholds});
     }
-    publish(&sweep.out,
-            (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - sweep.start}});
-    publisher_flush(&sweep.out);
-    publisher_close(&sweep.out);
+    publisher_finish(&sweep.out, (RunEnd){.duration = clock_now() - sweep.start});
     close(sweep.signals);
     return diagnostics->error_count > 0;
 }
 
 int command_use(Options *options, Diagnostics *diagnostics) {
     UseRequest request;
-    TargetProcess process = {0};
-    int status =
-        read_request(options, &request, diagnostics) && find_target(options, &process, diagnostics)
-            ? run_sweep(&options->run, &request, diagnostics)
-            : 1;
-    process_close(&process);
-    return status;
+    if (!read_request(options, &request, diagnostics) || !find_target(options, diagnostics))
+        return 1;
+    return run_sweep(&options->run, &request, diagnostics);
 }

@@ -65,13 +65,11 @@ static void diagnose_and_print(const Options *options, Publisher *out, Diagnosti
 }
 
 int command_why(Options *options, Diagnostics *diagnostics) {
-    TargetProcess process = {0};
     Publisher out;
-    if (check_options(options, diagnostics) && find_target(options, &process, diagnostics) &&
+    if (check_options(options, diagnostics) && find_target(options, diagnostics) &&
         check_proc(diagnostics) && publisher_open(&out, &options->run.output, diagnostics)) {
         diagnose_and_print(options, &out, diagnostics);
         publisher_close(&out);
     }
-    process_close(&process);
     return diagnostics->error_count > 0;
 }

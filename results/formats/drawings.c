@@ -1,13 +1,7 @@
 #include "results/formats/drawings.h"
 
-static Drawings *drawings_of(Page *page) {
-    if (!page->drawings)
-        page->drawings = arena_new(page->lasting, Drawings);
-    return page->drawings;
-}
-
 static Drawing *find_drawing(Page *page, const Result *result) {
-    vec_each (drawing, &drawings_of(page)->all)
+    vec_each (drawing, &page->drawings)
         if (results_share_source(&(*drawing)->totals.shape, result))
             return *drawing;
     Arena *arena = page->lasting;
@@ -21,7 +15,7 @@ static Drawing *find_drawing(Page *page, const Result *result) {
         if (result->is_difference)
             drawing->flames[i]->side = i ? FLAME_AFTER : FLAME_BEFORE;
     }
-    vec_push(arena, &page->drawings->all, drawing);
+    vec_push(arena, &page->drawings, drawing);
     return drawing;
 }
 
@@ -108,10 +102,9 @@ static void finish_drawing(Page *page, Drawing *drawing) {
             flame_finish(drawing->flames[i], time_factor(result, i));
 }
 
-const Drawings *drawings_finish(Page *page) {
-    vec_each (drawing, &drawings_of(page)->all)
+void drawings_finish(Page *page) {
+    vec_each (drawing, &page->drawings)
         finish_drawing(page, *drawing);
-    return page->drawings;
 }
 
 const char *drawing_title(Arena *arena, const Drawing *drawing, size_t column) {

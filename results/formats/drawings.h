@@ -7,7 +7,7 @@
 #include "results/model/totals.h"
 
 // One query or map, over the whole run.
-typedef struct {
+typedef struct Drawing {
     Result result;  // set by drawings_finish(); it has rows if some column is a chart
     Flame **flames; // for each column; null where it makes none
     bool has_chart;
@@ -15,13 +15,9 @@ typedef struct {
     Totals totals;
 } Drawing;
 
-struct Drawings {
-    VEC(Drawing *) all;
-};
-
 // Of a query or a map.
 void drawings_add(Page *page, const Result *result);
 // Finishes every flame and result.
-const Drawings *drawings_finish(Page *page);
+void drawings_finish(Page *page);
 // The query or map, and the column if there are others.
 const char *drawing_title(Arena *arena, const Drawing *drawing, size_t column);

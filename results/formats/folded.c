@@ -4,15 +4,10 @@
 
 #include "base/numbers.h"
 #include "results/formats/drawings.h"
+#include "results/model/plain.h"
 
 static void add_frame(Text *path, const char *name) {
-    if (path->length)
-        text_add_char(path, ';');
-    for (const char *semicolon = NULL; (semicolon = strchr(name, ';')); name = semicolon + 1) {
-        text_append(path, name, (size_t)(semicolon - name));
-        text_add(path, "\\x3b");
-    }
-    text_add(path, name);
+    text_add_replacing(text_separate(path, ";"), name, ';', "\\x3b");
 }
 
 // Readers of this format take decimals, but no exponent.
@@ -57,22 +52,19 @@ static void add_lines(Text *text, Text *path, const FlameNode *parent, bool has_
 
 static void draw(Page *page, const RunEnd *end) {
     (void)end;
-    const Drawings *drawings = drawings_finish(page);
-    vec_each (drawing, &drawings->all) {
+    drawings_finish(page);
+    vec_each (drawing, &page->drawings) {
         size_t column_count = (*drawing)->result.column_count;
         for (size_t i = 0; i < column_count; i++) {
             const Flame *flame = (*drawing)->flames[i];
             if (!flame || flame->side == FLAME_BEFORE)
                 continue;
-            Text path = {0}, title = {0};
+            Text path = {0};
             // Or else a reader would add one measure to another.
-            if (drawings->all.count > 1 || (column_count > 1 && flame->side == FLAME_ALONE)) {
-                const char *raw = drawing_title(page->scratch, *drawing, i);
-                text_add_printable(&title, raw, strlen(raw), true);
-                add_frame(&path, title.bytes);
-            }
+            if (page->drawings.count > 1 || (column_count > 1 && flame->side == FLAME_ALONE))
+                add_frame(&path,
+                          plain_words(page->scratch, drawing_title(page->scratch, *drawing, i)));
             add_lines(page->text, &path, &flame->root, flame->side == FLAME_AFTER);
-            text_free(&title);
             text_free(&path);
         }
     }

@@ -20,15 +20,6 @@ const OutputFormat *output_format_for_file(const char *path) {
 
 #define ADD(member) (format->member && (format->member(page, entry->member), true))
 
-static bool add_map(const OutputFormat *format, Page *page, const Entry *entry) {
-    if (!format->map)
-        return false;
-    if (entry->opens_last_maps && format->before_last_maps)
-        text_add(page->text, format->before_last_maps);
-    format->map(page, entry->result);
-    return true;
-}
-
 bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
     if ((entry->is_undrawn && format->draws) || (entry->is_inexact && !format->is_verbatim))
         return false;
@@ -42,7 +33,9 @@ bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
     case ENTRY_EVENT:
         return ADD(event);
     case ENTRY_MAP:
-        return add_map(format, page, entry);
+        if (entry->opens_last_maps && format->before_last_maps)
+            text_add(page->text, format->before_last_maps);
+        return format->map && (format->map(page, entry->result), true);
     case ENTRY_VALUE:
         return ADD(value);
     case ENTRY_MESSAGE:
@@ -70,7 +63,8 @@ void page_add_complaint(Page *page, const Complaint *complaint) {
         text_add_char(page->text, '\n');
 }
 
-void page_add_time(Page *page, uint64_t time, const char *format, bool is_local, int decimals) {
+void page_add_time(Page *page, Text *text, uint64_t time, const char *format, bool is_local,
+                   int decimals) {
     time_t second = (time_t)(time / NANOSECONDS_PER_SECOND);
     if (second != page->formatted_second || !page->formatted_time[0]) {
         struct tm parts = {0};
@@ -78,10 +72,16 @@ void page_add_time(Page *page, uint64_t time, const char *format, bool is_local,
         strftime(page->formatted_time, sizeof page->formatted_time, format, &parts);
         page->formatted_second = second;
     }
-    text_add(page->text, page->formatted_time);
+    text_add(text, page->formatted_time);
     char fraction[] = ".000000000";
     uint64_t rest = time % NANOSECONDS_PER_SECOND;
     for (size_t i = sizeof fraction - 2; rest; rest /= 10)
         fraction[i--] = (char)('0' + rest % 10);
-    text_append(page->text, fraction, decimals ? (size_t)decimals + 1 : 0);
+    text_append(text, fraction, decimals ? (size_t)decimals + 1 : 0);
+}
+
+const char *time_text(Arena *arena, uint64_t time, const char *format, int decimals) {
+    Text text = {0};
+    page_add_time(&(Page){0}, &text, time, format, true, decimals);
+    return text_finish(&text, arena);
 }

@@ -8,16 +8,16 @@
 #include "base/terminal.h"
 #include "results/model/entry.h"
 
-typedef struct Drawings Drawings;
+typedef VEC(struct Drawing *) Drawings;
 
 // Where a format writes, and what it remembers from one call to the next.
 typedef struct {
     Text *text;
     Arena *scratch; // emptied between calls
     Arena *lasting;
-    Drawings *drawings; // of a format that draws
-    void *memory;       // of any other that needs one
-    const char *path;   // of the file, or null
+    Drawings drawings; // of a format that draws
+    void *memory;      // of any other that needs one
+    const char *path;  // of the file, or null
     Terminal terminal;
     bool is_saved;           // it is the file of --save
     bool is_of_blocks;       // the run has no query
@@ -76,4 +76,9 @@ void page_add_complaint(Page *page, const Complaint *complaint);
 const OutputFormat *output_format_for_file(const char *path);
 
 // The time, to `decimals` places of a second. A page keeps to one `format` and one zone.
-void page_add_time(Page *page, uint64_t time, const char *format, bool is_local, int decimals);
+void page_add_time(Page *page, Text *text, uint64_t time, const char *format, bool is_local,
+                   int decimals);
+// A local time, for text that no page holds.
+const char *time_text(Arena *arena, uint64_t time, const char *format, int decimals);
+
+#define DATE_FORMAT "%Y-%m-%d %H:%M:%S %Z"

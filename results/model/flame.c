@@ -13,17 +13,17 @@ typedef struct {
     FlameNode *node;
     Text name; // the next frame's kind in one byte, then its name
     bool has_frames;
-} Climb;
+} FlamePath;
 
-static Text *begin_name(Climb *climb, FlameKind kind) {
-    climb->name.length = 0;
-    text_add_char(&climb->name, (char)kind);
-    return &climb->name;
+static Text *begin_name(FlamePath *path, FlameKind kind) {
+    path->name.length = 0;
+    text_add_char(&path->name, (char)kind);
+    return &path->name;
 }
 
-static FlameName *find_name(Climb *climb) {
-    const Text *raw = &climb->name;
-    Flame *flame = climb->flame;
+static FlameName *find_name(FlamePath *path) {
+    const Text *raw = &path->name;
+    Flame *flame = path->flame;
     FlameName *name = table_find(&flame->names_by_text, raw->bytes, raw->length);
     if (name)
         return name;
@@ -31,56 +31,56 @@ static FlameName *find_name(Climb *climb) {
     text_add_printable(&printable, raw->bytes + 1, raw->length - 1, true);
     if (!printable.length)
         text_add(&printable, "[empty]");
-    name = arena_new(climb->arena, FlameName);
-    *name = (FlameName){(FlameKind)raw->bytes[0], .text = text_finish(&printable, climb->arena)};
-    *table_slot(climb->arena, &flame->names_by_text,
-                arena_copy(climb->arena, raw->bytes, raw->length), raw->length) = name;
-    vec_push(climb->arena, &flame->names, name);
+    name = arena_new(path->arena, FlameName);
+    *name = (FlameName){(FlameKind)raw->bytes[0], .text = text_finish(&printable, path->arena)};
+    *table_slot(path->arena, &flame->names_by_text,
+                arena_copy(path->arena, raw->bytes, raw->length), raw->length) = name;
+    vec_push(path->arena, &flame->names, name);
     return name;
 }
 
-static FlameNode *add_node(Climb *climb, FlameName *name) {
-    FlameNode node = {.place = {climb->node, name}, .next_of_name = name->nodes};
-    name->nodes = arena_copy(climb->arena, &node, sizeof node);
+static FlameNode *add_node(FlamePath *path, FlameName *name) {
+    FlameNode node = {.place = {path->node, name}, .next_of_name = name->nodes};
+    name->nodes = arena_copy(path->arena, &node, sizeof node);
     return name->nodes;
 }
 
-static FlameNode *find_child(Climb *climb, FlameName *name) {
-    FlameNode **earliest = climb->node->earliest_children;
-    for (size_t i = 0; i < COUNT_OF(climb->node->earliest_children); i++) {
+static FlameNode *find_child(FlamePath *path, FlameName *name) {
+    FlameNode **earliest = path->node->earliest_children;
+    for (size_t i = 0; i < COUNT_OF(path->node->earliest_children); i++) {
         if (!earliest[i])
-            earliest[i] = add_node(climb, name);
+            earliest[i] = add_node(path, name);
         if (earliest[i]->place.name == name)
             return earliest[i];
     }
-    Table *later = &climb->flame->later_children;
-    FlamePlace place = {climb->node, name};
+    Table *later = &path->flame->later_children;
+    FlamePlace place = {path->node, name};
     FlameNode *child = table_find(later, &place, sizeof place);
     if (!child) {
-        child = add_node(climb, name);
-        *table_slot(climb->arena, later, &child->place, sizeof place) = child;
+        child = add_node(path, name);
+        *table_slot(path->arena, later, &child->place, sizeof place) = child;
     }
     return child;
 }
 
-static void step_up(Climb *climb) {
-    climb->node = find_child(climb, find_name(climb));
+static void append_name(FlamePath *path) {
+    path->node = find_child(path, find_name(path));
 }
 
-static void climb_remark(Climb *climb, const char *remark) {
-    text_add(begin_name(climb, FLAME_KEY), remark);
-    step_up(climb);
+static void append_remark(FlamePath *path, const char *remark) {
+    text_add(begin_name(path, FLAME_KEY), remark);
+    append_name(path);
 }
 
-static void climb_stack(Climb *climb, const Stack *stack) {
+static void append_stack(FlamePath *path, const Stack *stack) {
     if (stack->is_truncated)
-        climb_remark(climb, TRUNCATED_FRAME);
+        append_remark(path, TRUNCATED_FRAME);
     for (size_t i = stack->count; i-- > 0;) {
         const Frame *frame = &stack->frames[i];
-        text_add_frame_name(begin_name(climb, frame->is_kernel ? FLAME_KERNEL : FLAME_USER), frame);
-        step_up(climb);
+        text_add_frame_name(begin_name(path, frame->is_kernel ? FLAME_KERNEL : FLAME_USER), frame);
+        append_name(path);
     }
-    climb->has_frames |= stack->count || stack->is_truncated;
+    path->has_frames |= stack->count || stack->is_truncated;
 }
 
 // From the outside in, whatever their order in the key: `by kstack, ustack` is one stack.
@@ -94,36 +94,36 @@ static Layer layer_of(const Value *value) {
                                                                      : LAYER_USER_STACKS;
 }
 
-static void climb_layer(Climb *climb, const ValueList *key, const Unit *units, Layer layer) {
+static void append_layer(FlamePath *path, const ValueList *key, const Unit *units, Layer layer) {
     for (size_t i = 0; i < key->count; i++) {
         const Value *value = &key->items[i];
         if (value->kind == VALUE_TUPLE || value->kind == VALUE_RECORD) {
-            climb_layer(climb, &value->list, NULL, layer);
+            append_layer(path, &value->list, NULL, layer);
         } else if (layer_of(value) != layer) {
             continue;
         } else if (value->kind == VALUE_STACK) {
-            climb_stack(climb, &value->stack);
+            append_stack(path, &value->stack);
         } else {
-            Text *name = begin_name(climb, FLAME_KEY);
+            Text *name = begin_name(path, FLAME_KEY);
             if (value->kind == VALUE_INTEGER && units)
                 text_add_exact(name, value->integer, units[i]);
             else
                 text_add_value(name, value);
-            step_up(climb);
+            append_name(path);
         }
     }
 }
 
 FlameNode *flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *units,
                      long double weight) {
-    Climb climb = {arena, flame, .node = &flame->root};
+    FlamePath path = {arena, flame, .node = &flame->root};
     for (Layer layer = LAYER_KEYS; layer <= LAYER_KERNEL_STACKS; layer++)
-        climb_layer(&climb, &key->list, units, layer);
-    if (!climb.has_frames)
-        climb_remark(&climb, "[no stack]");
-    climb.node->own += weight;
-    text_free(&climb.name);
-    return climb.node;
+        append_layer(&path, &key->list, units, layer);
+    if (!path.has_frames)
+        append_remark(&path, "[no stack]");
+    path.node->own += weight;
+    text_free(&path.name);
+    return path.node;
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -144,8 +144,7 @@ static void add_up(Flame *flame, FlameNode *node, long double divisor) {
 }
 
 void flame_finish(Flame *flame, long double divisor) {
-    if (flame->names.count)
-        qsort((void *)flame->names.items, flame->names.count, sizeof(FlameName *), compare_names);
+    vec_sort(&flame->names, compare_names);
     for (size_t i = flame->names.count; i-- > 0;) {
         FlameName *name = flame->names.items[i];
         name->index = i;

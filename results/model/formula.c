@@ -43,8 +43,16 @@ bool formula_adds_up(const Formula *formula) {
     return formula_adds_up(left) && !has_measure(right, false);
 }
 
+bool formula_is_measure(const Formula *formula, MeasureKind kind) {
+    return formula->kind == FORMULA_MEASURE && formula->measure.kind == kind;
+}
+
 bool formula_is_chart(const Formula *formula) {
-    MeasureKind kind = formula->measure.kind;
-    return formula->kind == FORMULA_MEASURE &&
-           (kind == MEASURE_HIST || kind == MEASURE_LHIST || kind == MEASURE_HEATMAP);
+    return formula_is_measure(formula, MEASURE_HIST) ||
+           formula_is_measure(formula, MEASURE_LHIST) ||
+           formula_is_measure(formula, MEASURE_HEATMAP);
+}
+
+bool formula_is_summary(const Formula *formula) {
+    return formula_is_chart(formula) || formula_is_measure(formula, MEASURE_STATS);
 }

@@ -4,10 +4,8 @@
 
 static void add_frames(Text *text, const Stack *stack) {
     text_add(text, stack->is_truncated ? TRUNCATED_FRAME : "");
-    for (size_t i = stack->count; i-- > 0;) {
-        text_add(text, text->length ? ";" : "");
-        text_add_frame_name(text, &stack->frames[i]);
-    }
+    for (size_t i = stack->count; i-- > 0;)
+        text_add_frame_name(text_separate(text, ";"), &stack->frames[i]);
 }
 
 const char *plain_text(Arena *arena, const Value *value) {
@@ -26,15 +24,18 @@ const char *plain_words(Arena *arena, const char *words) {
     return plain_text(arena, &value);
 }
 
-void losses_figures(const Losses *lost, Figure figures[LOSS_KINDS]) {
-    figures[0] = (Figure){"events", integer_value(lost->events)};
-    figures[1] = (Figure){"keys", integer_value(lost->keys)};
-    figures[2] = (Figure){"stacks", integer_value(lost->stacks)};
-    figures[3] =
-        (Figure){"probes", lost->probes_are_unknown ? NULL_VALUE : integer_value(lost->probes)};
-    figures[4] = (Figure){"unpaired", integer_value(lost->unpaired)};
-    for (size_t i = 0; lost->is_end_missing && i < LOSS_KINDS; i++)
-        figures[i].value = figures[i].value.integer ? figures[i].value : NULL_VALUE;
+const char *const loss_names[LOSS_KINDS] = {"events", "keys", "stacks", "probes", "unpaired"};
+
+Figures losses_figures(const Losses *lost) {
+    Figures figures = {.count = LOSS_KINDS};
+    for (size_t i = 0; i < LOSS_KINDS; i++) {
+        const uint64_t *count = &lost->counts[i];
+        bool is_unknown = (count == &lost->probes && lost->probes_are_unknown) ||
+                          (lost->is_end_missing && !*count);
+        figures.items[i] =
+            (Figure){loss_names[i], is_unknown ? NULL_VALUE : integer_value(*count), UNIT_NONE};
+    }
+    return figures;
 }
 
 bool table_names_rows(const ResultTable *table, size_t column) {

@@ -10,10 +10,10 @@ const char *plain_text(Arena *arena, const Value *value);
 // Of a string that may be null.
 const char *plain_words(Arena *arena, const char *words);
 
-enum { LOSS_KINDS = 5 };
-
-// Named as in JSON. One that is not known is null.
-void losses_figures(const Losses *lost, Figure figures[LOSS_KINDS]);
+// As JSON has them, in the order of Losses.counts.
+extern const char *const loss_names[LOSS_KINDS];
+// One that is not known is null.
+Figures losses_figures(const Losses *lost);
 
 // Whether a column tells rows apart, as text and process numbers do, or else measures them.
 bool table_names_rows(const ResultTable *table, size_t column);

@@ -67,36 +67,37 @@ Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t d
     return (Value){.kind = VALUE_HISTOGRAM, .histogram = histogram};
 }
 
-size_t summary_figures(const Value *summary, Figure figures[MAX_FIGURES]) {
-    static const struct {
-        const char *name;
-        double quantile;
-    } percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}};
+Bars histogram_bars(Arena *arena, const Histogram *histogram, bool is_map) {
+    return is_map ? tally_block_bars(arena, histogram->tally, histogram->bar_bits)
+                  : tally_bars(arena, histogram->tally);
+}
+
+Figures summary_figures(const Value *summary, Unit unit) {
+    static const char *const names[] = {"p50", "p90", "p99", "p99.9"};
+    static const double quantiles[] = {0.5, 0.9, 0.99, 0.999};
     const Tally *tally = summary->histogram.tally, *fine = summary->histogram.fine;
     const Tally *totals = tally->has_sum ? tally : fine, *extremes = tally->has_min ? tally : fine;
-    size_t count = 0;
-    figures[count++] = (Figure){"count", integer_value(tally->count)};
+    Figures all = {{{"count", integer_value(tally->count), UNIT_NONE}}, 1};
     if (totals->has_sum)
-        figures[count++] = (Figure){"sum", integer_value(totals->sum)};
+        all.items[all.count++] = (Figure){"sum", integer_value(totals->sum), unit};
     if (extremes->has_min)
-        figures[count++] = (Figure){"min", extreme(extremes, extremes->min)};
+        all.items[all.count++] = (Figure){"min", extreme(extremes, extremes->min), unit};
     if (totals->has_sum)
-        figures[count++] = (Figure){"avg", tally_average(totals)};
+        all.items[all.count++] = (Figure){"avg", tally_average(totals), unit};
     const Value *stated = summary->histogram.percentiles;
-    for (size_t i = 0; summary->kind == VALUE_HISTOGRAM && i < COUNT_OF(percentiles); i++)
-        figures[count++] =
-            (Figure){percentiles[i].name,
-                     stated ? stated[i] : tally_percentile(fine, percentiles[i].quantile)};
+    for (size_t i = 0; summary->kind == VALUE_HISTOGRAM && i < COUNT_OF(names); i++)
+        all.items[all.count++] =
+            (Figure){names[i], stated ? stated[i] : tally_percentile(fine, quantiles[i]), unit};
     if (extremes->has_max)
-        figures[count++] = (Figure){"max", extreme(extremes, extremes->max)};
-    return count;
+        all.items[all.count++] = (Figure){"max", extreme(extremes, extremes->max), unit};
+    return all;
 }
 
 Value summary_figure(const Value *summary, const char *name) {
-    Figure figures[MAX_FIGURES];
-    for (size_t i = summary_figures(summary, figures); i-- > 0;)
-        if (equal(figures[i].name, name))
-            return figures[i].value;
+    Figures figures = summary_figures(summary, UNIT_NONE);
+    vec_each (figure, &figures)
+        if (equal(figure->name, name))
+            return figure->value;
     return NULL_VALUE;
 }
 

@@ -54,16 +54,23 @@ void result_sort(Result *result);
 // numbers of a block.
 void result_finish(Arena *arena, Result *result, uint64_t top);
 Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t duration);
+// A map has the bars of a block.
+Bars histogram_bars(Arena *arena, const Histogram *histogram, bool is_map);
 
 typedef struct {
     const char *name;
     Value value;
+    Unit unit;
 } Figure;
 
-enum { MAX_FIGURES = 9 };
+typedef struct {
+    Figure items[9];
+    size_t count;
+} Figures;
 
-// What sums up a histogram or stats, in the order in which people read it; the count is first.
-size_t summary_figures(const Value *summary, Figure figures[MAX_FIGURES]);
+// What sums up a histogram or stats, in the order in which people read it. The count is first, and
+// the rest are in `unit`.
+Figures summary_figures(const Value *summary, Unit unit);
 // One of those by name, or null.
 Value summary_figure(const Value *summary, const char *name);
 
@@ -119,8 +126,15 @@ typedef struct {
     RunParts parts;
 } RunStart;
 
+enum { LOSS_KINDS = 5 };
+
 typedef struct {
-    uint64_t events, keys, stacks, probes, unpaired;
+    union {
+        struct {
+            uint64_t events, keys, stacks, probes, unpaired;
+        };
+        uint64_t counts[LOSS_KINDS];
+    };
     bool probes_are_unknown;
     bool is_end_missing; // from a saved run that was cut short, so there may have been more
     Strings advice;      // each cause, and what mends it

@@ -44,12 +44,12 @@ static double rank_of(const Value *value) {
 
 static int compare_ranked(const void *left_place, const void *right_place) {
     const Ranked *left = left_place, *right = right_place;
-    int order = (left->value > right->value) - (left->value < right->value);
+    int order = COMPARE(left->value, right->value);
     if (!order && !(left->is_value_exact && right->is_value_exact))
         order = value_compare(left->row->values, right->row->values);
     if (order)
         return order * left->direction;
-    order = (left->key > right->key) - (left->key < right->key);
+    order = COMPARE(left->key, right->key);
     return order ? order : value_compare(&left->row->key, &right->row->key);
 }
 

@@ -51,17 +51,11 @@ void series_add(Arena *arena, Series *series, const char *name, double figure) {
     if (!(fabs(figure) < largest))
         return;
     figure = fabs(figure) < 1 / largest ? 0 : figure;
-    SeriesLine *line = table_get(&series->lines_by_name, name);
-    if (!line && series->lines.count == MAX_LINES_KEPT) {
+    if (series->lines.count == MAX_LINES_KEPT && !table_get(&series->lines.by_name, name)) {
         series->has_more_lines = true;
         return;
     }
-    if (!line) {
-        line =
-            arena_copy(arena, &(SeriesLine){.name = arena_strdup(arena, name)}, sizeof(SeriesLine));
-        table_set(arena, &series->lines_by_name, line->name, line);
-        vec_push(arena, &series->lines, line);
-    }
+    SeriesLine *line = named_list_item(arena, &series->lines, name);
     Point point = {series->steps.count - 1, series->is_window_whole, figure, figure};
     if (line->points.count && vec_last(&line->points).step == point.step)
         join_point(&vec_last(&line->points), &point);

@@ -3,9 +3,8 @@
 // percentiles would be no percentile, and would hide the spike that the reader is after.
 #pragma once
 
-#include "base/table.h"
+#include "base/named_list.h"
 #include "base/unit.h"
-#include "base/vec.h"
 
 enum { MAX_STEPS = 480, MAX_LINES_KEPT = 1000 };
 
@@ -34,13 +33,13 @@ typedef struct {
     unsigned shift; // a step holds 2^shift windows
     bool is_window_whole, has_more_lines;
     VEC(SeriesStep) steps;
-    VEC(SeriesLine *) lines;
-    Table lines_by_name;
+    NAMED_LIST(SeriesLine) lines;
 } Series;
 
 // `is_whole`: a key that the window lacks is 0 in it, and not unknown.
 void series_open_window(Arena *arena, Series *series, uint64_t start, uint64_t duration,
                         bool is_whole);
+// Passes over a figure that is NAN or infinite.
 void series_add(Arena *arena, Series *series, const char *name, double figure);
 // A point for each step that the line has a figure in, zeros included.
 SeriesLine series_line(Arena *arena, const Series *series, const SeriesLine *line);

@@ -162,3 +162,10 @@ uint64_t bars_tallest(const Bars *bars) {
         tallest = bar->count > tallest ? bar->count : tallest;
     return tallest;
 }
+
+uint64_t bars_total(const Bars *bars) {
+    uint64_t total = 0;
+    vec_each (bar, bars)
+        total += bar->count;
+    return total;
+}

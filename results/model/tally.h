@@ -54,3 +54,4 @@ Range band_of(const Scale *scale, Wide value, unsigned bits);
 Bars tally_bands(Arena *arena, const Tally *tally, unsigned bits);
 
 uint64_t bars_tallest(const Bars *bars);
+uint64_t bars_total(const Bars *bars);

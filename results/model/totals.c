@@ -14,7 +14,7 @@ static Result shape_of(Arena *arena, const Result *window) {
     shape.key_units = arena_copy(arena, window->key_units, window->key_names.count * sizeof(Unit));
     PlanColumn *columns = arena_copy(arena, window->columns, shape.column_count * sizeof *columns);
     for (size_t i = 0; i < shape.column_count; i++)
-        columns[i].formula = arena_copy(arena, columns[i].formula, sizeof(Formula));
+        columns[i].formula = arena_dup(arena, columns[i].formula);
     shape.columns = columns;
     if (window->rows.count)
         vec_push(arena, &shape.rows,
@@ -137,9 +137,8 @@ static void add_uncleared(Arena *arena, RowTotals *into, const Totals *totals) {
 }
 
 static int latest_first(const void *left, const void *right) {
-    uint64_t a = (*(RowTotal *const *)left)->last_window,
-             b = (*(RowTotal *const *)right)->last_window;
-    return (a < b) - (a > b);
+    return COMPARE((*(RowTotal *const *)right)->last_window,
+                   (*(RowTotal *const *)left)->last_window);
 }
 
 // An arena frees nothing singly, so what stays moves to a new one.
@@ -149,7 +148,7 @@ size_t totals_forget_idle_keys(Arena *arena, Totals *totals, size_t most) {
     if (count <= most)
         return 0;
     Arena fresh = {0};
-    qsort((void *)old.rows.all.items, count, sizeof(RowTotal *), latest_first);
+    vec_sort(&old.rows.all, latest_first);
     totals->shape = shape_of(&fresh, &old.shape);
     totals->rows = totals->uncleared = (RowTotals){0};
     for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,7 @@
 #include "results/model/value.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -17,7 +18,11 @@ Value string_value(const char *string) {
     return (Value){.kind = VALUE_STRING, .string = {string, strlen(string)}};
 }
 
-static const char *copy_name(Arena *arena, const char *name) {
+Value optional_string_value(const char *string) {
+    return string ? string_value(string) : NULL_VALUE;
+}
+
+const char *optional_strdup(Arena *arena, const char *name) {
     return name ? arena_strdup(arena, name) : NULL;
 }
 
@@ -27,7 +32,7 @@ static ValueList copy_list(Arena *arena, const ValueList *list) {
     for (size_t i = 0; i < list->count; i++) {
         items[i] = value_copy(arena, &list->items[i]);
         if (names)
-            names[i] = copy_name(arena, list->names[i]);
+            names[i] = optional_strdup(arena, list->names[i]);
     }
     return (ValueList){items, names, list->count};
 }
@@ -35,8 +40,8 @@ static ValueList copy_list(Arena *arena, const ValueList *list) {
 static const Frame *copy_frames(Arena *arena, const Stack *stack) {
     Frame *frames = arena_copy(arena, stack->frames, stack->count * sizeof(Frame));
     for (Frame *frame = frames; frame < frames + stack->count; frame++) {
-        frame->function = copy_name(arena, frame->function);
-        frame->file = copy_name(arena, frame->file);
+        frame->function = optional_strdup(arena, frame->function);
+        frame->file = optional_strdup(arena, frame->file);
     }
     return frames;
 }
@@ -66,6 +71,10 @@ bool value_is_summary(const Value *value) {
 
 long double value_as_real(const Value *number) {
     return number->kind == VALUE_REAL ? number->real : (long double)number->integer;
+}
+
+double value_figure(const Value *value) {
+    return value && value_is_number(value) ? (double)value_as_real(value) : NAN;
 }
 
 static int compare_bytes(Bytes left, Bytes right) {

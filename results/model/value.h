@@ -69,6 +69,9 @@ struct Value {
 Value integer_value(Wide integer);
 Value real_value(long double real);
 Value string_value(const char *string);
+// These two give null for null.
+Value optional_string_value(const char *string);
+const char *optional_strdup(Arena *arena, const char *string);
 // Of a key, which is never a histogram or stats.
 Value value_copy(Arena *arena, const Value *value);
 
@@ -78,6 +81,8 @@ bool value_is_list(const Value *value);
 // A histogram or stats.
 bool value_is_summary(const Value *value);
 long double value_as_real(const Value *number);
+// NAN for a null pointer, or for anything but a number.
+double value_figure(const Value *value);
 // A total order in which null is least, and a histogram or stats stands for its count.
 int value_compare(const Value *left, const Value *right);
 

@@ -41,7 +41,7 @@ static void add_row(SavedLine *line, Result *map, Value key, const Tally *tally,
         row.tallies = arena_copy(line->arena, tally, sizeof *tally);
     if (has_bars(map->measure))
         value = measure_value(map->measure, row.tallies, 0);
-    row.values = arena_copy(line->arena, &value, sizeof value);
+    row.values = arena_dup(line->arena, &value);
     if (map->rows.count && key.list.count != map->rows.items[0].key.list.count)
         line_refuse(line, "the keys of a map should all be of one length");
     vec_push(line->arena, &map->rows, row);
@@ -63,10 +63,8 @@ static void read_exact_map(SavedLine *line, const Json *exact, Result *map, Entr
     entry->opens_last_maps = get_flag(line, exact, "first_at_exit");
     entry->is_inexact = !is_first;
     json_each (item, need(line, exact, "rows", JSON_ARRAY)) {
-        const Json *members = need(line, item, "key", JSON_ARRAY);
-        Json tuple = {JSON_ARRAY, members->count, "tuple", .first = members->first};
         line->key_parts = 0;
-        Value key = read_exact(line, &(Json){JSON_OBJECT, 1, .first = &tuple});
+        Value key = read_list(line, need(line, item, "key", JSON_ARRAY), VALUE_TUPLE, read_exact);
         Tally tally = {0};
         if (is_measured)
             tally = read_tally(line, need(line, item, "tally", JSON_OBJECT), &form->scale);
@@ -105,9 +103,8 @@ static bool are_power_bars(SavedLine *line, const Json *const *lists, size_t cou
 }
 
 static Value plain_key(SavedLine *line, const Json *item, bool is_keyed) {
-    Value *text = arena_new(line->arena, Value);
-    *text = string_value(is_keyed ? item->name : "");
-    return (Value){VALUE_TUPLE, .list = {text, NULL, is_keyed}};
+    Value text = string_value(is_keyed ? item->name : "");
+    return (Value){VALUE_TUPLE, .list = {arena_dup(line->arena, &text), NULL, is_keyed}};
 }
 
 static void read_plain_bars(SavedLine *line, const Json *first, bool is_keyed, Result *map) {
@@ -123,10 +120,8 @@ static void read_plain_bars(SavedLine *line, const Json *first, bool is_keyed, R
     const MapForm *form = keep_form(line, wanted, &is_first);
     *map = map_result(line->arena, map->query, &form->measure);
     for (size_t i = 0; i < lists.count && !line->problem; i++) {
-        Json buckets = {JSON_ARRAY, lists.items[i]->count, "buckets",
-                        .first = lists.items[i]->first};
-        Json count = {JSON_NUMBER, 1, "count", .text = "0", .next = &buckets};
-        Tally tally = read_tally(line, &(Json){JSON_OBJECT, 2, .first = &count}, &form->scale);
+        Tally tally = {.scale = &form->scale};
+        read_buckets(line, lists.items[i], &tally);
         vec_each (bucket, &tally.buckets)
             tally.count += bucket->count;
         add_row(line, map, plain_key(line, lists.items[i], is_keyed), &tally, NULL_VALUE);
@@ -149,27 +144,25 @@ static void read_plain_map(SavedLine *line, const char *type, const Json *data, 
     }
 }
 
-bool read_block_map(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_block_map(SavedLine *line, const Json *object) {
     const Json *data = need(line, object, "data", JSON_OBJECT)->first;
     if (!data)
-        return false;
+        return (Entry){.kind = ENTRY_MAP};
     Result *map = arena_new(line->arena, Result);
     *map = map_result(line->arena, data->name, NULL);
-    *entry = (Entry){ENTRY_MAP, .result = map, .is_inexact = true};
+    Entry entry = {ENTRY_MAP, .result = map, .is_inexact = true};
     if (json_get(object, "exact"))
-        read_exact_map(line, get_object(line, object, "exact"), map, entry);
+        read_exact_map(line, get_object(line, object, "exact"), map, &entry);
     else
         read_plain_map(line, get_string(line, object, "type"), data, map);
     map->is_uncleared |= !json_get(object, "exact");
-    return map->rows.count > 0;
+    return map->rows.count ? entry : (Entry){.kind = ENTRY_MAP};
 }
 
-bool read_value(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_value(SavedLine *line, const Json *object) {
     const Json *exact = json_get(object, "exact");
     Value value = exact ? read_exact(line, exact) : read_plain(line, json_get(object, "data"));
-    *entry = (Entry){ENTRY_VALUE, .value = arena_copy(line->arena, &value, sizeof value),
-                     .is_droppable = true};
-    return true;
+    return (Entry){ENTRY_VALUE, .value = arena_dup(line->arena, &value), .is_droppable = true};
 }
 
 static Bytes read_words(SavedLine *line, const Json *object, const char *name) {
@@ -178,21 +171,18 @@ static Bytes read_words(SavedLine *line, const Json *object, const char *name) {
     return exact.kind == VALUE_STRING ? exact.string : (Bytes){plain->text, plain->count};
 }
 
-bool read_message(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_message(SavedLine *line, const Json *object) {
     Message message = {(MessageKind)get_choice(line, object, "type", message_types),
                        read_words(line, object, "data")};
-    *entry = (Entry){ENTRY_MESSAGE, .message = arena_copy(line->arena, &message, sizeof message),
-                     .is_droppable = true};
-    return true;
+    return (Entry){ENTRY_MESSAGE, .message = arena_dup(line->arena, &message),
+                   .is_droppable = true};
 }
 
-bool read_complaint(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_complaint(SavedLine *line, const Json *object) {
     Complaint complaint = {equal(get_string(line, object, "type"), "errorf"),
                            read_words(line, object, "msg"), get_string(line, object, "filename"),
-                           (unsigned)as_integer(line, json_get(object, "line"), 0, UINT32_MAX),
-                           (unsigned)as_integer(line, json_get(object, "col"), 0, UINT32_MAX)};
-    *entry =
-        (Entry){ENTRY_COMPLAINT, .complaint = arena_copy(line->arena, &complaint, sizeof complaint),
-                .is_droppable = true};
-    return true;
+                           (unsigned)get_integer(line, object, "line", 0, UINT32_MAX),
+                           (unsigned)get_integer(line, object, "col", 0, UINT32_MAX)};
+    return (Entry){ENTRY_COMPLAINT, .complaint = arena_dup(line->arena, &complaint),
+                   .is_droppable = true};
 }

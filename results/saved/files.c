@@ -21,14 +21,18 @@ static int saved_open(const char *path, Diagnostics *diagnostics) {
     return fd;
 }
 
-bool saved_read_file(SavedReader *reader, const char *path) {
-    int fd = saved_open(path, reader->diagnostics);
-    if (fd < 0)
-        return false;
-    uint64_t size = UINT64_MAX;
-    bool is_read = saved_read_fd(reader, saved_name(path), fd, &size);
-    close(fd);
+static bool read_saved(SavedReader *reader, const SavedFile *file, uint64_t *size) {
+    if (file->copy)
+        lseek(fileno(file->copy), 0, SEEK_SET);
+    int fd = file->copy ? fileno(file->copy) : saved_open(file->path, reader->diagnostics);
+    bool is_read = fd >= 0 && saved_read_fd(reader, saved_name(file->path), fd, size);
+    if (fd >= 0 && !file->copy)
+        close(fd);
     return is_read;
+}
+
+bool saved_read_file(SavedReader *reader, const char *path) {
+    return read_saved(reader, &(SavedFile){.path = path}, &(uint64_t){UINT64_MAX});
 }
 
 static void close_copy(void *copy) {
@@ -45,42 +49,32 @@ static bool copy_all(int from, FILE *to) {
     return fflush(to) == 0;
 }
 
-static bool read_copy(SavedReader *reader, const SavedFile *file, uint64_t *size) {
-    lseek(fileno(file->copy), 0, SEEK_SET);
-    return saved_read_fd(reader, saved_name(file->path), fileno(file->copy), size);
-}
-
-static bool read_through_copy(SavedReader *reader, int fd, SavedFile *file) {
+static bool make_copy(SavedFile *file, Diagnostics *diagnostics) {
+    int fd = saved_open(file->path, diagnostics);
+    if (fd < 0)
+        return false;
     file->copy = tmpfile();
     if (file->copy)
-        arena_on_free(reader->diagnostics->arena, close_copy, file->copy);
-    if (file->copy && copy_all(fd, file->copy))
-        return read_copy(reader, file, &file->size);
-    report_error(reader->diagnostics, NO_SPAN, "cannot copy %s to a temporary file: %s",
-                 saved_name(file->path), strerror(errno));
-    return false;
+        arena_on_free(diagnostics->arena, close_copy, file->copy);
+    bool is_copied = file->copy && copy_all(fd, file->copy);
+    if (!is_copied)
+        report_error(diagnostics, NO_SPAN, "cannot copy %s to a temporary file: %s",
+                     saved_name(file->path), strerror(errno));
+    close(fd);
+    return is_copied;
 }
 
 bool saved_read_first(SavedReader *reader, const char *path, SavedFile *file) {
     *file = (SavedFile){path, .size = UINT64_MAX};
-    int fd = saved_open(path, reader->diagnostics);
-    if (fd < 0)
-        return false;
     struct stat status;
-    bool is_stream = equal(path, "-") || (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode));
-    bool is_read = is_stream ? read_through_copy(reader, fd, file)
-                             : saved_read_fd(reader, path, fd, &file->size);
-    close(fd);
-    return is_read;
+    bool is_stream = equal(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+    return (!is_stream || make_copy(file, reader->diagnostics)) &&
+           read_saved(reader, file, &file->size);
 }
 
 bool saved_read_again(SavedReader *reader, const SavedFile *file) {
     uint64_t size = file->size;
-    int fd = file->copy ? -1 : saved_open(file->path, reader->diagnostics);
-    bool is_read = file->copy ? read_copy(reader, file, &size)
-                              : fd >= 0 && saved_read_fd(reader, file->path, fd, &size);
-    if (fd >= 0)
-        close(fd);
+    bool is_read = read_saved(reader, file, &size);
     if (is_read && size != file->size)
         report_error(reader->diagnostics, NO_SPAN, "%s changed while it was being read",
                      file->path);

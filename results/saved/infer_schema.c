@@ -109,43 +109,43 @@ typedef struct {
     SavedLine *line;
     const Json *rows;
     VEC(Scale) scales;
-} Guess;
+} Inference;
 
-static int add_tally(Guess *guess, Scale scale) {
-    vec_push(guess->line->arena, &guess->scales, scale);
-    return (int)guess->scales.count - 1;
+static int add_tally(Inference *inference, Scale scale) {
+    vec_push(inference->line->arena, &inference->scales, scale);
+    return (int)inference->scales.count - 1;
 }
 
-static void infer_histogram(Guess *guess, const PlanColumn *column, PlanMeasure *measure) {
-    SavedLine *line = guess->line;
+static void infer_histogram(Inference *inference, const PlanColumn *column, PlanMeasure *measure) {
+    SavedLine *line = inference->line;
     VEC(const Json *) lists = {0};
-    json_each (row, guess->rows)
+    json_each (row, inference->rows)
         if (!line->problem)
             vec_push(
                 line->arena, &lists,
                 need(line, json_get(json_get(row, "values"), column->name), "buckets", JSON_ARRAY));
     Scale scale =
         infer_scale(line, lists.items, lists.count, column->unit, measure->kind == MEASURE_LHIST);
-    measure->accumulator = add_tally(guess, scale);
+    measure->accumulator = add_tally(inference, scale);
     if (scale.kind == SCALE_LINEAR) {
         measure->kind = MEASURE_LHIST;
         // It stays empty: percentiles from bars this wide would be far out.
-        measure->fine_accumulator = add_tally(guess, (Scale){.kind = SCALE_NONE});
+        measure->fine_accumulator = add_tally(inference, (Scale){.kind = SCALE_NONE});
     } else if (measure->kind != MEASURE_HEATMAP) {
         measure->kind = MEASURE_HIST;
     }
 }
 
-static const Formula *infer_formula(Guess *guess, const PlanColumn *column, const char *text,
-                                    const Json *value) {
+static const Formula *infer_formula(Inference *inference, const PlanColumn *column,
+                                    const char *text, const Json *value) {
     int kind = measure_called(text);
-    Formula *formula = arena_new(guess->line->arena, Formula);
+    Formula *formula = arena_new(inference->line->arena, Formula);
     *formula = (Formula){FORMULA_MEASURE, .measure = {.fine_accumulator = NONE, .text = text}};
     if (json_get(value, "buckets")) {
         formula->measure.kind = json_get(value, "cells") ? MEASURE_HEATMAP
                                 : kind == MEASURE_LHIST  ? MEASURE_LHIST
                                                          : MEASURE_HIST;
-        infer_histogram(guess, column, &formula->measure);
+        infer_histogram(inference, column, &formula->measure);
         return formula;
     }
     if (value->kind == JSON_OBJECT)
@@ -156,7 +156,7 @@ static const Formula *infer_formula(Guess *guess, const PlanColumn *column, cons
     if (kind == NONE)
         return &unknown_formula;
     formula->measure.kind = (MeasureKind)kind;
-    formula->measure.accumulator = add_tally(guess, (Scale){.kind = SCALE_NONE});
+    formula->measure.accumulator = add_tally(inference, (Scale){.kind = SCALE_NONE});
     return formula;
 }
 
@@ -187,8 +187,8 @@ static Strings names_as_written(SavedLine *line, const Json *object, const char 
 
 void infer_layout(SavedLine *line, const Json *object, Layout *layout) {
     Result *result = &layout->result;
-    Guess guess = {line, .rows = get_array(line, object, "rows")};
-    const Json *row = guess.rows->first;
+    Inference inference = {line, .rows = get_array(line, object, "rows")};
+    const Json *row = inference.rows->first;
     if (!row)
         return;
     const Json *key = limited(line, get_object(line, row, "key"));
@@ -203,10 +203,11 @@ void infer_layout(SavedLine *line, const Json *object, Layout *layout) {
         *column =
             (PlanColumn){*name, .unit = get_unit(line, get_object(line, object, "units"), *name)};
         column->formula =
-            infer_formula(&guess, column, expression_named(line->arena, result->query, *name),
+            infer_formula(&inference, column, expression_named(line->arena, result->query, *name),
                           json_find(values, *name));
     }
     result->columns = columns;
-    result->tally_count = guess.scales.count;
-    layout->scales = guess.scales.count ? guess.scales.items : arena_new(line->arena, Scale);
+    result->tally_count = inference.scales.count;
+    layout->scales =
+        inference.scales.count ? inference.scales.items : arena_new(line->arena, Scale);
 }

@@ -84,7 +84,7 @@ static const Formula *keep_formula(Arena *arena, const Formula *formula) {
     if (!formula)
         return NULL;
     Formula *copy = arena_copy(arena, formula, sizeof *formula);
-    copy->measure.text = formula->measure.text ? arena_strdup(arena, formula->measure.text) : NULL;
+    copy->measure.text = optional_strdup(arena, formula->measure.text);
     copy->left = keep_formula(arena, formula->left);
     copy->right = keep_formula(arena, formula->right);
     return copy;
@@ -95,9 +95,7 @@ static Layout *keep_layout(Arena *arena, const Layout *layout) {
     Layout *copy = arena_copy(arena, layout, sizeof *layout);
     Result *result = &copy->result;
     result->query = arena_strdup(arena, from->query);
-    result->key_names = (Strings){0};
-    vec_each (name, &from->key_names)
-        vec_push(arena, &result->key_names, arena_strdup(arena, *name));
+    result->key_names = strings_copy(arena, &from->key_names);
     result->key_units = arena_copy(arena, from->key_units, from->key_names.count * sizeof(Unit));
     PlanColumn *columns = arena_array(arena, PlanColumn, from->column_count);
     for (size_t i = 0; i < from->column_count; i++)
@@ -155,10 +153,7 @@ const Layout *read_layout(SavedLine *line, const Json *object) {
                                 .is_inferred = !json_get(object, "keys")}};
     Result *result = &layout.result;
     (result->is_inferred ? infer_layout : read_stated_layout)(line, object, &layout);
-    Unit *units = arena_array(line->arena, Unit, result->key_names.count);
-    for (size_t i = 0; !line->problem && i < result->key_names.count; i++)
-        units[i] = get_unit(line, get_object(line, object, "units"), result->key_names.items[i]);
-    result->key_units = units;
+    result->key_units = get_units(line, object, &result->key_names);
     if (!result->column_count && layout.scales)
         line_refuse(line, "a result should have a column");
     if (result->is_difference && (result->column_count != 2 || !result->is_by_stack))

@@ -63,11 +63,15 @@ const Json *get_array(SavedLine *line, const Json *object, const char *name) {
     return as_kind(line, json_get(object, name), JSON_ARRAY);
 }
 
-const Json *need(SavedLine *line, const Json *object, const char *name, JsonKind kind) {
+const Json *need_any(SavedLine *line, const Json *object, const char *name) {
     const Json *member = json_find(object, name);
     if (!member)
         line_refuse(line, "\"%.60s\" is missing", name);
-    return as_kind(line, member, kind);
+    return member;
+}
+
+const Json *need(SavedLine *line, const Json *object, const char *name, JsonKind kind) {
+    return as_kind(line, need_any(line, object, name), kind);
 }
 
 const Json *limited(SavedLine *line, const Json *node) {
@@ -111,14 +115,22 @@ Wide as_integer(SavedLine *line, const Json *node, Wide least, Wide most) {
     return nearest;
 }
 
+Wide get_integer(SavedLine *line, const Json *object, const char *name, Wide least, Wide most) {
+    return as_integer(line, json_get(object, name), least, most);
+}
+
+Value get_number(SavedLine *line, const Json *object, const char *name) {
+    const Json *member = json_get(object, name);
+    return member ? as_number(line, member) : NULL_VALUE;
+}
+
 uint64_t get_count(SavedLine *line, const Json *object, const char *name) {
     return (uint64_t)as_integer(line, json_get(object, name), 0, UINT64_MAX);
 }
 
 double get_real(SavedLine *line, const Json *object, const char *name) {
-    const Json *member = json_get(object, name);
-    Value number = member ? as_number(line, member) : real_value(NAN);
-    return (double)value_as_real(&number);
+    Value number = get_number(line, object, name);
+    return value_figure(&number);
 }
 
 bool get_flag(SavedLine *line, const Json *object, const char *name) {
@@ -151,6 +163,13 @@ int get_choice(SavedLine *line, const Json *object, const char *name, const char
 Unit get_unit(SavedLine *line, const Json *object, const char *name) {
     Unit unit = UNIT_NONE;
     return unit_parse(get_string(line, object, name), &unit) ? unit : UNIT_NONE;
+}
+
+const Unit *get_units(SavedLine *line, const Json *object, const Strings *names) {
+    Unit *units = arena_array(line->arena, Unit, names->count);
+    for (size_t i = 0; !line->problem && i < names->count; i++)
+        units[i] = get_unit(line, get_object(line, object, "units"), names->items[i]);
+    return units;
 }
 
 uint64_t get_duration(SavedLine *line, const Json *object) {

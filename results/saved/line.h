@@ -29,6 +29,8 @@ const Json *as_kind(SavedLine *line, const Json *node, JsonKind kind);
 const Json *get_object(SavedLine *line, const Json *object, const char *name);
 const Json *get_array(SavedLine *line, const Json *object, const char *name);
 const Json *need(SavedLine *line, const Json *object, const char *name, JsonKind kind);
+// Of any kind. Null when absent.
+const Json *need_any(SavedLine *line, const Json *object, const char *name);
 // An array or object of at most MAX_NAMES.
 const Json *limited(SavedLine *line, const Json *node);
 
@@ -36,6 +38,9 @@ const Json *limited(SavedLine *line, const Json *node);
 Value as_number(SavedLine *line, const Json *node);
 // What has passed through a double may have been rounded past an end of the range, and is put back.
 Wide as_integer(SavedLine *line, const Json *node, Wide least, Wide most);
+Wide get_integer(SavedLine *line, const Json *object, const char *name, Wide least, Wide most);
+// Null when absent.
+Value get_number(SavedLine *line, const Json *object, const char *name);
 uint64_t get_count(SavedLine *line, const Json *object, const char *name);
 // NAN when absent.
 double get_real(SavedLine *line, const Json *object, const char *name);
@@ -48,6 +53,8 @@ Strings get_strings(SavedLine *line, const Json *object, const char *name);
 int get_choice(SavedLine *line, const Json *object, const char *name, const char *const *choices);
 // A unit that this release does not know is none.
 Unit get_unit(SavedLine *line, const Json *object, const char *name);
+// One for each name, from "units".
+const Unit *get_units(SavedLine *line, const Json *object, const Strings *names);
 // "seconds", in nanoseconds.
 uint64_t get_duration(SavedLine *line, const Json *object);
 uint64_t get_time(SavedLine *line, const Json *object, const char *name);
@@ -56,6 +63,8 @@ uint64_t get_time(SavedLine *line, const Json *object, const char *name);
 Value read_exact(SavedLine *line, const Json *node);
 // As JSON has it, with no word on what an array stands for.
 Value read_plain(SavedLine *line, const Json *node);
+typedef Value ValueReader(SavedLine *line, const Json *node);
+Value read_list(SavedLine *line, const Json *list, ValueKind kind, ValueReader *read);
 // The member `name` of `values`, with the footnotes that `holder` has for it.
 Value read_noted(SavedLine *line, const Json *holder, const Json *values, const char *name);
 Value read_key(SavedLine *line, const Json *holder, const Strings *names);
@@ -67,6 +76,7 @@ Scale read_scale(SavedLine *line, const Json *object);
 bool read_measure(SavedLine *line, const Json *object, PlanMeasure *measure);
 // From a tally, a histogram, a heat map or stats.
 Tally read_tally(SavedLine *line, const Json *object, const Scale *scale);
+void read_buckets(SavedLine *line, const Json *list, Tally *tally);
 void read_timeline(SavedLine *line, const Json *object, Tally *tally);
 
 // What the windows of one query have in common. It lasts as long as the reader.
@@ -85,8 +95,8 @@ Range bucket_edges(SavedLine *line, const Json *bucket);
 Scale infer_scale(SavedLine *line, const Json *const *lists, size_t count, Unit unit,
                   bool is_linear);
 
-// False where the line holds nothing to print.
-typedef bool LineReader(SavedLine *line, const Json *object, Entry *entry);
+// A result or a map is null where the line holds nothing to print.
+typedef Entry LineReader(SavedLine *line, const Json *object);
 
 LineReader read_result, read_event, read_block_map, read_value, read_message, read_complaint,
     read_use, read_check, read_finding, read_table;

@@ -2,25 +2,15 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { MAX_NOTES = 16 };
-
-static const char *keep(Arena *arena, const char *text) {
-    return text ? arena_strdup(arena, text) : NULL;
-}
-
-static Strings keep_all(Arena *arena, const Strings *texts) {
-    Strings copy = {0};
-    vec_each (text, texts)
-        vec_push(arena, &copy, keep(arena, *text));
-    return copy;
-}
 
 static Readings keep_readings(Arena *arena, const Readings *readings) {
     Readings copy = {0};
     vec_each (reading, readings)
         vec_push(arena, &copy,
-                 (Reading){keep(arena, reading->name), reading->unit, reading->value});
+                 (Reading){optional_strdup(arena, reading->name), reading->unit, reading->value});
     return copy;
 }
 
@@ -41,8 +31,7 @@ static void add_use(MergedVerdicts *merged, const char *host, const UseReport *r
     Arena *arena = merged->arena;
     if (!merged->use.count || report->start < merged->use_start)
         merged->use_start = report->start;
-    merged->use_duration =
-        report->duration > merged->use_duration ? report->duration : merged->use_duration;
+    merged->use_duration = MAX(merged->use_duration, report->duration);
     vec_each (row, &report->rows) {
         void **slot = slot_for(merged, &merged->use_by_key, integer_value(row->resource),
                                string_value(row->instance), merged->is_by_host ? host : "");
@@ -54,10 +43,11 @@ static void add_use(MergedVerdicts *merged, const char *host, const UseReport *r
         if (use->count++ && !use_row_is_worse(row, &use->worst))
             continue;
         bool is_lead = row == report->lead;
-        *use = (MergedUse){*row, host, use->count, keep(arena, is_lead ? report->reason : NULL),
-                           keep(arena, is_lead ? report->next : NULL)};
-        use->worst.instance = keep(arena, row->instance);
-        use->worst.evidence = keep(arena, row->evidence);
+        *use = (MergedUse){*row, host, use->count,
+                           optional_strdup(arena, is_lead ? report->reason : NULL),
+                           optional_strdup(arena, is_lead ? report->next : NULL)};
+        use->worst.instance = optional_strdup(arena, row->instance);
+        use->worst.evidence = optional_strdup(arena, row->evidence);
         use->worst.readings = keep_readings(arena, &row->readings);
     }
 }
@@ -85,14 +75,8 @@ const MergedCheck *merged_verdicts_find_check(const MergedVerdicts *merged, cons
 
 static void add_check(MergedVerdicts *merged, const char *host, const CheckResult *check) {
     Arena *arena = merged->arena;
-    MergedChecks *group = table_get(&merged->checks_by_query, check->query);
-    if (!group) {
-        group = arena_new(arena, MergedChecks);
-        group->query = keep(arena, check->query);
-        table_set(arena, &merged->checks_by_query, group->query, group);
-        vec_push(arena, &merged->checks, group);
-    }
-    group->doc = group->doc ? group->doc : keep(arena, check->doc);
+    MergedChecks *group = named_list_item(arena, &merged->checks, check->query);
+    group->doc = group->doc ? group->doc : optional_strdup(arena, check->doc);
     group->omitted += check->omitted;
 
     void **slot = slot_for(merged, &merged->check_rows_by_key, string_value(check->query),
@@ -107,24 +91,23 @@ static void add_check(MergedVerdicts *merged, const char *host, const CheckResul
     if (row->count++ && !is_worse_check(check, &row->worst))
         return;
     row->host = host;
-    row->worst = (CheckResult){
-        .query = group->query,
-        .key_names = keep_all(arena, &check->key_names),
-        .key_units = arena_copy(arena, check->key_units, check->key_names.count * sizeof(Unit)),
-        .key = value_copy(arena, &check->key),
-        .status = check->status,
-        .value = check->value,
-        .limit = check->limit,
-        .unit = check->unit,
-        .reason = keep(arena, check->reason)};
+    CheckResult *worst = &row->worst;
+    *worst = *check;
+    worst->query = group->name;
+    worst->doc = NULL;
+    worst->key_names = strings_copy(arena, &check->key_names);
+    worst->key_units = arena_copy(arena, check->key_units, check->key_names.count * sizeof(Unit));
+    worst->key = value_copy(arena, &check->key);
+    worst->reason = optional_strdup(arena, check->reason);
 }
 
 static Evidences keep_evidence(Arena *arena, const Evidences *all) {
     Evidences copy = {0};
     vec_each (item, all)
         vec_push(arena, &copy,
-                 (Evidence){keep(arena, item->cause), keep(arena, item->text),
-                            keep(arena, item->query), keep_readings(arena, &item->readings)});
+                 (Evidence){optional_strdup(arena, item->cause), optional_strdup(arena, item->text),
+                            optional_strdup(arena, item->query),
+                            keep_readings(arena, &item->readings)});
     return copy;
 }
 
@@ -139,18 +122,19 @@ static void add_finding(MergedVerdicts *merged, const char *host, const Finding 
     if (!common) {
         common = *slot = arena_new(arena, CommonFinding);
         common->host = host;
-        common->first = (Finding){.cause = keep(arena, finding->cause),
+        common->first = (Finding){.cause = optional_strdup(arena, finding->cause),
                                   .pid = finding->pid,
-                                  .comm = keep(arena, finding->comm),
-                                  .summary = keep(arena, finding->summary),
-                                  .stack = keep_all(arena, &finding->stack),
-                                  .advice = keep(arena, finding->advice),
+                                  .comm = optional_strdup(arena, finding->comm),
+                                  .summary = optional_strdup(arena, finding->summary),
+                                  .stack = strings_copy(arena, &finding->stack),
+                                  .advice = optional_strdup(arena, finding->advice),
                                   .evidence = keep_evidence(arena, &finding->evidence)};
         if (merged->is_by_host && !known_host)
             vec_push(arena, &common->first.culprit, (Detail){"host", host});
         vec_each (detail, &finding->culprit)
             vec_push(arena, &common->first.culprit,
-                     (Detail){keep(arena, detail->name), keep(arena, detail->value)});
+                     (Detail){optional_strdup(arena, detail->name),
+                              optional_strdup(arena, detail->value)});
         vec_push(arena, &merged->findings, common);
     }
     common->count++;
@@ -241,9 +225,7 @@ ValueList key_with_host(Arena *arena, const char *host, const ValueList *key) {
 static void publish_checks(MergedVerdicts *merged, MergedChecks *group, Listener *listener,
                            void *context) {
     Arena *arena = merged->arena;
-    if (group->rows.count)
-        qsort((void *)group->rows.items, group->rows.count, sizeof(MergedCheck *),
-              worst_check_first);
+    vec_sort(&group->rows, worst_check_first);
     for (size_t i = 0; i < group->rows.count; i++) {
         const MergedCheck *row = group->rows.items[i];
         CheckResult check = row->worst;
@@ -262,10 +244,8 @@ static void publish_checks(MergedVerdicts *merged, MergedChecks *group, Listener
                         row->failed_count, row->unknown_count);
         check.reason = text_finish(&reason, arena);
         check.row = i;
-        if (i + 1 == group->rows.count) {
-            check.doc = group->doc;
-            check.omitted = group->omitted;
-        }
+        check.doc = i + 1 == group->rows.count ? group->doc : NULL;
+        check.omitted = i + 1 == group->rows.count ? group->omitted : 0;
         listener(context, &(Entry){ENTRY_CHECK, .check = &check});
     }
 }
@@ -273,7 +253,7 @@ static void publish_checks(MergedVerdicts *merged, MergedChecks *group, Listener
 static int commonest_first(const void *left, const void *right) {
     const CommonFinding *a = *(CommonFinding *const *)left, *b = *(CommonFinding *const *)right;
     int order = equal(a->first.cause, "none") - equal(b->first.cause, "none");
-    order = order ? order : (a->count < b->count) - (a->count > b->count);
+    order = order ? order : COMPARE(b->count, a->count);
     return order ? order : (int)a->first.rank - (int)b->first.rank;
 }
 
@@ -284,9 +264,7 @@ void merged_verdicts_publish(MergedVerdicts *merged, Listener *listener, void *c
         publish_checks(merged, *group, listener, context);
     for (size_t i = 0; i < merged->findings.count; i++)
         merged->findings.items[i]->first.rank = (unsigned)i;
-    if (merged->findings.count)
-        qsort((void *)merged->findings.items, merged->findings.count, sizeof(CommonFinding *),
-              commonest_first);
+    vec_sort(&merged->findings, commonest_first);
     for (size_t i = 0; i < merged->findings.count; i++) {
         const CommonFinding *common = merged->findings.items[i];
         Finding finding = common->first;

@@ -2,6 +2,7 @@
 // is kept, with the host that it came from.
 #pragma once
 
+#include "base/named_list.h"
 #include "results/model/entry.h"
 #include "results/model/key_table.h"
 
@@ -13,7 +14,7 @@ typedef struct {
 
 // The rows of one check.
 typedef struct {
-    const char *query, *doc;
+    const char *name, *doc; // the name is its query
     VEC(MergedCheck *) rows;
     uint64_t omitted;
 } MergedChecks;
@@ -36,10 +37,9 @@ typedef struct {
     Arena *arena;
     bool is_by_host;
     VEC(MergedUse *) use;
-    VEC(MergedChecks *) checks;
+    NAMED_LIST(MergedChecks) checks;
     VEC(CommonFinding *) findings;
     KeyTable use_by_key, check_rows_by_key, findings_by_key;
-    Table checks_by_query;
     uint64_t use_start, use_duration;
 } MergedVerdicts;
 

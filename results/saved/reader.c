@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "results/formats/json/fields.h"
+#include "results/model/plain.h"
 #include "results/saved/line.h"
 
 enum { READ_SIZE = 64 * 1024, LONGEST_LINE = 1 << 30 };
@@ -93,7 +94,7 @@ static RunParts read_parts(SavedLine *line, const Json *object) {
     return parts;
 }
 
-static bool read_start(SavedLine *line, const Json *object, Entry *entry) {
+static Entry read_start(SavedLine *line, const Json *object) {
     RunStart start = {.host = get_string(line, object, "host"),
                       .kernel = get_string(line, object, "kernel"),
                       .program = get_string(line, object, "program"),
@@ -108,20 +109,17 @@ static bool read_start(SavedLine *line, const Json *object, Entry *entry) {
     line->reader->run_count++;
     line->reader->finding_count = 0;
     line->reader->last_check = NULL;
-    *entry = (Entry){ENTRY_START, .start = arena_copy(line->arena, &start, sizeof start)};
-    return true;
+    return (Entry){ENTRY_START, .start = arena_dup(line->arena, &start)};
 }
 
-static bool read_end(SavedLine *line, const Json *object, Entry *entry) {
+static Entry read_end(SavedLine *line, const Json *object) {
     const Json *lost = get_object(line, object, "lost");
-    RunEnd end = {get_duration(line, object),
-                  .lost = {get_count(line, lost, "events"), get_count(line, lost, "keys"),
-                           get_count(line, lost, "stacks"), get_count(line, lost, "probes"),
-                           get_count(line, lost, "unpaired"), !json_get(lost, "probes"),
-                           .advice = get_strings(line, object, "advice")},
-                  .job = read_job_end(line, object)};
-    *entry = (Entry){ENTRY_END, .end = arena_copy(line->arena, &end, sizeof end)};
-    return true;
+    RunEnd end = {get_duration(line, object), .lost.probes_are_unknown = !json_get(lost, "probes")};
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        end.lost.counts[i] = get_count(line, lost, loss_names[i]);
+    end.lost.advice = get_strings(line, object, "advice");
+    end.job = read_job_end(line, object);
+    return (Entry){ENTRY_END, .end = arena_dup(line->arena, &end)};
 }
 
 // Null for a type that only a later release knows.
@@ -186,8 +184,8 @@ static bool take_object(void *context, const Json *object, Arena *arena) {
         report_warning(input->reader->diagnostics, NO_SPAN,
                        "%s has lines of the unknown type \"%s\", which were passed over",
                        input->name, near.word);
-    Entry entry = {0};
-    bool has_entry = read && !line.problem && read(&line, object, &entry);
+    Entry entry = read && !line.problem ? read(&line, object) : (Entry){.kind = ENTRY_MAP};
+    bool has_entry = entry.kind != ENTRY_MAP || entry.result;
     if (line.problem) {
         refuse_damaged(input, input->object_line, line.problem);
     } else if (has_entry) {

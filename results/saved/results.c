@@ -29,11 +29,6 @@ static void absorb_number(SavedLine *line, const Json *node, MeasureKind kind, u
     }
 }
 
-static bool shows_tally(const Formula *formula) {
-    return formula_is_chart(formula) ||
-           (formula->kind == FORMULA_MEASURE && formula->measure.kind == MEASURE_STATS);
-}
-
 // A tally with no scale has not been read yet.
 static void absorb_column(SavedLine *line, const Layout *layout, const PlanColumn *column,
                           const Json *values, uint64_t duration, Tally *tallies) {
@@ -41,7 +36,7 @@ static void absorb_column(SavedLine *line, const Layout *layout, const PlanColum
     Tally *tally = &tallies[measure->accumulator];
     const Scale *scale = &layout->scales[measure->accumulator];
     const Json *value = json_get(values, column->name);
-    if (!tally->scale && shows_tally(column->formula)) {
+    if (!tally->scale && formula_is_summary(column->formula)) {
         *tally = read_tally(line, need(line, values, column->name, JSON_OBJECT), scale);
     } else if (!tally->scale && (layout->result.is_inferred || measure->kind == MEASURE_COUNT)) {
         tally->scale = scale;
@@ -68,7 +63,7 @@ static Tally *read_tallies(SavedLine *line, const Json *row, const Layout *layou
         for (size_t i = 0; i < result->column_count; i++) {
             const Formula *formula = result->columns[i].formula;
             if (formula->kind == FORMULA_MEASURE &&
-                turn == !formula_is_chart(formula) + !shows_tally(formula))
+                turn == !formula_is_chart(formula) + !formula_is_summary(formula))
                 absorb_column(line, layout, &result->columns[i], values, duration, tallies);
         }
     }
@@ -84,8 +79,7 @@ static const Value *read_percentiles(SavedLine *line, const Json *histogram) {
     static const char *const names[] = {"p50", "p90", "p99", "p999"};
     Value *values = arena_array(line->arena, Value, COUNT_OF(names));
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (json_get(histogram, names[i]))
-            values[i] = as_number(line, json_get(histogram, names[i]));
+        values[i] = get_number(line, histogram, names[i]);
     return json_get(histogram, names[0]) ? values : NULL;
 }
 
@@ -94,10 +88,8 @@ static void take_stated_values(SavedLine *line, const Json *values, const Layout
                                Row *row) {
     for (size_t i = 0; i < layout->result.column_count; i++) {
         const char *name = layout->result.columns[i].name;
-        const Json *node = json_find(values, name);
+        const Json *node = need_any(line, values, name);
         Value *value = &row->values[i];
-        if (!node)
-            line_refuse(line, "\"%.60s\" is missing", name);
         if (value->kind == VALUE_HISTOGRAM &&
             (layout->result.is_inferred || !value->histogram.fine->count))
             value->histogram.percentiles = read_percentiles(line, node);
@@ -107,8 +99,7 @@ static void take_stated_values(SavedLine *line, const Json *values, const Layout
             node->kind == JSON_NUMBER ||
             (node->kind != JSON_NULL && !formula_is_unknown(layout->result.columns[i].formula));
         Value stated = is_number ? as_number(line, node) : NULL_VALUE;
-        if (!is_number || !value_is_number(value) ||
-            (double)value_as_real(value) != (double)value_as_real(&stated))
+        if (value_figure(value) != value_figure(&stated))
             *value = stated;
     }
 }
@@ -122,11 +113,11 @@ static uint64_t infer_events(const Result *result, const Row *row) {
     return events;
 }
 
-bool read_result(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_result(SavedLine *line, const Json *object) {
     const Json *rows = need(line, object, "rows", JSON_ARRAY);
     const Layout *layout = read_layout(line, object);
     if (!layout)
-        return false;
+        return (Entry){.kind = ENTRY_RESULT};
     Result *result = arena_copy(line->arena, &layout->result, sizeof *result);
     result->start = get_time(line, object, "start");
     result->duration = get_duration(line, object);
@@ -146,8 +137,7 @@ bool read_result(SavedLine *line, const Json *object, Entry *entry) {
             row.updates = infer_events(result, &row);
         vec_push(line->arena, &result->rows, row);
     }
-    *entry = (Entry){ENTRY_RESULT, .result = result};
-    return true;
+    return (Entry){ENTRY_RESULT, .result = result};
 }
 
 // Only a trace's first event describes its columns, and a filter may have removed that one.
@@ -156,11 +146,10 @@ static Trace *add_trace(SavedLine *line, const Json *object, const char *query) 
     Trace *trace = arena_new(arena, Trace);
     *trace = (Trace){get_count(line, object, "id"), .query = arena_strdup(arena, query)};
     json_each (item, limited(line, get_array(line, object, "columns")))
-        vec_push(
-            arena, &trace->columns,
-            (TraceColumn){arena_strdup(arena, need(line, item, "name", JSON_STRING)->text),
-                          get_unit(line, item, "unit"), get_flag(line, item, "numeric"),
-                          (size_t)as_integer(line, json_get(item, "width"), 0, WIDEST_COLUMN)});
+        vec_push(arena, &trace->columns,
+                 (TraceColumn){arena_strdup(arena, need(line, item, "name", JSON_STRING)->text),
+                               get_unit(line, item, "unit"), get_flag(line, item, "numeric"),
+                               (size_t)get_integer(line, item, "width", 0, WIDEST_COLUMN)});
     if (trace->columns.count)
         return trace;
     json_each (value, limited(line, get_object(line, object, "values")))
@@ -170,7 +159,7 @@ static Trace *add_trace(SavedLine *line, const Json *object, const char *query) 
     return trace;
 }
 
-bool read_event(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_event(SavedLine *line, const Json *object) {
     SavedReader *reader = line->reader;
     const char *query = need(line, object, "query", JSON_STRING)->text;
     const Json *members = need(line, object, "values", JSON_OBJECT);
@@ -188,7 +177,5 @@ bool read_event(SavedLine *line, const Json *object, Entry *entry) {
     for (size_t i = 0; i < trace->columns.count; i++)
         values[i] = read_noted(line, object, members, trace->columns.items[i].name);
     Event event = {trace, get_time(line, object, "time"), values};
-    *entry = (Entry){ENTRY_EVENT, .event = arena_copy(line->arena, &event, sizeof event),
-                     .is_droppable = true};
-    return true;
+    return (Entry){ENTRY_EVENT, .event = arena_dup(line->arena, &event), .is_droppable = true};
 }

@@ -24,9 +24,8 @@ bool read_measure(SavedLine *line, const Json *object, PlanMeasure *measure) {
     int kind = get_choice(line, object, "measure", measure_names);
     if (kind == NONE)
         return false;
-    *measure = (PlanMeasure){
-        (MeasureKind)kind, .fine_accumulator = NONE,
-        .bar_bits = (unsigned)as_integer(line, json_get(object, "bits"), 0, FINE_BITS)};
+    *measure = (PlanMeasure){(MeasureKind)kind, .fine_accumulator = NONE,
+                             .bar_bits = (unsigned)get_integer(line, object, "bits", 0, FINE_BITS)};
     if (kind == MEASURE_QUANTILE)
         measure->quantile = get_real(line, object, "quantile");
     if (!(measure->quantile >= 0 && measure->quantile <= 1))
@@ -35,7 +34,7 @@ bool read_measure(SavedLine *line, const Json *object, PlanMeasure *measure) {
 }
 
 static Wide get_sample(SavedLine *line, const Json *object, const char *name) {
-    return as_integer(line, json_get(object, name), INT64_MIN, UINT64_MAX);
+    return get_integer(line, object, name, INT64_MIN, UINT64_MAX);
 }
 
 // No file holds this many events in earnest, and every total that a format makes then fits.
@@ -58,7 +57,7 @@ static Wide read_middle(SavedLine *line, const Json *bucket) {
     return middle < INT64_MIN ? INT64_MIN : middle > UINT64_MAX ? UINT64_MAX : middle;
 }
 
-static void read_buckets(SavedLine *line, const Json *list, Tally *tally) {
+void read_buckets(SavedLine *line, const Json *list, Tally *tally) {
     bool is_settled = true;
     tally->buckets.items = arena_array(line->arena, Bucket, list->count);
     tally->buckets.capacity = list->count;
@@ -97,10 +96,9 @@ Tally read_tally(SavedLine *line, const Json *object, const Scale *scale) {
 
 static void read_span(SavedLine *line, const Json *object, Timeline *timeline) {
     if (json_get(object, "end_tick")) {
-        timeline->first =
-            (uint64_t)as_integer(line, json_get(object, "first_tick"), 0, MAX_TICKS - 1);
-        timeline->end = (uint64_t)as_integer(line, json_get(object, "end_tick"),
-                                             timeline->first + 1, MAX_TICKS);
+        timeline->first = (uint64_t)get_integer(line, object, "first_tick", 0, MAX_TICKS - 1);
+        timeline->end =
+            (uint64_t)get_integer(line, object, "end_tick", timeline->first + 1, MAX_TICKS);
         return;
     }
     Wide step = as_integer(line, need(line, object, "step", JSON_NUMBER), HEAT_TICK, INT64_MAX);
@@ -120,7 +118,7 @@ void read_timeline(SavedLine *line, const Json *object, Tally *tally) {
     uint64_t width = get_count(line, object, "step") / HEAT_TICK;
     timeline->origin = get_time(line, object, "start") - columns.first * HEAT_TICK;
     json_each (item, get_array(line, object, "cells")) {
-        Wide column = as_integer(line, json_get(item, "column"), 0, MAX_TIMELINE_COLUMNS);
+        Wide column = get_integer(line, item, "column", 0, MAX_TIMELINE_COLUMNS);
         Wide tick = columns.first + column * width, value = read_middle(line, item);
         Wide band = band_of(tally->scale, value, BAND_BITS).min;
         Cell cell = {(uint64_t)tick, scale_bucket_of(tally->scale, band), get_events(line, item)};

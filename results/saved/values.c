@@ -5,15 +5,13 @@
 #include "results/formats/json/fields.h"
 #include "results/saved/line.h"
 
-typedef Value ValueReader(SavedLine *line, const Json *node);
-
 static void count_parts(SavedLine *line, size_t count) {
     line->key_parts += count;
     if (line->key_parts > MAX_KEY_PARTS)
         line_refuse(line, "a row has more than %d frames and members", MAX_KEY_PARTS);
 }
 
-static Value read_list(SavedLine *line, const Json *list, ValueKind kind, ValueReader *read) {
+Value read_list(SavedLine *line, const Json *list, ValueKind kind, ValueReader *read) {
     Value value = {kind, .list = {.items = arena_array(line->arena, Value, list->count)}};
     count_parts(line, kind == VALUE_ARRAY ? 0 : list->count);
     json_each (item, list)
@@ -130,9 +128,8 @@ static Value read_stack(SavedLine *line, const Json *names, uint64_t kernel_fram
 }
 
 Value read_noted(SavedLine *line, const Json *holder, const Json *values, const char *name) {
-    const Json *plain = json_find(values, name), *exact = json_get(json_get(holder, "exact"), name);
-    if (!plain)
-        line_refuse(line, "\"%.60s\" is missing", name);
+    const Json *plain = need_any(line, values, name);
+    const Json *exact = json_get(json_get(holder, "exact"), name);
     if (exact)
         return read_exact(line, exact);
     return plain && is_stack(plain)

@@ -1,11 +1,6 @@
 // The lines of the method: USE reports, checks, findings and tables.
 #include "results/saved/line.h"
 
-static Value read_cell(SavedLine *line, const Json *node) {
-    bool is_list = node && (node->kind == JSON_ARRAY || node->kind == JSON_OBJECT);
-    return is_list ? NULL_VALUE : read_plain(line, node);
-}
-
 static Readings read_readings(SavedLine *line, const Json *object) {
     Readings readings = {0};
     const Json *members = limited(line, get_object(line, object, "readings"));
@@ -29,7 +24,7 @@ static Level get_level(SavedLine *line, const Json *object, const char *name) {
                    get_real(line, object, arena_printf(line->arena, "%s_peak", name))};
 }
 
-bool read_use(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_use(SavedLine *line, const Json *object) {
     UseReport *report = arena_new(line->arena, UseReport);
     report->start =
         json_get(object, "start") ? get_time(line, object, "start") : line->reader->run_start;
@@ -56,12 +51,7 @@ bool read_use(SavedLine *line, const Json *object, Entry *entry) {
         report->reason = json_get(lead, "reason") ? get_string(line, lead, "reason") : "stands out";
         report->next = find_string(line, lead, "next");
     }
-    *entry = (Entry){ENTRY_USE, .use = report};
-    return true;
-}
-
-static Value get_figure(SavedLine *line, const Json *object, const char *name) {
-    return json_get(object, name) ? as_number(line, json_get(object, name)) : NULL_VALUE;
+    return (Entry){ENTRY_USE, .use = report};
 }
 
 // Where the line does not say, a check's rows are the lines of it that follow one another.
@@ -76,7 +66,7 @@ static uint64_t get_check_row(SavedLine *line, const Json *object, const char *q
     return 0;
 }
 
-bool read_check(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_check(SavedLine *line, const Json *object) {
     static const char *const statuses[] = {
         [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = NULL};
     const char *query = need(line, object, "query", JSON_STRING)->text;
@@ -84,23 +74,19 @@ bool read_check(SavedLine *line, const Json *object, Entry *entry) {
     Strings names = limited(line, get_array(line, object, "keys"))->count
                         ? get_strings(line, object, "keys")
                         : read_names(line, limited(line, get_object(line, object, "key")));
-    Unit *units = arena_array(line->arena, Unit, names.count);
-    for (size_t i = 0; i < names.count; i++)
-        units[i] = get_unit(line, get_object(line, object, "units"), names.items[i]);
     CheckResult check = {.query = query,
                          .doc = find_string(line, object, "doc"),
                          .key_names = names,
-                         .key_units = units,
+                         .key_units = get_units(line, object, &names),
                          .key = read_key(line, object, &names),
                          .status = status == NONE ? CHECK_UNKNOWN : (CheckStatus)status,
-                         .value = get_figure(line, object, "value"),
-                         .limit = get_figure(line, object, "limit"),
+                         .value = get_number(line, object, "value"),
+                         .limit = get_number(line, object, "limit"),
                          .unit = get_unit(line, object, "unit"),
                          .reason = find_string(line, object, "reason"),
                          .row = get_check_row(line, object, query),
                          .omitted = get_count(line, object, "omitted")};
-    *entry = (Entry){ENTRY_CHECK, .check = arena_copy(line->arena, &check, sizeof check)};
-    return true;
+    return (Entry){ENTRY_CHECK, .check = arena_dup(line->arena, &check)};
 }
 
 static Evidences read_evidence(SavedLine *line, const Json *object, const char *name) {
@@ -115,13 +101,13 @@ static Evidences read_evidence(SavedLine *line, const Json *object, const char *
     return all;
 }
 
-bool read_finding(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_finding(SavedLine *line, const Json *object) {
     const Json *rank = json_get(object, "rank");
     Finding *finding = arena_new(line->arena, Finding);
     *finding = (Finding){.cause = need(line, object, "cause", JSON_STRING)->text,
                          .rank = rank ? (unsigned)as_integer(line, rank, 0, INT32_MAX)
                                       : line->reader->finding_count + 1,
-                         .pid = (int)as_integer(line, json_get(object, "pid"), 0, INT32_MAX),
+                         .pid = (int)get_integer(line, object, "pid", 0, INT32_MAX),
                          .comm = find_string(line, object, "comm"),
                          .summary = get_string(line, object, "summary"),
                          .stack = get_strings(line, object, "stack"),
@@ -133,11 +119,10 @@ bool read_finding(SavedLine *line, const Json *object, Entry *entry) {
     json_each (member, get_object(line, object, "culprit"))
         if (member->kind == JSON_STRING)
             vec_push(line->arena, &finding->culprit, (Detail){member->name, member->text});
-    *entry = (Entry){ENTRY_FINDING, .finding = finding};
-    return true;
+    return (Entry){ENTRY_FINDING, .finding = finding};
 }
 
-bool read_table(SavedLine *line, const Json *object, Entry *entry) {
+Entry read_table(SavedLine *line, const Json *object) {
     Arena *arena = line->arena;
     ResultTable *table = arena_new(arena, ResultTable);
     *table = (ResultTable){.name = get_string(line, object, "name"),
@@ -161,15 +146,13 @@ bool read_table(SavedLine *line, const Json *object, Entry *entry) {
          row = row->next) {
         Value *cells = arena_array(arena, Value, table->columns.count);
         for (size_t i = 0; i < table->columns.count; i++) {
-            const Json *cell = json_find(row, table->columns.items[i].name);
-            if (!cell)
-                line_refuse(line, "\"%.60s\" is missing", table->columns.items[i].name);
-            cells[i] = read_cell(line, cell);
+            const Json *cell = need_any(line, row, table->columns.items[i].name);
+            if (cell && cell->kind != JSON_ARRAY && cell->kind != JSON_OBJECT)
+                cells[i] = read_plain(line, cell);
         }
         if (!table->columns.count)
             line_refuse(line, "a sheet with rows should have \"columns\"");
         vec_push(arena, &table->rows, cells);
     }
-    *entry = (Entry){ENTRY_TABLE, .table = table};
-    return true;
+    return (Entry){ENTRY_TABLE, .table = table};
 }

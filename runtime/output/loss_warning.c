@@ -9,19 +9,12 @@ const char *count_of(Arena *arena, uint64_t count, const char *noun) {
 }
 
 void losses_warn(Arena *arena, const Losses *lost, const Strings *causes) {
-    const struct {
-        const char *noun;
-        uint64_t count;
-    } kinds[] = {{"event", lost->events},
-                 {"map update", lost->keys},
-                 {"stack", lost->stacks},
-                 {"probe run", lost->probes},
-                 {"unpaired start", lost->unpaired}};
+    static const char *const nouns[LOSS_KINDS] = {"event", "map update", "stack", "probe run",
+                                                  "unpaired start"};
     Text totals = {0};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i].count)
-            text_printf(&totals, "%s%s", totals.length ? ", " : "",
-                        count_of(arena, kinds[i].count, kinds[i].noun));
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        if (lost->counts[i])
+            text_add(text_separate(&totals, ", "), count_of(arena, lost->counts[i], nouns[i]));
     if (!totals.length)
         return;
 

@@ -58,7 +58,7 @@ static bool prepare_to_replace(Publisher *publisher) {
     const OutputOptions *options = &publisher->options;
     publisher->replaces_file = options->format && options->format->snapshot && options->path &&
                                file_is_replaceable(publisher->file.fd);
-    int error = publisher->replaces_file ? file_try_replacing(options->path) : 0;
+    int error = publisher->replaces_file ? file_replace(options->path, NULL) : 0;
     if (error)
         report_error(publisher->diagnostics, NO_SPAN,
                      "cannot make a file beside %s, to replace it with: %s", options->path,
@@ -329,4 +329,10 @@ void publisher_close(Publisher *publisher) {
         begin(&publisher->file, &publisher->sink);
     close_sink(publisher, &publisher->saved, &publisher->saved_file);
     close_sink(publisher, &publisher->sink, &publisher->file);
+}
+
+void publisher_finish(Publisher *publisher, RunEnd end) {
+    publish(publisher, (Entry){ENTRY_END, .end = &end});
+    publisher_flush(publisher);
+    publisher_close(publisher);
 }

@@ -54,3 +54,5 @@ bool publisher_flush_within(Publisher *publisher, uint64_t *time_left);
 void publisher_flush(Publisher *publisher);
 // Reports what could not be written. Whatever has not been flushed is dropped.
 void publisher_close(Publisher *publisher);
+// Publishes the end of the run, flushes and closes.
+void publisher_finish(Publisher *publisher, RunEnd end);

@@ -58,7 +58,3 @@ int file_replace(const char *path, const Text *contents) {
     free(target);
     return error;
 }
-
-int file_try_replacing(const char *path) {
-    return file_replace(path, NULL);
-}

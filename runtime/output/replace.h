@@ -6,6 +6,5 @@
 
 // False for a pipe, a terminal or a device, which can only be written to.
 bool file_is_replaceable(int fd);
-// These two return 0 or an errno. The first only tries the folder, and leaves the file as it is.
-int file_try_replacing(const char *path);
+// Returns 0 or an errno. With no `contents` it only tries the folder, and leaves the file as it is.
 int file_replace(const char *path, const Text *contents);

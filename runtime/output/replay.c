@@ -23,11 +23,8 @@ static void add_capped(uint64_t *into, uint64_t amount) {
 }
 
 void losses_add(Arena *arena, Losses *into, const Losses *from) {
-    add_capped(&into->events, from->events);
-    add_capped(&into->keys, from->keys);
-    add_capped(&into->stacks, from->stacks);
-    add_capped(&into->probes, from->probes);
-    add_capped(&into->unpaired, from->unpaired);
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        add_capped(&into->counts[i], from->counts[i]);
     into->probes_are_unknown =
         (into->probes_are_unknown || from->probes_are_unknown) && !into->probes;
     into->is_end_missing |= from->is_end_missing;

@@ -7,21 +7,18 @@
 // Scheduling alone moves a time by this much from one run to the next.
 #define DEFAULT_FLOOR 5e6
 
-static const char *change_name(Change change) {
-    static const char *const names[] = {[CHANGE_SAME] = "same",
-                                        [CHANGE_UNDER_FLOOR] = "under the floor",
-                                        [CHANGE_BETTER] = "better",
-                                        [CHANGE_WORSE] = "WORSE",
-                                        [CHANGE_NEUTRAL] = "changed",
-                                        [CHANGE_NOISE] = "within noise",
-                                        [CHANGE_TOO_NOISY] = "too noisy",
-                                        [CHANGE_TOO_FEW] = "too few events",
-                                        [CHANGE_CUT] = "cut by top",
-                                        [CHANGE_OTHER_LIMIT] = "another limit",
-                                        [CHANGE_ONLY_BEFORE] = "only before",
-                                        [CHANGE_ONLY_AFTER] = "only after"};
-    return names[change];
-}
+static const char *const change_names[] = {[CHANGE_SAME] = "same",
+                                           [CHANGE_UNDER_FLOOR] = "under the floor",
+                                           [CHANGE_BETTER] = "better",
+                                           [CHANGE_WORSE] = "WORSE",
+                                           [CHANGE_NEUTRAL] = "changed",
+                                           [CHANGE_NOISE] = "within noise",
+                                           [CHANGE_TOO_NOISY] = "too noisy",
+                                           [CHANGE_TOO_FEW] = "too few events",
+                                           [CHANGE_CUT] = "cut by top",
+                                           [CHANGE_OTHER_LIMIT] = "another limit",
+                                           [CHANGE_ONLY_BEFORE] = "only before",
+                                           [CHANGE_ONLY_AFTER] = "only after"};
 
 Margins diff_margins(const Diff *diff, Unit unit) {
     const DiffOptions *options = diff->options;
@@ -34,11 +31,9 @@ Margins diff_margins(const Diff *diff, Unit unit) {
 }
 
 void diff_add_change_columns(Diff *diff, ResultTable *table) {
-    const TableColumn columns[CHANGE_CELLS] = {{"before", .takes_row_unit = true},
-                                               {"after", .takes_row_unit = true},
-                                               {"change", .unit = UNIT_SHARE},
-                                               {.name = "verdict"}};
-    table_add_columns(diff->arena, table, columns, COUNT_OF(columns));
+    table_define(diff->arena, table, {"before", .takes_row_unit = true},
+                 {"after", .takes_row_unit = true}, {"change", .unit = UNIT_SHARE},
+                 {.name = "verdict"});
 }
 
 void diff_add_row(Diff *diff, ResultTable *table, Value *cells, Unit unit, double before,
@@ -50,7 +45,7 @@ void diff_add_row(Diff *diff, ResultTable *table, Value *cells, Unit unit, doubl
     own[1] = figure_value(after);
     own[2] =
         figure_value(after == before ? 0 : round((after - before) / fabs(before) * 1000) / 1000);
-    own[3] = string_value(change_name(change));
+    own[3] = string_value(change_names[change]);
     table_add_row(diff->arena, table, cells);
     vec_push(diff->arena, &table->row_units, unit);
 }
@@ -84,24 +79,24 @@ void diff_print(Diff *diff, const ResultTable *table) {
     replay_add(diff->out, &(Entry){ENTRY_TABLE, .table = table});
 }
 
-// A stack is on one line, innermost first.
-const char *key_part_text(Arena *arena, const Value *value, Unit unit) {
-    Text text = {0};
-    for (size_t i = 0; value->kind == VALUE_STACK && i < value->stack.count; i++) {
-        text_add(&text, i ? " < " : "");
-        text_add_frame_name(&text, &value->stack.frames[i]);
+// Of the queries that only `side` has, the one that is like `query`. Null unless just one is.
+static void *find_alike(const Table *side, const Table *other, const char *query) {
+    Arena scratch = {0};
+    const char *identity = query_identity(&scratch, query);
+    void *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < side->capacity; i++) {
+        const char *text = side->entries[i].key;
+        if (text && !table_get(other, text) && equal(query_identity(&scratch, text), identity)) {
+            found = side->entries[i].value;
+            count++;
+        }
     }
-    if (value->kind != VALUE_STACK)
-        page_add_value(&(Page){.text = &text, .terminal.utf8 = true}, value, unit, true);
-    else if (value->stack.is_truncated || !value->stack.count)
-        text_add(&text, value->stack.count ? " < " TRUNCATED_FRAME : "[no stack]");
-    return text_finish(&text, arena);
+    arena_free(&scratch);
+    return count == 1 ? found : NULL;
 }
 
-const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key) {
-    Text text = {0};
-    for (size_t i = 0; i < key->list.count; i++)
-        text_printf(&text, "%s%s = %s", i ? ", " : "", names->items[i],
-                    key_part_text(arena, &key->list.items[i], units[i]));
-    return text_finish(&text, arena);
+void *find_partner(const Table *own, const Table *other, const char *query) {
+    void *same = table_get(other, query);
+    return same || !find_alike(own, other, query) ? same : find_alike(other, own, query);
 }

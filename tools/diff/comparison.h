@@ -1,6 +1,7 @@
 // A comparison under way. Its parts are printed as tables, so that every format can show them.
 #pragma once
 
+#include "results/formats/text/text.h"
 #include "results/model/table.h"
 #include "runtime/output/replay.h"
 #include "tools/diff/diff.h"
@@ -29,9 +30,9 @@ void diff_conclude(Diff *diff, const char *what, Unit unit, double before, doubl
                    Change change);
 void diff_doubt(Diff *diff, const char *format, ...) PRINTF_LIKE(2);
 void diff_print(Diff *diff, const ResultTable *table);
-const char *key_part_text(Arena *arena, const Value *value, Unit unit);
-// As "dev = vda, op = read".
-const char *key_words(Arena *arena, const Strings *names, const Unit *units, const Value *key);
+// Of two tables by a query's text, what `other` has for one of `own`: by that text, or else by
+// query_identity() where that leaves no choice. Null if nothing.
+void *find_partner(const Table *own, const Table *other, const char *query);
 
 // A number among the params that differs between the sides and acts on `query`, or null. A check
 // can spare the one use that is its limit.

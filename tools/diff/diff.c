@@ -5,20 +5,17 @@
 enum { STATUS_REGRESSION = 2, STATUS_UNSURE = 3, MAX_REMARKS = 5 };
 
 static void print_sides(Diff *diff) {
-    const TableColumn columns[] = {
-        {.name = "side"}, {.name = "runs"},   {"traced", .unit = UNIT_DURATION},
-        {.name = "host"}, {.name = "kernel"}, {.name = "file"}};
     ResultTable table = {"diff-sides", .title = "Compared"};
-    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
+    table_define(diff->arena, &table, {.name = "side"}, {.name = "runs"},
+                 {"traced", .unit = UNIT_DURATION}, {.name = "host"}, {.name = "kernel"},
+                 {.name = "file"});
     for (const DiffInput *side = &diff->before; side;
          side = side == &diff->before ? &diff->after : NULL) {
-        const Value cells[] = {string_value(side == &diff->before ? "before" : "after"),
-                               integer_value(side->run_count),
-                               integer_value(side->duration),
-                               string_value(side->start.host),
-                               string_value(side->start.kernel),
-                               string_value(side->name)};
-        table_add_row(diff->arena, &table, cells);
+        table_add_cells(diff->arena, &table,
+                        string_value(side == &diff->before ? "before" : "after"),
+                        integer_value(side->run_count), integer_value(side->duration),
+                        string_value(side->start.host), string_value(side->start.kernel),
+                        string_value(side->name));
         const Losses *lost = &side->lost;
         if (lost->is_end_missing)
             diff_doubt(diff, "%s has a run with no end", side->name);
@@ -32,20 +29,6 @@ static void print_sides(Diff *diff) {
                          side->name, side->uncompared_count);
     }
     diff_print(diff, &table);
-}
-
-// Null unless just one of the side's unmatched queries answers to `identity`.
-static FigureSeries *find_alike(Arena *arena, const DiffInput *side, const char *identity) {
-    FigureSeries *found = NULL;
-    size_t count = 0;
-    vec_each (series, &side->series) {
-        if (!(*series)->is_matched &&
-            equal(query_identity(arena, (*series)->result.query), identity)) {
-            found = *series;
-            count++;
-        }
-    }
-    return count == 1 ? found : NULL;
 }
 
 static Direction stated_direction(const FigureSeries *series, const char *column) {
@@ -97,24 +80,13 @@ static bool check_overrides(const Diff *diff, Diagnostics *diagnostics) {
 }
 
 static void compare_queries(Diff *diff) {
+    const Table *old = &diff->before.series.by_name, *new = &diff->after.series.by_name;
     vec_each (series, &diff->after.series) {
-        FigureSeries *before = table_get(&diff->before.series_by_text, (*series)->result.query);
-        if (before)
-            before->is_matched = (*series)->is_matched = true;
-    }
-    vec_each (series, &diff->after.series) {
-        FigureSeries *after = *series,
-                     *before = table_get(&diff->before.series_by_text, after->result.query);
-        Arena scratch = {0};
-        const char *identity = query_identity(&scratch, after->result.query);
-        if (!before && find_alike(&scratch, &diff->after, identity))
-            before = find_alike(&scratch, &diff->before, identity);
-        arena_free(&scratch);
+        const FigureSeries *after = *series, *before = find_partner(new, old, after->name);
         if (!before) {
             diff_doubt(diff, "`%s` has no baseline", after->result.query);
             continue;
         }
-        before->is_matched = after->is_matched = true;
         settle_gauges(diff, before, after, before);
         settle_gauges(diff, before, after, after);
         diff_query(diff, before, after);
@@ -122,7 +94,7 @@ static void compare_queries(Diff *diff) {
         diff_stacks(diff, before, after);
     }
     vec_each (series, &diff->before.series)
-        if (!(*series)->is_matched)
+        if (!find_partner(old, new, (*series)->name))
             diff_doubt(diff, "`%s` is only in the baseline", (*series)->result.query);
 }
 
@@ -143,18 +115,12 @@ static int conclude(Diff *diff) {
                           : diff->doubts.count        ? "cannot tell"
                           : status                    ? "within the noise"
                                                       : "no regression";
-    const TableColumn columns[] = {{.name = "outcome"},
-                                   {"tolerance", .unit = UNIT_SHARE},
-                                   {.name = "judged"},
-                                   {.name = "worse"},
-                                   {.name = "noisy"}};
-    const Value cells[] = {string_value(outcome), real_value(diff->options->tolerance),
-                           integer_value(diff->compared_count),
-                           integer_value(diff->regressions.count),
-                           integer_value(diff->noise.count)};
     ResultTable table = {"diff-outcome", .title = "Outcome"};
-    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
-    table_add_row(diff->arena, &table, cells);
+    table_define(diff->arena, &table, {.name = "outcome"}, {"tolerance", .unit = UNIT_SHARE},
+                 {.name = "judged"}, {.name = "worse"}, {.name = "noisy"});
+    table_add_cells(diff->arena, &table, string_value(outcome),
+                    real_value(diff->options->tolerance), integer_value(diff->compared_count),
+                    integer_value(diff->regressions.count), integer_value(diff->noise.count));
     add_remarks(diff, &table, "Worse", &diff->regressions);
     add_remarks(diff, &table, "Unsure", &diff->doubts);
     add_remarks(diff, &table, "Noise", &diff->noise);

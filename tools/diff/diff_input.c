@@ -1,6 +1,7 @@
 #include "tools/diff/diff_input.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "results/saved/map_results.h"
@@ -40,24 +41,13 @@ static void take_samples(Arena *lasting, Arena *scratch, FigureSeries *series, T
     }
 }
 
-static FigureSeries *series_of(DiffInput *side, const Result *result) {
+static void take_result(DiffInput *side, const Result *result) {
     Arena *arena = side->diagnostics->arena;
-    FigureSeries *series = table_get(&side->series_by_text, result->query);
-    if (!series) {
-        series = arena_new(arena, FigureSeries);
-        table_set(arena, &side->series_by_text, result->query, series);
-        vec_push(arena, &side->series, series);
-    }
+    FigureSeries *series = named_list_item(arena, &side->series, result->query);
     if (series->last_run != side->run_count) {
         series->last_run = side->run_count;
         series->id = result->id;
     }
-    return series;
-}
-
-static void take_result(DiffInput *side, const Result *result) {
-    Arena *arena = side->diagnostics->arena;
-    FigureSeries *series = series_of(side, result);
     if (result->is_difference)
         report_error(side->diagnostics, NO_SPAN, "%s is a comparison, and not a run", side->name);
     else if (!results_are_alike(&series->whole.shape, result))
@@ -90,13 +80,9 @@ static void take_use(DiffInput *side, const UseReport *report) {
     vec_each (row, &report->rows) {
         const char *name =
             arena_printf(&side->run_arena, "%s %s", resource_name(row->resource), row->instance);
-        UseSeries *use = table_get(&side->use_by_name, name);
-        if (!use) {
-            use = arena_new(arena, UseSeries);
-            *use = (UseSeries){row->resource, .instance = arena_strdup(arena, row->instance)};
-            table_set(arena, &side->use_by_name, arena_strdup(arena, name), use);
-            vec_push(arena, &side->use, use);
-        }
+        UseSeries *use = named_list_item(arena, &side->use, name);
+        use->resource = row->resource;
+        use->instance = strchr(use->name, ' ') + 1;
         use->verdict = row->verdict > use->verdict ? row->verdict : use->verdict;
         use->was_unread |= row->verdict == VERDICT_UNKNOWN;
         const double figures[USE_FIGURES] = {row->utilization.mean, row->saturation.mean,

@@ -11,6 +11,7 @@ typedef enum { SAMPLE_WINDOW, SAMPLE_RUN, SAMPLE_JOB, SAMPLE_KINDS } SampleKind;
 
 // One query.
 typedef struct {
+    const char *name; // its text
     Totals whole, run;
     size_t last_run, id; // `id` is the one that it has in `last_run`
     size_t job_count;    // of the runs that have it, those in a merge included
@@ -20,13 +21,13 @@ typedef struct {
     // Once the side has been read. The row with an empty key is the total.
     Result result;
     KeyTable rows;
-    bool is_matched;
 } FigureSeries;
 
 enum { USE_FIGURES = 3 };
 
 // One instance of a resource. Its figures are utilization, saturation and errors a second.
 typedef struct {
+    const char *name; // of the resource, then of the instance
     Resource resource;
     const char *instance;
     Verdict verdict; // the worst that is known
@@ -55,10 +56,9 @@ typedef struct {
     size_t job_count; // the runs whose command ended by itself
     int lowest_status, highest_status;
     size_t open_part_count; // of the run that is being read
-    VEC(StatSeries) stat;
-    VEC(FigureSeries *) series;
-    VEC(UseSeries *) use;
-    Table series_by_text, use_by_name;
+    NAMED_LIST(StatSeries) stat;
+    NAMED_LIST(FigureSeries) series;
+    NAMED_LIST(UseSeries) use;
     MergedVerdicts verdicts; // its checks and findings
     Arena run_arena;
 } DiffInput;
@@ -69,8 +69,6 @@ bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics
 bool diff_input_is_job(const DiffInput *side);
 // False for a table that is not of `useq stat`.
 bool diff_input_add_stat(DiffInput *side, const ResultTable *table);
-// Null when absent.
-StatSeries *diff_input_find_stat(const DiffInput *side, const char *name);
 Estimate series_estimate(const FigureSeries *series, size_t gauge, const Value *key);
 // The gauge of `series` that answers to another's, or NONE.
 int series_find_gauge(const FigureSeries *series, const Gauge *other);

@@ -23,14 +23,8 @@ static void add_parts(Arena *arena, Gauges *gauges, const Result *result, Gauge 
                  {"p99", 0.99, true}, {"p99.9", 0.999, false}, {"max", 0, false}};
     const char *prefix = result->column_count > 1 ? arena_printf(arena, "%s.", whole.name) : "";
     vec_push(arena, gauges,
-             (Gauge){arena_printf(arena, "%scount", prefix),
-                     whole.column,
-                     "count",
-                     {.seconds = -1},
-                     DIRECTION_NEITHER,
-                     LEAST_EVENTS,
-                     .is_amount = true,
-                     .is_divided = true,
+             (Gauge){arena_printf(arena, "%scount", prefix), whole.column, "count", UNIT_RATE,
+                     DIRECTION_NEITHER, LEAST_EVENTS, .is_amount = true, .is_divided = true,
                      .is_count = true});
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i].quantile > 0 && !formula_is_chart(result->columns[whole.column].formula))
@@ -57,14 +51,10 @@ Gauges gauges_of(Arena *arena, const Result *result) {
         const PlanColumn *column = &result->columns[i];
         const PlanMeasure *measure = &column->formula->measure;
         bool is_measure = column->formula->kind == FORMULA_MEASURE;
-        Gauge gauge = {column->name,
-                       i,
-                       NULL,
-                       column->unit,
-                       DIRECTION_UNSTATED,
-                       events_for(measure->quantile),
+        Gauge gauge = {column->name, i, .unit = column->unit,
+                       .least_events = events_for(measure->quantile),
                        .is_amount = formula_adds_up(column->formula)};
-        if (is_measure && (formula_is_chart(column->formula) || measure->kind == MEASURE_STATS)) {
+        if (formula_is_summary(column->formula)) {
             add_parts(arena, &gauges, result, gauge);
             continue;
         }
@@ -105,9 +95,7 @@ static double events_behind(const Gauge *gauge, const Result *result, const Row 
     if (result->is_inferred) {
         for (size_t i = 0; i < result->column_count; i++) {
             const Formula *other = result->columns[i].formula;
-            if (formula_is_chart(other) ||
-                (other->kind == FORMULA_MEASURE &&
-                 (other->measure.kind == MEASURE_COUNT || other->measure.kind == MEASURE_STATS)))
+            if (formula_is_summary(other) || formula_is_measure(other, MEASURE_COUNT))
                 return (double)(gauge->part ? row->tallies[formula->measure.accumulator].count
                                             : row->updates);
         }
@@ -128,7 +116,7 @@ Estimate gauge_read(const Gauge *gauge, const Result *result, const Row *row) {
     const Value *whole = &row->values[gauge->column];
     Value value = gauge->part ? summary_figure(whole, gauge->part) : *whole;
     estimate.events = events_behind(gauge, result, row);
-    estimate.value = value_is_number(&value) ? (double)value_as_real(&value) : NAN;
+    estimate.value = value_figure(&value);
     if (gauge->is_divided)
         estimate.value = result->duration ? estimate.value / estimate.seconds : NAN;
     return estimate;

@@ -37,8 +37,6 @@ static void print_bars(Diff *diff, const char *title, const Tally *const sides[2
             vec_push(arena, &both.buckets, (Bucket){bucket->index, 1});
     tally_settle(&both);
     Bars bars = tally_bars(arena, &both);
-    size_t width = 0;
-    const char **labels = bars_labels(arena, &bars, both.scale, unit, &width);
     double *shares = arena_array(arena, double, 2 * bars.count), tallest = 0;
     for (size_t i = 0; i < 2 * bars.count; i++) {
         const Tally *tally = sides[i % 2];
@@ -47,19 +45,14 @@ static void print_bars(Diff *diff, const char *title, const Tally *const sides[2
                                  : 0;
         tallest = fmax(tallest, shares[i]);
     }
-    const TableColumn columns[] = {{.name = "bar"},
-                                   {"before", .unit = UNIT_SHARE},
-                                   {.name = "shape before"},
-                                   {"after", .unit = UNIT_SHARE},
-                                   {.name = "shape after"}};
     ResultTable table = {"diff-histogram", .title = title};
-    table_add_columns(arena, &table, columns, COUNT_OF(columns));
+    table_define(arena, &table, {.name = "bar"}, {"before", .unit = UNIT_SHARE},
+                 {.name = "shape before"}, {"after", .unit = UNIT_SHARE}, {.name = "shape after"});
     for (size_t i = 0; tallest > 0 && i < bars.count; i++) {
-        const Value cells[] = {string_value(labels[i]), real_value(shares[2 * i]),
-                               bar_cell(arena, shares[2 * i], tallest),
-                               real_value(shares[2 * i + 1]),
-                               bar_cell(arena, shares[2 * i + 1], tallest)};
-        table_add_row(arena, &table, cells);
+        table_add_cells(arena, &table,
+                        string_value(bar_label(arena, &bars.items[i], both.scale, unit)),
+                        real_value(shares[2 * i]), bar_cell(arena, shares[2 * i], tallest),
+                        real_value(shares[2 * i + 1]), bar_cell(arena, shares[2 * i + 1], tallest));
     }
     if (table.rows.count)
         diff_print(diff, &table);
@@ -86,7 +79,8 @@ static void compare_bars(Diff *diff, const FigureSeries *before, const FigureSer
             return;
         if (shown++ >= MAX_HISTOGRAMS)
             continue;
-        const char *key = key_words(diff->arena, &result->key_names, result->key_units, &row->key);
+        const char *key =
+            key_text(diff->arena, &result->key_names, result->key_units, &row->key, ALL_FRAMES);
         print_bars(diff,
                    arena_printf(diff->arena, "%s%s%s", result->columns[new].name,
                                 !result->key_names.count ? ""

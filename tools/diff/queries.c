@@ -22,7 +22,7 @@ typedef VEC(Pair) Pairs;
 typedef struct {
     Diff *diff;
     const FigureSeries *before, *after;
-    const Result *layout; // of a side that has rows, if either has
+    const FigureSeries *own; // the side that has rows, if either has
     ResultTable table;
     size_t judged_count, unsure_rows;
     const char *moved_param; // so that the two sides did not measure the same thing
@@ -46,7 +46,7 @@ static Pairs pair_rows(const Matching *matching) {
         if (row->key.list.count && !key_table_find(&after->rows, &row->key))
             vec_push(arena, &pairs, (Pair){&row->key, .before = row});
     int first = after->gauges.count ? series_find_gauge(before, after->gauges.items) : NONE;
-    if (!matching->layout->is_by_stack || !pairs.count || first == NONE)
+    if (!matching->own->result.is_by_stack || !pairs.count || first == NONE)
         return pairs;
     vec_each (pair, &pairs) {
         double from = series_estimate(before, (size_t)first, pair->key).value;
@@ -56,19 +56,19 @@ static Pairs pair_rows(const Matching *matching) {
         json_add_value(&text, pair->key, JSON_FOR_QUERY);
         pair->text = text_finish(&text, arena);
     }
-    qsort(pairs.items, pairs.count, sizeof(Pair), most_moved_first);
+    vec_sort(&pairs, most_moved_first);
     return pairs;
 }
 
 // A stack is long, so the keys of such a query go after the figures.
 static size_t first_key_cell(const Matching *matching) {
-    return matching->layout->is_by_stack ? 1 + CHANGE_CELLS : 0;
+    return matching->own->result.is_by_stack ? 1 + CHANGE_CELLS : 0;
 }
 
 static void add_key_columns(Matching *matching) {
     static const char *const taken[] = {"measure", "before", "after", "change", "verdict"};
     Arena *arena = matching->diff->arena;
-    vec_each (name, &matching->layout->key_names) {
+    vec_each (name, &matching->own->result.key_names) {
         TableColumn column = {.name = *name};
         for (size_t i = 0; i < COUNT_OF(taken); i++)
             if (equal(*name, taken[i]))
@@ -88,7 +88,7 @@ static void add_columns(Matching *matching) {
 
 static Value *key_cells(const Matching *matching, const Value *key) {
     Arena *arena = matching->diff->arena;
-    const Result *layout = matching->layout;
+    const Result *layout = &matching->own->result;
     Value *cells = arena_array(arena, Value, matching->table.columns.count),
           *own = cells + first_key_cell(matching);
     for (size_t i = 0; i < layout->key_names.count; i++) {
@@ -98,7 +98,7 @@ static Value *key_cells(const Matching *matching, const Value *key) {
         else if (part->kind <= VALUE_STRING && unit_is_none(layout->key_units[i]))
             own[i] = *part;
         else
-            own[i] = string_value(key_part_text(arena, part, layout->key_units[i]));
+            own[i] = string_value(key_part_text(arena, part, layout->key_units[i], ALL_FRAMES));
     }
     return cells;
 }
@@ -109,8 +109,9 @@ static bool may_be_cut(const FigureSeries *series, const Row *row) {
 
 static const char *figure_words(const Matching *matching, const Pair *pair, const Gauge *gauge) {
     Arena *arena = matching->diff->arena;
-    const Result *layout = matching->layout;
-    const char *where = key_words(arena, &layout->key_names, layout->key_units, pair->key);
+    const Result *layout = &matching->own->result;
+    const char *where =
+        key_text(arena, &layout->key_names, layout->key_units, pair->key, ALL_FRAMES);
     return arena_printf(arena, "%s%s%s of `%s`", gauge->name, *where ? " for " : "", where,
                         layout->query);
 }
@@ -118,7 +119,7 @@ static const char *figure_words(const Matching *matching, const Pair *pair, cons
 static void report_undirected(Matching *matching, const Pair *pair, const Gauge *gauge, double from,
                               double to) {
     Diff *diff = matching->diff;
-    diff->undirected_column = matching->layout->columns[gauge->column].name;
+    diff->undirected_column = matching->own->result.columns[gauge->column].name;
     diff_doubt(diff, "%s went from %s to %s, and nothing declares which way is worse",
                figure_words(matching, pair, gauge), figure_text(diff->arena, from, gauge->unit),
                figure_text(diff->arena, to, gauge->unit));
@@ -128,7 +129,7 @@ static void conclude_figure(Matching *matching, const Pair *pair, const Gauge *g
                             const Estimate *from, const Estimate *to, Change change) {
     Diff *diff = matching->diff;
     bool is_total = pair->is_all;
-    if (gauge->worse == DIRECTION_NEITHER || (matching->layout->is_by_stack && !is_total))
+    if (gauge->worse == DIRECTION_NEITHER || (matching->own->result.is_by_stack && !is_total))
         return;
     bool is_beyond = worsening(gauge, from, to) > fabs(from->value) * diff->options->tolerance;
     if (change < CHANGE_TOO_FEW) {
@@ -148,8 +149,7 @@ static void conclude_figure(Matching *matching, const Pair *pair, const Gauge *g
 
 static void compare_pair(Matching *matching, const Pair *pair, size_t test_count) {
     const FigureSeries *before = matching->before, *after = matching->after;
-    const FigureSeries *own =
-        after->result.rows.count || !before->result.rows.count ? after : before;
+    const FigureSeries *own = matching->own;
     bool is_total = pair->is_all;
     Value *cells = key_cells(matching, pair->key);
     vec_each (gauge, &own->gauges) {
@@ -175,10 +175,10 @@ static void compare_pair(Matching *matching, const Pair *pair, size_t test_count
         }
         conclude_figure(matching, pair, gauge, &from, &to, change);
         // Work may move from one stack to another at no cost, so only their total is judged.
-        if (matching->layout->is_by_stack && !is_total &&
+        if (matching->own->result.is_by_stack && !is_total &&
             (change == CHANGE_WORSE || change == CHANGE_BETTER))
             change = CHANGE_NEUTRAL;
-        cells[first_key_cell(matching) ? 0 : matching->layout->key_names.count] =
+        cells[first_key_cell(matching) ? 0 : matching->own->result.key_names.count] =
             string_value(gauge->name);
         if (!gauge->part || isfinite(from.value) || isfinite(to.value))
             diff_add_row(matching->diff, &matching->table, cells, gauge->unit, from.value, to.value,
@@ -193,9 +193,10 @@ static size_t count_judged(const FigureSeries *series) {
     return count;
 }
 
-static void conclude_query(Matching *matching, const FigureSeries *own) {
+static void conclude_query(Matching *matching) {
+    const FigureSeries *own = matching->own;
     Diff *diff = matching->diff;
-    const char *query = matching->layout->query;
+    const char *query = matching->own->result.query;
     if (matching->moved_param)
         diff_doubt(diff, "`%s` was run with another `%s`, so its figures cannot be compared", query,
                    matching->moved_param);
@@ -226,7 +227,7 @@ void diff_query(Diff *diff, const FigureSeries *before, const FigureSeries *afte
     Matching matching = {diff,
                          before,
                          after,
-                         &own->result,
+                         own,
                          .table = {"diff", .title = after->result.query},
                          .moved_param = diff_moved_param(diff, after->result.query, 0)};
     if (!diff->before.start.settings.target || !diff->after.start.settings.target)
@@ -255,6 +256,6 @@ void diff_query(Diff *diff, const FigureSeries *before, const FigureSeries *afte
         table_remark(diff->arena, &matching.table,
                      "These %zu of %zu stacks changed most. `-o diff.svg` draws them all.", shown,
                      pairs.count);
-    conclude_query(&matching, own);
+    conclude_query(&matching);
     diff_print(diff, &matching.table);
 }

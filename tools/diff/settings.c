@@ -34,7 +34,7 @@ static bool acts_unseen(const DiffInput *side, const char *name) {
     vec_each (series, &side->series)
         is_named |= strstr((*series)->result.query, name) != NULL;
     vec_each (group, &side->verdicts.checks)
-        is_named |= strstr((*group)->query, name) != NULL;
+        is_named |= strstr((*group)->name, name) != NULL;
     return !is_named;
 }
 
@@ -55,17 +55,15 @@ const char *diff_moved_param(const Diff *diff, const char *query, size_t spared_
 
 static void add_setting(Diff *diff, ResultTable *table, const char *name, const char *was,
                         const char *is) {
-    const Value cells[] = {string_value(name), was ? string_value(was) : NULL_VALUE,
-                           is ? string_value(is) : NULL_VALUE};
     if (was && is ? !equal(was, is) : was != is)
-        table_add_row(diff->arena, table, cells);
+        table_add_cells(diff->arena, table, string_value(name), optional_string_value(was),
+                        optional_string_value(is));
 }
 
 void diff_settings(Diff *diff) {
     const RunSettings *before = &diff->before.start.settings, *after = &diff->after.start.settings;
-    const TableColumn columns[] = {{.name = "setting"}, {.name = "before"}, {.name = "after"}};
     ResultTable table = {"diff-settings", .title = "Run differently"};
-    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
+    table_define(diff->arena, &table, {.name = "setting"}, {.name = "before"}, {.name = "after"});
     // A run with no target on record does not say what its params were either.
     if (!before->target || !after->target)
         return;

@@ -39,7 +39,7 @@ static Estimate estimate_of(const StatSeries *figure, double divisor) {
 }
 
 static double elapsed_of(const DiffInput *side) {
-    return estimate_of(diff_input_find_stat(side, "elapsed"), 1).value;
+    return estimate_of(table_get(&side->stat.by_name, "elapsed"), 1).value;
 }
 
 // With no target on record, the command line says whether a command was counted.
@@ -59,7 +59,7 @@ static Change judge_figure(Diff *diff, const JudgedFigure *judged, const Estimat
 }
 
 static void compare_figure(Diff *diff, ResultTable *table, const StatSeries *after, bool are_jobs) {
-    const StatSeries *before = diff_input_find_stat(&diff->before, after->name);
+    const StatSeries *before = table_get(&diff->before.stat.by_name, after->name);
     const JudgedFigure *judged = find_judged(after->name);
     // A process that was counted for a while is compared by what it does in a second.
     bool is_divided = !are_jobs && !after->unit.is_share && !equal(after->name, "elapsed") &&
@@ -103,6 +103,6 @@ void diff_stat(Diff *diff) {
     vec_push(diff->arena, &table.columns, (TableColumn){.name = "figure"});
     diff_add_change_columns(diff, &table);
     vec_each (figure, &diff->after.stat)
-        compare_figure(diff, &table, figure, are_jobs);
+        compare_figure(diff, &table, *figure, are_jobs);
     diff_print(diff, &table);
 }

@@ -5,23 +5,11 @@
 
 #include "tools/diff/diff_input.h"
 
-StatSeries *diff_input_find_stat(const DiffInput *side, const char *name) {
-    vec_each (figure, &side->stat)
-        if (equal(figure->name, name))
-            return figure;
-    return NULL;
-}
-
 static const Value *find_cell(const ResultTable *table, size_t row, const char *column) {
     vec_each (each, &table->columns)
         if (equal(each->name, column))
             return &table->rows.items[row][each - table->columns.items];
     return NULL;
-}
-
-static double number_in(const ResultTable *table, size_t row, const char *column) {
-    const Value *cell = find_cell(table, row, column);
-    return cell && value_is_number(cell) ? (double)value_as_real(cell) : NAN;
 }
 
 static const char *text_in(Arena *arena, const ResultTable *table, size_t row, const char *column) {
@@ -47,16 +35,15 @@ bool diff_input_add_stat(DiffInput *side, const ResultTable *table) {
     for (size_t row = 0; row < table->rows.count; row++) {
         const char *name = text_in(arena, table, row, "figure");
         const char *note = text_in(arena, table, row, "note");
-        if (!diff_input_find_stat(side, name))
-            vec_push(
-                arena, &side->stat,
-                (StatSeries){name,
-                             row < table->row_units.count ? table->row_units.items[row] : UNIT_NONE,
-                             .is_user_only = strstr(note, "user mode") != NULL});
-        StatSeries *figure = diff_input_find_stat(side, name);
+        size_t known = side->stat.count;
+        StatSeries *figure = named_list_item(arena, &side->stat, name);
+        if (side->stat.count > known) {
+            figure->unit = row < table->row_units.count ? table->row_units.items[row] : UNIT_NONE;
+            figure->is_user_only = strstr(note, "user mode") != NULL;
+        }
         figure->is_lower_bound |= strstr(note, "at least") != NULL;
-        double mean = number_in(table, row, "value");
-        double deviation = repeats > 1 ? number_in(table, row, "spread") * mean : 0;
+        double mean = value_figure(find_cell(table, row, "value"));
+        double deviation = repeats > 1 ? value_figure(find_cell(table, row, "spread")) * mean : 0;
         if (!isfinite(mean) || !isfinite(deviation))
             continue;
         figure->spread.count += repeats;

@@ -5,12 +5,6 @@
 
 #define IDLE_SHARE 0.01
 
-static const UseSeries *find_use(Diff *diff, const DiffInput *side, const UseSeries *like) {
-    return table_get(
-        &side->use_by_name,
-        arena_printf(diff->arena, "%s %s", resource_name(like->resource), like->instance));
-}
-
 static Estimate use_estimate(const UseSeries *use, size_t figure) {
     if (!use || !(use->seconds[figure] > 0))
         return (Estimate){.value = NAN};
@@ -27,9 +21,7 @@ static bool matters(const UseSeries *use, size_t figure) {
 // What no change in a figure will show: a stopped file system has no new errors to count, and a
 // figure may be unknown on either side.
 static void compare_verdicts(Diff *diff, const UseSeries *before, const UseSeries *after) {
-    const char *name =
-        arena_printf(diff->arena, "%s %s", resource_name(after->resource), after->instance);
-    const char *is = verdict_name(after->verdict);
+    const char *name = after->name, *is = verdict_name(after->verdict);
     if (before && !before->was_unread && after->was_unread)
         diff_doubt(diff, "%s can no longer be read", name);
     if (after->verdict <= VERDICT_BUSY || (before && before->verdict >= after->verdict))
@@ -56,8 +48,7 @@ static void compare_instance(Diff *diff, ResultTable *table, const UseSeries *be
     const char *was = before ? verdict_name(before->verdict) : "absent",
                *is = after ? verdict_name(after->verdict) : "absent";
     if (!equal(was, is))
-        table_remark(diff->arena, table, "%s %s was %s, and is %s.", resource, own->instance, was,
-                     is);
+        table_remark(diff->arena, table, "%s was %s, and is %s.", own->name, was, is);
     if (after)
         compare_verdicts(diff, before, after);
     for (size_t i = 0; i < USE_FIGURES; i++) {
@@ -67,9 +58,8 @@ static void compare_instance(Diff *diff, ResultTable *table, const UseSeries *be
             bool is_judged = matters(to.value > from.value ? after : before, i);
             change = judge(&(Gauge){.worse = is_judged ? DIRECTION_HIGHER : DIRECTION_NEITHER},
                            &from, &to, diff_margins(diff, units[i]), 1);
-            diff_conclude(
-                diff, arena_printf(diff->arena, "%s of %s %s", names[i], resource, own->instance),
-                units[i], from.value, to.value, is_judged ? change : CHANGE_SAME);
+            diff_conclude(diff, arena_printf(diff->arena, "%s of %s", names[i], own->name),
+                          units[i], from.value, to.value, is_judged ? change : CHANGE_SAME);
         } else if (before && after) {
             continue;
         }
@@ -86,30 +76,26 @@ void diff_use(Diff *diff) {
         diff_doubt(diff, "only one side has a USE report");
     if (!diff->before.use.count || !diff->after.use.count)
         return;
-    const TableColumn columns[] = {{.name = "resource"}, {.name = "instance"}, {.name = "measure"}};
     ResultTable table = {"diff-use", "USE",
                          .guide = "Zeros, and utilization under 1%, are left out."};
-    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
+    table_define(diff->arena, &table, {.name = "resource"}, {.name = "instance"},
+                 {.name = "measure"});
     diff_add_change_columns(diff, &table);
     vec_each (use, &diff->after.use)
-        compare_instance(diff, &table, find_use(diff, &diff->before, *use), *use);
+        compare_instance(diff, &table, table_get(&diff->before.use.by_name, (*use)->name), *use);
     vec_each (use, &diff->before.use)
-        if (!find_use(diff, &diff->after, *use))
+        if (!table_get(&diff->after.use.by_name, (*use)->name))
             compare_instance(diff, &table, *use, NULL);
     diff_print(diff, &table);
 }
 
 static double value_of(const MergedCheck *check) {
-    return check && value_is_number(&check->worst.value)
-               ? (double)value_as_real(&check->worst.value)
-               : NAN;
+    return check ? value_figure(&check->worst.value) : NAN;
 }
 
 static bool has_moved_limit(const MergedCheck *before, const MergedCheck *after) {
-    const Value *was = before ? &before->worst.limit : NULL,
-                *is = after ? &after->worst.limit : NULL;
-    return was && is && value_is_number(was) && value_is_number(is) &&
-           (double)value_as_real(was) != (double)value_as_real(is);
+    return before && after &&
+           islessgreater(value_figure(&before->worst.limit), value_figure(&after->worst.limit));
 }
 
 // `worse` is unknown for `==` and `!=`, where the further from the limit is the worse.
@@ -128,8 +114,8 @@ static Change judge_checked_figure(const Diff *diff, const MergedCheck *before,
     }
     // One figure a side shows no noise. But a limit says what size of change is of interest.
     if (!diff->options->has_floor && value_is_number(&check->limit))
-        margins.floor = margins.noise_floor = fmin(
-            margins.noise_floor, fabs((double)value_as_real(&check->limit)) * margins.tolerance);
+        margins.floor = margins.noise_floor =
+            fmin(margins.noise_floor, fabs(value_figure(&check->limit)) * margins.tolerance);
     Gauge gauge = {.worse = worse,
                    .is_count = check->status == CHECK_PASS && unit_is_none(check->unit) &&
                                before->worst.value.kind == VALUE_INTEGER &&
@@ -162,13 +148,13 @@ static void compare_check(Diff *diff, ResultTable *table, const MergedCheck *bef
                           const MergedCheck *after, Direction worse) {
     Arena *arena = diff->arena;
     const CheckResult *own = &(after ? after : before)->worst;
-    const char *key = key_words(arena, &own->key_names, own->key_units, &own->key);
+    const char *key = key_text(arena, &own->key_names, own->key_units, &own->key, ALL_FRAMES);
     const char *what = arena_printf(arena, "`check %s`%s%s", own->query, *key ? " for " : "", key);
     Change change = check_change(diff, before, after, worse);
     if (has_moved_limit(before, after) && !table->remarks.count)
         table_remark(arena, table, "The limit was %s, and is %s.",
-                     figure_text(arena, (double)value_as_real(&before->worst.limit), own->unit),
-                     figure_text(arena, (double)value_as_real(&own->limit), own->unit));
+                     figure_text(arena, value_figure(&before->worst.limit), own->unit),
+                     figure_text(arena, value_figure(&own->limit), own->unit));
     if (change == CHANGE_OTHER_LIMIT)
         diff_doubt(diff, "%s was run with another limit than its baseline", what);
     if (change == CHANGE_TOO_FEW)
@@ -182,54 +168,23 @@ static void compare_check(Diff *diff, ResultTable *table, const MergedCheck *bef
     diff_add_row(diff, table, cells, own->unit, value_of(before), value_of(after), change);
 }
 
-static const MergedChecks *find_checks(const DiffInput *side, const char *query) {
-    vec_each (group, &side->verdicts.checks)
-        if (equal((*group)->query, query))
-            return *group;
-    return NULL;
-}
-
-// Of the checks whose text only `side` has, the one that is like `query`. Null unless just one is.
-static const MergedChecks *find_alike(const DiffInput *side, const DiffInput *other,
-                                      const char *query) {
-    Arena scratch = {0};
-    const char *identity = query_identity(&scratch, query);
-    const MergedChecks *found = NULL;
-    size_t count = 0;
-    vec_each (group, &side->verdicts.checks) {
-        if (equal(query_identity(&scratch, (*group)->query), identity) &&
-            !find_checks(other, (*group)->query)) {
-            found = *group;
-            count++;
-        }
-    }
-    arena_free(&scratch);
-    return count == 1 ? found : NULL;
-}
-
-// As queries are paired: by their text, or else by what is left of it, where that leaves no choice.
-static const MergedChecks *find_partner(const DiffInput *own, const DiffInput *other,
-                                        const char *query) {
-    const MergedChecks *same = find_checks(other, query);
-    return same || !find_alike(own, other, query) ? same : find_alike(other, own, query);
-}
-
 static const MergedCheck *find_row(const DiffInput *side, const MergedChecks *group,
                                    const MergedCheck *like) {
-    return group ? merged_verdicts_find_check(&side->verdicts, group->query, &like->worst.key)
+    return group ? merged_verdicts_find_check(&side->verdicts, group->name, &like->worst.key)
                  : NULL;
 }
 
 void diff_checks(Diff *diff) {
+    const Table *old = &diff->before.verdicts.checks.by_name,
+                *new = &diff->after.verdicts.checks.by_name;
     Arena *arena = diff->arena;
-    const TableColumn columns[] = {{.name = "key"}, {.name = "was"}, {.name = "is"}};
     vec_each (group, &diff->after.verdicts.checks) {
         ResultTable table = {"diff-check",
-                             .title = arena_printf(arena, "check %s", (*group)->query)};
-        table_add_columns(arena, &table, columns, COUNT_OF(columns));
+                             .title = arena_printf(arena, "check %s", (*group)->name)};
+        table_define(arena, &table, {.name = "key"}, {.name = "was"}, {.name = "is"});
         diff_add_change_columns(diff, &table);
-        const MergedChecks *baseline = find_partner(&diff->after, &diff->before, (*group)->query);
-        Direction worse = diff->options->find_direction("", (*group)->query, NULL);
+        const MergedChecks *baseline = find_partner(new, old, (*group)->name);
+        Direction worse = diff->options->find_direction("", (*group)->name, NULL);
         vec_each (row, &(*group)->rows)
             compare_check(diff, &table, find_row(&diff->before, baseline, *row), *row, worse);
         for (size_t i = 0; baseline && i < baseline->rows.count; i++)
@@ -238,8 +193,8 @@ void diff_checks(Diff *diff) {
         diff_print(diff, &table);
     }
     vec_each (group, &diff->before.verdicts.checks)
-        if (!find_partner(&diff->before, &diff->after, (*group)->query))
-            diff_doubt(diff, "`check %s` is only in the baseline", (*group)->query);
+        if (!find_partner(old, new, (*group)->name))
+            diff_doubt(diff, "`check %s` is only in the baseline", (*group)->name);
 }
 
 static bool has_cause(const DiffInput *side, const char *cause) {
@@ -251,12 +206,10 @@ static bool has_cause(const DiffInput *side, const char *cause) {
 
 static void add_finding(Diff *diff, ResultTable *table, const Finding *finding,
                         const char *verdict) {
-    const Value cells[] = {string_value(finding->cause),
-                           finding->comm ? string_value(finding->comm) : NULL_VALUE,
-                           string_value(verdict)};
     diff->compared_count++;
     if (!equal(finding->cause, "none"))
-        table_add_row(diff->arena, table, cells);
+        table_add_cells(diff->arena, table, string_value(finding->cause),
+                        optional_string_value(finding->comm), string_value(verdict));
 }
 
 // By cause alone: a process's name and number change from one run to the next.
@@ -266,9 +219,8 @@ void diff_findings(Diff *diff) {
         diff_doubt(diff, "only one side has findings");
     if (!before->verdicts.findings.count || !after->verdicts.findings.count)
         return;
-    const TableColumn columns[] = {{.name = "cause"}, {.name = "comm"}, {.name = "verdict"}};
     ResultTable table = {"diff-findings", .title = "Findings"};
-    table_add_columns(diff->arena, &table, columns, COUNT_OF(columns));
+    table_define(diff->arena, &table, {.name = "cause"}, {.name = "comm"}, {.name = "verdict"});
     vec_each (common, &after->verdicts.findings) {
         const Finding *finding = &(*common)->first;
         bool is_new = !has_cause(before, finding->cause) && !equal(finding->cause, "none");

@@ -14,10 +14,8 @@ static const char *const causes[] = {
 };
 
 void answer_list_causes(Session *session) {
-    Text list = {0};
-    for (size_t i = 0; i < COUNT_OF(causes); i++)
-        text_printf(&list, "%s%s", i ? ", " : "", causes[i]);
-    say(session, INK_PLAIN, "Causes:  ", "%s", text_finish(&list, session->arena));
+    Strings all = {(const char **)causes, .count = COUNT_OF(causes)};
+    say(session, INK_PLAIN, "Causes:  ", "%s", strings_join(session->arena, &all, ", "));
 }
 
 // SERVICE_COUNT when the word is no service's name or pid.
@@ -86,7 +84,7 @@ bool answer_check(Session *session, char *words) {
         if (service < SERVICE_COUNT)
             named |= 1U << service;
         else if (*word && !is_filler(word))
-            text_printf(&rest, "%s%s", rest.length ? "-" : "", word);
+            text_add(text_separate(&rest, "-"), word);
     }
     const char *said = text_finish(&rest, session->arena);
     const char *cause = *said ? cause_meant(said) : NULL;

@@ -15,8 +15,7 @@ enum { LEAST_SLOWDOWN = 3, MARGIN = 2, CALIBRATIONS = 4 };
 typedef VEC(uint64_t) Latencies;
 
 static int compare_latencies(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static uint64_t nearest_rank(const Latencies *sorted, unsigned percentile) {
@@ -52,7 +51,7 @@ bool goal_measure(Session *session, Measurement *measurement) {
             return false;
         collect(board, first, since, session->arena, &latencies);
     }
-    qsort(latencies.items, latencies.count, sizeof *latencies.items, compare_latencies);
+    vec_sort(&latencies, compare_latencies);
     vec_each (latency, &latencies)
         total += *latency;
     *measurement =

@@ -10,28 +10,21 @@
 
 enum { STATUS_MISSED_GOAL = 2 };
 
-static void publish_end(Publisher *publisher, uint64_t start) {
-    publish(publisher, (Entry){ENTRY_END, .end = &(RunEnd){.duration = clock_now() - start}});
-    publisher_flush(publisher);
-    publisher_close(publisher);
-}
-
 static void add_lesson(Arena *arena, ResultTable *table, const Lesson *lesson) {
     const char *privilege = workload_needs_root(&lesson->spec) ? "root" : "any user";
-    table_add_row(arena, table,
-                  (Value[]){string_value(lesson->name), string_value(privilege),
-                            string_value(lesson->summary)});
+    table_add_cells(arena, table, string_value(lesson->name), string_value(privilege),
+                    string_value(lesson->summary));
 }
 
 static void list_lessons(const LabOptions *options, Diagnostics *diagnostics) {
-    static const TableColumn columns[] = {{.name = "lesson"}, {.name = "needs"}, {.name = "about"}};
     uint64_t start = clock_now();
     ResultTable table = {.name = "lessons",
                          .title = "Lessons",
                          .guide = "Each runs a small shop with one real fault, for you to find. "
                                   "Whoever starts the shop, tracing it takes root.",
                          .next = "sudo useq lab cpu-saturation"};
-    table_add_columns(diagnostics->arena, &table, columns, COUNT_OF(columns));
+    table_define(diagnostics->arena, &table, {.name = "lesson"}, {.name = "needs"},
+                 {.name = "about"});
     for (const Lesson *const *lesson = lessons; *lesson; lesson++)
         add_lesson(diagnostics->arena, &table, *lesson);
     add_lesson(diagnostics->arena, &table, &mystery);
@@ -40,7 +33,7 @@ static void list_lessons(const LabOptions *options, Diagnostics *diagnostics) {
         return;
     publish_start(&publisher, "useq lab");
     publish(&publisher, (Entry){ENTRY_TABLE, .table = &table});
-    publish_end(&publisher, start);
+    publisher_finish(&publisher, (RunEnd){.duration = clock_now() - start});
 }
 
 static bool can_run(const Lesson *lesson, Diagnostics *diagnostics) {
@@ -89,7 +82,7 @@ static void run_lesson(Session *session, const LabOptions *options) {
     publish_start(&session->publisher,
                   arena_printf(session->arena, "useq lab %s", session->told->name));
     teach(session);
-    publish_end(&session->publisher, start);
+    publisher_finish(&session->publisher, (RunEnd){.duration = clock_now() - start});
     console_close(session);
 }
 

@@ -2,17 +2,6 @@
 
 #include <stdlib.h>
 
-Coverage *coverage_of(Arena *arena, Coverages *all, const char *host) {
-    Coverage *coverage = table_get(&all->by_host, host);
-    if (!coverage) {
-        coverage = arena_new(arena, Coverage);
-        coverage->host = host;
-        table_set(arena, &all->by_host, host, coverage);
-        vec_push(arena, &all->hosts, coverage);
-    }
-    return coverage;
-}
-
 void coverage_add(Arena *arena, Coverage *coverage, size_t run, uint64_t start, uint64_t duration) {
     if (coverage->last_run != run)
         vec_push(arena, &coverage->spans, (Range){start, start});
@@ -21,16 +10,14 @@ void coverage_add(Arena *arena, Coverage *coverage, size_t run, uint64_t start, 
 }
 
 static int earliest_first(const void *left, const void *right) {
-    Wide a = ((const Range *)left)->min, b = ((const Range *)right)->min;
-    return (a > b) - (a < b);
+    return COMPARE(((const Range *)left)->min, ((const Range *)right)->min);
 }
 
 void coverages_measure(Coverages *all) {
-    vec_each (each, &all->hosts) {
+    vec_each (each, all) {
         Coverage *coverage = *each;
         Wide reached = 0;
-        if (coverage->spans.count)
-            qsort(coverage->spans.items, coverage->spans.count, sizeof(Range), earliest_first);
+        vec_sort(&coverage->spans, earliest_first);
         vec_each (span, &coverage->spans) {
             reached = span->min > reached ? span->min : reached;
             coverage->time += span->max > reached ? (uint64_t)(span->max - reached) : 0;
@@ -41,14 +28,14 @@ void coverages_measure(Coverages *all) {
 
 uint64_t coverages_mean_time(const Coverages *all) {
     Wide total = 0;
-    vec_each (coverage, &all->hosts)
+    vec_each (coverage, all)
         total += (*coverage)->time;
-    return all->hosts.count ? (uint64_t)(total / (Wide)all->hosts.count) : 0;
+    return all->count ? (uint64_t)(total / (Wide)all->count) : 0;
 }
 
 bool coverages_overlap(const Coverages *all) {
     Wide last_start = 0, first_end = (Wide)UINT64_MAX;
-    vec_each (each, &all->hosts) {
+    vec_each (each, all) {
         const Coverage *coverage = *each;
         Wide end = 0;
         vec_each (span, &coverage->spans)

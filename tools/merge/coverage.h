@@ -1,24 +1,19 @@
 // When each host was traced, which is what its rates are reckoned over.
 #pragma once
 
+#include "base/named_list.h"
 #include "results/model/totals.h"
 
 typedef struct {
-    const char *host;
+    const char *name; // of the host
     VEC(Range) spans;
     size_t last_run; // that the last span is of
     uint64_t time;   // that the spans cover
     Totals totals;   // with --by host
 } Coverage;
 
-// A zeroed one is empty.
-typedef struct {
-    VEC(Coverage *) hosts;
-    Table by_host;
-} Coverages;
+typedef NAMED_LIST(Coverage) Coverages;
 
-// `host` must last.
-Coverage *coverage_of(Arena *arena, Coverages *all, const char *host);
 // The windows of one run follow one another. Runs count from 1.
 void coverage_add(Arena *arena, Coverage *coverage, size_t run, uint64_t start, uint64_t duration);
 // Sets each `time`, in which runs that overlap count once. The next two need that done.

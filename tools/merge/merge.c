@@ -18,7 +18,7 @@
 #include "tools/merge/repeats.h"
 
 typedef struct {
-    const char *text;
+    const char *name; // its text
     Coverages coverages;
     size_t run_count, last_run, id; // `id` is the one that it has in `last_run`
     Totals survey, totals;          // the first is for its shape alone
@@ -31,8 +31,8 @@ typedef struct {
     const char *file, *host; // that are being read
     size_t run;              // counts on through both readings
     size_t run_count, unmerged_count;
-    VEC(MergedQuery *) queries;
-    Table by_text, seen;
+    NAMED_LIST(MergedQuery) queries;
+    Table seen;
     RunSettings settings;
     Coverages runs;
     Strings hosts, kernels, programs;
@@ -58,25 +58,15 @@ static const char *add_distinct(Merge *merge, Strings *list, const char *text) {
     return kept;
 }
 
-static const char *joined(Arena *arena, const Strings *list, const char *separator) {
-    Text text = {0};
-    vec_each (item, list)
-        text_printf(&text, "%s%s", item == list->items ? "" : separator, *item);
-    return text_finish(&text, arena);
-}
-
 static int by_name(const void *left, const void *right) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 // The same hosts are one fleet in any order, or its rates at two times would be added.
 static const char *fleet_name(Arena *arena, const Strings *hosts) {
-    Strings sorted = {0};
-    vec_each (host, hosts)
-        vec_push(arena, &sorted, *host);
-    if (sorted.count)
-        qsort((void *)sorted.items, sorted.count, sizeof(char *), by_name);
-    return joined(arena, &sorted, ",");
+    Strings sorted = strings_copy(arena, hosts);
+    vec_sort(&sorted, by_name);
+    return strings_join(arena, &sorted, ",");
 }
 
 static void take_start(Merge *merge, const RunStart *start) {
@@ -99,13 +89,7 @@ static void take_start(Merge *merge, const RunStart *start) {
 }
 
 static MergedQuery *query_of(Merge *merge, const Result *result) {
-    MergedQuery *query = table_get(&merge->by_text, result->query);
-    if (!query) {
-        query = arena_new(merge->arena, MergedQuery);
-        query->text = result->query;
-        table_set(merge->arena, &merge->by_text, query->text, query);
-        vec_push(merge->arena, &merge->queries, query);
-    }
+    MergedQuery *query = named_list_item(merge->arena, &merge->queries, result->query);
     if (query->last_run != merge->run) {
         query->run_count += !merge->is_adding;
         query->last_run = merge->run;
@@ -116,7 +100,7 @@ static MergedQuery *query_of(Merge *merge, const Result *result) {
 
 static void take_result(Merge *merge, const Result *result) {
     MergedQuery *query = query_of(merge, result);
-    Coverage *coverage = coverage_of(merge->arena, &query->coverages, merge->host);
+    Coverage *coverage = named_list_item(merge->arena, &query->coverages, merge->host);
     if (result->is_difference) {
         report_error(merge->diagnostics, NO_SPAN, "%s is a comparison, and not a run", merge->file);
     } else if (!results_are_alike(&query->survey.shape, result)) {
@@ -158,8 +142,8 @@ static void take(void *context, const Entry *entry) {
     } else if (merge->is_adding) {
         return;
     } else if (entry->kind == ENTRY_END) {
-        coverage_add(merge->arena, coverage_of(merge->arena, &merge->runs, merge->host), merge->run,
-                     merge->run_start, entry->end->duration);
+        coverage_add(merge->arena, named_list_item(merge->arena, &merge->runs, merge->host),
+                     merge->run, merge->run_start, entry->end->duration);
         losses_add(merge->arena, &merge->lost, &entry->end->lost);
     } else if (!merged_verdicts_add(&merge->verdicts, merge->host, entry)) {
         merge->unmerged_count++;
@@ -181,11 +165,11 @@ static Result result_by_host(Arena *arena, MergedQuery *query) {
     all.duration = coverages_mean_time(&query->coverages);
     all.rows = (Rows){0};
     all.is_partial = false;
-    vec_each (coverage, &query->coverages.hosts) {
+    vec_each (coverage, &query->coverages) {
         Result own = totals_merged_result(arena, &(*coverage)->totals, (*coverage)->time, 1, false);
         all.is_partial |= own.is_partial;
         vec_each (row, &own.rows) {
-            row->key.list = key_with_host(arena, (*coverage)->host, &row->key.list);
+            row->key.list = key_with_host(arena, (*coverage)->name, &row->key.list);
             vec_push(arena, &all.rows, *row);
         }
     }
@@ -214,13 +198,13 @@ static void explain(const Merge *merge, const MergedQuery *query, const Result *
     Diagnostics *diagnostics = merge->diagnostics;
     if (query->run_count < merge->run_count)
         diagnostic_help(report_warning(diagnostics, NO_SPAN, "`%s` is in only %zu of the %zu runs",
-                                       query->text, query->run_count, merge->run_count),
+                                       query->name, query->run_count, merge->run_count),
                         "queries are merged where their text is the same");
     if (!merge->is_by_host && has_rates(result) && !coverages_overlap(&query->coverages))
         report_warning(
             diagnostics, NO_SPAN,
             "the hosts did not all run `%s` at one time, but their rates are added as if they had",
-            query->text);
+            query->name);
     for (size_t i = 0; query->survey.window_count > 1 && i < result->column_count; i++)
         if (formula_is_unknown(result->columns[i].formula))
             report_warning(
@@ -234,8 +218,8 @@ static void print_merged(Merge *merge, Replay *replay) {
     const Strings *hosts = &merge->hosts;
     RunStart start = {hosts->count == 1 ? hosts->items[0]
                                         : arena_printf(arena, "%zu hosts", hosts->count),
-                      joined(arena, &merge->kernels, ", "),
-                      joined(arena, &merge->programs, "\n"),
+                      strings_join(arena, &merge->kernels, ", "),
+                      strings_join(arena, &merge->programs, "\n"),
                       merge->start,
                       USEQ_VERSION,
                       .hosts = *hosts,

@@ -73,8 +73,7 @@ static void open_run(Repeats *repeats, const char *file, const RunStart *start) 
                     .has_id = start->id != NULL,
                     .hash = 0xcbf29ce484222325,
                     .start = start->start};
-    vec_each (host, &start->hosts)
-        vec_push(arena, &run.hosts, arena_strdup(arena, *host));
+    run.hosts = strings_copy(arena, &start->hosts);
     if (!run.is_merge)
         vec_push(arena, &run.hosts, arena_strdup(arena, start->host));
     vec_each (part, &start->parts) {
@@ -159,9 +158,8 @@ static uint64_t precise_start(const InputRun *run) {
 }
 
 static int earliest_first(const void *left, const void *right) {
-    uint64_t a = precise_start(*(InputRun *const *)left),
-             b = precise_start(*(InputRun *const *)right);
-    return (a > b) - (a < b);
+    return COMPARE(precise_start(*(InputRun *const *)left),
+                   precise_start(*(InputRun *const *)right));
 }
 
 static bool may_hold(const InputRun *merge, const InputRun *run) {
@@ -185,7 +183,7 @@ static void infer_parts(Repeats *repeats, InputRun *merge) {
     }
     if (!runs.count)
         return;
-    qsort((void *)runs.items, runs.count, sizeof(InputRun *), earliest_first);
+    vec_sort(&runs, earliest_first);
     Strings ids = {0};
     uint64_t events = 0;
     for (size_t i = 0; i < runs.count && events < merge->event_count; i++) {
@@ -228,8 +226,7 @@ static const InputRun *find_overlap(const Table *holders, const InputRun *run) {
 
 static int largest_first(const void *left, const void *right) {
     const InputRun *a = *(InputRun *const *)left, *b = *(InputRun *const *)right;
-    return a->ids.count != b->ids.count ? (a->ids.count < b->ids.count ? 1 : -1)
-                                        : (a > b) - (a < b);
+    return a->ids.count != b->ids.count ? COMPARE(b->ids.count, a->ids.count) : COMPARE(a, b);
 }
 
 // The runs themselves say more than a merge of them: each host's rate, for one.
@@ -256,8 +253,7 @@ bool repeats_find(Repeats *repeats) {
             infer_parts(repeats, run);
     Arena arena = {0};
     InputRuns rest = drop_merges_of_inputs(repeats, &arena), overlapping = {0};
-    if (rest.count)
-        qsort((void *)rest.items, rest.count, sizeof(InputRun *), largest_first);
+    vec_sort(&rest, largest_first);
     Table holders = {0};
     vec_each (run, &rest) {
         if (find_overlap(&holders, *run)) {

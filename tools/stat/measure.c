@@ -103,7 +103,7 @@ static void fit_modes(Amount *of) {
     of[STAT_SYSTEM].value *= sum > 0 ? whole / sum : NAN;
 }
 
-// perf sees every descendant, rusage those that were waited for, and the ledger those that lasted.
+// perf sees every descendant, rusage those that were waited for, and /proc those that lasted.
 static void combine(StatRun *run, const StatFigures *usage, const ThreadTimes *times) {
     Amount *of = run->figures.of;
     double seen = fmax(usage->of[STAT_ON_CPU].value, times->totals[STAT_ON_CPU]);

@@ -24,11 +24,11 @@ static const char *note_on(Arena *arena, Amount amount) {
     if (amount.is_lower_bound)
         text_add(&note, "at least");
     if (amount.is_inner_cache)
-        text_printf(&note, "%sinner cache", note.length ? ", " : "");
+        text_add(text_separate(&note, ", "), "inner cache");
     if (amount.is_user_only)
-        text_printf(&note, "%suser mode", note.length ? ", " : "");
+        text_add(text_separate(&note, ", "), "user mode");
     if (amount.counted < 0.995)
-        text_printf(&note, "%sscaled from %s", note.length ? ", " : "",
+        text_printf(text_separate(&note, ", "), "scaled from %s",
                     figure_text(arena, amount.counted, UNIT_SHARE));
     return text_finish(&note, arena);
 }
@@ -132,11 +132,10 @@ ResultTable stat_reading_table(Arena *arena, const StatRun *runs, size_t count,
     StatFigures mean = stat_mean(figures_of(arena, runs, count), count);
     StatReading reading = stat_reading(arena, &mean);
     ResultTable table = {"reading", .title = "Reading"};
-    const TableColumn columns[] = {{.name = "reading"}, {.name = "CPUs used"}, {.name = "IPC"}};
-    table_add_columns(arena, &table, columns, COUNT_OF(columns));
-    table_add_row(arena, &table,
-                  (Value[]){string_value(reading.name), figure_value(mean.of[STAT_CPUS_USED].value),
-                            figure_value(mean.of[STAT_IPC].value)});
+    table_define(arena, &table, {.name = "reading"}, {.name = "CPUs used"}, {.name = "IPC"});
+    table_add_cells(arena, &table, string_value(reading.name),
+                    figure_value(mean.of[STAT_CPUS_USED].value),
+                    figure_value(mean.of[STAT_IPC].value));
     table_remark(arena, &table, "%s", reading.evidence);
     if (reading.query)
         table.next = arena_printf(arena, "useq -e '%s' %s", reading.query, target);

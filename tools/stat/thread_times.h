@@ -10,7 +10,7 @@ typedef struct {
     int pid, tid;
     TaskStat stat;
     TaskSchedule schedule;
-    double off_cpu, queued; // since the ledger was opened
+    double off_cpu, queued; // since the first look
     double still_queued;    // the wait that it is in, which the kernel has yet to count
 } ThreadAccount;
 

@@ -4,13 +4,16 @@
 #include "base/numbers.h"
 #include "results/model/plain.h"
 
-static void add_bars(const CsvRow *row, const char *measure, const Bars *bars, Unit unit,
-                     uint64_t divisor) {
-    vec_each (bar, bars)
-        csv_add_line(row, (CsvLine){measure, "bar",
-                                    bar->is_open_below ? NULL_VALUE : integer_value(bar->range.min),
-                                    bar->is_open_above ? NULL_VALUE : integer_value(bar->range.max),
-                                    integer_value(bar->count / divisor), unit});
+static void add_bars(const CsvRow *row, const Result *result, const PlanColumn *column,
+                     const Histogram *histogram) {
+    Bars bars = histogram_bars(row->page->scratch, histogram, result->is_map);
+    vec_each (bar, &bars)
+        csv_add_line(row,
+                     (CsvLine){column->name, "bar",
+                               bar->is_open_below ? NULL_VALUE : integer_value(bar->range.min),
+                               bar->is_open_above ? NULL_VALUE : integer_value(bar->range.max),
+                               integer_value(bar->count / (result->is_map ? result->divisor : 1)),
+                               column->unit});
 }
 
 // Each column of the heat map is a short window of its own.
@@ -30,37 +33,40 @@ static void add_cells(CsvRow row, const char *measure, const Tally *tally, Unit 
     }
 }
 
-static void add_summary(const CsvRow *row, const PlanColumn *column, const Value *summary) {
-    Figure figures[MAX_FIGURES];
-    size_t count = summary_figures(summary, figures);
-    for (size_t i = 0; i < count; i++)
-        csv_add_line(row, (CsvLine){column->name, figures[i].name, .value = figures[i].value,
-                                    .unit = i ? column->unit : UNIT_NONE});
-    if (summary->kind != VALUE_HISTOGRAM)
-        return;
-    const Tally *tally = summary->histogram.tally;
-    Bars bars = tally_bars(row->page->scratch, tally);
-    add_bars(row, column->name, &bars, column->unit, 1);
-    if (summary->histogram.is_heat_map && tally->timeline)
-        add_cells(*row, column->name, tally, column->unit);
+static void add_value(const CsvRow *row, const Result *result, const PlanColumn *column,
+                      const Value *value) {
+    if (value_is_summary(value)) {
+        // A map keeps too little for its figures to be right.
+        Figures figures = result->is_map ? (Figures){0} : summary_figures(value, column->unit);
+        vec_each (figure, &figures)
+            csv_add_line(row, (CsvLine){column->name, figure->name, .value = figure->value,
+                                        .unit = figure->unit});
+        const Histogram *histogram = &value->histogram;
+        if (value->kind == VALUE_HISTOGRAM)
+            add_bars(row, result, column, histogram);
+        if (histogram->is_heat_map && histogram->tally->timeline)
+            add_cells(*row, column->name, histogram->tally, column->unit);
+    } else if (value->kind == VALUE_RECORD) {
+        for (size_t i = 0; i < value->list.count; i++)
+            csv_add_line(
+                row, (CsvLine){column->name, value->list.names[i], .value = value->list.items[i]});
+    } else {
+        csv_add_line(row, (CsvLine){column->name, .value = *value, .unit = column->unit});
+    }
 }
 
 static void add_result(Page *page, const Result *result) {
     CsvRow window = {page, "result", result->query, result->start, .duration = result->duration};
+    if (result->is_map)
+        window = (CsvRow){page, "map", .query = result->query};
     CsvRow out = window;
     out.key_names = result->key_names;
     vec_each (row, &result->rows) {
         out.number++;
         out.keys = row->key.list;
         csv_open_row(&out);
-        for (size_t i = 0; i < result->column_count; i++) {
-            const PlanColumn *column = &result->columns[i];
-            const Value *value = &row->values[i];
-            if (value_is_summary(value))
-                add_summary(&out, column, value);
-            else
-                csv_add_line(&out, (CsvLine){column->name, .value = *value, .unit = column->unit});
-        }
+        for (size_t i = 0; i < result->column_count; i++)
+            add_value(&out, result, &result->columns[i], &row->values[i]);
         csv_add_words(&out, "partial", NULL, row->is_partial ? "true" : NULL);
     }
     csv_add_omitted(window, result->omitted);
@@ -79,41 +85,13 @@ static void add_event(Page *page, const Event *event) {
     csv_add_fields(&row, fields, trace->columns.count);
 }
 
-static void add_map(Page *page, const Result *map) {
-    CsvRow out = {page, "map", .query = map->query};
-    vec_each (row, &map->rows) {
-        const Value *value = row->values;
-        out.number++;
-        out.keys = row->key.list;
-        csv_open_row(&out);
-        if (value->kind == VALUE_HISTOGRAM) {
-            Bars bars =
-                tally_block_bars(page->scratch, value->histogram.tally, value->histogram.bar_bits);
-            add_bars(&out, map->query, &bars, UNIT_NONE, map->divisor);
-        } else if (value->kind == VALUE_RECORD) {
-            for (size_t i = 0; i < value->list.count; i++)
-                csv_add_line(&out, (CsvLine){map->query, value->list.names[i],
-                                             .value = value->list.items[i]});
-        } else {
-            csv_add_line(&out, (CsvLine){map->query, .value = *value});
-        }
-    }
-    csv_add_omitted((CsvRow){page, .query = map->query}, map->omitted);
-}
-
-static void add_start(Page *page, const RunStart *start) {
-    (void)start;
-    csv_add_header(page);
-}
-
 static void add_end(Page *page, const RunEnd *end) {
-    Figure lost[LOSS_KINDS];
-    losses_figures(&end->lost, lost);
+    Figures lost = losses_figures(&end->lost);
     CsvRow row = {page, "lost", .duration = end->duration};
     csv_open_row(&row);
-    for (size_t i = 0; i < LOSS_KINDS; i++)
-        if (lost[i].value.integer)
-            csv_add_line(&row, (CsvLine){lost[i].name, .value = lost[i].value});
+    vec_each (figure, &lost)
+        if (figure->value.integer)
+            csv_add_line(&row, (CsvLine){figure->name, .value = figure->value});
     csv_add_words(&row, "end", NULL, end->lost.is_end_missing ? "missing" : NULL);
 }
 
@@ -122,11 +100,11 @@ const OutputFormat csv_format = {
     .endings = {".csv"},
     .is_verbatim = true,
     .frames_every_run = true,
-    .start = add_start,
+    .start = csv_add_header,
     .end = add_end,
     .result = add_result,
     .event = add_event,
-    .map = add_map,
+    .map = add_result,
     .use = csv_add_use,
     .check = csv_add_check,
     .finding = csv_add_finding,

@@ -22,7 +22,7 @@ typedef struct {
     Unit unit;
 } CsvLine;
 
-void csv_add_header(Page *page);
+void csv_add_header(Page *page, const RunStart *start);
 // Comes before a row's lines, and again whenever the row changes.
 void csv_open_row(CsvRow *row);
 void csv_add_line(const CsvRow *row, CsvLine line);

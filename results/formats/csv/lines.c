@@ -1,5 +1,6 @@
 // Cells and lines as RFC 4180 has them.
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/numbers.h"
 #include "results/formats/csv/csv.h"
@@ -7,7 +8,8 @@
 
 enum { KEY_COLUMNS = 4, TIME_DECIMALS = 6 };
 
-void csv_add_header(Page *page) {
+void csv_add_header(Page *page, const RunStart *start) {
+    (void)start;
     text_add(page->text, "type,time,seconds,query,row,by,key1,key2,key3,key4,"
                          "measure,figure,from,to,value,unit\r\n");
 }
@@ -27,12 +29,7 @@ static void add_text_cell(Text *text, const char *words) {
     bool is_quoted = strpbrk(words, ",;\"");
     text_add(text, is_quoted ? "\"" : "");
     text_add(text, looks_like_formula(words) ? "'" : "");
-    for (const char *quote = strchr(words, '"'); quote; quote = strchr(words, '"')) {
-        text_append(text, words, (size_t)(quote - words));
-        text_add(text, "\"\"");
-        words = quote + 1;
-    }
-    text_add(text, words);
+    text_add_replacing(text, words, '"', "\"\"");
     text_add(text, is_quoted ? "\"," : ",");
 }
 
@@ -46,12 +43,8 @@ static void add_cell(Text *text, Arena *arena, const Value *value) {
 }
 
 static void add_times(Text *text, const CsvRow *row) {
-    if (row->time) {
-        Text *own = row->page->text;
-        row->page->text = text;
-        page_add_time(row->page, row->time, "%Y-%m-%dT%H:%M:%S", false, TIME_DECIMALS);
-        row->page->text = own;
-    }
+    if (row->time)
+        page_add_time(row->page, text, row->time, "%Y-%m-%dT%H:%M:%S", false, TIME_DECIMALS);
     text_add(text, row->time ? "Z," : ",");
     if (row->duration)
         text_add_real(text, (long double)row->duration / NANOSECONDS_PER_SECOND);
@@ -60,17 +53,15 @@ static void add_times(Text *text, const CsvRow *row) {
 
 void csv_open_row(CsvRow *row) {
     Arena *arena = row->page->scratch;
-    Text prefix = {0}, names = {0};
+    Text prefix = {0};
     add_text_cell(&prefix, row->type);
     add_times(&prefix, row);
     add_text_cell(&prefix, plain_words(arena, row->query));
     if (row->number)
         text_add_integer(&prefix, row->number);
     text_add_char(&prefix, ',');
-    for (size_t i = 0; i < row->key_names.count && i < KEY_COLUMNS; i++)
-        text_printf(&names, "%s%s", i ? ", " : "", row->key_names.items[i]);
-    add_text_cell(&prefix, plain_words(arena, names.bytes));
-    text_free(&names);
+    Strings names = {row->key_names.items, .count = MIN(row->key_names.count, KEY_COLUMNS)};
+    add_text_cell(&prefix, plain_words(arena, strings_join(arena, &names, ", ")));
     for (size_t i = 0; i < KEY_COLUMNS; i++)
         add_cell(&prefix, arena, i < row->keys.count ? &row->keys.items[i] : &NULL_VALUE);
     row->prefix = text_finish(&prefix, arena);

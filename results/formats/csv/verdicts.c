@@ -62,7 +62,7 @@ static void add_evidence(const CsvRow *row, const char *measure, const Evidences
 void csv_add_finding(Page *page, const Finding *finding) {
     Value keys[] = {string_value(finding->cause),
                     finding->pid ? integer_value(finding->pid) : NULL_VALUE,
-                    finding->comm ? string_value(finding->comm) : NULL_VALUE};
+                    optional_string_value(finding->comm)};
     CsvRow out = {page, "finding", .number = finding->rank,
                   .key_names = {(const char *[]){"cause", "pid", "comm"}, .count = COUNT_OF(keys)},
                   .keys = {keys, .count = COUNT_OF(keys)}};
@@ -70,11 +70,8 @@ void csv_add_finding(Page *page, const Finding *finding) {
     csv_add_words(&out, "summary", NULL, finding->summary);
     vec_each (detail, &finding->culprit)
         csv_add_words(&out, "culprit", detail->name, detail->value);
-    Text stack = {0};
-    vec_each (frame, &finding->stack)
-        text_printf(&stack, "%s%s", stack.length ? ";" : "", *frame);
-    csv_add_words(&out, "stack", NULL, stack.bytes);
-    text_free(&stack);
+    if (finding->stack.count)
+        csv_add_words(&out, "stack", NULL, strings_join(page->scratch, &finding->stack, ";"));
     csv_add_words(&out, "advice", NULL, finding->advice);
     add_evidence(&out, "evidence", &finding->evidence);
     add_evidence(&out, "ruled_out", &finding->ruled_out);

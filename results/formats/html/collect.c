@@ -50,13 +50,11 @@ static const char *const *figures_followed(const PlanColumn *column) {
     static const char *const of_bars[] = {"p50", "p99", NULL},
                              *const of_stats[] = {"avg", "max", NULL},
                              *const of_number[] = {"", NULL}, *const none[] = {NULL};
-    MeasureKind kind = column->formula->measure.kind;
-    if (column->formula->kind != FORMULA_MEASURE)
-        return of_number;
-    return kind == MEASURE_HEATMAP             ? none
-           : formula_is_chart(column->formula) ? of_bars
-           : kind == MEASURE_STATS             ? of_stats
-                                               : of_number;
+    const Formula *formula = column->formula;
+    return formula_is_measure(formula, MEASURE_HEATMAP) ? none
+           : formula_is_chart(formula)                  ? of_bars
+           : formula_is_summary(formula)                ? of_stats
+                                                        : of_number;
 }
 
 // A window that ends late holds more, which is no spike, so counts and sums are drawn as rates.
@@ -83,16 +81,15 @@ static void follow(Page *page, Series *series, const Result *result, const char 
     for (size_t i = 0; i < result->rows.count; i++) {
         const Value *whole = &result->rows.items[i].values[column];
         Value value = *figure ? summary_figure(whole, figure) : *whole;
-        if (value_is_number(&value))
-            series_add(page->lasting, series, names[i], (double)value_as_real(&value) * factor);
+        series_add(page->lasting, series, names[i], value_figure(&value) * factor);
     }
 }
 
 static void keep_series(Page *page, Section *section, const Result *result) {
     const char **names = arena_array(page->scratch, const char *, result->rows.count);
     for (size_t i = 0; i < result->rows.count; i++)
-        names[i] = html_key_text(page->scratch, &result->key_names, result->key_units,
-                                 &result->rows.items[i].key);
+        names[i] = key_text(page->scratch, &result->key_names, result->key_units,
+                            &result->rows.items[i].key, 1);
     // A few events in a run's short last window would make a rate of any size.
     bool is_short = result->duration <= result->period / 4;
     size_t index = 0;
@@ -124,18 +121,14 @@ void html_keep_result(Page *page, const Result *result) {
 // ---- Maps
 
 static void add_map_table(Canvas *out, const Result *map) {
-    size_t key_count = map->rows.items[0].key.list.count;
     html_add_note(out, "As it last printed.");
     html_open_table(out);
-    for (size_t i = 0; i < key_count; i++)
-        html_add_heading(out, arena_printf(out->arena, "key%zu", i + 1),
-                         value_is_number(&map->rows.items[0].key.list.items[i]));
+    html_add_key_headings(out, map);
     html_add_heading(out, map->query, value_is_number(map->rows.items[0].values));
     for (size_t shown = 0; shown < map->rows.count && shown < MAX_TABLE_ROWS; shown++) {
         const Row *row = &map->rows.items[map->rows.count - 1 - shown];
         html_open_row(out, !shown);
-        for (size_t i = 0; i < key_count; i++)
-            html_add_cell(out, &row->key.list.items[i], UNIT_NONE, true);
+        html_add_key_cells(out, map, row);
         html_add_cell(out, row->values, UNIT_NONE, true);
     }
     html_close_table(out);
@@ -192,10 +185,7 @@ void html_keep_event(Page *page, const Event *event) {
     }
     html_open_row(&out, !section->event_count++);
     text_add(&out.text, "<td>");
-    Text *own = page->text;
-    page->text = &out.text;
-    page_add_time(page, event->time, "%H:%M:%S", true, EVENT_DECIMALS);
-    page->text = own;
+    page_add_time(page, &out.text, event->time, "%H:%M:%S", true, EVENT_DECIMALS);
     text_add(&out.text, "</td>");
     for (size_t i = 0; i < trace->columns.count; i++)
         html_add_cell(&out, &event->values[i], trace->columns.items[i].unit, false);

@@ -15,10 +15,7 @@ static void keep_start(Page *page, const RunStart *start) {
     report->kernel = arena_strdup(page->lasting, start->kernel);
     report->program = arena_strdup(page->lasting, start->program);
     report->start = start->start;
-    Text hosts = {0};
-    vec_each (host, &start->hosts)
-        text_printf(&hosts, "%s%s", hosts.length ? ", " : "", *host);
-    report->hosts = text_finish(&hosts, page->lasting);
+    report->hosts = strings_copy(page->lasting, &start->hosts);
 }
 
 static void keep_printed(Page *page, Entry entry) {
@@ -62,19 +59,18 @@ static void add_head(Canvas *out, const Report *report) {
     text_add(text, "\">\n<meta name=\"viewport\" content=\"width=device-width\">\n");
     html_add(out, "title",
              arena_printf(out->arena, "useq on %s, %s", report->host,
-                          html_time_text(out->arena, report->start)));
+                          time_text(out->arena, report->start, DATE_FORMAT, 0)));
     text_printf(text, "\n<style>%s</style>\n<style>%s</style>\n</head><body>\n", picture_css,
                 page_css);
 }
 
 static void add_losses(Canvas *out, const Losses *lost) {
-    Figure figures[LOSS_KINDS];
-    losses_figures(lost, figures);
+    Figures figures = losses_figures(lost);
     Text list = {0};
-    for (size_t i = 0; i < LOSS_KINDS; i++)
-        if (figures[i].value.integer)
-            text_printf(&list, "%s%s: %" PRIu64, list.length ? ", " : "", figures[i].name,
-                        (uint64_t)figures[i].value.integer);
+    vec_each (figure, &figures)
+        if (figure->value.integer)
+            text_printf(text_separate(&list, ", "), "%s: %" PRIu64, figure->name,
+                        (uint64_t)figure->value.integer);
     if (list.length)
         html_add(out, "p class=\"lost\"",
                  arena_printf(out->arena, "Some figures below are too low. Lost %s.", list.bytes));
@@ -88,7 +84,7 @@ static void add_losses(Canvas *out, const Losses *lost) {
 static void add_header(Canvas *out, const Report *report, const RunEnd *end) {
     const char *const facts[][2] = {
         {"kernel", report->kernel},
-        {"started", html_time_text(out->arena, report->start)},
+        {"started", time_text(out->arena, report->start, DATE_FORMAT, 0)},
         {"ran for", amount_text(out->arena, end->duration, UNIT_DURATION)}};
     text_add(&out->text, "<header><h1><span>useq on</span> ");
     svg_add_escaped(out, report->host);
@@ -98,9 +94,9 @@ static void add_header(Canvas *out, const Report *report, const RunEnd *end) {
         html_add(out, "dd", facts[i][1]);
     }
     text_add(&out->text, "</dl>");
-    if (*report->hosts) {
+    if (report->hosts.count) {
         text_add(&out->text, "<details><summary>Merged from these hosts</summary>");
-        html_add(out, "p", report->hosts);
+        html_add(out, "p", strings_join(out->arena, &report->hosts, ", "));
         text_add(&out->text, "</details>");
     }
     html_add_lines(out, "pre class=\"program\"", string_value(report->program).string);
@@ -135,16 +131,8 @@ static void add_checks(Canvas *out, const Report *report) {
 static int compare_sections(const void *left, const void *right) {
     const Section *a = *(Section *const *)left, *b = *(Section *const *)right;
     int order = (*a->title == '@') - (*b->title == '@');
-    order = order ? order : (a->id > b->id) - (a->id < b->id);
+    order = order ? order : COMPARE(a->id, b->id);
     return order ? order : strcmp(a->title, b->title);
-}
-
-static void add_sections(Outline *outline, const Report *report, const Drawings *drawings) {
-    if (report->sections.count)
-        qsort((void *)report->sections.items, report->sections.count, sizeof(Section *),
-              compare_sections);
-    vec_each (section, &report->sections)
-        html_add_section(open_part(outline, (*section)->title, true), *section, drawings);
 }
 
 // Conclusions come first, and then what they rest on.
@@ -157,7 +145,9 @@ static void add_parts(Outline *outline, const Report *report, const Drawings *dr
         html_add_use(open_part(outline, "Utilization, saturation and errors", false), report);
     if (report->tables.length)
         text_add(&open_part(outline, "Tables", false)->text, report->tables.bytes);
-    add_sections(outline, report, drawings);
+    vec_sort(&report->sections, compare_sections);
+    vec_each (section, &report->sections)
+        html_add_section(open_part(outline, (*section)->title, true), *section, drawings);
     if (report->messages.length)
         html_add_lines(open_part(outline, "Printed", false), "pre class=\"scroll\"",
                        (Bytes){report->messages.bytes, report->messages.length});
@@ -173,7 +163,8 @@ static void add_page(Page *page, const RunEnd *end) {
     if (!report->host)
         keep_start(page, &(RunStart){"", "", .program = ""});
     Outline outline = {.contents.arena = page->scratch, .body.arena = page->scratch};
-    add_parts(&outline, report, drawings_finish(page));
+    drawings_finish(page);
+    add_parts(&outline, report, &page->drawings);
     Canvas out = {*page->text, .arena = page->scratch};
     add_head(&out, report);
     add_header(&out, report, end);

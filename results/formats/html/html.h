@@ -2,6 +2,7 @@
 #pragma once
 
 #include "results/formats/svg/svg.h"
+#include "results/formats/text/text.h"
 #include "results/model/totals.h"
 
 // Each limit keeps the page of a long run quick to open, and the page says where one was met.
@@ -14,13 +15,13 @@ void html_add(Canvas *out, const char *tag, const char *words);
 // The same, keeping line breaks and tabs.
 void html_add_lines(Canvas *out, const char *tag, Bytes lines);
 void html_add_note(Canvas *out, const char *format, ...) PRINTF_LIKE(2);
-// As "dev = vda, op = read". Keys past `names` have only their values.
-const char *html_key_text(Arena *arena, const Strings *names, const Unit *units, const Value *key);
-const char *html_time_text(Arena *arena, uint64_t time);
 
 // A table is html_open_table(), its headings, then html_open_row() and the cells for each row.
 void html_open_table(Canvas *out);
 void html_add_heading(Canvas *out, const char *name, bool is_number);
+// A map's are key1, key2 and so on.
+void html_add_key_headings(Canvas *out, const Result *result);
+void html_add_key_cells(Canvas *out, const Result *result, const Row *row);
 void html_open_row(Canvas *out, bool is_first);
 void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact);
 // With `words` before a value that is not a stack.
@@ -34,15 +35,13 @@ void html_add_series(Canvas *out, const Series *series);
 
 // ---- What the page keeps until the end
 
-typedef VEC(Series) SeriesList;
-
 // Of a query, a map or a trace().
 typedef struct {
     const char *title;
     size_t id;
     Totals of_query, of_map; // a merged map is a query, under the same title
     const Totals *totals;    // one of those, or null where a flame graph says it all
-    SeriesList series;
+    VEC(Series) series;
     Text table;      // a map that does not add up, as it last printed; a trace's first events
     Text *last_rows; // a ring of a trace's later events
     uint64_t event_count;
@@ -58,13 +57,12 @@ typedef struct {
 
 typedef struct {
     const char *host, *kernel, *program;
-    const char *hosts; // that a merged run joins
+    Strings hosts; // that a merged run joins
     uint64_t start;
     Text findings, checks, tables, messages;
     size_t check_counts[CHECK_UNKNOWN + 1];
     uint64_t unshown_messages;
-    VEC(UseRecord *) use_records;
-    Table use_records_by_name;
+    NAMED_LIST(UseRecord) use_records;
     Series utilization[RESOURCE_COUNT], saturation[RESOURCE_COUNT];
     VEC(Section *) sections;
 } Report;

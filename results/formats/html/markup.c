@@ -39,36 +39,6 @@ void html_add_note(Canvas *out, const char *format, ...) {
     va_end(arguments);
 }
 
-// For people to read. One that tells rows apart must be `is_exact`.
-static const char *html_value_text(Arena *arena, const Value *value, Unit unit, bool is_exact) {
-    Text text = {0};
-    if (value->kind != VALUE_STACK)
-        page_add_value(&(Page){.text = &text, .terminal.utf8 = true}, value, unit, is_exact);
-    else if (value->stack.count)
-        text_add_frame_name(&text, value->stack.frames);
-    if (value->kind == VALUE_STACK && value->stack.count != 1)
-        text_add(&text, value->stack.count ? " \u2190 \u2026" : "[no stack]");
-    return text_finish(&text, arena);
-}
-
-const char *html_key_text(Arena *arena, const Strings *names, const Unit *units, const Value *key) {
-    Text text = {0};
-    for (size_t i = 0; i < key->list.count; i++) {
-        text_add(&text, i ? ", " : "");
-        if (i < names->count)
-            text_printf(&text, "%s = ", names->items[i]);
-        text_add(&text, html_value_text(arena, &key->list.items[i],
-                                        i < names->count ? units[i] : UNIT_NONE, true));
-    }
-    return text_finish(&text, arena);
-}
-
-const char *html_time_text(Arena *arena, uint64_t time) {
-    Text text = {0};
-    page_add_time(&(Page){.text = &text}, time, "%Y-%m-%d %H:%M:%S %Z", true, 0);
-    return text_finish(&text, arena);
-}
-
 void html_open_table(Canvas *out) {
     text_add(&out->text, "<div class=\"scroll\"><table><thead><tr>");
 }
@@ -92,7 +62,7 @@ static void add_stack(Canvas *out, const Value *value) {
     }
     text_add(&frames, value->stack.is_truncated ? TRUNCATED_FRAME : "");
     text_add(&out->text, "<td><details>");
-    html_add(out, "summary", html_value_text(out->arena, value, UNIT_NONE, true));
+    html_add(out, "summary", key_part_text(out->arena, value, UNIT_NONE, 1));
     html_add_lines(out, "pre", (Bytes){frames.bytes, frames.length});
     text_add(&out->text, "</details></td>");
     text_free(&frames);
@@ -108,13 +78,28 @@ void html_add_cell_after(Canvas *out, const char *words, const Value *value, Uni
     if (value_is_number(value))
         tag = arena_printf(out->arena, "td class=\"number\" data-value=\"%s\"",
                            plain_text(out->arena, value));
-    html_add(out, tag,
-             arena_printf(out->arena, "%s%s", words,
-                          html_value_text(out->arena, value, unit, is_exact)));
+    html_add(
+        out, tag,
+        arena_printf(out->arena, "%s%s", words, value_text(out->arena, value, unit, is_exact)));
 }
 
 void html_add_cell(Canvas *out, const Value *value, Unit unit, bool is_exact) {
     html_add_cell_after(out, "", value, unit, is_exact);
+}
+
+void html_add_key_headings(Canvas *out, const Result *result) {
+    const ValueList *key = &result->rows.items[0].key.list;
+    for (size_t i = 0; i < key->count; i++) {
+        const char *name =
+            result->is_map ? arena_printf(out->arena, "key%zu", i + 1) : result->key_names.items[i];
+        html_add_heading(out, name, value_is_number(&key->items[i]));
+    }
+}
+
+void html_add_key_cells(Canvas *out, const Result *result, const Row *row) {
+    for (size_t i = 0; i < row->key.list.count; i++)
+        html_add_cell(out, &row->key.list.items[i],
+                      result->is_map ? UNIT_NONE : result->key_units[i], true);
 }
 
 void html_close_table(Canvas *out) {

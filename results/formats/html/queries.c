@@ -1,50 +1,41 @@
 // The section of a query, a map or a trace(): its totals, its charts and its series.
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "results/formats/html/html.h"
 
-// A map keeps too little for any but the count to be right.
-static size_t figures_of(const Result *result, const Value *summary, Figure *figures) {
-    size_t count = summary_figures(summary, figures);
-    return result->is_map ? 1 : count;
+// A plain value is one figure with no name. A map keeps too little for any but the count to be
+// right.
+static Figures figures_of(const Result *result, const Row *row, size_t column) {
+    const Value *value = &row->values[column];
+    Unit unit = result->columns[column].unit;
+    if (!value_is_summary(value))
+        return (Figures){{{NULL, *value, unit}}, 1};
+    Figures figures = summary_figures(value, unit);
+    figures.count = result->is_map ? 1 : figures.count;
+    return figures;
 }
 
 static void add_headings(Canvas *out, const Result *result) {
-    const Row *first = result->rows.items;
-    for (size_t i = 0; i < first->key.list.count; i++)
-        html_add_heading(out,
-                         result->is_map ? arena_printf(out->arena, "key%zu", i + 1)
-                                        : result->key_names.items[i],
-                         value_is_number(&first->key.list.items[i]));
+    html_add_key_headings(out, result);
     for (size_t i = 0; i < result->column_count; i++) {
         const char *name = result->columns[i].name;
-        Figure figures[MAX_FIGURES];
-        size_t count = value_is_summary(&first->values[i])
-                           ? figures_of(result, &first->values[i], figures)
-                           : 0;
-        if (!count)
-            html_add_heading(out, name, true);
-        for (size_t figure = 0; figure < count; figure++) {
+        Figures figures = figures_of(result, result->rows.items, i);
+        vec_each (figure, &figures) {
             text_add(&out->text, "<th class=\"number\">");
-            html_add(out, "small", figure ? NULL : name);
-            text_printf(&out->text, "%s</th>", figures[figure].name);
+            html_add(out, "small", figure->name && figure == figures.items ? name : NULL);
+            svg_add_escaped(out, figure->name ? figure->name : name);
+            text_add(&out->text, "</th>");
         }
     }
 }
 
 static void add_cells(Canvas *out, const Result *result, const Row *row) {
-    for (size_t i = 0; i < row->key.list.count; i++)
-        html_add_cell(out, &row->key.list.items[i],
-                      result->is_map ? UNIT_NONE : result->key_units[i], true);
+    html_add_key_cells(out, result, row);
     for (size_t i = 0; i < result->column_count; i++) {
-        Figure figures[MAX_FIGURES];
-        size_t count =
-            value_is_summary(&row->values[i]) ? figures_of(result, &row->values[i], figures) : 0;
-        if (!count)
-            html_add_cell(out, &row->values[i], result->columns[i].unit, false);
-        for (size_t figure = 0; figure < count; figure++)
-            html_add_cell(out, &figures[figure].value, figure ? result->columns[i].unit : UNIT_NONE,
-                          false);
+        Figures figures = figures_of(result, row, i);
+        vec_each (figure, &figures)
+            html_add_cell(out, &figure->value, figure->unit, false);
     }
 }
 
@@ -64,7 +55,6 @@ static void add_table(Canvas *out, const Result *result) {
 static void add_chart(Canvas *out, const Result *result, const Row *row, size_t column) {
     const Histogram *histogram = &row->values[column].histogram;
     const Tally *tally = histogram->tally;
-    Unit unit = result->columns[column].unit;
     if (!tally->buckets.count)
         return;
     Canvas picture = {.arena = out->arena};
@@ -72,13 +62,9 @@ static void add_chart(Canvas *out, const Result *result, const Row *row, size_t 
         // A key that some windows lack is still drawn against the whole run.
         timeline_cover(tally->timeline, 0, result->duration / HEAT_TICK + 1);
         timeline_settle(tally->timeline);
-        svg_add_heat_map(&picture, tally, unit);
-    } else {
-        Bars bars = result->is_map ? tally_block_bars(out->arena, tally, histogram->bar_bits)
-                                   : tally_bars(out->arena, tally);
-        svg_add_histogram(&picture, &bars, tally->scale, unit);
     }
-    const char *key = html_key_text(out->arena, &result->key_names, result->key_units, &row->key);
+    svg_add_chart(&picture, histogram, result->is_map, result->columns[column].unit);
+    const char *key = key_text(out->arena, &result->key_names, result->key_units, &row->key, 1);
     html_add_picture(
         out,
         arena_printf(out->arena, "%s%s%s", result->columns[column].name, *key ? " for " : "", key),
@@ -87,8 +73,7 @@ static void add_chart(Canvas *out, const Result *result, const Row *row, size_t 
 
 static void add_charts(Canvas *out, const Result *result, size_t column) {
     enum { OPEN_CHARTS = 3 };
-    size_t count =
-        result->rows.count < MAX_CHARTS_OF_QUERY ? result->rows.count : MAX_CHARTS_OF_QUERY;
+    size_t count = MIN(result->rows.count, MAX_CHARTS_OF_QUERY);
     for (size_t i = 0; i < count; i++) {
         if (i == OPEN_CHARTS)
             text_printf(&out->text, "<details><summary>%zu more</summary>", count - i);
@@ -101,7 +86,7 @@ static void add_charts(Canvas *out, const Result *result, size_t column) {
 
 static void add_span(Canvas *out, const Result *result, uint64_t window_count) {
     html_add_note(out, "%s from %s%s", amount_text(out->arena, result->duration, UNIT_DURATION),
-                  html_time_text(out->arena, result->start),
+                  time_text(out->arena, result->start, DATE_FORMAT, 0),
                   window_count > 1
                       ? arena_printf(out->arena, ", over all %" PRIu64 " windows", window_count)
                       : "");
@@ -181,7 +166,7 @@ void html_add_section(Canvas *out, const Section *section, const Drawings *drawi
     text_add(&out->text, text_string(&section->table));
     if (section->totals)
         add_totals(out, section);
-    vec_each (drawing, &drawings->all)
+    vec_each (drawing, drawings)
         if ((*drawing)->result.id == section->id && equal((*drawing)->result.query, section->title))
             add_flames(out, section, *drawing);
 }

@@ -59,15 +59,11 @@ static void keep_use_row(Page *page, const UseReport *use, const UseRow *row) {
     Report *report = html_report(page);
     const char *name =
         arena_printf(page->scratch, "%s %s", resource_name(row->resource), row->instance);
-    UseRecord *record = table_get(&report->use_records_by_name, name);
-    if (!record) {
-        record = arena_new(page->lasting, UseRecord);
-        record->name = arena_strdup(page->lasting, name);
+    UseRecord *record = named_list_item(page->lasting, &report->use_records, name);
+    if (!record->markup.length) {
         html_own_text(page, &record->markup);
         html_own_text(page, &record->reason);
         html_own_text(page, &record->next);
-        table_set(page->lasting, &report->use_records_by_name, record->name, record);
-        vec_push(page->lasting, &report->use_records, record);
     }
     if (row == use->lead) {
         record->is_lead = true;
@@ -88,8 +84,7 @@ static void follow(Page *page, Series *series, const UseReport *use, const char 
                    double figure, bool opens_window) {
     if (opens_window)
         series_open_window(page->lasting, series, use->start, use->duration, false);
-    if (isfinite(figure))
-        series_add(page->lasting, series, instance, figure);
+    series_add(page->lasting, series, instance, figure);
 }
 
 void html_keep_use(Page *page, const UseReport *use) {
@@ -169,9 +164,8 @@ void html_keep_check(Page *page, const CheckResult *check) {
     html_open_row(&out, is_first);
     add_badge(&out, check_status_name(check->status));
     html_add(&out, "td class=\"code\"", check->query);
-    html_add(&out, "td",
-             html_key_text(out.arena, &check->key_names, check->key_units, &check->key));
-    CheckWording wording = check_wording(check);
+    html_add(&out, "td", key_text(out.arena, &check->key_names, check->key_units, &check->key, 1));
+    CheckWording wording = check_wording(out.arena, check);
     html_add_cell_after(&out, wording.nearness, &check->value, check->unit, wording.is_value_exact);
     html_add_cell(&out, &check->limit, check->unit, wording.is_limit_exact);
     text_add(&out.text, "<td class=\"words\">");
@@ -214,12 +208,10 @@ static void add_culprit(Canvas *out, const Finding *finding) {
         html_add(out, "dt", detail->name);
         html_add(out, "dd", detail->value);
     }
-    Text stack = {0};
-    vec_each (frame, &finding->stack)
-        text_printf(&stack, "%s%s", stack.length ? " \u2192 " : "", *frame);
-    html_add(out, "dt", stack.length ? "stack" : NULL);
-    html_add(out, "dd", stack.bytes);
-    text_free(&stack);
+    if (finding->stack.count) {
+        html_add(out, "dt", "stack");
+        html_add(out, "dd", strings_join(out->arena, &finding->stack, " \u2192 "));
+    }
     text_add(&out->text, "</dl>\n");
 }
 

@@ -10,15 +10,10 @@ const char *const stack_style_names[] = {[STACK_STYLE_BPFTRACE] = "bpftrace",
                                          NULL};
 
 static bool is_utf8(Bytes bytes) {
-    uint32_t code_point = 0;
-    for (size_t at = 0, size = 0; at < bytes.length; at += size) {
-        size = (unsigned char)bytes.bytes[at] < 0x80
-                   ? 1
-                   : utf8_decode(bytes.bytes + at, bytes.length - at, &code_point);
-        if (!size)
-            return false;
-    }
-    return true;
+    size_t at = 0;
+    for (size_t size = 1; size && at < bytes.length; at += size)
+        size = utf8_decode(bytes.bytes + at, bytes.length - at, &(uint32_t){0});
+    return at == bytes.length;
 }
 
 static void add_hex_field(Text *text, const char *name, Bytes bytes) {
@@ -40,7 +35,7 @@ static void add_exact(Text *text, const Value *value);
 static void add_items_field(Text *text, const char *name, const ValueList *list) {
     json_open_field(text, name, '[');
     for (size_t i = 0; i < list->count; i++) {
-        json_next_item(text);
+        text_add(text, i ? "," : "");
         add_exact(text, &list->items[i]);
     }
     text_add_char(text, ']');
@@ -50,8 +45,7 @@ static void add_stack(Text *text, const Stack *stack) {
     json_open_field(text, "frames", '[');
     for (size_t i = stack->count; i-- > 0;) {
         const Frame *frame = &stack->frames[i];
-        json_next_item(text);
-        text_add_char(text, '{');
+        json_open_item(text);
         add_address_field(text, frame->address);
         if (frame->function)
             json_string_field(text, "function", frame->function);
@@ -125,8 +119,7 @@ void json_add_footnotes(Text *text, const char *const *names, const Value *value
 }
 
 static void add_map_row(Text *text, const Result *map, const Row *row) {
-    json_next_item(text);
-    text_add_char(text, '{');
+    json_open_item(text);
     add_items_field(text, "key", &row->key.list);
     if (row->values->kind != VALUE_HISTOGRAM) {
         json_add_name(text, "value");

@@ -3,11 +3,7 @@
 #include "base/numbers.h"
 
 void json_string_field(Text *text, const char *name, const char *string) {
-    json_add_name(text, name);
-    if (string)
-        json_add_string(text, string);
-    else
-        text_add(text, "null");
+    json_value_field(text, name, optional_string_value(string));
 }
 
 void json_optional_field(Text *text, const char *name, const char *string) {
@@ -20,14 +16,21 @@ void json_integer_field(Text *text, const char *name, Wide integer) {
     text_add_integer(text, integer);
 }
 
-void json_value_field(Text *text, const char *name, const Value *value) {
+void json_value_field(Text *text, const char *name, Value value) {
     json_add_name(text, name);
-    json_add_value(text, value, JSON_FOR_QUERY);
+    json_add_value(text, &value, JSON_FOR_QUERY);
+}
+
+void json_record_field(Text *text, const char *name, const Strings *names, const Value *values) {
+    json_open_field(text, name, '{');
+    for (size_t i = 0; i < names->count; i++)
+        json_value_field(text, names->items[i], values[i]);
+    text_add_char(text, '}');
 }
 
 void json_flag_field(Text *text, const char *name, bool flag) {
     if (flag)
-        json_value_field(text, name, &(Value){VALUE_BOOL, .integer = true});
+        json_value_field(text, name, (Value){VALUE_BOOL, .integer = true});
 }
 
 void json_unit_field(Page *page, const char *name, Unit unit) {
@@ -37,7 +40,7 @@ void json_unit_field(Page *page, const char *name, Unit unit) {
 
 void json_time_field(Page *page, const char *name, uint64_t time, int decimals) {
     json_open_field(page->text, name, '"');
-    page_add_time(page, time, "%Y-%m-%dT%H:%M:%S", false, decimals);
+    page_add_time(page, page->text, time, "%Y-%m-%dT%H:%M:%S", false, decimals);
     text_add(page->text, "Z\"");
 }
 
@@ -50,7 +53,7 @@ void json_seconds_field(Text *text, uint64_t duration) {
 void json_strings_field(Text *text, const char *name, const Strings *strings) {
     json_open_field(text, name, '[');
     vec_each (string, strings) {
-        json_next_item(text);
+        text_add(text, string == strings->items ? "" : ",");
         json_add_string(text, *string);
     }
     text_add_char(text, ']');
@@ -61,7 +64,6 @@ void json_open_field(Text *text, const char *name, char bracket) {
     text_add_char(text, bracket);
 }
 
-void json_next_item(Text *text) {
-    if (text->bytes[text->length - 1] != '[')
-        text_add_char(text, ',');
+void json_open_item(Text *text) {
+    text_add(text, text->bytes[text->length - 1] == '[' ? "{" : ",{");
 }

@@ -10,7 +10,9 @@ void json_string_field(Text *text, const char *name, const char *string);
 // Adds nothing for null or an empty string.
 void json_optional_field(Text *text, const char *name, const char *string);
 void json_integer_field(Text *text, const char *name, Wide integer);
-void json_value_field(Text *text, const char *name, const Value *value);
+void json_value_field(Text *text, const char *name, Value value);
+// The members of an object are the values, by name.
+void json_record_field(Text *text, const char *name, const Strings *names, const Value *values);
 // Adds nothing for false.
 void json_flag_field(Text *text, const char *name, bool flag);
 // Adds nothing for a number with no unit.
@@ -19,8 +21,8 @@ void json_time_field(Page *page, const char *name, uint64_t time, int decimals);
 void json_seconds_field(Text *text, uint64_t duration);
 void json_strings_field(Text *text, const char *name, const Strings *strings);
 void json_open_field(Text *text, const char *name, char bracket);
-// A comma, unless the array has only just opened.
-void json_next_item(Text *text);
+// Opens an object in an array.
+void json_open_item(Text *text);
 
 // By MeasureKind, and ended by a null.
 extern const char *const measure_names[];

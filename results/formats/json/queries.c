@@ -5,6 +5,7 @@
 // "values" do not already give in full.
 #include "results/formats/json/fields.h"
 #include "results/model/formula.h"
+#include "results/model/plain.h"
 
 static void add_job_end(Text *text, JobEnd job) {
     if (job.has_ended)
@@ -21,8 +22,7 @@ static void add_params(Text *text, const PlanParams *params) {
 static void add_parts(Text *text, const RunParts *parts) {
     json_open_field(text, "runs", '[');
     vec_each (part, parts) {
-        json_next_item(text);
-        text_add_char(text, '{');
+        json_open_item(text);
         json_string_field(text, "id", part->id);
         json_seconds_field(text, part->duration);
         add_job_end(text, part->job);
@@ -59,16 +59,13 @@ void json_add_end(Page *page, const RunEnd *end) {
     Text *text = page->text;
     if (end->lost.is_end_missing || (page->is_of_blocks && !page->is_saved))
         return;
-    Value probes = end->lost.probes_are_unknown ? NULL_VALUE : integer_value(end->lost.probes);
     text_add(text, "{\"type\":\"end\"");
     json_seconds_field(text, end->duration);
     add_job_end(text, end->job);
     json_open_field(text, "lost", '{');
-    json_integer_field(text, "events", end->lost.events);
-    json_integer_field(text, "keys", end->lost.keys);
-    json_integer_field(text, "stacks", end->lost.stacks);
-    json_value_field(text, "probes", &probes);
-    json_integer_field(text, "unpaired", end->lost.unpaired);
+    Figures lost = losses_figures(&end->lost);
+    vec_each (figure, &lost)
+        json_value_field(text, figure->name, figure->value);
     text_add_char(text, '}');
     if (end->lost.advice.count)
         json_strings_field(text, "advice", &end->lost.advice);
@@ -79,7 +76,7 @@ static void add_trace_columns(Page *page, const Trace *trace) {
     Text *text = page->text;
     json_open_field(text, "columns", '[');
     vec_each (column, &trace->columns) {
-        text_add(text, column == trace->columns.items ? "{" : ",{");
+        json_open_item(text);
         json_string_field(text, "name", column->name);
         json_unit_field(page, "unit", column->unit);
         json_flag_field(text, "numeric", column->is_number);
@@ -99,7 +96,7 @@ void json_add_event(Page *page, const Event *event) {
     json_time_field(page, "time", event->time, TIME_DECIMALS);
     json_open_field(text, "values", '{');
     for (size_t i = 0; i < trace->columns.count; i++) {
-        json_value_field(text, trace->columns.items[i].name, &event->values[i]);
+        json_value_field(text, trace->columns.items[i].name, event->values[i]);
         if (event->values[i].kind < VALUE_ARRAY)
             continue;
         names = names ? names : arena_array(page->scratch, const char *, trace->columns.count);
@@ -143,16 +140,15 @@ static void add_tallies(Text *text, const Result *result, const Row *row) {
 
 static void add_row(Page *page, const Result *result, const Row *row) {
     Text *text = page->text;
-    text_add(text, "{\"key\":{");
-    for (size_t i = 0; i < result->key_names.count; i++)
-        json_value_field(text, result->key_names.items[i], &row->key.list.items[i]);
-    text_add(text, "},\"values\":{");
+    json_open_item(text);
+    json_record_field(text, "key", &result->key_names, row->key.list.items);
+    json_open_field(text, "values", '{');
     for (size_t i = 0; i < result->column_count; i++) {
         const Value *value = &row->values[i];
         if (value_is_summary(value))
             json_summary_field(page, result->columns[i].name, value);
         else
-            json_value_field(text, result->columns[i].name, value);
+            json_value_field(text, result->columns[i].name, *value);
     }
     text_add_char(text, '}');
     json_integer_field(text, "events", row->updates);
@@ -176,9 +172,7 @@ void json_add_result(Page *page, const Result *result) {
     json_flag_field(text, "difference", result->is_difference);
     json_add_layout(page, result, result->rows.count ? result->rows.items[0].tallies : NULL);
     json_open_field(text, "rows", '[');
-    vec_each (row, &result->rows) {
-        json_next_item(text);
+    vec_each (row, &result->rows)
         add_row(page, result, row);
-    }
     text_add(text, "]}\n");
 }

@@ -31,7 +31,7 @@ static void add_buckets(Text *text, const Tally *tally, const Tally *extremes) {
             range.min = extremes->min;
         if (scale->kind == SCALE_LINEAR && range.min >= scale->high && extremes->has_max)
             range.max = extremes->max;
-        text_add(text, bucket == tally->buckets.items ? "{" : ",{");
+        json_open_item(text);
         end_bucket(text, range, bucket->count);
     }
     text_add_char(text, ']');
@@ -56,7 +56,7 @@ static void add_cells(Page *page, const Tally *tally) {
     json_open_field(text, "cells", '[');
     vec_each (cell, &timeline->cells) {
         Wide value = scale_bucket_range(tally->scale, cell->bucket).min;
-        text_add(text, cell == timeline->cells.items ? "{" : ",{");
+        json_open_item(text);
         json_integer_field(text, "column", (cell->tick - columns.first) / columns.width);
         end_bucket(text, band_of(tally->scale, value, BAND_BITS), cell->count);
     }
@@ -65,12 +65,11 @@ static void add_cells(Page *page, const Tally *tally) {
 
 void json_summary_field(Page *page, const char *name, const Value *summary) {
     Text *text = page->text;
-    Figure figures[MAX_FIGURES];
-    size_t count = summary_figures(summary, figures);
+    Figures figures = summary_figures(summary, UNIT_NONE);
     const Tally *tally = summary->histogram.tally;
     json_open_field(text, name, '{');
-    for (size_t i = 0; i < count; i++)
-        json_value_field(text, figure_name(summary, figures[i].name), &figures[i].value);
+    vec_each (figure, &figures)
+        json_value_field(text, figure_name(summary, figure->name), figure->value);
     if (summary->kind == VALUE_HISTOGRAM)
         add_buckets(text, tally, tally->has_min ? tally : summary->histogram.fine);
     if (summary->histogram.is_heat_map)
@@ -78,26 +77,16 @@ void json_summary_field(Page *page, const char *name, const Value *summary) {
     text_add_char(text, '}');
 }
 
-static void add_real_field(Text *text, const char *name, long double real) {
-    json_add_name(text, name);
-    text_add_real(text, real);
-}
-
-static void add_extreme_field(Text *text, const char *name, const Tally *tally, Wide extreme) {
-    Value value = tally->count ? integer_value(extreme) : NULL_VALUE;
-    json_value_field(text, name, &value);
-}
-
 void json_add_tally(Text *text, const Tally *tally) {
     json_integer_field(text, "count", tally->count);
     if (tally->has_sum)
         json_integer_field(text, "sum", tally->sum);
     if (tally->has_min)
-        add_extreme_field(text, "min", tally, tally->min);
+        json_value_field(text, "min", tally->count ? integer_value(tally->min) : NULL_VALUE);
     if (tally->has_max)
-        add_extreme_field(text, "max", tally, tally->max);
+        json_value_field(text, "max", tally->count ? integer_value(tally->max) : NULL_VALUE);
     if (tally->has_rate)
-        add_real_field(text, "rate", tally->rate);
+        json_value_field(text, "rate", real_value(tally->rate));
     if (tally->scale->kind != SCALE_NONE)
         add_buckets(text, tally, tally);
 }
@@ -115,7 +104,7 @@ void json_add_scale(Text *text, const Scale *scale) {
 void json_add_measure(Text *text, const PlanMeasure *measure) {
     json_string_field(text, "measure", measure_names[measure->kind]);
     if (measure->kind == MEASURE_QUANTILE)
-        add_real_field(text, "quantile", measure->quantile);
+        json_value_field(text, "quantile", real_value(measure->quantile));
     if (measure->bar_bits)
         json_integer_field(text, "bits", measure->bar_bits);
 }
@@ -141,7 +130,7 @@ static void add_formula(Text *text, const Formula *formula) {
         add_formula(text, formula->right);
         text_add_char(text, '}');
     } else if (!formula_is_unknown(formula)) {
-        add_real_field(text, "number", formula->number);
+        json_value_field(text, "number", real_value(formula->number));
     }
 }
 
@@ -157,7 +146,7 @@ void json_add_layout(Page *page, const Result *result, const Tally *tallies) {
     json_flag_field(text, "by_stack", result->is_by_stack);
     json_open_field(text, "columns", '[');
     for (size_t i = 0; i < result->column_count; i++) {
-        text_add(text, i ? ",{" : "{");
+        json_open_item(text);
         json_string_field(text, "name", result->columns[i].name);
         add_formula(text, result->columns[i].formula);
         json_optional_field(text, "worse", direction_name(result->columns[i].worse));
@@ -168,7 +157,7 @@ void json_add_layout(Page *page, const Result *result, const Tally *tallies) {
         return;
     json_open_field(text, "scales", '[');
     for (size_t i = 0; i < result->tally_count; i++) {
-        text_add(text, i ? ",{" : "{");
+        json_open_item(text);
         json_add_scale(text, tallies[i].scale);
         text_add_char(text, '}');
     }

@@ -5,12 +5,10 @@
 static void add_escape(Text *text, unsigned char byte) {
     static const char named[] = "\"\\\n\t\r\b\f", letters[] = "\"\\ntrbf";
     const char *found = byte ? strchr(named, byte) : NULL;
-    if (found) {
-        text_add_char(text, '\\');
-        text_add_char(text, letters[found - named]);
-    } else {
-        text_printf(text, byte < 0x80 ? "\\u%04x" : "\\\\x%02x", byte);
-    }
+    if (found)
+        text_printf(text, "\\%c", letters[found - named]);
+    else
+        text_printf(text, "\\u%04x", byte);
 }
 
 void json_add_bytes(Text *text, Bytes bytes) {
@@ -18,22 +16,20 @@ void json_add_bytes(Text *text, Bytes bytes) {
     size_t plain_from = 0;
     for (size_t at = 0; at < bytes.length;) {
         unsigned char byte = (unsigned char)bytes.bytes[at];
-        uint32_t code_point = 0;
-        size_t size = byte < 0x80 ? byte >= ' ' && byte != '"' && byte != '\\' && byte != 0x7f
-                                  : utf8_decode(bytes.bytes + at, bytes.length - at, &code_point);
-        // Terminals act on these too.
-        if (code_point >= 0x80 && code_point < 0xa0 && size) {
+        uint32_t code_point = byte;
+        size_t size =
+            byte < 0x80 ? 1 : utf8_decode(bytes.bytes + at, bytes.length - at, &code_point);
+        // Terminals act on the controls from 0x7f to 0x9f too.
+        if (!size || code_point < ' ' || code_point == '"' || code_point == '\\' ||
+            (code_point >= 0x7f && code_point < 0xa0)) {
             text_append(text, bytes.bytes + plain_from, at - plain_from);
-            text_printf(text, "\\u%04x", code_point);
-            plain_from = at + size;
+            if (size)
+                add_escape(text, (unsigned char)code_point);
+            else
+                text_printf(text, "\\\\x%02x", byte);
+            plain_from = at + (size ? size : 1);
         }
-        if (size) {
-            at += size;
-            continue;
-        }
-        text_append(text, bytes.bytes + plain_from, at - plain_from);
-        add_escape(text, byte);
-        plain_from = ++at;
+        at += size ? size : 1;
     }
     if (plain_from < bytes.length)
         text_append(text, bytes.bytes + plain_from, bytes.length - plain_from);

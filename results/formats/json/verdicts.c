@@ -4,25 +4,19 @@
 #include "results/formats/json/fields.h"
 #include "results/model/table.h"
 
-static void add_figure(Text *text, const char *name, double figure) {
-    Value value = figure_value(figure);
-    json_value_field(text, name, &value);
-}
-
 // The members "readings" and "units".
 static void add_readings(Page *page, const Readings *readings) {
     Text *text = page->text;
     json_open_field(text, "readings", '{');
     vec_each (reading, readings)
-        add_figure(text, reading->name, reading->value);
+        json_value_field(text, reading->name, figure_value(reading->value));
     text_add(text, "},\"units\":{");
     vec_each (reading, readings)
         json_unit_field(page, reading->name, reading->unit);
     text_add_char(text, '}');
 }
 
-static void open_instance(Text *text, const UseRow *row) {
-    text_add_char(text, '{');
+static void add_instance(Text *text, const UseRow *row) {
     json_string_field(text, "resource", resource_name(row->resource));
     json_string_field(text, "instance", row->instance);
 }
@@ -34,21 +28,21 @@ void json_add_use(Page *page, const UseReport *report) {
     json_seconds_field(text, report->duration);
     text_add(text, ",\"rows\":[");
     vec_each (row, &report->rows) {
-        text_add(text, row == report->rows.items ? "" : ",");
-        open_instance(text, row);
-        add_figure(text, "utilization", row->utilization.mean);
-        add_figure(text, "saturation", row->saturation.mean);
-        add_figure(text, "errors", row->errors);
+        json_open_item(text);
+        add_instance(text, row);
+        json_value_field(text, "utilization", figure_value(row->utilization.mean));
+        json_value_field(text, "saturation", figure_value(row->saturation.mean));
+        json_value_field(text, "errors", figure_value(row->errors));
         json_string_field(text, "verdict", verdict_name(row->verdict));
-        add_figure(text, "utilization_peak", row->utilization.peak);
-        add_figure(text, "saturation_peak", row->saturation.peak);
+        json_value_field(text, "utilization_peak", figure_value(row->utilization.peak));
+        json_value_field(text, "saturation_peak", figure_value(row->saturation.peak));
         json_string_field(text, "evidence", row->evidence);
         add_readings(page, &row->readings);
         text_add_char(text, '}');
     }
-    text_add(text, "],\"lead\":");
+    text_add(text, report->lead ? "],\"lead\":{" : "],\"lead\":");
     if (report->lead) {
-        open_instance(text, report->lead);
+        add_instance(text, report->lead);
         json_string_field(text, "reason", report->reason);
         json_string_field(text, "next", report->next);
     }
@@ -59,13 +53,10 @@ void json_add_check(Page *page, const CheckResult *check) {
     Text *text = page->text;
     text_add(text, "{\"type\":\"check\"");
     json_optional_field(text, "query", check->query);
-    text_add(text, ",\"key\":{");
-    for (size_t i = 0; i < check->key_names.count; i++)
-        json_value_field(text, check->key_names.items[i], &check->key.list.items[i]);
-    text_add_char(text, '}');
+    json_record_field(text, "key", &check->key_names, check->key.list.items);
     json_optional_field(text, "status", check_status_name(check->status));
-    json_value_field(text, "value", &check->value);
-    json_value_field(text, "limit", &check->limit);
+    json_value_field(text, "value", check->value);
+    json_value_field(text, "limit", check->limit);
     json_unit_field(page, "unit", check->unit);
     text_add(text, ",\"units\":{");
     for (size_t i = 0; i < check->key_names.count; i++)
@@ -83,7 +74,7 @@ static void add_evidence(Page *page, const char *name, const Evidences *all) {
     Text *text = page->text;
     json_open_field(text, name, '[');
     vec_each (evidence, all) {
-        text_add(text, evidence == all->items ? "{" : ",{");
+        json_open_item(text);
         if (evidence->cause)
             json_string_field(text, "cause", evidence->cause);
         json_string_field(text, "text", evidence->text);
@@ -96,11 +87,10 @@ static void add_evidence(Page *page, const char *name, const Evidences *all) {
 
 void json_add_finding(Page *page, const Finding *finding) {
     Text *text = page->text;
-    Value pid = finding->pid ? integer_value(finding->pid) : NULL_VALUE;
     text_add(text, "{\"type\":\"finding\"");
     json_string_field(text, "cause", finding->cause);
-    text_printf(text, ",\"rank\":%u,\"pid\":", finding->rank);
-    json_add_value(text, &pid, JSON_FOR_QUERY);
+    json_integer_field(text, "rank", finding->rank);
+    json_value_field(text, "pid", finding->pid ? integer_value(finding->pid) : NULL_VALUE);
     json_string_field(text, "comm", finding->comm);
     json_string_field(text, "summary", finding->summary);
     text_add(text, ",\"culprit\":{");

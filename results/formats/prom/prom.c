@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/named_list.h"
 #include "base/numbers.h"
 #include "results/model/plain.h"
 
@@ -11,14 +12,14 @@ enum { MAX_KEYS = 10000 };
 
 // Gauges that the next entry of their kind replaces.
 typedef struct {
+    const char *name;
     Arena arena;
     Samples samples;
 } GaugeSet;
 
 typedef struct {
     VEC(QueryCounters *) counters, shown; // the second have had rows
-    Table gauge_sets_by_name;
-    VEC(GaugeSet *) gauge_sets;
+    NAMED_LIST(GaugeSet) gauge_sets;
 } State;
 
 static State *state_of(Page *page) {
@@ -31,23 +32,17 @@ static void free_arena(void *arena) {
     arena_free(arena);
 }
 
-static Samples *find_gauge_set(Page *page, const char *kind, const char *name, bool empties) {
+Samples *prom_gauge_set(Page *page, const char *kind, const char *name, bool empties) {
     State *state = state_of(page);
     name = arena_printf(page->scratch, "%s %s", kind, name);
-    GaugeSet *gauge_set = table_get(&state->gauge_sets_by_name, name);
-    if (!gauge_set) {
-        gauge_set = arena_new(page->lasting, GaugeSet);
-        arena_on_free(page->lasting, free_arena, &gauge_set->arena);
-        table_set(page->lasting, &state->gauge_sets_by_name, arena_strdup(page->lasting, name),
-                  gauge_set);
-        vec_push(page->lasting, &state->gauge_sets, gauge_set);
-        empties = true;
+    GaugeSet *set = named_list_item(page->lasting, &state->gauge_sets, name);
+    if (!set->samples.arena)
+        arena_on_free(page->lasting, free_arena, &set->arena);
+    if (!set->samples.arena || empties) {
+        arena_free(&set->arena);
+        set->samples = (Samples){.arena = &set->arena};
     }
-    if (empties) {
-        arena_free(&gauge_set->arena);
-        gauge_set->samples = (Samples){.arena = &gauge_set->arena};
-    }
-    return &gauge_set->samples;
+    return &set->samples;
 }
 
 static QueryCounters *find_counters(Page *page, const Result *result) {
@@ -85,61 +80,35 @@ static void add_to_counters(Page *page, const Result *result) {
     for (size_t i = 0; counters->has_fallen && i < rows->count + left_out->count; i++) {
         const Row *row = i < rows->count ? &rows->items[i] : &left_out->items[i - rows->count];
         for (size_t column = 0; column < column_count; column++)
-            counters->has_fallen[column] |=
-                value_is_number(&row->values[column]) && value_as_real(&row->values[column]) < 0;
+            counters->has_fallen[column] |= value_figure(&row->values[column]) < 0;
     }
     counters->forgotten += totals_forget_idle_keys(&counters->arena, &counters->totals, MAX_KEYS);
 }
 
 static void add_result(Page *page, const Result *result) {
     add_to_counters(page, result);
-    prom_add_window(find_gauge_set(page, "query", result->query, true), result);
+    prom_add_window(prom_gauge_set(page, "query", result->query, true), result);
 }
 
 static void add_map(Page *page, const Result *map) {
     if (map_adds_up(map))
         add_to_counters(page, map);
     else
-        prom_add_map(find_gauge_set(page, "map", map->query, true), map);
-}
-
-// A report replaces only the resources that it covers.
-static void add_use(Page *page, const UseReport *report) {
-    bool is_emptied[RESOURCE_COUNT] = {0};
-    vec_each (row, &report->rows) {
-        prom_add_use_row(
-            find_gauge_set(page, "use", resource_name(row->resource), !is_emptied[row->resource]),
-            row);
-        is_emptied[row->resource] = true;
-    }
-}
-
-static void add_check(Page *page, const CheckResult *check) {
-    prom_add_check(find_gauge_set(page, "check", check->query, !check->row), check);
-}
-
-static void add_finding(Page *page, const Finding *finding) {
-    prom_add_finding(find_gauge_set(page, "findings", "", false), finding);
-}
-
-static void add_table(Page *page, const ResultTable *table) {
-    prom_add_table(find_gauge_set(page, "sheet", table_full_name(page->scratch, table), true),
-                   table);
+        prom_add_map(prom_gauge_set(page, "map", map->query, true), map);
 }
 
 static void add_losses(Page *page, const Losses *lost) {
     static const Metric metric = {"useq_lost_total", METRIC_COUNTER,
                                   "What useq could not keep, since it started."};
-    Samples *samples = find_gauge_set(page, "lost", "", true);
-    Figure figures[LOSS_KINDS];
-    losses_figures(lost, figures);
-    for (size_t i = 0; i < LOSS_KINDS; i++)
-        prom_add_number(samples, metric, prom_label(samples->arena, "", "kind", figures[i].name),
-                        figures[i].value, UNIT_NONE);
+    Samples *samples = prom_gauge_set(page, "lost", "", true);
+    Figures figures = losses_figures(lost);
+    vec_each (figure, &figures)
+        prom_add_number(samples, metric, prom_label(samples->arena, "", "kind", figure->name),
+                        figure->value, UNIT_NONE);
 }
 
 static void add_start(Page *page, const RunStart *start) {
-    Samples *samples = find_gauge_set(page, "run", "", true);
+    Samples *samples = prom_gauge_set(page, "run", "", true);
     const char *labels = prom_label(samples->arena, "", "host", start->host);
     labels = prom_label(samples->arena, labels, "kernel", start->kernel);
     prom_add_gauge(samples, "run_info", "Where useq ran.", labels, integer_value(1), UNIT_NONE);
@@ -156,7 +125,7 @@ static void add_end(Page *page, const RunEnd *end) {
 static const char *run_label(Page *page) {
     if (!page->path)
         return "";
-    const char *slash = strrchr(page->path, '/'), *name = slash ? slash + 1 : page->path;
+    const char *name = basename(page->path);
     size_t length = strlen(name) - (ends_with(name, ".prom") ? strlen(".prom") : 0);
     return prom_label(page->scratch, "", "run", arena_strndup(page->scratch, name, length));
 }
@@ -180,10 +149,10 @@ const OutputFormat prom_format = {
     .end = add_end,
     .result = add_result,
     .map = add_map,
-    .use = add_use,
-    .check = add_check,
-    .finding = add_finding,
-    .table = add_table,
+    .use = prom_add_use,
+    .check = prom_add_check,
+    .finding = prom_add_finding,
+    .table = prom_add_table,
     .losses = add_losses,
     .snapshot = add_snapshot,
 };

@@ -63,7 +63,9 @@ void prom_add_window(Samples *samples, const Result *result);
 void prom_add_totals(Samples *samples, const QueryCounters *counters);
 // One that does not add up.
 void prom_add_map(Samples *samples, const Result *map);
-void prom_add_use_row(Samples *samples, const UseRow *row);
-void prom_add_check(Samples *samples, const CheckResult *check);
-void prom_add_finding(Samples *samples, const Finding *finding);
-void prom_add_table(Samples *samples, const ResultTable *table);
+// The gauges that the next entry of this kind and name replaces, by asking with `empties`.
+Samples *prom_gauge_set(Page *page, const char *kind, const char *name, bool empties);
+void prom_add_use(Page *page, const UseReport *report);
+void prom_add_check(Page *page, const CheckResult *check);
+void prom_add_finding(Page *page, const Finding *finding);
+void prom_add_table(Page *page, const ResultTable *table);

@@ -66,10 +66,6 @@ static const char *first_argument(Arena *arena, const char *open) {
     return arena_strndup(arena, open + 1, (size_t)(end - open - 1));
 }
 
-static bool is_measure(const PlanColumn *column, MeasureKind kind) {
-    return column->formula->kind == FORMULA_MEASURE && column->formula->measure.kind == kind;
-}
-
 typedef struct {
     Samples *samples;
     const char *subject;
@@ -79,7 +75,7 @@ typedef struct {
 // A counter of what a rate counts has no "per second".
 static Unit unit_of(const PlanColumn *column, Part part) {
     Unit unit = column->unit;
-    if (is_measure(column, MEASURE_RATE))
+    if (formula_is_measure(column->formula, MEASURE_RATE))
         unit.seconds++;
     return part == PART_COUNT ? UNIT_NONE : unit;
 }
@@ -92,8 +88,8 @@ static Metric metric_of(MetricNaming *naming, const PlanColumn *column, Part par
     // The subject already names a map, and the unit a size that is called `bytes`.
     bool is_said = *meaning == '@' || (equal(meaning, "bytes") && unit_of(column, part).bytes);
     const char *own = is_said ? "" : prom_words(arena, meaning);
-    bool has_word =
-        open || part == PART_NET || (is_measure(column, MEASURE_STATS) && part != PART_AVG);
+    bool has_word = open || part == PART_NET ||
+                    (formula_is_measure(column->formula, MEASURE_STATS) && part != PART_AVG);
     const char *stem = arena_printf(arena, "%s%s%s%s", naming->subject, *own ? "_" : "", own,
                                     has_word ? parts[part].word : "");
     meaning = part == PART_LHIST ? column->name : meaning;
@@ -161,11 +157,14 @@ void prom_add_window(Samples *samples, const Result *result) {
     const char **labels = labels_of_rows(samples->arena, result);
     for (size_t i = 0; i < result->column_count; i++) {
         const PlanColumn *column = &result->columns[i];
-        if (is_measure(column, MEASURE_MIN) || is_measure(column, MEASURE_STATS))
+        if (formula_is_measure(column->formula, MEASURE_MIN) ||
+            formula_is_measure(column->formula, MEASURE_STATS))
             add_gauges(&naming, result, labels, i, PART_MIN);
-        if (is_measure(column, MEASURE_MAX) || is_measure(column, MEASURE_STATS))
+        if (formula_is_measure(column->formula, MEASURE_MAX) ||
+            formula_is_measure(column->formula, MEASURE_STATS))
             add_gauges(&naming, result, labels, i, PART_MAX);
-        else if (!is_measure(column, MEASURE_MIN) && cumulative_part(column) == PART_OTHER)
+        else if (!formula_is_measure(column->formula, MEASURE_MIN) &&
+                 cumulative_part(column) == PART_OTHER)
             add_gauges(&naming, result, labels, i, PART_OTHER);
     }
 }
@@ -233,7 +232,7 @@ void prom_add_totals(Samples *samples, const QueryCounters *counters) {
         Part part = cumulative_part(column);
         if (part == PART_OTHER)
             continue;
-        if (is_measure(column, MEASURE_RATE) &&
+        if (formula_is_measure(column->formula, MEASURE_RATE) &&
             !result.rows.items[0].tallies[column->formula->measure.accumulator].has_sum)
             part = PART_COUNT;
         part = part == PART_SUM && counters->has_fallen[i] ? PART_NET : part;

@@ -8,7 +8,7 @@
 #include "results/model/plain.h"
 
 static void add_word(Text *text, const char *word, size_t length) {
-    text_add(text, text->length ? "_" : "");
+    text_separate(text, "_");
     for (size_t i = 0; i < length; i++)
         text_add_char(text, (char)tolower((unsigned char)word[i]));
 }

@@ -10,7 +10,7 @@ static void add_state(Samples *samples, const char *words, const char *help, con
                    integer_value(holds), UNIT_NONE);
 }
 
-void prom_add_use_row(Samples *samples, const UseRow *row) {
+static void add_use_row(Samples *samples, const UseRow *row) {
     const char *labels = prom_label(samples->arena, "", "resource", resource_name(row->resource));
     labels = prom_label(samples->arena, labels, "name", row->instance);
     Unit unit = resource_saturation_unit(row->resource);
@@ -29,7 +29,19 @@ void prom_add_use_row(Samples *samples, const UseRow *row) {
                   verdict_name(verdict), verdict == row->verdict);
 }
 
-void prom_add_check(Samples *samples, const CheckResult *check) {
+// A report replaces only the resources that it covers.
+void prom_add_use(Page *page, const UseReport *report) {
+    bool is_emptied[RESOURCE_COUNT] = {0};
+    vec_each (row, &report->rows) {
+        add_use_row(
+            prom_gauge_set(page, "use", resource_name(row->resource), !is_emptied[row->resource]),
+            row);
+        is_emptied[row->resource] = true;
+    }
+}
+
+void prom_add_check(Page *page, const CheckResult *check) {
+    Samples *samples = prom_gauge_set(page, "check", check->query, !check->row);
     Arena *arena = samples->arena;
     const char *labels = prom_key_labels(arena, prom_label(arena, "", "query", check->query),
                                          &check->key_names, check->key_units, &check->key);
@@ -42,7 +54,8 @@ void prom_add_check(Samples *samples, const CheckResult *check) {
                    check->unit);
 }
 
-void prom_add_finding(Samples *samples, const Finding *finding) {
+void prom_add_finding(Page *page, const Finding *finding) {
+    Samples *samples = prom_gauge_set(page, "findings", "", false);
     Arena *arena = samples->arena;
     const char *labels = prom_label(arena, "", "cause", finding->cause);
     labels = prom_label(arena, labels, "pid",
@@ -70,7 +83,8 @@ static const char *table_labels(Arena *arena, const ResultTable *table, size_t r
                            &(Value){VALUE_TUPLE, .list = {cells, .count = names.count}});
 }
 
-void prom_add_table(Samples *samples, const ResultTable *table) {
+void prom_add_table(Page *page, const ResultTable *table) {
+    Samples *samples = prom_gauge_set(page, "sheet", table_full_name(page->scratch, table), true);
     Arena *arena = samples->arena;
     for (size_t row = 0; row < table->rows.count; row++) {
         const char *labels = table_labels(arena, table, row);

@@ -1,5 +1,6 @@
 // Histograms and heat maps in SVG.
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/numbers.h"
 #include "results/formats/svg/svg.h"
@@ -11,13 +12,6 @@ enum { BAR_LEFT = 190, LONGEST_BAR = 840, BAR_HEIGHT = 18 };
 enum { GRID_LEFT = 84, GRID_WIDTH = 960, GRID_HEIGHT = 320, TALLEST_CELL = 24, MARGIN_BAR = 120 };
 enum { MAX_COLUMNS = 240, MAX_ROWS = 64, MAX_TIME_LABELS = 13, LABEL_HEIGHT = 15, TICK = 4 };
 enum { SWATCH_WIDTH = 56, SWATCH_HEIGHT = 10 };
-
-static uint64_t bars_total(const Bars *bars) {
-    uint64_t total = 0;
-    vec_each (bar, bars)
-        total += bar->count;
-    return total;
-}
 
 // Even one event leaves a mark. Returns the count and share, which the tooltip also has.
 static const char *add_bar(Canvas *canvas, const Bars *bars, size_t index, const char *label,
@@ -31,19 +25,18 @@ static const char *add_bar(Canvas *canvas, const Bars *bars, size_t index, const
     return amount;
 }
 
-void svg_add_histogram(Canvas *canvas, const Bars *bars, const Scale *scale, Unit unit) {
-    size_t widest = 0;
-    const char **labels = bars_labels(canvas->arena, bars, scale, unit, &widest);
+static void add_histogram(Canvas *canvas, const Bars *bars, const Scale *scale, Unit unit) {
     canvas->y += TOP_GAP;
     svg_add_box(canvas, "rule", (Box){BAR_LEFT - 1, canvas->y, 1, (double)bars->count * BAR_HEIGHT},
                 NULL);
     for (size_t i = 0; i < bars->count; i++, canvas->y += BAR_HEIGHT) {
         double baseline = canvas->y + BAR_HEIGHT / 2.0 + HALF_TEXT;
-        svg_add_text(canvas, "axis right", BAR_LEFT - TEXT_GAP, baseline, labels[i]);
+        const char *label = bar_label(canvas->arena, &bars->items[i], scale, unit);
+        svg_add_text(canvas, "axis right", BAR_LEFT - TEXT_GAP, baseline, label);
         if (!bars->items[i].count)
             continue;
         Box box = {BAR_LEFT, canvas->y + 1, LONGEST_BAR, BAR_HEIGHT - 2};
-        const char *amount = add_bar(canvas, bars, i, labels[i], &box);
+        const char *amount = add_bar(canvas, bars, i, label, &box);
         svg_add_text(canvas, "axis", BAR_LEFT + box.width + TEXT_GAP, baseline, amount);
     }
 }
@@ -141,21 +134,27 @@ static void add_legend(const HeatMap *map) {
     canvas->y = text_y + HALF_TEXT;
 }
 
-void svg_add_heat_map(Canvas *canvas, const Tally *tally, Unit unit) {
+static void add_heat_map(Canvas *canvas, const Tally *tally, Unit unit) {
     HeatRoom room = {.columns = MAX_COLUMNS, .shades = MAX_SHADES, .rows = MAX_ROWS};
     HeatMap map = {canvas, heat_grid(canvas->arena, tally, room), tally->scale, .unit = unit};
     const Bars *rows = &map.grid.rows;
-    map.cell_height = GRID_HEIGHT / (int)rows->count;
-    map.cell_height = map.cell_height < TALLEST_CELL ? map.cell_height : TALLEST_CELL;
+    map.cell_height = MIN(GRID_HEIGHT / (int)rows->count, TALLEST_CELL);
     int height = (int)rows->count * map.cell_height;
     canvas->y = map.bottom = canvas->y + TOP_GAP + height;
     svg_add_box(canvas, "plot", (Box){GRID_LEFT, map.bottom - height, GRID_WIDTH, height}, NULL);
     add_value_axis(&map);
-    size_t widest = 0;
-    const char **labels = bars_labels(canvas->arena, rows, tally->scale, unit, &widest);
     for (size_t row = 0; row < rows->count; row++)
         if (rows->items[row].count)
-            add_row(&map, row, labels[row]);
+            add_row(&map, row, bar_label(canvas->arena, &rows->items[row], tally->scale, unit));
     add_time_axis(&map);
     add_legend(&map);
+}
+
+void svg_add_chart(Canvas *canvas, const Histogram *histogram, bool is_map, Unit unit) {
+    if (histogram->is_heat_map && histogram->tally->timeline) {
+        add_heat_map(canvas, histogram->tally, unit);
+        return;
+    }
+    Bars bars = histogram_bars(canvas->arena, histogram, is_map);
+    add_histogram(canvas, &bars, histogram->tally->scale, unit);
 }

@@ -124,7 +124,10 @@ static void add_frames(const FlamePainter *painter, const FlameNode *node, doubl
 }
 
 // Three numbers for each frame, callers first: its depth, its name's line, and its total.
-static void add_nodes(Text *text, const FlameNode *node, size_t depth) {
+// In a comparison, `others` gets its total in the other run.
+static void add_nodes(Text *text, Text *others, const FlameNode *node, size_t depth) {
+    if (others)
+        text_add_real(text_separate(others, ","), node->other);
     text_add_integer(text, depth);
     text_add_char(text, ',');
     text_add_integer(text, depth ? node->place.name->index + 1 : 0);
@@ -136,18 +139,7 @@ static void add_nodes(Text *text, const FlameNode *node, size_t depth) {
     for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
         if (child->total > 0) {
             text_add_char(text, ',');
-            add_nodes(text, child, depth + 1);
-        }
-    }
-}
-
-// Each frame's total in the other run, in the same order.
-static void add_others(Text *text, const FlameNode *node) {
-    text_add_real(text, node->other);
-    for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
-        if (child->total > 0) {
-            text_add_char(text, ',');
-            add_others(text, child);
+            add_nodes(text, others, child, depth + 1);
         }
     }
 }
@@ -161,14 +153,13 @@ static void add_data(Canvas *canvas, const Flame *flame) {
         svg_add_escaped(canvas, (*name)->text);
     }
     text_add(text, "</metadata>\n<metadata class=\"nodes\">[");
-    add_nodes(text, &flame->root, 0);
+    Text others = {0};
+    add_nodes(text, flame->side == FLAME_ALONE ? NULL : &others, &flame->root, 0);
     text_add(text, "]</metadata>\n");
-    if (flame->side == FLAME_ALONE)
-        return;
-    text_printf(text, "<metadata class=\"others\" data-side=\"%s\">[",
-                flame->side == FLAME_AFTER ? "before" : "after");
-    add_others(text, &flame->root);
-    text_add(text, "]</metadata>\n");
+    if (others.length)
+        text_printf(text, "<metadata class=\"others\" data-side=\"%s\">[%s]</metadata>\n",
+                    flame->side == FLAME_AFTER ? "before" : "after", others.bytes);
+    text_free(&others);
 }
 
 static void add_key(Canvas *canvas, int place, const char *style, const char *words) {

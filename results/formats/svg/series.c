@@ -15,14 +15,14 @@ typedef struct {
     Canvas *canvas;
     const Series *series;
     Table *colours;
+    uint64_t first, last; // of the time axis
     VEC(SeriesLine) lines;
     double low, high, rule; // of the value axis
     int top;
 } Plot;
 
 static int heaviest_first(const void *left, const void *right) {
-    double a = (*(SeriesLine *const *)left)->weight, b = (*(SeriesLine *const *)right)->weight;
-    return (a < b) - (a > b);
+    return COMPARE((*(SeriesLine *const *)right)->weight, (*(SeriesLine *const *)left)->weight);
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -59,7 +59,7 @@ static void choose_lines(Plot *plot) {
 }
 
 static double x_of(const Plot *plot, uint64_t time) {
-    uint64_t first = plot->series->steps.items[0].start, last = vec_last(&plot->series->steps).end;
+    uint64_t first = plot->first, last = plot->last;
     time = time < first ? first : time > last ? last : time;
     return PLOT_LEFT +
            (last > first ? PLOT_WIDTH * (double)(time - first) / (double)(last - first) : 0);
@@ -71,11 +71,9 @@ static double y_of(const Plot *plot, double figure) {
 
 static const char *clock_text(const Plot *plot, uint64_t time) {
     const uint64_t second = NANOSECONDS_PER_SECOND, day = 86400 * second;
-    uint64_t span = vec_last(&plot->series->steps).end - plot->series->steps.items[0].start;
-    Text text = {0};
-    page_add_time(&(Page){.text = &text}, time, span > day ? "%m-%d %H:%M" : "%H:%M:%S", true,
-                  span < 2 * second * TIME_LABELS ? 2 : 0);
-    return text_finish(&text, plot->canvas->arena);
+    uint64_t span = plot->last - plot->first;
+    return time_text(plot->canvas->arena, time, span > day ? "%m-%d %H:%M" : "%H:%M:%S",
+                     span < 2 * second * TIME_LABELS ? 2 : 0);
 }
 
 static void add_axes(const Plot *plot) {
@@ -88,7 +86,7 @@ static void add_axes(const Plot *plot) {
         svg_add_text(canvas, "axis right", PLOT_LEFT - TEXT_GAP, y + HALF_TEXT,
                      amount_text(canvas->arena, figure, plot->series->unit));
     }
-    uint64_t first = plot->series->steps.items[0].start, last = vec_last(&plot->series->steps).end;
+    uint64_t first = plot->first, last = plot->last;
     for (uint64_t i = 0; last > first && i <= TIME_LABELS; i++) {
         uint64_t time = first + (last - first) / TIME_LABELS * i;
         svg_add_box(canvas, "tick", (Box){x_of(plot, time), bottom, 1, TICK}, NULL);
@@ -199,7 +197,12 @@ static void add_legend(const Plot *plot) {
 }
 
 void svg_add_series(Canvas *canvas, const Series *series, Table *colours) {
-    Plot plot = {canvas, series, colours, .top = canvas->y + TOP_GAP};
+    Plot plot = {canvas,
+                 series,
+                 colours,
+                 series->steps.items[0].start,
+                 vec_last(&series->steps).end,
+                 .top = canvas->y + TOP_GAP};
     choose_lines(&plot);
     vec_each (line, &plot.lines)
         colour_of(&plot, line->name);

@@ -33,11 +33,6 @@ static void add_note(Canvas *canvas, const char *style, Text *note) {
     text_free(note);
 }
 
-static Text *next_item(Text *note) {
-    text_add(note, note->length ? SEPARATOR : "");
-    return note;
-}
-
 static void add_heading(Canvas *canvas, const Drawing *drawing, size_t column) {
     const Result *result = &drawing->result;
     const Flame *flame = drawing->flames[column];
@@ -46,71 +41,57 @@ static void add_heading(Canvas *canvas, const Drawing *drawing, size_t column) {
     if (flame && flame->root.total > 0)
         text_printf(&note, "%s in all",
                     amount_text(canvas->arena, flame->root.total, result->columns[column].unit));
-    if (!drawing->result.is_map && !result->is_difference) {
-        text_printf(next_item(&note), "%s from ",
-                    amount_text(canvas->arena, result->duration, UNIT_DURATION));
-        page_add_time(&(Page){.text = &note}, result->start, "%Y-%m-%d %H:%M:%S %Z", true, 0);
-    }
+    if (!drawing->result.is_map && !result->is_difference)
+        text_printf(text_separate(&note, SEPARATOR), "%s from %s",
+                    amount_text(canvas->arena, result->duration, UNIT_DURATION),
+                    time_text(canvas->arena, result->start, DATE_FORMAT, 0));
     if (result->omitted)
-        text_printf(next_item(&note), "rows left out by top: %" PRIu64, result->omitted);
+        text_printf(text_separate(&note, SEPARATOR), "rows left out by top: %" PRIu64,
+                    result->omitted);
     if (flame && flame->negative_count)
-        text_printf(next_item(&note), "stacks left out for being below zero: %zu",
+        text_printf(text_separate(&note, SEPARATOR), "stacks left out for being below zero: %zu",
                     flame->negative_count);
     add_note(canvas, "note", &note);
-}
-
-static void add_key(Text *note, const Value *key, Unit unit) {
-    if (key->kind != VALUE_STACK) {
-        page_add_value(&(Page){.text = note, .terminal.utf8 = true}, key, unit, true);
-        return;
-    }
-    for (size_t i = 0; i < key->stack.count && i < FRAMES_NAMED; i++) {
-        text_add(note, i ? " \u2190 " : "");
-        text_add_frame_name(note, &key->stack.frames[i]);
-    }
-    if (!key->stack.count || key->stack.count > FRAMES_NAMED)
-        text_add(note, key->stack.count ? " \u2190 \u2026" : "[no stack]");
 }
 
 static void add_keys(Canvas *canvas, const Drawing *drawing, const Row *row) {
     const Result *result = &drawing->result;
     Text note = {0};
     for (size_t i = 0; i < row->key.list.count; i++) {
-        next_item(&note);
+        text_separate(&note, SEPARATOR);
         if (!drawing->result.is_map)
             text_printf(&note, "%s = ", result->key_names.items[i]);
-        add_key(&note, &row->key.list.items[i],
-                drawing->result.is_map ? UNIT_NONE : result->key_units[i]);
+        Unit unit = result->is_map ? UNIT_NONE : result->key_units[i];
+        text_add(&note, key_part_text(canvas->arena, &row->key.list.items[i], unit, FRAMES_NAMED));
     }
     canvas->y += note.length ? PANEL_GAP / 2 : 0;
     add_note(canvas, "key", &note);
 }
 
 static void add_figure(Text *note, const char *name, const Value *value, Unit unit) {
-    text_printf(next_item(note), "%s ", name);
+    text_printf(text_separate(note, SEPARATOR), "%s ", name);
     page_add_value(&(Page){.text = note}, value, unit, false);
 }
 
-static void add_summary(Text *note, const Value *summary, Unit unit, size_t most) {
-    Figure figures[MAX_FIGURES];
-    size_t count = summary_figures(summary, figures);
-    for (size_t i = 0; i < count && i < most; i++)
-        add_figure(note, figures[i].name, &figures[i].value, i ? unit : UNIT_NONE);
+static void add_summary(Text *note, const Value *summary, Unit unit, bool is_map) {
+    Figures figures = summary_figures(summary, unit);
+    // A map keeps too little for any but the count to be right.
+    figures.count = is_map ? 1 : figures.count;
+    vec_each (figure, &figures)
+        add_figure(note, figure->name, &figure->value, figure->unit);
 }
 
 // The chart's own figures, then the row's measures that are not charts.
 static void add_figures(Canvas *canvas, const Drawing *drawing, const Row *row, size_t chart) {
     const PlanColumn *columns = drawing->result.columns;
     Text note = {0}, others = {0};
-    // A map keeps too little for any but the count to be right.
-    add_summary(&note, &row->values[chart], columns[chart].unit,
-                drawing->result.is_map ? 1 : MAX_FIGURES);
+    add_summary(&note, &row->values[chart], columns[chart].unit, drawing->result.is_map);
     add_note(canvas, "figures", &note);
     for (size_t i = 0; i < drawing->result.column_count; i++) {
         if (row->values[i].kind == VALUE_STATS) {
             Text stats = {0};
             text_add(&stats, columns[i].name);
-            add_summary(&stats, &row->values[i], columns[i].unit, MAX_FIGURES);
+            add_summary(&stats, &row->values[i], columns[i].unit, false);
             add_note(canvas, "figures", &stats);
         } else if (row->values[i].kind != VALUE_HISTOGRAM) {
             add_figure(&others, columns[i].name, &row->values[i], columns[i].unit);
@@ -121,19 +102,11 @@ static void add_figures(Canvas *canvas, const Drawing *drawing, const Row *row, 
 
 static void add_chart(Canvas *canvas, const Drawing *drawing, const Row *row, size_t column) {
     const Histogram *histogram = &row->values[column].histogram;
-    const Tally *tally = histogram->tally;
-    Unit unit = drawing->result.columns[column].unit;
     add_keys(canvas, drawing, row);
     add_figures(canvas, drawing, row, column);
-    if (!tally->count)
-        return;
-    if (histogram->is_heat_map) {
-        svg_add_heat_map(canvas, tally, unit);
-        return;
-    }
-    Bars bars = drawing->result.is_map ? tally_block_bars(canvas->arena, tally, histogram->bar_bits)
-                                       : tally_bars(canvas->arena, tally);
-    svg_add_histogram(canvas, &bars, tally->scale, unit);
+    if (histogram->tally->count)
+        svg_add_chart(canvas, histogram, drawing->result.is_map,
+                      drawing->result.columns[column].unit);
 }
 
 static void add_panel(Canvas *canvas, const Drawing *drawing, size_t column) {
@@ -156,33 +129,28 @@ static void add_panel(Canvas *canvas, const Drawing *drawing, size_t column) {
 
 // A picture travels without the warnings that were printed beside it.
 static void add_losses(Canvas *canvas, const Losses *lost) {
-    const struct {
-        const char *name;
-        uint64_t count;
-    } kinds[] = {{"events", lost->events},
-                 {"updates", lost->keys},
-                 {"stacks", lost->stacks},
-                 {"probe runs", lost->probes},
-                 {"unpaired starts", lost->unpaired}};
+    static const char *const names[LOSS_KINDS] = {"events", "updates", "stacks", "probe runs",
+                                                  "unpaired starts"};
     Text note = {0};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i].count)
-            text_printf(next_item(&note), "lost %s: %" PRIu64, kinds[i].name, kinds[i].count);
+    for (size_t i = 0; i < LOSS_KINDS; i++)
+        if (lost->counts[i])
+            text_printf(text_separate(&note, SEPARATOR), "lost %s: %" PRIu64, names[i],
+                        lost->counts[i]);
     add_note(canvas, "warning", &note);
 }
 
 static void draw(Page *page, const RunEnd *end) {
-    const Drawings *drawings = drawings_finish(page);
+    drawings_finish(page);
     Canvas canvas = {.arena = page->scratch, .y = PANEL_GAP};
     bool has_flame = false;
-    vec_each (drawing, &drawings->all) {
+    vec_each (drawing, &page->drawings) {
         for (size_t i = 0; i < (*drawing)->result.column_count; i++) {
             has_flame |= (*drawing)->flames[i] != NULL;
             if ((*drawing)->flames[i] || formula_is_chart((*drawing)->result.columns[i].formula))
                 add_panel(&canvas, *drawing, i);
         }
     }
-    if (!drawings->all.count)
+    if (!page->drawings.count)
         svg_add_line(&canvas, "figures", "no events");
     add_losses(&canvas, &end->lost);
 

@@ -35,7 +35,7 @@ void svg_add_box(Canvas *canvas, const char *style, Box box, const char *tooltip
 const char *share_text(Arena *arena, long double part, long double whole);
 
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit);
-void svg_add_histogram(Canvas *canvas, const Bars *bars, const Scale *scale, Unit unit);
-void svg_add_heat_map(Canvas *canvas, const Tally *tally, Unit unit);
+// Bars or a heat map, of at least one event.
+void svg_add_chart(Canvas *canvas, const Histogram *histogram, bool is_map, Unit unit);
 // `series` has a line. `colours` gives each line's name one colour, in every chart that shares it.
 void svg_add_series(Canvas *canvas, const Series *series, Table *colours);

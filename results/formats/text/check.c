@@ -19,18 +19,14 @@ static void add_keys(Page *page, const CheckResult *check) {
 }
 
 // "20ms, limit 20ms" would not show which side it fell on.
-static bool rounds_to_limit(const CheckResult *check) {
-    Text value = {0}, limit = {0};
-    page_add_value(&(Page){.text = &value}, &check->value, check->unit, false);
-    page_add_value(&(Page){.text = &limit}, &check->limit, check->unit, false);
-    bool is_same = equal(text_string(&value), text_string(&limit));
-    text_free(&value);
-    text_free(&limit);
-    return is_same && value_compare(&check->value, &check->limit) != 0;
+static bool rounds_to_limit(Arena *arena, const CheckResult *check) {
+    return equal(value_text(arena, &check->value, check->unit, false),
+                 value_text(arena, &check->limit, check->unit, false)) &&
+           value_compare(&check->value, &check->limit) != 0;
 }
 
-CheckWording check_wording(const CheckResult *check) {
-    bool is_close = rounds_to_limit(check),
+CheckWording check_wording(Arena *arena, const CheckResult *check) {
+    bool is_close = rounds_to_limit(arena, check),
          has_exact = !check->unit.is_share && !check->unit.seconds;
     CheckWording wording = {"", is_close && has_exact, has_exact};
     if (is_close && (check->value.kind == VALUE_REAL || !has_exact))
@@ -40,7 +36,7 @@ CheckWording check_wording(const CheckResult *check) {
 }
 
 static void add_figures(Page *page, const CheckResult *check) {
-    CheckWording wording = check_wording(check);
+    CheckWording wording = check_wording(page->scratch, check);
     text_add(page->text, wording.nearness);
     page_use_ink(page, INK_HEADING);
     if (check->value.kind == VALUE_NULL)

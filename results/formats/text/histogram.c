@@ -15,7 +15,7 @@ void text_add_edge(Text *text, Wide edge, const Scale *scale, Unit unit) {
 }
 
 // Negative bars mirror positive ones, so it is their upper edge that belongs to them.
-static const char *label_of(Arena *arena, const Bar *bar, const Scale *scale, Unit unit) {
+const char *bar_label(Arena *arena, const Bar *bar, const Scale *scale, Unit unit) {
     Text text = {0};
     bool is_mirrored = scale->kind != SCALE_LINEAR && bar->range.max < 0;
     bool is_single = bar->range.min == bar->range.max;
@@ -38,7 +38,7 @@ const char **bars_labels(Arena *arena, const Bars *bars, const Scale *scale, Uni
                          size_t *width) {
     const char **labels = arena_array(arena, const char *, bars->count);
     for (size_t i = 0; i < bars->count; i++) {
-        labels[i] = label_of(arena, &bars->items[i], scale, unit);
+        labels[i] = bar_label(arena, &bars->items[i], scale, unit);
         *width = strlen(labels[i]) > *width ? strlen(labels[i]) : *width;
     }
     return labels;
@@ -73,9 +73,7 @@ static void add_bars(Page *page, const Tally *tally, Unit unit) {
     Bars bars = tally_bars(page->scratch, tally);
     size_t label_width = 0;
     const char **labels = bars_labels(page->scratch, &bars, tally->scale, unit, &label_width);
-    uint64_t total = 0, tallest = bars_tallest(&bars);
-    vec_each (bar, &bars)
-        total += bar->count;
+    uint64_t total = bars_total(&bars), tallest = bars_tallest(&bars);
     int count_width = snprintf(NULL, 0, "%" PRIu64, tallest);
     size_t taken = label_width + (size_t)count_width + SHARE_WIDTH + 4 * (size_t)GAP + 1;
     size_t room = page->terminal.columns > taken + SHORTEST_BAR ? page->terminal.columns - taken
@@ -96,16 +94,13 @@ static void add_bars(Page *page, const Tally *tally, Unit unit) {
 void page_add_histogram(Page *page, const Value *histogram, Unit unit) {
     (histogram->histogram.is_heat_map ? page_add_heat_map
                                       : add_bars)(page, histogram->histogram.tally, unit);
-    Figure figures[MAX_FIGURES];
-    size_t count = summary_figures(histogram, figures), column = 0;
-    Text amount = {0};
-    Page draft = {.text = &amount};
-    for (size_t i = 0; i < count; i++) {
-        if (equal(figures[i].name, "sum"))
+    Figures figures = summary_figures(histogram, unit);
+    size_t column = 0;
+    vec_each (figure, &figures) {
+        if (equal(figure->name, "sum"))
             continue;
-        amount.length = 0;
-        page_add_value(&draft, &figures[i].value, i ? unit : UNIT_NONE, false);
-        size_t width = GAP + strlen(figures[i].name) + 1 + amount.length;
+        const char *amount = value_text(page->scratch, &figure->value, figure->unit, false);
+        size_t width = GAP + strlen(figure->name) + 1 + strlen(amount);
         // The terminal itself would break the line inside a number.
         if (page->terminal.is_terminal && column && column + width > page->terminal.columns) {
             page_end_line(page);
@@ -113,9 +108,8 @@ void page_add_histogram(Page *page, const Value *histogram, Unit unit) {
         }
         column += width;
         text_repeat(page->text, " ", GAP);
-        page_add_words(page, INK_FAINT, figures[i].name);
-        text_printf(page->text, " %s", amount.bytes);
+        page_add_words(page, INK_FAINT, figure->name);
+        text_printf(page->text, " %s", amount);
     }
     page_end_line(page);
-    text_free(&amount);
 }

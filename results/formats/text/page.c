@@ -13,15 +13,10 @@ void page_use_ink(Page *page, Ink ink) {
         text_add(page->text, codes[ink]);
 }
 
-static void add_escaped(Page *page, const char *bytes, size_t length) {
-    if (length)
-        text_add_printable(page->text, bytes, length, page->terminal.utf8);
-}
-
 void page_add_words(Page *page, Ink ink, const char *words) {
     if (ink != INK_PLAIN)
         page_use_ink(page, ink);
-    add_escaped(page, words, strlen(words));
+    text_add_printable(page->text, words, strlen(words), page->terminal.utf8);
     if (ink != INK_PLAIN)
         page_use_ink(page, INK_PLAIN);
 }
@@ -31,12 +26,13 @@ void page_add_value(Page *page, const Value *value, Unit unit, bool is_exact) {
         text_add_exact(page->text, value->integer, unit);
     } else if (value_is_number(value)) {
         text_add_rounded(page->text, value_as_real(value), unit);
-    } else if (value->kind == VALUE_STRING) {
-        add_escaped(page, value->string.bytes, value->string.length);
+    } else if (value->kind == VALUE_STRING && value->string.length) {
+        text_add_printable(page->text, value->string.bytes, value->string.length,
+                           page->terminal.utf8);
     } else {
         Text printed = {0};
         text_add_value(&printed, value);
-        add_escaped(page, printed.bytes, printed.length);
+        text_add_printable(page->text, text_string(&printed), printed.length, page->terminal.utf8);
         text_free(&printed);
     }
 }

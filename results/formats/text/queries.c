@@ -30,14 +30,13 @@ static bool is_stack_key(const Result *result, size_t index) {
 
 static void add_stats_fields(Arena *arena, Fields *fields, const Result *result, size_t index) {
     const PlanColumn *column = &result->columns[index];
-    Figure figures[MAX_FIGURES];
-    size_t count = summary_figures(&result->rows.items[0].values[index], figures);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = figures[i].name;
+    Figures figures = summary_figures(&result->rows.items[0].values[index], column->unit);
+    for (size_t i = 0; i < figures.count; i++) {
+        const char *name = figures.items[i].name;
         if (result->column_count > 1)
             name = arena_printf(arena, "%s.%s", column->name, name);
         vec_push(arena, fields,
-                 (TextField){name, i ? column->unit : UNIT_NONE, .index = index, .figure = i});
+                 (TextField){name, figures.items[i].unit, .index = index, .figure = i});
     }
 }
 
@@ -71,13 +70,10 @@ static void add_field(Page *page, const TextField *field, const Row *row) {
         text_add(page->text, row->is_partial ? "partial" : "whole");
         return;
     }
-    const Value *value = &(field->is_key ? row->key.list.items : row->values)[field->index];
-    Figure figures[MAX_FIGURES];
-    if (value->kind == VALUE_STATS) {
-        summary_figures(value, figures);
-        value = &figures[field->figure].value;
-    }
-    page_add_value(page, value, field->unit, field->is_key);
+    Value value = (field->is_key ? row->key.list.items : row->values)[field->index];
+    if (value.kind == VALUE_STATS)
+        value = summary_figures(&value, field->unit).items[field->figure].value;
+    page_add_value(page, &value, field->unit, field->is_key);
 }
 
 typedef struct {
@@ -141,7 +137,7 @@ void page_add_window_heading(Page *page, const char *query, uint64_t start, uint
     page_add_heading(page, query);
     page_use_ink(page, INK_FAINT);
     text_add(page->text, "   [");
-    page_add_time(page, start, CLOCK_FORMAT, true, shows_milliseconds ? 3 : 0);
+    page_add_time(page, page->text, start, CLOCK_FORMAT, true, shows_milliseconds ? 3 : 0);
     text_add(page->text, ", ");
     text_add_rounded(page->text, duration, UNIT_DURATION);
     text_add_char(page->text, ']');
@@ -216,7 +212,7 @@ void text_add_event(Page *page, const Event *event) {
     if (page->open_trace != trace)
         add_trace_header(page, event);
     text_add(page->text, "  ");
-    page_add_time(page, event->time, CLOCK_FORMAT, true, EVENT_DECIMALS);
+    page_add_time(page, page->text, event->time, CLOCK_FORMAT, true, EVENT_DECIMALS);
     for (size_t i = 0; i < trace->columns.count; i++) {
         TraceColumn *column = &trace->columns.items[i];
         if (event->values[i].kind == VALUE_STACK)

@@ -16,7 +16,16 @@ typedef struct {
     bool is_value_exact, is_limit_exact;
 } CheckWording;
 
-CheckWording check_wording(const CheckResult *check);
+CheckWording check_wording(Arena *arena, const CheckResult *check);
+
+// As page_add_value() writes it, in UTF-8.
+const char *value_text(Arena *arena, const Value *value, Unit unit, bool is_exact);
+#define ALL_FRAMES SIZE_MAX
+// Exactly. Of a stack, the innermost frames.
+const char *key_part_text(Arena *arena, const Value *value, Unit unit, size_t max_frames);
+// As "dev = vda, op = read". Keys past `names` have only their values.
+const char *key_text(Arena *arena, const Strings *names, const Unit *units, const Value *key,
+                     size_t max_frames);
 
 typedef enum { INK_PLAIN, INK_HEADING, INK_FAINT, INK_KEY, INK_BAR, INK_CAUTION, INK_ALARM } Ink;
 
@@ -52,7 +61,9 @@ void page_end_titles(Page *page);
 // A frame a line, innermost first.
 void page_add_stack(Page *page, const Stack *stack);
 void text_add_edge(Text *text, Wide edge, const Scale *scale, Unit unit);
-// As "[512us, 1ms)", one for each bar, with the length of the longest in `width`.
+// As "[512us, 1ms)".
+const char *bar_label(Arena *arena, const Bar *bar, const Scale *scale, Unit unit);
+// One for each bar, with the length of the longest in `width`.
 const char **bars_labels(Arena *arena, const Bars *bars, const Scale *scale, Unit unit,
                          size_t *width);
 void page_add_heat_map(Page *page, const Tally *tally, Unit unit);

@@ -30,9 +30,7 @@ typedef struct {
 } UseSection;
 
 static int compare_figures(double left, double right) {
-    left = isnan(left) ? -1 : left;
-    right = isnan(right) ? -1 : right;
-    return (left < right) - (left > right);
+    return COMPARE(isnan(right) ? -1 : right, isnan(left) ? -1 : left);
 }
 
 // Where shares are not known, as of links, the busier still comes first.
@@ -49,7 +47,7 @@ static int worst_first(const void *first, const void *second, void *lead) {
         is_troubled ? compare_figures(left->saturation.mean, right->saturation.mean) : 0,
         is_troubled ? 0 : compare_figures(traffic(left), traffic(right)),
         compare_figures(left->utilization.mean, right->utilization.mean),
-        (left > right) - (left < right),
+        COMPARE(left, right),
     };
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
@@ -124,7 +122,7 @@ static void add_fold(Page *page, const UseSection *section) {
         Verdict verdict = rows[first]->verdict;
         for (end = first; end < section->rows.count && rows[end]->verdict == verdict;)
             end++;
-        text_add(&words, words.length ? "; " : "");
+        text_separate(&words, "; ");
         if (verdict == VERDICT_OK) {
             text_printf(&words, "%zu more ok", end - first);
             continue;
