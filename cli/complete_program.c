@@ -50,9 +50,7 @@ static void offer_fields(Completion *completion, const char *subject) {
     Arena *arena = completion->arena;
     const char *name = arena_strndup(arena, subject, strcspn(subject, ":"));
     Catalog catalog = look_up(arena, "sources", false);
-    const CatalogEntry *found = NULL;
-    vec_each (source, &catalog)
-        found = !found && equal(source_name(arena, source), name) ? source : found;
+    const CatalogEntry *found = vec_find(source, &catalog, equal(source_name(arena, source), name));
     if (!found && strchr(subject, ':'))
         found = look_up(arena, subject, true).items;
     for (size_t i = 0; found && i < found->fields.count; i++) {

@@ -48,15 +48,11 @@ static size_t run_within(size_t room, void (*work)(void *), void *context) {
     return left < room ? left : room;
 }
 
-// The kernel's BTF and LLVM's work come and go in large blocks. Each would otherwise be mapped and
-// faulted in afresh.
-static void keep_freed_memory(void) {
+void memory_set_up(void) {
+    cfi_use_memory_limit(run_within);
+    // The kernel's BTF and LLVM's work come and go in large blocks. Each would otherwise be mapped
+    // and faulted in afresh.
     enum { LARGEST_KEPT = 32 << 20 };
     mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT / 2);
     mallopt(M_TRIM_THRESHOLD, LARGEST_KEPT);
-}
-
-void memory_set_up(void) {
-    keep_freed_memory();
-    cfi_use_memory_limit(run_within);
 }

@@ -1,5 +1,4 @@
 // useq stat: counts what a command or a process does on the CPUs, and says what bounds it.
-#include <stdio.h>
 #include <unistd.h>
 
 #include "cli/commands.h"

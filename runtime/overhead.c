@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "results/formats/text/text.h"
+#include "results/model/table.h"
 #include "runtime/load/trap_cost.h"
 #include "runtime/run_state.h"
 
@@ -161,13 +162,9 @@ void overhead_report(Run *run) {
     if (!run->options->is_verbose || run->plan->only_counters)
         return;
     ResultTable table = {.name = "cost", .title = "useq's own cost"};
-    const TableColumn columns[] = {{.name = "probe"},
-                                   {.name = "runs"},
-                                   {.name = "each", .unit = UNIT_DURATION},
-                                   {.name = "time", .unit = UNIT_DURATION},
-                                   {.name = "of a CPU", .unit = UNIT_SHARE}};
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        vec_push(run->arena, &table.columns, columns[i]);
+    table_define(run->arena, &table, {.name = "probe"}, {.name = "runs"},
+                 {.name = "each", .unit = UNIT_DURATION}, {.name = "time", .unit = UNIT_DURATION},
+                 {.name = "of a CPU", .unit = UNIT_SHARE});
     double total = 0;
     bool has_meters = run->plan->meter_map != NONE && run->stopped > run->started;
     for (size_t i = 0; has_meters && i < run->plan->programs.count; i++)

@@ -76,8 +76,7 @@ static bool is_framed(const Run *run) {
 
 static void print_start(Run *run) {
     if (is_framed(run))
-        (run->plan->queries.count ? publish_start
-                                  : publish_start_of_blocks)(&run->out, run->plan->program_text);
+        publish_program_start(&run->out, run->plan->program_text, !run->plan->queries.count);
 }
 
 static JobEnd job_end(const Run *run) {

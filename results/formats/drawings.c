@@ -1,5 +1,10 @@
 #include "results/formats/drawings.h"
 
+bool result_has_flame(const Result *result, size_t column) {
+    return result->is_difference ||
+           (result->is_by_stack && formula_adds_up(result->columns[column].formula));
+}
+
 static Drawing *find_drawing(Page *page, const Result *result) {
     vec_each (drawing, &page->drawings)
         if (results_share_source(&(*drawing)->totals.shape, result))
@@ -7,10 +12,9 @@ static Drawing *find_drawing(Page *page, const Result *result) {
     Arena *arena = page->lasting;
     Drawing *drawing = arena_new(arena, Drawing);
     drawing->flames = arena_array(arena, Flame *, result->column_count);
-    const PlanColumn *columns = result->columns;
     for (size_t i = 0; i < result->column_count; i++) {
-        drawing->has_chart |= formula_is_chart(columns[i].formula);
-        if (result->is_difference || (result->is_by_stack && formula_adds_up(columns[i].formula)))
+        drawing->has_chart |= formula_is_chart(result->columns[i].formula);
+        if (result_has_flame(result, i))
             drawing->flames[i] = arena_new(arena, Flame);
         if (result->is_difference)
             drawing->flames[i]->side = i ? FLAME_AFTER : FLAME_BEFORE;
@@ -35,7 +39,7 @@ static void add_to_flames(Arena *arena, Drawing *drawing, const Result *result) 
                                        result->is_map ? NULL : result->key_units,
                                        value_as_real(&row->values[i]) * factor);
             if (result->is_difference && value_is_number(&row->values[!i]))
-                top->other += (double)value_as_real(&row->values[!i]);
+                top->other += value_figure(&row->values[!i]);
         }
     }
 }

@@ -15,6 +15,7 @@ typedef struct Drawing {
     Totals totals;
 } Drawing;
 
+bool result_has_flame(const Result *result, size_t column);
 // Of a query or a map.
 void drawings_add(Page *page, const Result *result);
 // Finishes every flame and result.

@@ -1,20 +1,9 @@
 #include "results/model/heat_grid.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/plan.h"
-
-static size_t row_of(const Bars *rows, Wide value) {
-    size_t low = 0, high = rows->count - 1;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (rows->items[middle].range.max < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
 
 static void choose_shades(HeatGrid *grid, size_t most) {
     uint64_t least = 1;
@@ -38,7 +27,8 @@ HeatGrid heat_grid(Arena *arena, const Tally *tally, HeatRoom room) {
         grid.rows = tally_bands(arena, tally, --bits);
     grid.counts = arena_array(arena, uint64_t, grid.rows.count *grid.column_count);
     vec_each (cell, &tally->timeline->cells) {
-        size_t row = row_of(&grid.rows, scale_bucket_range(tally->scale, cell->bucket).min);
+        Wide value = scale_bucket_range(tally->scale, cell->bucket).min;
+        size_t row = MIN(vec_bisect(bar, &grid.rows, bar->range.max < value), grid.rows.count - 1);
         uint64_t *count =
             &grid.counts[row * grid.column_count + (cell->tick - stored.first) / width];
         *count += cell->count;

@@ -39,10 +39,8 @@ Figures losses_figures(const Losses *lost) {
 }
 
 bool table_names_rows(const ResultTable *table, size_t column) {
-    vec_each (row, &table->rows)
-        if ((*row)[column].kind == VALUE_STRING)
-            return true;
-    return equal(table->columns.items[column].name, "pid");
+    return vec_any(row, &table->rows, (*row)[column].kind == VALUE_STRING) ||
+           equal(table->columns.items[column].name, "pid");
 }
 
 const char *table_full_name(Arena *arena, const ResultTable *table) {

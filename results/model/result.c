@@ -95,10 +95,8 @@ Figures summary_figures(const Value *summary, Unit unit) {
 
 Value summary_figure(const Value *summary, const char *name) {
     Figures figures = summary_figures(summary, UNIT_NONE);
-    vec_each (figure, &figures)
-        if (equal(figure->name, name))
-            return figure->value;
-    return NULL_VALUE;
+    const Figure *found = vec_find(figure, &figures, equal(figure->name, name));
+    return found ? found->value : NULL_VALUE;
 }
 
 static Value formula_value(const Formula *formula, const Tally *tallies, uint64_t duration) {

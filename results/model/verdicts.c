@@ -2,13 +2,14 @@
 
 #include <math.h>
 
+const char *const verdict_names[] = {
+    [VERDICT_UNKNOWN] = "unknown",     [VERDICT_OK] = "ok",         [VERDICT_BUSY] = "busy",
+    [VERDICT_SATURATED] = "saturated", [VERDICT_ERRORS] = "errors", NULL};
+const char *const check_status_names[] = {
+    [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown", NULL};
+
 const char *verdict_name(Verdict verdict) {
-    static const char *const names[] = {[VERDICT_UNKNOWN] = "unknown",
-                                        [VERDICT_OK] = "ok",
-                                        [VERDICT_BUSY] = "busy",
-                                        [VERDICT_SATURATED] = "saturated",
-                                        [VERDICT_ERRORS] = "errors"};
-    return names[verdict];
+    return verdict_names[verdict];
 }
 
 bool use_row_is_worse(const UseRow *row, const UseRow *than) {
@@ -25,16 +26,12 @@ bool use_row_is_worse(const UseRow *row, const UseRow *than) {
 }
 
 double reading_value(const Readings *readings, const char *name) {
-    vec_each (reading, readings)
-        if (equal(reading->name, name))
-            return reading->value;
-    return NAN;
+    const Reading *found = vec_find(reading, readings, equal(reading->name, name));
+    return found ? found->value : NAN;
 }
 
 const char *check_status_name(CheckStatus status) {
-    static const char *const names[] = {
-        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = "unknown"};
-    return names[status];
+    return check_status_names[status];
 }
 
 int check_severity(CheckStatus status) {
@@ -42,8 +39,6 @@ int check_severity(CheckStatus status) {
 }
 
 const char *finding_host(const Finding *finding) {
-    vec_each (detail, &finding->culprit)
-        if (equal(detail->name, "host"))
-            return detail->value;
-    return NULL;
+    const Detail *host = vec_find(detail, &finding->culprit, equal(detail->name, "host"));
+    return host ? host->value : NULL;
 }

@@ -46,6 +46,8 @@ typedef struct {
     const char *next;   // the command to run about the lead
 } UseReport;
 
+// Each ends with a null.
+extern const char *const verdict_names[], *const check_status_names[];
 const char *verdict_name(Verdict verdict);
 // Of two windows or hosts. One that could not be read may hide anything, so it is worse than one
 // that is only busy.

@@ -30,9 +30,6 @@ static bool suits(const Layout *layout, int tally, MeasureKind kind) {
 
 // False for one that only a later release can work out.
 static bool read_formula(SavedLine *line, const Json *object, Layout *layout, Formula *formula) {
-    static const char *const operators[] = {"+", "-", "*", "/", NULL};
-    static const FormulaKind kinds[] = {FORMULA_ADD, FORMULA_SUBTRACT, FORMULA_MULTIPLY,
-                                        FORMULA_DIVIDE};
     PlanMeasure *measure = &formula->measure;
     if (read_measure(line, object, measure)) {
         formula->kind = FORMULA_MEASURE;
@@ -44,13 +41,14 @@ static bool read_formula(SavedLine *line, const Json *object, Layout *layout, Fo
                 read_tally_index(line, json_get(object, "fine_tally"), layout);
         return suits(layout, measure->accumulator, measure->kind);
     }
-    int sign = get_choice(line, object, "operator", operators);
+    int sign = get_choice(line, object, "operator", operator_names);
     if (sign == NONE) {
         *formula = (Formula){FORMULA_NUMBER, .number = get_real(line, object, "number")};
         return !formula_is_unknown(formula);
     }
     Formula *operands = arena_array(line->arena, Formula, 2);
-    *formula = (Formula){kinds[sign], .left = &operands[0], .right = &operands[1]};
+    *formula =
+        (Formula){(FormulaKind)(FORMULA_ADD + sign), .left = &operands[0], .right = &operands[1]};
     return read_formula(line, get_object(line, object, "left"), layout, &operands[0]) &&
            read_formula(line, get_object(line, object, "right"), layout, &operands[1]);
 }

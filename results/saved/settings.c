@@ -1,10 +1,7 @@
 #include "results/saved/settings.h"
 
 static PlanParam *find_param(const RunSettings *settings, const char *name) {
-    vec_each (param, &settings->params)
-        if (equal(param->name, name))
-            return param;
-    return NULL;
+    return vec_find(param, &settings->params, equal(param->name, name));
 }
 
 const char *settings_param(const RunSettings *settings, const char *name) {

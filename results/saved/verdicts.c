@@ -12,13 +12,6 @@ static Readings read_readings(SavedLine *line, const Json *object) {
     return readings;
 }
 
-static Verdict get_verdict(SavedLine *line, const Json *object) {
-    for (Verdict verdict = VERDICT_OK; verdict <= VERDICT_ERRORS; verdict++)
-        if (equal(verdict_name(verdict), get_string(line, object, "verdict")))
-            return verdict;
-    return VERDICT_UNKNOWN;
-}
-
 static Level get_level(SavedLine *line, const Json *object, const char *name) {
     return (Level){get_real(line, object, name),
                    get_real(line, object, arena_printf(line->arena, "%s_peak", name))};
@@ -30,23 +23,23 @@ Entry read_use(SavedLine *line, const Json *object) {
         json_get(object, "start") ? get_time(line, object, "start") : line->reader->run_start;
     report->duration = get_duration(line, object);
     json_each (item, need(line, object, "rows", JSON_ARRAY)) {
+        int verdict = get_choice(line, item, "verdict", verdict_names);
         UseRow row = {resource_find(need(line, item, "resource", JSON_STRING)->text),
                       get_string(line, item, "instance"),
                       get_level(line, item, "utilization"),
                       get_level(line, item, "saturation"),
                       get_real(line, item, "errors"),
-                      get_verdict(line, item),
+                      verdict == NONE ? VERDICT_UNKNOWN : (Verdict)verdict,
                       get_string(line, item, "evidence"),
                       read_readings(line, item)};
         if (row.resource != RESOURCE_COUNT)
             vec_push(line->arena, &report->rows, row);
     }
     const Json *lead = get_object(line, object, "lead");
-    vec_each (row, &report->rows)
-        if (!report->lead &&
-            equal(resource_name(row->resource), get_string(line, lead, "resource")) &&
-            equal(row->instance, get_string(line, lead, "instance")))
-            report->lead = row;
+    report->lead =
+        vec_find(row, &report->rows,
+                 equal(resource_name(row->resource), get_string(line, lead, "resource")) &&
+                     equal(row->instance, get_string(line, lead, "instance")));
     if (report->lead) {
         report->reason = json_get(lead, "reason") ? get_string(line, lead, "reason") : "stands out";
         report->next = find_string(line, lead, "next");
@@ -67,10 +60,8 @@ static uint64_t get_check_row(SavedLine *line, const Json *object, const char *q
 }
 
 Entry read_check(SavedLine *line, const Json *object) {
-    static const char *const statuses[] = {
-        [CHECK_PASS] = "pass", [CHECK_FAIL] = "fail", [CHECK_UNKNOWN] = NULL};
     const char *query = need(line, object, "query", JSON_STRING)->text;
-    int status = get_choice(line, object, "status", statuses);
+    int status = get_choice(line, object, "status", check_status_names);
     Strings names = limited(line, get_array(line, object, "keys"))->count
                         ? get_strings(line, object, "keys")
                         : read_names(line, limited(line, get_object(line, object, "key")));

@@ -184,7 +184,7 @@ void publish(Publisher *publisher, Entry entry) {
     arena_free(&publisher->scratch);
 }
 
-static void start_run(Publisher *publisher, const char *program, bool is_of_blocks) {
+void publish_program_start(Publisher *publisher, const char *program, bool is_of_blocks) {
     struct utsname system = {0};
     uname(&system);
     RunStart start = {system.nodename,
@@ -202,11 +202,7 @@ static void start_run(Publisher *publisher, const char *program, bool is_of_bloc
 }
 
 void publish_start(Publisher *publisher, const char *program) {
-    start_run(publisher, program, false);
-}
-
-void publish_start_of_blocks(Publisher *publisher, const char *program) {
-    start_run(publisher, program, true);
+    publish_program_start(publisher, program, false);
 }
 
 void publisher_push_saved(Publisher *publisher) {

@@ -36,8 +36,8 @@ bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnost
 void publish(Publisher *publisher, Entry entry);
 // The entry that opens a run: this host, this moment and what is being run.
 void publish_start(Publisher *publisher, const char *program);
-// The same for a program with no query, whose JSON has no such line unless it is saved.
-void publish_start_of_blocks(Publisher *publisher, const char *program);
+// The same. With `is_of_blocks` it has no query, so its JSON has no such line unless it is saved.
+void publish_program_start(Publisher *publisher, const char *program, bool is_of_blocks);
 // Replaces the file of a format that shows the present state, if that has changed. Pushing,
 // flushing and closing do so too. `so_far` may be null.
 void publisher_refresh(Publisher *publisher, const Losses *so_far);

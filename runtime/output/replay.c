@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "results/formats/drawings.h"
 #include "results/model/formula.h"
 #include "results/saved/reader.h"
 #include "runtime/output/loss_warning.h"
@@ -28,21 +29,18 @@ void losses_add(Arena *arena, Losses *into, const Losses *from) {
     into->probes_are_unknown =
         (into->probes_are_unknown || from->probes_are_unknown) && !into->probes;
     into->is_end_missing |= from->is_end_missing;
-    vec_each (advice, &from->advice) {
-        bool is_known = into->advice.count >= MAX_ADVICE;
-        vec_each (known, &into->advice)
-            is_known |= equal(*known, *advice);
-        if (!is_known)
+    vec_each (advice, &from->advice)
+        if (into->advice.count < MAX_ADVICE &&
+            !vec_any(known, &into->advice, equal(*known, *advice)))
             vec_push(arena, &into->advice, arena_strdup(arena, *advice));
-    }
 }
 
 static bool draws_result(Replay *replay, const Result *result) {
     const OutputFormat *format = replay->out.options.format;
-    bool is_drawn = result->is_difference;
-    for (size_t i = 0; !result->is_difference && i < result->column_count; i++) {
+    bool is_drawn = false;
+    for (size_t i = 0; i < result->column_count; i++) {
         const Formula *formula = result->columns[i].formula;
-        bool has_picture = (result->is_by_stack && formula_adds_up(formula)) ||
+        bool has_picture = result_has_flame(result, i) ||
                            ((format->draws & DRAWS_CHARTS) && formula_is_chart(formula));
         if (result->is_by_stack && !has_picture)
             report_warning(replay->out.diagnostics, NO_SPAN,
@@ -57,10 +55,8 @@ static bool draws_map(const OutputFormat *format, const Result *map) {
     ValueKind kind = map->rows.items[0].values->kind;
     if (kind == VALUE_HISTOGRAM)
         return format->draws & DRAWS_CHARTS;
-    vec_each (row, &map->rows)
-        if (row->values->kind != VALUE_INTEGER)
-            return false;
-    return map->is_by_stack && formula_adds_up(map->columns->formula);
+    return map->is_by_stack && !vec_any(row, &map->rows, row->values->kind != VALUE_INTEGER) &&
+           formula_adds_up(map->columns->formula);
 }
 
 void replay_add(void *context, const Entry *given) {

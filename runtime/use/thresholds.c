@@ -82,10 +82,9 @@ bool is_losing_segments(double lost, double sent) {
 }
 
 ResultTable thresholds_table(Arena *arena) {
-    static const TableColumn columns[] = {
-        {.name = "threshold"}, {"value", .takes_row_unit = true}, {.name = "reason"}};
     ResultTable table = {.name = "thresholds", .title = "Thresholds"};
-    table_add_columns(arena, &table, columns, COUNT_OF(columns));
+    table_define(arena, &table, {.name = "threshold"}, {"value", .takes_row_unit = true},
+                 {.name = "reason"});
     for (size_t i = 0; i < THRESHOLD_COUNT; i++) {
         Value cells[] = {string_value(thresholds[i].name), figure_value(thresholds[i].value),
                          string_value(thresholds[i].reason)};

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "results/formats/text/text.h"
-
 // Scheduling alone moves a time by this much from one run to the next.
 #define DEFAULT_FLOOR 5e6
 

@@ -31,11 +31,11 @@ static void print_sides(Diff *diff) {
     diff_print(diff, &table);
 }
 
-static Direction stated_direction(const FigureSeries *series, const char *column) {
+static const PlanColumn *find_column(const FigureSeries *series, const char *name) {
     for (size_t i = 0; i < series->result.column_count; i++)
-        if (equal(series->result.columns[i].name, column))
-            return series->result.columns[i].worse;
-    return DIRECTION_UNSTATED;
+        if (equal(series->result.columns[i].name, name))
+            return &series->result.columns[i];
+    return NULL;
 }
 
 // The command line's word comes first, then the newer run's, then the baseline's.
@@ -45,9 +45,10 @@ static Direction direction_of(const Diff *diff, const FigureSeries *before,
     for (size_t i = options->overrides.count; i-- > 0;)
         if (equal(options->overrides.items[i].column, column))
             return options->overrides.items[i].worse;
-    Direction worse = stated_direction(after, column), earlier = stated_direction(before, column);
-    if (earlier && (!worse || worse == DIRECTION_UNKNOWN))
-        worse = earlier;
+    const PlanColumn *new = find_column(after, column), *old = find_column(before, column);
+    Direction worse = new ? new->worse : DIRECTION_UNSTATED;
+    if (old && old->worse && (!worse || worse == DIRECTION_UNKNOWN))
+        worse = old->worse;
     return worse ? worse
                  : options->find_direction(diff->after.start.program, after->result.query, column);
 }
@@ -63,11 +64,7 @@ static void settle_gauges(const Diff *diff, const FigureSeries *before, const Fi
 }
 
 static bool has_column(const DiffInput *side, const char *column) {
-    vec_each (series, &side->series)
-        for (size_t i = 0; i < (*series)->result.column_count; i++)
-            if (equal((*series)->result.columns[i].name, column))
-                return true;
-    return false;
+    return vec_any(series, &side->series, find_column(*series, column));
 }
 
 static bool check_overrides(const Diff *diff, Diagnostics *diagnostics) {

@@ -194,8 +194,8 @@ Estimate series_estimate(const FigureSeries *series, size_t gauge, const Value *
 }
 
 int series_find_gauge(const FigureSeries *series, const Gauge *other) {
-    vec_each (gauge, &series->gauges)
-        if (equal(gauge->name, other->name) && unit_equal(gauge->unit, other->unit))
-            return (int)(gauge - series->gauges.items);
-    return NONE;
+    const Gauge *found =
+        vec_find(gauge, &series->gauges,
+                 equal(gauge->name, other->name) && unit_equal(gauge->unit, other->unit));
+    return found ? (int)(found - series->gauges.items) : NONE;
 }

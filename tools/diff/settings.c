@@ -30,12 +30,8 @@ static size_t count_uses(const char *query, const char *name) {
 
 // A param that no query names acts through a macro, a source or a block, and so may on any.
 static bool acts_unseen(const DiffInput *side, const char *name) {
-    bool is_named = *name == '$';
-    vec_each (series, &side->series)
-        is_named |= strstr((*series)->result.query, name) != NULL;
-    vec_each (group, &side->verdicts.checks)
-        is_named |= strstr((*group)->name, name) != NULL;
-    return !is_named;
+    return *name != '$' && !vec_any(series, &side->series, strstr((*series)->name, name)) &&
+           !vec_any(group, &side->verdicts.checks, strstr((*group)->name, name));
 }
 
 static bool is_number(const char *value) {

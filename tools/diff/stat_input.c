@@ -6,10 +6,8 @@
 #include "tools/diff/diff_input.h"
 
 static const Value *find_cell(const ResultTable *table, size_t row, const char *column) {
-    vec_each (each, &table->columns)
-        if (equal(each->name, column))
-            return &table->rows.items[row][each - table->columns.items];
-    return NULL;
+    const TableColumn *found = vec_find(each, &table->columns, equal(each->name, column));
+    return found ? &table->rows.items[row][found - table->columns.items] : NULL;
 }
 
 static const char *text_in(Arena *arena, const ResultTable *table, size_t row, const char *column) {

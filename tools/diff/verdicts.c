@@ -198,10 +198,7 @@ void diff_checks(Diff *diff) {
 }
 
 static bool has_cause(const DiffInput *side, const char *cause) {
-    vec_each (finding, &side->verdicts.findings)
-        if (equal((*finding)->first.cause, cause))
-            return true;
-    return false;
+    return vec_any(finding, &side->verdicts.findings, equal((*finding)->first.cause, cause));
 }
 
 static void add_finding(Diff *diff, ResultTable *table, const Finding *finding,

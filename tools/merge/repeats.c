@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/numbers.h"
-
 // ---- A run's identity
 //
 // It is the host, the start and the `id`, or for a run with no `id`, what it measured. Merged files
@@ -163,11 +161,9 @@ static int earliest_first(const void *left, const void *right) {
 }
 
 static bool may_hold(const InputRun *merge, const InputRun *run) {
-    bool has_host = false;
-    vec_each (host, &merge->hosts)
-        has_host |= equal(*host, run->hosts.items[0]);
-    return has_host && !run->is_merge && !run->is_repeat &&
-           precise_start(run) >= precise_start(merge) && strstr(merge->program, run->program);
+    return vec_any(host, &merge->hosts, equal(*host, run->hosts.items[0])) && !run->is_merge &&
+           !run->is_repeat && precise_start(run) >= precise_start(merge) &&
+           strstr(merge->program, run->program);
 }
 
 // A merge with no list of its runs still has their hosts, programs, first start and events.
@@ -208,20 +204,13 @@ static void infer_parts(Repeats *repeats, InputRun *merge) {
 
 // Null unless `holders` has a run that holds each of this one's.
 static const InputRun *find_holder(const Table *holders, const InputRun *run) {
-    const InputRun *holder = NULL;
-    vec_each (id, &run->ids) {
-        holder = table_get(holders, *id);
-        if (!holder)
-            break;
-    }
-    return holder;
+    bool is_held = !vec_any(id, &run->ids, !table_get(holders, *id));
+    return is_held ? table_get(holders, vec_last(&run->ids)) : NULL;
 }
 
 static const InputRun *find_overlap(const Table *holders, const InputRun *run) {
-    const InputRun *holder = NULL;
-    vec_each (id, &run->ids)
-        holder = holder ? holder : table_get(holders, *id);
-    return holder;
+    const char **shared = vec_find(id, &run->ids, table_get(holders, *id));
+    return shared ? table_get(holders, *shared) : NULL;
 }
 
 static int largest_first(const void *left, const void *right) {

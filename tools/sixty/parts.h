@@ -40,9 +40,7 @@ typedef void Part(Checklist *list);
 Part part_uptime, part_dmesg, part_vmstat, part_mpstat, part_pidstat, part_iostat, part_free,
     part_interfaces, part_tcp, part_top;
 
-#define set_columns(list, ...)                                                                     \
-    table_add_columns((list)->arena, (list)->table, (TableColumn[]){__VA_ARGS__},                  \
-                      COUNT_OF(((TableColumn[]){__VA_ARGS__})))
+#define set_columns(list, ...) table_define((list)->arena, (list)->table, __VA_ARGS__)
 #define add_row(list, ...) table_add_row((list)->arena, (list)->table, (Value[]){__VA_ARGS__})
 #define remark(list, ...) table_remark((list)->arena, (list)->table, __VA_ARGS__)
 // A remark that also reaches the summary.

@@ -121,18 +121,10 @@ StatEvents events_open(Arena *arena, const Pids *threads, bool waits_for_exec) {
     return events;
 }
 
-static void tell_all(const StatEvents *events, unsigned long request) {
+void events_enable(const StatEvents *events, bool is_on) {
     for (size_t i = 0; i < STAT_COUNT; i++)
         vec_each (fd, &events->fds[i])
-            ioctl(*fd, request, 0);
-}
-
-void events_start(const StatEvents *events) {
-    tell_all(events, PERF_EVENT_IOC_ENABLE);
-}
-
-void events_stop(const StatEvents *events) {
-    tell_all(events, PERF_EVENT_IOC_DISABLE);
+            ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void events_read(const StatEvents *events, StatFigures *figures) {

@@ -16,10 +16,9 @@ typedef struct {
     EventLimits limits;
 } StatEvents;
 
-// They count from the thread's next exec with `waits_for_exec`, and otherwise from events_start().
+// They count from the thread's next exec with `waits_for_exec`, and otherwise once enabled.
 StatEvents events_open(Arena *arena, const Pids *threads, bool waits_for_exec);
-void events_start(const StatEvents *events);
-void events_stop(const StatEvents *events);
+void events_enable(const StatEvents *events, bool is_on);
 // Leaves alone the figures that have no counter.
 void events_read(const StatEvents *events, StatFigures *figures);
 void events_close(StatEvents *events);

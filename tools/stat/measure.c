@@ -134,11 +134,11 @@ StatRun stat_measure(TargetProcess *process, uint64_t duration, int signals, Pro
         read_usage(process->pid, WSTOPPED, &change, &before);
     uint64_t start = times.looked_at = clock_now();
     if (!process->is_child)
-        events_start(&events);
+        events_enable(&events, true);
     process_release(process);
 
     run.ending = watch(process, &times, start, duration, signals, progress, label);
-    events_stop(&events);
+    events_enable(&events, false);
     thread_times_look(&times);
     events_read(&events, &run.figures);
     StatFigures usage = stat_unknown();

@@ -1,7 +1,5 @@
 #include "tools/stat/thread_times.h"
 
-#include <unistd.h>
-
 #include "base/table.h"
 #include "host/kernel/clock.h"
 #include "host/kernel/machine.h"

@@ -1,7 +1,6 @@
 // The CSV format, and in it the lines of queries and maps.
 #include "results/formats/csv/csv.h"
 
-#include "base/numbers.h"
 #include "results/model/plain.h"
 
 static void add_bars(const CsvRow *row, const Result *result, const PlanColumn *column,

@@ -109,7 +109,7 @@ void html_keep_result(Page *page, const Result *result) {
     Section *section = html_find_section(page, result->query, result->id);
     size_t flame_count = 0;
     for (size_t i = 0; result->is_by_stack && i < result->column_count; i++)
-        flame_count += result->is_difference || formula_adds_up(result->columns[i].formula);
+        flame_count += result_has_flame(result, i);
     if (flame_count)
         drawings_add(page, result);
     if (flame_count < result->column_count)
@@ -138,10 +138,8 @@ static void add_map_table(Canvas *out, const Result *map) {
 
 void html_keep_map(Page *page, const Result *map) {
     Section *section = html_find_section(page, map->query, 0);
-    bool is_number = true;
-    vec_each (row, &map->rows)
-        is_number &= row->values->kind == VALUE_INTEGER;
-    if (map->is_by_stack && is_number && (!map->measure || map_adds_up(map))) {
+    if (map->is_by_stack && !vec_any(row, &map->rows, row->values->kind != VALUE_INTEGER) &&
+        (!map->measure || map_adds_up(map))) {
         drawings_add(page, map);
     } else if (map_adds_up(map)) {
         add_to_totals(page, section, map);
@@ -155,17 +153,13 @@ void html_keep_map(Page *page, const Result *map) {
 
 // ---- Events
 
-static void free_last_rows(void *rows) {
-    for (size_t i = 0; i < EVENTS_AT_EACH_END; i++)
-        text_free((Text *)rows + i);
-}
-
 static Text *place_of_event(Page *page, Section *section) {
     if (section->event_count < EVENTS_AT_EACH_END)
         return &section->table;
     if (!section->last_rows) {
         section->last_rows = arena_array(page->lasting, Text, EVENTS_AT_EACH_END);
-        arena_on_free(page->lasting, free_last_rows, section->last_rows);
+        for (size_t i = 0; i < EVENTS_AT_EACH_END; i++)
+            html_own_text(page, &section->last_rows[i]);
     }
     Text *row = &section->last_rows[section->event_count % EVENTS_AT_EACH_END];
     row->length = 0;

@@ -2,7 +2,6 @@
 // and never in an attribute.
 #include <string.h>
 
-#include "base/numbers.h"
 #include "results/formats/html/html.h"
 #include "results/formats/text/text.h"
 #include "results/model/plain.h"

@@ -4,7 +4,6 @@
 
 #include "results/formats/html/html.h"
 #include "results/formats/text/text.h"
-#include "results/model/plain.h"
 #include "results/model/table.h"
 
 static void add_badge(Canvas *out, const char *word) {
@@ -104,12 +103,9 @@ void html_keep_use(Page *page, const UseReport *use) {
 // A figure that never left zero needs no chart.
 static void add_use_series(Canvas *out, Series series, Resource resource, const char *what,
                            Unit unit) {
-    bool has_moved = false;
-    vec_each (line, &series.lines)
-        has_moved |= (*line)->weight > 0;
     series.title = arena_printf(out->arena, "%s %s in each window", resource_name(resource), what);
     series.unit = unit;
-    if (has_moved)
+    if (vec_any(line, &series.lines, (*line)->weight > 0))
         html_add_series(out, &series);
 }
 

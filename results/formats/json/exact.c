@@ -1,7 +1,6 @@
 // What a saved run holds beyond the plain JSON, so that it prints again as it first did.
 #include <inttypes.h>
 
-#include "base/numbers.h"
 #include "results/formats/json/fields.h"
 
 const char *const stack_style_names[] = {[STACK_STYLE_BPFTRACE] = "bpftrace",

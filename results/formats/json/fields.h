@@ -26,8 +26,8 @@ void json_open_item(Text *text);
 
 // By MeasureKind, and ended by a null.
 extern const char *const measure_names[];
-// By ScaleKind and by StackStyle, likewise.
-extern const char *const scale_names[], *const stack_style_names[];
+// By ScaleKind, by StackStyle, and by FormulaKind from FORMULA_ADD, likewise.
+extern const char *const scale_names[], *const stack_style_names[], *const operator_names[];
 
 // The members of the object that is open.
 void json_add_measure(Text *text, const PlanMeasure *measure);

@@ -1,5 +1,4 @@
 // Histograms, tallies and formulas as JSON.
-#include "base/numbers.h"
 #include "results/formats/json/fields.h"
 
 const char *const measure_names[] = {
@@ -7,6 +6,10 @@ const char *const measure_names[] = {
     [MEASURE_AVG] = "avg",           [MEASURE_MIN] = "min",         [MEASURE_MAX] = "max",
     [MEASURE_STATS] = "stats",       [MEASURE_HIST] = "hist",       [MEASURE_LHIST] = "lhist",
     [MEASURE_QUANTILE] = "quantile", [MEASURE_HEATMAP] = "heatmap", NULL};
+
+const char *const operator_names[] = {"+", "-", "*", "/", NULL};
+_Static_assert(FORMULA_SUBTRACT == FORMULA_ADD + 1 && FORMULA_DIVIDE == FORMULA_ADD + 3,
+               "in order");
 
 const char *const scale_names[] = {[SCALE_NONE] = "none",
                                    [SCALE_BINARY] = "binary",
@@ -110,10 +113,6 @@ void json_add_measure(Text *text, const PlanMeasure *measure) {
 }
 
 static void add_formula(Text *text, const Formula *formula) {
-    static const char *const operators[] = {[FORMULA_ADD] = "+",
-                                            [FORMULA_SUBTRACT] = "-",
-                                            [FORMULA_MULTIPLY] = "*",
-                                            [FORMULA_DIVIDE] = "/"};
     const PlanMeasure *measure = &formula->measure;
     if (formula->kind == FORMULA_MEASURE) {
         json_add_measure(text, measure);
@@ -123,7 +122,7 @@ static void add_formula(Text *text, const Formula *formula) {
         if (measure->kind == MEASURE_LHIST && measure->fine_accumulator != NONE)
             json_integer_field(text, "fine_tally", measure->fine_accumulator);
     } else if (formula->kind != FORMULA_NUMBER) {
-        json_string_field(text, "operator", operators[formula->kind]);
+        json_string_field(text, "operator", operator_names[formula->kind - FORMULA_ADD]);
         json_open_field(text, "left", '{');
         add_formula(text, formula->left);
         text_add(text, "},\"right\":{");

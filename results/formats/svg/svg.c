@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "results/formats/text/text.h"
 
 // Past this many charts of one query, a picture is too long to read.

@@ -22,10 +22,8 @@ typedef struct {
 typedef VEC(TextField) Fields;
 
 static bool is_stack_key(const Result *result, size_t index) {
-    vec_each (row, &result->rows)
-        if (row->key.list.items[index].kind != VALUE_NULL)
-            return row->key.list.items[index].kind == VALUE_STACK;
-    return false;
+    const Row *known = vec_find(row, &result->rows, row->key.list.items[index].kind != VALUE_NULL);
+    return known && known->key.list.items[index].kind == VALUE_STACK;
 }
 
 static void add_stats_fields(Arena *arena, Fields *fields, const Result *result, size_t index) {
