@@ -63,7 +63,7 @@ static const char *complete_operand(Completion *completion, const Strings *words
             completion_offer(completion, (*lesson)->name, (*lesson)->summary);
         return "words";
     }
-    if (!equal(command, "list") && !equal(command, "-l") && !equal(command, "-lv"))
+    if (!equals_one_of(command, "list", "-l", "-lv"))
         return "files";
     complete_subject(completion, completion->stem, "");
     return "program";

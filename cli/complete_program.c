@@ -16,7 +16,7 @@ void completion_offer(Completion *completion, const char *word, const char *help
 
 // Whatever goes wrong, such as a lack of privilege, only means that there is less to offer.
 static Catalog look_up(Arena *arena, const char *pattern, bool with_fields) {
-    Diagnostics *quiet = arena_copy(arena, &(Diagnostics){.arena = arena}, sizeof(Diagnostics));
+    Diagnostics *quiet = arena_make(arena, Diagnostics, .arena = arena);
     return compile_catalog(pattern, with_fields, arena_new(arena, CompileOptions), quiet);
 }
 

@@ -31,17 +31,16 @@ static FlameName *find_name(FlamePath *path) {
     text_add_printable(&printable, raw->bytes + 1, raw->length - 1, true);
     if (!printable.length)
         text_add(&printable, "[empty]");
-    name = arena_new(path->arena, FlameName);
-    *name = (FlameName){(FlameKind)raw->bytes[0], .text = text_finish(&printable, path->arena)};
-    *table_slot(path->arena, &flame->names_by_text,
-                arena_copy(path->arena, raw->bytes, raw->length), raw->length) = name;
+    name = arena_make(path->arena, FlameName, (FlameKind)raw->bytes[0],
+                      .text = text_finish(&printable, path->arena));
+    table_put(path->arena, &flame->names_by_text, raw->bytes, raw->length, name);
     vec_push(path->arena, &flame->names, name);
     return name;
 }
 
 static FlameNode *add_node(FlamePath *path, FlameName *name) {
-    FlameNode node = {.place = {path->node, name}, .next_of_name = name->nodes};
-    name->nodes = arena_copy(path->arena, &node, sizeof node);
+    name->nodes = arena_make(path->arena, FlameNode, .place = {path->node, name},
+                             .next_of_name = name->nodes);
     return name->nodes;
 }
 

@@ -93,7 +93,7 @@ KeyEntry *key_table_entry(Arena *arena, KeyTable *table, const Value *key) {
     KeyEntry *entry = find_entry(table, key, hash);
     if (entry)
         return entry;
-    entry = arena_copy(arena, &(KeyEntry){key, .hash = hash}, sizeof *entry);
+    entry = arena_make(arena, KeyEntry, key, .hash = hash);
     void **first = table_slot(arena, &table->by_hash, &entry->hash, sizeof entry->hash);
     entry->next = *first;
     *first = entry;

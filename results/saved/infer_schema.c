@@ -139,8 +139,8 @@ static void infer_histogram(Inference *inference, const PlanColumn *column, Plan
 static const Formula *infer_formula(Inference *inference, const PlanColumn *column,
                                     const char *text, const Json *value) {
     int kind = measure_called(text);
-    Formula *formula = arena_new(inference->line->arena, Formula);
-    *formula = (Formula){FORMULA_MEASURE, .measure = {.fine_accumulator = NONE, .text = text}};
+    Formula *formula = arena_make(inference->line->arena, Formula, FORMULA_MEASURE,
+                                  .measure = {.fine_accumulator = NONE, .text = text});
     if (json_get(value, "buckets")) {
         formula->measure.kind = json_get(value, "cells") ? MEASURE_HEATMAP
                                 : kind == MEASURE_LHIST  ? MEASURE_LHIST

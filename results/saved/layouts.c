@@ -127,8 +127,7 @@ static bool claim_id(SavedReader *reader, const char *name, Signature signature)
     Arena *arena = reader->diagnostics->arena;
     Signature *owner = table_get(&reader->layouts, name);
     if (!owner) {
-        owner = arena_new(arena, Signature);
-        *owner = (Signature){arena_strdup(arena, signature.columns), ""};
+        owner = arena_make(arena, Signature, arena_strdup(arena, signature.columns), "");
         table_set(arena, &reader->layouts, arena_strdup(arena, name), owner);
     }
     if (!equal(owner->columns, signature.columns))

@@ -143,8 +143,8 @@ Entry read_result(SavedLine *line, const Json *object) {
 // Only a trace's first event describes its columns, and a filter may have removed that one.
 static Trace *add_trace(SavedLine *line, const Json *object, const char *query) {
     Arena *arena = line->reader->diagnostics->arena;
-    Trace *trace = arena_new(arena, Trace);
-    *trace = (Trace){get_count(line, object, "id"), .query = arena_strdup(arena, query)};
+    Trace *trace = arena_make(arena, Trace, get_count(line, object, "id"),
+                              .query = arena_strdup(arena, query));
     json_each (item, limited(line, get_array(line, object, "columns")))
         vec_push(arena, &trace->columns,
                  (TraceColumn){arena_strdup(arena, need(line, item, "name", JSON_STRING)->text),

@@ -83,10 +83,10 @@ static void *find_alike(const Table *side, const Table *other, const char *query
     const char *identity = query_identity(&scratch, query);
     void *found = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < side->capacity; i++) {
-        const char *text = side->entries[i].key;
-        if (text && !table_get(other, text) && equal(query_identity(&scratch, text), identity)) {
-            found = side->entries[i].value;
+    table_each (entry, side) {
+        const char *text = entry->key;
+        if (!table_get(other, text) && equal(query_identity(&scratch, text), identity)) {
+            found = entry->value;
             count++;
         }
     }

@@ -66,14 +66,11 @@ static size_t first_key_cell(const Matching *matching) {
 }
 
 static void add_key_columns(Matching *matching) {
-    static const char *const taken[] = {"measure", "before", "after", "change", "verdict"};
     Arena *arena = matching->diff->arena;
     vec_each (name, &matching->own->result.key_names) {
-        TableColumn column = {.name = *name};
-        for (size_t i = 0; i < COUNT_OF(taken); i++)
-            if (equal(*name, taken[i]))
-                column.name = arena_printf(arena, "key.%s", *name);
-        vec_push(arena, &matching->table.columns, column);
+        bool is_taken = equals_one_of(*name, "measure", "before", "after", "change", "verdict");
+        vec_push(arena, &matching->table.columns,
+                 (TableColumn){.name = is_taken ? arena_printf(arena, "key.%s", *name) : *name});
     }
 }
 

@@ -62,8 +62,8 @@ static void compare_figure(Diff *diff, ResultTable *table, const StatSeries *aft
     const StatSeries *before = table_get(&diff->before.stat.by_name, after->name);
     const JudgedFigure *judged = find_judged(after->name);
     // A process that was counted for a while is compared by what it does in a second.
-    bool is_divided = !are_jobs && !after->unit.is_share && !equal(after->name, "elapsed") &&
-                      !equal(after->name, "IPC") && !equal(after->name, "CPUs used");
+    bool is_divided = !are_jobs && !after->unit.is_share &&
+                      !equals_one_of(after->name, "elapsed", "IPC", "CPUs used");
     double lengths[] = {elapsed_of(&diff->before), elapsed_of(&diff->after)};
     Estimate from = estimate_of(before, is_divided ? lengths[0] / NANOSECONDS_PER_SECOND : 1);
     Estimate to = estimate_of(after, is_divided ? lengths[1] / NANOSECONDS_PER_SECOND : 1);

@@ -66,11 +66,8 @@ bool answer_is_cause(const char *word) {
 
 // What joins the two in a sentence, or comes before a service in its cgroup's path.
 static bool is_filler(const char *word) {
-    static const char *const fillers[] = {"the", "in", "by", "of", "from", "pid", "useq", "lab"};
-    for (size_t i = 0; i < COUNT_OF(fillers); i++)
-        if (equal(word, fillers[i]))
-            return true;
-    return isdigit((unsigned char)*word);
+    return equals_one_of(word, "the", "in", "by", "of", "from", "pid", "useq", "lab") ||
+           isdigit((unsigned char)*word);
 }
 
 bool answer_check(Session *session, char *words) {

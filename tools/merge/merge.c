@@ -25,6 +25,11 @@ typedef struct {
 } MergedQuery;
 
 typedef struct {
+    Strings all;
+    Table seen;
+} DistinctStrings;
+
+typedef struct {
     Diagnostics *diagnostics;
     Arena *arena;
     bool is_by_host, is_adding;
@@ -32,10 +37,9 @@ typedef struct {
     size_t run;              // counts on through both readings
     size_t run_count, unmerged_count;
     NAMED_LIST(MergedQuery) queries;
-    Table seen;
     RunSettings settings;
     Coverages runs;
-    Strings hosts, kernels, programs;
+    DistinctStrings hosts, kernels, programs;
     uint64_t start, run_start;
     Losses lost;
     MergedVerdicts verdicts;
@@ -44,18 +48,9 @@ typedef struct {
     size_t position; // among all the runs of one reading, from 1
 } Merge;
 
-// Returns the lasting copy.
-static const char *add_distinct(Merge *merge, Strings *list, const char *text) {
-    Arena scratch = {0};
-    const char *name = arena_printf(&scratch, "%p %s", (void *)list, text);
-    const char *kept = table_get(&merge->seen, name);
-    if (!kept) {
-        kept = arena_strdup(merge->arena, text);
-        table_set(merge->arena, &merge->seen, arena_strdup(merge->arena, name), kept);
-        vec_push(merge->arena, list, kept);
-    }
-    arena_free(&scratch);
-    return kept;
+static void add_distinct(Arena *arena, DistinctStrings *list, const char *text) {
+    if (table_add_name(arena, &list->seen, text))
+        vec_push(arena, &list->all, arena_strdup(arena, text));
 }
 
 static int by_name(const void *left, const void *right) {
@@ -72,18 +67,20 @@ static const char *fleet_name(Arena *arena, const Strings *hosts) {
 static void take_start(Merge *merge, const RunStart *start) {
     merge->run++;
     merge->host = start->hosts.count ? fleet_name(merge->arena, &start->hosts)
-                                     : add_distinct(merge, &merge->hosts, start->host);
+                                     : arena_strdup(merge->arena, start->host);
     merge->run_start = start->start;
     if (merge->is_adding)
         return;
+    if (!start->hosts.count)
+        add_distinct(merge->arena, &merge->hosts, start->host);
     vec_each (host, &start->hosts)
-        add_distinct(merge, &merge->hosts, *host);
+        add_distinct(merge->arena, &merge->hosts, *host);
     const char *param = settings_add(merge->arena, &merge->settings, &start->settings);
     if (param)
         report_warning(merge->diagnostics, NO_SPAN,
                        "%s was run with another `%s` than the runs before it", merge->file, param);
-    add_distinct(merge, &merge->kernels, start->kernel);
-    add_distinct(merge, &merge->programs, start->program);
+    add_distinct(merge->arena, &merge->kernels, start->kernel);
+    add_distinct(merge->arena, &merge->programs, start->program);
     if (!merge->run_count++ || start->start < merge->start)
         merge->start = start->start;
 }
@@ -215,11 +212,11 @@ static void explain(const Merge *merge, const MergedQuery *query, const Result *
 
 static void print_merged(Merge *merge, Replay *replay) {
     Arena *arena = merge->arena;
-    const Strings *hosts = &merge->hosts;
+    const Strings *hosts = &merge->hosts.all;
     RunStart start = {hosts->count == 1 ? hosts->items[0]
                                         : arena_printf(arena, "%zu hosts", hosts->count),
-                      strings_join(arena, &merge->kernels, ", "),
-                      strings_join(arena, &merge->programs, "\n"),
+                      strings_join(arena, &merge->kernels.all, ", "),
+                      strings_join(arena, &merge->programs.all, "\n"),
                       merge->start,
                       USEQ_VERSION,
                       .hosts = *hosts,

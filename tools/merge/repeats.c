@@ -171,12 +171,9 @@ static void infer_parts(Repeats *repeats, InputRun *merge) {
     Arena *arena = repeats->diagnostics->arena;
     InputRuns runs = {0};
     Table seen = {0};
-    vec_each (run, &repeats->runs) {
-        if (may_hold(merge, run) && !table_get(&seen, run->ids.items[0])) {
-            table_set(arena, &seen, run->ids.items[0], run);
+    vec_each (run, &repeats->runs)
+        if (may_hold(merge, run) && table_add_name(arena, &seen, run->ids.items[0]))
             vec_push(arena, &runs, run);
-        }
-    }
     if (!runs.count)
         return;
     vec_sort(&runs, earliest_first);

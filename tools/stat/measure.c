@@ -46,9 +46,7 @@ static bool has_new_thread(const Pids *before, const Pids *after) {
     Table known = {0};
     vec_each (tid, before)
         *table_slot(&arena, &known, tid, sizeof *tid) = tid;
-    bool is_new = false;
-    vec_each (tid, after)
-        is_new |= !table_find(&known, tid, sizeof *tid);
+    bool is_new = vec_any(tid, after, !table_find(&known, tid, sizeof *tid));
     arena_free(&arena);
     return is_new;
 }

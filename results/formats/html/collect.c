@@ -30,8 +30,8 @@ static Section *html_find_section(Page *page, const char *title, size_t id) {
     vec_each (section, &report->sections)
         if ((*section)->id == id && equal((*section)->title, title))
             return *section;
-    Section *section = arena_new(page->lasting, Section);
-    *section = (Section){arena_strdup(page->lasting, title), .id = id};
+    Section *section =
+        arena_make(page->lasting, Section, arena_strdup(page->lasting, title), .id = id);
     html_own_text(page, &section->table);
     vec_push(page->lasting, &report->sections, section);
     return section;

@@ -97,9 +97,7 @@ const char *prom_label(Arena *arena, const char *labels, const char *name, const
 static const char *key_name(Arena *arena, const char *words) {
     static const char *const reserved[] = {"instance", "job",     "le",    "quantile", "query",
                                            "run",      "outcome", "sheet", "title",    "row"};
-    bool is_free = isalpha((unsigned char)*words);
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        is_free &= !equal(words, reserved[i]);
+    bool is_free = isalpha((unsigned char)*words) && !equals_any(words, reserved);
     return is_free ? words : arena_printf(arena, "key_%s", words);
 }
 
@@ -113,9 +111,8 @@ const char *prom_key_labels(Arena *arena, const char *labels, const Strings *nam
         bool is_named = i < names->count;
         const char *name = is_named ? key_name(arena, prom_words(arena, names->items[i]))
                                     : arena_printf(arena, "key%zu", i + 1);
-        while (table_get(&taken, name))
+        while (!table_add_name(arena, &taken, name))
             name = arena_printf(arena, "%s_%zu", name, i + 1);
-        table_set(arena, &taken, name, name);
         add_label(&text, name,
                   is_named && value_is_number(item) ? prom_number(arena, item, units[i])
                                                     : plain_text(arena, item));
@@ -157,7 +154,7 @@ static MetricFamily *find_family(Arena *arena, Families *families, Table *by_nam
         family = table_get(by_name, metric.name);
     }
     if (!family) {
-        family = arena_copy(arena, &(MetricFamily){.metric = metric}, sizeof(MetricFamily));
+        family = arena_make(arena, MetricFamily, .metric = metric);
         table_set(arena, by_name, metric.name, family);
         vec_push(arena, families, family);
     }
@@ -188,10 +185,8 @@ void prom_write(Text *text, const Samples *samples, const char *labels) {
     Table by_name = {0};
     vec_each (sample, &samples->samples) {
         MetricFamily *family = find_family(arena, &families, &by_name, sample->metric);
-        if (table_get(&family->by_labels, sample->labels))
-            continue;
-        table_set(arena, &family->by_labels, sample->labels, sample);
-        vec_push(arena, &family->samples, sample);
+        if (table_add_name(arena, &family->by_labels, sample->labels))
+            vec_push(arena, &family->samples, sample);
     }
     vec_each (family, &families) {
         const Metric *metric = &(*family)->metric;
