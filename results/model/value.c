@@ -22,8 +22,8 @@ Value optional_string_value(const char *string) {
     return string ? string_value(string) : NULL_VALUE;
 }
 
-const char *optional_strdup(Arena *arena, const char *name) {
-    return name ? arena_strdup(arena, name) : NULL;
+const char *optional_strdup(Arena *arena, const char *string) {
+    return string ? arena_strdup(arena, string) : NULL;
 }
 
 static ValueList copy_list(Arena *arena, const ValueList *list) {
