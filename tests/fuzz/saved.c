@@ -6,7 +6,7 @@
 #include "tests/fuzz/fuzz.h"
 
 // False if the input was refused.
-static bool report_as(const OutputFormat *format, Bytes input) {
+static bool print_report(const OutputFormat *format, Bytes input) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
     OutputOptions options = {.format = format};
@@ -24,7 +24,7 @@ void fuzz_saved(const char *bytes, size_t size) {
     int real_output = dup(STDOUT_FILENO), output = file_holding("", 0);
     EXPECT(real_output >= 0 && dup2(output, STDOUT_FILENO) >= 0);
     for (const OutputFormat *const *format = output_formats; *format; format++)
-        if (!report_as(*format, (Bytes){bytes, size}))
+        if (!print_report(*format, (Bytes){bytes, size}))
             break;
     dup2(real_output, STDOUT_FILENO);
     close(real_output);
