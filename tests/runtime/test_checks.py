@@ -1,5 +1,7 @@
 """Checks, on values that the workload chose."""
 
+import os
+import re
 import signal
 import subprocess
 import time
@@ -75,12 +77,15 @@ def test_text_shows_the_values_and_only_a_failed_checks_advice():
 
 def windows(check, *bursts):
     """Each burst is in a window of its own."""
-    with start(f"{SEEK}: count() where whence == 77 every 20ms\n"
-               f"check {SEEK}: {check} where whence == 77 every 20ms") as tracer:
+    ours = f"where whence == {os.getpid()} every 20ms"
+    with start(f"{SEEK}: count() {ours}\ncheck {SEEK}: {check} {ours}") as tracer:
+        made = 0
         for values in bursts:
-            subprocess.run(workload("seek", *(f"77:{value}" for value in values)), check=True)
+            subprocess.run(workload("seek", *(f"{os.getpid()}:{value}" for value in values)), check=True)
+            made += len(values)
+            tracer.wait_until(lambda: sum(map(int, re.findall(r'"count\(\)": ?(\d+)', tracer.stdout))) == made)
             seen = tracer.stdout.count('"result"')
-            tracer.wait_until(lambda: tracer.stdout.count('"result"') > seen + 2)
+            tracer.wait_until(lambda: tracer.stdout.count('"result"') > seen + 1)
         [row] = tracer.stop(status=None).of_type("check")
     return row["status"], row["value"]
 
