@@ -35,7 +35,8 @@ SIGHTINGS = {
     "tcpaccept": [rf"{TIME} +<pid> +one_of_each +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server>"
                   r" +0/17"],
     "tcpconnect": [rf"{TIME} +<pid> +one_of_each +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server>"],
-    "tcplife": [r"<pid> +one_of_each +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +3 +0 \d+"],
+    # The tool cuts the name to ten characters.
+    "tcplife": [r"<pid> +one_of_eac +127\.0\.0\.1 +<client> +127\.0\.0\.2 +<server> +3 +0 \d+"],
     "tcpsynbl": [r"@backlog\[17\]:", r"\[0\] +1 \|@{52}\|"],
     # pthread_create has moved to libc, where useq follows it.
     "threadsnoop": [r"\d+ +<pid> +one_of_each +idle"],
