@@ -81,9 +81,11 @@ def windows(check, *bursts):
     with start(f"{SEEK}: count() {ours}\ncheck {SEEK}: {check} {ours}") as tracer:
         made = 0
         for values in bursts:
-            subprocess.run(workload("seek", *(f"{os.getpid()}:{value}" for value in values)), check=True)
+            subprocess.run(workload("seek", *(f"{os.getpid()}:{value}" for value in values)),
+                           check=True)
             made += len(values)
-            tracer.wait_until(lambda: sum(map(int, re.findall(r'"count\(\)": ?(\d+)', tracer.stdout))) == made)
+            tracer.wait_until(
+                lambda: sum(map(int, re.findall(r'"count\(\)": ?(\d+)', tracer.stdout))) == made)
             seen = tracer.stdout.count('"result"')
             tracer.wait_until(lambda: tracer.stdout.count('"result"') > seen + 1)
         [row] = tracer.stop(status=None).of_type("check")

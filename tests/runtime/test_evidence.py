@@ -215,8 +215,9 @@ def test_a_request_that_hung_before_the_run_leaves_a_check_on_disks_unknown():
         with mapped("delay", f"{below.path} 0 600000") as disk:
             with Process(["dd", f"if={disk.path}", "of=/dev/null", "iflag=direct",
                           "count=1"]) as dd:
-                in_flight = Path(f"/sys/block/{disk.name}/inflight")
-                dd.wait_until(lambda: in_flight.read_text().split()[0] != "0")
+                # Asleep in read(0). Linux 6.12 does not count a delayed request as in flight.
+                call = Path(f"/proc/{dd.pid}/syscall")
+                dd.wait_until(lambda: call.read_text().startswith("0 0x0 "))
                 output = query("check disk: count(latency > 100ms) == 0", "-p", dd.pid,
                                "-d", "1100ms", status=None)
                 # Suspending the device lets go of what it has delayed.

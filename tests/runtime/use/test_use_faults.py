@@ -267,9 +267,13 @@ def test_a_hung_mount_holds_up_nothing_else():
     assert report.row("fs", "/tmp")["utilization"] is not None, "it is asked by the same process"
 
 
+# Time that the host steals counts against a quota, and a small one takes many periods to repay it.
+QUOTA_US = 40000
+
+
 @in_the_guest
 def test_a_throttled_ancestor_leads_on_an_idle_host():
-    with cgroup(CGROUPS / "it's capped", cpu_max="10000 100000") as parent, \
+    with cgroup(CGROUPS / "it's capped", cpu_max=f"{QUOTA_US} 100000") as parent, \
             cgroup(parent / "app") as child, strain("cpu", 2, under=inside(child)) as spinner:
         whole, targeted = sweep(), sweep("cgroups", "-p", spinner.pid)
         assert [row["comm"] for row in follow(whole).rows] == ["strain"]
@@ -376,7 +380,7 @@ def test_version_1_cgroups():
     before = enabled.read_text().split()
     enabled.write_text("-cpu")
     with mounted("cgroup", Path("/run/v1"), "cpu,cpuacct") as top:
-        with cgroup(top / "old", cpu_cfs_quota_us=10000) as group, \
+        with cgroup(top / "old", cpu_cfs_quota_us=QUOTA_US) as group, \
                 cgroup(group / "app") as child, strain("cpu", 1, under=inside(child)):
             report = sweep("cpu", "cgroups")
         wait_until(is_only_the_root)
@@ -385,7 +389,7 @@ def test_version_1_cgroups():
     row = report.row("cgroups", "/old")
     assert report.lead == ("cgroups", "/old") and report.next.endswith("--cgroup /run/v1/old")
     assert row["saturation"] > 0.6 and row["utilization"] > 0.7
-    assert row["readings"]["cpu_limit"] == 0.1
+    assert row["readings"]["cpu_limit"] == QUOTA_US / 100000
 
 
 # Last, because it empties the guest's cache of the host's files.
