@@ -55,7 +55,9 @@ def belongs_here(item: pytest.Item) -> bool:
     mark = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
     if places.GUEST is None:
         return not mark or mark.name == "everywhere"
-    return places.GUEST in guests_of(item, mark) if mark else item.config.getoption("--host-tests")
+    if not mark:
+        return bool(item.config.getoption("--host-tests"))
+    return places.GUEST in guests_of(item, mark)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -320,4 +320,5 @@ def try_case(case: Case, has_target: bool, has_bystander: bool, useq: Path, dura
         with Process([useq, "why", "-f", "json", "-d", duration, *target], environment) as why:
             why.wait_for('"run"')
             fault.trigger()
-            return Trial(culprits, fault.details, why.finish().of_type("finding"))
+            findings = why.finish().of_type("finding")
+    return Trial(culprits, fault.details, findings)
