@@ -1,13 +1,18 @@
 // One frame of a stack, with its name.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/vec.h"
 
 typedef struct {
-    uint64_t address;
+    uint64_t address;     // 0 for a frame of Python, Java or JavaScript
     const char *function; // demangled; null when no symbol covers the address
     uint64_t offset;      // from the function's start, or else in the file
     const char *file;     // the mapped file or kernel module; may be null
     bool is_kernel;
+    bool is_inlined;     // into the next frame
+    bool is_interpreter; // a function of an interpreter, working for the next frame that is not
+    const char *source;  // the file that `line` is in; null when that is not known
+    uint32_t line;
 } Frame;
+
+typedef VEC(Frame) Frames;

@@ -431,7 +431,7 @@ typedef struct {
 
 // The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.
 typedef struct {
-    int rule_map, chunk_map, copy_map;
+    int rule_map, chunk_map, copy_map, layout_map;
 } PlanUnwinder;
 
 // Where `self.` variables hold stacks, the runtime reads them to learn which are still in use.

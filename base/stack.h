@@ -1,6 +1,7 @@
 // A stack as the kernel stores it. BPF C includes this too, so it needs no C library.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,11 +13,14 @@ typedef struct {
     uint64_t started;
 } ProcessImage;
 
-// As many as leave a record, with the kernel's own header, within an allocation of 2 KiB.
-enum { MAX_STACK_FRAMES = 240 };
+// The kernel stores as many frames as fit, with its own header, in an allocation of 2 KiB. It sends
+// a deeper stack to the runtime.
+enum { MAX_STACK_FRAMES = 1000, MAX_STORED_FRAMES = 240 };
 
 // Marks a user frame that is the address of an instruction, and not a return address.
 #define FRAME_IS_EXACT (1ULL << 63)
+// Marks one that is no address, but stands for a place in a Python, Java or JavaScript function.
+#define FRAME_OF_LANGUAGE (1ULL << 62)
 
 typedef enum {
     STACK_WHOLE,
@@ -28,14 +32,30 @@ typedef enum {
 typedef struct {
     ProcessImage image; // zero without user frames
     uint32_t kernel_frames, user_frames;
-    uint32_t wanted_frames;    // the script's own limit, or UINT32_MAX
-    uint16_t ending;           // a StackEnding
-    uint16_t starts_in_tracer; // the first kernel frames are the probe's own
+    uint32_t wanted_frames;        // the script's own limit, or UINT32_MAX
+    uint8_t ending;                // a StackEnding
+    uint8_t starts_in_tracer;      // the first kernel frames are the probe's own
+    uint8_t lacks_language_frames; // the interpreter's memory made no sense
+    uint8_t is_of_idle_task;       // no part of the id
     uint64_t frames[MAX_STACK_FRAMES];
-    uint64_t is_of_idle_task; // no part of the id
 } StackRecord;
+
+enum { STORED_STACK_BYTES = offsetof(StackRecord, frames) + MAX_STORED_FRAMES * sizeof(uint64_t) };
 
 static inline size_t stack_record_used_size(const StackRecord *record) {
     return offsetof(StackRecord, frames) +
            ((size_t)record->kernel_frames + record->user_frames) * sizeof *record->frames;
+}
+
+// Whether the runtime has the frames that the kernel's record lacks.
+static inline bool stack_is_sent(const StackRecord *record) {
+    return record->ending == STACK_COPIED ||
+           record->kernel_frames + record->user_frames > MAX_STORED_FRAMES;
+}
+
+// Makes do with the kernel's record.
+static inline void stack_cut_to_store(StackRecord *record) {
+    if (record->kernel_frames + record->user_frames > MAX_STORED_FRAMES)
+        record->user_frames = MAX_STORED_FRAMES - record->kernel_frames;
+    record->ending = STACK_TRUNCATED;
 }

@@ -23,6 +23,7 @@ typedef enum {
     TASK_UPROBES,
     TASK_SLEEPS,
     TASK_PREEMPTIONS,
+    TASK_THREAD_POINTER,
     UPROBES_RETURNS,
     RETURN_SLOT,
     RETURN_ADDRESS,
@@ -69,11 +70,19 @@ typedef struct {
     uint32_t first, count;
 } RuleRange;
 
+// Names an address space, and the copies that fork() makes of it, so that those need no setting up.
+typedef struct {
+    uint64_t first_stack_pointer, code_end;
+} SpaceKey;
+
 enum {
+    SPACE_LAYOUT_BYTES = 320,
+    MAX_SPACES = 16384,
+    NOTED_FRAMES = 1 << 17, // that probes remember having told the runtime of
     RULE_BYTES = 16,
     MAX_RULES = 1 << 19, // for some 25 MiB of code that is in use
     MAX_CHUNKS = 16384,
-    UNWINDER_SPACE_BYTES = 17 << 10,
+    UNWINDER_SPACE_BYTES = 40 << 10,
     // One each for a task, a softirq, an interrupt and an NMI; then others' are tried.
     UNWINDER_SPACES_PER_CPU = 4,
     UNWINDER_SPACES_TRIED = 12,

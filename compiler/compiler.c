@@ -28,7 +28,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                       .sighting_map = NONE,
                       .stacks = {NONE, NONE},
                       .held_stacks.map = NONE,
-                      .unwinder = {NONE, NONE, NONE}};
+                      .unwinder = {NONE, NONE, NONE, NONE}};
     arena_on_free(arena, compiler_close, c);
     return c;
 }

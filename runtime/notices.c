@@ -103,6 +103,12 @@ void notices_explain_stacks(Run *run) {
         say(run, "note: ",
             "some stacks passed through code that was not read before the run, so equal ones may "
             "have compared unequal; totals by stack are exact");
+    Strings problems = unwinder_problems(run->decoder.unwinder);
+    vec_each (problem, &problems)
+        say(run, "note: ", *problem);
+    if (run->decoder.native_only_stacks)
+        say(run, "note: ",
+            "some stacks show an interpreter's own functions, since its frames could not be read");
     uint64_t count = run->decoder.truncated_stacks;
     if (!count)
         return;

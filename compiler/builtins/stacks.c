@@ -61,7 +61,7 @@ static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
     Ir *ir = g->ir;
     bool starts_in_tracer = !probe_has(g->probe, PROVIDER_REGISTERS);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, starts_in_tracer)),
-             ir_int(ir, starts_in_tracer), 2);
+             ir_int(ir, starts_in_tracer), 1);
     uint64_t most = wanted + (starts_in_tracer ? MAX_TRACER_FRAMES : 0);
     most = most < MAX_KERNEL_FRAMES ? most : MAX_KERNEL_FRAMES;
     IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
@@ -74,13 +74,13 @@ static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
         ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, ending)),
                  ir_select(ir, ir_test_with(ir, IR_EQUAL, count, MAX_KERNEL_FRAMES),
                            ir_int(ir, STACK_TRUNCATED), ir_int(ir, STACK_WHOLE)),
-                 2);
+                 1);
     ir_enter(ir, done);
 }
 
 static IrValue generate_stack(Generator *g, Node *call) {
     Ir *ir = g->ir;
-    IrValue record = take_space(g, sizeof(StackRecord));
+    IrValue record = take_space(g, STORED_STACK_BYTES);
     zero_bytes(g, record, offsetof(StackRecord, frames));
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
              ir_int(ir, call->detail->number), 4);
@@ -102,7 +102,7 @@ static const Type *check_stack_of(Checker *k, Node *call) {
 // __stack_of(task, its process, its tid, its registers), for a task that is not running.
 static IrValue generate_stack_of(Generator *g, Node *call) {
     Ir *ir = g->ir;
-    IrValue record = take_space(g, sizeof(StackRecord)), task = generate(g, call->list.items[0]);
+    IrValue record = take_space(g, STORED_STACK_BYTES), task = generate(g, call->list.items[0]);
     zero_bytes(g, record, offsetof(StackRecord, frames));
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
              ir_int(ir, UINT32_MAX), 4);

@@ -51,6 +51,8 @@ static IrValue kernel_layout(Generator *g) {
     KernelLayout layout;
     for (size_t i = 0; i < KERNEL_MEMBER_COUNT; i++)
         layout.offsets[i] = offset_of(g->c, &member_names[i]);
+    layout.offsets[TASK_THREAD_POINTER] =
+        offset_of(g->c, &(MemberName){"struct task_struct", {g->c->arch->thread_pointer_member}});
     return ir_constant_bytes(g->ir, &layout, sizeof layout);
 }
 
@@ -99,7 +101,7 @@ static void plan_stack_maps(Compiler *c) {
     PlanTable stacks = plan_growing_table(c, "",
                                           (PlanMap){.type = BPF_MAP_TYPE_HASH,
                                                     .key_size = 8,
-                                                    .value_size = sizeof(StackRecord),
+                                                    .value_size = STORED_STACK_BYTES,
                                                     .max_entries = room_for_stacks(c)});
     c->plan->stacks =
         (PlanTable){named(c, "stacks", stacks.map), named(c, "spilled_stacks", stacks.spill_map)};
@@ -118,10 +120,17 @@ static void plan_rule_maps(Compiler *c) {
                       .key_size = sizeof(CodeChunk),
                       .value_size = sizeof(RuleRange),
                       .max_entries = MAX_CHUNKS};
+    PlanMap layouts = {.type = BPF_MAP_TYPE_HASH,
+                       .flags = BPF_F_NO_PREALLOC,
+                       .key_size = sizeof(SpaceKey),
+                       .value_size = SPACE_LAYOUT_BYTES,
+                       .max_entries = MAX_SPACES};
     PlanMap copies = {.type = BPF_MAP_TYPE_RINGBUF, .max_entries = copy_ring_bytes(c)};
     maps->rule_map = named(c, "unwind_rules", plan_array(c, "", MAX_RULES * RULE_BYTES, 1));
     maps->chunk_map = named(c, "code_chunks", plan_map(c, "", chunks));
     maps->copy_map = named(c, "stack_copies", plan_map(c, "", copies));
+    maps->layout_map = named(c, "space_layouts", plan_map(c, "", layouts));
+    named(c, "noted_frames", plan_array(c, "", NOTED_FRAMES * sizeof(uint64_t), 1));
 }
 
 static bool is_at_entry(const Block *block) {

@@ -84,6 +84,7 @@ typedef struct {
     Register result, instruction_pointer, stack_pointer;
     Register syscall_number, syscall_arguments[SYSCALL_ARGUMENTS];
     Register compat_syscall_arguments[SYSCALL_ARGUMENTS];
+    const char *thread_pointer_member; // of struct task_struct
     // This member of struct thread_info has these bits set during a 32-bit system call.
     const char *compat_member;
     uint64_t compat_mask;

@@ -65,6 +65,15 @@ bool procfs_address_space(Arena *arena, int pid, AddressSpace *space) {
     return after.code_end == before.code_end && after.start == before.start;
 }
 
+bool procfs_layout(int pid, uint64_t *stack_start, uint64_t *code_end) {
+    TaskStat stat = read_stat(procfs_live_thread(pid));
+    if (!(stat.code_end > 1 && stat.stack_start > 0))
+        return false;
+    *stack_start = (uint64_t)stat.stack_start;
+    *code_end = (uint64_t)stat.code_end;
+    return true;
+}
+
 // Of each process, for a kernel that does not list them.
 static Table children_by_parent(Arena *arena) {
     Table children = {0};

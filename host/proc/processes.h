@@ -24,6 +24,8 @@ typedef struct {
 
 // False when the process has gone, is not ours to read, or is in the middle of an exec.
 bool procfs_address_space(Arena *arena, int pid, AddressSpace *space);
+// Two addresses that an exec sets and a fork keeps. False likewise.
+bool procfs_layout(int pid, uint64_t *stack_start, uint64_t *code_end);
 // A thread through which /proc shows the process's memory and files: `pid`, unless that has exited.
 int procfs_live_thread(int pid);
 

@@ -21,6 +21,7 @@ enum {
     FIELD_START = 22,
     FIELD_RESIDENT = 24,
     FIELD_CODE_END = 27,
+    FIELD_STACK_START = 28,
 };
 
 enum { FLAG_KERNEL_THREAD = 0x200000 };
@@ -34,8 +35,8 @@ TaskStat parse_task_stat(Arena *arena, const char *text) {
         stat.name = arena_strndup(arena, open + 1, (size_t)(close - open - 1));
         stat.state = *at;
     }
-    double fields[FIELD_CODE_END + 1], tick = (double)sysconf(_SC_CLK_TCK);
-    for (int field = FIELD_STATE; field <= FIELD_CODE_END; field++)
+    double fields[FIELD_STACK_START + 1], tick = (double)sysconf(_SC_CLK_TCK);
+    for (int field = FIELD_STATE; field <= FIELD_STACK_START; field++)
         fields[field] = scan_number(&at);
     stat.faults = fields[FIELD_FAULTS];
     stat.major_faults = fields[FIELD_MAJOR_FAULTS];
@@ -50,6 +51,7 @@ TaskStat parse_task_stat(Arena *arena, const char *text) {
     stat.start = fields[FIELD_START] / tick;
     stat.resident = fields[FIELD_RESIDENT] * (double)sysconf(_SC_PAGESIZE);
     stat.code_end = fields[FIELD_CODE_END];
+    stat.stack_start = fields[FIELD_STACK_START];
     return stat;
 }
 

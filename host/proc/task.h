@@ -13,9 +13,9 @@ typedef struct {
     double parent, nice;
     bool is_kernel;
     double threads;
-    double start;    // seconds since boot
-    double resident; // bytes
-    double code_end; // 0 without an address space
+    double start;                 // seconds since boot
+    double resident;              // bytes
+    double code_end, stack_start; // 0 without an address space
 } TaskStat;
 
 // From /proc/PID/stat, which sums a process, or /proc/PID/task/TID/stat.

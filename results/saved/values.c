@@ -70,7 +70,7 @@ static Value read_exact_stack(SavedLine *line, const Json *object) {
     json_each (item, list)
         *--frame = (Frame){get_address(line, item), find_string(line, item, "function"),
                            get_count(line, item, "offset"), find_string(line, item, "file"),
-                           get_flag(line, item, "kernel")};
+                           .is_kernel = get_flag(line, item, "kernel")};
     int style = get_choice(line, object, "style", stack_style_names);
     return (Value){VALUE_STACK, .stack = {frames, list->count,
                                           style == NONE ? STACK_STYLE_BPFTRACE : (StackStyle)style,

@@ -28,6 +28,7 @@ typedef struct {
     const char *name;
     ObjectSection *section; // null when undefined
     uint64_t value;
+    bool is_global;
 } Symbol;
 
 struct Object {
@@ -78,7 +79,8 @@ static void read_symbols(Object *object, Elf_Data *data, const GElf_Shdr *header
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(data, i, &entry); i++) {
         const char *name = elf_strptr(object->elf, header->sh_link, entry.st_name);
-        Symbol symbol = {name ? name : "", section_at(object, entry.st_shndx), entry.st_value};
+        Symbol symbol = {name ? name : "", section_at(object, entry.st_shndx), entry.st_value,
+                         GELF_ST_BIND(entry.st_info) != STB_LOCAL};
         vec_push(object->arena, &object->symbols, symbol);
         Annotation *start = annotation_at(symbol.section, symbol.value / INSTRUCTION_SIZE);
         if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || !start)
@@ -247,7 +249,7 @@ static void resolve(Linker *linker, uint32_t at, const ObjectSection *section,
     uint64_t distance = (uint64_t)instruction.imm + 1;
     if (is_call && !symbol)
         point_at_function(linker, at, section, in_section + distance);
-    else if (is_call && symbol->section)
+    else if (is_call && symbol->section && (object == linker->object || !symbol->is_global))
         point_at_function(linker, at, symbol->section, symbol->value / INSTRUCTION_SIZE + distance);
     else if (is_call)
         call_unwinder(linker, at, symbol->name);

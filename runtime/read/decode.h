@@ -17,7 +17,8 @@ typedef struct {
     Table stacks, users; // what has been looked up so far
     // How many times a stack has been decoded that was not whole, or that had been given back.
     uint64_t truncated_stacks, forgotten_stacks;
-    uint64_t boot_time; // when CLOCK_BOOTTIME was 0, since the Unix epoch
+    uint64_t native_only_stacks; // distinct ones, whose interpreter's memory made no sense
+    uint64_t boot_time;          // when CLOCK_BOOTTIME was 0, since the Unix epoch
 } Decoder;
 
 void decoder_open(Decoder *decoder, const Plan *plan, const Maps *maps);

@@ -35,26 +35,45 @@ static size_t count_tracer_frames(const Frame *frames, size_t count) {
     return found;
 }
 
+static void add_user_frames(Decoder *decoder, const StackRecord *record, Arena *arena,
+                            Frames *frames) {
+    bool has_language = false;
+    for (size_t i = 0; i < record->user_frames; i++) {
+        uint64_t word = record->frames[record->kernel_frames + i];
+        if (!(word & FRAME_OF_LANGUAGE)) {
+            vec_push(arena, frames,
+                     symbols_user_frame(decoder->symbols, record->image, word & ~FRAME_IS_EXACT,
+                                        !(word & FRAME_IS_EXACT)));
+            continue;
+        }
+        const FrameNames *names = unwinder_names(decoder->unwinder, record->image, word);
+        if (!has_language)
+            frame_names_trim_callees(names, record->image, frames);
+        has_language = true;
+        frame_names_add(names, record->image, word, arena, frames);
+    }
+}
+
 Stack *stack_read(Decoder *decoder, uint64_t id) {
     StackRecord record = {0};
     if (!find_record(decoder, decoder->plan->stacks.map, id, &record) &&
         !find_record(decoder, decoder->plan->stacks.spill_map, id, &record) &&
         !find_retired(decoder, id, &record))
         return NULL;
-    if (record.ending == STACK_COPIED)
+    if (stack_is_sent(&record))
         unwinder_complete(decoder->unwinder, id, &record);
-    size_t count = (size_t)record.kernel_frames + record.user_frames;
-    Frame *frames = arena_array(&decoder->stack_arena, Frame, count);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t address = record.frames[i];
-        frames[i] =
-            i < record.kernel_frames
-                ? symbols_kernel_frame(decoder->symbols, address, i > 0)
-                : symbols_user_frame(decoder->symbols, record.image, address & ~FRAME_IS_EXACT,
-                                     !(address & FRAME_IS_EXACT));
-    }
-    size_t own = record.starts_in_tracer ? count_tracer_frames(frames, record.kernel_frames) : 0;
-    Stack stack = {frames + own, count - own, .is_truncated = record.ending != STACK_WHOLE};
+    decoder->native_only_stacks += record.lacks_language_frames;
+    Arena scratch = {0};
+    Frames frames = {0};
+    for (size_t i = 0; i < record.kernel_frames; i++)
+        vec_push(&scratch, &frames,
+                 symbols_kernel_frame(decoder->symbols, record.frames[i], i > 0));
+    size_t own = record.starts_in_tracer ? count_tracer_frames(frames.items, frames.count) : 0;
+    add_user_frames(decoder, &record, &scratch, &frames);
+    Stack stack = {.count = frames.count - own, .is_truncated = record.ending != STACK_WHOLE};
+    stack.frames = arena_copy(&decoder->stack_arena, own ? frames.items + own : frames.items,
+                              stack.count * sizeof(Frame));
+    arena_free(&scratch);
     if (stack.count >= record.wanted_frames)
         stack = (Stack){stack.frames, record.wanted_frames, .is_truncated = false};
     return arena_copy(&decoder->stack_arena, &stack, sizeof stack);

@@ -4,41 +4,42 @@
 
 #include "cli/memory.h"
 #include "runtime/stacks/unwind/cfi.h"
-#include "runtime/stacks/unwind/walk.h"
+#include "runtime/stacks/unwind/walker.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MAX_WALKS = 32 };
 
-struct Walker {
-    Walk walk;
+typedef struct {
     const UnwindRule *rules;
     uint32_t rule_count;
     const char *stack;
     size_t stack_size;
-};
+} Input;
 
 WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word) {
-    if (address >= walker->stack_size || walker->stack_size - address < sizeof *word)
+    const Input *input = walker->context;
+    if (address >= input->stack_size || input->stack_size - address < sizeof *word)
         return false;
-    memcpy(word, walker->stack + address, sizeof *word);
+    memcpy(word, input->stack + address, sizeof *word);
     return true;
 }
 
 WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
+    const Input *input = walker->context;
     uint64_t offset = address % CHUNK_BYTES;
-    uint64_t index = rule_index(walker->rules, (RuleRange){0, walker->rule_count}, offset);
-    EXPECT(index < walker->rule_count && walker->rules[index].start <= offset);
-    EXPECT(index + 1 == walker->rule_count || walker->rules[index + 1].start > offset);
-    walker->walk.rule = walker->rules[index];
+    uint64_t index = rule_index(input->rules, (RuleRange){0, input->rule_count}, offset);
+    EXPECT(index < input->rule_count && input->rules[index].start <= offset);
+    EXPECT(index + 1 == input->rule_count || input->rules[index + 1].start > offset);
+    walker->walk.rule = input->rules[index];
     return RULE_FOUND;
 }
 
-static void walk_from(Walker *walker, uint64_t address) {
-    Walk *walk = &walker->walk;
-    *walk = (Walk){.is_exact = true, .record.wanted_frames = MAX_STACK_FRAMES};
-    walk->registers[REGISTER_IP] = address;
-    walk->registers[REGISTER_FP] = walker->stack_size / 2;
-    for (int steps = 0; walk_step(walker, walk); steps++)
+static void walk_from(Input *input, uint64_t address) {
+    Walker walker = {{.is_exact = true, .record.wanted_frames = MAX_STACK_FRAMES},
+                     .context = input};
+    walker.walk.registers[REGISTER_IP] = address;
+    walker.walk.registers[REGISTER_FP] = input->stack_size / 2;
+    for (int steps = 0; walk_step(&walker, &walker.walk); steps++)
         EXPECT(steps < MAX_STEPS);
 }
 
@@ -58,11 +59,11 @@ void fuzz_unwind(const char *bytes, size_t size) {
     memory_set_up();
     Cfi *cfi = cfi_open(file);
     UnwindRule *rules = must_realloc(NULL, CHUNK_BYTES * sizeof *rules);
-    Walker walker = {.rules = rules, .stack = bytes, .stack_size = size};
-    walker.rule_count = cfi_read_chunk(cfi, 0, rules);
-    check_rules(rules, walker.rule_count);
-    for (uint32_t i = 0; i < walker.rule_count && i < MAX_WALKS; i++)
-        walk_from(&walker, rules[i].start);
+    Input input = {.rules = rules, .stack = bytes, .stack_size = size};
+    input.rule_count = cfi_read_chunk(cfi, 0, rules);
+    check_rules(rules, input.rule_count);
+    for (uint32_t i = 0; i < input.rule_count && i < MAX_WALKS; i++)
+        walk_from(&input, rules[i].start);
     free(rules);
     cfi_close(cfi);
 }

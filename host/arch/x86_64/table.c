@@ -77,6 +77,7 @@ const Arch arch_x86_64 = {
     .syscall_number = WHOLE(ORIG_AX),
     .syscall_arguments = {WHOLE(DI), WHOLE(SI), WHOLE(DX), WHOLE(R10), WHOLE(R8), WHOLE(R9)},
     .compat_syscall_arguments = {WHOLE(BX), WHOLE(CX), WHOLE(DX), WHOLE(SI), WHOLE(DI), WHOLE(BP)},
+    .thread_pointer_member = "thread.fsbase",
     .compat_member = "status",
     .compat_mask = 2,                           // TS_COMPAT
     .first_kernel_address = 0xff00000000000000, // with five levels of page tables

@@ -22,8 +22,7 @@ struct ElfSymbols {
     bool awaits_download;
 };
 
-// libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
-static bool has_modest_tables(Elf *elf) {
+bool elf_has_modest_tables(Elf *elf) {
     uint64_t room = MAX_TABLE_BYTES;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -74,7 +73,7 @@ static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf,
         add_table(symbols, elf->elf, SHT_SYMTAB);
     } else if (mapped_file_open_debug(file, elf, &debug) ||
                download(symbols, downloads, elf, &debug)) {
-        if (has_modest_tables(debug.elf))
+        if (elf_has_modest_tables(debug.elf))
             add_table(symbols, debug.elf, SHT_SYMTAB);
         elf_file_close(&debug);
     }
@@ -91,7 +90,7 @@ ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads) {
     for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf.elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
             vec_push(&symbols->arena, &symbols->segments, segment);
-    if (has_modest_tables(elf.elf))
+    if (elf_has_modest_tables(elf.elf))
         add_names(symbols, file, &elf, downloads);
     elf_file_close(&elf);
     return symbols;

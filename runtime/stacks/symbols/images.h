@@ -28,6 +28,7 @@ typedef struct Image {
 
     bool is_watched; // its changes are reported; otherwise there are only snapshots
     uint64_t next_snapshot;
+    bool awaits_runtime; // it has mapped a language's, of which probes have not been told
 
     // Its place among the images of its process.
     unsigned ordinal;

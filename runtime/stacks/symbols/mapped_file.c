@@ -394,6 +394,15 @@ bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile 
                                  file->inode ? file->path : NULL, debug);
 }
 
+bool mapped_file_root_has(const MappedFile *file, const char *path) {
+    int handle = *path != '/' ? -1
+                 : file->root ? open_within(file->root->handle, path, 0)
+                              : open(path, O_PATH | O_CLOEXEC);
+    if (handle >= 0)
+        close(handle);
+    return handle >= 0;
+}
+
 int mapped_folder_open_file(MappedFile *folder, const char *name) {
     freshen(folder);
     int handle = openat(folder->handle, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);

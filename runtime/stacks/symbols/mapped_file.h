@@ -39,5 +39,7 @@ bool mapped_file_same(const MappedFile *left, const MappedFile *right);
 bool mapped_file_open_elf(MappedFile *file, ElfFile *elf);
 // Looks in the mount namespace where the file was found, and asks no server.
 bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile *debug);
+// Whether there is anything at a path, in the mount namespace where the file was found.
+bool mapped_file_root_has(const MappedFile *file, const char *path);
 // A regular file directly inside a folder, and not a link to one; or -1.
 int mapped_folder_open_file(MappedFile *folder, const char *name);

@@ -23,6 +23,9 @@ struct Tracker {
     MappedFiles *files;
     Images images;
 
+    MappingListener *listener;
+    void *listener_context;
+
     SideBand *band;
     int followed_pid;
     uint64_t complete_since; // no record has been lost since
@@ -55,6 +58,11 @@ const Images *tracker_images(const Tracker *tracker) {
     return &tracker->images;
 }
 
+void tracker_listen(Tracker *tracker, MappingListener *listener, void *context) {
+    tracker->listener = listener;
+    tracker->listener_context = context;
+}
+
 static bool may_be_generated(const Region *region) {
     if (!region->inode)
         return region->name[0] != '[' || starts_with(region->name, "[anon") ||
@@ -75,7 +83,11 @@ static Mapping make_mapping(Tracker *tracker, const Region *region, Witnesses wi
 static void add_region(Tracker *tracker, Image *image, const Region *region, int thread,
                        Period mapped) {
     Mapping mapping = make_mapping(tracker, region, (Witnesses){thread, image->parent}, mapped);
+    MappedFile *file = mapped_file_retain(mapping.file);
     mappings_add(&image->mappings, mapping);
+    if (tracker->listener)
+        tracker->listener(tracker->listener_context, image, file);
+    mapped_file_release(file);
     JitHome *jit = &image->jit;
     if (!jit->folder && may_be_generated(region) && procfs_identity(thread, &jit->pid, &jit->owner))
         jit->folder = mapped_files_get_folder(tracker->files, thread, "/tmp");

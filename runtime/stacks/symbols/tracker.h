@@ -13,6 +13,10 @@ Tracker *tracker_open(void);
 void tracker_close(Tracker *tracker);
 const Images *tracker_images(const Tracker *tracker);
 
+// Called once a mapping has been added to an image. The file is null for anonymous memory.
+typedef void MappingListener(void *context, Image *image, MappedFile *file);
+void tracker_listen(Tracker *tracker, MappingListener *listener, void *context);
+
 // `pid` and its descendants, or with 0 every process. False, with errno set, when refused.
 bool tracker_follow(Tracker *tracker, int pid);
 // Readable when tracker_catch_up() has work, or -1.

@@ -12,8 +12,18 @@
 
 #define FUNCTION __attribute__((section("unwinder"), noinline))
 
+// A function that the verifier checks apart from its callers. It is told that each takes five
+// numbers, and `weak` keeps the optimiser from dropping those that are not used.
+#define UNUSED __attribute__((unused))
+#define GLOBAL_FUNCTION(name, first, second, third)                                                \
+    __attribute__((weak)) FUNCTION uint64_t name(uint64_t first, UNUSED uint64_t second,           \
+                                                 UNUSED uint64_t third, UNUSED uint64_t fourth,    \
+                                                 UNUSED uint64_t fifth)
+
 // The plan's maps.
 extern char stacks[], spilled_stacks[], unwinder_spaces[], code_chunks[], stack_copies[];
+extern char space_layouts[];
+extern uint64_t noted_frames[];
 extern const UnwindRule unwind_rules[];
 
 enum {
@@ -21,6 +31,7 @@ enum {
     BLOCK_WORDS = 32,
     BLOCK_BYTES = BLOCK_WORDS * 8,
     RECENT_BITS = 9,
+    HINT_BITS = 6,
 };
 
 typedef struct {
@@ -34,7 +45,7 @@ typedef struct {
 } RecentRule;
 
 struct Walker {
-    uint64_t is_taken;
+    uint64_t is_taken, index, is_idle;
     KernelLayout layout;
     uint64_t has_layout, mm, next_return;
     uint64_t space; // stands for the task's mappings as they are now; 0 if nothing can
@@ -42,6 +53,9 @@ struct Walker {
     Area area; // the mapping that was found last
     uint64_t copy_start, copy_end, lowest_address, lacks_room;
     uint64_t word, block[BLOCK_WORDS];
+    uint64_t number, excerpt_start, excerpt_end;
+    uint64_t thread_hints[1 << HINT_BITS];
+    FrameNote note;
     Walk walk;
     RecentRule recent[1 << RECENT_BITS];
 };
@@ -59,16 +73,114 @@ WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word) {
     return bpf_probe_read_user(word, 8, (const void *)address) == 0;
 }
 
-// The body of a bpf_loop(), which ends when it returns 1.
-typedef long LoopBody(uint64_t index, Walker **walker);
+WALK_INLINE uint64_t walk_slot(Walker *walker, uint64_t address) {
+    return walk_word(walker, address);
+}
 
-WALK_INLINE void repeat(uint64_t count, LoopBody *body, Walker *walker) {
+WALK_INLINE void walk_fetch(Walker *walker, uint64_t address, void *bytes, uint32_t size) {
+    (void)walker;
+    bpf_probe_read_user(bytes, size, (const void *)address);
+}
+
+WALK_INLINE uint64_t walk_number(Walker *walker, uint64_t address, uint32_t size) {
+    walker->number = 0;
+    walk_fetch(walker, address, &walker->number, size);
+    return walker->number;
+}
+
+WALK_INLINE Walk *walk_of(Walker *walker) {
+    return &walker->walk;
+}
+
+WALK_INLINE void walk_repeat(uint64_t count, LoopBody *body, Walker *walker) {
     bpf_loop((uint32_t)count, (void *)body, &walker, 0);
 }
 
-WALK_INLINE uint64_t mixed(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
-    return hash ^ hash >> 29;
+// ---- Languages
+
+WALK_INLINE uint64_t *walk_thread_hint(Walker *walker) {
+    const Walk *walk = &walker->walk;
+    uint64_t thread = mixed(mixed(0, walk->record.image.pid), walk->thread_pointer);
+    return &walker->thread_hints[opaque(thread) >> (64 - HINT_BITS)];
+}
+
+// A frame is remembered in either of two slots. One that is forgotten is only sent again.
+WALK_INLINE uint64_t *slots_of_frame(uint64_t word) {
+    return &noted_frames[opaque(word) % NOTED_FRAMES & ~1ULL];
+}
+
+WALK_INLINE bool walk_begin_note(Walker *walker) {
+    uint64_t word = walker->walk.found.word;
+    const uint64_t *slots = slots_of_frame(word);
+    walker->note.excerpt_count = 0;
+    return slots[0] != word && slots[1] != word;
+}
+
+// Up to the end of the page, since the next one may not be there.
+static FUNCTION long add_excerpt(uint64_t index, Walker **context) {
+    (void)index;
+    Walker *walker = *context;
+    uint64_t start = walker->excerpt_start, count = opaque(walker->note.excerpt_count);
+    if (start >= walker->excerpt_end || count >= MAX_EXCERPTS)
+        return LOOP_STOP;
+    uint64_t room = PAGE_BYTES - start % PAGE_BYTES;
+    uint64_t size = (opaque(room < EXCERPT_BYTES ? room : EXCERPT_BYTES) - 1) % EXCERPT_BYTES + 1;
+    Excerpt *excerpt = &walker->note.excerpts[count];
+    excerpt->address = start;
+    excerpt->size = size;
+    walker->excerpt_start += size;
+    if (bpf_probe_read_user(excerpt->bytes, (uint32_t)size, (const void *)start) != 0)
+        return LOOP_STOP;
+    walker->note.excerpt_count++;
+    return LOOP_GO_ON;
+}
+
+WALK_INLINE Walker *find_walker(uint64_t index) {
+    return bpf_map_lookup_elem(unwinder_spaces, &(uint32_t){(uint32_t)index});
+}
+
+GLOBAL_FUNCTION(take_excerpts, index, start, size) {
+    Walker *walker = find_walker(index);
+    if (!walker)
+        return 0;
+    walker->excerpt_start = start;
+    walker->excerpt_end = start + size;
+    walk_repeat(MAX_EXCERPTS, add_excerpt, walker);
+    return 0;
+}
+
+WALK_INLINE void walk_excerpt(Walker *walker, uint64_t address, uint64_t size) {
+    take_excerpts(walker->index, address, size, 0, 0);
+}
+
+WALK_INLINE void walk_send_note(Walker *walker) {
+    FrameNote *note = &walker->note;
+    walk_fill_note(&walker->walk, note);
+    note->time = bpf_ktime_get_boot_ns();
+    uint64_t count = opaque(note->excerpt_count);
+    if (count > MAX_EXCERPTS ||
+        bpf_ringbuf_output(stack_copies, note,
+                           offsetof(FrameNote, excerpts) + count * sizeof(Excerpt), 0) != 0)
+        return;
+    uint64_t *slots = slots_of_frame(note->word);
+    slots[1] = slots[0];
+    slots[0] = note->word;
+}
+
+GLOBAL_FUNCTION(collect_language_frames, index, second, third) {
+    Walker *walker = find_walker(index);
+    if (walker)
+        language_collect(walker, &walker->walk);
+    return 0;
+}
+
+GLOBAL_FUNCTION(step_language, index, second, third) {
+    Walker *walker = find_walker(index);
+    return walker ? language_step(walker, &walker->walk) : STEP_FAILED;
+}
+
+WALK_INLINE LanguageStep walk_step_language(Walker *walker) {
+    return (LanguageStep)step_language(walker->index, 0, 0, 0, 0);
 }
 
 // ---- Mappings
@@ -103,7 +215,7 @@ WALK_INLINE bool find_vma(Walker *walker, uint64_t address) {
     walker->sought = address;
     walker->is_at_leaf = false;
     member(walker, walker->mm, MM_MAPPINGS);
-    repeat(TALLEST_TREE, descend, walker);
+    walk_repeat(TALLEST_TREE, descend, walker);
     return walker->is_at_leaf;
 }
 
@@ -149,6 +261,13 @@ WALK_INLINE void name_space(Walker *walker) {
     walker->space = mixed(mixed(mixed(0, image->started), walker->mm), version);
 }
 
+WALK_INLINE void enter_remapped_code(Walker *walker) {
+    const RemappedCode *code = &walker->walk.layout.remapped;
+    walker->area = (Area){code->range.start, code->range.end, code->offset, .is_code = true,
+                          .has_rules = true};
+    walker->walk.chunk = code->file;
+}
+
 WALK_INLINE RecentRule *recent_rule(Walker *walker, uint64_t place) {
     return &walker->recent[opaque(place) >> (64 - RECENT_BITS)];
 }
@@ -163,15 +282,20 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
         walk->rule = recent->rule;
         return RULE_FOUND;
     }
-    if (address < area->start || address >= area->end) {
+    if (range_count(walk->layout.remapped.range, address)) {
+        enter_remapped_code(walker);
+    } else if (address < area->start || address >= area->end) {
         AreaSearch search = find_area(walker, address);
         if (search != AREA_FOUND)
             return search == AREA_NONE ? RULE_NOT_CODE : RULE_NOT_LOADED;
     }
     if (!area->is_code)
         return RULE_NOT_CODE;
-    if (!area->has_rules)
-        return RULE_FOUND;
+    // Once for each process, the runtime is asked what has generated it.
+    if (!area->has_rules) {
+        walk->is_in_unknown_code = !walk->has_layout && walk->record.image.pid;
+        return walk->is_in_unknown_code ? RULE_NOT_LOADED : RULE_FOUND;
+    }
     uint64_t offset = address - area->start + area->offset;
     walk->chunk.chunk = offset / CHUNK_BYTES;
     walk->knows_chunk = true;
@@ -202,13 +326,24 @@ static FUNCTION long note_diversion(uint64_t index, Walker **context) {
 
 static FUNCTION long take_step(uint64_t index, Walker **context) {
     (void)index;
-    return walk_step(*context, &(*context)->walk) ? 0 : 1;
+    return walk_step(*context, &(*context)->walk) ? LOOP_GO_ON : LOOP_STOP;
 }
 
 // In code with no rules, only the instructions show that the frame pointer is still the caller's.
 WALK_INLINE uint8_t frameless_bytes(Walker *walker) {
     bpf_probe_read_user(&walker->word, 4, (const void *)walker->walk.registers[REGISTER_IP]);
     return frame_bytes_before_pointer((uint32_t)walker->word);
+}
+
+WALK_INLINE void find_layout(Walker *walker) {
+    Walk *walk = &walker->walk;
+    walk->space.first_stack_pointer = member(walker, walker->mm, MM_START_STACK);
+    walk->space.code_end = member(walker, walker->mm, MM_END_CODE);
+    const void *layout = bpf_map_lookup_elem(space_layouts, &walk->space);
+    walk->has_layout = layout != NULL;
+    walk->layout.language = walk->layout.remapped.range.end = 0;
+    if (layout)
+        bpf_probe_read_kernel(&walk->layout, sizeof walk->layout, layout);
 }
 
 // However the task entered the kernel, its registers are at the top of its kernel stack. False if
@@ -232,17 +367,19 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
     walk->is_exact = true;
     walk->follows_frame_pointer = false;
     walk->frameless_bytes = 0;
-    walk->sleeper = 0;
+    walk->is_in_unknown_code = walk->has_left_stack = false;
+    walk->steps = walk->depth = walk->held_anchor = walk->held_placed = 0;
     walk->diversion_count = walk->diversions_passed = 0;
     walker->area.end = 0;
     walker->mm = member(walker, task, TASK_MM);
-    walk->first_stack_pointer = member(walker, walker->mm, MM_START_STACK);
+    walk->thread_pointer = member(walker, task, TASK_THREAD_POINTER);
+    find_layout(walker);
     walk->trampoline = 0;
     // Reading through a null pointer is safe, but takes a detour.
     if (member(walker, walker->mm, MM_UPROBE_AREA)) {
         walk->trampoline = member(walker, walker->word, UPROBE_AREA_START);
         walker->next_return = member(walker, member(walker, task, TASK_UPROBES), UPROBES_RETURNS);
-        repeat(MAX_DIVERSIONS, note_diversion, walker);
+        walk_repeat(MAX_DIVERSIONS, note_diversion, walker);
     }
     return true;
 }
@@ -264,7 +401,7 @@ static FUNCTION long mix_record_word(uint64_t index, Walker **context) {
 WALK_INLINE void hash_record(Walker *walker) {
     const StackRecord *record = &walker->walk.record;
     walker->walk.id = 0;
-    repeat(stack_record_used_size(record) / 8, mix_record_word, walker);
+    walk_repeat(stack_record_used_size(record) / 8, mix_record_word, walker);
     walker->walk.id |= 1;
 }
 
@@ -286,20 +423,24 @@ static FUNCTION long mix_stack_block(uint64_t index, Walker **context) {
     return 0;
 }
 
-WALK_INLINE bool is_stored(Walk *walk) {
+WALK_INLINE bool is_stored(Walker *walker) {
+    Walk *walk = &walker->walk;
     StackRecord *stored = bpf_map_lookup_elem(stacks, &walk->id);
     stored = stored ? stored : bpf_map_lookup_elem(spilled_stacks, &walk->id);
-    if (stored && walk->record.is_of_idle_task)
+    if (stored && walker->is_idle)
         stored->is_of_idle_task = true;
     return stored != NULL;
 }
 
 // Another CPU may store it first, which is as good.
-WALK_INLINE bool store(Walk *walk) {
+WALK_INLINE bool store(Walker *walker) {
     enum { ALREADY_THERE = -17, MAP_IS_FULL = -7 };
+    Walk *walk = &walker->walk;
+    walk->record.is_of_idle_task = (uint8_t)walker->is_idle;
     int status = (int)bpf_map_update_elem(stacks, &walk->id, &walk->record, BPF_NOEXIST);
     if (status && status != ALREADY_THERE && status != MAP_IS_FULL)
         status = (int)bpf_map_update_elem(spilled_stacks, &walk->id, &walk->record, BPF_NOEXIST);
+    walk->record.is_of_idle_task = false;
     return !status || status == ALREADY_THERE;
 }
 
@@ -308,7 +449,7 @@ WALK_INLINE uint64_t keep(Walker *walker) {
     if (!walk->record.kernel_frames && !walk->record.user_frames && !walk->record.ending)
         return 0;
     hash_record(walker);
-    return is_stored(walk) || store(walk) ? walk->id : LOST_STACK;
+    return is_stored(walker) || store(walker) ? walk->id : LOST_STACK;
 }
 
 // ---- Copies
@@ -321,6 +462,7 @@ static FUNCTION long send_page(uint64_t index, Walker **context) {
         walker->lacks_room = true;
         return 1;
     }
+    page->message = MESSAGE_PAGE;
     page->id = walker->walk.id;
     page->address = (walker->copy_start / PAGE_BYTES + (uint32_t)index) * PAGE_BYTES;
     if (bpf_probe_read_user(page->bytes, PAGE_BYTES, (const void *)page->address) == 0)
@@ -338,10 +480,11 @@ WALK_INLINE void hash_copy(Walker *walker) {
     walker->lowest_address = program < lowest_library ? program : lowest_library;
     hash_record(walker);
     mix(walk, walk->knows_chunk * ((uint64_t)walk->chunk.inode << 32 | walk->chunk.nanoseconds));
+    mix(walk, walk->held_hash);
     for (int i = 0; i < REGISTER_COUNT; i++)
         mix_if_address(walker, walk->registers[i]);
-    repeat((walker->copy_end - walker->copy_start + BLOCK_BYTES - 1) / BLOCK_BYTES, mix_stack_block,
-           walker);
+    walk_repeat((walker->copy_end - walker->copy_start + BLOCK_BYTES - 1) / BLOCK_BYTES,
+                mix_stack_block, walker);
     walk->id |= 1;
 }
 
@@ -350,8 +493,9 @@ WALK_INLINE void choose_what_to_copy(Walker *walker) {
     uint64_t pointer = walk->registers[REGISTER_SP];
     walker->copy_start = (pointer - RED_ZONE) / BLOCK_BYTES * BLOCK_BYTES;
     walker->copy_end = (pointer / PAGE_BYTES + MAX_COPIED_PAGES) * PAGE_BYTES;
-    if (pointer <= walk->first_stack_pointer && walk->first_stack_pointer < walker->copy_end) {
-        walker->copy_end = walk->first_stack_pointer;
+    if (pointer <= walk->space.first_stack_pointer &&
+        walk->space.first_stack_pointer < walker->copy_end) {
+        walker->copy_end = walk->space.first_stack_pointer;
         return;
     }
     if (!find_vma(walker, pointer))
@@ -364,25 +508,35 @@ WALK_INLINE void choose_what_to_copy(Walker *walker) {
 // With the pages that have been chosen. False if there was no room.
 WALK_INLINE bool send_walk(Walker *walker) {
     Walk *walk = &walker->walk;
-    if (is_stored(walk))
+    if (is_stored(walker))
         return true;
-    if (!store(walk))
+    if (!store(walker))
         return false;
     walk->time = bpf_ktime_get_boot_ns();
-    walk->code_end = member(walker, walker->mm, MM_END_CODE);
-    repeat((walker->copy_end + PAGE_BYTES - 1) / PAGE_BYTES - walker->copy_start / PAGE_BYTES,
-           send_page, walker);
-    if (!walker->lacks_room &&
-        bpf_ringbuf_output(stack_copies, walk, sizeof *walk, BPF_RB_FORCE_WAKEUP) == 0)
+    walk->message = MESSAGE_WALK;
+    walk_repeat((walker->copy_end + PAGE_BYTES - 1) / PAGE_BYTES - walker->copy_start / PAGE_BYTES,
+                send_page, walker);
+    uint64_t size =
+        opaque(walk->held_count ? sizeof *walk
+                                : offsetof(Walk, record) + stack_record_used_size(&walk->record));
+    if (!walker->lacks_room && size <= sizeof *walk &&
+        bpf_ringbuf_output(stack_copies, walk, size, BPF_RB_FORCE_WAKEUP) == 0)
         return true;
     bpf_map_delete_elem(stacks, &walk->id);
     bpf_map_delete_elem(spilled_stacks, &walk->id);
     return false;
 }
 
+// A walk that has ended, but is too deep to be stored, needs no pages.
 WALK_INLINE bool send_copy(Walker *walker) {
-    choose_what_to_copy(walker);
-    hash_copy(walker);
+    Walk *walk = &walker->walk;
+    if (walk->record.ending == STACK_COPIED) {
+        choose_what_to_copy(walker);
+        hash_copy(walker);
+    } else {
+        walker->copy_start = walker->copy_end = 0;
+        hash_record(walker);
+    }
     return send_walk(walker);
 }
 
@@ -418,7 +572,9 @@ WALK_INLINE Walker *claim_walker(uint64_t record_address) {
         bpf_probe_read_kernel(record, head, (const void *)record_address);
         bpf_probe_read_kernel(record->frames, opaque(record->kernel_frames) % 128 * 8,
                               (const void *)(record_address + head));
-        record->is_of_idle_task = !bpf_get_current_pid_tgid();
+        walker->index = index;
+        walker->is_idle = !bpf_get_current_pid_tgid();
+        walker->walk.sleeper = walker->walk.held_hash = walker->walk.held_count = 0;
         return walker;
     }
     return NULL;
@@ -459,14 +615,16 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
             walker->walk.registers[REGISTER_SP] = caller_stack_pointer;
         }
         name_space(walker);
-        repeat(MAX_STEPS, take_step, walker);
+        if (walker->walk.layout.language)
+            collect_language_frames(walker->index, 0, 0, 0, 0);
+        walk_repeat(MAX_STEPS, take_step, walker);
     }
     walker->lacks_room = false;
-    if (record->ending == STACK_COPIED) {
+    if (stack_is_sent(record)) {
         // The runtime cannot see into a process outside its PID namespace.
         if (record->image.pid && send_copy(walker))
             return release_walker(walker, walker->walk.id);
-        record->ending = STACK_TRUNCATED;
+        stack_cut_to_store(record);
         walker->lacks_room = record->image.pid != 0;
     }
     uint64_t id = keep(walker);

@@ -81,6 +81,13 @@ static const RuleFile *open_file(RuleBook *book, MappedFile *file) {
     return stalest;
 }
 
+bool rule_book_name_file(RuleBook *book, MappedFile *file, CodeChunk *name) {
+    const RuleFile *open = open_file(book, file);
+    if (open)
+        *name = open->name;
+    return open != NULL;
+}
+
 // Whatever is still in use comes back as it came the first time.
 static void start_afresh(RuleBook *book) {
     map_each(book->chunks, 1, true, NULL, NULL);

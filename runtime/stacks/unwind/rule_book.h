@@ -14,6 +14,8 @@ const UnwindRule *rule_book_rules(const RuleBook *book);
 // The rules of a chunk, which probes have too from now on. The range lasts until the next call, and
 // is empty if the file cannot be read as ELF.
 RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk);
+// The name under which the file's chunks are published. False if it cannot be read as ELF.
+bool rule_book_name_file(RuleBook *book, MappedFile *file, CodeChunk *name);
 // For the name by which a probe knows a chunk, which need not be the one that stat() suggests. With
 // an empty range, probes will follow frame pointers there.
 void rule_book_publish(RuleBook *book, const CodeChunk *name, RuleRange range);

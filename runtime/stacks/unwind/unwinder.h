@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/load/maps.h"
+#include "runtime/stacks/languages/frame_names.h"
 #include "runtime/stacks/symbols/symbols.h"
 
 typedef struct Unwinder Unwinder;
@@ -16,7 +17,13 @@ void unwinder_catch_up(Unwinder *unwinder);
 // How many stacks the probes have had to copy.
 uint64_t unwinder_copy_count(Unwinder *unwinder);
 
-// Adds the remaining frames to the record that is stored under `id` as STACK_COPIED.
+// Why some processes have only native frames.
+Strings unwinder_problems(const Unwinder *unwinder);
+
+// Adds the remaining frames to the record that is stored under `id`, if stack_is_sent().
 void unwinder_complete(Unwinder *unwinder, uint64_t id, StackRecord *record);
 // Forgets every finished stack whose id is not among `ids`. Takes null.
 void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids);
+
+// The names of languages' frames, with this word's among them if it has been sent. Takes no null.
+const FrameNames *unwinder_names(Unwinder *unwinder, ProcessImage image, uint64_t word);

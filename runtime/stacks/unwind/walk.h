@@ -5,67 +5,29 @@
 // When the rules are not there yet, the probe sends its Walk and a copy of the stack to the
 // runtime, which takes the remaining steps and adds the rules that they needed to the map.
 //
-// Whoever includes this defines walk_read() and walk_find_rule().
+// Code that a language generates is that language's to step through. Frames that an interpreter
+// keeps elsewhere are collected first, and put in the place of the native frames that run them.
 #pragma once
 
-#include <stdbool.h>
-
-#include "runtime/stacks/unwind/rule.h"
-
-// The kernel nests no more return probes than this.
-enum { MAX_DIVERSIONS = 64, MAX_STEPS = MAX_STACK_FRAMES + MAX_DIVERSIONS + 1 };
-enum { PAGE_BYTES = 4096 };
-
-// A return address that a uretprobe has replaced with that of its trampoline.
-typedef struct {
-    uint64_t slot, address;
-} Diversion;
-
-typedef struct {
-    uint64_t id;
-    uint64_t time, code_end; // a sighting of the image
-    CodeChunk chunk;         // where the walk stands, if `knows_chunk`
-    uint64_t registers[REGISTER_COUNT];
-    uint64_t first_stack_pointer; // of the process
-    uint64_t trampoline;          // at the start of the kernel's page for uprobes, or 0
-    // A thread that is not running has no copy. The runtime reads its stack where it lies, and
-    // trusts that if the thread has still been switched out only this many times.
-    uint64_t sleeper, switches;
-    uint32_t diversion_count, diversions_passed;
-    // How far the innermost function has moved the stack pointer, counting its return address, if
-    // it has not set its frame pointer; otherwise 0.
-    uint8_t frameless_bytes;
-    uint8_t knows_chunk, is_exact, follows_frame_pointer;
-    UnwindRule rule;
-    Diversion diversions[MAX_DIVERSIONS]; // innermost first
-    StackRecord record;
-} Walk;
-
-// The ring of copies holds a stack's pages, then its Walk. Their sizes tell them apart.
-typedef struct {
-    uint64_t id, address;
-    uint8_t bytes[PAGE_BYTES];
-} CopiedPage;
+#include "runtime/stacks/languages/hotspot_walk.h"
+#include "runtime/stacks/languages/python_walk.h"
 
 typedef enum { RULE_FOUND, RULE_NOT_LOADED, RULE_NOT_CODE } RuleSearch;
 
-#define WALK_INLINE static inline __attribute__((always_inline))
-
-typedef struct Walker Walker;
-
-WALK_INLINE bool walk_read(Walker *walker, uint64_t address, uint64_t *word);
 // Sets Walk.rule, which starts as RULE_ABSENT.
 WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address);
+// Calls language_step(). In the kernel it is a function of its own, which is verified only once.
+WALK_INLINE LanguageStep walk_step_language(Walker *walker);
 
-WALK_INLINE bool walk_end(Walk *walk, StackEnding ending) {
-    walk->record.ending = (uint16_t)ending;
-    return false;
+// Before the first step.
+WALK_INLINE void language_collect(Walker *walker, Walk *walk) {
+    if (walk->layout.language == LANGUAGE_PYTHON)
+        python_collect(walker, walk);
 }
 
-// Shows the verifier a bound that the optimiser would take for granted.
-WALK_INLINE uint64_t opaque(uint64_t value) {
-    __asm__ volatile("" : "+r"(value));
-    return value;
+// For code that has no rules.
+WALK_INLINE LanguageStep language_step(Walker *walker, Walk *walk) {
+    return walk->layout.language == LANGUAGE_HOTSPOT ? hotspot_step(walker, walk) : STEP_DECLINED;
 }
 
 // One at a time, since those of tail calls and of frames that longjmp left do not match.
@@ -91,7 +53,7 @@ WALK_INLINE bool walk_leave_signal(Walker *walker, Walk *walk) {
 }
 
 WALK_INLINE void walk_assume_frame_pointer(Walk *walk) {
-    uint8_t frameless_bytes = walk->record.user_frames == 1 ? walk->frameless_bytes : 0;
+    uint8_t frameless_bytes = walk->depth ? 0 : walk->frameless_bytes;
     UnwindRule *rule = &walk->rule;
     rule->base = frameless_bytes ? REGISTER_SP : REGISTER_FP;
     rule->offset = frameless_bytes ? frameless_bytes : FRAME_RECORD_BYTES;
@@ -114,7 +76,7 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
     const UnwindRule *rule = &walk->rule;
     uint64_t *registers = walk->registers;
     // Only the innermost frame has all its registers.
-    if (walk->record.user_frames > 1 &&
+    if (walk->depth++ &&
         (rule->return_register != REGISTER_IP || !(KEPT_REGISTERS >> rule->base & 1)))
         return walk_end(walk, STACK_TRUNCATED);
     uint64_t frame = registers[opaque(rule->base) % REGISTER_IP] + (uint64_t)(int64_t)rule->offset;
@@ -139,11 +101,11 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
            walk_end(walk, rule->kind == RULE_ABSENT ? STACK_TRUNCATED : STACK_WHOLE);
 }
 
-// Adds at most one frame. False at the end, which StackRecord.ending then describes.
-WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
+WALK_INLINE bool walk_step_native(Walker *walker, Walk *walk) {
     StackRecord *record = &walk->record;
     uint64_t *registers = walk->registers;
-    if (record->user_frames >= record->wanted_frames)
+    // A language's frames may yet take the place of those that there are.
+    if (record->user_frames >= record->wanted_frames && !walk->layout.language)
         return walk_end(walk, STACK_WHOLE);
     if (walk->trampoline && registers[REGISTER_IP] - walk->trampoline < PAGE_BYTES)
         return registers[REGISTER_IP] == walk->trampoline ? walk_undo_diversion(walk)
@@ -155,15 +117,23 @@ WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
     if (search == RULE_NOT_LOADED)
         return walk_end(walk, STACK_COPIED);
     if (search == RULE_NOT_CODE) {
-        if (record->user_frames)
+        if (walk->depth)
             return walk_end(walk, STACK_TRUNCATED);
         walk->rule.kind = RULE_UNUSABLE;
     }
-    uint64_t count = opaque((uint64_t)record->kernel_frames + record->user_frames);
-    if (count >= MAX_STACK_FRAMES)
-        return walk_end(walk, STACK_TRUNCATED);
-    record->frames[count] = registers[REGISTER_IP] | walk->is_exact * FRAME_IS_EXACT;
-    record->user_frames++;
+    if (walk->rule.kind == RULE_ABSENT && walk->layout.language) {
+        LanguageStep step = walk_step_language(walker);
+        if (step != STEP_DECLINED) {
+            walk->depth++;
+            walk->is_exact = walk->follows_frame_pointer = false;
+            return step == STEP_TAKEN || walk_end(walk, STACK_TRUNCATED);
+        }
+    }
+    // A handler returns to the trampoline's first instruction, which follows no call.
+    bool is_exact = walk->is_exact || walk->rule.kind == RULE_SIGNAL;
+    if (!walk_add_frame(walk,
+                        registers[REGISTER_IP] % FRAME_OF_LANGUAGE | is_exact * FRAME_IS_EXACT))
+        return false;
 
     switch (walk->rule.kind) {
     case RULE_OUTERMOST:
@@ -171,12 +141,11 @@ WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
     case RULE_UNUSABLE:
         return walk_end(walk, STACK_TRUNCATED);
     case RULE_SIGNAL:
-        // A handler returns to the trampoline's first instruction, which follows no call.
-        record->frames[count] |= FRAME_IS_EXACT;
+        walk->depth++;
         return walk_leave_signal(walker, walk);
     case RULE_ABSENT:
         // The dynamic loader's entry point has no rule, and a chain of frame pointers ends in 0.
-        if (registers[REGISTER_SP] == walk->first_stack_pointer ||
+        if (registers[REGISTER_SP] == walk->space.first_stack_pointer ||
             (walk->follows_frame_pointer && !registers[REGISTER_FP]))
             return walk_end(walk, STACK_WHOLE);
         walk_assume_frame_pointer(walk);
@@ -185,6 +154,48 @@ WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
         break;
     }
     return walk_leave_frame(walker, walk);
+}
+
+WALK_INLINE uint64_t walk_next_held(const Walk *walk) {
+    uint64_t index = opaque(walk->held_placed);
+    return index < MAX_HELD_FRAMES ? walk->held[index] : 0;
+}
+
+// After a step from `address`: whether that frame ran the next of the held ones.
+WALK_INLINE bool walk_has_passed_anchor(const Walk *walk, uint64_t address) {
+    enum { LARGEST_FRAME = 1 << 20 };
+    uint64_t anchor = walk_next_held(walk);
+    if (anchor)
+        return walk->registers[REGISTER_SP] - anchor - 1 < LARGEST_FRAME;
+    return range_count(walk->layout.loops[0], address) +
+           range_count(walk->layout.loops[1], address);
+}
+
+// Adds at most one frame. False at the end, which StackRecord.ending then describes.
+WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
+    if (++walk->steps == MAX_STEPS)
+        return walk_end(walk, STACK_TRUNCATED);
+    bool holds_more = walk->held_placed < walk->held_count;
+    // Where the native stack gives out, the frames that are left still follow.
+    if (holds_more && (walk_next_held(walk) & FRAME_OF_LANGUAGE || walk->has_left_stack)) {
+        uint64_t word = walk_next_held(walk);
+        walk->held_placed++;
+        return !(word & FRAME_OF_LANGUAGE) || walk_add_frame(walk, word);
+    }
+    if (walk->has_left_stack)
+        return !walk_can_hold_frame(walk) && walk_end(walk, STACK_TRUNCATED);
+
+    walk->last_address = walk->registers[REGISTER_IP] - 1 + walk->is_exact;
+    walk->last_count = walk->record.user_frames;
+    walk->record.ending = STACK_TRUNCATED;
+    walk->has_left_stack = !walk_step_native(walker, walk) && walk->record.ending != STACK_COPIED;
+    if (walk->record.ending == STACK_COPIED)
+        return false;
+    if (walk->held_placed < walk->held_count && walk_has_passed_anchor(walk, walk->last_address))
+        walk->held_placed++;
+    if (walk->held_placed && range_count(walk->layout.hidden, walk->last_address))
+        walk->record.user_frames = walk->last_count;
+    return true;
 }
 
 // The index of the last rule that starts at or before `offset`, in a range that is not empty. It

@@ -1,0 +1,61 @@
+// A walk's surroundings outside the kernel. Whoever includes this defines walk_read() and
+// walk_find_rule(), and learns of each new frame of a language through `note_frame`.
+#pragma once
+
+#include "runtime/stacks/languages/memory.h"
+#include "runtime/stacks/unwind/walk.h"
+
+struct Walker {
+    Walk walk;
+    Memory memory; // of the process, as it is now
+    uint64_t thread_hint;
+    void (*note_frame)(Walker *walker, const FrameNote *note);
+    void *context;
+};
+
+WALK_INLINE Walk *walk_of(Walker *walker) {
+    return &walker->walk;
+}
+
+WALK_INLINE void walk_repeat(uint64_t count, LoopBody *body, Walker *walker) {
+    for (uint64_t i = 0; i < count && body(i, &walker) == LOOP_GO_ON; i++)
+        continue;
+}
+
+WALK_INLINE uint64_t walk_slot(Walker *walker, uint64_t address) {
+    uint64_t word = 0;
+    return walk_read(walker, address, &word) ? word : 0;
+}
+
+WALK_INLINE void walk_fetch(Walker *walker, uint64_t address, void *bytes, uint32_t size) {
+    memory_read(&walker->memory, address, bytes, size);
+}
+
+WALK_INLINE uint64_t walk_number(Walker *walker, uint64_t address, uint32_t size) {
+    return memory_number(&walker->memory, address, size);
+}
+
+WALK_INLINE uint64_t *walk_thread_hint(Walker *walker) {
+    return &walker->thread_hint;
+}
+
+// The process is at hand, so a note needs no excerpts, and is delivered here.
+WALK_INLINE bool walk_begin_note(Walker *walker) {
+    FrameNote note;
+    walk_fill_note(&walker->walk, &note);
+    note.excerpt_count = 0;
+    walker->note_frame(walker, &note);
+    return false;
+}
+
+WALK_INLINE void walk_excerpt(Walker *walker, uint64_t address, uint64_t size) {
+    (void)walker, (void)address, (void)size;
+}
+
+WALK_INLINE void walk_send_note(Walker *walker) {
+    (void)walker;
+}
+
+WALK_INLINE LanguageStep walk_step_language(Walker *walker) {
+    return language_step(walker, &walker->walk);
+}

@@ -1,0 +1,35 @@
+"""The interpreters and compilers whose frames useq names: this machine's own, and with
+USEQ_ALL_RUNTIMES set, every other supported release, from conda-forge."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness.places import CHECKOUT
+
+INSTALLED = "installed"
+OTHER_RELEASES = {
+    "python": ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"],
+    "openjdk": ["21", "25"],
+    "nodejs": ["24"],
+    "go-nocgo": ["1.26"],
+}
+
+
+def releases(package: str) -> list[str]:
+    """For pytest.mark.parametrize."""
+    return [INSTALLED, *(OTHER_RELEASES[package] if os.environ.get("USEQ_ALL_RUNTIMES") else [])]
+
+
+def fetch(*packages: str) -> Path:
+    script = CHECKOUT / "scripts" / "fetch-runtime"
+    return Path(subprocess.check_output([script, *packages], text=True).strip())
+
+
+def program(name: str, package: str, release: str) -> Path:
+    """Such as program("javac", "openjdk", "21")."""
+    if release == INSTALLED:
+        return Path(shutil.which(name, path="/usr/bin:/usr/local/bin") or name)
+    folder = fetch(f"{package}={release}")
+    return (folder / "lib/jvm" if package == "openjdk" else folder) / "bin" / name
