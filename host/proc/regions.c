@@ -12,20 +12,23 @@
 enum { LONGEST_MAPS = 256 << 20 };
 
 // "7f00-7f80 r-xp 00026000 fe:00 1234     /usr/lib/libc.so.6"
-static void add_if_code(Arena *arena, const char *line, Regions *regions) {
+static Region parse_region(const char *line, bool *is_code) {
     Region region = {0};
     char permissions[5] = "";
     unsigned major = 0, minor = 0;
     int name_at = 0;
     // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers, and they fit
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &region.start,
-               &region.end, permissions, &region.offset, &major, &minor, &region.inode,
-               &name_at) != 7 ||
-        permissions[2] != 'x')
-        return;
+    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &region.start,
+           &region.end, permissions, &region.offset, &major, &minor, &region.inode, &name_at);
+    *is_code = name_at && permissions[2] == 'x';
     region.device = makedev(major, minor);
-    region.name = arena_strdup(arena, line + name_at);
-    vec_push(arena, regions, region);
+    region.name = line + name_at;
+    return region;
+}
+
+static const Region *keep_region(Arena *arena, Region region) {
+    region.name = arena_strdup(arena, region.name);
+    return arena_copy(arena, &region, sizeof region);
 }
 
 bool regions_read(Arena *arena, int pid, Regions *regions) {
@@ -33,8 +36,19 @@ bool regions_read(Arena *arena, int pid, Regions *regions) {
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
     Text text = {0};
     bool was_read = text_read_file(&text, path, LONGEST_MAPS) && text.length;
-    for (char *rest = was_read ? text.bytes : NULL; rest;)
-        add_if_code(arena, strsep(&rest, "\n"), regions);
+    Region last = {.name = ""};
+    bool was_code = false, is_code = false;
+    for (char *rest = was_read ? text.bytes : NULL; rest; was_code = is_code) {
+        Region region = parse_region(strsep(&rest, "\n"), &is_code);
+        bool touches = region.start == last.end;
+        if (was_code && touches)
+            vec_last(regions).neighbours[1] = keep_region(arena, region);
+        if (is_code) {
+            vec_push(arena, regions, *keep_region(arena, region));
+            vec_last(regions).neighbours[0] = touches ? keep_region(arena, last) : NULL;
+        }
+        last = region;
+    }
     text_free(&text);
     return was_read;
 }

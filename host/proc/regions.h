@@ -6,11 +6,13 @@
 #include "base/vec.h"
 
 // An executable mapping, as /proc and perf both report it.
-typedef struct {
+typedef struct Region {
     uint64_t start, end, offset;
     uint64_t device, inode; // the inode is 0 without a file
     uint64_t generation;    // the inode's, or 0 when unknown
     const char *name;
+    // From /proc only: mappings, of code or not, that end where it starts and start where it ends.
+    const struct Region *neighbours[2];
 } Region;
 
 typedef VEC(Region) Regions;

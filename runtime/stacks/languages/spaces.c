@@ -111,7 +111,7 @@ static Space space_so_far(const Spaces *spaces, SpaceKey key) {
 
 void spaces_settle(Spaces *spaces, const Image *image, SpaceKey key, const RemappedCode *remapped) {
     Space space = space_so_far(spaces, key);
-    if (remapped)
+    if (remapped && space.layout.remapped.range.start == space.layout.remapped.range.end)
         space.layout.remapped = *remapped;
     if (space.language || !image || attach(spaces, image, &space) != NOT_STARTED)
         publish(spaces, &space);

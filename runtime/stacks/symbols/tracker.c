@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "host/kernel/clock.h"
+#include "runtime/stacks/symbols/remapped.h"
 #include "runtime/stacks/symbols/side_band.h"
 
 // From the moment that a process is said to start until its fork is reported.
@@ -80,9 +81,28 @@ static Mapping make_mapping(Tracker *tracker, const Region *region, Witnesses wi
                      .mapped = mapped};
 }
 
+static bool find_remapped(Tracker *tracker, const Image *image, const Region *region, int thread,
+                          Mapping *mapping) {
+    if (remapped_over(image, region, mapping))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(region->neighbours); i++) {
+        const Region *neighbour = region->neighbours[i];
+        if (!neighbour || !neighbour->inode || remapped_may_be(neighbour))
+            continue;
+        mapping->file =
+            make_mapping(tracker, neighbour, (Witnesses){thread, 0}, mapping->mapped).file;
+        if (remapped_beside(thread, neighbour, mapping))
+            return true;
+        mapped_file_release(mapping->file);
+    }
+    return false;
+}
+
 static void add_region(Tracker *tracker, Image *image, const Region *region, int thread,
                        Period mapped) {
-    Mapping mapping = make_mapping(tracker, region, (Witnesses){thread, image->parent}, mapped);
+    Mapping mapping = {region->start, region->end, .mapped = mapped};
+    if (!remapped_may_be(region) || !find_remapped(tracker, image, region, thread, &mapping))
+        mapping = make_mapping(tracker, region, (Witnesses){thread, image->parent}, mapped);
     MappedFile *file = mapped_file_retain(mapping.file);
     mappings_add(&image->mappings, mapping);
     if (tracker->listener)

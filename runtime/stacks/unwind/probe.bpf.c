@@ -53,6 +53,7 @@ struct Walker {
     Area area; // the mapping that was found last
     uint64_t copy_start, copy_end, lowest_address, lacks_room;
     uint64_t word, block[BLOCK_WORDS];
+    uint64_t code_start; // of the program
     uint64_t number, excerpt_start, excerpt_end;
     uint64_t thread_hints[1 << HINT_BITS];
     FrameNote note;
@@ -291,13 +292,18 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     }
     if (!area->is_code)
         return RULE_NOT_CODE;
-    // Once for each process, the runtime is asked what has generated it.
+    // Once for each process, the runtime is asked what has generated it; and once more if it is
+    // where the program's own code was.
     if (!area->has_rules) {
-        walk->is_in_unknown_code = !walk->has_layout && walk->record.image.pid;
+        bool is_remapped =
+            !walk->layout.remapped.range.end &&
+            range_count((CodeRange){walker->code_start, walk->space.code_end}, address);
+        walk->is_in_unknown_code = (!walk->has_layout || is_remapped) && walk->record.image.pid;
         return walk->is_in_unknown_code ? RULE_NOT_LOADED : RULE_FOUND;
     }
     uint64_t offset = address - area->start + area->offset;
     walk->chunk.chunk = offset / CHUNK_BYTES;
+    walk->offset = offset;
     walk->knows_chunk = true;
     const RuleRange *range = bpf_map_lookup_elem(code_chunks, &walk->chunk);
     if (!range)
@@ -339,6 +345,7 @@ WALK_INLINE void find_layout(Walker *walker) {
     Walk *walk = &walker->walk;
     walk->space.first_stack_pointer = member(walker, walker->mm, MM_START_STACK);
     walk->space.code_end = member(walker, walker->mm, MM_END_CODE);
+    walker->code_start = member(walker, walker->mm, MM_START_CODE);
     const void *layout = bpf_map_lookup_elem(space_layouts, &walk->space);
     walk->has_layout = layout != NULL;
     walk->layout.language = walk->layout.remapped.range.end = 0;
@@ -476,8 +483,8 @@ static FUNCTION long send_page(uint64_t index, Walker **context) {
 WALK_INLINE void hash_copy(Walker *walker) {
     const uint64_t lowest_library = 1 << 30;
     Walk *walk = &walker->walk;
-    uint64_t program = member(walker, walker->mm, MM_START_CODE);
-    walker->lowest_address = program < lowest_library ? program : lowest_library;
+    walker->lowest_address =
+        walker->code_start < lowest_library ? walker->code_start : lowest_library;
     hash_record(walker);
     mix(walk, walk->knows_chunk * ((uint64_t)walk->chunk.inode << 32 | walk->chunk.nanoseconds));
     mix(walk, walk->held_hash);

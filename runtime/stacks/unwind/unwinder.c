@@ -117,16 +117,16 @@ static void take_layout(Walker *walker) {
         walker->walk.layout = space->layout;
 }
 
-// `code` is null, or is what the tracker has where the probe found no file.
+// `code` is null, or is what the tracker has where the probe found no file or another. Even with no
+// file, a remapped range keeps probes from asking again.
 static void settle_space(Walker *walker, const Mapping *code) {
     const WalkOwner *owner = walker->context;
-    RemappedCode remapped = {0};
-    bool is_remapped = code && code->file &&
-                       rule_book_name_file(owner->unwinder->book, code->file, &remapped.file);
-    if (is_remapped)
+    RemappedCode remapped = {.range = {1, 1}};
+    if (code && code->file &&
+        rule_book_name_file(owner->unwinder->book, code->file, &remapped.file))
         remapped = (RemappedCode){{code->start, code->end}, code->offset, remapped.file};
     spaces_settle(owner->unwinder->spaces, owner->image, walker->walk.space,
-                  is_remapped ? &remapped : NULL);
+                  remapped.range.end > 1 || walker->walk.has_layout ? &remapped : NULL);
     take_layout(walker);
 }
 
@@ -141,7 +141,9 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     code = code ? code : look_again(walker, address);
     if (code && code->file)
         spaces_examine_file(owner->unwinder->spaces, code->file);
-    if (walk->is_in_unknown_code || (code && !code->file && !walk->has_layout))
+    bool is_remapped =
+        was_missed && code && code->file && walk->offset != address - code->start + code->offset;
+    if (walk->is_in_unknown_code || is_remapped || (code && !code->file && !walk->has_layout))
         settle_space(walker, code);
     walk->is_in_unknown_code = false;
     if (!code)
@@ -152,7 +154,7 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     bool is_gone = owner->image->exited || owner->image->in_use.until != STILL_IN_USE;
     if (!range.count && code->file && is_gone)
         walk->rule.kind = RULE_UNUSABLE;
-    else if (was_missed && (!code->file || chunk == walk->chunk.chunk))
+    else if (was_missed && !is_remapped)
         rule_book_publish(book, &walk->chunk, range);
     if (range.count) {
         const UnwindRule *rules = rule_book_rules(book);

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t id;
     uint64_t time;   // with `space.code_end`, a sighting of the image
     CodeChunk chunk; // where the walk stands, if `knows_chunk`
+    uint64_t offset; // likewise, in that file
     uint64_t registers[REGISTER_COUNT];
     uint64_t thread_pointer;
     SpaceKey space;

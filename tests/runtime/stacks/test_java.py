@@ -1,0 +1,73 @@
+"""Java's frames, against the JVM's own view of its stack."""
+
+import re
+
+import pytest
+
+from harness import Process, runtimes, spawn, start
+from harness.frames import share, trace_running, weights
+from harness.places import CHECKOUT
+
+FIRST_MARK = 1_000_000_000
+MARKS = ("tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, stack)"
+         f" where args.offset > {FIRST_MARK}")
+every_release = pytest.mark.parametrize("release", runtimes.releases("openjdk"))
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    spawn(["javac", "-d", folder, CHECKOUT / "tests/workloads/Orders.java"])
+    return lambda release, work, *flags: [runtimes.program("java", "openjdk", release), *flags,
+                                          "-cp", folder, "com.shop.Orders", work]
+
+
+def java_frames(stack):
+    return [frame for frame in stack if re.match(r"(com|java|jdk|sun)\.", frame)]
+
+
+def without_addresses(frame):
+    return re.sub(r"((?<=\$\$Lambda)\$\d+)?/0x\w+", "", frame)
+
+
+# With -Xbatch a method is compiled when it becomes hot, however busy the machine is.
+@pytest.mark.parametrize("flag", ["-Xint", "-Xbatch", "-XX:TieredStopAtLevel=1"])
+@every_release
+def test_interpreted_compiled_and_recompiled_calls(java, release, flag):
+    ours, theirs = trace_running(MARKS, java(release, "calls", flag))
+    stacks = {event["number"] - FIRST_MARK: event["stack"] for event in ours.events}
+    assert len(stacks) == len(theirs.reports) == 84
+    for report in theirs.reports:
+        stack = stacks[report["number"]]
+        assert java_frames(stack[:stack.index("com.shop.Orders.mark")]) == [
+            without_addresses(frame) for frame in reversed(report["callers"])]
+        assert stack[0] != "[truncated]" and "java.io.RandomAccessFile.seek0" in stack
+    assert "note:" not in ours.stderr
+
+
+@every_release
+def test_samples_are_whole_and_the_jvm_s_own_threads_have_names(java, release):
+    ours, _ = trace_running("profile:hz:1999: count() by ustack as stack",
+                            java(release, "busy", "-XX:+UseG1GC", "-Xmn4m"))
+    stacks = weights(ours)
+    assert share(stacks, [stack for stack in stacks if stack[0] != "[truncated]"]) >= 0.99
+    own = {stack: " ".join(frame.split(".")[-1] for frame in stack if "com.shop" in frame)
+           for stack in stacks}
+    in_work = [stack for stack in stacks if re.search("middle|leaf", own[stack])]
+    right = [stack for stack in in_work
+             if re.fullmatch(r"main busy(( middle){1,5}|( middle){5} leaf)", own[stack])]
+    assert share(stacks, right) >= 0.99 * share(stacks, in_work) > 0.2
+    for thread in "CompileBroker::compiler_thread_loop", "G1":
+        assert [stack for stack in stacks if thread in " ".join(stack) and not java_frames(stack)]
+
+
+@every_release
+def test_threads_that_were_blocked_before_the_run(java, release):
+    with Process(java(release, "calls")) as target:
+        target.wait_for("ready")
+        with start("offcpu: max(latency) by stack", "-p", target.pid) as tracer:
+            output = tracer.stop()
+    stacks = [java_frames(row["stack"]) for row in output.rows]
+    assert [stack for stack in stacks if stack[:1] == ["com.shop.Orders.main"]
+            and stack[-1] == "java.io.FileInputStream.readBytes"]
+    assert [stack for stack in stacks if "java.lang.ref.Reference$ReferenceHandler.run" in stack]
