@@ -1,0 +1,13 @@
+// Where in the source an address is: one place for each function that was inlined there, innermost
+// first, and last the function that holds the code.
+#pragma once
+
+#include "base/vec.h"
+
+typedef struct {
+    const char *function; // as the file spells it, which may be mangled
+    const char *source;   // null when the line is not known
+    uint32_t line;
+} SourcePlace;
+
+typedef VEC(SourcePlace) SourcePlaces;
