@@ -42,6 +42,7 @@ static const Frame *copy_frames(Arena *arena, const Stack *stack) {
     for (Frame *frame = frames; frame < frames + stack->count; frame++) {
         frame->function = optional_strdup(arena, frame->function);
         frame->file = optional_strdup(arena, frame->file);
+        frame->source = optional_strdup(arena, frame->source);
     }
     return frames;
 }

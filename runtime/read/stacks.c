@@ -41,9 +41,8 @@ static void add_user_frames(Decoder *decoder, const StackRecord *record, Arena *
     for (size_t i = 0; i < record->user_frames; i++) {
         uint64_t word = record->frames[record->kernel_frames + i];
         if (!(word & FRAME_OF_LANGUAGE)) {
-            vec_push(arena, frames,
-                     symbols_user_frame(decoder->symbols, record->image, word & ~FRAME_IS_EXACT,
-                                        !(word & FRAME_IS_EXACT)));
+            symbols_add_user_frames(decoder->symbols, record->image, word & ~FRAME_IS_EXACT,
+                                    !(word & FRAME_IS_EXACT), arena, frames);
             continue;
         }
         const FrameNames *names = unwinder_names(decoder->unwinder, record->image, word);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "host/elf/symbol_table.h"
 #include "runtime/stacks/symbols/plt.h"
 
@@ -20,6 +21,8 @@ struct ElfSymbols {
     NameIndex names;
     size_t name_bytes;
     bool awaits_download;
+    Table sources; // an address as linked, to its SourcePlaces
+    size_t source_bytes;
 };
 
 bool elf_has_modest_tables(Elf *elf) {
@@ -109,7 +112,8 @@ void elf_symbols_free(ElfSymbols *symbols) {
 }
 
 size_t elf_symbols_memory(const ElfSymbols *symbols) {
-    return symbols->name_bytes + symbols->names.capacity * sizeof(NamedRange);
+    return symbols->name_bytes + symbols->names.capacity * sizeof(NamedRange) +
+           symbols->source_bytes + symbols->sources.capacity * sizeof(TableEntry);
 }
 
 // The code segment that has any of `size` bytes at that offset in the file.
@@ -142,4 +146,32 @@ ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64
                                   ? name_index_innermost(&symbols->names, as_linked)
                                   : NULL;
     return range ? (ElfPlace){range->name, as_linked - range->start} : (ElfPlace){0};
+}
+
+// The strings must last as long as `symbols`.
+static SourcePlaces read_source(ElfSymbols *symbols, uint64_t as_linked, Arena *scratch) {
+    (void)symbols, (void)as_linked, (void)scratch;
+    return (SourcePlaces){0};
+}
+
+SourcePlaces elf_symbols_source(ElfSymbols *symbols, const Mapping *code, uint64_t address) {
+    uint64_t offset = address - code->start + code->offset;
+    const GElf_Phdr *segment = code_segment(symbols, offset, 1);
+    if (!segment)
+        return (SourcePlaces){0};
+    uint64_t as_linked = offset - segment->p_offset + segment->p_vaddr;
+    const SourcePlaces *known = table_find(&symbols->sources, &as_linked, sizeof as_linked);
+    if (known)
+        return *known;
+    Arena scratch = {0}, *arena = &symbols->arena;
+    SourcePlaces places = read_source(symbols, as_linked, &scratch);
+    if (places.count) {
+        size_t size = places.count * sizeof(SourcePlace);
+        places = (SourcePlaces){arena_copy(arena, places.items, size), places.count, places.count};
+        table_put(arena, &symbols->sources, &as_linked, sizeof as_linked,
+                  arena_dup(arena, &places));
+        symbols->source_bytes += size + sizeof places + sizeof as_linked;
+    }
+    arena_free(&scratch);
+    return places;
 }

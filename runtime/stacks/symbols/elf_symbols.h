@@ -1,6 +1,7 @@
 // The names of one mapped ELF file's functions, variables and PLT stubs, by address.
 #pragma once
 
+#include "host/elf/source_place.h"
 #include "runtime/stacks/symbols/downloads.h"
 #include "runtime/stacks/symbols/mappings.h"
 #include "runtime/stacks/symbols/name_index.h"
@@ -25,3 +26,5 @@ typedef struct {
 // An address in a process where `code` is a mapping of this file. It may lie outside the mapping,
 // in the file's data.
 ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64_t address);
+// For an address inside `code`. Empty where the file does not say. They last as long as `symbols`.
+SourcePlaces elf_symbols_source(ElfSymbols *symbols, const Mapping *code, uint64_t address);

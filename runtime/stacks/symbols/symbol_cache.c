@@ -88,7 +88,7 @@ static bool bring_forward(SymbolCache *cache, uint64_t id, bool is_image) {
     return is_known;
 }
 
-const ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file) {
+ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file) {
     if (!bring_forward(cache, mapped_file_id(file), false))
         cache->entries[0].file = elf_symbols_read(file, cache->downloads);
     return cache->entries[0].file;

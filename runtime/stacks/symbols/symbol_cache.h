@@ -12,5 +12,5 @@ void symbol_cache_close(SymbolCache *cache);
 bool symbol_cache_follow_downloads(SymbolCache *cache, bool may_wait);
 
 // Both results last until the next call. Null for a file that cannot be read as ELF.
-const ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file);
+ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file);
 PerfMap *symbol_cache_perf_map(SymbolCache *cache, const Image *image);

@@ -130,6 +130,7 @@ typedef enum { UNMAPPED, MAPPED, AMBIGUOUS } NameState;
 typedef struct {
     NameState standing;
     Frame frame;
+    const Mapping *code; // that holds the address, if any; it lasts until the tracker changes
 } CachedFrame;
 
 static bool name_from_file(Symbols *symbols, const Mapping *code, uint64_t address, Frame *frame) {
@@ -174,18 +175,19 @@ static CachedFrame look_in_image(Symbols *symbols, const Image *image, uint64_t 
     if (covering.is_ambiguous)
         return (CachedFrame){.standing = AMBIGUOUS};
     if (covering.mapping)
-        return (CachedFrame){MAPPED, look_in_code(symbols, image, covering.mapping, address)};
+        return (CachedFrame){MAPPED, look_in_code(symbols, image, covering.mapping, address),
+                             covering.mapping};
     Frame frame = {0};
     // Only code is followed, but where a file's code is says where its variables are.
     for (int is_below = 1; is_below >= 0; is_below--) {
         const Mapping *code =
             mappings_nearest_file(&image->mappings, address, is_below, image->in_use);
         if (code && name_from_file(symbols, code, address, &frame))
-            return (CachedFrame){MAPPED, frame};
+            return (CachedFrame){MAPPED, .frame = frame};
     }
     // A JIT compiler may make more mappings than are remembered.
     return (CachedFrame){name_from_perf_map(symbols, image, address, &frame) ? MAPPED : UNMAPPED,
-                         frame};
+                         .frame = frame};
 }
 
 static bool frames_agree(const Frame *left, const Frame *right) {
@@ -217,10 +219,10 @@ static bool is_worth_a_look(const Symbols *symbols, ProcessImage identity) {
     return !newest || clock_now() >= newest->next_snapshot;
 }
 
-Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
-                         bool is_return_address) {
+static CachedFrame find_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
+                                   bool is_return_address) {
     if (!image.pid || !address)
-        return (Frame){.address = address};
+        return (CachedFrame){.frame.address = address};
     // Even an address that has a name may have been given to another file meanwhile.
     const Image *exact = identify_exactly(symbols->tracker, image);
     if (!exact || exact->in_use.until == STILL_IN_USE)
@@ -234,5 +236,33 @@ Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
     answer.frame.address = address;
     if (answer.frame.function || answer.frame.file)
         answer.frame.offset += is_return_address;
-    return answer.frame;
+    return answer;
+}
+
+Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
+                         bool is_return_address) {
+    return find_user_frame(symbols, image, address, is_return_address).frame;
+}
+
+static SourcePlaces find_source(Symbols *symbols, const Mapping *code, uint64_t address) {
+    ElfSymbols *file = code && code->file ? symbol_cache_file(symbols->cache, code->file) : NULL;
+    return file ? elf_symbols_source(file, code, address) : (SourcePlaces){0};
+}
+
+void symbols_add_user_frames(Symbols *symbols, ProcessImage image, uint64_t address,
+                             bool is_return_address, Arena *arena, Frames *frames) {
+    CachedFrame holder = find_user_frame(symbols, image, address, is_return_address);
+    SourcePlaces places = find_source(symbols, holder.code, address - is_return_address);
+    if (!places.count)
+        vec_push(arena, frames, holder.frame);
+    vec_each (place, &places) {
+        Frame frame = holder.frame;
+        frame.is_inlined = place != &vec_last(&places);
+        // The function that holds the code keeps its symbol's name, which the offset is from.
+        if (frame.is_inlined)
+            frame.function = keep_readable(symbols, place->function);
+        frame.source = place->source ? keep(symbols, place->source) : NULL;
+        frame.line = place->line;
+        vec_push(arena, frames, frame);
+    }
 }

@@ -39,3 +39,7 @@ Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_ad
 bool symbols_kernel_was_hidden(const Symbols *symbols);
 Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
                          bool is_return_address);
+// Appends a frame for each function that was inlined at the address, innermost first, and then that
+// of symbols_user_frame(). All have its address, offset and file, and their own lines where known.
+void symbols_add_user_frames(Symbols *symbols, ProcessImage image, uint64_t address,
+                             bool is_return_address, Arena *arena, Frames *frames);
