@@ -16,3 +16,7 @@ typedef struct {
 } Frame;
 
 typedef VEC(Frame) Frames;
+
+// In the place of a stack that there was no room for, and of a language's frame that has no name.
+#define LOST_FRAME "[lost]"
+#define UNKNOWN_FRAME "[unknown]"

@@ -257,6 +257,20 @@ typedef struct InstanceFilter {
     bool needs_both, is_negated;
 } InstanceFilter;
 
+// A condition on the names of frames, which only the runtime has. A query with such tests has one
+// more member in its key, or one more column in its trace: a tuple of the outcome that the probe
+// guessed, with a bit for each test, and the stacks that are tested. Each event is recorded under
+// every guess that lets it in.
+typedef struct {
+    size_t stack;   // counting from 0, among those
+    StackPart part; // a part that is text must equal a pattern; otherwise some frame must match one
+    Strings patterns;
+} PlanStackTest;
+
+typedef VEC(PlanStackTest) PlanStackTests;
+
+enum { MAX_STACK_TESTS = 4 }; // each doubles the query's code
+
 // The nanoseconds in a heat map's narrowest column.
 #define HEAT_TICK 10000000ULL
 
@@ -272,6 +286,7 @@ typedef struct {
     uint64_t every; // nanoseconds; 0: once, at exit
     // The store is gated, and its key has one more member: the HEAT_TICKs since Control.started.
     bool has_ticks;
+    PlanStackTests stack_tests;
     PlanGoal *goal; // a check's; otherwise null
     // Each counts the signs of one kind of work that its source cannot see, and that it asks about.
     Indexes unseen_counters;

@@ -45,6 +45,20 @@ enum { STRING_CUT_MARK = 1, INET_SIZE = 24 };
 
 typedef enum { STACK_STYLE_BPFTRACE, STACK_STYLE_PERF, STACK_STYLE_RAW } StackStyle;
 
+// The kernel has only a stack's id, so a part of a stack is that id too, until it is decoded.
+typedef enum {
+    STACK_PART_ALL,
+    STACK_PART_USER,
+    STACK_PART_KERNEL,
+    STACK_PART_LEAF,
+    STACK_PART_LINE,
+    STACK_PART_TESTED, // all of it, and not shown: see PlanStackTest
+} StackPart;
+
+static inline bool stack_part_is_text(StackPart part) {
+    return part == STACK_PART_LEAF || part == STACK_PART_LINE;
+}
+
 typedef struct Shape Shape;
 
 typedef struct {
@@ -67,6 +81,7 @@ struct Shape {
     VEC(ShapeMember) members;
     const char *text;
     StackStyle stack_style;
+    StackPart stack_part;
 };
 
 // Says which of a process's images an exec_id means. Without a sighting, an address is named only

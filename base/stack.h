@@ -16,6 +16,7 @@ typedef struct {
 // The kernel stores as many frames as fit, with its own header, in an allocation of 2 KiB. It sends
 // a deeper stack to the runtime.
 enum { MAX_STACK_FRAMES = 1000, MAX_STORED_FRAMES = 240 };
+enum { MAX_KERNEL_FRAMES = 127 }; // its own limit, kernel.perf_event_max_stack
 
 // Marks a user frame that is the address of an instruction, and not a return address.
 #define FRAME_IS_EXACT (1ULL << 63)

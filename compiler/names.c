@@ -201,6 +201,8 @@ static Node *expand_builtin(Expander *e, const Builtin *builtin, const Node *syn
     }
     if (builtin->implicit)
         call->left = expand_library_macro(c, builtin->implicit, call->span);
+    if (builtin->flags & BUILTIN_OF_STACK)
+        call->left = expand(e, make_named(c, NODE_NAME, syntax->span, "stack", NULL));
     Node *folded =
         builtin->fold && errors == c->diagnostics->error_count ? builtin->fold(c, call) : NULL;
     if (errors != c->diagnostics->error_count && !builtin->is_measure && !is_call_to(call, "emit"))

@@ -433,6 +433,9 @@ void tally_unfinished(Compiler *c, Block *block, const Node *update, const Node 
 void skip_repeats_in_query(Compiler *c, Block *block, Node *where, const Node *action);
 void skip_repeats_in_block(Compiler *c, Block *block);
 
+// stack_tests.c: once a query's block is complete, leaves its tests of names to the runtime.
+void defer_stack_tests(Compiler *c, Block *block);
+
 // formulas.c: a query's columns, once its measures have their units.
 void lower_formulas(Compiler *c, Query *query);
 

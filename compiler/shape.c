@@ -44,7 +44,7 @@ const Shape *type_shape(Arena *arena, const Type *type) {
                    .size = type->size, .is_signed = type_is_signed(type),
                    .bits = type->kind == TYPE_INTEGER ? type->bits : 64, .labels = type->labels,
                    .unit = type->is_loose ? UNIT_NONE : type->unit, .text = type->text,
-                   .stack_style = type->stack_style);
+                   .stack_style = type->stack_style, .stack_part = type->stack_part);
     if (type->kind == TYPE_OPTIONAL)
         shape->element = type_shape(arena, type->members.items[0].type);
     else

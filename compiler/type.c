@@ -126,6 +126,19 @@ bool type_is_text(const Type *type) {
     return type->kind == TYPE_STRING || (type->labels && type->naming != NAMING_NUMBER);
 }
 
+bool type_is_stack(const Type *type) {
+    return type->kind == TYPE_TOKEN && type->shape == SHAPE_STACK;
+}
+
+static const char *const stack_part_names[] = {"", "user", "kernel", "leaf", "line", "__tested"};
+
+bool find_stack_part(const char *name, StackPart *part) {
+    for (*part = STACK_PART_USER; *part < COUNT_OF(stack_part_names); ++*part)
+        if (equal(name, stack_part_names[*part]))
+            return true;
+    return false;
+}
+
 bool type_has_firm_unit(const Type *type) {
     return !unit_is_none(type->unit) && !type->is_loose;
 }
@@ -150,6 +163,7 @@ bool type_equal(const Type *left, const Type *right) {
         left->naming != right->naming || !same_ctype(left->ctype, right->ctype) ||
         left->is_direct != right->is_direct || left->shape != right->shape ||
         !same_text(left->text, right->text) || left->stack_style != right->stack_style ||
+ left->stack_part != right->stack_part ||
         left->members.count != right->members.count)
         return false;
     for (size_t i = 0; i < left->members.count; i++) {
@@ -292,6 +306,8 @@ const char *type_text(Arena *arena, const Type *type) {
     };
     if (type_is_text(type))
         return "string";
+    if (type->stack_part)
+        return arena_printf(arena, "stack.%s", stack_part_names[type->stack_part]);
     switch (type->kind) {
     case TYPE_BOOL:
         return "bool";

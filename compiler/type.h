@@ -59,6 +59,7 @@ struct Type {
     ShapeKind shape; // of a token or a blob
     const char *text;
     StackStyle stack_style;
+    StackPart stack_part;
 
     TypeMembers members; // an optional has one, after its flag
 };
@@ -88,6 +89,10 @@ bool type_is_number(const Type *type);
 bool type_is_signed(const Type *type);
 // A string, or a number that stands for one.
 bool type_is_text(const Type *type);
+// Or a part of one.
+bool type_is_stack(const Type *type);
+// By the name of its member, such as "leaf".
+bool find_stack_part(const char *name, StackPart *part);
 bool type_has_firm_unit(const Type *type);
 bool type_equal(const Type *left, const Type *right);
 // The narrowest type that holds the values of both, or null if there is none.

@@ -117,6 +117,10 @@ static void perform_trace(const ActionRecord *record) {
     Run *run = record->run;
     QueryState *query = &run->queries.items[record->action->query];
     size_t count = query->trace.columns.count;
+    if (query->plan->stack_tests.count &&
+        !stack_tests_keep(&query->matches, query->plan,
+                          (Value[]){decode_argument(record, count + 1)}))
+        return;
     Value *values = arena_array(&run->scratch, Value, count);
     for (size_t i = 0; i < count; i++)
         values[i] = decode_argument(record, i + 1);

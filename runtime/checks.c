@@ -202,6 +202,29 @@ void judge_unfinished(Judge *judge, Arena *arena, Result *result, const Rows *un
         vec_push(arena, &result->rows, *row);
 }
 
+void judge_both_ways(Judge *judge, Result *result, const Result *other) {
+    static const char REASON[] = "it depends on stacks that lack frames or names";
+    const PlanGoal *goal = judge->query->goal;
+    Arena scratch = {0};
+    KeyTable others = {0}, own = {0};
+    vec_each (row, &other->rows)
+        key_table_entry(&scratch, &others, &row->key)->value = row;
+    vec_each (row, &result->rows) {
+        const Row *twin = key_table_find(&others, &row->key);
+        key_table_entry(&scratch, &own, &row->key)->value = row;
+        if (is_past_limit(goal, row) == is_past_limit(goal, twin))
+            continue;
+        judge_doubt(judge, &row->key, REASON);
+        // A row with no value is not judged, and a failure would outweigh the doubt.
+        if (is_past_limit(goal, row))
+            *row->values = NULL_VALUE;
+    }
+    vec_each (row, &other->rows)
+        if (is_past_limit(goal, row) && !key_table_find(&own, &row->key))
+            judge_doubt(judge, &row->key, REASON);
+    arena_free(&scratch);
+}
+
 void judge_window(Judge *judge, const Result *result, bool is_cut_short, bool is_last) {
     const Formula *formula = judge->query->columns.items[0].formula;
     if (!judge->key_units)

@@ -21,6 +21,9 @@ void judge_window(Judge *judge, const Result *result, bool is_cut_short, bool is
 // Before that: puts unfinished events into the rows that they are sure to fail, and doubts the rows
 // that they could.
 void judge_unfinished(Judge *judge, Arena *arena, Result *result, const Rows *unfinished);
+// Likewise: doubts each row whose verdict would differ in `other`, which takes incomplete stacks to
+// have passed their tests.
+void judge_both_ways(Judge *judge, Result *result, const Result *other);
 // Says why a row of the coming window cannot pass. The key is a tuple.
 void judge_doubt(Judge *judge, const Value *key, const char *reason);
 

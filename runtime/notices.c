@@ -75,7 +75,8 @@ void notices_explain_silence(Run *run) {
         return;
     vec_each (state, &run->queries) {
         const PlanQuery *query = state->plan;
-        if (state->has_seen_events || query->resources)
+        if (state->has_seen_events || query->resources ||
+ stack_tests_notes(&state->matches, run->arena, query).count)
             continue;
         say(run, "note: ", arena_printf(run->arena, "no events for `%s`", query->text));
         if (query->filter)
@@ -103,6 +104,11 @@ void notices_explain_stacks(Run *run) {
         say(run, "note: ",
             "some stacks passed through code that was not read before the run, so equal ones may "
             "have compared unequal; totals by stack are exact");
+    vec_each (state, &run->queries) {
+        Strings notes = stack_tests_notes(&state->matches, run->arena, state->plan);
+        vec_each (note, &notes)
+            say(run, "note: ", *note);
+    }
     Strings problems = unwinder_problems(run->decoder.unwinder);
     vec_each (problem, &problems)
         say(run, "note: ", *problem);

@@ -7,6 +7,7 @@
 #include "runtime/load/ring.h"
 #include "runtime/read/heat.h"
 #include "runtime/read/stack_sweep.h"
+#include "runtime/read/stack_tests.h"
 #include "runtime/read/stores.h"
 #include "runtime/run.h"
 #include "runtime/use/use.h"
@@ -25,6 +26,7 @@ typedef struct {
     Trace trace;
     UseMonitor *monitor;
     Judge judge;
+    StackMatches matches;
     bool has_seen_events;
 } QueryState;
 

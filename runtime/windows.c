@@ -22,6 +22,7 @@ void windows_open(Run *run) {
         state->window_start = run->started;
         state->window_due =
             query->every && has_rows(query) ? clock_after(run->started, query->every) : NEVER;
+        state->heat.matches = &state->matches;
         state->drain_due = query->has_ticks ? run->started + HEAT_DRAIN_PERIOD : NEVER;
     }
 }
@@ -55,11 +56,19 @@ static Rows read_rows(Run *run, Arena *arena, QueryState *state, uint64_t end,
                      (Range){state->window_start - origin, end - origin});
 }
 
-static Result read_events(Run *run, Arena *arena, QueryState *state, uint64_t end,
-                          Afterwards afterwards) {
+static Rows select_rows(const Run *run, Arena *arena, QueryState *state, int store, Rows rows,
+                        bool is_generous) {
+    return stack_tests_select(&state->matches, arena, state->plan, rows,
+                              run->plan->stores.items[store].accumulators.count, is_generous);
+}
+
+// `is_generous` is as for stack_tests_select().
+static Result result_of(Run *run, Arena *arena, QueryState *state, uint64_t end, Rows rows,
+                        bool is_generous) {
     const PlanQuery *query = state->plan;
     const PlanStore *store = &run->plan->stores.items[query->store];
-    Rows rows = read_rows(run, arena, state, end, afterwards);
+    if (!query->has_ticks)
+        rows = select_rows(run, arena, state, query->store, rows, is_generous);
     Result result = {.query = query->text,
                      .key_names = query->key_names,
                      .key_units = key_units(arena, store->key),
@@ -72,8 +81,8 @@ static Result read_events(Run *run, Arena *arena, QueryState *state, uint64_t en
                      .rows = rows,
                      .is_by_stack = store_is_by_stack(store)};
     vec_keep(row, &result.rows, row->updates || query->has_ticks);
-    state->has_seen_events |= result.rows.count && result.rows.items[0].updates;
-    if (!result.rows.count && !store->key)
+    state->has_seen_events |= !is_generous && result.rows.count && result.rows.items[0].updates;
+    if (!result.rows.count && !query->key_names.count)
         vec_push(arena, &result.rows, store_empty_row(arena, store));
     return result;
 }
@@ -140,17 +149,27 @@ static void close_counters(Run *run, Arena *arena, QueryState *state, bool is_la
 static void close_events(Run *run, Arena *arena, QueryState *state, uint64_t end, bool is_last) {
     const PlanGoal *goal = state->plan->goal;
     Afterwards afterwards = is_last ? STORE_KEEP : STORE_CLEAR;
-    Result result = read_events(run, arena, state, end, afterwards);
+    Rows rows = read_rows(run, arena, state, end, afterwards), unfinished = {0};
+    Result results[2] = {result_of(run, arena, state, end, rows, false)};
     if (!goal) {
-        print(run, arena, state, &result);
+        print(run, arena, state, results);
         return;
     }
-    result_evaluate(arena, &result);
-    if (goal->unfinished_store != NONE) {
-        Rows unfinished = store_read(&run->stores, arena, goal->unfinished_store, afterwards);
-        judge_unfinished(&state->judge, arena, &result, &unfinished);
+    if (goal->unfinished_store != NONE)
+        unfinished = store_read(&run->stores, arena, goal->unfinished_store, afterwards);
+    // A check that tests stacks is also worked out as if each incomplete one had passed.
+    size_t count = state->plan->stack_tests.count ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
+        results[i] = i ? result_of(run, arena, state, end, rows, true) : results[0];
+        result_evaluate(arena, &results[i]);
+        if (unfinished.count)
+            judge_unfinished(
+                &state->judge, arena, &results[i],
+                (Rows[]){select_rows(run, arena, state, goal->unfinished_store, unfinished, i)});
     }
-    judge(run, arena, &state->judge, &result, is_last);
+    if (count > 1)
+        judge_both_ways(&state->judge, results, &results[1]);
+    judge(run, arena, &state->judge, results, is_last);
 }
 
 static void close_window(Run *run, QueryState *state, uint64_t end, bool is_last) {

@@ -21,6 +21,7 @@ foreach(source IN LISTS workloads)
 endforeach()
 
 target_compile_options(workload_stacks_cxx PRIVATE -fno-optimize-sibling-calls)
+target_compile_options(workload_callers PRIVATE -O0)
 foreach(room 200 900)
   add_library(plugin_${room} MODULE workloads/libraries/plugin.c)
   target_compile_definitions(plugin_${room} PRIVATE ROOM=${room} INNER=inner_${room})

@@ -18,6 +18,7 @@ typedef enum {
     BUILTIN_LABELS = 1 << 9,       // takes `name = value` arguments
     BUILTIN_OF_SITE = 1 << 10,     // its code depends on where the probe is
     BUILTIN_UNWINDS = 1 << 11,     // calls the unwinder, which needs a share of the BPF stack
+    BUILTIN_OF_STACK = 1 << 12,    // its `left` is whatever `stack` means where it stands
 } BuiltinFlag;
 
 enum { ANY_NUMBER = 255 };

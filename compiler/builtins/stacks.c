@@ -4,8 +4,7 @@
 #include "compiler/probes/provider.h"
 
 enum { SIGHTINGS = 16384 };
-// The first is the kernel's own limit, kernel.perf_event_max_stack.
-enum { MAX_KERNEL_FRAMES = 127, MAX_TRACER_FRAMES = 12 };
+enum { MAX_TRACER_FRAMES = 12 };
 
 static const Type *check_stack(Checker *k, Node *call) {
     static const char *const styles[] = {"bpftrace", "perf", "raw"};
@@ -154,6 +153,22 @@ static void generate_usym(Generator *g, Node *call, IrValue into) {
     ir_enter(g->ir, done);
 }
 
+static Node *fold_line(Compiler *c, Node *call) {
+    return make_named(c, NODE_MEMBER, call->span, "line", call->left);
+}
+
+static Node *fold_in_stack(Compiler *c, Node *call) {
+    has_literals(c, call, call->list.count);
+    return NULL;
+}
+
+// A query has none left by now: see query/stack_tests.c.
+static const Type *check_in_stack(Checker *k, Node *call) {
+    reject(k, call, "`in_stack` needs a query: frames have no names while a block runs");
+    advise(k, "write `PROBE: trace(...) where in_stack(\"...\")`");
+    return &type_unknown;
+}
+
 enum { STACK = BUILTIN_BARE | BUILTIN_OF_TASK | BUILTIN_PRINTS_ALONE | BUILTIN_UNWINDS };
 
 const Builtin stack_builtins[] = {
@@ -163,6 +178,8 @@ const Builtin stack_builtins[] = {
      .generate = generate_stack},
     {"stack", 0, 2, STACK, " bpftrace perf raw ", "__process", .check = check_stack,
      .generate = generate_stack},
+    {"line", 0, 0, BUILTIN_BARE | BUILTIN_OF_STACK, .fold = fold_line},
+    {"in_stack", 1, ANY_NUMBER, BUILTIN_OF_STACK, .fold = fold_in_stack, .check = check_in_stack},
     {"__no_stack", 0, 0, BUILTIN_BARE, .check = check_stack, .generate = generate_no_stack},
     {"usym", 1, 1, .implicit = "__process", .check = check_usym, .generate_into = generate_usym},
     {"__usym_in", 2, 2, .check = check_usym, .generate_into = generate_usym},

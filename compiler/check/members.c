@@ -90,6 +90,13 @@ static const Type *check_c_member(Checker *k, Node *node, const CType *record, b
     return reject_member(k, node, record->name, "member", &names);
 }
 
+static const Type *check_stack_part(Checker *k, const Node *node, Type stack) {
+    if (find_stack_part(node->text, &stack.stack_part))
+        return type_copy(k->arena, stack);
+    const char *names[] = {"user", "kernel", "leaf", "line"};
+    return reject_member(k, node, "a stack", "part", &(Strings){names, .count = COUNT_OF(names)});
+}
+
 const Type *check_member(Checker *k, Node *node) {
     if (is_call_to(node->left, "args")) {
         node->left->type = &type_void;
@@ -98,6 +105,8 @@ const Type *check_member(Checker *k, Node *node) {
     const Type *owner = check_value(k, node->left);
     if (owner->kind == TYPE_UNKNOWN)
         return owner;
+    if (type_is_stack(owner) && !owner->stack_part)
+        return check_stack_part(k, node, *owner);
     const CType *ctype = owner->kind == TYPE_POINTER ? owner->ctype->target : owner->ctype;
     if (ctype && ctype_is_record(ctype))
         return check_c_member(k, node, ctype, owner->is_direct);

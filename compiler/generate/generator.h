@@ -216,10 +216,10 @@ void send_record(Generator *g, const Node *call, IrValue record, IrValue size);
 void skip_own_calls(Generator *g, IrBlock skip);
 
 // ---- unwinder.c
-// Returns the id of the StackRecord, after adding the running task's user frames if they are
-// wanted.
 // For a value whose equality with others the program relies on. `type` may be null.
 void note_compared(Generator *g, const Type *type);
+// Returns the id of the StackRecord, after adding the running task's user frames if they are
+// wanted.
 IrValue call_unwinder(Generator *g, IrValue record, bool wants_user_frames);
 IrValue call_unwinder_on_sleeper(Generator *g, IrValue record, IrValue task, IrValue registers,
                                  IrValue tid);

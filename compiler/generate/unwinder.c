@@ -73,22 +73,29 @@ static uint32_t copy_ring_bytes(const Compiler *c) {
     return bytes;
 }
 
-static bool holds_stack(const Type *type) {
+// The first stack in a value, or with `only_parts` the first part of one; or null.
+static const Type *stack_in(const Type *type, bool only_parts) {
     vec_each (member, &type->members)
-        if (holds_stack(member->type))
-            return true;
-    return type->kind == TYPE_TOKEN && type->shape == SHAPE_STACK;
+        if (stack_in(member->type, only_parts))
+            return stack_in(member->type, only_parts);
+    return type_is_stack(type) && (type->stack_part || !only_parts) ? type : NULL;
 }
 
 void note_compared(Generator *g, const Type *type) {
-    g->c->plan->compares_stacks |= type && holds_stack(type);
+    Compiler *c = g->c;
+    const Type *part = type ? stack_in(type, true) : NULL;
+    c->plan->compares_stacks |= type && stack_in(type, false);
+    if (part && !c->diagnostics->error_count)
+        diagnostic_help(error_at(c, g->span, "a probe cannot compare `%s`, or look a key up by it",
+                                 type_text(c->arena, part)),
+                        "only useq has the names; use a whole `stack`, `ustack` or `kstack`");
 }
 
 static void plan_held_stacks(Compiler *c) {
     bool are_held = false;
     vec_each (store, &c->stores)
         are_held |=
-            (*store)->kind == STORE_SELF && (*store)->first_write && holds_stack((*store)->value);
+            (*store)->kind == STORE_SELF && (*store)->first_write && stack_in((*store)->value, false);
     if (!are_held)
         return;
     KernelHooks iterators = kernel_hooks(c->kernel, HOOK_ITERATOR, "vmlinux", "task");

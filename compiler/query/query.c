@@ -277,6 +277,7 @@ void query_pass(Compiler *c) {
     vec_each (block, &c->blocks) {
         if ((*block)->query) {
             build_query(c, *block);
+            defer_stack_tests(c, *block);
         } else {
             resolve_names_in(c, *block, &(*block)->body, false);
             skip_repeats_in_block(c, *block);

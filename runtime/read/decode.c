@@ -7,6 +7,7 @@
 
 #include "base/unwind.h"
 #include "host/kernel/clock.h"
+#include "runtime/read/stack_parts.h"
 #include "runtime/read/stacks.h"
 
 enum { WORD = sizeof(uint64_t), LONGEST_TIME = 1024 };
@@ -236,19 +237,21 @@ static Value decode_user_symbol(Decoder *decoder, Arena *arena, const uint8_t *b
                         symbols_user_frame(decoder->symbols, user.image, user.address, false));
 }
 
-static Value decode_stack(Decoder *decoder, const Shape *shape, uint64_t id) {
-    static const Frame lost = {.function = "[lost]"};
-    Value value = {VALUE_STACK, .stack = {0}};
+static Value decode_stack(Decoder *decoder, Arena *arena, const Shape *shape, uint64_t id) {
+    static const Frame lost = {.function = LOST_FRAME};
+    Stack stack = {0};
     if (id) {
         follow_downloads(decoder);
         void **known = remembered(&decoder->stack_arena, &decoder->stacks, id);
         if (!*known)
             *known = stack_read(decoder, id);
-        value.stack = *known ? *(const Stack *)*known : (Stack){.frames = &lost, .count = 1};
-        decoder->truncated_stacks += value.stack.is_truncated;
+        stack = *known ? *(const Stack *)*known : (Stack){.frames = &lost, .count = 1};
         decoder->forgotten_stacks += !*known && id != (LOST_STACK | 1);
     }
-    value.stack.style = shape->stack_style;
+    stack.style = shape->stack_style;
+    Value value = stack_part(arena, stack, shape->stack_part);
+    decoder->truncated_stacks += value.kind == VALUE_STACK && value.stack.is_truncated &&
+                                 shape->stack_part != STACK_PART_TESTED;
     return value;
 }
 
@@ -290,7 +293,7 @@ Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *
     case SHAPE_USER_SYMBOL:
         return decode_user_symbol(decoder, arena, bytes);
     case SHAPE_STACK:
-        return decode_stack(decoder, shape, word_at(bytes, WORD));
+        return decode_stack(decoder, arena, shape, word_at(bytes, WORD));
     }
     return NULL_VALUE;
 }

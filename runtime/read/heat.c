@@ -27,6 +27,7 @@ void heat_drain(HeatRows *heat, Stores *stores, const PlanQuery *query) {
     size_t tally_count = stores->plan->stores.items[query->store].accumulators.count;
     Arena arena = {0};
     Rows rows = store_read(stores, &arena, query->store, STORE_CLEAR);
+    rows = stack_tests_select(heat->matches, &arena, query, rows, tally_count, false);
     vec_each (row, &rows) {
         uint64_t tick = (uint64_t)row->key.list.items[--row->key.list.count].integer;
         cover(&arena, query, row, (Timeline){.first = tick, .end = tick + 1});
@@ -44,7 +45,7 @@ Rows heat_take(HeatRows *heat, Arena *arena, Stores *stores, const PlanQuery *qu
     heat_drain(heat, stores, query);
     *arena = heat->arena;
     Rows rows = row_totals_rows(arena, &heat->totals, store->accumulators.count);
-    *heat = (HeatRows){0};
+    *heat = (HeatRows){.matches = heat->matches};
     if (!rows.count && !query->key_names.count)
         vec_push(arena, &rows, store_empty_row(arena, store));
     Timeline span = {origin, (uint64_t)window.min / HEAT_TICK,

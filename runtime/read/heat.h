@@ -3,6 +3,7 @@
 #pragma once
 
 #include "results/model/row_totals.h"
+#include "runtime/read/stack_tests.h"
 #include "runtime/read/stores.h"
 
 #define HEAT_DRAIN_PERIOD (10 * HEAT_TICK)
@@ -10,6 +11,7 @@
 // A zeroed one is empty.
 typedef struct {
     Arena arena;
+    StackMatches *matches; // the query's
     RowTotals totals;
 } HeatRows;
 

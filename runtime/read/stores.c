@@ -253,8 +253,16 @@ static bool is_stack(const Shape *shape) {
     return shape->kind == SHAPE_STACK;
 }
 
-bool store_is_by_stack(const PlanStore *store) {
+static bool prints_as_stack(const Shape *shape) {
+    return is_stack(shape) && shape->stack_part <= STACK_PART_KERNEL;
+}
+
+bool store_needs_stacks(const PlanStore *store) {
     return shape_has(store->key, is_stack);
+}
+
+bool store_is_by_stack(const PlanStore *store) {
+    return shape_has(store->key, prints_as_stack);
 }
 
 // One stack can have several ids, so a map that keeps totals by hand adds them up too.
@@ -262,7 +270,7 @@ static bool merges_rows(const PlanStore *store) {
     if (!store->value)
         return shape_has(store->key, may_print_alike);
     return !store->is_overwritten && store->value->kind == SHAPE_INTEGER && !store->value->labels &&
-           store_is_by_stack(store);
+           store_needs_stacks(store);
 }
 
 // Leaves one entry for each way that a key prints.

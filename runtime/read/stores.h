@@ -21,6 +21,8 @@ typedef struct {
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards);
 // The same without the rows.
 void store_reset(Stores *stores, int index, Afterwards afterwards);
+// Whether its key has a stack or a part of one, and whether that prints as frames.
+bool store_needs_stacks(const PlanStore *store);
 bool store_is_by_stack(const PlanStore *store);
 // Tallies of no events.
 Row store_empty_row(Arena *arena, const PlanStore *store);

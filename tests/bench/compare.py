@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import frames
 import measure
 import run_times
 import server
@@ -101,6 +102,11 @@ class Benchmark:
         for name, figures in stacks.figures(self.build, self.rounds).items():
             print_cells(name, [f"{figure:.1f}" for figure in figures])
 
+    def language_frames(self, name: str) -> None:
+        print(f"\nframes of {name}")
+        for what, figure in frames.CASES[name](self.build, self.rounds):
+            print_cells(f"  {what}", [f"{figure:.2f}".removesuffix(".00")])
+
     def server_under_why(self, asks_about_machine: bool) -> None:
         print()
         print_cells("", ["median", "mean", "its error"])
@@ -156,6 +162,9 @@ def main() -> int:
         print_row("waiting, % of a CPU", {"useq": volumes.idle_percent(benchmark.useq)})
     if is_chosen("stacks"):
         benchmark.whole_stacks()
+    for name in frames.CASES:
+        if is_chosen(f"frames of {name}"):
+            benchmark.language_frames(name)
     # With no target it looks into every process, so that is done only on request.
     if is_chosen("why") or "why-machine" in options.words:
         benchmark.server_under_why("why-machine" in options.words)

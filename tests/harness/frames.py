@@ -1,5 +1,6 @@
 """Tracing a program that says "ready", and starts its work at a line of input."""
 
+import signal
 from collections import Counter
 from collections.abc import Sequence
 
@@ -18,8 +19,15 @@ def trace_running(program: str, command: Sequence[object]) -> tuple[Output, Outp
             return tracer.finish(), theirs
 
 
+def finish_unwatched(tracer: Process, target: Process) -> tuple[Output, Output]:
+    """useq is stopped until the target has gone, so it has only what its probes sent."""
+    tracer.popen.send_signal(signal.SIGSTOP)
+    theirs = target.finish(stdin="\n")
+    return tracer.stop(signal.SIGCONT), theirs
+
+
 def weights(output: Output) -> Counter[Stack]:
-    return Counter({tuple(row["stack"]): row["count()"] for row in output.rows})
+    return Counter({tuple(row["stack"]): row["count()"] for row in output.rows if row["stack"]})
 
 
 def share(stacks: Counter[Stack], chosen: Sequence[Stack]) -> float:

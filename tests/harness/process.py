@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from harness.output import Output
-from harness.places import USEQ, USEQ_REPLAY
+from harness.places import USEQ, USEQ_REPLAY, WORKLOADS
 
 # Only a hang should reach this, even under emulation on a busy machine.
 TIMEOUT_SECONDS = 120
@@ -93,6 +93,11 @@ class Process:
     def wait_for(self, text: str) -> None:
         self.wait_until(lambda: text in self.stdout)
 
+    def say(self, text: str) -> None:
+        assert self.popen.stdin
+        self.popen.stdin.write(text.encode())
+        self.popen.stdin.flush()
+
     def finish(self, status: Optional[int] = 0, stdin: str = "") -> Output:
         """Closes standard input, waits for the end, and checks the status unless that is None."""
         if self.popen.stdin and not self.popen.stdin.closed:
@@ -119,6 +124,12 @@ def spawn(command: Sequence[object], status: Optional[int] = 0, stdin: str = "",
     """Runs any command to its end."""
     with Process(command, **options) as process:
         return process.finish(status, stdin)
+
+
+def mishap(words: str) -> dict[str, str]:
+    """The environment for one: see workloads/libraries/mishap.c."""
+    return {"LD_PRELOAD": str(WORKLOADS / "mishap.so"), "MISHAP": words,
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 def copy_libraries(program: object, folder: Path) -> dict[str, str]:

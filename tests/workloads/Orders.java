@@ -51,7 +51,10 @@ public class Orders {
         return depth == 0 ? total(turn) : recurse(depth - 1, turn) + 1;
     }
 
+    /** Waits for a second line of input after the first mark. */
     static void calls() throws Exception {
+        mark();
+        System.in.read();
         LongUnaryOperator order = turn -> recurse(3, turn);
         for (long turn = 0; turn < 4096 * 80; turn++) {
             sink += order.applyAsLong(turn);
@@ -61,7 +64,6 @@ public class Orders {
         Thread thread = new Thread(() -> total(0));
         thread.start();
         thread.join();
-        mark();
         Runtime.getRuntime().halt(0);
     }
 
@@ -73,15 +75,17 @@ public class Orders {
         return sum + new long[(int) count].length;
     }
 
-    static long middle(int depth) {
-        return depth == 0 ? leaf(sink % 7 + 20) : middle(depth - 1) + 1;
-    }
+    static long third() { return leaf(sink % 7 + 20) + 1; }
+
+    static long second() { return third() + sink % 5; }
+
+    static long first() { return second() + sink % 3; }
 
     static void busy() {
         var threads = java.lang.management.ManagementFactory.getThreadMXBean();
         while (threads.getCurrentThreadCpuTime() < 900_000_000) {
             for (int i = 0; i < 20000; i++) {
-                sink = middle(4) & 0xffff;
+                sink = first() & 0xffff;
             }
         }
         System.gc();

@@ -11,11 +11,14 @@ enum { HEADER_BYTES = 1 + sizeof(size_t) };
 
 // ---- From results to rows
 
+// Without an interpreter's own functions, so that a finding names the user's.
 static Strings names_of(Arena *arena, const Stack *stack) {
     Strings names = {0};
     if (stack->is_truncated)
         vec_push(arena, &names, TRUNCATED_FRAME);
     for (size_t i = stack->count; i-- > 0;) {
+        if (stack->frames[i].is_interpreter)
+            continue;
         Text name = {0};
         text_add_frame_name(&name, &stack->frames[i]);
         vec_push(arena, &names, text_finish(&name, arena));

@@ -8,10 +8,16 @@
 enum { MAX_FRAMES_PER_PROCESS = 1 << 19 };
 
 typedef struct {
+    Frames frames;
+    uint32_t parts; // how many notes these are from
+    bool is_whole;
+} NamedWord;
+
+typedef struct {
     ProcessImage image;
     Arena arena;
     Space space;
-    Table words; // to Frames
+    Table words; // to NamedWord
     Table cache; // the language's own
 } NamedProcess;
 
@@ -56,12 +62,13 @@ static NamedProcess *find_process(const FrameNames *names, ProcessImage image) {
     return table_find(&names->processes, &image, sizeof image);
 }
 
-static const Frames *find_frames(const NamedProcess *process, uint64_t word) {
+static NamedWord *find_word(const NamedProcess *process, uint64_t word) {
     return process ? table_find(&process->words, &word, sizeof word) : NULL;
 }
 
 bool frame_names_has(const FrameNames *names, ProcessImage image, uint64_t word) {
-    return find_frames(find_process(names, image), word) != NULL;
+    const NamedWord *known = find_word(find_process(names, image), word);
+    return known && known->is_whole;
 }
 
 static const char *keep(FrameNames *names, const char *string) {
@@ -86,33 +93,44 @@ void frame_names_learn(FrameNames *names, const Space *space, const FrameNote *n
         table_put(&names->process_arena, &names->processes, &note->image, sizeof note->image,
                   process);
     }
-    if (find_frames(process, note->word) || process->words.count == MAX_FRAMES_PER_PROCESS)
-        return;
     Arena scratch = {0}, *arena = &process->arena;
+    NamedWord *known = find_word(process, note->word);
+    if (!known && process->words.count < MAX_FRAMES_PER_PROCESS)
+        table_put(arena, &process->words, &note->word, sizeof note->word,
+                  known = arena_new(arena, NamedWord));
+    if (!known || known->is_whole || note->part != known->parts)
+        return;
     Frames frames = {0};
     Naming naming = {&scratch,        memory, space->runtime, &space->layout,
                      &process->cache, arena,  has_file,       space->file};
     memory->note = note;
     space->language->name_frames(&naming, note, &frames);
     memory->note = NULL;
+    if (!frames.count)
+        vec_push(&scratch, &frames, (Frame){.function = UNKNOWN_FRAME});
     vec_each (frame, &frames) {
         frame->function = keep(names, frame->function);
         frame->source = keep(names, frame->source);
         frame->file = keep(names, mapped_file_path(space->file));
     }
-    frames.items = arena_copy(arena, frames.items, frames.count * sizeof(Frame));
-    table_put(arena, &process->words, &note->word, sizeof note->word,
-              arena_copy(arena, &frames, sizeof frames));
+    // Most words are one frame, for which a vector would make room for several.
+    if (known->parts++)
+        vec_each (frame, &frames)
+            vec_push(arena, &known->frames, *frame);
+    else
+        known->frames = (Frames){arena_copy(arena, frames.items, frames.count * sizeof(Frame)),
+                                 frames.count, frames.count};
+    known->is_whole = !note->has_more;
     arena_free(&scratch);
 }
 
 void frame_names_add(const FrameNames *names, ProcessImage image, uint64_t word, Arena *arena,
                      Frames *frames) {
-    const Frames *known = find_frames(find_process(names, image), word);
-    if (!known || !known->count)
-        vec_push(arena, frames, (Frame){.function = "[unknown]"});
-    for (size_t i = 0; known && i < known->count; i++)
-        vec_push(arena, frames, known->items[i]);
+    const NamedWord *known = find_word(find_process(names, image), word);
+    for (size_t i = 0; known && i < known->frames.count; i++)
+        vec_push(arena, frames, known->frames.items[i]);
+    if (!known || !known->is_whole)
+        vec_push(arena, frames, (Frame){.function = UNKNOWN_FRAME});
 }
 
 void frame_names_trim_callees(const FrameNames *names, ProcessImage image, Frames *frames) {

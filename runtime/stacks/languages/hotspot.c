@@ -2,11 +2,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "runtime/stacks/languages/hotspot_numbers.h"
 #include "runtime/stacks/languages/hotspot_tables.h"
 
 // Formats that its tables do not describe were checked on these.
 enum { OLDEST_RELEASE = 17, NEWEST_RELEASE = 25, FIRST_WITHOUT_ZERO_BYTES = 20 };
-enum { LONGEST_NAME = 4096, DEEPEST_INLINING = 256, MAX_LINE_ENTRIES = 1 << 16 };
+enum { LONGEST_NAME = 4096, MAX_LINE_ENTRIES = 1 << 16 };
 
 typedef struct {
     VmSymbols symbols;
@@ -15,10 +16,7 @@ typedef struct {
     uint64_t heaps, interpreter; // static members, as linked
     uint64_t array_length, array_items, heap_code, heap_map, heap_bits, space_start, space_end,
         queue_buffer;
-    uint64_t constants_flags, pool_source_file;
-    // From 23 on, an nmethod's debug information is apart from its code.
-    uint64_t debug_data, mutable_data, metadata, records, records_end, scopes;
-    uint64_t record_size, record_offset, record_scope;
+    uint64_t constants_flags;
 } HotSpot;
 
 static void *describe(RuntimeFile *file) {
@@ -30,6 +28,8 @@ static void *describe(RuntimeFile *file) {
 }
 
 static HotSpotLayout read_layout(VmStructs *s) {
+    bool is_apart = vm_struct_exists(s, "nmethod::_immutable_data");
+    bool has_mutable_data = vm_struct_exists(s, "CodeBlob::_mutable_data");
     return (HotSpotLayout){
         .block_header_size = (uint16_t)vm_struct(s, "HeapBlock"),
         .nmethod_size = (uint16_t)vm_struct(s, "nmethod"),
@@ -59,12 +59,25 @@ static HotSpotLayout read_layout(VmStructs *s) {
         .class_name = (uint16_t)vm_struct(s, "Klass::_name"),
         .symbol_length = (uint16_t)vm_struct(s, "Symbol::_length"),
         .symbol_text = (uint16_t)vm_struct(s, "Symbol::_body"),
+        .pool_source_file = (uint16_t)vm_struct(s, "ConstantPool::_source_file_name_index"),
+        .debug_data = is_apart ? (uint16_t)vm_struct(s, "nmethod::_immutable_data") : 0,
+        .mutable_data = has_mutable_data ? (uint16_t)vm_struct(s, "CodeBlob::_mutable_data") : 0,
+        // Releases 23 and 24 keep these in yet another place, and fail here.
+        .metadata = (uint16_t)vm_struct(s, has_mutable_data ? "CodeBlob::_relocation_size"
+                                           : is_apart       ? ""
+                                                            : "nmethod::_metadata_offset"),
+        .records = (uint16_t)vm_struct(s, "nmethod::_scopes_pcs_offset"),
+        .records_end = (uint16_t)vm_struct(s, is_apart ? "nmethod::_scopes_data_offset"
+                                                       : "nmethod::_dependencies_offset"),
+        .scopes = (uint16_t)vm_struct(
+            s, "nmethod::_scopes_data_offset CompiledMethod::_scopes_data_begin"),
+        .record_size = (uint16_t)vm_struct(s, "PcDesc"),
+        .record_offset = (uint16_t)vm_struct(s, "PcDesc::_pc_offset"),
+        .record_scope = (uint16_t)vm_struct(s, "PcDesc::_scope_decode_offset"),
     };
 }
 
 static HotSpot read_structs(VmSymbols symbols, VmStructs *s) {
-    bool is_apart = vm_struct_exists(s, "nmethod::_immutable_data");
-    bool has_mutable_data = vm_struct_exists(s, "CodeBlob::_mutable_data");
     return (HotSpot){
         .symbols = symbols,
         .layout = read_layout(s),
@@ -79,20 +92,6 @@ static HotSpot read_structs(VmSymbols symbols, VmStructs *s) {
         .space_end = vm_struct(s, "VirtualSpace::_high_boundary"),
         .queue_buffer = vm_struct(s, "StubQueue::_stub_buffer"),
         .constants_flags = vm_struct(s, "ConstMethod::_flags ConstMethod::_flags._flags"),
-        .pool_source_file = vm_struct(s, "ConstantPool::_source_file_name_index"),
-        .debug_data = is_apart ? vm_struct(s, "nmethod::_immutable_data") : 0,
-        .mutable_data = has_mutable_data ? vm_struct(s, "CodeBlob::_mutable_data") : 0,
-        // Releases 23 and 24 keep these in yet another place, and fail here.
-        .metadata = vm_struct(s, has_mutable_data ? "CodeBlob::_relocation_size"
-                                 : is_apart       ? ""
-                                                  : "nmethod::_metadata_offset"),
-        .records = vm_struct(s, "nmethod::_scopes_pcs_offset"),
-        .records_end = vm_struct(s, is_apart ? "nmethod::_scopes_data_offset"
-                                             : "nmethod::_dependencies_offset"),
-        .scopes = vm_struct(s, "nmethod::_scopes_data_offset CompiledMethod::_scopes_data_begin"),
-        .record_size = vm_struct(s, "PcDesc"),
-        .record_offset = vm_struct(s, "PcDesc::_pc_offset"),
-        .record_scope = vm_struct(s, "PcDesc::_scope_decode_offset"),
     };
 }
 
@@ -108,10 +107,11 @@ static Attachment learn_structs(HotSpot *vm, Memory *memory, uint64_t bias) {
     if (!has_started)
         return NOT_STARTED;
     if (structs.lacks_one || release < OLDEST_RELEASE || release > NEWEST_RELEASE ||
-        !found.record_size)
+        !found.layout.record_size)
         return UNSUPPORTED;
     *vm = found;
     vm->release = release;
+    vm->layout.lowest_byte = release >= FIRST_WITHOUT_ZERO_BYTES;
     return ATTACHED;
 }
 
@@ -134,28 +134,16 @@ static Attachment attach(void *runtime, Memory *memory, uint64_t bias, SpaceLayo
                                      memory_word(memory, heap + vm->heap_map + vm->space_start)};
         layout.segment_bits = (uint16_t)memory_number(memory, heap + vm->heap_bits, 4);
     }
-    *space = (SpaceLayout){LANGUAGE_HOTSPOT, .remapped = space->remapped, .hotspot = layout};
+    *space = (SpaceLayout){LANGUAGE_HOTSPOT, .keeps_frame_pointers = space->hidden,
+                           .remapped = space->remapped, .hotspot = layout};
     return ATTACHED;
 }
 
 // ---- Names
 
-// Up to five bytes, each worth 64 of the last, of which all but the last are high.
-static uint32_t take_number(Naming *naming, uint64_t *at) {
-    enum { MAX_BYTES = 5, HIGH_BYTES = 192 };
-    unsigned lowest = ((const HotSpot *)naming->runtime)->release >= FIRST_WITHOUT_ZERO_BYTES;
-    uint32_t sum = 0;
-    for (unsigned i = 0; i < MAX_BYTES; i++) {
-        unsigned byte = (unsigned)memory_number(naming->memory, (*at)++, 1);
-        sum += (byte - lowest) << 6 * i;
-        if (byte < HIGH_BYTES)
-            break;
-    }
-    return sum;
-}
-
 static uint32_t take_signed(Naming *naming, uint64_t *at) {
-    uint32_t number = take_number(naming, at);
+    uint32_t number = hotspot_take_number(memory_word(naming->memory, *at),
+                                          naming->layout->hotspot.lowest_byte, at);
     return number >> 1 ^ -(number & 1);
 }
 
@@ -202,86 +190,25 @@ static void tidy_class_name(char *name) {
         *slash = '.';
 }
 
-// `constants` is the ConstMethod.
-static bool add_method(Naming *naming, uint64_t constants, const uint32_t *index, Frames *frames) {
-    const HotSpot *vm = naming->runtime;
-    const HotSpotLayout *layout = &vm->layout;
+static void name_frames(Naming *naming, const FrameNote *note, Frames *frames) {
+    const HotSpotLayout *layout = &naming->layout->hotspot;
     Memory *memory = naming->memory;
-    uint64_t pool = memory_word(memory, constants + layout->constants_pool),
+    uint64_t constants = note->function,
+             pool = memory_word(memory, constants + layout->constants_pool),
              entries = pool + layout->pool_entries;
     char *class_name =
         read_symbol(naming, memory_word(memory, pool + layout->pool_class) + layout->class_name);
     const char *name = read_symbol(
         naming, entries + 8 * memory_number(memory, constants + layout->constants_name, 2));
     if (!class_name || !name)
-        return false;
+        return;
     tidy_class_name(class_name);
-    uint64_t source = memory_number(memory, pool + vm->pool_source_file, 2);
+    uint64_t source = memory_number(memory, pool + layout->pool_source_file, 2);
     vec_push(naming->arena, frames,
              (Frame){.function = arena_printf(naming->arena, "%s.%s", class_name, name),
+                     .is_inlined = note->has_more,
                      .source = source ? read_symbol(naming, entries + 8 * source) : NULL,
-                     .line = index ? line_at(naming, constants, *index) : 0});
-    return true;
-}
-
-// The offset of the scope in the first record at or after `address`, or 0.
-static uint64_t find_scope(Naming *naming, uint64_t blob, uint64_t data, uint64_t address) {
-    const HotSpot *vm = naming->runtime;
-    Memory *memory = naming->memory;
-    uint64_t code = memory_word(memory, blob + vm->layout.blob_code);
-    int64_t offset = (int64_t)(address - (vm->layout.has_offsets ? blob + (uint32_t)code : code));
-    uint64_t first = data + memory_number(memory, blob + vm->records, 4);
-    uint64_t count =
-        (data + memory_number(memory, blob + vm->records_end, 4) - first) / vm->record_size;
-    uint64_t low = 0;
-    for (uint64_t high = count; low < high;) {
-        uint64_t middle = low + (high - low) / 2;
-        if ((int32_t)memory_number(memory, first + middle * vm->record_size + vm->record_offset,
-                                   4) < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < count ? memory_number(memory, first + low * vm->record_size + vm->record_scope, 4)
-                       : 0;
-}
-
-// A scope is its caller's offset, a method's number and a bytecode's index, which is one too high.
-// False unless they lead to the method that was compiled.
-static bool add_scopes(Naming *naming, const FrameNote *note, Frames *frames) {
-    const HotSpot *vm = naming->runtime;
-    Memory *memory = naming->memory;
-    uint64_t blob = note->code,
-             data = vm->debug_data ? memory_word(memory, blob + vm->debug_data) : blob;
-    uint64_t scopes = vm->debug_data ? data + memory_number(memory, blob + vm->scopes, 4)
-                                     : memory_word(memory, blob + vm->scopes);
-    uint64_t methods = (vm->mutable_data ? memory_word(memory, blob + vm->mutable_data) : blob) +
-                       memory_number(memory, blob + vm->metadata, 4);
-    uint64_t constants = 0;
-    for (uint64_t scope = find_scope(naming, blob, data, note->position); scope;) {
-        uint64_t at = scopes + scope;
-        scope = take_number(naming, &at);
-        uint64_t method =
-            memory_word(memory, methods + 8 * ((uint64_t)take_number(naming, &at) - 1));
-        uint32_t index = take_number(naming, &at);
-        index -= index > 0;
-        constants = memory_word(memory, method + vm->layout.method_constants);
-        if (frames->count == DEEPEST_INLINING || !add_method(naming, constants, &index, frames))
-            return false;
-        vec_last(frames).is_inlined = scope != 0;
-    }
-    // Code is freed and its place used again, and no other compilation has this id.
-    memory_forget(memory);
-    return constants == note->function &&
-           memory_number(memory, blob + vm->layout.nmethod_id, 4) == note->check;
-}
-
-static void name_frames(Naming *naming, const FrameNote *note, Frames *frames) {
-    if (note->code && add_scopes(naming, note, frames))
-        return;
-    frames->count = 0;
-    add_method(naming, note->function, note->code ? NULL : &(uint32_t){(uint32_t)note->position},
-               frames);
+                     .line = line_at(naming, constants, (uint32_t)note->position - 1)});
 }
 
 const Language hotspot_language = {

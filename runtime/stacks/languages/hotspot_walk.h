@@ -5,11 +5,17 @@
 // every way to leave it is checked: Java's callers are all in the code cache.
 #pragma once
 
+#include "runtime/stacks/languages/hotspot_numbers.h"
 #include "runtime/stacks/unwind/walk_state.h"
 
 enum { HOTSPOT_MAX_HOPS = 1024, HOTSPOT_FREE_SEGMENT = 0xff };
 // No frame's arguments and locals take more.
 enum { HOTSPOT_NEARBY = 64 << 10, HOTSPOT_LONGEST_NAME = 3 * EXCERPT_BYTES };
+enum {
+    HOTSPOT_MAX_HALVINGS = 32,
+    HOTSPOT_MAX_INLINING = 256,
+    HOTSPOT_LINE_BYTES = 4 * EXCERPT_BYTES
+};
 
 WALK_INLINE bool hotspot_is_code(const Walk *walk, uint64_t address) {
     uint64_t count = 0;
@@ -52,30 +58,119 @@ WALK_INLINE uint64_t hotspot_place(Walker *walker, const Walk *walk, uint16_t me
     return walk->layout.hotspot.has_offsets ? blob + (uint32_t)value : value;
 }
 
-// `found.function` is a ConstMethod. Its names' addresses tell it from one that was unloaded.
-WALK_INLINE void hotspot_add_method(Walker *walker, Walk *walk) {
+// ---- Notes. `found.function` is a ConstMethod, and `found.position` is 1 + the index of a
+// bytecode.
+
+// Sets Walk.words to where its class's name, its own and its file's are pointed to. Gives its pool.
+WALK_INLINE uint64_t hotspot_find_names(Walker *walker, Walk *walk) {
     const HotSpotLayout *layout = &walk->layout.hotspot;
-    uint64_t constants = walk->found.function;
-    uint64_t pool = walk_word(walker, constants + layout->constants_pool);
-    uint64_t *places = walk->words; // of the two names' addresses
-    places[0] = walk_word(walker, pool + layout->pool_class) + layout->class_name;
-    places[1] = pool + layout->pool_entries +
-                8 * walk_number(walker, constants + layout->constants_name, 2);
-    for (int i = 0; i < 2; i++)
-        walk_mix_frame(walk, walk_word(walker, places[i]));
-    if (walk_end_frame(walker, walk)) {
-        walk_excerpt(walker, constants, layout->constants_code);
-        walk_excerpt(walker, pool, layout->pool_entries);
-        for (int i = 0; i < 2; i++) {
-            uint64_t symbol = walk_word(walker, places[i]);
-            uint64_t size =
-                layout->symbol_text + walk_number(walker, symbol + layout->symbol_length, 2);
-            walk_excerpt(walker, places[i], 8);
-            walk_excerpt(walker, symbol, size < HOTSPOT_LONGEST_NAME ? size : HOTSPOT_LONGEST_NAME);
-        }
-        walk_send_note(walker);
-    }
+    uint64_t pool = walk_word(walker, walk->found.function + layout->constants_pool);
+    walk->words[0] = walk_word(walker, pool + layout->pool_class) + layout->class_name;
+    walk->words[1] = pool + layout->pool_entries +
+                     8 * walk_number(walker, walk->found.function + layout->constants_name, 2);
+    return pool;
 }
+
+WALK_INLINE bool hotspot_note_method(Walker *walker, Walk *walk) {
+    const HotSpotLayout *layout = &walk->layout.hotspot;
+    uint64_t constants = walk->found.function, pool = hotspot_find_names(walker, walk);
+    walk->words[2] =
+        pool + layout->pool_entries + 8 * walk_number(walker, pool + layout->pool_source_file, 2);
+    walk_excerpt(walker, constants, layout->constants_code);
+    walk_excerpt(walker, pool, layout->pool_entries);
+    for (int i = 0; i < 3; i++) {
+        uint64_t symbol = walk_word(walker, walk->words[i]);
+        uint64_t size =
+            layout->symbol_text + walk_number(walker, symbol + layout->symbol_length, 2);
+        walk_excerpt(walker, walk->words[i], 8);
+        walk_excerpt(walker, symbol, size < HOTSPOT_LONGEST_NAME ? size : HOTSPOT_LONGEST_NAME);
+    }
+    // The table of lines follows the bytecodes, and is mostly shorter.
+    uint64_t size = walk_number(walker, constants + layout->constants_code_size, 2);
+    walk_excerpt(walker, constants + layout->constants_code + size,
+                 size < HOTSPOT_LINE_BYTES ? size + 16 : HOTSPOT_LINE_BYTES);
+    return walk_send_note(walker);
+}
+
+WALK_INLINE uint32_t hotspot_next_number(Walker *walker, Walk *walk) {
+    uint64_t *at = &walk->hotspot.next_byte;
+    return hotspot_take_number(walk_word(walker, *at), walk->layout.hotspot.lowest_byte, at);
+}
+
+// A scope is the offset of its caller's, which comes earlier, a method's number, and a position.
+WALK_FUNCTION long hotspot_note_scope(uint64_t index, Walker **context) {
+    Walker *walker = *context;
+    Walk *walk = walk_of(walker);
+    HotSpotCursor *at = &walk->hotspot;
+    walk->found.part = (uint32_t)index;
+    if (at->scope) {
+        at->next_byte = at->scopes + at->scope;
+        uint64_t caller = hotspot_next_number(walker, walk);
+        at->scope = caller < at->scope ? caller : 0;
+        uint64_t method =
+            walk_word(walker, at->methods + 8 * (uint64_t)hotspot_next_number(walker, walk) - 8);
+        walk->found.function = walk_word(walker, method + walk->layout.hotspot.method_constants);
+        walk->found.position = hotspot_next_number(walker, walk);
+    }
+    // Where no bytecode is running, as in a prologue, the first stands in.
+    walk->found.position += !walk->found.position;
+    walk->found.has_more = at->scope != 0;
+    return hotspot_note_method(walker, walk) && at->scope ? LOOP_GO_ON : LOOP_STOP;
+}
+
+WALK_FUNCTION long hotspot_halve_records(uint64_t index, Walker **context) {
+    (void)index;
+    Walk *walk = walk_of(*context);
+    const HotSpotLayout *layout = &walk->layout.hotspot;
+    HotSpotCursor *at = &walk->hotspot;
+    if (at->low >= at->high)
+        return LOOP_STOP;
+    uint64_t middle = at->low + (at->high - at->low) / 2;
+    uint64_t record = at->records + middle * layout->record_size;
+    if ((int32_t)walk_number(*context, record + layout->record_offset, 4) < (int64_t)at->sought) {
+        at->low = middle + 1;
+    } else {
+        at->high = middle;
+        at->scope = walk_number(*context, record + layout->record_scope, 4);
+    }
+    return LOOP_GO_ON;
+}
+
+// That of the first record at or after the address in `found.position`, if there is one.
+WALK_INLINE void hotspot_find_scope(Walker *walker, Walk *walk) {
+    const HotSpotLayout *layout = &walk->layout.hotspot;
+    HotSpotCursor *at = &walk->hotspot;
+    uint64_t blob = at->blob;
+    at->methods = layout->mutable_data ? walk_word(walker, blob + layout->mutable_data) : blob;
+    at->methods += walk_number(walker, blob + layout->metadata, 4);
+    at->sought = walk->found.position - hotspot_place(walker, walk, layout->blob_code);
+    uint64_t data = layout->debug_data ? walk_word(walker, blob + layout->debug_data) : blob;
+    at->scopes = layout->debug_data ? data + walk_number(walker, blob + layout->scopes, 4)
+                                    : walk_word(walker, blob + layout->scopes);
+    at->records = data + walk_number(walker, blob + layout->records, 4);
+    at->low = walk->found.position = 0;
+    at->high = (data + walk_number(walker, blob + layout->records_end, 4) - at->records) /
+               layout->record_size;
+    walk_repeat(HOTSPOT_MAX_HALVINGS, hotspot_halve_records, walker);
+}
+
+// The addresses of an interpreted method's names tell it from one that was unloaded.
+WALK_INLINE bool hotspot_add_method(Walker *walker, Walk *walk) {
+    if (!walk->hotspot.is_compiled) {
+        hotspot_find_names(walker, walk);
+        for (int i = 0; i < 2; i++)
+            walk_mix_frame(walk, walk_word(walker, walk->words[i]));
+    }
+    if (walk_end_frame(walker, walk)) {
+        walk->hotspot.scope = 0;
+        if (walk->hotspot.is_compiled && walk->found.position)
+            hotspot_find_scope(walker, walk);
+        walk_repeat(HOTSPOT_MAX_INLINING, hotspot_note_scope, walker);
+    }
+    return walk_add_frame(walk, walk->found.word);
+}
+
+// ---- Steps
 
 // Goes to the caller, if `address` can be its return address.
 WALK_INLINE bool hotspot_return_to(Walk *walk, uint64_t address, uint64_t stack_pointer) {
@@ -135,7 +230,7 @@ WALK_INLINE bool hotspot_leave_interpreted(Walker *walker, Walk *walk) {
                 walk_slot(walker, frame - HOTSPOT_BYTECODE) - constants - layout->constants_code;
         if (!constants)
             return false;
-        walk_begin_frame(walk, constants, index < size ? index : 0);
+        walk_begin_frame(walk, constants, index < size ? index + 1 : 1);
         walk->hotspot.has_method = true;
     }
     uint64_t caller =
@@ -158,7 +253,7 @@ WALK_INLINE CompiledFrameState hotspot_state_of_nmethod(Walker *walker, Walk *wa
     return hotspot_frame_state(walk_word(walker, address - 8), walk_word(walker, address));
 }
 
-WALK_INLINE void hotspot_describe_nmethod(Walker *walker, Walk *walk) {
+WALK_INLINE void hotspot_describe_nmethod(Walker *walker, Walk *walk, bool is_in_body) {
     const HotSpotLayout *layout = &walk->layout.hotspot;
     uint64_t blob = walk->hotspot.blob, address = walk->registers[REGISTER_IP];
     // A frame that is to be deoptimised returns to a handler, and has kept where it was.
@@ -170,10 +265,10 @@ WALK_INLINE void hotspot_describe_nmethod(Walker *walker, Walk *walk) {
     uint64_t method = walk_word(walker, blob + layout->nmethod_method);
     // A call's record is at its return address, and any other instruction belongs to the next one.
     walk_begin_frame(walk, walk_word(walker, method + layout->method_constants),
-                     address + walk->is_exact);
-    walk->found.code = blob;
-    walk->found.check = walk_number(walker, blob + layout->nmethod_id, 4);
-    walk_mix_frame(walk, walk->found.check);
+                     is_in_body ? address + walk->is_exact : 0);
+    // Code is freed and its place used again, but no other compilation has this id.
+    walk_mix_frame(walk, walk_number(walker, blob + layout->nmethod_id, 4));
+    walk->hotspot.is_compiled = true;
     walk->hotspot.has_method = walk->found.function != 0;
 }
 
@@ -183,8 +278,8 @@ WALK_INLINE bool hotspot_leave_compiled(Walker *walker, Walk *walk) {
     uint64_t *registers = walk->registers, blob = walk->hotspot.blob;
     CompiledFrameState state = COMPILED_FRAME_WHOLE;
     if (walk_number(walker, blob + layout->blob_header_size, 2) == layout->nmethod_size) {
-        hotspot_describe_nmethod(walker, walk);
         state = walk->is_exact ? hotspot_state_of_nmethod(walker, walk) : state;
+        hotspot_describe_nmethod(walker, walk, state == COMPILED_FRAME_WHOLE);
     }
     uint64_t size = 8 * walk_number(walker, blob + layout->blob_frame_words, 4);
     size = state == COMPILED_FRAME_NONE      ? RETURN_ADDRESS_BYTES
@@ -214,16 +309,13 @@ WALK_INLINE LanguageStep hotspot_step(Walker *walker, Walk *walk) {
     uint64_t address = walk->registers[REGISTER_IP];
     if (!hotspot_is_code(walk, address))
         return STEP_DECLINED;
-    at->has_method = false;
+    at->has_method = at->is_compiled = false;
     if (!hotspot_find_blob(walker, walk, address))
         return STEP_FAILED;
     at->has_left = walk->layout.hotspot.interpreter - at->blob < at->blob_size
                        ? hotspot_leave_interpreted(walker, walk)
                        : hotspot_leave_compiled(walker, walk);
-    if (at->has_method) {
-        hotspot_add_method(walker, walk);
-        if (!walk_add_frame(walk, walk->found.word))
-            return STEP_FAILED;
-    }
+    if (at->has_method && !hotspot_add_method(walker, walk))
+        return STEP_FAILED;
     return at->has_left ? STEP_TAKEN : STEP_FAILED;
 }

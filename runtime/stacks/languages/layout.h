@@ -39,7 +39,12 @@ typedef struct {
     uint16_t nmethod_method, nmethod_id, nmethod_entry, nmethod_stubs, nmethod_original_pc;
     uint16_t nmethod_deopt_handlers[2];
     uint16_t method_constants, constants_pool, constants_name, constants_code_size, constants_code;
-    uint16_t pool_class, pool_entries, class_name, symbol_length, symbol_text;
+    uint16_t pool_class, pool_source_file, pool_entries, class_name, symbol_length, symbol_text;
+    // From 23 on, an nmethod's debug information is apart from its code; before, the first two are
+    // 0.
+    uint16_t debug_data, mutable_data, metadata, records, records_end, scopes;
+    uint16_t record_size, record_offset, record_scope;
+    uint16_t lowest_byte; // of a compressed number
 } HotSpotLayout;
 
 typedef struct {
@@ -59,6 +64,9 @@ typedef struct {
     CodeRange hidden;
     // Its evaluation loop, for frames that do not say which call of it runs them.
     CodeRange loops[2];
+    // Where its rules are not loaded, a probe can go on through this, and need not leave the
+    // language's frames to the runtime, by when the process may have ended.
+    CodeRange keeps_frame_pointers;
     RemappedCode remapped;
     union {
         PythonLayout python;
@@ -87,6 +95,8 @@ typedef struct {
     uint64_t time;
     // The language gives these their meanings.
     uint64_t function, position, code, check;
+    // A word that stands for inlined functions may take several notes, innermost first.
+    uint32_t part, has_more;
     uint64_t excerpt_count;
     Excerpt excerpts[MAX_EXCERPTS];
 } FrameNote;

@@ -117,13 +117,11 @@ WALK_INLINE bool walk_begin_note(Walker *walker) {
     return slots[0] != word && slots[1] != word;
 }
 
-// Up to the end of the page, since the next one may not be there.
-static FUNCTION long add_excerpt(uint64_t index, Walker **context) {
-    (void)index;
-    Walker *walker = *context;
+// Up to the end of the page, since the next one may not be there. False when there is no more.
+WALK_INLINE bool add_excerpt(Walker *walker) {
     uint64_t start = walker->excerpt_start, count = opaque(walker->note.excerpt_count);
     if (start >= walker->excerpt_end || count >= MAX_EXCERPTS)
-        return LOOP_STOP;
+        return false;
     uint64_t room = PAGE_BYTES - start % PAGE_BYTES;
     uint64_t size = (opaque(room < EXCERPT_BYTES ? room : EXCERPT_BYTES) - 1) % EXCERPT_BYTES + 1;
     Excerpt *excerpt = &walker->note.excerpts[count];
@@ -131,22 +129,25 @@ static FUNCTION long add_excerpt(uint64_t index, Walker **context) {
     excerpt->size = size;
     walker->excerpt_start += size;
     if (bpf_probe_read_user(excerpt->bytes, (uint32_t)size, (const void *)start) != 0)
-        return LOOP_STOP;
+        return false;
     walker->note.excerpt_count++;
-    return LOOP_GO_ON;
+    return true;
 }
 
 WALK_INLINE Walker *find_walker(uint64_t index) {
     return bpf_map_lookup_elem(unwinder_spaces, &(uint32_t){(uint32_t)index});
 }
 
+// Its loop is a plain one, since BPF nests only eight calls.
 GLOBAL_FUNCTION(take_excerpts, index, start, size) {
     Walker *walker = find_walker(index);
     if (!walker)
         return 0;
     walker->excerpt_start = start;
     walker->excerpt_end = start + size;
-    walk_repeat(MAX_EXCERPTS, add_excerpt, walker);
+#pragma nounroll
+    for (int i = 0; i < MAX_EXCERPTS && add_excerpt(walker); i++)
+        continue;
     return 0;
 }
 
@@ -154,7 +155,7 @@ WALK_INLINE void walk_excerpt(Walker *walker, uint64_t address, uint64_t size) {
     take_excerpts(walker->index, address, size, 0, 0);
 }
 
-WALK_INLINE void walk_send_note(Walker *walker) {
+WALK_INLINE bool walk_send_note(Walker *walker) {
     FrameNote *note = &walker->note;
     walk_fill_note(&walker->walk, note);
     note->time = bpf_ktime_get_boot_ns();
@@ -162,10 +163,14 @@ WALK_INLINE void walk_send_note(Walker *walker) {
     if (count > MAX_EXCERPTS ||
         bpf_ringbuf_output(stack_copies, note,
                            offsetof(FrameNote, excerpts) + count * sizeof(Excerpt), 0) != 0)
-        return;
-    uint64_t *slots = slots_of_frame(note->word);
-    slots[1] = slots[0];
-    slots[0] = note->word;
+        return false;
+    note->excerpt_count = 0;
+    if (!note->has_more) {
+        uint64_t *slots = slots_of_frame(note->word);
+        slots[1] = slots[0];
+        slots[0] = note->word;
+    }
+    return true;
 }
 
 GLOBAL_FUNCTION(collect_language_frames, index, second, third) {
@@ -349,6 +354,7 @@ WALK_INLINE void find_layout(Walker *walker) {
     const void *layout = bpf_map_lookup_elem(space_layouts, &walk->space);
     walk->has_layout = layout != NULL;
     walk->layout.language = walk->layout.remapped.range.end = 0;
+    walk->layout.keeps_frame_pointers.end = 0;
     if (layout)
         bpf_probe_read_kernel(&walk->layout, sizeof walk->layout, layout);
 }

@@ -169,6 +169,11 @@ static void learn_frame(Unwinder *unwinder, const FrameNote *note, Memory *memor
         frame_names_learn(unwinder->names, space, note, memory);
 }
 
+static bool knows_frame(Walker *walker, uint64_t word) {
+    const Unwinder *unwinder = ((WalkOwner *)walker->context)->unwinder;
+    return frame_names_has(unwinder->names, walker->walk.record.image, word);
+}
+
 static void note_frame(Walker *walker, const FrameNote *note) {
     learn_frame(((WalkOwner *)walker->context)->unwinder, note, &walker->memory);
 }
@@ -198,7 +203,7 @@ static void drop_older_pages(Unwinder *unwinder) {
 
 static void finish_walk(Unwinder *unwinder, const uint8_t *sent, size_t sent_size) {
     WalkOwner owner = {.unwinder = unwinder};
-    Walker walker = {.note_frame = note_frame, .context = &owner};
+    Walker walker = {.knows_frame = knows_frame, .note_frame = note_frame, .context = &owner};
     Walk *walk = memcpy(&walker.walk, sent, sent_size);
     memory_open_process(&walker.memory,
                         (int)(walk->sleeper ? walk->sleeper : walk->record.image.pid));

@@ -114,7 +114,8 @@ WALK_INLINE bool walk_step_native(Walker *walker, Walk *walk) {
     // A call may be the last instruction that its rule covers.
     walk->rule.kind = RULE_ABSENT;
     RuleSearch search = walk_find_rule(walker, registers[REGISTER_IP] - 1 + walk->is_exact);
-    if (search == RULE_NOT_LOADED)
+    if (search == RULE_NOT_LOADED &&
+        (walk->is_exact || !range_count(walk->layout.keeps_frame_pointers, registers[REGISTER_IP])))
         return walk_end(walk, STACK_COPIED);
     if (search == RULE_NOT_CODE) {
         if (walk->depth)

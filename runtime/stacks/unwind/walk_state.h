@@ -28,7 +28,9 @@ typedef struct {
 
 typedef struct {
     uint64_t segment_map, segment, hop, blob, blob_size;
-    uint64_t has_method, has_left;
+    uint64_t has_method, has_left, is_compiled;
+    uint64_t records, sought, low, high; // the search for an address's record
+    uint64_t scopes, scope, methods, next_byte;
 } HotSpotCursor;
 
 typedef struct {
@@ -57,6 +59,7 @@ typedef struct {
     // The language's frame that is being added. See FrameNote.
     struct {
         uint64_t word, function, position, code, check;
+        uint32_t part, has_more;
     } found;
     // For the languages' own use. BPF has little stack, and checks state in memory more cheaply.
     union {
@@ -118,7 +121,8 @@ WALK_INLINE uint64_t *walk_thread_hint(Walker *walker);
 // Whether the runtime must be told of Walk.found. If so, add excerpts and send the note.
 WALK_INLINE bool walk_begin_note(Walker *walker);
 WALK_INLINE void walk_excerpt(Walker *walker, uint64_t address, uint64_t size);
-WALK_INLINE void walk_send_note(Walker *walker);
+// False if there was no room.
+WALK_INLINE bool walk_send_note(Walker *walker);
 
 WALK_INLINE uint64_t walk_word(Walker *walker, uint64_t address) {
     return walk_number(walker, address, 8);
@@ -167,7 +171,7 @@ WALK_INLINE void walk_begin_frame(Walk *walk, uint64_t function, uint64_t positi
     walk->found.word = mixed(image->started, (uint64_t)image->pid << 32 | image->exec_id);
     walk_mix_frame(walk, walk->found.function = function);
     walk_mix_frame(walk, walk->found.position = position);
-    walk->found.code = walk->found.check = 0;
+    walk->found.code = walk->found.check = walk->found.part = walk->found.has_more = 0;
 }
 
 // All but its excerpts.
@@ -181,6 +185,8 @@ WALK_INLINE void walk_fill_note(const Walk *walk, FrameNote *note) {
     note->position = walk->found.position;
     note->code = walk->found.code;
     note->check = walk->found.check;
+    note->part = walk->found.part;
+    note->has_more = walk->found.has_more;
 }
 
 // As walk_begin_note().

@@ -9,6 +9,7 @@ struct Walker {
     Walk walk;
     Memory memory; // of the process, as it is now
     uint64_t thread_hint;
+    bool (*knows_frame)(Walker *walker, uint64_t word);
     void (*note_frame)(Walker *walker, const FrameNote *note);
     void *context;
 };
@@ -39,21 +40,21 @@ WALK_INLINE uint64_t *walk_thread_hint(Walker *walker) {
     return &walker->thread_hint;
 }
 
-// The process is at hand, so a note needs no excerpts, and is delivered here.
 WALK_INLINE bool walk_begin_note(Walker *walker) {
-    FrameNote note;
-    walk_fill_note(&walker->walk, &note);
-    note.excerpt_count = 0;
-    walker->note_frame(walker, &note);
-    return false;
+    return !walker->knows_frame(walker, walker->walk.found.word);
 }
 
+// The process is at hand, so a note needs none.
 WALK_INLINE void walk_excerpt(Walker *walker, uint64_t address, uint64_t size) {
     (void)walker, (void)address, (void)size;
 }
 
-WALK_INLINE void walk_send_note(Walker *walker) {
-    (void)walker;
+WALK_INLINE bool walk_send_note(Walker *walker) {
+    FrameNote note;
+    walk_fill_note(&walker->walk, &note);
+    note.excerpt_count = 0;
+    walker->note_frame(walker, &note);
+    return true;
 }
 
 WALK_INLINE LanguageStep walk_step_language(Walker *walker) {

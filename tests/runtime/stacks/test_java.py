@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import Process, runtimes, spawn, start
-from harness.frames import share, trace_running, weights
+from harness.frames import finish_unwatched, share, trace_running, weights
 from harness.places import CHECKOUT
 
 FIRST_MARK = 1_000_000_000
@@ -34,7 +34,12 @@ def without_addresses(frame):
 @pytest.mark.parametrize("flag", ["-Xint", "-Xbatch", "-XX:TieredStopAtLevel=1"])
 @every_release
 def test_interpreted_compiled_and_recompiled_calls(java, release, flag):
-    ours, theirs = trace_running(MARKS, java(release, "calls", flag))
+    with Process(java(release, "calls", flag)) as target:
+        target.wait_for("ready")
+        with start(MARKS, "-p", target.pid) as tracer:
+            target.say("\n")
+            tracer.wait_for("Orders.mark")
+            ours, theirs = finish_unwatched(tracer, target)
     stacks = {event["number"] - FIRST_MARK: event["stack"] for event in ours.events}
     assert len(stacks) == len(theirs.reports) == 84
     for report in theirs.reports:
@@ -46,6 +51,16 @@ def test_interpreted_compiled_and_recompiled_calls(java, release, flag):
 
 
 @every_release
+def test_lines(java, release):
+    ours, _ = trace_running("""profile:hz:1999: count() by line where stack.leaf == "com.shop.Orders.leaf" """,
+                            java(release, "busy"))
+    source = (CHECKOUT / "tests/workloads/Orders.java").read_text().splitlines()
+    first = source.index("    static long leaf(long count) {") + 1
+    assert {f"Orders.java:{first + 2}"} <= {row["line"] for row in ours.rows} <= {
+        f"Orders.java:{first + step}" for step in range(1, 6)}
+
+
+@every_release
 def test_samples_are_whole_and_the_jvm_s_own_threads_have_names(java, release):
     ours, _ = trace_running("profile:hz:1999: count() by ustack as stack",
                             java(release, "busy", "-XX:+UseG1GC", "-Xmn4m"))
@@ -53,9 +68,9 @@ def test_samples_are_whole_and_the_jvm_s_own_threads_have_names(java, release):
     assert share(stacks, [stack for stack in stacks if stack[0] != "[truncated]"]) >= 0.99
     own = {stack: " ".join(frame.split(".")[-1] for frame in stack if "com.shop" in frame)
            for stack in stacks}
-    in_work = [stack for stack in stacks if re.search("middle|leaf", own[stack])]
+    in_work = [stack for stack in stacks if re.search("first|second|third|leaf", own[stack])]
     right = [stack for stack in in_work
-             if re.fullmatch(r"main busy(( middle){1,5}|( middle){5} leaf)", own[stack])]
+             if re.fullmatch(r"main busy first( second( third( leaf)?)?)?", own[stack])]
     assert share(stacks, right) >= 0.99 * share(stacks, in_work) > 0.2
     for thread in "CompileBroker::compiler_thread_loop", "G1":
         assert [stack for stack in stacks if thread in " ".join(stack) and not java_frames(stack)]

@@ -11,15 +11,9 @@ from pathlib import Path
 import pytest
 from harness import USEQ, Process, query, spawn, start, workload
 from harness.places import WORKLOADS
-from harness.process import TIMEOUT_SECONDS
+from harness.process import TIMEOUT_SECONDS, mishap
 
 KEYS = 300
-
-
-def mishap(words):
-    """See workloads/libraries/mishap.c."""
-    return {"LD_PRELOAD": str(WORKLOADS / "mishap.so"), "MISHAP": words,
-            "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 def sum_keys(words, clause, status=0):

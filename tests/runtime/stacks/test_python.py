@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, query, runtimes, start
-from harness.frames import share, trace_running, weights
+from harness import Process, query, run, runtimes, start
+from harness.frames import finish_unwatched, share, trace_running, weights
 from harness.places import CHECKOUT
 
 FOLDER = CHECKOUT / "tests/workloads/python"
@@ -43,7 +43,10 @@ def assert_agree(ours, reports):
 @pytest.mark.everywhere
 @every_release
 def test_every_kind_of_call(release):
-    ours, theirs = trace_running(MARKS, python(release, "calls"))
+    with Process(python(release, "calls")) as target:
+        target.wait_for("ready")
+        with start(MARKS, "-p", target.pid) as tracer:
+            ours, theirs = finish_unwatched(tracer, target)
     stacks = assert_agree(ours, theirs.reports)
     between = stacks[7][stacks[7].index("through_c (shop/orders.py)") + 1:]
     assert between.index("ffi_call") < [frame[:5] for frame in between].index("qsort") < next(
@@ -57,6 +60,17 @@ def test_a_command_from_its_start_under_any_name(tmp_path):
     output = query(MARKS, command=["sh", "-c", f"(sleep 0.5; echo) | {server} -B {FOLDER}/app.py calls"],
                    env={"PYTHONHOME": "/usr"})
     assert_agree(output, output.reports)
+
+
+@every_release
+def test_lines(release):
+    ours, theirs = trace_running("""tracepoint:syscalls:sys_enter_openat: trace(line) where in_stack("mark")
+        tracepoint:syscalls:sys_enter_clone: trace(line)""", python(release, "calls"))
+    expected = [(FOLDER / file, file, text) for file, text in [("shop/orders.py", "with open("), ("app.py", "os.fork()")]]
+    assert {event["line"] for event in ours.events} == {
+        f"{file}:{number}" for path, file, text in expected
+        for number, line in enumerate(path.read_text().splitlines(), 1) if text in line}
+    assert len(ours.events) == len(theirs.reports) + 1
 
 
 @every_release
@@ -103,3 +117,34 @@ def test_an_unknown_release_gives_native_frames_and_one_note(tmp_path):
     assert all("_PyEval_EvalFrameDefault" in event["stack"] and not python_frames(event["stack"])
                for event in ours.events) and ours.events
     assert ours.stderr.count(f"Python frames are not shown for {future}") == 1
+
+
+@pytest.mark.guest
+def test_a_target_in_a_container(tmp_path):
+    """Its program and its packages are at paths that only it has."""
+    program = python(runtimes.INSTALLED)[0]
+    script = f"""mount -t tmpfs none {tmp_path}; cd {tmp_path}; cp -r {FOLDER}/* .; cp {program} server
+                 PYTHONHOME=/usr exec ./server -B app.py calls"""
+    ours, theirs = trace_running(MARKS, ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", script])
+    for report in theirs.reports:
+        for caller in report["callers"]:
+            caller[1] = caller[1].replace(str(tmp_path), str(FOLDER))
+    assert_agree(ours, theirs.reports)
+
+
+def test_why_saved_runs_pictures_and_diff_name_the_function(tmp_path):
+    saved = {work: tmp_path / f"{work}.json" for work in ("busy", "spin")}
+    for work, path in saved.items():
+        with Process(python(runtimes.INSTALLED, work)) as target:
+            target.wait_for("ready")
+            with start("profile:hz:999: count() by stack", "-p", target.pid, "--save", path) as tracer:
+                target.say("\n")
+                if work == "busy":
+                    tracer.finish()
+                    continue
+                why = run("why", "-p", target.pid, "-d", "2", "-f", "json", status=None)
+                tracer.stop()
+    assert "<genexpr> (app.py)" in why.stdout and "EvalFrame" not in why.stdout
+    for form in "text", "folded", "svg", "html":
+        assert "pack (app.py)" in run("report", saved["busy"], "-f", form).stdout
+    assert "spin (app.py)" in run("diff", *saved.values(), "-f", "svg", status=None).stdout

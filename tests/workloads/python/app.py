@@ -1,4 +1,4 @@
-"""Usage: app.py calls|blocked|busy. Each prints "ready", and starts at a line of input."""
+"""Usage: app.py calls|blocked|busy|spin. Each prints "ready", and starts at a line of input."""
 
 import asyncio
 import os
@@ -48,6 +48,11 @@ def blocked() -> None:
     sys.stdin.readline()
 
 
+def spin() -> None:
+    while True:
+        add_up()
+
+
 def add_up() -> int:
     return sum(number * number for number in range(5000))
 
@@ -67,7 +72,8 @@ def busy() -> None:
 if sys.argv[1] == "blocked":
     held = threading.Lock()
     held.acquire()
-    threading.Thread(target=wait_for_ever, args=[held], daemon=True).start()
+    for _ in range(int(os.environ.get("THREADS", 1))):
+        threading.Thread(target=wait_for_ever, args=[held], daemon=True).start()
 print("ready", flush=True)
 sys.stdin.readline()
 globals()[sys.argv[1]]()

@@ -1,0 +1,5 @@
+"""Whether the frames of real programs are whole and right, and what they cost."""
+
+from frames import java, python
+
+CASES = {"gunicorn": python.figures, "javac": java.figures}
