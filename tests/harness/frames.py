@@ -10,11 +10,12 @@ from harness.process import Process, start
 Stack = tuple[str, ...]
 
 
-def trace_running(program: str, command: Sequence[object]) -> tuple[Output, Output]:
+def trace_running(program: str, command: Sequence[object],
+                  *flags: object) -> tuple[Output, Output]:
     """useq's output and the command's. It has exited before useq prints."""
     with Process(command) as target:
         target.wait_for("ready")
-        with start(program, "-p", target.pid) as tracer:
+        with start(program, "-p", target.pid, *flags) as tracer:
             theirs = target.finish(stdin="\n")
             return tracer.finish(), theirs
 

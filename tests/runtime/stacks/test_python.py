@@ -10,6 +10,7 @@ import pytest
 from harness import Process, query, run, runtimes, start
 from harness.frames import finish_unwatched, share, trace_running, weights
 from harness.places import CHECKOUT
+from why.faults import Stage
 
 FOLDER = CHECKOUT / "tests/workloads/python"
 MARKS = "tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, stack) where args.fd == 987"
@@ -132,19 +133,20 @@ def test_a_target_in_a_container(tmp_path):
     assert_agree(ours, theirs.reports)
 
 
-def test_why_saved_runs_pictures_and_diff_name_the_function(tmp_path):
-    saved = {work: tmp_path / f"{work}.json" for work in ("busy", "spin")}
+@pytest.mark.guest("6.12")
+def test_why_names_the_function():
+    with Stage() as stage:
+        target = stage.start(*python(runtimes.INSTALLED, "spin"), cpu_max="30000 100000").process
+        target.wait_for("ready")
+        target.say("\n")
+        finding = run("why", "-p", target.pid, "-d", "8s", "-f", "json").of_type("finding")[0]
+    assert "spin (app.py)" in finding["stack"] and finding["stack"][-1].startswith("add_up")
+
+
+def test_saved_runs_pictures_and_diff_name_the_function(tmp_path):
+    saved = {work: tmp_path / f"{work}.json" for work in ("calls", "busy")}
     for work, path in saved.items():
-        with Process(python(runtimes.INSTALLED, work)) as target:
-            target.wait_for("ready")
-            with start("profile:hz:999: count() by stack", "-p", target.pid, "--save", path) as tracer:
-                target.say("\n")
-                if work == "busy":
-                    tracer.finish()
-                    continue
-                why = run("why", "-p", target.pid, "-d", "2", "-f", "json", status=None)
-                tracer.stop()
-    assert "<genexpr> (app.py)" in why.stdout and "EvalFrame" not in why.stdout
+        trace_running("profile:hz:999: count() by stack", python(runtimes.INSTALLED, work), "--save", path)
     for form in "text", "folded", "svg", "html":
         assert "pack (app.py)" in run("report", saved["busy"], "-f", form).stdout
-    assert "spin (app.py)" in run("diff", *saved.values(), "-f", "svg", status=None).stdout
+    assert "pack (app.py)" in run("diff", *saved.values(), "-f", "svg", status=None).stdout
