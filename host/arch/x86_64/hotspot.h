@@ -6,6 +6,9 @@
 // How far below its frame pointer an interpreted frame keeps these.
 enum { HOTSPOT_CALLER_SP = 8, HOTSPOT_METHOD = 24, HOTSPOT_BYTECODE = 64, HOTSPOT_FIXED_PART = 72 };
 
+// The stub that checks a method on its entry pushes this between its return address and its frame.
+#define HOTSPOT_ENTRY_CHECK_MARK UINT64_MAX
+
 // The interpreter's registers, as DWARF numbers them.
 enum {
     HOTSPOT_BYTECODE_REGISTER = 13,

@@ -279,7 +279,9 @@ WALK_INLINE bool hotspot_leave_compiled(Walker *walker, Walk *walk) {
     CompiledFrameState state = COMPILED_FRAME_WHOLE;
     if (walk_number(walker, blob + layout->blob_header_size, 2) == layout->nmethod_size) {
         state = walk->is_exact ? hotspot_state_of_nmethod(walker, walk) : state;
-        hotspot_describe_nmethod(walker, walk, state == COMPILED_FRAME_WHOLE);
+        hotspot_describe_nmethod(walker, walk,
+                                 state == COMPILED_FRAME_WHOLE &&
+                                     registers[REGISTER_IP] != walk->hotspot.entry_check);
     }
     uint64_t size = 8 * walk_number(walker, blob + layout->blob_frame_words, 4);
     size = state == COMPILED_FRAME_NONE      ? RETURN_ADDRESS_BYTES
@@ -297,6 +299,11 @@ WALK_INLINE bool hotspot_leave_compiled(Walker *walker, Walk *walk) {
         registers[REGISTER_IP] = walk_slot(walker, frame + RETURN_ADDRESS_BYTES);
         registers[REGISTER_FP] = walk_slot(walker, frame);
         registers[REGISTER_SP] = frame + FRAME_RECORD_BYTES;
+        if (registers[REGISTER_IP] == HOTSPOT_ENTRY_CHECK_MARK) {
+            registers[REGISTER_IP] = walk->hotspot.entry_check =
+                walk_slot(walker, registers[REGISTER_SP]);
+            registers[REGISTER_SP] += RETURN_ADDRESS_BYTES;
+        }
         return registers[REGISTER_IP] != 0;
     }
     return !walk->depth &&

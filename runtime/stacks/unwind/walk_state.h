@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     uint64_t segment_map, segment, hop, blob, blob_size;
     uint64_t has_method, has_left, is_compiled;
+    uint64_t entry_check;                // the return address of the last one
     uint64_t records, sought, low, high; // the search for an address's record
     uint64_t scopes, scope, methods, next_byte;
 } HotSpotCursor;

@@ -44,7 +44,10 @@ def as_useq_names(method: str) -> str:
 
 def agrees(stack: Stack, methods: list[str]) -> Optional[bool]:
     ours = [frame for frame in stack if re.match(r"(com|java|javax|jdk|sun)\.", frame)]
-    return None if "?" in methods else ours[::-1] == [as_useq_names(method) for method in methods]
+    # HotSpot also gives up partway, without saying so.
+    if "?" in methods or not methods[-1].endswith((";main", ";run")):
+        return None
+    return ours[::-1] == [as_useq_names(method) for method in methods]
 
 
 def judge(build: Path, home: Path, folder: Path) -> Iterator[Row]:
