@@ -395,10 +395,13 @@ typedef enum {
     SITE_TAIL_CALL = 1 << 4, // a jump to an entry
     SITE_LOOP = 1 << 5,      // a jump to the function's own entry, within one call
     SITE_ANY_JUMP = 1 << 6,  // one whose target is not known
+    SITE_IN_GO = 1 << 7,     // where the stack may move
     // Of the function.
     CALL_MAY_END_UNSEEN = 1 << 8,
     CALL_IS_UNCOUNTED = 1 << 9, // no loss if it is not seen to end
     CALL_IS_TO_CLONE = 1 << 10, // the compiler made this copy, perhaps with other parameters
+    CALL_TAKES_GO_REGISTERS = 1 << 11,
+    CALL_TAKES_STACK = 1 << 12, // for all its arguments and results, as Go's assembly does
     RESULT_IS_UNTYPED = 1 << 14,
     RESULT_IS_SIGNED = 1 << 15,
     RESULT_SPARE_BIT = 1 << 16, // times the bits of its register that are not the result's

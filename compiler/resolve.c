@@ -161,14 +161,17 @@ static bool is_wanted(Compiler *c, const BlockSyntax *syntax) {
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
-    bool confines_uprobes = false;
+    bool confines_uprobes = false, pairs_go = false;
     size_t paired_blocks = 0;
     vec_each (block, &later) {
         paired_blocks += paired_part_count(*block);
-        vec_each (probe, &(*block)->probes)
+        vec_each (probe, &(*block)->probes) {
             confines_uprobes |= probe->plan.reach != REACH_EVERY_PROCESS;
+            pairs_go |= probe->is_paired && probe->plan.traits & SITE_IN_GO;
+        }
     }
     define_constant(c, "__paired_blocks", make_integer(c, NO_SPAN, (Wide)paired_blocks));
+    define_constant(c, "__pairs_go", make_bool(c, NO_SPAN, pairs_go));
     define_constant(c, "__confines_uprobes", make_bool(c, NO_SPAN, confines_uprobes));
     c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)

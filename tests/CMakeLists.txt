@@ -58,8 +58,18 @@ if(GO)
   add_custom_command(OUTPUT workloads/grows DEPENDS workloads/grows.go
     COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache CGO_ENABLED=0
             ${GO} build -o workloads/grows ${CMAKE_CURRENT_SOURCE_DIR}/workloads/grows.go)
-  add_custom_target(workload_grows ALL DEPENDS workloads/grows)
-  add_dependencies(workloads workload_grows)
+  # tests/harness/go.py lists these, and builds the other kinds itself.
+  file(GLOB shop_sources CONFIGURE_DEPENDS workloads/shop/*)
+  set(go_programs workloads/grows)
+  foreach(kind stripped plain cgo-pie)
+    add_custom_command(OUTPUT workloads/shop-${kind} DEPENDS ${shop_sources}
+      COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+              ${CMAKE_CURRENT_SOURCE_DIR}/workloads/shop/build ${GO} ${kind}
+              ${CMAKE_CURRENT_BINARY_DIR}/workloads/shop-${kind})
+    list(APPEND go_programs workloads/shop-${kind})
+  endforeach()
+  add_custom_target(workloads_in_go ALL DEPENDS ${go_programs})
+  add_dependencies(workloads workloads_in_go)
 endif()
 
 add_executable(useq-replay harness/replay.c)

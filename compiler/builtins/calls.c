@@ -113,6 +113,24 @@ static IrValue generate_site_register(Generator *g, Node *call) {
                                                              : arch->result);
 }
 
+// An argument's register in Go's convention, or "goroutine".
+static IrValue generate_go_register(Generator *g, Node *call) {
+    const Arch *arch = g->c->arch;
+    const Node *which = call->list.items[0];
+    return read_site_register(g, which->kind == NODE_INTEGER ? arch->go_arguments[which->integer]
+                                                             : arch->goroutine);
+}
+
+static IrValue generate_thread_pointer(Generator *g, Node *call) {
+    Ir *ir = g->ir;
+    IrValue task = generate(g, call->list.items[0]), pointer = ir_variable(ir, ir_int(ir, 0));
+    IrBlock done = ir_when(ir, task);
+    const char *member = g->c->arch->thread_pointer_member;
+    ir_store(ir, pointer, read_kernel_member(g, task, "struct task_struct", member), 8);
+    ir_enter(ir, done);
+    return ir_load(ir, pointer, 8);
+}
+
 static IrValue generate_set_return(Generator *g, Node *call) {
     static const uint32_t offsets[] = {offsetof(ScratchHeader, returning_probe),
                                        offsetof(ScratchHeader, caller_stack_pointer),
@@ -130,6 +148,8 @@ const Builtin call_builtins[] = {
     {"__untyped_result", 1, 1, .check = check_untyped_result, .generate = generate_untyped_result},
     {"__site", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_site},
     {"__site_register", 1, 1, .type = &type_uint64, .generate = generate_site_register},
+    {"__go_register", 1, 1, .type = &type_uint64, .generate = generate_go_register},
+    {"__thread_pointer", 1, 1, .type = &type_uint64, .generate = generate_thread_pointer},
     {"__set_return", 3, 3, BUILTIN_EFFECT, .type = &type_uint64, .generate = generate_set_return},
     {0},
 };

@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     Compiler *c;
-    Table by_place; // to PlanProbe
+    Table by_place;  // to PlanProbe
+    Table functions; // the set of the places where those that are probed start
     VEC(PlanProbe *) sites;
 } Planner;
 
@@ -49,7 +50,7 @@ static PlanProbe *site_at(Planner *planner, const Probe *probe, Binary *binary, 
     if (site)
         return site;
     site = arena_copy(arena, &probe->plan, sizeof *site);
-    site->traits = 0;
+    site->traits &= SITE_IN_GO;
     binary_file_offset(binary, address, &site->offset);
     if (binary != probe->binary) {
         site->path = binary_info(binary)->handle;
@@ -68,8 +69,7 @@ static uint32_t trait_of_jump(const Planner *planner, const Probe *probe, const 
     if (!jump->target)
         return has_other_entries ? SITE_ANY_JUMP : 0;
     CodePlace place = {jump->binary, jump->target};
-    const PlanProbe *entry = table_find(&planner->by_place, &place, sizeof place);
-    if (!entry || !(entry->traits & SITE_ENTRY))
+    if (!table_find(&planner->functions, &place, sizeof place))
         return 0;
     return probe->is_loop && jump->is_own && jump->target == probe->address ? SITE_LOOP
                                                                             : SITE_TAIL_CALL;
@@ -93,9 +93,12 @@ static void add_exit_sites(Planner *planner, const Probe *probe, bool has_other_
 
 void plan_call_sites(Compiler *c, const Block *block, PlanProgram *program) {
     Planner planner = {.c = c};
-    vec_each (probe, &block->probes)
-        site_at(&planner, probe, probe->binary, probe->address)->traits =
+    vec_each (probe, &block->probes) {
+        table_add(c->arena, &planner.functions, &(CodePlace){probe->binary, probe->address},
+                  sizeof(CodePlace));
+        site_at(&planner, probe, probe->binary, probe->address + probe->entry_length)->traits =
             (probe->plan.traits & ~(uint32_t)SITE_KERNEL_RETURN) | SITE_ENTRY;
+    }
     vec_each (probe, &block->probes)
         add_exit_sites(&planner, probe, block->probes.count > 1);
     // The probes of one file stand together, so that they can share a link.

@@ -20,7 +20,9 @@ static Miss describe_unseen(Compiler *c, Span span, const UnseenSites *unseen) {
                                    ? arena_printf(c->arena, "`%s`, among others,", unseen->function)
                                    : arena_printf(c->arena, "`%s`", unseen->function),
                                text_finish(&places, c->arena), unseen->reason),
-                  "trace its caller, or rebuild with `__attribute__((noinline))` on it",
+                  unseen->is_go
+                      ? "trace its caller, or rebuild with `//go:noinline` on it"
+                      : "trace its caller, or rebuild with `__attribute__((noinline))` on it",
                   .without = arena_printf(c->arena, "%zu inlined call%s", unseen->total,
                                           unseen->total == 1 ? "" : "s")};
 }
@@ -29,7 +31,10 @@ static Miss describe_unseen(Compiler *c, Span span, const UnseenSites *unseen) {
 static void add_unseen_site(Compiler *c, UnseenSites *unseen, const Probe *probe,
                             const char *reason) {
     if (!unseen->total++)
-        *unseen = (UnseenSites){.total = 1, .function = probe->function, .reason = reason};
+        *unseen = (UnseenSites){.total = 1,
+                                .function = probe->function,
+                                .reason = reason,
+                                .is_go = binary_info(probe->binary)->is_go};
     if (equal(unseen->function, probe->function))
         vec_push(c->arena, &unseen->places, probe->inlined->place);
     else

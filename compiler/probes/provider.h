@@ -8,7 +8,7 @@ typedef struct {
     size_t total;
     const char *function, *reason; // the first
     Strings places;                // of that function
-    bool has_others;
+    bool has_others, is_go;
 } UnseenSites;
 
 // One pattern being matched, such as `kprobe:vfs_*`.

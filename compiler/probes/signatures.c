@@ -22,6 +22,8 @@ static const CType *result_type(Compiler *c, const Probe *probe) {
 
 // Returns why `retval` may not be the function's result, or null.
 static const char *settle_result(Compiler *c, Probe *probe) {
+    if (probe->plan.traits & CALL_TAKES_STACK)
+        return "leaves its results on the stack, as Go's assembly does";
     const CType *type = result_type(c, probe);
     if (!type)
         probe->plan.traits |= RESULT_IS_UNTYPED;

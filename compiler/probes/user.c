@@ -86,13 +86,15 @@ static SkipReason place_return(Search *search, Probe *probe) {
     bool is_unsafe = search->c->options->allow_unsafe;
     if (probe->address == binary_info(probe->binary)->entry)
         return (SkipReason){NEVER_CALLED, NULL};
-    if (binary_info(probe->binary)->is_go && !is_unsafe)
-        return (SkipReason){
-            "it is in a Go program, which moves its stacks: calls cannot be paired, "
-            "and the kernel's return probe can crash it",
-            "use `uprobe` at the function's entry"};
+    bool is_unknown_go = binary_has_unknown_go(probe->binary);
+    if (is_unknown_go && !is_unsafe)
+        return (SkipReason){"it is in a Go program whose table of functions useq cannot read, as "
+                            "before Go 1.18, and the kernel's return probe can crash it",
+                            "use `uprobe` at the function's entry"};
     const char *reason = find_exits(search->c, probe);
-    if (is_unsafe && (probe->exits.is_incomplete || binary_info(probe->binary)->is_go)) {
+    if (probe->plan.traits & SITE_IN_GO)
+        return (SkipReason){reason, "use `uprobe` at the function's entry"};
+    if (is_unsafe && (probe->exits.is_incomplete || is_unknown_go)) {
         probe->exits = (FunctionExits){0};
         probe->plan.traits = SITE_KERNEL_RETURN;
         return (SkipReason){0};
@@ -110,12 +112,19 @@ static SkipReason place_on_function(Search *search, Probe *probe, const BinarySy
     if (entry.is_misexecuted && !search->c->options->allow_unsafe)
         return (SkipReason){"some kernels run its first instruction wrongly once it is probed",
                             "trace its caller, or add --unsafe"};
+    if (entry.is_checksummed && !search->c->options->allow_unsafe)
+        return (SkipReason){"a Go program that starts in FIPS mode checks this code, and would "
+                            "stop at finding a probe",
+                            "trace its caller, or add --unsafe"};
     probe->is_loop = entry.is_loop;
+    probe->entry_length = entry.address - symbol->address;
+    if (entry.is_go)
+        probe->plan.traits |= SITE_IN_GO | (probe->abi == ABI_GO ? CALL_TAKES_GO_REGISTERS : 0) |
+                              (probe->abi == ABI_GO_STACK ? CALL_TAKES_STACK : 0);
     if (probe_has(probe, PROVIDER_RETURN))
         return place_return(search, probe);
     probe->is_at_entry = true;
-    probe->plan.offset += entry.address - symbol->address;
-    probe->entry_length = entry.address - symbol->address;
+    probe->plan.offset += probe->entry_length;
     if (entry.is_loop) {
         find_exits(search->c, probe);
         probe->plan.traits |= CALL_IS_UNCOUNTED;
@@ -157,6 +166,7 @@ static void add_address(Search *search, Binary *binary, const char *path, const 
     place_probe(search, probe, binary, path, symbol.file_offset);
     probe->function = text;
     probe->address = symbol.address;
+    probe->abi = is_function ? binary_abi(binary, &symbol) : ABI_C;
     symbol.is_indirect = false;
     keep_if_safe(search, probe, is_function || probe_has(probe, PROVIDER_RETURN) ? &symbol : NULL);
 }
@@ -191,7 +201,7 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
     BinarySymbols symbols = binary_functions(binary, name);
     if (!symbols.count) {
         miss_function(search, binary, path, name);
-        if (!offset && !has_wildcard(name))
+        if (!offset && (!has_wildcard(name) || strstr(name, ".(*")))
             add_function_without_symbol(search, binary, path, shown_path, name);
     }
     vec_each (symbol, &symbols) {

@@ -77,7 +77,8 @@ typedef struct {
     size_t argument_count;
     Register go_arguments[MAX_ARGUMENT_REGISTERS];
     size_t go_argument_count;
-    size_t float_argument_count;     // these registers are not in struct pt_regs
+    Register goroutine;          // which Go's compiled code keeps, and its assembly may overwrite
+    size_t float_argument_count; // these registers are not in struct pt_regs
     const Register *dwarf_registers; // by their numbers in debug information
     size_t dwarf_register_count;
     uint32_t first_stack_argument; // its distance from the stack pointer, on entry
@@ -106,7 +107,7 @@ typedef struct {
     Passing (*pass)(const ValueLayout *value, bool is_result);
 
     struct {
-        uint32_t jump_slot, address_slot, indirect_slot;
+        uint32_t jump_slot, address_slot, indirect_slot, relative;
     } relocations;
 
     uint64_t first_kernel_address;

@@ -3,6 +3,7 @@
 
 #if defined(__x86_64__) || defined(BPF_FOR_x86_64)
 #include "host/arch/x86_64/frame.h"
+#include "host/arch/x86_64/go.h"
 #include "host/arch/x86_64/hotspot.h"
 #else
 #error "host/arch has no frames for this processor"

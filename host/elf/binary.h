@@ -59,6 +59,8 @@ bool binary_address_slot(Binary *binary, uint64_t address, uint64_t *slot);
 typedef enum { ABI_C, ABI_GO, ABI_GO_STACK } Abi;
 
 Abi binary_abi(Binary *binary, const BinarySymbol *function);
+// Whether it is a Go program whose table of functions cannot be read, as before Go 1.18.
+bool binary_has_unknown_go(Binary *binary);
 // False when no loaded segment holds the address.
 bool binary_file_offset(Binary *binary, uint64_t address, uint64_t *file_offset);
 

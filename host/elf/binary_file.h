@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "host/elf/binary.h"
 #include "host/elf/debug_file.h"
+#include "host/elf/go_table.h"
 #include "host/elf/symbol_table.h"
 
 typedef struct DebugInfo DebugInfo;
@@ -21,6 +22,9 @@ struct Binary {
     SymbolTable own_symbols, debug_symbols;
     DebugInfo *debug_info;
     struct Code *code;
+    bool has_looked_for_go_table, has_indexed_go_inlined;
+    GoTable *go_table;
+    Table go_inlined; // a function's name to its GoInlinedCalls
 };
 
 struct Binaries {
@@ -48,3 +52,13 @@ bool binary_symbol_is_ambiguous(Binary *binary, const char *name);
 bool binary_is_clone(Binary *binary, uint64_t address);
 bool binary_is_clone_name(const char *name);
 void debug_info_close(DebugInfo *info);
+
+// ---- go_symbols.c
+
+// Null when there is none.
+GoTable *binary_go_table(Binary *binary);
+bool binary_go_function(Binary *binary, uint64_t address, GoFunction *function);
+// Appends Go's functions, with the names that its linker gives their symbols.
+void go_symbols_read(Binary *binary, SymbolTable *symbols);
+// None of them can be probed.
+InlineSites go_inline_sites(Binary *binary, const char *name);

@@ -238,6 +238,7 @@ void binaries_close(Binaries *binaries) {
     vec_each (binary, &binaries->all) {
         debug_info_close((*binary)->debug_info);
         code_close((*binary)->code);
+        go_table_close((*binary)->go_table);
         elf_file_close(&(*binary)->debug_file);
         elf_file_close(&(*binary)->file);
     }

@@ -60,9 +60,12 @@ static SymbolTable *debug_symbols(Binary *binary) {
     GElf_Shdr header;
     if (!table->is_read) {
         table->is_read = true;
-        if (!elf_section_of_type(binary->file.elf, SHT_SYMTAB, &header) &&
-            binary_debug_file(binary))
+        if (elf_section_of_type(binary->file.elf, SHT_SYMTAB, &header))
+            return table;
+        if (binary_debug_file(binary))
             symbol_table_read(binary->arena, binary->debug_file.elf, SHT_SYMTAB, table);
+        if (!table->symbols.count)
+            go_symbols_read(binary, table);
     }
     return table;
 }
@@ -108,7 +111,7 @@ typedef struct {
     Arena scratch;
     const char *pattern;
     const char *identifier; // what every match holds, even mangled; or ""
-    // In "f(char*)" the star is a pointer's if some function is called just that.
+    // In "f(char*)" or "main.(*T).f" the star is a pointer's if some function is called just that.
     Matches loose, literal;
 } Matcher;
 
@@ -125,7 +128,8 @@ static const char *short_name(Arena *arena, const char *mangled, const char *ful
 
 static void offer(Matcher *matcher, const ElfSymbol *symbol) {
     const char *pattern = matcher->pattern;
-    bool matches = wildcard_match(pattern, symbol->name), is_literal = false;
+    bool matches = wildcard_match(pattern, symbol->name);
+    bool is_literal = matches && has_wildcard(pattern) && equal(pattern, symbol->name);
     if (!matches && symbol->name[0] == '_') {
         Arena names = {0};
         const char *full = demangle(&names, symbol->name, true);
@@ -255,7 +259,8 @@ Abi binary_abi(Binary *binary, const BinarySymbol *function) {
          isdigit((unsigned char)strrchr(function->name, '.')[1])))
         return ABI_C;
     if (!binary->go_abi)
-        binary->go_abi = best_named(binary_fullest_symbols(binary), "runtime.goexit.abi0")
+        binary->go_abi = binary_go_table(binary) ||
+                                 best_named(binary_fullest_symbols(binary), "runtime.goexit.abi0")
                              ? ABI_GO
                              : ABI_GO_STACK;
     return ends_with(function->name, ".abi0") ? ABI_GO_STACK : binary->go_abi;

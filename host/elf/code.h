@@ -13,6 +13,8 @@ typedef struct {
     uint64_t address;    // of an instruction that runs once for each call, before the stack moves
     bool is_loop;        // unless this is set: the function loops back to it
     bool is_misexecuted; // some kernels would run that instruction wrongly if it had a uprobe
+    bool is_checksummed; // the program may check that the function's code has not changed
+    bool is_go;          // so its stack may move during a call
 } FunctionEntry;
 
 FunctionEntry code_entry(Binary *binary, const BinarySymbol *function);

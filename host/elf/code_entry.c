@@ -2,7 +2,7 @@
 #include "host/elf/code_ranges.h"
 
 // Bounds on searches from a function's start.
-enum { MAX_PRELUDE = 256, MAX_STACK_CHECK = 8, MAX_REGROWTH = 64 };
+enum { MAX_PRELUDE = 256, MAX_STACK_CHECK = 16, MAX_REGROWTH = 96 };
 
 static bool calls_and_restarts(const Code *code, uint64_t address, uint64_t entry) {
     Instruction instruction = {.end = address};
@@ -16,7 +16,7 @@ static bool calls_and_restarts(const Code *code, uint64_t address, uint64_t entr
 }
 
 // A Go function that lacks stack has it grown, and then starts again. The check moves no argument.
-static uint64_t past_stack_check(const Code *code, uint64_t entry) {
+uint64_t code_past_stack_check(const Code *code, uint64_t entry) {
     uint64_t past = entry;
     Instruction instruction = {.end = entry};
     for (int i = 0; i < MAX_STACK_CHECK && code_decode(code, instruction.end, &instruction) &&
@@ -64,7 +64,11 @@ FunctionEntry code_entry(Binary *binary, const BinarySymbol *function) {
     Code *code = binary_code(binary);
     FunctionEntry entry = {.address = function->address};
     if (binary->info.is_go)
-        entry.address = past_stack_check(code, function->address);
+        entry.address = code_past_stack_check(code, function->address);
+    const FunctionRange *range =
+        binary_go_table(binary) ? code_range_at(code, function->address) : NULL;
+    entry.is_go = range && range->is_go;
+    entry.is_checksummed = range && range->is_checksummed;
     entry.is_loop = entry.address == function->address && loops_to_entry(code, function);
     Instruction first;
     entry.is_misexecuted = code_decode(code, entry.address, &first) && first.is_misexecuted;

@@ -62,6 +62,11 @@ static void add_exits_of(ExitCollector *collector, Piece *piece, bool is_own) {
     vec_each (other, &piece->continuations)
         add_piece(collector, *other);
     vec_each (exit, &piece->exits) {
+        // Once its stack has grown, a Go function starts again, before the place of its entry
+        // probe.
+        if (piece->range.is_go && exit->target == piece->range.start &&
+            code_past_stack_check(piece->code, exit->target) != exit->target)
+            continue;
         bool is_return = exit->instruction.flow == FLOW_RETURN;
         if (piece_can_probe(piece, exit->instruction.address))
             add_site(collector, piece->code,

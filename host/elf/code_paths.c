@@ -102,7 +102,7 @@ static void follow_jump(Explorer *explorer, Piece *piece, const Instruction *jum
     if (!jump->target) {
         piece->has_hidden_paths = true;
         if (piece->range.has_rules && code_rule_at(piece->code, jump->address, &row) &&
-            (row.has_frame || jump->is_table_jump))
+            (row.has_frame || jump->is_table_jump || piece->range.keeps_jumps_within))
             return;
     }
     add_exit(explorer, piece, (Exit){*jump, .target = jump->target});
@@ -227,7 +227,7 @@ bool piece_can_probe(const Piece *piece, uint64_t address) {
     Instruction instruction;
     return holds(piece, address) && (*mark_at(piece, address) & (STARTS | IS_INSIDE)) == STARTS &&
            code_decode(piece->code, address, &instruction) && !instruction.is_misexecuted &&
-           !instruction.may_be_refused;
+           !instruction.may_be_refused && !piece->range.is_checksummed;
 }
 
 bool piece_has_instruction(const Piece *piece, uint64_t address) {

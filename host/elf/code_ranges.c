@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 Code *binary_code(Binary *binary) {
     if (binary->code)
         return binary->code;
@@ -108,7 +110,29 @@ static FunctionRange *find_range(Code *code, FunctionRanges *ranges, void (*read
                              : NULL;
 }
 
+// After a panic that is recovered, compiled code goes on at a place that no jump leads to. In FIPS
+// mode, a program checks its cryptographic code as it starts.
+static FunctionRange *go_range(Code *code, const GoFunction *function) {
+    FunctionRange *range = table_find(&code->go_ranges, &function->entry, sizeof function->entry);
+    if (range)
+        return range;
+    GoTable *table = code->binary->go_table;
+    range = arena_make(
+        code->binary->arena, FunctionRange, function->entry,
+        function->entry + go_function_size(table, function), .has_rules = true,
+        .has_landing_pads = !function->is_assembly, .is_go = true,
+        .keeps_jumps_within = !function->is_assembly && !go_function_is_wrapper(table, function),
+        .is_checksummed = starts_with(go_name(table, function->name), "crypto/internal/fips140"));
+    *table_slot(code->binary->arena, &code->go_ranges, &range->start, sizeof range->start) = range;
+    return range;
+}
+
 FunctionRange *code_range_at(Code *code, uint64_t address) {
+    GoFunction function;
+    if (binary_go_function(code->binary, address, &function)) {
+        FunctionRange *range = go_range(code, &function);
+        return address < range->end ? range : NULL;
+    }
     FunctionRange *range = find_range(code, &code->rule_ranges, read_rule_ranges, address);
     RuleRow row;
     if (range &&
@@ -118,6 +142,13 @@ FunctionRange *code_range_at(Code *code, uint64_t address) {
 }
 
 bool code_rule_at(const Code *code, uint64_t address, RuleRow *row) {
+    GoFunction function;
+    if (binary_go_function(code->binary, address, &function)) {
+        GoRun run = go_run_begin(&function, function.frame_sizes);
+        bool is_found = go_run_seek(code->binary->go_table, &run, address);
+        *row = (RuleRow){run.end, run.value > 0};
+        return is_found;
+    }
     const Arch *arch = arch_native();
     Dwarf_Frame *frame = NULL;
     if (!code->rules || dwarf_cfi_addrframe(code->rules, address, &frame) != 0)

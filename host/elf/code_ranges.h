@@ -12,10 +12,13 @@ typedef struct Piece Piece;
 
 typedef struct {
     uint64_t start, end;
-    bool has_rules;        // it is from .eh_frame, and not from a symbol
+    bool has_rules;        // it is from .eh_frame or Go's table, and not from a symbol
     bool has_landing_pads; // where exceptions are caught, or pass through
     uint64_t next_start;   // of the range that .eh_frame lists next, as it does a `.cold` part
     Piece *piece;
+    bool is_go;
+    bool keeps_jumps_within; // those whose targets are not in the instruction
+    bool is_checksummed;     // by the program itself, which a breakpoint would stop
 } FunctionRange;
 
 typedef struct {
@@ -46,6 +49,7 @@ struct Code {
     FunctionRanges rule_ranges, symbol_ranges;
     bool has_links, has_libraries, has_stubs, has_transfers;
     Dwarf_CFI *rules;
+    Table go_ranges;         // by start
     Table loose_pieces;      // by start: those in no range
     Table slots;             // address to Link
     Table exports, exported; // ElfSymbol, by name and by address
@@ -57,7 +61,7 @@ struct Code {
 Code *binary_code(Binary *binary);
 bool code_decode(const Code *code, uint64_t address, Instruction *instruction);
 bool code_is_executable(const Code *code, uint64_t address);
-// Null where neither .eh_frame nor a symbol covers the address.
+// Null where neither Go's table, .eh_frame nor a symbol covers the address.
 FunctionRange *code_range_at(Code *code, uint64_t address);
 
 typedef struct {
@@ -66,6 +70,11 @@ typedef struct {
 } RuleRow;
 
 bool code_rule_at(const Code *code, uint64_t address, RuleRow *row);
+
+// ---- code_entry.c
+
+// Past the instructions with which a Go function checks that it has enough stack, if it has those.
+uint64_t code_past_stack_check(const Code *code, uint64_t entry);
 
 // ---- code_links.c
 

@@ -101,8 +101,10 @@ static void add_sites(Binary *binary, const Instances *instances, InlineSites *s
 InlineSites binary_inline_sites(Binary *binary, const BinarySymbol *function) {
     InlineSites sites = {0};
     DebugInfo *info = binary_debug_info(binary);
+    if (!info)
+        return go_inline_sites(binary, function->name);
     Dwarf_Die die;
-    if (info && debug_info_function(info, function->address, &die) &&
+    if (debug_info_function(info, function->address, &die) &&
         (!function->is_global || dwarf_hasattr(&die, DW_AT_abstract_origin)) &&
         !binary_is_clone_name(function->name))
         add_sites(binary, table_get(indexed_instances(info), linked_name(&die)), &sites);
@@ -112,7 +114,9 @@ InlineSites binary_inline_sites(Binary *binary, const BinarySymbol *function) {
 InlineSites binary_inline_sites_named(Binary *binary, const char *name) {
     InlineSites sites = {0};
     DebugInfo *info = binary_debug_info(binary);
-    const Table *index = info ? indexed_instances(info) : &(Table){0};
+    if (!info)
+        return go_inline_sites(binary, name);
+    const Table *index = indexed_instances(info);
     table_each (entry, index) {
         const char *linked = entry->key;
         Arena scratch = {0};

@@ -27,6 +27,12 @@ static Dwarf_Die original_of(Dwarf_Die die) {
     return die;
 }
 
+// Go lists a function's results among its parameters.
+static const CType *go_result(DebugInfo *info, Dwarf_Die *function, Dies *parameters) {
+    Dwarf_Die *result = vec_find(each, parameters, die_flag(each, DW_AT_variable_parameter));
+    return debug_info_ctype_of(info, result ? result : function);
+}
+
 static void list_parameters(Arena *arena, Dwarf_Die *function, Dies *parameters) {
     for (Dwarf_Die child = {0}; die_next_child(function, &child);) {
         if (dwarf_tag(&child) == DW_TAG_formal_parameter)
@@ -142,13 +148,13 @@ const BinarySignature *binary_signature(Binary *binary, uint64_t address) {
     list_parameters(arena, &function, &copies);
 
     BinarySignature *signature = arena_new(arena, BinarySignature);
-    signature->result = debug_info_ctype_of(info, &function);
+    Dwarf_Die unit;
+    bool is_go = dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Go;
+    signature->result =
+        is_go ? go_result(info, &function, &copies) : debug_info_ctype_of(info, &function);
     Convention convention = convention_begin(info, &function);
     signature->is_rewritten = die_number_or(&function, DW_AT_calling_convention, 0) == DW_CC_nocall;
-    Dwarf_Die unit;
-    bool is_changed = binary_is_clone(binary, address) ||
-                      dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)) == DW_LANG_Go ||
-                      signature->is_rewritten;
+    bool is_changed = binary_is_clone(binary, address) || is_go || signature->is_rewritten;
     VEC(Dwarf_Die *) recorded = {0};
     vec_each (die, &declared) {
         Dwarf_Die *copy = copy_of(&copies, die);

@@ -1,7 +1,7 @@
 """A uprobe counts each call once, with its arguments, whatever the compiler made of it."""
 
 import pytest
-from harness import query, run, workload
+from harness import query, workload
 from harness.places import CHECKOUT, WORKLOADS
 
 
@@ -46,11 +46,6 @@ def test_a_go_function_counts_once_though_its_stack_grows(first, second):
                    command=workload("grows"), cwd=WORKLOADS)
     total = sum(range(1, 10001))
     assert output.row == {"count()": 10000, "a": total, "b": 2 * total}
-
-
-def test_a_go_function_has_no_return_probe():
-    output = run("--dry-run", "-e", "call:./grows:main.work: count()", cwd=WORKLOADS, status=1)
-    assert "Go program" in output.errors[0].text
 
 
 @pytest.mark.parametrize("subject", ["call", "uprobe"])

@@ -13,9 +13,17 @@ function(subject name)
 endfunction()
 subject(subject -g -fPIE -static-pie)
 subject(subject-fixed -fno-PIE -static -fno-omit-frame-pointer)
-add_custom_target(fuzz_subjects DEPENDS ${subjects})
+set(go_subjects "")
+foreach(release 18 20)
+  add_custom_command(OUTPUT go-subject-${release} DEPENDS go_subject.S
+    COMMAND ${CMAKE_C_COMPILER} -nostdlib -static -s -DRELEASE=${release}
+            -Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro
+            ${CMAKE_CURRENT_SOURCE_DIR}/go_subject.S -o go-subject-${release})
+  list(APPEND go_subjects ${CMAKE_CURRENT_BINARY_DIR}/go-subject-${release})
+endforeach()
+add_custom_target(fuzz_subjects DEPENDS ${subjects} ${go_subjects})
 
-add_executable(fuzz fuzz.c script.c usdt.c unwind.c counters.c saved.c
+add_executable(fuzz fuzz.c script.c usdt.c unwind.c go.c counters.c saved.c
   ${PROJECT_SOURCE_DIR}/cli/memory.c)
 add_dependencies(fuzz fuzz_subjects)
 target_compile_definitions(fuzz PRIVATE FUZZ_SUBJECT="${CMAKE_CURRENT_BINARY_DIR}/subject")
@@ -52,6 +60,7 @@ file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ../compiler/scripts/*.useq ${PROJECT
 fuzz_target(script 1500 ${scripts})
 fuzz_target(usdt 3000 ${subjects})
 fuzz_target(unwind 2000 ${subjects})
+fuzz_target(go 3000 ${go_subjects})
 fuzz_target(counters 20000)
 fuzz_target(saved 2000)
 if(NOT USEQ_SANITIZE)

@@ -67,6 +67,7 @@ const Arch arch_x86_64 = {
     .go_arguments = {WHOLE(AX), WHOLE(BX), WHOLE(CX), WHOLE(DI), WHOLE(SI), WHOLE(R8), WHOLE(R9),
                      WHOLE(R10), WHOLE(R11)},
     .go_argument_count = 9,
+    .goroutine = WHOLE(R14),
     .float_argument_count = 8,
     .dwarf_registers = dwarf_registers,
     .dwarf_register_count = COUNT_OF(dwarf_registers),
@@ -82,7 +83,7 @@ const Arch arch_x86_64 = {
     .compat_mask = 2,                           // TS_COMPAT
     .first_kernel_address = 0xff00000000000000, // with five levels of page tables
     .kernel_stack_size = 32768,                 // with KASAN
-    .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE},
+    .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, R_X86_64_RELATIVE},
     .decode = x86_decode,
     .guess_target = x86_guess_target,
     .shortest_transfer = SHORTEST_TRANSFER,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/table.h"
+#include "host/elf/go_table.h"
 #include "host/elf/symbol_table.h"
 #include "runtime/stacks/symbols/plt.h"
 
@@ -19,6 +20,7 @@ struct ElfSymbols {
     Arena arena;
     VEC(GElf_Phdr) segments; // those that are loaded
     NameIndex names;
+    GoTable *go; // or null
     size_t name_bytes;
     bool awaits_download;
     Table sources; // an address as linked, to its SourcePlaces
@@ -93,6 +95,7 @@ ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads) {
     for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf.elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
             vec_push(&symbols->arena, &symbols->segments, segment);
+    symbols->go = go_table_open(&elf);
     if (elf_has_modest_tables(elf.elf))
         add_names(symbols, file, &elf, downloads);
     elf_file_close(&elf);
@@ -107,13 +110,15 @@ void elf_symbols_free(ElfSymbols *symbols) {
     if (!symbols)
         return;
     name_index_free(&symbols->names);
+    go_table_close(symbols->go);
     arena_free(&symbols->arena);
     free(symbols);
 }
 
 size_t elf_symbols_memory(const ElfSymbols *symbols) {
     return symbols->name_bytes + symbols->names.capacity * sizeof(NamedRange) +
-           symbols->source_bytes + symbols->sources.capacity * sizeof(TableEntry);
+           (symbols->go ? go_table_memory(symbols->go) : 0) + symbols->source_bytes +
+           symbols->sources.capacity * sizeof(TableEntry);
 }
 
 // The code segment that has any of `size` bytes at that offset in the file.
@@ -142,6 +147,9 @@ ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64
         return (ElfPlace){0};
     // A file's segments keep their distances, wherever it is loaded.
     uint64_t as_linked = offset - segment->p_offset + segment->p_vaddr;
+    GoFunction function;
+    if (symbols->go && go_function_at(symbols->go, as_linked, &function))
+        return (ElfPlace){go_shown_name(symbols->go, function.name), as_linked - function.entry};
     const NamedRange *range = is_code || is_in_data(symbols, as_linked)
                                   ? name_index_innermost(&symbols->names, as_linked)
                                   : NULL;
@@ -150,7 +158,9 @@ ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64
 
 // The strings must last as long as `symbols`.
 static SourcePlaces read_source(ElfSymbols *symbols, uint64_t as_linked, Arena *scratch) {
-    (void)symbols, (void)as_linked, (void)scratch;
+    GoFunction function;
+    if (symbols->go && go_function_at(symbols->go, as_linked, &function))
+        return go_source(symbols->go, as_linked, scratch);
     return (SourcePlaces){0};
 }
 

@@ -11,7 +11,7 @@ typedef struct ElfSymbols ElfSymbols;
 // libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
 bool elf_has_modest_tables(Elf *elf);
 
-// Null unless the file can be read as ELF. Keeps no descriptor open.
+// Null unless the file can be read as ELF. Only a Go program's descriptor stays open.
 ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads);
 // Whether it was read without a debug file that may yet arrive.
 bool elf_symbols_await_download(const ElfSymbols *symbols);

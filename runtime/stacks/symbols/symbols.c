@@ -256,6 +256,8 @@ void symbols_add_user_frames(Symbols *symbols, ProcessImage image, uint64_t addr
     if (!places.count)
         vec_push(arena, frames, holder.frame);
     vec_each (place, &places) {
+        if (place->is_wrapper && (is_return_address || place != places.items))
+            continue;
         Frame frame = holder.frame;
         frame.is_inlined = place != &vec_last(&places);
         // The function that holds the code keeps its symbol's name, which the offset is from.

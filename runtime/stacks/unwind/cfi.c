@@ -9,6 +9,7 @@
 
 #include "host/arch/arch.h"
 #include "host/kernel/clock.h"
+#include "runtime/stacks/unwind/go_rules.h"
 
 // libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
 enum { MAX_CFI_BYTES = 256 << 20, MAX_SEGMENTS = 256, PLT_ENTRY_BYTES = 16 };
@@ -21,6 +22,7 @@ enum { MAX_LIBDW_BYTES = 64 << 20 };
 struct Cfi {
     ElfFile file;
     Dwarf_CFI *frames; // null if the file has none
+    GoTable *go;       // likewise
     size_t room;       // that libdw may still take
     uint64_t deadline, cpu_deadline;
 };
@@ -47,7 +49,7 @@ static bool has_modest_frames(Elf *elf) {
 Cfi *cfi_open(ElfFile file) {
     Cfi *cfi = must_realloc(NULL, sizeof *cfi);
     *cfi = (Cfi){file, has_modest_frames(file.elf) ? dwarf_getcfi_elf(file.elf) : NULL,
-                 .room = MAX_LIBDW_BYTES};
+                 go_table_open(&file), .room = MAX_LIBDW_BYTES};
     return cfi;
 }
 
@@ -55,6 +57,7 @@ void cfi_close(Cfi *cfi) {
     if (!cfi)
         return;
     dwarf_cfi_end(cfi->frames);
+    go_table_close(cfi->go);
     elf_file_close(&cfi->file);
     free(cfi);
 }
@@ -171,8 +174,10 @@ static UnwindRule make_rule(Dwarf_Frame *frame, uint64_t address, uint64_t *end)
 }
 
 static bool find_rule(const Cfi *cfi, uint64_t address, uint64_t *end, UnwindRule *rule) {
+    if (cfi->go && go_find_rule(cfi->go, address, end, rule))
+        return true;
     Dwarf_Frame *frame = NULL;
-    if (dwarf_cfi_addrframe(cfi->frames, address, &frame) != 0)
+    if (!cfi->frames || dwarf_cfi_addrframe(cfi->frames, address, &frame) != 0)
         return false;
     *rule = make_rule(frame, address, end);
     free(frame);
@@ -250,7 +255,7 @@ static void read_segments(void *context) {
 uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, UnwindRule rules[static CHUNK_BYTES]) {
     Rules list = {cfi, chunk, rules, 0};
     append(&list, (UnwindRule){.kind = RULE_ABSENT}, 0);
-    if (!cfi->frames)
+    if (!cfi->frames && !cfi->go)
         return list.count;
     cfi->deadline = clock_now() + LONGEST_CHUNK;
     cfi->cpu_deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + LONGEST_CHUNK;
@@ -259,5 +264,7 @@ uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, UnwindRule rules[static CHUNK_
         return list.count;
     dwarf_cfi_end(cfi->frames);
     cfi->frames = NULL;
+    go_table_close(cfi->go);
+    cfi->go = NULL;
     return cfi_read_chunk(cfi, chunk, rules);
 }

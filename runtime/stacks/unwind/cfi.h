@@ -1,4 +1,4 @@
-// A file's .eh_frame, boiled down to Rules.
+// A file's .eh_frame, and Go's table of functions, boiled down to Rules.
 #pragma once
 
 #include "host/elf/debug_file.h"

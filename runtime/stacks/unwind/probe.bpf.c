@@ -28,6 +28,7 @@ extern const UnwindRule unwind_rules[];
 
 enum {
     MAX_COPIED_PAGES = 64,
+    MAX_COPIED_STACKS = 3, // the one that is in use, and the two of a Go thread
     BLOCK_WORDS = 32,
     BLOCK_BYTES = BLOCK_WORDS * 8,
     RECENT_BITS = 9,
@@ -51,7 +52,8 @@ struct Walker {
     uint64_t space; // stands for the task's mappings as they are now; 0 if nothing can
     uint64_t sought, is_at_leaf;
     Area area; // the mapping that was found last
-    uint64_t copy_start, copy_end, lowest_address, lacks_room;
+    CodeRange copied[MAX_COPIED_STACKS];
+    uint64_t copy_start, lowest_address, lacks_room;
     uint64_t word, block[BLOCK_WORDS];
     uint64_t code_start; // of the program
     uint64_t number, excerpt_start, excerpt_end;
@@ -187,6 +189,15 @@ GLOBAL_FUNCTION(step_language, index, second, third) {
 
 WALK_INLINE LanguageStep walk_step_language(Walker *walker) {
     return (LanguageStep)step_language(walker->index, 0, 0, 0, 0);
+}
+
+GLOBAL_FUNCTION(switch_stack, index, second, third) {
+    Walker *walker = find_walker(index);
+    return walker ? go_switch_stack(walker, &walker->walk) : STEP_FAILED;
+}
+
+WALK_INLINE LanguageStep walk_switch_stack(Walker *walker) {
+    return (LanguageStep)switch_stack(walker->index, 0, 0, 0, 0);
 }
 
 // ---- Mappings
@@ -383,6 +394,7 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
     walk->is_in_unknown_code = walk->has_left_stack = false;
     walk->steps = walk->depth = walk->held_anchor = walk->held_placed = 0;
     walk->diversion_count = walk->diversions_passed = 0;
+    walk->go.was_sought = walk->go.is_scheduling = false;
     walker->area.end = 0;
     walker->mm = member(walker, task, TASK_MM);
     walk->thread_pointer = member(walker, task, TASK_THREAD_POINTER);
@@ -485,6 +497,31 @@ static FUNCTION long send_page(uint64_t index, Walker **context) {
     return 0;
 }
 
+// Makes that stack the one that is read, and returns the end of its copy.
+WALK_INLINE uint64_t begin_copy(Walker *walker, uint64_t index) {
+    index = opaque(index);
+    if (index >= MAX_COPIED_STACKS)
+        return walker->copy_start = 0;
+    walker->copy_start = walker->copied[index].start / BLOCK_BYTES * BLOCK_BYTES;
+    return walker->copied[index].end;
+}
+
+static FUNCTION long mix_stack(uint64_t index, Walker **context) {
+    Walker *walker = *context;
+    uint64_t end = begin_copy(walker, index);
+    walk_repeat((end - walker->copy_start + BLOCK_BYTES - 1) / BLOCK_BYTES, mix_stack_block,
+                walker);
+    return 0;
+}
+
+static FUNCTION long send_stack(uint64_t index, Walker **context) {
+    Walker *walker = *context;
+    uint64_t end = begin_copy(walker, index);
+    walk_repeat((end + PAGE_BYTES - 1) / PAGE_BYTES - walker->copy_start / PAGE_BYTES, send_page,
+                walker);
+    return 0;
+}
+
 // Gives the walk an id that covers all that the remaining steps could read.
 WALK_INLINE void hash_copy(Walker *walker) {
     const uint64_t lowest_library = 1 << 30;
@@ -496,26 +533,48 @@ WALK_INLINE void hash_copy(Walker *walker) {
     mix(walk, walk->held_hash);
     for (int i = 0; i < REGISTER_COUNT; i++)
         mix_if_address(walker, walk->registers[i]);
-    walk_repeat((walker->copy_end - walker->copy_start + BLOCK_BYTES - 1) / BLOCK_BYTES,
-                mix_stack_block, walker);
+    mix(walk, walk->go.address ? walk->go.goroutine.pointer ^ walk->go.goroutine.address : 0);
+    walk_repeat(MAX_COPIED_STACKS, mix_stack, walker);
     walk->id |= 1;
+}
+
+WALK_INLINE void copy_nothing(Walker *walker) {
+    for (int i = 0; i < MAX_COPIED_STACKS; i++)
+        walker->copied[i].start = walker->copied[i].end = 0;
+}
+
+// The runtime may have to follow a Go thread to its other stacks, which will have changed by then.
+GLOBAL_FUNCTION(choose_go_stacks, index, second, third) {
+    Walker *walker = find_walker(index);
+    if (!walker)
+        return 0;
+    Walk *walk = &walker->walk;
+    const GoThread *go = &walk->go;
+    go_find_thread(walker, walk, GO_LOCALS_OF_PROGRAM);
+    if (!go->address)
+        return 0;
+    if (!go_stack_holds(&go->goroutine, walk->registers[REGISTER_SP]))
+        walker->copied[1] = go_goroutine_to_copy(go, MAX_COPIED_PAGES * PAGE_BYTES);
+    else if (go->goroutine.top < walker->copied[0].end)
+        walker->copied[0].end = go->goroutine.top;
+    walker->copied[2] = go_system_to_copy(go, MAX_COPIED_PAGES * PAGE_BYTES);
+    return 0;
 }
 
 WALK_INLINE void choose_what_to_copy(Walker *walker) {
     const Walk *walk = &walker->walk;
     uint64_t pointer = walk->registers[REGISTER_SP];
-    walker->copy_start = (pointer - RED_ZONE) / BLOCK_BYTES * BLOCK_BYTES;
-    walker->copy_end = (pointer / PAGE_BYTES + MAX_COPIED_PAGES) * PAGE_BYTES;
-    if (pointer <= walk->space.first_stack_pointer &&
-        walk->space.first_stack_pointer < walker->copy_end) {
-        walker->copy_end = walk->space.first_stack_pointer;
-        return;
+    CodeRange *own = &walker->copied[0];
+    own->start = pointer - RED_ZONE;
+    own->end = (pointer / PAGE_BYTES + MAX_COPIED_PAGES) * PAGE_BYTES;
+    if (pointer <= walk->space.first_stack_pointer && walk->space.first_stack_pointer < own->end) {
+        own->end = walk->space.first_stack_pointer;
+    } else if (find_vma(walker, pointer)) {
+        uint64_t end = member(walker, walker->word, VMA_END);
+        if (pointer < end && end < own->end)
+            own->end = end;
     }
-    if (!find_vma(walker, pointer))
-        return;
-    uint64_t end = member(walker, walker->word, VMA_END);
-    if (pointer < end && end < walker->copy_end)
-        walker->copy_end = end;
+    choose_go_stacks(walker->index, 0, 0, 0, 0);
 }
 
 // With the pages that have been chosen. False if there was no room.
@@ -527,8 +586,7 @@ WALK_INLINE bool send_walk(Walker *walker) {
         return false;
     walk->time = bpf_ktime_get_boot_ns();
     walk->message = MESSAGE_WALK;
-    walk_repeat((walker->copy_end + PAGE_BYTES - 1) / PAGE_BYTES - walker->copy_start / PAGE_BYTES,
-                send_page, walker);
+    walk_repeat(MAX_COPIED_STACKS, send_stack, walker);
     uint64_t size =
         opaque(walk->held_count ? sizeof *walk
                                 : offsetof(Walk, record) + stack_record_used_size(&walk->record));
@@ -543,11 +601,11 @@ WALK_INLINE bool send_walk(Walker *walker) {
 // A walk that has ended, but is too deep to be stored, needs no pages.
 WALK_INLINE bool send_copy(Walker *walker) {
     Walk *walk = &walker->walk;
+    copy_nothing(walker);
     if (walk->record.ending == STACK_COPIED) {
         choose_what_to_copy(walker);
         hash_copy(walker);
     } else {
-        walker->copy_start = walker->copy_end = 0;
         hash_record(walker);
     }
     return send_walk(walker);
@@ -561,7 +619,7 @@ WALK_INLINE bool send_sleeper(Walker *walker, uint64_t task, uint64_t tid) {
     walk->switches += member(walker, task, TASK_PREEMPTIONS);
     walk->knows_chunk = false;
     walk->record.ending = STACK_COPIED;
-    walker->copy_start = walker->copy_end = 0;
+    copy_nothing(walker);
     hash_record(walker);
     mix(walk, tid);
     mix(walk, walk->switches);
@@ -626,6 +684,7 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
         if (return_address) {
             walker->walk.registers[REGISTER_IP] = return_address;
             walker->walk.registers[REGISTER_SP] = caller_stack_pointer;
+            walker->walk.is_exact = false;
         }
         name_space(walker);
         if (walker->walk.layout.language)

@@ -9,13 +9,24 @@ enum { KEPT_REGISTERS = 1 << REGISTER_BASE | 1 << REGISTER_FP | 1 << REGISTER_SP
 
 // "The frame" is the caller's stack pointer, with the return address just below it.
 typedef enum {
-    RULE_ABSENT,   // the file says nothing, so frame pointers are tried
-    RULE_DIRECT,   // the frame is base + offset
-    RULE_INDIRECT, // the frame is the word at base + offset, plus the addend
+    RULE_ABSENT,    // the file says nothing, so frame pointers are tried
+    RULE_DIRECT,    // the frame is base + offset
+    RULE_INDIRECT,  // the frame is the word at base + offset, plus the addend
+    RULE_INJECTED,  // as RULE_DIRECT, but the caller was interrupted, and made no call
+    RULE_GO_SWITCH, // as RULE_DIRECT, after the GoSwitch that is in the addend
     RULE_SIGNAL,
     RULE_OUTERMOST,
     RULE_UNUSABLE, // what the file says does not fit here
 } RuleKind;
+
+// Why Go's runtime is on another stack than a function's frame, which says how to find that.
+typedef enum {
+    GO_BY_FRAME_POINTER,
+    GO_FOR_GOROUTINE, // it is working on the system stack
+    GO_FOR_GROWTH,    // there too, since the goroutine needs more stack or is being preempted
+    GO_IN_CALLBACK,   // it is on the goroutine's, since C has called Go
+    GO_IN_SCHEDULER,  // the frame is here, but the thread has left its goroutine
+} GoSwitch;
 
 typedef enum { SAVED_IN_PLACE, SAVED_BY_FRAME, SAVED_BY_FP, SAVED_NOWHERE } SavedPlace;
 

@@ -9,6 +9,7 @@
 // keeps elsewhere are collected first, and put in the place of the native frames that run them.
 #pragma once
 
+#include "runtime/stacks/languages/go_walk.h"
 #include "runtime/stacks/languages/hotspot_walk.h"
 #include "runtime/stacks/languages/python_walk.h"
 
@@ -18,6 +19,8 @@ typedef enum { RULE_FOUND, RULE_NOT_LOADED, RULE_NOT_CODE } RuleSearch;
 WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address);
 // Calls language_step(). In the kernel it is a function of its own, which is verified only once.
 WALK_INLINE LanguageStep walk_step_language(Walker *walker);
+// Likewise for go_switch_stack().
+WALK_INLINE LanguageStep walk_switch_stack(Walker *walker);
 
 // Before the first step.
 WALK_INLINE void language_collect(Walker *walker, Walk *walk) {
@@ -95,7 +98,7 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
                  frame);
     walk_restore(walker, walk, &registers[REGISTER_FP], rule->fp_place, rule->fp_offset, frame);
     registers[REGISTER_SP] = frame;
-    walk->is_exact = false;
+    walk->is_exact = rule->kind == RULE_INJECTED;
     walk->follows_frame_pointer = rule->kind == RULE_ABSENT;
     return registers[REGISTER_IP] ||
            walk_end(walk, rule->kind == RULE_ABSENT ? STACK_TRUNCATED : STACK_WHOLE);
@@ -144,6 +147,12 @@ WALK_INLINE bool walk_step_native(Walker *walker, Walk *walk) {
     case RULE_SIGNAL:
         walk->depth++;
         return walk_leave_signal(walker, walk);
+    case RULE_GO_SWITCH: {
+        LanguageStep step = walk_switch_stack(walker);
+        if (step != STEP_DECLINED)
+            return step == STEP_TAKEN;
+        break;
+    }
     case RULE_ABSENT:
         // The dynamic loader's entry point has no rule, and a chain of frame pointers ends in 0.
         if (registers[REGISTER_SP] == walk->space.first_stack_pointer ||

@@ -35,6 +35,18 @@ typedef struct {
 } HotSpotCursor;
 
 typedef struct {
+    uint64_t low, top;
+    uint64_t pointer, address; // of the stack and of the code, when the thread left it
+} GoStack;
+
+// As it was during the probe, less the switches that the walk has passed.
+typedef struct {
+    uint64_t address; // 0 if the thread is not Go's
+    GoStack goroutine, system;
+    uint32_t was_sought, is_scheduling;
+} GoThread;
+
+typedef struct {
     uint64_t message; // MESSAGE_WALK
     uint64_t id;
     uint64_t time;   // with `space.code_end`, a sighting of the image
@@ -67,6 +79,7 @@ typedef struct {
         PythonCursor python;
         HotSpotCursor hotspot;
     };
+    GoThread go;
     uint64_t words[4];
     uint32_t held_count, held_anchor, held_placed;
     uint32_t last_count;   // of user frames, before the last native step

@@ -60,3 +60,7 @@ WALK_INLINE bool walk_send_note(Walker *walker) {
 WALK_INLINE LanguageStep walk_step_language(Walker *walker) {
     return language_step(walker, &walker->walk);
 }
+
+WALK_INLINE LanguageStep walk_switch_stack(Walker *walker) {
+    return go_switch_stack(walker, &walker->walk);
+}
