@@ -35,8 +35,9 @@ static bool set_up_kernel(Run *run) {
     if (!maps_create(&run->maps, plan, run->diagnostics))
         return false;
     describe_run_to_probes(run);
-    int error =
-        plan->event_map == NONE ? 0 : ring_open(&run->ring, &run->maps.items[plan->event_map]);
+    int error = plan->event_map == NONE
+                    ? 0
+                    : ring_open(&run->ring, &run->maps.items[plan->event_map], SIZE_MAX);
     if (error)
         report_error(run->diagnostics, NO_SPAN, "cannot map the event buffer: %s", strerror(error));
     return !error && probes_attach(&run->probes, plan, &run->maps, &run->options->target,

@@ -7,26 +7,29 @@
 // Probes read the consumer's position for every record, so it is not written for every record.
 enum { RELEASE_BYTES = 4096 };
 
-// The data is mapped twice in a row, so that a record that wraps round is still in one piece.
-int ring_open(Ring *ring, const Map *map) {
+// The start of the data is mapped again after its end, so that a record that wraps round is still
+// in one piece.
+int ring_open(Ring *ring, const Map *map, size_t largest_record) {
     size_t page = (size_t)getpagesize(), size = map->layout->max_entries;
+    size_t mapped = page + size + (largest_record < size ? round_up(largest_record, page) : size);
     void *consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
     if (consumed == MAP_FAILED)
         return errno;
-    void *produced = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, map->fd, (off_t)page);
+    void *produced = mmap(NULL, mapped, PROT_READ, MAP_SHARED, map->fd, (off_t)page);
     if (produced == MAP_FAILED) {
         int error = errno;
         munmap(consumed, page);
         return error;
     }
-    *ring = (Ring){consumed, produced, (const uint8_t *)produced + page, .size = size};
+    *ring = (Ring){consumed, produced, (const uint8_t *)produced + page, .size = size,
+                   .mapped = mapped};
     return 0;
 }
 
 void ring_close(Ring *ring) {
     if (ring->size) {
         munmap(ring->consumed, (size_t)getpagesize());
-        munmap((void *)ring->produced, (size_t)getpagesize() + 2 * ring->size);
+        munmap((void *)ring->produced, ring->mapped);
     }
     *ring = (Ring){0};
 }

@@ -10,10 +10,11 @@ typedef struct {
     const uint8_t *data;
     size_t size;
     uint64_t position, end;
+    size_t mapped; // bytes, from `produced`
 } Ring;
 
 // Returns 0 or an errno.
-int ring_open(Ring *ring, const Map *map);
+int ring_open(Ring *ring, const Map *map, size_t largest_record);
 void ring_close(Ring *ring);
 
 // Starts a pass over the records that are there now, and returns the bytes that they take.

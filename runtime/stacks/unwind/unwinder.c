@@ -17,6 +17,9 @@ enum { MAX_WAITING_PAGES = 2048 };
 // A copy can be behind one that another CPU is still writing.
 enum { MAX_WAITS = 100 };
 
+_Static_assert(sizeof(Walk) >= sizeof(FrameNote) && sizeof(Walk) >= sizeof(CopiedPage),
+               "no message is larger");
+
 struct Unwinder {
     Symbols *symbols;
     RuleBook *book;
@@ -40,7 +43,7 @@ Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps
                         Symbols *symbols) {
     const Map *copies = &maps->items[plan->unwinder.copy_map];
     Ring ring;
-    errno = ring_open(&ring, copies);
+    errno = ring_open(&ring, copies, sizeof(Walk));
     if (errno)
         return NULL;
     Unwinder *unwinder = must_realloc(NULL, sizeof *unwinder);
