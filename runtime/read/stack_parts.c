@@ -1,6 +1,7 @@
 #include "runtime/read/stack_parts.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // An interpreter's functions work for the frame that called them. `stack` has only user frames.
 static const Frame *innermost(Stack stack, bool needs_line) {
@@ -14,6 +15,9 @@ static Value leaf_of(Arena *arena, Stack stack) {
     const Frame *leaf = innermost(stack, false);
     if (!leaf)
         return NULL_VALUE;
+    // Its offsets would make a row of each instruction.
+    if (!leaf->function && leaf->file)
+        return string_value(arena_printf(arena, "[%s]", basename(leaf->file)));
     Text name = {0};
     text_add_frame_name(&name, leaf);
     return string_value(text_finish(&name, arena));
