@@ -40,7 +40,7 @@ const Type *type_stack(Arena *arena, StackStyle style) {
     return arena_make(arena, Type, TYPE_TOKEN, 8, .shape = SHAPE_STACK, .stack_style = style);
 }
 
-const Type *type_named(Arena *arena, Type number, const Labels *labels, Naming naming) {
+const Type *type_named(Arena *arena, Type number, const Labels *labels, LabelNaming naming) {
     number.labels = labels;
     number.naming = naming;
     return type_copy(arena, number);
@@ -163,8 +163,7 @@ bool type_equal(const Type *left, const Type *right) {
         left->naming != right->naming || !same_ctype(left->ctype, right->ctype) ||
         left->is_direct != right->is_direct || left->shape != right->shape ||
         !same_text(left->text, right->text) || left->stack_style != right->stack_style ||
- left->stack_part != right->stack_part ||
-        left->members.count != right->members.count)
+        left->stack_part != right->stack_part || left->members.count != right->members.count)
         return false;
     for (size_t i = 0; i < left->members.count; i++) {
         const TypeMember *a = &left->members.items[i], *b = &right->members.items[i];

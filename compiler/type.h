@@ -27,7 +27,7 @@ typedef enum {
     NAMING_NUMBER, // a C enum: a number that prints by name
     NAMING_OPEN,   // text that is held as a number, such as `probe`
     NAMING_CLOSED, // likewise, and comparing it with any other text is an error
-} Naming;
+} LabelNaming;
 
 typedef struct Type Type;
 
@@ -50,7 +50,7 @@ struct Type {
     bool is_register;       // as argN and retval give it, so perhaps a narrower value
     bool is_untyped_result; // and neither DWARF nor BTF says which
     const Labels *labels;
-    Naming naming;
+    LabelNaming naming;
 
     const CType *ctype; // of a pointer or a foreign value
     // The verifier knows this pointer's type, so it is followed with plain loads, not a helper.
@@ -72,7 +72,7 @@ const Type *type_string(Arena *arena, uint64_t capacity);
 const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char *text);
 const Type *type_stack(Arena *arena, StackStyle style);
 // A number that stands for its name.
-const Type *type_named(Arena *arena, Type number, const Labels *labels, Naming naming);
+const Type *type_named(Arena *arena, Type number, const Labels *labels, LabelNaming naming);
 // Sets the members' offsets.
 const Type *type_record(Arena *arena, TypeMembers members);
 const Type *type_optional(Arena *arena, const Type *value);

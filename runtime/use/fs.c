@@ -87,7 +87,7 @@ static void read_file_systems(Watch *watch) {
     MountStates states =
         mount_survey(&sampler->mounts, &sampler->scratch, &sampler->files, sampler->is_at_edge);
     vec_each (state, &states) {
-        const Space *space = &state->space;
+        const MountSpace *space = &state->space;
         double errors = ext4_figure(sampler, state->mount, "errors_count");
         double figures[FIGURE_COUNT] = {
             [ERRORS] = errors,

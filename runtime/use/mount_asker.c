@@ -27,13 +27,13 @@ struct MountAsker {
     size_t count;
     atomic_size_t claimed, answered;
     struct {
-        Space space;
+        MountSpace space;
         atomic_bool is_answered;
     } questions[];
 };
 
-Space unknown_space(int error) {
-    return (Space){error, NAN, NAN, NAN, NAN, NAN, false};
+MountSpace unknown_space(int error) {
+    return (MountSpace){error, NAN, NAN, NAN, NAN, NAN, false};
 }
 
 // Once shut down, these refuse even to look for an attribute. Anyone may look for one of this kind.
@@ -42,7 +42,7 @@ static bool is_shut_down(const Mount *mount) {
            getxattr(mount->path, "security.useq", NULL, 0) < 0 && errno == EIO;
 }
 
-Space mount_space(const Mount *mount) {
+MountSpace mount_space(const Mount *mount) {
     int fd = open(mount->path, O_PATH | O_CLOEXEC);
     if (fd < 0)
         return unknown_space(errno);
@@ -54,13 +54,13 @@ Space mount_space(const Mount *mount) {
     close(fd);
     double block = (double)status.f_frsize;
     return error ? unknown_space(error)
-                 : (Space){0,
-                           (double)status.f_blocks * block,
-                           ((double)status.f_blocks - (double)status.f_bfree) * block,
-                           (double)status.f_bavail * block,
-                           (double)status.f_files,
-                           (double)status.f_ffree,
-                           is_shut_down(mount)};
+                 : (MountSpace){0,
+                                (double)status.f_blocks * block,
+                                ((double)status.f_blocks - (double)status.f_bfree) * block,
+                                (double)status.f_bavail * block,
+                                (double)status.f_files,
+                                (double)status.f_ffree,
+                                is_shut_down(mount)};
 }
 
 static void *ask_in_turn(void *argument) {
@@ -114,7 +114,7 @@ MountAsker *mount_asker_start(const Mount *mounts, size_t count) {
     return asker;
 }
 
-const Space *mount_asker_answer(const MountAsker *asker, size_t index) {
+const MountSpace *mount_asker_answer(const MountAsker *asker, size_t index) {
     return asker->questions[index].is_answered ? &asker->questions[index].space : NULL;
 }
 

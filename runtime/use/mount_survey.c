@@ -22,7 +22,7 @@ enum { TIMEOUT_MILLISECONDS = 50 };
 #define ALWAYS_ANSWER " btrfs ext2 ext3 ext4 f2fs tmpfs xfs "
 
 typedef struct {
-    Space space; // the last answer
+    MountSpace space; // the last answer
     uint64_t asked_at;
     bool is_open;
 } MountQuestion;
@@ -83,7 +83,7 @@ static void collect(MountSurvey *survey) {
     vec_each (round, &survey->rounds) {
         size_t open = 0;
         for (size_t i = 0; round->asker && i < round->count; i++) {
-            const Space *answer = mount_asker_answer(round->asker, i);
+            const MountSpace *answer = mount_asker_answer(round->asker, i);
             if (answer && round->questions[i]) {
                 round->questions[i]->space = *answer;
                 round->questions[i]->is_open = false;
@@ -150,7 +150,7 @@ static void ask_remote(MountSurvey *survey, Arena *arena, const Mounts *remote,
 
 static MountState saved_state(CounterFiles *files, const Mount *mount) {
     const char *at = after_label(counter_file(files, "/statvfs"), mount->path);
-    Space space = unknown_space(at ? 0 : ENOENT);
+    MountSpace space = unknown_space(at ? 0 : ENOENT);
     double *fields[] = {&space.size, &space.used, &space.available, &space.inodes,
                         &space.free_inodes};
     for (size_t i = 0; i < COUNT_OF(fields); i++)

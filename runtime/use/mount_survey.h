@@ -9,11 +9,11 @@ typedef struct {
     double size, used, available; // bytes, where `available` leaves out root's reserve
     double inodes, free_inodes;
     bool is_shut_down;
-} Space;
+} MountSpace;
 
 typedef struct {
     const Mount *mount;
-    Space space;       // NAN where there is no answer
+    MountSpace space;  // NAN where there is no answer
     double silent_for; // nanoseconds that a question has gone unanswered, or 0
 } MountState;
 

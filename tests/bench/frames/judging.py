@@ -18,7 +18,8 @@ ROOT = Path(__file__).parents[3]
 RATE = 99
 SIGPROF = 27
 # A runtime that dumps its own stack in the signal's handler sees the same instant.
-AT_SIGNALS = f"tracepoint:signal:signal_deliver: trace(tid, stack.user as stack) where args.sig == {SIGPROF}"
+AT_SIGNALS = ("tracepoint:signal:signal_deliver: trace(tid, stack.user as stack)"
+              f" where args.sig == {SIGPROF}")
 
 
 class Cost(NamedTuple):
@@ -28,7 +29,8 @@ class Cost(NamedTuple):
 
 
 def fetch(*packages: str) -> Path:
-    return Path(subprocess.check_output([ROOT / "scripts/fetch-runtime", *packages], text=True).strip())
+    return Path(
+        subprocess.check_output([ROOT / "scripts/fetch-runtime", *packages], text=True).strip())
 
 
 def records(text: str, kind: str) -> list[Any]:
@@ -50,8 +52,9 @@ def verdicts(pairs: Sequence[tuple[Stack, Optional[bool]]]) -> Iterator[Row]:
 
 def cost_of(command: Sequence[object]) -> Cost:
     with tempfile.NamedTemporaryFile("r") as usage:
-        run = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", "-o", usage.name, *map(str, command)],
-                             capture_output=True, text=True)
+        run = subprocess.run(
+            ["/usr/bin/time", "-f", "%U %S %M", "-o", usage.name, *map(str, command)],
+            capture_output=True, text=True)
         if run.returncode:
             raise measure.ToolFailed(measure.last_line(run.stderr))
         user, system, peak_kib = map(float, usage.read().split())
@@ -59,12 +62,16 @@ def cost_of(command: Sequence[object]) -> Cost:
 
 
 def profile_command(build: Path, pid: int, key: str = "stack", rate: int = RATE) -> list[str]:
-    return [str(build / "useq"), "-f", "json", "-e", f"profile:hz:{rate}: count() by {key}", "-p", str(pid)]
+    return [
+        str(build / "useq"), "-f", "json", "-e", f"profile:hz:{rate}: count() by {key}", "-p",
+        str(pid)
+    ]
 
 
 def costs(build: Path, pid: int, seconds: int) -> Iterator[Row]:
     """Of a profile of a process that stays busy."""
     with measure.tracing(profile_command(build, pid)) as useq, run_times.statistics():
         time.sleep(seconds)
-        yield f"% of a CPU in probes at {RATE} Hz", measure.fdinfo_total(useq, "run_time_ns") / seconds / 1e7
+        yield f"% of a CPU in probes at {RATE} Hz", measure.fdinfo_total(
+            useq, "run_time_ns") / seconds / 1e7
         yield "useq's MiB, with maps", stacks.held_bytes(useq) / stacks.MIB

@@ -34,10 +34,17 @@ class Site:
         self.served, self.is_wanted = 0, True
         with socket.create_server(("127.0.0.1", 0)) as spare:
             self.port = spare.getsockname()[1]
-        master = stack.enter_context(subprocess.Popen(
-            [judging.fetch("python=3.12", "django", "gunicorn") / "bin/gunicorn", "--log-level=error",
-             f"--bind=127.0.0.1:{self.port}", f"--chdir={Path(__file__).parent}", "shop_site"],
-            env={"STACK_DUMPS": str(self.dumps), "PYTHONDONTWRITEBYTECODE": "1", "HOME": str(self.folder)}))
+        master = stack.enter_context(
+            subprocess.Popen(
+                [
+                    judging.fetch("python=3.12", "django", "gunicorn") / "bin/gunicorn",
+                    "--log-level=error", f"--bind=127.0.0.1:{self.port}",
+                    f"--chdir={Path(__file__).parent}", "shop_site"
+                ], env={
+                    "STACK_DUMPS": str(self.dumps),
+                    "PYTHONDONTWRITEBYTECODE": "1",
+                    "HOME": str(self.folder)
+                }))
         stack.callback(master.terminate)
         server.wait_for_listener(self.port)
         self.request()
@@ -51,7 +58,8 @@ class Site:
 
     def request(self) -> None:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
-            connection.request("GET", "/orders?name=a&email=b&count=3", headers={"Accept-Encoding": "gzip"})
+            connection.request("GET", "/orders?name=a&email=b&count=3",
+                               headers={"Accept-Encoding": "gzip"})
             assert connection.getresponse().read()
         self.served += 1
 
@@ -76,8 +84,8 @@ def agrees(stack: Stack, dump: str) -> bool:
     theirs = re.findall(r'File "(.*)", line \S+ in (\S+)', dump)
     # The second is the interpreter's own mark of a call from C.
     theirs = [frame for frame in theirs if frame[0] != "<shim>"]
-    return len(ours) == len(theirs) and all(
-        name == its_name and path.endswith(file) for (name, file), (path, its_name) in zip(ours, theirs))
+    return len(ours) == len(theirs) and all(name == its_name and path.endswith(file)
+                                            for (name, file), (path, its_name) in zip(ours, theirs))
 
 
 def judge(build: Path, site: Site) -> Iterator[Row]:
@@ -90,16 +98,19 @@ def judge(build: Path, site: Site) -> Iterator[Row]:
         time.sleep(0.1)
     ours = [event["values"]["stack"] for event in judging.records(events.read_text(), "event")]
     theirs = site.dumps.read_text().split("Stack (most recent call first):")[1:]
-    yield from judging.verdicts([(stack, agrees(stack, dump)) for stack, dump in zip(ours, theirs, strict=True)])
+    yield from judging.verdicts([(stack, agrees(stack, dump))
+                                 for stack, dump in zip(ours, theirs, strict=True)])
 
 
 def beside_py_spy(build: Path, site: Site) -> Iterator[Row]:
     """At the same time, and py-spy without stopping the worker, which is its cheapest."""
     folded = site.folder / "folded"
     spied: list[judging.Cost] = []
-    spy = threading.Thread(target=lambda: spied.append(judging.cost_of([
-        judging.fetch("py-spy") / "bin/py-spy", "record", "--nonblocking", "--nolineno", "-f", "raw",
-        "-r", RATE, "-d", SECONDS, "-p", site.pid, "-o", folded])))
+    spy = threading.Thread(target=lambda: spied.append(
+        judging.cost_of([
+            judging.fetch("py-spy") / "bin/py-spy", "record", "--nonblocking", "--nolineno", "-f",
+            "raw", "-r", RATE, "-d", SECONDS, "-p", site.pid, "-o", folded
+        ])))
     spy.start()
     cost = judging.cost_of([*judging.profile_command(build, site.pid), "-d", SECONDS])
     spy.join()
@@ -121,7 +132,7 @@ def beside_py_spy(build: Path, site: Site) -> Iterator[Row]:
 
 
 def slow_down(build: Path, site: Site, rounds: int) -> Iterator[Row]:
-    """At a rate that lifts it clear of the noise. Each spell is compared with those on either side."""
+    """At a rate that lifts it clear of the noise. Each spell is held against its neighbours."""
     ratios, before = [], site.throughput()
     for _ in range(rounds):
         with measure.tracing(judging.profile_command(build, site.pid, rate=HIGH_RATE)):
@@ -129,7 +140,8 @@ def slow_down(build: Path, site: Site, rounds: int) -> Iterator[Row]:
         after = site.throughput()
         ratios.append(2 * traced / (before + after))
         before = after
-    yield f"% fewer requests, scaled to {RATE} Hz", 100 * (1 - statistics.median(ratios)) * RATE / HIGH_RATE
+    yield f"% fewer requests, scaled to {RATE} Hz", 100 * (
+        1 - statistics.median(ratios)) * RATE / HIGH_RATE
 
 
 def figures(build: Path, rounds: int) -> Iterator[Row]:

@@ -10,12 +10,15 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 settings.configure(
-    ROOT_URLCONF=__name__, SECRET_KEY="none", ALLOWED_HOSTS=["127.0.0.1"],
-    MIDDLEWARE=["django.middleware.common.CommonMiddleware", "django.middleware.gzip.GZipMiddleware"],
-    TEMPLATES=[{"BACKEND": "django.template.backends.django.DjangoTemplates"}])
+    ROOT_URLCONF=__name__, SECRET_KEY="none", ALLOWED_HOSTS=["127.0.0.1"], MIDDLEWARE=[
+        "django.middleware.common.CommonMiddleware", "django.middleware.gzip.GZipMiddleware"
+    ], TEMPLATES=[{
+        "BACKEND": "django.template.backends.django.DjangoTemplates"
+    }])
 django.setup()
 
-PAGE = template.Template("""{% for item in items %}<li>{{ item.name|title }} {{ item.price|floatformat:2 }}
+PAGE = template.Template(
+    """{% for item in items %}<li>{{ item.name|title }} {{ item.price|floatformat:2 }}
     {% if item.price > 20 %}{{ item.name|slugify }}{% endif %}{% endfor %}{{ form }}""")
 
 
@@ -33,4 +36,5 @@ def orders(request):
 
 urlpatterns = [urls.path("orders", orders)]
 application = get_wsgi_application()
-faulthandler.register(signal.SIGPROF, os.open(os.environ["STACK_DUMPS"], os.O_WRONLY), all_threads=False)
+faulthandler.register(signal.SIGPROF, os.open(os.environ["STACK_DUMPS"], os.O_WRONLY),
+                      all_threads=False)

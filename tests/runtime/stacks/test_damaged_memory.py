@@ -16,7 +16,8 @@ SEEDS = range(*map(int, os.environ.get("USEQ_SEEDS", "5:8").split(":")))
 SOURCES = CHECKOUT / "tests/workloads"
 # The program, its arguments, and a frame that its threads have.
 RUNTIMES = {
-    "python": ("python3", ["-B", SOURCES / "python/app.py", "blocked"], r"wait_for_ever \(app\.py\)"),
+    "python": ("python3", ["-B", SOURCES / "python/app.py",
+                           "blocked"], r"wait_for_ever \(app\.py\)"),
     "openjdk": ("java", [SOURCES / "Orders.java", "calls"], r"com\.shop\.Orders\.\w+"),
 }
 
@@ -25,11 +26,13 @@ RUNTIMES = {
     (package, release) for package in RUNTIMES for release in runtimes.releases(package)])
 def test_no_crash_and_no_hang(package, release):
     program, arguments, frame = RUNTIMES[package]
-    with Process([runtimes.program(program, package, release), *arguments], env={"THREADS": "100"}) as target:
+    with Process([runtimes.program(program, package, release), *arguments],
+                 env={"THREADS": "100"}) as target:
         target.wait_for("ready")
 
         def stacks(**options):
-            output = query("offcpu: count() by stack, line", "-p", target.pid, "-d", "1ms", **options)
+            output = query("offcpu: count() by stack, line", "-p", target.pid, "-d", "1ms",
+                           **options)
             return {tuple(row["stack"]) for row in output.rows}
 
         clean = stacks()

@@ -77,7 +77,8 @@ def test_pointers_that_the_linker_left_for_the_loader_to_fill(tmp_path):
      "syscall.ForkExec .*syscall.rawVforkSyscall$"),
 ], ids=lambda value: value if value.isalpha() else "")
 @any_build
-def test_the_runtime_s_work_on_other_stacks_has_the_goroutine_s_callers(build, work, probe, further):
+def test_the_runtime_s_work_on_other_stacks_has_the_goroutine_s_callers(
+        build, work, probe, further):
     ours, theirs = trace_running(probe.replace("PROGRAM", str(shop(build))), [shop(build), work])
     stacks = [event["ustack"] for event in ours.events]
     assert not [stack for stack in stacks if stack[0] == "[truncated]"]
@@ -122,8 +123,10 @@ def test_samples_are_whole_and_lose_no_caller(build):
     roots = ("runtime.goexit", "runtime.mcall", "runtime.mstart", "runtime.morestack")
     assert share(stacks, [stack for stack in stacks if stack[0] in roots]) >= 0.99
     # A signal may come at any point.
-    calls = {stack: " ".join(itertools.takewhile(lambda frame: frame.startswith("main."), stack[2:]))
-             for stack in stacks if "main.middle" in stack}
+    calls = {
+        stack: " ".join(itertools.takewhile(lambda frame: frame.startswith("main."), stack[2:]))
+        for stack in stacks if "main.middle" in stack
+    }
     assert any(stack[-1] == "main.tiny" for stack in calls)
     for frames in calls.values():
         assert re.fullmatch(r"main.main main.busy main\.\S+func\d+"

@@ -52,8 +52,9 @@ def test_interpreted_compiled_and_recompiled_calls(java, release, flag):
 
 @every_release
 def test_lines(java, release):
-    ours, _ = trace_running("""profile:hz:1999: count() by line where stack.leaf == "com.shop.Orders.leaf" """,
-                            java(release, "busy"))
+    ours, _ = trace_running(
+        """profile:hz:1999: count() by line where stack.leaf == "com.shop.Orders.leaf" """,
+        java(release, "busy"))
     source = (CHECKOUT / "tests/workloads/Orders.java").read_text().splitlines()
     first = source.index("    static long leaf(long count) {") + 1
     assert {f"Orders.java:{first + 2}"} <= {row["line"] for row in ours.rows} <= {

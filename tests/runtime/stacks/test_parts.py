@@ -15,13 +15,15 @@ CALLERS = workload("callers", 3, 5)  # marks from Order_total and from Cart_add
 
 
 def line_of(text):
-    [number] = [place for place, line in enumerate(SOURCE.read_text().splitlines(), 1) if text in line]
+    [number
+     ] = [place for place, line in enumerate(SOURCE.read_text().splitlines(), 1) if text in line]
     return number
 
 
 @pytest.mark.everywhere
 def test_the_parts_make_up_the_stack():
-    output = query(f"{AT_MARK}: trace(stack, stack.user, stack.kernel, stack.leaf) where {MARKED}", command=CALLERS)
+    output = query(f"{AT_MARK}: trace(stack, stack.user, stack.kernel, stack.leaf) where {MARKED}",
+                   command=CALLERS)
     assert len(output.events) == 8
     for event in output.events:
         assert event["stack.user"] + event["stack.kernel"] == event["stack"]
@@ -38,7 +40,11 @@ def test_rows_that_differ_outside_the_part_are_one():
         {probe}: count() by line""", command=CALLERS))
     assert leaves == [{"stack.leaf": "mark", "count()": 8}]
     assert [row["count()"] for row in kernels] == [8]
-    assert {row["stack.user"][-2]: row["count()"] for row in users} == {"Order_total": 3, "Cart_add": 5}
+    assert {row["stack.user"][-2]: row["count()"]
+            for row in users} == {
+                "Order_total": 3,
+                "Cart_add": 5
+            }
     [row] = lines
     assert row["line"].endswith(f"callers.c:{line_of('void mark(')}") and row["count()"] == 8
 
@@ -58,22 +64,30 @@ def test_a_filter_on_names(condition, count):
     output = query(f"""{AT_MARK}: count() {where}
                        {AT_MARK}: count() by comm {where}
                        {AT_MARK}: trace(args.offset as number) {where}""", command=CALLERS)
-    assert tables(output) == [[{"count()": count}], [{"comm": "callers", "count()": count}] if count else []]
+    assert tables(output) == [[{
+        "count()": count
+    }], [{
+        "comm": "callers",
+        "count()": count
+    }] if count else []]
     assert [list(event) for event in output.events] == [["number"]] * count
 
 
 def test_in_stack_as_a_key_and_in_a_measure_of_a_source():
-    keyed, [measured] = tables(query("""
+    keyed, [measured] = tables(
+        query(
+            """
         syscall: count() by in_stack("Order_*") as is_order where name == "lseek"
-        syscall: sum(in_stack("Cart_*") ? 10 : 1) as total where name == "lseek" """, command=CALLERS))
+        syscall: sum(in_stack("Cart_*") ? 10 : 1) as total where name == "lseek" """,
+            command=CALLERS))
     assert {row["is_order"]: row["count()"] for row in keyed} == {True: 3, False: 5}
     assert measured == {"total": 53}
 
 
 @pytest.mark.parametrize("limit, verdict, status", [(3, "PASS", 0), (2, "FAIL", 2)])
 def test_in_a_check(limit, verdict, status):
-    output = run("-e", f'check {AT_MARK}: count() <= {limit} where in_stack("Order_*")', command=CALLERS,
-                 status=status)
+    output = run("-e", f'check {AT_MARK}: count() <= {limit} where in_stack("Order_*")',
+                 command=CALLERS, status=status)
     assert verdict in output.stdout
 
 
@@ -97,7 +111,8 @@ def test_a_pattern_that_matches_only_part_of_a_name_gets_a_note():
     ("profile: count() where in_stack(comm)", "a string in quotes"),
     ("profile: count() by stack.usr", "user"),
     ("profile:hz:9 { if (stack.user == stack.user) { exit(); } }", "cannot compare"),
-    ("profile: count() where " + " && ".join(f'in_stack("{name}")' for name in "abcde"), "at most 4"),
+    ("profile: count() where " + " && ".join(f'in_stack("{name}")'
+                                             for name in "abcde"), "at most 4"),
 ])
 def test_what_a_probe_cannot_know_is_refused(program, message):
     [error] = run("--emit", "llvm", "-e", program, status=1).errors

@@ -13,7 +13,8 @@ from harness.places import CHECKOUT
 from why.faults import Stage
 
 FOLDER = CHECKOUT / "tests/workloads/python"
-MARKS = "tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, stack) where args.fd == 987"
+MARKS = ("tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, stack)"
+         " where args.fd == 987")
 every_release = pytest.mark.parametrize("release", runtimes.releases("python"))
 
 
@@ -58,16 +59,19 @@ def test_every_kind_of_call(release):
 def test_a_command_from_its_start_under_any_name(tmp_path):
     server = shutil.copy(python(runtimes.INSTALLED)[0], tmp_path / "server")
     # The pause is for useq, which hears of the program only once it has begun.
-    output = query(MARKS, command=["sh", "-c", f"(sleep 0.5; echo) | {server} -B {FOLDER}/app.py calls"],
+    output = query(MARKS,
+                   command=["sh", "-c", f"(sleep 0.5; echo) | {server} -B {FOLDER}/app.py calls"],
                    env={"PYTHONHOME": "/usr"})
     assert_agree(output, output.reports)
 
 
 @every_release
 def test_lines(release):
-    ours, theirs = trace_running("""tracepoint:syscalls:sys_enter_openat: trace(line) where in_stack("mark")
+    ours, theirs = trace_running(
+        """tracepoint:syscalls:sys_enter_openat: trace(line) where in_stack("mark")
         tracepoint:syscalls:sys_enter_clone: trace(line)""", python(release, "calls"))
-    expected = [(FOLDER / file, file, text) for file, text in [("shop/orders.py", "with open("), ("app.py", "os.fork()")]]
+    expected = [(FOLDER / file, file, text)
+                for file, text in [("shop/orders.py", "with open("), ("app.py", "os.fork()")]]
     assert {event["line"] for event in ours.events} == {
         f"{file}:{number}" for path, file, text in expected
         for number, line in enumerate(path.read_text().splitlines(), 1) if text in line}
@@ -78,12 +82,17 @@ def test_lines(release):
 def test_samples_are_whole_and_pass_into_c(release):
     ours, _ = trace_running("profile:hz:1999: count() by ustack as stack", python(release, "busy"))
     stacks = weights(ours)
-    shapes = [r"(add_up (add_up\.<locals>\.)?(<genexpr> )?)?", r"(busy\.<locals>\.)?<lambda> (pack )?"]
+    shapes = [
+        r"(add_up (add_up\.<locals>\.)?(<genexpr> )?)?", r"(busy\.<locals>\.)?<lambda> (pack )?"
+    ]
     shape = re.compile(rf"<module> (busy ({'|'.join(shapes)}))?")
-    assert share(stacks, [stack for stack in stacks if stack[0] != "[truncated]" and shape.fullmatch(
-        "".join(frame.removesuffix("(app.py)") for frame in python_frames(stack)))]) >= 0.99
+    assert share(stacks, [
+        stack for stack in stacks if stack[0] != "[truncated]" and shape.fullmatch("".join(
+            frame.removesuffix("(app.py)") for frame in python_frames(stack)))
+    ]) >= 0.99
     in_zlib = [stack for stack in stacks if "deflate" in stack]
-    assert in_zlib and all(stack.index("pack (app.py)") < stack.index("deflate") for stack in in_zlib)
+    assert in_zlib and all(
+        stack.index("pack (app.py)") < stack.index("deflate") for stack in in_zlib)
 
 
 @every_release
@@ -93,7 +102,8 @@ def test_threads_that_were_blocked_before_the_run(release):
         threads = Path(f"/proc/{target.pid}/task")
         # The second thread may yet wait for the interpreter's lock.
         time.sleep(0.05)
-        target.wait_until(lambda: all(") S " in (task / "stat").read_text() for task in threads.iterdir()))
+        target.wait_until(
+            lambda: all(") S " in (task / "stat").read_text() for task in threads.iterdir()))
         with start("offcpu: max(latency) by stack", "-p", target.pid) as tracer:
             output = tracer.stop()
     assert {"<module> (app.py)", "wait_for_ever (app.py)"} == {
@@ -114,7 +124,8 @@ def test_an_unknown_release_gives_native_frames_and_one_note(tmp_path):
     future = tmp_path / "python3.99"
     future.write_bytes(code)
     future.chmod(0o755)
-    ours, _ = trace_running(MARKS, ["env", "PYTHONHOME=/usr", future, "-B", FOLDER / "app.py", "calls"])
+    ours, _ = trace_running(MARKS,
+                            ["env", "PYTHONHOME=/usr", future, "-B", FOLDER / "app.py", "calls"])
     assert all("_PyEval_EvalFrameDefault" in event["stack"] and not python_frames(event["stack"])
                for event in ours.events) and ours.events
     assert ours.stderr.count(f"Python frames are not shown for {future}") == 1
@@ -124,9 +135,11 @@ def test_an_unknown_release_gives_native_frames_and_one_note(tmp_path):
 def test_a_target_in_a_container(tmp_path):
     """Its program and its packages are at paths that only it has."""
     program = python(runtimes.INSTALLED)[0]
-    script = f"""mount -t tmpfs none {tmp_path}; cd {tmp_path}; cp -r {FOLDER}/* .; cp {program} server
+    script = f"""mount -t tmpfs none {tmp_path}; cd {tmp_path}
+                 cp -r {FOLDER}/* .; cp {program} server
                  PYTHONHOME=/usr exec ./server -B app.py calls"""
-    ours, theirs = trace_running(MARKS, ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", script])
+    ours, theirs = trace_running(
+        MARKS, ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", script])
     for report in theirs.reports:
         for caller in report["callers"]:
             caller[1] = caller[1].replace(str(tmp_path), str(FOLDER))
@@ -146,7 +159,8 @@ def test_why_names_the_function():
 def test_saved_runs_pictures_and_diff_name_the_function(tmp_path):
     saved = {work: tmp_path / f"{work}.json" for work in ("calls", "busy")}
     for work, path in saved.items():
-        trace_running("profile:hz:999: count() by stack", python(runtimes.INSTALLED, work), "--save", path)
+        trace_running("profile:hz:999: count() by stack", python(runtimes.INSTALLED, work),
+                      "--save", path)
     for form in "text", "folded", "svg", "html":
         assert "pack (app.py)" in run("report", saved["busy"], "-f", form).stdout
     assert "pack (app.py)" in run("diff", *saved.values(), "-f", "svg", status=None).stdout

@@ -12,7 +12,8 @@ CALLS = 5
 def assert_whole(output):
     [(stack, count)] = weights(output).items()
     assert stack[0] == "_start" and count == CALLS
-    assert [frame for frame in stack if frame in ("main", "outer", "inner")] == ["main", "outer", "inner"]
+    assert [frame for frame in stack
+            if frame in ("main", "outer", "inner")] == ["main", "outer", "inner"]
 
 
 @pytest.mark.parametrize("way", ["fixed", "moved"])
@@ -26,6 +27,9 @@ class TestRemappedCode:
                 assert_whole(tracer.finish())
 
     def test_during_the_run(self, pages, way):
-        output = query(MARKS, command=["sh", "-c", f'yes "" | head -{CALLS} | "$@" >/dev/null', "sh",
-                                       *workload("remap", pages, way)])
+        output = query(
+            MARKS, command=[
+                "sh", "-c", f'yes "" | head -{CALLS} | "$@" >/dev/null', "sh",
+                *workload("remap", pages, way)
+            ])
         assert_whole(output)

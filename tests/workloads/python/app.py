@@ -13,7 +13,8 @@ from shop import orders
 def generated(number: int) -> None:
     """Its code is freed each time, and the next takes the same addresses."""
     names = {"mark": orders.mark}
-    exec(compile(f"def made_{number}(): mark({number})\nmade_{number}()", f"<{number}>", "exec"), names)
+    exec(compile(f"def made_{number}(): mark({number})\nmade_{number}()", f"<{number}>", "exec"),
+         names)
     names.clear()
 
 

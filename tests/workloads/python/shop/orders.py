@@ -1,4 +1,4 @@
-"""Calls of many kinds. Each ends in mark(), which reports the interpreter's own view of its stack."""
+"""Calls of many kinds. Each ends in mark(), which reports Python's own view of its stack."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,8 @@ def mark(number: int) -> None:
     frame = sys._getframe().f_back
     while frame:
         code = frame.f_code
-        callers.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        callers.append(
+            [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
         frame = frame.f_back
     with open(os.environ["WORKLOAD_REPORT"], "ab", buffering=0) as report:
         report.write(json.dumps({"number": number, "callers": callers[::-1]}).encode() + b"\n")
