@@ -98,6 +98,13 @@ void arena_on_free(Arena *arena, void (*close)(void *), void *resource) {
     arena->cleanups = arena_make(arena, ArenaCleanup, arena->cleanups, close, resource);
 }
 
+size_t arena_size(const Arena *arena) {
+    size_t size = 0;
+    for (const ArenaChunk *chunk = arena->chunks; chunk; chunk = chunk->next)
+        size += chunk->used;
+    return size;
+}
+
 void arena_free(Arena *arena) {
     for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
         arena->cleanups->close(arena->cleanups->resource);

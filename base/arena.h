@@ -29,6 +29,8 @@ char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *arena_vprintf(Arena *arena, const char *format, va_list arguments);
 // Has arena_free() call `close` first: for what the arena's contents point into.
 void arena_on_free(Arena *arena, void (*close)(void *), void *resource);
+// The bytes taken from it so far.
+size_t arena_size(const Arena *arena);
 // Leaves the arena empty and ready again.
 void arena_free(Arena *arena);
 

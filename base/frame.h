@@ -11,9 +11,19 @@ typedef struct {
     bool is_kernel;
     bool is_inlined;     // into the next frame
     bool is_interpreter; // a function of an interpreter, working for the next frame that is not
-    const char *source;  // the file that `line` is in; null when that is not known
+    bool is_language;    // of Python, Java or JavaScript
     uint32_t line;
+    const char *source; // the file that `line` is in; null when that is not known
 } Frame;
+
+// With the next frame: it is native code that was inlined.
+static inline bool frame_shares_address(const Frame *frame) {
+    return frame->is_inlined && frame->address;
+}
+
+static inline bool frame_has_line(const Frame *frame) {
+    return frame->source && frame->line;
+}
 
 typedef VEC(Frame) Frames;
 

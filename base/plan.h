@@ -27,8 +27,6 @@
 // For any index below.
 enum { NONE = -1 };
 
-typedef VEC(int) Indexes;
-
 // ---- Maps
 
 // Arrays with BPF_F_MMAPABLE are read and written by the runtime through a mapping.

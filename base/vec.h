@@ -70,6 +70,13 @@ void *vec_make_room(Arena *arena, void *items, size_t count, size_t *capacity, s
 #define vec_grow_if_crowded(vec)                                                                   \
     ((vec)->capacity = 4 * (vec)->count > 3 * (vec)->capacity ? (vec)->count : (vec)->capacity)
 
+// A vector that has grown leaves its smaller copies behind. One that is built in a scratch arena,
+// and then moved, does not.
+#define vec_move_to(arena, vec)                                                                    \
+    ((vec)->items = arena_copy(arena, (vec)->items, (vec)->count * sizeof *(vec)->items),          \
+     (vec)->capacity = (vec)->count)
+
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 
 typedef VEC(const char *) Strings;
+typedef VEC(int) Indexes;

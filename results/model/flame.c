@@ -40,7 +40,7 @@ static FlameName *find_name(FlamePath *path) {
 
 static FlameNode *add_node(FlamePath *path, FlameName *name) {
     name->nodes = arena_make(path->arena, FlameNode, .place = {path->node, name},
-                             .next_of_name = name->nodes);
+                             .is_inlined = true, .next_of_name = name->nodes);
     return name->nodes;
 }
 
@@ -62,13 +62,14 @@ static FlameNode *find_child(FlamePath *path, FlameName *name) {
     return child;
 }
 
-static void append_name(FlamePath *path) {
+static void append_name(FlamePath *path, bool is_inlined) {
     path->node = find_child(path, find_name(path));
+    path->node->is_inlined &= is_inlined;
 }
 
 static void append_remark(FlamePath *path, const char *remark) {
     text_add(begin_name(path, FLAME_KEY), remark);
-    append_name(path);
+    append_name(path, false);
 }
 
 static void append_stack(FlamePath *path, const Stack *stack) {
@@ -76,8 +77,11 @@ static void append_stack(FlamePath *path, const Stack *stack) {
         append_remark(path, TRUNCATED_FRAME);
     for (size_t i = stack->count; i-- > 0;) {
         const Frame *frame = &stack->frames[i];
-        text_add_frame_name(begin_name(path, frame->is_kernel ? FLAME_KERNEL : FLAME_USER), frame);
-        append_name(path);
+        FlameKind kind = frame->is_kernel     ? FLAME_KERNEL
+                         : frame->is_language ? FLAME_LANGUAGE
+                                              : FLAME_USER;
+        text_add_frame_name(begin_name(path, kind), frame);
+        append_name(path, frame->is_inlined);
     }
     path->has_frames |= stack->count || stack->is_truncated;
 }
@@ -108,7 +112,7 @@ static void append_layer(FlamePath *path, const ValueList *key, const Unit *unit
                 text_add_exact(name, value->integer, units[i]);
             else
                 text_add_value(name, value);
-            append_name(path);
+            append_name(path, false);
         }
     }
 }
@@ -119,7 +123,7 @@ FlameNode *flame_add(Arena *arena, Flame *flame, const Value *key, const Unit *u
     for (Layer layer = LAYER_KEYS; layer <= LAYER_KERNEL_STACKS; layer++)
         append_layer(&path, &key->list, units, layer);
     if (!path.has_frames)
-        append_remark(&path, "[no stack]");
+        append_remark(&path, EMPTY_STACK);
     path.node->own += weight;
     text_free(&path.name);
     return path.node;

@@ -6,6 +6,7 @@
 
 typedef enum {
     FLAME_USER,
+    FLAME_LANGUAGE,
     FLAME_KERNEL,
     FLAME_KEY, // a key that is not a stack, or a remark such as "[truncated]"
 } FlameKind;
@@ -28,6 +29,7 @@ struct FlameNode {
     FlamePlace place;
     long double own; // of the stacks that end here
     double other;    // the same in the other run of a comparison; once finished, with its callees
+    bool is_inlined; // in every stack that passes through it
     FlameNode *next_of_name;
     FlameNode *earliest_children[2]; // most frames have no more; any others are in the table
     // The rest are set by flame_finish().

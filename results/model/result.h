@@ -14,6 +14,7 @@ typedef struct {
 } Row;
 
 typedef VEC(Row) Rows;
+typedef struct FunctionShares FunctionShares;
 
 // One window of a query, or all of it, or one print of a block's @map.
 typedef struct {
@@ -27,7 +28,9 @@ typedef struct {
     uint64_t period; // of `every`, or 0
     Rows rows;
     uint64_t omitted;
-    Rows left_out;              // those of the omitted that are known: a saved run has none
+    Rows left_out; // those of the omitted that are known: a saved run has none
+    // What a saved run says of all its rows, when it has only some. Otherwise null.
+    const FunctionShares *functions;
     bool is_by_stack;           // some key holds a stack
     bool is_partial;            // merged from results that `top` had cut
     bool is_inferred;           // a saved run gave no "keys" and "columns", so they are inferred

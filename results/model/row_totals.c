@@ -10,6 +10,7 @@ RowTotal *row_totals_add(Arena *arena, RowTotals *totals, const Row *row, size_t
         entry->key = &total->row.key;
         vec_push(arena, &totals->all, total);
     }
+    key_keep_common(arena, &total->row.key, &row->key);
     total->row.updates += row->updates;
     for (size_t i = 0; i < tally_count; i++) {
         Tally *tally = &total->row.tallies[i];

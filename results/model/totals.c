@@ -11,6 +11,7 @@ static Result shape_of(Arena *arena, const Result *window) {
     Result shape = *window;
     shape.rows = shape.left_out = (Rows){0};
     shape.period = 0;
+    shape.functions = NULL;
     shape.key_units = arena_copy(arena, window->key_units, window->key_names.count * sizeof(Unit));
     PlanColumn *columns = arena_copy(arena, window->columns, shape.column_count * sizeof *columns);
     for (size_t i = 0; i < shape.column_count; i++)

@@ -37,12 +37,17 @@ static ValueList copy_list(Arena *arena, const ValueList *list) {
     return (ValueList){items, names, list->count};
 }
 
+// Neighbours are often in one file.
 static const Frame *copy_frames(Arena *arena, const Stack *stack) {
     Frame *frames = arena_copy(arena, stack->frames, stack->count * sizeof(Frame));
-    for (Frame *frame = frames; frame < frames + stack->count; frame++) {
-        frame->function = optional_strdup(arena, frame->function);
-        frame->file = optional_strdup(arena, frame->file);
-        frame->source = optional_strdup(arena, frame->source);
+    for (size_t i = 0; i < stack->count; i++) {
+        const Frame *from = &stack->frames[i];
+        frames[i].function = optional_strdup(arena, from->function);
+        frames[i].file = i && from->file == from[-1].file ? frames[i - 1].file
+                                                          : optional_strdup(arena, from->file);
+        frames[i].source = i && from->source == from[-1].source
+                               ? frames[i - 1].source
+                               : optional_strdup(arena, from->source);
     }
     return frames;
 }
@@ -56,6 +61,33 @@ Value value_copy(Arena *arena, const Value *value) {
     else if (copy.kind == VALUE_STACK)
         copy.stack.frames = copy_frames(arena, &value->stack);
     return copy;
+}
+
+static void keep_common_frames(Arena *arena, Stack *stack, const Stack *other) {
+    Frame *copy = NULL;
+    for (size_t i = 0; stack->count == other->count && i < stack->count; i++) {
+        const Frame *own = &stack->frames[i], *theirs = &other->frames[i];
+        bool loses_line = frame_has_line(own) && (!theirs->source || own->line != theirs->line ||
+                                                  !equal(own->source, theirs->source));
+        if (!loses_line && (!own->is_inlined || theirs->is_inlined))
+            continue;
+        if (!copy)
+            stack->frames = copy = arena_copy(arena, stack->frames, stack->count * sizeof(Frame));
+        copy[i].is_inlined &= theirs->is_inlined;
+        if (loses_line) {
+            copy[i].source = NULL;
+            copy[i].line = 0;
+        }
+    }
+}
+
+void key_keep_common(Arena *arena, Value *key, const Value *other) {
+    if (key->kind != other->kind)
+        return;
+    if (key->kind == VALUE_STACK)
+        keep_common_frames(arena, &key->stack, &other->stack);
+    for (size_t i = 0; value_is_list(key) && i < key->list.count && i < other->list.count; i++)
+        key_keep_common(arena, &key->list.items[i], &other->list.items[i]);
 }
 
 bool value_is_number(const Value *value) {
@@ -141,12 +173,32 @@ void text_add_frame_name(Text *text, const Frame *frame) {
     }
 }
 
+void text_add_frame_label(Text *text, const Frame *frame) {
+    text_add_frame_name(text, frame);
+    text_add(text, frame->is_inlined ? INLINED_MARK : "");
+}
+
+// By its name, which is all that a saved frame has.
+void text_add_frame_group(Text *text, const Frame *frame) {
+    size_t start = text->length;
+    text_add_frame_name(text, frame);
+    const char *name = text_string(text) + start, *offset = strstr(name, "+0x");
+    if (!offset && !starts_with(name, "0x"))
+        return;
+    Text group = {0};
+    if (offset)
+        text_printf(&group, "[%.*s]", (int)(offset - name), name);
+    text->length = start;
+    text_add(text, offset ? group.bytes : UNKNOWN_FRAME);
+    text_free(&group);
+}
+
 static void add_frame(Text *text, const Frame *frame, StackStyle style) {
     if (style != STACK_STYLE_BPFTRACE)
         text_printf(text, "%" PRIx64 "%s", frame->address, style == STACK_STYLE_PERF ? " " : "");
     if (style == STACK_STYLE_RAW)
         return;
-    text_add_frame_name(text, frame);
+    text_add_frame_label(text, frame);
     if (frame->function && frame->address)
         text_printf(text, "+%" PRIu64, frame->offset);
     if (style == STACK_STYLE_PERF && !frame->is_kernel)
@@ -158,6 +210,8 @@ static void add_stack(Text *text, const Stack *stack) {
                                           [STACK_STYLE_PERF] = "\n\t",
                                           [STACK_STYLE_RAW] = "\n"};
     for (size_t i = 0; i < stack->count; i++) {
+        if (frame_shares_address(&stack->frames[i]))
+            continue; // bpftrace has one line for each address
         text_add(text, indents[stack->style]);
         add_frame(text, &stack->frames[i], stack->style);
     }

@@ -41,6 +41,7 @@ typedef struct {
     size_t count;
     StackStyle style;
     bool is_truncated;
+    uint16_t depth; // the most that the script asked for, or 0
 } Stack;
 
 typedef struct {
@@ -65,6 +66,8 @@ struct Value {
 
 #define NULL_VALUE ((Value){.kind = VALUE_NULL})
 #define TRUNCATED_FRAME "[truncated]"
+#define EMPTY_STACK "[no stack]"
+#define INLINED_MARK " (inlined)"
 
 Value integer_value(Wide integer);
 Value real_value(long double real);
@@ -74,6 +77,9 @@ Value optional_string_value(const char *string);
 const char *optional_strdup(Arena *arena, const char *string);
 // Of a key, which is never a histogram or stats.
 Value value_copy(Arena *arena, const Value *value);
+// For a key whose row takes in that of `other`, which reads the same. A frame keeps its line, or
+// stays inlined, only if it is so in both. Frames are copied before they change.
+void key_keep_common(Arena *arena, Value *key, const Value *other);
 
 bool value_is_number(const Value *value);
 // An array, a tuple or a record.
@@ -88,6 +94,10 @@ int value_compare(const Value *left, const Value *right);
 
 // The function; failing that, the file and offset; failing that, the address.
 void text_add_frame_name(Text *text, const Frame *frame);
+// For people: the same, and a mark if it is inlined.
+void text_add_frame_label(Text *text, const Frame *frame);
+// The function; failing that, the file alone, since one function has many offsets.
+void text_add_frame_group(Text *text, const Frame *frame);
 // As a block prints it. A string's bytes pass through unchanged.
 void text_add_value(Text *text, const Value *value);
 // The items alone, with `separator` between them.

@@ -42,3 +42,10 @@ const char *finding_host(const Finding *finding) {
     const Detail *host = vec_find(detail, &finding->culprit, equal(detail->name, "host"));
     return host ? host->value : NULL;
 }
+
+Strings finding_frame_labels(Arena *arena, const Finding *finding) {
+    Strings labels = strings_copy(arena, &finding->stack);
+    vec_each (index, &finding->inlined)
+        labels.items[*index] = arena_printf(arena, "%s" INLINED_MARK, finding->stack.items[*index]);
+    return labels;
+}

@@ -98,6 +98,7 @@ typedef struct {
     const char *summary;
     VEC(Detail) culprit;
     Strings stack;      // outermost first; may be empty
+    Indexes inlined;    // among those
     const char *advice; // may be null
     Evidences evidence, ruled_out;
     Strings notes; // what could not be seen, and why
@@ -123,3 +124,6 @@ typedef struct {
     Strings remarks;     // what stands out
     const char *next;    // a command to run; may be null
 } ResultTable;
+
+// The names of its stack, with a mark on each that is inlined.
+Strings finding_frame_labels(Arena *arena, const Finding *finding);

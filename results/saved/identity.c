@@ -39,22 +39,23 @@ const char *query_identity(Arena *arena, const char *query) {
     return text_finish(&text, arena);
 }
 
-// Offsets, addresses and the compiler's clones do not carry over from one build to the next.
+static bool is_clone_suffix(const char *at) {
+    static const char *const numbered[] = {".constprop.", ".isra.", ".part.",
+                                           ".cold.",      ".llvm.", ".lto_priv."};
+    for (size_t i = 0; i < COUNT_OF(numbered); i++)
+        if (starts_with(at, numbered[i]) && isdigit((unsigned char)at[strlen(numbered[i])]))
+            return true;
+    return equal(at, ".cold") || starts_with(at, " [clone .");
+}
+
+// Offsets, addresses, lines and the compiler's clones do not carry over from one build to the next.
 static const char *portable_name(Arena *arena, const Frame *frame) {
-    static const char *const clones[] = {".constprop.", ".isra.", ".part.",
-                                         ".cold",       ".llvm.", ".lto_priv."};
     Text text = {0};
-    text_add_frame_name(&text, frame);
-    char *name = text_finish(&text, arena), *offset = strstr(name, "+0x");
-    if (starts_with(name, "0x"))
-        return "[unknown]";
-    if (offset)
-        return arena_printf(arena, "[%.*s]", (int)(offset - name), name);
-    for (size_t i = 0; i < COUNT_OF(clones); i++) {
-        char *suffix = strstr(name, clones[i]);
-        if (suffix)
-            *suffix = '\0';
-    }
+    text_add_frame_group(&text, frame);
+    char *name = text_finish(&text, arena), *end = name;
+    while (*end && !is_clone_suffix(end))
+        end++;
+    *end = '\0';
     return name;
 }
 
@@ -72,9 +73,14 @@ Value portable_key(Arena *arena, const Value *key) {
         text_free(&text);
     } else if (key->kind == VALUE_STACK) {
         Frame *frames = arena_array(arena, Frame, key->stack.count);
-        for (size_t i = 0; i < key->stack.count; i++)
-            frames[i] = (Frame){.function = portable_name(arena, &key->stack.frames[i]),
-                                .is_kernel = key->stack.frames[i].is_kernel};
+        for (size_t i = 0; i < key->stack.count; i++) {
+            const Frame *frame = &key->stack.frames[i];
+            frames[i] = (Frame){.function = portable_name(arena, frame),
+                                .is_kernel = frame->is_kernel,
+                                .is_inlined = frame->is_inlined,
+                                .is_interpreter = frame->is_interpreter,
+                                .is_language = frame->is_language};
+        }
         copy.stack.frames = frames;
     }
     return copy;

@@ -68,6 +68,10 @@ Value read_list(SavedLine *line, const Json *list, ValueKind kind, ValueReader *
 // The member `name` of `values`, with the footnotes that `holder` has for it.
 Value read_noted(SavedLine *line, const Json *holder, const Json *values, const char *name);
 Value read_key(SavedLine *line, const Json *holder, const Strings *names);
+void read_frame_details(SavedLine *line, const Json *object, Frame *frame);
+void read_stack_details(SavedLine *line, const Json *object, Frames frames, bool is_truncated);
+// Null when the result's line does not state them.
+const FunctionShares *read_functions(SavedLine *line, const Json *object, const Result *result);
 // Of the members of an object, in their order.
 Strings read_names(SavedLine *line, const Json *object);
 

@@ -127,8 +127,10 @@ static void add_finding(MergedVerdicts *merged, const char *host, const Finding 
                                   .comm = optional_strdup(arena, finding->comm),
                                   .summary = optional_strdup(arena, finding->summary),
                                   .stack = strings_copy(arena, &finding->stack),
+                                  .inlined = finding->inlined,
                                   .advice = optional_strdup(arena, finding->advice),
                                   .evidence = keep_evidence(arena, &finding->evidence)};
+        vec_move_to(arena, &common->first.inlined);
         if (merged->is_by_host && !known_host)
             vec_push(arena, &common->first.culprit, (Detail){"host", host});
         vec_each (detail, &finding->culprit)

@@ -137,6 +137,7 @@ Entry read_result(SavedLine *line, const Json *object) {
             row.updates = infer_events(result, &row);
         vec_push(line->arena, &result->rows, row);
     }
+    result->functions = read_functions(line, object, result);
     return (Entry){ENTRY_RESULT, .result = result};
 }
 

@@ -67,10 +67,12 @@ static Value read_exact_stack(SavedLine *line, const Json *object) {
     const Json *list = get_array(line, object, "frames");
     Frame *frames = arena_array(line->arena, Frame, list->count), *frame = frames + list->count;
     count_parts(line, list->count);
-    json_each (item, list)
+    json_each (item, list) {
         *--frame = (Frame){get_address(line, item), find_string(line, item, "function"),
                            get_count(line, item, "offset"), find_string(line, item, "file"),
                            .is_kernel = get_flag(line, item, "kernel")};
+        read_frame_details(line, item, frame);
+    }
     int style = get_choice(line, object, "style", stack_style_names);
     return (Value){VALUE_STACK, .stack = {frames, list->count,
                                           style == NONE ? STACK_STYLE_BPFTRACE : (StackStyle)style,
@@ -114,7 +116,8 @@ static bool is_stack(const Json *node) {
     return true;
 }
 
-static Value read_stack(SavedLine *line, const Json *names, uint64_t kernel_frames) {
+static Value read_stack(SavedLine *line, const Json *names, const Json *holder, const char *key) {
+    uint64_t kernel_frames = get_count(line, json_get(holder, "kernel_frames"), key);
     bool is_truncated = names->first && equal(names->first->text, TRUNCATED_FRAME);
     size_t count = names->count - is_truncated, place = count;
     Frame *frames = arena_array(line->arena, Frame, count);
@@ -124,6 +127,8 @@ static Value read_stack(SavedLine *line, const Json *names, uint64_t kernel_fram
         place--;
         frames[place] = (Frame){.function = name->text, .is_kernel = place < kernel_frames};
     }
+    read_stack_details(line, get_object(line, json_get(holder, "frames"), key),
+                       (Frames){frames, .count = count}, is_truncated);
     return (Value){VALUE_STACK, .stack = {frames, count, .is_truncated = is_truncated}};
 }
 
@@ -132,9 +137,8 @@ Value read_noted(SavedLine *line, const Json *holder, const Json *values, const 
     const Json *exact = json_get(json_get(holder, "exact"), name);
     if (exact)
         return read_exact(line, exact);
-    return plain && is_stack(plain)
-               ? read_stack(line, plain, get_count(line, json_get(holder, "kernel_frames"), name))
-               : read_plain(line, plain);
+    return plain && is_stack(plain) ? read_stack(line, plain, holder, name)
+                                    : read_plain(line, plain);
 }
 
 Value read_key(SavedLine *line, const Json *holder, const Strings *names) {

@@ -107,6 +107,10 @@ Entry read_finding(SavedLine *line, const Json *object) {
                          .ruled_out = read_evidence(line, object, "ruled_out"),
                          .notes = get_strings(line, object, "notes")};
     line->reader->finding_count++;
+    json_each (index, get_array(line, object, "inlined"))
+        if (finding->stack.count)
+            vec_push(line->arena, &finding->inlined,
+                     (int)as_integer(line, index, 0, finding->stack.count - 1));
     json_each (member, get_object(line, object, "culprit"))
         if (member->kind == JSON_STRING)
             vec_push(line->arena, &finding->culprit, (Detail){member->name, member->text});

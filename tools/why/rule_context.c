@@ -185,6 +185,11 @@ void show_histogram(RuleContext *context, StepKind step, const StepRow *row, con
     vec_push(context->arena, &context->histograms, result);
 }
 
+void show_stack(RuleContext *context, const StepRow *row) {
+    context->finding.stack = row->stack;
+    context->finding.inlined = row->inlined;
+}
+
 // With a target, a neighbour's code is not looked into.
 static const StepRows *request_stacks(RuleContext *context, StepKind step, int pid) {
     return is_in_scope(context->snapshot, process_table_find(&context->snapshot->processes, pid))
@@ -205,7 +210,7 @@ void add_running_stack(RuleContext *context, int pid, int tid) {
         return;
     StepRow top = rows_group(context->arena, &own, BY_PLACE).items[0];
     double samples = rows_total(context->arena, &own).count;
-    context->finding.stack = top.stack;
+    show_stack(context, &top);
     add_evidence(context, command_of_step(context, STEP_PROFILE, pid),
                  "%s of %s samples were in %s",
                  figure(context, "share", top.count / samples, UNIT_SHARE),
@@ -219,7 +224,7 @@ void add_blocked_stack(RuleContext *context, int pid, const char *call) {
     ROWS_WHERE(own, context->arena, blocked, row->pid == pid && equal(row->call, call));
     if (!own.count)
         return;
-    context->finding.stack = own.items[0].stack;
+    show_stack(context, &own.items[0]);
     add_evidence(context, command_of_step(context, STEP_BLOCKED, pid),
                  "it was blocked at the stack shown for %s",
                  figure_of_time(context, "blocked", own.items[0].threads));

@@ -71,6 +71,8 @@ void rule_out(RuleContext *context, const char *command, const char *format, ...
 // Prints the row's latencies before the findings, under a query that gives the same.
 void show_histogram(RuleContext *context, StepKind step, const StepRow *row, const char *format,
                     ...) PRINTF_LIKE(4);
+// Gives the finding the row's stack.
+void show_stack(RuleContext *context, const StepRow *row);
 // Gives the finding a process's heaviest stack on a CPU, or of one thread unless `tid` is 0.
 void add_running_stack(RuleContext *context, int pid, int tid);
 // Likewise blocked in `call`.

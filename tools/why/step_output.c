@@ -12,13 +12,15 @@ enum { HEADER_BYTES = 1 + sizeof(size_t) };
 // ---- From results to rows
 
 // Without an interpreter's own functions, so that a finding names the user's.
-static Strings names_of(Arena *arena, const Stack *stack) {
+static Strings names_of(Arena *arena, const Stack *stack, Indexes *inlined) {
     Strings names = {0};
     if (stack->is_truncated)
         vec_push(arena, &names, TRUNCATED_FRAME);
     for (size_t i = stack->count; i-- > 0;) {
         if (stack->frames[i].is_interpreter)
             continue;
+        if (stack->frames[i].is_inlined)
+            vec_push(arena, inlined, (int)names.count);
         Text name = {0};
         text_add_frame_name(&name, &stack->frames[i]);
         vec_push(arena, &names, text_finish(&name, arena));
@@ -40,7 +42,7 @@ static void take_key(Arena *arena, StepRow *row, const char *name, const Value *
                  {"address", offsetof(StepRow, place)}, {"raddr", offsetof(StepRow, place)},
                  {"error", offsetof(StepRow, error)}};
     if (value->kind == VALUE_STACK)
-        row->stack = names_of(arena, &value->stack);
+        row->stack = names_of(arena, &value->stack, &row->inlined);
     if (value->kind == VALUE_STACK || value->kind == VALUE_NULL)
         return;
     Text text = {0};
@@ -138,6 +140,7 @@ static void transfer_row(RowPipe *pipe, StepRow *row) {
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         transfer_string(pipe, strings[i]);
     transfer_strings(pipe, &row->stack);
+    transfer_vec(pipe, &row->inlined);
     row->latency.scale = transfer(pipe, row->latency.scale, sizeof(Scale));
     transfer_vec(pipe, &row->latency.buckets);
 }

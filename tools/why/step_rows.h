@@ -9,7 +9,8 @@ typedef struct {
     // These are "" where they do not apply. `place` is a device, a file, a lock or an address.
     const char *comm, *call, *op, *place, *error;
     bool is_uninterruptible;
-    Strings stack; // outermost first
+    Strings stack;   // outermost first
+    Indexes inlined; // among those
     double count;
     double threads, rate, throughput; // time, events and bytes, for each second
     double span;                      // the bytes from its lowest sector to its highest

@@ -53,9 +53,12 @@ void html_open_row(Canvas *out, bool is_first) {
 static void add_stack(Canvas *out, const Value *value) {
     Text frames = {0};
     for (size_t i = 0; i < value->stack.count; i++) {
+        const Frame *frame = &value->stack.frames[i];
         Text name = {0};
-        text_add_frame_name(&name, &value->stack.frames[i]);
-        text_printf(&frames, "%s%s\n", value->stack.frames[i].is_kernel ? "[k] " : "",
+        text_add_frame_label(&name, frame);
+        if (frame_has_line(frame))
+            text_printf(&name, "  %s:%u", frame->source, frame->line);
+        text_printf(&frames, "%s%s\n", frame->is_kernel ? "[k] " : "",
                     plain_words(out->arena, name.bytes));
         text_free(&name);
     }

@@ -206,7 +206,8 @@ static void add_culprit(Canvas *out, const Finding *finding) {
     }
     if (finding->stack.count) {
         html_add(out, "dt", "stack");
-        html_add(out, "dd", strings_join(out->arena, &finding->stack, " \u2192 "));
+        Strings frames = finding_frame_labels(out->arena, finding);
+        html_add(out, "dd", strings_join(out->arena, &frames, " \u2192 "));
     }
     text_add(&out->text, "</dl>\n");
 }

@@ -52,6 +52,7 @@ static void add_stack(Text *text, const Stack *stack) {
         if (frame->file)
             json_string_field(text, "file", frame->file);
         json_flag_field(text, "kernel", frame->is_kernel);
+        json_add_frame_details(text, frame);
         text_add_char(text, '}');
     }
     text_add_char(text, ']');
@@ -89,32 +90,42 @@ static size_t count_kernel_frames(const Value *value) {
     return count;
 }
 
-static void open_once(Text *text, const char *name, size_t start) {
-    if (text->length == start)
-        json_open_field(text, name, '{');
+// Of one value. Each kind of footnote is an object, by the values' names.
+typedef struct {
+    const char *name;
+    bool (*is_needed)(const Value *value);
+    void (*add)(Text *text, const char *name, const Value *value);
+} Footnote;
+
+static bool has_kernel_frames(const Value *value) {
+    return count_kernel_frames(value) > 0;
+}
+
+static void add_kernel_frames(Text *text, const char *name, const Value *value) {
+    json_integer_field(text, name, count_kernel_frames(value));
+}
+
+static void add_exact_field(Text *text, const char *name, const Value *value) {
+    json_add_name(text, name);
+    add_exact(text, value);
 }
 
 void json_add_footnotes(Text *text, const char *const *names, const Value *values, size_t count) {
-    size_t start = text->length;
-    for (size_t i = 0; i < count; i++) {
-        size_t frames = count_kernel_frames(&values[i]);
-        if (frames) {
-            open_once(text, "kernel_frames", start);
-            json_integer_field(text, names[i], frames);
+    static const Footnote footnotes[] = {{"kernel_frames", has_kernel_frames, add_kernel_frames},
+                                         {"frames", stack_has_details, json_stack_details_field},
+                                         {"exact", value_is_list, add_exact_field}};
+    for (const Footnote *note = footnotes; note < footnotes + COUNT_OF(footnotes); note++) {
+        size_t start = text->length;
+        for (size_t i = 0; i < count; i++) {
+            if (!note->is_needed(&values[i]))
+                continue;
+            if (text->length == start)
+                json_open_field(text, note->name, '{');
+            note->add(text, names[i], &values[i]);
         }
+        if (text->length > start)
+            text_add_char(text, '}');
     }
-    if (text->length > start)
-        text_add_char(text, '}');
-    start = text->length;
-    for (size_t i = 0; i < count; i++) {
-        if (value_is_list(&values[i])) {
-            open_once(text, "exact", start);
-            json_add_name(text, names[i]);
-            add_exact(text, &values[i]);
-        }
-    }
-    if (text->length > start)
-        text_add_char(text, '}');
 }
 
 static void add_map_row(Text *text, const Result *map, const Row *row) {

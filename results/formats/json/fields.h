@@ -39,5 +39,20 @@ void json_add_layout(Page *page, const Result *result, const Tally *tallies);
 // A histogram, a heat map or stats.
 void json_summary_field(Page *page, const char *name, const Value *summary);
 
-// What the plain JSON of a query's values leaves out, as "kernel_frames" and "exact".
+// What the plain JSON of a query's values leaves out, as "kernel_frames", "frames" and "exact".
 void json_add_footnotes(Text *text, const char *const *names, const Value *values, size_t count);
+
+typedef struct {
+    const char *name;
+    size_t offset; // in a Frame
+} FrameFlag;
+
+enum { FRAME_FLAGS = 3 };
+extern const FrameFlag frame_flags[FRAME_FLAGS];
+
+// A frame's details are those flags, and its line. The first adds members to the open object.
+void json_add_frame_details(Text *text, const Frame *frame);
+bool stack_has_details(const Value *value);
+void json_stack_details_field(Text *text, const char *name, const Value *value);
+// The heaviest functions, where `top` leaves out rows that they are worked out from.
+void json_add_functions(Page *page, const Result *result);

@@ -171,6 +171,7 @@ void json_add_result(Page *page, const Result *result) {
     json_flag_field(text, "partial", result->is_partial);
     json_flag_field(text, "difference", result->is_difference);
     json_add_layout(page, result, result->rows.count ? result->rows.items[0].tallies : NULL);
+    json_add_functions(page, result);
     json_open_field(text, "rows", '[');
     vec_each (row, &result->rows)
         add_row(page, result, row);

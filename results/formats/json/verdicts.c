@@ -98,6 +98,10 @@ void json_add_finding(Page *page, const Finding *finding) {
         json_string_field(text, detail->name, detail->value);
     text_add_char(text, '}');
     json_strings_field(text, "stack", &finding->stack);
+    if (finding->inlined.count)
+        json_open_field(text, "inlined", '[');
+    vec_each (index, &finding->inlined)
+        text_printf(text, "%d%c", *index, index == &vec_last(&finding->inlined) ? ']' : ',');
     json_string_field(text, "advice", finding->advice);
     add_evidence(page, "evidence", &finding->evidence);
     add_evidence(page, "ruled_out", &finding->ruled_out);

@@ -7,7 +7,7 @@
 #include "results/formats/svg/svg.h"
 
 enum { FRAME_HEIGHT = 17, TEXT_INSET = 3, BASELINE = 12, SHADES = 6, SHORTEST_LABEL = 3 };
-enum { TOOLBAR_HEIGHT = 30, KEY_SIZE = 11, KEY_SPACING = 76 };
+enum { TOOLBAR_HEIGHT = 30, KEY_SIZE = 11, KEY_SPACING = 88 };
 
 // One rare deep stack should not push all the rest off the screen. So past this many rows, the
 // graph is only as tall as its frames of SLIVER_WIDTH, and the slivers above are reached by
@@ -27,15 +27,18 @@ typedef struct {
     int top_y, root_y;
 } FlamePainter;
 
-static const char *const kind_names[] = {
-    [FLAME_USER] = "user", [FLAME_KERNEL] = "kernel", [FLAME_KEY] = "other"};
+static const char *const kind_names[] = {[FLAME_USER] = "user",
+                                         [FLAME_LANGUAGE] = "language",
+                                         [FLAME_KERNEL] = "kernel",
+                                         [FLAME_KEY] = "other"};
 
 // The shade follows from the name, so that a function looks the same in every picture.
-static const char *style_of(Arena *arena, const FlameName *name) {
+static const char *style_of(Arena *arena, const FlameName *name, bool is_inlined) {
     uint32_t hash = 0;
     for (const char *at = name->text; *at; at++)
         hash = hash * 31 + (unsigned char)*at;
-    return arena_printf(arena, "%s s%u", kind_names[name->kind], hash % SHADES);
+    return arena_printf(arena, "%s %c%u", kind_names[name->kind], is_inlined ? 'i' : 's',
+                        hash % SHADES);
 }
 
 // By the change as a share of the larger side. flame.js has the same steps.
@@ -110,11 +113,13 @@ static void add_frames(const FlamePainter *painter, const FlameNode *node, doubl
         return;
     }
     const FlameName *name = node->place.name ? node->place.name : &root_name;
+    const char *words =
+        node->is_inlined ? arena_printf(arena, "%s" INLINED_MARK, name->text) : name->text;
     svg_add_box(canvas,
                 painter->flame->side ? change_style(arena, painter->flame, node)
-                                     : style_of(arena, name),
-                (Box){x, y, width, FRAME_HEIGHT - 1}, tooltip_of(painter, node, name->text));
-    const char *label = label_of(arena, name->text, width);
+                                     : style_of(arena, name, node->is_inlined),
+                (Box){x, y, width, FRAME_HEIGHT - 1}, tooltip_of(painter, node, words));
+    const char *label = label_of(arena, words, width);
     if (label)
         svg_add_text(canvas, "label", x + TEXT_INSET, y + BASELINE, label);
     for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
@@ -125,12 +130,15 @@ static void add_frames(const FlamePainter *painter, const FlameNode *node, doubl
 
 // Three numbers for each frame, callers first: its depth, its name's line, and its total.
 // In a comparison, `others` gets its total in the other run.
-static void add_nodes(Text *text, Text *others, const FlameNode *node, size_t depth) {
+static void add_nodes(Text *text, Text *others, const size_t *inlined_lines, const FlameNode *node,
+                      size_t depth) {
     if (others)
         text_add_real(text_separate(others, ","), node->other);
     text_add_integer(text, depth);
     text_add_char(text, ',');
-    text_add_integer(text, depth ? node->place.name->index + 1 : 0);
+    text_add_integer(text, !depth             ? 0
+                           : node->is_inlined ? inlined_lines[node->place.name->index]
+                                              : node->place.name->index + 1);
     text_add_char(text, ',');
     if (node->total < UINT32_MAX && node->total == (uint32_t)node->total)
         text_add_integer(text, (uint32_t)node->total);
@@ -139,22 +147,45 @@ static void add_nodes(Text *text, Text *others, const FlameNode *node, size_t de
     for (const FlameNode *child = node->first_child; child; child = child->next_sibling) {
         if (child->total > 0) {
             text_add_char(text, ',');
-            add_nodes(text, others, child, depth + 1);
+            add_nodes(text, others, inlined_lines, child, depth + 1);
         }
     }
 }
 
+static bool is_ever_inlined(const FlameName *name) {
+    const FlameNode *node = name->nodes;
+    while (node && !node->is_inlined)
+        node = node->next_of_name;
+    return node != NULL;
+}
+
+static void add_name(Canvas *canvas, const FlameName *name, bool is_inlined) {
+    text_printf(&canvas->text, "%s ", style_of(canvas->arena, name, is_inlined));
+    svg_add_escaped(canvas, name->text);
+    text_add(&canvas->text, is_inlined ? INLINED_MARK : "");
+}
+
+// A name has a second line, after all the first ones, for where it is inlined.
 static void add_data(Canvas *canvas, const Flame *flame) {
     Text *text = &canvas->text;
-    text_printf(text, "<metadata class=\"names\">%s %s", style_of(canvas->arena, &root_name),
-                root_name.text);
+    text_add(text, "<metadata class=\"names\">");
+    add_name(canvas, &root_name, false);
     vec_each (name, &flame->names) {
-        text_printf(text, "\n%s ", style_of(canvas->arena, *name));
-        svg_add_escaped(canvas, (*name)->text);
+        text_add_char(text, '\n');
+        add_name(canvas, *name, false);
+    }
+    size_t *inlined_lines = arena_array(canvas->arena, size_t, flame->names.count);
+    size_t last_line = flame->names.count;
+    vec_each (name, &flame->names) {
+        if (!is_ever_inlined(*name))
+            continue;
+        inlined_lines[(*name)->index] = ++last_line;
+        text_add_char(text, '\n');
+        add_name(canvas, *name, true);
     }
     text_add(text, "</metadata>\n<metadata class=\"nodes\">[");
     Text others = {0};
-    add_nodes(text, flame->side == FLAME_ALONE ? NULL : &others, &flame->root, 0);
+    add_nodes(text, flame->side == FLAME_ALONE ? NULL : &others, inlined_lines, &flame->root, 0);
     text_add(text, "]</metadata>\n");
     if (others.length)
         text_printf(text, "<metadata class=\"others\" data-side=\"%s\">[%s]</metadata>\n",
@@ -183,6 +214,8 @@ static void add_legend(Canvas *canvas, const Flame *flame) {
         if (is_present[kind])
             add_key(canvas, place++, arena_printf(canvas->arena, "%s s2", kind_names[kind]),
                     kind_names[kind]);
+    if (vec_any(name, &flame->names, is_ever_inlined(*name)))
+        add_key(canvas, place, is_present[FLAME_LANGUAGE] ? "language i2" : "user i2", "inlined");
 }
 
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit) {

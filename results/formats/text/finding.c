@@ -58,7 +58,8 @@ void text_add_finding(Page *page, const Finding *finding) {
                               finding->pid));
     vec_each (detail, &finding->culprit)
         add_item(page, detail->name, INK_KEY, detail->value);
-    add_stack(page, &finding->stack);
+    Strings frames = finding_frame_labels(page->scratch, finding);
+    add_stack(page, &frames);
     add_evidence(page, "evidence", &finding->evidence);
     if (finding->advice)
         add_item(page, "next", INK_PLAIN, finding->advice);

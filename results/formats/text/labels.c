@@ -15,10 +15,10 @@ const char *key_part_text(Arena *arena, const Value *value, Unit unit, size_t ma
     Text text = {0};
     for (size_t i = 0; i < stack->count && i < max_frames; i++) {
         text_add(&text, i ? arrow : "");
-        text_add_frame_name(&text, &stack->frames[i]);
+        text_add_frame_label(&text, &stack->frames[i]);
     }
     if (!stack->count)
-        text_add(&text, "[no stack]");
+        text_add(&text, EMPTY_STACK);
     else if (max_frames == ALL_FRAMES ? stack->is_truncated : stack->count > max_frames)
         text_printf(&text, "%s%s", arrow, max_frames == ALL_FRAMES ? TRUNCATED_FRAME : "\u2026");
     return text_finish(&text, arena);

@@ -115,7 +115,10 @@ void page_add_stack(Page *page, const Stack *stack) {
         repeats = count_repeats(stack, i);
         name.length = 0;
         text_add(&name, frame->is_kernel ? "[k] " : "");
-        text_add_frame_name(&name, frame);
+        Frame shown = *frame;
+        for (size_t repeat = 1; repeat < repeats; repeat++)
+            shown.is_inlined &= frame[repeat].is_inlined;
+        text_add_frame_label(&name, &shown);
         if (repeats > 1)
             text_printf(&name, "  (x%zu)", repeats);
         text_add(page->text, frame->is_kernel ? "    " : indent);
@@ -124,6 +127,6 @@ void page_add_stack(Page *page, const Stack *stack) {
     }
     if (stack->is_truncated || !stack->count)
         text_printf(page->text, "%s%s\n", indent,
-                    stack->is_truncated ? TRUNCATED_FRAME : "[no stack]");
+                    stack->is_truncated ? TRUNCATED_FRAME : EMPTY_STACK);
     text_free(&name);
 }

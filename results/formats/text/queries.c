@@ -168,6 +168,7 @@ void text_add_result(Page *page, const Result *result) {
     page_add_window_heading(page, result->query, result->start, result->duration,
                             result->period % NANOSECONDS_PER_SECOND != 0);
     if (result->rows.count) {
+        page_add_functions(page, result);
         bool needs_sections = false;
         Fields fields = fields_of(page->scratch, result, &needs_sections);
         if (!needs_sections)

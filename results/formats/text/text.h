@@ -58,6 +58,8 @@ void page_add_table(Page *page, const Strings *titles, size_t row_count, CellWri
 void page_add_title(Page *page, const char *title, size_t width, bool to_right);
 void page_end_titles(Page *page);
 
+// Nothing unless the result is by stack, and has a measure that can be shared out.
+void page_add_functions(Page *page, const Result *result);
 // A frame a line, innermost first.
 void page_add_stack(Page *page, const Stack *stack);
 void text_add_edge(Text *text, Wide edge, const Scale *scale, Unit unit);

@@ -111,6 +111,7 @@ void frame_names_learn(FrameNames *names, const Space *space, const FrameNote *n
     vec_each (frame, &frames) {
         frame->function = keep(names, frame->function);
         frame->source = keep(names, frame->source);
+        frame->is_language = true;
         frame->file = keep(names, mapped_file_path(space->file));
     }
     // Most words are one frame, for which a vector would make room for several.

@@ -1,6 +1,7 @@
 """Files that useq 0.1.0 saved. `released/reports.txt` is what that release printed for them."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,8 @@ def files(names):
 def test_each_prints_as_it_did_and_is_saved_again_whole(name, tmp_path):
     output = run("report", FOLDER / name, "--save", tmp_path / name,
                  env={"TZ": "UTC", "LC_ALL": "C.UTF-8"})
-    assert output.stdout == REPORTS[name]
+    text, summaries = re.subn(r"\n  .* by function, over .*\n(.+\n)+", "", output.stdout)
+    assert text == REPORTS[name] and summaries == (name == "stacks.json")
     assert [json.loads(line) for line in (tmp_path / name).open()] == [
         json.loads(line) for line in (FOLDER / name).open()]
 

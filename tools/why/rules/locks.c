@@ -36,7 +36,7 @@ static void report_futex(RuleContext *context, const StepRows *locks, const Step
                      "it was not released once during the trace, as in a deadlock");
         return;
     }
-    context->finding.stack = released.items[0].stack;
+    show_stack(context, &released.items[0]);
     add_evidence(context, command,
                  "the stack shown is the holder's, as it ended %s of that waiting",
                  figure(context, "share", released.items[0].threads / lock.threads, UNIT_SHARE));
