@@ -6,6 +6,7 @@
 
 #include "host/kernel/wait.h"
 #include "runtime/read/printf.h"
+#include "runtime/read/stacks.h"
 #include "runtime/run_state.h"
 #include "runtime/shell.h"
 
@@ -122,8 +123,10 @@ static void perform_trace(const ActionRecord *record) {
                           (Value[]){decode_argument(record, count + 1)}))
         return;
     Value *values = arena_array(&run->scratch, Value, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         values[i] = decode_argument(record, i + 1);
+        stacks_cut_for_query(&values[i]);
+    }
     Event event = {&query->trace, run->decoder.boot_time + amount_argument(record, 0), values};
     publish_event(run, (Entry){ENTRY_EVENT, .event = &event});
     query->trace.event_count++;

@@ -76,7 +76,7 @@ void notices_explain_silence(Run *run) {
     vec_each (state, &run->queries) {
         const PlanQuery *query = state->plan;
         if (state->has_seen_events || query->resources ||
- stack_tests_notes(&state->matches, run->arena, query).count)
+            stack_tests_notes(&state->matches, run->arena, query).count)
             continue;
         say(run, "note: ", arena_printf(run->arena, "no events for `%s`", query->text));
         if (query->filter)
@@ -100,6 +100,9 @@ void notices_explain_stacks(Run *run) {
     if (symbols_kernel_was_hidden(run->decoder.symbols))
         say(run, "note: ",
             "showing kernel function names needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    Strings unread = symbols_notes(run->decoder.symbols);
+    vec_each (note, &unread)
+        say(run, "note: ", *note);
     if (run->plan->compares_stacks && unwinder_copy_count(run->decoder.unwinder))
         say(run, "note: ",
             "some stacks passed through code that was not read before the run, so equal ones may "

@@ -79,6 +79,11 @@ set_target_properties(useq-replay PROPERTIES
   LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_dependencies(workloads useq-replay)
 
+add_executable(useq-symbolize harness/symbolize.c)
+target_link_libraries(useq-symbolize PRIVATE useq_runtime)
+set_target_properties(useq-symbolize PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+add_dependencies(workloads useq-symbolize)
+
 # For `ctest` on a build of one's own. scripts/test runs these itself, side by side.
 foreach(place 6.1 6.12 host)
   add_test(NAME kernel-${place} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${place} --one-guest

@@ -21,12 +21,6 @@ const char *elf_unsuitability(Elf *elf) {
     return NULL;
 }
 
-const char *path_of_descriptor(Arena *arena, int fd) {
-    char path[PATH_MAX];
-    ssize_t length = readlink(arena_printf(arena, "/proc/self/fd/%d", fd), path, sizeof path);
-    return length > 0 ? arena_strndup(arena, path, (size_t)length) : NULL;
-}
-
 // A file that is reached through /proc/PID has its debug files under that process's root.
 static const char *root_of(Arena *arena, const char *path) {
     if (!starts_with(path, "/proc/"))

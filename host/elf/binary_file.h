@@ -39,8 +39,6 @@ typedef struct {
 
 // Null for a program or library of this processor; otherwise what it is instead.
 const char *elf_unsuitability(Elf *elf);
-// The path by which the kernel knows an open file, or null.
-const char *path_of_descriptor(Arena *arena, int fd);
 
 // Null when there is none.
 const ElfFile *binary_debug_file(Binary *binary);

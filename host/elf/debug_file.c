@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +16,8 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "host/elf/source/cursor.h"
 #include "host/kernel/machine.h"
-
-#define DEBUG_FOLDER "/usr/lib/debug"
 
 enum { CHECKSUM_BLOCK_SIZE = 16384 };
 // A sparse file can claim any size at no cost to its owner, and libelf reads a section whole. So a
@@ -82,8 +82,8 @@ static bool has_too_many_headers(int fd) {
     return header.wide.e_phnum == PN_XNUM || (!header.wide.e_shnum && header.wide.e_shoff);
 }
 
-// libdw inflates every debug section as it opens a file, and zlib packs zeros a thousand to one.
-static uint64_t inflated_size(int fd, const GElf_Shdr *section, bool is_wide) {
+bool elf_section_is_compressed(const ElfFile *file, const GElf_Shdr *section,
+                               CompressedSection *compressed) {
     union {
         Elf32_Chdr narrow;
         Elf64_Chdr wide;
@@ -93,12 +93,20 @@ static uint64_t inflated_size(int fd, const GElf_Shdr *section, bool is_wide) {
         } gnu;
     } header = {0};
     if (section->sh_flags & SHF_ALLOC ||
-        pread(fd, &header, sizeof header, (off_t)section->sh_offset) <= 0)
-        return 0;
-    if (section->sh_flags & SHF_COMPRESSED)
-        return is_wide ? header.wide.ch_size : header.narrow.ch_size;
-    // The size's first byte is 0, where a section of strings might go on "ZLIB_VERSION".
-    return memcmp(&header, "ZLIB", sizeof "ZLIB") == 0 ? be64toh(header.gnu.big_endian_size) : 0;
+        pread(file->fd, &header, sizeof header, (off_t)section->sh_offset) <= 0)
+        return false;
+    if (!(section->sh_flags & SHF_COMPRESSED)) {
+        *compressed = (CompressedSection){ELFCOMPRESS_ZLIB, sizeof header.gnu,
+                                          be64toh(header.gnu.big_endian_size)};
+        // The size's first byte is 0, where a section of strings might go on "ZLIB_VERSION".
+        return memcmp(&header, "ZLIB", sizeof "ZLIB") == 0;
+    }
+    *compressed =
+        gelf_getclass(file->elf) == ELFCLASS64
+            ? (CompressedSection){header.wide.ch_type, sizeof header.wide, header.wide.ch_size}
+            : (CompressedSection){header.narrow.ch_type, sizeof header.narrow,
+                                  header.narrow.ch_size};
+    return true;
 }
 
 // What reaches past the end of the file costs nothing, since libelf refuses to read it.
@@ -111,7 +119,11 @@ static bool claims_too_much(Elf *elf, int fd) {
         if (section.sh_type == SHT_NOBITS || section.sh_size > length)
             continue;
         claimed += section.sh_size;
-        claimed += inflated_size(fd, &section, gelf_getclass(elf) == ELFCLASS64);
+        // libdw inflates every debug section as it opens a file, and zlib packs zeros a thousand
+        // to one.
+        CompressedSection compressed;
+        if (elf_section_is_compressed(&(ElfFile){fd, elf}, &section, &compressed))
+            claimed += compressed.size;
     }
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
@@ -160,6 +172,47 @@ size_t elf_file_build_id(const ElfFile *file, const uint8_t **bytes) {
     return length > 0 ? (size_t)length : 0;
 }
 
+const char *path_of_descriptor(Arena *arena, int fd) {
+    char path[PATH_MAX];
+    ssize_t length = readlink(arena_printf(arena, "/proc/self/fd/%d", fd), path, sizeof path);
+    return length > 0 ? arena_strndup(arena, path, (size_t)length) : NULL;
+}
+
+static ByteCursor read_small_section(Arena *arena, const ElfFile *file, const char *name) {
+    GElf_Shdr header;
+    if (!elf_section_named(file->elf, name, &header) || header.sh_size > 2 * PATH_MAX)
+        return (ByteCursor){0};
+    uint8_t *bytes = arena_alloc(arena, header.sh_size);
+    ssize_t got = pread(file->fd, bytes, header.sh_size, (off_t)header.sh_offset);
+    return got > 0 ? (ByteCursor){bytes, (uint64_t)got} : (ByteCursor){0};
+}
+
+// In DWARF 5's form of the link, the shared file has such a section too, and no build id.
+static bool read_standard_link(Arena *arena, const ElfFile *file, bool is_shared,
+                               SharedLink *link) {
+    ByteCursor rest = read_small_section(arena, file, ".debug_sup");
+    if (cursor_number(&rest, 2) != 5 || cursor_number(&rest, 1) != is_shared)
+        return false;
+    const char *path = cursor_string(&rest);
+    ByteCursor id = cursor_take(&rest, cursor_leb128(&rest, false));
+    *link = (SharedLink){path, id.at, id.left};
+    return id.left > 0;
+}
+
+bool debug_file_shared_link(Arena *arena, const ElfFile *holder, SharedLink *link) {
+    ByteCursor rest = read_small_section(arena, holder, ".gnu_debugaltlink");
+    const char *path = cursor_string(&rest);
+    *link = (SharedLink){path, rest.at, rest.left};
+    if (!rest.left && !read_standard_link(arena, holder, false, link))
+        return false;
+    const char *holder_path = path_of_descriptor(arena, holder->fd);
+    const char *slash = holder_path ? strrchr(holder_path, '/') : NULL;
+    if (*link->path != '/' && slash)
+        link->path =
+            arena_printf(arena, "%.*s/%s", (int)(slash - holder_path), holder_path, link->path);
+    return true;
+}
+
 typedef struct {
     Arena arena;
     const uint8_t *build_id;
@@ -187,9 +240,14 @@ static bool belongs(const DebugFileSearch *search, const ElfFile *candidate) {
     if (!search->build_id_length)
         return (uint64_t)status.st_size <= believable_size(candidate->fd) &&
                checksum_of(candidate->fd) == search->checksum;
-    const uint8_t *build_id = NULL;
-    return elf_file_build_id(candidate, &build_id) == search->build_id_length &&
-           memcmp(build_id, search->build_id, search->build_id_length) == 0;
+    Arena scratch = {0};
+    SharedLink own = {0};
+    if (!read_standard_link(&scratch, candidate, true, &own))
+        own.id_length = elf_file_build_id(candidate, &own.id);
+    bool is_same = own.id_length == search->build_id_length &&
+                   memcmp(own.id, search->build_id, own.id_length) == 0;
+    arena_free(&scratch);
+    return is_same;
 }
 
 static bool try_descriptor(DebugFileSearch *search, int fd) {
@@ -298,15 +356,20 @@ bool debug_file_open(const ElfFile *file, const char *root, const char *path, El
     return debug_file_open_local(file, root, path, debug) || find_on_servers(&search);
 }
 
-bool debug_file_open_shared(const char *root, const char *path, const uint8_t *build_id,
-                            size_t build_id_length, ElfFile *shared) {
+bool debug_file_open_shared_local(const char *root, const SharedLink *link, ElfFile *shared) {
     DebugFileSearch search = {
-        .build_id = build_id, .build_id_length = build_id_length, .debug = shared};
-    bool found = try_descriptor(&search, open_regular_file(root, path)) ||
-                 (root && try_descriptor(&search, open_regular_file(NULL, path))) ||
-                 find_anywhere_by_build_id(&search, root) || find_on_servers(&search);
+        .build_id = link->id, .build_id_length = link->id_length, .debug = shared};
+    bool found = try_descriptor(&search, open_regular_file(root, link->path)) ||
+                 (root && try_descriptor(&search, open_regular_file(NULL, link->path))) ||
+                 find_anywhere_by_build_id(&search, root);
     arena_free(&search.arena);
     return found;
+}
+
+bool debug_file_open_shared(const char *root, const SharedLink *link, ElfFile *shared) {
+    DebugFileSearch search = {
+        .build_id = link->id, .build_id_length = link->id_length, .debug = shared};
+    return debug_file_open_shared_local(root, link, shared) || find_on_servers(&search);
 }
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header) {
@@ -322,6 +385,13 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header) {
             return section;
     }
     return NULL;
+}
+
+bool elf_has_dwarf(const ElfFile *file) {
+    GElf_Shdr header;
+    return (elf_section_named(file->elf, ".debug_info", &header) ||
+            elf_section_named(file->elf, ".zdebug_info", &header)) &&
+           header.sh_type != SHT_NOBITS;
 }
 
 Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header) {

@@ -1,7 +1,6 @@
 // Opens a binary's DWARF, and finds entries in it by name and by address.
 #include "host/elf/debug_info.h"
 
-#include <elfutils/libdwelf.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -86,11 +85,6 @@ bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child) {
 
 // ---- Opening
 
-static bool has_dwarf(const ElfFile *file) {
-    return file && (elf_section_named(file->elf, ".debug_info", NULL) ||
-                    elf_section_named(file->elf, ".zdebug_info", NULL));
-}
-
 // Before 0.190, libdw hands out a string that runs off the end of its section. A sound section ends
 // in a zero already, unless its last unit has no entries.
 static Dwarf *open_dwarf(Elf *elf) {
@@ -119,16 +113,10 @@ static bool open_shared_file(DebugInfo *info, const Binary *binary, const ElfFil
     // libdw 0.188 follows a reference into DWARF 5's kind of shared file within the holder instead.
     if (elf_section_named(holder->elf, ".debug_sup", NULL))
         return false;
-    const char *path = NULL;
-    const void *wanted = NULL;
-    ssize_t length = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &wanted);
-    if (length <= 0)
-        return length == 0;
-    const char *holder_path = path_of_descriptor(info->arena, holder->fd);
-    const char *slash = holder_path ? strrchr(holder_path, '/') : NULL;
-    if (*path != '/' && slash)
-        path = arena_printf(info->arena, "%.*s/%s", (int)(slash - holder_path), holder_path, path);
-    if (!debug_file_open_shared(binary->root, path, wanted, (size_t)length, &info->shared_file))
+    SharedLink link;
+    if (!debug_file_shared_link(info->arena, holder, &link))
+        return !elf_section_named(holder->elf, ".gnu_debugaltlink", NULL);
+    if (!debug_file_open_shared(binary->root, &link, &info->shared_file))
         return false;
     info->shared = open_dwarf(info->shared_file.elf);
     dwarf_setalt(info->dwarf, info->shared);
@@ -141,8 +129,8 @@ DebugInfo *binary_debug_info(Binary *binary) {
         info = binary->debug_info = arena_new(binary->arena, DebugInfo);
         info->arena = binary->arena;
         const ElfFile *holder =
-            has_dwarf(&binary->file) ? &binary->file : binary_debug_file(binary);
-        if (has_dwarf(holder))
+            elf_has_dwarf(&binary->file) ? &binary->file : binary_debug_file(binary);
+        if (holder && elf_has_dwarf(holder))
             info->dwarf = open_dwarf(holder->elf);
         if (info->dwarf && !open_shared_file(info, binary, holder))
             debug_info_close(info);

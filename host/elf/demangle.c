@@ -56,8 +56,12 @@ static bool would_stall(Arena *arena, const char *name, Readable *readable) {
     return harmless && !demangles(rust_demangle_callback, harmless, DMGL_NO_OPTS, readable);
 }
 
+bool is_mangled(const char *name) {
+    return starts_with(name, "_Z") || starts_with(name, "_R");
+}
+
 const char *demangle(Arena *arena, const char *name, bool with_parameters) {
-    if (!starts_with(name, "_Z") && !starts_with(name, "_R"))
+    if (!is_mangled(name))
         return name;
     Readable readable;
     if (would_stall(arena, name, &readable))

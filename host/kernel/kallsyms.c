@@ -59,7 +59,12 @@ static void read_once(Kallsyms *symbols) {
     if (symbols->is_read)
         return;
     symbols->is_read = true;
-    char *rest = file_contents(symbols->arena, symbols->path, LARGEST_KALLSYMS);
+    // Megabytes long, and so not copied into the arena.
+    Text text = {0};
+    text_read_file(&text, symbols->path, LARGEST_KALLSYMS);
+    text_add_char(&text, '\n');
+    char *rest = text.bytes;
+    arena_on_free(symbols->arena, free, rest);
     size_t lines = 1;
     for (const char *at = strchr(rest, '\n'); at; at = strchr(at + 1, '\n'))
         lines++;

@@ -255,6 +255,20 @@ static Value decode_stack(Decoder *decoder, Arena *arena, const Shape *shape, ui
     return value;
 }
 
+void decode_addresses(Decoder *decoder, const Shape *shape, const uint8_t *bytes,
+                      StackAddresses *addresses) {
+    vec_each (member, &shape->members)
+        decode_addresses(decoder, member->shape, bytes + member->offset, addresses);
+    if (shape->kind == SHAPE_OPTIONAL && word_at(bytes, WORD))
+        decode_addresses(decoder, shape->element, bytes + WORD, addresses);
+    uint64_t id = shape->kind == SHAPE_STACK ? word_at(bytes, WORD) : 0;
+    if (!id || !decoder->unwinder)
+        return;
+    follow_downloads(decoder);
+    if (!table_find(&decoder->stacks, &id, sizeof id))
+        stack_addresses_add(addresses, decoder, id);
+}
+
 Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *bytes) {
     switch (shape->kind) {
     case SHAPE_BOOL:

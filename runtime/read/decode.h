@@ -29,6 +29,11 @@ void decoder_check_clock(Decoder *decoder);
 // Forgets every stack whose id is not among `ids`.
 void decoder_keep_stacks(Decoder *decoder, const Table *ids);
 
+typedef struct StackAddresses StackAddresses;
+
+// Adds those of the stacks in a key that have not been decoded before.
+void decode_addresses(Decoder *decoder, const Shape *shape, const uint8_t *bytes,
+                      StackAddresses *addresses);
 // The value may point into `bytes`, and its stacks last until decoder_keep_stacks().
 Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *bytes);
 Value decode_member(Decoder *decoder, Arena *arena, const ShapeMember *member,

@@ -15,6 +15,46 @@ static bool find_retired(const Decoder *decoder, uint64_t id, StackRecord *recor
     return retired != NULL;
 }
 
+static bool read_record(Decoder *decoder, uint64_t id, StackRecord *record) {
+    if (!find_record(decoder, decoder->plan->stacks.map, id, record) &&
+        !find_record(decoder, decoder->plan->stacks.spill_map, id, record) &&
+        !find_retired(decoder, id, record))
+        return false;
+    if (stack_is_sent(record))
+        unwinder_complete(decoder->unwinder, id, record);
+    return true;
+}
+
+void stack_addresses_add(StackAddresses *addresses, Decoder *decoder, uint64_t id) {
+    StackRecord record;
+    if (!read_record(decoder, id, &record))
+        return;
+    for (size_t i = 0; i < record.user_frames; i++) {
+        uint64_t word = record.frames[record.kernel_frames + i];
+        UserAddress user = {(word & ~FRAME_IS_EXACT) - !(word & FRAME_IS_EXACT), record.image};
+        if (!(word & FRAME_OF_LANGUAGE) &&
+            table_add(&addresses->arena, &addresses->seen, &user, sizeof user))
+            vec_push(&addresses->arena, &addresses->all, user);
+    }
+}
+
+static int compare_addresses(const void *left_place, const void *right_place) {
+    const UserAddress *left = left_place, *right = right_place;
+    return left->image.pid != right->image.pid ? COMPARE(left->image.pid, right->image.pid)
+                                               : COMPARE(left->address, right->address);
+}
+
+void stack_addresses_look_up(StackAddresses *addresses, Decoder *decoder) {
+    Frames unwanted = {0};
+    vec_sort(&addresses->all, compare_addresses);
+    vec_each (user, &addresses->all) {
+        unwanted.count = 0;
+        symbols_add_user_frames(decoder->symbols, user->image, user->address, false,
+                                &addresses->arena, &unwanted);
+    }
+    arena_free(&addresses->arena);
+}
+
 static bool is_of_tracer(const char *function) {
     static const char *const prefixes[] = {"bpf_prog_",       "bpf_trace_run",  "__bpf_trace_",
                                            "bpf_trampoline_", "bpf_get_stack",  "bpf_loop",
@@ -53,14 +93,30 @@ static void add_user_frames(Decoder *decoder, const StackRecord *record, Arena *
     }
 }
 
+// A block prints one line for each address, and so those are what its depth counts.
+static void keep_addresses(Stack *stack, uint32_t wanted) {
+    size_t kept = 0, addresses = 0;
+    while (kept < stack->count && addresses < wanted)
+        addresses += !frame_shares_address(&stack->frames[kept++]);
+    stack->count = kept;
+    stack->is_truncated &= addresses < wanted;
+    stack->depth = wanted <= UINT16_MAX ? (uint16_t)wanted : 0;
+}
+
+void stacks_cut_for_query(Value *value) {
+    Stack *stack = &value->stack;
+    if (value->kind == VALUE_STACK && stack->depth && stack->count >= stack->depth) {
+        stack->count = stack->depth;
+        stack->is_truncated = false;
+    }
+    for (size_t i = 0; value_is_list(value) && i < value->list.count; i++)
+        stacks_cut_for_query(&value->list.items[i]);
+}
+
 Stack *stack_read(Decoder *decoder, uint64_t id) {
     StackRecord record = {0};
-    if (!find_record(decoder, decoder->plan->stacks.map, id, &record) &&
-        !find_record(decoder, decoder->plan->stacks.spill_map, id, &record) &&
-        !find_retired(decoder, id, &record))
+    if (!read_record(decoder, id, &record))
         return NULL;
-    if (stack_is_sent(&record))
-        unwinder_complete(decoder->unwinder, id, &record);
     decoder->native_only_stacks += record.lacks_language_frames;
     Arena scratch = {0};
     Frames frames = {0};
@@ -73,7 +129,6 @@ Stack *stack_read(Decoder *decoder, uint64_t id) {
     stack.frames = arena_copy(&decoder->stack_arena, own ? frames.items + own : frames.items,
                               stack.count * sizeof(Frame));
     arena_free(&scratch);
-    if (stack.count >= record.wanted_frames)
-        stack = (Stack){stack.frames, record.wanted_frames, .is_truncated = false};
+    keep_addresses(&stack, record.wanted_frames);
     return arena_copy(&decoder->stack_arena, &stack, sizeof stack);
 }

@@ -5,6 +5,7 @@
 
 #include "results/model/key_table.h"
 #include "runtime/read/gate.h"
+#include "runtime/read/stacks.h"
 
 enum { CELL = sizeof(uint64_t) };
 
@@ -287,6 +288,7 @@ static void merge_alike(StoreReader *reading, bool is_of_block) {
             reading->entries.items[kept++] = *entry;
             continue;
         }
+        key_keep_common(arena, &first->key, &row->key);
         first->updates += row->updates;
         if (reading->store->value)
             first->values->integer += row->values->integer;
@@ -299,15 +301,23 @@ static void merge_alike(StoreReader *reading, bool is_of_block) {
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) {
     StoreReader reading = gather(stores, arena, index, afterwards, true);
     const PlanStore *store = reading.store;
+    StackAddresses addresses = {0};
+    bool has_stacks = shape_has(store->key, is_stack);
+    for (size_t i = 0; has_stacks && i < reading.entries.count; i++)
+        decode_addresses(stores->decoder, store->key, reading.entries.items[i]->key, &addresses);
+    stack_addresses_look_up(&addresses, stores->decoder);
+    bool is_of_query = vec_any(query, &stores->plan->queries, query->store == index);
     for (size_t i = 0; store->key && i < reading.entries.count; i++) {
         MapItem *entry = reading.entries.items[i];
         uint64_t *truncated = &stores->decoder->truncated_stacks, before = *truncated;
         entry->row.key = decode(stores->decoder, arena, store->key, entry->key);
+        if (is_of_query)
+            stacks_cut_for_query(&entry->row.key);
         if (*truncated > before && !store->value)
             *truncated = before + entry->row.updates;
     }
     if (merges_rows(store))
-        merge_alike(&reading, !vec_any(query, &stores->plan->queries, query->store == index));
+        merge_alike(&reading, !is_of_query);
 
     size_t count = reading.entries.count;
     Rows rows = {arena_array(arena, Row, count), count, count};

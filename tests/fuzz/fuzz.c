@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 static const FuzzTarget targets[] = {
-    {"script", fuzz_script},     {"usdt", fuzz_usdt},   {"unwind", fuzz_unwind},
-    {"counters", fuzz_counters}, {"saved", fuzz_saved}, {"go", fuzz_go},
+    {"script", fuzz_script}, {"usdt", fuzz_usdt},
+    {"unwind", fuzz_unwind}, {"counters", fuzz_counters},
+    {"saved", fuzz_saved},   {"source", fuzz_source},
+    {"go", fuzz_go},
 };
 
 const FuzzTarget *fuzz_target(const char *name) {

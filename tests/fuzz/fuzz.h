@@ -17,6 +17,7 @@ void fuzz_script(const char *bytes, size_t size);
 void fuzz_usdt(const char *bytes, size_t size);
 void fuzz_unwind(const char *bytes, size_t size);
 void fuzz_go(const char *bytes, size_t size);
+void fuzz_source(const char *bytes, size_t size);
 void fuzz_counters(const char *bytes, size_t size);
 void fuzz_saved(const char *bytes, size_t size);
 

@@ -15,9 +15,13 @@ int table[4];
 int f(struct order *order, long index);
 void start(void);
 
+static inline __attribute__((always_inline)) int weigh(const struct order *order) {
+    return order->state == PAID ? order->id * table[3] : order->id;
+}
+
 __attribute__((noinline)) int f(struct order *order, long index) {
     STAP_PROBE4(p, n, table[index], table[1], -7, order->name[2]);
-    return order->id;
+    return weigh(order) + weigh(order->next);
 }
 
 void start(void) {

@@ -31,12 +31,9 @@ FRAME void left(long value) {
 FRAME void branch_zero(long path, int depth);
 FRAME void branch_one(long path, int depth);
 
-static inline __attribute__((always_inline)) void branch(long path, int depth) {
-    if (depth)
-        (path & 1 ? branch_one : branch_zero)(path >> 1, depth - 1);
-    else
-        leaf(1);
-}
+// A macro, since an inlined function would be a frame.
+#define branch(path, depth)                                                                        \
+    ((depth) ? ((path) & 1 ? branch_one : branch_zero)((path) >> 1, (depth) - 1) : leaf(1))
 
 void branch_zero(long path, int depth) {
     branch(path, depth);

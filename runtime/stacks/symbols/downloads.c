@@ -129,9 +129,8 @@ static void await(Downloads *downloads, Download *download, const uint8_t *build
     downloads->last_wait = now;
 }
 
-DownloadStatus downloads_fetch(Downloads *downloads, const ElfFile *file, ElfFile *debug) {
-    const uint8_t *build_id = NULL;
-    size_t length = elf_file_build_id(file, &build_id);
+DownloadStatus downloads_fetch(Downloads *downloads, const uint8_t *build_id, size_t length,
+                               ElfFile *debug) {
     if (!length || !debug_file_has_servers())
         return DOWNLOAD_ABSENT;
     Arena *arena = &downloads->arena;

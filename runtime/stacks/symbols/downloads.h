@@ -16,4 +16,5 @@ bool downloads_update(Downloads *downloads, bool may_wait);
 
 typedef enum { DOWNLOAD_FOUND, DOWNLOAD_ABSENT, DOWNLOAD_PENDING } DownloadStatus;
 
-DownloadStatus downloads_fetch(Downloads *downloads, const ElfFile *file, ElfFile *debug);
+DownloadStatus downloads_fetch(Downloads *downloads, const uint8_t *build_id, size_t length,
+                               ElfFile *debug);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/table.h"
+#include "host/elf/embedded_symbols.h"
 #include "host/elf/go_table.h"
 #include "host/elf/symbol_table.h"
 #include "runtime/stacks/symbols/plt.h"
@@ -23,6 +24,7 @@ struct ElfSymbols {
     GoTable *go; // or null
     size_t name_bytes;
     bool awaits_download;
+    FileSource *dwarf;
     Table sources; // an address as linked, to its SourcePlaces
     size_t source_bytes;
 };
@@ -64,7 +66,9 @@ static void add_table(ElfSymbols *symbols, Elf *elf, GElf_Word type) {
 
 static bool download(ElfSymbols *symbols, Downloads *downloads, const ElfFile *elf,
                      ElfFile *debug) {
-    DownloadStatus status = downloads_fetch(downloads, elf, debug);
+    const uint8_t *build_id = NULL;
+    size_t length = elf_file_build_id(elf, &build_id);
+    DownloadStatus status = downloads_fetch(downloads, build_id, length, debug);
     symbols->awaits_download = status == DOWNLOAD_PENDING;
     return status == DOWNLOAD_FOUND;
 }
@@ -77,7 +81,7 @@ static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf,
     if (elf_section_of_type(elf->elf, SHT_SYMTAB, &header)) {
         add_table(symbols, elf->elf, SHT_SYMTAB);
     } else if (mapped_file_open_debug(file, elf, &debug) ||
-               download(symbols, downloads, elf, &debug)) {
+               download(symbols, downloads, elf, &debug) || embedded_symbols_open(elf, &debug)) {
         if (elf_has_modest_tables(debug.elf))
             add_table(symbols, debug.elf, SHT_SYMTAB);
         elf_file_close(&debug);
@@ -86,7 +90,7 @@ static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf,
     name_index_sort(&symbols->names);
 }
 
-ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads) {
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *sources) {
     ElfFile elf;
     if (!mapped_file_open_elf(file, &elf))
         return NULL;
@@ -98,17 +102,21 @@ ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads) {
     symbols->go = go_table_open(&elf);
     if (elf_has_modest_tables(elf.elf))
         add_names(symbols, file, &elf, downloads);
+    // A file that has its names is not worth a download.
+    symbols->dwarf =
+        file_source_new(sources, !elf_section_of_type(elf.elf, SHT_SYMTAB, &(GElf_Shdr){0}));
     elf_file_close(&elf);
     return symbols;
 }
 
 bool elf_symbols_await_download(const ElfSymbols *symbols) {
-    return symbols->awaits_download;
+    return symbols->awaits_download || file_source_awaits_download(symbols->dwarf);
 }
 
 void elf_symbols_free(ElfSymbols *symbols) {
     if (!symbols)
         return;
+    file_source_free(symbols->dwarf);
     name_index_free(&symbols->names);
     go_table_close(symbols->go);
     arena_free(&symbols->arena);
@@ -117,8 +125,8 @@ void elf_symbols_free(ElfSymbols *symbols) {
 
 size_t elf_symbols_memory(const ElfSymbols *symbols) {
     return symbols->name_bytes + symbols->names.capacity * sizeof(NamedRange) +
-           (symbols->go ? go_table_memory(symbols->go) : 0) + symbols->source_bytes +
-           symbols->sources.capacity * sizeof(TableEntry);
+           (symbols->go ? go_table_memory(symbols->go) : 0) + file_source_memory(symbols->dwarf) +
+           symbols->source_bytes + symbols->sources.capacity * sizeof(TableEntry);
 }
 
 // The code segment that has any of `size` bytes at that offset in the file.
@@ -157,11 +165,12 @@ ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64
 }
 
 // The strings must last as long as `symbols`.
-static SourcePlaces read_source(ElfSymbols *symbols, uint64_t as_linked, Arena *scratch) {
+static SourcePlaces read_source(ElfSymbols *symbols, MappedFile *file, uint64_t as_linked,
+                                Arena *scratch) {
     GoFunction function;
     if (symbols->go && go_function_at(symbols->go, as_linked, &function))
         return go_source(symbols->go, as_linked, scratch);
-    return (SourcePlaces){0};
+    return file_source_find(symbols->dwarf, file, as_linked, scratch);
 }
 
 SourcePlaces elf_symbols_source(ElfSymbols *symbols, const Mapping *code, uint64_t address) {
@@ -174,7 +183,7 @@ SourcePlaces elf_symbols_source(ElfSymbols *symbols, const Mapping *code, uint64
     if (known)
         return *known;
     Arena scratch = {0}, *arena = &symbols->arena;
-    SourcePlaces places = read_source(symbols, as_linked, &scratch);
+    SourcePlaces places = read_source(symbols, code->file, as_linked, &scratch);
     if (places.count) {
         size_t size = places.count * sizeof(SourcePlace);
         places = (SourcePlaces){arena_copy(arena, places.items, size), places.count, places.count};

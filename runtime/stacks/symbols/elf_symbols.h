@@ -5,14 +5,15 @@
 #include "runtime/stacks/symbols/downloads.h"
 #include "runtime/stacks/symbols/mappings.h"
 #include "runtime/stacks/symbols/name_index.h"
+#include "runtime/stacks/symbols/sources.h"
 
 typedef struct ElfSymbols ElfSymbols;
 
 // libelf reads a section whole, and a sparse file can claim any size at no cost to its owner.
 bool elf_has_modest_tables(Elf *elf);
 
-// Null unless the file can be read as ELF. Only a Go program's descriptor stays open.
-ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads);
+// Null unless the file can be read as ELF. Only Go's table and `sources` keep descriptors open.
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *sources);
 // Whether it was read without a debug file that may yet arrive.
 bool elf_symbols_await_download(const ElfSymbols *symbols);
 void elf_symbols_free(ElfSymbols *symbols);

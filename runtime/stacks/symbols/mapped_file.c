@@ -387,11 +387,18 @@ bool mapped_file_open_elf(MappedFile *file, ElfFile *elf) {
     return elf->elf != NULL;
 }
 
-bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile *debug) {
+const char *mapped_file_root(const MappedFile *file, Arena *arena) {
     char path[PROC_PATH_SIZE];
     bool has_root = file->root && file->root->handle >= 0;
-    return debug_file_open_local(elf, has_root ? descriptor_path(file->root->handle, path) : NULL,
-                                 file->inode ? file->path : NULL, debug);
+    return has_root ? arena_strdup(arena, descriptor_path(file->root->handle, path)) : NULL;
+}
+
+bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile *debug) {
+    Arena scratch = {0};
+    bool is_found = debug_file_open_local(elf, mapped_file_root(file, &scratch),
+                                          file->inode ? file->path : NULL, debug);
+    arena_free(&scratch);
+    return is_found;
 }
 
 bool mapped_file_root_has(const MappedFile *file, const char *path) {

@@ -37,6 +37,9 @@ bool mapped_file_same(const MappedFile *left, const MappedFile *right);
 
 // False unless the file is ELF, and still holds what was mapped.
 bool mapped_file_open_elf(MappedFile *file, ElfFile *elf);
+// The `root` of debug_file.h for the mount namespace where the file was found. It is good until
+// another file is reached.
+const char *mapped_file_root(const MappedFile *file, Arena *arena);
 // Looks in the mount namespace where the file was found, and asks no server.
 bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile *debug);
 // Whether there is anything at a path, in the mount namespace where the file was found.

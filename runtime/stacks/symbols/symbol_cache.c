@@ -16,12 +16,18 @@ struct SymbolCache {
     CacheItem entries[MAX_ENTRIES]; // the last used first, so that a search is short
     size_t count;
     Downloads *downloads;
+    Sources *sources;
 };
 
 SymbolCache *symbol_cache_open(void) {
     SymbolCache *cache = memset(must_realloc(NULL, sizeof *cache), 0, sizeof *cache);
     cache->downloads = downloads_open();
+    cache->sources = sources_open(cache->downloads);
     return cache;
+}
+
+Sources *symbol_cache_sources(SymbolCache *cache) {
+    return cache->sources;
 }
 
 static size_t memory_of(const CacheItem *entry) {
@@ -39,6 +45,7 @@ static void drop_last(SymbolCache *cache) {
 void symbol_cache_close(SymbolCache *cache) {
     while (cache->count)
         drop_last(cache);
+    sources_close(cache->sources);
     downloads_close(cache->downloads);
     free(cache);
 }
@@ -90,7 +97,7 @@ static bool bring_forward(SymbolCache *cache, uint64_t id, bool is_image) {
 
 ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file) {
     if (!bring_forward(cache, mapped_file_id(file), false))
-        cache->entries[0].file = elf_symbols_read(file, cache->downloads);
+        cache->entries[0].file = elf_symbols_read(file, cache->downloads, cache->sources);
     return cache->entries[0].file;
 }
 

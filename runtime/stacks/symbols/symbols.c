@@ -65,6 +65,7 @@ void symbols_catch_up(Symbols *symbols) {
         collect_sightings(symbols);
         uint64_t life = symbols->sightings >= 0 ? UNSIGHTED_LIFE : UINT64_MAX;
         tracker_tidy(symbols->tracker, (Retention){MAX_ENDED_MEMORY, life});
+        sources_tidy(symbol_cache_sources(symbols->cache));
     }
 }
 
@@ -112,6 +113,10 @@ static const char *keep_readable(Symbols *symbols, const char *name) {
 
 bool symbols_kernel_was_hidden(const Symbols *symbols) {
     return symbols && kallsyms_were_hidden(symbols->kernel);
+}
+
+Strings symbols_notes(const Symbols *symbols) {
+    return symbols ? sources_notes(symbol_cache_sources(symbols->cache)) : (Strings){0};
 }
 
 Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_address) {

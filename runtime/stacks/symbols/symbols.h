@@ -37,6 +37,8 @@ struct Tracker *symbols_tracker(Symbols *symbols);
 // address may also be that of a global variable.
 Frame symbols_kernel_frame(Symbols *symbols, uint64_t address, bool is_return_address);
 bool symbols_kernel_was_hidden(const Symbols *symbols);
+// For the user, of the files whose debug information was given up. Takes null.
+Strings symbols_notes(const Symbols *symbols);
 Frame symbols_user_frame(Symbols *symbols, ProcessImage image, uint64_t address,
                          bool is_return_address);
 // Appends a frame for each function that was inlined at the address, innermost first, and then that

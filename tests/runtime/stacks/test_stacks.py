@@ -167,13 +167,14 @@ def test_deep_stacks_are_whole_until_they_say_otherwise():
 def test_a_limit_on_depth_is_no_truncation():
     output = query(f"{AT_MARK}: count() by ustack(3) as user, kstack(1) as kernel",
                    command=workload("stacks", "deep", 20, 5))
-    assert output.row["user"] == ["recurse", "mark", "syscall"]
+    assert output.row["user"] == ["mark", "show_value", "syscall"]
     assert len(output.row["kernel"]) == 1 and "bpf" not in output.row["kernel"][0]
 
 
 def test_threads_and_their_creation():
     [stack] = marked_stacks("thread")
-    assert stack[-3:] == ("in_thread", "mark", "syscall") and stack[0] != "[truncated]"
+    assert stack[-4:] == ("in_thread", "mark", "show_value", "syscall")
+    assert stack[0] != "[truncated]"
     output = query('syscall: count() by stack where name == "clone3" || name == "clone"',
                    command=workload("stacks", "thread", 20))
     assert output.row["stack"][0] == "_start" and "main" in output.row["stack"]
