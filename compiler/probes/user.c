@@ -201,7 +201,8 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
     BinarySymbols symbols = binary_functions(binary, name);
     if (!symbols.count) {
         miss_function(search, binary, path, name);
-        if (!offset && (!has_wildcard(name) || strstr(name, ".(*")))
+        const char *receiver = strstr(name, ".(*"); // of a Go method, where the star is a pointer's
+        if (!offset && !has_wildcard(receiver ? receiver + strlen(".(*") : name))
             add_function_without_symbol(search, binary, path, shown_path, name);
     }
     vec_each (symbol, &symbols) {

@@ -106,7 +106,7 @@ InlineSites binary_inline_sites(Binary *binary, const BinarySymbol *function) {
     Dwarf_Die die;
     if (debug_info_function(info, function->address, &die) &&
         (!function->is_global || dwarf_hasattr(&die, DW_AT_abstract_origin)) &&
-        !binary_is_clone_name(function->name))
+        (binary_abi(binary, function) != ABI_C || !binary_is_clone_name(function->name)))
         add_sites(binary, table_get(indexed_instances(info), linked_name(&die)), &sites);
     return sites;
 }
