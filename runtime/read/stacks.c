@@ -3,6 +3,9 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
+// Further out, native frames that were inlined are left out, so that a saved run can hold the row.
+enum { DEEPEST_INLINED = 768 };
+
 static bool find_record(const Decoder *decoder, int map, uint64_t id, StackRecord *record) {
     return map != NONE && bpf_map_lookup_elem(decoder->maps->items[map].fd, &id, record) == 0;
 }
@@ -125,6 +128,8 @@ Stack *stack_read(Decoder *decoder, uint64_t id) {
                  symbols_kernel_frame(decoder->symbols, record.frames[i], i > 0));
     size_t own = record.starts_in_tracer ? count_tracer_frames(frames.items, frames.count) : 0;
     add_user_frames(decoder, &record, &scratch, &frames);
+    vec_keep(frame, &frames,
+             frame - frames.items < DEEPEST_INLINED || !frame_shares_address(frame));
     Stack stack = {.count = frames.count - own, .is_truncated = record.ending != STACK_WHOLE};
     stack.frames = arena_copy(&decoder->stack_arena, own ? frames.items + own : frames.items,
                               stack.count * sizeof(Frame));

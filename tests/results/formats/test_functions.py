@@ -133,7 +133,7 @@ def test_a_merge_keeps_what_its_frames_agree_on(tmp_path):
     [row] = run("merge", *runs, "-f", "json").results[0]["rows"]
     assert row["values"] == {"count()": 3} and row["frames"] == {"stack": {
         "inlined": [2], "language": [1], "interpreter": [4], "lines": [[2, 0, 7]],
-                                                                           "sources": ["a.c"]}}
+        "sources": ["a.c"]}}
 
 
 def test_a_table_in_html_has_the_lines(tmp_path):

@@ -78,6 +78,11 @@ def test_a_depth_counts_the_frames_that_are_shown():
     assert output.row == {"stack": ["tax", "mark", "show_value", "syscall"], "count()": 6}
 
 
+def test_a_very_deep_stack_keeps_its_calls_and_only_its_inner_inlined_frames():
+    stack = query(COUNTS, command=workload("checkout", 899)).row["stack"]
+    assert stack.count("recurse") == 900 and stack.count("descend") == (768 - 2) // 2
+
+
 @pytest.mark.parametrize("stack", ["ustack", "ustack(3)", "ustack(perf)", "ustack(raw)"])
 def test_a_block_prints_what_it_would_without_debug_information(tmp_path, stack):
     program = Path(shutil.copy(workload("checkout")[0], tmp_path))
