@@ -196,14 +196,14 @@ static bool read_standard_link(Arena *arena, const ElfFile *file, bool is_shared
     const char *path = cursor_string(&rest);
     ByteCursor id = cursor_take(&rest, cursor_leb128(&rest, false));
     *link = (SharedLink){path, id.at, id.left};
-    return id.left > 0;
+    return path && id.left > 0;
 }
 
 bool debug_file_shared_link(Arena *arena, const ElfFile *holder, SharedLink *link) {
     ByteCursor rest = read_small_section(arena, holder, ".gnu_debugaltlink");
     const char *path = cursor_string(&rest);
     *link = (SharedLink){path, rest.at, rest.left};
-    if (!rest.left && !read_standard_link(arena, holder, false, link))
+    if ((!path || !rest.left) && !read_standard_link(arena, holder, false, link))
         return false;
     const char *holder_path = path_of_descriptor(arena, holder->fd);
     const char *slash = holder_path ? strrchr(holder_path, '/') : NULL;

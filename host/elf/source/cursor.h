@@ -25,7 +25,7 @@ static inline ByteCursor cursor_take(ByteCursor *cursor, uint64_t size) {
 static inline uint64_t cursor_number(ByteCursor *cursor, uint64_t size) {
     ByteCursor bytes = cursor_take(cursor, size);
     uint64_t number = 0;
-    while (bytes.left)
+    while (bytes.at && bytes.left)
         number = number << 8 | bytes.at[--bytes.left];
     return number;
 }

@@ -252,7 +252,7 @@ static void follow_path(Text *path, const char *route) {
         const char *whole = text_string(path), *last = basename(whole);
         if (length == 2 && !memcmp(route, "..", 2) && *last && !equal(last, "..")) {
             path->length = (size_t)(last - whole) - (last - whole > 1);
-            path->bytes[path->length] = '\0';
+            text_add(path, ""); // ends it there
         } else if (length > 1 || (length && *route != '.')) {
             text_add(path, *last ? "/" : "");
             text_append(path, route, length);

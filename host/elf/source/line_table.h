@@ -16,4 +16,4 @@ typedef struct {
 
 FileAndLine line_table_find(const LineTable *table, uint64_t address);
 // With no "." in it, and ".." only at its start. Null for a number that the table lacks.
-const char *line_table_path(LineTable *table, uint32_t file);
+const char *line_table_path(LineTable *table, uint32_t number);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_RESIDENT_BYTES = 8 << 20,
+    MAX_RESIDENT_BYTES = 4 << 20,
     MAX_PIECES = MAX_RESIDENT_BYTES / SECTION_PIECE,
     TRAILING_ZEROS = 64
 };

@@ -214,8 +214,10 @@ static void add_legend(Canvas *canvas, const Flame *flame) {
         if (is_present[kind])
             add_key(canvas, place++, arena_printf(canvas->arena, "%s s2", kind_names[kind]),
                     kind_names[kind]);
-    if (vec_any(name, &flame->names, is_ever_inlined(*name)))
-        add_key(canvas, place, is_present[FLAME_LANGUAGE] ? "language i2" : "user i2", "inlined");
+    FlameName *const *inlined = vec_find(name, &flame->names, is_ever_inlined(*name));
+    if (inlined)
+        add_key(canvas, place, arena_printf(canvas->arena, "%s i2", kind_names[(*inlined)->kind]),
+                "inlined");
 }
 
 void svg_add_flame(Canvas *canvas, const Flame *flame, Unit unit) {

@@ -9,7 +9,7 @@
 
 enum {
     MAX_OPEN_FILES = 24,
-    MAX_LEARNT_MEMORY = 6 << 20,
+    MAX_LEARNT_MEMORY = 4 << 20,
     MAX_FIXED_MEMORY = 16 << 20,
     MAX_NOTES = 8,
     // What one file may cost at first. Each second of a run earns it a little more, up to the same.
