@@ -73,3 +73,12 @@ void table_set(Arena *arena, Table *table, const char *name, const void *value) 
 bool table_add_name(Arena *arena, Table *table, const char *name) {
     return table_add(arena, table, name, strlen(name));
 }
+
+const char *table_keep(Arena *arena, Table *table, const char *string) {
+    const char *kept = string ? table_get(table, string) : NULL;
+    if (string && !kept) {
+        kept = arena_strdup(arena, string);
+        table_set(arena, table, kept, kept);
+    }
+    return kept;
+}

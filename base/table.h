@@ -31,6 +31,8 @@ bool table_add(Arena *arena, Table *table, const void *key, size_t key_size);
 void *table_get(const Table *table, const char *name);
 void table_set(Arena *arena, Table *table, const char *name, const void *value);
 bool table_add_name(Arena *arena, Table *table, const char *name);
+// The one copy of a string that the table keeps. Null for null.
+const char *table_keep(Arena *arena, Table *table, const char *string);
 
 // `entry` points at each that has a value, in no particular order.
 #define table_each(entry, table)                                                                   \

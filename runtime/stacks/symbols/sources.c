@@ -172,15 +172,6 @@ static void give_up(FileSource *source, const char *path) {
         vec_push(&sources->arena, &sources->notes, note);
 }
 
-static const char *keep(FileSource *source, const char *string) {
-    const char *kept = string ? table_get(&source->strings, string) : NULL;
-    if (string && !kept) {
-        kept = arena_strdup(&source->arena, string);
-        table_set(&source->arena, &source->strings, kept, kept);
-    }
-    return kept;
-}
-
 static void earn_effort(FileSource *source) {
     uint64_t idle = clock_now() - source->last_used;
     source->effort.inflatable =
@@ -207,8 +198,8 @@ SourcePlaces file_source_find(FileSource *source, MappedFile *file, uint64_t as_
     source->last_used = clock_now();
     source->time_left = deadline - clock_earlier(deadline, effort_clock());
     vec_each (place, &places) {
-        place->function = keep(source, place->function);
-        place->source = keep(source, place->source);
+        place->function = table_keep(&source->arena, &source->strings, place->function);
+        place->source = table_keep(&source->arena, &source->strings, place->source);
     }
     if (source->effort.state)
         give_up(source, mapped_file_path(file));

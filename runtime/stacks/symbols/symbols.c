@@ -87,12 +87,7 @@ Tracker *symbols_tracker(Symbols *symbols) {
 }
 
 static const char *keep(Symbols *symbols, const char *string) {
-    const char *kept = table_get(&symbols->strings, string);
-    if (!kept) {
-        kept = arena_strdup(&symbols->arena, string);
-        table_set(&symbols->arena, &symbols->strings, kept, kept);
-    }
-    return kept;
+    return table_keep(&symbols->arena, &symbols->strings, string);
 }
 
 static const char *keep_readable(Symbols *symbols, const char *name) {
