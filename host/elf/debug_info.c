@@ -176,7 +176,7 @@ static void index_functions(DebugInfo *info, Dwarf_Die *scope, unsigned depth) {
 // Not every compiler writes .debug_aranges, so the units themselves are asked.
 static void list_code(DebugInfo *info) {
     info->has_listed_code = true;
-    CodeRange range;
+    DebugRange range;
     for (Dwarf_CU *cursor = NULL; debug_info_next_unit(info->dwarf, &cursor, &range.unit);) {
         Dwarf_Addr base = 0;
         for (ptrdiff_t at = 0;

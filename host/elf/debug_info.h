@@ -12,7 +12,7 @@ enum { DEEPEST_DWARF = 64 };
 typedef struct {
     uint64_t start, end;
     Dwarf_Die unit;
-} CodeRange;
+} DebugRange;
 
 struct DebugInfo {
     Arena *arena;
@@ -23,7 +23,7 @@ struct DebugInfo {
 
     bool has_indexed_types, has_listed_code, has_indexed_inlined;
     Table types, types_in_namespaces; // "struct ns::x", and "struct x", to Dwarf_Die
-    VEC(CodeRange) code;
+    VEC(DebugRange) code;
     Table indexed_units;
     Table functions; // entry address to Dwarf_Die
     Table inlined;   // a function's linked name to its inlined instances

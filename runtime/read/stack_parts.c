@@ -3,16 +3,26 @@
 #include <inttypes.h>
 #include <string.h>
 
-// An interpreter's functions work for the frame that called them. `stack` has only user frames.
-static const Frame *innermost(Stack stack, bool needs_line) {
+// `stack` has only user frames, here and below. An interpreter's functions work for the frame that
+// called them.
+static const Frame *innermost(Stack stack) {
     for (const Frame *frame = stack.frames; frame < stack.frames + stack.count; frame++)
-        if (!frame->is_interpreter && (!needs_line || (frame->source && frame->line)))
+        if (!frame->is_interpreter)
             return frame;
     return NULL;
 }
 
+static bool is_of_system(const Frame *frame) {
+    static const char *const files[] = {"*/libc.so*",      "*/libc-2*",   "*/libpthread*", "*/ld-*",
+                                        "*/libstdc++.so*", "*/libjvm.so", "?vdso?"};
+    for (size_t i = 0; frame->file && !frame->is_language && i < COUNT_OF(files); i++)
+        if (wildcard_match(files[i], frame->file))
+            return true;
+    return frame->is_interpreter;
+}
+
 static Value leaf_of(Arena *arena, Stack stack) {
-    const Frame *leaf = innermost(stack, false);
+    const Frame *leaf = innermost(stack);
     if (!leaf)
         return NULL_VALUE;
     // Its offsets would make a row of each instruction.
@@ -23,14 +33,20 @@ static Value leaf_of(Arena *arena, Stack stack) {
     return string_value(text_finish(&name, arena));
 }
 
+// Every write is on one line of the C library, which says nothing of the program.
 static Value line_of(Arena *arena, Stack stack) {
-    const Frame *frame = innermost(stack, true);
+    const Frame *frame = NULL;
+    for (size_t i = stack.count; i-- > 0;)
+        if (frame_has_line(&stack.frames[i]) &&
+            (!frame || is_of_system(frame) || !is_of_system(&stack.frames[i])))
+            frame = &stack.frames[i];
     return frame ? string_value(arena_printf(arena, "%s:%" PRIu32, frame->source, frame->line))
                  : NULL_VALUE;
 }
 
 Value stack_part(Arena *arena, Stack stack, StackPart part) {
-    bool is_lost = stack.count && stack.frames->function && equal(stack.frames->function, LOST_FRAME);
+    bool is_lost =
+        stack.count && stack.frames->function && equal(stack.frames->function, LOST_FRAME);
     if (is_lost && stack_part_is_text(part))
         return string_value(LOST_FRAME);
     if (is_lost || part == STACK_PART_ALL || part == STACK_PART_TESTED)

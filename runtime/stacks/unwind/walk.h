@@ -203,7 +203,8 @@ WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
         return false;
     if (walk->held_placed < walk->held_count && walk_has_passed_anchor(walk, walk->last_address))
         walk->held_placed++;
-    if (walk->held_placed && range_count(walk->layout.hidden, walk->last_address))
+    if (walk->held_placed && !walk->has_left_stack &&
+        range_count(walk->layout.hidden, walk->last_address))
         walk->record.user_frames = walk->last_count;
     return true;
 }

@@ -160,8 +160,10 @@ def test_code_with_neither_rules_nor_frame_pointer_is_truncated():
 def test_deep_stacks_are_whole_until_they_say_otherwise():
     [stack] = marked_stacks("deep", 200)
     assert own_part(stack) == ["main"] + ["recurse"] * 201 + ["mark"]
-    [stack] = marked_stacks("deep", 300)
-    assert stack[:2] == ("[truncated]", "recurse") and len(stack) == 241
+    [stack] = marked_stacks("deep", 900)
+    assert own_part(stack) == ["main"] + ["recurse"] * 901 + ["mark"]
+    [stack] = marked_stacks("deep", 1100)
+    assert stack[:2] == ("[truncated]", "recurse") and len(stack) in (1001, 1002)
 
 
 def test_a_limit_on_depth_is_no_truncation():
