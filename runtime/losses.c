@@ -99,7 +99,8 @@ Losses losses_count(const Run *run, Arena *arena) {
 // A check takes no events from the buffer, and minds a lost stack only where that is its key.
 uint64_t losses_of_check(const Run *run, const PlanQuery *query) {
     const Plan *plan = run->plan;
-    bool is_by_stack = query->store != NONE && store_needs_stacks(&plan->stores.items[query->store]);
+    bool is_by_stack =
+        query->store != NONE && store_needs_stacks(&plan->stores.items[query->store]);
     uint64_t lost = 0;
     vec_each (counter, &query->goal->counters) {
         CounterKind kind = plan->counters.items[*counter].kind;

@@ -167,7 +167,9 @@ static IrValue produce(Generator *g, Node *node, IrValue into) {
         return generate_cast(g, node, into);
     case NODE_MEMBER:
     case NODE_INDEX:
-        return node->kind == NODE_MEMBER && type_is_stack(node->left->type) ? generate(g, node->left) : generate_place(g, node, into);
+        return node->kind == NODE_MEMBER && type_is_stack(node->left->type)
+                   ? generate(g, node->left)
+                   : generate_place(g, node, into);
     case NODE_CALL:
         return generate_call(g, node, into);
     case NODE_TUPLE:

@@ -94,8 +94,8 @@ void note_compared(Generator *g, const Type *type) {
 static void plan_held_stacks(Compiler *c) {
     bool are_held = false;
     vec_each (store, &c->stores)
-        are_held |=
-            (*store)->kind == STORE_SELF && (*store)->first_write && stack_in((*store)->value, false);
+        are_held |= (*store)->kind == STORE_SELF && (*store)->first_write &&
+                    stack_in((*store)->value, false);
     if (!are_held)
         return;
     KernelHooks iterators = kernel_hooks(c->kernel, HOOK_ITERATOR, "vmlinux", "task");

@@ -1,6 +1,7 @@
-// Only the runtime knows a frame's name, so a probe cannot tell whether in_stack() holds, or whether
-// `stack.leaf` or `line` equals a string. It runs the query once for each outcome that these tests
-// could have, and records that outcome with the stack. The runtime keeps what was guessed right.
+// Only the runtime knows a frame's name, so a probe cannot tell whether in_stack() holds, or
+// whether `stack.leaf` or `line` equals a string. It runs the query once for each outcome that
+// these tests could have, and records that outcome with the stack. The runtime keeps what was
+// guessed right.
 #include "compiler/builtins/builtin.h"
 
 typedef struct {

@@ -32,7 +32,8 @@ static Strings names_tested(Arena *scratch, const PlanStackTest *test, const Sta
     return all;
 }
 
-static bool passes(StackMatches *matches, const PlanQuery *query, size_t index, const Stack *stack) {
+static bool passes(StackMatches *matches, const PlanQuery *query, size_t index,
+                   const Stack *stack) {
     const PlanStackTest *test = &query->stack_tests.items[index];
     Arena scratch = {0};
     Strings all = names_tested(&scratch, test, stack);
@@ -52,16 +53,16 @@ static bool passes(StackMatches *matches, const PlanQuery *query, size_t index, 
 static bool may_hide_names(const Stack *stack, StackPart part) {
     bool has_unnamed = false, has_language = false;
     for (const Frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
-        if (frame->function && (equal(frame->function, LOST_FRAME) ||
-                                equal(frame->function, UNKNOWN_FRAME)))
+        if (frame->function &&
+            (equal(frame->function, LOST_FRAME) || equal(frame->function, UNKNOWN_FRAME)))
             return true;
         has_language |= !frame->address;
         has_unnamed |=
             !frame->function && !frame->is_kernel && !(frame->file && strstr(frame->file, ".so"));
     }
     return (has_unnamed && !has_language) ||
-           (stack->is_truncated && (part == STACK_PART_ALL || !stack->count ||
-                                    stack->frames[stack->count - 1].is_kernel));
+           (stack->is_truncated &&
+            (part == STACK_PART_ALL || !stack->count || stack->frames[stack->count - 1].is_kernel));
 }
 
 static bool is_right(StackMatches *matches, const PlanQuery *query, const Value *guess,
@@ -100,12 +101,11 @@ Strings stack_tests_notes(const StackMatches *matches, Arena *arena, const PlanQ
     for (size_t i = 0; matches->has_seen_stacks && i < query->stack_tests.count; i++) {
         const char *near = matches->nearest[i];
         if (!(matches->passed >> i & 1))
-            vec_push(arena, &notes,
-                     arena_printf(arena, "no frame matched \"%s\"%s%s",
-                                  strings_join(arena, &query->stack_tests.items[i].patterns,
-                                               "\" or \""),
-                                  *near ? "; a pattern must match a whole name, such as " : "",
-                                  near));
+            vec_push(
+                arena, &notes,
+                arena_printf(arena, "no frame matched \"%s\"%s%s",
+                             strings_join(arena, &query->stack_tests.items[i].patterns, "\" or \""),
+                             *near ? "; a pattern must match a whole name, such as " : "", near));
     }
     return notes;
 }

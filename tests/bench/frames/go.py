@@ -81,8 +81,8 @@ def figures(build: Path, _rounds: int) -> Iterator[Row]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "prometheus.yml").write_text(
             "global: {scrape_interval: 100ms, scrape_timeout: 100ms}\n"
-            f"scrape_configs: [{{job_name: self, static_configs: [{{targets: ['127.0.0.1:{port}']}}]}}]\n"
-        )
+            "scrape_configs: [{job_name: self, static_configs: "
+            f"[{{targets: ['127.0.0.1:{port}']}}]}}]\n")
         prometheus = stack.enter_context(
             subprocess.Popen([
                 judging.fetch("prometheus") / "bin/prometheus",

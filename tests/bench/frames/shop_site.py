@@ -22,13 +22,13 @@ PAGE = template.Template(
     {% if item.price > 20 %}{{ item.name|slugify }}{% endif %}{% endfor %}{{ form }}""")
 
 
-class Order(forms.Form):
+class Order(forms.Form):  # type: ignore[misc]
     name = forms.CharField(max_length=40)
     email = forms.EmailField()
     count = forms.IntegerField(min_value=1)
 
 
-def orders(request):
+def orders(request: http.HttpRequest) -> http.HttpResponse:
     form = Order(request.GET)
     items = [{"name": f"item number {number}", "price": number * 1.1} for number in range(40)]
     return http.HttpResponse(PAGE.render(template.Context({"items": items, "form": form})))

@@ -163,7 +163,7 @@ def test_deep_stacks_are_whole_until_they_say_otherwise():
     [stack] = marked_stacks("deep", 900)
     assert own_part(stack) == ["main"] + ["recurse"] * 901 + ["mark"]
     [stack] = marked_stacks("deep", 1100)
-    assert stack[:2] == ("[truncated]", "recurse") and len(stack) in (1001, 1002)
+    assert stack[:2] == ("[truncated]", "recurse") and len(stack) == 1002  # with one inlined
 
 
 def test_a_limit_on_depth_is_no_truncation():

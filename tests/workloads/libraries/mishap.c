@@ -63,8 +63,8 @@ int bpf_prog_load(int type, const char *name, const char *license, const void *c
     return real(type, name, license, code, length, options);
 }
 
-// Besides noise it makes what would trap a reader: loops, huge counts and pointers that are a little
-// off. The seed also says how often.
+// Besides noise it makes what would trap a reader: loops, huge counts and pointers that are a
+// little off. The seed also says how often.
 static void damage(uint64_t *words, size_t count, uint64_t address, unsigned long seed) {
     static unsigned short state[3];
     state[2] = state[2] ? state[2] : (unsigned short)(seed + 1);
@@ -87,7 +87,8 @@ static void damage(uint64_t *words, size_t count, uint64_t address, unsigned lon
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 ssize_t process_vm_readv(pid_t pid, const struct iovec *here, unsigned long here_count,
-                         const struct iovec *there, unsigned long there_count, unsigned long flags) {
+                         const struct iovec *there, unsigned long there_count,
+                         unsigned long flags) {
     __typeof__(process_vm_readv) *real = dlsym(RTLD_NEXT, "process_vm_readv");
     ssize_t size = real(pid, here, here_count, there, there_count, flags);
     if (size > 0 && detail_of("damage "))
