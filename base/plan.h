@@ -284,6 +284,7 @@ typedef struct {
     uint64_t every; // nanoseconds; 0: once, at exit
     // The store is gated, and its key has one more member: the HEAT_TICKs since Control.started.
     bool has_ticks;
+    bool explains; // its keys and columns are those of base/explanation.h
     PlanStackTests stack_tests;
     PlanGoal *goal; // a check's; otherwise null
     // Each counts the signs of one kind of work that its source cannot see, and that it asks about.

@@ -239,6 +239,29 @@ static bool is_named(const TypeName *name, const char *word) {
     return name->words.count == 1 && !name->stars && equal(name->words.items[0], word);
 }
 
+static const Type *named_number(Compiler *c, const Labels *labels) {
+    return type_named(c->arena, type_int64, labels, NAMING_CLOSED);
+}
+
+// A field of `enum skb_drop_reason` says NO_SOCKET for SKB_DROP_REASON_NO_SOCKET. Two underscores
+// after the prefix stand for a hyphen, which no enumerator can have.
+static const Labels *without_prefix(Compiler *c, const Labels *labels, const char *type_name) {
+    const char *tag = type_name + (starts_with(type_name, "enum ") ? strlen("enum ") : 0);
+    Labels *brief = arena_new(c->arena, Labels);
+    brief->unnamed_prefix = labels->unnamed_prefix;
+    size_t length = strlen(tag);
+    vec_each (label, &labels->names) {
+        vec_push(c->arena, &brief->names, *label);
+        if (strncasecmp(label->name, tag, length) != 0 || label->name[length] != '_')
+            continue;
+        const char *name = label->name + length + 1, *gap = strstr(name, "__");
+        vec_last(&brief->names).name =
+            gap && gap > name ? arena_printf(c->arena, "%.*s-%s", (int)(gap - name), name, gap + 2)
+                              : name;
+    }
+    return brief;
+}
+
 const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *scope, Binary *binary,
                          const TypeName *name) {
     if (is_named(name, "string"))
@@ -251,25 +274,12 @@ const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *sco
         return type_copy(c->arena, size);
     }
     const CType *ctype = resolve_ctype(c, diagnostics, scope, binary, name);
-    return ctype ? type_of_c(c->arena, ctype, false) : &type_unknown;
-}
-
-static const Type *named_number(Compiler *c, const Labels *labels) {
-    return type_named(c->arena, type_int64, labels, NAMING_CLOSED);
-}
-
-// A field of `enum skb_drop_reason` says NO_SOCKET for SKB_DROP_REASON_NO_SOCKET.
-static const Labels *without_prefix(Compiler *c, const Labels *labels, const char *type_name) {
-    const char *tag = type_name + (starts_with(type_name, "enum ") ? strlen("enum ") : 0);
-    Labels *brief = arena_new(c->arena, Labels);
-    brief->unnamed_prefix = labels->unnamed_prefix;
-    size_t length = strlen(tag);
-    vec_each (label, &labels->names) {
-        vec_push(c->arena, &brief->names, *label);
-        if (strncasecmp(label->name, tag, length) == 0 && label->name[length] == '_')
-            vec_last(&brief->names).name += length + 1;
-    }
-    return brief;
+    const Type *type = ctype ? type_of_c(c->arena, ctype, false) : &type_unknown;
+    // The library's own enumerators have a prefix only to keep out of users' way.
+    const char *words = type->labels ? type_name_words(c->arena, name) : "";
+    return starts_with(words, "enum __") && scope->is_library
+               ? named_number(c, without_prefix(c, type->labels, words))
+               : type;
 }
 
 const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name) {

@@ -25,15 +25,6 @@ static void reject_loose_breaks(Compiler *c, const Node *node) {
             reject_loose_breaks(c, *child);
 }
 
-static void put_body(Node **place, Node *body) {
-    if ((*place)->kind == NODE_STRING && equal((*place)->text, "the block")) {
-        *place = body;
-        return;
-    }
-    node_each_child (child, *place)
-        put_body(child, body);
-}
-
 // The number keeps this block's calls apart from those of any other on the same function.
 static void wrap(Compiler *c, Block *block, Role role, size_t number) {
     Node *call = make_named(c, NODE_CALL, block->span,
@@ -43,7 +34,7 @@ static void wrap(Compiler *c, Block *block, Role role, size_t number) {
     body->ends_return = true;
     body->is_kept = block->scope == c->user && !block->owner;
     block->body = make_block(c, block->span, expand_library_statement(c, call));
-    put_body(&block->body, body);
+    fill_placeholder(c, &block->body, "the block", body);
 }
 
 void pair_pass(Compiler *c) {

@@ -433,6 +433,11 @@ void tally_unfinished(Compiler *c, Block *block, const Node *update, const Node 
 void skip_repeats_in_query(Compiler *c, Block *block, Node *where, const Node *action);
 void skip_repeats_in_block(Compiler *c, Block *block);
 
+// explain.c: the query as it is tallied, which is its own syntax unless that has explain(); or null
+// after an error. Such a query's update goes into a loop.
+const QuerySyntax *explain_as_sum(Compiler *c, const Block *block);
+Node *for_each_piece(Compiler *c, const Block *block, Node *update);
+
 // stack_tests.c: once a query's block is complete, leaves its tests of names to the runtime.
 void defer_stack_tests(Compiler *c, Block *block);
 
@@ -466,6 +471,8 @@ Node *make_let(Compiler *c, Variable *variable, Node *value);
 bool fits_part_limit(Compiler *c, size_t parts, Span span);
 // A copy with variables of its own.
 Node *clone_code(Compiler *c, const Node *node);
+// Puts a copy of `code` in the place of that string, as the library's macros leave it.
+void fill_placeholder(Compiler *c, Node **place, const char *text, const Node *code);
 NodeDetail *detail_of(Compiler *c, Node *node);
 bool tree_has(const Node *node, NodeTest *test, const void *context);
 bool tree_has_kind(const Node *node, NodeKind kind);

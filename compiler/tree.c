@@ -156,3 +156,12 @@ Node *labelled_argument(const Node *call, const char *name) {
 bool is_call_to(const Node *node, const char *builtin) {
     return node->kind == NODE_CALL && node->builtin && equal(node->builtin->name, builtin);
 }
+
+void fill_placeholder(Compiler *c, Node **place, const char *text, const Node *code) {
+    if ((*place)->kind == NODE_STRING && equal((*place)->text, text)) {
+        *place = node_clone(c->arena, code);
+        return;
+    }
+    node_each_child (child, *place)
+        fill_placeholder(c, child, text, code);
+}

@@ -1,4 +1,5 @@
 // A query's windows: when each ends, and what becomes of its rows.
+#include "results/model/explanation.h"
 #include "runtime/pictures.h"
 #include "runtime/read/figures.h"
 #include "runtime/run_state.h"
@@ -79,7 +80,8 @@ static Result result_of(Run *run, Arena *arena, QueryState *state, uint64_t end,
                      .duration = end - state->window_start,
                      .period = query->every,
                      .rows = rows,
-                     .is_by_stack = store_is_by_stack(store)};
+                     .is_by_stack = store_is_by_stack(store),
+                     .is_explanation = query->explains};
     vec_keep(row, &result.rows, row->updates || query->has_ticks);
     state->has_seen_events |= !is_generous && result.rows.count && result.rows.items[0].updates;
     if (!result.rows.count && !query->key_names.count)
@@ -108,7 +110,9 @@ static void print(Run *run, Arena *arena, QueryState *state, Result *result) {
     if (is_drawn && !query->top && !output->save_path)
         result_evaluate(arena, result);
     else
-        result_finish(arena, result, query->top);
+        result_finish(arena, result, query->explains ? 0 : query->top);
+    if (query->explains)
+        explanation_keep_top(arena, result, query->top);
     publish(&run->out, (Entry){ENTRY_RESULT, .result = result, .is_undrawn = !is_drawn});
 }
 

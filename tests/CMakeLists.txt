@@ -22,6 +22,7 @@ endforeach()
 
 target_compile_options(workload_stacks_cxx PRIVATE -fno-optimize-sibling-calls)
 target_compile_options(workload_callers PRIVATE -O0)
+target_compile_options(workload_planted PRIVATE -O0)
 foreach(room 200 900)
   add_library(plugin_${room} MODULE workloads/libraries/plugin.c)
   target_compile_definitions(plugin_${room} PRIVATE ROOM=${room} INNER=inner_${room})

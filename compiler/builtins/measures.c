@@ -112,6 +112,13 @@ void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query) {
     }
 }
 
+// Where it belongs, query/explain.c has replaced it by now.
+static Node *fold_explain(Compiler *c, Node *call) {
+    diagnostic_help(error_at(c, call->span, "`explain` is a query's whole measure"),
+                    "write `SOURCE: explain(latency)`; it gives a table, and no number to compare");
+    return node_new(c->arena, NODE_FAILED, call->span);
+}
+
 #define MEASURE(name, least, most, kind, ...)                                                      \
     {name, least, most, .is_measure = true, .measure = kind, __VA_ARGS__}
 #define PERCENTILE(name, arguments, share)                                                         \
@@ -135,5 +142,6 @@ const Builtin measure_builtins[] = {
     PERCENTILE("p99", 1, 0.99),
     PERCENTILE("p999", 1, 0.999),
     PERCENTILE("quantile", 2, 0),
+    {"explain", 1, 1, .fold = fold_explain},
     {0},
 };

@@ -182,6 +182,26 @@ static void generate_concat(Generator *g, Node *call, IrValue into) {
                 most);
 }
 
+// `__format("%u", number)` is the kernel's snprintf, for a few numbers.
+static const Type *check_format(Checker *k, Node *call) {
+    enum { LONGEST = 47 };
+    for (size_t i = 1; i < call->list.count; i++)
+        expect_number(k, call->list.items[i]);
+    return type_string(k->arena, LONGEST + 1);
+}
+
+static void generate_format(Generator *g, Node *call, IrValue into) {
+    Ir *ir = g->ir;
+    uint32_t size = 8 * (uint32_t)(call->list.count - 1);
+    IrValue numbers = take_space(g, size);
+    for (size_t i = 1; i < call->list.count; i++)
+        ir_store(ir, ir_offset(ir, numbers, 8 * (i - 1)), generate_number(g, call->list.items[i]), 8);
+    zero_bytes(g, into, call->type->size);
+    const char *format = call->list.items[0]->text;
+    ir_helper(ir, BPF_FUNC_snprintf, into, ir_int(ir, call->type->size),
+              ir_constant_bytes(ir, format, strlen(format) + 1), numbers, ir_int(ir, size));
+}
+
 static const Labels *error_descriptions(Checker *k) {
     if (!k->c->error_descriptions.names.count) {
         k->c->error_descriptions.unnamed_prefix = "Unknown error ";
@@ -222,6 +242,7 @@ const Builtin string_builtins[] = {
     {"strncmp", 3, 3, .check = check_strncmp, .generate = generate_strncmp},
     {"__needle_for", 2, 2, .check = check_needle},
     {"concat", 1, ANY_NUMBER, .check = check_concat, .generate_into = generate_concat},
+    {"__format", 2, 6, .check = check_format, .generate_into = generate_format},
     {"strerror", 1, 1, .check = check_name_of, .generate = generate_name_of},
     {"signal_name", 1, 1, .check = check_name_of, .generate = generate_name_of},
     {"syscall_name", 1, 1, .check = check_name_of, .generate = generate_name_of},

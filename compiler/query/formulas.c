@@ -76,7 +76,9 @@ void lower_formulas(Compiler *c, Query *query) {
     for (size_t i = 0; i < query->formulas.count; i++) {
         PlanColumn *column = &query->plan.columns.items[i];
         column->formula = lower(c, query, query->formulas.items[i], false, &column->unit);
-        column->worse = column_direction(c, query->syntax, &query->syntax->measures.items[i]);
+        column->worse = query->plan.explains
+                            ? DIRECTION_NEITHER
+                            : column_direction(c, query->syntax, &query->syntax->measures.items[i]);
     }
     settle_goal(c, query);
 }

@@ -106,7 +106,8 @@ static bool agrees_with(const PlanColumn *column, PlanGoal *goal) {
 
 void settle_goal(Compiler *c, Query *query) {
     PlanGoal *goal = query->plan.goal;
-    if (!goal || !query->plan.columns.count || !query->plan.columns.items[0].formula)
+    if (!goal || !query->plan.columns.count || !query->plan.columns.items[0].formula ||
+        (query->formulas.count && query->formulas.items[0]->kind == NODE_FAILED))
         return;
     PlanColumn *column = &query->plan.columns.items[0];
     const Node *limit = query->syntax->measures.items[0].value->right;

@@ -201,9 +201,8 @@ static Node *make_tick(Compiler *c, Span span) {
 }
 
 // Leaves a copy of each column's expression, with its measures still calls, in `written`.
-static Node *build_update(Compiler *c, Block *block, Nodes *written) {
+static Node *build_update(Compiler *c, Block *block, const QuerySyntax *syntax, Nodes *written) {
     Query *query = block->query;
-    const QuerySyntax *syntax = query->syntax;
     Store *store = store_of(c, query);
     Node *map = make_named(c, NODE_MAP, syntax->span, store->name, NULL);
     map->store = store;
@@ -254,9 +253,13 @@ static void build_query(Compiler *c, Block *block) {
     Node *where = expand_in_block(c, block, query->syntax->where);
     resolve_names_in(c, block, &where, false);
     Nodes formulas = {0};
-    Node *action = trace ? build_trace(c, block, trace) : build_update(c, block, &formulas);
+    const QuerySyntax *syntax = explain_as_sum(c, block);
+    Node *action = !syntax ? node_new(c->arena, NODE_FAILED, block->span)
+                   : trace ? build_trace(c, block, trace)
+                           : build_update(c, block, syntax, &formulas);
+    Node *body = query->plan.explains ? for_each_piece(c, block, action) : action;
     block->body =
-        make_block(c, query->syntax->span, make_if(c, where ? when_true(c, where) : NULL, action));
+        make_block(c, query->syntax->span, make_if(c, where ? when_true(c, where) : NULL, body));
     if (!block->subject) {
         block->filter = expand_library_macro(c, "__query_filter", block->span);
         return;

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/numbers.h"
+#include "results/model/explanation.h"
 
 const OutputFormat *const output_formats[] = {&text_format,   &json_format, &csv_format,
                                               &folded_format, &svg_format,  &html_format,
@@ -18,6 +19,16 @@ const OutputFormat *output_format_for_file(const char *path) {
     return NULL;
 }
 
+// Only JSON keeps the rows, which merging needs.
+static bool add_explanation(const OutputFormat *format, Page *page, const Result *result) {
+    bool draws = format->draws || format == &html_format;
+    if (draws)
+        format->result(page, (Result[]){explanation_by_stack(page->scratch, result)});
+    if (format->table && !format->draws)
+        format->table(page, (ResultTable[]){explanation_table(page->scratch, result)});
+    return draws || format->table;
+}
+
 #define ADD(member) (format->member && (format->member(page, entry->member), true))
 
 bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
@@ -29,7 +40,9 @@ bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
     case ENTRY_END:
         return ADD(end);
     case ENTRY_RESULT:
-        return ADD(result);
+        return entry->result->is_explanation && format != &json_format
+                   ? add_explanation(format, page, entry->result)
+                   : ADD(result);
     case ENTRY_EVENT:
         return ADD(event);
     case ENTRY_MAP:

@@ -32,6 +32,7 @@ typedef struct {
     // What a saved run says of all its rows, when it has only some. Otherwise null.
     const FunctionShares *functions;
     bool is_by_stack;           // some key holds a stack
+    bool is_explanation;        // of explain(): see base/explanation.h
     bool is_partial;            // merged from results that `top` had cut
     bool is_inferred;           // a saved run gave no "keys" and "columns", so they are inferred
     bool is_difference;         // of two runs, by stack; the columns are before and after

@@ -2,6 +2,7 @@
 // one id and query to be alike, so each layout is kept once and has an id to itself.
 
 #include "results/formats/json/fields.h"
+#include "results/model/explanation.h"
 #include "results/saved/line.h"
 
 // For a query whose own id has been taken by another layout of the same text.
@@ -63,6 +64,7 @@ static void read_stated_layout(SavedLine *line, const Json *object, Layout *layo
     limited(line, get_array(line, object, "keys"));
     result->key_names = get_strings(line, object, "keys");
     result->is_by_stack = get_flag(line, object, "by_stack");
+    result->is_explanation = get_flag(line, object, "explains");
 
     const Json *list = limited(line, get_array(line, object, "columns"));
     PlanColumn *columns = arena_array(line->arena, PlanColumn, list->count);
@@ -153,6 +155,8 @@ const Layout *read_layout(SavedLine *line, const Json *object) {
     result->key_units = get_units(line, object, &result->key_names);
     if (!result->column_count && layout.scales)
         line_refuse(line, "a result should have a column");
+    if (result->is_explanation && !explanation_is_well_formed(result))
+        line_refuse(line, "an explanation lacks its keys or its columns");
     if (result->is_difference && (result->column_count != 2 || !result->is_by_stack))
         line_refuse(line, "a difference should be by stack, and have two columns");
     if (line->problem)

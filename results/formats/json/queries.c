@@ -4,6 +4,7 @@
 // say how each value follows from numbered tallies, and each row's "tallies" hold those that its
 // "values" do not already give in full.
 #include "results/formats/json/fields.h"
+#include "results/model/explanation.h"
 #include "results/model/formula.h"
 #include "results/model/plain.h"
 
@@ -158,6 +159,19 @@ static void add_row(Page *page, const Result *result, const Row *row) {
     text_add_char(text, '}');
 }
 
+// For whoever reads it; useq works it out again from the rows.
+static void add_explanation(Page *page, const Result *result) {
+    ResultTable table = explanation_table(page->scratch, result);
+    json_open_field(page->text, "explanation", '[');
+    vec_each (row, &table.rows) {
+        json_open_item(page->text);
+        for (size_t i = 0; i < table.columns.count; i++)
+            json_value_field(page->text, table.columns.items[i].name, (*row)[i]);
+        text_add_char(page->text, '}');
+    }
+    text_add_char(page->text, ']');
+}
+
 void json_add_result(Page *page, const Result *result) {
     Text *text = page->text;
     text_add(text, "{\"type\":\"result\"");
@@ -171,7 +185,10 @@ void json_add_result(Page *page, const Result *result) {
     json_flag_field(text, "partial", result->is_partial);
     json_flag_field(text, "difference", result->is_difference);
     json_add_layout(page, result, result->rows.count ? result->rows.items[0].tallies : NULL);
-    json_add_functions(page, result);
+    if (result->is_explanation)
+        add_explanation(page, result);
+    else
+        json_add_functions(page, result);
     json_open_field(text, "rows", '[');
     vec_each (row, &result->rows)
         add_row(page, result, row);

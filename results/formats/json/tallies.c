@@ -143,6 +143,7 @@ void json_add_layout(Page *page, const Result *result, const Tally *tallies) {
     text_add_char(text, '}');
     json_strings_field(text, "keys", &result->key_names);
     json_flag_field(text, "by_stack", result->is_by_stack);
+    json_flag_field(text, "explains", result->is_explanation);
     json_open_field(text, "columns", '[');
     for (size_t i = 0; i < result->column_count; i++) {
         json_open_item(text);

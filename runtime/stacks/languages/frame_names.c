@@ -110,6 +110,7 @@ void frame_names_learn(FrameNames *names, const Space *space, const FrameNote *n
         vec_push(&scratch, &frames, (Frame){.function = UNKNOWN_FRAME});
     vec_each (frame, &frames) {
         frame->function = keep(names, frame->function);
+        frame->is_language = true;
         frame->source = keep(names, frame->source);
         frame->is_language = true;
         frame->file = keep(names, mapped_file_path(space->file));
