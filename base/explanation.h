@@ -9,6 +9,7 @@ typedef enum {
     PIECE_OBJECT,
     PIECE_HOLDER,
     PIECE_HOLDER_PID,
+    PIECE_FUNCTION, // of the stack, the one to name
     PIECE_STACK,
     PIECE_KEY_COUNT,
 } PieceKey;

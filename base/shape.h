@@ -52,11 +52,12 @@ typedef enum {
     STACK_PART_KERNEL,
     STACK_PART_LEAF,
     STACK_PART_LINE,
+    STACK_PART_OWN,    // as the leaf, but outside the C library and the like
     STACK_PART_TESTED, // all of it, and not shown: see PlanStackTest
 } StackPart;
 
 static inline bool stack_part_is_text(StackPart part) {
-    return part == STACK_PART_LEAF || part == STACK_PART_LINE;
+    return part == STACK_PART_LEAF || part == STACK_PART_LINE || part == STACK_PART_OWN;
 }
 
 typedef struct Shape Shape;

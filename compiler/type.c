@@ -130,7 +130,8 @@ bool type_is_stack(const Type *type) {
     return type->kind == TYPE_TOKEN && type->shape == SHAPE_STACK;
 }
 
-static const char *const stack_part_names[] = {"", "user", "kernel", "leaf", "line", "__tested"};
+static const char *const stack_part_names[] = {"",     "user",  "kernel",  "leaf",
+                                               "line", "__own", "__tested"};
 
 bool find_stack_part(const char *name, StackPart *part) {
     for (*part = STACK_PART_USER; *part < COUNT_OF(stack_part_names); ++*part)

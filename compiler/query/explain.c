@@ -44,6 +44,7 @@ const QuerySyntax *explain_as_sum(Compiler *c, const Block *block) {
         [PIECE_OBJECT] = {"object", "object"},
         [PIECE_HOLDER] = {"holder", "holder"},
         [PIECE_HOLDER_PID] = {"holder_pid", "holder_pid"},
+        [PIECE_FUNCTION] = {"function", "function"},
         [PIECE_STACK] = {"frames", "stack"}};
     const QuerySyntax *syntax = block->query->syntax;
     const Column *found =

@@ -151,30 +151,10 @@ static Stack stack_of(const Piece *piece) {
     return stack->kind == VALUE_STACK ? stack->stack : (Stack){0};
 }
 
-static bool is_of_system(const Frame *frame) {
-    static const char *const files[] = {"*/libc.so*",      "*/libc-2*",   "*/libpthread*", "*/ld-*",
-                                        "*/libstdc++.so*", "*/libjvm.so", "?vdso?"};
-    for (size_t i = 0; frame->file && i < COUNT_OF(files); i++)
-        if (wildcard_match(files[i], frame->file))
-            return true;
-    return frame->is_kernel || frame->is_interpreter;
-}
-
-// The innermost that the user may have written, or null.
-static const char *function_of(const Piece *piece) {
-    Stack stack = stack_of(piece);
-    const char *native = NULL;
-    for (const Frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
-        if (frame->is_language)
-            return frame->function;
-        native = native || is_of_system(frame) ? native : frame->function;
-    }
-    return native;
-}
-
 // Empty if there is nothing to say.
 static const char *place_of(Arena *arena, const Piece *piece) {
-    const char *object = text_of(arena, &piece->keys[PIECE_OBJECT]), *function = function_of(piece);
+    const char *object = text_of(arena, &piece->keys[PIECE_OBJECT]),
+               *function = text_of(arena, &piece->keys[PIECE_FUNCTION]);
     const char *holder = text_of(arena, &piece->keys[PIECE_HOLDER]),
                *activity = activity_of(arena, piece);
     double pid = value_figure(&piece->keys[PIECE_HOLDER_PID]);
@@ -183,7 +163,7 @@ static const char *place_of(Arena *arena, const Piece *piece) {
     if (is_text(&piece->keys[PIECE_SHARE], "queue"))
         text_printf(&text, "meanwhile %s%s", activity, *object ? " " : "");
     text_add(&text, object);
-    if (function)
+    if (*function)
         text_printf(&text, "%s%s", text.length ? ", in " : "", function);
     if (*holder)
         text_printf(&text, "%s%s %s", text.length ? "; " : "",

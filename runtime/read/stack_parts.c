@@ -44,6 +44,26 @@ static Value line_of(Arena *arena, Stack stack) {
                  : NULL_VALUE;
 }
 
+static bool is_of_system(const Frame *frame) {
+    static const char *const files[] = {"*/libc.so*",      "*/libc-2*",   "*/libpthread*", "*/ld-*",
+                                        "*/libstdc++.so*", "*/libjvm.so", "?vdso?"};
+    for (size_t i = 0; frame->file && i < COUNT_OF(files); i++)
+        if (wildcard_match(files[i], frame->file))
+            return true;
+    return frame->is_interpreter;
+}
+
+// The innermost function that the user may have written.
+static Value own_function_of(Stack stack) {
+    const char *native = NULL;
+    for (const Frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
+        if (frame->is_language)
+            return string_value(frame->function);
+        native = native || is_of_system(frame) ? native : frame->function;
+    }
+    return optional_string_value(native);
+}
+
 Value stack_part(Arena *arena, Stack stack, StackPart part) {
     bool is_lost =
         stack.count && stack.frames->function && equal(stack.frames->function, LOST_FRAME);
@@ -62,6 +82,7 @@ Value stack_part(Arena *arena, Stack stack, StackPart part) {
         stack.count -= kernel;
     }
     return part == STACK_PART_LEAF   ? leaf_of(arena, stack)
+           : part == STACK_PART_OWN  ? own_function_of(stack)
            : part == STACK_PART_LINE ? line_of(arena, stack)
                                      : (Value){VALUE_STACK, .stack = stack};
 }

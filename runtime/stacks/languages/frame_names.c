@@ -112,7 +112,6 @@ void frame_names_learn(FrameNames *names, const Space *space, const FrameNote *n
         frame->function = keep(names, frame->function);
         frame->is_language = true;
         frame->source = keep(names, frame->source);
-        frame->is_language = true;
         frame->file = keep(names, mapped_file_path(space->file));
     }
     // Most words are one frame, for which a vector would make room for several.
