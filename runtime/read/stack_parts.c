@@ -44,15 +44,6 @@ static Value line_of(Arena *arena, Stack stack) {
                  : NULL_VALUE;
 }
 
-static bool is_of_system(const Frame *frame) {
-    static const char *const files[] = {"*/libc.so*",      "*/libc-2*",   "*/libpthread*", "*/ld-*",
-                                        "*/libstdc++.so*", "*/libjvm.so", "?vdso?"};
-    for (size_t i = 0; frame->file && i < COUNT_OF(files); i++)
-        if (wildcard_match(files[i], frame->file))
-            return true;
-    return frame->is_interpreter;
-}
-
 // The innermost function that the user may have written.
 static Value own_function_of(Stack stack) {
     const char *native = NULL;
