@@ -406,6 +406,7 @@ typedef enum {
     RESULT_SPARE_BIT = 1 << 16, // times the bits of its register that are not the result's
     RESULT_SPARE_BITS = 63 * RESULT_SPARE_BIT,
     RESULT_TRAITS = RESULT_IS_UNTYPED | RESULT_IS_SIGNED | RESULT_SPARE_BITS,
+    CALL_ROLE_BIT = 1 << 24, // times what an allocator's function does
 } ProbeTrait;
 
 typedef struct {
@@ -481,6 +482,7 @@ typedef struct {
     PlanTable stacks;                                         // 64-bit id to StackRecord
     PlanUnwinder unwinder;
     PlanHeldStacks held_stacks;
+    bool preloads_rules;     // of unwinding, even if it compares no stacks
     bool compares_stacks;    // with `==`, or as the keys of a map that it reads or overwrites
     bool has_user_addresses; // some value needs a process's symbols
     int sighting_map;        // ProcessImage to ImageSighting, if has_user_addresses

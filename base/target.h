@@ -19,6 +19,7 @@ typedef struct {
     // "io").
     const char *cgroup_controller;
     const char *command_path; // of the program that -c runs
+    const char *const *command_words; // ends with null
 } Target;
 
 // Whether only the target's events count.

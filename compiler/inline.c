@@ -60,6 +60,7 @@ static void study_emit(Compiler *c, Source *source, Node **emit) {
     vec_each (field, &source->fields) {
         const Node *value = given_value(*emit, field);
         field->is_nullable |= value ? can_be_null(value) : !field->fallback;
+        field->is_late |= !value && !field->fallback && is_early_emit(*emit);
     }
 }
 
@@ -82,6 +83,7 @@ static void find_nullable_fields(Compiler *c, Source *source) {
     vec_each (block, &c->blocks) {
         if ((*block)->subject != source || !(*block)->body)
             continue;
+        warn_of_late_windows(c, *block);
         if ((*block)->owner)
             visit_emits(c, source, &(*block)->body, carry_nulls);
         settle_nulls(c, source, &(*block)->body);
@@ -171,6 +173,8 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
         unseen = is_unseen_label(source, *argument) ? (*argument)->left : unseen;
     vec_each (listener, &c->blocks) {
         if ((*listener)->subject != source || !(*listener)->body)
+            continue;
+        if (!unseen && !is_timely_for(*listener, *place))
             continue;
         const Node *body =
             unseen ? note_unseen(c, *listener, unseen) : code_for_emit(c, *listener, *place);

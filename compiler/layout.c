@@ -37,6 +37,7 @@ static PlanGeneration plan_generation(Compiler *c, const Store *store) {
     static const uint32_t types[2][2] = {{BPF_MAP_TYPE_HASH, BPF_MAP_TYPE_LRU_HASH},
                                          {BPF_MAP_TYPE_PERCPU_HASH, BPF_MAP_TYPE_LRU_PERCPU_HASH}};
     PlanMap rows = {.type = types[is_aggregate][store->is_lru],
+                    .flags = store->grows ? BPF_F_NO_PREALLOC : 0,
                     .key_size = store->key->size,
                     .value_size = size,
                     .max_entries = capacity_of(c, store)};

@@ -71,6 +71,7 @@ typedef struct Store {
     Query *query;
     bool is_private; // the library's or a source's: never printed, and dropped if never read
     bool is_lru;
+    bool grows; // its entries are allocated as they are needed
     uint32_t capacity; // 0: the default
     Use use;
 
@@ -149,6 +150,7 @@ typedef struct {
     Scope *scope;
     Node *fallback;
     bool is_common, is_nullable;
+    bool is_late; // see query/early.c
 } Field;
 
 typedef struct Block {
@@ -253,6 +255,7 @@ typedef struct Compiler {
     int self_map;
     uint32_t gate_count;
     Table counter_numbers;
+    struct Allocators *allocators; // the target's, once they have been looked for
     bool has_warned_of_shared_exits;
     bool cannot_go_on; // after this error, any other would be noise
     Plan *plan;
@@ -418,6 +421,12 @@ bool is_unseen_label(const Source *source, const Node *argument);
 void admit_unseen(Compiler *c, Block *block, Node *where, const Nodes *formulas);
 // What a listener does at such an emit().
 Node *note_unseen(Compiler *c, const Block *listener, const Node *message);
+
+// early.c: a source may emit an event at once, and again when it knows the rest of its fields.
+bool is_early_emit(const Node *emit);
+// Whether this is the one of the two that the listener hears.
+bool is_timely_for(const Block *listener, const Node *emit);
+void warn_of_late_windows(Compiler *c, const Block *listener);
 
 // unfinished.c: events that give the field `unfinished`, for work that the trace did not see end.
 // What a listener does at an emit(), or null.

@@ -36,8 +36,9 @@ static void declare_map(Compiler *c, Scope *scope, const Binding *declaration) {
     }
     // Whether a map is per-CPU follows from what it holds.
     store->is_lru = equal(kind, "lruhash") || equal(kind, "percpulruhash");
+    store->grows = scope->is_library && equal(kind, "__growing_hash");
     Wide capacity = 0;
-    if ((store->is_lru || equal(kind, "hash") || equal(kind, "percpuhash")) &&
+    if ((store->is_lru || store->grows || equal(kind, "hash") || equal(kind, "percpuhash")) &&
         call->list.count == 1 && constant_value(scope, call->list.items[0], &capacity) &&
         capacity > 0 && capacity <= 1 << 24)
         store->capacity = (uint32_t)capacity;

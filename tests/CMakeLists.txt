@@ -54,6 +54,30 @@ target_link_libraries(relay PRIVATE sleeper)
 target_link_libraries(workload_exits PRIVATE relay ${CMAKE_DL_LIBS})
 target_link_libraries(workload_inlines PRIVATE sleeper)
 
+# `leaks` again, with each of the other allocators. The loader of musl is its C library, and is copied so
+# that no probe lands in the system's.
+find_program(MUSL_GCC musl-gcc)
+find_file(MUSL_LOADER ld-musl-${CMAKE_SYSTEM_PROCESSOR}.so.1 PATHS /lib)
+find_library(JEMALLOC libjemalloc_pic.a)
+set(built ${CMAKE_CURRENT_BINARY_DIR}/workloads)
+function(leaks_with kind compiler)
+  add_custom_command(OUTPUT workloads/leaks-${kind} DEPENDS workloads/leaks.c workloads/ledger.h
+    COMMAND ${compiler} -D_GNU_SOURCE -O2 -pthread ${CMAKE_CURRENT_SOURCE_DIR}/workloads/leaks.c
+            -o workloads/leaks-${kind} ${ARGN})
+  add_custom_target(leaks_${kind} ALL DEPENDS workloads/leaks-${kind})
+  add_dependencies(workloads leaks_${kind})
+endfunction()
+leaks_with(static ${CMAKE_C_COMPILER} -static)
+leaks_with(stripped ${CMAKE_C_COMPILER} -static -s)
+if(JEMALLOC)
+  leaks_with(jemalloc ${CMAKE_C_COMPILER} ${JEMALLOC} -lm)
+endif()
+if(MUSL_GCC AND MUSL_LOADER)
+  configure_file(${MUSL_LOADER} ${built}/ld-musl.so.1 COPYONLY)
+  leaks_with(musl ${MUSL_GCC} -Wl,--dynamic-linker=${built}/ld-musl.so.1)
+  leaks_with(musl-static ${MUSL_GCC} -static)
+endif()
+
 find_program(GO go)
 if(GO)
   add_custom_command(OUTPUT workloads/grows DEPENDS workloads/grows.go

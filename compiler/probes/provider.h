@@ -52,7 +52,7 @@ typedef struct Provider {
 
 // Each ends with a record that has no name.
 extern const Provider function_providers[], timer_providers[], tracepoint_providers[],
-    user_providers[];
+    user_providers[], allocator_providers[];
 
 const Provider *provider_find(const char *name);
 
@@ -64,6 +64,11 @@ Strings split_pattern(Compiler *c, const Scope *scope, const char *text);
 Probes list_probes(Compiler *c, const char *pattern);
 Arguments probe_arguments(Compiler *c, const Probe *probe);
 bool probe_has(const Probe *probe, ProviderFlag flag);
+
+// user.c
+// Adds a probe on the function's own code, unless that is unsafe.
+void add_function_probe(Search *search, Binary *binary, const BinarySymbol *symbol);
+void report_skipped_functions(Search *search);
 
 // call_sites.c
 // Makes a user function's probe a paired one. Returns null, or why no call could be seen to end.

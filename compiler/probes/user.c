@@ -224,6 +224,25 @@ static void visit_functions(Search *search, Binary *binary, const char *path,
     }
 }
 
+void add_function_probe(Search *search, Binary *binary, const BinarySymbol *symbol) {
+    const BinaryInfo *info = binary_info(binary);
+    const char *path = info->path ? info->path : info->handle;
+    Probe *probe = search_add(search, "%s:%s", path, symbol->name);
+    place_probe(search, probe, binary, path, symbol->file_offset);
+    probe->function = demangle(search->c->arena, symbol->name, true);
+    probe->address = symbol->address;
+    keep_if_safe(search, probe, symbol);
+}
+
+void report_skipped_functions(Search *search) {
+    size_t count = search->skipped_count;
+    search->first_skipped.without =
+        count > 1 ? arena_printf(search->c->arena, "%zu functions. The first", count)
+                  : "1 function";
+    if (count)
+        vec_push(search->c->arena, &search->skips, search->first_skipped);
+}
+
 static void search_uprobes(Search *search) {
     if (search->parts.count == 3 && !equal(search->parts.items[1], "cpp"))
         error_at(search->c, search->pattern.span,
@@ -231,12 +250,7 @@ static void search_uprobes(Search *search) {
                  search->provider->usage);
     else
         search_binaries(search, visit_functions);
-    size_t count = search->skipped_count;
-    search->first_skipped.without =
-        count > 1 ? arena_printf(search->c->arena, "%zu functions. The first", count)
-                  : "1 function";
-    if (count)
-        vec_push(search->c->arena, &search->skips, search->first_skipped);
+    report_skipped_functions(search);
     report_inline_sites(search);
 }
 

@@ -122,12 +122,17 @@ static void list_stubs(Code *code) {
     }
 }
 
-Callers code_callers_of_import(Code *code, Code *library, uint64_t function) {
+const ImportStubs *code_import_stubs(Code *code) {
     if (!code->has_stubs)
         list_stubs(code);
+    return &code->stubs;
+}
+
+Callers code_callers_of_import(Code *code, Code *library, uint64_t function) {
+    const ImportStubs *stubs = code_import_stubs(code);
     Callers callers = {0};
     DynamicLink link;
-    vec_each (stub, &code->stubs)
+    vec_each (stub, stubs)
         if (code_export(library, stub->import, &link) && link.address == function)
             add_callers(code, stub->address, 0, &callers);
     return callers;

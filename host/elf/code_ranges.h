@@ -41,6 +41,8 @@ typedef struct {
     const char *import;
 } ImportStub;
 
+typedef VEC(ImportStub) ImportStubs;
+
 typedef VEC(Binary *) Libraries;
 
 struct Code {
@@ -54,7 +56,7 @@ struct Code {
     Table slots;             // address to Link
     Table exports, exported; // ElfSymbol, by name and by address
     Libraries libraries;
-    VEC(ImportStub) stubs;
+    ImportStubs stubs;
     VEC(Transfer) transfers; // whatever looks like a direct call or jump, by target
 };
 
@@ -130,6 +132,8 @@ typedef struct {
 } Callers;
 
 Callers code_callers(Code *code, uint64_t function);
+// Those that the file calls.
+const ImportStubs *code_import_stubs(Code *code);
 // Through its stubs, to a library's function.
 Callers code_callers_of_import(Code *code, Code *library, uint64_t function);
 // Whether those are all the calls. This reads the whole file.

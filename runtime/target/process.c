@@ -70,6 +70,7 @@ bool process_prepare(TargetProcess *process, const char *text, bool output_to_st
     target->program = command.path;
     target->description = name;
     target->command_path = command.path;
+    target->command_words = command.words.items;
     return true;
 }
 

@@ -57,7 +57,7 @@ Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps
                            .ring = ring,
                            .ring_fd = copies->fd,
                            .pages = must_realloc(NULL, MAX_WAITING_PAGES * sizeof(CopiedPage))};
-    if (plan->compares_stacks)
+    if (plan->compares_stacks || plan->preloads_rules)
         preload_rules(unwinder->book, plan, target);
     return unwinder;
 }
