@@ -57,6 +57,14 @@ def test_a_runbook_explains_itself_and_has_a_test(path):
     assert f'"{path.stem}"' in Path(__file__).read_text()
 
 
+@pytest.mark.parametrize("kept, status", [("2KiB", PASS), ("1KiB", FAIL)])
+def test_leak(kept, status):
+    output = runbook("leak", "--grace", "0", "--kept", kept, status=status,
+                     command=workload("leaks-musl-static", "many", 100))
+    assert checks(output)[0]["value"] == output.rows[0]["leaked"] == 100 * 16
+    assert "by_malloc" in output.rows[0]["stack"]
+
+
 def test_storage(loop_device):
     reads = workload("disk_io", "read", loop_device.path, 200)
     flags = ["--only", loop_device.name, "--hang", "1m", "--limit"]

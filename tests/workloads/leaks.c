@@ -183,8 +183,8 @@ static void use_processes(char **program) {
 }
 
 static void pause_at(const char *word) {
-    if (dprintf(STDOUT_FILENO, "%s\n", word) < 0 || read(STDIN_FILENO, &(char){0}, 1) < 0)
-        err(1, "%s", word);
+    if (write(STDOUT_FILENO, word, strlen(word)) < 0 || read(STDIN_FILENO, &(char){0}, 1) < 0)
+        err(1, "cannot pause");
 }
 
 static void outlast_a_trace(void) {
@@ -192,13 +192,13 @@ static void outlast_a_trace(void) {
     char *mapping = mmap(NULL, MIB, WRITABLE, ANONYMOUS, -1, 0);
     memset(accounts, 0, sizeof accounts);
     freed.account = resized.account = &(Account){0};
-    pause_at("ready");
+    pause_at("ready\n");
     free(give_up(freed));
     munmap(mapping, MIB);
     by_realloc(resized, 5000);
     use_every_function();
     use_mappings();
-    pause_at("done");
+    pause_at("done\n");
 }
 
 // ---- The allocator's own figure
@@ -246,7 +246,7 @@ static void time_pairs(void) {
 int main(int argc, char **argv) {
     need_arguments(argc, 1,
                    "leaks functions | mappings | outlast | threads N | statistics N | many N | "
-                   "pairs N | family PROGRAM... | linger PROGRAM...");
+                   "pages N | pairs N | family PROGRAM... | linger PROGRAM...");
     bool lingers = !strcmp(argv[1], "linger"), has_family = lingers || !strcmp(argv[1], "family");
     rounds = argc > 2 && !has_family ? number(argv[2]) : 0;
     if (!strcmp(argv[1], "functions"))
@@ -265,8 +265,8 @@ int main(int argc, char **argv) {
         use_processes(argv + 2);
     else
         for (long i = 0; i < rounds; i++)
-            by_malloc(16);
+            strcmp(argv[1], "pages") ? by_malloc(16) : by_mmap(PAGE);
     if (lingers)
-        pause_at("done");
+        pause_at("done\n");
     report_accounts();
 }

@@ -2,6 +2,7 @@
 package main
 
 /*
+#include <stdlib.h>
 void c_outer(long number, int depth);
 void c_thread(void);
 void c_block(void);
@@ -21,7 +22,16 @@ func calledBack(depth C.int) {
 
 func blocksInC() { C.c_block() }
 
+//go:noinline
+func leaksInC() {
+	for i := 0; i < 100; i++ {
+		C.free(C.malloc(500))
+		C.malloc(3000)
+	}
+}
+
 func init() {
+	works["leaks"] = leaksInC
 	works["crosses"] = thrice(func() { crosses(2) })
 	works["foreign"] = thrice(func() { C.c_thread() })
 	works["before blocks"] = func() { go blocksInC() }
