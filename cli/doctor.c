@@ -78,11 +78,11 @@ static bool add_basics(DoctorReport *report) {
     return !missing;
 }
 
-static void try_program(DoctorReport *report, const Trial *trial) {
+static void try_program(DoctorReport *report, const Trial *trial, Target target) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena, .hide_warnings = true};
     SourceFile file = {"<doctor>", trial->program, .length = strlen(trial->program)};
-    CompileOptions options = {0};
+    CompileOptions options = {.target = target};
     // Planting a uprobe in every process would disturb them for the sake of a question.
     if (trial->bulk_kind == ATTACH_UPROBE)
         options.target = (Target){TARGET_PROCESS, .description = "useq", .pid = getpid()};
@@ -117,7 +117,9 @@ static void try_sources(DoctorReport *report) {
         const char *doc = entry->doc ? entry->doc : "";
         Trial trial = {entry->name, arena_printf(report->arena, "%s: trace()", entry->name),
                        .purpose = doc_summary(report->arena, doc)};
-        try_program(report, &trial);
+        // A command that has no files gets no uprobes.
+        Target target = {.kind = strstr(doc, "needs a target") ? TARGET_COMMAND : TARGET_NONE};
+        try_program(report, &trial, target);
     }
 }
 
@@ -138,7 +140,7 @@ int command_doctor(Options *options, Diagnostics *diagnostics) {
     if (add_basics(&report)) {
         text_add(&report.text, "\nProbes\n");
         for (size_t i = 0; i < COUNT_OF(probe_trials); i++)
-            try_program(&report, &probe_trials[i]);
+            try_program(&report, &probe_trials[i], (Target){0});
         try_sources(&report);
     } else {
         text_add(&report.text, "\nProbes and sources cannot be tried without that privilege.\n");

@@ -38,8 +38,9 @@ static const struct {
 static const char *const prefixes[] = {"", "je_", "_rjem_"};
 
 // The parameters of `new` after the size, and of `delete` after the pointer, as they are mangled.
-static const char *const operator_endings[] = {"",  "RKSt9nothrow_t",   "St11align_val_t",
-                                               "m", "mSt11align_val_t", "St11align_val_tRKSt9nothrow_t"};
+static const char *const operator_endings[] = {
+    "",  "RKSt9nothrow_t",   "St11align_val_t",
+    "m", "mSt11align_val_t", "St11align_val_tRKSt9nothrow_t"};
 
 typedef struct {
     Binary *binary;
@@ -185,7 +186,7 @@ static Strings environment_of(Arena *arena, int pid) {
 static void study_command(Allocators *allocators, const Target *target) {
     Compiler *c = allocators->c;
     Strings environment = environment_of(c->arena, target->pid);
-    for (const char *const *word = target->command_words; *word; word++) {
+    for (const char *const *word = target->command_words; word && *word; word++) {
         Strings paths = {0};
         if (word == target->command_words)
             vec_push(c->arena, &paths, target->command_path);
@@ -245,9 +246,10 @@ static void define_findings(const Allocators *allocators) {
 #define SHARE(constant) define_constant(c, "__" #constant, make_integer(c, NO_SPAN, constant));
     ROLES(SHARE)
     SHARE(CALL_ROLE_BIT)
-    SHARE(HIDES_MALLOC) SHARE(HIDES_GO) SHARE(HIDES_PYTHON) SHARE(HIDES_JAVA) SHARE(HIDES_JAVASCRIPT)
+    SHARE(HIDES_MALLOC)
+    SHARE(HIDES_GO) SHARE(HIDES_PYTHON) SHARE(HIDES_JAVA) SHARE(HIDES_JAVASCRIPT)
 #undef SHARE
-    define_constant(c, "__hidden_heaps", make_integer(c, NO_SPAN, allocators->hidden));
+        define_constant(c, "__hidden_heaps", make_integer(c, NO_SPAN, allocators->hidden));
 }
 
 static const Allocators *allocators_of(Compiler *c) {

@@ -45,10 +45,11 @@ Probe *search_add(Search *search, const char *format, ...) {
     const char *rest = arena_vprintf(arena, format, arguments);
     va_end(arguments);
     Probe probe = {.provider = search->provider, .attach = search->provider->attach};
+    // The library's own kinds go by the name of the source that uses them.
+    const Provider *provider = search->provider;
+    const char *kind = provider->flags & PROVIDER_LIBRARY ? provider->usage : provider->name;
     probe.plan.name =
-        arena_printf(arena, "%s%s%s",
-                     search->provider->flags & PROVIDER_LIBRARY ? "call" : search->provider->name,
-                     *rest ? ":" : "", rest);
+        arena_printf(arena, "%.*s%s%s", (int)strcspn(kind, ":"), kind, *rest ? ":" : "", rest);
     probe.plan.span = search->pattern.span;
     vec_push(arena, &search->found, probe);
     return &vec_last(&search->found);

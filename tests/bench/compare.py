@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import frames
+import heap
 import measure
 import run_times
 import server
@@ -107,6 +108,11 @@ class Benchmark:
         for what, figure in frames.CASES[name](self.build, self.rounds):
             print_cells(f"  {what}", [f"{figure:.2f}".removesuffix(".00")])
 
+    def allocations(self) -> None:
+        print("\nheap")
+        for what, figure in heap.figures(self.build, self.rounds):
+            print_cells(f"  {what}", [f"{figure:.1f}"])
+
     def server_under_why(self, asks_about_machine: bool) -> None:
         print()
         print_cells("", ["median", "mean", "its error"])
@@ -165,6 +171,8 @@ def main() -> int:
     for name in frames.CASES:
         if is_chosen(f"frames of {name}"):
             benchmark.language_frames(name)
+    if is_chosen("heap"):
+        benchmark.allocations()
     # With no target it looks into every process, so that is done only on request.
     if is_chosen("why") or "why-machine" in options.words:
         benchmark.server_under_why("why-machine" in options.words)

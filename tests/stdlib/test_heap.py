@@ -155,18 +155,23 @@ def test_a_query_that_does_not_ask_what_became_of_a_block_probes_no_free():
     assert not re.search("@blocks|@mappings|free", core("heap: sum(bytes) by stack"))
 
 
-@pytest.mark.parametrize("window", ["", "every 1h"])
-def test_a_check_fails_on_a_leak(window):
-    output = query(f"check heap: sum(bytes) < 1600B where live {window}\n"
-                   f"check heap: sum(bytes) <= 1600B where live {window}",
+def test_a_check_fails_on_a_leak():
+    output = query("\n".join(f"check heap: sum(bytes) {test} 1600B where live {window}"
+                             for window in ("", "every 1h") for test in ("<", "<=")),
                    command=leaks("musl-static", "many", 100), status=FAIL)
-    assert [check["status"] for check in output.of_type("check")] == ["fail", "pass"]
+    assert [check["status"] for check in output.of_type("check")] == ["fail", "pass"] * 2
 
 
 def test_what_does_not_fit_is_a_loss():
     output = query(f"heap: count() as n where live\n{NO_LEAK}", status=UNKNOWN,
                    command=leaks("musl-static", "pages", 65536 + 100))
     assert (output.row["n"], output.lost) == (65536, {"keys": 100})
+
+
+def test_a_program_that_does_nothing_but_allocate_draws_a_warning():
+    with start("heap: count() where live", "-c", " ".join(leaks("static", "pairs", 1 << 40))) as tracer:
+        tracer.wait_until(lambda: re.search(r"warning: probes take .* is heap:.*leaks-static", tracer.stderr))
+        assert "note: `heap` slows each allocation" in tracer.stop().stderr
 
 
 @pytest.mark.unprivileged
