@@ -18,7 +18,7 @@ typedef struct {
     // For a version 1 hierarchy, one of its controllers as the kernel's enum names it ("cpu",
     // "io").
     const char *cgroup_controller;
-    const char *command_path; // of the program that -c runs
+    const char *command_path;         // of the program that -c runs
     const char *const *command_words; // ends with null
 } Target;
 

@@ -71,7 +71,7 @@ typedef struct Store {
     Query *query;
     bool is_private; // the library's or a source's: never printed, and dropped if never read
     bool is_lru;
-    bool grows; // its entries are allocated as they are needed
+    bool grows;        // its entries are allocated as they are needed
     uint32_t capacity; // 0: the default
     Use use;
 

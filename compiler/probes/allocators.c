@@ -10,14 +10,21 @@
 
 enum { LARGEST_ENVIRONMENT = 1 << 22 };
 
-// How a function takes its arguments. The first few are paired with their returns.
-#define ROLES(each)                                                                                \
-    each(LIKE_MALLOC) each(LIKE_CALLOC) each(LIKE_MEMALIGN) each(LIKE_POSIX_MEMALIGN)              \
-        each(LIKE_REALLOC) each(LIKE_REALLOCARRAY) each(LIKE_XALLOCX) each(TAKES_PAGES)            \
-            each(FREES) each(THROWS) each(WILL_MAP)
-
-#define AS_ENUMERATOR(role) role,
-typedef enum { NO_ROLE, ROLES(AS_ENUMERATOR) } AllocatorRole;
+// How a function takes its arguments. Those before FREES are paired with their returns.
+typedef enum {
+    LIKE_MALLOC = 1,
+    LIKE_CALLOC,
+    LIKE_MEMALIGN,
+    LIKE_POSIX_MEMALIGN,
+    LIKE_REALLOC,
+    LIKE_REALLOCARRAY,
+    LIKE_XALLOCX,
+    TAKES_PAGES, // for the allocator itself
+    FREES,
+    THROWS,
+    WILL_MAP,
+    WRAPS_MAPPING,
+} AllocatorRole;
 
 static const struct {
     AllocatorRole role;
@@ -128,6 +135,13 @@ static void add_mapping_stub(const AllocatorFile *file) {
         vec_push(file->allocators->c->arena, &file->allocators->functions, stub);
 }
 
+// musl has no unwind rules, so a stack that is taken in its system calls would end there.
+static void add_wrapper(const AllocatorFile *file, const char *name) {
+    BinarySymbol symbol;
+    if (find_function(file, name, &symbol) && !binary_can_unwind(file->binary, symbol.address))
+        add_function(file, name, WRAPS_MAPPING);
+}
+
 static unsigned study_file(Allocators *allocators, Binary *binary, bool is_program) {
     Arena *arena = allocators->c->arena;
     unsigned *holds = table_find(&allocators->studied, (const void *)&binary, sizeof(Binary *));
@@ -139,6 +153,8 @@ static unsigned study_file(Allocators *allocators, Binary *binary, bool is_progr
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         *holds |= add_c_functions(&file, prefixes[i]) ? HAS_MALLOC : 0;
     add_operators(&file);
+    add_wrapper(&file, "mmap");
+    add_wrapper(&file, "mremap");
     if (*holds && !is_program && !defines(&file, "__libc_start_main"))
         add_mapping_stub(&file);
     *holds |= binary_info(binary)->is_go ? HIDES_GO : 0;
@@ -182,28 +198,30 @@ static Strings environment_of(Arena *arena, int pid) {
     return words;
 }
 
-// A command such as `env LD_PRELOAD=... taskset 1 ./app` names the programs that it will run.
+static bool is_launcher(const char *path) {
+    return equals_one_of(basename(path), "env", "taskset", "nice", "ionice", "chrt", "numactl",
+                         "timeout", "time", "nohup", "setsid", "setpriv", "stdbuf", "prlimit");
+}
+
+// In `env LD_PRELOAD=... taskset 1 ./app`, each program but the last names the next.
 static void study_command(Allocators *allocators, const Target *target) {
     Compiler *c = allocators->c;
     Strings environment = environment_of(c->arena, target->pid);
-    for (const char *const *word = target->command_words; word && *word; word++) {
-        Strings paths = {0};
-        if (word == target->command_words)
-            vec_push(c->arena, &paths, target->command_path);
-        else if (strchr(*word, '='))
-            vec_push(c->arena, &environment, *word);
-        else if (**word && !has_wildcard(*word))
-            paths = binaries_locate(c->binaries, *word, 0);
-        if (!paths.count || access(*paths.items, X_OK) != 0)
-            continue;
-        unsigned hidden =
-            study_program(allocators,
-                          loaded_files_of_command(c->binaries, *paths.items,
-                                                  setting_in(&environment, "LD_PRELOAD=")),
-                          &environment);
-        // An argument may be no more than a file to read. If it is run, the probes will tell.
-        allocators->hidden |=
-            word == target->command_words ? hidden : hidden & ~(unsigned)HIDES_MALLOC;
+    const char *const *word = target->command_words;
+    for (const char *path = target->command_path; path;) {
+        const char *preloads = setting_in(&environment, "LD_PRELOAD=");
+        allocators->hidden |= study_program(
+            allocators, loaded_files_of_command(c->binaries, path, preloads), &environment);
+        if (!is_launcher(path))
+            return;
+        for (path = NULL; !path && *++word;) {
+            Strings paths = {0};
+            if (strchr(*word, '='))
+                vec_push(c->arena, &environment, *word);
+            else if (**word && !has_wildcard(*word))
+                paths = binaries_locate(c->binaries, *word, 0);
+            path = paths.count && access(*paths.items, X_OK) == 0 ? *paths.items : NULL;
+        }
     }
 }
 
@@ -238,18 +256,20 @@ static void study_processes(Allocators *allocators, const Target *target) {
 }
 
 static const char *group_of(AllocatorRole role) {
-    return role < FREES ? "calls" : role == FREES ? "frees" : role == THROWS ? "throws" : "maps";
+    static const char *const groups[] = {
+        [FREES] = "frees", [THROWS] = "throws", [WILL_MAP] = "maps", [WRAPS_MAPPING] = "wrappers"};
+    return role < FREES ? "calls" : groups[role];
 }
 
 static void define_findings(const Allocators *allocators) {
     Compiler *c = allocators->c;
-#define SHARE(constant) define_constant(c, "__" #constant, make_integer(c, NO_SPAN, constant));
-    ROLES(SHARE)
-    SHARE(CALL_ROLE_BIT)
-    SHARE(HIDES_MALLOC)
-    SHARE(HIDES_GO) SHARE(HIDES_PYTHON) SHARE(HIDES_JAVA) SHARE(HIDES_JAVASCRIPT)
+#define SHARE(constant) define_constant(c, "__" #constant, make_integer(c, NO_SPAN, constant))
+    SHARE(LIKE_MALLOC), SHARE(LIKE_CALLOC), SHARE(LIKE_POSIX_MEMALIGN), SHARE(LIKE_REALLOC);
+    SHARE(LIKE_REALLOCARRAY), SHARE(LIKE_XALLOCX), SHARE(TAKES_PAGES), SHARE(CALL_ROLE_BIT);
+    SHARE(HIDES_MALLOC), SHARE(HIDES_GO), SHARE(HIDES_PYTHON), SHARE(HIDES_JAVA);
+    SHARE(HIDES_JAVASCRIPT);
 #undef SHARE
-        define_constant(c, "__hidden_heaps", make_integer(c, NO_SPAN, allocators->hidden));
+    define_constant(c, "__hidden_heaps", make_integer(c, NO_SPAN, allocators->hidden));
 }
 
 static const Allocators *allocators_of(Compiler *c) {

@@ -1,6 +1,7 @@
-// Some of an event's fields may be known only long after it, as whether an allocation is ever freed.
-// Its source then emits it twice: at once, with `__is_early = true` and without those fields, and
-// again when it has them. Each listener hears one of the two, and the first if that will do.
+// Some of an event's fields may be known only long after it, as whether an allocation is ever
+// freed. Its source then emits it twice: at once, with `__is_early = true` and without those
+// fields, and again when it has them. Each listener hears one of the two, and the first if that
+// will do.
 #include "compiler/builtins/builtin.h"
 
 static const char LABEL[] = "__is_early";

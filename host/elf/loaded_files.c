@@ -28,8 +28,8 @@ static void add_library(Arena *arena, LoadedFiles *files, Binary *library) {
 
 LoadedFiles loaded_files_of_process(Binaries *binaries, int pid) {
     Arena *arena = binaries->arena;
-    LoadedFiles files = {.program = open_quietly(
-                             binaries, arena_printf(arena, "/proc/%d/exe", procfs_live_thread(pid)))};
+    LoadedFiles files = {.program = open_quietly(binaries, arena_printf(arena, "/proc/%d/exe",
+                                                                        procfs_live_thread(pid)))};
     Strings paths = binaries_locate(binaries, "*", pid);
     vec_each (path, &paths)
         add_library(arena, &files, open_quietly(binaries, *path));
@@ -104,4 +104,8 @@ uint64_t binary_import_stub(Binary *binary, const char *name) {
     const ImportStub *stub =
         vec_find(each, code_import_stubs(binary_code(binary)), equal(each->import, name));
     return stub ? stub->address : 0;
+}
+
+bool binary_can_unwind(Binary *binary, uint64_t address) {
+    return code_rule_at(binary_code(binary), address, &(RuleRow){0});
 }

@@ -17,3 +17,4 @@ LoadedFiles loaded_files_of_command(Binaries *binaries, const char *path, const 
 bool binary_export(Binary *binary, const char *name, BinarySymbol *found);
 // The stub through which the file calls another's function, or 0.
 uint64_t binary_import_stub(Binary *binary, const char *name);
+bool binary_can_unwind(Binary *binary, uint64_t address);

@@ -1,4 +1,4 @@
-"""What `heap` costs: for each allocation, and to a Redis server under as much load as it will take."""
+"""What `heap` costs: for each allocation, and to a fully loaded Redis server."""
 
 import json
 import os
@@ -23,12 +23,14 @@ def for_each_block(useq: str, leaks: Path, rounds: int) -> Iterator[tuple[str, f
     pairs = [str(leaks), "pairs", "100"]
 
     def nanoseconds(command: list[str]) -> float:
-        runs = [subprocess.check_output(command, stderr=subprocess.STDOUT, text=True) for _ in range(rounds)]
+        runs = [subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+                for _ in range(rounds)]
         return min(int(re.findall(r'"ns": (\d+)', run)[0]) for run in runs)
 
     untraced = nanoseconds(pairs)
     for name, query in QUERIES.items():
-        yield f"{name}, ns a block", nanoseconds([useq, "-e", query, "-c", shlex.join(pairs)]) - untraced
+        traced = nanoseconds([useq, "-e", query, "-c", shlex.join(pairs)])
+        yield f"{name}, ns a block", traced - untraced
 
 
 def private_redis(folder: str) -> list[str]:
@@ -58,7 +60,8 @@ def for_redis(useq: str, rounds: int) -> Iterator[tuple[str, float]]:
             counts = subprocess.check_output(
                 [useq, "-q", "--no-warnings", "-f", "json", "-d", "1s", *target, "-e",
                  'heap: count() as n; syscall: count() as n where name == "write"'], text=True)
-    blocks, replies = (record["rows"][0]["values"]["n"] for record in map(json.loads, counts.splitlines())
+    blocks, replies = (record["rows"][0]["values"]["n"]
+                       for record in map(json.loads, counts.splitlines())
                        if record["type"] == "result")
     yield "Redis, blocks a SET", blocks / replies
     yield "Redis, SETs a second", max(untraced)

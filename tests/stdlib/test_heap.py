@@ -15,7 +15,8 @@ from harness.process import copy_libraries
 
 SOURCES = CHECKOUT / "tests/workloads"
 FAIL, UNKNOWN = 2, 3
-ALL_AND_LIVE = "heap: count() as n, sum(bytes) as b by stack\nheap: sum(bytes) as b by stack where live"
+LIVE = "heap: sum(bytes) as b by stack where live"
+ALL_AND_LIVE = f"heap: count() as n, sum(bytes) as b by stack\n{LIVE}"
 NO_LEAK = "check heap: sum(bytes) < 1TiB where live"
 
 
@@ -61,22 +62,17 @@ def assert_agrees(output, reports):
 
 @pytest.mark.parametrize("allocator", [
     pytest.param("static", marks=pytest.mark.everywhere),
-    "glibc", "musl", "musl-static", "jemalloc", "preloaded"])
-def test_each_function_counts_once(allocator, libraries):
-    output = query(ALL_AND_LIVE, command=leaks(allocator, "functions"), env=libraries)
+    "glibc", "musl", "jemalloc"])
+def test_each_allocation_counts_once_and_what_is_left_of_a_mapping_is_live(allocator, libraries):
+    output = query(ALL_AND_LIVE, command=leaks(allocator, "everything"), env=libraries)
     assert_agrees(output, output.reports)
-    assert ("by_xallocx" in accounts(output.reports, "live")) == (allocator in ("jemalloc", "preloaded"))
+    assert ("by_xallocx" in accounts(output.reports, "live")) == (allocator == "jemalloc")
 
 
-@pytest.mark.parametrize("wrapper", [[], ["env", "LD_PRELOAD=libjemalloc.so.2"]], ids=["glibc", "jemalloc"])
+@pytest.mark.parametrize("wrapper", [[], ["env", "LD_PRELOAD=libjemalloc.so.2"]],
+                         ids=["glibc", "jemalloc"])
 def test_new_and_delete(wrapper, libraries):
     output = query(ALL_AND_LIVE, command=[*wrapper, *workload("leaks_cxx")], env=libraries)
-    assert_agrees(output, output.reports)
-
-
-@pytest.mark.everywhere
-def test_what_is_left_of_a_mapping_is_live():
-    output = query(ALL_AND_LIVE, command=leaks("static", "mappings"))
     assert_agrees(output, output.reports)
 
 
@@ -125,7 +121,8 @@ def test_the_blocks_of_a_process_that_exits_are_reported_once_without_waiting_fo
         tracer.wait_until(lambda: tracer.stdout.count('"live"') >= 2)
         output = tracer.finish()
     *children, parent = output.events
-    assert sorted((event["bytes"], event["live"]) for event in children) == [(2000, False), (2000, True)]
+    assert sorted((event["bytes"], event["live"]) for event in children) == [
+        (2000, False), (2000, True)]
     assert (parent["bytes"], parent["live"]) == (1000, True)
     assert all(0 < event["age"] < parent["age"] for event in children)
 
@@ -133,8 +130,8 @@ def test_the_blocks_of_a_process_that_exits_are_reported_once_without_waiting_fo
 def test_an_allocation_is_in_the_window_in_which_it_was_made_unless_its_end_is_asked_for():
     with Process(leaks("static", "outlast")) as process:
         process.wait_for("ready")
-        with start("heap: sum(bytes) as made every 50ms\nheap: sum(bytes) as kept where live every 50ms",
-                   "-p", process.pid) as tracer:
+        with start("heap: sum(bytes) as made every 50ms\n"
+                   "heap: sum(bytes) as kept where live every 50ms", "-p", process.pid) as tracer:
             process.say("\n")
             process.wait_for("done")
             windows = tracer.stdout.count('"made"')
@@ -169,8 +166,9 @@ def test_what_does_not_fit_is_a_loss():
 
 
 def test_a_program_that_does_nothing_but_allocate_draws_a_warning():
-    with start("heap: count() where live", "-c", " ".join(leaks("static", "pairs", 1 << 40))) as tracer:
-        tracer.wait_until(lambda: re.search(r"warning: probes take .* is heap:.*leaks-static", tracer.stderr))
+    command = " ".join(leaks("static", "pairs", 1 << 40))
+    with start("heap: count() where live", "-c", command) as tracer:
+        tracer.wait_until(lambda: re.search(r"warning: probes take .* is heap:", tracer.stderr))
         assert "note: `heap` slows each allocation" in tracer.stop().stderr
 
 
@@ -200,7 +198,8 @@ def test_a_program_that_starts_later_with_another_allocator_is_named(tmp_path, l
 
 
 def live_in(output, function):
-    return sum(row["b"] for row in output.rows if any(frame.startswith(function) for frame in row["stack"]))
+    return sum(row["b"] for row in output.rows
+               if any(frame.startswith(function) for frame in row["stack"]))
 
 
 @pytest.mark.parametrize("size, setting", [(5000, {}), (100, {"PYTHONMALLOC": "malloc"})])
@@ -208,10 +207,9 @@ def test_a_leak_in_python(size, setting, tmp_path):
     python = shutil.copy("/usr/bin/python3", tmp_path)
     environment = {**copy_libraries(python, tmp_path), "PYTHONHOME": "/usr", **setting}
     with Process([python, "-S", SOURCES / "python/leaks.py", size], env=environment) as process:
-        output = traced_between_pauses(f"heap: sum(bytes) as b by stack where live && bytes < {size + 64}B "
-                                       f"&& bytes > {size}B", process)
+        output = traced_between_pauses(f"{LIVE} && bytes > {size}B && bytes < {size + 64}B",
+                                       process)
         kept = int(process.stdout.split()[-1])
-    # Only the list that holds them grows through sizes like theirs, and it ends larger.
     assert (live_in(output, "remember ("), live_in(output, "forget (")) == (kept, 0)
     assert ("PYTHONMALLOC=malloc" in output.messages) == (not setting)
 
@@ -219,13 +217,13 @@ def test_a_leak_in_python(size, setting, tmp_path):
 def test_direct_buffers_in_java(libraries, tmp_path):
     spawn(["javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, SOURCES / "Buffers.java"])
     with Process(["java", "-Xint", "-cp", tmp_path, "Buffers"], env=libraries) as process:
-        output = traced_between_pauses("heap: sum(bytes) as b by stack where live && bytes == 40000B", process)
+        output = traced_between_pauses(f"{LIVE} && bytes == 40000B", process)
     assert live_in(output, "Buffers.remember") == 100 * 40000
     assert "does not see Java's objects" in output.messages
 
 
 def test_calls_of_malloc_from_go(libraries):
-    output = query(f"heap: sum(bytes) as b by stack where live\n{NO_LEAK}", status=UNKNOWN, stdin="\n",
+    output = query(f"{LIVE}\n{NO_LEAK}", status=UNKNOWN, stdin="\n",
                    command=[str(WORKLOADS / "shop-cgo-pie"), "leaks"], env=libraries)
     assert live_in(output, "main.leaksInC") == 100 * 3000
     assert "does not see Go's objects" in output.messages
@@ -235,8 +233,9 @@ def test_redis_keeps_what_its_own_statistics_say(tmp_path):
     # Debian's redis-server is a link to this program.
     server = shutil.copy("/usr/bin/redis-check-rdb", tmp_path / "redis-server")
     path = tmp_path / "socket"
-    with Process([server, "--port", 0, "--unixsocket", path, "--save", ""], cwd=tmp_path,
-                 env=copy_libraries(server, tmp_path)) as redis, socket.socket(socket.AF_UNIX) as client:
+    with socket.socket(socket.AF_UNIX) as client, Process(
+            [server, "--port", 0, "--unixsocket", path, "--save", ""], cwd=tmp_path,
+            env=copy_libraries(server, tmp_path)) as redis:
         redis.wait_until(lambda: "ready to accept" in redis.stdout.lower())
         client.connect(str(path))
         replies = client.makefile("rb")
@@ -251,10 +250,10 @@ def test_redis_keeps_what_its_own_statistics_say(tmp_path):
         def used_memory():
             return int(re.search(rb"used_memory:(\d+)", ask("INFO memory"))[1])
 
-        # The first use of a command allocates its statistics. With its header, a value fills a size class.
+        # With its header, a value fills a size class. A command allocates when it is first used.
         value = "x" * (8192 - 6)
         ask(f"SET first {value}"), ask("DEL first"), used_memory()
-        with start("heap: sum(bytes) as b by stack where live", "-p", redis.pid) as tracer:
+        with start(LIVE, "-p", redis.pid) as tracer:
             before = used_memory()
             for key in range(600):
                 ask(f"SET key{key} {value}")

@@ -73,6 +73,8 @@ SITE void resize_to_nothing(Held held) {
     free(realloc(give_up(held), nothing));
 }
 
+static void use_mappings(void);
+
 static void use_jemalloc(long size) {
     by_mallocx(size);
     dallocx(give_up(by_mallocx(size)), 0);
@@ -83,8 +85,8 @@ static void use_jemalloc(long size) {
 
 // The largest are mapped by the allocator, which then resizes them with mremap.
 static void use_every_function(void) {
-    Held (*const allocators[])(long) = {by_malloc,   by_calloc,        by_realloc_of_null,
-                                        by_memalign, by_aligned_alloc, by_valloc,
+    Held (*const allocators[])(long) = {by_malloc,        by_calloc,        by_realloc_of_null,
+                                        by_memalign,      by_aligned_alloc, by_valloc,
                                         by_posix_memalign};
     for (long size = 64; size <= 16 * MIB; size *= 8) {
         for (size_t i = 0; i < sizeof allocators / sizeof *allocators; i++) {
@@ -98,6 +100,7 @@ static void use_every_function(void) {
             use_jemalloc(size);
     }
     fail_to_allocate(by_malloc(100));
+    use_mappings();
 }
 
 static void unmap_part(Held held, long offset, long bytes) {
@@ -120,9 +123,8 @@ static void use_mappings(void) {
         unmap_part(by_shared_mmap(2 * unit), unit, unit);
     }
     Held held = by_mmap(4 * PAGE);
-    if (munmap(held.at + 1, PAGE) == 0 ||
-        mmap(give_up_part(held, PAGE, PAGE), PAGE, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0) ==
-            MAP_FAILED)
+    if (munmap(held.at + 1, PAGE) == 0 || mmap(give_up_part(held, PAGE, PAGE), PAGE, PROT_NONE,
+                                               ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
         errx(1, "a mapping did not go as planned");
 }
 
@@ -138,7 +140,8 @@ static void *trade(void *index) {
     pthread_barrier_wait(&barrier);
     for (long i = 0; i < rounds; i++) {
         Held held = by_realloc(by_malloc(24 + i % 200), 300 + i % 1000);
-        if (write(handovers[1], &held, sizeof held) < 0 || read(handovers[0], &held, sizeof held) < 0)
+        if (write(handovers[1], &held, sizeof held) < 0 ||
+            read(handovers[0], &held, sizeof held) < 0)
             err(1, "pipe");
         if (i % 10)
             free(give_up(held));
@@ -197,7 +200,6 @@ static void outlast_a_trace(void) {
     munmap(mapping, MIB);
     by_realloc(resized, 5000);
     use_every_function();
-    use_mappings();
     pause_at("done\n");
 }
 
@@ -245,11 +247,11 @@ static void time_pairs(void) {
 
 int main(int argc, char **argv) {
     need_arguments(argc, 1,
-                   "leaks functions | mappings | outlast | threads N | statistics N | many N | "
+                   "leaks everything | mappings | outlast | threads N | statistics N | many N | "
                    "pages N | pairs N | family PROGRAM... | linger PROGRAM...");
     bool lingers = !strcmp(argv[1], "linger"), has_family = lingers || !strcmp(argv[1], "family");
     rounds = argc > 2 && !has_family ? number(argv[2]) : 0;
-    if (!strcmp(argv[1], "functions"))
+    if (!strcmp(argv[1], "everything"))
         use_every_function();
     else if (!strcmp(argv[1], "mappings"))
         use_mappings();

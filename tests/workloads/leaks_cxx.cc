@@ -19,7 +19,8 @@ ALLOCATOR(by_nothrow_array_new, operator new[](size, std::nothrow))
 ALLOCATOR(by_aligned_new, operator new(size, wide))
 ALLOCATOR(by_aligned_nothrow_array_new, operator new[](size, wide, std::nothrow))
 
-// Its frame covers the place where the failed call kept its return address, and leaves that as it is.
+// Its frame covers the place where the failed call kept its return address, and leaves that as it
+// is.
 SITE void after_a_throw() {
     char room[4096];
     asm volatile("" : : "r"(room) : "memory");

@@ -88,7 +88,8 @@ def test_kernel_functions_are_listed():
 @pytest.mark.parametrize("command", ["doctor", "--info"])
 def test_doctor_knows_what_this_kernel_has(command):
     said = verdicts(run(command))
-    for feature in "privilege", "BTF", "tracepoint", "uprobe, usdt", "profile", "disk", "syscall", "heap":
+    for feature in ("privilege", "BTF", "tracepoint", "uprobe, usdt", "profile", "disk", "syscall",
+                    "heap"):
         assert said[feature] == "yes"
     assert (said["kprobe"] == "yes") == Path("/sys/bus/event_source/devices/kprobe").exists()
 
