@@ -68,7 +68,9 @@ static bool tick(Loop *loop, uint64_t now) {
     uint64_t period = timer->callable->probe->period;
     if (now - timer->due > LONGEST_LAG) {
         uint64_t skipped = (now - timer->due) / period;
-        loop->run->skipped_ticks += skipped;
+        // The library's intervals only tidy up, and a late one does all that was due.
+        const SourceFile *file = timer->callable->probe->span.file;
+        loop->run->skipped_ticks += file && file->is_library ? 0 : skipped;
         timer->due += skipped * period;
     }
     timer->due = clock_after(timer->due, period);

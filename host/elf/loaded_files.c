@@ -107,5 +107,6 @@ uint64_t binary_import_stub(Binary *binary, const char *name) {
 }
 
 bool binary_can_unwind(Binary *binary, uint64_t address) {
-    return code_rule_at(binary_code(binary), address, &(RuleRow){0});
+    const FunctionRange *range = code_range_at(binary_code(binary), address);
+    return range && range->has_rules;
 }
