@@ -17,8 +17,8 @@ static const struct {
 
 typedef struct {
     const Value *keys; // by PieceKey
-    double time, events;
-    double times[CLASS_COUNT]; // how much of it is each class's
+    double time, events, samples;
+    double weights[CLASS_COUNT], times[CLASS_COUNT]; // how much of it is each class's
 } Piece;
 
 typedef struct {
@@ -72,11 +72,35 @@ static void weigh_pieces(PieceGroup *group) {
             double from = fmin(classes[kind].from * group->events, kind == SLOWEST ? to - 1 : to);
             double inside = fmax(0, fmin(below + events, to) - fmax(below, from));
             group->class_events[kind] += inside;
-            for (Piece *piece = first; piece < next; piece++)
+            for (Piece *piece = first; piece < next; piece++) {
+                piece->weights[kind] = inside / events;
                 group->class_times[kind] += piece->times[kind] = piece->time * inside / events;
+            }
         }
         below += events;
     }
+}
+
+static Stack stack_of(const Piece *piece) {
+    const Value *stack = &piece->keys[PIECE_STACK];
+    return stack->kind == VALUE_STACK ? stack->stack : (Stack){0};
+}
+
+static bool is_running(const Piece *piece, const char *share) {
+    return is_text(&piece->keys[PIECE_ACTIVITY], "running") &&
+           is_text(&piece->keys[PIECE_SHARE], share);
+}
+
+// The time on a CPU is exact, but only its samples have stacks. Each takes an equal part of it.
+static void divide_among_samples(PieceGroup *group, EventClass kind, const char *share) {
+    double time = 0, samples = 0;
+    vec_each (piece, &group->pieces) {
+        time += is_running(piece, share) ? piece->times[kind] : 0;
+        samples += is_running(piece, share) ? piece->samples * piece->weights[kind] : 0;
+    }
+    vec_each (piece, &group->pieces)
+        if (samples > 0 && is_running(piece, share))
+            piece->times[kind] = time * piece->samples * piece->weights[kind] / samples;
 }
 
 static double mean(const PieceGroup *group, EventClass kind, double time) {
@@ -109,12 +133,19 @@ static PieceGroups groups_of(Arena *arena, const Result *result) {
         Piece piece = {row->key.list.items + key->list.count,
                        fmax(0, value_figure(&row->values[PIECE_TIME])),
                        .events = fmax(0, value_figure(&row->values[PIECE_EVENTS]))};
+        piece.samples = stack_of(&piece).count ? (double)row->updates : 0;
         vec_push(arena, &group->pieces, piece);
         group->events += piece.events;
     }
     vec_keep(group, &groups, (*group)->events > 0);
-    vec_each (group, &groups)
+    vec_each (group, &groups) {
         weigh_pieces(*group);
+        for (EventClass kind = 0; kind < CLASS_COUNT; kind++) {
+            divide_among_samples(*group, kind, "own");
+            divide_among_samples(*group, kind, "queue");
+            divide_among_samples(*group, kind, "meanwhile");
+        }
+    }
     vec_sort(&groups, slowest_first);
     return groups;
 }
@@ -144,11 +175,6 @@ static const char *part_of(Arena *arena, const Piece *piece) {
     return is_text(share, "queue") ? "queue"
            : is_text(share, "own") ? activity_of(arena, piece)
                                    : arena_printf(arena, "meanwhile %s", activity_of(arena, piece));
-}
-
-static Stack stack_of(const Piece *piece) {
-    const Value *stack = &piece->keys[PIECE_STACK];
-    return stack->kind == VALUE_STACK ? stack->stack : (Stack){0};
 }
 
 // Empty if there is nothing to say.
@@ -194,14 +220,13 @@ static int largest_first(const void *left, const void *right) {
     return order ? order : strcmp(one->name, other->name);
 }
 
-// Where most of a part's time went in the slowest events. Only some running time has been sampled.
+// Where most of a part's time went in the slowest events.
 static const char *main_place(Arena *arena, const PieceGroup *group, const char *part) {
     Shares places = {0};
     Table indexes = {0};
     double total = 0;
     vec_each (piece, &group->pieces) {
-        if (piece->times[SLOWEST] > 0 && equal(part_of(arena, piece), part) &&
-            (stack_of(piece).count || !is_text(&piece->keys[PIECE_ACTIVITY], "running"))) {
+        if (piece->times[SLOWEST] > 0 && equal(part_of(arena, piece), part)) {
             add_share(arena, &places, &indexes, place_of(arena, piece), piece);
             total += piece->times[SLOWEST];
         }
@@ -279,21 +304,6 @@ ResultTable explanation_table(Arena *arena, const Result *result) {
 
 // ---- Flame graphs
 
-static bool is_running(const Piece *piece) {
-    return is_text(&piece->keys[PIECE_ACTIVITY], "running");
-}
-
-// Running time that no sample fell in is spread over the stacks of those that did.
-static void spread_unsampled(PieceGroup *group, EventClass kind, const char *share) {
-    double times[2] = {0};
-    vec_each (piece, &group->pieces)
-        if (is_running(piece) && is_text(&piece->keys[PIECE_SHARE], share))
-            times[stack_of(piece).count > 0] += piece->times[kind];
-    vec_each (piece, &group->pieces)
-        if (times[true] > 0 && is_running(piece) && is_text(&piece->keys[PIECE_SHARE], share))
-            piece->times[kind] *= stack_of(piece).count ? 1 + times[false] / times[true] : 0;
-}
-
 static void add_stack_row(Arena *arena, Result *drawn, const PieceGroup *group,
                           const Piece *piece) {
     static const Scale no_scale = {0};
@@ -331,17 +341,13 @@ Result explanation_by_stack(Arena *arena, const Result *result) {
         {FORMULA_MEASURE, .measure = {.kind = MEASURE_SUM, .accumulator = TYPICAL}},
         {FORMULA_MEASURE, .measure = {.kind = MEASURE_SUM, .accumulator = SLOWEST}}};
     for (EventClass kind = 0; kind < CLASS_COUNT; kind++)
-        columns[kind] = (PlanColumn){classes[kind].name, UNIT_DURATION, .formula = &sums[kind]};
+        columns[kind] = (PlanColumn){classes[kind].name, UNIT_DURATION, .formula = &sums[kind],
+                                     .worse = DIRECTION_NEITHER};
     drawn.key_units = units;
     drawn.columns = columns;
     drawn.tally_count = CLASS_COUNT;
     PieceGroups groups = groups_of(arena, result);
     vec_each (group, &groups) {
-        for (EventClass kind = 0; kind < CLASS_COUNT; kind++) {
-            spread_unsampled(*group, kind, "own");
-            spread_unsampled(*group, kind, "queue");
-            spread_unsampled(*group, kind, "meanwhile");
-        }
         vec_each (piece, &(*group)->pieces)
             if (piece->times[TYPICAL] > 0 || piece->times[SLOWEST] > 0)
                 add_stack_row(arena, &drawn, *group, piece);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "results/model/explanation.h"
 #include "results/saved/map_results.h"
 #include "results/saved/reader.h"
 #include "results/saved/settings.h"
@@ -42,6 +43,9 @@ static void take_samples(Arena *lasting, Arena *scratch, FigureSeries *series, T
 }
 
 static void take_result(DiffInput *side, const Result *result) {
+    if (result->is_explanation)
+        result =
+            arena_dup(&side->run_arena, (Result[]){explanation_by_stack(&side->run_arena, result)});
     Arena *arena = side->diagnostics->arena;
     FigureSeries *series = named_list_item(arena, &side->series, result->query);
     if (series->last_run != side->run_count) {
