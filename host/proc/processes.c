@@ -1,6 +1,7 @@
 #include "host/proc/processes.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -141,4 +142,23 @@ bool procfs_identity(int pid, int *own_pid, uid_t *owner) {
     *owner = uid ? (uid_t)strtoul(uid, NULL, 10) : 0;
     arena_free(&scratch);
     return uid != NULL;
+}
+
+Strings procfs_script_folders(Arena *arena, int pid, const char *ending) {
+    enum { LONGEST_COMMAND_LINE = 64 << 10 };
+    Strings folders = {0};
+    char working[PATH_MAX] = "";
+    if (readlink(arena_printf(arena, "/proc/%d/cwd", pid), working, sizeof working - 1) <= 0)
+        return folders;
+    vec_push(arena, &folders, arena_strdup(arena, working));
+    Text line = {0};
+    text_read_file(&line, arena_printf(arena, "/proc/%d/cmdline", pid), LONGEST_COMMAND_LINE);
+    for (const char *word = text_string(&line), *end = word + line.length;
+         word < end && folders.count == 1; word += strlen(word) + 1)
+        if (ends_with(word, ending) && strchr(word, '/'))
+            vec_push(arena, &folders,
+                     arena_printf(arena, "%s%s%.*s", *word == '/' ? "" : working,
+                                  *word == '/' ? "" : "/", (int)(strrchr(word, '/') - word), word));
+    text_free(&line);
+    return folders;
 }

@@ -29,6 +29,9 @@ bool procfs_layout(int pid, uint64_t *stack_start, uint64_t *code_end);
 // A thread through which /proc shows the process's memory and files: `pid`, unless that has exited.
 int procfs_live_thread(int pid);
 
+// The working folder, as the process sees it, and then the folder of its first argument that has
+// this ending. Either may be missing.
+Strings procfs_script_folders(Arena *arena, int pid, const char *ending);
 Pids procfs_processes(Arena *arena);
 Pids procfs_threads(Arena *arena, int pid);
 // The roots and their descendants, each once and parents first. useq is nobody's descendant.

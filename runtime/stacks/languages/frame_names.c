@@ -101,8 +101,9 @@ void frame_names_learn(FrameNames *names, const Space *space, const FrameNote *n
     if (!known || known->is_whole || note->part != known->parts)
         return;
     Frames frames = {0};
-    Naming naming = {&scratch,        memory, space->runtime, &space->layout,
-                     &process->cache, arena,  has_file,       space->file};
+    Naming naming = {&scratch,        memory, space->runtime,         &space->layout,
+                     &process->cache, arena,  process->space.folders, has_file,
+                     space->file};
     memory->note = note;
     space->language->name_frames(&naming, note, &frames);
     memory->note = NULL;

@@ -212,5 +212,5 @@ static void name_frames(Naming *naming, const FrameNote *note, Frames *frames) {
 }
 
 const Language hotspot_language = {
-    "Java", {"libjvm.so"}, "gHotSpotVMStructs", describe, attach, name_frames, NULL,
+    "Java", {"libjvm.so"}, "gHotSpotVMStructs", describe, attach, .name_frames = name_frames,
 };

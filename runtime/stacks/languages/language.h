@@ -25,6 +25,8 @@ typedef struct {
     // For what the language would keep for this process, in `lasting`.
     Table *cache;
     Arena *lasting;
+    // Where the process started, and where its script is. Either may be null.
+    const char *const *folders;
     // Whether a file is there, as the process sees its files.
     bool (*has_file)(void *context, const char *path);
     void *context;
@@ -46,6 +48,7 @@ typedef struct {
     void (*name_frames)(Naming *naming, const FrameNote *note, Frames *frames);
     // Whether a function in `hidden` only passes calls on. May be null if nothing is hidden.
     bool (*is_dispatch)(const char *function);
+    const char *script_ending; // if it wants Naming.folders
 } Language;
 
 extern const Language python_language, hotspot_language;

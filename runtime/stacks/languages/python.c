@@ -168,11 +168,23 @@ static const char *after_library_folder(const char *path) {
     return rest;
 }
 
+// Python looks for modules in these two folders. Null for a path in neither.
+static const char *after_script_folder(const Naming *naming, const char *path) {
+    size_t longest = 0;
+    for (size_t i = 0; i < 2 && naming->folders[i]; i++) {
+        size_t length = strlen(naming->folders[i]);
+        if (length > longest && starts_with(path, naming->folders[i]) && path[length] == '/')
+            longest = length;
+    }
+    return longest ? path + longest + 1 : NULL;
+}
+
 // The part of a path by which the module is imported, which is the same wherever it is installed.
 static const char *import_path(Naming *naming, const char *path) {
     const char *rest = after_library_folder(path), *slash = strrchr(path, '/');
     if (rest || !slash)
         return rest ? rest : path;
+    const char *last_slash = slash;
     while (slash > path &&
            naming->has_file(naming->context, arena_printf(naming->arena, "%.*s/__init__.py",
                                                           (int)(slash - path), path))) {
@@ -181,7 +193,9 @@ static const char *import_path(Naming *naming, const char *path) {
             return path;
         slash = outer;
     }
-    return slash + 1;
+    // A package need have no __init__.py, and a container's files go when it does.
+    rest = slash == last_slash ? after_script_folder(naming, path) : NULL;
+    return rest ? rest : slash + 1;
 }
 
 static const char *short_path(Naming *naming, const char *path) {
@@ -301,4 +315,5 @@ static bool is_dispatch(const char *function) {
 
 const Language python_language = {
     "Python", {"python*", "libpython*"}, "_PyRuntime", describe, attach, name_frames, is_dispatch,
+    ".py",
 };

@@ -17,6 +17,7 @@ struct Spaces {
     Table files; // a MappedFile's id to its KnownRuntime
     VEC(MappedFile *) held;
     Strings problems;
+    Table folders;
     Arena space_arena;
     Table spaces; // a SpaceKey to its Space
     size_t sweep_at;
@@ -81,6 +82,21 @@ static void report(Spaces *spaces, KnownRuntime *runtime, const MappedFile *file
     runtime->problem = NULL;
 }
 
+// Many processes have the same ones.
+static void note_folders(Spaces *spaces, Space *space, int pid) {
+    Arena scratch = {0};
+    Strings folders = procfs_script_folders(&scratch, pid, space->language->script_ending);
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *kept = table_get(&spaces->folders, folders.items[i]);
+        if (!kept) {
+            kept = arena_strdup(&spaces->arena, folders.items[i]);
+            table_set(&spaces->arena, &spaces->folders, kept, kept);
+        }
+        space->folders[i] = kept;
+    }
+    arena_free(&scratch);
+}
+
 // Of the first runtime that the process has mapped.
 static Attachment attach(Spaces *spaces, const Image *image, Space *space) {
     vec_each (mapping, &image->mappings) {
@@ -96,7 +112,10 @@ static Attachment attach(Spaces *spaces, const Image *image, Space *space) {
                                 ? runtime->language->attach(runtime->state, &memory, bias, &layout)
                                 : UNSUPPORTED;
         if (status == ATTACHED)
-            *space = (Space){space->key, layout, runtime->language, runtime->state, mapping->file};
+            *space = (Space){space->key, layout, runtime->language, runtime->state,
+                             .file = mapping->file};
+        if (status == ATTACHED && runtime->language->script_ending)
+            note_folders(spaces, space, image->pid);
         if (status == UNSUPPORTED)
             report(spaces, runtime, mapping->file);
         return status;

@@ -16,6 +16,7 @@ typedef struct {
     const Language *language; // null if it has none
     const void *runtime;      // from Language.describe()
     MappedFile *file;         // that holds it
+    const char *folders[2];   // see Naming
 } Space;
 
 // From now on it hears of the tracker's mappings. `layouts` is the probes' map.
