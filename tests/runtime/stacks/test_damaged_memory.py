@@ -18,7 +18,7 @@ SOURCES = CHECKOUT / "tests/workloads"
 RUNTIMES = {
     "python": ("python3", ["-B", SOURCES / "python/app.py",
                            "blocked"], r"wait_for_ever \(app\.py\)"),
-    "openjdk": ("java", [SOURCES / "Orders.java", "calls"], r"com\.shop\.Orders\.\w+"),
+    "openjdk": ("java", [SOURCES / "com/shop/Orders.java", "calls"], r"com\.shop\.Orders\.\w+"),
 }
 
 

@@ -17,7 +17,7 @@ every_release = pytest.mark.parametrize("release", runtimes.releases("openjdk"))
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
-    spawn(["javac", "-d", folder, CHECKOUT / "tests/workloads/Orders.java"])
+    spawn(["javac", "-d", folder, CHECKOUT / "tests/workloads/com/shop/Orders.java"])
     return lambda release, work, *flags: [runtimes.program("java", "openjdk", release), *flags,
                                           "-cp", folder, "com.shop.Orders", work]
 
@@ -55,7 +55,7 @@ def test_lines(java, release):
     ours, _ = trace_running(
         """profile:hz:1999: count() by line where stack.leaf == "com.shop.Orders.leaf" """,
         java(release, "busy"))
-    source = (CHECKOUT / "tests/workloads/Orders.java").read_text().splitlines()
+    source = (CHECKOUT / "tests/workloads/com/shop/Orders.java").read_text().splitlines()
     first = source.index("    static long leaf(long count) {") + 1
     assert {f"Orders.java:{first + 2}"} <= {row["line"] for row in ours.rows} <= {
         f"Orders.java:{first + step}" for step in range(1, 6)}

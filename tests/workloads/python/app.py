@@ -21,7 +21,7 @@ def generated(number: int) -> None:
 def calls() -> None:
     order = orders.Order(1)
     order.total(2)
-    orders.recurse(600, 3)
+    orders.recurse(400, 3)
     order.größe
     sum(orders.all_items(5))
     asyncio.run(orders.serve(6))
