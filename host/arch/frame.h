@@ -5,6 +5,7 @@
 #include "host/arch/x86_64/frame.h"
 #include "host/arch/x86_64/go.h"
 #include "host/arch/x86_64/hotspot.h"
+#include "host/arch/x86_64/v8.h"
 #else
 #error "host/arch has no frames for this processor"
 #endif

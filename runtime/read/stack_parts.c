@@ -36,12 +36,15 @@ static Value leaf_of(Arena *arena, Stack stack) {
 // Every write is on one line of the C library, which says nothing of the program.
 static Value line_of(Arena *arena, Stack stack) {
     const Frame *frame = NULL;
+    // Where a script's frame has no line, its caller's would be a wrong one.
     for (size_t i = stack.count; i-- > 0;)
-        if (frame_has_line(&stack.frames[i]) &&
+        if ((frame_has_line(&stack.frames[i]) ||
+             (stack.frames[i].is_language && stack.frames[i].source)) &&
             (!frame || is_of_system(frame) || !is_of_system(&stack.frames[i])))
             frame = &stack.frames[i];
-    return frame ? string_value(arena_printf(arena, "%s:%" PRIu32, frame->source, frame->line))
-                 : NULL_VALUE;
+    return frame && frame->line
+               ? string_value(arena_printf(arena, "%s:%" PRIu32, frame->source, frame->line))
+               : NULL_VALUE;
 }
 
 Value stack_part(Arena *arena, Stack stack, StackPart part) {

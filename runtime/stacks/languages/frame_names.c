@@ -140,8 +140,10 @@ void frame_names_trim_callees(const FrameNames *names, ProcessImage image, Frame
     if (!process)
         return;
     CodeRange hidden = process->space.layout.hidden;
+    bool (*is_own)(const char *) = process->space.language->is_own;
     vec_each (frame, frames)
-        frame->is_interpreter = hidden.start <= frame->address && frame->address < hidden.end;
+        frame->is_interpreter = (hidden.start <= frame->address && frame->address < hidden.end) ||
+                                (is_own && frame->function && is_own(frame->function));
     vec_keep(frame, frames,
              !frame->is_interpreter ||
                  (frame->function && !process->space.language->is_dispatch(frame->function)));

@@ -49,9 +49,11 @@ typedef struct {
     // Whether a function in `hidden` only passes calls on. May be null if nothing is hidden.
     bool (*is_dispatch)(const char *function);
     const char *script_ending; // if it wants Naming.folders
+    // Whether a function counts as in `hidden`, wherever it is. May be null.
+    bool (*is_own)(const char *function);
 } Language;
 
-extern const Language python_language, hotspot_language;
+extern const Language python_language, hotspot_language, v8_language;
 
 // Its address as linked, or 0.
 static inline uint64_t runtime_symbol(const RuntimeFile *file, const char *name) {

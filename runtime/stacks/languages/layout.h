@@ -47,8 +47,24 @@ typedef struct {
     uint16_t lowest_byte; // of a compressed number
 } HotSpotLayout;
 
+// Offsets, and the types that an object's map gives. A frame's are below its frame pointer.
 typedef struct {
-    uint64_t unused;
+    uint64_t bytecode_sizes; // the address of a table for each width of operands
+    uint16_t bytecode_count; // in each; 0 if the file is stripped
+    uint16_t frame_context, frame_closure, frame_bytecode, frame_offset, wasm_marker;
+    uint16_t map_type, first_closure_type, shared_type, scope_type, script_type;
+    uint16_t debug_type, debug_script; // the latter is 0 where a debugger leaves functions alone
+    uint16_t closure_function, shared_data, shared_name, shared_script;
+    uint16_t scope_count, scope_variables;
+    uint16_t script_source, script_name, script_first_line, script_number;
+    uint16_t bytes_type, bytecode_start, bytecode_positions, interpreter_bytecode;
+    uint16_t code_before_start; // where the pointer to a Code is, before its instructions
+    // Baseline code's data is its bytecode. Optimised code's is an array, with the indexes below.
+    uint16_t code_type, code_start, code_flags, code_size, code_data, code_positions, kind_mask,
+        baseline_kind;
+    uint16_t entry_check_bytes; // of optimised code, before it pushes the frame pointer
+    uint16_t safepoint_count, maglev_table_extra; // in the head of the table of safepoints
+    uint16_t data_function, data_literals, data_calls, wrapped_function;
 } V8Layout;
 
 // Code that a program has copied from its file onto other pages.

@@ -314,6 +314,6 @@ static bool is_dispatch(const char *function) {
 }
 
 const Language python_language = {
-    "Python", {"python*", "libpython*"}, "_PyRuntime", describe, attach, name_frames, is_dispatch,
-    ".py",
+    "Python",    {"python*", "libpython*"}, "_PyRuntime", describe, attach, name_frames,
+    is_dispatch, .script_ending = ".py",
 };

@@ -3,12 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file_version.h"
 #include "base/text.h"
 #include "runtime/stacks/symbols/elf_symbols.h"
 
 enum { MAX_SEGMENTS = 256 };
 
-static const Language *const languages[] = {&python_language, &hotspot_language};
+static const Language *const languages[] = {&python_language, &hotspot_language, &v8_language};
 
 bool runtime_file_is_likely(const char *name) {
     for (size_t i = 0; i < COUNT_OF(languages); i++)
@@ -66,18 +67,37 @@ static KnownRuntime *describe(Arena *arena, Arena *scratch, ElfFile *elf) {
     runtime.state = runtime.language->describe(&file);
     runtime.problem = file.problem;
     find_code(&runtime, elf->elf);
+    fstat(elf->fd, &runtime.status);
     return arena_copy(arena, &runtime, sizeof runtime);
 }
 
-KnownRuntime *runtime_file_read(Arena *arena, MappedFile *file) {
-    ElfFile elf;
-    if (!mapped_file_open_elf(file, &elf))
-        return NULL;
+static bool is_of_file(const KnownRuntime *runtime, int fd) {
+    struct stat status;
+    return runtime && fstat(fd, &status) == 0 && status.st_dev == runtime->status.st_dev &&
+           status.st_ino == runtime->status.st_ino &&
+           file_is_at(&status, file_version(&runtime->status));
+}
+
+static KnownRuntime *read_and_close(Arena *arena, ElfFile *elf, KnownRuntime *early) {
     Arena scratch = {0};
-    KnownRuntime *runtime = elf_has_modest_tables(elf.elf) ? describe(arena, &scratch, &elf) : NULL;
+    KnownRuntime *runtime = is_of_file(early, elf->fd)        ? early
+                            : elf_has_modest_tables(elf->elf) ? describe(arena, &scratch, elf)
+                                                              : NULL;
     arena_free(&scratch);
-    elf_file_close(&elf);
+    elf_file_close(elf);
     return runtime;
+}
+
+KnownRuntime *runtime_file_read(Arena *arena, MappedFile *file, KnownRuntime *early) {
+    ElfFile elf;
+    return mapped_file_open_elf(file, &elf) ? read_and_close(arena, &elf, early) : NULL;
+}
+
+KnownRuntime *runtime_file_read_early(Arena *arena, const char *path) {
+    ElfFile elf;
+    return runtime_file_is_likely(basename(path)) && elf_file_open(&elf, NULL, path)
+               ? read_and_close(arena, &elf, NULL)
+               : NULL;
 }
 
 bool runtime_file_bias(const KnownRuntime *runtime, const Mapping *mapping, uint64_t *bias) {

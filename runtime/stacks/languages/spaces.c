@@ -14,7 +14,8 @@ struct Spaces {
     Tracker *tracker;
     int layouts;
     bool has_target;
-    Table files; // a MappedFile's id to its KnownRuntime
+    KnownRuntime *expected; // may be null
+    Table files;            // a MappedFile's id to its KnownRuntime
     VEC(MappedFile *) held;
     Strings problems;
     Table folders;
@@ -158,7 +159,7 @@ static bool try_image(Spaces *spaces, const Image *image) {
 static bool examine(Spaces *spaces, MappedFile *file) {
     if (known_runtime(spaces, file))
         return false;
-    KnownRuntime *runtime = runtime_file_read(&spaces->arena, file);
+    KnownRuntime *runtime = runtime_file_read(&spaces->arena, file, spaces->expected);
     uint64_t id = mapped_file_id(file);
     table_put(&spaces->arena, &spaces->files, &id, sizeof id, runtime ? runtime : &not_a_runtime);
     if (runtime)
@@ -197,6 +198,11 @@ Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target) {
                        .sweep_at = SPACES_BETWEEN_SWEEPS};
     tracker_listen(tracker, hear_of_mapping, spaces);
     return spaces;
+}
+
+void spaces_expect(Spaces *spaces, const char *path) {
+    if (!spaces->expected)
+        spaces->expected = runtime_file_read_early(&spaces->arena, path);
 }
 
 void spaces_close(Spaces *spaces) {

@@ -22,6 +22,8 @@ typedef struct {
 // From now on it hears of the tracker's mappings. `layouts` is the probes' map.
 Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target);
 void spaces_close(Spaces *spaces);
+// For a file that the target is about to map: Node's symbols take longer to read than it to start.
+void spaces_expect(Spaces *spaces, const char *path);
 
 // Null if probes have been told nothing of it. It lasts until the tracker next catches up.
 const Space *spaces_find(const Spaces *spaces, SpaceKey key);

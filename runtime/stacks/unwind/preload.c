@@ -9,6 +9,7 @@
 #include "base/table.h"
 #include "host/elf/binary.h"
 #include "host/elf/symbol_table.h"
+#include "runtime/stacks/languages/runtime_file.h"
 #include "runtime/stacks/symbols/vdso.h"
 
 enum { MAX_FILES = 1024, MAX_DYNAMIC_ENTRIES = 4096 };
@@ -116,6 +117,19 @@ void preload_rules(RuleBook *book, const Plan *plan, const Target *target) {
     vec_each (each, &search.files)
         if (elf_file_open(&file, NULL, each->path))
             rule_book_preload(book, file, false);
+    binaries_close(search.binaries);
+    arena_free(&search.arena);
+}
+
+void preload_runtime(Spaces *spaces, const Target *target) {
+    if (!target->command_path || !runtime_file_is_likely(basename(target->command_path)))
+        return;
+    LibrarySearch search = {0};
+    search.binaries = binaries_open(&search.arena);
+    add_file(&search, target->command_path);
+    add_needed(&search, target->command_path);
+    vec_each (each, &search.files)
+        spaces_expect(spaces, each->path);
     binaries_close(search.binaries);
     arena_free(&search.arena);
 }

@@ -2,7 +2,10 @@
 // than when the probe can walk it, which matters to a program that compares stacks.
 #pragma once
 
+#include "runtime/stacks/languages/spaces.h"
 #include "runtime/stacks/unwind/rule_book.h"
 
 // For the code that the target has mapped or will load at its start, and that of probed files.
 void preload_rules(RuleBook *book, const Plan *plan, const Target *target);
+// If the command is a language's runtime, or links to one, reads that before it starts.
+void preload_runtime(Spaces *spaces, const Target *target);

@@ -311,6 +311,7 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     // Once for each process, the runtime is asked what has generated it; and once more if it is
     // where the program's own code was.
     if (!area->has_rules) {
+        walk->is_generated = true;
         bool is_remapped =
             !walk->layout.remapped.range.end &&
             range_count((CodeRange){walker->code_start, walk->space.code_end}, address);
@@ -391,9 +392,9 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
     walk->is_exact = true;
     walk->follows_frame_pointer = false;
     walk->frameless_bytes = 0;
-    walk->is_in_unknown_code = walk->has_left_stack = false;
+    walk->is_in_unknown_code = walk->has_left_stack = walk->has_met_javascript = false;
     walk->steps = walk->depth = walk->held_anchor = walk->held_placed = 0;
-    walk->diversion_count = walk->diversions_passed = 0;
+    walk->diversion_count = walk->diversions_passed = walk->effort = 0;
     walk->go.was_sought = walk->go.is_scheduling = false;
     walker->area.end = 0;
     walker->mm = member(walker, task, TASK_MM);

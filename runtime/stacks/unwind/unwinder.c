@@ -57,6 +57,7 @@ Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps
                            .ring = ring,
                            .ring_fd = copies->fd,
                            .pages = must_realloc(NULL, MAX_WAITING_PAGES * sizeof(CopiedPage))};
+    preload_runtime(unwinder->spaces, target);
     if (plan->compares_stacks)
         preload_rules(unwinder->book, plan, target);
     return unwinder;
@@ -151,6 +152,7 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     walk->is_in_unknown_code = false;
     if (!code)
         return RULE_NOT_CODE;
+    walk->is_generated = !code->file;
     uint64_t offset = address - code->start + code->offset, chunk = offset / CHUNK_BYTES;
     RuleRange range = code->file ? rule_book_load(book, code->file, chunk) : (RuleRange){0};
     // A file that went out of reach with its process may be within the next one's.

@@ -12,10 +12,11 @@
 #include "runtime/stacks/languages/go_walk.h"
 #include "runtime/stacks/languages/hotspot_walk.h"
 #include "runtime/stacks/languages/python_walk.h"
+#include "runtime/stacks/languages/v8_walk.h"
 
 typedef enum { RULE_FOUND, RULE_NOT_LOADED, RULE_NOT_CODE } RuleSearch;
 
-// Sets Walk.rule, which starts as RULE_ABSENT.
+// Sets Walk.rule, which starts as RULE_ABSENT, and Walk.is_generated.
 WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address);
 // Calls language_step(). In the kernel it is a function of its own, which is verified only once.
 WALK_INLINE LanguageStep walk_step_language(Walker *walker);
@@ -28,8 +29,10 @@ WALK_INLINE void language_collect(Walker *walker, Walk *walk) {
         python_collect(walker, walk);
 }
 
-// For code that has no rules.
+// For code that has no rules; and for V8, once more if the walk ends in a copy.
 WALK_INLINE LanguageStep language_step(Walker *walker, Walk *walk) {
+    if (walk->layout.language == LANGUAGE_V8)
+        return v8_step(walker, walk);
     return walk->layout.language == LANGUAGE_HOTSPOT ? hotspot_step(walker, walk) : STEP_DECLINED;
 }
 
@@ -116,10 +119,16 @@ WALK_INLINE bool walk_step_native(Walker *walker, Walk *walk) {
 
     // A call may be the last instruction that its rule covers.
     walk->rule.kind = RULE_ABSENT;
+    walk->is_generated = false;
     RuleSearch search = walk_find_rule(walker, registers[REGISTER_IP] - 1 + walk->is_exact);
     if (search == RULE_NOT_LOADED &&
-        (walk->is_exact || !range_count(walk->layout.keeps_frame_pointers, registers[REGISTER_IP])))
-        return walk_end(walk, STACK_COPIED);
+        (walk->is_exact ||
+         !range_count(walk->layout.keeps_frame_pointers, registers[REGISTER_IP]))) {
+        walk_end(walk, STACK_COPIED);
+        if (walk->layout.language == LANGUAGE_V8)
+            walk_step_language(walker);
+        return false;
+    }
     if (search == RULE_NOT_CODE) {
         if (walk->depth)
             return walk_end(walk, STACK_TRUNCATED);

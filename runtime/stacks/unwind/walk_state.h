@@ -34,6 +34,33 @@ typedef struct {
     uint64_t scopes, scope, methods, next_byte;
 } HotSpotCursor;
 
+// In the order of V8's own kinds of code.
+typedef enum { V8_NO_TIER, V8_BASELINE, V8_MAGLEV, V8_TURBOFAN } V8Tier;
+
+// Tables are read a block at a time. It is aligned, and is followed by the next one's first word.
+enum { V8_BLOCK_BYTES = 256 };
+
+typedef struct {
+    uint64_t start, words[V8_BLOCK_BYTES / 8 + 1];
+} V8Block;
+
+typedef struct {
+    uint64_t task, marker, has_found;
+    uint64_t key, next_record, stack_end; // the last is 0 unless it searches the whole stack
+    // Where it stands. Loose code may have no frame, and `floor` is the stack pointer.
+    uint64_t frame, floor, address, next_slot, is_exact, is_loose, may_be_generated;
+    // What it has found there.
+    uint64_t function, script, instructions, bytecode, saved_offset;
+    uint64_t is_javascript, is_interpreted, is_frameless;
+    uint64_t code, start, tier, zeros;
+    // The search of a table, and the note that is being made.
+    uint64_t next_byte, end, sought, reached, found, entry_size, offset_bits, exit_bits;
+    uint64_t exits[2], bounds[2], place, rough_place, string, next_string, pieces;
+    V8Block table, program;
+    // Each read is costly, so frames and objects are read whole, and the last of these are kept.
+    uint64_t slots[8], members[8], shared_map, script_member, known_script, script_number;
+} V8Cursor;
+
 typedef struct {
     uint64_t low, top;
     uint64_t pointer, address; // of the stack and of the code, when the thread left it
@@ -66,6 +93,9 @@ typedef struct {
     uint8_t frameless_bytes;
     uint8_t knows_chunk, is_exact, follows_frame_pointer;
     uint8_t has_layout, is_in_unknown_code, has_left_stack;
+    uint8_t has_met_javascript;
+    uint8_t is_generated; // the code is in no file
+    uint32_t effort;      // that a language has spent on searches
     UnwindRule rule;
 
     SpaceLayout layout;
@@ -78,6 +108,7 @@ typedef struct {
     union {
         PythonCursor python;
         HotSpotCursor hotspot;
+        V8Cursor v8;
     };
     GoThread go;
     uint64_t words[4];
@@ -110,7 +141,10 @@ typedef enum {
 #define WALK_INLINE static inline __attribute__((always_inline))
 #ifdef __bpf__
 #define WALK_FUNCTION static __attribute__((section("unwinder"), noinline, unused))
+#define WALK_IS_LATE false
 #else
+// The process may have gone on since its stack was copied.
+#define WALK_IS_LATE true
 #define WALK_FUNCTION static inline
 #endif
 

@@ -1,0 +1,3 @@
+export function pay(mark) {
+  mark();
+}
