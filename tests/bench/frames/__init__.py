@@ -1,5 +1,10 @@
 """Whether the frames of real programs are whole and right, and what they cost."""
 
-from frames import go, java, python
+from frames import go, java, node, python
 
-CASES = {"gunicorn": python.figures, "javac": java.figures, "Prometheus": go.figures}
+CASES = {
+    "gunicorn": python.figures,
+    "javac": java.figures,
+    "tsc": node.figures,
+    "Prometheus": go.figures
+}

@@ -19,6 +19,8 @@ RUNTIMES = {
     "python": ("python3", ["-B", SOURCES / "python/app.py",
                            "blocked"], r"wait_for_ever \(app\.py\)"),
     "openjdk": ("java", [SOURCES / "com/shop/Orders.java", "calls"], r"com\.shop\.Orders\.\w+"),
+    "nodejs": ("node", ["--no-concurrent-recompilation", SOURCES / "node/orders.js", "blocked"],
+               r"start \(orders\.js\)"),
 }
 
 
