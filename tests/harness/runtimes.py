@@ -30,6 +30,10 @@ def fetch(*packages: str) -> Path:
 def program(name: str, package: str, release: str) -> Path:
     """Such as program("javac", "openjdk", "21")."""
     if release == INSTALLED:
-        return Path(shutil.which(name, path="/usr/bin:/usr/local/bin") or name)
+        path = Path(shutil.which(name, path="/usr/bin:/usr/local/bin") or name)
+        # Debian's own Node is older than any that useq knows.
+        is_usable = package != "nodejs" or (path.exists() and subprocess.check_output(
+            [path, "-v"], text=True).startswith("v20."))
+        return path if is_usable else program(name, package, "20")
     folder = fetch(f"{package}={release}")
     return (folder / "lib/jvm" if package == "openjdk" else folder) / "bin" / name

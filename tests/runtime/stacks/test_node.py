@@ -1,6 +1,5 @@
 """JavaScript's frames, against V8's own view of its stack."""
 
-import functools
 import re
 import signal
 from collections import namedtuple
@@ -35,17 +34,8 @@ Frame = namedtuple("Frame", "name line is_inlined")
 every_release = pytest.mark.parametrize("release", runtimes.releases("nodejs"))
 
 
-@functools.cache
-def program(release):
-    """Debian's own is older than any that useq knows."""
-    path = runtimes.program("node", "nodejs", release)
-    if release != runtimes.INSTALLED or path.exists() and "v20." in spawn([path, "-v"]).stdout:
-        return path
-    return runtimes.program("node", "nodejs", "20")
-
-
 def node(release, work, *flags):
-    return [program(release), *flags, FOLDER / "orders.js", work]
+    return [runtimes.program("node", "nodejs", release), *flags, FOLDER / "orders.js", work]
 
 
 def script_frames(event):
