@@ -52,7 +52,8 @@ def test_a_lock_is_named_with_its_holder_and_a_saved_run_says_the_same(tmp_path)
     findings = run("report", "-f", "json", saved).of_type("finding")
     [finding] = [found for found in findings if found["cause"] == "lock-contention"]
     assert finding["pid"] == process.pid
-    assert finding["stack"][-1] == "sem_post"
+    assert [frame for place, frame in enumerate(finding["stack"])
+            if place not in finding.get("inlined", [])][-1] == "sem_post"
     assert max(len(line) for line in shown.splitlines() if "$ " not in line) <= 80
 
 
