@@ -25,6 +25,8 @@ typedef struct {
     // For what the language would keep for this process, in `lasting`.
     Table *cache;
     Arena *lasting;
+    // Where the process started, and where its script is. Either may be null.
+    const char *const *folders;
     // Whether a file is there, as the process sees its files.
     bool (*has_file)(void *context, const char *path);
     void *context;
@@ -46,9 +48,12 @@ typedef struct {
     void (*name_frames)(Naming *naming, const FrameNote *note, Frames *frames);
     // Whether a function in `hidden` only passes calls on. May be null if nothing is hidden.
     bool (*is_dispatch)(const char *function);
+    const char *script_ending; // if it wants Naming.folders
+    // Whether a function counts as in `hidden`, wherever it is. May be null.
+    bool (*is_own)(const char *function);
 } Language;
 
-extern const Language python_language, hotspot_language;
+extern const Language python_language, hotspot_language, v8_language;
 
 // Its address as linked, or 0.
 static inline uint64_t runtime_symbol(const RuntimeFile *file, const char *name) {

@@ -14,9 +14,11 @@ struct Spaces {
     Tracker *tracker;
     int layouts;
     bool has_target;
-    Table files; // a MappedFile's id to its KnownRuntime
+    KnownRuntime *expected; // may be null
+    Table files;            // a MappedFile's id to its KnownRuntime
     VEC(MappedFile *) held;
     Strings problems;
+    Table folders;
     Arena space_arena;
     Table spaces; // a SpaceKey to its Space
     size_t sweep_at;
@@ -81,6 +83,21 @@ static void report(Spaces *spaces, KnownRuntime *runtime, const MappedFile *file
     runtime->problem = NULL;
 }
 
+// Many processes have the same ones.
+static void note_folders(Spaces *spaces, Space *space, int pid) {
+    Arena scratch = {0};
+    Strings folders = procfs_script_folders(&scratch, pid, space->language->script_ending);
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *kept = table_get(&spaces->folders, folders.items[i]);
+        if (!kept) {
+            kept = arena_strdup(&spaces->arena, folders.items[i]);
+            table_set(&spaces->arena, &spaces->folders, kept, kept);
+        }
+        space->folders[i] = kept;
+    }
+    arena_free(&scratch);
+}
+
 // Of the first runtime that the process has mapped.
 static Attachment attach(Spaces *spaces, const Image *image, Space *space) {
     vec_each (mapping, &image->mappings) {
@@ -96,7 +113,10 @@ static Attachment attach(Spaces *spaces, const Image *image, Space *space) {
                                 ? runtime->language->attach(runtime->state, &memory, bias, &layout)
                                 : UNSUPPORTED;
         if (status == ATTACHED)
-            *space = (Space){space->key, layout, runtime->language, runtime->state, mapping->file};
+            *space = (Space){space->key, layout, runtime->language, runtime->state,
+                             .file = mapping->file};
+        if (status == ATTACHED && runtime->language->script_ending)
+            note_folders(spaces, space, image->pid);
         if (status == UNSUPPORTED)
             report(spaces, runtime, mapping->file);
         return status;
@@ -139,7 +159,7 @@ static bool try_image(Spaces *spaces, const Image *image) {
 static bool examine(Spaces *spaces, MappedFile *file) {
     if (known_runtime(spaces, file))
         return false;
-    KnownRuntime *runtime = runtime_file_read(&spaces->arena, file);
+    KnownRuntime *runtime = runtime_file_read(&spaces->arena, file, spaces->expected);
     uint64_t id = mapped_file_id(file);
     table_put(&spaces->arena, &spaces->files, &id, sizeof id, runtime ? runtime : &not_a_runtime);
     if (runtime)
@@ -178,6 +198,11 @@ Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target) {
                        .sweep_at = SPACES_BETWEEN_SWEEPS};
     tracker_listen(tracker, hear_of_mapping, spaces);
     return spaces;
+}
+
+void spaces_expect(Spaces *spaces, const char *path) {
+    if (!spaces->expected)
+        spaces->expected = runtime_file_read_early(&spaces->arena, path);
 }
 
 void spaces_close(Spaces *spaces) {
