@@ -19,6 +19,8 @@ LIVE = "heap: sum(bytes) as b by stack where live"
 ALL_AND_LIVE = f"heap: count() as n, sum(bytes) as b by stack\n{LIVE}"
 NO_LEAK = "check heap: sum(bytes) < 1TiB where live"
 
+slow = pytest.mark.skipif(not os.environ.get("USEQ_ALL_RUNTIMES"), reason="needs USEQ_ALL_RUNTIMES")
+
 
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
@@ -202,7 +204,8 @@ def live_in(output, function):
                if any(frame.startswith(function) for frame in row["stack"]))
 
 
-@pytest.mark.parametrize("size, setting", [(5000, {}), (100, {"PYTHONMALLOC": "malloc"})])
+@pytest.mark.parametrize("size, setting", [
+    (5000, {}), pytest.param(100, {"PYTHONMALLOC": "malloc"}, marks=slow)])
 def test_a_leak_in_python(size, setting, tmp_path):
     python = shutil.copy("/usr/bin/python3", tmp_path)
     environment = {**copy_libraries(python, tmp_path), "PYTHONHOME": "/usr", **setting}
@@ -214,6 +217,7 @@ def test_a_leak_in_python(size, setting, tmp_path):
     assert ("PYTHONMALLOC=malloc" in output.messages) == (not setting)
 
 
+@slow
 def test_direct_buffers_in_java(libraries, tmp_path):
     spawn(["javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, SOURCES / "Buffers.java"])
     with Process(["java", "-Xint", "-cp", tmp_path, "Buffers"], env=libraries) as process:
@@ -229,6 +233,7 @@ def test_calls_of_malloc_from_go(libraries):
     assert "does not see Go's objects" in output.messages
 
 
+@slow
 def test_redis_keeps_what_its_own_statistics_say(tmp_path):
     # Debian's redis-server is a link to this program.
     server = shutil.copy("/usr/bin/redis-check-rdb", tmp_path / "redis-server")
