@@ -68,7 +68,8 @@ add_flex_bison_dependency(lexer parser)
 useq_library(grammar ${BISON_parser_OUTPUTS} ${FLEX_lexer_OUTPUTS})
 target_link_libraries(useq_grammar PUBLIC useq_base)
 
-file(GLOB stdlib CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/stdlib/*.useq)
+file(GLOB stdlib CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/stdlib/*.useq
+  ${CMAKE_SOURCE_DIR}/stdlib/requests/*.useq)
 add_custom_command(OUTPUT ${generated}/stdlib.c
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_SOURCE_DIR}/stdlib -DOUTPUT=${generated}/stdlib.c
           -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake

@@ -1,5 +1,5 @@
 # Writes the .useq files of FOLDER into OUTPUT, as the table that compiler/library.h declares.
-file(GLOB files RELATIVE ${FOLDER} ${FOLDER}/*.useq)
+file(GLOB files RELATIVE ${FOLDER} ${FOLDER}/*.useq ${FOLDER}/requests/*.useq)
 set(table "")
 foreach(name ${files})
   file(READ ${FOLDER}/${name} hex HEX)

@@ -73,7 +73,8 @@ static void add_types(Compiler *c, Catalog *catalog, const char *pattern, bool w
 static void add_matches(Compiler *c, Catalog *catalog, const char *pattern, bool with_fields) {
     bool sources_only = equal(pattern, "sources");
     vec_each (source, &c->sources)
-        if (sources_only || wildcard_match(pattern, (*source)->syntax->name.text))
+        if (!is_hidden_source(*source) &&
+            (sources_only || wildcard_match(pattern, (*source)->syntax->name.text)))
             vec_push(c->arena, catalog, source_entry(c, *source));
     if (sources_only || (catalog->count && !has_wildcard(pattern)))
         return;

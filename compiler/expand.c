@@ -1,4 +1,5 @@
 // Expands statements and expressions, and ties each variable to its declaration.
+#include "compiler/builtins/builtin.h"
 #include "compiler/expander.h"
 
 enum { DEEPEST_EXPANSION = 2 * DEEPEST_NESTING };
@@ -189,6 +190,15 @@ static Node *make_update(Compiler *c, Node *assignment) {
     return assignment;
 }
 
+static Node *make_part_assignment(Compiler *c, const Node *assignment) {
+    Node *part = assignment->left, *call = make_call(c, "__set", assignment->span, part);
+    vec_push(c->arena, &call->list,
+             assignment->op == OP_NONE
+                 ? assignment->right
+                 : make_binary(c, assignment->op, node_clone(c->arena, part), assignment->right));
+    return call;
+}
+
 static Node *expand_assignment(Expander *e, const Node *syntax) {
     const Node *target = syntax->left;
     Node *node = copy_of(e, syntax);
@@ -203,6 +213,8 @@ static Node *expand_assignment(Expander *e, const Node *syntax) {
     }
     node->left = expand(e, target);
     NodeKind kind = node->left->kind;
+    if (kind != NODE_VARIABLE && whole_of(node->left)->kind == NODE_VARIABLE)
+        return make_part_assignment(e->c, node);
     if (kind != NODE_VARIABLE && kind != NODE_MAP && kind != NODE_SELF) {
         if (kind != NODE_FAILED)
             error_at(e->c, node->left->span,

@@ -5,6 +5,7 @@ typedef struct {
     Compiler *c;
     Source *source;
     Variable **values, **flags; // by field; a flag only where the field can be null
+    const Node *emit;
 } Site;
 
 typedef void EmitVisitor(Compiler *c, Source *source, Node **place);
@@ -94,8 +95,24 @@ static void find_nullable_fields(Compiler *c, Source *source) {
     }
 }
 
+// Whether this emit() gives a literal that makes the condition false.
+static bool is_ruled_out(const Site *site, const Node *condition) {
+    bool is_negated = condition->kind == NODE_UNARY && condition->op == OP_NOT;
+    const Node *field = is_negated ? condition->left : condition;
+    const Node *value = field->kind == NODE_FIELD
+                            ? given_value(site->emit, &site->source->fields.items[field->integer])
+                            : NULL;
+    return value && value->kind == NODE_BOOL && (value->integer != 0) == is_negated;
+}
+
 static void bind_fields(const Site *site, Node **place) {
     Node *node = *place;
+    // What listens to a hidden source is long, and each copy of it takes time to compile.
+    if (is_hidden_source(site->source) && node->kind == NODE_IF && !node->third &&
+        is_ruled_out(site, node->left)) {
+        *place = make_block(site->c, node->span, NULL);
+        return;
+    }
     if (node->kind == NODE_FIELD || node->kind == NODE_HAS_FIELD)
         *place = make_read(site->c,
                            (node->kind == NODE_FIELD ? site->values : site->flags)[node->integer],
@@ -164,7 +181,7 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
     Span span = (*place)->span;
     size_t count = source->fields.count;
     Site site = {c, source, arena_array(c->arena, Variable *, count),
-                 arena_array(c->arena, Variable *, count)};
+                 arena_array(c->arena, Variable *, count), *place};
     Node *block = make_block(c, span, NULL), *listeners = make_block(c, span, NULL);
     for (size_t i = 0; i < count; i++)
         declare_field(&site, i, *place, block);

@@ -26,20 +26,61 @@ bool is_basic_type(void *unused, const char *name) {
 
 static const SourceFile *find_header(void *context, const char *name, bool is_system, Span span);
 
-// A program uses few of the library's sources, and reading them all would be a tenth of its start.
-const Syntax *source_body(Compiler *c, const Source *source) {
-    const SourceFile *file = source->syntax->name.span.file;
-    if (!file || !file->is_library)
-        return &source->syntax->body;
+static const Syntax *parse_whole(Compiler *c, const SourceFile *file) {
     const Syntax *whole = table_get(&c->whole_library_files, file->name);
     if (!whole) {
         whole = parse(file, &(ParseHooks){c, is_basic_type, .find_header = find_header},
                       c->diagnostics);
         table_set(c->arena, &c->whole_library_files, file->name, whole);
     }
-    SourceSyntax **twin = vec_find(each, &whole->sources,
+    return whole;
+}
+
+// A program uses few of the library's sources, and reading them all would be a tenth of its start.
+static const Syntax *written_body(Compiler *c, const Source *source) {
+    const SourceFile *file = source->syntax->name.span.file;
+    if (!file || !file->is_library)
+        return &source->syntax->body;
+    SourceSyntax **twin = vec_find(each, &parse_whole(c, file)->sources,
                                    (*each)->name.span.start == source->syntax->name.span.start);
     return twin ? &(*twin)->body : &source->syntax->body;
+}
+
+static const SourceFile *find_library_file(const char *name) {
+    for (size_t i = 0; i < library_file_count; i++)
+        if (equal(library_files[i].name, name))
+            return &library_files[i];
+    return NULL;
+}
+
+// It is read only for a source whose file imports it, and counts as written in that source.
+static bool is_part(const SourceFile *file) {
+    return strchr(file->name, '/') != strrchr(file->name, '/');
+}
+
+#define ADD_ITEMS(list)                                                                            \
+    vec_each (item, &part->list)                                                                   \
+    vec_push(c->arena, &body->list, *item)
+
+static void add_part(Compiler *c, Syntax *body, const Syntax *part) {
+    ADD_ITEMS(types);
+    ADD_ITEMS(macros);
+    ADD_ITEMS(maps);
+    ADD_ITEMS(fields);
+    ADD_ITEMS(blocks);
+}
+
+const Syntax *source_body(Compiler *c, const Source *source) {
+    const SourceFile *file = source->syntax->name.span.file;
+    const Syntax *written = written_body(c, source);
+    if (!file || !file->is_library || !parse_whole(c, file)->imports.count)
+        return written;
+    Syntax *body = arena_make(c->arena, Syntax, .settings = written->settings,
+                              .count_worse = written->count_worse);
+    add_part(c, body, written);
+    vec_each (name, &parse_whole(c, file)->imports)
+        add_part(c, body, parse_whole(c, find_library_file(name->text)));
+    return body;
 }
 
 static bool names_a_value(Compiler *c, const char *name) {
@@ -47,8 +88,7 @@ static bool names_a_value(Compiler *c, const char *name) {
         table_get(&c->library->constants, name))
         return true;
     vec_each (source, &c->sources) {
-        const Syntax *body = source_body(c, *source);
-        if (vec_any(field, &body->fields, equal(field->name.text, name)))
+        if (!is_hidden_source(*source) && vec_any(field, &written_body(c, *source)->fields, equal(field->name.text, name)))
             return true;
     }
     return false;
@@ -153,13 +193,6 @@ void declare_source(Compiler *c, Source *source) {
     declare_fields(c, source, source->scope, body);
 }
 
-static bool is_library_file(const char *name) {
-    for (size_t i = 0; i < library_file_count; i++)
-        if (equal(library_files[i].name, name))
-            return true;
-    return false;
-}
-
 static bool is_first_visit(FileLoader *loader, const char *path) {
     char real[PATH_MAX];
     return table_add_name(loader->c->arena, &loader->imported, realpath(path, real) ? real : path);
@@ -173,7 +206,7 @@ static void load_user_file(FileLoader *loader, const SourceFile *file) {
     Syntax *syntax = parse(file, &hooks, c->diagnostics);
     vec_each (name, &syntax->imports) {
         const char *path = find_file(c, name->text, file);
-        if (!path && !is_library_file(name->text)) {
+        if (!path && !find_library_file(name->text)) {
             report_not_found(c, name->text, name->span);
         } else if (ends_with(name->text, ".bpf.c") || ends_with(name->text, ".h")) {
             error_at(c, name->span, "useq imports scripts, not C; #include a header");
@@ -226,12 +259,23 @@ static void define_facts(Compiler *c) {
     define_constant(c, "__compat_syscalls", make_integer(c, NO_SPAN, COMPAT_SYSCALL_BASE));
 }
 
+// A process may have OpenSSL in any of its files. A program that has yet to start is not known.
+static void define_tls_facts(Compiler *c) {
+    const Target *target = &c->options->target;
+    const char *files = target->kind == TARGET_PROCESS ? "*" : "libssl";
+    define_constant(c, "__tls_files", make_named(c, NODE_STRING, NO_SPAN, files, NULL));
+    define_constant(c, "__reads_tls",
+                    make_bool(c, NO_SPAN, c->settings.read_tls && target_confines(target)));
+}
+
 void load_pass(Compiler *c, const SourceFile *file) {
     c->library = scope_new(c, NULL, true);
     c->user = scope_new(c, c->library, false);
     define_facts(c);
     ParseHooks hooks = {c, is_basic_type, find_header, .skips_source_bodies = true};
     for (size_t i = 0; i < library_file_count; i++) {
+        if (is_part(&library_files[i]))
+            continue;
         Syntax *syntax = parse(&library_files[i], &hooks, c->diagnostics);
         vec_push(c->arena, &c->library_files, syntax);
         add_sources(c, syntax, c->library);
@@ -253,4 +297,5 @@ void load_pass(Compiler *c, const SourceFile *file) {
             error_at(c, field->name.span, "a field belongs inside a `source`");
     }
     settings_finish(c);
+    define_tls_facts(c);
 }

@@ -215,7 +215,7 @@ typedef enum { MISSING_BY_LIST, MISSING_IGNORE, MISSING_WARN, MISSING_ERROR } Mi
 typedef struct {
     uint64_t max_map_keys; // 0: each kind of map has its own default
     uint64_t max_strlen, ring_pages;
-    uint64_t missing_probes, stack_mode, print_maps_on_exit;
+    uint64_t missing_probes, stack_mode, print_maps_on_exit, read_tls;
     const char *cut_trailer;
 } Settings;
 
@@ -366,6 +366,8 @@ Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, 
 Source *find_source(const Compiler *c, const Scope *from, const char *name, size_t parameter_count);
 // As a query names it: "disk", "call:PATH:FUNCTION".
 const char *source_usage(Compiler *c, const Source *source);
+// One of the library's that only serves others.
+bool is_hidden_source(const Source *source);
 bool is_public_field(const Field *field);
 // As a macro, a param or a constant.
 bool is_defined_by_user(const Compiler *c, const char *name);
@@ -489,5 +491,7 @@ bool tree_calls(const Node *node, const char *builtin);
 // `node` may be null.
 bool tree_reads_field(const Node *node, const char *name);
 bool is_call_to(const Node *node, const char *builtin);
+// What a member or an element is a part of, at any depth; or else the node itself.
+Node *whole_of(const Node *part);
 // The `name = value` among a call's arguments, or null.
 Node *labelled_argument(const Node *call, const char *name);

@@ -4,6 +4,8 @@
 // effect, or writes a variable or a map that live code reads; this is repeated until nothing more
 // comes alive. A record's member is live if live code reads a member of that name, so that every
 // record that reaches one place keeps the same members.
+#include <ctype.h>
+
 #include "compiler/builtins/builtin.h"
 
 typedef struct {
@@ -39,8 +41,23 @@ static bool is_loop(const Node *node) {
     return node->kind == NODE_WHILE || node->kind == NODE_FOR || node->kind == NODE_UNROLL;
 }
 
+static Use *member_use(Pruner *p, const char *name) {
+    Use *use = table_get(&p->members, name);
+    if (!use)
+        table_set(p->c->arena, &p->members, name, use = arena_new(p->c->arena, Use));
+    return use;
+}
+
+static bool is_part_read(Pruner *p, const Node *part) {
+    if (part->kind == NODE_VARIABLE)
+        return part->variable->use != USE_NONE;
+    return (part->kind == NODE_INDEX || isdigit((unsigned char)*part->text) ||
+            *member_use(p, part->text) != USE_NONE) &&
+           is_part_read(p, part->left);
+}
+
 // `jumps` are those that matter here: leaving a loop or a block that does nothing does not.
-static bool has_effect(const Node *node, Jumps jumps) {
+static bool has_effect(Pruner *p, const Node *node, Jumps jumps) {
     if (node->kind == NODE_BREAK || node->kind == NODE_CONTINUE)
         return jumps & JUMPS_BREAK;
     if (node->kind == NODE_RETURN)
@@ -48,14 +65,14 @@ static bool has_effect(const Node *node, Jumps jumps) {
     if (target_of(node) ? *use_of(target_of(node)) != USE_NONE
                         : node->kind == NODE_CALL && node->builtin->flags & BUILTIN_EFFECT)
         return true;
-    if (node->is_kept)
+    if (node->is_kept || (is_call_to(node, "__set") && is_part_read(p, node->list.items[0])))
         return true;
     if (node->ends_return)
         jumps &= ~JUMPS_RETURN;
     if (is_loop(node))
         jumps &= ~JUMPS_BREAK;
     node_each_child (child, (Node *)node) {
-        if (has_effect(*child, jumps))
+        if (has_effect(p, *child, jumps))
             return true;
     }
     return false;
@@ -64,13 +81,6 @@ static bool has_effect(const Node *node, Jumps jumps) {
 static void raise_use(Pruner *p, Use *use, Use to) {
     p->changed |= to > *use;
     *use = to > *use ? to : *use;
-}
-
-static Use *member_use(Pruner *p, const char *name) {
-    Use *use = table_get(&p->members, name);
-    if (!use)
-        table_set(p->c->arena, &p->members, name, use = arena_new(p->c->arena, Use));
-    return use;
 }
 
 static void demand(Pruner *p, Node *node, Use use, bool is_kept);
@@ -97,7 +107,7 @@ static void demand_write(Pruner *p, Node *node, Use use, bool is_kept) {
 // `use` is how much of the node's value is wanted. In the user's own code, `is_kept`, all is.
 static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
     is_kept |= node->is_kept;
-    if (use == USE_NONE && !is_kept && !has_effect(node, JUMPS_ALL))
+    if (use == USE_NONE && !is_kept && !has_effect(p, node, JUMPS_ALL))
         return;
     if (target_of(node)) {
         demand_write(p, node, use, is_kept);
@@ -129,7 +139,7 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
     case NODE_LABELLED:
         if (use == USE_WHOLE || is_kept)
             raise_use(p, member_use(p, node->text), USE_WHOLE);
-        else if (has_effect(node, JUMPS_ALL))
+        else if (has_effect(p, node, JUMPS_ALL))
             raise_use(p, member_use(p, node->text), USE_MEMBERS);
         demand(p, node->left, *member_use(p, node->text), is_kept);
         break;
@@ -147,6 +157,13 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
             demand(p, *child, child == &node->left ? USE_WHOLE : use, is_kept);
         break;
     default:
+        if (is_call_to(node, "__set")) {
+            const Node *part = node->list.items[0];
+            bool is_named = part->kind == NODE_MEMBER && !isdigit((unsigned char)*part->text);
+            demand(p, node->list.items[0], USE_MEMBERS, is_kept);
+            demand(p, node->list.items[1], is_named ? *member_use(p, part->text) : USE_WHOLE, is_kept);
+            break;
+        }
         if (is_call_to(node, "has_key")) {
             demand(p, node->list.items[0], USE_MEMBERS, is_kept);
             break;
@@ -162,22 +179,22 @@ static void sweep(Pruner *p, Node *node, bool is_value) {
         return;
     node->has_tail &= is_value || node->kind != NODE_BLOCK;
     if (node->kind == NODE_BLOCK)
-        vec_keep(item, &node->list, is_tail(node, item) || has_effect(*item, JUMPS_ALL));
+        vec_keep(item, &node->list, is_tail(node, item) || has_effect(p, *item, JUMPS_ALL));
     if (node->kind == NODE_TUPLE)
         vec_keep(item, &node->list,
                  (*item)->kind != NODE_LABELLED || *member_use(p, (*item)->text) != USE_NONE);
     if (node->kind == NODE_IF && !node->has_tail) {
-        if (!has_effect(node->right, JUMPS_ALL))
+        if (!has_effect(p, node->right, JUMPS_ALL))
             node->right = make_block(p->c, node->span, NULL);
-        if (node->third && !has_effect(node->third, JUMPS_ALL))
+        if (node->third && !has_effect(p, node->third, JUMPS_ALL))
             node->third = NULL;
     }
     node_each_child (child, node)
         sweep(p, *child, node->kind != NODE_BLOCK || is_tail(node, child));
 }
 
-static bool is_live(const Compiler *c, const Block *block) {
-    return block->scope == c->user || has_effect(block->body, JUMPS_NONE);
+static bool is_live(Pruner *p, const Block *block) {
+    return block->scope == p->c->user || has_effect(p, block->body, JUMPS_NONE);
 }
 
 void prune_pass(Compiler *c) {
@@ -185,14 +202,14 @@ void prune_pass(Compiler *c) {
     while (p.changed) {
         p.changed = false;
         vec_each (block, &c->blocks) {
-            if (!is_live(c, *block))
+            if (!is_live(&p, *block))
                 continue;
             demand(&p, (*block)->body, USE_NONE, (*block)->scope == c->user);
             if ((*block)->filter)
                 demand(&p, (*block)->filter, USE_WHOLE, true);
         }
     }
-    vec_keep(block, &c->blocks, is_live(c, *block));
+    vec_keep(block, &c->blocks, is_live(&p, *block));
     vec_each (block, &c->blocks)
         if ((*block)->scope != c->user)
             sweep(&p, (*block)->body, false);

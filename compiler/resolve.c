@@ -105,9 +105,16 @@ static void add_blocks(Compiler *c, Block pattern, const Words *subjects) {
         add_block(c, on_probes);
 }
 
+// Most of the library's are for one kind of run, and finding their probes would slow the start of every other.
+static bool is_wanted(Compiler *c, Scope *scope, const BlockSyntax *syntax) {
+    return !syntax->predicate || syntax->predicate->kind != NODE_COMPTIME ||
+           expand_in_block(c, &(Block){.scope = scope}, syntax->predicate)->integer;
+}
+
 static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source *owner) {
     vec_each (syntax, &items->blocks)
-        add_blocks(c, (Block){.scope = scope, .syntax = syntax, .owner = owner}, &syntax->probes);
+        if (!owner || !is_hidden_source(owner) || is_wanted(c, scope, syntax))
+            add_blocks(c, (Block){.scope = scope, .syntax = syntax, .owner = owner}, &syntax->probes);
 }
 
 static void use_source(Compiler *c, Source *source, Span span) {
@@ -152,12 +159,6 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
     note_subjects(c, &syntax->probes);
 }
 
-// Most are for one kind of run, and finding their probes would slow the start of every other.
-static bool is_wanted(Compiler *c, const BlockSyntax *syntax) {
-    return !syntax->predicate || syntax->predicate->kind != NODE_COMPTIME ||
-           expand_in_block(c, &(Block){.scope = c->library}, syntax->predicate)->integer;
-}
-
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
@@ -176,7 +177,7 @@ static void add_library_blocks(Compiler *c) {
     c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)
         vec_each (syntax, &(*file)->blocks)
-            if (is_wanted(c, syntax))
+            if (is_wanted(c, c->library, syntax))
                 add_blocks(c, (Block){.scope = c->library, .syntax = syntax}, &syntax->probes);
     vec_each (block, &later)
         vec_push(c->arena, &c->blocks, *block);

@@ -92,6 +92,10 @@ Source *find_source(const Compiler *c, const Scope *from, const char *name,
     return NULL;
 }
 
+bool is_hidden_source(const Source *source) {
+    return source->scope->is_library && starts_with(source->syntax->name.text, "__");
+}
+
 const char *source_usage(Compiler *c, const Source *source) {
     Text text = {0};
     text_add(&text, source->syntax->name.text);

@@ -22,6 +22,7 @@ static const Setting settings[] = {
     {"max_strlen", offsetof(Settings, max_strlen), 2, 1 << 14, NULL, "strlen"},
     {"perf_rb_pages", offsetof(Settings, ring_pages), 1, 1 << 18, NULL, NULL},
     {"print_maps_on_exit", offsetof(Settings, print_maps_on_exit), 0, 1, NULL, NULL},
+    {"read_tls", offsetof(Settings, read_tls), 0, 1, NULL, NULL},
     {"missing_probes", offsetof(Settings, missing_probes), 0, 0, missing_choices, NULL},
     {"stack_mode", offsetof(Settings, stack_mode), 0, 0, stack_choices, NULL},
 };

@@ -165,3 +165,9 @@ void fill_placeholder(Compiler *c, Node **place, const char *text, const Node *c
     node_each_child (child, *place)
         fill_placeholder(c, child, text, code);
 }
+
+Node *whole_of(const Node *part) {
+    while (part->kind == NODE_MEMBER || part->kind == NODE_INDEX)
+        part = part->left;
+    return (Node *)part;
+}

@@ -153,8 +153,17 @@ static void report_unseen(Run *run) {
     Diagnostics always = {.arena = run->arena}; // which drops repeats
     for (size_t i = 0; i < run->plan->counters.count; i++) {
         const PlanCounter *counter = &run->plan->counters.items[i];
-        if (counter->kind == COUNTER_UNSEEN && run_counter(run, (int)i))
-            report_warning(&always, NO_SPAN, "%s", counter->message);
+        // Each query counts the same work for itself.
+        uint64_t count = 0;
+        vec_each (other, &run->plan->counters) {
+            if (counter->kind != COUNTER_UNSEEN || !equal(other->message, counter->message))
+                continue;
+            uint64_t own = run_counter(run, (int)(other - run->plan->counters.items));
+            count = own > count ? own : count;
+        }
+        if (count)
+            report_warning(&always, NO_SPAN, "%s (%s)", counter->message,
+                           count_of(run->arena, count, "time"));
     }
     diagnostics_flush(&always, stderr);
 }

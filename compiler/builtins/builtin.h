@@ -54,7 +54,7 @@ typedef struct Builtin {
 } Builtin;
 
 // Each ends with a record that has no name.
-extern const Builtin action_builtins[], address_builtins[], call_builtins[], comptime_builtins[],
+extern const Builtin action_builtins[], address_builtins[], byte_builtins[], call_builtins[], comptime_builtins[],
     context_builtins[], map_builtins[], measure_builtins[], stack_builtins[], string_builtins[];
 
 // `arg0`, `arg1` and so on all find the record named "argN".
@@ -69,6 +69,9 @@ bool has_literals(Compiler *c, const Node *call, size_t count);
 const Type *builtin_type(Checker *k, Node *call);
 // Whether the tree calls a built-in that has the flag.
 bool tree_uses(const Node *node, BuiltinFlag flag);
+
+// A length that is negative is 0.
+IrValue clamped_length(Generator *g, Node *length, uint32_t most);
 
 // Turns a call to a measure into its NODE_SAMPLE.
 Node *make_sample(Node *call, size_t measure);

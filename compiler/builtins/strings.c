@@ -45,7 +45,7 @@ static const Type *check_str(Checker *k, Node *call) {
         (detail_of(k->c, call)->number = bound_of(k, call, k->c->settings.max_strlen)) + 1);
 }
 
-static IrValue clamped_length(Generator *g, Node *length, uint32_t most) {
+IrValue clamped_length(Generator *g, Node *length, uint32_t most) {
     IrValue value = generate_number(g, length);
     if (type_is_signed(length->type))
         value = ir_select(g->ir, ir_test_with(g->ir, IR_LESS, value, 0), ir_int(g->ir, 0), value);

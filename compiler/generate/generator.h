@@ -145,6 +145,8 @@ void read_string(Generator *g, IrValue to, uint32_t size, IrValue address, uint3
 // Returns the length with its NUL, or a negative number after counting the failure.
 IrValue read_terminated(Generator *g, IrValue to, IrValue size, IrValue address);
 void mark_if_cut(Generator *g, IrValue string, IrValue length, uint32_t most);
+// The lowest bit set in the result is the top bit of the word's first zero byte.
+IrValue zero_byte_marks(Generator *g, IrValue word);
 // Zeroes whatever follows a string's NUL.
 void clear_after_end(Generator *g, IrValue string, uint32_t size);
 // A return probe sees them as they are once the function has returned.

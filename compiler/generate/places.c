@@ -73,16 +73,19 @@ void read_string(Generator *g, IrValue to, uint32_t size, IrValue address, uint3
     mark_if_cut(g, to, read_terminated(g, to, ir_int(g->ir, most + 1), address), most);
 }
 
+IrValue zero_byte_marks(Generator *g, IrValue word) {
+    Ir *ir = g->ir;
+    return ir_apply(ir, IR_AND, ir_with(ir, IR_SUBTRACT, word, 0x0101010101010101),
+                    ir_with(ir, IR_AND, ir_with(ir, IR_XOR, word, UINT64_MAX), 0x8080808080808080));
+}
+
 void clear_after_end(Generator *g, IrValue string, uint32_t size) {
     Ir *ir = g->ir;
     IrValue is_alive = ir_int(ir, UINT64_MAX);
     for (uint32_t at = 0; at < size; at += 8) {
         IrValue place = ir_offset(ir, string, at),
                 word = ir_apply(ir, IR_AND, ir_load(ir, place, 8), is_alive);
-        // The lowest bit set here is the top bit of the first zero byte.
-        IrValue zeros = ir_apply(
-            ir, IR_AND, ir_with(ir, IR_SUBTRACT, word, 0x0101010101010101),
-            ir_with(ir, IR_AND, ir_with(ir, IR_XOR, word, UINT64_MAX), 0x8080808080808080));
+        IrValue zeros = zero_byte_marks(g, word);
         IrValue below = ir_apply(ir, IR_AND, ir_with(ir, IR_SUBTRACT, zeros, 1),
                                  ir_with(ir, IR_XOR, zeros, UINT64_MAX));
         ir_store(ir, place, ir_apply(ir, IR_AND, word, below), 8);

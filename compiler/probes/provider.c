@@ -177,7 +177,8 @@ static void report_unknown_subject(Compiler *c, Word pattern, const char *name) 
         return;
     Suggestion suggestion = {.word = name};
     vec_each (source, &c->sources)
-        suggestion_offer(&suggestion, (*source)->syntax->name.text);
+        if (!is_hidden_source(*source))
+            suggestion_offer(&suggestion, (*source)->syntax->name.text);
     for (size_t i = 0; provider_at(i); i++)
         if (!(provider_at(i)->flags & PROVIDER_LIBRARY))
             suggestion_offer(&suggestion, provider_at(i)->name);
