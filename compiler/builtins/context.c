@@ -281,7 +281,9 @@ static IrValue generate_in_compat_syscall(Generator *g, Node *call) {
 // Becomes the member of a `struct pt_regs` that holds a system call's number, result or argument.
 static Node *fold_syscall_register(Compiler *c, Node *call) {
     const Arch *arch = c->arch;
-    Register wanted = is_call_to(call, "__syscall_result") ? arch->result : arch->syscall_number;
+    Register wanted = is_call_to(call, "__syscall_result")  ? arch->result
+                      : is_call_to(call, "__stack_pointer") ? arch->stack_pointer
+                                                            : arch->syscall_number;
     if (call->list.count == 2) {
         Wide position = 0;
         if (!constant_value(NULL, call->list.items[1], &position) || position < 0 ||
@@ -373,6 +375,7 @@ const Builtin context_builtins[] = {
     {"__syscall_group", 3, ANY_NUMBER, .check = check_syscall_group,
      .generate = generate_syscall_group},
     {"__syscall_number", 1, 1, .fold = fold_syscall_register},
+    {"__stack_pointer", 1, 1, .fold = fold_syscall_register},
     {"__syscall_result", 1, 1, .fold = fold_syscall_register},
     {"__native_argument", 2, 2, .fold = fold_syscall_register},
     {"__compat_argument", 2, 2, .fold = fold_syscall_register},
