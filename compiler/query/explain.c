@@ -76,6 +76,7 @@ static Node *field_or(Compiler *c, const Block *block, const char *name, Node *o
     if (!is_known)
         return field;
     Node *choice = make_named(c, NODE_IF, field->span, NULL, is_known);
+    choice->has_tail = choice->is_ternary = true;
     choice->right = field;
     choice->third = otherwise;
     return choice;

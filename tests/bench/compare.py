@@ -5,6 +5,7 @@ cannot fall on one alone. Only the ratios carry over from one run to another.
 """
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import frames
 import heap
 import measure
 import run_times
+import served
 import server
 import stacks
 import volumes
@@ -113,6 +115,11 @@ class Benchmark:
         for what, figure in heap.figures(self.build, self.rounds):
             print_cells(f"  {what}", [f"{figure:.1f}"])
 
+    def requests(self, name: str) -> None:
+        print()
+        for what, figure in served.figures(name, self.rounds):
+            print_cells(what, [] if math.isnan(figure) else [f"{figure:.2f}".removesuffix(".00")])
+
     def server_under_why(self, asks_about_machine: bool) -> None:
         print()
         print_cells("", ["median", "mean", "its error"])
@@ -173,6 +180,8 @@ def main() -> int:
             benchmark.language_frames(name)
     if is_chosen("heap"):
         benchmark.allocations()
+    for name in filter(is_chosen, served.CASES):
+        benchmark.requests(name)
     # With no target it looks into every process, so that is done only on request.
     if is_chosen("why") or "why-machine" in options.words:
         benchmark.server_under_why("why-machine" in options.words)

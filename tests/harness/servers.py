@@ -128,7 +128,7 @@ def redis() -> Iterator[Server]:
         # Debian's redis-server is a link to this program, in a package that would start a service.
         (folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
         with serving([folder / "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                      "--unixsocket", folder / "socket"], port, folder) as server:
+                      "--unixsocket", folder / "socket", "--enable-debug-command", "local"], port, folder) as server:
             yield server
 
 
