@@ -15,7 +15,6 @@ import measure
 import run_times
 from harness import servers, spawn, start
 from harness.output import Json
-from harness.requests import NO_TLS
 
 QUERIES = ["http: hist(latency) by route", "http: explain(latency)"]
 SECONDS = 1
@@ -53,7 +52,7 @@ def costs(rounds: int) -> Figures:
             plain, added, inside, answered, seen, lost = [], [], [], 0, 0, 0
             for _ in range(rounds):
                 before = load(server, worker)
-                with start(text, "-p", server.process.pid, env=NO_TLS) as tracer:
+                with start(text, "-p", server.process.pid) as tracer:
                     count, traced = load(server, worker)
                     with run_times.statistics():
                         timed = load(server, worker)[0]
@@ -81,8 +80,7 @@ def events_in(result: Json) -> int:
 
 def traced_ms(source: str, server: servers.Server, client: list[object]) -> float:
     """The median of the slow requests, on the server."""
-    with start(f"{source}: trace(latency) where latency > {SLEEP_MS // 2}ms", "-p", server.process.pid,
-               env=NO_TLS) as tracer:
+    with start(f"{source}: trace(latency) where latency > {SLEEP_MS // 2}ms", "-p", server.process.pid) as tracer:
         spawn(client)
         server.stop(signal.SIGINT if source == "sql" and "psql" in str(client[0]) else signal.SIGTERM)
         return float(statistics.median(event["latency"] for event in tracer.finish().events) / 1e6)

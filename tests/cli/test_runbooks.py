@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import Process, run, start, workload
+from harness.conversations import get, pg_error, pg_query, sized
+from harness.requests import Talk, conversation
 
 RUNBOOKS = Path(__file__).parent.parent.parent / "examples/runbooks"
 PASS, FAIL, UNKNOWN = 0, 2, 3
@@ -199,3 +201,21 @@ def test_throttling_memory_pressure_and_retransmits(network):
     assert {"cpu", "memory.oom", "tcp.retransmit"} <= set(failed)
     assert failed["cpu"]["key"] == {"cgroup": "/tight"}
     assert output.events[0]["comm"] == "dd"
+
+
+def test_service():
+    good, bad = get("/users/7").steps, get("/cart", reply=sized(503)).steps
+    with conversation([Talk(good * 3)]) as command:
+        runbook("service", "--limit", "1m", command=command, status=PASS)
+    with conversation([Talk([good[0], ("sleep", 0.05), good[1], *bad])]) as command:
+        output = runbook("service", "--limit", "40ms", command=command, status=FAIL)
+    assert verdicts(output) == ["fail", "fail"] and output.column("route", "failed") == {"/users/*": 0, "/cart": 1}
+
+
+def test_slow_queries():
+    good, bad = pg_query("SELECT 1", "").steps, pg_query("SELECT 1/0", "", pg_error("22012")).steps
+    with conversation([Talk(good * 3)]) as command:
+        runbook("slow-queries", "--limit", "1m", command=command, status=PASS)
+    with conversation([Talk([bad[0], ("sleep", 0.05), bad[1]])]) as command:
+        output = runbook("slow-queries", "--limit", "40ms", command=command, status=FAIL)
+    assert verdicts(output) == ["fail", "fail"] and worst(output)["key"] == {"statement": "SELECT ?/?"}

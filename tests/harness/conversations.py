@@ -149,6 +149,7 @@ def postgres_connections() -> list[list[Exchange]]:
          pg_query("SELECT 'a\\' hunter2 ', 1", "SELECT ?.."), pg_query(long, long[:253] + ".."),
          pg_query(f"INSERT INTO t VALUES ('{LARGE.decode()}', 1)", "INSERT INTO t VALUES (?..",
                   pg("D", LARGE) + pg("C", b"x\0")),
+         pg_query("SELECT (-1, -2) + -3 - -a", "SELECT (?, ?) + ? - -a"),
          pg_query("SELECT 1/0", "SELECT ?/?", pg("N", SECRET) + pg_error("22012"), "22012"),
          Exchange([("reply", pg("A", SECRET))], []),
          together(*[pg_query("BEGIN", "BEGIN")] * 10)],

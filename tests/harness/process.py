@@ -45,6 +45,8 @@ class Process:
             Path(self._folder.name, name) for name in ("stdout", "stderr", "reports"))
         self._reports.touch()
         environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8", "TERM": "xterm",
+                       # No probe may land in the system's libssl.
+                       "USEQ_READ_TLS": "0",
                        "WORKLOAD_REPORT": str(self._reports), **(env or {})}
         if "strace" in self.command:
             # The leak checker needs to trace the process itself.

@@ -1,11 +1,12 @@
 """Scripted connections for the sources of requests, and the messages of their protocols."""
 
+import contextlib
 import pickle
 import random
 import struct
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,8 +16,8 @@ from harness.process import query
 
 PYTHON = "/usr/bin/python3"
 SCRIPTS = CHECKOUT / "tests" / "workloads"
-# No probe may land in the system's libssl.
-NO_TLS = {"USEQ_READ_TLS": "0"}
+# Only for a process with its own copy of libssl.
+READ_TLS = {"USEQ_READ_TLS": "1"}
 SECRET = b"hunter2"
 MIDWAY = "met in mid-message"
 
@@ -41,12 +42,18 @@ def exchange(request: bytes, reply: bytes, *event: Any) -> Exchange:
     return Exchange([("ask", request), ("reply", reply)], [event] if event else [])
 
 
-def converse(program: str, talks: Sequence[Talk], *flags: object, **options: Any) -> Output:
+@contextlib.contextmanager
+def conversation(talks: Sequence[Talk]) -> Iterator[list[str]]:
+    """The command that plays them."""
     with tempfile.NamedTemporaryFile() as script:
         pickle.dump([asdict(talk) for talk in talks], script)
         script.flush()
-        return query(program, *flags, env=NO_TLS, **options,
-                     command=[PYTHON, "-S", str(SCRIPTS / "converse.py"), script.name])
+        yield [PYTHON, "-S", str(SCRIPTS / "converse.py"), script.name]
+
+
+def converse(program: str, talks: Sequence[Talk], *flags: object, **options: Any) -> Output:
+    with conversation(talks) as command:
+        return query(program, *flags, command=command, **options)
 
 
 def tally(output: Output, *keys: str) -> Counter[tuple[Any, ...]]:

@@ -9,7 +9,7 @@ import pytest
 
 from harness import query, spawn, start
 from harness.conversations import PROTOCOLS, get, head, sized
-from harness.requests import (MIDWAY, NO_TLS, PYTHON, SCRIPTS, SECRET, Talk, converse, damage, resp,
+from harness.requests import (MIDWAY, PYTHON, SCRIPTS, SECRET, Talk, converse, damage, resp,
                               tally)
 
 REQUEST, REPLY = head("GET /a HTTP/1.1"), sized(200)
@@ -29,7 +29,7 @@ def by_role(output):
 
 @pytest.mark.parametrize("family", [pytest.param("ipv4", marks=pytest.mark.everywhere), "ipv6", "unix"])
 def test_times_and_ends(family):
-    output = query("http: trace()", command=scene("late", family, PAUSE), env=NO_TLS)
+    output = query("http: trace()", command=scene("late", family, PAUSE))
     truth, ends = output.report, by_role(output)
     client, server = ends["client"], ends["server"]
     assert len(output.events) == 2
@@ -43,14 +43,14 @@ def test_times_and_ends(family):
 
 
 def test_a_request_behind_another_arrives_in_its_own_time():
-    output = query('http: trace(queue) where role == "server"', command=scene("behind", PAUSE), env=NO_TLS)
+    output = query('http: trace(queue) where role == "server"', command=scene("behind", PAUSE))
     first, second = (event["queue"] for event in output.events)
     assert first > 2 * NANOSECONDS and NANOSECONDS < second < first - NANOSECONDS
 
 
 def test_datagrams_are_paired_by_their_ids():
     output = query("dns: trace(role, name, latency, queue, rport, unfinished)",
-                   command=scene("lookups", PAUSE), env=NO_TLS)
+                   command=scene("lookups", PAUSE))
     found = {(event["role"], event["name"]): event for event in output.events}
     assert len(found) == len(output.events) == 8
     assert {key for key, event in found.items() if event["unfinished"]} == {
@@ -72,7 +72,7 @@ def test_a_request_with_no_reply_is_unfinished():
 @pytest.mark.everywhere
 def test_a_hang_shows_at_exit():
     with socket.create_server(("127.0.0.1", 0)) as listener, start(
-            "http: trace(role, path, latency) where unfinished", "-p", os.getpid(), env=NO_TLS) as tracer, \
+            "http: trace(role, path, latency) where unfinished", "-p", os.getpid()) as tracer, \
             socket.create_connection(listener.getsockname()) as client:
         client.sendall(REQUEST)
         [event] = tracer.stop().events
@@ -156,7 +156,7 @@ def test_requests_that_share_a_thread_are_not_synchronous():
 
 
 def test_io_uring_is_named():
-    output = query("check http: count() < 9", command=scene("ring"), env=NO_TLS, status=UNKNOWN)
+    output = query("check http: count() < 9", command=scene("ring"), status=UNKNOWN)
     assert "through io_uring" in output.stderr
 
 

@@ -9,14 +9,14 @@ from collections import Counter
 import pytest
 
 from harness import query, servers, spawn, start, workload
-from harness.requests import NO_TLS, PYTHON, SCRIPTS, tally
+from harness.requests import PYTHON, READ_TLS, SCRIPTS, tally
 
 heavy = pytest.mark.skipif(not os.environ.get("USEQ_ALL_RUNTIMES"), reason="needs USEQ_ALL_RUNTIMES")
 HTTP = "http: count() by role, method, path, status"
 SQL = "sql: count() by statement, error"
 
 
-def watch(program, server, env=NO_TLS):
+def watch(program, server, env=None):
     return start(program, "-p", server.process.pid, env=env)
 
 
@@ -25,7 +25,7 @@ def clean(output):
     return output
 
 
-def ask(program, command, env=NO_TLS):
+def ask(program, command, env=None):
     """The client's own output would be mixed with useq's."""
     return clean(query(program, command=["sh", "-c", '"$@" >/dev/null', "sh", *map(str, command)], env=env))
 
@@ -111,8 +111,8 @@ def test_postgres(tmp_path, tls):
                       "SELECT repeat('x', 999) FROM generate_series(1, 200);\n")
     (tmp_path / "pipeline").write_text(f"\\startpipeline\n{script.read_text()}\\endpipeline\n")
     pgbench = servers.postgres_program("pgbench")
-    env = servers.private_libraries(pgbench, tmp_path) if tls else NO_TLS
-    with servers.postgres(tls) as server, watch(SQL, server, {} if tls else NO_TLS) as tracer:
+    env = READ_TLS | servers.private_libraries(pgbench, tmp_path) if tls else None
+    with servers.postgres(tls) as server, watch(SQL, server, READ_TLS if tls else None) as tracer:
         flags = " ".join(servers.postgres_flags(server))
         runs = [f"{pgbench} -n -t 20 -c 2 -M {mode} -f {tmp_path / name} {flags}" for mode, name in (
             ("simple", "script"), ("extended", "script"), ("prepared", "script"), ("prepared", "pipeline"))]
@@ -156,11 +156,11 @@ def test_dnsmasq(transport):
 
 def test_tls_is_read_through_openssl(tmp_path):
     program = HTTP + ", bytes"
-    with servers.nginx(tls=True) as server, watch(program, server, {}) as tracer:
+    with servers.nginx(tls=True) as server, watch(program, server, READ_TLS) as tracer:
         url = server.url.replace("http", "https")
         client = ask(program, curl(*[["--http1.1", f"{url}/{path}?hunter2"]
                                      for path in ("users/[1-20]", "large", "small", "none")]),
-                     servers.private_libraries(shutil.which("curl"), tmp_path))
+                     READ_TLS | servers.private_libraries(shutil.which("curl"), tmp_path))
         seen = outcome(tracer, server, signal.SIGQUIT)
         truth = Counter((method, path, int(status), int(size))
                         for method, path, status, size, _ in map(str.split, server.log()))
@@ -169,7 +169,7 @@ def test_tls_is_read_through_openssl(tmp_path):
             assert tally(output, "method", "path", "status", "bytes") == truth
 
 
-@pytest.mark.parametrize("env, flag, words", [(NO_TLS, "--http1.1", "used TLS"), ({}, "--http2", "used HTTP/2")],
+@pytest.mark.parametrize("env, flag, words", [(None, "--http1.1", "used TLS"), (READ_TLS, "--http2", "used HTTP/2")],
                          ids=["tls", "http2"])
 def test_what_cannot_be_read_makes_a_check_unknown(env, flag, words):
     with servers.nginx(tls=True) as server, watch("check http: count(status >= 500) == 0", server, env) as tracer:
