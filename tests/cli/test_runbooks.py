@@ -205,7 +205,7 @@ def test_throttling_memory_pressure_and_retransmits(network):
 
 def test_service():
     good, bad = get("/users/7").steps, get("/cart", reply=sized(503)).steps
-    with conversation([Talk(good * 3)]) as command:
+    with conversation([Talk(good * 500)]) as command:
         runbook("service", "--limit", "1m", command=command, status=PASS)
     with conversation([Talk([good[0], ("sleep", 0.05), good[1], *bad])]) as command:
         output = runbook("service", "--limit", "40ms", command=command, status=FAIL)
@@ -214,7 +214,7 @@ def test_service():
 
 def test_slow_queries():
     good, bad = pg_query("SELECT 1", "").steps, pg_query("SELECT 1/0", "", pg_error("22012")).steps
-    with conversation([Talk(good * 3)]) as command:
+    with conversation([Talk(good * 500)]) as command:
         runbook("slow-queries", "--limit", "1m", command=command, status=PASS)
     with conversation([Talk([bad[0], ("sleep", 0.05), bad[1]])]) as command:
         output = runbook("slow-queries", "--limit", "40ms", command=command, status=FAIL)
