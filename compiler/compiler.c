@@ -13,12 +13,15 @@ static void compiler_close(void *compiler) {
 
 Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    Compiler *c = arena_make(
-        arena, Compiler, .arena = arena, .diagnostics = diagnostics, .options = options,
-        .arch = arch_native(), .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
-        .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
-        .settings = {.max_strlen = 1024, .print_maps_on_exit = true, .read_tls = true, .cut_trailer = ".."},
-        .self_map = NONE, .plan = arena_new(arena, Plan));
+    Compiler *c = arena_make(arena, Compiler, .arena = arena, .diagnostics = diagnostics,
+                             .options = options, .arch = arch_native(),
+                             .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
+                             .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
+                             .settings = {.max_strlen = 1024,
+                                          .print_maps_on_exit = true,
+                                          .read_tls = true,
+                                          .cut_trailer = ".."},
+                             .self_map = NONE, .plan = arena_new(arena, Plan));
     *c->plan = (Plan){.cpu_count = machine_possible_cpus(),
                       .event_map = NONE,
                       .gate_map = NONE,

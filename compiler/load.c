@@ -88,7 +88,8 @@ static bool names_a_value(Compiler *c, const char *name) {
         table_get(&c->library->constants, name))
         return true;
     vec_each (source, &c->sources) {
-        if (!is_hidden_source(*source) && vec_any(field, &written_body(c, *source)->fields, equal(field->name.text, name)))
+        if (!is_hidden_source(*source) &&
+            vec_any(field, &written_body(c, *source)->fields, equal(field->name.text, name)))
             return true;
     }
     return false;

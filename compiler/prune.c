@@ -161,7 +161,8 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
             const Node *part = node->list.items[0];
             bool is_named = part->kind == NODE_MEMBER && !isdigit((unsigned char)*part->text);
             demand(p, node->list.items[0], USE_MEMBERS, is_kept);
-            demand(p, node->list.items[1], is_named ? *member_use(p, part->text) : USE_WHOLE, is_kept);
+            demand(p, node->list.items[1], is_named ? *member_use(p, part->text) : USE_WHOLE,
+                   is_kept);
             break;
         }
         if (is_call_to(node, "has_key")) {

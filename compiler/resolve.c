@@ -105,7 +105,8 @@ static void add_blocks(Compiler *c, Block pattern, const Words *subjects) {
         add_block(c, on_probes);
 }
 
-// Most of the library's are for one kind of run, and finding their probes would slow the start of every other.
+// Most of the library's are for one kind of run, and finding their probes would slow the start of
+// every other.
 static bool is_wanted(Compiler *c, Scope *scope, const BlockSyntax *syntax) {
     return !syntax->predicate || syntax->predicate->kind != NODE_COMPTIME ||
            expand_in_block(c, &(Block){.scope = scope}, syntax->predicate)->integer;
@@ -114,7 +115,8 @@ static bool is_wanted(Compiler *c, Scope *scope, const BlockSyntax *syntax) {
 static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source *owner) {
     vec_each (syntax, &items->blocks)
         if (!owner || !is_hidden_source(owner) || is_wanted(c, scope, syntax))
-            add_blocks(c, (Block){.scope = scope, .syntax = syntax, .owner = owner}, &syntax->probes);
+            add_blocks(c, (Block){.scope = scope, .syntax = syntax, .owner = owner},
+                       &syntax->probes);
 }
 
 static void use_source(Compiler *c, Source *source, Span span) {

@@ -60,11 +60,11 @@ static IrValue generate_buflen(Generator *g, Node *call) {
 typedef struct {
     IrValue start;
     uint32_t size; // a multiple of 8
-} Bytes;
+} ByteRange;
 
-static Bytes bytes_of(Generator *g, Node *node) {
+static ByteRange bytes_of(Generator *g, Node *node) {
     uint32_t header = is_buffer(node->type) ? BUFFER_HEADER : 0;
-    return (Bytes){ir_offset(g->ir, generate(g, node), header), node->type->size - header};
+    return (ByteRange){ir_offset(g->ir, generate(g, node), header), node->type->size - header};
 }
 
 static void expect_bytes(Checker *k, Node *call) {
@@ -82,7 +82,7 @@ static const Type *check_byte_at(Checker *k, Node *call) {
 
 static IrValue generate_byte_at(Generator *g, Node *call) {
     Ir *ir = g->ir;
-    Bytes bytes = bytes_of(g, call->list.items[0]);
+    ByteRange bytes = bytes_of(g, call->list.items[0]);
     IrValue index = generate_number(g, call->list.items[1]), byte = ir_variable(ir, ir_int(ir, 0));
     IrBlock outside = ir_when(ir, ir_test_with(ir, IR_BELOW, index, bytes.size));
     ir_store(ir, byte,
@@ -101,7 +101,7 @@ static const Type *check_index_of(Checker *k, Node *call) {
 static IrValue generate_index_of(Generator *g, Node *call) {
     Ir *ir = g->ir;
     const Node *source = call->list.items[0];
-    Bytes bytes = bytes_of(g, call->list.items[0]);
+    ByteRange bytes = bytes_of(g, call->list.items[0]);
     IrValue byte = ir_narrow(ir, generate_number(g, call->list.items[1]), 8, false);
     IrValue from = call->list.count > 2 ? generate_number(g, call->list.items[2]) : ir_int(ir, 0);
     IrValue pattern = ir_with(ir, IR_MULTIPLY, byte, EACH_BYTE);
@@ -115,7 +115,8 @@ static IrValue generate_index_of(Generator *g, Node *call) {
     IrValue index = ir_apply(ir, IR_ADD, ir_with(ir, IR_SHIFT_RIGHT, from, 3), loop.index);
     ir_jump_unless(ir, ir_test_with(ir, IR_BELOW, index, bytes.size / 8), done);
     IrValue offset = ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, index, bytes.size / 8 - 1), 3);
-    IrValue word = ir_apply(ir, IR_XOR, ir_load(ir, ir_offset_by(ir, bytes.start, offset), 8), pattern);
+    IrValue word =
+        ir_apply(ir, IR_XOR, ir_load(ir, ir_offset_by(ir, bytes.start, offset), 8), pattern);
     IrValue zeros = zero_byte_marks(g, ir_apply(ir, IR_OR, word, ir_load(ir, hidden, 8)));
     IrBlock next = ir_when(ir, zeros);
     // The product moves the number of the first marked byte to the top.
@@ -145,8 +146,8 @@ static const Type *type_around(Checker *k, const Node *part, const Type *type) {
     TypeMembers members = {0};
     vec_each (member, &part->left->type->members)
         vec_push(k->arena, &members,
-                 (TypeMember){member->name, .type = member->offset == part->integer ? type
-                                                                                    : member->type});
+                 (TypeMember){member->name,
+                              .type = member->offset == part->integer ? type : member->type});
     return type_around(k, part->left, type_record(k->arena, members));
 }
 

@@ -56,7 +56,8 @@ def costs(rounds: int) -> Figures:
                     count, traced = load(server, worker)
                     with run_times.statistics():
                         timed = load(server, worker)[0]
-                        inside.append(measure.fdinfo_total(tracer.pid, "run_time_ns") / timed / 1000)
+                        inside.append(
+                            measure.fdinfo_total(tracer.pid, "run_time_ns") / timed / 1000)
                     output = tracer.stop()
                 after = load(server, worker)
                 plain.append(before[0] / SECONDS)
@@ -80,9 +81,11 @@ def events_in(result: Json) -> int:
 
 def traced_ms(source: str, server: servers.Server, client: list[object]) -> float:
     """The median of the slow requests, on the server."""
-    with start(f"{source}: trace(latency) where latency > {SLEEP_MS // 2}ms", "-p", server.process.pid) as tracer:
+    with start(f"{source}: trace(latency) where latency > {SLEEP_MS // 2}ms", "-p",
+               server.process.pid) as tracer:
         spawn(client)
-        server.stop(signal.SIGINT if source == "sql" and "psql" in str(client[0]) else signal.SIGTERM)
+        server.stop(
+            signal.SIGINT if source == "sql" and "psql" in str(client[0]) else signal.SIGTERM)
         return float(statistics.median(event["latency"] for event in tracer.finish().events) / 1e6)
 
 
@@ -95,11 +98,14 @@ def latencies() -> Figures:
         with servers.application(kind) as server:
             ours = traced_ms("http", server, ["curl", "-s", "--noproxy", "*",
                                               *[f"{server.url}/app/sleep/{SLEEP_MS}"] * SLEEPS])
-            yield f"  % over {kind}'s own", apart(ours, [line.split()[-1] for line in server.log()], 1000)
+            yield f"  % over {kind}'s own", apart(ours, [line.split()[-1] for line in server.log()],
+                                                  1000)
     with servers.postgres() as server:
-        ours = traced_ms("sql", server, [servers.postgres_program("psql"), "-X", *servers.postgres_flags(server),
-                                         *["-c", f"SELECT pg_sleep({SLEEP_MS / 1000})"] * SLEEPS])
-        yield "  % over PostgreSQL's own", apart(ours, re.findall(r"duration: (\S+)", server.process.stderr), 1)
+        ours = traced_ms("sql", server, [
+            servers.postgres_program("psql"), "-X", *servers.postgres_flags(server),
+            *["-c", f"SELECT pg_sleep({SLEEP_MS / 1000})"] * SLEEPS])
+        yield "  % over PostgreSQL's own", apart(
+            ours, re.findall(r"duration: (\S+)", server.process.stderr), 1)
     with servers.mariadb() as server:
         ours = traced_ms("sql", server, [*servers.mariadb_client(server), "-e",
                                          f"DO SLEEP({SLEEP_MS / 1000});" * SLEEPS])

@@ -108,6 +108,8 @@ def assert_answers(program, output):
                              output.stdout, re.M), text
         elif "trace(" in text:
             assert is_empty or f"{text}\n  time " in output.stdout, text
+        elif "explain(" in text:
+            assert is_empty or f"{text}\n  part " in output.stdout, text
         elif "use()" in text:
             assert re.search(SUBCOMMANDS["use"], output.stdout, re.M), text
         else:

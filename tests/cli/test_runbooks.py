@@ -209,7 +209,9 @@ def test_service():
         runbook("service", "--limit", "1m", command=command, status=PASS)
     with conversation([Talk([good[0], ("sleep", 0.05), good[1], *bad])]) as command:
         output = runbook("service", "--limit", "40ms", command=command, status=FAIL)
-    assert verdicts(output) == ["fail", "fail"] and output.column("route", "failed") == {"/users/*": 0, "/cart": 1}
+    assert verdicts(output) == ["fail", "fail"] and output.column("route", "failed") == {
+        "/users/*": 0,
+        "/cart": 1}
 
 
 def test_slow_queries():
@@ -218,4 +220,5 @@ def test_slow_queries():
         runbook("slow-queries", "--limit", "1m", command=command, status=PASS)
     with conversation([Talk([bad[0], ("sleep", 0.05), bad[1]])]) as command:
         output = runbook("slow-queries", "--limit", "40ms", command=command, status=FAIL)
-    assert verdicts(output) == ["fail", "fail"] and worst(output)["key"] == {"statement": "SELECT ?/?"}
+    assert verdicts(output) == ["fail", "fail"] and worst(output)["key"] == {
+        "statement": "SELECT ?/?"}

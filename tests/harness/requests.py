@@ -87,7 +87,8 @@ def damage(steps: list[Step], chance: random.Random) -> list[Step]:
 # ---- Messages
 
 def resp(*words: bytes) -> bytes:
-    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word)
+                                              for word in words)
 
 
 def pg(letter: str, body: bytes = b"") -> bytes:
@@ -103,4 +104,5 @@ def dns(identity: int, name: str, kind: int, rcode: int = -1) -> bytes:
     """An answer, if it has a code."""
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split(".") if label)
     flags = 0x100 if rcode < 0 else 0x8180 | rcode
-    return struct.pack(">6H", identity, flags, 1, 0, 0, 0) + labels + struct.pack(">BHH", 0, kind, 1)
+    return struct.pack(">6H", identity, flags, 1, 0, 0, 0) + labels + struct.pack(
+        ">BHH", 0, kind, 1)

@@ -106,9 +106,10 @@ def application(kind: str) -> Iterator[Server]:
     with place() as (port, folder):
         command: list[object] = ["node", SCRIPTS / "web" / "server.js", port]
         if kind == "gunicorn":
-            command = [PYTHON, "-B", "-m", "gunicorn", "--bind", f"127.0.0.1:{port}", "--threads", 4,
-                       "--pythonpath", SCRIPTS / "web", "--access-logfile", "log",
-                       "--access-logformat", "%(m)s %(U)s %(s)s - %(L)s", "server:application"]
+            command = [
+                PYTHON, "-B", "-m", "gunicorn", "--bind", f"127.0.0.1:{port}", "--threads", 4,
+                "--pythonpath", SCRIPTS / "web", "--access-logfile", "log", "--access-logformat",
+                "%(m)s %(U)s %(s)s - %(L)s", "shop:application"]
         elif kind == "go":
             command = [go_web(), "serve", port]
         with serving(command, port, folder) as server:
@@ -127,8 +128,10 @@ def redis() -> Iterator[Server]:
     with place() as (port, folder):
         # Debian's redis-server is a link to this program, in a package that would start a service.
         (folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
-        with serving([folder / "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                      "--unixsocket", folder / "socket", "--enable-debug-command", "local"], port, folder) as server:
+        with serving([
+                folder / "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
+                "--unixsocket", folder / "socket", "--enable-debug-command", "local"], port,
+                     folder) as server:
             yield server
 
 
@@ -175,12 +178,13 @@ def mariadb() -> Iterator[Server]:
     """Its log has each command, and `slow` their times."""
     with place() as (port, folder):
         (folder / "data" / "shop").mkdir(parents=True)
-        with serving(["/usr/sbin/mariadbd", "--no-defaults", "--user=root", "--skip-grant-tables",
-                      f"--datadir={folder}/data", f"--socket={folder}/socket", f"--port={port}",
-                      "--bind-address=127.0.0.1", "--skip-innodb", "--default-storage-engine=MyISAM",
-                      "--general-log", f"--general-log-file={folder}/log", "--slow-query-log",
-                      f"--slow-query-log-file={folder}/slow", "--long-query-time=0"],
-                     port, folder) as server:
+        with serving([
+                "/usr/sbin/mariadbd", "--no-defaults", "--user=root", "--skip-grant-tables",
+                f"--datadir={folder}/data", f"--socket={folder}/socket", f"--port={port}",
+                "--bind-address=127.0.0.1", "--skip-innodb", "--default-storage-engine=MyISAM",
+                "--general-log", f"--general-log-file={folder}/log", "--slow-query-log",
+                f"--slow-query-log-file={folder}/slow", "--long-query-time=0"], port,
+                     folder) as server:
             server.process.wait_until(lambda: "ready for connections" in server.process.stderr)
             yield server
 
@@ -192,9 +196,9 @@ def mariadb_client(server: Server) -> list[str]:
 @contextlib.contextmanager
 def dnsmasq() -> Iterator[Server]:
     """It knows shop.test, has no other name under .test, and asks no other server."""
-    with place() as (port, folder), serving(
-            ["/usr/sbin/dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts",
-             f"--port={port}", "--listen-address=127.0.0.1", "--bind-interfaces", "--local=/test/",
-             "--host-record=shop.test,10.0.0.1,fd00::1", "--log-queries",
-             f"--log-facility={folder}/log"], port, folder) as server:
+    with place() as (port, folder), serving([
+            "/usr/sbin/dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv",
+            "--no-hosts", f"--port={port}", "--listen-address=127.0.0.1", "--bind-interfaces",
+            "--local=/test/", "--host-record=shop.test,10.0.0.1,fd00::1", "--log-queries",
+            f"--log-facility={folder}/log"], port, folder) as server:
         yield server

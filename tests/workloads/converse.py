@@ -16,8 +16,10 @@ from typing import Any
 
 
 def connect(family: str) -> tuple[socket.socket, socket.socket]:
-    kind, address = {"ipv4": (socket.AF_INET, ("127.0.0.1", 0)), "ipv6": (socket.AF_INET6, ("::1", 0)),
-                     "unix": (socket.AF_UNIX, f"\0useq-converse-{os.getpid()}")}[family]
+    kind, address = {
+        "ipv4": (socket.AF_INET, ("127.0.0.1", 0)),
+        "ipv6": (socket.AF_INET6, ("::1", 0)),
+        "unix": (socket.AF_UNIX, f"\0useq-converse-{os.getpid()}")}[family]
     with socket.socket(kind) as listener:
         listener.bind(address)
         listener.listen()
@@ -42,7 +44,8 @@ def send(end: socket.socket, data: bytes, chance: random.Random) -> int:
     with contextlib.suppress(BlockingIOError):
         return chance.choice([
             lambda: os.write(end.fileno(), data), lambda: end.send(data),
-            lambda: os.writev(end.fileno(), cut(data, chance)), lambda: end.sendmsg(cut(data, chance))])()
+            lambda: os.writev(end.fileno(), cut(data, chance)),
+            lambda: end.sendmsg(cut(data, chance))])()
     return 0
 
 

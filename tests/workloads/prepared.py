@@ -7,8 +7,9 @@ library = ctypes.CDLL("libmariadb.so.3")
 library.mysql_init.restype = library.mysql_stmt_init.restype = ctypes.c_void_p
 connection = ctypes.c_void_p(library.mysql_init(None))
 library.mysql_error.restype = ctypes.c_char_p
-assert library.mysql_real_connect(connection, b"127.0.0.1", b"shop", b"hunter2", b"shop", int(sys.argv[1]),
-                                  None, ctypes.c_ulong(0)), library.mysql_error(connection)
+assert library.mysql_real_connect(connection, b"127.0.0.1", b"shop", b"hunter2", b"shop",
+                                  int(sys.argv[1]), None,
+                                  ctypes.c_ulong(0)), library.mysql_error(connection)
 statements = []
 for text in b"SELECT n, 'hunter2' FROM t", b"UPDATE t SET n = n + 1":
     statements.append(ctypes.c_void_p(library.mysql_stmt_init(connection)))

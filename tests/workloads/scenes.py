@@ -1,4 +1,7 @@
-"""Requests with pauses in known places. Usage: scenes.py late FAMILY PAUSE | behind PAUSE | lookups PAUSE | ring"""
+"""Requests with pauses in known places.
+
+Usage: scenes.py late FAMILY PAUSE | behind PAUSE | lookups PAUSE | ring
+"""
 
 import ctypes
 import json
@@ -19,8 +22,10 @@ def report(**values: object) -> None:
 
 def connect(family: str = "ipv4") -> tuple[socket.socket, socket.socket]:
     """A listener, and a client that it has yet to accept."""
-    kind, address = {"ipv4": (socket.AF_INET, ("127.0.0.1", 0)), "ipv6": (socket.AF_INET6, ("::1", 0)),
-                     "unix": (socket.AF_UNIX, f"\0useq-scene-{os.getpid()}")}[family]
+    kind, address = {
+        "ipv4": (socket.AF_INET, ("127.0.0.1", 0)),
+        "ipv6": (socket.AF_INET6, ("::1", 0)),
+        "unix": (socket.AF_UNIX, f"\0useq-scene-{os.getpid()}")}[family]
     listener, client = socket.socket(kind), socket.socket(kind)
     listener.bind(address)
     listener.listen()
@@ -48,8 +53,8 @@ def late(family: str, pause: str) -> None:
     client_time = time.monotonic_ns() - began
     until_read, until_sent = struct.unpack("qq", os.read(times, 16))
     os.wait()
-    report(client=os.getpid(), server=child, ports=ports, client_time=client_time, until_read=until_read,
-           until_sent=until_sent)
+    report(client=os.getpid(), server=child, ports=ports, client_time=client_time,
+           until_read=until_read, until_sent=until_sent)
 
 
 def behind(pause: str) -> None:
@@ -72,7 +77,8 @@ def lookups(pause: str) -> None:
         server.sendto(message[:2] + b"\x81\x80" + message[4:], client.getsockname())
         client.recvfrom(99)
 
-    with socket.socket(type=socket.SOCK_DGRAM) as server, socket.socket(type=socket.SOCK_DGRAM) as client:
+    with socket.socket(type=socket.SOCK_DGRAM) as server, socket.socket(
+            type=socket.SOCK_DGRAM) as client:
         server.bind(("127.0.0.1", 0))
         client.bind(("127.0.0.1", 0))
         ask(1, b"first")
@@ -93,10 +99,12 @@ def ring() -> None:
     libc, parameters = ctypes.CDLL(None), ctypes.create_string_buffer(120)
     descriptor = libc.syscall(setup, 1, parameters)
     tail, array = (struct.unpack_from("I", parameters, at)[0] for at in (44, array_member))
-    queue, entries = mmap.mmap(descriptor, array + 4), mmap.mmap(descriptor, 64, offset=entries_offset)
+    queue, entries = mmap.mmap(descriptor, array + 4), mmap.mmap(descriptor, 64,
+                                                                 offset=entries_offset)
     listener, client = connect()
     data = ctypes.create_string_buffer(REQUEST)
-    struct.pack_into("BBHiQQI", entries, 0, send, 0, 0, client.fileno(), 0, ctypes.addressof(data), len(REQUEST))
+    struct.pack_into("BBHiQQI", entries, 0, send, 0, 0, client.fileno(), 0, ctypes.addressof(data),
+                     len(REQUEST))
     struct.pack_into("I", queue, tail, 1)
     assert libc.syscall(enter, descriptor, 1, 1, 1, None, 0) == 1
     assert listener.accept()[0].recv(99, socket.MSG_PEEK) == REQUEST

@@ -1,4 +1,4 @@
-"""What all the sources of requests share: times, ends, and what they say of traffic they cannot read."""
+"""What the sources of requests share: times, ends, and traffic that they cannot read."""
 
 import os
 import random
@@ -27,7 +27,8 @@ def by_role(output):
     return {event["role"]: event for event in output.events}
 
 
-@pytest.mark.parametrize("family", [pytest.param("ipv4", marks=pytest.mark.everywhere), "ipv6", "unix"])
+@pytest.mark.parametrize("family",
+                         [pytest.param("ipv4", marks=pytest.mark.everywhere), "ipv6", "unix"])
 def test_times_and_ends(family):
     output = query("http: trace()", command=scene("late", family, PAUSE))
     truth, ends = output.report, by_role(output)
@@ -39,7 +40,8 @@ def test_times_and_ends(family):
     assert (client["peer_pid"], server["peer_pid"]) == (truth["server"], truth["client"])
     address = {"ipv4": "127.0.0.1", "ipv6": "::1", "unix": None}[family]
     assert client["raddr"] == server["raddr"] == client["laddr"] == server["laddr"] == address
-    assert [client["lport"], client["rport"]] == [server["rport"], server["lport"]] == truth["ports"]
+    assert [client["lport"], client["rport"]] == [server["rport"], server["lport"]
+                                                  ] == truth["ports"]
 
 
 def test_a_request_behind_another_arrives_in_its_own_time():
@@ -61,12 +63,16 @@ def test_datagrams_are_paired_by_their_ids():
 
 
 def test_a_request_with_no_reply_is_unfinished():
-    talks = [Talk(WHOLE + [("ask", head("GET /hung HTTP/1.1")), ("reply", REPLY[:-1]), ("sleep", PAUSE)])]
-    output = converse("http: count(), max(latency) by role; http: count() by path where unfinished", talks)
+    talks = [
+        Talk(WHOLE + [("ask", head("GET /hung HTTP/1.1")), ("reply", REPLY[:-1]), ("sleep", PAUSE)])
+    ]
+    output = converse("http: count(), max(latency) by role; http: count() by path where unfinished",
+                      talks)
     totals, hung = output.results
     for row in totals["rows"]:
         assert row["values"]["count()"] == 1 and row["values"]["max(latency)"] > NANOSECONDS
-    assert [(row["key"]["path"], row["values"]["count()"]) for row in hung["rows"]] == [("/hung", 2)]
+    assert [(row["key"]["path"], row["values"]["count()"]) for row in hung["rows"]] == [
+        ("/hung", 2)]
 
 
 @pytest.mark.everywhere
@@ -86,11 +92,14 @@ def test_a_hang_shows_at_exit():
     ([("ask", SECRET), ("reply", REPLY)] + WHOLE, 1, True),
     (WHOLE + [("ask", REQUEST), ("reply", SECRET)] + WHOLE, 2, True),
     ([("reply", b"+OK\r\n"), ("ask", resp(b"GET", SECRET)), ("reply", b"$-1\r\n")], 0, False),
-    ([("reply", b"220 mail\r\n"), ("ask", b"HELO shop\r\n"), ("reply", b"250 ok\r\n")], 0, False),
-], ids=["older request", "middle of a reply", "only a middle", "middle of a request", "broken", "redis", "mail"])
+    ([("reply", b"220 mail\r\n"), ("ask", b"HELO shop\r\n"),
+      ("reply", b"250 ok\r\n")], 0, False), ], ids=[
+          "older request", "middle of a reply", "only a middle", "middle of a request", "broken",
+          "redis", "mail"])
 def test_a_connection_met_in_mid_message(steps, count, is_reported):
-    output = converse('http: count() where role == "server"; check http: count() < 9 where role == "server"',
-                      [Talk(steps)], status=UNKNOWN if is_reported else None)
+    output = converse(
+        'http: count() where role == "server"; check http: count() < 9 where role == "server"',
+        [Talk(steps)], status=UNKNOWN if is_reported else None)
     assert sum(row["count()"] for row in output.rows) == count
     assert bool(re.search(rf"{MIDWAY}.* \(1 time\)", output.stderr)) == is_reported
 
@@ -126,9 +135,10 @@ def test_damaged_traffic(protocol, tmp_path):
         talks += [Talk(steps, "ipv4", seed % 4 == 0, seed), Talk(joined, "ipv6", False, seed)]
     talks += [Talk(steps, "unix", True) for steps in connections]
     keys = ", ".join(fields)
-    output = converse(f'{source}: count() by {keys} where lport == null; {source}: count() by {keys}, unfinished '
-                      f'where laddr == "::1"; {source}: count() where laddr == "127.0.0.1"',
-                      talks, "--save", tmp_path / "saved.json")
+    output = converse(
+        f'{source}: count() by {keys} where lport == null; {source}: count() by {keys}, unfinished '
+        f'where laddr == "::1"; {source}: count() where laddr == "127.0.0.1"', talks, "--save",
+        tmp_path / "saved.json")
     whole, joined, _ = output.results
     assert sum(row["values"]["count()"] for row in whole["rows"]) == 2 * sum(
         len(each.events) for connection in make() for each in connection)
@@ -152,7 +162,10 @@ def test_a_slow_request_is_explained():
 def test_requests_that_share_a_thread_are_not_synchronous():
     steps = get("/alone").steps + [("ask", REQUEST * 2), ("reply", REPLY * 2)] + get("/after").steps
     output = converse("http: count() by path, (bool)synchronous as alone", [Talk(steps)])
-    assert tally(output, "path", "alone") == {("/alone", True): 2, ("/a", False): 4, ("/after", True): 2}
+    assert tally(output, "path", "alone") == {
+        ("/alone", True): 2,
+        ("/a", False): 4,
+        ("/after", True): 2}
 
 
 def test_io_uring_is_named():

@@ -11,8 +11,10 @@ import pytest
 from harness import query, servers, spawn, start, workload
 from harness.requests import PYTHON, READ_TLS, SCRIPTS, tally
 
-heavy = pytest.mark.skipif(not os.environ.get("USEQ_ALL_RUNTIMES"), reason="needs USEQ_ALL_RUNTIMES")
-HTTP = "http: count() by role, method, path, status"
+heavy = pytest.mark.skipif(not os.environ.get("USEQ_ALL_RUNTIMES"),
+                           reason="needs USEQ_ALL_RUNTIMES")
+KEYS = ["role", "method", "path", "status"]
+HTTP = f"http: count() by {', '.join(KEYS)}"
 SQL = "sql: count() by statement, error"
 
 
@@ -27,7 +29,8 @@ def clean(output):
 
 def ask(program, command, env=None):
     """The client's own output would be mixed with useq's."""
-    return clean(query(program, command=["sh", "-c", '"$@" >/dev/null', "sh", *map(str, command)], env=env))
+    return clean(
+        query(program, command=["sh", "-c", '"$@" >/dev/null', "sh", *map(str, command)], env=env))
 
 
 def outcome(tracer, server, signal_number=signal.SIGTERM):
@@ -60,16 +63,18 @@ def test_nginx_in_front_of_gunicorn(tmp_path):
     with servers.application("gunicorn") as app, servers.nginx(app.port) as proxy, \
             watch(HTTP, app) as app_tracer, watch(program, proxy) as tracer:
         client = ask(program, curl(
-            *visits(proxy.url, tmp_path), [f"{proxy.url}/large"], ["--compressed", f"{proxy.url}/zip"],
-            ["--unix-socket", proxy.folder / "socket", "http://shop/small"], [f"{proxy.url}/none"]))
-        seen = tally(outcome(tracer, proxy, signal.SIGQUIT), "role", "method", "path", "status", "bytes")
+            *visits(proxy.url, tmp_path), [f"{proxy.url}/large"], [f"{proxy.url}/none"],
+            ["--compressed", f"{proxy.url}/zip"],
+            ["--unix-socket", proxy.folder / "socket", "http://shop/small"]))
+        seen = tally(outcome(tracer, proxy, signal.SIGQUIT), *KEYS, "bytes")
         truth = Counter((method, path, int(status), int(size))
                         for method, path, status, size, _ in map(str.split, proxy.log()))
         assert truth.total() == 30
         assert tally(client, "method", "path", "status", "bytes") == truth
         assert {key[1:]: count for key, count in seen.items() if key[0] == "server"} == truth
-        assert tally(outcome(app_tracer, app), "role", "method", "path", "status") == logged(app, "server")
-        assert {key[:4]: count for key, count in seen.items() if key[0] == "client"} == logged(app, "client")
+        assert tally(outcome(app_tracer, app), *KEYS) == logged(app, "server")
+        passed_on = {key[:4]: count for key, count in seen.items() if key[0] == "client"}
+        assert passed_on == logged(app, "client")
 
 
 @pytest.mark.parametrize("kind", ["node", pytest.param("go", marks=heavy)])
@@ -77,14 +82,15 @@ def test_an_application_server(tmp_path, kind):
     with servers.application(kind) as server, watch(HTTP, server) as tracer:
         client = ask(HTTP, curl(*visits(server.url, tmp_path)))
         server.process.wait_until(lambda: len(server.log()) == 26)
-        assert tally(client, "role", "method", "path", "status") == logged(server, "client")
-        assert tally(outcome(tracer, server), "role", "method", "path", "status") == logged(server, "server")
+        assert tally(client, *KEYS) == logged(server, "client")
+        assert tally(outcome(tracer, server), *KEYS) == logged(server, "server")
 
 
 @heavy
 def test_a_client_that_sends_on_one_thread_and_reads_on_another():
     with servers.nginx() as server:
-        output = ask("http: count() by route", [servers.go_web(), "ask", f"{server.url}/users/7", 8000])
+        output = ask("http: count() by route",
+                     [servers.go_web(), "ask", f"{server.url}/users/7", 8000])
         assert output.column("route", "count()") == {"/users/*": 8000}
 
 
@@ -93,8 +99,9 @@ def test_redis(where):
     program = "redis: count() by command"
     with servers.redis() as server, watch(program, server) as tracer:
         place = ["-p", server.port] if where == "port" else ["-s", server.folder / "socket"]
-        client = ask(program, ["redis-benchmark", *place, "-q", "-n", 400, "-c", 4, "-P", 10, "-d", 3000,
-                               "-t", "ping,set,get,incr,lpush,lrange_100,mset"])
+        client = ask(program, [
+            "redis-benchmark", *place, "-q", "-n", 400, "-c", 4, "-P", 10, "-d", 3000, "-t",
+            "ping,set,get,incr,lpush,lrange_100,mset"])
         truth = {name: calls for name, (calls, _) in servers.redis_statistics(server).items()}
         assert client.column("command", "count()") == truth and truth["PING"] >= 800
         assert outcome(tracer, server).column("command", "count()") == {**truth, "INFO": 1}
@@ -114,8 +121,10 @@ def test_postgres(tmp_path, tls):
     env = READ_TLS | servers.private_libraries(pgbench, tmp_path) if tls else None
     with servers.postgres(tls) as server, watch(SQL, server, READ_TLS if tls else None) as tracer:
         flags = " ".join(servers.postgres_flags(server))
-        runs = [f"{pgbench} -n -t 20 -c 2 -M {mode} -f {tmp_path / name} {flags}" for mode, name in (
-            ("simple", "script"), ("extended", "script"), ("prepared", "script"), ("prepared", "pipeline"))]
+        runs = [
+            f"{pgbench} -n -t 20 -c 2 -M {mode} -f {tmp_path / name} {flags}"
+            for mode, name in (("simple", "script"), ("extended", "script"), ("prepared", "script"),
+                               ("prepared", "pipeline"))]
         runs.append(f"{servers.postgres_program('psql')} -X -c 'SELECT 1/0' {flags} 2>&1 || true")
         client = ask(SQL, ["sh", "-ec", "; ".join(runs)], env)
         seen = outcome(tracer, server, signal.SIGINT)
@@ -130,8 +139,9 @@ def test_mariadb():
     with servers.mariadb() as server, watch(SQL, server) as tracer:
         statements = "CREATE TABLE t (n INT); INSERT INTO t SELECT seq FROM seq_1_to_3000; " + \
             "SELECT n, 'hunter2' FROM t WHERE n > 5; " * 10 + "SELECT * FROM missing"
-        client = ask(SQL, ["sh", "-c", f'{" ".join(servers.mariadb_client(server))} -e "{statements}" 2>&1; '
-                           f"{PYTHON} {SCRIPTS / 'prepared.py'} {server.port} 20"])
+        client = ask(SQL, [
+            "sh", "-c", f'{" ".join(servers.mariadb_client(server))} -e "{statements}" 2>&1; '
+            f"{PYTHON} {SCRIPTS / 'prepared.py'} {server.port} 20"])
         seen = outcome(tracer, server)
         truth = Counter((without_literals(text), "42S02" if "missing" in text else None) for text in
                         re.findall(r"\d (?:Query|Execute)\t(.*)", "\n".join(server.log())))
@@ -145,10 +155,12 @@ def test_dnsmasq(transport):
     with servers.dnsmasq() as server, watch(program, server) as tracer:
         client = ask(program, workload("resolve", server.port, 10, transport))
         seen = outcome(tracer, server)
-        truth = Counter((name, kind, "NOERROR" if name == "shop.test" else "NXDOMAIN") for kind, name in
-                        re.findall(r"query\[(\w+)\] (\S+)", "\n".join(server.log())))
+        truth = Counter(
+            (name, kind, "NOERROR" if name == "shop.test" else "NXDOMAIN")
+            for kind, name in re.findall(r"query\[(\w+)\] (\S+)", "\n".join(server.log())))
         assert truth.total() == 40
-        assert tally(client, "name", "type", "rcode") == tally(seen, "name", "type", "rcode") == truth
+        for output in client, seen:
+            assert tally(output, "name", "type", "rcode") == truth
         assert all(row["local"] == 10 for row in client.rows + seen.rows)
 
 
@@ -169,13 +181,16 @@ def test_tls_is_read_through_openssl(tmp_path):
             assert tally(output, "method", "path", "status", "bytes") == truth
 
 
-@pytest.mark.parametrize("env, flag, words", [(None, "--http1.1", "used TLS"), (READ_TLS, "--http2", "used HTTP/2")],
+@pytest.mark.parametrize("env, flag, words", [(None, "--http1.1", "used TLS"),
+                                              (READ_TLS, "--http2", "used HTTP/2")],
                          ids=["tls", "http2"])
 def test_what_cannot_be_read_makes_a_check_unknown(env, flag, words):
-    with servers.nginx(tls=True) as server, watch("check http: count(status >= 500) == 0", server, env) as tracer:
+    program = "check http: count(status >= 500) == 0"
+    with servers.nginx(tls=True) as server, watch(program, server, env) as tracer:
         spawn(curl(["--unix-socket", server.folder / "socket", "http://shop/small"]))
         for _ in range(3):
             spawn(curl([flag, server.url.replace("http", "https") + "/users/[1-5]"]))
         server.stop(signal.SIGQUIT)
         output = tracer.finish(status=3)
-        assert re.search(rf"{words}.* \(3 times\)", output.stderr) and "mid-message" not in output.stderr
+        assert re.search(rf"{words}.* \(3 times\)", output.stderr)
+        assert "mid-message" not in output.stderr
