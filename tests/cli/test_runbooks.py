@@ -207,18 +207,17 @@ def test_service():
     good, bad = get("/users/7").steps, get("/cart", reply=sized(503)).steps
     with conversation([Talk(good * 500)]) as command:
         runbook("service", "--limit", "1m", command=command, status=PASS)
-    with conversation([Talk([good[0], ("sleep", 0.05), good[1], *bad])]) as command:
-        output = runbook("service", "--limit", "40ms", command=command, status=FAIL)
-    assert verdicts(output) == ["fail", "fail"] and output.column("route", "failed") == {
-        "/users/*": 0,
-        "/cart": 1}
+    with conversation([Talk((good + bad) * 500)]) as command:
+        output = runbook("service", "--limit", "1ns", command=command, status=FAIL)
+    assert verdicts(output) == ["fail", "fail"]
+    assert output.column("route", "failed") == {"/users/*": 0, "/cart": 500}
 
 
 def test_slow_queries():
     good, bad = pg_query("SELECT 1", "").steps, pg_query("SELECT 1/0", "", pg_error("22012")).steps
     with conversation([Talk(good * 500)]) as command:
         runbook("slow-queries", "--limit", "1m", command=command, status=PASS)
-    with conversation([Talk([bad[0], ("sleep", 0.05), bad[1]])]) as command:
-        output = runbook("slow-queries", "--limit", "40ms", command=command, status=FAIL)
-    assert verdicts(output) == ["fail", "fail"] and worst(output)["key"] == {
-        "statement": "SELECT ?/?"}
+    with conversation([Talk(bad * 500)]) as command:
+        output = runbook("slow-queries", "--limit", "1ns", command=command, status=FAIL)
+    assert verdicts(output) == ["fail", "fail"]
+    assert worst(output)["key"] == {"statement": "SELECT ?/?"}

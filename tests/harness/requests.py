@@ -48,7 +48,7 @@ def conversation(talks: Sequence[Talk]) -> Iterator[list[str]]:
     with tempfile.NamedTemporaryFile() as script:
         pickle.dump([asdict(talk) for talk in talks], script)
         script.flush()
-        yield [PYTHON, "-S", str(SCRIPTS / "converse.py"), script.name]
+        yield [PYTHON, "-SB", str(SCRIPTS / "converse.py"), script.name]
 
 
 def converse(program: str, talks: Sequence[Talk], *flags: object, **options: Any) -> Output:

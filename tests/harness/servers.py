@@ -109,7 +109,7 @@ def application(kind: str) -> Iterator[Server]:
             command = [
                 PYTHON, "-B", "-m", "gunicorn", "--bind", f"127.0.0.1:{port}", "--threads", 4,
                 "--pythonpath", SCRIPTS / "web", "--access-logfile", "log", "--access-logformat",
-                "%(m)s %(U)s %(s)s - %(L)s", "shop:application"]
+                "%(m)s %(U)s %(s)s - %(L)s", "storefront:application"]
         elif kind == "go":
             command = [go_web(), "serve", port]
         with serving(command, port, folder) as server:

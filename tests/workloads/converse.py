@@ -12,19 +12,15 @@ import socket
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
+from loopback import connect
 
-def connect(family: str) -> tuple[socket.socket, socket.socket]:
-    kind, address = {
-        "ipv4": (socket.AF_INET, ("127.0.0.1", 0)),
-        "ipv6": (socket.AF_INET6, ("::1", 0)),
-        "unix": (socket.AF_UNIX, f"\0useq-converse-{os.getpid()}")}[family]
-    with socket.socket(kind) as listener:
-        listener.bind(address)
-        listener.listen()
-        client = socket.socket(kind)
-        client.connect(listener.getsockname())
+
+def open_ends(family: str) -> tuple[socket.socket, socket.socket]:
+    listener, client = connect(family)
+    with listener:
         ends = client, listener.accept()[0]
     for end in ends:
         end.setblocking(False)
@@ -41,11 +37,11 @@ def cut(data: bytes, chance: random.Random) -> list[bytes]:
 
 
 def send(end: socket.socket, data: bytes, chance: random.Random) -> int:
+    calls: list[Callable[[], int]] = [
+        lambda: os.write(end.fileno(), data), lambda: end.send(data),
+        lambda: os.writev(end.fileno(), cut(data, chance)), lambda: end.sendmsg(cut(data, chance))]
     with contextlib.suppress(BlockingIOError):
-        return chance.choice([
-            lambda: os.write(end.fileno(), data), lambda: end.send(data),
-            lambda: os.writev(end.fileno(), cut(data, chance)),
-            lambda: end.sendmsg(cut(data, chance))])()
+        return chance.choice(calls)()
     return 0
 
 
@@ -62,9 +58,10 @@ def receive(end: socket.socket, size: int, chance: random.Random) -> int:
     buffers = [bytearray(len(piece)) for piece in cut(bytes(size), chance)]
     if chance.random() < 0.1:
         end.recv(size, socket.MSG_PEEK)
-    return chance.choice([
+    calls: list[Callable[[], int]] = [
         lambda: len(os.read(end.fileno(), size)), lambda: len(end.recv(size)),
-        lambda: os.readv(end.fileno(), buffers), lambda: end.recvmsg_into(buffers)[0]])()
+        lambda: os.readv(end.fileno(), buffers), lambda: end.recvmsg_into(buffers)[0]]
+    return chance.choice(calls)()
 
 
 def piece_size(left: int, is_split: bool, chance: random.Random) -> int:
@@ -73,7 +70,7 @@ def piece_size(left: int, is_split: bool, chance: random.Random) -> int:
 
 def play(steps: list[tuple[str, Any]], family: str, is_split: bool, seed: int) -> None:
     chance = random.Random(seed)
-    client, server = connect(family)
+    client, server = open_ends(family)
     for action, data in steps:
         if action == "sleep":
             time.sleep(data)

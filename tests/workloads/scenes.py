@@ -12,25 +12,14 @@ import struct
 import sys
 import time
 
+from loopback import connect
+
 REQUEST, REPLY = b"GET /a HTTP/1.1\r\n\r\n", b"HTTP/1.1 204 No Content\r\n\r\n"
 
 
 def report(**values: object) -> None:
     with open(os.environ["WORKLOAD_REPORT"], "a") as file:
         print(json.dumps(values), file=file)
-
-
-def connect(family: str = "ipv4") -> tuple[socket.socket, socket.socket]:
-    """A listener, and a client that it has yet to accept."""
-    kind, address = {
-        "ipv4": (socket.AF_INET, ("127.0.0.1", 0)),
-        "ipv6": (socket.AF_INET6, ("::1", 0)),
-        "unix": (socket.AF_UNIX, f"\0useq-scene-{os.getpid()}")}[family]
-    listener, client = socket.socket(kind), socket.socket(kind)
-    listener.bind(address)
-    listener.listen()
-    client.connect(listener.getsockname())
-    return listener, client
 
 
 def late(family: str, pause: str) -> None:

@@ -20,7 +20,7 @@ UNKNOWN = 3
 
 
 def scene(name, *arguments):
-    return [PYTHON, "-S", str(SCRIPTS / "scenes.py"), name, *map(str, arguments)]
+    return [PYTHON, "-SB", str(SCRIPTS / "scenes.py"), name, *map(str, arguments)]
 
 
 def by_role(output):

@@ -1,4 +1,4 @@
-// As shop.py, for Node. Usage: node server.js PORT
+// As storefront.py, for Node. Usage: node server.js PORT
 const fs = require("fs");
 
 require("http").createServer((request, reply) => {

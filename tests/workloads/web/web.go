@@ -1,4 +1,4 @@
-// As shop.py, for Go; and a client, which sends on one thread and reads on another.
+// As storefront.py, for Go; and a client, which sends on one thread and reads on another.
 // Usage: web serve PORT, or web ask URL COUNT
 package main
 
