@@ -1,6 +1,6 @@
 """Requests with pauses in known places.
 
-Usage: scenes.py late FAMILY PAUSE | behind PAUSE | lookups PAUSE | ring
+Usage: scenes.py late FAMILY PAUSE | behind PAUSE | lookups PAUSE | ring | encrypted FOLDER [by hand]
 """
 
 import ctypes
@@ -97,6 +97,37 @@ def ring() -> None:
     struct.pack_into("I", queue, tail, 1)
     assert libc.syscall(enter, descriptor, 1, 1, 1, None, 0) == 1
     assert listener.accept()[0].recv(99, socket.MSG_PEEK) == REQUEST
+
+
+def encrypted(folder: str, by_hand: str = "") -> None:
+    """By hand, the client moves OpenSSL's bytes to and from the socket itself, as asyncio does."""
+    import asyncio
+    import ssl
+
+    async def ask_by_hand() -> None:
+        reader, writer = await asyncio.open_connection(sock=client, ssl=trusting,
+                                                       server_hostname="a")
+        for _ in range(5):
+            writer.write(REQUEST)
+            await reader.readexactly(len(REPLY))
+
+    listener, client = connect()
+    serving, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl._create_unverified_context()
+    serving.load_cert_chain(f"{folder}/cert", f"{folder}/key")
+    if not os.fork():
+        server = serving.wrap_socket(listener.accept()[0], server_side=True)
+        for _ in range(5):
+            server.recv(99)
+            server.send(REPLY)
+        os._exit(0)
+    if by_hand:
+        asyncio.run(ask_by_hand())
+    else:
+        secured = trusting.wrap_socket(client)
+        for _ in range(5):
+            secured.send(REQUEST)
+            secured.recv(99)
+    os.wait()
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,5 +1,6 @@
 """What the sources of requests share: times, ends, and traffic that they cannot read."""
 
+import _ssl
 import os
 import random
 import re
@@ -7,10 +8,10 @@ import socket
 
 import pytest
 
-from harness import query, spawn, start
+from harness import query, servers, spawn, start
 from harness.conversations import PROTOCOLS, get, head, sized
-from harness.requests import (MIDWAY, PYTHON, SCRIPTS, SECRET, Talk, converse, damage, resp,
-                              tally)
+from harness.requests import (MIDWAY, PYTHON, READ_TLS, SCRIPTS, SECRET, Talk, converse, damage,
+                              resp, tally)
 
 REQUEST, REPLY = head("GET /a HTTP/1.1"), sized(200)
 WHOLE = [("ask", REQUEST), ("reply", REPLY)]
@@ -178,3 +179,28 @@ def test_with_no_target_every_process_is_seen():
     with start("http: count() by role, path") as tracer:
         spawn(scene("late", "ipv4", 0))
         assert tally(tracer.stop(), "role", "path") == {("client", "/a"): 1, ("server", "/a"): 1}
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """The environment in which Python has its own copy of libssl."""
+    servers.make_certificate(tmp_path)
+    return READ_TLS | servers.private_libraries(_ssl.__file__, tmp_path)
+
+
+@pytest.mark.everywhere("6.1", "6.12")
+def test_openssl_is_read_and_explained(tmp_path, tls):
+    """These are also the largest programs that the verifier gets."""
+    output = query("http: count() by role, path; http: explain(latency); "
+                   "sql: explain(latency) by statement; dns: explain(latency)",
+                   command=scene("encrypted", tmp_path), env=tls)
+    counts = {row["key"]["role"]: row["values"]["count()"] for row in output.results[0]["rows"]}
+    assert counts == {"client": 5, "server": 5} and not output.lost
+    assert output.results[1]["explanation"][0]["where"].endswith(" of 10")
+    assert not output.diagnostics
+
+
+def test_openssl_without_a_socket_is_named(tmp_path, tls):
+    output = query("check http: count() < 99", command=scene("encrypted", tmp_path, "by hand"),
+                   env=tls, status=UNKNOWN)
+    assert re.search(r"used TLS.* \(1 time\)", output.stderr)
