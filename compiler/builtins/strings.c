@@ -195,7 +195,8 @@ static void generate_format(Generator *g, Node *call, IrValue into) {
     uint32_t size = 8 * (uint32_t)(call->list.count - 1);
     IrValue numbers = take_space(g, size);
     for (size_t i = 1; i < call->list.count; i++)
-        ir_store(ir, ir_offset(ir, numbers, 8 * (i - 1)), generate_number(g, call->list.items[i]), 8);
+        ir_store(ir, ir_offset(ir, numbers, 8 * (i - 1)), generate_number(g, call->list.items[i]),
+                 8);
     zero_bytes(g, into, call->type->size);
     const char *format = call->list.items[0]->text;
     ir_helper(ir, BPF_FUNC_snprintf, into, ir_int(ir, call->type->size),

@@ -19,11 +19,11 @@ typedef struct {
     const Value *keys; // by PieceKey
     double time, events, samples;
     double weights[CLASS_COUNT], times[CLASS_COUNT]; // how much of it is each class's
-} Piece;
+} TimePiece;
 
 typedef struct {
     ValueList key; // the user's own
-    VEC(Piece) pieces;
+    VEC(TimePiece) pieces;
     double events, class_events[CLASS_COUNT], class_times[CLASS_COUNT];
 } PieceGroup;
 
@@ -34,7 +34,7 @@ typedef struct {
     double times[CLASS_COUNT];
 } Share;
 
-typedef VEC(Share) Shares;
+typedef VEC(Share *) Shares;
 
 static const char *text_of(Arena *arena, const Value *value) {
     return value->kind == VALUE_STRING
@@ -54,16 +54,16 @@ bool explanation_is_well_formed(const Result *result) {
 // ---- Classes
 
 static int by_bucket(const void *left, const void *right) {
-    return value_compare(&((const Piece *)left)->keys[PIECE_BUCKET],
-                         &((const Piece *)right)->keys[PIECE_BUCKET]);
+    return value_compare(&((const TimePiece *)left)->keys[PIECE_BUCKET],
+                         &((const TimePiece *)right)->keys[PIECE_BUCKET]);
 }
 
 // A bucket that a class's bound falls in belongs to it in part. The slowest are at least one event.
 static void weigh_pieces(PieceGroup *group) {
     vec_sort(&group->pieces, by_bucket);
     double below = 0;
-    for (Piece *first = group->pieces.items, *end = first + group->pieces.count, *next; first < end;
-         first = next) {
+    for (TimePiece *first = group->pieces.items, *end = first + group->pieces.count, *next;
+         first < end; first = next) {
         double events = 0;
         for (next = first; next < end && by_bucket(first, next) == 0; next++)
             events += next->events;
@@ -72,7 +72,7 @@ static void weigh_pieces(PieceGroup *group) {
             double from = fmin(classes[kind].from * group->events, kind == SLOWEST ? to - 1 : to);
             double inside = fmax(0, fmin(below + events, to) - fmax(below, from));
             group->class_events[kind] += inside;
-            for (Piece *piece = first; piece < next; piece++) {
+            for (TimePiece *piece = first; piece < next; piece++) {
                 piece->weights[kind] = inside / events;
                 group->class_times[kind] += piece->times[kind] = piece->time * inside / events;
             }
@@ -81,12 +81,12 @@ static void weigh_pieces(PieceGroup *group) {
     }
 }
 
-static Stack stack_of(const Piece *piece) {
+static Stack stack_of(const TimePiece *piece) {
     const Value *stack = &piece->keys[PIECE_STACK];
     return stack->kind == VALUE_STACK ? stack->stack : (Stack){0};
 }
 
-static bool is_running(const Piece *piece, const char *share) {
+static bool is_running(const TimePiece *piece, const char *share) {
     return is_text(&piece->keys[PIECE_ACTIVITY], "running") &&
            is_text(&piece->keys[PIECE_SHARE], share);
 }
@@ -130,9 +130,9 @@ static PieceGroups groups_of(Arena *arena, const Result *result) {
             vec_push(arena, &groups,
                      entry->value = arena_make(arena, PieceGroup, .key = key->list));
         PieceGroup *group = entry->value;
-        Piece piece = {row->key.list.items + key->list.count,
-                       fmax(0, value_figure(&row->values[PIECE_TIME])),
-                       .events = fmax(0, value_figure(&row->values[PIECE_EVENTS]))};
+        TimePiece piece = {row->key.list.items + key->list.count,
+                           fmax(0, value_figure(&row->values[PIECE_TIME])),
+                           .events = fmax(0, value_figure(&row->values[PIECE_EVENTS]))};
         piece.samples = stack_of(&piece).count ? (double)row->updates : 0;
         vec_push(arena, &group->pieces, piece);
         group->events += piece.events;
@@ -165,12 +165,12 @@ void explanation_keep_top(Arena *arena, Result *result, uint64_t top) {
 
 // ---- Parts and places
 
-static const char *activity_of(Arena *arena, const Piece *piece) {
+static const char *activity_of(Arena *arena, const TimePiece *piece) {
     const Value *activity = &piece->keys[PIECE_ACTIVITY];
     return text_of(arena, is_text(activity, "blocked") ? &piece->keys[PIECE_ON] : activity);
 }
 
-static const char *part_of(Arena *arena, const Piece *piece) {
+static const char *part_of(Arena *arena, const TimePiece *piece) {
     const Value *share = &piece->keys[PIECE_SHARE];
     return is_text(share, "queue") ? "queue"
            : is_text(share, "own") ? activity_of(arena, piece)
@@ -178,7 +178,7 @@ static const char *part_of(Arena *arena, const Piece *piece) {
 }
 
 // Empty if there is nothing to say.
-static const char *place_of(Arena *arena, const Piece *piece) {
+static const char *place_of(Arena *arena, const TimePiece *piece) {
     const char *object = text_of(arena, &piece->keys[PIECE_OBJECT]),
                *function = text_of(arena, &piece->keys[PIECE_FUNCTION]);
     const char *holder = text_of(arena, &piece->keys[PIECE_HOLDER]),
@@ -202,19 +202,19 @@ static const char *place_of(Arena *arena, const Piece *piece) {
     return text_finish(&text, arena);
 }
 
-static void add_share(Arena *arena, Shares *shares, Table *indexes, const char *name,
-                      const Piece *piece) {
-    size_t *index = table_get(indexes, name);
-    if (!index) {
-        table_set(arena, indexes, name, index = arena_dup(arena, &shares->count));
-        vec_push(arena, shares, (Share){.name = name});
+static void add_share(Arena *arena, Shares *shares, Table *by_name, const char *name,
+                      const TimePiece *piece) {
+    Share *share = table_get(by_name, name);
+    if (!share) {
+        table_set(arena, by_name, name, share = arena_make(arena, Share, .name = name));
+        vec_push(arena, shares, share);
     }
     for (EventClass kind = 0; kind < CLASS_COUNT; kind++)
-        shares->items[*index].times[kind] += piece->times[kind];
+        share->times[kind] += piece->times[kind];
 }
 
 static int largest_first(const void *left, const void *right) {
-    const Share *one = left, *other = right;
+    const Share *one = *(Share *const *)left, *other = *(Share *const *)right;
     int order = (one->times[SLOWEST] < other->times[SLOWEST]) -
                 (one->times[SLOWEST] > other->times[SLOWEST]);
     return order ? order : strcmp(one->name, other->name);
@@ -223,20 +223,20 @@ static int largest_first(const void *left, const void *right) {
 // Where most of a part's time went in the slowest events.
 static const char *main_place(Arena *arena, const PieceGroup *group, const char *part) {
     Shares places = {0};
-    Table indexes = {0};
+    Table by_name = {0};
     double total = 0;
     vec_each (piece, &group->pieces) {
         if (piece->times[SLOWEST] > 0 && equal(part_of(arena, piece), part)) {
-            add_share(arena, &places, &indexes, place_of(arena, piece), piece);
+            add_share(arena, &places, &by_name, place_of(arena, piece), piece);
             total += piece->times[SLOWEST];
         }
     }
     vec_sort(&places, largest_first);
-    if (!places.count || !*places.items->name)
+    if (!places.count || !*places.items[0]->name)
         return "";
-    double share = places.items->times[SLOWEST] / total;
-    return share >= 0.9 ? places.items->name
-                        : arena_printf(arena, "%.0f%%: %s", 100 * share, places.items->name);
+    double share = places.items[0]->times[SLOWEST] / total;
+    return share >= 0.9 ? places.items[0]->name
+                        : arena_printf(arena, "%.0f%%: %s", 100 * share, places.items[0]->name);
 }
 
 // ---- The table
@@ -264,13 +264,13 @@ static void add_group(Arena *arena, ResultTable *table, const PieceGroup *group)
             arena_printf(arena, "the slowest %.0f of %.0f", group->class_events[SLOWEST],
                          group->events));
     Shares parts = {0};
-    Table indexes = {0};
+    Table by_name = {0};
     vec_each (piece, &group->pieces)
         if (piece->times[TYPICAL] > 0 || piece->times[SLOWEST] > 0)
-            add_share(arena, &parts, &indexes, part_of(arena, piece), piece);
+            add_share(arena, &parts, &by_name, part_of(arena, piece), piece);
     vec_sort(&parts, largest_first);
     vec_each (part, &parts)
-        add_row(arena, table, group, part, main_place(arena, group, part->name));
+        add_row(arena, table, group, *part, main_place(arena, group, (*part)->name));
 }
 
 static bool has_part(const ResultTable *table, const char *prefix) {
@@ -305,7 +305,7 @@ ResultTable explanation_table(Arena *arena, const Result *result) {
 // ---- Flame graphs
 
 static void add_stack_row(Arena *arena, Result *drawn, const PieceGroup *group,
-                          const Piece *piece) {
+                          const TimePiece *piece) {
     static const Scale no_scale = {0};
     size_t count = group->key.count;
     Value *key = arena_array(arena, Value, count + 2);

@@ -120,6 +120,8 @@ int main(int count, char **arguments) {
     pthread_create(&thread, NULL, rotate, NULL);
     pthread_create(&thread, NULL, answer, NULL);
     long requests = strtol(arguments[2], NULL, 10), slow_time = 0;
+    if (requests < 100)
+        errx(1, "too few requests");
     for (long i = 1; i <= requests; i++) {
         if (i % 100 == 0)
             prepare_delay();
@@ -127,6 +129,6 @@ int main(int count, char **arguments) {
         request(i % 100 == 0);
         slow_time += i % 100 == 0 ? clock_of(CLOCK_MONOTONIC) - start : 0;
     }
-    report("{\"slow\": %ld, \"port\": %d, \"mutex\": \"%p\"}", slow_time / (requests / 100),
+    report("{\"slow\": %ld, \"port\": %d, \"mutex\": \"%p\"}", slow_time * 100 / requests,
            ntohs(address.sin_port), (void *)&cart);
 }

@@ -71,11 +71,11 @@ def with_epoll(watched: socket.socket) -> None:
     watched.recv(9)
 
 
-def with_poll(watched: socket.socket) -> None:
+def with_poll(watched: socket.socket) -> bytes:
     poller = select.poll()
     poller.register(watched, select.POLLIN)
     poller.poll()
-    watched.recv(9)
+    return watched.recv(9)
 
 
 def conversation(prefix: str, on: str, thing: str, client: socket.socket,
