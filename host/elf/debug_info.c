@@ -132,7 +132,7 @@ DebugInfo *binary_debug_info(Binary *binary) {
             elf_has_dwarf(&binary->file) ? &binary->file : binary_debug_file(binary);
         if (holder && elf_has_dwarf(holder))
             info->dwarf = open_dwarf(holder->elf);
-        if (info->dwarf && !open_shared_file(info, binary, holder))
+        if (holder && info->dwarf && !open_shared_file(info, binary, holder))
             debug_info_close(info);
     }
     return info->dwarf ? info : NULL;

@@ -40,7 +40,7 @@ int main(int argc, char **argv) {
     remap((char *)first, ((uintptr_t)etext + PAGE - 1) / PAGE * PAGE - first, argv[2][0] == 'm');
     puts("ready");
     fflush(stdout);
-    for (int c; (c = getchar()) != EOF;) {
+    while (getchar() != EOF) {
         outer();
         usleep(20000);
     }

@@ -1,5 +1,3 @@
-// go:build cgo
-
 #include <pthread.h>
 #include <unistd.h>
 
