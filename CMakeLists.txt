@@ -59,7 +59,7 @@ target_link_libraries(useq_base PUBLIC ${UTF8PROC} m)
 
 useq_library(host)
 target_link_libraries(useq_host PUBLIC useq_base PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z
-  zstd lzma PkgConfig::MNL ${CMAKE_DL_LIBS})
+  zstd lzma PkgConfig::MNL ${YAJL} ${CMAKE_DL_LIBS})
 
 bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
   DEFINES_FILE ${generated}/grammar/parser.h COMPILE_FLAGS "-Wall -Werror")

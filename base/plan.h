@@ -239,7 +239,8 @@ typedef struct {
     const char *probe_doubt; // why its probes may miss or misread calls, or null
     // If the check asks only for devices that did not exist at the start: says so. Otherwise null.
     const char *absent_device;
-    bool measures_device; // it asks in its measure, and not in `where`
+    bool measures_device;   // it asks in its measure, and not in `where`
+    uint64_t wanted_groups; // a bit for each of Plan.group_names that it asks for
 } PlanGoal;
 
 // A query of the kernel's counters has a tally for each of these, which counts 1 if it is known.
@@ -309,6 +310,8 @@ typedef enum {
     ACTION_PRINT,  // one value
     ACTION_TRACE,  // the first argument is the time, CLOCK_BOOTTIME; the rest are named columns
     ACTION_FOLLOW, // a pid, a tid and a FollowReason
+    ACTION_GROUP_MADE,    // a cgroup's id and path
+    ACTION_GROUP_STARTED, // at the first exec in a new cgroup: its id, its marks and the pid
     ACTION_PRINT_MAP,
     ACTION_CLEAR,
     ACTION_ZERO,
@@ -374,7 +377,8 @@ typedef enum {
 typedef struct {
     const char *name;
     FileVersion version;
-    bool is_in_use; // by the target, which was running already
+    bool is_in_use;           // by the target, which was running already
+    const char *name_in_root; // if it was found in another root than useq's
 } PlanFile;
 
 // Where a uprobe is set.
@@ -462,6 +466,11 @@ typedef struct {
 // runtime sets the first; the standard library follows forks.
 enum { MAX_PIDS = 1 << 22 };
 
+// The map of marks leads from a cgroup's id, or from a hash of its path, to a bit for each of
+// Plan.group_names that it has.
+enum { MAX_MARKS = 1 << 15, LONGEST_GROUP_PATH = 1024 };
+#define PATH_KEY_PRIME 0x100000001b3ULL
+
 // A param, an option of getopt() or an argument such as "$1", with its value in this run.
 typedef struct {
     const char *name, *value;
@@ -480,6 +489,8 @@ typedef struct {
     int control_map;
     int event_map, gate_map, target_map, meter_map, site_map; // NONE when unused
     PlanTable stacks;                                         // 64-bit id to StackRecord
+    int mark_map;           // NONE unless the program names containers, pods or units
+    GroupNames group_names; // the target's come first
     PlanUnwinder unwinder;
     PlanHeldStacks held_stacks;
     bool preloads_rules;     // of unwinding, even if it compares no stacks

@@ -35,6 +35,7 @@ typedef enum {
     SHAPE_USERNAME,      // a 64-bit uid
     SHAPE_CGROUP,        // a 64-bit cgroup id, as a path from the root of the unified hierarchy
     SHAPE_CGROUP_PATHS,  // the same as cgroup_path() prints it; `text` filters the hierarchies
+    SHAPE_GROUP_NAME,    // the same, as its container, pod or unit; `text` says which
     SHAPE_TIME,          // 64-bit nanoseconds of CLOCK_BOOTTIME; `text` is the strftime format
     SHAPE_KERNEL_SYMBOL, // a 64-bit address
     SHAPE_USER_SYMBOL,   // a UserAddress

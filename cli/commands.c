@@ -5,14 +5,12 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
-#include "host/kernel/machine.h"
-#include "host/proc/cgroup.h"
 
 const Subcommand subcommands[] = {
     {"use", "[RESOURCE...] [every TIME]", "show utilization, saturation and errors", command_use},
     {"sixty", "", "show load, CPU, memory, disks and network on one page", command_sixty},
     {"why", "", "find what is slowing the machine or a process", command_why},
-    {"stat", "", "show CPU counters and the bottleneck of -c CMD or -p PID", command_stat},
+    {"stat", "", "show CPU counters and the bottleneck of a target", command_stat},
     {"report", "FILE", "print a run saved with --save, in any format", command_report},
     {"diff", "OLD NEW", "compare two saved runs, and report regressions", command_diff},
     {"merge", "FILE...", "combine saved runs, such as those of many hosts", command_merge},
@@ -80,46 +78,6 @@ const SourceFile *read_program(Options *options, Diagnostics *diagnostics) {
     for (size_t i = options->program ? 0 : 1; file && i < options->operands.count; i++)
         vec_push(diagnostics->arena, &options->compile.positional, options->operands.items[i]);
     return file;
-}
-
-// As a saved run keeps it.
-static const char *target_text(const Options *options, Arena *arena) {
-    const char *all = options->compile.target.sees_all ? "-a " : "";
-    if (options->target_command)
-        return arena_printf(arena, "%s-c %s", all, shell_quote(arena, options->target_command));
-    if (options->target_pid)
-        return arena_printf(arena, "%s-p %d", all, options->target_pid);
-    if (options->target_cgroup)
-        return arena_printf(arena, "%s--cgroup %s", all,
-                            shell_quote(arena, options->target_cgroup));
-    return "none";
-}
-
-bool find_target(Options *options, Diagnostics *diagnostics) {
-    TargetProcess *process = &options->process;
-    Target *target = &options->compile.target;
-    RunOptions *run = &options->run;
-    bool is_found = true;
-    // The command is to see the mounts that it would see without useq.
-    if (!options->target_command)
-        machine_mount_own_proc();
-    if (options->target_command) {
-        bool owns_stdout = !run->output.path && run->output.format != &text_format;
-        is_found =
-            process_prepare(process, options->target_command, owns_stdout, target, diagnostics);
-        machine_mount_own_proc();
-    } else if (options->target_pid) {
-        is_found = process_watch(process, options->target_pid, target, diagnostics);
-    } else if (options->target_cgroup) {
-        const char *problem = cgroup_find(diagnostics->arena, options->target_cgroup, target);
-        if (problem)
-            report_error(diagnostics, NO_SPAN, "%s", problem);
-        is_found = !problem;
-    }
-    run->output.settings.target = target_text(options, diagnostics->arena);
-    run->target = *target;
-    run->process = process->pid ? process : NULL;
-    return is_found;
 }
 
 int print_text(Text *text, const char *path, Diagnostics *diagnostics) {

@@ -29,6 +29,10 @@ const SourceFile *read_script(Options *options, Diagnostics *diagnostics);
 const SourceFile *read_program(Options *options, Diagnostics *diagnostics);
 // Fills in both copies of the target, and the process of -c or -p.
 bool find_target(Options *options, Diagnostics *diagnostics);
+// The flags that name the target, or "".
+const char *target_flags(const Options *options, Arena *arena);
+// For a command that takes no target. Null if there is none.
+const char *first_target_flag(const Options *options, Arena *arena);
 // Writes to the file, or with no `path` to standard output, and frees the text. Returns the exit
 // status.
 int print_text(Text *text, const char *path, Diagnostics *diagnostics);

@@ -110,11 +110,28 @@ static void add_direction(FlagUse *use) {
                      arena_strndup(arena, use->value, (size_t)(equals - use->value)), worse});
 }
 
-static void set_pid(FlagUse *use) {
-    if (use->options->target_pid)
-        report_error(use->diagnostics, NO_SPAN, "%s can be given only once", use->flag);
-    else
-        use->options->target_pid = read_count(use, INT_MAX, "the number of one process");
+// Commas part them, as pgrep -d, writes; or spaces, as pidof does.
+static void add_pids(FlagUse *use) {
+    Arena *arena = use->diagnostics->arena;
+    Indexes *pids = &use->options->target_pids;
+    FlagUse one = *use;
+    for (char *rest = arena_strdup(arena, use->value); (one.value = strsep(&rest, ", \n"));) {
+        int pid = read_count(&one, INT_MAX, "the numbers of processes, such as 812 or 812,977");
+        if (!pid)
+            return;
+        if (!vec_has(pids, pid))
+            vec_push(arena, pids, pid);
+    }
+}
+
+static void add_group(FlagUse *use) {
+    GroupNames *groups = &use->options->target_groups;
+    GroupKind kind =
+        (GroupKind)word_index(use->flag + strspn(use->flag, "-"), group_kind_names, GROUP_CGROUP);
+    if (!*use->value && kind != GROUP_CGROUP)
+        refuse_value(use, "a name");
+    else if (!vec_any(group, groups, group->kind == kind && equal(group->text, use->value)))
+        vec_push(use->diagnostics->arena, groups, (GroupName){kind, .text = use->value});
 }
 
 static void set_repeat(FlagUse *use) {
@@ -183,9 +200,13 @@ const Flag flags[] = {
      .apply = set_duration},
     {'c', NULL, "'CMD ARGS'", "start a command, and trace it and its descendants",
      STRING(target_command)},
-    {'p', NULL, "PID", "trace a running process and its descendants", .apply = set_pid},
-    {0, "cgroup", "PATH", "trace a cgroup and those below it", STRING(target_cgroup)},
-    {'a', NULL, NULL, "trace the whole system, even with -c, -p or --cgroup",
+    {'p', NULL, "PID", "trace running processes and their descendants: 812,977", .apply = add_pids},
+    {0, "cgroup", "PATH", "trace a cgroup and those below it", .apply = add_group},
+    {0, "container", "NAME", "trace a container, across restarts", .apply = add_group},
+    {0, "pod", "NS/NAME", "trace a Kubernetes pod; `*` is a wildcard", .apply = add_group},
+    {0, "unit", "NAME", "trace a systemd unit; targets can be repeated and mixed",
+     .apply = add_group},
+    {'a', NULL, NULL, "trace the whole system, even with a target",
      SWITCH(compile.target.sees_all)},
     {0, "repeat", "N", "with `useq stat`, run N times and show the variation", .only_for = "stat",
      .apply = set_repeat},

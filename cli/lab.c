@@ -6,8 +6,7 @@ int command_lab(Options *options, Diagnostics *diagnostics) {
     if (operands->count > 1 || options->compile.named.count)
         diagnostic_help(report_error(diagnostics, NO_SPAN, "`useq lab` takes one lesson's name"),
                         "`useq lab` alone lists them");
-    else if (options->program || options->target_command || options->target_pid ||
-             options->target_cgroup)
+    else if (options->program || first_target_flag(options, diagnostics->arena))
         diagnostic_help(
             report_error(diagnostics, NO_SPAN, "`useq lab` takes no program and no target"),
             "a lesson starts its own processes: trace them from another terminal");

@@ -169,8 +169,10 @@ static void settle_saving(Options *options, Diagnostics *diagnostics) {
 
 static void settle(Options *options, Diagnostics *diagnostics) {
     RunOptions *run = &options->run;
-    if (!!options->target_command + !!options->target_pid + !!options->target_cgroup > 1)
-        report_error(diagnostics, NO_SPAN, "a run has one target: choose -c, -p or --cgroup");
+    if (options->target_groups.count > MAX_GROUP_NAMES)
+        report_error(diagnostics, NO_SPAN,
+                     "a run can name at most %d cgroups, containers, pods and units",
+                     MAX_GROUP_NAMES);
     if (run->output.path && equal(run->output.path, "-"))
         run->output.path = NULL;
     if (!run->output.format && run->output.path)

@@ -15,10 +15,11 @@ struct Options {
     const char *program;      // -e
     const SourceFile *script; // once read_script() has it
     Strings operands;         // what is not a flag: the file, then the program's arguments
-    const char *target_command, *target_cgroup;
-    int target_pid;
-    TargetProcess process; // of -c or -p, once find_target() has it; main() closes it
-    unsigned repeat;       // of `useq stat`; 0 unless given
+    const char *target_command;
+    Indexes target_pids;
+    GroupNames target_groups; // as they were written
+    TargetProcess process;    // of -c or -p, once find_target() has it; main() closes it
+    unsigned repeat;          // of `useq stat`; 0 unless given
     DiffOptions diff;
     bool is_by_host; // of `useq merge`
     CompileOptions compile;

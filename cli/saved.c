@@ -7,11 +7,10 @@
 
 // Finds the files, which then cannot be written to.
 static bool prepare(Options *options, const char *usage, Diagnostics *diagnostics) {
+    const char *target = first_target_flag(options, diagnostics->arena);
     const char *stray = options->program               ? "-e"
                         : options->run.duration        ? "-d"
-                        : options->target_command      ? "-c"
-                        : options->target_pid          ? "-p"
-                        : options->target_cgroup       ? "--cgroup"
+                        : target                       ? target
                         : options->compile.named.count ? options->compile.named.items[0]
                                                        : NULL;
     if (stray)

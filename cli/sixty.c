@@ -10,11 +10,11 @@
 
 int command_sixty(Options *options, Diagnostics *diagnostics) {
     const RunOptions *run = &options->run;
-    if (options->operands.count || options->program || options->target_command ||
-        options->target_pid || options->target_cgroup || run->is_dry) {
+    if (options->operands.count || options->program ||
+        first_target_flag(options, diagnostics->arena) || run->is_dry) {
         diagnostic_help(report_error(diagnostics, NO_SPAN,
                                      "`useq sixty` looks at the whole machine, and runs nothing"),
-                        "write `useq sixty` or `useq sixty -d 10s`; `useq stat` takes -c and -p");
+                        "write `useq sixty` or `useq sixty -d 10s`; `useq stat` takes a target");
         return 1;
     }
     Publisher out;

@@ -10,14 +10,15 @@
 typedef VEC(StatRun) StatRuns;
 
 static bool check_options(const Options *options, Diagnostics *diagnostics) {
-    if (options->operands.count || (!options->target_command && !options->target_pid))
-        diagnostic_help(
-            report_error(diagnostics, NO_SPAN, "`useq stat` counts one command or one process"),
-            "write `useq stat -c 'CMD ARGS'` or `useq stat -p PID -d 5s`");
+    if (options->operands.count || !first_target_flag(options, diagnostics->arena))
+        diagnostic_help(report_error(diagnostics, NO_SPAN,
+                                     "`useq stat` needs a target, and takes no arguments"),
+                        "write `useq stat -c 'CMD ARGS'`, `useq stat -p PID -d 5s` or `useq stat "
+                        "--unit NAME -d 5s`");
     else if (options->program || options->compile.target.sees_all || options->run.is_dry)
         report_error(diagnostics, NO_SPAN, "`useq stat` takes none of -e, -a and --dry-run");
-    else if (options->target_pid && options->repeat > 1 && !options->run.duration)
-        diagnostic_help(report_error(diagnostics, NO_SPAN, "--repeat with -p needs a duration"),
+    else if (!options->target_command && options->repeat > 1 && !options->run.duration)
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "--repeat without -c needs a duration"),
                         "add -d 1s for the length of each run");
     return !diagnostics->error_count;
 }
@@ -41,7 +42,8 @@ static bool measure_all(Options *options, TargetProcess *process, StatRuns *runs
         const char *label =
             wanted > 1 ? arena_printf(arena, "Counting %s, run %u of %u", subject, i + 1, wanted)
                        : arena_printf(arena, "Counting %s. Press Ctrl-C to stop.", subject);
-        StatRun run = stat_measure(process, options->run.duration, signals, &progress, label);
+        StatRun run = stat_measure(&options->run.target, process, options->run.duration, signals,
+                                   &progress, label);
         ending = run.ending;
         bool is_last = ending == RUN_FAILED || ending == RUN_INTERRUPTED ||
                        (ending == RUN_ENDED && !process->is_child);
@@ -71,7 +73,7 @@ int command_stat(Options *options, Diagnostics *diagnostics) {
         return 1;
     uint64_t start = clock_now();
     publish_start(&out, arena_printf(arena, "useq stat %s", target));
-    if (!process->is_child)
+    if (options->run.target.kind != TARGET_COMMAND)
         machine_raise_file_limit();
     StatRuns runs = {0};
     bool has_succeeded = measure_all(options, process, &runs, diagnostics);
@@ -85,7 +87,7 @@ int command_stat(Options *options, Diagnostics *diagnostics) {
             stat_counters_table(arena, runs.items, runs.count, options->run.target.description);
         ResultTable reading = stat_reading_table(
             arena, runs.items, runs.count,
-            options->target_pid ? arena_printf(arena, "%s -d 10s", target) : target);
+            options->target_command ? target : arena_printf(arena, "%s -d 10s", target));
         publish(&out, (Entry){ENTRY_TABLE, .table = &counters});
         publish(&out, (Entry){ENTRY_TABLE, .table = &reading});
     }

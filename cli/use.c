@@ -83,7 +83,7 @@ typedef struct {
 
 // False when the run should end first.
 static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
-    const TargetProcess *process = sweep->options->process;
+    TargetProcess *process = sweep->options->process;
     for (uint64_t now = clock_now(); now < end; now = clock_now()) {
         use_sample(sweep->monitor);
         if (shows_progress)
@@ -95,7 +95,9 @@ static bool sample_until(Sweep *sweep, uint64_t end, bool shows_progress) {
                                    {process ? process->fd : -1, POLLIN, 0},
                                    {sweep->out.sink.streams[STREAM_OUTPUT].fd, 0, 0}};
         uint64_t wake = clock_earlier(use_next_sample(sweep->monitor), end);
-        if (wait_for_any(watched, COUNT_OF(watched), wake))
+        if (wait_for_any(watched, COUNT_OF(watched), wake) &&
+            (watched[0].revents || watched[2].revents || !watched[1].revents ||
+             process_have_all_ended(process)))
             return false;
     }
     return end < sweep->deadline;

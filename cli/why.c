@@ -9,9 +9,10 @@
 
 static bool check_options(const Options *options, Diagnostics *diagnostics) {
     if (options->operands.count || options->program)
-        diagnostic_help(report_error(diagnostics, NO_SPAN, "`useq why` takes no %s",
-                                     options->program ? "program" : "arguments"),
-                        "name what is slow with -p PID, -c 'COMMAND' or --cgroup PATH");
+        diagnostic_help(
+            report_error(diagnostics, NO_SPAN, "`useq why` takes no %s",
+                         options->program ? "program" : "arguments"),
+            "name what is slow with -p PID, -c 'COMMAND', --container NAME or another target");
     else if (options->run.is_dry || options->compile.emit != EMIT_NOTHING)
         report_error(
             diagnostics, NO_SPAN,
@@ -27,27 +28,19 @@ static bool check_proc(Diagnostics *diagnostics) {
     return !diagnostics->error_count;
 }
 
-static const char *target_flags(const Options *options, Arena *arena) {
-    if (options->target_pid)
-        return arena_printf(arena, " -p %d", options->target_pid);
-    if (options->target_command)
-        return arena_printf(arena, " -c %s", shell_quote(arena, options->target_command));
-    if (options->target_cgroup)
-        return arena_printf(arena, " --cgroup %s", shell_quote(arena, options->target_cgroup));
-    return "";
-}
-
 static void diagnose_and_print(const Options *options, Publisher *out, Diagnostics *diagnostics) {
     const RunOptions *run = &options->run;
     Arena *arena = diagnostics->arena;
     const char *flags = target_flags(options, arena);
+    flags = *flags ? arena_printf(arena, " %s", flags) : flags;
     // With -a the target only bounds the run.
-    DiagnosisOptions asked = {run->target.sees_all ? (Target){.pid = run->target.pid} : run->target,
-                              run->target.sees_all ? "" : flags,
-                              run->process,
-                              arena_printf(arena, "useq why%s", flags),
-                              run->duration ? run->duration : USUAL_DURATION,
-                              run->is_quiet};
+    DiagnosisOptions asked = {
+        run->target.sees_all ? (Target){.command_pid = run->target.command_pid} : run->target,
+        run->target.sees_all ? "" : flags,
+        run->process,
+        arena_printf(arena, "useq why%s", flags),
+        run->duration ? run->duration : USUAL_DURATION,
+        run->is_quiet};
     RunEnd end;
     RuleResults results = diagnose(&asked, out, &end);
     if (run->process) {

@@ -26,6 +26,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                       .event_map = NONE,
                       .gate_map = NONE,
                       .target_map = NONE,
+                      .mark_map = NONE,
                       .meter_map = NONE,
                       .site_map = NONE,
                       .sighting_map = NONE,

@@ -304,6 +304,9 @@ const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *
         return named_number(c, syscall_names(c));
     if (is_named(name, "cgroup"))
         return type_opaque(c->arena, SHAPE_CGROUP, 8, NULL);
+    for (GroupKind kind = 0; scope->is_library && kind < GROUP_CGROUP; kind++)
+        if (is_named(name, group_kind_names[kind]))
+            return type_opaque(c->arena, SHAPE_GROUP_NAME, 8, group_kind_names[kind]);
     if (is_named(name, "stack"))
         return type_stack(c->arena, (StackStyle)c->settings.stack_mode);
     if (is_named(name, "ksym"))

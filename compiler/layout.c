@@ -95,6 +95,12 @@ static void lay_out_map(Compiler *c, Store *store) {
 static void lay_out_store(Compiler *c, Store *store) {
     if (store->kind == STORE_BITMAP && store->use != USE_NONE) {
         c->plan->target_map = plan_array(c, "target", MAX_PIDS / 8, 1);
+    } else if (store->kind == STORE_MARKS && store->use != USE_NONE) {
+        c->plan->mark_map = plan_map(c, "marks",
+                                     (PlanMap){.type = BPF_MAP_TYPE_HASH,
+                                               .key_size = 8,
+                                               .value_size = 8,
+                                               .max_entries = MAX_MARKS});
     } else if (store->kind == STORE_SELF && store->first_write) {
         store->index = (int)c->self_size;
         c->self_size += store->value->size;

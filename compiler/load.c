@@ -222,6 +222,7 @@ static void load_user_file(FileLoader *loader, const SourceFile *file) {
         }
     }
     vec_push(c->arena, &c->user_files, syntax);
+    vec_push(c->arena, &c->user_texts, file->text);
     add_sources(c, syntax, c->user);
 }
 
@@ -231,7 +232,7 @@ void define_constant(Compiler *c, const char *name, Node *value) {
 
 // What the library needs to know of this run and this machine.
 static void define_facts(Compiler *c) {
-    static const char *const kinds[] = {"none", "command", "process", "cgroup"};
+    static const char *const kinds[] = {"none", "command", "process", "cgroup", "set"};
     const Target *target = &c->options->target;
     const char *kind = kinds[target_confines(target) ? target->kind : TARGET_NONE];
     int64_t subsystem = -1;
@@ -245,7 +246,14 @@ static void define_facts(Compiler *c) {
     define_constant(c, "__target_is_listed", make_bool(c, NO_SPAN, target->other_pids != NULL));
     define_constant(c, "__target_cgroup", make_integer(c, NO_SPAN, target->cgroup_id));
     define_constant(c, "__target_subsystem", make_integer(c, NO_SPAN, subsystem));
-    define_constant(c, "__has_command", make_bool(c, NO_SPAN, target->kind == TARGET_COMMAND));
+    define_constant(c, "__has_command", make_bool(c, NO_SPAN, target->command_pid != 0));
+    define_constant(c, "__target_has_pids",
+                    make_bool(c, NO_SPAN, target_confines(target) && target->pids.count));
+    define_constant(c, "__target_has_groups",
+                    make_bool(c, NO_SPAN, target_confines(target) && target_has_groups(target)));
+    define_constant(c, "__target_marks", make_integer(c, NO_SPAN, target_mark_mask(target)));
+    for (size_t i = 0; target_confines(target) && i < target->groups.count; i++)
+        vec_push(c->arena, &c->plan->group_names, target->groups.items[i]);
     define_constant(c, "__in_pid_namespace", make_bool(c, NO_SPAN, machine_in_pid_namespace()));
     define_constant(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
     define_constant(c, "__return_address_size",
@@ -256,6 +264,7 @@ static void define_facts(Compiler *c) {
     SHARE(SITE_TAIL_CALL), SHARE(SITE_LOOP), SHARE(SITE_ANY_JUMP), SHARE(SITE_IN_GO);
     SHARE(CALL_MAY_END_UNSEEN), SHARE(CALL_IS_UNCOUNTED);
     SHARE(CALL_TAKES_GO_REGISTERS), SHARE(CALL_TAKES_STACK);
+    SHARE(LONGEST_GROUP_PATH), SHARE(PATH_KEY_PRIME);
 #undef SHARE
     define_constant(c, "__compat_syscalls", make_integer(c, NO_SPAN, COMPAT_SYSCALL_BASE));
 }

@@ -74,11 +74,30 @@ static bool is_settled(const Node *node) {
     return node && node->kind == NODE_BOOL && node->integer && node->text;
 }
 
+// A container's name becomes null as it is printed, and a test for one implies that there is one.
+static bool needs_no_test(const Source *source, const Node *node) {
+    if ((node->kind != NODE_OPTIONAL && node->op != OP_AND) || node->left->kind != NODE_HAS_FIELD ||
+        !group_kind_of(source, node->left))
+        return false;
+    const Node *value = node->right;
+    if (node->kind == NODE_OPTIONAL)
+        return value->kind == NODE_FIELD;
+    return value->kind == NODE_BINARY && value->op == OP_EQUAL && value->left->kind == NODE_FIELD &&
+           value->right->kind == NODE_STRING && *value->right->text;
+}
+
 void settle_nulls(Compiler *c, const Source *source, Node **place) {
+    if (needs_no_test(source, *place))
+        *place = (*place)->right;
     Node *node = *place;
+    if (node->kind == NODE_HAS_FIELD && group_kind_of(source, node)) {
+        *place = make_has_group_name(c, node);
+        return;
+    }
     const Node *field = tested_field(node);
     if (field) {
-        Node *has = source->fields.items[field->integer].is_nullable
+        Node *has = group_kind_of(source, field) ? make_has_group_name(c, field)
+                    : source->fields.items[field->integer].is_nullable
                         ? make_has(c, field)
                         : make_bool(c, node->span, true);
         *place = node->op == OP_EQUAL ? make_not(c, has) : has;

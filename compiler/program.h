@@ -6,6 +6,7 @@
 #include "grammar/parse.h"
 #include "host/elf/code.h"
 #include "host/kernel/kallsyms.h"
+#include "host/proc/task.h"
 
 // A suggestion can search every name in the kernel, and no more errors than this are shown.
 enum { MAX_SUGGESTIONS = 20 };
@@ -62,7 +63,7 @@ typedef struct {
     const char *sample_text; // measures with the same text see the same values
 } Measure;
 
-typedef enum { STORE_MAP, STORE_SELF, STORE_BITMAP } StoreKind;
+typedef enum { STORE_MAP, STORE_SELF, STORE_BITMAP, STORE_MARKS } StoreKind;
 
 typedef struct Store {
     StoreKind kind;
@@ -117,6 +118,7 @@ typedef struct {
     TracepointName tracepoint;
     const Syscall *syscall; // this tracepoint is served by sys_enter or sys_exit
     Binary *binary;
+    int found_in; // the process by which that was looked up, or 0
     uint64_t address;
     uint64_t entry_length; // the probe stands this far past `address`, after Go's stack check
     bool is_at_entry;      // of a user function, before its first instruction
@@ -238,7 +240,8 @@ typedef struct Compiler {
     Settings settings;
     Scope *library, *user;
     VEC(Syntax *) library_files, user_files; // the former without their sources' bodies
-    Table whole_library_files;               // by name
+    Strings user_texts;
+    Table whole_library_files; // by name
     VEC(Source *) sources;
     VEC(Source *) used_sources; // each after those that it listens to
     VEC(Query *) queries;
@@ -256,6 +259,8 @@ typedef struct Compiler {
     uint32_t gate_count;
     Table counter_numbers;
     struct Allocators *allocators; // the target's, once they have been looked for
+    Pids target_examples; // see target_examples()
+    bool has_target_examples;
     bool has_warned_of_shared_exits;
     bool cannot_go_on; // after this error, any other would be noise
     Plan *plan;
@@ -416,6 +421,14 @@ void resolve_names_in(Compiler *c, const Block *block, Node **code, bool is_meas
 void fit_to_comm(Compiler *c, const Node *other, Node *literal);
 // The kernel's name for the disk that a literal names.
 const char *disk_named_by(Compiler *c, const Node *literal);
+
+// group_names.c: "container", "pod" or "unit" if the node is one of those, and otherwise null.
+const char *group_kind_of(const Source *source, const Node *node);
+void resolve_group_names(Compiler *c, const Block *block, Node **place);
+// Whether such a field is not null.
+Node *make_has_group_name(Compiler *c, const Node *field);
+// The bit that stands for a name or a pattern.
+int plan_group_name(Compiler *c, const char *kind, const char *text, Span span);
 
 // unseen.c: emit(unseen = "...") stands for work that a source cannot show as events.
 bool is_unseen_label(const Source *source, const Node *argument);

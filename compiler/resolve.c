@@ -161,21 +161,32 @@ static void add_query(Compiler *c, const QuerySyntax *syntax) {
     note_subjects(c, &syntax->probes);
 }
 
+// It only saves time: what no field needs is pruned.
+static bool may_name_groups(const Compiler *c) {
+    vec_each (file, &c->user_texts)
+        for (GroupKind kind = 0; kind < GROUP_CGROUP; kind++)
+            if (strstr(*file, group_kind_names[kind]))
+                return true;
+    return c->plan->group_names.count;
+}
+
 // They go first, since they prepare what the others read.
 static void add_library_blocks(Compiler *c) {
     Blocks later = c->blocks;
-    bool confines_uprobes = false, pairs_go = false;
+    bool confines_uprobes = false, pairs_go = false, goes_on = false;
     size_t paired_blocks = 0;
     vec_each (block, &later) {
         paired_blocks += paired_part_count(*block);
         vec_each (probe, &(*block)->probes) {
             confines_uprobes |= probe->plan.reach != REACH_EVERY_PROCESS;
+            goes_on |= is_run_by_kernel(probe->attach) || probe->attach == ATTACH_INTERVAL;
             pairs_go |= probe->is_paired && probe->plan.traits & SITE_IN_GO;
         }
     }
     define_constant(c, "__paired_blocks", make_integer(c, NO_SPAN, (Wide)paired_blocks));
     define_constant(c, "__pairs_go", make_bool(c, NO_SPAN, pairs_go));
     define_constant(c, "__confines_uprobes", make_bool(c, NO_SPAN, confines_uprobes));
+    define_constant(c, "__may_name_groups", make_bool(c, NO_SPAN, goes_on && may_name_groups(c)));
     c->blocks = (Blocks){0};
     vec_each (file, &c->library_files)
         vec_each (syntax, &(*file)->blocks)

@@ -30,8 +30,8 @@ static void declare_map(Compiler *c, Scope *scope, const Binding *declaration) {
         error_at(c, name.span, "%s is declared twice", name.text);
     Store *store = scope_store(c, scope, STORE_MAP, name.text, name.span);
     const char *kind = call->kind == NODE_CALL ? call->text : "";
-    if (scope->is_library && equal(kind, "__bitmap")) {
-        store->kind = STORE_BITMAP;
+    if (scope->is_library && equals_one_of(kind, "__bitmap", "__marks")) {
+        store->kind = equal(kind, "__marks") ? STORE_MARKS : STORE_BITMAP;
         return;
     }
     // Whether a map is per-CPU follows from what it holds.

@@ -322,7 +322,7 @@ const char *type_text(Arena *arena, const Type *type) {
         return type->ctype->name;
     case TYPE_TOKEN:
     case TYPE_BLOB:
-        return opaque[type->shape];
+        return type->shape == SHAPE_GROUP_NAME ? type->text : opaque[type->shape];
     case TYPE_RECORD:
         return record_text(arena, type);
     case TYPE_OPTIONAL:

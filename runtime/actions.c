@@ -171,6 +171,17 @@ static void perform_action(const ActionRecord *record) {
                               (int)amount_argument(record, 1),
                               (FollowReason)amount_argument(record, 2));
         break;
+    case ACTION_GROUP_MADE:
+        groups_note_made(
+            run, amount_argument(record, 0),
+            arena_strndup(&run->scratch,
+                          (const char *)record->arguments + argument(record, 1)->offset,
+                          argument(record, 1)->shape->size));
+        break;
+    case ACTION_GROUP_STARTED:
+        groups_note_started(run, amount_argument(record, 0), amount_argument(record, 1),
+                            (int)amount_argument(record, 2));
+        break;
     case ACTION_PRINT_MAP:
         results_print_map(run, action);
         break;

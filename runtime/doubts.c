@@ -9,15 +9,23 @@
 #include "runtime/run_state.h"
 
 // A service that is restarted gets a new cgroup under the old path.
+static const char *removal_of(Run *run, const char *path, uint64_t id) {
+    Target now = {0};
+    bool is_gone = cgroup_find(run->arena, path, &now) != NULL;
+    return (is_gone ? run->duration != 0 : now.cgroup_id != id)
+               ? arena_printf(run->arena, "cgroup %s was removed during the run", path)
+               : NULL;
+}
+
 static const char *cgroup_trouble(Run *run) {
     const Target *target = &run->options->target;
-    if (target->kind != TARGET_CGROUP || target->cgroup_controller)
-        return NULL;
-    Target now = {0};
-    bool is_gone = cgroup_find(run->arena, target->cgroup_path, &now) != NULL;
-    return (is_gone ? run->duration != 0 : now.cgroup_id != target->cgroup_id)
-               ? arena_printf(run->arena, "%s was removed during the run", target->description)
-               : NULL;
+    if (target->kind == TARGET_CGROUP && !target->cgroup_controller)
+        return removal_of(run, target->cgroup_path, target->cgroup_id);
+    const char *trouble = NULL;
+    vec_each (group, &target->groups)
+        if (!trouble && group->kind == GROUP_CGROUP)
+            trouble = removal_of(run, group->text, group->id);
+    return trouble;
 }
 
 const char *doubts_early_end(Run *run) {
@@ -27,15 +35,14 @@ const char *doubts_early_end(Run *run) {
     if (run_exit_requested(run) || (run->duration && run->stopped - run->started >= run->duration))
         return NULL;
     if (run->stop_signal == SIGINT)
-        return run->duration || target->kind == TARGET_COMMAND ? "Ctrl-C stopped the run early"
-                                                               : NULL;
+        return run->duration || target->command_pid ? "Ctrl-C stopped the run early" : NULL;
     if (run->stop_signal)
         return arena_printf(run->arena, "SIG%s stopped the run early",
                             sigabbrev_np(run->stop_signal));
     if (run->out.sink.error)
         return run->out.sink.error == EPIPE ? "the output was closed, which stopped the run early"
                                             : "the output failed, which stopped the run early";
-    if (run->duration && target->kind == TARGET_PROCESS)
+    if (run->duration && run->options->process && !target->command_pid)
         return arena_printf(run->arena, "%s ended before the time was up", target->description);
     return NULL;
 }
@@ -61,7 +68,8 @@ static const char *missed_events(Run *run, const PlanQuery *query) {
         if (trouble)
             return trouble;
     }
-    return cgroup_trouble(run);
+    const char *doubt = groups_doubt(run, query);
+    return doubt ? doubt : cgroup_trouble(run);
 }
 
 Doubt doubts_about(Run *run, const QueryState *state) {

@@ -89,6 +89,7 @@ static bool wants_to_write(const Run *run) {
 static uint64_t next_appointment(const Loop *loop) {
     uint64_t window = has_room(loop->run) ? windows_next_due(loop->run) : NEVER;
     window = clock_earlier(window, cpu_links_due(&loop->run->probes.cpus));
+    window = clock_earlier(window, loop->run->groups.due);
     return clock_earlier(clock_earlier(next_tick(loop), window),
                          clock_earlier(loop->deadline, loop->run->overhead.due));
 }
@@ -97,7 +98,7 @@ static uint64_t next_appointment(const Loop *loop) {
 static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
     enum { SIGNALS, PROCESS, READER, RING, SYMBOLS, STACKS };
     Run *run = loop->run;
-    const TargetProcess *process = run->options->process;
+    TargetProcess *process = run->options->process;
     bool writes = wants_to_write(run);
     int reader = writes ? sink_fd(&run->out.sink) : run->out.sink.streams[STREAM_OUTPUT].fd;
     int ring = watches_ring && run->ring.size ? run->maps.items[run->plan->event_map].fd : -1;
@@ -115,7 +116,8 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
     // With nothing asked of it, the output can only report that its reader has gone.
     if (watched[READER].revents && !writes)
         run->out.sink.error = EPIPE;
-    return !(watched[SIGNALS].revents && run_take_signals(run)) && !watched[PROCESS].revents;
+    return !(watched[SIGNALS].revents && run_take_signals(run)) &&
+           !(watched[PROCESS].revents && process_have_all_ended(process));
 }
 
 static void refresh_file(Run *run) {
@@ -138,6 +140,7 @@ static bool turn(Loop *loop) {
     bool is_drained = actions_drain(run, pause);
     if (has_room(run))
         actions_catch_up(run);
+    groups_catch_up(run, false);
 
     // The window that ends with the run is the last, and prints with the other results.
     uint64_t now = clock_now();

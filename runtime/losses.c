@@ -54,6 +54,10 @@ static Causes causes_of_loss(const Run *run, Arena *arena) {
          "been missed",
          "run useq as root, with the process or its parent already in the target",
          target_uprobes_late_count(run->probes.target_uprobes)},
+        {COUNTER_LOST_PROBES,
+         "a container, pod or unit began to run before useq had its name, so its first events may "
+         "have been missed",
+         "start it before useq, or write `by` in place of the filter", run->groups.late_count},
     };
     for (size_t i = 0; i < COUNT_OF(own); i++)
         add_cause(arena, &causes, own[i]);
@@ -101,7 +105,7 @@ uint64_t losses_of_check(const Run *run, const PlanQuery *query) {
     const Plan *plan = run->plan;
     bool is_by_stack =
         query->store != NONE && store_needs_stacks(&plan->stores.items[query->store]);
-    uint64_t lost = 0;
+    uint64_t lost = run->groups.late_count;
     vec_each (counter, &query->goal->counters) {
         CounterKind kind = plan->counters.items[*counter].kind;
         if (kind != COUNTER_LOST_EVENTS && kind < COUNTER_WARNING &&
@@ -132,6 +136,7 @@ static void report_changed_files(Run *run) {
 
 static void report_warnings(Run *run) {
     report_changed_files(run);
+    groups_report(run);
     if (run->probes.cpus.arrivals)
         report_warning(run->diagnostics, NO_SPAN,
                        "a CPU came online, and was not sampled for up to a second (%s)",

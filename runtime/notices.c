@@ -39,6 +39,11 @@ static void add_scope(Text *line, const Run *run) {
     if (run->duration) {
         text_add(line, " for ");
         text_add_exact(line, run->duration, UNIT_DURATION);
+    } else if (options->process && target->kind == TARGET_SET) {
+        text_printf(line, " until %s",
+                    target->command_pid
+                        ? arena_printf(run->arena, "%s exits", options->process->name)
+                        : "they have all exited");
     } else if (options->process) {
         text_printf(line, " until %s exits",
                     target_confines(target) && !run->plan->only_counters ? "it"

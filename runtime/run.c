@@ -10,18 +10,24 @@
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
+static void add_pids(uint64_t *bits, const int *pids, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        bits[pids[i] / 64] |= 1ULL << pids[i] % 64;
+}
+
 static void describe_run_to_probes(Run *run) {
     const Plan *plan = run->plan;
     const Target *target = &run->options->target;
     run->control = (Control *)run->maps.items[plan->control_map].memory;
     run->control->own_pid = (uint64_t)getpid();
-    run->control->command_pid = target->kind == TARGET_COMMAND ? (uint64_t)target->pid : 0;
-    if (plan->target_map != NONE && target->pid) {
-        uint64_t *bits = (uint64_t *)run->maps.items[plan->target_map].memory;
-        bits[target->pid / 64] |= 1ULL << target->pid % 64;
-        for (size_t i = 0; i < target->other_pid_count; i++)
-            bits[target->other_pids[i] / 64] |= 1ULL << target->other_pids[i] % 64;
-    }
+    run->control->command_pid = (uint64_t)target->command_pid;
+    if (plan->target_map == NONE)
+        return;
+    uint64_t *bits = (uint64_t *)run->maps.items[plan->target_map].memory;
+    if (target->pid)
+        add_pids(bits, &target->pid, 1);
+    add_pids(bits, target->other_pids, target->other_pid_count);
+    add_pids(bits, target->pids.items, target->pids.count);
 }
 
 static bool set_up_kernel(Run *run) {
@@ -52,6 +58,7 @@ static void prepare_readers(Run *run) {
                            arena_array(run->arena, bool, plan->stores.count)};
     actions_prepare(run);
     results_prepare(run);
+    groups_prepare(run);
     if (!plan->has_user_addresses)
         return;
     symbols_use_sightings(run->decoder.symbols, run->maps.items[plan->sighting_map].fd);
@@ -125,6 +132,7 @@ static void trace(Run *run) {
     __atomic_store_n(&run->control->is_live, 1, __ATOMIC_SEQ_CST);
     windows_open(run);
     overhead_start(run);
+    groups_start(run);
     iterate_at(run, MOMENT_START);
     // Whoever waits for the status line, or for begin's, can now count on the probes.
     publisher_push(&run->out);
@@ -143,6 +151,7 @@ static void trace(Run *run) {
         wait_for_runs_in_flight();
     iterate_at(run, MOMENT_STOP);
     actions_drain_backlog(run);
+    groups_catch_up(run, true);
 }
 
 static void finish(Run *run) {
@@ -193,7 +202,7 @@ static void perform_run(Run *run) {
 
 // One look at the counters ends by itself.
 static uint64_t duration_of(const Plan *plan, const RunOptions *options) {
-    bool is_one_look = plan->only_counters && options->target.kind != TARGET_COMMAND &&
+    bool is_one_look = plan->only_counters && !options->target.command_pid &&
                        !vec_any(query, &plan->queries, query->every);
     return !options->duration && is_one_look ? NANOSECONDS_PER_SECOND : options->duration;
 }

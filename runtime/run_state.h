@@ -44,6 +44,15 @@ typedef struct {
 } Overhead;
 
 typedef struct {
+    Table by_id;
+    uint64_t seen;       // a bit for each of the plan's names that some cgroup has had
+    uint64_t late_count; // cgroups whose program began before they had their marks
+    uint64_t made_count, lost_records;
+    uint64_t due, retry_after; // of the next look at all cgroups
+    const char *unprobed_file;
+} GroupWatch;
+
+typedef struct {
     const Plan *plan;
     const RunOptions *options;
     Diagnostics *diagnostics;
@@ -56,6 +65,7 @@ typedef struct {
     int signal_fd;
 
     Decoder decoder;
+    GroupWatch groups;
     StackSweep sweep;
     Stores stores;
     VEC(QueryState) queries;
@@ -100,6 +110,20 @@ void actions_drain_all(Run *run);
 void actions_drain_backlog(Run *run);
 // Performs the actions on maps that found the ring buffer full.
 void actions_catch_up(Run *run);
+
+// ---- groups.c
+
+// Marks the cgroups that exist.
+void groups_prepare(Run *run);
+// Marks those that were made before the probes went live.
+void groups_start(Run *run);
+void groups_note_made(Run *run, uint64_t id, const char *path);
+void groups_note_started(Run *run, uint64_t id, uint64_t marks, int pid);
+// Looks again for the names that were missing, and for cgroups whose records may have been lost.
+void groups_catch_up(Run *run, bool is_last);
+// Why a check may have missed what it asks about, or null.
+const char *groups_doubt(const Run *run, const PlanQuery *query);
+void groups_report(Run *run);
 
 // ---- results.c
 

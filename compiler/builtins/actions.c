@@ -172,6 +172,11 @@ static const Type *check_follow(Checker *k, Node *call) {
     return set_action(k, call, (PlanAction){.kind = ACTION_FOLLOW}, call->list);
 }
 
+static const Type *check_group_news(Checker *k, Node *call) {
+    ActionKind kind = is_call_to(call, "__group_made") ? ACTION_GROUP_MADE : ACTION_GROUP_STARTED;
+    return set_action(k, call, (PlanAction){.kind = kind}, all_but_first(call));
+}
+
 static const Type *check_exit(Checker *k, Node *call) {
     Wide status = 0;
     if (call->list.count && expect_number(k, call->list.items[0]) &&
@@ -298,6 +303,8 @@ const Builtin action_builtins[] = {
     {"caution", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__lost_if", 3, 3, .check = check_caution, .generate = generate_caution},
     {"__unseen", 1, 1, BUILTIN_EFFECT, .check = check_unpaired, .generate = generate_unseen},
+    ACTION("__group_made", 3, 3, ON_MAP, check_group_news),
+    ACTION("__group_started", 4, 4, ON_MAP, check_group_news),
     ACTION("__follow", 3, 3, BUILTIN_EFFECT, check_follow),
     {"__register_as_int", 1, 1, .type = &type_int64, .generate = generate_register_as_int},
     {0},

@@ -3,8 +3,9 @@
 #include <string.h>
 
 static const Builtin *const tables[] = {
-    context_builtins, measure_builtins, map_builtins,  action_builtins,   string_builtins,
-    address_builtins, stack_builtins,   call_builtins, comptime_builtins, byte_builtins,
+    context_builtins,  measure_builtins, map_builtins,   action_builtins,
+    string_builtins,   address_builtins, stack_builtins, call_builtins,
+    comptime_builtins, byte_builtins,    group_builtins,
 };
 
 const Builtin *builtin_find(const char *name) {

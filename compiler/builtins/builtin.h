@@ -55,8 +55,8 @@ typedef struct Builtin {
 
 // Each ends with a record that has no name.
 extern const Builtin action_builtins[], address_builtins[], byte_builtins[], call_builtins[],
-    comptime_builtins[], context_builtins[], map_builtins[], measure_builtins[], stack_builtins[],
-    string_builtins[];
+    comptime_builtins[], context_builtins[], group_builtins[], map_builtins[], measure_builtins[],
+    stack_builtins[], string_builtins[];
 
 // `arg0`, `arg1` and so on all find the record named "argN".
 const Builtin *builtin_find(const char *name);
@@ -80,3 +80,5 @@ Node *make_sample(Node *call, size_t measure);
 void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query);
 // For a use of `value` that would go wrong in silence if it were a negative int; see calls.c.
 void doubt_untyped_result(Checker *k, Node **value, bool is_compared_as_signed);
+// Turns `container == "web"` into the test of a mark; see groups.c.
+void compare_with_group_name(Checker *k, Node *node);

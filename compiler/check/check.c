@@ -79,6 +79,10 @@ const Type *check_value(Checker *k, Node *node) {
 void check_condition(Checker *k, Node *node) {
     const Type *type = check_value(k, node);
     expect(k, node, type_is_scalar(type) || type->kind == TYPE_STRING, "a condition");
+    if (type->kind == TYPE_TOKEN && type->shape == SHAPE_GROUP_NAME) {
+        reject(k, node, "a %s is not a condition", type->text);
+        advise(k, "write `%s != null`", type->text);
+    }
 }
 
 static const Type *check_integer(Checker *k, const Node *node) {

@@ -198,6 +198,10 @@ static bool is_cgroup(const Type *type) {
     return type->kind == TYPE_TOKEN && type->shape == SHAPE_CGROUP;
 }
 
+static bool is_group_name(const Type *type) {
+    return type->kind == TYPE_TOKEN && type->shape == SHAPE_GROUP_NAME;
+}
+
 static void check_number_has_name(Checker *k, const Type *type, const Node *number) {
     if (type->naming == NAMING_CLOSED && number->kind == NODE_INTEGER && number->integer < 0 &&
         !vec_any(label, &type->labels->names, label->value < 0))
@@ -225,6 +229,14 @@ static const Type *check_comparison(Checker *k, Node *node) {
         return &type_bool;
     if (is_equality && node->right->kind == NODE_STRING && (left->labels || is_cgroup(left))) {
         (left->labels ? compare_with_name : compare_with_cgroup)(k, node);
+        return &type_bool;
+    }
+    if (is_equality && (is_group_name(left) || is_group_name(right))) {
+        if (node->right->kind == NODE_STRING)
+            compare_with_group_name(k, node);
+        else
+            reject(k, node,
+                   "a container, a pod or a unit can be compared only with a name in quotes");
         return &type_bool;
     }
     bool are_text = type_is_text(left) && type_is_text(right) &&

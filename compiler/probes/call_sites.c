@@ -19,9 +19,11 @@ typedef struct {
 const char *find_exits(Compiler *c, Probe *probe) {
     const Target *target = &c->options->target;
     bool is_confined = target_confines(target);
-    ExitSearch search = {
-        is_confined ? c->binaries : NULL, target->kind == TARGET_PROCESS ? target->pid : 0,
-        target->program ? binary_open(c->binaries, target->program, &(const char *){NULL}) : NULL};
+    const char *program = probe->found_in && target->kind != TARGET_PROCESS
+                              ? arena_printf(c->arena, "/proc/%d/exe", probe->found_in)
+                              : target->program;
+    ExitSearch search = {is_confined ? c->binaries : NULL, probe->found_in,
+                         program ? binary_open(c->binaries, program, &(const char *){NULL}) : NULL};
     probe->exits = code_exits(probe->binary, probe->address, search);
     probe->is_paired = true;
     if (probe->exits.uses_implementations && !is_confined && !c->has_warned_of_shared_exits) {

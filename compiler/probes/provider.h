@@ -19,6 +19,7 @@ typedef struct {
     Strings parts; // after the provider's name, without quotes
     bool is_listing;
     bool wants_suggestion;
+    int pid; // whose files are being searched, or 0
     Probes found;
     Miss miss;            // why nothing was found, if that needs saying
     Misses skips;         // what matched, and was left out

@@ -7,6 +7,7 @@
 
 #include "compiler/probes/provider.h"
 #include "host/elf/demangle.h"
+#include "host/services/members.h"
 
 typedef void Visitor(Search *search, Binary *binary, const char *path, const char *shown_path);
 
@@ -19,37 +20,83 @@ static void warn_of_hidden_root(Search *search, int pid) {
                 pid);
 }
 
-// A name with no wildcard means the first file in which it finds anything.
-static void search_binaries(Search *search, Visitor *visit) {
+// Containers of one image share its files, and a second probe there would count each call twice.
+static bool is_first_visit(Search *search, Strings *visited, const char *path) {
+    if (vec_any(earlier, visited, paths_share_file(*earlier, path)))
+        return false;
+    vec_push(search->c->arena, visited, path);
+    return true;
+}
+
+// A name with no wildcard means the first file in which it finds anything. Returns whether the name
+// means any file.
+static bool search_from(Search *search, Visitor *visit, int pid, Strings *visited) {
     Compiler *c = search->c;
     const char *name = search->parts.items[0], *problem = NULL;
-    int pid = c->options->target.kind == TARGET_PROCESS ? c->options->target.pid : 0;
     bool is_many = !*name || has_wildcard(name);
+    size_t found_before = search->found.count;
     if (pid)
         warn_of_hidden_root(search, pid);
+    search->pid = pid;
     Strings paths = binaries_locate(c->binaries, name, pid);
-    if (!paths.count)
-        search_miss(search,
-                    "give a path, a command on PATH, or a library's name such as `libc`; with "
-                    "-p, `*` is everything that the process has mapped",
-                    "cannot find a program or library named `%s`", name);
     vec_each (path, &paths) {
+        if (!is_first_visit(search, visited, *path))
+            continue;
         Binary *binary = binary_open(c->binaries, *path, &problem);
         if (binary)
             visit(search, binary, *path, is_many ? *path : name);
         else if (!is_many)
             search_miss(search, NULL, "cannot trace %s: %s", *path, problem);
-        if (search->found.count && !is_many)
-            return;
+        if (search->found.count > found_before && !is_many)
+            break;
     }
+    return paths.count;
+}
+
+static Pids examples_of_target(Compiler *c) {
+    const Target *target = &c->options->target;
+    if (target->kind == TARGET_PROCESS && !c->has_target_examples)
+        vec_push(c->arena, &c->target_examples, target->pid);
+    else if (!c->has_target_examples)
+        c->target_examples = target_examples(c->arena, target);
+    c->has_target_examples = true;
+    return c->target_examples;
+}
+
+static void search_binaries(Search *search, Visitor *visit) {
+    Compiler *c = search->c;
+    const Target *target = &c->options->target;
+    Pids examples = examples_of_target(c);
+    Strings visited = {0};
+    bool is_located = false;
+    vec_each (pid, &examples)
+        is_located |= search_from(search, visit, *pid, &visited);
+    if (target->command_pid || (!is_located && target->kind != TARGET_PROCESS))
+        is_located |= search_from(search, visit, 0, &visited);
+    if (!is_located)
+        search_miss(search,
+                    "give a path, a command on PATH, or a library's name such as `libc`; with "
+                    "a target, `*` is everything that it has mapped",
+                    "cannot find a program or library named `%s`", search->parts.items[0]);
+    else if (!examples.count && vec_any(group, &target->groups, group->kind == GROUP_CONTAINER))
+        warn_at(c, search->pattern.span,
+                "the container is not running, so this was looked up outside it");
+}
+
+// What follows "/proc/PID/root", or null.
+static const char *name_in_root(const char *path) {
+    int length = 0;
+    sscanf(path, "/proc/%*[0-9]/root%n", &length);
+    return length && path[length] == '/' ? path + length : NULL;
 }
 
 static void place_probe(const Search *search, Probe *probe, Binary *binary, const char *path,
                         uint64_t file_offset) {
+    bool stays = search->c->options->target.kind == TARGET_PROCESS || name_in_root(path);
     probe->binary = binary;
+    probe->found_in = search->pid;
     probe->plan.path = binary_info(binary)->handle;
-    probe->plan.file = (PlanFile){path, binary_info(binary)->version,
-                                  search->c->options->target.kind == TARGET_PROCESS};
+    probe->plan.file = (PlanFile){path, binary_info(binary)->version, stays, name_in_root(path)};
     probe->plan.offset = file_offset;
 }
 

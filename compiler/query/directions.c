@@ -45,8 +45,9 @@ static bool has_type(const FieldSyntax *field, const char *pattern) {
 
 // Whether it says whose an event is, or of what kind, and not how it went.
 static bool is_label(const DirectionSubject *s, const Node *node) {
-    static const char *const types[] = {"string", "comm",    "path",   "disk", "interface",
-                                        "enum *", "syscall", "cgroup", "inet"};
+    static const char *const types[] = {"string",    "comm",      "path",    "disk",
+                                        "interface", "enum *",    "syscall", "cgroup",
+                                        "inet",      "container", "pod",     "unit"};
     const FieldSyntax *field = field_of(s, node);
     if (!field || field->worse)
         return false;

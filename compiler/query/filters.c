@@ -198,6 +198,8 @@ static void resolve(Filter *f, Node **place) {
 }
 
 void resolve_names_in(Compiler *c, const Block *block, Node **code, bool is_measure) {
+    if (*code && !block->scope->is_library)
+        resolve_group_names(c, block, code);
     if (!*code || !block->subject || block->scope->is_library)
         return;
     Filter filter = {.c = c, .block = block};

@@ -151,6 +151,8 @@ const char *cgroup_find(Arena *arena, const char *path, Target *target) {
                                      : arena_printf(arena, "cgroup %s", group.path);
     target->cgroup_id = group.id;
     target->cgroup_path = group.path;
+    target->cgroup_folder = arena_printf(arena, "%s%s", group.mount->path,
+                                         cgroup_path_below(group.path, group.mount->root));
     target->cgroup_controller = controller;
     return NULL;
 }

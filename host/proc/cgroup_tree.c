@@ -70,21 +70,29 @@ static void follow(Builder *builder, Controller controller, const char *leaf) {
     }
 }
 
-static Builder start_tree(Arena *arena, CounterFiles *files, const Target *target) {
+static void follow_process(Builder *builder, const CgroupRoots *roots, int pid) {
+    const char *memberships = cgroup_memberships(builder->arena, builder->files, roots, pid);
+    for (Controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        const char *v1_name =
+            cgroup_tree_is_v1(builder->tree, controller) ? controller_names[controller] : NULL;
+        if (builder->tree->mounts[controller])
+            follow(builder, controller, cgroup_path_in(builder->arena, memberships, v1_name));
+    }
+}
+
+static Builder start_tree(Arena *arena, CounterFiles *files, Pids pids, Strings paths) {
     Builder builder = {arena, files, .tree = arena_new(arena, CgroupTree)};
     const char *text = counter_file(files, "/proc/self/mountinfo");
     Mounts mounts = mounts_parse(arena, text ? text : "");
     CgroupRoots roots = files->saved ? (CgroupRoots){0} : cgroup_roots(arena);
-    const char *memberships = cgroup_memberships(arena, files, &roots, target->pid);
     for (Controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         builder.tree->mounts[controller] = find_mount(&mounts, controller);
-        const char *v1_name =
-            cgroup_tree_is_v1(builder.tree, controller) ? controller_names[controller] : NULL;
-        if (builder.tree->mounts[controller])
-            follow(&builder, controller,
-                   target->cgroup_path ? target->cgroup_path
-                                       : cgroup_path_in(arena, memberships, v1_name));
+        vec_each (path, &paths)
+            if (builder.tree->mounts[controller])
+                follow(&builder, controller, *path);
     }
+    vec_each (pid, &pids)
+        follow_process(&builder, &roots, *pid);
     return builder;
 }
 
@@ -100,15 +108,23 @@ static void walk_hierarchy(Builder *builder, Controller first) {
         add_group(builder, group->path, controllers);
 }
 
-CgroupTree *cgroup_tree_read(Arena *arena, CounterFiles *files, const Target *target) {
-    Builder builder = start_tree(arena, files, target);
-    for (Controller each = 0; target->kind == TARGET_NONE && each < CONTROLLER_COUNT; each++)
+static Builder start_own_tree(Arena *arena, CounterFiles *files) {
+    return start_tree(arena, files, (Pids){&(int){0}, 1, 1}, (Strings){0});
+}
+
+CgroupTree *cgroup_tree_read(Arena *arena, CounterFiles *files) {
+    Builder builder = start_own_tree(arena, files);
+    for (Controller each = 0; each < CONTROLLER_COUNT; each++)
         walk_hierarchy(&builder, each);
     return builder.tree;
 }
 
+CgroupTree *cgroup_tree_read_some(Arena *arena, CounterFiles *files, Pids pids, Strings paths) {
+    return start_tree(arena, files, pids, paths).tree;
+}
+
 CgroupTree *cgroup_tree_read_own(Arena *arena, CounterFiles *files) {
-    return start_tree(arena, files, &(Target){0}).tree;
+    return start_own_tree(arena, files).tree;
 }
 
 bool cgroup_tree_is_v1(const CgroupTree *tree, Controller controller) {

@@ -4,6 +4,7 @@
 #include "base/target.h"
 #include "host/kernel/mounts.h"
 #include "host/proc/counter_files.h"
+#include "host/proc/task.h"
 
 typedef enum {
     CONTROLLER_CPU,
@@ -26,8 +27,10 @@ typedef struct {
     VEC(Cgroup *) groups;
 } CgroupTree;
 
-// With a target, its groups and their ancestors. Otherwise all that can be seen.
-CgroupTree *cgroup_tree_read(Arena *arena, CounterFiles *files, const Target *target);
+// All that can be seen.
+CgroupTree *cgroup_tree_read(Arena *arena, CounterFiles *files);
+// The groups of these processes and at these paths, and their ancestors.
+CgroupTree *cgroup_tree_read_some(Arena *arena, CounterFiles *files, Pids pids, Strings paths);
 // useq's own groups and their ancestors.
 CgroupTree *cgroup_tree_read_own(Arena *arena, CounterFiles *files);
 bool cgroup_tree_is_v1(const CgroupTree *tree, Controller controller);

@@ -78,7 +78,7 @@ TargetUprobes *target_uprobes_open(const Plan *plan, const Maps *maps, const Tar
     uprobes->is_inherited = !machine_lacks_sys_admin() && uprobe_events_open(&uprobes->definitions);
     uprobes->keeps_contexts = uprobes->is_inherited && kernel_keeps_contexts();
     // With a hold on every process, those of a cgroup's former members can go.
-    uprobes->control->wants_forks = !uprobes->keeps_contexts || target->kind == TARGET_CGROUP;
+    uprobes->control->wants_forks = !uprobes->keeps_contexts || target_has_groups(target);
     return uprobes;
 }
 

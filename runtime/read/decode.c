@@ -47,6 +47,8 @@ void decoder_open(Decoder *decoder, const Plan *plan, const Maps *maps) {
         decoder->cgroups = cgroup_names_open(&decoder->arena);
         cgroup_names_refresh(decoder->cgroups);
     }
+    if (plan->mark_map != NONE)
+        decoder->directory = directory_open(&decoder->arena, NULL);
 }
 
 void decoder_close(Decoder *decoder) {
@@ -192,7 +194,21 @@ static const char *cgroup_text(Decoder *decoder, Arena *arena, const Shape *shap
     const char *name = shape->kind == SHAPE_CGROUP
                            ? cgroup_name(decoder->cgroups, id)
                            : cgroup_paths(decoder->cgroups, id, shape->text ? shape->text : "*");
-    return name ? name : arena_printf(arena, "[cgroup %" PRIu64 "]", id);
+    const NamedGroup *made =
+        !name && decoder->directory ? directory_find(decoder->directory, id) : NULL;
+    return name ? name : made ? made->path : arena_printf(arena, "[cgroup %" PRIu64 "]", id);
+}
+
+// A group that cannot be seen from here may well be in a container, so that is not null.
+static Value group_name(Decoder *decoder, Arena *arena, const Shape *shape, uint64_t id) {
+    if (id && !directory_find(decoder->directory, id) &&
+        table_add(&decoder->arena, &decoder->sought_groups, &id, sizeof id))
+        directory_list(decoder->directory, arena);
+    const NamedGroup *group = directory_find(decoder->directory, id);
+    if (!group)
+        return id ? string_value(arena_printf(arena, "[cgroup %" PRIu64 "]", id)) : NULL_VALUE;
+    const char *name = group->names[word_index(shape->text, group_kind_names, GROUP_UNIT)];
+    return name ? string_value(name) : NULL_VALUE;
 }
 
 const char *decode_time(Decoder *decoder, Arena *arena, const char *format, uint64_t time) {
@@ -299,6 +315,8 @@ Value decode(Decoder *decoder, Arena *arena, const Shape *shape, const uint8_t *
         if (shape->kind == SHAPE_CGROUP && !word_at(bytes, WORD))
             return (Value){.kind = VALUE_NULL};
         return string_value(cgroup_text(decoder, arena, shape, word_at(bytes, WORD)));
+    case SHAPE_GROUP_NAME:
+        return group_name(decoder, arena, shape, word_at(bytes, WORD));
     case SHAPE_TIME:
         return string_value(decode_time(decoder, arena, shape->text, word_at(bytes, WORD)));
     case SHAPE_KERNEL_SYMBOL:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/proc/cgroup.h"
+#include "host/services/directory.h"
 #include "results/model/value.h"
 #include "runtime/load/maps.h"
 #include "runtime/stacks/unwind/unwinder.h"
@@ -13,8 +14,9 @@ typedef struct {
     Unwinder *unwinder;          // null unless user stacks are taken
     const Table *retired_stacks; // see StackSweep; null until the first sweep
     CgroupNames *cgroups;
+    GroupDirectory *directory; // null unless the plan has a map of marks
     Arena arena, stack_arena;
-    Table stacks, users; // what has been looked up so far
+    Table stacks, users, sought_groups; // what has been looked up so far
     // How many times a stack has been decoded that was not whole, or that had been given back.
     uint64_t truncated_stacks, forgotten_stacks;
     uint64_t native_only_stacks; // distinct ones, whose interpreter's memory made no sense

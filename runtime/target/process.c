@@ -71,6 +71,7 @@ bool process_prepare(TargetProcess *process, const char *text, bool output_to_st
     target->description = name;
     target->command_path = command.path;
     target->command_words = command.words.items;
+    target->command_pid = pid;
     return true;
 }
 
@@ -97,6 +98,23 @@ bool process_watch(TargetProcess *process, int pid, Target *target, Diagnostics 
     else
         report_error(diagnostics, NO_SPAN, "cannot watch process %d: %s", pid, strerror(error));
     return false;
+}
+
+void process_wait_also_for(TargetProcess *process, TargetProcess other, Arena *arena) {
+    if (process->pid)
+        vec_push(arena, &process->other_fds, other.fd);
+    else
+        *process = other;
+}
+
+bool process_have_all_ended(TargetProcess *process) {
+    while (process->other_fds.count) {
+        close(process->fd);
+        process->fd = process->other_fds.items[--process->other_fds.count];
+        if (!wait_to_read(process->fd, 0))
+            return false;
+    }
+    return true;
 }
 
 void process_release(TargetProcess *process) {
@@ -158,5 +176,7 @@ void process_close(TargetProcess *process) {
         munmap(process->launch, sizeof(Launch));
     if (process->pid && process->fd >= 0)
         close(process->fd);
+    vec_each (fd, &process->other_fds)
+        close(*fd);
     *process = (TargetProcess){0};
 }

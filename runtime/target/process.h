@@ -15,6 +15,7 @@ typedef struct {
     const char *name;
     Launch *launch; // a command's
     Shutdown *shutdown;
+    Indexes other_fds; // of the processes that must end too
 } TargetProcess;
 
 // These two fill in `target`, or report why they cannot.
@@ -25,6 +26,10 @@ bool process_prepare(TargetProcess *process, const char *command, bool output_to
                      Target *target, Diagnostics *diagnostics);
 bool process_watch(TargetProcess *process, int pid, Target *target, Diagnostics *diagnostics);
 TargetProcess process_of_child(int pid);
+// Takes over `other`, which process_watch() gave. `process` may be none so far.
+void process_wait_also_for(TargetProcess *process, TargetProcess other, Arena *arena);
+// Call it when `fd` is readable. False if there is another to wait for, which `fd` then is.
+bool process_have_all_ended(TargetProcess *process);
 
 void process_release(TargetProcess *process);
 // As a shell gives it; negative unless the process is a command that has ended.

@@ -159,6 +159,9 @@ static void read_group(Watch *watch, const CgroupReader *reader, bool is_due) {
     figures[IS_ANCESTOR] = has_target && group->is_ancestor;
     // The top one has a row in any case, so that a machine without limits says so.
     bool has_row = has_target || has_limit(figures) || equal(group->path, "/");
+    if (has_row && !known && watch->sampler->directory &&
+        !directory_at(watch->sampler->directory, group->path))
+        directory_add(watch->sampler->directory, group->path, 0);
     if (has_row) {
         double seconds_before = figures[CPU_SECONDS], hits_before = figures[LIMIT_HITS];
         read_cpu_counters(reader, figures);
@@ -304,11 +307,23 @@ static void judge_kills(Judgement *judgement) {
     judgement_say(judgement, "OOM kills: %.0f", judgement->row.errors);
 }
 
+static void say_names(Judgement *judgement) {
+    GroupDirectory *directory = judgement->watch->sampler->directory;
+    const NamedGroup *group = directory ? directory_at(directory, judgement->instance->name) : NULL;
+    for (GroupKind kind = 0; group && kind < GROUP_CGROUP; kind++)
+        if (group_shows_name(group, kind) &&
+            (kind != GROUP_UNIT || !ends_with(group->path, group->names[kind])))
+            judgement_say(judgement, "%s %s", group_kind_names[kind], group->names[kind]);
+}
+
 static void judge(Judgement *judgement) {
     if (equal(judgement->instance->name, OUT_OF_SIGHT)) {
-        judgement_say(judgement, "its cgroup is not among those that are mounted here");
+        judgement_say(judgement, judgement->watch->sampler->target.groups.count
+                                     ? "it is not running"
+                                     : "its cgroup is not among those that are mounted here");
         return;
     }
+    say_names(judgement);
     judge_cpu(judgement);
     judge_memory(judgement);
     bool is_limited = has_limit(judgement->instance->latest);
@@ -329,6 +344,12 @@ static double read_resident(const CgroupReader *reader) {
 TargetGroups cgroups_of_target(Sampler *sampler) {
     TargetGroups found = {NAN, NAN, NAN, NAN, NAN};
     const CgroupTree *tree = sampler_cgroups(sampler);
+    // The limit of one of several groups is no limit on them all.
+    size_t own_count = 0;
+    vec_each (group, &tree->groups)
+        own_count += !(*group)->is_ancestor;
+    if (sampler->target.kind == TARGET_SET && own_count > 1)
+        return found;
     vec_each (group, &tree->groups) {
         if (sampler->target.kind == TARGET_CGROUP && !(*group)->is_ancestor)
             found.resident = read_resident(&(CgroupReader){&sampler->files, tree, *group});

@@ -6,6 +6,7 @@
 #include "host/kernel/clock.h"
 #include "host/proc/cgroup_tree.h"
 #include "host/proc/scan.h"
+#include "host/services/directory.h"
 #include "results/model/verdicts.h"
 #include "runtime/use/leads.h"
 #include "runtime/use/thresholds.h"
@@ -59,6 +60,7 @@ typedef struct {
     uint64_t now;
     bool is_at_edge; // the sample starts or ends a window
     Target target;
+    GroupDirectory *directory;
     CgroupTree *cgroups; // null until this sample needs it
     MountSurvey *mounts;
     ResourceSet reported;
@@ -87,7 +89,9 @@ Measures watch_measure(const Watch *watch, const Instance *instance, const Stret
 // Ends a window, forgetting the instances that have gone.
 void watch_restart(Watch *watch);
 const CgroupTree *sampler_cgroups(Sampler *sampler);
-// The target's folder "/proc/PID/net", or null unless it is in another network namespace.
+// Of any target but one --cgroup.
+Pids sampler_target_processes(Sampler *sampler);
+// The folder "/proc/PID/net" of the target's first process in another network namespace, or null.
 const char *sampler_target_network(Sampler *sampler);
 
 // One row in the making. Its three measures are already filled in.

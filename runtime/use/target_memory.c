@@ -42,9 +42,7 @@ static void note_limit(double *figures, double mapped, double limit) {
 // A page counts in each process that maps it. A server's workers map the same files, so only the
 // largest share of those counts, and the other kinds cannot come to more than the machine has.
 static void read_processes(Sampler *sampler, double *figures) {
-    Pids family = {&sampler->target.pid, 1, 1};
-    if (!sampler->files.saved)
-        family = procfs_family(&sampler->scratch, sampler->target.pid);
+    Pids family = sampler_target_processes(sampler);
     double anonymous = 0, files = 0, shared = 0;
     figures[PROCESSES] = figures[SWAPPED] = 0;
     vec_each (pid, &family) {

@@ -65,10 +65,9 @@ UseMonitor *use_open(ResourceSet resources, const Target *target) {
         .sampler = {counter_files_open(), .reported = resources, .watches = monitor->watches}};
     Sampler *sampler = &monitor->sampler;
     if (target && !target->sees_all)
-        sampler->target = (Target){
-            target->kind, .pid = target->pid,
-            .cgroup_path =
-                target->cgroup_path ? arena_strdup(&monitor->arena, target->cgroup_path) : NULL};
+        sampler->target = *target;
+    if (resources & 1U << RESOURCE_CGROUPS || sampler->target.groups.count)
+        sampler->directory = directory_open(&monitor->arena, sampler->files.saved);
     for (size_t i = 0; i < WATCH_COUNT; i++)
         if (watches_for(resources, &sampler->target) & 1U << i)
             monitor->watches[i] = (Watch){records[i], sampler, .period = records[i]->period};

@@ -9,7 +9,8 @@
 // moment.
 typedef struct UseMonitor UseMonitor;
 
-// Takes the first sample, which starts the first window. `target` may be null, and is not kept.
+// Takes the first sample, which starts the first window. `target` may be null.
+// Otherwise it must last as long as the monitor.
 UseMonitor *use_open(ResourceSet resources, const Target *target);
 // When use_sample() next has work to do, by clock_now().
 uint64_t use_next_sample(const UseMonitor *monitor);

@@ -2,6 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "host/proc/processes.h"
+#include "host/services/members.h"
 #include "runtime/use/resource.h"
 
 // A peak is the worst stretch of about a quarter of a second. Over less, the kernel's ticks show.
@@ -104,10 +106,38 @@ void watch_restart(Watch *watch) {
     arena_free(&old.arena);
 }
 
+static CgroupTree *read_target_groups(Sampler *sampler) {
+    Arena *arena = &sampler->scratch;
+    const Target *target = &sampler->target;
+    Pids pids = {0};
+    Strings paths = {0};
+    if (target->pid)
+        vec_push(arena, &pids, target->pid);
+    vec_each (pid, &target->pids)
+        vec_push(arena, &pids, *pid);
+    if (target->cgroup_path)
+        vec_push(arena, &paths, target->cgroup_path);
+    NamedGroups tops = target->groups.count
+                           ? directory_select(sampler->directory, arena, &target->groups)
+                           : (NamedGroups){0};
+    vec_each (top, &tops)
+        vec_push(arena, &paths, (*top)->path);
+    return cgroup_tree_read_some(arena, &sampler->files, pids, paths);
+}
+
 const CgroupTree *sampler_cgroups(Sampler *sampler) {
     if (!sampler->cgroups)
-        sampler->cgroups = cgroup_tree_read(&sampler->scratch, &sampler->files, &sampler->target);
+        sampler->cgroups = sampler->target.kind == TARGET_NONE
+                               ? cgroup_tree_read(&sampler->scratch, &sampler->files)
+                               : read_target_groups(sampler);
     return sampler->cgroups;
+}
+
+Pids sampler_target_processes(Sampler *sampler) {
+    if (sampler->target.kind == TARGET_SET)
+        return target_processes(&sampler->scratch, &sampler->target, sampler->directory);
+    return sampler->files.saved ? (Pids){&sampler->target.pid, 1, 1}
+                                : procfs_family(&sampler->scratch, sampler->target.pid);
 }
 
 static int member_of_target(Sampler *sampler) {
@@ -123,15 +153,26 @@ static int member_of_target(Sampler *sampler) {
 }
 
 // Each namespace has files of its own there. Their inodes tell without the right to read ns/net.
-const char *sampler_target_network(Sampler *sampler) {
-    if (sampler->target.kind == TARGET_NONE || sampler->files.saved)
-        return NULL;
-    int pid =
-        sampler->target.kind == TARGET_CGROUP ? member_of_target(sampler) : sampler->target.pid;
+static const char *other_network_of(Sampler *sampler, int pid) {
     const char *folder = arena_printf(&sampler->scratch, "/proc/%d/net", pid);
     struct stat own, its;
     bool is_other = stat("/proc/net/dev", &own) == 0 &&
                     stat(arena_printf(&sampler->scratch, "%s/dev", folder), &its) == 0 &&
                     own.st_ino != its.st_ino;
     return is_other ? folder : NULL;
+}
+
+const char *sampler_target_network(Sampler *sampler) {
+    if (sampler->target.kind == TARGET_NONE || sampler->files.saved)
+        return NULL;
+    int pid =
+        sampler->target.kind == TARGET_CGROUP ? member_of_target(sampler) : sampler->target.pid;
+    Pids all =
+        sampler->target.kind == TARGET_SET ? sampler_target_processes(sampler) : (Pids){&pid, 1, 1};
+    vec_each (each, &all) {
+        const char *folder = other_network_of(sampler, *each);
+        if (folder)
+            return folder;
+    }
+    return NULL;
 }

@@ -1,6 +1,7 @@
 #include "tools/stat/events.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "host/kernel/machine.h"
 #include "host/proc/counter_files.h"
 
 typedef struct {
@@ -64,33 +66,50 @@ static void close_figure(StatEvents *events, StatFigure figure, size_t keep) {
         close(events->fds[figure].items[--events->fds[figure].count]);
 }
 
+// Threads, or else a cgroup on each CPU.
+typedef struct {
+    const Pids *threads;
+    bool waits_for_exec;
+    int cgroup;
+} Counted;
+
+static int open_event(struct perf_event_attr *attributes, const Counted *counted, size_t index) {
+    if (counted->threads)
+        return (int)syscall(SYS_perf_event_open, attributes, counted->threads->items[index], -1, -1,
+                            PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, attributes, counted->cgroup, (int)index, -1,
+                        PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+}
+
 // Returns an errno. A count that left out a living thread would be wrong, so it is all or none.
 static int open_kind(Arena *arena, StatEvents *events, const EventKind *kind, const Cores *cores,
-                     const Pids *threads, bool waits_for_exec) {
+                     const Counted *counted) {
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = kind->type,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .disabled = true,
-        .inherit = true,
-        .enable_on_exec = waits_for_exec,
+        .inherit = counted->threads != NULL,
+        .enable_on_exec = counted->waits_for_exec,
         .exclude_kernel = events->limits.is_user_only,
         .exclude_hv = events->limits.is_user_only,
     };
     events->parts[kind->figure] = cores->count;
-    vec_each (thread, threads) {
+    size_t count = counted->threads ? counted->threads->count : machine_possible_cpus();
+    // A thread may have gone, and a CPU may be offline.
+    int harmless = counted->threads ? ESRCH : ENODEV;
+    for (size_t index = 0; index < count; index++) {
         size_t opened = events->fds[kind->figure].count;
         for (size_t core = 0; core < cores->count; core++) {
             attributes.config = kind->config | cores->selectors[core];
-            int fd = (int)syscall(SYS_perf_event_open, &attributes, *thread, -1, -1,
-                                  PERF_FLAG_FD_CLOEXEC);
+            int fd = open_event(&attributes, counted, index);
             if (fd >= 0) {
                 vec_push(arena, &events->fds[kind->figure], fd);
                 continue;
             }
             int error = errno;
-            close_figure(events, kind->figure, error == ESRCH ? opened : 0);
-            if (error != ESRCH)
+            close_figure(events, kind->figure, error == harmless ? opened : 0);
+            if (error != harmless)
                 return error;
             break;
         }
@@ -98,27 +117,41 @@ static int open_kind(Arena *arena, StatEvents *events, const EventKind *kind, co
     return 0;
 }
 
-StatEvents events_open(Arena *arena, const Pids *threads, bool waits_for_exec) {
-    StatEvents events = {0};
+static void open_all(Arena *arena, StatEvents *events, const Counted *counted) {
     // The reading of /proc needs a few descriptors, however many the counters take.
     int spare[] = {dup(STDERR_FILENO), dup(STDERR_FILENO), dup(STDERR_FILENO)};
     Cores cores = find_cores();
     for (const EventKind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
-        if (kind->happens_in_kernel && events.limits.is_user_only)
+        if ((kind->happens_in_kernel && events->limits.is_user_only) ||
+            events->is_refused[kind->figure])
             continue;
         bool is_hardware = kind->type == PERF_TYPE_HARDWARE;
         Cores own = is_hardware ? cores : ANY_CORE;
-        int error = open_kind(arena, &events, kind, &own, threads, waits_for_exec);
-        if (kind == kinds && (error == EACCES || error == EPERM)) {
-            events.limits.is_user_only = true;
-            error = open_kind(arena, &events, kind, &own, threads, waits_for_exec);
+        int error = open_kind(arena, events, kind, &own, counted);
+        if (kind == kinds && counted->threads && (error == EACCES || error == EPERM)) {
+            events->limits.is_user_only = true;
+            error = open_kind(arena, events, kind, &own, counted);
         }
-        int *limit = is_hardware ? &events.limits.hardware : &events.limits.software;
+        events->is_refused[kind->figure] = error;
+        int *limit = is_hardware ? &events->limits.hardware : &events->limits.software;
         *limit = *limit ? *limit : error;
     }
     for (size_t i = 0; i < COUNT_OF(spare); i++)
         close(spare[i]);
+}
+
+StatEvents events_open(Arena *arena, const Pids *threads, bool waits_for_exec) {
+    StatEvents events = {0};
+    open_all(arena, &events, &(Counted){threads, waits_for_exec, -1});
     return events;
+}
+
+void events_add_cgroup(Arena *arena, StatEvents *events, const char *folder) {
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    open_all(arena, events, &(Counted){.cgroup = fd});
+    close(fd);
 }
 
 void events_enable(const StatEvents *events, bool is_on) {

@@ -51,41 +51,80 @@ static bool has_new_thread(const Pids *before, const Pids *after) {
     return is_new;
 }
 
-// A thread that starts meanwhile may or may not inherit the counters, so that calls for a new try.
-static StatEvents attach(Arena *arena, const TargetProcess *process, ThreadTimes *times,
-                         StatRun *run) {
-    *times = thread_times_open(process->pid);
-    for (int tries = 1;; tries++) {
-        Pids threads = thread_times_threads(arena, times);
-        if (!threads.count)
-            vec_push(arena, &threads, process->pid);
-        StatEvents events = events_open(arena, &threads, process->is_child);
-        thread_times_close(times);
-        *times = thread_times_open(process->pid);
-        Pids now = thread_times_threads(arena, times);
-        bool has_changed = has_new_thread(&threads, &now);
-        run->may_miss_threads = has_changed || (!now.count && !process->is_child);
-        if (!has_changed || tries == ATTACH_TRIES)
-            return events;
-        events_close(&events);
-    }
+typedef struct {
+    Arena arena;
+    const Target *target;
+    TargetProcess *process;
+    GroupDirectory *directory;
+    Table counted_groups; // ids
+    StatEvents events;
+    ThreadTimes times;
+    StatRun run;
+} Counting;
+
+// Says whether there were any that had no counters yet.
+static bool count_new_groups(Counting *counting) {
+    Arena scratch = {0};
+    const Target *target = counting->target;
+    NamedGroups tops = target->groups.count
+                           ? directory_select(counting->directory, &scratch, &target->groups)
+                           : (NamedGroups){0};
+    size_t before = counting->counted_groups.count;
+    vec_each (top, &tops)
+        if (table_add(&counting->arena, &counting->counted_groups, &(*top)->id, sizeof(uint64_t)))
+            events_add_cgroup(&counting->arena, &counting->events,
+                              directory_folder(counting->directory, &scratch, (*top)->path));
+    arena_free(&scratch);
+    return counting->counted_groups.count > before;
 }
 
-static StatEnding watch(const TargetProcess *process, ThreadTimes *times, uint64_t start,
-                        uint64_t duration, int signals, Progress *progress, const char *label) {
+// A thread that starts meanwhile may or may not inherit the counters, so that calls for a new try.
+static void attach(Counting *counting) {
+    Arena *arena = &counting->arena;
+    const Target *target = counting->target;
+    ThreadTimes *times = &counting->times;
+    *times = thread_times_open(target, counting->directory);
+    for (int tries = 1;; tries++) {
+        Pids threads = thread_times_threads(arena, times);
+        if (!threads.count && target->pid)
+            vec_push(arena, &threads, target->pid);
+        counting->events = events_open(arena, &threads, target->kind == TARGET_COMMAND);
+        thread_times_close(times);
+        *times = thread_times_open(target, counting->directory);
+        Pids now = thread_times_threads(arena, times);
+        bool has_changed = has_new_thread(&threads, &now);
+        counting->run.may_miss_threads =
+            has_changed || (!now.count && target->kind == TARGET_PROCESS);
+        if (!has_changed || tries == ATTACH_TRIES)
+            break;
+        events_close(&counting->events);
+    }
+    if (target->cgroup_folder)
+        events_add_cgroup(arena, &counting->events, target->cgroup_folder);
+    count_new_groups(counting);
+}
+
+static StatEnding watch(Counting *counting, uint64_t start, uint64_t duration, int signals,
+                        Progress *progress, const char *label) {
+    TargetProcess *process = counting->process;
     uint64_t deadline = duration ? clock_after(start, duration) : NEVER, rest = SHORTEST_REST;
     for (uint64_t now; (now = clock_now()) < deadline;) {
         progress_show(progress, label, duration ? (double)(now - start) / (double)duration : NAN);
-        struct pollfd watched[] = {{process->fd, POLLIN, 0}, {signals, POLLIN, 0}};
+        struct pollfd watched[] = {{process->pid ? process->fd : -1, POLLIN, 0},
+                                   {signals, POLLIN, 0}};
         wait_for_any(watched, COUNT_OF(watched), clock_earlier(now + rest, deadline));
         if (stop_signals_take(signals))
             return RUN_INTERRUPTED;
-        if (watched[0].revents)
+        if (watched[0].revents && process_have_all_ended(process))
             return RUN_ENDED;
         if (clock_now() >= deadline)
             break;
         uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        thread_times_look(times);
+        if (count_new_groups(counting)) {
+            events_enable(&counting->events, true);
+            counting->run.may_miss_threads = true;
+        }
+        thread_times_look(&counting->times);
         rest = (clock_read(CLOCK_THREAD_CPUTIME_ID) - used) * REST_PER_LOOK;
         rest = rest < SHORTEST_REST ? SHORTEST_REST : rest;
     }
@@ -120,38 +159,41 @@ static void combine(StatRun *run, const StatFigures *usage, const ThreadTimes *t
     fit_modes(of);
 }
 
-StatRun stat_measure(TargetProcess *process, uint64_t duration, int signals, Progress *progress,
-                     const char *label) {
-    Arena arena = {0};
-    StatRun run = {.figures = stat_unknown()};
-    ThreadTimes times;
-    StatEvents events = attach(&arena, process, &times, &run);
+StatRun stat_measure(const Target *target, TargetProcess *process, uint64_t duration, int signals,
+                     Progress *progress, const char *label) {
+    Counting counting = {.target = target, .process = process, .run.figures = stat_unknown()};
+    StatRun *run = &counting.run;
+    ThreadTimes *times = &counting.times;
+    StatEvents *events = &counting.events;
+    if (target->groups.count)
+        counting.directory = directory_open(&counting.arena, NULL);
+    attach(&counting);
     siginfo_t change;
     struct rusage before = {0}, after = {0};
     if (process->is_child)
         read_usage(process->pid, WSTOPPED, &change, &before);
-    uint64_t start = times.looked_at = clock_now();
-    if (!process->is_child)
-        events_enable(&events, true);
+    uint64_t start = times->looked_at = clock_now();
+    if (target->kind != TARGET_COMMAND)
+        events_enable(events, true);
     process_release(process);
 
-    run.ending = watch(process, &times, start, duration, signals, progress, label);
-    events_enable(&events, false);
-    thread_times_look(&times);
-    events_read(&events, &run.figures);
+    run->ending = watch(&counting, start, duration, signals, progress, label);
+    events_enable(events, false);
+    thread_times_look(times);
+    events_read(events, &run->figures);
     StatFigures usage = stat_unknown();
     if (process->is_child && read_usage(process->pid, WEXITED, &change, &after)) {
-        usage = usage_between(&before, &after);
-        if (run.ending == RUN_ENDED && (change.si_code != CLD_EXITED || change.si_status))
-            run.ending = RUN_FAILED;
+        usage = target->kind == TARGET_COMMAND ? usage_between(&before, &after) : usage;
+        if (run->ending == RUN_ENDED && (change.si_code != CLD_EXITED || change.si_status))
+            run->ending = RUN_FAILED;
     }
-    combine(&run, &usage, &times);
-    run.figures.of[STAT_ELAPSED] = (Amount){(double)(times.looked_at - start), .counted = 1};
-    stat_add_ratios(&run.figures);
-    run.limits = events.limits;
+    combine(run, &usage, times);
+    run->figures.of[STAT_ELAPSED] = (Amount){(double)(times->looked_at - start), .counted = 1};
+    stat_add_ratios(&run->figures);
+    run->limits = events->limits;
 
-    events_close(&events);
-    thread_times_close(&times);
-    arena_free(&arena);
-    return run;
+    events_close(events);
+    thread_times_close(times);
+    arena_free(&counting.arena);
+    return *run;
 }

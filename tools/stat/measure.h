@@ -12,9 +12,9 @@ typedef struct {
     EventLimits limits;
     StatEnding ending;
     bool was_cut_off;      // perf stopped counting partway
-    bool may_miss_threads; // new ones kept coming while the counters were opened
+    bool may_miss_threads; // some ran before their counters were open
 } StatRun;
 
 // Releases a command. A `duration` of 0 is no limit; `signals` is from stop_signals_open().
-StatRun stat_measure(TargetProcess *process, uint64_t duration, int signals, Progress *progress,
-                     const char *label);
+StatRun stat_measure(const Target *target, TargetProcess *process, uint64_t duration, int signals,
+                     Progress *progress, const char *label);

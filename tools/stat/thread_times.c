@@ -4,16 +4,17 @@
 #include "host/kernel/clock.h"
 #include "host/kernel/machine.h"
 #include "host/proc/processes.h"
+#include "host/services/members.h"
 
 // Time on a CPU that no look saw, as a share of what it accounts for, means that whole
 // threads came and went between two looks.
 #define MAX_UNSEEN 0.02
 
-static void read_process(ThreadTimes *times, int pid) {
+static void read_process(ThreadTimes *times, int pid, bool is_member) {
     CounterFiles *files = &times->files;
     Pids tids = list_tasks(&times->arena, counter_folder(files, "/proc/%d/task", pid));
     vec_each (tid, &tids) {
-        ThreadAccount thread = {pid, .tid = *tid};
+        ThreadAccount thread = {pid, *tid, .is_member = is_member};
         thread.schedule =
             parse_task_schedule(counter_file(files, "/proc/%d/task/%d/schedstat", pid, *tid));
         thread.stat =
@@ -30,17 +31,27 @@ static void read_family(ThreadTimes *times, const ThreadTimes *before) {
     times->looked_at = clock_now();
     if (!machine_proc_is_ours())
         return;
-    Pids roots = {0};
-    vec_push(&times->arena, &roots, times->root);
+    const Target *target = times->target;
+    Pids members = target_members(&times->arena, target, times->directory), roots = {0};
+    Table seen = {0};
+    vec_each (pid, &members)
+        if (table_add(&times->arena, &seen, pid, sizeof *pid))
+            read_process(times, *pid, true);
+    if (target->pid)
+        vec_push(&times->arena, &roots, target->pid);
+    vec_each (pid, &target->pids)
+        vec_push(&times->arena, &roots, *pid);
     vec_each (thread, &before->threads)
-        vec_push(&times->arena, &roots, thread->pid);
+        if (!thread->is_member)
+            vec_push(&times->arena, &roots, thread->pid);
     Pids family = procfs_families(&times->arena, roots);
     vec_each (pid, &family)
-        read_process(times, *pid);
+        if (!table_find(&seen, pid, sizeof *pid))
+            read_process(times, *pid, false);
 }
 
-ThreadTimes thread_times_open(int root) {
-    ThreadTimes times = {.root = root};
+ThreadTimes thread_times_open(const Target *target, GroupDirectory *directory) {
+    ThreadTimes times = {target, .directory = directory};
     read_family(&times, &(ThreadTimes){0});
     times.has_seen_any = times.threads.count > 0;
     return times;
@@ -49,7 +60,8 @@ ThreadTimes thread_times_open(int root) {
 Pids thread_times_threads(Arena *arena, const ThreadTimes *times) {
     Pids tids = {0};
     vec_each (thread, &times->threads)
-        vec_push(arena, &tids, thread->tid);
+        if (!thread->is_member)
+            vec_push(arena, &tids, thread->tid);
     return tids;
 }
 

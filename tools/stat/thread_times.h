@@ -1,13 +1,15 @@
-// The scheduler's account of every thread of a process and its descendants. It goes when a thread
+// The scheduler's account of every thread of a target. It goes when a thread
 // does, so it is collected from /proc again and again, and a thread's last moments can be missed.
 #pragma once
 
 #include "host/proc/counter_files.h"
 #include "host/proc/task.h"
+#include "host/services/directory.h"
 #include "tools/stat/figures.h"
 
 typedef struct {
     int pid, tid;
+    bool is_member; // of one of the target's cgroups
     TaskStat stat;
     TaskSchedule schedule;
     double off_cpu, queued; // since the first look
@@ -15,7 +17,8 @@ typedef struct {
 } ThreadAccount;
 
 typedef struct {
-    int root;
+    const Target *target;
+    GroupDirectory *directory;
     CounterFiles files;
     Arena arena; // of the last look
     VEC(ThreadAccount) threads;
@@ -25,8 +28,8 @@ typedef struct {
 } ThreadTimes;
 
 // Takes a first look, from which the totals count. useq itself is never part of a family.
-ThreadTimes thread_times_open(int root);
-// The threads of the last look.
+ThreadTimes thread_times_open(const Target *target, GroupDirectory *directory);
+// The threads of the last look, but for those in the target's cgroups.
 Pids thread_times_threads(Arena *arena, const ThreadTimes *times);
 void thread_times_look(ThreadTimes *times);
 // Supplies the figures that are still unknown, where it can.

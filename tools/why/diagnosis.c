@@ -71,7 +71,7 @@ static void scan_processes(Diagnosis *diagnosis) {
 // Sleeps until `time` at the latest, and does what has come due.
 static void wait_once(Diagnosis *diagnosis, uint64_t time) {
     enum { SIGNALS = STEP_COUNT, TARGET, WATCHED_COUNT };
-    const TargetProcess *process = diagnosis->options->process;
+    TargetProcess *process = diagnosis->options->process;
     struct pollfd watched[WATCHED_COUNT] = {
         [SIGNALS] = {diagnosis->signals, POLLIN, 0},
         [TARGET] = {process && !diagnosis->has_target_ended ? process->fd : -1, POLLIN, 0}};
@@ -88,7 +88,7 @@ static void wait_once(Diagnosis *diagnosis, uint64_t time) {
     wait_for_any(watched, WATCHED_COUNT, time);
 
     diagnosis->was_interrupted |= watched[SIGNALS].revents && stop_signals_take(diagnosis->signals);
-    diagnosis->has_target_ended |= watched[TARGET].revents != 0;
+    diagnosis->has_target_ended |= watched[TARGET].revents && process_have_all_ended(process);
     for (StepKind step = 0; step < STEP_COUNT; step++)
         if (watched[step].revents)
             step_read(&diagnosis->runs[step]);
@@ -113,6 +113,18 @@ static bool any_step(const Diagnosis *diagnosis, bool must_be_compiling) {
     return false;
 }
 
+// An orphan is nobody's descendant any more, so it is listed.
+static Target set_so_far(const Diagnosis *diagnosis) {
+    const Target *target = diagnosis->snapshot.target;
+    Target set = {TARGET_SET, .description = "", .groups = target->groups};
+    vec_each (pid, &target->pids)
+        vec_push(diagnosis->arena, &set.pids, *pid);
+    vec_each (process, &diagnosis->snapshot.processes.all)
+        if ((*process)->is_in_family && (*process)->is_present)
+            vec_push(diagnosis->arena, &set.pids, (*process)->pid);
+    return set;
+}
+
 static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequest *request) {
     const Snapshot *snapshot = &diagnosis->snapshot;
     Pids pids = {0};
@@ -120,6 +132,8 @@ static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequ
         return (Target){0};
     if (snapshot->target->kind == TARGET_CGROUP)
         return *snapshot->target;
+    if (snapshot->target->kind == TARGET_SET)
+        return set_so_far(diagnosis);
     if (has_target(snapshot)) {
         vec_push(diagnosis->arena, &pids, snapshot->target->pid);
         vec_each (process, &snapshot->processes.all)
@@ -252,6 +266,18 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *
                               list_in_words(arena, &results->undecided, "and")));
 }
 
+static void name_culprit(Diagnosis *diagnosis, Finding *finding) {
+    const Detail *cgroup = vec_find(detail, &finding->culprit, equal(detail->name, "cgroup"));
+    if (!cgroup)
+        return;
+    const NamedGroup *group =
+        directory_add(diagnosis->snapshot.processes.directory, cgroup->value, 0);
+    for (GroupKind kind = 0; kind < GROUP_CGROUP; kind++)
+        if (group_shows_name(group, kind))
+            vec_push(diagnosis->arena, &finding->culprit,
+                     (Detail){group_kind_names[kind], group->names[kind]});
+}
+
 static RuleResults run_rounds(Diagnosis *diagnosis) {
     uint64_t pause = percent_of_run(diagnosis, SWEEP_PERCENT);
     watch_until(diagnosis, clock_now() + clock_earlier(LONGEST_SWEEP, pause));
@@ -300,6 +326,8 @@ RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *en
 
     *end = (RunEnd){.duration = clock_now() - diagnosis.started};
     add_notes(&diagnosis, &results, end);
+    vec_each (finding, &results.findings)
+        name_culprit(&diagnosis, finding);
     progress_erase(&diagnosis.progress);
     use_close(diagnosis.monitor);
     counter_files_close(&diagnosis.snapshot.processes.files);

@@ -102,8 +102,8 @@ static void count_process(ProcessScan *pass, int pid) {
     process->born = stat.start;
     process->parent = (int)stat.parent;
     process->is_kernel = stat.is_kernel;
-    process->is_ours = pid == processes->own_pid ||
-                       (process->parent == processes->own_pid && pid != processes->target->pid);
+    process->is_ours = pid == processes->own_pid || (process->parent == processes->own_pid &&
+                                                     pid != processes->target->command_pid);
     process->is_present = true;
     process->is_zombie = stat.state == 'Z' && stat.threads <= 1;
     process->nice = stat.nice;
@@ -128,22 +128,43 @@ static void count_process(ProcessScan *pass, int pid) {
         count_thread(pass, process, *tid);
 }
 
+// Naming it now keeps the name of a container that ends before the run does.
+static bool is_in_target_group(ProcessScan *pass, const Process *process) {
+    const ProcessTable *processes = pass->processes;
+    const Target *target = processes->target;
+    const char *path = cgroup_path_in(&pass->scratch, process->cgroups, NULL);
+    const NamedGroup *group = directory_at(processes->directory, path);
+    if (!group && *path)
+        group = directory_add(processes->directory, path, 0);
+    if (target->kind == TARGET_CGROUP)
+        return process_is_in_cgroup(process, target->cgroup_path);
+    return group &&
+           vec_any(name, &target->groups, directory_matches(processes->directory, group, name));
+}
+
 // A process stays the target's when its parent has gone.
-static void mark_targets(ProcessTable *processes) {
+static void mark_targets(ProcessScan *pass) {
+    ProcessTable *processes = pass->processes;
     const Target *target = processes->target;
     for (bool has_grown = target->kind != TARGET_NONE; has_grown;) {
         has_grown = false;
         vec_each (each, &processes->all) {
             Process *process = *each;
             const Process *parent = process_table_find(processes, process->parent);
-            if (process->is_target || process->is_ours)
+            if (process->is_in_family || process->is_ours)
                 continue;
-            process->is_target = target->kind == TARGET_CGROUP
-                                     ? process_is_in_cgroup(process, target->cgroup_path)
-                                     : process->pid == target->pid || (parent && parent->is_target);
-            has_grown |= process->is_target;
+            process->is_in_family = (target->pid && process->pid == target->pid) ||
+                                    vec_has(&target->pids, process->pid) ||
+                                    (parent && parent->is_in_family);
+            process->is_target |= process->is_in_family;
+            has_grown |= process->is_in_family;
         }
     }
+    if (target->groups.count)
+        directory_list(processes->directory, &pass->scratch);
+    vec_each (process, &processes->all)
+        if ((*process)->is_present && !(*process)->is_ours)
+            (*process)->is_target |= is_in_target_group(pass, *process);
 }
 
 static void count_machine(ProcessScan *pass) {
@@ -174,8 +195,10 @@ void process_table_scan(ProcessTable *processes, bool counts) {
     ProcessScan pass = {processes, .seconds = counts ? (double)(now - processes->scanned_at) /
                                                            NANOSECONDS_PER_SECOND
                                                      : 0};
-    if (!processes->scanned_at)
+    if (!processes->scanned_at) {
         processes->cgroup_roots = cgroup_roots(processes->arena);
+        processes->directory = directory_open(processes->arena, NULL);
+    }
     processes->scanned_at = now;
     processes->seconds += pass.seconds;
     vec_each (process, &processes->all)
@@ -184,7 +207,7 @@ void process_table_scan(ProcessTable *processes, bool counts) {
     Pids pids = procfs_processes(&pass.scratch);
     vec_each (pid, &pids)
         count_process(&pass, *pid);
-    mark_targets(processes);
+    mark_targets(&pass);
     processes->own_share_of_waits = own_share_of_waits(processes);
     arena_free(&pass.scratch);
 }

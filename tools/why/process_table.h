@@ -6,6 +6,7 @@
 #include "host/proc/cgroup.h"
 #include "host/proc/counter_files.h"
 #include "host/proc/processes.h"
+#include "host/services/directory.h"
 
 typedef enum {
     WORK_USER, // these five are in seconds
@@ -35,6 +36,7 @@ typedef struct {
     const char *comm;
     const char *cgroups; // the text of /proc/PID/cgroup
     bool is_kernel, is_target, is_ours, is_present, is_zombie;
+    bool is_in_family; // of a target that is a process or a command
     double nice, thread_count, rss;
     uint64_t network; // the same for all in one namespace
     double last[WORK_COUNT], done[WORK_COUNT];
@@ -47,6 +49,7 @@ typedef struct {
     const Target *target;
     CounterFiles files;
     CgroupRoots cgroup_roots;
+    GroupDirectory *directory;
     Table by_pid;
     VEC(Process *) all;
     int own_pid;

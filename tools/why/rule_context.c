@@ -44,7 +44,7 @@ const char *command_on_target(const RuleContext *context, const char *query) {
 const char *command_on_machine(const RuleContext *context, const char *query) {
     const Snapshot *snapshot = context->snapshot;
     return command(context,
-                   snapshot->target->kind == TARGET_COMMAND
+                   snapshot->target->command_path
                        ? arena_printf(context->arena, " -a%s", snapshot->target_flags)
                        : "",
                    query);

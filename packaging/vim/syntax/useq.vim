@@ -9,7 +9,7 @@ syntax match useqMeasure /\<\%(count\|rate\|sum\|avg\|min\|max\|stats\|l\=hist\|
 syntax match useqMeasure /\<\%(p50\|p90\|p95\|p99\|p999\|quantile\|trace\|use\)\ze\s*(/
 syntax match useqMeasure /\%(\.\|->\)\@2<!\<\%(utilization\|saturation\|errors\)\>/
 syntax match useqClause /\%(\.\|->\)\@2<!\<\%(by\|where\|top\|every\|as\|worse\)\>/
-syntax match useqBuiltin /\.\@1<!\<\%(pid\|tid\|ppid\|uid\|gid\|comm\|cgroup\|cpid\|nsecs\|now\)\>/
+syntax match useqBuiltin /\.\@1<!\<\%(pid\|tid\|ppid\|uid\|gid\|comm\|cgroup\|container\|pod\|unit\|cpid\|nsecs\|now\)\>/
 syntax match useqBuiltin /\.\@1<!\<\%(elapsed\|curtask\|args\|arg\d\+\|retval\|[ku]\=stack\|self\)\>/
 syntax match useqType /\<\%(u\=int\%(8\|16\|32\|64\)\=\|bool\|string\|duration\|size\)\>/
 syntax keyword useqStatement if else while for unroll break continue return let comptime

@@ -9,6 +9,7 @@
 #include "base/table.h"
 #include "host/elf/binary.h"
 #include "host/elf/symbol_table.h"
+#include "host/services/members.h"
 #include "runtime/stacks/languages/runtime_file.h"
 #include "runtime/stacks/symbols/vdso.h"
 
@@ -107,6 +108,9 @@ void preload_rules(RuleBook *book, const Plan *plan, const Target *target) {
         add_needed(&search, search.files.items[i].path);
     if (target->kind == TARGET_PROCESS)
         add_located(&search, "*", target->pid);
+    Pids examples = target->kind == TARGET_SET ? target_examples(&search.arena, target) : (Pids){0};
+    vec_each (pid, &examples)
+        add_located(&search, "*", *pid);
 
     ElfFile file;
     if (elf_file_adopt(&file, vdso_open_copy()))
