@@ -16,7 +16,7 @@ pytestmark = pytest.mark.everywhere
 
 @pytest.fixture
 def program(tmp_path):
-    return shutil.copy(*workload("callers"), tmp_path)
+    return shutil.copy(*workload("relatives"), tmp_path)
 
 
 @contextlib.contextmanager
@@ -90,7 +90,7 @@ def test_even_while_useq_is_stopped(mode, program):
 @pytest.mark.parametrize("mode", ["relay", "headless"])
 def test_a_block_sees_a_process_whose_first_thread_exits(mode, program):
     with waiting(program, mode) as target:
-        with start("uprobe:callers:mark { @calls = count(); }", "-p", target.pid,
+        with start("uprobe:relatives:mark { @calls = count(); }", "-p", target.pid,
                    "-f", "text") as tracer:
             calls = target.finish().reports[0]["calls"]
             assert f"@calls: {calls}\n" in tracer.finish().stdout
@@ -139,6 +139,6 @@ def test_a_set_user_id_program_is_probed_again(program, tmp_path):
     command = " ".join([*NOBODY, "sh", "-c", f"'{program} plain; true'"])
     with start(f"uprobe:{program}:mark: count()", "-c", command, "-f", "text") as tracer:
         tracer.wait_for("ready")
-        pid = int(spawn(["pgrep", "-x", "callers"]).stdout)
+        pid = int(spawn(["pgrep", "-x", "relatives"]).stdout)
         tracer.wait_until(lambda: has_breakpoint(pid, program))
         assert re.search(r"count\(\)\s+10\n", tracer.finish().stdout)
