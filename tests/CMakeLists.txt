@@ -21,6 +21,7 @@ foreach(source IN LISTS workloads)
 endforeach()
 
 target_compile_options(workload_stacks_cxx PRIVATE -fno-optimize-sibling-calls)
+target_link_options(workload_tenant PRIVATE -static)
 target_compile_options(workload_callers PRIVATE -O0)
 target_compile_options(workload_planted PRIVATE -O0)
 foreach(room 200 900)

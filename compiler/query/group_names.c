@@ -47,7 +47,7 @@ Node *make_has_group_name(Compiler *c, const Node *field) {
 static const Nodes *searched_by(const Node *node) {
     const Node *second =
         node->kind == NODE_BLOCK && node->list.count > 1 ? node->list.items[1] : NULL;
-    const Node *cast = second && second->kind == NODE_ASSIGN ? second->right : NULL;
+    const Node *cast = second && second->kind == NODE_LET ? second->right : NULL;
     return cast && cast->left && is_call_to(cast->left, "__needle_for") ? &cast->left->list : NULL;
 }
 

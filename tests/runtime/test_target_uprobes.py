@@ -55,6 +55,16 @@ def test_another_process_of_the_same_program_has_no_breakpoint(text, program):
             assert not any(has_breakpoint(other.pid, program) for other in (earlier, later))
 
 
+def test_nor_has_it_beside_several_processes(program):
+    with waiting(program, "plain") as first, waiting(program, "plain") as second:
+        with waiting(program, "plain") as stranger:
+            with start(f"call:{program}:mark: count()", "-p", f"{first.pid},{second.pid}") as tracer:
+                assert not has_breakpoint(stranger.pid, program)
+                for process in stranger, first, second:
+                    process.finish()
+                assert tracer.finish().row == {"count()": 20}
+
+
 def test_nor_has_it_beside_a_command(program):
     with start(f"call:{program}:mark: count()", "-c", f"{program} plain") as tracer:
         with waiting(program, "plain") as stranger:

@@ -95,7 +95,8 @@ def test_a_failing_command_is_no_error_without_checks():
 
 
 @pytest.mark.parametrize("flag, missing", [
-    ("-c", "/no/such/command"), ("-p", "4194303"), ("--cgroup", "/no/such/cgroup")])
+    ("-c", "/no/such/command"), ("-p", "4194303"), ("--cgroup", "/no/such/cgroup"),
+    ("--container", "no-such-name"), ("--pod", "no/such-name"), ("--unit", "no-such-name")])
 def test_a_missing_target_is_named(flag, missing):
     output = run("-e", BY_RELATIVE, flag, missing, status=1)
     assert missing in output.stderr
@@ -122,3 +123,23 @@ def test_useq_is_no_target_when_the_target_started_it():
 def test_a_command_s_life_starts_when_it_is_let_run():
     output = query("process.exit: trace(duration)", command=["sleep", "0.2"])
     assert 200_000_000 <= output.events[0]["duration"] <= output.records[-1]["seconds"] * 1e9
+
+
+@pytest.mark.parametrize("flags", ["-p {},{}", "-p {} -p {}"])
+def test_several_processes_are_seen_until_the_last_has_ended(flags):
+    with family(OURS) as first, family(OURS) as second, family(THEIRS) as stranger:
+        with start(BY_RELATIVE, *flags.format(first.pid, second.pid).split()) as tracer:
+            for process in first, stranger, second:
+                process.finish()
+            assert tracer.finish().column("relative", "count()") == {
+                relative: 2 * count for relative, count in EVERY_RELATIVE.items()}
+
+
+def test_a_command_bounds_a_run_with_other_targets():
+    with family(OURS) as server, family(THEIRS) as stranger:
+        script = f"read line; {workload('family', OURS)[0]} {OURS}"
+        with start(BY_RELATIVE, "-p", server.pid, "-c", f"sh -c '{script}'") as tracer:
+            server.finish()
+            stranger.finish()
+            assert tracer.finish().column("relative", "count()") == {
+                relative: 2 * count for relative, count in EVERY_RELATIVE.items()}

@@ -176,9 +176,9 @@ def test_a_duration_ends_a_command_and_is_no_failure():
 
 
 @pytest.mark.parametrize("flags, words", [
-    ([], "one command or one process"),
+    ([], "needs a target"),
     (["ls"], "useq stat -c"),
-    (["--cgroup", "/"], "one command or one process"),
+    (["--cgroup", "/no/such/cgroup"], "no/such/cgroup"),
     (["-c", "true", "--repeat", "0"], "from 1 to"),
     (["-c", "true", "-a"], "takes none"),
     (["-p", "1", "--repeat", "2"], "needs a duration"),
