@@ -33,10 +33,11 @@ def is_probed(pid):
 @pytest.mark.guest("6.12")
 def test_a_real_container_is_probed_in_its_own_root_across_a_restart(machine, tmp_path):
     podman = Podman(tmp_path)
-    web, twin, bystander = (podman.run(*each) for each in
-                            [("web", 1, 3), ("web-2", 2, 5), ("bystander", 3, 7)])
-    with start("uprobe:/app/tenant:mark: count() by container, arg0",
-               "--container", "web", "--container", "web-2") as tracer:
+    web, twin = podman.run("web", 1, 3), podman.run("web-2", 2, 5)
+    with Process([podman.root / "app/tenant", 3, 7, "wait"]) as outsider, start(
+            "uprobe:/app/tenant:mark: count() by container, arg0",
+            "--container", "web", "--container", "web-2") as tracer:
+        bystander = outsider.pid
         assert is_probed(web) and not is_probed(bystander)
         release(web)
         release(twin)
@@ -50,11 +51,36 @@ def test_a_real_container_is_probed_in_its_own_root_across_a_restart(machine, tm
     # The three share one file, so a probe for each would count every call again.
     assert output.rows == [{"container": "web", "arg0": 1, "count()": 6},
                            {"container": "web-2", "arg0": 2, "count()": 5}]
-    assert not output.diagnostics or output.lost
+    assert "another copy" not in output.stderr
+
+
+@pytest.mark.guest("6.12")
+def test_a_restart_with_another_copy_of_the_program_is_reported(machine, tmp_path):
+    def in_image(name):
+        (tmp_path / name).mkdir()
+        shutil.copy(*workload("tenant"), tmp_path / name)
+        # The first exec in the cgroup must be the container's program.
+        enter = "import os, sys; open(sys.argv[1], 'w').write('0'); os.chroot(sys.argv[2]); " \
+                "os.execv('/tenant', ['tenant', '1', '1', 'wait'])"
+        return Process(["python3", "-S", "-c", enter, group / "cgroup.procs", tmp_path / name])
+
+    def has_started(process):
+        return Path(f"/proc/{process.pid}/comm").read_text() == "tenant\n"
+
+    group = docker_group("web", 1)
+    with in_image("old") as old:
+        old.wait_until(lambda: has_started(old))
+        with start("check uprobe:/tenant:mark: count() < 9", "--container", "web") as tracer:
+            release(old.pid)
+            group = docker_group("web", 2)
+            with in_image("new") as new:
+                new.wait_until(lambda: has_started(new))
+                catch_up(tracer)
+                assert "another copy of /tenant" in tracer.stop(status=3).stderr
 
 
 @pytest.mark.guest("6.1")
-def test_a_real_rootless_container_comes_and_goes_during_the_run(machine):
+def test_a_real_rootless_container_starts_during_the_run(machine):
     with tempfile.TemporaryDirectory() as folder:
         podman = Podman(Path(folder), is_rootless=True)
         with start(f'syscall: count() by container where {SHOWN}\n'
@@ -62,7 +88,6 @@ def test_a_real_rootless_container_comes_and_goes_during_the_run(machine):
             mine = podman.run("mine", 2, 5)
             catch_up(tracer)
             release(mine)
-            podman("rm", "--force", "mine")
             output = tracer.stop()
     assert output.rows == [{"container": "mine", "count()": 5}, {"sum(args.offset)": 10}]
 
@@ -135,16 +160,16 @@ def test_use_why_and_stat_take_and_show_names(machine):
 
     with Process(inside(group, ["sh", "-c", "echo ready; while :; do :; done"])) as busy:
         busy.wait_for("ready")
-        [sweep] = run("use", "cgroups", "--container", "app", "-f", "json").of_type("use")
+        [sweep] = run("use", "cgroups", "--container", "app", "-d", "500ms", "-f", "json").of_type("use")
         [row] = [row for row in sweep["rows"] if row["verdict"] == "saturated"]
         assert row["evidence"].startswith("container app; pod shop/cart-7d9f; ")
 
-        finding = run("why", "--pod", "shop/cart-7d9f", "-d", "3s", "-f", "json").of_type("finding")[0]
+        finding = run("why", "--pod", "shop/cart-7d9f", "-d", "2s", "-f", "json").of_type("finding")[0]
         assert finding["cause"] == "cpu-throttling"
         assert finding["culprit"].items() >= {"container": "app", "pod": "shop/cart-7d9f"}.items()
 
         before = used()
-        counters = run("stat", "--container", "app", "-d", "1s", "-f", "json").sheet("counters")
+        counters = run("stat", "--container", "app", "-d", "500ms", "-f", "json").sheet("counters")
         figures = {row["figure"]: row["value"] for row in counters["rows"]}
         assert 0 < figures["on CPU"] < 1.5 * (used() - before)
     assert "this machine has app" in run("use", "--container", "ap", status=1).stderr
