@@ -5,8 +5,8 @@
 
 #include "compiler/probes/provider.h"
 #include "host/elf/loaded_files.h"
-#include "host/proc/cgroup.h"
 #include "host/proc/processes.h"
+#include "host/services/members.h"
 
 enum { LARGEST_ENVIRONMENT = 1 << 22 };
 
@@ -206,7 +206,7 @@ static bool is_launcher(const char *path) {
 // In `env LD_PRELOAD=... taskset 1 ./app`, each program but the last names the next.
 static void study_command(Allocators *allocators, const Target *target) {
     Compiler *c = allocators->c;
-    Strings environment = environment_of(c->arena, target->pid);
+    Strings environment = environment_of(c->arena, target->command_pid);
     const char *const *word = target->command_words;
     for (const char *path = target->command_path; path;) {
         const char *preloads = setting_in(&environment, "LD_PRELOAD=");
@@ -233,12 +233,9 @@ static Pids members_of(Arena *arena, const Target *target) {
             vec_push(arena, &roots, target->other_pids[i]);
         return procfs_families(arena, roots);
     }
-    Pids all = procfs_processes(arena);
-    CgroupRoots roots = cgroup_roots(arena);
-    CounterFiles files = counter_files_open();
-    vec_keep(pid, &all,
-             cgroup_contains(target->cgroup_path, cgroup_memberships(arena, &files, &roots, *pid)));
-    counter_files_close(&files);
+    Pids all =
+        target_processes(arena, target, target->groups.count ? directory_open(arena, NULL) : NULL);
+    vec_keep(pid, &all, *pid != target->command_pid);
     return all;
 }
 
@@ -277,8 +274,10 @@ static const Allocators *allocators_of(Compiler *c) {
         return c->allocators;
     const Target *target = &c->options->target;
     c->allocators = arena_make(c->arena, Allocators, .c = c);
-    if (target_confines(target))
-        (target->kind == TARGET_COMMAND ? study_command : study_processes)(c->allocators, target);
+    if (target_confines(target) && target->command_pid)
+        study_command(c->allocators, target);
+    if (target_confines(target) && target->kind != TARGET_COMMAND)
+        study_processes(c->allocators, target);
     define_findings(c->allocators);
     // A program's first allocations come far faster than useq could unwind copies of their stacks.
     c->plan->preloads_rules = true;

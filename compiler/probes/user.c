@@ -20,17 +20,9 @@ static void warn_of_hidden_root(Search *search, int pid) {
                 pid);
 }
 
-// Containers of one image share its files, and a second probe there would count each call twice.
-static bool is_first_visit(Search *search, Strings *visited, const char *path) {
-    if (vec_any(earlier, visited, paths_share_file(*earlier, path)))
-        return false;
-    vec_push(search->c->arena, visited, path);
-    return true;
-}
-
 // A name with no wildcard means the first file in which it finds anything. Returns whether the name
 // means any file.
-static bool search_from(Search *search, Visitor *visit, int pid, Strings *visited) {
+static bool search_from(Search *search, Visitor *visit, int pid, Table *visited) {
     Compiler *c = search->c;
     const char *name = search->parts.items[0], *problem = NULL;
     bool is_many = !*name || has_wildcard(name);
@@ -40,9 +32,9 @@ static bool search_from(Search *search, Visitor *visit, int pid, Strings *visite
     search->pid = pid;
     Strings paths = binaries_locate(c->binaries, name, pid);
     vec_each (path, &paths) {
-        if (!is_first_visit(search, visited, *path))
-            continue;
         Binary *binary = binary_open(c->binaries, *path, &problem);
+        if (binary && !table_add_name(c->arena, visited, binary_info(binary)->handle))
+            continue;
         if (binary)
             visit(search, binary, *path, is_many ? *path : name);
         else if (!is_many)
@@ -67,7 +59,7 @@ static void search_binaries(Search *search, Visitor *visit) {
     Compiler *c = search->c;
     const Target *target = &c->options->target;
     Pids examples = examples_of_target(c);
-    Strings visited = {0};
+    Table visited = {0};
     bool is_located = false;
     vec_each (pid, &examples)
         is_located |= search_from(search, visit, *pid, &visited);
@@ -83,20 +75,29 @@ static void search_binaries(Search *search, Visitor *visit) {
                 "the container is not running, so this was looked up outside it");
 }
 
-// What follows "/proc/PID/root", or null.
-static const char *name_in_root(const char *path) {
+// The name by which a process in another root knows the file; or null if `path` is useq's own.
+static const char *name_in_root(const char *path, const BinaryInfo *info) {
     int length = 0;
     sscanf(path, "/proc/%*[0-9]/root%n", &length);
-    return length && path[length] == '/' ? path + length : NULL;
+    if (length && path[length] == '/')
+        return path + length;
+    struct stat named, held;
+    bool leads_there = stat(path, &named) == 0 && stat(info->handle, &held) == 0 &&
+                       named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+    return leads_there ? NULL : path;
 }
 
 static void place_probe(const Search *search, Probe *probe, Binary *binary, const char *path,
                         uint64_t file_offset) {
-    bool stays = search->c->options->target.kind == TARGET_PROCESS || name_in_root(path);
+    const Target *target = &search->c->options->target;
+    const BinaryInfo *info = binary_info(binary);
+    const char *inner =
+        target_has_groups(target) || target->pids.count ? name_in_root(path, info) : NULL;
     probe->binary = binary;
-    probe->found_in = search->pid;
-    probe->plan.path = binary_info(binary)->handle;
-    probe->plan.file = (PlanFile){path, binary_info(binary)->version, stays, name_in_root(path)};
+    probe->found_in = target->kind == TARGET_PROCESS ? target->pid : search->pid;
+    probe->plan.path = info->handle;
+    probe->plan.file =
+        (PlanFile){path, info->version, target->kind == TARGET_PROCESS || inner, inner};
     probe->plan.offset = file_offset;
 }
 

@@ -75,6 +75,11 @@ Binary *binary_open(Binaries *binaries, const char *path, const char **problem) 
     }
     FileIdentity identity = {status.st_dev, status.st_ino};
     Binary *binary = table_find(&binaries->by_identity, &identity, sizeof identity);
+    // Containers of one image share its files, and a second probe there would count calls twice.
+    vec_each (known, &binaries->all)
+        if (!binary && file_is_at(&status, (*known)->info.version) &&
+            paths_share_file(path, (*known)->info.handle))
+            binary = *known;
     const char *unsuitability = elf_unsuitability(file.elf);
     if (unsuitability)
         *problem = arena_printf(arena, "%s is %s", path, unsuitability);
