@@ -259,7 +259,7 @@ typedef struct Compiler {
     uint32_t gate_count;
     Table counter_numbers;
     struct Allocators *allocators; // the target's, once they have been looked for
-    Pids target_examples; // see target_examples()
+    Pids target_examples;          // see target_examples()
     bool has_target_examples;
     bool has_warned_of_shared_exits;
     bool cannot_go_on; // after this error, any other would be noise

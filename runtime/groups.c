@@ -2,8 +2,8 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
-#include "host/elf/binary.h"
 #include "host/elf/debug_file.h"
+#include "host/kernel/machine.h"
 #include "host/services/members.h"
 #include "runtime/run_state.h"
 
@@ -177,6 +177,9 @@ void groups_start(Run *run) {
 }
 
 void groups_note_made(Run *run, uint64_t id, const char *path) {
+    // The probe's path is from the machine's root, and useq's own are from its namespace's.
+    if (machine_in_cgroup_namespace())
+        directory_list(run->decoder.directory, &run->scratch);
     const NamedGroup *group = directory_find(run->decoder.directory, id);
     group = group ? group : directory_add(run->decoder.directory, path, id);
     mark(run, marked_group(run, group, id));

@@ -16,8 +16,6 @@ void binaries_close(Binaries *binaries);
 // comes first, paths are seen from its mount namespace, and "" or "*" is everything that it has
 // mapped. Each result is a path in useq's own namespace.
 Strings binaries_locate(Binaries *binaries, const char *name, int pid);
-// Whether a uprobe on one is on the other too, as for one file in the overlays of two containers.
-bool paths_share_file(const char *left, const char *right);
 
 // Null, with the reason in `*problem`, for anything but a readable ELF file for this processor.
 Binary *binary_open(Binaries *binaries, const char *path, const char **problem);

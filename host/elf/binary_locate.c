@@ -3,11 +3,9 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -40,22 +38,6 @@ static bool leads_to(const char *path, const struct stat *file) {
     struct stat status;
     return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
            status.st_ino == file->st_ino;
-}
-
-static bool is_in_overlay(const char *path) {
-    struct statfs system;
-    return statfs(path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
-}
-
-// An overlay has a device of its own, and may put a layer's number in an inode's high bits.
-bool paths_share_file(const char *left, const char *right) {
-    struct stat a, b;
-    if (stat(left, &a) != 0 || stat(right, &b) != 0 || (uint32_t)a.st_ino != (uint32_t)b.st_ino)
-        return false;
-    return (a.st_dev == b.st_dev && a.st_ino == b.st_ino) ||
-           (a.st_size == b.st_size && a.st_ctim.tv_sec == b.st_ctim.tv_sec &&
-            a.st_ctim.tv_nsec == b.st_ctim.tv_nsec &&
-            (is_in_overlay(left) || is_in_overlay(right)));
 }
 
 static bool is_probeable(int fd) {

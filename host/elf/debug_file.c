@@ -6,12 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -59,6 +61,22 @@ int open_regular_file(const char *root, const char *path) {
     }
     close_keeping_errno(handle);
     return fd;
+}
+
+static bool is_in_overlay(const char *path) {
+    struct statfs system;
+    return statfs(path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+// An overlay has a device of its own, and may put a layer's number in an inode's high bits.
+bool paths_share_file(const char *left, const char *right) {
+    struct stat a, b;
+    if (stat(left, &a) != 0 || stat(right, &b) != 0 || (uint32_t)a.st_ino != (uint32_t)b.st_ino)
+        return false;
+    return (a.st_dev == b.st_dev && a.st_ino == b.st_ino) ||
+           (a.st_size == b.st_size && a.st_ctim.tv_sec == b.st_ctim.tv_sec &&
+            a.st_ctim.tv_nsec == b.st_ctim.tv_nsec &&
+            (is_in_overlay(left) || is_in_overlay(right)));
 }
 
 static uint64_t believable_size(int fd) {

@@ -15,6 +15,8 @@
 int open_regular_file(const char *root, const char *path);
 // The path by which the kernel knows an open file, or null.
 const char *path_of_descriptor(Arena *arena, int fd);
+// Whether a uprobe on one is on the other too, as for one file in the overlays of two containers.
+bool paths_share_file(const char *left, const char *right);
 
 // A zeroed one is closed. The file is read and not mapped, so its owner may truncate it.
 typedef struct {

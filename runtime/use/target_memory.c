@@ -115,7 +115,7 @@ static void judge(Judgement *judgement) {
     if (!isnan(latest[MAPPED_LIMIT]))
         judgement_say(judgement, "a process has mapped %s, of the %s that its ulimit allows",
                       mapped, most);
-    else if (isnan(latest[GROUP_LIMIT]))
+    else if (isnan(latest[GROUP_LIMIT]) && judgement->watch->sampler->target.kind != TARGET_SET)
         judgement_say(judgement, "no limit but the machine's");
     cgroups_judge_target_memory(judgement);
 }

@@ -26,7 +26,7 @@ runtime = "crun"
 
 @contextlib.contextmanager
 def empty_machine() -> Iterator[None]:
-    """Writable folders for the runtimes' files. Afterwards the new cgroups are killed and removed."""
+    """Writable folders for the runtimes' files. Afterwards the new cgroups are removed."""
     folders, before = ["/var/lib", "/var/log"], set(CGROUPS.iterdir())
     controllers = (CGROUPS / "cgroup.subtree_control").read_text().split()
     for folder in folders:
@@ -103,7 +103,7 @@ def release(pid: int) -> None:
 
 
 class Podman:
-    """Its containers have busybox and the tenant, which is /app/tenant there and nowhere outside."""
+    """Its containers have busybox and the tenant, which is /app/tenant only there."""
 
     def __init__(self, folder: Path, is_rootless: bool = False) -> None:
         self.folder, self.root = folder, folder / "root"

@@ -83,8 +83,9 @@ def test_a_restart_with_another_copy_of_the_program_is_reported(machine, tmp_pat
 def test_a_real_rootless_container_starts_during_the_run(machine):
     with tempfile.TemporaryDirectory() as folder:
         podman = Podman(Path(folder), is_rootless=True)
-        with start(f'syscall: count() by container where {SHOWN}\n'
-                   f'{SEEK}: sum(args.offset) where container == "mine" && comm == "tenant"') as tracer:
+        program = f"""syscall: count() by container where {SHOWN}
+                      {SEEK}: sum(args.offset) where container == "mine" && comm == "tenant" """
+        with start(program) as tracer:
             mine = podman.run("mine", 2, 5)
             catch_up(tracer)
             release(mine)
@@ -125,7 +126,8 @@ def test_names_are_keys_and_filters_and_are_saved(machine, tmp_path):
 @pytest.mark.guest("6.12")
 def test_targets_mix_and_a_restart_needs_nothing_of_useq(machine):
     unit, other = make_group("system.slice/db.service"), make_group("system.slice/other.service")
-    pod, plain, web = pod_group("shop", "cart-7d9f", "app", 1), make_group("a"), docker_group("web", 2)
+    pod, web = pod_group("shop", "cart-7d9f", "app", 1), docker_group("web", 2)
+    plain = make_group("a")
     with Process(workload("tenant", 1, 1, "wait")) as process, start(
             f'{SEEK}: count() by args.offset as value where comm == "tenant"\n'
             f"check syscall: count() < 100 where {SHOWN}", "-p", process.pid, "--unit", "db",
@@ -160,11 +162,13 @@ def test_use_why_and_stat_take_and_show_names(machine):
 
     with Process(inside(group, ["sh", "-c", "echo ready; while :; do :; done"])) as busy:
         busy.wait_for("ready")
-        [sweep] = run("use", "cgroups", "--container", "app", "-d", "500ms", "-f", "json").of_type("use")
+        output = run("use", "cgroups", "--container", "app", "-d", "500ms", "-f", "json")
+        [sweep] = output.of_type("use")
         [row] = [row for row in sweep["rows"] if row["verdict"] == "saturated"]
         assert row["evidence"].startswith("container app; pod shop/cart-7d9f; ")
 
-        finding = run("why", "--pod", "shop/cart-7d9f", "-d", "2s", "-f", "json").of_type("finding")[0]
+        output = run("why", "--pod", "shop/cart-7d9f", "-d", "2s", "-f", "json")
+        finding = output.of_type("finding")[0]
         assert finding["cause"] == "cpu-throttling"
         assert finding["culprit"].items() >= {"container": "app", "pod": "shop/cart-7d9f"}.items()
 

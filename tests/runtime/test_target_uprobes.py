@@ -58,7 +58,8 @@ def test_another_process_of_the_same_program_has_no_breakpoint(text, program):
 def test_nor_has_it_beside_several_processes(program):
     with waiting(program, "plain") as first, waiting(program, "plain") as second:
         with waiting(program, "plain") as stranger:
-            with start(f"call:{program}:mark: count()", "-p", f"{first.pid},{second.pid}") as tracer:
+            pids = f"{first.pid},{second.pid}"
+            with start(f"call:{program}:mark: count()", "-p", pids) as tracer:
                 assert not has_breakpoint(stranger.pid, program)
                 for process in stranger, first, second:
                     process.finish()
