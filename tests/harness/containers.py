@@ -107,9 +107,9 @@ class Podman:
 
     def __init__(self, folder: Path, is_rootless: bool = False) -> None:
         self.folder, self.root = folder, folder / "root"
-        for source, place in (shutil.which("busybox"), "bin"), (*workload("tenant"), "app"):
+        for source, place in ("/bin/busybox", "bin"), (workload("tenant")[0], "app"):
             (self.root / place).mkdir(parents=True)
-            shutil.copy(str(source), self.root / place)
+            shutil.copy(source, self.root / place)
         (folder / "containers.conf").write_text(SETTINGS)
         self.environment = {"CONTAINERS_CONF": str(folder / "containers.conf")}
         self.command: list[object] = ["podman"]
