@@ -272,7 +272,9 @@ static void define_facts(Compiler *c) {
 // A process may have OpenSSL in any of its files. A program that has yet to start is not known.
 static void define_tls_facts(Compiler *c) {
     const Target *target = &c->options->target;
-    const char *files = target->kind == TARGET_PROCESS ? "*" : "libssl";
+    bool is_running =
+        target->kind == TARGET_PROCESS || (target->kind == TARGET_SET && !target->command_pid);
+    const char *files = is_running ? "*" : "libssl";
     define_constant(c, "__tls_files", make_named(c, NODE_STRING, NO_SPAN, files, NULL));
     define_constant(c, "__reads_tls",
                     make_bool(c, NO_SPAN, c->settings.read_tls && target_confines(target)));
