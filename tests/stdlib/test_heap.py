@@ -105,6 +105,25 @@ def test_older_blocks_are_left_out_and_a_running_process_has_live_ones(libraries
         assert_agrees(output, process.finish().reports)
 
 
+@pytest.mark.guest("6.12")
+def test_a_cgroup_with_two_allocators():
+    group = Path("/sys/fs/cgroup/heap")
+    group.mkdir()
+    with Process(leaks("static", "outlast")) as one, Process(leaks("musl", "outlast")) as other:
+        for process in one, other:
+            process.wait_for("ready")
+            (group / "cgroup.procs").write_text(str(process.pid))
+        with start("heap: sum(bytes) as b by pid where live", "--cgroup", group) as tracer:
+            for process in one, other:
+                process.say("\n")
+                process.wait_for("done")
+            output = tracer.stop()
+        assert output.column("pid", "b") == {
+            process.pid: sum(accounts(process.finish().reports, "live").values())
+            for process in (one, other)}
+    group.rmdir()
+
+
 @pytest.mark.everywhere
 def test_an_exit_frees_nothing_and_an_exec_everything():
     output = query("heap: sum(bytes) as b by stack.leaf as site, live, pid",

@@ -2,18 +2,18 @@
 
 import sys
 
-kept = []
+kept: list[bytes] = []
 
 
-def remember(size):
+def remember(size: int) -> None:
     kept.append(bytes(size))
 
 
-def forget(size):
+def forget(size: int) -> int:
     return len(bytes(size))
 
 
-def serve(size):
+def serve(size: int) -> None:
     for _ in range(500):
         remember(size)
         forget(size)
