@@ -153,6 +153,9 @@ static unsigned study_file(Allocators *allocators, Binary *binary, bool is_progr
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         *holds |= add_c_functions(&file, prefixes[i]) ? HAS_MALLOC : 0;
     add_operators(&file);
+    // This is musl, whose malloc() jumps to a function that has no symbol.
+    if (!is_program && defines(&file, "__libc_start_main") && defines(&file, "_dlstart"))
+        binary_trust_code(binary);
     add_wrapper(&file, "mmap");
     add_wrapper(&file, "mremap");
     if (*holds && !is_program && !defines(&file, "__libc_start_main"))

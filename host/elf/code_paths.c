@@ -111,7 +111,7 @@ static void follow_jump(Explorer *explorer, Piece *piece, const Instruction *jum
 // A call may never return, and then anything can follow it.
 static void follow_call(Explorer *explorer, Piece *piece, const Instruction *call) {
     bool is_within = holds(piece, call->target) && call->target != piece->range.start;
-    if (is_within || !piece->has_bounds)
+    if (is_within || !(piece->has_bounds || piece->code->has_no_data))
         piece->is_incomplete = true;
     else if (holds(piece, call->end))
         vec_push(&explorer->scratch, &explorer->after_calls, (Start){piece, call->end});

@@ -50,6 +50,7 @@ struct Code {
     VEC(CodeSegment) segments;
     FunctionRanges rule_ranges, symbol_ranges;
     bool has_links, has_libraries, has_stubs, has_transfers;
+    bool has_no_data; // among its instructions, so one follows even a call that never returns
     Dwarf_CFI *rules;
     Table go_ranges;         // by start
     Table loose_pieces;      // by start: those in no range

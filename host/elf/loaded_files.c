@@ -110,3 +110,7 @@ bool binary_can_unwind(Binary *binary, uint64_t address) {
     const FunctionRange *range = code_range_at(binary_code(binary), address);
     return range && range->has_rules;
 }
+
+void binary_trust_code(Binary *binary) {
+    binary_code(binary)->has_no_data = true;
+}

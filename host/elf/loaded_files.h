@@ -18,3 +18,6 @@ bool binary_export(Binary *binary, const char *name, BinarySymbol *found);
 // The stub through which the file calls another's function, or 0.
 uint64_t binary_import_stub(Binary *binary, const char *name);
 bool binary_can_unwind(Binary *binary, uint64_t address);
+// For a file that is known to keep no data among its instructions. Its functions can then be
+// followed past their calls, even with no symbols or unwind rules. It must come before any probe.
+void binary_trust_code(Binary *binary);

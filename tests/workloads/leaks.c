@@ -20,6 +20,7 @@ enum { WRITABLE = PROT_READ | PROT_WRITE };
 // The compiler would refuse these, or change the calls that have them.
 static volatile size_t too_much = SIZE_MAX / 2, half_of_all_bits = (size_t)1 << 32, nothing;
 static void *volatile null;
+static void *(*volatile pointer_to_malloc)(size_t) = malloc;
 
 #define ALLOCATOR(name, call)                                                                      \
     SITE Held name(long size) {                                                                    \
@@ -27,6 +28,7 @@ static void *volatile null;
     }
 
 ALLOCATOR(by_malloc, malloc(size))
+ALLOCATOR(by_pointer, pointer_to_malloc(size))
 ALLOCATOR(by_calloc, calloc(size / 8, 8))
 ALLOCATOR(by_realloc_of_null, realloc(null, size))
 ALLOCATOR(by_memalign, memalign(256, size))
@@ -85,9 +87,9 @@ static void use_jemalloc(long size) {
 
 // The largest are mapped by the allocator, which then resizes them with mremap.
 static void use_every_function(void) {
-    Held (*const allocators[])(long) = {by_malloc,        by_calloc,        by_realloc_of_null,
-                                        by_memalign,      by_aligned_alloc, by_valloc,
-                                        by_posix_memalign};
+    Held (*const allocators[])(long) = {by_malloc,         by_calloc,        by_realloc_of_null,
+                                        by_memalign,       by_aligned_alloc, by_valloc,
+                                        by_posix_memalign, by_pointer};
     for (long size = 64; size <= 16 * MIB; size *= 8) {
         for (size_t i = 0; i < sizeof allocators / sizeof *allocators; i++) {
             allocators[i](size);
