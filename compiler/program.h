@@ -72,6 +72,7 @@ typedef struct Store {
     Query *query;
     bool is_private; // the library's or a source's: never printed, and dropped if never read
     bool is_lru;
+    bool has_one_writer; // for each key, so that a record can be changed in place
     bool grows;        // its entries are allocated as they are needed
     uint32_t capacity; // 0: the default
     Use use;

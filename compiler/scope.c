@@ -35,7 +35,8 @@ static void declare_map(Compiler *c, Scope *scope, const Binding *declaration) {
         return;
     }
     // Whether a map is per-CPU follows from what it holds.
-    store->is_lru = equal(kind, "lruhash") || equal(kind, "percpulruhash");
+    store->has_one_writer = scope->is_library && equal(kind, "__states");
+    store->is_lru = store->has_one_writer || equal(kind, "lruhash") || equal(kind, "percpulruhash");
     store->grows = scope->is_library && equal(kind, "__growing_hash");
     Wide capacity = 0;
     if ((store->is_lru || store->grows || equal(kind, "hash") || equal(kind, "percpuhash")) &&

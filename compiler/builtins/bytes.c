@@ -35,7 +35,9 @@ static void generate_peek(Generator *g, Node *call, IrValue into) {
     uint32_t most = (uint32_t)call->detail->number;
     IrValue address = generate_number(g, call->list.items[0]);
     IrValue length = clamped_length(g, call->list.items[1], most);
-    zero_bytes(g, into, call->type->size);
+    // In line, since a parser does this for each window.
+    for (uint32_t at = 0; at < call->type->size; at += 8)
+        zero_bytes(g, ir_offset(ir, into, at), 8);
     IrBlock done = ir_when(ir, length);
     IrValue result =
         read_memory(g, ir_offset(ir, into, BUFFER_HEADER), ir_at_most(ir, length, most), address);

@@ -286,6 +286,9 @@ IrValue assign_map(Generator *g, Node *assignment) {
     } else if (key && store->is_private && !store->is_lru && type_is_scalar(store->value)) {
         // A source's keys tend to come again, and a store in place takes no lock.
         ir_store(ir, find_or_add(g, rows, key, 8, no_room), ir_load(ir, value, 8), 8);
+    } else if (key && store->has_one_writer) {
+        copy_bytes(g, find_or_add(g, rows, key, store->value->size, no_room), value,
+                   store->value->size);
     } else if (key) {
         ir_jump_if(ir,
                    ir_narrow(ir,
