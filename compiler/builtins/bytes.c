@@ -143,7 +143,7 @@ static IrValue generate_index_of(Generator *g, Node *call) {
 
 // The type of the part's variable, if the part had this one.
 static const Type *type_around(Checker *k, const Node *part, const Type *type) {
-    if (part->kind == NODE_VARIABLE)
+    if (!part->left)
         return type;
     TypeMembers members = {0};
     vec_each (member, &part->left->type->members)

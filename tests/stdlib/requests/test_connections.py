@@ -192,7 +192,8 @@ def tls(tmp_path):
 def test_openssl_is_read_and_explained(tmp_path, tls):
     """These are also the largest programs that the verifier gets."""
     output = query("http: count() by role, path; http: explain(latency); "
-                   "sql: explain(latency) by statement; dns: explain(latency)",
+                   "sql: explain(latency) by statement; dns: explain(latency); "
+                   "dns: count() by stack",
                    command=scene("encrypted", tmp_path), env=tls)
     counts = {row["key"]["role"]: row["values"]["count()"] for row in output.results[0]["rows"]}
     assert counts == {"client": 5, "server": 5} and not output.lost
