@@ -249,6 +249,7 @@ def mysql_connections() -> list[list[Exchange]]:
         Exchange([("ask", mysql(0, b"\x03LOAD DATA")), ("reply", mysql(1, b"\xfbhunter2")),
                   ("ask", mysql(2, *[b"\x03hunter2"] * 300, b"")), ("reply", mysql(303, okay()))],
                  [("mysql", "LOAD DATA", None)]),
+        ask(b"\x03SELECT '\x95\\', 'hunter2'", "SELECT ?..", okay()),
         ask(b"\x03SET sql_mode=1", "SET sql_mode=?", okay(0x202)),
         ask(b"\x03SELECT 'a\\', 'hunter2'", "SELECT ?..", okay())],
             [

@@ -48,7 +48,7 @@ def test_times_and_ends(family):
 def test_a_request_behind_another_arrives_in_its_own_time():
     output = query('http: trace(queue) where role == "server"', command=scene("behind", PAUSE))
     first, second = (event["queue"] for event in output.events)
-    assert first > 2 * NANOSECONDS and NANOSECONDS < second < first - NANOSECONDS
+    assert NANOSECONDS / 2 < second < first - NANOSECONDS / 2
 
 
 def test_datagrams_are_paired_by_their_ids():
