@@ -73,8 +73,8 @@ typedef struct Store {
     bool is_private; // the library's or a source's: never printed, and dropped if never read
     bool is_lru;
     bool has_one_writer; // for each key, so that a record can be changed in place
-    bool grows;        // its entries are allocated as they are needed
-    uint32_t capacity; // 0: the default
+    bool grows;          // its entries are allocated as they are needed
+    uint32_t capacity;   // 0: the default
     Use use;
 
     const Node *first_access; // with keys, or as a value
