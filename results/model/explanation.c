@@ -58,7 +58,8 @@ static int by_bucket(const void *left, const void *right) {
                          &((const TimePiece *)right)->keys[PIECE_BUCKET]);
 }
 
-// A bucket that a class's bound falls in belongs to it in part. The slowest are at least one event.
+// A bucket that a class's bound falls in belongs to it in part. The slowest are whole events, and
+// at least one.
 static void weigh_pieces(PieceGroup *group) {
     vec_sort(&group->pieces, by_bucket);
     double below = 0;
@@ -69,7 +70,8 @@ static void weigh_pieces(PieceGroup *group) {
             events += next->events;
         for (EventClass kind = 0; events > 0 && kind < CLASS_COUNT; kind++) {
             double to = classes[kind].to * group->events;
-            double from = fmin(classes[kind].from * group->events, kind == SLOWEST ? to - 1 : to);
+            double from = classes[kind].from * group->events;
+            from = kind == SLOWEST ? fmin(ceil(from - 1e-6), to - 1) : from;
             double inside = fmax(0, fmin(below + events, to) - fmax(below, from));
             group->class_events[kind] += inside;
             for (TimePiece *piece = first; piece < next; piece++) {
@@ -184,7 +186,6 @@ static const char *place_of(Arena *arena, const TimePiece *piece) {
     const char *holder = text_of(arena, &piece->keys[PIECE_HOLDER]),
                *activity = activity_of(arena, piece);
     double pid = value_figure(&piece->keys[PIECE_HOLDER_PID]);
-    bool is_lock = equal(activity, "file-lock") || equal(activity, "futex");
     Text text = {0};
     if (is_text(&piece->keys[PIECE_SHARE], "queue"))
         text_printf(&text, "meanwhile %s%s", activity, *object ? " " : "");
@@ -193,7 +194,8 @@ static const char *place_of(Arena *arena, const TimePiece *piece) {
         text_printf(&text, "%s%s", text.length ? ", in " : "", function);
     if (*holder)
         text_printf(&text, "%s%s %s", text.length ? "; " : "",
-                    is_lock                       ? "held by"
+                    equal(activity, "file-lock")  ? "held by"
+                    : equal(activity, "futex")    ? "released by"
                     : equal(activity, "runnable") ? "behind"
                                                   : "ended by",
                     holder);

@@ -12,13 +12,26 @@ static const Frame *innermost(Stack stack) {
     return NULL;
 }
 
-static bool is_of_system(const Frame *frame) {
-    static const char *const files[] = {"*/libc.so*",      "*/libc-2*",   "*/libpthread*", "*/ld-*",
-                                        "*/libstdc++.so*", "*/libjvm.so", "?vdso?"};
-    for (size_t i = 0; frame->file && !frame->is_language && i < COUNT_OF(files); i++)
-        if (wildcard_match(files[i], frame->file))
-            return true;
-    return frame->is_interpreter;
+static bool matches_any(const char *const *patterns, const char *text) {
+    while (text && *patterns && !wildcard_match(*patterns, text))
+        patterns++;
+    return text && *patterns;
+}
+
+// Of the C library or of a language's runtime, whose file is also that of the language's frames.
+static bool is_of_system(Stack stack, const Frame *frame) {
+    static const char *const files[] = {
+        "*/libc.so*", "*/libc-2*", "*/libpthread*", "*/ld-*", "*/libstdc++.so*", "?vdso?", NULL};
+    static const char *const go_functions[] = {"runtime.*", "runtime/*", "syscall.*", "internal/*",
+                                               NULL};
+    if (frame->is_language)
+        return false;
+    const Frame *caller = frame, *end = stack.frames + stack.count;
+    while (caller < end && !caller->is_language)
+        caller++;
+    return frame->is_interpreter || matches_any(files, frame->file) ||
+           matches_any(go_functions, frame->function) ||
+           (caller < end && frame->file && caller->file && equal(frame->file, caller->file));
 }
 
 static Value leaf_of(Arena *arena, Stack stack) {
@@ -37,11 +50,14 @@ static Value leaf_of(Arena *arena, Stack stack) {
 static Value line_of(Arena *arena, Stack stack) {
     const Frame *frame = NULL;
     // Where a script's frame has no line, its caller's would be a wrong one.
-    for (size_t i = stack.count; i-- > 0;)
-        if ((frame_has_line(&stack.frames[i]) ||
-             (stack.frames[i].is_language && stack.frames[i].source)) &&
-            (!frame || is_of_system(frame) || !is_of_system(&stack.frames[i])))
-            frame = &stack.frames[i];
+    for (const Frame *each = stack.frames; each < stack.frames + stack.count; each++) {
+        if (!frame_has_line(each) && !(each->is_language && each->source))
+            continue;
+        bool is_own = !is_of_system(stack, each);
+        frame = frame && !is_own ? frame : each;
+        if (is_own)
+            break;
+    }
     return frame && frame->line
                ? string_value(arena_printf(arena, "%s:%" PRIu32, frame->source, frame->line))
                : NULL_VALUE;
@@ -53,7 +69,7 @@ static Value own_function_of(Stack stack) {
     for (const Frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
         if (frame->is_language)
             return string_value(frame->function);
-        native = native || is_of_system(frame) ? native : frame->function;
+        native = native || is_of_system(stack, frame) ? native : frame->function;
     }
     return optional_string_value(native);
 }

@@ -103,7 +103,8 @@ Strings stack_tests_notes(const StackMatches *matches, Arena *arena, const PlanQ
         if (!(matches->passed >> i & 1))
             vec_push(
                 arena, &notes,
-                arena_printf(arena, "no frame matched \"%s\"%s%s",
+                arena_printf(arena,
+                             "no frame matched \"%s\" in the events that were otherwise wanted%s%s",
                              strings_join(arena, &query->stack_tests.items[i].patterns, "\" or \""),
                              *near ? "; a pattern must match a whole name, such as " : "", near));
     }

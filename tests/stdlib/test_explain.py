@@ -24,7 +24,7 @@ def parts_of(result):
 @pytest.mark.parametrize("cause, part, place", [
     pytest.param("file-lock", "file-lock", r"{folder}/audit\.log, in audit; held by rotate",
                  marks=pytest.mark.everywhere),
-    ("mutex", "futex", "{mutex}, in add_to_cart; held by rotate"),
+    ("mutex", "futex", "{mutex}, in add_to_cart; released by rotate"),
     ("query", "tcp", r"127\.0\.0\.1:{port}, in ask; ended by database"),
     ("fsync", "disk", r"{folder}/audit\.log, in commit"),
     ("code", "running", "recount"),

@@ -82,3 +82,9 @@ def test_java_threads_that_wait_for_a_lock_are_contested(heap, java_classes):
     assert {name: row["kind"] for name, row in longest.items() if row["contested"]} == {
         f"{age} {way}": "mutex" for age in ("old", "new")
         for way in ("monitor", "lock", "writer", "reader")}
+
+
+def test_the_main_thread_of_a_jvm_that_is_traced_from_its_start(java_classes):
+    output = query('lock: sum(latency) by kind where in_stack("Waits.enter")',
+                   command=["java", "-cp", str(java_classes), "Waits", "main"])
+    assert output.rows[0]["kind"] == "mutex"

@@ -48,7 +48,28 @@ public class Waits {
         }
     }
 
+    /** The main thread has waited many times by now, as it started the JVM. */
+    static void waitInMain() throws Exception {
+        Thread main = Thread.currentThread();
+        var isHeld = new java.util.concurrent.atomic.AtomicBoolean();
+        new Thread(() -> {
+            synchronized (Waits.class) {
+                isHeld.set(true);
+                while (main.getState() != Thread.State.BLOCKED) { Thread.yield(); }
+                java.util.concurrent.locks.LockSupport.parkNanos(200_000_000);
+            }
+        }).start();
+        while (!isHeld.get()) { Thread.yield(); }
+        enter();
+    }
+
+    static synchronized void enter() { }
+
     public static void main(String[] arguments) throws Exception {
-        hold("old");
+        if (arguments.length > 0) {
+            waitInMain();
+        } else {
+            hold("old");
+        }
     }
 }

@@ -203,7 +203,10 @@ static void name_frames(Naming *naming, const FrameNote *note, Frames *frames) {
     if (!class_name || !name)
         return;
     tidy_class_name(class_name);
-    uint64_t source = memory_number(memory, pool + layout->pool_source_file, 2);
+    // A native method has no bytecodes, and so no place in its class's file.
+    uint64_t source = memory_number(memory, constants + layout->constants_code_size, 2)
+                          ? memory_number(memory, pool + layout->pool_source_file, 2)
+                          : 0;
     vec_push(naming->arena, frames,
              (Frame){.function = arena_printf(naming->arena, "%s.%s", class_name, name),
                      .is_inlined = note->has_more,

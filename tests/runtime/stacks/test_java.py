@@ -87,3 +87,8 @@ def test_threads_that_were_blocked_before_the_run(java, release):
     assert [stack for stack in stacks if stack[:1] == ["com.shop.Orders.main"]
             and stack[-1] == "java.io.FileInputStream.readBytes"]
     assert [stack for stack in stacks if "java.lang.ref.Reference$ReferenceHandler.run" in stack]
+
+
+def test_a_native_method_has_its_caller_s_line(java):
+    ours, _ = trace_running(MARKS.replace("stack", "line"), java(runtimes.INSTALLED, "calls"))
+    assert re.fullmatch(r"RandomAccessFile\.java:\d+", ours.events[40]["line"])
