@@ -174,17 +174,21 @@ def postgres_flags(server: Server) -> list[str]:
 
 
 @contextlib.contextmanager
-def mariadb() -> Iterator[Server]:
+def mariadb(tls: bool = False) -> Iterator[Server]:
     """Its log has each command, and `slow` their times."""
     with place() as (port, folder):
         (folder / "data" / "shop").mkdir(parents=True)
-        with serving([
-                "/usr/sbin/mariadbd", "--no-defaults", "--user=root", "--skip-grant-tables",
-                f"--datadir={folder}/data", f"--socket={folder}/socket", f"--port={port}",
-                "--bind-address=127.0.0.1", "--skip-innodb", "--default-storage-engine=MyISAM",
-                "--general-log", f"--general-log-file={folder}/log", "--slow-query-log",
-                f"--slow-query-log-file={folder}/slow", "--long-query-time=0"], port,
-                     folder) as server:
+        program = "/usr/sbin/mariadbd"
+        settings = ["no-defaults", "user=root", "skip-grant-tables", f"datadir={folder}/data",
+                    f"socket={folder}/socket", f"port={port}", "bind-address=127.0.0.1",
+                    "skip-innodb", "default-storage-engine=MyISAM", "general-log",
+                    f"general-log-file={folder}/log", "slow-query-log",
+                    f"slow-query-log-file={folder}/slow", "long-query-time=0"]
+        if tls:
+            make_certificate(folder)
+            settings += [f"ssl-cert={folder}/cert", f"ssl-key={folder}/key"]
+        with serving([program, *(f"--{setting}" for setting in settings)], port, folder,
+                     private_libraries(program, folder) if tls else None) as server:
             server.process.wait_until(lambda: "ready for connections" in server.process.stderr)
             yield server
 

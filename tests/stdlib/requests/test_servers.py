@@ -138,13 +138,16 @@ def test_postgres(tmp_path, tls):
         assert tally(client, "statement", "error") == tally(seen, "statement", "error") == truth
 
 
-def test_mariadb():
-    with servers.mariadb() as server, watch(SQL, server) as tracer:
+@pytest.mark.parametrize("tls", [False, True] if ALL else [False])
+def test_mariadb(tmp_path, tls):
+    """Its client uses TLS if the server has it."""
+    env = READ_TLS | servers.private_libraries(shutil.which("mariadb"), tmp_path) if tls else None
+    with servers.mariadb(tls) as server, watch(SQL, server, READ_TLS if tls else None) as tracer:
         statements = "CREATE TABLE t (n INT); INSERT INTO t SELECT seq FROM seq_1_to_3000; " + \
             "SELECT n, 'hunter2' FROM t WHERE n > 5; " * 10 + "SELECT * FROM missing"
         client = ask(SQL, [
             "sh", "-c", f'{" ".join(servers.mariadb_client(server))} -e "{statements}" 2>&1; '
-            f"{PYTHON} {SCRIPTS / 'prepared.py'} {server.port} 20"])
+            f"{PYTHON} {SCRIPTS / 'prepared.py'} {server.port} 20"], env)
         seen = outcome(tracer, server)
         truth = Counter((without_literals(text), "42S02" if "missing" in text else None) for text in
                         re.findall(r"\d (?:Query|Execute)\t(.*)", "\n".join(server.log())))
