@@ -16,7 +16,8 @@ import run_times
 from harness import servers, spawn, start
 from harness.output import Json
 
-QUERIES = ["http: hist(latency) by route", "http: explain(latency)"]
+# The last shows what it costs just to watch nginx's system calls.
+QUERIES = ["http: hist(latency) by route", "http: explain(latency)", "syscall: hist(latency)"]
 SECONDS = 1
 SLEEPS, SLEEP_MS = 40, 20
 Figures = Iterator[tuple[str, float]]
@@ -60,16 +61,17 @@ def costs(rounds: int) -> Figures:
                             measure.fdinfo_total(tracer.pid, "run_time_ns") / timed / 1000)
                     output = tracer.stop()
                 after = load(server, worker)
-                plain.append(before[0] / SECONDS)
+                plain.append(before[1])
                 added.append(traced - (before[1] + after[1]) / 2)
                 answered += count + timed
                 seen += events_in(output.results[0])
                 lost += sum(output.lost.values()) + len(output.diagnostics)
             yield text, float("nan")
-            yield "  thousands a second, untraced", statistics.median(plain) / 1000
+            yield "  us of nginx's CPU time, untraced", statistics.median(plain)
             yield "  us added to nginx's CPU time", statistics.median(added)
             yield "  us in BPF, with its timing", min(inside)
-            yield "  seen, % of wrk's count", 100 * seen / answered
+            if text.startswith("http"):
+                yield "  seen, % of wrk's count", 100 * seen / answered
             yield "  losses and warnings", lost
 
 

@@ -152,7 +152,6 @@ def explanation(output):
     return whole, {part["part"]: part for part in parts}
 
 
-@pytest.mark.everywhere("6.1", "6.12")
 def test_a_slow_request_is_explained():
     talks = [Talk(WHOLE * 99 + [("ask", REQUEST), ("sleep", 1), ("reply", REPLY)])]
     whole, parts = explanation(converse('http: explain(latency) where role == "server"', talks))
