@@ -1,6 +1,6 @@
 """Requests with pauses in known places.
 
-Usage: scenes.py late FAMILY PAUSE | behind PAUSE | lookups PAUSE | ring | encrypted FOLDER [by hand]
+Usage: scenes.py SCENE ARGUMENT..., where a scene is a function below.
 """
 
 import ctypes
