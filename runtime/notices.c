@@ -90,8 +90,9 @@ void notices_explain_silence(Run *run) {
                              query->filter));
         if (target_confines(target))
             say(run, HELP,
-                arena_printf(run->arena, "only %s was traced; -a sees the whole system",
-                             target->description));
+                arena_printf(run->arena, "only %s %s traced; -a sees the whole system",
+                             target->description,
+                             target->pids.count + target->groups.count > 1 ? "were" : "was"));
         if (query->quiet_hint)
             say(run, HELP, query->quiet_hint);
         else if (!query->filter && !target_confines(target))

@@ -12,16 +12,16 @@ static IrValue generate_group_name(Generator *g, Node *call) {
     return generate_number(g, call->list.items[2]);
 }
 
+static IrValue in_memory(Generator *g, Node *number) {
+    IrValue place = take_space(g, 8);
+    ir_store(g->ir, place, generate_number(g, number), 8);
+    return place;
+}
+
 static IrValue marks_of(Generator *g, Node *key) {
-    Ir *ir = g->ir;
-    IrValue place = ir_variable(ir, generate_number(g, key)),
-            marks = ir_variable(ir, ir_int(ir, 0));
-    IrValue found =
-        ir_helper(ir, BPF_FUNC_map_lookup_elem, map_symbol(g, g->c->plan->mark_map), place);
-    IrBlock absent = ir_when(ir, found);
-    ir_store(ir, marks, ir_load(ir, found, 8), 8);
-    ir_enter(ir, absent);
-    return ir_load(ir, marks, 8);
+    IrValue place = in_memory(g, key), map = map_symbol(g, g->c->plan->mark_map);
+    return read_or_zero(g, ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, place), 0, &type_uint64,
+                        NULL);
 }
 
 static IrValue generate_marks_of(Generator *g, Node *call) {
@@ -30,8 +30,7 @@ static IrValue generate_marks_of(Generator *g, Node *call) {
 
 static IrValue generate_set_marks(Generator *g, Node *call) {
     Ir *ir = g->ir;
-    IrValue key = ir_variable(ir, generate_number(g, call->list.items[1]));
-    IrValue marks = ir_variable(ir, generate_number(g, call->list.items[2]));
+    IrValue key = in_memory(g, call->list.items[1]), marks = in_memory(g, call->list.items[2]);
     ir_helper(ir, BPF_FUNC_map_update_elem, map_symbol(g, g->c->plan->mark_map), key, marks,
               ir_int(ir, BPF_ANY));
     return NULL;

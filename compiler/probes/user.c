@@ -1,9 +1,11 @@
 // Probes in programs and libraries: uprobes and USDT.
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "compiler/probes/provider.h"
 #include "host/elf/demangle.h"
@@ -76,11 +78,16 @@ static void search_binaries(Search *search, Visitor *visit) {
 }
 
 // The name by which a process in another root knows the file; or null if `path` is useq's own.
-static const char *name_in_root(const char *path, const BinaryInfo *info) {
+static const char *name_in_root(const Search *search, const char *path, const BinaryInfo *info) {
     int length = 0;
     sscanf(path, "/proc/%*[0-9]/root%n", &length);
     if (length && path[length] == '/')
         return path + length;
+    char root[PATH_MAX];
+    ssize_t size =
+        readlink(arena_printf(search->c->arena, "/proc/%d/root", search->pid), root, sizeof root);
+    if (size > 1 && strncmp(path, root, (size_t)size) == 0 && path[size] == '/')
+        return path + size;
     struct stat named, held;
     bool leads_there = stat(path, &named) == 0 && stat(info->handle, &held) == 0 &&
                        named.st_dev == held.st_dev && named.st_ino == held.st_ino;
@@ -92,7 +99,7 @@ static void place_probe(const Search *search, Probe *probe, Binary *binary, cons
     const Target *target = &search->c->options->target;
     const BinaryInfo *info = binary_info(binary);
     const char *inner =
-        target_has_groups(target) || target->pids.count ? name_in_root(path, info) : NULL;
+        target_has_groups(target) || target->pids.count ? name_in_root(search, path, info) : NULL;
     probe->binary = binary;
     probe->found_in = target->kind == TARGET_PROCESS ? target->pid : search->pid;
     probe->plan.path = info->handle;
