@@ -211,6 +211,10 @@ def test_service():
         output = runbook("service", "--limit", "1ns", command=command, status=FAIL)
     assert verdicts(output) == ["fail", "fail"]
     assert output.column("route", "failed") == {"/users/*": 0, "/cart": 500}
+    dropped = [Talk([good[0], ("close", None)]) for _ in range(20)]
+    with conversation([Talk(good * 500), *dropped]) as command:
+        assert verdicts(runbook("service", "--limit", "1m", command=command,
+                                status=FAIL))[1] == "fail"
 
 
 def test_slow_queries():

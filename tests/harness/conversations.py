@@ -113,6 +113,8 @@ def redis_connections() -> list[list[Exchange]]:
         command(b"EXEC", b"*3\r\n:1\r\n-ERR hunter2\r\n*2\r\n+a\r\n*1\r\n$-1\r\n"),
         command(b"INCR hunter2", b"-WRONGTYPE hunter2\r\n", "WRONGTYPE"),
         command(b"EVAL hunter2 0", b"-hunter2\r\n", "ERR"),
+        command(b"EVALSHA hunter2 0", b"-HUNTER\r\n", "ERR"),
+        command(b"EVALSHA hunter2 0", b"-NOSCRIPT hunter2\r\n", "NOSCRIPT"),
         command(b"JSON.GET hunter2", b":-5\r\n"),
         exchange(resp(SECRET), unknown, None, "ERR", len(unknown)),
         exchange(b"echo hunter2\r\n", okay, "ECHO", None, 5),

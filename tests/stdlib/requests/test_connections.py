@@ -5,10 +5,11 @@ import os
 import random
 import re
 import socket
+import time
 
 import pytest
 
-from harness import query, servers, spawn, start
+from harness import Process, query, servers, spawn, start
 from harness.conversations import PROTOCOLS, get, head, sized
 from harness.requests import (MIDWAY, PYTHON, READ_TLS, SCRIPTS, SECRET, Talk, converse, damage,
                               resp, tally)
@@ -204,3 +205,24 @@ def test_openssl_without_a_socket_is_named(tmp_path, tls):
     output = query("check http: count() < 99", command=scene("encrypted", tmp_path, "by hand"),
                    env=tls, status=UNKNOWN)
     assert re.search(r"used TLS.* \(1 time\)", output.stderr)
+
+
+@pytest.mark.parametrize("family, is_accepted", [
+    pytest.param(socket.AF_INET, False, marks=pytest.mark.everywhere("6.1", "6.12")),
+    (socket.AF_INET, True), (socket.AF_UNIX, False), (socket.AF_UNIX, True)])
+def test_a_request_that_the_server_never_reads_leaves_a_check_unknown(family, is_accepted,
+                                                                      tmp_path):
+    with socket.socket(family) as listener, socket.socket(family) as client:
+        listener.bind(str(tmp_path / "socket") if family == socket.AF_UNIX else ("127.0.0.1", 0))
+        listener.listen()
+        if is_accepted:
+            client.connect(listener.getsockname())
+        with listener.accept()[0] if is_accepted else listener.dup() as held, \
+                Process(["sleep", 600], pass_fds=[held.fileno()]) as server, \
+                start("check http: count(unfinished) == 0", "-p", server.pid) as tracer:
+            if not is_accepted:
+                client.connect(listener.getsockname())
+            client.send(REQUEST)
+            time.sleep(0.15)
+            output = tracer.stop(status=UNKNOWN)
+    assert "never read" in output.stderr
