@@ -80,6 +80,7 @@ def test_a_restart_with_another_copy_of_the_program_is_reported(machine, tmp_pat
 
 
 @pytest.mark.guest("6.1")
+@pytest.mark.slow
 def test_a_real_rootless_container_starts_during_the_run(machine):
     with tempfile.TemporaryDirectory() as folder:
         podman = Podman(Path(folder), is_rootless=True)
@@ -91,10 +92,6 @@ def test_a_real_rootless_container_starts_during_the_run(machine):
             release(mine)
             output = tracer.stop()
     assert output.rows == [{"container": "mine", "count()": 5}, {"sum(args.offset)": 10}]
-
-
-# It is slow, and a skip would fail in CI.
-test_a_real_rootless_container_starts_during_the_run.__test__ = "USEQ_ALL_RUNTIMES" in os.environ
 
 
 @pytest.mark.guest("6.1")

@@ -19,7 +19,7 @@ LIVE = "heap: sum(bytes) as b by stack where live"
 ALL_AND_LIVE = f"heap: count() as n, sum(bytes) as b by stack\n{LIVE}"
 NO_LEAK = "check heap: sum(bytes) < 1TiB where live"
 
-slow = pytest.mark.skipif(not os.environ.get("USEQ_ALL_RUNTIMES"), reason="needs USEQ_ALL_RUNTIMES")
+slow = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
