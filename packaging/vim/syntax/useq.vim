@@ -5,7 +5,7 @@ if exists('b:current_syntax')
 endif
 
 syntax match useqFunction /\<\h\w*\ze\s*(/
-syntax match useqMeasure /\<\%(count\|rate\|sum\|avg\|min\|max\|stats\|l\=hist\|heatmap\)\ze\s*(/
+syntax match useqMeasure /\<\%(count\|rate\|sum\|avg\|min\|max\|stats\|l\=hist\|heatmap\|explain\)\ze\s*(/
 syntax match useqMeasure /\<\%(p50\|p90\|p95\|p99\|p999\|quantile\|trace\|use\)\ze\s*(/
 syntax match useqMeasure /\%(\.\|->\)\@2<!\<\%(utilization\|saturation\|errors\)\>/
 syntax match useqClause /\%(\.\|->\)\@2<!\<\%(by\|where\|top\|every\|as\|worse\)\>/
