@@ -52,9 +52,10 @@ def guests_of(item: pytest.Item, mark: pytest.Mark) -> tuple[str, ...]:
 
 
 def belongs_here(item: pytest.Item) -> bool:
-    if item.get_closest_marker("slow") and not os.environ.get("USEQ_ALL_RUNTIMES"):
-        return False
     mark = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
+    is_slow = item.get_closest_marker("slow") or (places.GUEST and mark and mark.kwargs.get("slow"))
+    if is_slow and not os.environ.get("USEQ_ALL_RUNTIMES"):
+        return False
     if places.GUEST is None:
         return not mark or mark.name == "everywhere"
     if not mark:

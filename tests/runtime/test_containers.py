@@ -54,6 +54,7 @@ def test_a_real_container_is_probed_in_its_own_root_across_a_restart(machine, tm
     assert "another copy" not in output.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.guest("6.12")
 def test_a_restart_with_another_copy_of_the_program_is_reported(machine, tmp_path):
     def in_image(name):

@@ -20,7 +20,7 @@ def on_shop(build, subject, function, measures, work):
     return trace_running(f'{subject}:{shop(build)}:"{function}": {measures}', [shop(build), work])
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(slow=True)
 @any_build
 def test_a_call_whose_stack_and_thread_change(build):
     ours, theirs = on_shop(build, "call", "main.(*Order).total",
@@ -112,7 +112,7 @@ def test_a_c_function_in_a_go_program(build):
     assert ours.row == {"count()": 100, "given": 5050, "returned": 10100}
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(slow=True)
 @each_build("stripped", "cgo-pie")
 def test_parked_goroutines_have_unfinished_calls_and_those_that_left_have_none(build):
     with Process([shop(build), "hangs"]) as target:

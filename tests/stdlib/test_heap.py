@@ -105,6 +105,7 @@ def test_older_blocks_are_left_out_and_a_running_process_has_live_ones(libraries
         assert_agrees(output, process.finish().reports)
 
 
+@pytest.mark.slow
 @pytest.mark.guest("6.12")
 def test_a_cgroup_with_two_allocators():
     group = Path("/sys/fs/cgroup/heap")
@@ -124,7 +125,7 @@ def test_a_cgroup_with_two_allocators():
     group.rmdir()
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(slow=True)
 def test_an_exit_frees_nothing_and_an_exec_everything():
     output = query("heap: sum(bytes) as b by stack.leaf as site, live, pid",
                    command=leaks("static", "family", *leaks("static", "many", 10)))

@@ -3,26 +3,22 @@
 import pytest
 
 from harness import Process, query, start, workload
-from harness.output import tables
 from harness.places import CHECKOUT
 
 WAITS = ["/usr/bin/python3", "-B", str(CHECKOUT / "tests/workloads/python/waits.py")]
-FIELDS = "comm, on, object, owed, waker_tid"
 
 
-@pytest.mark.everywhere("6.1", "6.12")
-def test_every_kind_of_wait(tmp_path):
-    output = query(
-        f"""offcpu: max(latency) by {FIELDS}
-                       wall: sum(time) by comm, on where state == "sleep" """,
-        command=[*WAITS, str(tmp_path)])
-    waits, periods = tables(output)
+# One query at a time, since verifying both takes minutes under emulation.
+@pytest.mark.everywhere("6.1", "6.12", slow=True)
+@pytest.mark.parametrize("program, fields", [
+    ("offcpu: max(latency) by {}", ["comm", "on", "object", "owed", "waker_tid"]),
+    ('wall: sum(time) by {} where state == "sleep"', ["comm", "on"])], ids=["offcpu", "wall"])
+def test_every_kind_of_wait(tmp_path, program, fields):
+    output = query(program.format(", ".join(fields)), command=[*WAITS, str(tmp_path)])
+    seen = [[row[name] for name in fields] for row in output.rows]
     assert len(output.reports) == 29
     for report in output.reports:
-        assert report in [{name: row[name] for name in report} for row in waits]
-        assert [
-            row for row in periods if (row["comm"], row["on"]) == (report["comm"], report["on"])
-        ]
+        assert [report[name] for name in fields] in seen
 
 
 def test_the_waker_s_process_and_stack(tmp_path):

@@ -77,7 +77,7 @@ def test_a_request_with_no_reply_is_unfinished():
         ("/hung", 2)]
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(slow=True)
 def test_a_hang_shows_at_exit():
     with socket.create_server(("127.0.0.1", 0)) as listener, start(
             "http: trace(role, path, latency) where unfinished", "-p", os.getpid()) as tracer, \
@@ -174,6 +174,7 @@ def test_io_uring_is_named():
     assert "through io_uring" in output.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.guest
 def test_with_no_target_every_process_is_seen():
     with start("http: count() by role, path") as tracer:
@@ -188,7 +189,7 @@ def tls(tmp_path):
     return READ_TLS | servers.private_libraries(_ssl.__file__, tmp_path)
 
 
-@pytest.mark.everywhere("6.1", "6.12")
+@pytest.mark.everywhere("6.1", "6.12", slow=True)
 def test_openssl_is_read_and_explained(tmp_path, tls):
     """These are also the largest programs that the verifier gets."""
     output = query("http: count() by role, path; http: explain(latency); "
@@ -208,7 +209,7 @@ def test_openssl_without_a_socket_is_named(tmp_path, tls):
 
 
 @pytest.mark.parametrize("family, is_accepted", [
-    pytest.param(socket.AF_INET, False, marks=pytest.mark.everywhere("6.1", "6.12")),
+    pytest.param(socket.AF_INET, False, marks=pytest.mark.everywhere("6.1", "6.12", slow=True)),
     (socket.AF_INET, True), (socket.AF_UNIX, False), (socket.AF_UNIX, True)])
 def test_a_request_that_the_server_never_reads_leaves_a_check_unknown(family, is_accepted,
                                                                       tmp_path):

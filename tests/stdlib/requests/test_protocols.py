@@ -8,7 +8,7 @@ from harness.places import GUEST
 from harness.requests import check_every_way
 
 
-@pytest.mark.everywhere
+@pytest.mark.everywhere(slow=True)
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_every_request_counts_once_however_it_is_split(protocol):
     source, fields, connections = PROTOCOLS[protocol]
