@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import query, run, workload
+from harness import GUEST, query, run, workload
 from harness.pictures import read_folded
 from why.faults import Stage
 
@@ -31,7 +31,8 @@ def parts_of(result):
 ])
 def test_a_planted_cause(tmp_path, cause, part, place):
     output = query(EXPLAIN, command=workload("planted", cause, 200, tmp_path))
-    assert not output.lost
+    # Linux 6.1 denies a thread's variables to a probe that interrupts another's use of them.
+    assert set(output.lost) <= ({"keys"} if GUEST == "6.1" else set())
     whole, parts = parts_of(output.results[0])
     assert whole["where"] == "the slowest 2 of 200"
     assert re.match(r"(\d+%: )?" + place.format(folder=tmp_path, **output.report),

@@ -1,4 +1,5 @@
 // Allocates in every way that C can, frees some of it, and reports its own account.
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose
 #include <malloc.h>
 #include <stdbool.h>
 #include <sys/mman.h>
@@ -274,3 +275,4 @@ int main(int argc, char **argv) {
         pause_at("done\n");
     report_accounts();
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)

@@ -10,10 +10,11 @@ int main(int argc, char **argv) {
         return 1;
     // Only the test's own server is asked.
     _res.nscount = 1;
-    _res.nsaddr_list[0] = (struct sockaddr_in){AF_INET, htons((uint16_t)atoi(argv[1])),
-                                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    _res.nsaddr_list[0] =
+        (struct sockaddr_in){AF_INET, htons((uint16_t)(int)strtol(argv[1], NULL, 10)),
+                             .sin_addr = {htonl(INADDR_LOOPBACK)}};
     _res.options |= RES_NORELOAD | (strcmp(argv[3], "tcp") == 0 ? RES_USEVC : 0);
-    for (int i = 0; i < atoi(argv[2]); i++) {
+    for (int i = 0; i < (int)strtol(argv[2], NULL, 10); i++) {
         struct addrinfo *found = NULL;
         if (getaddrinfo("shop.test.", NULL, NULL, &found) != 0)
             return 1;
