@@ -77,6 +77,7 @@ def folder(tmp_path):
         shutil.copy(CHECKOUT / f"examples/lab/disk-tail.{moment}.json", tmp_path / f"{name}.json")
     shutil.copy(CHECKOUT / "examples/runbooks/storage.useq", tmp_path)
     (tmp_path / "towers").symlink_to(WORKLOADS / "towers")
+    (tmp_path / "orders").symlink_to(WORKLOADS / "planted")
     (tmp_path / "shop").symlink_to(WORKLOADS / "shop-stripped")
     return tmp_path
 

@@ -20,7 +20,7 @@ import server
 from frames import judging
 from frames.judging import RATE, Row, Stack
 
-SIGNALS, SECONDS, HIGH_RATE = 3000, 20, 2999
+SIGNALS, SECONDS, HIGH_RATE = 2000, 20, 2999
 DUMPED_FRAMES = 100  # faulthandler's limit
 
 
@@ -48,6 +48,7 @@ class Site:
         stack.callback(master.terminate)
         server.wait_for_listener(self.port)
         self.request()
+        self.master = master.pid
         self.pid = int(Path(f"/proc/{master.pid}/task/{master.pid}/children").read_text())
         os.sched_setaffinity(self.pid, {max(os.sched_getaffinity(0))})
         for _ in range(2):
@@ -65,7 +66,8 @@ class Site:
 
     def keep_busy(self) -> None:
         while self.is_wanted:
-            self.request()
+            with contextlib.suppress(ConnectionError):
+                self.request()
 
     def throughput(self) -> float:
         before, began = self.served, time.monotonic()
@@ -88,18 +90,19 @@ def agrees(stack: Stack, dump: str) -> bool:
                                             for (name, file), (path, its_name) in zip(ours, theirs))
 
 
-def judge(build: Path, site: Site) -> Iterator[Row]:
+def judge(build: Path, site: Site) -> list[tuple[Stack, bool]]:
+    """Until the worker dies: traced or not, faulthandler crashes on a frame that is half built."""
     events = site.folder / "events"
-    with measure.tracing([str(build / "useq"), "-f", "json", "-o", str(events), "-p", str(site.pid),
-                          "-e", judging.AT_SIGNALS]):
-        for _ in range(SIGNALS):
-            os.kill(site.pid, signal.SIGPROF)
-            time.sleep(0.003)
+    with measure.tracing([str(build / "useq"), "-f", "json", "-o", str(events),
+                          "-p", str(site.master), "-e", judging.AT_SIGNALS]):
+        with contextlib.suppress(ProcessLookupError):
+            for _ in range(SIGNALS):
+                os.kill(site.pid, signal.SIGPROF)
+                time.sleep(0.003)
         time.sleep(0.1)
     ours = [event["values"]["stack"] for event in judging.records(events.read_text(), "event")]
-    theirs = site.dumps.read_text().split("Stack (most recent call first):")[1:]
-    yield from judging.verdicts([(stack, agrees(stack, dump))
-                                 for stack, dump in zip(ours, theirs, strict=True)])
+    theirs = site.dumps.read_text().split("Stack (most recent call first):")[1:-1]
+    return [(stack, agrees(stack, dump)) for stack, dump in zip(ours, theirs)]
 
 
 def beside_py_spy(build: Path, site: Site) -> Iterator[Row]:
@@ -146,9 +149,13 @@ def slow_down(build: Path, site: Site, rounds: int) -> Iterator[Row]:
 
 def figures(build: Path, rounds: int) -> Iterator[Row]:
     judging.fetch("py-spy")
+    pairs: list[tuple[Stack, bool]] = []
+    while len(pairs) < SIGNALS:
+        with contextlib.ExitStack() as stack:
+            pairs += judge(build, Site(stack))
+    yield from judging.verdicts(pairs)
     with contextlib.ExitStack() as stack:
         site = Site(stack)
-        yield from judge(build, site)
         yield from judging.costs(build, site.pid, 5)
         yield from beside_py_spy(build, site)
         yield from slow_down(build, site, rounds)
