@@ -85,7 +85,7 @@ def figures(build: Path, _rounds: int) -> Iterator[Row]:
             f"[{{targets: ['127.0.0.1:{port}']}}]}}]\n")
         prometheus = stack.enter_context(
             subprocess.Popen([
-                judging.fetch("prometheus") / "bin/prometheus",
+                "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
                 f"--web.listen-address=127.0.0.1:{port}"
             ], cwd=folder, stderr=subprocess.DEVNULL))
         stack.callback(prometheus.terminate)

@@ -106,12 +106,12 @@ def judge(build: Path, site: Site) -> list[tuple[Stack, bool]]:
 
 
 def beside_py_spy(build: Path, site: Site) -> Iterator[Row]:
-    """At the same time, and py-spy without stopping the worker, which is its cheapest."""
+    """At the same time. With --nonblocking, py-spy would drop most samples, and not at random."""
     folded = site.folder / "folded"
     spied: list[judging.Cost] = []
     spy = threading.Thread(target=lambda: spied.append(
         judging.cost_of([
-            judging.fetch("py-spy") / "bin/py-spy", "record", "--nonblocking", "--nolineno", "-f",
+            judging.fetch("py-spy") / "bin/py-spy", "record", "--nolineno", "-f",
             "raw", "-r", RATE, "-d", SECONDS, "-p", site.pid, "-o", folded
         ])))
     spy.start()
