@@ -30,7 +30,10 @@ def entries_by_map(pid):
 
 @pytest.mark.usefixtures("network")
 def test_short_lived_threads_requests_and_sockets_leave_nothing_behind(loop_device):
-    program = "\n".join([*(f"{source}: count(), p50(latency), sum(pid)" for source in SOURCES),
+    # The workload may also page its own code in from another disk.
+    filters = {"disk": f' where dev == "{loop_device.name}"'}
+    program = "\n".join([*(f"{source}: count(), p50(latency), sum(pid){filters.get(source, '')}"
+                           for source in SOURCES),
                          "tcp: count(), p50(duration), sum(pid)"])
     with (Process(workload("churn", loop_device.path, ROUNDS)) as churn,
           start(program, "-p", churn.pid) as tracer):
