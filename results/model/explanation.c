@@ -113,7 +113,7 @@ static int slowest_first(const void *left, const void *right) {
     const PieceGroup *one = *(PieceGroup *const *)left, *other = *(PieceGroup *const *)right;
     double own = mean(one, SLOWEST, one->class_times[SLOWEST]),
            its = mean(other, SLOWEST, other->class_times[SLOWEST]);
-    return (own < its) - (own > its);
+    return COMPARE(its, own);
 }
 
 static Value own_key(const Row *row) {
@@ -217,8 +217,7 @@ static void add_share(Arena *arena, Shares *shares, Table *by_name, const char *
 
 static int largest_first(const void *left, const void *right) {
     const Share *one = *(Share *const *)left, *other = *(Share *const *)right;
-    int order = (one->times[SLOWEST] < other->times[SLOWEST]) -
-                (one->times[SLOWEST] > other->times[SLOWEST]);
+    int order = COMPARE(other->times[SLOWEST], one->times[SLOWEST]);
     return order ? order : strcmp(one->name, other->name);
 }
 

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import measure
 import server
+from harness.servers import free_port
 
 QUERIES = {"by stack": "heap: sum(bytes) by stack", "where live": "heap: sum(bytes) where live",
            "by stack where live": "heap: sum(bytes) by stack where live"}
@@ -42,8 +42,7 @@ def private_redis(folder: str) -> list[str]:
 
 
 def for_redis(useq: str, rounds: int) -> Iterator[tuple[str, float]]:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     cpus, rest = os.sched_getaffinity(0), ["sleep", str(SECONDS)]
     load = ["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-t", "set", "-n", "2000000000"]
     with tempfile.TemporaryDirectory() as folder, server.running(

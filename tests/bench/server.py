@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 
 from measure import TIMEOUT_SECONDS, ToolFailed, last_line
+from harness.servers import free_port
 
 SECONDS = 10
 
@@ -54,8 +55,7 @@ def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[
 
     Each run of useq is compared with the mean of the idle spells on either side of it.
     """
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     # Debian's redis-server is a link to this program, in a package that would also start a service.
     server_command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     load = ["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-t", "get", "-n", "2000000000"]

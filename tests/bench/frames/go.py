@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import re
-import socket
 import subprocess
 import tempfile
 import threading
@@ -17,6 +16,7 @@ import measure
 import server
 from frames import judging
 from frames.judging import Row
+from harness.servers import free_port
 
 QUERY = "sum by (job) (rate(prometheus_http_request_duration_seconds_bucket[2s]))"
 SECONDS, KEPT_FRAMES = 25, 56
@@ -75,8 +75,7 @@ def judge(build: Path, folder: Path, pid: int, port: int) -> Iterator[Row]:
 
 
 def figures(build: Path, _rounds: int) -> Iterator[Row]:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "prometheus.yml").write_text(

@@ -5,7 +5,6 @@ import http.client
 import os
 import re
 import signal
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -19,6 +18,7 @@ import measure
 import server
 from frames import judging
 from frames.judging import RATE, Row, Stack
+from harness.servers import free_port
 
 SIGNALS, SECONDS, HIGH_RATE = 2000, 20, 2999
 DUMPED_FRAMES = 100  # faulthandler's limit
@@ -32,8 +32,7 @@ class Site:
         self.dumps = self.folder / "dumps"
         self.dumps.touch()
         self.served, self.is_wanted = 0, True
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            self.port = spare.getsockname()[1]
+        self.port = free_port()
         master = stack.enter_context(
             subprocess.Popen(
                 [
