@@ -227,3 +227,13 @@ def test_a_request_that_the_server_never_reads_leaves_a_check_unknown(family, is
             time.sleep(0.15)
             output = tracer.stop(status=UNKNOWN)
     assert "never read" in output.stderr
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_explain_does_not_give_a_request_the_time_of_a_thread_that_it_shared(at_once):
+    steps = [("ask", REQUEST * at_once), ("reply", REPLY * at_once)] * 20
+    output = converse('http: explain(latency) where role == "server"', [Talk(steps)])
+    whole, *parts = output.results[0]["explanation"]
+    assert whole["where"] == f"the slowest 1 of {20 * at_once}"
+    assert {part["part"].startswith("meanwhile ")
+            for part in parts if part["part"] != "queue"} == {at_once > 1}
