@@ -52,7 +52,9 @@ def test_throttling(tmp_path):
                 "sh", "-c", f"echo $$ > {group}/cgroup.procs; exec {PLANTED} code 200 {tmp_path}"
             ])
     _, parts = parts_of(output.results[0])
-    assert next(iter(parts)) == "throttled" and "recount" in parts["throttled"]["where"]
+    assert next(iter(parts)) == "throttled"
+    # The quota is found spent at a tick, or when the loop asks the kernel for its CPU time.
+    assert re.fullmatch(r"(\d+%: )?(recount|clock_of)", parts["throttled"]["where"])
 
 
 def test_it_takes_by_is_saved_merges_and_is_drawn(tmp_path):
