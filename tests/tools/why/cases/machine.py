@@ -84,10 +84,12 @@ def lossy_network(stage: Stage) -> Scene:
 def backup_fills_disk_queue(stage: Stage) -> Scene:
     """A backup keeps the disk's queue full, and the application's few reads wait behind it."""
     disk = slow_disk(stage, 20, hw_queue_depth=2)
+    disk.tune("scheduler", "mq-deadline")
+    disk.tune("nr_requests", 64)
     front, _ = site_behind_nginx(stage, disk.path)
     backup = stage.run("fio", "--name=backup", f"--filename={disk.path}", "--rw=randread",
                        "--bs=64k", "--direct=1", "--ioengine=libaio", "--iodepth=32", "--thread",
                        "--time_based", "--runtime=86400")
     backup.wait_until(lambda: disk.counters()["reads"] > 200)
     return Scene([front], [Blame("disk-saturation", backup)],
-                 stage.load(front, "photo", rate=3, warm=6).slow(80), ["fio", disk.name])
+                 stage.load(front, "photo", rate=3, warm=6).slow(150), ["fio", disk.name])

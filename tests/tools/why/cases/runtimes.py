@@ -24,7 +24,7 @@ def java_full_heap(stage: Stage) -> Scene:
     front = stage.nginx(billing)
     load = stage.load(front, "statement")
     pauses = rate("full collections", lambda: log.read_text().count("Pause Full"), least=0.2)
-    return Scene([front], [Blame("gc-pause", billing)], [load.latency(95, least=80), pauses])
+    return Scene([front], [Blame("gc-pause", billing)], [load.latency(99, least=80), pauses])
 
 
 @Case
