@@ -74,7 +74,12 @@ add_custom_command(OUTPUT ${generated}/stdlib.c
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_SOURCE_DIR}/stdlib -DOUTPUT=${generated}/stdlib.c
           -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${stdlib} cmake/embed.cmake)
-useq_library(compiler ${generated}/stdlib.c)
+find_program(BPF_CLANG NAMES clang-19 clang-20 clang-21 clang REQUIRED)
+add_custom_command(OUTPUT ${generated}/constants.c
+  COMMAND ${CMAKE_COMMAND} -DCLANG=${BPF_CLANG} -DOUTPUT=${generated}/constants.c
+          -P ${CMAKE_SOURCE_DIR}/cmake/constants.cmake
+  DEPENDS cmake/constants.cmake)
+useq_library(compiler ${generated}/stdlib.c ${generated}/constants.c)
 target_link_libraries(useq_compiler PUBLIC useq_grammar useq_host PRIVATE useq_llvm)
 
 embed_text(picture_parts results/formats/svg/flame.js results/formats/svg/picture.css

@@ -35,7 +35,7 @@ struct CType {
     const CType *target;  // of a pointer or an array
     uint64_t count;       // of an array; 0 when flexible
     bool points_to_user;  // tagged __user
-    bool is_packed;       // known only of a script's own
+    uint64_t alignment;   // known only of a script's own struct or union; otherwise 0
     // The verifier follows this pointer: it is from BTF, leads straight to a complete struct, and
     // is tagged neither __user nor __percpu.
     bool is_verifier_typed;

@@ -142,6 +142,7 @@ typedef enum {
     MEASURE_LHIST,
     MEASURE_QUANTILE,
     MEASURE_HEATMAP, // a histogram, in a query that `has_ticks`
+    MEASURE_SERIES,  // of a map: see PlanSeries
 } MeasureKind;
 
 // Whether it gives more than one number.
@@ -149,6 +150,22 @@ static inline bool measure_is_summary(MeasureKind kind) {
     return kind == MEASURE_STATS || kind == MEASURE_HIST || kind == MEASURE_LHIST ||
            kind == MEASURE_HEATMAP;
 }
+
+typedef enum { SERIES_LAST, SERIES_AVG, SERIES_MAX, SERIES_MIN, SERIES_SUM } SeriesKind;
+
+// A row ends in `length` slots. Interval number n, counted on CLOCK_BOOTTIME, has slot n % length.
+typedef struct {
+    uint64_t interval; // nanoseconds
+    uint32_t length;
+    SeriesKind kind;
+    int first_cell;
+} PlanSeries;
+
+typedef struct {
+    uint64_t interval_number, count;
+    uint64_t value; // a minimum or a maximum is biased, as in a PlanAccumulator
+    uint64_t time;  // of the last value
+} SeriesSlot;
 
 typedef struct {
     MeasureKind kind;
@@ -158,6 +175,7 @@ typedef struct {
     unsigned bar_bits; // hist(x, k) in a block: 2^k bars to each power of two
     Unit unit;         // of the measure's result; of the values, for a histogram or stats
     const char *text;  // canonical, such as "sum(bytes)"
+    PlanSeries series;
 } PlanMeasure;
 
 typedef struct {
@@ -426,10 +444,12 @@ typedef struct {
     uint32_t btf_id;
     uint64_t offset, semaphore_offset;
     Reach reach;
-    int pid; // for the runtime: the one process of a link, or 0
+    int pid; // the one process of a watchpoint, or, for the runtime, of a link; or 0
     uint32_t perf_type;
     uint64_t perf_config, period, frequency;
-    Moment moment; // of an iterator
+    uint64_t watched_address;
+    uint32_t watched_length, watched_accesses; // HW_BREAKPOINT_*
+    Moment moment;                             // of an iterator
 } PlanProbe;
 
 static inline uint64_t probe_cookie(const PlanProbe *probe) {
@@ -441,6 +461,9 @@ static inline uint64_t probe_cookie(const PlanProbe *probe) {
 #define COOKIE_IS_SHARED (1ULL << 63)
 enum { OFFSET_BITS = 40 };
 
+// What becomes of a probe that the kernel refuses. By default, see PlanProbe.is_optional.
+typedef enum { MISSING_BY_LIST, MISSING_IGNORE, MISSING_WARN, MISSING_ERROR } MissingProbes;
+
 typedef struct {
     const char *symbol;
     AttachKind attach;
@@ -449,6 +472,7 @@ typedef struct {
     // As the script sees them. One attachment serves many system calls, and one return probe has
     // many sites.
     size_t probe_count;
+    MissingProbes on_refusal;
 } PlanProgram;
 
 // The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.

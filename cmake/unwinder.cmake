@@ -1,6 +1,4 @@
 # The unwinder's half in the kernel is compiled here and embedded, so that a run needs no clang.
-find_program(BPF_CLANG NAMES clang-19 clang-20 clang-21 clang REQUIRED)
-
 set(unwinder_source ${CMAKE_SOURCE_DIR}/runtime/stacks/unwind/probe.bpf.c)
 list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE unwinder_includes)
 add_custom_command(OUTPUT ${generated}/unwinder.c

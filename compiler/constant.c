@@ -1,5 +1,5 @@
 // Expressions whose value is known before the program runs.
-#include "compiler/program.h"
+#include "compiler/builtins/builtin.h"
 
 // Keeps whatever 64 bits can hold, signed or unsigned, and wraps the rest.
 static Wide wrapped(Wide value) {
@@ -93,18 +93,24 @@ bool constant_value(const Scope *scope, const Node *node, Wide *value) {
     case NODE_OFFSETOF:
         *value = node->integer;
         return node->type && node->type->kind == TYPE_INTEGER;
+    case NODE_CALL:
+        *value = node->integer;
+        return node->builtin && node->builtin->flags & BUILTIN_OF_TYPE && node->type &&
+               node->type->kind == TYPE_BOOL;
+    case NODE_COMPTIME:
+        return constant_value(scope, node->left, value);
     case NODE_NAME:
         for (; scope; scope = scope->parent)
             if (table_get(&scope->constants, node->text))
                 return constant_value(NULL, table_get(&scope->constants, node->text), value);
-        return false;
+        return find_header_constant(node->text, value);
     case NODE_UNARY:
     case NODE_BINARY:
         return constant_operation(scope, node, value);
     case NODE_CAST:
         return constant_cast(scope, node, value);
     case NODE_IF:
-        return node->third && constant_value(scope, node->left, value) &&
+        return node->right && node->third && constant_value(scope, node->left, value) &&
                constant_value(scope, *value ? node->right : node->third, value);
     case NODE_BLOCK:
         return node->has_tail && node->list.count == 1 &&

@@ -1,6 +1,7 @@
 // Types that a script defines or names.
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "compiler/program.h"
 
@@ -24,13 +25,13 @@ static bool members_fit(const CType *type, unsigned depth, size_t *room) {
     return true;
 }
 
-static uint64_t alignment_of(const CType *type) {
+uint64_t alignment_of(const CType *type) {
     if (type->kind == CTYPE_ARRAY)
         return alignment_of(type->target);
     if (!ctype_is_record(type))
         return type->size ? type->size : 1;
-    if (type->is_packed)
-        return 1;
+    if (type->alignment)
+        return type->alignment;
     uint64_t largest = 1;
     vec_each (member, ctype_members(type)) {
         uint64_t alignment = alignment_of(member->type);
@@ -73,8 +74,8 @@ static void report_unknown_type(Compiler *c, Diagnostics *diagnostics, const cha
                                "information, or a definition in the script");
 }
 
-static const CType *apply_declarator(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
-                                     const CType *type, const TypeName *name) {
+const CType *apply_declarator(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
+                              const CType *type, const TypeName *name) {
     if (declarator_depth(type) + name->stars + name->dimensions.count > DEEPEST_TYPE) {
         report_error(diagnostics, name->span, "this type nests more than %d deep", DEEPEST_TYPE);
         return NULL;
@@ -139,7 +140,7 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
     if (record->members.count)
         return record;
     CMembers members = {0};
-    uint64_t end = 0, largest_alignment = 1;
+    uint64_t end = 0, largest_alignment = MAX(definition->attributes.alignment, 1);
     size_t room = MAX_MEMBERS;
     vec_each (member, &definition->members) {
         const CType *type = member_type(c, scope, member->type);
@@ -162,10 +163,12 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
             continue;
         }
         // Even in a packed record, a width of 0 moves on to its type's boundary.
-        bool is_packed = definition->is_packed && (!member->value || width);
-        uint64_t alignment = is_packed ? 1 : alignment_of(type), unit = alignment * 8;
+        bool is_packed = (definition->attributes.is_packed || member->attributes.is_packed) &&
+                         (!member->value || width);
+        uint64_t natural = is_packed ? 1 : alignment_of(type);
+        uint64_t alignment = MAX(natural, member->attributes.alignment), unit = alignment * 8;
         uint64_t start = record->kind == CTYPE_UNION ? 0 : end, bits = (uint64_t)width;
-        if (!bits || (!is_packed && start % unit + bits > unit))
+        if (!bits || member->attributes.alignment || (!is_packed && start % unit + bits > unit))
             start = round_up(start, unit);
         uint64_t after = start + (member->value ? bits : type->size * 8);
         end = after > end ? after : end;
@@ -176,7 +179,7 @@ static const CType *define_record(Compiler *c, Scope *scope, const TypeDefinitio
         vec_push(c->arena, &members, (CMember){member->name, type, start, (uint32_t)bits});
     }
     record->members = members;
-    record->is_packed = definition->is_packed;
+    record->alignment = largest_alignment;
     record->size = round_up(round_up(end, 8) / 8, largest_alignment);
     if (record->size > LARGEST_TYPE)
         error_at(c, definition->span, "a type's size must be under %d bytes", LARGEST_TYPE);
@@ -193,6 +196,19 @@ static uint64_t enum_size(Wide least, Wide greatest, bool is_packed) {
     return size;
 }
 
+void name_enumerator(Compiler *c, Node *number, const char *name, const CType *type) {
+    const Label *first =
+        vec_find(label, &type->labels->names, label->value == (int64_t)number->integer);
+    Labels *own = table_get(&c->alias_labels, name);
+    // A number prints as its first name, so a second name stands apart.
+    if (first && !equal(first->name, name) && (!own || own->names.items->value != first->value)) {
+        own = arena_make(c->arena, Labels, .unnamed_prefix = "");
+        vec_push(c->arena, &own->names, (Label){first->value, name});
+        table_set(c->arena, &c->alias_labels, name, own);
+    }
+    detail_of(c, number)->labels = first && !equal(first->name, name) ? own : type->labels;
+}
+
 static const CType *define_enum(Compiler *c, Scope *scope, const TypeDefinition *definition) {
     Labels labels = {0};
     Wide next = 0, least = 0, greatest = 0;
@@ -205,8 +221,12 @@ static const CType *define_enum(Compiler *c, Scope *scope, const TypeDefinition 
         table_set(c->arena, &scope->constants, enumerator->name,
                   make_integer(c, enumerator->span, next++));
     }
-    uint64_t size = enum_size(least, greatest, definition->is_packed);
+    uint64_t size = enum_size(least, greatest, definition->attributes.is_packed);
     const CType *type = ctype_new_enum(c->arena, definition->name, size, least < 0, labels);
+    // The library's enums stand for #defines, which print as numbers.
+    if (!scope->is_library)
+        vec_each (label, &labels.names)
+            name_enumerator(c, table_get(&scope->constants, label->name), label->name, type);
     if (definition->name)
         table_set(c->arena, &scope->types, type->name, type);
     return type;
@@ -224,6 +244,9 @@ void declare_type(Compiler *c, Scope *scope, const TypeDefinition *definition) {
     }
     vec_each (alias, &definition->members) {
         const CType *type = member_type(c, scope, alias->type);
+        if (alias->attributes.alignment)
+            diagnostic_help(error_at(c, alias->span, "useq does not follow `aligned` on a typedef"),
+                            "write it after the struct's closing brace, or on the member");
         if (type)
             table_set(c->arena, &scope->types, alias->name, type);
     }
@@ -283,6 +306,10 @@ const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *sco
 }
 
 const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name) {
+    if (name->operand) {
+        error_at(c, name->span, "a field needs a named type, or `auto`");
+        return &type_unknown;
+    }
     if (is_named(name, "auto"))
         return NULL;
     if (is_named(name, "int") || is_named(name, "uint"))

@@ -23,8 +23,14 @@ static Node *copy_of(Expander *e, const Node *syntax) {
     return node;
 }
 
+static void expand_typeof(Expander *e, Node *node) {
+    if (node->type_name)
+        node->third = expand(e, node->type_name->operand);
+}
+
 static Node *expand_children(Expander *e, const Node *syntax) {
     Node *node = copy_of(e, syntax);
+    expand_typeof(e, node);
     node->left = expand(e, syntax->left);
     node->right = expand(e, syntax->right);
     vec_each (item, &syntax->list)
@@ -126,26 +132,61 @@ static Node *expand_block(Expander *e, const Node *syntax, bool wants_value) {
     return block->has_tail && block->list.count == 1 ? block->list.items[0] : block;
 }
 
+static bool asks_for_type(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind == NODE_SIZEOF || node->kind == NODE_OFFSETOF ||
+           (node->kind == NODE_CALL && node->builtin->flags & BUILTIN_OF_TYPE);
+}
+
+// One that asks about types stays, for the checker to work out.
 static Node *expand_comptime(Expander *e, const Node *syntax) {
     Node *operand = expand(e, syntax->left);
     Wide value = 0;
     if (operand->kind == NODE_STRING || operand->kind == NODE_BOOL)
         return operand;
-    if (!constant_value(NULL, operand, &value) && operand->kind != NODE_FAILED)
+    bool is_known = constant_value(NULL, operand, &value);
+    if (!is_known && tree_has(operand, asks_for_type, NULL))
+        return make_named(e->c, NODE_COMPTIME, operand->span, NULL, operand);
+    if (!is_known && operand->kind != NODE_FAILED)
         error_at(e->c, operand->span, "`comptime` needs a value that is known at compile time");
     return make_integer(e->c, operand->span, value);
 }
 
+// `a ?: b` works `a` out once.
+static Node *expand_fallback(Expander *e, const Node *syntax) {
+    Compiler *c = e->c;
+    Node *node = copy_of(e, syntax), *first = expand(e, syntax->left);
+    node->third = expand(e, syntax->third);
+    node->has_tail = true;
+    if (first->kind == NODE_INTEGER || first->kind == NODE_FIELD) {
+        node->left = first;
+        node->right = node_clone(c->arena, first);
+        return node;
+    }
+    Variable *variable = make_variable(c, "$first", first->span, USE_NONE);
+    node->left = make_read(c, variable, first->span);
+    node->right = make_read(c, variable, first->span);
+    Node *block = make_block(c, node->span, make_let(c, variable, first));
+    vec_push(c->arena, &block->list, node);
+    block->has_tail = true;
+    return block;
+}
+
 static Node *expand_if(Expander *e, const Node *syntax, bool wants_value) {
+    if (!syntax->right)
+        return expand_fallback(e, syntax);
     Node *node = copy_of(e, syntax);
     node->left = expand(e, syntax->left);
-    if (syntax->left->kind == NODE_COMPTIME) {
+    bool is_undecided = node->left->kind == NODE_COMPTIME;
+    if (syntax->left->kind == NODE_COMPTIME && !is_undecided) {
         const Node *taken = node->left->integer ? syntax->right : syntax->third;
         return taken ? expand_as(e, taken, wants_value) : make_block(e->c, node->span, NULL);
     }
     node->has_tail = wants_value && syntax->third;
+    e->c->undecided_depth += is_undecided;
     node->right = expand_as(e, syntax->right, node->has_tail);
     node->third = expand_as(e, syntax->third, node->has_tail);
+    e->c->undecided_depth -= is_undecided;
     // A branch that is only a value has lost its braces.
     node->is_ternary |= node->has_tail;
     return node;
@@ -168,6 +209,7 @@ static Node *expand_loop(Expander *e, const Node *syntax) {
 
 static Node *expand_let(Expander *e, const Node *syntax) {
     Node *node = copy_of(e, syntax);
+    expand_typeof(e, node);
     node->right = expand(e, syntax->right);
     const Variable *twin = table_get(&e->frame->variables, syntax->left->text);
     if (twin)
@@ -188,6 +230,31 @@ static Node *make_update(Compiler *c, Node *assignment) {
     assignment->right = NULL;
     vec_push(c->arena, &assignment->list, make_sample(call, 0));
     return assignment;
+}
+
+static bool ends_in_measure(const Node *value) {
+    if (value->kind == NODE_BLOCK && value->has_tail)
+        return ends_in_measure(vec_last(&value->list));
+    if (value->kind == NODE_IF && value->has_tail)
+        return ends_in_measure(value->right) && ends_in_measure(value->third);
+    return value->kind == NODE_CALL && value->builtin->is_measure;
+}
+
+// `@m = { ...; count() }` becomes `{ ...; @m = count(); }`.
+static Node *update_at_ends(Compiler *c, const Node *map, Node *value, Span span) {
+    if (value->kind == NODE_CALL) {
+        Node *assignment = make_named(c, NODE_ASSIGN, span, NULL, node_clone(c->arena, map));
+        assignment->right = value;
+        return make_update(c, assignment);
+    }
+    value->has_tail = value->is_ternary = false;
+    if (value->kind == NODE_BLOCK) {
+        vec_last(&value->list) = update_at_ends(c, map, vec_last(&value->list), span);
+    } else {
+        value->right = make_block(c, span, update_at_ends(c, map, value->right, span));
+        value->third = make_block(c, span, update_at_ends(c, map, value->third, span));
+    }
+    return value;
 }
 
 static Node *make_part_assignment(Compiler *c, const Node *assignment) {
@@ -221,8 +288,9 @@ static Node *expand_assignment(Expander *e, const Node *syntax) {
                      "only a $variable, a @map or a `self.` variable can be assigned to");
         return expand_failed(e, syntax);
     }
-    bool is_measure = node->right->kind == NODE_CALL && node->right->builtin->is_measure;
-    return is_plain && kind == NODE_MAP && is_measure ? make_update(e->c, node) : node;
+    return is_plain && kind == NODE_MAP && ends_in_measure(node->right)
+               ? update_at_ends(e->c, node->left, node->right, node->span)
+               : node;
 }
 
 // A number if it reads as one, and otherwise a string. str() finds the text either way.
@@ -243,14 +311,16 @@ static Node *expand_positional(Expander *e, const Node *syntax) {
     return node;
 }
 
-// `-1` and `~7` are literals too.
+// `-1` and `~7` are literals too. The latter is 64 bits with no sign, as is `~(1 | 2)`.
 static Node *expand_unary(Expander *e, const Node *syntax) {
     Node *node = expand_children(e, syntax);
     Wide value = 0;
-    if ((node->op != OP_NEGATE && node->op != OP_COMPLEMENT) || node->left->kind != NODE_INTEGER ||
-        !constant_value(NULL, node, &value))
+    bool is_literal =
+        node->op == OP_COMPLEMENT || (node->op == OP_NEGATE && node->left->kind == NODE_INTEGER);
+    if (!is_literal || !constant_value(NULL, node, &value))
         return node;
-    Node *literal = make_integer(e->c, node->span, value);
+    Node *literal =
+        make_integer(e->c, node->span, node->op == OP_COMPLEMENT ? (Wide)(uint64_t)value : value);
     literal->unit = node->left->unit;
     literal->text = syntax_text(e->c->arena, node);
     return literal;
@@ -361,7 +431,7 @@ Node *expand_library_statement(Compiler *c, const Node *syntax) {
 static void expand_probe_block(Compiler *c, Block *block) {
     const Node *predicate = block->syntax->predicate;
     Node *condition = expand_in_block(c, block, predicate);
-    if (predicate && predicate->kind == NODE_COMPTIME) {
+    if (predicate && predicate->kind == NODE_COMPTIME && condition->kind != NODE_COMPTIME) {
         if (!condition->integer)
             return;
         condition = NULL;

@@ -148,6 +148,8 @@ static void lay_out_program(Compiler *c, const Block *block) {
     const Probe *first = &block->probes.items[0];
     PlanProgram program = {
         .attach = first->attach, .span = block->span, .probe_count = block->probes.count};
+    if (block->scope == c->user)
+        program.on_refusal = (MissingProbes)c->settings.missing_probes;
     program.symbol = arena_printf(c->arena, "useq_%zu", c->plan->programs.count);
     vec_each (probe, &block->probes) {
         // One attachment serves all the system calls; the program tells them apart.

@@ -81,6 +81,9 @@ static void plan_accumulators(Compiler *c, Store *store) {
         vec_push(c->arena, &plan->accumulators, cells);
     }
     plan->shard_cell = take_cells(plan, store_has_buckets(plan) && store->key && store->query, 1);
+    PlanSeries *series = &plan->measure.series;
+    series->first_cell = take_cells(
+        plan, series->length, series->length * (uint32_t)(sizeof(SeriesSlot) / sizeof(uint64_t)));
     // Buckets go last, so that the cells of every update share a cache line.
     vec_each (cells, &plan->accumulators)
         cells->first_bucket_cell = take_cells(plan, cells->scale.kind != SCALE_NONE && !store->key,

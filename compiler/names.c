@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/expander.h"
+#include "compiler/library.h"
 #include "compiler/probes/provider.h"
 
 // A macro's argument is expanded wherever the macro uses it, with the names of the call.
@@ -239,6 +240,8 @@ static void report_unknown(Expander *e, const Node *syntax) {
         suggestion_offer(&suggestion, argument->name);
     suggest_from(&suggestion, &e->expressions);
     builtin_suggest(&suggestion);
+    for (size_t i = 0; syntax->kind == NODE_NAME && i < header_constant_count; i++)
+        suggestion_offer(&suggestion, header_constants[i].name);
     for (const Scope *scope = e->scope; scope; scope = scope->parent) {
         suggest_from(&suggestion, &scope->macros);
         if (syntax->kind == NODE_NAME)
@@ -254,6 +257,21 @@ static void report_wrong_arguments(Expander *e, const Macro *macro, const Node *
     diagnostic_help(error_at(e->c, expander_span(e, syntax),
                              "these are not the arguments that `%s` takes", syntax->text),
                     "write `%s`", syntax_text(e->c->arena, &signature));
+}
+
+// A header's #define, or else one of the kernel's enumerators.
+static Node *expand_constant(Expander *e, const Node *syntax) {
+    Wide defined = 0;
+    if (find_header_constant(syntax->text, &defined))
+        return make_integer(e->c, expander_span(e, syntax), defined);
+    int64_t value = 0;
+    const CType *type = kernel_enum_with(e->c->kernel, syntax->text, &value);
+    if (!type)
+        return NULL;
+    Node *number = make_integer(e->c, expander_span(e, syntax), value);
+    if (type->labels && !e->scope->is_library)
+        name_enumerator(e->c, number, syntax->text, type);
+    return number;
 }
 
 Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
@@ -279,9 +297,9 @@ Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
         return make_bool(c, expander_span(e, syntax), e->block->subject != NULL);
     if (is_bare && equal(syntax->text, "null"))
         return node_new(c->arena, NODE_NULL, expander_span(e, syntax));
-    int64_t value = 0;
-    if (is_bare && !near && kernel_enumerator(c->kernel, syntax->text, &value))
-        return make_integer(c, expander_span(e, syntax), value);
+    node = is_bare && !near ? expand_constant(e, syntax) : NULL;
+    if (node)
+        return node;
     if (near)
         report_wrong_arguments(e, near, syntax);
     else
@@ -290,7 +308,8 @@ Node *expand_name(Expander *e, const Node *syntax, bool wants_value) {
 }
 
 bool is_value_name(Expander *e, const char *name) {
-    bool is_known = table_get(&e->expressions, name) || builtin_find(name) ||
+    bool is_known = table_get(&e->expressions, name) || find_header_constant(name, &(Wide){0}) ||
+                    builtin_find(name) ||
                     (e->block->subject && find_field(e->block->subject, name) != NONE);
     for (const Scope *scope = e->scope; scope; scope = scope->parent)
         is_known |= table_get(&scope->macros, name) || table_get(&scope->constants, name);

@@ -114,7 +114,8 @@ typedef struct {
     const struct Provider *provider;
     AttachKind attach;
     PlanProbe plan;
-    const char *function; // for `func`
+    const char *function;    // for `func`
+    const char *in_place_of; // the kernel function that was asked for, of which this is a copy
     KernelHook hook;
     TracepointName tracepoint;
     const Syscall *syscall; // this tracepoint is served by sys_enter or sys_exit
@@ -200,20 +201,19 @@ struct Query {
 
 // What the checker works out for one node, beyond its type.
 typedef struct NodeDetail {
-    CMember member;      // NODE_MEMBER, NODE_INDEX and `*`: what is at the place
-    bool is_direct;      // and whether plain loads can reach it
-    Argument argument;   // of the probe
-    const Type *result;  // of the operator in `+=` and the like
-    uint64_t number;     // a built-in's own
-    VEC(int64_t) values; // a comparison with a name: the numbers that have it
-    Query *query;        // trace()
+    CMember member;       // NODE_MEMBER, NODE_INDEX and `*`: what is at the place
+    bool is_direct;       // and whether plain loads can reach it
+    Argument argument;    // of the probe
+    const Type *result;   // of the operator in `+=` and the like
+    uint64_t number;      // a built-in's own
+    VEC(int64_t) values;  // a comparison with a name: the numbers that have it
+    Query *query;         // trace()
+    const Labels *labels; // of the enum that a literal is from
     bool is_script_argument;
     bool has_action;
     PlanAction action; // whose arguments are the node's `left`
     int action_index;
 } NodeDetail;
-
-typedef enum { MISSING_BY_LIST, MISSING_IGNORE, MISSING_WARN, MISSING_ERROR } MissingProbes;
 
 typedef struct {
     uint64_t max_map_keys; // 0: each kind of map has its own default
@@ -251,9 +251,11 @@ typedef struct Compiler {
     VEC(ScriptOption) script_options;
     size_t node_count, matched_probes, missed_patterns;
     unsigned expansion_depth, source_depth;
+    unsigned undecided_depth; // of `comptime` branches that wait for types
 
     Labels probe_names, function_names;
-    Labels error_descriptions, signal_names;
+    Labels error_descriptions, signal_names, gfp_names;
+    Table alias_labels; // see name_enumerator()
     const Labels *syscall_names;
     uint32_t self_size;
     int self_map;
@@ -368,6 +370,8 @@ void settings_finish(Compiler *c);
 // scope.c
 Scope *scope_new(Compiler *c, const Scope *parent, bool is_library);
 void scope_declare(Compiler *c, Scope *scope, const Syntax *items);
+// These count as the library's, after those that it defines itself.
+bool find_header_constant(const char *name, Wide *value);
 Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span);
 Source *find_source(const Compiler *c, const Scope *from, const char *name, size_t parameter_count);
 // As a query names it: "disk", "call:PATH:FUNCTION".
@@ -392,6 +396,12 @@ const CType *find_ctype(Compiler *c, const Scope *scope, Binary *binary, const c
 // A C type, or one of the language's own. Null after reporting to `diagnostics`.
 const Type *resolve_type(Compiler *c, Diagnostics *diagnostics, const Scope *scope, Binary *binary,
                          const TypeName *name);
+// `type` with the name's stars and dimensions. Null after reporting.
+const CType *apply_declarator(Compiler *c, Diagnostics *diagnostics, const Scope *scope,
+                              const CType *type, const TypeName *name);
+uint64_t alignment_of(const CType *type);
+// Makes a literal print as the enumerator of `type` that it stands for.
+void name_enumerator(Compiler *c, Node *number, const char *name, const CType *type);
 const Type *resolve_field_type(Compiler *c, const Scope *scope, const TypeName *name);
 const Labels *syscall_names(Compiler *c);
 // Reports, once, that the kernel's BTF cannot be had.

@@ -99,6 +99,8 @@ static void demand_write(Pruner *p, Node *node, Use use, bool is_kept) {
     demand_children(p, target, NULL, is_kept);
     if (node->right)
         demand(p, node->right, *use_of(target), is_kept);
+    if (node->third)
+        demand(p, node->third, USE_WHOLE, is_kept);
     vec_each (item, &node->list)
         if (*item != target)
             demand(p, *item, USE_WHOLE, is_kept);
@@ -171,7 +173,7 @@ static void demand(Pruner *p, Node *node, Use use, bool is_kept) {
         }
         demand_children(p, node, node->third, is_kept);
         if (node->third)
-            demand(p, node->third, USE_NONE, is_kept);
+            demand(p, node->third, node->type_name ? USE_WHOLE : USE_NONE, is_kept);
     }
 }
 

@@ -129,6 +129,10 @@ static void place_variable(Placer *p, Variable *variable) {
 static void place_variables(Placer *p, Node *node) {
     if (node->variable)
         place_variable(p, node->variable);
+    if (node->kind == NODE_UNARY && node->op == OP_ADDRESS && node->left->variable) {
+        place_variable(p, node->left->variable);
+        node->left->variable->is_in_memory = true;
+    }
     unsigned live = p->live;
     node_each_child (child, node) {
         bool is_inside = opens_function(node) && (child == &node->left || child == &node->third);

@@ -28,7 +28,8 @@ const Type *type_integer(Arena *arena, unsigned bits, Sign sign) {
 }
 
 const Type *type_string(Arena *arena, uint64_t capacity) {
-    return arena_make(arena, Type, .kind = TYPE_STRING, .size = size_in_words(capacity));
+    return arena_make(arena, Type, .kind = TYPE_STRING, .size = size_in_words(capacity),
+                      .capacity = (uint32_t)capacity);
 }
 
 const Type *type_opaque(Arena *arena, ShapeKind shape, uint64_t size, const char *text) {
@@ -162,9 +163,10 @@ bool type_equal(const Type *left, const Type *right) {
         left->is_loose != right->is_loose || left->is_register != right->is_register ||
         left->is_untyped_result != right->is_untyped_result || left->labels != right->labels ||
         left->naming != right->naming || !same_ctype(left->ctype, right->ctype) ||
-        left->is_direct != right->is_direct || left->shape != right->shape ||
-        !same_text(left->text, right->text) || left->stack_style != right->stack_style ||
-        left->stack_part != right->stack_part || left->members.count != right->members.count)
+        left->is_direct != right->is_direct || left->pointee != right->pointee ||
+        left->shape != right->shape || !same_text(left->text, right->text) ||
+        left->stack_style != right->stack_style || left->stack_part != right->stack_part ||
+        left->members.count != right->members.count)
         return false;
     for (size_t i = 0; i < left->members.count; i++) {
         const TypeMember *a = &left->members.items[i], *b = &right->members.items[i];
@@ -174,12 +176,32 @@ bool type_equal(const Type *left, const Type *right) {
     return true;
 }
 
+static bool same_capacities(const Type *left, const Type *right) {
+    return left->capacity == right->capacity &&
+           !vec_any(member, &left->members,
+                    !same_capacities(member->type,
+                                     right->members.items[member - left->members.items].type));
+}
+
+bool type_identical(const Type *left, const Type *right) {
+    return type_equal(left, right) && same_capacities(left, right);
+}
+
 static bool is_plain_literal(const Type *type) {
     return type->kind != TYPE_POINTER && type->sign == SIGN_EITHER && unit_is_none(type->unit);
 }
 
 static unsigned bits_when_signed(const Type *type) {
     return type->sign == SIGN_SIGNED || type->bits == 64 ? type->bits : type->bits * 2U;
+}
+
+// An enumerator keeps its names beside a literal, but not beside another enum's or the result of
+// arithmetic. Then the type takes a sign, so that no later join brings the names back.
+static void join_enumerator(Type *joined, const Type *enumerator, const Type *other) {
+    bool keeps_names = !other->labels && other->bits < 64;
+    joined->labels = keeps_names ? enumerator->labels : NULL;
+    if (!keeps_names)
+        *joined = type_int64;
 }
 
 static const Type *join_integers(Arena *arena, const Type *left, const Type *right) {
@@ -207,6 +229,8 @@ static const Type *join_integers(Arena *arena, const Type *left, const Type *rig
         type.labels = lead->labels;
         type.naming = lead->naming;
     }
+    if (is_plain_literal(left) && is_plain_literal(right) && left->labels != right->labels)
+        join_enumerator(&type, left->labels ? left : right, left->labels ? right : left);
     return type_copy(arena, type);
 }
 
@@ -218,6 +242,10 @@ static const Type *join_numbers(Arena *arena, const Type *left, const Type *righ
         return is_plain_literal(pointer == left ? right : left) ? type_stored(arena, pointer)
                                                                 : &type_uint64;
     }
+    if (left->pointee && left->pointee == right->pointee)
+        return right;
+    if (same_ctype(left->ctype, right->ctype) && left->pointee != right->pointee)
+        return type_of_c(arena, left->ctype, false);
     if (same_ctype(left->ctype, right->ctype))
         return left->is_direct ? right : left;
     return type_of_c(arena, ctype_pointer_to(arena, ctype_basic("void")), false);
@@ -252,7 +280,7 @@ static const Type *as_string(Arena *arena, const Type *type) {
 const Type *type_join(Arena *arena, const Type *left, const Type *right) {
     if (left->kind == TYPE_UNKNOWN)
         return right;
-    if (right->kind == TYPE_UNKNOWN || type_equal(left, right))
+    if (right->kind == TYPE_UNKNOWN || type_identical(left, right))
         return left;
     if (left->kind == TYPE_OPTIONAL || right->kind == TYPE_OPTIONAL) {
         const Type *value = type_join(arena, value_of(left), value_of(right));
@@ -262,7 +290,7 @@ const Type *type_join(Arena *arena, const Type *left, const Type *right) {
         (!left->labels || left->labels != right->labels)) {
         left = as_string(arena, left);
         right = as_string(arena, right);
-        return left->size < right->size ? right : left;
+        return left->size < right->size || left->capacity < right->capacity ? right : left;
     }
     if (type_is_number(left) && type_is_number(right))
         return join_numbers(arena, left, right);

@@ -42,6 +42,7 @@ typedef VEC(TypeMember) TypeMembers;
 struct Type {
     TypeKind kind;
     uint32_t size;
+    uint32_t capacity; // of a string: its size before rounding, which `sizeof` gives
 
     uint8_t bits;
     Sign sign;
@@ -55,6 +56,8 @@ struct Type {
     const CType *ctype; // of a pointer or a foreign value
     // The verifier knows this pointer's type, so it is followed with plain loads, not a helper.
     bool is_direct;
+    // Of a pointer to a variable or to a map's value: where its type is, since that may yet widen.
+    const Type *const *pointee;
 
     ShapeKind shape; // of a token or a blob
     const char *text;
@@ -94,7 +97,10 @@ bool type_is_stack(const Type *type);
 // By the name of its member, such as "leaf".
 bool find_stack_part(const char *name, StackPart *part);
 bool type_has_firm_unit(const Type *type);
+// Whether a value of one needs no conversion to be one of the other.
 bool type_equal(const Type *left, const Type *right);
+// And their strings have the same capacity.
+bool type_identical(const Type *left, const Type *right);
 // The narrowest type that holds the values of both, or null if there is none.
 const Type *type_join(Arena *arena, const Type *left, const Type *right);
 

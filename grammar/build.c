@@ -102,8 +102,20 @@ Word build_word(Parser *parser, const char *text, Extent extent) {
 
 TypeName *build_type(Parser *parser, Extent extent, Strings words, unsigned stars,
                      Nodes dimensions) {
-    return arena_make(parser->arena, TypeName, span_of_extent(parser, extent), words, NULL, stars,
-                      dimensions);
+    return arena_make(parser->arena, TypeName, span_of_extent(parser, extent), words,
+                      .stars = stars, .dimensions = dimensions);
+}
+
+TypeName *build_derived_type(Parser *parser, Extent extent, TypeName *base, unsigned stars,
+                             Nodes dimensions) {
+    base->span = span_of_extent(parser, extent);
+    if (stars && base->dimensions.count)
+        report_error(parser->diagnostics, base->span, "a pointer to an array needs a typedef");
+    base->stars += stars;
+    vec_each (inner, &base->dimensions)
+        dimensions = append(parser, dimensions, *inner);
+    base->dimensions = dimensions;
+    return base;
 }
 
 // That of `unsigned int :3` belongs to the type.
@@ -128,7 +140,7 @@ Declarators build_members(Parser *parser, Declarators members, const TypeName *b
 
 TypeDefinition *build_definition(Parser *parser, Extent extent, const char *tag, const char *name,
                                  Declarators members) {
-    TypeDefinition definition = {span_of_extent(parser, extent), tag, name, false, members};
+    TypeDefinition definition = {span_of_extent(parser, extent), tag, name, .members = members};
     return arena_copy(parser->arena, &definition, sizeof definition);
 }
 

@@ -21,6 +21,11 @@ Word build_word(Parser *parser, const char *text, Extent extent);
 
 TypeName *build_type(Parser *parser, Extent extent, Strings words, unsigned stars,
                      Nodes dimensions);
+// What follows `typeof(...)`.
+TypeName *build_derived_type(Parser *parser, Extent extent, TypeName *base, unsigned stars,
+                             Nodes dimensions);
+// attributes.c: the extent is one or more of `__attribute__((...))`, `__packed` and `__aligned(N)`.
+void add_attributes(Parser *parser, TypeAttributes *attributes, Extent extent);
 // Gives the declarators of `int a, *b` their types. If the first has no name, it is the last word.
 Declarators build_members(Parser *parser, Declarators members, const TypeName *base,
                           Declarators declarators);

@@ -38,10 +38,11 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %token <const char *> NUMBER "a number" STRING "a string" BOOLEAN "true or false"
 %token <const char *> PROBE "a source or a probe" STEP "`++`" UPDATE "`+=`" TAG "`struct`"
 %token <const char *> SOURCE "`source`" FIELD "`field`" PARAM "`param`" CHECK "`check`"
+%token TYPE_ATTRIBUTES "an attribute" MEMBER_ATTRIBUTES "a member's attribute"
 %token NO_SUBJECT "`use()`"
 %token MACRO "`macro`" IMPORT "`import`" CONFIG "`config`" TYPEDEF "`typedef`" ENUM "`enum`"
 %token IF "`if`" ELSE "`else`" WHILE "`while`" FOR "`for`" UNROLL "`unroll`" LET "`let`"
-%token BREAK "`break`" CONTINUE "`continue`" RETURN "`return`" PACKED "an attribute"
+%token BREAK "`break`" CONTINUE "`continue`" RETURN "`return`" TYPEOF "`typeof`"
 %token SIZEOF "`sizeof`" OFFSETOF "`offsetof`" COMPTIME "`comptime`"
 %token BY "`by`" WHERE "`where`" TOP "`top`" EVERY "`every`" AS "`as`"
 %token OR "`||`" AND "`&&`" EQUAL "`==`" NOT_EQUAL "`!=`" LESS_EQUAL "`<=`" GREATER_EQUAL "`>=`"
@@ -59,13 +60,14 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %type <Column> column
 %type <Columns> columns
 %type <QuerySyntax *> query
-%type <TypeName *> type annotation base_type
+%type <TypeName *> type type_of annotation base_type
 %type <TypeDefinition *> definition
 %type <Declarator> declarator first_declarator enumerator
-%type <Declarators> members declarators enumerators
+%type <Declarators> members ended_members declarators enumerators
 %type <Strings> type_words
 %type <const char *> type_word optional_name path
 %type <unsigned> stars
+%type <TypeAttributes> member_attributes
 %type <Direction> worse optional_worse
 
 %right '?' ':'
@@ -211,7 +213,15 @@ column:
 
 // ---- Types
 
-type: type_words stars dimensions { $$ = build_type(parser, @$, $1, $2, $3); } ;
+type:
+  type_words stars dimensions { $$ = build_type(parser, @$, $1, $2, $3); }
+| type_of stars dimensions { $$ = build_derived_type(parser, @$, $1, $2, $3); }
+;
+
+type_of:
+  TYPEOF '(' expression ')' { $$ = build_type(parser, @$, (Strings){0}, 0, NO_NODES); $$->operand = $3; }
+| TYPEOF TYPE_OPEN type ')' { $$ = $3; }
+;
 
 type_words:
   type_word { $$ = (Strings){0}; ADD($$, $1); }
@@ -239,15 +249,15 @@ definition:
 | ENUM optional_name '{' enumerators optional_comma '}' {
     $$ = build_definition(parser, @$, "enum", $2, $4);
   }
-| TAG PACKED optional_name '{' members '}' {
+| TAG TYPE_ATTRIBUTES optional_name '{' members '}' {
     $$ = build_definition(parser, @$, $1, $3, $5);
-    $$->is_packed = true;
+    add_attributes(parser, &$$->attributes, @2);
   }
-| ENUM PACKED optional_name '{' enumerators optional_comma '}' {
+| ENUM TYPE_ATTRIBUTES optional_name '{' enumerators optional_comma '}' {
     $$ = build_definition(parser, @$, "enum", $3, $5);
-    $$->is_packed = true;
+    add_attributes(parser, &$$->attributes, @2);
   }
-| definition PACKED { $$ = $1; $$->is_packed = true; }
+| definition TYPE_ATTRIBUTES { $$ = $1; add_attributes(parser, &$$->attributes, @2); }
 ;
 
 optional_comma: %empty | ',' ;
@@ -257,11 +267,17 @@ enumerators:
 | enumerators ',' enumerator { $$ = $1; ADD($$, $3); }
 ;
 
-enumerator: NAME initial { $$ = (Declarator){$1, span_of_extent(parser, @1), NULL, $2}; } ;
+enumerator: NAME initial { $$ = (Declarator){$1, span_of_extent(parser, @1), .value = $2}; } ;
 
 members:
+  ended_members
+| ended_members base_type declarators { $$ = build_members(parser, $1, $2, $3); }
+;
+
+ended_members:
   %empty { $$ = (Declarators){0}; }
-| members base_type declarators ';' { $$ = build_members(parser, $1, $2, $3); }
+| ended_members ';'
+| ended_members base_type declarators ';' { $$ = build_members(parser, $1, $2, $3); }
 ;
 
 // The words of `unsigned int count` run on into the member's name; build_members() parts them.
@@ -282,16 +298,22 @@ declarators:
 ;
 
 first_declarator:
-  dimensions width {
-    $$ = (Declarator){.type = build_type(parser, @$, (Strings){0}, 0, $1), .value = $2};
+  dimensions width member_attributes {
+    $$ = (Declarator){.type = build_type(parser, @$, (Strings){0}, 0, $1), .value = $2, .attributes = $3};
   }
 | '*' declarator { $$ = $2; $$.type->stars++; }
 ;
 
 declarator:
-  stars NAME dimensions width {
+  stars NAME dimensions width member_attributes {
     $$ = (Declarator){.name = $2, .type = build_type(parser, @$, (Strings){0}, $1, $3), .value = $4};
+    $$.attributes = $5;
   }
+;
+
+member_attributes:
+  %empty { $$ = (TypeAttributes){0}; }
+| MEMBER_ATTRIBUTES { $$ = (TypeAttributes){0}; add_attributes(parser, &$$, @1); }
 ;
 
 width: %empty { $$ = NULL; } | ':' expression { $$ = $2; } ;
@@ -373,6 +395,10 @@ expression:
   unary
 | expression '?' expression ':' expression {
     $$ = build(parser, NODE_IF, @$, $1, $3, $5);
+    $$->is_ternary = true;
+  }
+| expression '?' ':' expression {
+    $$ = build(parser, NODE_IF, @$, $1, NULL, $4);
     $$->is_ternary = true;
   }
 | expression OR expression { $$ = build_operator(parser, OP_OR, @$, $1, $3); }

@@ -71,6 +71,8 @@ static void print_words(Text *text, const TypeName *name) {
 
 static void print_type(Text *text, const TypeName *name) {
     print_words(text, name);
+    print_after(text, "typeof(", name->operand, 0);
+    text_add(text, name->operand ? ")" : "");
     text_add(text, name->stars ? " " : "");
     text_repeat(text, "*", name->stars);
     vec_each (dimension, &name->dimensions) {
@@ -91,7 +93,8 @@ static void print_statements(Text *text, const Node *block, unsigned level) {
         text_repeat(text, "  ", level);
         syntax_print(text, item, level);
         bool is_tail = block->has_tail && place == &vec_last(&block->list);
-        bool ends_in_block = item->kind == NODE_IF ? !item->is_ternary : item->third != NULL;
+        bool ends_in_block =
+            item->kind == NODE_IF ? !item->is_ternary : item->third && !item->type_name;
         text_add(text, is_tail || ends_in_block ? "\n" : ";\n");
     }
 }
@@ -117,9 +120,11 @@ static void print_choice(Text *text, const Node *node, unsigned level) {
         return;
     }
     print_operand(text, node->left, LOOSEST + 1, level);
-    text_add(text, " ? ");
-    print_operand(text, node->right, LOOSEST + 1, level);
-    text_add(text, " : ");
+    text_add(text, node->right ? " ? " : " ?: ");
+    if (node->right) {
+        print_operand(text, node->right, LOOSEST + 1, level);
+        text_add(text, " : ");
+    }
     if (node->third)
         print_operand(text, node->third, node->third->is_ternary ? LOOSEST : LOOSEST + 1, level);
     else

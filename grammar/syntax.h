@@ -30,13 +30,13 @@ typedef enum {
     NODE_SIZEOF,     // of type_name or left
     NODE_OFFSETOF,   // of the path `text` in type_name or left
     NODE_COMPTIME,   // comptime left
-    NODE_IF,         // if left { right } else { third }, and left ? right : third
-    NODE_BLOCK,      // { list }, whose value is the last item's if has_tail
-    NODE_ASSIGN,     // left op= right
-    NODE_LET,        // let left: type_name = right
-    NODE_WHILE,      // while left { third }
-    NODE_UNROLL,     // unroll(left) { third }
-    NODE_FOR,        // for left : list[0]..list[1] { third }, or for left : right { third }
+    NODE_IF,     // if left { right } else { third }, and left ? right : third. `?:` has no right
+    NODE_BLOCK,  // { list }, whose value is the last item's if has_tail
+    NODE_ASSIGN, // left op= right
+    NODE_LET,    // let left: type_name = right
+    NODE_WHILE,  // while left { third }
+    NODE_UNROLL, // unroll(left) { third }
+    NODE_FOR,    // for left : list[0]..list[1] { third }, or for left : right { third }
     NODE_BREAK,
     NODE_CONTINUE,
     NODE_RETURN,
@@ -88,6 +88,7 @@ typedef struct {
     Span span;
     Strings words;              // "unsigned", "long"; or "struct request"
     TypeDefinition *definition; // in place of words
+    Node *operand; // of `typeof`, likewise. Once expanded, it is the `third` of the type's node
     unsigned stars;
     Nodes dimensions; // a null one is `[]`
 } TypeName;
@@ -118,12 +119,18 @@ struct Node {
     struct NodeDetail *detail;
 };
 
+typedef struct {
+    bool is_packed;
+    uint32_t alignment; // the least, in bytes; or 0
+} TypeAttributes;
+
 // A member of a struct, or an enumerator.
 typedef struct {
     const char *name; // "" for an anonymous member
     Span span;
     TypeName *type;
     Node *value; // a bit-field's width, or the enumerator's value
+    TypeAttributes attributes;
 } Declarator;
 
 typedef VEC(Declarator) Declarators;
@@ -132,8 +139,8 @@ struct TypeDefinition {
     Span span;
     const char *tag;  // "struct", "union" or "enum"; null for a typedef of the one member
     const char *name; // may be null
-    bool is_packed;
     Declarators members;
+    TypeAttributes attributes;
 };
 
 typedef struct {

@@ -15,7 +15,7 @@ static const Keyword keywords[] = {
     {"unroll", UNROLL}, {"break", BREAK},   {"continue", CONTINUE}, {"return", RETURN},
     {"let", LET},       {"sizeof", SIZEOF}, {"offsetof", OFFSETOF}, {"comptime", COMPTIME},
     {"true", BOOLEAN},  {"false", BOOLEAN}, {"struct", TAG},        {"union", TAG},
-    {"enum", ENUM},     {NULL, NAME},
+    {"enum", ENUM},     {"typeof", TYPEOF}, {NULL, NAME},
 };
 
 static const Keyword clause_words[] = {{"by", BY},       {"where", WHERE}, {"top", TOP},
@@ -96,14 +96,40 @@ static bool surely_starts_operand(Parser *parser, Lexeme lexeme) {
 }
 
 static bool is_qualifier(const Parser *parser, Lexeme lexeme) {
-    return is_word(parser, lexeme, "const") || is_word(parser, lexeme, "volatile");
+    static const char *const qualifiers[] = {"const", "volatile", "__restrict", "__user",
+                                             "__rcu", "__percpu", "__iomem"};
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (is_word(parser, lexeme, qualifiers[i]))
+            return true;
+    return false;
+}
+
+static bool is_attribute(const Parser *parser, Lexeme lexeme) {
+    return is_word(parser, lexeme, "__attribute__") || is_word(parser, lexeme, "__packed") ||
+           is_word(parser, lexeme, "__aligned");
+}
+
+// The last lexeme of the brackets that follow `lexeme`, or that itself if none do.
+static Lexeme end_of_brackets(Parser *parser, Lexeme lexeme) {
+    if (after(parser, lexeme).kind != '(')
+        return lexeme;
+    int depth = 0;
+    do {
+        lexeme = after(parser, lexeme);
+        depth += (lexeme.kind == '(') - (lexeme.kind == ')');
+    } while (depth > 0 && lexeme.kind != YYEOF);
+    return lexeme;
 }
 
 static bool opens_type(Parser *parser, Lexeme bracket) {
     Lexeme name = after(parser, bracket);
     int kind = keyword_kind(parser, name, keywords), before = parser->previous.kind;
-    if (kind == TAG || kind == ENUM)
+    if (kind == TAG || kind == ENUM || kind == TYPEOF)
         return before != NAME;
+    // A typedef's name; any other is a value's.
+    if (before == TYPEOF && kind == NAME && after(parser, name).kind == ')')
+        return !table_get(&parser->value_names, text_of_extent(parser, name.extent)) &&
+               parser->hooks->is_type(parser->hooks->context, text_of_extent(parser, name.extent));
     if (kind != NAME || before == NAME || before == UNROLL)
         return false;
     Lexeme next = after(parser, name);
@@ -336,20 +362,31 @@ static void push_number(Parser *parser, Lexeme number) {
                     "write `%s%s`", digits, unit);
 }
 
-static void push_attribute(Parser *parser, Lexeme lexeme) {
-    bool is_packed = false, is_last = parser->previous.kind == '}';
-    int depth = 0;
-    do {
-        lexeme = after(parser, lexeme);
-        depth += (lexeme.kind == '(') - (lexeme.kind == ')');
-        if (lexeme.kind == NAME && !strstr(text_of_extent(parser, lexeme.extent), "packed"))
-            report_error(parser->diagnostics, span_of_extent(parser, lexeme.extent),
-                         "`packed` is the only attribute that useq knows");
-        is_packed |= lexeme.kind == NAME;
-    } while (depth > 0 && lexeme.kind != YYEOF);
-    push(parser, lexeme, is_packed ? PACKED : STRAY);
-    if (is_last && parser->item == ITEM_TYPE && parser->braces == 0)
+// Those that stand together are one token.
+static void push_attributes(Parser *parser, Lexeme first) {
+    int before = parser->previous.kind;
+    Lexeme last = end_of_brackets(parser, first);
+    while (is_attribute(parser, after(parser, last)))
+        last = end_of_brackets(parser, after(parser, last));
+    first.extent.end = last.extent.end;
+    push(parser, first,
+         before == '}' || before == TAG || before == ENUM ? TYPE_ATTRIBUTES : MEMBER_ATTRIBUTES);
+    if (before == '}' && parser->item == ITEM_TYPE && parser->braces == 0)
         end_item(parser);
+}
+
+// `int (*name)(...)` is read as `int *name`: a probe cannot call it.
+static bool push_function_pointer(Parser *parser, Lexeme bracket) {
+    if (parser->item != ITEM_TYPE && parser->item != ITEM_STATEMENT)
+        return false;
+    Lexeme star = after(parser, bracket), name = after(parser, star), close = after(parser, name);
+    if (star.kind != '*' || name.kind != NAME || close.kind != ')' ||
+        after(parser, close).kind != '(')
+        return false;
+    push(parser, star, '*');
+    push(parser, name, NAME);
+    parser->offset = end_of_brackets(parser, close).extent.end;
+    return true;
 }
 
 static void push_name(Parser *parser, Lexeme name) {
@@ -360,8 +397,8 @@ static void push_name(Parser *parser, Lexeme name) {
         push(parser, name, WORSE);
     else if (is_qualifier(parser, name))
         parser->offset = name.extent.end;
-    else if (is_word(parser, name, "__attribute__"))
-        push_attribute(parser, name);
+    else if (is_attribute(parser, name))
+        push_attributes(parser, name);
     else if (is_clause_word(parser, name) && ends_operand(before))
         push(parser, name, keyword_kind(parser, name, clause_words));
     else
@@ -397,7 +434,7 @@ static void push_brace(Parser *parser, Lexeme brace) {
     parser->braces += brace.kind == '{' ? 1 : -1;
     if (parser->braces == 0 && !parser->is_in_predicate &&
         (parser->item == ITEM_BRACED ||
-         (parser->item == ITEM_TYPE && !is_word(parser, after(parser, brace), "__attribute__"))))
+         (parser->item == ITEM_TYPE && !is_attribute(parser, after(parser, brace)))))
         end_item(parser);
 }
 
@@ -419,7 +456,7 @@ static void continue_item(Parser *parser, Lexeme lexeme) {
     } else if (kind == OPEN_STRING || kind == OPEN_COMMENT) {
         refuse(parser, lexeme, "this %s is never closed",
                kind == OPEN_STRING ? "string" : "comment");
-    } else {
+    } else if (kind != '(' || !push_function_pointer(parser, lexeme)) {
         parser->brackets += (kind == '(' || kind == '[') - (kind == ')' || kind == ']');
         push(parser, lexeme, kind == '(' && opens_type(parser, lexeme) ? TYPE_OPEN : kind);
     }

@@ -56,7 +56,9 @@ static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, 
     bool is_last = print != PRINT_ON_THE_WAY;
     Arena arena = {0};
     uint64_t truncated = run->decoder.truncated_stacks;
-    Result map = map_result(&arena, store->name, store->value ? NULL : &store->measure);
+    bool is_plain = store->value || store->measure.kind == MEASURE_SERIES;
+    Result map = map_result(&arena, store->name, is_plain ? NULL : &store->measure);
+    map.series_interval = store->measure.series.interval;
     map.rows = store_read(&run->stores, &arena, index, afterwards);
     map.divisor = divisor ? divisor : 1;
     map.is_by_stack = store_is_by_stack(store);

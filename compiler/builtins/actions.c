@@ -35,12 +35,17 @@ static Node *checked_call(Checker *k, const char *builtin, Span span, Node *argu
     return call;
 }
 
-static void check_conversion(Checker *k, const FormatPiece *piece, Node **argument) {
+static void check_conversion(Checker *k, FormatPiece *piece, Node **argument) {
     const Type *type = (*argument)->type;
     char conversion = piece->conversion;
     if (conversion == 'r') {
         expect(k, *argument, type->kind == TYPE_BLOB && type->shape == SHAPE_BUFFER,
                "a `buf()` for %r");
+    } else if (conversion == 'g') {
+        piece->flag_names = gfp_names(k->c);
+        if (expect(k, *argument, type_is_number(type), "GFP flags for %gr") &&
+            !piece->flag_names->names.count)
+            reject(k, *argument, "this kernel's tracefs does not name its GFP flags");
     } else if (conversion == 's') {
         if (!expect(k, *argument, !type_is_number(type) || type->labels || type->kind == TYPE_BOOL,
                     "a string for %s"))

@@ -52,6 +52,18 @@ static Node *fold_kaddr(Compiler *c, Node *call) {
     return make_integer(c, call->span, address);
 }
 
+// Where each CPU's copy of a variable is, counted from that CPU's entry in __per_cpu_offset.
+static Node *fold_percpu_place(Compiler *c, Node *call) {
+    const Node *name = call->list.items[0];
+    Node *place = fold_kaddr(c, call);
+    if (place && place->integer &&
+        (place->integer < kallsyms_address(c->kallsyms, "__per_cpu_start") ||
+         place->integer >= kallsyms_address(c->kallsyms, "__per_cpu_end")))
+        diagnostic_help(error_at(c, name->span, "`%s` is not a per-CPU variable", name->text),
+                        "write `kaddr`");
+    return place;
+}
+
 static Node *fold_cgroupid(Compiler *c, Node *call) {
     const Node *path = call->list.items[0];
     Target group = {0};
@@ -194,6 +206,7 @@ const Builtin address_builtins[] = {
     {"kptr", 1, 1, .fold = fold_same},
     {"uptr", 1, 1, .fold = fold_same},
     {"kaddr", 1, 1, .fold = fold_kaddr},
+    {"__percpu_place", 1, 1, .fold = fold_percpu_place},
     {"cgroupid", 1, 1, .fold = fold_cgroupid},
     {"uaddr", 1, 1, BUILTIN_OF_PROBE | BUILTIN_OF_SITE, .check = check_uaddr,
      .generate = generate_uaddr},

@@ -28,20 +28,12 @@ void builtin_suggest(Suggestion *suggestion) {
 const char *builtin_refusal(const char *name) {
     static const char *const refusals[][2] = {
         {"sarg*", "read the stack through `reg(\"sp\")`; `arg6` and later do so for you"},
-        {"tseries", "write a query with `every`"},
         {"skboutput", "copy the bytes with `buf()`"},
         {"debugf", "write `printf` or `warnf`"},
-        {"unwatch", "useq has no watchpoints"},
-        {"percpu_kaddr", "read the same figure through a tracepoint or `curtask`"},
+        {"unwatch", "a watchpoint lasts for the whole run"},
         {"socket_cookie", "use the socket's address as its key"},
-        {"typeof", "name the type"},
-        {"typeinfo", "ask with `has_member` and `has_type`"},
-        {"is_str", "a macro cannot ask for its argument's type"},
-        {"is_ptr", "a macro cannot ask for its argument's type"},
-        {"is_array", "a macro cannot ask for its argument's type"},
-        {"is_integer", "a macro cannot ask for its argument's type"},
+        {"typeinfo", "ask with `is_str`, `is_ptr`, `is_array`, `is_integer` and `sizeof`"},
         {"usermode", "compare `reg(\"ip\")` with a kernel address"},
-        {"find", "write `has_key(@map, key)` and `@map[key]`"},
         {"dw_ustack", "write `ustack`"},
         {"write_user", "useq never changes a process's memory"},
     };

@@ -19,6 +19,7 @@ typedef enum {
     BUILTIN_OF_SITE = 1 << 10,     // its code depends on where the probe is
     BUILTIN_UNWINDS = 1 << 11,     // calls the unwinder, which needs a share of the BPF stack
     BUILTIN_OF_STACK = 1 << 12,    // its `left` is whatever `stack` means where it stands
+    BUILTIN_OF_TYPE = 1 << 13,     // a constant, once its argument has a type
 } BuiltinFlag;
 
 enum { ANY_NUMBER = 255 };
@@ -73,6 +74,9 @@ bool tree_uses(const Node *node, BuiltinFlag flag);
 
 // A length that is negative is 0.
 IrValue clamped_length(Generator *g, Node *length, uint32_t most);
+
+// The running kernel's names for the flags of an allocation; none if it does not give them.
+const Labels *gfp_names(Compiler *c);
 
 // Turns a call to a measure into its NODE_SAMPLE.
 Node *make_sample(Node *call, size_t measure);

@@ -21,8 +21,30 @@ static Node *fold_question(Compiler *c, Node *call) {
                          ask_kernel(c, call));
 }
 
+static const Type *check_type_test(Checker *k, Node *call) {
+    const Type *type = call->list.items[0]->type;
+    (void)k;
+    call->integer = is_call_to(call, "is_str")   ? type_is_text(type)
+                    : is_call_to(call, "is_ptr") ? type->kind == TYPE_POINTER
+                    : is_call_to(call, "is_array")
+                        ? type->kind == TYPE_FOREIGN && type->ctype->kind == CTYPE_ARRAY
+                        : type->kind == TYPE_INTEGER && !type_is_text(type);
+    return type->kind == TYPE_UNKNOWN ? type : &type_bool;
+}
+
+static IrValue generate_type_test(Generator *g, Node *call) {
+    return ir_int(g->ir, (uint64_t)call->integer);
+}
+
+static const Type *check_fail(Checker *k, Node *call) {
+    return reject(k, call, "%s", call->list.items[0]->text);
+}
+
+// In a branch that may not be taken, it is left for the checker to reach.
 static Node *fold_fail(Compiler *c, Node *call) {
-    if (has_literals(c, call, 1))
+    if (has_literals(c, call, 1) && c->undecided_depth)
+        return NULL;
+    if (call->list.items[0]->kind == NODE_STRING)
         error_at(c, call->span, "%s", call->list.items[0]->text);
     return make_block(c, call->span, NULL);
 }
@@ -76,7 +98,11 @@ const Builtin comptime_builtins[] = {
     {"has_member", 2, 2, .fold = fold_question},
     {"has_constant", 1, 1, .fold = fold_question},
     {"has_probe", 1, 1, .fold = fold_question},
-    {"fail", 1, 1, .fold = fold_fail},
+    {"is_str", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},
+    {"is_ptr", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},
+    {"is_array", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},
+    {"is_integer", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},
+    {"fail", 1, 1, BUILTIN_EFFECT, .fold = fold_fail, .check = check_fail},
     {"getopt", 1, 3, .fold = fold_getopt},
     {0},
 };

@@ -226,10 +226,10 @@ static Node *fold_signal(Compiler *c, Node *call) {
         return NULL;
     const char *text = (*signal)->text;
     const char *name = starts_with(text, "SIG") ? text : arena_printf(c->arena, "SIG%s", text);
-    const Node *number = table_get(&c->library->constants, name);
-    if (!number)
+    Wide number = 1;
+    if (!constant_value(c->library, make_named(c, NODE_NAME, call->span, name, NULL), &number))
         error_at(c, (*signal)->span, "there is no signal `%s`", text);
-    *signal = make_integer(c, (*signal)->span, number ? number->integer : 1);
+    *signal = make_integer(c, (*signal)->span, number);
     return NULL;
 }
 

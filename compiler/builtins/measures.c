@@ -40,6 +40,32 @@ static bool read_quantile(Checker *k, const Node *node, double *quantile) {
     return false;
 }
 
+static bool read_series(Checker *k, const Node *sample, PlanSeries *series) {
+    // A row of so many slots is near the kernel's limit on a per-CPU value.
+    enum { LONGEST_SERIES = 1000 };
+    static const char *const kinds[] = {[SERIES_LAST] = "last",
+                                        [SERIES_AVG] = "avg",
+                                        [SERIES_MAX] = "max",
+                                        [SERIES_MIN] = "min",
+                                        [SERIES_SUM] = "sum"};
+    Node **settings = sample->list.items;
+    Wide interval = 0, length = 0;
+    const char *kind = sample->list.count > 2 ? expect_literal(k, settings[2]) : "last";
+    if (!expect_constant(k, settings[0], 1, INT64_MAX, &interval) ||
+        !expect_constant(k, settings[1], 1, LONGEST_SERIES, &length) || !kind)
+        return false;
+    Unit unit = settings[0]->type->unit;
+    *series = (PlanSeries){(uint64_t)interval, (uint32_t)length,
+                           .kind = word_index(kind, kinds, COUNT_OF(kinds))};
+    if (!unit_is_none(unit) && !unit_equal(unit, UNIT_DURATION))
+        reject(k, settings[0], "expected a duration, such as 100ms");
+    else if (series->kind == COUNT_OF(kinds))
+        reject(k, settings[2], "expected \"avg\", \"max\", \"min\" or \"sum\"");
+    else
+        return true;
+    return false;
+}
+
 static bool read_settings(Checker *k, const Node *sample, Measure *own) {
     own->plan.quantile = sample->builtin->quantile;
     if (!sample->list.count)
@@ -48,6 +74,8 @@ static bool read_settings(Checker *k, const Node *sample, Measure *own) {
         return read_quantile(k, sample->list.items[0], &own->plan.quantile);
     vec_each (setting, &sample->list)
         check_value(k, *setting);
+    if (sample->builtin->measure == MEASURE_SERIES)
+        return read_series(k, sample, &own->plan.series);
     if (sample->builtin->measure == MEASURE_LHIST)
         return sample->left && read_bounds(k, sample, &own->scale);
     Wide bits = 0;
@@ -57,7 +85,9 @@ static bool read_settings(Checker *k, const Node *sample, Measure *own) {
 }
 
 static bool same_settings(const Measure *left, const Measure *right) {
-    return left->plan.quantile == right->plan.quantile &&
+    const PlanSeries *a = &left->plan.series, *b = &right->plan.series;
+    return a->interval == b->interval && a->length == b->length && a->kind == b->kind &&
+           left->plan.quantile == right->plan.quantile &&
            left->plan.bar_bits == right->plan.bar_bits && left->scale.low == right->scale.low &&
            left->scale.high == right->scale.high && left->scale.step == right->scale.step;
 }
@@ -93,6 +123,10 @@ void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query) {
         reject(k, sample, "`heatmap` needs a query, which keeps the time of its events");
         advise(k, "write `PROBE: heatmap(VALUE)`, with `by` in place of a map's keys");
     }
+    if (is_query && sample->builtin->measure == MEASURE_SERIES) {
+        reject(k, sample, "`tseries` is for a block's map");
+        advise(k, "a query has windows: write `PROBE: avg(VALUE) every 1s`");
+    }
     Measure own = {0};
     if (!read_settings(k, sample, &own))
         return;
@@ -102,6 +136,7 @@ void check_sample(Checker *k, Node *sample, Measure *measure, bool is_query) {
         measure->scale = own.scale;
         measure->plan.quantile = own.plan.quantile;
         measure->plan.bar_bits = own.plan.bar_bits;
+        measure->plan.series = own.plan.series;
     } else if (sample->builtin != measure->builtin) {
         reject(k, sample, "one map cannot hold both `%s` and `%s`", measure->builtin->name,
                sample->text);
@@ -136,6 +171,7 @@ const Builtin measure_builtins[] = {
     MEASURE("hist", 1, 2, MEASURE_HIST, .needs.buckets = true),
     MEASURE("lhist", 4, 4, MEASURE_LHIST, .needs.buckets = true),
     MEASURE("heatmap", 1, 1, MEASURE_HEATMAP, .needs = {true, true, true}),
+    MEASURE("tseries", 3, 4, MEASURE_SERIES, .needs = {0}),
     PERCENTILE("p50", 1, 0.5),
     PERCENTILE("p90", 1, 0.9),
     PERCENTILE("p95", 1, 0.95),

@@ -3,17 +3,30 @@
 
 #include "compiler/builtins/builtin.h"
 
-static Node *fold_str(Compiler *c, Node *call) {
-    const Node *argument = call->list.items[0];
-    bool is_given =
-        argument->kind == NODE_STRING || (argument->detail && argument->detail->is_script_argument);
-    Wide length = INT64_MAX;
-    if (!is_given || (call->list.count > 1 &&
-                      (!constant_value(NULL, call->list.items[1], &length) || length < 0)))
+// The text of a literal or of a script's argument, less what `+ N` skips of it; or null.
+static const char *given_text(const Node *node) {
+    if (node->kind == NODE_STRING || (node->detail && node->detail->is_script_argument))
+        return node->text;
+    if (node->kind != NODE_BINARY || node->op != OP_ADD)
         return NULL;
-    return make_named(
-        c, NODE_STRING, call->span,
-        arena_strndup(c->arena, argument->text, strnlen(argument->text, (size_t)length)), NULL);
+    const char *left = given_text(node->left), *text = left ? left : given_text(node->right);
+    Wide skipped = 0;
+    if (!text || !constant_value(NULL, left ? node->right : node->left, &skipped) || skipped < 0)
+        return NULL;
+    return text + strnlen(text, (size_t)skipped);
+}
+
+static Node *fold_str(Compiler *c, Node *call) {
+    Node **argument = &call->list.items[0];
+    const char *text = given_text(*argument);
+    Wide length = INT64_MAX;
+    if (!text)
+        return NULL;
+    *argument = make_named(c, NODE_STRING, (*argument)->span, text, NULL);
+    if (call->list.count > 1 && (!constant_value(NULL, call->list.items[1], &length) || length < 0))
+        return NULL;
+    return make_named(c, NODE_STRING, call->span,
+                      arena_strndup(c->arena, text, strnlen(text, (size_t)length)), NULL);
 }
 
 static bool has_address(Checker *k, Node **argument) {

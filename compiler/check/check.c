@@ -3,7 +3,7 @@
 
 #include "compiler/builtins/builtin.h"
 
-enum { MAX_ROUNDS = 200, MAX_UNROLLED = 100, LARGEST_VALUE = 1 << 16, DEEPEST_TUPLE = 32 };
+enum { MAX_ROUNDS = 200, MAX_UNROLLED = 100, DEEPEST_TUPLE = 32 };
 
 bool expect(Checker *k, const Node *node, bool holds, const char *what) {
     if (!holds && node->type->kind != TYPE_UNKNOWN)
@@ -97,6 +97,7 @@ static const Type *check_integer(Checker *k, const Node *node) {
                                                   : SIGN_EITHER);
     type.unit = node->unit;
     type.is_loose = !unit_is_none(node->unit) && !node->is_param;
+    type.labels = node->detail ? node->detail->labels : NULL;
     return type_copy(k->arena, type);
 }
 
@@ -121,7 +122,36 @@ static const Type *check_tuple(Checker *k, Node *node) {
     return type_record(k->arena, members);
 }
 
+// A `comptime` condition that asks about types. Only the branch that it takes is checked, and kept.
+static const Type *check_undecided(Checker *k, Node *node) {
+    Wide holds = 0;
+    if (check(k, node->left)->kind == TYPE_UNKNOWN || !constant_value(NULL, node->left, &holds))
+        return &type_unknown;
+    Node *taken = holds ? node->right : node->third;
+    const Type *type = taken ? check(k, taken) : &type_void;
+    if (!k->is_last_round)
+        return node->has_tail ? type : &type_void;
+    bool has_tail = node->has_tail;
+    *node = *make_block(k->c, node->span, taken);
+    node->has_tail = has_tail;
+    return has_tail ? type : &type_void;
+}
+
+static const Type *check_comptime(Checker *k, Node *node) {
+    const Type *type = check_value(k, node->left);
+    Wide value = 0;
+    if (type->kind == TYPE_UNKNOWN)
+        return type;
+    if (!constant_value(NULL, node->left, &value))
+        return reject(k, node->left, "`comptime` needs a value that is known at compile time");
+    if (k->is_last_round)
+        *node = *node->left;
+    return type;
+}
+
 static const Type *check_if(Checker *k, Node *node) {
+    if (node->left->kind == NODE_COMPTIME)
+        return check_undecided(k, node);
     check_condition(k, node->left);
     const Type *then = check(k, node->right);
     const Type *otherwise = node->third ? check(k, node->third) : &type_void;
@@ -213,6 +243,8 @@ static const Type *check_kind(Checker *k, Node *node) {
         return check_measurement(k, node);
     case NODE_CALL:
         return check_call(k, node);
+    case NODE_COMPTIME:
+        return check_comptime(k, node);
     case NODE_TUPLE:
         return check_tuple(k, node);
     case NODE_LABELLED:
@@ -235,7 +267,11 @@ static const Type *check_kind(Checker *k, Node *node) {
     case NODE_FOR:
         return check_loop(k, node);
     case NODE_RETURN:
-        return node->left ? reject(k, node->left, "a probe returns no value") : &type_void;
+        if (node->left) {
+            check_value(k, node->left);
+            expect_number(k, node->left);
+        }
+        return &type_void;
     default:
         return k->loop_depth ? &type_void : reject(k, node, "this is outside any loop");
     }

@@ -7,6 +7,8 @@
 
 #include "compiler/program.h"
 
+enum { LARGEST_VALUE = 1 << 16 };
+
 typedef struct {
     Compiler *c;
     Arena *arena;
@@ -52,6 +54,13 @@ bool check_units_agree(Checker *k, const Node *left, const Type *left_type, cons
                        const Type *right_type);
 void warn_of_bare_scale(Arena *arena, Diagnostics *diagnostics, const Node *divisor, Unit unit);
 const Type *check_cast(Checker *k, Node *node);
+
+// types.c
+// The type that a cast, a `let`, a `sizeof` or an `offsetof` names.
+const Type *check_type_name(Checker *k, Node *node);
+const Type *check_address(Checker *k, Node *node);
+// What `sizeof` gives: a tuple is laid out as a C struct would be.
+uint64_t size_as_in_c(Checker *k, const Type *type);
 
 // members.c
 const Type *check_member(Checker *k, Node *node);

@@ -105,6 +105,11 @@ const Type *check_member(Checker *k, Node *node) {
     const Type *owner = check_value(k, node->left);
     if (owner->kind == TYPE_UNKNOWN)
         return owner;
+    if (owner->pointee && (*owner->pointee)->kind == TYPE_RECORD) {
+        node->left = make_named(k->c, NODE_UNARY, node->left->span, NULL, node->left);
+        node->left->op = OP_DEREFERENCE;
+        owner = check(k, node->left);
+    }
     if (type_is_stack(owner) && !owner->stack_part)
         return check_stack_part(k, node, *owner);
     const CType *ctype = owner->kind == TYPE_POINTER ? owner->ctype->target : owner->ctype;
@@ -162,6 +167,13 @@ const Type *check_dereference(Checker *k, Node *node) {
     const Type *pointer = check_value(k, node->left);
     if (pointer->kind == TYPE_INTEGER)
         return set_place(k, node, (CMember){.type = ctype_integer(8, true)}, false);
+    if (pointer->pointee) {
+        const Type *type = *pointer->pointee;
+        const CType *bytes = ctype_array_of(k->arena, ctype_integer(1, false), type->size);
+        set_place(k, node, (CMember){.type = type->members.count ? bytes : pointer->ctype->target},
+                  false);
+        return type;
+    }
     const CType *target = pointer->ctype ? pointer->ctype->target : NULL;
     if (!target) {
         expect(k, node->left, false, "a pointer");
@@ -191,20 +203,14 @@ static const Type *check_offset(Checker *k, Node *node, const Type *type) {
 }
 
 const Type *check_measurement(Checker *k, Node *node) {
-    const Type *type = node->left ? check_value(k, node->left)
-                                  : resolve_type(k->c, k->diagnostics, node->scope,
-                                                 first_probe(k)->binary, node->type_name);
+    const Type *type = node->left ? check_value(k, node->left) : check_type_name(k, node);
     if (type->kind == TYPE_UNKNOWN)
         return type;
     if (node->kind == NODE_OFFSETOF)
         return check_offset(k, node, type);
-    if (node->left && is_place(node->left))
+    if (node->left && is_place(node->left) && type->kind != TYPE_RECORD)
         node->integer = node->left->detail->member.type->size;
-    else if (node->left && node->left->kind == NODE_STRING)
-        node->integer = strlen(node->left->text) + 1;
     else
-        node->integer = type->kind == TYPE_FOREIGN ? type->ctype->size
-                        : type->bits               ? type->bits / 8U
-                                                   : type->size;
+        node->integer = size_as_in_c(k, type);
     return &type_uint64;
 }

@@ -114,7 +114,7 @@ const Type *arithmetic_type(Checker *k, const Node *node, const Type *left, cons
     bool left_points = left->kind == TYPE_POINTER, right_points = right->kind == TYPE_POINTER;
     if ((node->op == OP_ADD && left_points != right_points) ||
         (node->op == OP_SUBTRACT && left_points && !right_points))
-        return type_stored(k->arena, left_points ? left : right);
+        return type_of_c(k->arena, (left_points ? left : right)->ctype, false);
     if ((node->op == OP_DIVIDE || node->op == OP_REMAINDER) && node->right->kind == NODE_INTEGER &&
         node->right->integer == 0 && !node->right->detail)
         return reject(k, node->right, "this divides by zero");
@@ -128,15 +128,9 @@ const Type *check_unary(Checker *k, Node *node) {
         check_condition(k, node->left);
         return &type_bool;
     }
+    if (node->op == OP_ADDRESS)
+        return check_address(k, node);
     const Type *operand = check_value(k, node->left);
-    if (node->op == OP_ADDRESS) {
-        if (operand->kind == TYPE_UNKNOWN)
-            return operand;
-        if (!is_place(node->left) || node->left->detail->member.bit_width)
-            return reject(k, node, "only a member or an element in traced memory has an address");
-        return type_of_c(k->arena, ctype_pointer_to(k->arena, node->left->detail->member.type),
-                         false);
-    }
     if (!is_operand(k, node, node->left, operand))
         return &type_unknown;
     if (node->op == OP_COMPLEMENT)
@@ -286,12 +280,13 @@ static bool is_array(const Type *type) {
 // `(uint8[4])x` and `(int8[])x` see the bytes of a number or a string as an array.
 static const Type *cast_to_array(Checker *k, const Node *node, const CType *array,
                                  const Type *from) {
-    uint64_t size = from->kind == TYPE_STRING    ? from->size
+    uint64_t size = from->kind == TYPE_STRING    ? from->capacity
                     : from->kind == TYPE_POINTER ? 8
                                                  : from->bits / 8U;
     if (!array->count && array->target->size)
         array = ctype_array_of(k->arena, array->target, size / array->target->size);
-    bool fits = from->kind == TYPE_STRING   ? array->size <= size
+    // A string is cut, or padded with zeros.
+    bool fits = from->kind == TYPE_STRING   ? array->size <= LARGEST_VALUE
                 : from->sign == SIGN_EITHER ? array->size >= size && array->size <= 8
                                             : array->size == size;
     if (!fits || !array->size)
@@ -302,8 +297,7 @@ static const Type *cast_to_array(Checker *k, const Node *node, const CType *arra
 
 const Type *check_cast(Checker *k, Node *node) {
     const Type *from = check_value(k, node->left);
-    const Type *to =
-        resolve_type(k->c, k->diagnostics, node->scope, first_probe(k)->binary, node->type_name);
+    const Type *to = check_type_name(k, node);
     if (from->kind == TYPE_UNKNOWN || to->kind == TYPE_UNKNOWN)
         return to->kind == TYPE_STRING || to->kind == TYPE_POINTER || is_array(to) ? &type_unknown
                                                                                    : to;
@@ -324,6 +318,9 @@ const Type *check_cast(Checker *k, Node *node) {
         return type_string(k->arena, from->ctype->count);
     if (is_array(to) && (type_is_number(from) || from->kind == TYPE_STRING))
         return cast_to_array(k, node, to->ctype, from);
+    const Type *joined = type_join(k->arena, to, from);
+    if (node->type_name->operand && joined && type_equal(joined, to))
+        return to;
     reject(k, node, "%s cannot be cast to %s", type_text(k->arena, from), type_text(k->arena, to));
     if (to->kind == TYPE_FOREIGN && !is_array(to))
         advise(k, "cast to a pointer: `(%s *)`", to->ctype->name);

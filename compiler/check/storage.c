@@ -9,7 +9,7 @@ bool learn(Checker *k, const Type **slot, const Type *type, const Node *at, Span
         diagnostic_also(k->last, first, "it is %s here", type_text(k->arena, *slot));
         return false;
     }
-    k->changed |= !type_equal(joined, *slot);
+    k->changed |= !type_identical(joined, *slot);
     *slot = joined;
     return true;
 }
@@ -164,6 +164,9 @@ static const Type *learn_store(Checker *k, Node *assignment, const Type *type) {
 static void check_literal_fits(Checker *k, const Node *literal, const Type *type) {
     if (literal->kind != NODE_INTEGER || type->kind != TYPE_INTEGER || type->bits == 64)
         return;
+    // `~7` is a mask of any width.
+    if (literal->text && literal->text[0] == '~')
+        return;
     Wide limit = (Wide)1 << (type->bits - type_is_signed(type));
     if (literal->integer >= limit || literal->integer < (type_is_signed(type) ? -limit : 0))
         reject(k, literal, "this does not fit in %s", type_text(k->arena, type));
@@ -173,8 +176,7 @@ const Type *check_assignment(Checker *k, Node *node) {
     Node *target = node->left;
     Variable *variable = target->variable;
     if (node->type_name)
-        variable->declared = resolve_type(k->c, k->diagnostics, node->scope, first_probe(k)->binary,
-                                          node->type_name);
+        variable->declared = check_type_name(k, node);
     if (!node->right) {
         target->type = variable->type;
         if (variable->declared)

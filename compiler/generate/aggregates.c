@@ -86,6 +86,49 @@ static void accumulate(const RowAccess *row, const PlanAccumulator *cells, IrVal
     }
 }
 
+// Takes away only what the earlier interval left, since an interruption may be adding already.
+static void reuse_slot(const RowAccess *slot, const PlanSeries *series, IrValue number) {
+    Ir *ir = slot->g->ir;
+    IrValue count = ir_offset(ir, slot->row, offsetof(SeriesSlot, count));
+    IrValue value = ir_offset(ir, slot->row, offsetof(SeriesSlot, value));
+    IrValue held = ir_load_exactly(ir, slot->row, 8);
+    IrBlock done = ir_when(ir, ir_test(ir, IR_ABOVE, number, held));
+    IrValue old_count = ir_load_exactly(ir, count, 8), old_value = ir_load_exactly(ir, value, 8);
+    ir_jump_unless(
+        ir, ir_test(ir, IR_EQUAL, ir_compare_exchange(ir, slot->row, held, number), held), done);
+    add_to(slot, count, ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), old_count));
+    if (series->kind == SERIES_SUM || series->kind == SERIES_AVG)
+        add_to(slot, value, ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), old_value));
+    else
+        ir_compare_exchange(ir, value, old_value, ir_int(ir, 0));
+    ir_enter(ir, done);
+}
+
+static void add_to_series(const RowAccess *row, const PlanStore *store, IrValue value) {
+    Ir *ir = row->g->ir;
+    const PlanSeries *series = &store->measure.series;
+    IrValue time = read_clock(row->g), number = ir_with(ir, IR_DIVIDE, time, series->interval);
+    IrValue index =
+        ir_at_most(ir, ir_with(ir, IR_REMAINDER, number, series->length), series->length - 1);
+    RowAccess slot = {row->g,
+                      ir_offset_by(ir, cell_at(row, series->first_cell),
+                                   ir_with(ir, IR_MULTIPLY, index, sizeof(SeriesSlot))),
+                      row->is_atomic};
+    reuse_slot(&slot, series, number);
+    IrValue place = ir_offset(ir, slot.row, offsetof(SeriesSlot, value));
+    uint64_t bias = bias_of(store->accumulators.items);
+    if (series->kind == SERIES_LAST) {
+        ir_store(ir, place, value, 8);
+        ir_store(ir, ir_offset(ir, slot.row, offsetof(SeriesSlot, time)), time, 8);
+    } else if (series->kind == SERIES_MAX || series->kind == SERIES_MIN) {
+        raise_to(&slot, place,
+                 ir_with(ir, IR_XOR, value, series->kind == SERIES_MAX ? bias : ~bias));
+    } else {
+        add_to(&slot, place, value);
+    }
+    add_to(&slot, ir_offset(ir, slot.row, offsetof(SeriesSlot, count)), ir_int(ir, 1));
+}
+
 // Where one accumulator's value, whether it has one, and its sparse bucket wait.
 typedef struct {
     IrValue value, is_present, bucket;
@@ -197,6 +240,8 @@ void generate_update(Generator *g, Node *update) {
         if (bucket)
             ir_increment_atomically(ir, bucket, bucket_size(&store->plan));
         accumulate(&row, &store->plan.accumulators.items[i], ir_load(ir, samples[i].value, 8));
+        if (store->plan.measure.kind == MEASURE_SERIES)
+            add_to_series(&row, &store->plan, ir_load(ir, samples[i].value, 8));
         ir_enter(ir, absent);
     }
     count_lost_keys(g, store, no_room);

@@ -189,8 +189,11 @@ IrValue generate_binary(Generator *g, Node *node) {
 }
 
 IrValue generate_unary(Generator *g, Node *node) {
+    if (node->op == OP_ADDRESS && node->left->kind == NODE_VARIABLE)
+        return ir_as_number(g->ir, variable_home(g, node->left->variable));
     if (node->op == OP_ADDRESS)
-        return generate_address(g, node);
+        return node->left->kind == NODE_MAP ? generate_map_address(g, node->left)
+                                            : generate_address(g, node);
     IrValue operand = generate_number(g, node->left);
     if (node->op == OP_NEGATE)
         return ir_apply(g->ir, IR_SUBTRACT, ir_int(g->ir, 0), operand);

@@ -194,6 +194,8 @@ static IrValue produce(Generator *g, Node *node, IrValue into) {
         ir_jump(g->ir, node->kind == NODE_BREAK ? g->function->on_break : g->function->on_continue);
         return NULL;
     case NODE_RETURN:
+        if (node->left)
+            generate_statement(g, node->left);
         ir_jump(g->ir, g->function->on_return);
         return NULL;
     default:

@@ -90,6 +90,7 @@ IrValue convert_scalar(Generator *g, IrValue value, const Type *from, const Type
 // ---- statements.c
 void generate_statement(Generator *g, Node *node);
 IrValue generate_assignment(Generator *g, Node *node);
+IrValue variable_home(Generator *g, const Variable *variable);
 IrValue read_variable(Generator *g, const Variable *variable);
 void open_variable(Generator *g, Variable *variable);
 // Zeros, with no value.
@@ -193,6 +194,8 @@ IrValue generate_key(Generator *g, Node *map);
 IrValue read_or_zero(Generator *g, IrValue address, uint32_t offset, const Type *type,
                      IrValue into);
 IrValue read_map(Generator *g, const Store *store, IrValue key, IrValue into);
+// Of a plain value, which is 0 if its key is absent; otherwise of the map itself.
+IrValue generate_map_address(Generator *g, Node *map);
 IrValue assign_map(Generator *g, Node *assignment);
 
 // ---- self.c

@@ -170,6 +170,20 @@ static IrValue find_value(Generator *g, const Access *access, IrValue key) {
     return key ? ir_helper(g->ir, BPF_FUNC_map_lookup_elem, map, key) : ir_offset(g->ir, map, 8);
 }
 
+IrValue generate_map_address(Generator *g, Node *map) {
+    Ir *ir = g->ir;
+    const Store *store = map->store;
+    IrValue key = generate_key(g, map), address = ir_variable(ir, ir_int(ir, 0));
+    Access access = begin_access(g, store);
+    IrValue found = store->measures.count || (store->key && !key) ? rows_of(g, &access).map
+                                                                  : find_value(g, &access, key);
+    IrBlock absent = ir_when(ir, found);
+    ir_store(ir, address, ir_as_number(ir, found), 8);
+    ir_enter(ir, absent);
+    end_access(g, &access);
+    return ir_load(ir, address, 8);
+}
+
 IrValue read_or_zero(Generator *g, IrValue address, uint32_t offset, const Type *type,
                      IrValue into) {
     Ir *ir = g->ir;

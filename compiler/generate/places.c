@@ -329,6 +329,6 @@ IrValue generate_place(Generator *g, Node *node, IrValue into) {
 }
 
 IrValue generate_address(Generator *g, Node *node) {
-    bool is_address_of = node->kind == NODE_UNARY && node->op == OP_ADDRESS;
+    bool is_address_of = node->kind == NODE_UNARY && node->op == OP_ADDRESS && is_place(node->left);
     return address_of(g, is_address_of ? place_of(g, node->left) : contents_of(g, node));
 }

@@ -17,24 +17,24 @@ void open_variable(Generator *g, Variable *variable) {
         variable->home = type_is_scalar(type) ? ir_stack(g->ir, 8) : take_space(g, type->size);
 }
 
-static IrValue home_of(Generator *g, const Variable *variable) {
+IrValue variable_home(Generator *g, const Variable *variable) {
     return variable->home ? variable->home : scratch_at(g, variable->scratch_offset);
 }
 
 // In scratch space, the accesses are exact so that LLVM does not bring the value back to the stack.
 IrValue read_variable(Generator *g, const Variable *variable) {
     if (variable->is_in_memory && type_is_scalar(variable->type))
-        return ir_load_exactly(g->ir, home_of(g, variable), 8);
-    return load_value(g, home_of(g, variable), variable->type);
+        return ir_load_exactly(g->ir, variable_home(g, variable), 8);
+    return load_value(g, variable_home(g, variable), variable->type);
 }
 
 void write_variable(Generator *g, const Variable *variable, IrValue value) {
     if (!value)
-        zero_bytes(g, home_of(g, variable), variable->type->size);
+        zero_bytes(g, variable_home(g, variable), variable->type->size);
     else if (variable->is_in_memory && type_is_scalar(variable->type))
-        ir_store_exactly(g->ir, home_of(g, variable), value);
+        ir_store_exactly(g->ir, variable_home(g, variable), value);
     else
-        store_value(g, home_of(g, variable), value, variable->type);
+        store_value(g, variable_home(g, variable), value, variable->type);
 }
 
 IrValue apply_assignment(Generator *g, const Node *assignment, IrValue old, IrValue operand) {
@@ -62,7 +62,7 @@ static IrValue assign_variable(Generator *g, Node *node) {
         result = node->is_prefix ? changed : old;
     } else if (node->right && !type_is_scalar(variable->type) &&
                !tree_has(node->right, reads_variable, variable)) {
-        generate_into(g, node->right, home_of(g, variable));
+        generate_into(g, node->right, variable_home(g, variable));
     } else {
         write_variable(g, variable, node->right ? generate(g, node->right) : NULL);
     }

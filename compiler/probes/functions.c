@@ -32,6 +32,19 @@ static KernelFunctions traceable_functions(Search *search, const char *module, c
     return kallsyms_functions(c->kallsyms, module, name);
 }
 
+// The copies that the compiler made of a function, where it did not keep the function itself.
+// `.part` and `.cold` are only pieces of one.
+static KernelFunctions copies_in_place_of(Search *search, const char *module, const char *name) {
+    Compiler *c = search->c;
+    if (has_wildcard(name) || kallsyms_address(c->kallsyms, name) ||
+        kallsyms_functions(c->kallsyms, module, name).count)
+        return (KernelFunctions){0};
+    KernelFunctions copies =
+        kallsyms_functions(c->kallsyms, module, arena_printf(c->arena, "%s.*", name));
+    vec_keep(copy, &copies, !strstr(copy->name, ".part") && !strstr(copy->name, ".cold"));
+    return copies;
+}
+
 static void search_kprobes(Search *search) {
     const char *module = search->parts.count > 1 ? search->parts.items[0] : NULL;
     const char *written = vec_last(&search->parts), *name = written;
@@ -45,7 +58,18 @@ static void search_kprobes(Search *search) {
                            "`useq list` shows them"};
         return;
     }
-    KernelFunctions functions = traceable_functions(search, module, name);
+    KernelFunctions functions = copies_in_place_of(search, module, name);
+    bool is_replaced = functions.count > 0;
+    if (is_replaced && offset) {
+        search_miss(
+            search,
+            arena_printf(search->c->arena, "write `%s` in its place", functions.items[0].name),
+            "the compiler kept only a copy of `%s`, in which an offset may mean another place",
+            name);
+        return;
+    }
+    if (!is_replaced)
+        functions = traceable_functions(search, module, name);
     vec_each (function, &functions) {
         KernelAddresses copies =
             search->is_listing ? (KernelAddresses){0}
@@ -61,6 +85,7 @@ static void search_kprobes(Search *search) {
                 search, "%s%s%s%s", module && function->module ? function->module : "",
                 module && function->module ? ":" : "", function->name, written + strlen(name));
             probe->function = function->name;
+            probe->in_place_of = is_replaced ? name : NULL;
             probe->plan.event = copies.count ? NULL : function->name;
             probe->plan.module = function->module;
             probe->plan.offset = offset + (copies.count ? copies.items[i] : 0);

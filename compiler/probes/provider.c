@@ -161,7 +161,7 @@ Strings split_pattern(Compiler *c, const Scope *scope, const char *text) {
 }
 
 static void report_unknown_subject(Compiler *c, Word pattern, const char *name) {
-    if (equals_one_of(name, "watchpoint", "asyncwatchpoint", "w", "self", "bench", "test")) {
+    if (equals_one_of(name, "asyncwatchpoint", "aw", "self", "bench", "test")) {
         error_at(c, pattern.span, "useq has no `%s` probes", name);
         return;
     }

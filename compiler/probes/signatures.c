@@ -43,6 +43,37 @@ static const char *settle_result(Compiler *c, Probe *probe) {
                : NULL;
 }
 
+// Only the kernel's DWARF, which is seldom there, could say where a copy has its arguments.
+static void report_kernel_copies(Compiler *c, const Block *block) {
+    const Probe *replacement = vec_find(probe, &block->probes, probe->in_place_of);
+    if (replacement && !block->scope->is_library)
+        warn_at(c, replacement->plan.span,
+                "the compiler kept only a copy of `%s`, so useq probes `%s`",
+                replacement->in_place_of, replacement->function);
+    if (!tree_calls(block->body, "argN"))
+        return;
+    const Probe *guessed = vec_find(probe, &block->probes,
+                                    probe->in_place_of && probe->attach == ATTACH_KPROBE &&
+                                        binary_is_clone_name(probe->function));
+    const Probe *named =
+        vec_find(probe, &block->probes,
+                 probe->attach == ATTACH_KPROBE && binary_is_clone_name(probe->function));
+    if (guessed)
+        diagnostic_help(
+            error_at(
+                c, guessed->plan.span,
+                "the arguments of `%s` cannot be read: the compiler may have moved or dropped them",
+                guessed->in_place_of),
+            "use a tracepoint, or write `%s` to read its registers as they are",
+            guessed->plan.name);
+    else if (named)
+        doubt_probes(c, block,
+                     arena_printf(c->arena,
+                                  "`arg0` and the like may mean nothing: `%s` is the compiler's "
+                                  "copy, which may take other arguments",
+                                  named->function));
+}
+
 void settle_signatures(Compiler *c, Block *block) {
     bool needs_result = tree_calls(block->body, "retval");
     bool needs_arguments = tree_calls(block->body, "argN") || tree_calls(block->body, "__is_clone");
@@ -63,4 +94,5 @@ void settle_signatures(Compiler *c, Block *block) {
     }
     if (doubt)
         doubt_probes(c, block, doubt);
+    report_kernel_copies(c, block);
 }

@@ -1,4 +1,5 @@
-// Probes that fire by the clock or by a counter, and at the start and end of a run.
+// Probes that fire by the clock, a counter or a debug register, and at the start and end of a run.
+#include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 
 #include "compiler/probes/provider.h"
@@ -132,6 +133,47 @@ static void search_events(Search *search) {
                 kind, name);
 }
 
+// HW_BREAKPOINT_*, or 0 for a mode that no processor has.
+static uint32_t watched_accesses(const char *mode) {
+    return equal(mode, "r")                  ? HW_BREAKPOINT_R
+           : equal(mode, "w")                ? HW_BREAKPOINT_W
+           : equal(mode, "x")                ? HW_BREAKPOINT_X
+           : equals_one_of(mode, "rw", "wr") ? HW_BREAKPOINT_RW
+                                             : 0;
+}
+
+static void search_watchpoint(Search *search) {
+    Compiler *c = search->c;
+    const char **parts = search->parts.items, *problem = NULL;
+    const Node *number = parse_number(c->arena, parts[0], NO_SPAN, &problem);
+    uint64_t address = number && number->kind == NODE_INTEGER && number->integer > 0
+                           ? (uint64_t)number->integer
+                           : 0;
+    uint64_t length = read_count(search, parts[1], NULL);
+    PlanProbe *plan = &search_add(search, "%s:%s:%s", parts[0], parts[1], parts[2])->plan;
+    plan->perf_type = PERF_TYPE_BREAKPOINT;
+    plan->period = 1;
+    plan->watched_address = address;
+    plan->watched_accesses = watched_accesses(parts[2]);
+    // The kernel takes only this length for an instruction.
+    plan->watched_length =
+        plan->watched_accesses == HW_BREAKPOINT_X ? sizeof(long) : (uint32_t)length;
+    if (target_confines(&c->options->target) && address < c->arch->first_kernel_address)
+        plan->pid = c->options->target.pid;
+    if (!address)
+        diagnostic_help(
+            error_at(c, search->pattern.span, "a watchpoint needs an address, as a number"),
+            "write `%s`; useq does not stop a process to take one from an argument",
+            search->provider->usage);
+    else if (!plan->watched_accesses)
+        error_at(c, search->pattern.span, "a watchpoint's mode is r, w, rw or x");
+    else if (!ctype_integer(length, false))
+        error_at(c, search->pattern.span, "a watchpoint's length is 1, 2, 4 or 8");
+    else if (plan->watched_accesses != HW_BREAKPOINT_X && address % length)
+        error_at(c, search->pattern.span,
+                 "a watchpoint's address must be a multiple of its length");
+}
+
 // What the kernel knows of the sample. `addr` is where a page fault happened.
 static Arguments sample_arguments(Compiler *c, const Probe *probe) {
     (void)probe;
@@ -160,5 +202,7 @@ const Provider timer_providers[] = {
      ATTACH_PERF_EVENT, search_events, sample_arguments, "hardware:*"},
     {"software", "s", .usage = "software:EVENT:COUNT", 1, 2, PROVIDER_REGISTERS | PROVIDER_COST,
      ATTACH_PERF_EVENT, search_events, sample_arguments, "software:*"},
+    {"watchpoint", "w", .usage = "watchpoint:ADDRESS:LENGTH:MODE", 3, 3, PROVIDER_REGISTERS,
+     ATTACH_PERF_EVENT, search_watchpoint},
     {0},
 };

@@ -111,3 +111,6 @@ const BinarySignature *binary_inline_signature(Binary *binary, const InlineSite 
 
 // "struct x", "union x", "enum x" or a typedef's name, from DWARF; or null.
 const CType *binary_type(Binary *binary, const char *name);
+
+// Whether a symbol is a copy or a piece of a function that the compiler made, such as `f.isra.0`.
+bool binary_is_clone_name(const char *name);

@@ -48,7 +48,6 @@ const SymbolTable *binary_fullest_symbols(Binary *binary);
 bool binary_symbol_is_ambiguous(Binary *binary, const char *name);
 // Whether the function here is a copy for which the compiler may have changed the parameters.
 bool binary_is_clone(Binary *binary, uint64_t address);
-bool binary_is_clone_name(const char *name);
 void debug_info_close(DebugInfo *info);
 
 // ---- go_symbols.c

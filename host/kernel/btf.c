@@ -293,7 +293,7 @@ Label btf_file_label(const BtfFile *file, const struct btf_type *type, unsigned 
     return (Label){value, btf_file_name(file, narrow->name_off)};
 }
 
-bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value) {
+BtfFile *btf_find_enumerator(KernelTypes *types, const char *name, uint32_t *id, int64_t *value) {
     size_t cursor = 0;
     for (BtfFile *file; (file = next_file(types, NULL, &cursor));) {
         if (!file->enumerators.chains)
@@ -304,13 +304,18 @@ bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value) {
             for (unsigned i = 0; i < btf_vlen(type); i++) {
                 Label label = btf_file_label(file, type, i);
                 if (equal(label.name, name)) {
+                    *id = entry->id;
                     *value = label.value;
-                    return true;
+                    return file;
                 }
             }
         }
     }
-    return false;
+    return NULL;
+}
+
+bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value) {
+    return btf_find_enumerator(types, name, &(uint32_t){0}, value) != NULL;
 }
 
 Strings kernel_type_names(KernelTypes *types, const char *pattern) {

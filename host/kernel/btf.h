@@ -18,6 +18,8 @@ const char *kernel_types_problem(KernelTypes *types);
 // "struct request", "union x", "enum y", or a typedef's name. The same name gives the same pointer.
 const CType *kernel_type(KernelTypes *types, const char *name);
 bool kernel_enumerator(KernelTypes *types, const char *name, int64_t *value);
+// The enum that has this enumerator, or null.
+const CType *kernel_enum_with(KernelTypes *types, const char *name, int64_t *value);
 // Names as kernel_type() takes them.
 Strings kernel_type_names(KernelTypes *types, const char *pattern);
 

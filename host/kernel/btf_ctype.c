@@ -134,6 +134,12 @@ const CType *kernel_type(KernelTypes *types, const char *name) {
     return file ? btf_file_ctype(file, id) : NULL;
 }
 
+const CType *kernel_enum_with(KernelTypes *types, const char *name, int64_t *value) {
+    uint32_t id = 0;
+    BtfFile *file = btf_find_enumerator(types, name, &id, value);
+    return file ? btf_file_ctype(file, id) : NULL;
+}
+
 // What follows two underscores in "skb__nullable" is a note to the verifier.
 static const char *without_annotation(Arena *arena, const char *name) {
     const char *annotation = strstr(name + strspn(name, "_"), "__");

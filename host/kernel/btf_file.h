@@ -36,6 +36,8 @@ typedef struct BtfFile {
 uint32_t btf_file_find(BtfFile *file, unsigned kind, const char *name);
 // The file that has a type, named as kernel_type() takes it; or null.
 BtfFile *btf_find_type(KernelTypes *types, const char *name, uint32_t *id);
+// The file that has an enumerator, with the id of its enum; or null.
+BtfFile *btf_find_enumerator(KernelTypes *types, const char *name, uint32_t *id, int64_t *value);
 // Of a function, or of a typedef for a pointer to one.
 const struct btf_type *btf_file_prototype(const BtfFile *file, uint32_t id);
 // A tracepoint's prototype with its parameters' names, or else `unnamed`.

@@ -192,6 +192,14 @@ const TracepointFormat *tracefs_format(Tracefs *tracefs, KernelTypes *types, Tra
     return format;
 }
 
+const char *tracefs_format_text(Tracefs *tracefs, TracepointName name) {
+    const char *path = format_path(tracefs, name);
+    Text text = {0};
+    return path && !tracefs_problem(tracefs) && read_file(tracefs, path, &text)
+               ? text_finish(&text, tracefs->arena)
+               : NULL;
+}
+
 // ---- Functions
 
 static void read_functions(Tracefs *tracefs) {

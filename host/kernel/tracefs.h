@@ -43,6 +43,9 @@ typedef struct {
 // Null when it cannot be read. Cached. `types` may be null, and then only C's own types are known.
 const TracepointFormat *tracefs_format(Tracefs *tracefs, KernelTypes *types, TracepointName name);
 
+// The whole file, with how the kernel prints the event; or null.
+const char *tracefs_format_text(Tracefs *tracefs, TracepointName name);
+
 typedef struct {
     const char *name;
     const char *module; // null for vmlinux

@@ -40,6 +40,8 @@ Value measure_value(const PlanMeasure *measure, const Tally *tallies, uint64_t d
     Histogram histogram = {tally, tally, measure->bar_bits,
                            .is_heat_map = measure->kind == MEASURE_HEATMAP};
     switch (measure->kind) {
+    case MEASURE_SERIES: // its values do not come from tallies
+        return NULL_VALUE;
     case MEASURE_COUNT:
         return integer_value(tally->count);
     case MEASURE_RATE:

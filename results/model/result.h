@@ -40,6 +40,8 @@ typedef struct {
     bool is_uncleared;          // its next print will repeat these rows
     const PlanMeasure *measure; // null for plain values
     uint64_t divisor;           // of a histogram's counts; other values are already divided
+    // Of a `tseries`, or else 0. Each value is then an array of (start, number), earliest first.
+    uint64_t series_interval;
 } Result;
 
 // A map with no rows yet. Its one column is its measure, or else a sum.

@@ -34,6 +34,21 @@ static bool has_bars(const PlanMeasure *measure) {
     return measure && (measure->kind == MEASURE_HIST || measure->kind == MEASURE_LHIST);
 }
 
+static bool is_series(const Value *value) {
+    Wide earliest = 0;
+    for (size_t i = 0; value->kind == VALUE_ARRAY && i < value->list.count; i++) {
+        const Value *point = &value->list.items[i];
+        if (point->kind != VALUE_TUPLE || point->list.count != 2)
+            return false;
+        const Value *time = &point->list.items[0], *number = &point->list.items[1];
+        if (time->kind != VALUE_INTEGER || time->integer < earliest || time->integer > INT64_MAX ||
+            number->kind != VALUE_INTEGER)
+            return false;
+        earliest = time->integer + 1;
+    }
+    return value->kind == VALUE_ARRAY;
+}
+
 // `tally` is null in a map of plain values, and `value` in a histogram.
 static void add_row(SavedLine *line, Result *map, Value key, const Tally *tally, Value value) {
     Row row = {key, .updates = tally ? tally->count : 1};
@@ -41,6 +56,8 @@ static void add_row(SavedLine *line, Result *map, Value key, const Tally *tally,
         row.tallies = arena_copy(line->arena, tally, sizeof *tally);
     if (has_bars(map->measure))
         value = measure_value(map->measure, row.tallies, 0);
+    if (map->series_interval && !is_series(&value))
+        line_refuse(line, "a series should be pairs of a time and a number, earliest first");
     row.values = arena_dup(line->arena, &value);
     if (map->rows.count && key.list.count != map->rows.items[0].key.list.count)
         line_refuse(line, "the keys of a map should all be of one length");
@@ -58,6 +75,7 @@ static void read_exact_map(SavedLine *line, const Json *exact, Result *map, Entr
     *map = map_result(line->arena, form->name, is_measured ? &form->measure : NULL);
     map->divisor = divisor ? (uint64_t)as_integer(line, divisor, 1, UINT64_MAX) : 1;
     map->omitted = get_count(line, exact, "omitted");
+    map->series_interval = is_measured ? 0 : get_count(line, exact, "interval");
     map->is_by_stack = get_flag(line, exact, "by_stack");
     map->is_uncleared = !get_flag(line, exact, "spent");
     entry->opens_last_maps = get_flag(line, exact, "first_at_exit");

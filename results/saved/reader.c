@@ -128,11 +128,11 @@ static LineReader *reader_of(const char *type, Suggestion *near) {
         const char *type;
         LineReader *read;
     } types[] = {
-        {"run", read_start},        {"end", read_end},         {"result", read_result},
-        {"event", read_event},      {"use", read_use},         {"check", read_check},
-        {"finding", read_finding},  {"sheet", read_table},     {"map", read_block_map},
-        {"hist", read_block_map},   {"stats", read_block_map}, {"value", read_value},
-        {"errorf", read_complaint}, {"warnf", read_complaint},
+        {"run", read_start},         {"end", read_end},          {"result", read_result},
+        {"event", read_event},       {"use", read_use},          {"check", read_check},
+        {"finding", read_finding},   {"sheet", read_table},      {"map", read_block_map},
+        {"hist", read_block_map},    {"stats", read_block_map},  {"value", read_value},
+        {"tseries", read_block_map}, {"errorf", read_complaint}, {"warnf", read_complaint},
     };
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (equal(types[i].type, type))

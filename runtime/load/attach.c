@@ -128,7 +128,11 @@ static int open_event(AttachKind kind, const PlanProbe *probe, int cpu) {
     attributes.type = probe->perf_type;
     attributes.freq = probe->frequency != 0;
     attributes.sample_period = probe->frequency ? probe->frequency : probe->period;
-    return open_perf_event(attributes, -1, cpu);
+    attributes.bp_type = probe->watched_accesses;
+    attributes.bp_addr = probe->watched_address;
+    attributes.bp_len = probe->watched_length;
+    attributes.inherit = attributes.inherit_thread = probe->pid != 0;
+    return open_perf_event(attributes, probe->pid ? probe->pid : -1, cpu);
 }
 
 int attach_probe(AttachKind kind, int program, const PlanProbe *probe, int cpu) {

@@ -89,8 +89,22 @@ static Explanation explain_user_function(const LoadError *refusal) {
     return (Explanation){refusal->error == ESRCH ? "the process has ended" : NULL, NULL};
 }
 
+static Explanation explain_watchpoint(int error) {
+    if (error == ENOSPC)
+        return (Explanation){"the processor's debug registers are all in use",
+                             "most processors have four, which debuggers use too"};
+    if (error == ENOENT || error == ENODEV)
+        return (Explanation){"this kernel has no hardware breakpoints", NULL};
+    if (error == EINVAL || error == EOPNOTSUPP)
+        return (Explanation){"the processor cannot watch that address in that way",
+                             "some cannot watch reads alone: try `rw`"};
+    return (Explanation){error == ESRCH ? "the process has ended" : NULL, NULL};
+}
+
 static Explanation explain_perf_event(const LoadError *refusal) {
     int error = refusal->error;
+    if (refusal->probe->perf_type == PERF_TYPE_BREAKPOINT)
+        return explain_watchpoint(error);
     if (refusal->probe->perf_type != PERF_TYPE_SOFTWARE &&
         (error == ENOENT || error == EOPNOTSUPP || error == ENODEV))
         return (Explanation){"this machine has no such hardware counter",

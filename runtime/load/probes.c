@@ -63,11 +63,16 @@ static int keep_link(AttachJob *job, int link) {
     return link;
 }
 
+static bool may_go_without(const PlanProgram *program) {
+    return is_run_by_kernel(program->attach) &&
+           (program->on_refusal == MISSING_IGNORE || program->on_refusal == MISSING_WARN);
+}
+
 static void refuse(AttachJob *job, const PlanProbe *probe, int error, const char *detail) {
     LoadError refusal = {job->program->attach, probe, error, detail};
     if (!job->refused_count++)
         job->first_refusal = refusal;
-    if (!probe->is_optional || error == EMFILE) {
+    if ((!probe->is_optional && !may_go_without(job->program)) || error == EMFILE) {
         report_attach_error(job->attacher->diagnostics, SEVERITY_ERROR, &refusal, 0);
         job->has_failed = true;
     }
@@ -110,11 +115,28 @@ static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk)
     return fd;
 }
 
+// Threads that are born later inherit the event. One that has just ended is no loss.
+static int attach_to_threads(AttachJob *job, int program, const PlanProbe *probe) {
+    Pids threads = procfs_threads(job->attacher->arena, probe->pid);
+    int outcome = -ESRCH;
+    vec_each (tid, &threads) {
+        PlanProbe on_thread = *probe;
+        on_thread.pid = *tid;
+        int link = keep_link(job, attach_probe(job->kind, program, &on_thread, -1));
+        if (link < 0 && link != -ESRCH)
+            return link;
+        outcome = link < 0 ? outcome : link;
+    }
+    return outcome;
+}
+
 static void attach_one(AttachJob *job, const PlanProbe *probe) {
     int fd = program_for(job, probe, false);
     if (fd < 0)
         return;
-    if (job->kind == ATTACH_PERF_EVENT)
+    if (job->kind == ATTACH_PERF_EVENT && probe->pid)
+        fd = attach_to_threads(job, fd, probe);
+    else if (job->kind == ATTACH_PERF_EVENT)
         fd = cpu_links_add(&job->attacher->probes->cpus, job->attacher->arena, fd, probe);
     else if (job->kind > ATTACH_INTERVAL)
         fd = keep_link(job, attach_probe(job->kind, fd, probe, 0));
@@ -246,8 +268,10 @@ static bool attach_program(Attacher *attacher, const PlanProgram *program) {
     } else {
         attach_all(&job, program->probes.items, count);
     }
-    if (job.refused_count && !job.has_failed) {
+    if (job.refused_count && !job.has_failed &&
+        !(may_go_without(program) && program->on_refusal == MISSING_IGNORE)) {
         job.has_failed =
+            !may_go_without(program) &&
             job.refused_count >= (program->probe_count < count ? program->probe_count : count);
         report_attach_error(attacher->diagnostics,
                             job.has_failed ? SEVERITY_ERROR : SEVERITY_WARNING, &job.first_refusal,

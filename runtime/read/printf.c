@@ -31,6 +31,28 @@ static void add_integer(Text *text, const FormatPiece *piece, const Shape *shape
     text_free(&format);
 }
 
+static void add_pointer(Text *text, const FormatPiece *piece, uint64_t address) {
+    bool has_zeros =
+        strchr(piece->flags, '0') && !strchr(piece->flags, '-') && piece->precision < 0;
+    if (address)
+        text_printf(text, "0x%.*" PRIx64, has_zeros ? piece->width - 2 : piece->precision, address);
+    else
+        text_add(text, "(nil)");
+}
+
+static void add_flags(Text *text, const Labels *names, uint64_t flags) {
+    size_t start = text->length;
+    vec_each (label, &names->names) {
+        uint64_t mask = (uint64_t)label->value;
+        if ((flags & mask) != mask)
+            continue;
+        text_printf(text, "%s%s", text->length > start ? "|" : "", label->name);
+        flags &= ~mask;
+    }
+    if (flags || text->length == start)
+        text_printf(text, "%s%#" PRIx64, text->length > start ? "|" : "", flags);
+}
+
 // As in C, widths count bytes.
 static void pad(Text *text, size_t start, const FormatPiece *piece) {
     size_t length = text->length - start;
@@ -61,8 +83,10 @@ void printf_convert(Text *text, Decoder *decoder, Arena *arena, const FormatPiec
         Wide number = decode_number(argument, record);
         if (piece->conversion == 'c')
             text_add_char(text, (char)number);
+        else if (piece->conversion == 'g')
+            add_flags(text, piece->flag_names, (uint32_t)number);
         else if (piece->conversion == 'p')
-            text_printf(text, number ? "0x%" PRIx64 : "(nil)", (uint64_t)number);
+            add_pointer(text, piece, (uint64_t)number);
         else
             add_integer(text, piece, shape_present(argument->shape), number);
     }

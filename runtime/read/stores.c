@@ -5,6 +5,7 @@
 
 #include "results/model/key_table.h"
 #include "runtime/read/gate.h"
+#include "runtime/read/series_slots.h"
 #include "runtime/read/stacks.h"
 
 enum { CELL = sizeof(uint64_t) };
@@ -13,6 +14,7 @@ enum { CELL = sizeof(uint64_t) };
 typedef struct {
     const uint8_t *key;
     Row row;
+    SeriesSlots slots;
 } MapItem;
 
 typedef struct {
@@ -61,8 +63,10 @@ static void add_buckets(Arena *arena, Tally *tally, uint32_t first, const uint8_
     }
 }
 
-static void add_cells(StoreReader *reading, Row *row, const uint8_t *cells) {
+static void add_cells(StoreReader *reading, MapItem *entry, const uint8_t *cells) {
     const PlanStore *store = reading->store;
+    Row *row = &entry->row;
+    series_slots_add(reading->arena, &entry->slots, store, cells);
     uint64_t updates = cell_at(cells, 0);
     row->updates += updates;
     for (size_t i = 0; updates && i < store->accumulators.count; i++) {
@@ -107,16 +111,16 @@ static void set_value(StoreReader *reading, Row *row, const uint8_t *bytes) {
 
 static void visit_row(void *context, const uint8_t *key, const uint8_t *values) {
     StoreReader *reading = context;
-    Row *row = &entry_for(reading, key)->row;
+    MapItem *entry = entry_for(reading, key);
     if (!reading->wants_rows)
         return;
     if (reading->store->value) {
-        set_value(reading, row, values);
+        set_value(reading, &entry->row, values);
         return;
     }
     uint32_t copies = map_copies(reading->map, reading->stores->plan->cpu_count);
     for (uint32_t cpu = 0; cpu < copies; cpu++)
-        add_cells(reading, row, values + cpu * map_stride(reading->map));
+        add_cells(reading, entry, values + cpu * map_stride(reading->map));
 }
 
 // A chunk with no row is what delete() left, or belongs to a row that is newer than this reading.
@@ -158,11 +162,11 @@ static void read_array(StoreReader *reading, const Map *map, bool take) {
         uint8_t *cells = map->memory + i * stride;
         if (!cell_at(cells, 0))
             continue;
-        Row *row = &entry_for(reading, cells)->row;
+        MapItem *entry = entry_for(reading, cells);
         if (reading->wants_rows && reading->store->value)
-            set_value(reading, row, cells + CELL);
+            set_value(reading, &entry->row, cells + CELL);
         else if (reading->wants_rows)
-            add_cells(reading, row, cells);
+            add_cells(reading, entry, cells);
         if (take)
             memset(cells, 0, stride);
     }
@@ -282,12 +286,15 @@ static void merge_alike(StoreReader *reading, bool is_of_block) {
     vec_each (entry, &reading->entries) {
         Row *row = &(*entry)->row;
         KeyEntry *known = key_table_entry(arena, &by_key, &row->key);
-        Row *first = known->value;
-        if (!first) {
-            known->value = row;
+        MapItem *earlier = known->value;
+        if (!earlier) {
+            known->value = *entry;
             reading->entries.items[kept++] = *entry;
             continue;
         }
+        Row *first = &earlier->row;
+        vec_each (slot, &(*entry)->slots)
+            vec_push(arena, &earlier->slots, *slot);
         key_keep_common(arena, &first->key, &row->key);
         first->updates += row->updates;
         if (reading->store->value)
@@ -324,6 +331,11 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
     for (size_t i = 0; i < count; i++) {
         rows.items[i] = reading.entries.items[i]->row;
         tallies_settle(rows.items[i].tallies, store->accumulators.count);
+        if (store->measure.kind != MEASURE_SERIES)
+            continue;
+        rows.items[i].values = arena_new(arena, Value);
+        *rows.items[i].values = series_slots_value(arena, &reading.entries.items[i]->slots, store,
+                                                   stores->decoder->boot_time);
     }
     return rows;
 }

@@ -127,7 +127,7 @@ def test_an_ending_in_capitals_implies_its_format(tmp_path):
 @pytest.mark.parametrize("directive", ['import "near.useq";', '#include "near.useq"'])
 def test_nothing_comes_from_the_current_folder_by_accident(tmp_path, directive):
     (tmp_path / "near.useq").write_text("enum { NEAR = 1 }")
-    program = f"{directive}\nbegin {{ print(NEAR) }}"
+    program = f"{directive}\nbegin {{ print((int8)NEAR) }}"
     (tmp_path / "far").mkdir()
     (tmp_path / "far/script.useq").write_text(program)
     for arguments in ["far/script.useq"], ["-e", program], ["-"]:

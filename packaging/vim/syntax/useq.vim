@@ -13,7 +13,7 @@ syntax match useqBuiltin /\.\@1<!\<\%(pid\|tid\|ppid\|uid\|gid\|comm\|cgroup\|co
 syntax match useqBuiltin /\.\@1<!\<\%(elapsed\|curtask\|args\|arg\d\+\|retval\|[ku]\=stack\|self\)\>/
 syntax match useqType /\<\%(u\=int\%(8\|16\|32\|64\)\=\|bool\|string\|duration\|size\)\>/
 syntax keyword useqStatement if else while for unroll break continue return let comptime
-syntax keyword useqStatement sizeof offsetof emit
+syntax keyword useqStatement sizeof offsetof typeof emit
 syntax keyword useqStructure struct union enum typedef
 syntax keyword useqBoolean true false
 

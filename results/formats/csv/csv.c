@@ -32,6 +32,17 @@ static void add_cells(CsvRow row, const char *measure, const Tally *tally, Unit 
     }
 }
 
+// So is each interval of a series.
+static void add_points(CsvRow row, const char *measure, const ValueList *points,
+                       uint64_t interval) {
+    row.duration = interval;
+    for (size_t i = 0; i < points->count; i++) {
+        row.time = (uint64_t)points->items[i].list.items[0].integer;
+        csv_open_row(&row);
+        csv_add_line(&row, (CsvLine){measure, .value = points->items[i].list.items[1]});
+    }
+}
+
 static void add_value(const CsvRow *row, const Result *result, const PlanColumn *column,
                       const Value *value) {
     if (value_is_summary(value)) {
@@ -45,6 +56,8 @@ static void add_value(const CsvRow *row, const Result *result, const PlanColumn 
             add_bars(row, result, column, histogram);
         if (histogram->is_heat_map && histogram->tally->timeline)
             add_cells(*row, column->name, histogram->tally, column->unit);
+    } else if (result->series_interval) {
+        add_points(*row, column->name, &value->list, result->series_interval);
     } else if (value->kind == VALUE_RECORD) {
         for (size_t i = 0; i < value->list.count; i++)
             csv_add_line(

@@ -150,6 +150,8 @@ static void add_map(Text *text, const Result *map, bool opens_last_maps) {
         json_add_scale(text, map->rows.items[0].tallies[map->measure->accumulator].scale);
     }
     json_integer_field(text, "divisor", map->divisor);
+    if (map->series_interval)
+        json_integer_field(text, "interval", map->series_interval);
     json_integer_field(text, "omitted", map->omitted);
     json_flag_field(text, "by_stack", map->is_by_stack);
     json_flag_field(text, "spent", !map->is_uncleared);

@@ -32,7 +32,23 @@ static void add_bars(Page *page, const Histogram *histogram, uint64_t divisor) {
     text_add_char(text, ']');
 }
 
+static void add_points(Page *page, const ValueList *points) {
+    Text *text = page->text;
+    text_add_char(text, '[');
+    for (size_t i = 0; i < points->count; i++) {
+        const Value *point = points->items[i].list.items;
+        text_printf(text, "%s{\"interval_start\": \"", i ? ", " : "");
+        page_add_time(page, text, (uint64_t)point[0].integer, "%Y-%m-%dT%H:%M:%S", false, 9);
+        text_add(text, "Z\", \"value\": ");
+        text_add_integer(text, point[1].integer);
+        text_add_char(text, '}');
+    }
+    text_add_char(text, ']');
+}
+
 static const char *map_type(const Result *map) {
+    if (map->series_interval)
+        return "tseries";
     if (map->rows.items[0].values->kind == VALUE_HISTOGRAM)
         return "hist";
     MeasureKind kind = map->columns->formula->measure.kind;
@@ -56,6 +72,8 @@ static void add_map(Page *page, const Result *map) {
         }
         if (row->values->kind == VALUE_HISTOGRAM)
             add_bars(page, &row->values->histogram, map->divisor);
+        else if (map->series_interval)
+            add_points(page, &row->values->list);
         else
             json_add_value(text, row->values, JSON_FOR_BLOCK);
     }

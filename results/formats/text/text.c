@@ -59,6 +59,9 @@ static void add_map(Page *page, const Result *map) {
         if (row->values->kind == VALUE_HISTOGRAM) {
             text_add(text, ":\n");
             add_bars(page, &row->values->histogram, map->divisor);
+        } else if (map->series_interval) {
+            text_add(text, ":\n");
+            page_add_plot(page, &row->values->list, map->series_interval);
         } else {
             text_add(text, ": ");
             text_add_value(text, row->values);

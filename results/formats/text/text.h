@@ -69,5 +69,7 @@ const char *bar_label(Arena *arena, const Bar *bar, const Scale *scale, Unit uni
 const char **bars_labels(Arena *arena, const Bars *bars, const Scale *scale, Unit unit,
                          size_t *width);
 void page_add_heat_map(Page *page, const Tally *tally, Unit unit);
+// The points of a `tseries`, one to a line.
+void page_add_plot(Page *page, const ValueList *points, uint64_t interval);
 // Bars or a heat map, with the figures that sum them up underneath.
 void page_add_histogram(Page *page, const Value *histogram, Unit unit);

@@ -23,6 +23,20 @@ TYPES = {
     "packed before the brace":
         f"typedef struct {PACKED} {{ char a; int b; }} p; struct q {{ char a; p z; }};",
     "enum packed before the name": f"enum {PACKED} e {{ A }}; struct q {{ char a; enum e z; }};",
+    "no last semicolon": "struct q { char a; struct { int b } c; short z };",
+    "aligned struct":
+        "struct p { char a; } __attribute__((aligned(32))); struct q { char a; struct p z; };",
+    "packed and aligned":
+        "struct p { char a; int b; } __attribute__ ((__packed__, aligned(4)));"
+        "struct q { char a; struct p z; };",
+    "two attributes": f"struct q {{ char a; int z; }} {PACKED} __attribute__((aligned));",
+    "aligned member": "struct q { char a; int z __attribute__((aligned(16), unused)); };",
+    "aligned member of a packed struct":
+        f"struct q {{ char a; long z __attribute__((aligned(2))); }} {PACKED};",
+    "packed member": f"struct q {{ char a; int z {PACKED}; short b; }};",
+    "function pointers":
+        "typedef void (*handler)(int);"
+        "struct q { char a; int *(*f)(int, void (*)(void)); handler z; };",
     "unsigned enum": "enum e { A = 0xffffffff }; struct q { char a; enum e z; };",
     "wide enum": "enum e { A = -1, B = 0x80000000 }; struct q { char a; enum e z; };",
 }

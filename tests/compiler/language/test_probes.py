@@ -104,3 +104,55 @@ def test_a_kernel_function_attaches_or_one_message_suggests_another_way(provider
     for error in output.diagnostics:
         assert re.search(rf"{provider.replace('ret', '')}(.|\n)*source.*tracepoint", error.text)
     assert "libbpf" not in output.stderr
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("mode, in_first_thread", [("w", 5), ("rw", 8)])
+def test_a_watchpoint_follows_a_command_s_threads(mode, in_first_thread):
+    output = trace(f"watchpoint:0x10000000:8:{mode} {{ @[pid == tid, usym(reg(\"ip\"))] = count(); }}",
+                   "watched")
+    assert maps(output) == {"@": {"true,main": in_first_thread, "false,write_seven_times": 7}}
+
+
+def test_a_watchpoint_is_set_in_each_thread_of_a_running_process():
+    with Process(workload("watched", "wait")) as target:
+        target.wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 2)
+        with start("watchpoint:0x10000000:8:w: count()", "-p", target.pid) as useq:
+            target.finish()
+            assert useq.finish().row == {"count()": 12}
+
+
+@pytest.mark.guest("6.1")
+def test_a_kprobe_finds_the_compiler_s_copy():
+    [copy] = re.findall(r" (finish_task_switch\S*)$", Path("/proc/kallsyms").read_text(), re.M)
+    assert copy == "finish_task_switch.isra.0"
+    output = trace("kprobe:finish_task_switch /pid == cpid/ { @[func] = count(); }", "nap", 3, 1)
+    assert maps(output)["@"][copy] >= 3
+    assert f"so useq probes `{copy}`" in output.stderr
+    refused = run("-e", "kprobe:finish_task_switch { @[arg0] = count(); }", status=1)
+    assert "may have moved or dropped them" in refused.errors[0].text
+    doubted = run("--emit", "core", "-e", f"kprobe:{copy} {{ @[arg0] = count(); }}")
+    assert "may mean nothing" in doubted.stderr
+
+
+@pytest.mark.guest("6.1")
+def test_missing_probes_covers_a_function_that_cannot_be_probed():
+    """The kernel's handler of breakpoints is marked NOKPROBE_SYMBOL."""
+    program = "kprobe:do_int3 { @ = count(); } begin { print(1); exit(); }"
+    assert "do_int3" in run("-q", "-e", program, status=1).errors[0].text
+    ignored = run("-q", "-e", 'config = { missing_probes = "ignore" } ' + program)
+    assert (ignored.stdout.split(), ignored.stderr) == (["1"], "")
+    warned = run("-q", "-e", 'config = { missing_probes = "warn" } ' + program)
+    assert warned.stdout.split() == ["1"] and "going on without kprobe:do_int3" in warned.stderr
+
+
+@pytest.mark.guest
+def test_percpu_kaddr_finds_each_cpu_s_copy():
+    output = query("""begin {
+        for ($i : 0..ncpus) { print(((struct rq *)percpu_kaddr("runqueues", $i)).cpu); }
+        print(((struct rq *)percpu_kaddr("runqueues")).curr == curtask);
+        print((uint64)percpu_kaddr("runqueues", ncpus));
+    }""")
+    assert values(output) == [*range(os.sysconf("SC_NPROCESSORS_CONF")), True, 0]
+    refused = run("-e", 'begin { print(percpu_kaddr("jiffies")); }', status=1)
+    assert "not a per-CPU variable" in refused.errors[0].text
