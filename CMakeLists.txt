@@ -85,7 +85,7 @@ target_link_libraries(useq_compiler PUBLIC useq_grammar useq_host PRIVATE useq_l
 embed_text(picture_parts results/formats/svg/flame.js results/formats/svg/picture.css
   results/formats/html/page.js results/formats/html/page.css)
 useq_library(results ${picture_parts})
-target_link_libraries(useq_results PUBLIC useq_base ${YAJL})
+target_link_libraries(useq_results PUBLIC useq_base ${YAJL} z)
 
 include(cmake/unwinder.cmake)
 useq_library(runtime ${generated}/unwinder.c)

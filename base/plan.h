@@ -248,7 +248,7 @@ typedef struct {
     Comparison comparison;
     long double limit;
     Unit unit;
-    const char *doc;            // may be null
+    const char *doc, *name;     // may be null
     Indexes programs, counters; // whose losses are its own
     // Unfinished events, with their wait so far; or NONE. It has the query's accumulators twice:
     // for the events that belong in them, and for those that may, depending on how they end.
@@ -288,6 +288,10 @@ typedef VEC(PlanStackTest) PlanStackTests;
 
 enum { MAX_STACK_TESTS = 4 }; // each doubles the query's code
 
+// Of an event. Its end is on CLOCK_BOOTTIME. Only a server's request has the last, and any may be
+// null.
+typedef enum { PLACE_PID, PLACE_TID, PLACE_COMM, PLACE_END, PLACE_QUEUE, PLACE_PARTS } PlacePart;
+
 // The nanoseconds in a heat map's narrowest column.
 #define HEAT_TICK 10000000ULL
 
@@ -304,6 +308,8 @@ typedef struct {
     // The store is gated, and its key has one more member: the HEAT_TICKs since Control.started.
     bool has_ticks;
     bool explains; // its keys and columns are those of base/explanation.h
+    // After the columns of its trace comes a tuple, with a member for each PlacePart.
+    bool has_places;
     PlanStackTests stack_tests;
     PlanGoal *goal; // a check's; otherwise null
     // Each counts the signs of one kind of work that its source cannot see, and that it asks about.

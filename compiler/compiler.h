@@ -13,6 +13,7 @@ typedef struct {
     Strings include_files;   // --include
     bool allow_unsafe;
     bool warn_on_failed_reads; // -k
+    bool places_events;        // see PlanQuery.has_places
     EmitKind emit;
 } CompileOptions;
 

@@ -1,5 +1,20 @@
 // Expressions whose value is known before the program runs.
+#include <string.h>
+
 #include "compiler/builtins/builtin.h"
+#include "compiler/library.h"
+
+static int compare_with_constant(const void *name, const void *constant) {
+    return strcmp(name, ((const HeaderConstant *)constant)->name);
+}
+
+bool find_header_constant(const char *name, Wide *value) {
+    const HeaderConstant *found = bsearch(name, header_constants, header_constant_count,
+                                          sizeof *found, compare_with_constant);
+    if (found)
+        *value = found->value;
+    return found != NULL;
+}
 
 // Keeps whatever 64 bits can hold, signed or unsigned, and wraps the rest.
 static Wide wrapped(Wide value) {

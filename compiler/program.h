@@ -370,8 +370,6 @@ void settings_finish(Compiler *c);
 // scope.c
 Scope *scope_new(Compiler *c, const Scope *parent, bool is_library);
 void scope_declare(Compiler *c, Scope *scope, const Syntax *items);
-// These count as the library's, after those that it defines itself.
-bool find_header_constant(const char *name, Wide *value);
 Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span);
 Source *find_source(const Compiler *c, const Scope *from, const char *name, size_t parameter_count);
 // As a query names it: "disk", "call:PATH:FUNCTION".
@@ -482,6 +480,8 @@ void lower_formulas(Compiler *c, Query *query);
 // constant.c: whether an expression has a value before the program runs. `scope` may be null once
 // names have been expanded.
 bool constant_value(const Scope *scope, const Node *node, Wide *value);
+// These count as the library's, after those that it defines itself.
+bool find_header_constant(const char *name, Wide *value);
 
 // tree.c
 Node *make_integer(Compiler *c, Span span, Wide value);

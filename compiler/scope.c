@@ -1,24 +1,10 @@
 // Declarations: what a file or a source names.
 #include <ctype.h>
-#include <string.h>
 
-#include "compiler/library.h"
 #include "compiler/program.h"
 
 Scope *scope_new(Compiler *c, const Scope *parent, bool is_library) {
     return arena_make(c->arena, Scope, .parent = parent, .is_library = is_library);
-}
-
-static int compare_with_constant(const void *name, const void *constant) {
-    return strcmp(name, ((const HeaderConstant *)constant)->name);
-}
-
-bool find_header_constant(const char *name, Wide *value) {
-    const HeaderConstant *found = bsearch(name, header_constants, header_constant_count,
-                                          sizeof *found, compare_with_constant);
-    if (found)
-        *value = found->value;
-    return found != NULL;
 }
 
 Store *scope_store(Compiler *c, Scope *scope, StoreKind kind, const char *name, Span span) {

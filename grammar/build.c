@@ -152,6 +152,39 @@ void set_clause(Parser *parser, Node **clause, Node *value, const char *word) {
     *clause = value;
 }
 
+void name_check(Parser *parser, QuerySyntax *query, Word name) {
+    Word *alias = &query->measures.items[0].alias;
+    if (!name.text)
+        return;
+    if (alias->text)
+        diagnostic_also(report_error(parser->diagnostics, name.span, "this has a name already"),
+                        alias->span, "the first is here");
+    *alias = name;
+    query->late_name = name.span;
+}
+
+static void refuse_quoted_names(Parser *parser, const Columns *columns) {
+    vec_each (column, columns)
+        if (column->alias.text && column->alias.text[0] == '"')
+            report_error(parser->diagnostics, column->alias.span,
+                         "only a check's name can be in quotes");
+}
+
+void add_query(Parser *parser, QuerySyntax *query, Extent extent) {
+    Word alias = query->measures.items[0].alias;
+    query->span = span_of_extent(parser, extent);
+    refuse_quoted_names(parser, &query->keys);
+    if (query->is_check && alias.text)
+        query->name = alias.text[0] == '"' ? unquote(parser, alias.text, alias.span) : alias.text;
+    else if (query->late_name.file)
+        diagnostic_help(
+            report_error(parser->diagnostics, query->late_name, "only a check takes a name here"),
+            "to name a column, write `as` right after it");
+    else
+        refuse_quoted_names(parser, &query->measures);
+    vec_push(parser->arena, &parser->top->queries, query);
+}
+
 const char *build_doc(Parser *parser, const char *lines) {
     Text doc = {0};
     while ((lines = strstr(lines, "///"))) {

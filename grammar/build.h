@@ -34,6 +34,9 @@ TypeDefinition *build_definition(Parser *parser, Extent extent, const char *tag,
 
 // Sets a clause that may stand only once.
 void set_clause(Parser *parser, Node **clause, Node *value, const char *word);
+// `as NAME` after a clause. The name may have no text.
+void name_check(Parser *parser, QuerySyntax *query, Word name);
+void add_query(Parser *parser, QuerySyntax *query, Extent extent);
 // The word after `worse`.
 Direction build_direction(Parser *parser, const char *word, Extent extent);
 void set_count_direction(Parser *parser, Direction direction, Extent extent);

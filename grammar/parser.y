@@ -57,6 +57,7 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 %type <Nodes> statements arguments argument_list parameters parameter_list dimensions
 %type <Nodes> source_parameters
 %type <Words> probes subject
+%type <Word> late_name
 %type <Column> column
 %type <Columns> columns
 %type <QuerySyntax *> query
@@ -90,12 +91,11 @@ static void yyerror(const Extent *extent, Parser *parser, const char *message) {
 program:
   %empty
 | program item ITEM_END
-| program query ITEM_END { $2->span = span_of_extent(parser, @2); ADD(parser->top->queries, $2); }
+| program query ITEM_END { add_query(parser, $2, @2); }
 | program CHECK query ITEM_END {
-    $3->span = span_of_extent(parser, @3);
     $3->is_check = true;
     $3->doc = build_doc(parser, $2);
-    ADD(parser->top->queries, $3);
+    add_query(parser, $3, @3);
   }
 | program PARAM NAME '=' expression ITEM_END {
     ADD(parser->top->params, (ParamSyntax){build_word(parser, $3, @3), build_doc(parser, $2), $5});
@@ -194,9 +194,15 @@ query:
     *$$ = (QuerySyntax){.probes = $1, .measures = $2};
   }
 | query BY columns { $$ = $1; vec_each(key, &$3) ADD($$->keys, *key); }
-| query WHERE expression { $$ = $1; set_clause(parser, &$$->where, $3, "where"); }
-| query TOP expression { $$ = $1; set_clause(parser, &$$->top, $3, "top"); }
-| query EVERY expression { $$ = $1; set_clause(parser, &$$->every, $3, "every"); }
+| query WHERE expression late_name { $$ = $1; set_clause(parser, &$$->where, $3, "where"); name_check(parser, $$, $4); }
+| query TOP expression late_name { $$ = $1; set_clause(parser, &$$->top, $3, "top"); name_check(parser, $$, $4); }
+| query EVERY expression late_name { $$ = $1; set_clause(parser, &$$->every, $3, "every"); name_check(parser, $$, $4); }
+;
+
+late_name:
+  %empty { $$ = (Word){0}; }
+| AS NAME { $$ = build_word(parser, $2, @2); }
+| AS STRING { $$ = build_word(parser, $2, @2); }
 ;
 
 subject: probes ':' | NO_SUBJECT { $$ = (Words){0}; } ;
@@ -209,6 +215,7 @@ columns:
 column:
   expression optional_worse { $$ = (Column){$1, .worse = $2}; }
 | expression AS NAME optional_worse { $$ = (Column){$1, build_word(parser, $3, @3), $4}; }
+| expression AS STRING optional_worse { $$ = (Column){$1, build_word(parser, $3, @3), $4}; }
 ;
 
 // ---- Types

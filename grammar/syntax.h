@@ -169,7 +169,8 @@ typedef struct {
     Columns measures, keys;
     Node *where, *top, *every;
     bool is_check;
-    const char *doc; // a check's
+    const char *doc, *name; // a check's. As it was written, the name is its measure's alias
+    Span late_name;         // where `as NAME` followed a clause
 } QuerySyntax;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "host/kernel/wait.h"
+#include "results/model/plain.h"
 #include "runtime/read/printf.h"
 #include "runtime/read/stacks.h"
 #include "runtime/run_state.h"
@@ -114,20 +115,35 @@ static void perform_join(const ActionRecord *record) {
     print_message(run, MESSAGE_JOIN);
 }
 
+static uint64_t amount_of(const Value *value) {
+    return value->kind == VALUE_INTEGER && value->integer > 0 ? (uint64_t)value->integer : 0;
+}
+
+static const EventPlace *decode_place(const ActionRecord *record, size_t index) {
+    Run *run = record->run;
+    const Value *parts = decode_argument(record, index).list.items;
+    return arena_make(&run->scratch, EventPlace, (uint32_t)amount_of(&parts[PLACE_PID]),
+                      (uint32_t)amount_of(&parts[PLACE_TID]),
+                      plain_text(&run->scratch, &parts[PLACE_COMM]),
+                      run->decoder.boot_time + amount_of(&parts[PLACE_END]),
+                      parts[PLACE_QUEUE].kind == VALUE_INTEGER, amount_of(&parts[PLACE_QUEUE]));
+}
+
 static void perform_trace(const ActionRecord *record) {
     Run *run = record->run;
     QueryState *query = &run->queries.items[record->action->query];
     size_t count = query->trace.columns.count;
     if (query->plan->stack_tests.count &&
         !stack_tests_keep(&query->matches, query->plan,
-                          (Value[]){decode_argument(record, count + 1)}))
+                          (Value[]){decode_argument(record, count + 1 + query->plan->has_places)}))
         return;
     Value *values = arena_array(&run->scratch, Value, count);
     for (size_t i = 0; i < count; i++) {
         values[i] = decode_argument(record, i + 1);
         stacks_cut_for_query(&values[i]);
     }
-    Event event = {&query->trace, run->decoder.boot_time + amount_argument(record, 0), values};
+    Event event = {&query->trace, run->decoder.boot_time + amount_argument(record, 0), values,
+                   query->plan->has_places ? decode_place(record, count + 1) : NULL};
     publish_event(run, (Entry){ENTRY_EVENT, .event = &event});
     query->trace.event_count++;
     query->has_seen_events = true;

@@ -320,6 +320,7 @@ void judge_publish(Judge *judge, Doubt doubt, Publisher *out, Score *score) {
     for (size_t i = 0; i < shown; i++) {
         const CheckRow *state = judge->rows.items[i];
         CheckResult check = {.query = query->text,
+                             .name = query->goal->name,
                              .doc = i + 1 == shown ? doc : NULL,
                              .key_names = state->key.list.count ? query->key_names : (Strings){0},
                              .key_units = judge->key_units,

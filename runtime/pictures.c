@@ -45,7 +45,19 @@ static void check_width(const OutputFormat *format, const PlanColumn *column,
                     "a frame is as wide as its stacks together: use `count`, `sum` or `rate`");
 }
 
+static bool has_latencies(const Plan *plan) {
+    return vec_any(action, &plan->actions,
+                   action->kind == ACTION_TRACE &&
+                       vec_any(column, &action->arguments->members,
+                               is_latency_column(column->name, shape_unit(column->shape))));
+}
+
 bool pictures_check(const OutputFormat *format, const Plan *plan, Diagnostics *diagnostics) {
+    if (format && format->needs &&
+        !(format->needs == NEEDS_LATENCIES ? has_latencies(plan) : plan->has_checks)) {
+        report_unmet_need(diagnostics, format);
+        return false;
+    }
     if (!format || !format->draws)
         return true;
     size_t errors = diagnostics->error_count, shown = 0;

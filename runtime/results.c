@@ -36,8 +36,9 @@ void results_prepare(Run *run) {
             continue;
         Trace *trace = &run->queries.items[action->query].trace;
         *trace = (Trace){(size_t)action->query, .query = plan->queries.items[action->query].text};
-        size_t guesses = plan->queries.items[action->query].stack_tests.count > 0;
-        for (size_t i = 1; i < action->arguments->members.count - guesses; i++) {
+        const PlanQuery *query = &plan->queries.items[action->query];
+        size_t hidden = (query->stack_tests.count > 0) + query->has_places;
+        for (size_t i = 1; i < action->arguments->members.count - hidden; i++) {
             const ShapeMember *member = &action->arguments->members.items[i];
             const Shape *shape = shape_present(member->shape);
             vec_push(run->arena, &trace->columns,

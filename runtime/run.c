@@ -54,8 +54,14 @@ static void prepare_readers(Run *run) {
     const Plan *plan = run->plan;
     const Target *target = &run->options->target;
     decoder_open(&run->decoder, plan, &run->maps);
-    run->stores = (Stores){plan, &run->maps, &run->decoder, run->diagnostics,
-                           arena_array(run->arena, bool, plan->stores.count)};
+    const OutputOptions *output = &run->options->output;
+    run->stores = (Stores){plan,
+                           &run->maps,
+                           &run->decoder,
+                           run->diagnostics,
+                           arena_array(run->arena, bool, plan->stores.count),
+                           .keeps_lines =
+                               output->format && output->format->shows_lines && !output->save_path};
     actions_prepare(run);
     results_prepare(run);
     groups_prepare(run);

@@ -22,8 +22,7 @@ Columns measures_of(Compiler *c, const QuerySyntax *syntax) {
         diagnostic_help(
             error_at(c, first->value->span, "a check needs a limit"),
             "compare a measure with a constant, as in `check disk: p99(latency) < 20ms`");
-    else if (first->alias.text)
-        error_at(c, first->alias.span, "a check takes no name");
+
     else
         vec_push(c->arena, &measures, (Column){.value = first->value->left});
     return measures;
@@ -75,9 +74,20 @@ void read_goal(Compiler *c, Block *block) {
                             "the measure goes on the left, and a number or a param on the right");
         return;
     }
-    PlanGoal goal = {comparisons[comparison->op], limit.amount, limit.unit,
-                     .doc = query->syntax->doc, .unfinished_store = NONE};
+    PlanGoal goal = {comparisons[comparison->op],
+                     limit.amount,
+                     limit.unit,
+                     .doc = query->syntax->doc,
+                     .name = query->syntax->name,
+                     .unfinished_store = NONE};
     c->plan->has_checks = true;
+    Query **twin = vec_find(other, &c->queries,
+                            goal.name && (*other)->index < query->index && (*other)->syntax->name &&
+                                equal((*other)->syntax->name, goal.name));
+    if (twin)
+        diagnostic_also(error_at(c, query->syntax->measures.items[0].alias.span,
+                                 "two checks are named `%s`", goal.name),
+                        (*twin)->syntax->measures.items[0].alias.span, "the first is here");
     query->plan.goal = arena_copy(c->arena, &goal, sizeof goal);
 }
 

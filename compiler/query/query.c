@@ -122,6 +122,27 @@ static void add_main_fields(Compiler *c, Block *block, Node *call) {
         add_trace_column(c, block, call, *name, make_named(c, NODE_MEMBER, span, *name, args));
 }
 
+// A timeline needs these, whichever columns the user chose.
+static void add_place(Compiler *c, Block *block, Node *call) {
+    static const char *const names[PLACE_PARTS] = {[PLACE_PID] = "pid",
+                                                   [PLACE_TID] = "tid",
+                                                   [PLACE_COMM] = "comm",
+                                                   [PLACE_END] = "__ended",
+                                                   [PLACE_QUEUE] = "__queued"};
+    Node *place = node_new(c->arena, NODE_TUPLE, call->span);
+    for (PlacePart part = 0; part < PLACE_PARTS; part++) {
+        if (block->subject && find_field(block->subject, names[part]) != NONE)
+            vec_push(c->arena, &place->list, make_optional(c, make_field(c, block, names[part])));
+        else if (part != PLACE_QUEUE)
+            vec_push(c->arena, &place->list,
+                     expand_library_macro(c, part == PLACE_END ? "now" : names[part], call->span));
+        else
+            vec_push(c->arena, &place->list, make_bool(c, call->span, false));
+    }
+    vec_push(c->arena, &call->list, make_named(c, NODE_LABELLED, call->span, "__place", place));
+    block->query->plan.has_places = true;
+}
+
 static Node *build_trace(Compiler *c, Block *block, const Node *syntax) {
     const QuerySyntax *query = block->query->syntax;
     if (query->measures.count > 1 || query->keys.count || query->top || query->every)
@@ -141,6 +162,8 @@ static Node *build_trace(Compiler *c, Block *block, const Node *syntax) {
     }
     if (!syntax->list.count)
         add_main_fields(c, block, call);
+    if (c->options->places_events)
+        add_place(c, block, call);
     return call;
 }
 

@@ -6,17 +6,33 @@
 #include "base/numbers.h"
 #include "results/model/explanation.h"
 
-const OutputFormat *const output_formats[] = {&text_format,   &json_format, &csv_format,
-                                              &folded_format, &svg_format,  &html_format,
-                                              &prom_format,   NULL};
+const OutputFormat *const output_formats[] = {
+    &text_format, &json_format,  &csv_format,   &folded_format, &svg_format, &html_format,
+    &prom_format, &pprof_format, &trace_format, &junit_format,  NULL};
 
+// The longest ending decides, as `.trace.json` does against `.json`.
 const OutputFormat *output_format_for_file(const char *path) {
-    const char *ending = strrchr(path, '.');
-    for (const OutputFormat *const *format = output_formats; ending && *format; format++)
-        for (size_t i = 0; i < COUNT_OF((*format)->endings); i++)
-            if ((*format)->endings[i] && strcasecmp(ending, (*format)->endings[i]) == 0)
-                return *format;
-    return NULL;
+    const OutputFormat *found = NULL;
+    size_t longest = 0, length = strlen(path);
+    for (const OutputFormat *const *format = output_formats; *format; format++) {
+        for (size_t i = 0; i < COUNT_OF((*format)->endings) && (*format)->endings[i]; i++) {
+            size_t size = strlen((*format)->endings[i]);
+            if (size > longest && size <= length &&
+                strcasecmp(path + length - size, (*format)->endings[i]) == 0) {
+                found = *format;
+                longest = size;
+            }
+        }
+    }
+    return found;
+}
+
+void report_unmet_need(Diagnostics *diagnostics, const OutputFormat *format) {
+    bool is_trace = format->needs == NEEDS_LATENCIES;
+    diagnostic_help(
+        report_error(diagnostics, NO_SPAN, "there is nothing here to write as %s", format->name),
+        is_trace ? "that takes events with a `latency`, as in `syscall: trace(name, latency)`"
+                 : "that takes a check, as in `check disk: p99(latency) < 20ms`, or `useq diff`");
 }
 
 // Only JSON keeps the rows, which merging needs.

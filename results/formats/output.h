@@ -30,11 +30,17 @@ typedef struct {
 
 enum { DRAWS_STACKS = 1 << 0, DRAWS_CHARTS = 1 << 1 };
 
+// What a run must have for a format to show anything of it.
+typedef enum { NEEDS_NOTHING, NEEDS_LATENCIES, NEEDS_VERDICTS } FormatNeed;
+
 typedef struct {
     const char *name;
     const char *endings[3]; // of the files that imply it
     // A format that draws is given only such results. Any function below may be null.
     unsigned draws;
+    FormatNeed needs;
+    bool is_binary;
+    bool shows_lines; // so stacks that differ only in their lines are best kept apart
     // Otherwise `start` and `end` come only in a program with a query, or for a format that draws.
     bool frames_every_run;
     // It prints each entry as it stands and adds nothing up, so it can take an inexact map.
@@ -62,8 +68,8 @@ typedef struct {
 } OutputFormat;
 
 extern const OutputFormat text_format, json_format, folded_format, svg_format, csv_format,
-    prom_format, html_format;
-#define OUTPUT_FORMAT_NAMES "text, json, csv, folded, svg, html or prom"
+    prom_format, html_format, pprof_format, trace_format, junit_format;
+#define OUTPUT_FORMAT_NAMES "text, json, csv, folded, svg, html, prom, pprof, trace or junit"
 // Ends with a null.
 extern const OutputFormat *const output_formats[];
 
@@ -74,6 +80,8 @@ void page_add_complaint(Page *page, const Complaint *complaint);
 
 // Null when its ending implies none.
 const OutputFormat *output_format_for_file(const char *path);
+
+void report_unmet_need(Diagnostics *diagnostics, const OutputFormat *format);
 
 // The time, to `decimals` places of a second. A page keeps to one `format` and one zone.
 void page_add_time(Page *page, Text *text, uint64_t time, const char *format, bool is_local,

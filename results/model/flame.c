@@ -92,9 +92,7 @@ typedef enum { LAYER_KEYS, LAYER_USER_STACKS, LAYER_KERNEL_STACKS } Layer;
 static Layer layer_of(const Value *value) {
     if (value->kind != VALUE_STACK)
         return LAYER_KEYS;
-    const Stack *stack = &value->stack;
-    return stack->count && stack->frames[stack->count - 1].is_kernel ? LAYER_KERNEL_STACKS
-                                                                     : LAYER_USER_STACKS;
+    return stack_is_of_kernel(&value->stack) ? LAYER_KERNEL_STACKS : LAYER_USER_STACKS;
 }
 
 static void append_layer(FlamePath *path, const ValueList *key, const Unit *units, Layer layer) {

@@ -214,3 +214,13 @@ void result_finish(Arena *arena, Result *result, uint64_t top) {
         result->rows.count = top;
     }
 }
+
+bool is_latency_column(const char *name, Unit unit) {
+    return equal(name, "latency") && (unit_is_none(unit) || unit_equal(unit, UNIT_DURATION));
+}
+
+int trace_latency_column(const Trace *trace) {
+    const TraceColumn *found =
+        vec_find(column, &trace->columns, is_latency_column(column->name, column->unit));
+    return found ? (int)(found - trace->columns.items) : NONE;
+}

@@ -94,11 +94,25 @@ typedef struct {
     uint64_t event_count; // so far
 } Trace;
 
+// Whose an event is, and when it ran, whatever its columns are.
+typedef struct {
+    uint32_t pid, tid;
+    const char *comm;
+    uint64_t end;   // its time to the nanosecond, or earlier if it was noticed late
+    bool is_queued; // it is a server's request, which waited before its thread read it
+    uint64_t queue;
+} EventPlace;
+
 typedef struct {
     Trace *trace;
     uint64_t time;
     const Value *values;
+    const EventPlace *place; // null unless the run is saved, or is written as a timeline
 } Event;
+
+bool is_latency_column(const char *name, Unit unit);
+// An index, or NONE.
+int trace_latency_column(const Trace *trace);
 
 // What the command line adds to a program.
 typedef struct {
@@ -111,6 +125,10 @@ typedef struct {
     bool has_ended;  // by itself, which ended the run
     int exit_status; // as a shell gives it
 } JobEnd;
+
+static inline bool job_has_failed(JobEnd job) {
+    return job.has_ended && job.exit_status != 0;
+}
 
 // One of the runs that a merged one holds.
 typedef struct {

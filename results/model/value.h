@@ -64,6 +64,11 @@ struct Value {
     };
 };
 
+// It has no user frames.
+static inline bool stack_is_of_kernel(const Stack *stack) {
+    return stack->count && stack->frames[stack->count - 1].is_kernel;
+}
+
 #define NULL_VALUE ((Value){.kind = VALUE_NULL})
 #define TRUNCATED_FRAME "[truncated]"
 #define EMPTY_STACK "[no stack]"

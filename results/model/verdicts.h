@@ -60,7 +60,8 @@ typedef enum { CHECK_PASS, CHECK_FAIL, CHECK_UNKNOWN } CheckStatus;
 // One row of a check, over all its windows.
 typedef struct {
     const char *query;
-    const char *doc; // with the last row of a check that failed; otherwise null
+    const char *name; // from `as`; may be null
+    const char *doc;  // with the last row of a check that failed; otherwise null
     Strings key_names;
     const Unit *key_units;
     Value key; // a tuple; empty where the check has no `by`, or no rows
@@ -113,6 +114,20 @@ typedef struct {
     bool takes_row_unit; // where each row is a different figure
 } TableColumn;
 
+// What a comparison concludes of one figure.
+typedef struct {
+    const char *name;
+    CheckStatus status;
+    const char *words;
+} Conclusion;
+
+typedef VEC(Conclusion) Conclusions;
+
+// The name of the table that ends a comparison. Its first cell says how that came out.
+#define DIFF_OUTCOME "diff-outcome"
+#define DIFF_REGRESSION "regression"
+#define DIFF_NO_REGRESSION "no regression"
+
 // A table that no query made, such as a part of the checklist. Its cells are numbers, strings or
 // null.
 typedef struct {
@@ -120,9 +135,10 @@ typedef struct {
     const char *title, *guide; // the guide says how to read it, and may be null
     VEC(TableColumn) columns;
     VEC(const Value *) rows;
-    VEC(Unit) row_units; // one for each row if a column takes them, and otherwise none
-    Strings remarks;     // what stands out
-    const char *next;    // a command to run; may be null
+    VEC(Unit) row_units;     // one for each row if a column takes them, and otherwise none
+    Strings remarks;         // what stands out
+    const char *next;        // a command to run; may be null
+    Conclusions conclusions; // behind a DIFF_OUTCOME; they are not saved
 } ResultTable;
 
 // The names of its stack, with a mark on each that is inlined.

@@ -94,6 +94,7 @@ static void add_check(MergedVerdicts *merged, const char *host, const CheckResul
     CheckResult *worst = &row->worst;
     *worst = *check;
     worst->query = group->name;
+    worst->name = optional_strdup(arena, check->name);
     worst->doc = NULL;
     worst->key_names = strings_copy(arena, &check->key_names);
     worst->key_units = arena_copy(arena, check->key_units, check->key_names.count * sizeof(Unit));

@@ -160,6 +160,17 @@ static Trace *add_trace(SavedLine *line, const Json *object, const char *query) 
     return trace;
 }
 
+static const EventPlace *read_place(SavedLine *line, const Json *event) {
+    if (!json_get(event, "place"))
+        return NULL;
+    const Json *place = get_object(line, event, "place");
+    return arena_make(line->arena, EventPlace,
+                      (uint32_t)get_integer(line, place, "pid", 0, UINT32_MAX),
+                      (uint32_t)get_integer(line, place, "tid", 0, UINT32_MAX),
+                      get_string(line, place, "comm"), get_count(line, place, "end"),
+                      json_get(place, "queue") != NULL, get_count(line, place, "queue"));
+}
+
 Entry read_event(SavedLine *line, const Json *object) {
     SavedReader *reader = line->reader;
     const char *query = need(line, object, "query", JSON_STRING)->text;
@@ -177,6 +188,6 @@ Entry read_event(SavedLine *line, const Json *object) {
     Value *values = arena_array(line->arena, Value, trace->columns.count);
     for (size_t i = 0; i < trace->columns.count; i++)
         values[i] = read_noted(line, object, members, trace->columns.items[i].name);
-    Event event = {trace, get_time(line, object, "time"), values};
+    Event event = {trace, get_time(line, object, "time"), values, read_place(line, object)};
     return (Entry){ENTRY_EVENT, .event = arena_dup(line->arena, &event), .is_droppable = true};
 }

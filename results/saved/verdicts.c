@@ -66,6 +66,7 @@ Entry read_check(SavedLine *line, const Json *object) {
                         ? get_strings(line, object, "keys")
                         : read_names(line, limited(line, get_object(line, object, "key")));
     CheckResult check = {.query = query,
+                         .name = find_string(line, object, "name"),
                          .doc = find_string(line, object, "doc"),
                          .key_names = names,
                          .key_units = get_units(line, object, &names),

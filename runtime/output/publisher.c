@@ -54,6 +54,16 @@ static bool open_files(Publisher *publisher) {
     return false;
 }
 
+static bool suits_output(Publisher *publisher) {
+    const OutputFormat *format = publisher->options.format;
+    if (!format || !format->is_binary || !isatty(publisher->file.fd))
+        return true;
+    diagnostic_help(report_error(publisher->diagnostics, NO_SPAN,
+                                 "%s cannot be printed to a terminal", format->name),
+                    "name a file with -o");
+    return false;
+}
+
 static bool prepare_to_replace(Publisher *publisher) {
     const OutputOptions *options = &publisher->options;
     publisher->replaces_file = options->format && options->format->snapshot && options->path &&
@@ -75,7 +85,7 @@ static Page page_for(Publisher *publisher, Sink *sink, int fd) {
 
 bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnostics *diagnostics) {
     *publisher = (Publisher){*options, diagnostics, .saved_file.fd = -1};
-    if (!open_files(publisher) || !prepare_to_replace(publisher)) {
+    if (!open_files(publisher) || !suits_output(publisher) || !prepare_to_replace(publisher)) {
         output_file_close(&publisher->file);
         output_file_close(&publisher->saved_file);
         return false;

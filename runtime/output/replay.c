@@ -59,6 +59,14 @@ static bool draws_map(const OutputFormat *format, const Result *map) {
            formula_adds_up(map->columns->formula);
 }
 
+static bool meets_need(FormatNeed need, const Entry *entry) {
+    if (need == NEEDS_LATENCIES)
+        return entry->kind == ENTRY_EVENT && trace_latency_column(entry->event->trace) != NONE;
+    return need == NEEDS_VERDICTS &&
+           (entry->kind == ENTRY_CHECK ||
+            (entry->kind == ENTRY_TABLE && equal(entry->table->name, DIFF_OUTCOME)));
+}
+
 void replay_add(void *context, const Entry *given) {
     Replay *replay = context;
     const OutputFormat *format = replay->out.options.format;
@@ -76,6 +84,8 @@ void replay_add(void *context, const Entry *given) {
         replay->host = arena_strdup(replay->out.diagnostics->arena, entry.start->host);
     if (entry.kind == ENTRY_END) {
         add_capped(&replay->end.duration, entry.end->duration);
+        if (format->needs == NEEDS_VERDICTS && job_has_failed(entry.end->job))
+            replay->end.job = entry.end->job;
         losses_add(replay->out.diagnostics->arena, &replay->end.lost, &entry.end->lost);
         if (!format->keeps_runs_apart)
             return;
@@ -85,6 +95,7 @@ void replay_add(void *context, const Entry *given) {
                                                       : !draws_map(format, entry.result);
         replay->drawn_count += !entry.is_undrawn && !entry.is_inexact;
     }
+    replay->drawn_count += meets_need(format->needs, &entry);
     publish(&replay->out, entry);
     // What goes to a file can wait, which gives a fault in the input the chance to spare it.
     if (sink_backlog(&replay->out.sink) >= BACKLOG_WORTH_FLUSHING ||
@@ -95,6 +106,8 @@ void replay_add(void *context, const Entry *given) {
 
 static void check_drawn(const Replay *replay) {
     const OutputFormat *format = replay->out.options.format;
+    if (format->needs && !replay->drawn_count)
+        report_unmet_need(replay->out.diagnostics, format);
     if (!format->draws || format->event || replay->drawn_count)
         return;
     diagnostic_help(report_error(replay->out.diagnostics, NO_SPAN,

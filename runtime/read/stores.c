@@ -305,6 +305,11 @@ static void merge_alike(StoreReader *reading, bool is_of_block) {
     reading->entries.count = kept;
 }
 
+// So nothing ranks or judges its rows, and they need not be whole.
+static bool is_only_drawn(const PlanStore *store, const PlanQuery *query) {
+    return query && store_is_by_stack(store) && !query->top && !query->goal && !query->explains;
+}
+
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) {
     StoreReader reading = gather(stores, arena, index, afterwards, true);
     const PlanStore *store = reading.store;
@@ -313,7 +318,8 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
     for (size_t i = 0; has_stacks && i < reading.entries.count; i++)
         decode_addresses(stores->decoder, store->key, reading.entries.items[i]->key, &addresses);
     stack_addresses_look_up(&addresses, stores->decoder);
-    bool is_of_query = vec_any(query, &stores->plan->queries, query->store == index);
+    const PlanQuery *query = vec_find(each, &stores->plan->queries, each->store == index);
+    bool is_of_query = query != NULL;
     for (size_t i = 0; store->key && i < reading.entries.count; i++) {
         MapItem *entry = reading.entries.items[i];
         uint64_t *truncated = &stores->decoder->truncated_stacks, before = *truncated;
@@ -323,7 +329,7 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
         if (*truncated > before && !store->value)
             *truncated = before + entry->row.updates;
     }
-    if (merges_rows(store))
+    if (merges_rows(store) && !(stores->keeps_lines && is_only_drawn(store, query)))
         merge_alike(&reading, !is_of_query);
 
     size_t count = reading.entries.count;

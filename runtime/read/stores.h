@@ -12,7 +12,9 @@ typedef struct {
     const Maps *maps;
     Decoder *decoder;
     Diagnostics *diagnostics;
-    bool *is_zeroed; // a keyless aggregate has no other way to say that it is there but empty
+    bool *is_zeroed;  // a keyless aggregate has no other way to say that it is there but empty
+    bool keeps_lines; // the rows of a query are only drawn, and stay apart if their stacks' lines
+                      // differ
 } Stores;
 
 // The rows of an aggregate come with settled tallies, and plain ones with a value. Rows whose keys

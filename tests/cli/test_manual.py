@@ -2,6 +2,8 @@
 are the library's text."""
 
 import csv
+import gzip
+import json
 import re
 import shlex
 import shutil
@@ -92,11 +94,13 @@ def briefly(words, pid):
     return [*kept, *target, "-d", "50ms"]
 
 
-def assert_ran(output):
+def assert_ran(output, junit=None):
     """A check may fail on this machine, but the program itself must draw no remark, and the exit
     status must be that of the verdicts that were printed."""
     assert not [remark for remark in output.diagnostics if remark.line]
     verdicts = VERDICT.findall(output.stdout)
+    if junit:
+        verdicts = [each.get("type") for each in ElementTree.parse(junit).iterfind(".//testcase/*")]
     assert output.status == (2 if "FAIL" in verdicts else 3 if "UNKNOWN" in verdicts else 0)
 
 
@@ -124,8 +128,14 @@ def assert_answers(program, output):
 
 
 def assert_written(path):
-    text = path.read_text()
-    if path.suffix == ".svg":
+    text = "" if path.suffix == ".pprof" else path.read_text()
+    if path.suffix == ".pprof":
+        assert gzip.decompress(path.read_bytes())
+    elif path.name.endswith(".trace.json"):
+        assert json.loads(text)["traceEvents"]
+    elif path.suffix == ".xml":
+        assert ElementTree.fromstring(text).findall("testsuite/testcase")
+    elif path.suffix == ".svg":
         assert ElementTree.fromstring(text).tag == "{http://www.w3.org/2000/svg}svg"
     elif path.suffix == ".csv":
         assert next(csv.reader(text.splitlines())) == CSV_COLUMNS
@@ -153,7 +163,8 @@ def test_a_command_in_the_manual_runs(line, pid, folder):
     output = run(*briefly(words, pid), cwd=folder, status=None)
     if "this kernel has no kprobes" in output.stderr:
         return
-    assert_ran(output)
+    is_judged_in_file = program and (value_of("-o", words) or "").endswith(".xml")
+    assert_ran(output, folder / value_of("-o", words) if is_judged_in_file else None)
     if "-o" in words:
         assert not output.stdout
         assert_written(folder / value_of("-o", words))

@@ -53,17 +53,26 @@ void diff_conclude(Diff *diff, const char *what, Unit unit, double before, doubl
     Arena *arena = diff->arena;
     diff->compared_count++;
     diff->floored_count += change == CHANGE_UNDER_FLOOR;
-    if (change != CHANGE_WORSE && change != CHANGE_NOISE && change != CHANGE_TOO_NOISY)
-        return;
+
     const char *words =
         arena_printf(arena, "%s went from %s to %s", what, figure_text(arena, before, unit),
                      figure_text(arena, after, unit));
-    if (change == CHANGE_WORSE)
-        vec_push(arena, &diff->regressions, words);
-    else
+    if (change == CHANGE_WORSE) {
+        diff_regression(diff, what, words);
+    } else if (change == CHANGE_NOISE || change == CHANGE_TOO_NOISY) {
         vec_push(arena, &diff->noise,
                  arena_printf(arena, "%s, which is within the noise%s", words,
                               change == CHANGE_NOISE ? "" : "; but so would a regression be"));
+        vec_push(arena, &diff->conclusions,
+                 (Conclusion){what, CHECK_UNKNOWN, vec_last(&diff->noise)});
+    } else if (change != CHANGE_NEUTRAL) {
+        vec_push(arena, &diff->conclusions, (Conclusion){what, CHECK_PASS, words});
+    }
+}
+
+void diff_regression(Diff *diff, const char *what, const char *words) {
+    vec_push(diff->arena, &diff->regressions, words);
+    vec_push(diff->arena, &diff->conclusions, (Conclusion){what, CHECK_FAIL, words});
 }
 
 void diff_doubt(Diff *diff, const char *format, ...) {
@@ -71,6 +80,8 @@ void diff_doubt(Diff *diff, const char *format, ...) {
     va_start(arguments, format);
     vec_push(diff->arena, &diff->doubts, arena_vprintf(diff->arena, format, arguments));
     va_end(arguments);
+    const char *words = vec_last(&diff->doubts);
+    vec_push(diff->arena, &diff->conclusions, (Conclusion){words, CHECK_UNKNOWN, words});
 }
 
 void diff_print(Diff *diff, const ResultTable *table) {

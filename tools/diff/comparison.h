@@ -15,7 +15,8 @@ typedef struct {
     bool compares_jobs; // commands that ran to their end
     size_t compared_count, difference_count, floored_count;
     Strings regressions, noise, doubts; // in words
-    const char *undirected_column;      // one that changed, and has no direction
+    Conclusions conclusions;
+    const char *undirected_column; // one that changed, and has no direction
 } Diff;
 
 Margins diff_margins(const Diff *diff, Unit unit);
@@ -28,6 +29,8 @@ void diff_add_row(Diff *diff, ResultTable *table, Value *cells, Unit unit, doubl
 // Notes what `change` means for the outcome. `what` names the figure.
 void diff_conclude(Diff *diff, const char *what, Unit unit, double before, double after,
                    Change change);
+// `what` names the figure, and `words` say how it got worse.
+void diff_regression(Diff *diff, const char *what, const char *words);
 void diff_doubt(Diff *diff, const char *format, ...) PRINTF_LIKE(2);
 void diff_print(Diff *diff, const ResultTable *table);
 // Of two tables by a query's text, what `other` has for one of `own`: by that text, or else by

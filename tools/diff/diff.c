@@ -108,11 +108,11 @@ static int conclude(Diff *diff) {
     int status = diff->regressions.count                   ? STATUS_REGRESSION
                  : diff->doubts.count || diff->noise.count ? STATUS_UNSURE
                                                            : 0;
-    const char *outcome = status == STATUS_REGRESSION ? "regression"
+    const char *outcome = status == STATUS_REGRESSION ? DIFF_REGRESSION
                           : diff->doubts.count        ? "cannot tell"
                           : status                    ? "within the noise"
-                                                      : "no regression";
-    ResultTable table = {"diff-outcome", .title = "Outcome"};
+                                                      : DIFF_NO_REGRESSION;
+    ResultTable table = {DIFF_OUTCOME, .title = "Outcome", .conclusions = diff->conclusions};
     table_define(diff->arena, &table, {.name = "outcome"}, {"tolerance", .unit = UNIT_SHARE},
                  {.name = "judged"}, {.name = "worse"}, {.name = "noisy"});
     table_add_cells(diff->arena, &table, string_value(outcome),

@@ -32,9 +32,9 @@ static void compare_verdicts(Diff *diff, const UseSeries *before, const UseSerie
         diff_doubt(diff, "%s has no baseline, and its verdict is `%s`", name, is);
     } else if (isnan(from) || isnan(to) || to == 0) {
         diff->compared_count++;
-        vec_push(diff->arena, &diff->regressions,
-                 arena_printf(diff->arena, "%s went from `%s` to `%s`", name,
-                              verdict_name(before->verdict), is));
+        diff_regression(diff, name,
+                        arena_printf(diff->arena, "%s went from `%s` to `%s`", name,
+                                     verdict_name(before->verdict), is));
     }
 }
 
@@ -223,8 +223,8 @@ void diff_findings(Diff *diff) {
         bool is_new = !has_cause(before, finding->cause) && !equal(finding->cause, "none");
         add_finding(diff, &table, finding, is_new ? "new" : "still there");
         if (is_new)
-            vec_push(diff->arena, &diff->regressions,
-                     arena_printf(diff->arena, "%s is a new finding", finding->cause));
+            diff_regression(diff, finding->cause,
+                            arena_printf(diff->arena, "%s is a new finding", finding->cause));
     }
     vec_each (common, &before->verdicts.findings)
         if (!has_cause(after, (*common)->first.cause))

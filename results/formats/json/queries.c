@@ -87,6 +87,17 @@ static void add_trace_columns(Page *page, const Trace *trace) {
     text_add_char(text, ']');
 }
 
+static void add_place(Text *text, const EventPlace *place) {
+    json_open_field(text, "place", '{');
+    json_integer_field(text, "pid", place->pid);
+    json_integer_field(text, "tid", place->tid);
+    json_string_field(text, "comm", place->comm);
+    json_integer_field(text, "end", place->end);
+    if (place->is_queued)
+        json_integer_field(text, "queue", place->queue);
+    text_add_char(text, '}');
+}
+
 void json_add_event(Page *page, const Event *event) {
     Text *text = page->text;
     const Trace *trace = event->trace;
@@ -106,6 +117,8 @@ void json_add_event(Page *page, const Event *event) {
     text_add_char(text, '}');
     if (names)
         json_add_footnotes(text, names, event->values, trace->columns.count);
+    if (event->place)
+        add_place(text, event->place);
     if (!trace->event_count)
         add_trace_columns(page, trace);
     text_add(text, "}\n");

@@ -53,6 +53,7 @@ void json_add_check(Page *page, const CheckResult *check) {
     Text *text = page->text;
     text_add(text, "{\"type\":\"check\"");
     json_optional_field(text, "query", check->query);
+    json_optional_field(text, "name", check->name);
     json_record_field(text, "key", &check->key_names, check->key.list.items);
     json_optional_field(text, "status", check_status_name(check->status));
     json_value_field(text, "value", check->value);

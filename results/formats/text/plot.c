@@ -12,9 +12,9 @@ typedef struct {
     int decimals;
     size_t label_width;
     Wide least, greatest;
-} Plot;
+} TextPlot;
 
-static void add_scale(const Plot *plot) {
+static void add_scale(const TextPlot *plot) {
     Text *text = plot->page->text;
     text_repeat(text, " ", plot->label_width + 1);
     size_t start = text->length;
@@ -24,7 +24,7 @@ static void add_scale(const Plot *plot) {
     text_add_char(text, '\n');
 }
 
-static void add_rule(const Plot *plot, const char *label, char end) {
+static void add_rule(const TextPlot *plot, const char *label, char end) {
     Text *text = plot->page->text;
     text_printf(text, "%-*s %c", (int)plot->label_width, label, end);
     text_repeat(text, "_", PLOT_WIDTH - 2);
@@ -32,7 +32,7 @@ static void add_rule(const Plot *plot, const char *label, char end) {
 }
 
 // `value` is null for an interval with no events.
-static void add_line(const Plot *plot, uint64_t time, const Value *value) {
+static void add_line(const TextPlot *plot, uint64_t time, const Value *value) {
     Text *text = plot->page->text;
     char line[PLOT_WIDTH + 1] = {0};
     memset(line, ' ', PLOT_WIDTH);
@@ -52,7 +52,7 @@ void page_add_plot(Page *page, const ValueList *points, uint64_t interval) {
     static const char *const titles[] = {"hh:mm:ss", "hh:mm:ss.ms", "hh:mm:ss.us", "hh:mm:ss.ns"};
     if (!points->count)
         return;
-    Plot plot = {page, .least = points->items[0].list.items[1].integer};
+    TextPlot plot = {page, .least = points->items[0].list.items[1].integer};
     plot.greatest = plot.least;
     for (uint64_t step = NANOSECONDS_PER_SECOND; interval % step; step /= 1000)
         plot.decimals += 3;

@@ -32,7 +32,8 @@ def test_constants_are_those_of_python():
 def test_constants_are_those_of_the_c_library(tmp_path):
     names = ("DT_REG DT_FIFO ICMP_ECHO ICMP_DEST_UNREACH AT_FDCWD EPOLLET SYS_openat __NR_read "
              "FIONREAD ETH_P_IPV6 INT_MIN LONG_MAX").split()
-    headers = "dirent fcntl limits stdio net/ethernet netinet/ip_icmp sys/epoll sys/ioctl sys/syscall"
+    headers = ("dirent fcntl limits stdio net/ethernet netinet/ip_icmp sys/epoll sys/ioctl "
+               "sys/syscall")
     (tmp_path / "values.c").write_text(
         "".join(f"#include <{header}.h>\n" for header in headers.split()) + "int main(void) {"
         + "".join(f'printf("%lld\\n", (long long){name});' for name in names) + "}")

@@ -109,8 +109,8 @@ def test_a_kernel_function_attaches_or_one_message_suggests_another_way(provider
 @pytest.mark.everywhere
 @pytest.mark.parametrize("mode, in_first_thread", [("w", 5), ("rw", 8)])
 def test_a_watchpoint_follows_a_command_s_threads(mode, in_first_thread):
-    output = trace(f"watchpoint:0x10000000:8:{mode} {{ @[pid == tid, usym(reg(\"ip\"))] = count(); }}",
-                   "watched")
+    output = trace(f"watchpoint:0x10000000:8:{mode} "
+                   '{ @[pid == tid, usym(reg("ip"))] = count(); }', "watched")
     assert maps(output) == {"@": {"true,main": in_first_thread, "false,write_seven_times": 7}}
 
 

@@ -16,14 +16,16 @@ KINDS = {"": lambda seen: seen[-1], ', "min"': min, ', "max"': max, ', "sum"': s
 
 
 def series_of(output):
-    return {name: data for record in output.of_type("tseries") for name, data in record["data"].items()}
+    return {name: data for record in output.of_type("tseries")
+            for name, data in record["data"].items()}
 
 
 @pytest.mark.everywhere
 def test_each_kind_combines_the_values_of_all_cpus():
-    program = "".join(f"@m{i} = tseries((int64)arg0, {FOREVER}, 3{kind});" for i, kind in enumerate(KINDS))
-    output = trace(f"{F} {{ {program} @keyed[arg0 & 1] = tseries((int64)arg0, {FOREVER}, 3, \"sum\"); }}",
-                   "probed", "cpu=1", 7, -20, "cpu=0", 40, 3, "cpu=1", -5)
+    program = "".join(f"@m{i} = tseries((int64)arg0, {FOREVER}, 3{kind});"
+                      for i, kind in enumerate(KINDS))
+    program += f'@keyed[arg0 & 1] = tseries((int64)arg0, {FOREVER}, 3, "sum");'
+    output = trace(f"{F} {{ {program} }}", "probed", "cpu=1", 7, -20, "cpu=0", 40, 3, "cpu=1", -5)
     found = series_of(output)
     for i, combine in enumerate(KINDS.values()):
         assert [point["value"] for point in found[f"@m{i}"]] == [combine([7, -20, 40, 3, -5])]

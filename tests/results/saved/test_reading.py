@@ -22,7 +22,7 @@ SAVED = VERSION_1.read_bytes()
 LINES = SAVED.splitlines(keepends=True)
 TEXT = VERSION_1.with_suffix(".txt").read_text(errors="replace")
 BARE_HEAT_MAP = CHECKOUT / "tests/fuzz/seeds/saved/heat-map-without-buckets.json"
-FORMATS = ["text", "json", "csv", "prom", "svg", "html", "folded"]
+FORMATS = ["text", "json", "csv", "prom", "svg", "html", "folded", "pprof", "trace", "junit"]
 
 # Only the fields that a writer must give.
 PLAINEST = """\
