@@ -155,7 +155,7 @@ static const Type *check_if(Checker *k, Node *node) {
     check_condition(k, node->left);
     const Type *then = check(k, node->right);
     const Type *otherwise = node->third ? check(k, node->third) : &type_void;
-    if (!node->has_tail)
+    if (!node->has_tail || !node->third)
         return &type_void;
     const Type *type = type_join(k->arena, then, otherwise);
     if (!type)

@@ -167,7 +167,7 @@ static void search_watchpoint(Search *search) {
             search->provider->usage);
     else if (!plan->watched_accesses)
         error_at(c, search->pattern.span, "a watchpoint's mode is r, w, rw or x");
-    else if (!ctype_integer(length, false))
+    else if (!length || !ctype_integer(length, false))
         error_at(c, search->pattern.span, "a watchpoint's length is 1, 2, 4 or 8");
     else if (plan->watched_accesses != HW_BREAKPOINT_X && address % length)
         error_at(c, search->pattern.span,

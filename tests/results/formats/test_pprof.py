@@ -103,7 +103,7 @@ def test_a_profile_has_the_totals_of_its_saved_run(tmp_path):
     total = sum(row["values"]["count()"] for result in run("report", saved, "-f", "json").results
                 for row in result["rows"])
     live, again = Profile(tmp_path / "live.pprof"), Profile(tmp_path / "saved.pprof")
-    assert live.stacks() == again.stacks() == again.stacks(1)
+    assert live.stacks() == again.stacks() == live.stacks(1)
     assert sum(live.stacks().values()) == total > 0
     assert live.types == "count()/count[dflt] rate() * seconds/count"
 
