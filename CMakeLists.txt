@@ -94,7 +94,9 @@ target_link_libraries(useq_runtime PUBLIC useq_host useq_results)
 file(GLOB why_programs RELATIVE ${CMAKE_SOURCE_DIR} CONFIGURE_DEPENDS
   ${CMAKE_SOURCE_DIR}/stdlib/why/*.useq)
 embed_text(why_steps ${why_programs})
-useq_library(tools ${why_steps})
+embed_text(watch_parts stdlib/watch/endings.useq stdlib/watch/latencies.useq
+  tools/watch/history.js tools/watch/history.css)
+useq_library(tools ${why_steps} ${watch_parts})
 target_link_libraries(useq_tools PUBLIC useq_compiler useq_runtime)
 # Students read the workloads' stacks, where a call in last place must keep its caller's frame.
 file(GLOB_RECURSE lab CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/tools/lab/*.c)

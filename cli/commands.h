@@ -8,6 +8,7 @@ Command command_report, command_diff, command_merge;
 Command command_use;
 Command command_sixty, command_stat;
 Command command_why;
+Command command_watch;
 Command command_lab;
 Command command_complete;
 
@@ -22,6 +23,14 @@ extern const Subcommand subcommands[];
 
 // Null for any other word.
 Command *subcommand_find(const char *name);
+
+// Whether report, why or diff is to read the folder of `useq watch`, which look_back() then does.
+bool asks_for_recording(const Options *options);
+Command look_back;
+// `diff` has its two sides. Returns the exit status.
+int compare_runs(DiffOptions diff, const Options *options, Diagnostics *diagnostics);
+// For a command that only reads files. True after an error.
+bool refuse_tracing_flags(const Options *options, Diagnostics *diagnostics);
 
 // The program of -e, or else of the first operand, which is read only once. Null after an error.
 const SourceFile *read_script(Options *options, Diagnostics *diagnostics);

@@ -146,6 +146,40 @@ static void set_by(FlagUse *use) {
     use->options->is_by_host = true;
 }
 
+static void set_keep(FlagUse *use) {
+    uint64_t keep = use->options->watch.retention.keep = read_duration(use);
+    // A bare number would be seconds, where days were surely meant.
+    if (keep && (keep < SHORTEST_KEEP || !use->value[strspn(use->value, "0123456789.")]))
+        refuse_value(use, "a duration of at least 10s with its unit, such as 7d");
+}
+
+static void set_max_size(FlagUse *use) {
+    const char *unit = use->value + strspn(use->value, "0123456789.");
+    char *end = NULL;
+    long double amount = strtold(use->value, &end);
+    const UnitSuffix *suffix = end == unit ? unit_suffix_find(unit) : NULL;
+    amount *= suffix && unit_equal(suffix->unit, UNIT_SIZE) ? suffix->scale : 0;
+    if (amount >= SMALLEST_MAX_SIZE && amount <= (long double)INT64_MAX)
+        use->options->watch.retention.max_size = (uint64_t)amount;
+    else
+        explain_typed_number(refuse_value(use, "a size of at least 1MiB, such as 500MiB or 2GiB"),
+                             use->value, UNIT_SIZE);
+}
+
+static void leave_out(FlagUse *use) {
+    FlagUse one = *use;
+    for (char *rest = arena_strdup(use->diagnostics->arena, use->value);
+         (one.value = strsep(&rest, ","));) {
+        one.choices = (Strings){0};
+        use->options->watch.left_out |= 1U << choose(&one, recorder_part_names);
+    }
+    use->choices = one.choices;
+}
+
+static void set_span_length(FlagUse *use) {
+    use->options->span_length = read_duration(use);
+}
+
 static void set_format(FlagUse *use) {
     Strings names = {0};
     for (const OutputFormat *const *format = output_formats; *format; format++)
@@ -233,6 +267,19 @@ const Flag flags[] = {
     {0, "by", "host", "with `useq merge`, keep separate rows for each host", .only_for = "merge",
      .apply = set_by},
 
+    {0, "keep", "TIME", "with `useq watch`, delete what is older than TIME: 7d", "Recordings",
+     .only_for = "watch", .apply = set_keep},
+    {0, "max-size", "SIZE", "with `useq watch`, keep the folder under SIZE: 1GiB",
+     .only_for = "watch", .apply = set_max_size},
+    {0, "without", "PARTS", "with `useq watch`, leave out latency, profile or why",
+     .only_for = "watch", .apply = leave_out},
+    {0, "at", "WHEN", "look at a recording at 03:12, \"10m ago\" and so on",
+     .only_for = "report why diff", STRING(at)},
+    {0, "for", "TIME", "how much of a recording to look at: 1m", .only_for = "report why diff",
+     .apply = set_span_length},
+    {0, "against", "WHEN", "with `useq diff`, the time to compare --at with", .only_for = "diff",
+     STRING(against)},
+
     {0, "dry-run", NULL, "compile, load and attach, then exit", "Help and debugging",
      SWITCH(run.is_dry)},
     {0, "emit", "STAGE", "print the program as core, llvm, asm or obj", .apply = set_emit},
@@ -272,15 +319,29 @@ const Flag *flag_find(char letter, const char *name) {
     return NULL;
 }
 
+// The subcommands that take the flag, in words; null if the one that was given does.
+static const char *other_owners(const Flag *flag, const FlagUse *use) {
+    Arena *arena = use->diagnostics->arena;
+    Strings owners = {0};
+    for (char *rest = flag->only_for ? arena_strdup(arena, flag->only_for) : NULL; rest;) {
+        const char *name = strsep(&rest, " ");
+        if (use->options->command == subcommand_find(name))
+            return NULL;
+        vec_push(arena, &owners, arena_printf(arena, "`useq %s`", name));
+    }
+    return owners.count ? list_in_words(arena, &owners, "and") : NULL;
+}
+
 void flag_apply(const Flag *flag, FlagUse *use) {
+    const char *owners = other_owners(flag, use);
     char *options = (char *)use->options;
     if (flag->value_name && !use->value)
         report_error(use->diagnostics, NO_SPAN, "%s needs a value: %s %s", use->flag, use->flag,
                      flag->value_name);
     else if (!flag->value_name && use->value)
         refuse_value(use, "no value");
-    else if (flag->only_for && use->options->command != subcommand_find(flag->only_for))
-        report_error(use->diagnostics, NO_SPAN, "%s is for `useq %s`", use->flag, flag->only_for);
+    else if (owners)
+        report_error(use->diagnostics, NO_SPAN, "%s is for %s", use->flag, owners);
     else if (flag->switch_at)
         *(bool *)(options + flag->switch_at) = true;
     else if (flag->string_at && *(const char **)(options + flag->string_at))

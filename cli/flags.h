@@ -17,7 +17,7 @@ typedef struct {
     const char *name, *value_name;
     const char *help;
     const char *heading;  // of the group that it starts
-    const char *only_for; // the one subcommand that takes it
+    const char *only_for; // the subcommands that take it, with spaces between
     // A flag sets the bool at an offset, stores its value or adds it to a list at one, chooses a
     // command, or does more.
     size_t switch_at, string_at, list_at;

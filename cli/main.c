@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/commands.h"
 #include "cli/memory.h"
-#include "cli/options.h"
 
 // Undoes two things that a parent can pass down. A closed standard descriptor would be taken by a
 // map, and with SIGCHLD ignored a command's pid could be reused while useq still holds it.
@@ -20,9 +20,9 @@ int main(int count, char **arguments) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
     Options options;
-    int status = options_parse(&options, count, arguments, &diagnostics)
-                     ? options.command(&options, &diagnostics)
-                     : 1;
+    int status = !options_parse(&options, count, arguments, &diagnostics) ? 1
+                 : asks_for_recording(&options) ? look_back(&options, &diagnostics)
+                                                : options.command(&options, &diagnostics);
     process_close(&options.process);
     diagnostics_flush(&diagnostics, stderr);
     arena_free(&arena);

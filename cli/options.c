@@ -92,7 +92,8 @@ static void read_params(OptionParser *parser) {
 // After the program, its params come before useq's own options, so a new one breaks no script.
 static bool parse_param(OptionParser *parser, const char *word) {
     Options *options = parser->options;
-    if (options->command != command_run || (!options->program && !options->operands.count))
+    if ((options->command != command_run && options->command != command_watch) ||
+        (!options->program && !options->operands.count))
         return false;
     if (!parser->has_read_params)
         read_params(parser);
@@ -109,6 +110,15 @@ static bool parse_param(OptionParser *parser, const char *word) {
         return true;
     }
     return false;
+}
+
+// The first of `useq watch` is its folder, so that the rest are a script's, as in any other run.
+static void add_operand(OptionParser *parser, const char *word) {
+    Options *options = parser->options;
+    if (options->command == command_watch && !options->watch.path)
+        options->watch.path = word;
+    else
+        vec_push(parser->diagnostics->arena, &options->operands, word);
 }
 
 static void parse_long(OptionParser *parser, const char *word) {
@@ -230,7 +240,7 @@ bool options_parse(Options *options, int count, char **arguments, Diagnostics *d
         else if (is_for_script && starts_with(word, "--"))
             vec_push(diagnostics->arena, &options->compile.named, word);
         else if (is_for_script || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1]))
-            vec_push(diagnostics->arena, &options->operands, word);
+            add_operand(&parser, word);
         else if (word[1] == '-')
             parse_long(&parser, word);
         else

@@ -4,6 +4,7 @@
 #include "compiler/compiler.h"
 #include "runtime/run.h"
 #include "tools/diff/diff.h"
+#include "tools/watch/recorder.h"
 
 typedef struct Options Options;
 
@@ -22,6 +23,9 @@ struct Options {
     unsigned repeat;          // of `useq stat`; 0 unless given
     DiffOptions diff;
     bool is_by_host; // of `useq merge`
+    RecorderOptions watch;
+    const char *at, *against; // times in a recording, as they were written
+    uint64_t span_length;     // --for
     CompileOptions compile;
     RunOptions run;
 };

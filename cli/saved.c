@@ -5,8 +5,7 @@
 #include "tools/diff/diff.h"
 #include "tools/merge/merge.h"
 
-// Finds the files, which then cannot be written to.
-static bool prepare(Options *options, const char *usage, Diagnostics *diagnostics) {
+bool refuse_tracing_flags(const Options *options, Diagnostics *diagnostics) {
     const char *target = first_target_flag(options, diagnostics->arena);
     const char *stray = options->program               ? "-e"
                         : options->run.duration        ? "-d"
@@ -16,7 +15,12 @@ static bool prepare(Options *options, const char *usage, Diagnostics *diagnostic
     if (stray)
         report_error(diagnostics, NO_SPAN, "%s is for tracing, and this command only reads files",
                      stray);
-    else if (!options->operands.count)
+    return stray != NULL;
+}
+
+// Finds the files, which then cannot be written to.
+static bool prepare(Options *options, const char *usage, Diagnostics *diagnostics) {
+    if (!refuse_tracing_flags(options, diagnostics) && !options->operands.count)
         diagnostic_help(report_error(diagnostics, NO_SPAN, "name a file that --save wrote"), "%s",
                         usage);
     options->run.output.inputs = saved_paths(&options->operands, diagnostics);
@@ -35,9 +39,15 @@ int command_merge(Options *options, Diagnostics *diagnostics) {
            !saved_merge(&output->inputs, options->is_by_host, output, diagnostics);
 }
 
-int command_diff(Options *options, Diagnostics *diagnostics) {
+int compare_runs(DiffOptions diff, const Options *options, Diagnostics *diagnostics) {
     // Without --tolerance, this much still decides which changes are pointed out.
     const double usual_tolerance = 0.1;
+    diff.tolerance = diff.has_tolerance ? diff.tolerance : usual_tolerance;
+    diff.find_direction = compile_direction;
+    return saved_diff(&diff, &options->run.output, diagnostics);
+}
+
+int command_diff(Options *options, Diagnostics *diagnostics) {
     const Strings *operands = &options->operands;
     if (!prepare(options, "useq diff BEFORE AFTER [--tolerance 10%]", diagnostics))
         return 1;
@@ -51,7 +61,5 @@ int command_diff(Options *options, Diagnostics *diagnostics) {
     DiffOptions diff = options->diff;
     diff.before = operands->items[0];
     diff.after = operands->items[1];
-    diff.tolerance = diff.has_tolerance ? diff.tolerance : usual_tolerance;
-    diff.find_direction = compile_direction;
-    return saved_diff(&diff, &options->run.output, diagnostics);
+    return compare_runs(diff, options, diagnostics);
 }

@@ -15,6 +15,7 @@ typedef struct {
     bool warn_on_failed_reads; // -k
     bool places_events;        // see PlanQuery.has_places
     EmitKind emit;
+    uint64_t default_every; // the window of a query that has no `every`; 0 for the whole run
 } CompileOptions;
 
 // Whether `named` holds "--help".

@@ -16,6 +16,8 @@
 // An interval that falls further behind, as after Ctrl-Z, skips ticks rather than fire in a burst.
 #define LONGEST_LAG NANOSECONDS_PER_SECOND
 
+#define LOSSES_PERIOD (5 * NANOSECONDS_PER_SECOND)
+
 // A buffer that fills by this fraction between two drains has no room for a nap.
 enum { BUSY_FRACTION = 8 };
 
@@ -28,6 +30,7 @@ typedef struct {
     Run *run;
     VEC(Timer) timers;
     uint64_t deadline;
+    uint64_t losses_due; // in a recorded run
 } Loop;
 
 bool run_take_signals(Run *run) {
@@ -127,6 +130,16 @@ static void refresh_file(Run *run) {
     arena_free(&run->scratch);
 }
 
+static void tell_losses(Loop *loop) {
+    Run *run = loop->run;
+    losses_read_missed_runs(run);
+    Losses so_far = losses_count(run, &run->scratch);
+    run->out.options.format->losses(&run->out.page, &so_far);
+    sink_commit(&run->out.sink, STREAM_OUTPUT, false);
+    arena_free(&run->scratch);
+    loop->losses_due = clock_now() + LOSSES_PERIOD;
+}
+
 // False when the run should end.
 static bool turn(Loop *loop) {
     Run *run = loop->run;
@@ -149,6 +162,8 @@ static bool turn(Loop *loop) {
     if (has_room(run) && now < loop->deadline && next_tick(loop) > windows_next_due(run))
         windows_close_due(run);
     publisher_push_saved(&run->out);
+    if (run->options->is_recorded && now >= loop->losses_due)
+        tell_losses(loop);
     if (run->out.is_file_stale)
         refresh_file(run);
     if (wants_to_write(run))

@@ -19,6 +19,9 @@ typedef struct {
     uint64_t grace;      // nanoseconds from going live, before that limit applies
     Buffering buffering;
     bool is_dry, is_quiet, is_verbose;
+    // For a run that has no end to wait for. Windows end just after round times of day, each has
+    // its own verdicts, and the format is told of losses as they come.
+    bool is_recorded;
 } RunOptions;
 
 // Returns the exit status, and leaves errors in `diagnostics` for the caller to print. Unless the

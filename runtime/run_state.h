@@ -26,6 +26,7 @@ typedef struct {
     Trace trace;
     UseMonitor *monitor;
     Judge judge;
+    uint64_t lost_before; // this window, in a recorded run
     StackMatches matches;
     bool has_seen_events;
 } QueryState;

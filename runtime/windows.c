@@ -6,6 +6,8 @@
 
 // A last window this close to its full length lacks only the jitter of the timers.
 #define NEARLY_WHOLE 0.99
+// The recorder looks at the run queues on the second, and must not find this process there.
+#define RECORDED_LAG (100 * MILLISECOND)
 
 static bool has_rows(const PlanQuery *query) {
     return query->store != NONE || query->resources;
@@ -17,12 +19,21 @@ void windows_start_counters(Run *run) {
             state->monitor = use_open(state->plan->resources, &run->options->target);
 }
 
+static uint64_t next_window_end(const Run *run, uint64_t now, uint64_t every) {
+    if (!run->options->is_recorded)
+        return clock_after(now - (now - run->started) % every, every);
+    // The time of day is an estimate, and a change in it must not make a sliver of a window.
+    uint64_t later = now + every / 100;
+    return clock_after(later - (run->decoder.boot_time + later - RECORDED_LAG) % every, every);
+}
+
 void windows_open(Run *run) {
     vec_each (state, &run->queries) {
         const PlanQuery *query = state->plan;
         state->window_start = run->started;
-        state->window_due =
-            query->every && has_rows(query) ? clock_after(run->started, query->every) : NEVER;
+        state->window_due = query->every && has_rows(query)
+                                ? next_window_end(run, run->started, query->every)
+                                : NEVER;
         state->heat.matches = &state->matches;
         state->drain_due = query->has_ticks ? run->started + HEAT_DRAIN_PERIOD : NEVER;
     }
@@ -92,6 +103,11 @@ static Result result_of(Run *run, Arena *arena, QueryState *state, uint64_t end,
 static void judge(Run *run, Arena *arena, Judge *judge, Result *result, bool is_last) {
     const PlanQuery *query = judge->query;
     bool had_failed = judge->has_failed;
+    if (run->options->is_recorded) {
+        judge_window(judge, result, (double)result->duration < NEARLY_WHOLE * (double)query->every,
+                     is_last);
+        return;
+    }
     judge_window(judge, result,
                  is_last && judge->windows &&
                      (double)result->duration < NEARLY_WHOLE * (double)query->every,
@@ -176,12 +192,26 @@ static void close_events(Run *run, Arena *arena, QueryState *state, uint64_t end
     judge(run, arena, &state->judge, results, is_last);
 }
 
+static void give_window_verdicts(Run *run, QueryState *state) {
+    const PlanQuery *query = state->plan;
+    losses_read_missed_runs(run);
+    uint64_t lost = losses_of_check(run, query);
+    const char *doubt = lost > state->lost_before ? "it lost events" : query->goal->probe_doubt;
+    state->lost_before = lost;
+    judge_publish(&state->judge, (Doubt){doubt ? DOUBT_MISSED_EVENTS : DOUBT_NONE, doubt},
+                  &run->out, &run->score);
+    arena_free(&state->judge.arena);
+    state->judge = (Judge){.query = query};
+}
+
 static void close_window(Run *run, QueryState *state, uint64_t end, bool is_last) {
     Arena arena = {0};
     if (state->monitor)
         close_counters(run, &arena, state, is_last);
     else if (state->plan->store != NONE)
         close_events(run, &arena, state, end, is_last);
+    if (run->options->is_recorded && state->plan->goal && run->missed_runs)
+        give_window_verdicts(run, state);
     state->window_start = end;
     arena_free(&arena);
     arena_free(&run->scratch);
@@ -196,7 +226,7 @@ void windows_close_due(Run *run) {
             state->drain_due = now + HEAT_DRAIN_PERIOD;
         }
         if (state->window_due <= now) {
-            state->window_due = clock_after(now - (now - run->started) % every, every);
+            state->window_due = next_window_end(run, now, every);
             close_window(run, state, now, false);
         } else if (state->monitor) {
             use_sample(state->monitor);
@@ -211,7 +241,7 @@ void windows_close_last(Run *run) {
 
 void windows_give_verdicts(Run *run) {
     vec_each (state, &run->queries)
-        if (state->plan->goal)
+        if (state->plan->goal && !run->options->is_recorded)
             judge_publish(&state->judge, doubts_about(run, state), &run->out, &run->score);
 }
 

@@ -90,7 +90,7 @@ void describe_query(Compiler *c, Block *block) {
                         value > 0 ? (long long)value : 1);
     else if (every && (value < SHORTEST_WINDOW || value > INT64_MAX))
         error_at(c, every->span, "a window must be at least 1ms long");
-    query->plan.every = (uint64_t)value;
+    query->plan.every = every ? (uint64_t)value : c->options->default_every;
 }
 
 static void add_trace_column(Compiler *c, Block *block, Node *call, const char *name,

@@ -132,7 +132,7 @@ bool cgroup_tree_is_v1(const CgroupTree *tree, Controller controller) {
 }
 
 bool cgroup_tree_is_large(const CgroupTree *tree) {
-    return tree->groups.count > LARGEST_SMALL_TREE;
+    return tree->counts_as_large || tree->groups.count > LARGEST_SMALL_TREE;
 }
 
 bool cgroup_is_due(const CgroupTree *tree, size_t index, uint64_t now) {

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     const Mount *mounts[CONTROLLER_COUNT]; // null where there is none
     VEC(Cgroup *) groups;
+    bool counts_as_large;
 } CgroupTree;
 
 // All that can be seen.

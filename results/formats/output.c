@@ -56,7 +56,7 @@ bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
     case ENTRY_END:
         return ADD(end);
     case ENTRY_RESULT:
-        return entry->result->is_explanation && format != &json_format
+        return entry->result->is_explanation && format->result != json_format.result
                    ? add_explanation(format, page, entry->result)
                    : ADD(result);
     case ENTRY_EVENT:

@@ -62,6 +62,10 @@ typedef struct {
     Target target;
     GroupDirectory *directory;
     CgroupTree *cgroups; // null until this sample needs it
+    // An economical monitor keeps its survey of cgroups and descriptors for several samples.
+    bool is_economical, repeats_survey;
+    uint64_t survey_due;
+    Arena survey;
     MountSurvey *mounts;
     ResourceSet reported;
     const Watch *watches; // by resource; some are kept only for another's sake

@@ -5,6 +5,8 @@
 #include "runtime/use/judgement.h"
 #include "runtime/use/mount_survey.h"
 
+#define SURVEY_PERIOD (4500 * MILLISECOND)
+
 // It is a part of `memory`, and is read last since it draws on `cgroups`.
 enum { TARGET_MEMORY = RESOURCE_COUNT, WATCH_COUNT };
 
@@ -30,7 +32,12 @@ struct UseMonitor {
 static void sample(UseMonitor *monitor, bool is_at_edge) {
     Sampler *sampler = &monitor->sampler;
     arena_free(&sampler->scratch);
-    sampler->cgroups = NULL;
+    sampler->repeats_survey = sampler->is_economical && clock_now() < sampler->survey_due;
+    if (!sampler->repeats_survey) {
+        arena_free(&sampler->survey);
+        sampler->cgroups = NULL;
+        sampler->survey_due = clock_now() + SURVEY_PERIOD;
+    }
     sampler->is_at_edge = is_at_edge;
     for (Watch *watch = monitor->watches; watch < monitor->watches + WATCH_COUNT; watch++) {
         if (!watch->record || (!is_at_edge && clock_now() < watch->due))
@@ -75,6 +82,10 @@ UseMonitor *use_open(ResourceSet resources, const Target *target) {
     sample(monitor, true);
     start_window(monitor, time);
     return monitor;
+}
+
+void use_economize(UseMonitor *monitor) {
+    monitor->sampler.is_economical = true;
 }
 
 uint64_t use_next_sample(const UseMonitor *monitor) {
@@ -147,6 +158,7 @@ void use_close(UseMonitor *monitor) {
     mount_survey_close(monitor->sampler.mounts);
     counter_files_close(&monitor->sampler.files);
     arena_free(&monitor->sampler.scratch);
+    arena_free(&monitor->sampler.survey);
     arena_free(&monitor->arena);
     free(monitor);
 }

@@ -12,6 +12,9 @@ typedef struct UseMonitor UseMonitor;
 // Takes the first sample, which starts the first window. `target` may be null.
 // Otherwise it must last as long as the monitor.
 UseMonitor *use_open(ResourceSet resources, const Target *target);
+// For a monitor that stays open for weeks. What is expensive to find out and slow to change is then
+// looked at only every few seconds: which cgroups there are, their limits, and descriptors.
+void use_economize(UseMonitor *monitor);
 // When use_sample() next has work to do, by clock_now().
 uint64_t use_next_sample(const UseMonitor *monitor);
 // Samples whatever is due, so it is harmless to call early.

@@ -107,7 +107,7 @@ void watch_restart(Watch *watch) {
 }
 
 static CgroupTree *read_target_groups(Sampler *sampler) {
-    Arena *arena = &sampler->scratch;
+    Arena *arena = &sampler->survey;
     const Target *target = &sampler->target;
     Pids pids = {0};
     Strings paths = {0};
@@ -128,8 +128,9 @@ static CgroupTree *read_target_groups(Sampler *sampler) {
 const CgroupTree *sampler_cgroups(Sampler *sampler) {
     if (!sampler->cgroups)
         sampler->cgroups = sampler->target.kind == TARGET_NONE
-                               ? cgroup_tree_read(&sampler->scratch, &sampler->files)
+                               ? cgroup_tree_read(&sampler->survey, &sampler->files)
                                : read_target_groups(sampler);
+    sampler->cgroups->counts_as_large = sampler->is_economical;
     return sampler->cgroups;
 }
 

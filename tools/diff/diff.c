@@ -145,8 +145,8 @@ int saved_diff(const DiffOptions *options, const OutputOptions *output, Diagnost
         return 1;
     Diff diff = {diagnostics->arena, &replay, .options = options};
     int status = 1;
-    if (diff_input_read(&diff.before, options->before, diagnostics) &&
-        diff_input_read(&diff.after, options->after, diagnostics) &&
+    if (diff_input_read(&diff.before, options->before, options->before_name, diagnostics) &&
+        diff_input_read(&diff.after, options->after, options->after_name, diagnostics) &&
         check_overrides(&diff, diagnostics)) {
         diff.compares_jobs = diff_input_is_job(&diff.before) && diff_input_is_job(&diff.after);
         RunStart start = diff.after.start;

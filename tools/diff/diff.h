@@ -10,7 +10,8 @@ typedef struct {
 } DirectionOverride;
 
 typedef struct {
-    const char *before, *after; // each a file or a folder
+    const char *before, *after;           // each a file or a folder
+    const char *before_name, *after_name; // null to call them by their paths
     double tolerance;
     bool has_tolerance; // without one, a regression does not change the exit status
     uint64_t floor;     // nanoseconds

@@ -161,9 +161,10 @@ static void take(void *context, const Entry *entry) {
         side->uncompared_count++;
 }
 
-bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics) {
+bool diff_input_read(DiffInput *side, const char *path, const char *name,
+                     Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    *side = (DiffInput){diagnostics, saved_name(path), .verdicts = {.arena = arena}};
+    *side = (DiffInput){diagnostics, name ? name : saved_name(path), .verdicts = {.arena = arena}};
     MapConverter converter = {take, side, .lasting = arena};
     SavedReader reader = {map_converter_add, &converter, .diagnostics = diagnostics};
     Strings paths = saved_paths(&(Strings){&path, 1, 1}, diagnostics);

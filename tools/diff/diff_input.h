@@ -63,8 +63,8 @@ typedef struct {
     Arena run_arena;
 } DiffInput;
 
-// `path` is a file or a folder of them. False after an error.
-bool diff_input_read(DiffInput *side, const char *path, Diagnostics *diagnostics);
+// `path` is a file or a folder of them, and `name` may be null. False after an error.
+bool diff_input_read(DiffInput *side, const char *path, const char *name, Diagnostics *diagnostics);
 // Whether each of its runs was of a command that ran to its end.
 bool diff_input_is_job(const DiffInput *side);
 // False for a table that is not of `useq stat`.

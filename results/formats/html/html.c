@@ -34,7 +34,7 @@ static void keep_value(Page *page, const Value *value) {
     keep_printed(page, (Entry){ENTRY_VALUE, .value = value});
 }
 
-static void add_digest(Text *text, const unsigned char *digest) {
+void html_add_digest(Text *text, const unsigned char *digest) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     text_add(text, " 'sha256-");
     for (size_t bit = 0; bit < 8 * (size_t)SHA256_BYTES; bit += 6) {
@@ -48,14 +48,12 @@ static void add_digest(Text *text, const unsigned char *digest) {
 // The policy lets the browser fetch nothing, and run only the scripts that useq was built with.
 static void add_head(Canvas *out, const Report *report) {
     Text *text = &out->text;
-    text_add(text, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                   "base-uri 'none'; form-action 'none'; style-src");
-    add_digest(text, picture_css_sha256);
-    add_digest(text, page_css_sha256);
+    text_add(text, HTML_POLICY_OPENING);
+    html_add_digest(text, picture_css_sha256);
+    html_add_digest(text, page_css_sha256);
     text_add(text, "; script-src");
-    add_digest(text, flame_js_sha256);
-    add_digest(text, page_js_sha256);
+    html_add_digest(text, flame_js_sha256);
+    html_add_digest(text, page_js_sha256);
     text_add(text, "\">\n<meta name=\"viewport\" content=\"width=device-width\">\n");
     html_add(out, "title",
              arena_printf(out->arena, "useq on %s, %s", report->host,

@@ -82,6 +82,14 @@ void html_keep_table(Page *page, const ResultTable *table);
 void html_add_section(Canvas *out, const Section *section, const Drawings *drawings);
 void html_add_use(Canvas *out, const Report *report);
 
+// The start of a page, up to where its policy lists the styles that it allows.
+#define HTML_POLICY_OPENING                                                                        \
+    "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"                          \
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "                  \
+    "base-uri 'none'; form-action 'none'; style-src"
+// As a source in a content security policy.
+void html_add_digest(Text *text, const unsigned char *digest);
+
 // The files beside this one, embedded by the build.
 extern const char page_js[], page_css[];
 extern const unsigned char page_js_sha256[], page_css_sha256[], flame_js_sha256[],
