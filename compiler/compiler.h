@@ -16,6 +16,7 @@ typedef struct {
     bool places_events;        // see PlanQuery.has_places
     EmitKind emit;
     uint64_t default_every; // the window of a query that has no `every`; 0 for the whole run
+    bool takes_few_stacks;  // tens a second, so their buffer can be small
 } CompileOptions;
 
 // Whether `named` holds "--help".

@@ -67,7 +67,7 @@ static uint32_t room_for_stacks(const Compiler *c) {
 }
 
 static uint32_t copy_ring_bytes(const Compiler *c) {
-    uint32_t bytes = COPY_RING_BYTES;
+    uint32_t bytes = c->options->takes_few_stacks ? COPY_RING_BYTES / 16 : COPY_RING_BYTES;
     while (bytes / RING_PAGE_BYTES < c->settings.ring_pages)
         bytes *= 2;
     return bytes;

@@ -9,13 +9,21 @@
 #include "host/kernel/clock.h"
 #include "host/proc/scan.h"
 
-enum { LARGEST_FILE = 64 << 20, LARGEST_SINGLE_READ = 8192 };
+enum { LARGEST_FILE = 64 << 20, LARGEST_SINGLE_READ = 8192, MAX_OPEN_FILES = 384 };
 
 CounterFiles counter_files_open(void) {
     return (CounterFiles){0};
 }
 
+void counter_files_release(CounterFiles *files) {
+    table_each (entry, &files->open_files)
+        close(*(int *)entry->value);
+    arena_free(&files->arena);
+    files->open_files = (Table){0};
+}
+
 void counter_files_close(CounterFiles *files) {
+    counter_files_release(files);
     text_free(&files->path);
     text_free(&files->contents);
 }
@@ -37,35 +45,54 @@ uint64_t counter_files_time(CounterFiles *files) {
     return time > 0 && time < 0x1p63 ? (uint64_t)llround(time) : 0;
 }
 
-static int open_path(CounterFiles *files, int flags, const char *format, va_list arguments) {
+static bool set_path(CounterFiles *files, const char *format, va_list arguments) {
     char path[PATH_MAX];
     if (vsnprintf(path, sizeof path, format, arguments) >= (int)sizeof path)
-        return -1;
+        return false;
     files->path.length = 0;
     if (files->saved)
         text_printf(&files->path, "%s/%u", files->saved, files->sample);
     text_add(&files->path, path);
-    return open(files->path.bytes, flags | O_RDONLY | O_CLOEXEC);
+    return true;
 }
 
-static bool read_once(Text *text, int fd) {
+static bool read_whole(Text *text, int fd, bool is_short, bool is_again) {
     char bytes[LARGEST_SINGLE_READ];
-    ssize_t length = read(fd, bytes, sizeof bytes);
-    if (length >= 0)
+    text->length = 0;
+    for (;;) {
+        ssize_t length = is_again ? pread(fd, bytes, sizeof bytes, (off_t)text->length)
+                                  : read(fd, bytes, sizeof bytes);
+        if (length < 0 || text->length > LARGEST_FILE)
+            return false;
         text_append(text, bytes, (size_t)length);
-    return length >= 0;
+        if (!length || is_short)
+            return true;
+    }
 }
 
 static const char *read_path(CounterFiles *files, bool is_short, const char *format,
                              va_list arguments) {
-    int fd = open_path(files, 0, format, arguments);
+    if (!set_path(files, format, arguments))
+        return NULL;
+    const char *path = files->path.bytes;
+    int *kept = table_get(&files->open_files, path);
+    // One that fails is of a process or a cgroup that has gone, and another may have its name.
+    if (kept && read_whole(&files->contents, *kept, is_short, true))
+        return text_string(&files->contents);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    Text *contents = &files->contents;
-    contents->length = 0;
-    bool is_read = is_short ? read_once(contents, fd) : text_read_fd(contents, fd, LARGEST_FILE);
-    close(fd);
-    return is_read ? text_string(contents) : NULL;
+    bool is_read = read_whole(&files->contents, fd, is_short, false);
+    if (kept) {
+        close(*kept);
+        *kept = fd;
+    } else if (is_read && files->keeps_open && files->open_files.count < MAX_OPEN_FILES) {
+        table_set(&files->arena, &files->open_files, arena_strdup(&files->arena, path),
+                  arena_dup(&files->arena, &fd));
+    } else {
+        close(fd);
+    }
+    return is_read ? text_string(&files->contents) : NULL;
 }
 
 const char *counter_file(CounterFiles *files, const char *format, ...) {
@@ -87,7 +114,7 @@ const char *counter_short_file(CounterFiles *files, const char *format, ...) {
 int counter_folder(CounterFiles *files, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int fd = open_path(files, O_DIRECTORY, format, arguments);
+    bool has_path = set_path(files, format, arguments);
     va_end(arguments);
-    return fd;
+    return has_path ? open(files->path.bytes, O_DIRECTORY | O_RDONLY | O_CLOEXEC) : -1;
 }

@@ -2,6 +2,7 @@
 // samples instead.
 #pragma once
 
+#include "base/table.h"
 #include "base/text.h"
 
 // A zeroed one reads this machine.
@@ -9,10 +10,16 @@ typedef struct {
     const char *saved; // the folder of samples, or null
     unsigned sample;
     Text path, contents;
+    // Opening a file costs more than reading it, so a reader that comes back may keep them open.
+    bool keeps_open;
+    Arena arena;
+    Table open_files;
 } CounterFiles;
 
 CounterFiles counter_files_open(void);
 void counter_files_close(CounterFiles *files);
+// Closes the files that were kept open, of which some will not be read again.
+void counter_files_release(CounterFiles *files);
 // Moves on to the next saved sample. False when there is none.
 bool counter_files_advance(CounterFiles *files);
 // The moment of a sample taken now, in nanoseconds since boot.

@@ -82,6 +82,8 @@ static double read_memory_limit(const CgroupReader *reader) {
 }
 
 OwnLimits cgroups_own_limits(Sampler *sampler) {
+    if (sampler->own_limits)
+        return *sampler->own_limits;
     const CgroupTree *tree = cgroup_tree_read_own(&sampler->scratch, &sampler->files);
     OwnLimits limits = {NAN, NAN};
     vec_each (group, &tree->groups) {
@@ -89,6 +91,7 @@ OwnLimits cgroups_own_limits(Sampler *sampler) {
         limits.cpus = fmin(limits.cpus, fmin(read_quota(&reader), read_cpuset(&reader)));
         limits.bytes = fmin(limits.bytes, read_memory_limit(&reader));
     }
+    sampler->own_limits = arena_dup(&sampler->survey, &limits);
     return limits;
 }
 

@@ -73,6 +73,8 @@ static void read_descriptors(Watch *watch) {
     bool has_sizes = fstatat(fd, "self/fd", &own, 0) == 0 && own.st_size > 0;
     double worst[FIGURE_COUNT] = {NAN, NAN, NAN, NAN, 0};
     size_t listed = 0;
+    bool kept_open = files->keeps_open;
+    files->keeps_open = false;
     for (const struct dirent *entry; (entry = readdir(proc));) {
         if (!isdigit((unsigned char)entry->d_name[0]))
             continue;
@@ -90,6 +92,7 @@ static void read_descriptors(Watch *watch) {
             worst[PID] = nth_number(entry->d_name, 0);
         }
     }
+    files->keeps_open = kept_open;
     closedir(proc);
     watch_observe(watch, "descriptors", worst);
 }

@@ -53,6 +53,11 @@ typedef struct ResourceRecord ResourceRecord;
 typedef struct MountSurvey MountSurvey;
 typedef struct Watch Watch;
 
+// The tightest limits on useq's own cgroup and those above it, or NAN.
+typedef struct {
+    double cpus, bytes;
+} OwnLimits;
+
 // What the resources of one monitor share.
 typedef struct {
     CounterFiles files;
@@ -64,7 +69,8 @@ typedef struct {
     CgroupTree *cgroups; // null until this sample needs it
     // An economical monitor keeps its survey of cgroups and descriptors for several samples.
     bool is_economical, repeats_survey;
-    uint64_t survey_due;
+    uint64_t survey_due, survey_count;
+    const OwnLimits *own_limits; // null until this survey needs them
     Arena survey;
     MountSurvey *mounts;
     ResourceSet reported;
@@ -135,11 +141,6 @@ extern const ResourceRecord cpu_record, memory_record, disk_record, net_record, 
 // The share of this window that reading so many bytes a second took, on the slowest disk that read
 // them. A page from a slow disk costs far more than its size suggests.
 double disks_share_to_read(const Sampler *sampler, double rate);
-
-// The tightest limits on useq's own cgroup and those above it, or NAN.
-typedef struct {
-    double cpus, bytes;
-} OwnLimits;
 
 OwnLimits cgroups_own_limits(Sampler *sampler);
 

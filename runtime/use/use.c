@@ -6,6 +6,7 @@
 #include "runtime/use/mount_survey.h"
 
 #define SURVEY_PERIOD (4500 * MILLISECOND)
+enum { SURVEYS_BETWEEN_RELEASES = 12 };
 
 // It is a part of `memory`, and is read last since it draws on `cgroups`.
 enum { TARGET_MEMORY = RESOURCE_COUNT, WATCH_COUNT };
@@ -36,6 +37,9 @@ static void sample(UseMonitor *monitor, bool is_at_edge) {
     if (!sampler->repeats_survey) {
         arena_free(&sampler->survey);
         sampler->cgroups = NULL;
+        sampler->own_limits = NULL;
+        if (++sampler->survey_count % SURVEYS_BETWEEN_RELEASES == 0)
+            counter_files_release(&sampler->files);
         sampler->survey_due = clock_now() + SURVEY_PERIOD;
     }
     sampler->is_at_edge = is_at_edge;
@@ -85,7 +89,7 @@ UseMonitor *use_open(ResourceSet resources, const Target *target) {
 }
 
 void use_economize(UseMonitor *monitor) {
-    monitor->sampler.is_economical = true;
+    monitor->sampler.is_economical = monitor->sampler.files.keeps_open = true;
 }
 
 uint64_t use_next_sample(const UseMonitor *monitor) {

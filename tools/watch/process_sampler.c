@@ -12,6 +12,10 @@
 #define CPU_STEP (MILLISECOND / 10)
 // The query counts a process that ends before it is a second old. /proc rounds its start down.
 #define SHORT_LIFE (1020 * MILLISECOND)
+// A process can do little I/O in less CPU time than this, so until then its files are left unread.
+// A young one may yet change its name or its cgroup.
+#define WORTH_READING MILLISECOND
+#define YOUTH (3 * SECOND)
 // How long an ended process is remembered, so that the query's total is not counted twice.
 #define LINGER (10 * SECOND)
 // Idle processes lose memory to reclaim, and any process can be moved to another cgroup.
@@ -25,7 +29,8 @@ typedef struct {
     ResourceUsage pending; // from the query
     bool is_judged, is_descendant, is_member, was_outside;
     bool is_threaded, has_ended;
-    uint64_t named_at; // the look at which its groups were last read
+    bool is_named;
+    uint64_t read_at; // its CPU time when its files were last read
     char comm[32];
     const char *groups[GROUP_NAMES];
 } TrackedProcess;
@@ -42,7 +47,7 @@ struct ProcessSampler {
     GroupDirectory *directory;
     CgroupRoots roots;
     uint64_t look_count, looked_at;
-    double last_pid;
+    double last_pids[2]; // that had been handed out at the last two looks
 };
 
 static TrackedProcess *find_process(const TrackedProcesses *processes, int pid) {
@@ -114,7 +119,7 @@ static void read_groups(ProcessSampler *sampler, Arena *arena, TrackedProcess *p
         group = directory_add(sampler->directory, path, 0);
     for (GroupKind kind = 0; group && kind < GROUP_CGROUP; kind++)
         process->groups[kind] = group_shows_name(group, kind) ? group->names[kind] : NULL;
-    process->named_at = sampler->look_count;
+    process->is_named = true;
 }
 
 // The directory never forgets a cgroup, so now and then a new one takes its place.
@@ -124,7 +129,7 @@ static void open_directory(ProcessSampler *sampler) {
     sampler->roots = cgroup_roots(&sampler->names_arena);
     vec_each (process, &sampler->processes) {
         memset((void *)process->groups, 0, sizeof process->groups);
-        process->named_at = 0;
+        process->is_named = false;
     }
 }
 
@@ -138,11 +143,32 @@ static void start_counting(ProcessSampler *sampler, TrackedProcess *process, boo
     if (sampler->is_privileged)
         read_io(sampler, process, is_threaded, &(ResourceUsage){0});
     read_clock(process, &process->counted.cpu_time);
+    process->read_at = process->counted.cpu_time;
+}
+
+// Pids are handed out in order, so while there are few new ones, trying each costs less than
+// listing /proc. Those of the look before are tried again, since a fork may have been under way.
+static Pids possible_new_pids(ProcessSampler *sampler, Arena *arena) {
+    enum { LAST_PID_FIELD = 4, MAX_TRIED = 200 };
+    double last = nth_number(counter_short_file(&sampler->files, "/proc/loadavg"), LAST_PID_FIELD);
+    double tried = sampler->last_pids[0];
+    bool is_in_order = last >= sampler->last_pids[1] && sampler->last_pids[1] >= tried;
+    sampler->last_pids[0] = sampler->last_pids[1];
+    sampler->last_pids[1] = last;
+    if (!is_in_order || last - tried > MAX_TRIED ||
+        sampler->look_count % LOOKS_BETWEEN_REFRESHES == 0)
+        return procfs_processes(arena);
+    Pids pids = {0};
+    for (int pid = (int)tried + 1; pid <= last; pid++)
+        vec_push(arena, &pids, pid);
+    return pids;
 }
 
 static void add_new_processes(ProcessSampler *sampler, Arena *arena, uint64_t now) {
-    Pids pids = procfs_processes(arena);
+    Pids pids = possible_new_pids(sampler, arena);
     TrackedProcesses *all = &sampler->processes, added = {0};
+    // Most of these files are never read again.
+    sampler->files.keeps_open = false;
     vec_each (pid, &pids) {
         TrackedProcess *known = find_process(all, *pid), process = {.pid = *pid};
         bool is_threaded;
@@ -156,6 +182,7 @@ static void add_new_processes(ProcessSampler *sampler, Arena *arena, uint64_t no
         else
             vec_push(arena, &added, process);
     }
+    sampler->files.keeps_open = true;
     vec_keep(process, all, !process->gone_at || now - process->gone_at < LINGER);
     vec_each (process, &added)
         vec_push(&sampler->table_arena, all, *process);
@@ -199,21 +226,29 @@ static ResourceUsage look_at(ProcessSampler *sampler, Arena *arena, TrackedProce
     ResourceUsage usage = process->pending;
     process->pending = (ResourceUsage){0};
     uint64_t cpu_time = 0;
-    bool is_threaded = false;
     if (process->gone_at)
         return usage;
-    bool is_there = read_clock(process, &cpu_time);
-    bool has_run = cpu_time != process->counted.cpu_time && !process->has_ended;
-    bool is_due = (sampler->look_count + (unsigned)process->pid) % LOOKS_BETWEEN_REFRESHES == 0;
-    if (!is_there || ((has_run || is_due) && !read_stat(sampler, arena, process, &is_threaded))) {
+    if (!read_clock(process, &cpu_time)) {
         process->gone_at = now;
         return usage;
     }
-    if (!process->named_at ||
-        (has_run && sampler->look_count - process->named_at >= LOOKS_BETWEEN_REFRESHES))
+    bool has_run = cpu_time != process->counted.cpu_time && !process->has_ended;
+    bool is_due = (sampler->look_count + (unsigned)process->pid) % LOOKS_BETWEEN_REFRESHES == 0;
+    // A clock that has gone back is another process's.
+    bool is_worth_reading =
+        has_run && (cpu_time - process->read_at >= WORTH_READING || now < process->born + YOUTH);
+    bool is_threaded = false;
+    if ((is_worth_reading || is_due) && !read_stat(sampler, arena, process, &is_threaded)) {
+        process->gone_at = now;
+        return usage;
+    }
+    if (!process->is_named || (has_run && (is_due || now < process->born + YOUTH)))
         read_groups(sampler, arena, process);
-    if (has_run && sampler->is_privileged)
-        read_io(sampler, process, is_threaded, &usage);
+    if ((is_worth_reading || is_due) && cpu_time != process->read_at) {
+        process->read_at = cpu_time;
+        if (sampler->is_privileged)
+            read_io(sampler, process, is_threaded, &usage);
+    }
     if (has_run)
         usage.cpu_time += advance(&process->counted.cpu_time, cpu_time);
     usage.resident = process->counted.resident;
@@ -231,12 +266,9 @@ ProcessActivities process_sampler_look(ProcessSampler *sampler, Arena *arena, bo
     uint64_t now = clock_now();
     if (sampler->look_count++ % LOOKS_BETWEEN_DIRECTORIES == 0)
         open_directory(sampler);
-    enum { LAST_PID_FIELD = 4 };
-    double last_pid =
-        nth_number(counter_short_file(&sampler->files, "/proc/loadavg"), LAST_PID_FIELD);
-    if (last_pid != sampler->last_pid || sampler->look_count % LOOKS_BETWEEN_REFRESHES == 0)
-        add_new_processes(sampler, arena, now);
-    sampler->last_pid = last_pid;
+    if (sampler->look_count % LOOKS_BETWEEN_REFRESHES == 0)
+        counter_files_release(&sampler->files);
+    add_new_processes(sampler, arena, now);
     find_members(sampler, arena);
     ProcessActivities all = {0};
     vec_each (process, &sampler->processes) {
@@ -299,7 +331,7 @@ void process_sampler_add_endings(ProcessSampler *sampler, const Result *endings)
 
 ProcessSampler *process_sampler_open(const Target *target, bool is_privileged) {
     ProcessSampler *sampler = must_realloc(NULL, sizeof *sampler);
-    *sampler = (ProcessSampler){target, is_privileged, .last_pid = NAN};
+    *sampler = (ProcessSampler){target, is_privileged, .last_pids = {NAN, NAN}};
     Arena scratch = {0};
     process_sampler_look(sampler, &scratch, false);
     arena_free(&scratch);

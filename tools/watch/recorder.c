@@ -463,7 +463,7 @@ static bool start_built_in(Recorder *recorder) {
     *tracer = (Tracer){"the recorder's own tracer",
                        tracer_built_in_program(recorder->arena, !leaves_out(recorder, PART_LATENCY),
                                                !leaves_out(recorder, PART_PROFILE)),
-                       {.target = recorder->options->compile->target},
+                       {.target = recorder->options->compile->target, .takes_few_stacks = true},
                        .is_built_in = true,
                        .hides_warnings = true};
     if (!start_tracer(recorder, tracer))
@@ -515,13 +515,15 @@ static void stop_children(Recorder *recorder) {
 static void run_sessions(Recorder *recorder) {
     const RecorderOptions *options = recorder->options;
     const RunOptions *run = options->run;
-    recorder->monitor = use_open(ALL_RESOURCES, &run->target);
+    machine_raise_file_limit();
+    recorder->monitor = use_open(ALL_RESOURCES, NULL);
     use_economize(recorder->monitor);
     recorder->processes = process_sampler_open(&run->target, geteuid() == 0);
     recorder->offset = recorder->trusted_offset = read_offset();
     begin_session(recorder, 0);
     announcer_add_metrics(recorder->announcer,
                           &(Entry){ENTRY_START, .start = &recorder->session.run});
+    release_unused_memory();
     // Code that was evicted would have to be read from a disk that may have stalled.
     mlockall(MCL_CURRENT | MCL_ONFAULT);
     announcer_note(recorder->announcer, "Recording %s to %s. Press Ctrl-C to stop.",

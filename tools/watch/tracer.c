@@ -20,7 +20,7 @@
 enum { SAMPLE_PERIOD = 97 };
 // Past this many in a second, events and printed lines are counted as lost.
 enum { MAX_LINES = 1000 };
-enum { MAX_PRIVATE_KIB = 64 << 10 };
+enum { MAX_PRIVATE_KIB = 40 << 10 };
 #define SHORTEST_LIFE (10 * MINUTE)
 
 // Embedded by the build.
@@ -28,7 +28,7 @@ extern const char endings_useq[], latencies_useq[];
 
 const SourceFile *tracer_built_in_program(Arena *arena, bool has_latencies, bool has_profile) {
     Text text = {0};
-    text_add(&text, "config = { max_map_keys = 4096 }\n");
+    text_add(&text, "config = { max_map_keys = 4096; perf_rb_pages = 64 }\n");
     text_add(&text, endings_useq);
     if (has_latencies)
         text_add(&text, latencies_useq);
@@ -44,6 +44,23 @@ bool result_is_profile(const Result *result) {
            result->key_names.count == 2 && result->tally_count == 1;
 }
 
+static int release_code(struct dl_phdr_info *object, size_t size, void *context) {
+    (void)size, (void)context;
+    uintptr_t page = (uintptr_t)getpagesize();
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+         part++)
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W))
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            madvise((void *)((object->dlpi_addr + part->p_vaddr) / page * page), part->p_memsz,
+                    MADV_DONTNEED);
+    return 0;
+}
+
+void release_unused_memory(void) {
+    malloc_trim(0);
+    dl_iterate_phdr(release_code, NULL);
+}
+
 typedef struct {
     Losses told;
     uint64_t second, line_count, dropped_count;
@@ -55,22 +72,8 @@ static TracerOutput *output_of(Page *page) {
     return page->memory;
 }
 
-static int release_code(struct dl_phdr_info *object, size_t size, void *context) {
-    (void)size, (void)context;
-    uintptr_t page = (uintptr_t)getpagesize();
-    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W))
-            // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            madvise((void *)((object->dlpi_addr + part->p_vaddr) / page * page), part->p_memsz,
-                    MADV_DONTNEED);
-    return 1;
-}
-
-// The compiler is most of the program, and is never needed again.
 static void add_start(Page *page, const RunStart *start) {
-    malloc_trim(0);
-    dl_iterate_phdr(release_code, NULL);
+    release_unused_memory();
     segment_add_entry(page->text, &(Entry){ENTRY_START, .start = start});
 }
 

@@ -25,6 +25,10 @@ const SourceFile *tracer_built_in_program(Arena *arena, bool has_latencies, bool
 // Whether a result is the profile among those.
 bool result_is_profile(const Result *result);
 
+// Most of the pages that a process has touched by the time it records are the compiler's, or were
+// needed only to start. Any that is needed again comes back.
+void release_unused_memory(void);
+
 bool tracer_start(Tracer *tracer);
 // Whether it has run for a good while, and holds far more memory than it began with.
 bool tracer_has_grown(const Tracer *tracer);
