@@ -13,6 +13,8 @@ install(DIRECTORY docs DESTINATION ${share}/doc/useq)
 # Not under doc/, which minimal systems leave out.
 install(DIRECTORY examples DESTINATION ${share}/useq USE_SOURCE_PERMISSIONS)
 install(FILES packaging/useq.bash DESTINATION ${share}/bash-completion/completions RENAME useq)
+# No script in the package enables it.
+install(FILES packaging/useq-watch.service DESTINATION lib/systemd/system)
 install(DIRECTORY packaging/vim/ DESTINATION ${share}/vim/vimfiles)
 install(CODE "
   set(USEQ \"$<TARGET_FILE:useq>\")

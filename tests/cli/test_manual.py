@@ -24,11 +24,11 @@ FENCED = re.compile(r"^```.*?^```", re.S | re.M)
 # In a fence, three spaces part a command from its meaning.
 FENCED_COMMAND = re.compile(r"^ *(?:\$ |next: )?(?:sudo )?useq +(.*?)(?: {3,}[a-zA-Z].*)?$", re.M)
 QUOTED_COMMAND = re.compile(r"`(?:sudo )?useq ([^`\n]+)`")
-SYNOPSIS = re.compile(r"\b(FILE|PATTERN|PROGRAM|LINE|BEFORE|PATH)\b| \[|\.\.\.|…|⇥"
+SYNOPSIS = re.compile(r"\b(FILE|PATTERN|PROGRAM|LINE|BEFORE|PATH|DIR)\b| \[|\.\.\.|…|⇥"
                       r"|--(container|pod|unit) ")  # see runtime/test_containers.py
 # A sentence names these without giving a whole command. `why` looks beyond any target, and has
 # tests/tools/why/.
-MENTION = re.compile(r"why.*|(stat|report|diff|merge|lab)( -f json)?")
+MENTION = re.compile(r"why.*|(stat|report|diff|merge|lab|watch)( -f json)?")
 QUERY = re.compile(r"(?:^|; )(check )?([a-z][^\s{]*: [^;\n]*)", re.M)
 VERDICT = re.compile(r"^  (PASS|FAIL|UNKNOWN) ", re.M)
 SHOWN_OUTPUT = re.compile(r"^\$ (?:sudo )?useq ([^\n]*)\n(.*?)(?=^\$ |^```)", re.S | re.M)

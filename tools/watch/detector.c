@@ -163,7 +163,7 @@ void detector_take_check(Detector *detector, const CheckResult *check) {
     if (trouble->is_failing) {
         Arena arena = {0};
         trouble->since = trouble->since ? trouble->since : detector->now - SECOND;
-        report_trouble(detector, trouble, arena_printf(&arena, "`%s` failed", check->query));
+        report_trouble(detector, trouble, arena_printf(&arena, "`check %s` failed", check->query));
         arena_free(&arena);
     }
     // The window of its next verdict began at the last look.

@@ -12,6 +12,7 @@
 #include "tools/watch/span.h"
 #include "tools/watch/timeline_report.h"
 #include "tools/watch/times.h"
+#include "tools/watch/tracer.h"
 
 // As text. Other formats have every row.
 enum { PROCESSES_SHOWN = 16, STACKS_SHOWN = 3, ROWS_SHOWN = 20 };
@@ -49,6 +50,8 @@ static void publish_totals(RecordedSpan *span, Replay *replay) {
     if (!output->format->draws)
         replay_add(replay, &(Entry){ENTRY_USE, .use = &report});
     Results results = summary_results(summary);
+    // Each stack would be a series.
+    vec_keep(result, &results, output->format != &prom_format || !result_is_profile(result));
     bool is_cut = output->format == &text_format && !output->save_path;
     vec_each (result, &results) {
         if (is_cut && result_is_activity(result))
@@ -314,6 +317,8 @@ bool look_back_export(const LookBackOptions *options, const char *flag, Exported
     span_replay(&span, export_window, &text);
     summary_publish_rest(&span.summary, export_check, &text);
     Incidents incidents = incidents_in(&span);
+    // A cause is new only beside a side that is known to have had none.
+    add_saved(&text, &(Entry){ENTRY_FINDING, .finding = &(Finding){"none", .summary = ""}});
     vec_each (incident, &incidents)
         vec_each (diagnosis, &incident->diagnoses)
             diagnosis_replay(diagnosis, arena, export_finding, &text);

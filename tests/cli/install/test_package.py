@@ -80,6 +80,17 @@ def test_the_example_service_s_command_feeds_prometheus(tmp_path):
     assert 0 < found.value("useq_use_utilization_ratio", resource="memory") < 1
 
 
+def test_the_package_has_the_recorder_s_unit_and_does_not_enable_it(package, tmp_path):
+    spawn(["dpkg-deb", "--raw-extract", package, tmp_path / "root"])
+    [unit] = (tmp_path / "root").rglob("useq-watch.service")
+    assert unit.parent == tmp_path / "root/usr/lib/systemd/system"
+    assert not (tmp_path / "root/DEBIAN/postinst").exists()
+    command = re.search(r"^ExecStart=/usr/bin/useq (.*)", unit.read_text(), re.M)[1]
+    command = command.replace("/var/lib", str(tmp_path))
+    run(*shlex.split(command.replace("$USEQ_WATCH_ARGS", "--without profile,why -d 100ms")))
+    assert "Timeline" in run("report", tmp_path / "useq-watch").stdout
+
+
 if os.environ.get("USEQ_FRESH_START"):
     def test_apt_installs_the_package_in_a_minimal_debian(package, loop_device, tmp_path):
         sources = [path for path in Path("/etc/apt").glob("sources.list*/*") if path.is_file()]
