@@ -49,7 +49,7 @@ static void publish_totals(RecordedSpan *span, Replay *replay) {
         qualify_evidence(&summary->arena, &report);
     if (!output->format->draws)
         replay_add(replay, &(Entry){ENTRY_USE, .use = &report});
-    Results results = summary_results(summary);
+    SummaryResults results = summary_results(summary);
     // Each stack would be a series.
     vec_keep(result, &results, output->format != &prom_format || !result_is_profile(result));
     bool is_cut = output->format == &text_format && !output->save_path;
@@ -172,7 +172,7 @@ static Finding finding_from_counters(RecordedSpan *span, const Incident *inciden
                                                          ? "failing"
                                                          : verdict_name(row->verdict),
                                                      row->evidence)});
-    Results results = summary_results(&span->summary);
+    SummaryResults results = summary_results(&span->summary);
     if (results.count && equal(results.items->query, PROCESSES_QUERY) &&
         result_is_activity(results.items))
         add_busiest(arena, &finding, results.items);

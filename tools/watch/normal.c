@@ -72,7 +72,7 @@ static void add_percentiles(DayComparison *comparison, const Result *result) {
 
 static void add_figures(DayComparison *comparison, WindowSummary *summary) {
     UseReport report = summary_use(summary);
-    Results results = summary_results(summary);
+    SummaryResults results = summary_results(summary);
     vec_each (row, &report.rows)
         add_row_figures(comparison, row);
     vec_each (result, &results)

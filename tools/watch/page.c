@@ -161,7 +161,7 @@ static void add_slice(void *context, WindowSummary *slice, const RecordingSessio
     text_printf(text_separate(text, ",\n"), "{\"session\":%u,\"from\":%llu,\"until\":%llu",
                 session->number, slice->span.from / MILLISECOND, slice->span.until / MILLISECOND);
     add_resources(data, slice);
-    Results results = summary_results(slice);
+    SummaryResults results = summary_results(slice);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         json_open_field(text, parts[i], '[');
         vec_each (result, &results) {

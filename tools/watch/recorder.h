@@ -12,7 +12,7 @@ static const char *const recorder_part_names[] = {"latency", "profile", "why", N
 
 typedef struct {
     const char *path;
-    Retention retention;
+    StorageLimits retention;
     unsigned left_out;        // a bit for each RecorderPart
     const SourceFile *script; // may be null
     const CompileOptions *compile;

@@ -10,17 +10,17 @@ static const uint64_t lifetimes[] = {[WATCH_SECONDS] = 3 * DAY, [WATCH_MINUTES] 
 static const double shares[] = {
     [WATCH_SECONDS] = 0.55, [WATCH_MINUTES] = 0.2, [WATCH_HOURS] = 0.1, [WATCH_INCIDENT] = 0.15};
 
-uint64_t retention_segment_length(const Retention *retention) {
+uint64_t retention_segment_length(const StorageLimits *retention) {
     return retention->keep >= 2 * HOUR      ? 10 * MINUTE
            : retention->keep >= 10 * MINUTE ? MINUTE
                                             : 5 * SECOND;
 }
 
-uint64_t retention_segment_size(const Retention *retention) {
+uint64_t retention_segment_size(const StorageLimits *retention) {
     return MIN(LARGEST_SEGMENT, retention->max_size / SEGMENTS_IN_LIMIT);
 }
 
-bool retention_has_hours(const Retention *retention) {
+bool retention_has_hours(const StorageLimits *retention) {
     return retention->keep >= DAY;
 }
 
@@ -72,8 +72,8 @@ static void remove_file(Inventory *inventory, const WatchFile *file) {
     *size = 0;
 }
 
-static bool has_expired(const Retention *retention, const WatchFiles *files, const WatchFile *file,
-                        uint64_t now) {
+static bool has_expired(const StorageLimits *retention, const WatchFiles *files,
+                        const WatchFile *file, uint64_t now) {
     if (now > file->end && now - file->end >= retention->keep)
         return true;
     // An hour's minutes go together, or the hour could not stand in for those that had gone.
@@ -111,7 +111,7 @@ static const WatchFile *next_to_go(const Inventory *inventory) {
     return chosen;
 }
 
-bool retention_apply(const Retention *retention, int folder, uint64_t now, uint64_t needed) {
+bool retention_apply(const StorageLimits *retention, int folder, uint64_t now, uint64_t needed) {
     Arena arena = {0};
     Inventory inventory = {folder, .files = folder_list(&arena, folder)};
     const WatchFiles *files = &inventory.files;

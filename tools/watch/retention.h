@@ -6,16 +6,16 @@
 typedef struct {
     uint64_t keep;     // nanoseconds
     uint64_t max_size; // bytes
-} Retention;
+} StorageLimits;
 
 enum { SMALLEST_MAX_SIZE = 1 << 20 };
 #define SHORTEST_KEEP (10 * SECOND)
 
 // A segment ends at a multiple of this time, or at this size. Both are a small part of the limit,
 // since files are deleted whole.
-uint64_t retention_segment_length(const Retention *retention);
-uint64_t retention_segment_size(const Retention *retention);
-bool retention_has_hours(const Retention *retention);
+uint64_t retention_segment_length(const StorageLimits *retention);
+uint64_t retention_segment_size(const StorageLimits *retention);
+bool retention_has_hours(const StorageLimits *retention);
 
 // The part of `files` that has the segments of the same session and hour as one of them.
 WatchFiles files_of_hour(const WatchFiles *files, const WatchFile *file);
@@ -26,4 +26,4 @@ const WatchFile *newest_segment(const WatchFiles *files);
 
 // Deletes what is too old at `now`, and then enough to leave room for `needed` bytes and for a
 // segment that someone else is writing. False if there cannot be that much room.
-bool retention_apply(const Retention *retention, int folder, uint64_t now, uint64_t needed);
+bool retention_apply(const StorageLimits *retention, int folder, uint64_t now, uint64_t needed);

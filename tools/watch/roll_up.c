@@ -31,7 +31,7 @@ static void finish_window(RollUp *roll) {
         return;
     Text lines = {0};
     add_line(&lines, &(Entry){ENTRY_USE, .use = (UseReport[]){summary_use(summary)}});
-    Results results = summary_results(summary);
+    SummaryResults results = summary_results(summary);
     vec_each (result, &results) {
         if (result_is_activity(result))
             activity_keep_busiest(&summary->arena, result, MAX_PROCESSES);

@@ -6,7 +6,7 @@
 
 typedef struct {
     WatchFolder folder;
-    Retention retention;
+    StorageLimits retention;
     unsigned first_session; // of this recorder; the segments of earlier ones are finished
     uint64_t now;
 } RollUpOrder;

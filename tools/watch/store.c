@@ -22,7 +22,7 @@ struct WatchStore {
     _Atomic uint64_t dropped_count, closed_segments;
     // The rest is the writing thread's.
     WatchFolder folder;
-    Retention retention;
+    StorageLimits retention;
     ZSTD_CCtx *compressor;
     int fd; // of the open segment, or -1
     WatchFile segment;
@@ -168,7 +168,7 @@ static bool write_job(void *context, const WriteJob *job) {
     return !error || error == EFBIG;
 }
 
-WatchStore *watch_store_open(WatchFolder folder, Retention retention) {
+WatchStore *watch_store_open(WatchFolder folder, StorageLimits retention) {
     WatchStore *store = must_realloc(NULL, sizeof *store);
     *store = (WatchStore){.folder = folder, retention, ZSTD_createCCtx(), .fd = -1};
     ZSTD_CCtx_setParameter(store->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);

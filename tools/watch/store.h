@@ -11,7 +11,7 @@
 typedef struct WatchStore WatchStore;
 
 // Null, with errno set, if it cannot be started.
-WatchStore *watch_store_open(WatchFolder folder, Retention retention);
+WatchStore *watch_store_open(WatchFolder folder, StorageLimits retention);
 // `now` is the time of day by which data expires.
 void watch_store_window(WatchStore *store, const RecordingSession *session,
                         const StoredWindow *window, uint64_t now);

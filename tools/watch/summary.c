@@ -144,9 +144,9 @@ UseReport summary_use(WindowSummary *summary) {
     return report;
 }
 
-Results summary_results(WindowSummary *summary) {
+SummaryResults summary_results(WindowSummary *summary) {
     Arena *arena = &summary->arena;
-    Results results = {0};
+    SummaryResults results = {0};
     for (int is_activity = 1; is_activity >= 0; is_activity--) {
         vec_each (totals, &summary->queries) {
             if (result_is_activity(&(*totals)->shape) != is_activity)

@@ -16,7 +16,7 @@ typedef struct {
     const char *reason, *next;
 } UseTotal;
 
-typedef VEC(Result) Results;
+typedef VEC(Result) SummaryResults;
 
 // A zeroed one is empty.
 typedef struct {
@@ -39,7 +39,7 @@ Listener summary_add;
 // These live in the summary's arena.
 UseReport summary_use(WindowSummary *summary);
 // With their values, and sorted. Processes and containers come first.
-Results summary_results(WindowSummary *summary);
+SummaryResults summary_results(WindowSummary *summary);
 // Keeps the heaviest `count` stacks of the recorder's profile. The rest become one for each name.
 void profile_keep_heaviest(Arena *arena, Result *profile, size_t count);
 // Its events, and the worst window of each row of each check.

@@ -27,7 +27,7 @@ const char *why_command(const History *history, const Incident *incident) {
 }
 
 static Value busiest_process(Arena *arena, WindowSummary *slice) {
-    Results results = summary_results(slice);
+    SummaryResults results = summary_results(slice);
     const Result *processes =
         vec_find(each, &results, result_is_activity(each) && equal(each->query, PROCESSES_QUERY));
     const Row *row =

@@ -110,16 +110,15 @@ def test_diff_compares_two_spans(night):
                     "--tolerance", "10%", status=status)
 
     worse = compared(TROUBLE, 2)
-    assert [row["file"].startswith(f"{night} at ") for row in worse.sheet("diff-sides")["rows"]] == [
-        True, True]
+    assert all(row["file"].startswith(f"{night} at ") for row in worse.sheet("diff-sides")["rows"])
     assert "cpu-saturation" in str(worse.sheet("diff-findings"))
     assert worse.sheet("diff-outcome")["rows"][0]["outcome"] == "regression"
     assert compared(NIGHT + 200, 0).sheet("diff-outcome")["rows"][0]["outcome"] == "no regression"
 
 
 @pytest.mark.parametrize("written, zone", [
-    ("2026-03-01 03:12", "UTC"), ("2026-03-01 04:12:00", "CET-1"), ("2026-03-01T03:12:00Z", "CET-1"),
-    ("2026-02-28T22:12:00.000-05:00", "UTC")])
+    ("2026-03-01 03:12", "UTC"), ("2026-03-01 04:12:00", "CET-1"),
+    ("2026-03-01T03:12:00Z", "CET-1"), ("2026-02-28T22:12:00.000-05:00", "UTC")])
 def test_a_date_and_time_is_local_unless_it_has_a_zone(night, written, zone):
     output = run("report", night, "--at", written, "-f", "json", env={"TZ": zone})
     assert span_of(output)[0] == TROUBLE

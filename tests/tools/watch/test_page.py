@@ -89,8 +89,9 @@ def test_dragging_selects_a_span(page):
 
     picture = page.find("#timeline svg")
     half = picture.size["width"] // 2
-    ActionChains(page.browser).move_to_element_with_offset(picture, 2 - half, 0).click_and_hold(
-        ).move_to_element_with_offset(picture, 0, 0).move_by_offset(-half // 4, 0).release().perform()
+    actions = ActionChains(page.browser)
+    actions.move_to_element_with_offset(picture, 2 - half, 0).click_and_hold()
+    actions.move_to_element_with_offset(picture, -half // 4, 0).release().perform()
     assert names(page) == ["db (PID 7)", "backup (PID 7)"]
     assert page.rows("#processes")[1][2] == "15s"
 

@@ -25,8 +25,8 @@ sys.stdin.readline()
 before = time.process_time()
 for _ in range(25):
     subprocess.run(["true"])
-child = subprocess.Popen(["sh", "-c", "read line; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"],
-                         stdin=subprocess.PIPE)
+count = "read line; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"
+child = subprocess.Popen(["sh", "-c", count], stdin=subprocess.PIPE)
 with open(sys.argv[1], "wb") as file:
     file.write(bytes(2 << 20))
 while not os.path.exists(sys.argv[1] + ".enough"):
@@ -35,7 +35,8 @@ child.stdin.close()
 used = os.wait4(child.pid, 0)[2]
 print(json.dumps({"own": time.process_time() - before, "child": child.pid,
                   "child_time": used.ru_utime + used.ru_stime,
-                  "written": resource.getrusage(resource.RUSAGE_SELF).ru_oublock * 512}), flush=True)
+                  "written": resource.getrusage(resource.RUSAGE_SELF).ru_oublock * 512}))
+sys.stdout.flush()
 sys.stdin.read()
 """
 SCRIPT = """
@@ -145,7 +146,8 @@ def test_without_root_it_records_counters_and_runs_why_once_for_one_incident(tmp
     with USEQ.open("rb") as binary, Process(
             [*NOBODY, f"/proc/self/fd/{binary.fileno()}", "watch", ".", "-e", check],
             cwd=tmp_path, pass_fds=[binary.fileno()]) as recorder:
-        recorder.wait_until(lambda: "finding" in str(stored(tmp_path, "incident")) and verdicts() > 4)
+        recorder.wait_until(lambda: "finding" in str(stored(tmp_path, "incident")))
+        recorder.wait_until(lambda: verdicts() > 4)
         said = recorder.stop().stderr
     assert "not recorded: short-lived processes" in said
     output = run_as_nobody("report", ".", "-f", "json", cwd=tmp_path)

@@ -184,7 +184,8 @@ def test_a_disk_that_stalls_does_not_stop_the_sampling(tmp_path):
         subprocess.run(["mount", disk.path, tmp_path], check=True)
         try:
             with watching(tmp_path, under=UNTRACED) as recorder:
-                subprocess.run(["dmsetup", "suspend", "--noudevsync", "--nolockfs", name], check=True)
+                subprocess.run(["dmsetup", "suspend", "--noudevsync", "--nolockfs", name],
+                               check=True)
                 try:
                     recorder.wait_until(lambda: "has stalled" in recorder.stderr)
                     end = time.time()
