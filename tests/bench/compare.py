@@ -17,6 +17,7 @@ from typing import TypeVar
 import frames
 import heap
 import measure
+import recorder
 import run_times
 import served
 import server
@@ -120,6 +121,11 @@ class Benchmark:
         for what, figure in served.figures(name, self.rounds):
             print_cells(what, [] if math.isnan(figure) else [f"{figure:.2f}".removesuffix(".00")])
 
+    def recording(self, name: str) -> None:
+        print(f"\n{name}")
+        for what, figure in recorder.CASES[name](self.build, self.rounds):
+            print_cells(f"  {what}", [f"{figure:.2f}"])
+
     def server_under_why(self, asks_about_machine: bool) -> None:
         print()
         print_cells("", ["median", "mean", "its error"])
@@ -182,6 +188,8 @@ def main() -> int:
         benchmark.allocations()
     for name in filter(is_chosen, served.CASES):
         benchmark.requests(name)
+    for name in filter(is_chosen, recorder.CASES):
+        benchmark.recording(name)
     # With no target it looks into every process, so that is done only on request.
     if is_chosen("why") or "why-machine" in options.words:
         benchmark.server_under_why("why-machine" in options.words)

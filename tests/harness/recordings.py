@@ -98,12 +98,15 @@ class MadeUp:
         folder.mkdir(exist_ok=True)
         self.folder, self.session, self.boot, self.clock_step = folder, 1, "first", 0
 
+    def path(self, kind: str, start: int, end: int) -> Path:
+        when = stamp(start).replace("-", "").replace(":", "")
+        return self.folder / f"useq-{when}-{end - start}s-{self.session}.{kind}.json.zst"
+
     def write(self, kind: str, start: int, end: int, text: str) -> Path:
         header = line({"type": "run", "format": 1, "host": "db1", "kernel": "6.1",
                        "start": stamp(start)}) + line(
             {"type": "recording", "boot": self.boot, "clock_step": self.clock_step * 10**9})
-        when = stamp(start).replace("-", "").replace(":", "")
-        path = self.folder / f"useq-{when}-{end - start}s-{self.session}.{kind}.json.zst"
+        path = self.path(kind, start, end)
         path.write_bytes(compressed(header + text))
         return path
 

@@ -152,20 +152,20 @@ static void key_of(const ProcessActivity *activity, bool is_process, Value *key)
 }
 
 static ProcessActivities containers_of(Arena *arena, const ProcessActivities *all) {
-    ProcessActivities containers = {0};
-    Table places = {0};
+    ProcessActivities containers = {.items = arena_array(arena, ProcessActivity, all->count)};
+    Table by_name = {0};
     vec_each (process, all) {
         const char *const *names = process->groups;
         if (!names[0] && !names[2])
             continue;
         const char *name = arena_printf(arena, "%s\n%s\n%s", names[0] ? names[0] : "",
                                         names[1] ? names[1] : "", names[2] ? names[2] : "");
-        size_t *place = table_get(&places, name);
-        if (place) {
-            add_usage(&containers.items[*place].usage, process->usage);
+        ProcessActivity *known = table_get(&by_name, name);
+        if (known) {
+            add_usage(&known->usage, process->usage);
         } else {
-            table_set(arena, &places, name, arena_dup(arena, &containers.count));
-            vec_push(arena, &containers, *process);
+            table_set(arena, &by_name, name, &containers.items[containers.count]);
+            containers.items[containers.count++] = *process;
         }
     }
     return containers;

@@ -11,5 +11,5 @@ typedef struct {
     uint64_t now;
 } RollUpOrder;
 
-// The work of a child process, given an order.
-int roll_up(const void *order);
+// The work of a child process, whose context is an order.
+int roll_up(const void *context);
