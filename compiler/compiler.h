@@ -16,7 +16,9 @@ typedef struct {
     bool places_events;        // see PlanQuery.has_places
     EmitKind emit;
     uint64_t default_every; // the window of a query that has no `every`; 0 for the whole run
-    bool takes_few_stacks;  // tens a second, so their buffer can be small
+    // For a program that runs for weeks and takes only tens of stacks a second: the buffer and the
+    // table of stacks, and the large maps of the library, are smaller.
+    bool saves_memory;
 } CompileOptions;
 
 // Whether `named` holds "--help".

@@ -19,6 +19,8 @@ enum { LARGEST_SELF = 60000, LARGEST_ROW = 32768 };
 
 static uint32_t capacity_of(const Compiler *c, const Store *store) {
     uint32_t setting = (uint32_t)c->settings.max_map_keys;
+    if (c->options->saves_memory && store->capacity >= 4 * MAP_KEYS)
+        return store->capacity / 4;
     if (store->capacity)
         return store->is_private && setting > store->capacity ? setting : store->capacity;
     return setting ? setting : store->query ? QUERY_KEYS : MAP_KEYS;

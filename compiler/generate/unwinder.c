@@ -63,11 +63,13 @@ static int named(Compiler *c, const char *symbol, int map) {
 }
 
 static uint32_t room_for_stacks(const Compiler *c) {
+    if (c->options->saves_memory)
+        return STACKS / 8;
     return c->settings.max_map_keys > STACKS ? (uint32_t)c->settings.max_map_keys : STACKS;
 }
 
 static uint32_t copy_ring_bytes(const Compiler *c) {
-    uint32_t bytes = c->options->takes_few_stacks ? COPY_RING_BYTES / 16 : COPY_RING_BYTES;
+    uint32_t bytes = c->options->saves_memory ? COPY_RING_BYTES / 16 : COPY_RING_BYTES;
     while (bytes / RING_PAGE_BYTES < c->settings.ring_pages)
         bytes *= 2;
     return bytes;

@@ -463,7 +463,7 @@ static bool start_built_in(Recorder *recorder) {
     *tracer = (Tracer){"the recorder's own tracer",
                        tracer_built_in_program(recorder->arena, !leaves_out(recorder, PART_LATENCY),
                                                !leaves_out(recorder, PART_PROFILE)),
-                       {.target = recorder->options->compile->target, .takes_few_stacks = true},
+                       {.target = recorder->options->compile->target, .saves_memory = true},
                        .is_built_in = true,
                        .hides_warnings = true};
     if (!start_tracer(recorder, tracer))
