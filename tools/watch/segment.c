@@ -50,7 +50,9 @@ void segment_add_entry(Text *lines, const Entry *entry) {
     if (entry->kind == ENTRY_EVENT) {
         Trace first = *entry->event->trace;
         first.event_count = 0;
-        json_add_event(&page, &(Event){&first, entry->event->time, entry->event->values});
+        Event event = *entry->event;
+        event.trace = &first;
+        json_add_event(&page, &event);
     } else {
         json_add_saved(&page, entry);
     }
