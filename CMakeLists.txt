@@ -77,7 +77,7 @@ add_custom_command(OUTPUT ${generated}/stdlib.c
 find_program(BPF_CLANG NAMES clang-19 clang-20 clang-21 clang REQUIRED)
 add_custom_command(OUTPUT ${generated}/constants.c
   COMMAND ${CMAKE_COMMAND} -DCLANG=${BPF_CLANG} -DOUTPUT=${generated}/constants.c
-          -P ${CMAKE_SOURCE_DIR}/cmake/constants.cmake
+          -DTRIPLE=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu -P ${CMAKE_SOURCE_DIR}/cmake/constants.cmake
   DEPENDS cmake/constants.cmake)
 useq_library(compiler ${generated}/stdlib.c ${generated}/constants.c)
 target_link_libraries(useq_compiler PUBLIC useq_grammar useq_host PRIVATE useq_llvm)

@@ -1,5 +1,5 @@
 # Writes the integer constants of the user-space API headers as a C table, so that a run needs no
-# headers. Run with -DCLANG=... -DOUTPUT=... -P.
+# headers. Run with -DCLANG=... -DTRIPLE=... -DOUTPUT=... -P.
 
 cmake_minimum_required(VERSION 3.20)
 
@@ -23,7 +23,7 @@ file(MAKE_DIRECTORY ${folder})
 
 function(run_clang source result)
   file(WRITE ${folder}/part.c "${source}")
-  execute_process(COMMAND ${CLANG} -D_GNU_SOURCE -w ${ARGN} ${folder}/part.c
+  execute_process(COMMAND ${CLANG} --target=${TRIPLE} -D_GNU_SOURCE -w ${ARGN} ${folder}/part.c
     OUTPUT_VARIABLE output ERROR_VARIABLE errors RESULT_VARIABLE status)
   if(status AND NOT "-fsyntax-only" IN_LIST ARGN)
     message(FATAL_ERROR "cannot read the constants of the system's headers:\n${errors}")

@@ -311,12 +311,19 @@ static Node *expand_positional(Expander *e, const Node *syntax) {
     return node;
 }
 
+static bool gives_sign(const Node *node, const void *unused) {
+    (void)unused;
+    return node->op == OP_SUBTRACT || node->op == OP_NEGATE ||
+           (node->kind == NODE_INTEGER && node->integer < 0);
+}
+
 // `-1` and `~7` are literals too. The latter is 64 bits with no sign, as is `~(1 | 2)`.
 static Node *expand_unary(Expander *e, const Node *syntax) {
     Node *node = expand_children(e, syntax);
     Wide value = 0;
-    bool is_literal =
-        node->op == OP_COMPLEMENT || (node->op == OP_NEGATE && node->left->kind == NODE_INTEGER);
+    bool is_literal = node->left->kind == NODE_INTEGER
+                          ? node->op == OP_COMPLEMENT || node->op == OP_NEGATE
+                          : node->op == OP_COMPLEMENT && !tree_has(node->left, gives_sign, NULL);
     if (!is_literal || !constant_value(NULL, node, &value))
         return node;
     Node *literal =
