@@ -116,6 +116,7 @@ Catalog compile_catalog_of(const SourceFile *file, bool with_fields, const Compi
 Strings compile_measure_names(Arena *arena) {
     Strings names = {0};
     for (const Builtin *measure = measure_builtins; measure->name; measure++)
-        vec_push(arena, &names, measure->name);
+        if (measure->measure != MEASURE_SERIES) // which only a block can use
+            vec_push(arena, &names, measure->name);
     return names;
 }

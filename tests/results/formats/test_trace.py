@@ -152,6 +152,15 @@ def test_events_that_lack_a_latency_or_a_thread(tmp_path):
     assert of_phase(live, "X")[0]["name"] == 'begin a"\\xff'
 
 
+@pytest.mark.everywhere
+def test_a_wait_is_on_the_track_of_the_thread_that_waited_and_not_of_its_waker(tmp_path):
+    output = run("-e", "offcpu: trace(on, latency)", "-o", tmp_path / "out.trace.json",
+                 command=workload("nap", 5, 2))
+    events = events_of((tmp_path / "out.trace.json").read_text())
+    assert {event["tid"] for event in events if event["name"] == "offcpu timer"} == {
+        output.report["pid"]}
+
+
 def test_a_run_with_no_latency_is_refused(tmp_path):
     run("-e", "begin: trace(pid)", "--save", tmp_path / "run.json")
     for words in ["-e", "begin: trace(pid)"], ["report", tmp_path / "run.json"]:
