@@ -5,6 +5,7 @@
 
 #include "results/model/plain.h"
 #include "results/model/table.h"
+#include "runtime/use/thresholds.h"
 
 // One saturated second is everyday noise. It takes this many of the last five.
 enum { SATURATED_WINDOWS = 3, RECENT_WINDOWS = 5 };
@@ -130,11 +131,14 @@ static void age_troubles(Detector *detector) {
     }
 }
 
-// A diagnosis takes some CPU, which must not start the next incident.
+// A diagnosis must not start the next incident, or prolong its own, by the CPU that it takes.
 static bool is_trouble(const Detector *detector, const UseRow *row) {
-    return row->verdict >= VERDICT_SATURATED &&
-           (!detector->is_diagnosing || row->resource != RESOURCE_CPU ||
-            vec_any(known, &detector->troubles, (*known)->open && equal((*known)->name, "cpu")));
+    if (row->verdict != VERDICT_SATURATED || row->resource != RESOURCE_CPU ||
+        !detector->diagnosing_threads)
+        return row->verdict >= VERDICT_SATURATED;
+    double own = detector->diagnosing_threads / reading_value(&row->readings, "cpus");
+    return reaches(row->saturation.mean - own, THRESHOLD_CPU_WAITING) ||
+           reaches(reading_value(&row->readings, "steal"), THRESHOLD_CPU_STEAL);
 }
 
 void detector_take_sweep(Detector *detector, const UseReport *report, uint64_t start,

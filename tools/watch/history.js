@@ -6,8 +6,8 @@ const recording = JSON.parse(document.getElementById("recording").textContent);
 const { names, slices, incidents } = recording;
 
 const MARKS_HEIGHT = 18;
-const LANE_HEIGHT = 36;
-const LANE_GAP = 4;
+const LANE_HEIGHT = 28;
+const LANE_GAP = 18; // above each, for its name
 const AXIS_HEIGHT = 22;
 const LABEL_ROOM = 150;
 const ROWS_SHOWN = 20;
@@ -101,11 +101,17 @@ function addHistogram(parent, [title, unitName], counts) {
   html(figure, "figcaption", {}, names[title]);
   html(figure, "p", { class: "note" }, `count ${total}, p50 ${percentile(0.5)}, p99 ${percentile(0.99)}`);
   const table = html(figure, "table");
-  for (const [from, [to, value]] of bars) {
+  const addBar = (from, to, value) => {
     const line = html(table, "tr");
     html(line, "td", {}, `[${amountText(from, unit)}, ${amountText(to, unit)})`);
     html(line, "td", { class: "number" }, value);
     html(html(line, "td"), "progress", { max, value, "aria-hidden": true });
+  };
+  let reached = Infinity;
+  for (const [from, [to, value]] of bars) {
+    if (reached < from) addBar(reached, from, 0);
+    addBar(from, to, value);
+    reached = to;
   }
 }
 
@@ -141,7 +147,7 @@ class KeyboardFlameGraph extends FlameGraph {
   draw() {
     this.boxes = new Map();
     super.draw();
-    this.boxes.get(this.focus).setAttribute("tabindex", 0);
+    this.boxes.get(this.focus)?.setAttribute("tabindex", 0);
   }
 
   drawFrame(frame, ...place) {
@@ -236,7 +242,8 @@ class TimelineView {
     this.view = [0, slices.length - 1];
     html(section, "p", { class: "note" },
       "Blue is the utilization of each resource's worst instance, and red the share of time that it " +
-      `was saturated or failing. Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`);
+      `was saturated or failing. A label has the selection's worst slice. ` +
+      `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`);
     this.picture = svg(section, "svg", { tabindex: 0, role: "application", "aria-label": "Timeline",
       "aria-describedby": "keys" });
     this.addControls(html(section, "div", { class: "controls" }));
@@ -379,7 +386,7 @@ class TimelineView {
       .reduce((a, b) => (b[2] > a[2] || (b[2] === a[2] && b[1] > a[1]) ? b : a));
     const instance = names[worst[0]] === "all" ? "" : ` ${names[worst[0]]}`;
     const peak = worst[1] === null ? "" : ` ${amountText(worst[1], "share")}`;
-    svg(picture, "text", { class: "lane-name", x: 4, y: y + LANE_HEIGHT - 6 },
+    svg(picture, "text", { class: "lane-name", x: 2, y: y - 4 },
       recording.resources[resource] + instance + peak);
   }
 
@@ -421,11 +428,11 @@ class TimelineView {
   draw() {
     const { picture } = this;
     this.width = picture.clientWidth;
-    this.bottom = MARKS_HEIGHT + recording.resources.length * (LANE_HEIGHT + LANE_GAP) - LANE_GAP;
+    this.bottom = MARKS_HEIGHT + recording.resources.length * (LANE_HEIGHT + LANE_GAP);
     picture.setAttribute("height", this.bottom + AXIS_HEIGHT);
     picture.replaceChildren();
     recording.resources.forEach((_, resource) =>
-      this.drawLane(resource, MARKS_HEIGHT + resource * (LANE_HEIGHT + LANE_GAP)));
+      this.drawLane(resource, MARKS_HEIGHT + LANE_GAP + resource * (LANE_HEIGHT + LANE_GAP)));
     this.drawIncidents();
     this.drawAxis();
     this.selection = svg(picture, "rect", { class: "chosen" });

@@ -81,6 +81,10 @@ static Incidents incidents_in(RecordedSpan *span) {
 static void report_span(RecordedSpan *span, Replay *replay) {
     const OutputFormat *format = replay->out.options.format;
     Arena *arena = span->history.arena;
+    if (format->needs) {
+        summary_publish_rest(&span->summary, replay_add, replay);
+        return;
+    }
     Incidents incidents = incidents_in(span);
     if (!format->draws)
         replay_table(replay, span_table(span, format_is_exact(format)));

@@ -26,7 +26,6 @@ typedef struct {
     clockid_t clock;
     uint64_t born, gone_at;
     ResourceUsage counted; // since its birth; `resident` is the latest
-    ResourceUsage pending; // from the query
     bool is_judged, is_descendant, is_member, was_outside;
     bool is_threaded, has_ended;
     bool is_named;
@@ -43,7 +42,7 @@ struct ProcessSampler {
     CounterFiles files;
     Arena table_arena, names_arena, endings_arena;
     TrackedProcesses processes; // by pid
-    ProcessActivities endings;  // of processes that were never tracked
+    ProcessActivities endings;  // since the last look
     GroupDirectory *directory;
     CgroupRoots roots;
     uint64_t look_count, looked_at;
@@ -223,8 +222,7 @@ static void find_members(ProcessSampler *sampler, Arena *arena) {
 
 static ResourceUsage look_at(ProcessSampler *sampler, Arena *arena, TrackedProcess *process,
                              uint64_t now) {
-    ResourceUsage usage = process->pending;
-    process->pending = (ResourceUsage){0};
+    ResourceUsage usage = {0};
     uint64_t cpu_time = 0;
     if (process->gone_at)
         return usage;
@@ -232,7 +230,7 @@ static ResourceUsage look_at(ProcessSampler *sampler, Arena *arena, TrackedProce
         process->gone_at = now;
         return usage;
     }
-    bool has_run = cpu_time != process->counted.cpu_time && !process->has_ended;
+    bool has_run = cpu_time != process->counted.cpu_time;
     bool is_due = (sampler->look_count + (unsigned)process->pid) % LOOKS_BETWEEN_REFRESHES == 0;
     // A clock that has gone back is another process's.
     bool is_worth_reading =
@@ -255,8 +253,8 @@ static ResourceUsage look_at(ProcessSampler *sampler, Arena *arena, TrackedProce
     return usage;
 }
 
-// It may yet join one of the target's cgroups, and is counted only from then.
-static void look_at_outsider(TrackedProcess *process, uint64_t now) {
+// One that joins a target's cgroup is counted only from then.
+static void pass_over(TrackedProcess *process, uint64_t now) {
     if (!process->gone_at && !read_clock(process, &process->counted.cpu_time))
         process->gone_at = now;
     process->was_outside = true;
@@ -272,16 +270,16 @@ ProcessActivities process_sampler_look(ProcessSampler *sampler, Arena *arena, bo
     find_members(sampler, arena);
     ProcessActivities all = {0};
     vec_each (process, &sampler->processes) {
-        if (!process->is_member && !process->pending.exits) {
-            look_at_outsider(process, now);
+        if (!process->is_member || process->has_ended) {
+            pass_over(process, now);
             continue;
         }
-        if (sees_endings && process->born + SHORT_LIFE > now && !process->pending.exits)
+        if (sees_endings && process->born + SHORT_LIFE > now)
             continue;
         ProcessActivity activity = {process->pid, process->comm,
                                     .usage = look_at(sampler, arena, process, now)};
         memcpy((void *)activity.groups, (const void *)process->groups, sizeof activity.groups);
-        if (activity.usage.resident || activity.usage.cpu_time || activity.usage.exits)
+        if (activity.usage.resident || activity.usage.cpu_time)
             vec_push(arena, &all, activity);
     }
     vec_each (ending, &sampler->endings) {
@@ -319,13 +317,14 @@ void process_sampler_add_endings(ProcessSampler *sampler, const Result *endings)
         TrackedProcess *process = find_process(&sampler->processes, ending.pid);
         if (process) {
             ResourceUsage *counted = &process->counted;
-            process->pending = (ResourceUsage){advance(&counted->cpu_time, ending.usage.cpu_time),
-                                               0, advance(&counted->read, ending.usage.read),
-                                               advance(&counted->written, ending.usage.written), 1};
+            ending.usage = (ResourceUsage){advance(&counted->cpu_time, ending.usage.cpu_time), 0,
+                                           advance(&counted->read, ending.usage.read),
+                                           advance(&counted->written, ending.usage.written), 1};
             process->has_ended = true;
-        } else if (ending.comm && values[DURATION].integer < (Wide)LINGER) {
-            vec_push(arena, &sampler->endings, ending);
         }
+        // Of an old process that was never seen, there is no telling what belongs to the recording.
+        if (ending.comm && (process || values[DURATION].integer < (Wide)LINGER))
+            vec_push(arena, &sampler->endings, ending);
     }
 }
 

@@ -292,6 +292,7 @@ static void close_window(Recorder *recorder, uint64_t end, bool is_last) {
     Arena arena = {0};
     Text lines = {0};
     uint64_t start = recorder->window_start;
+    recorder->detector.diagnosing_threads = why_runnable_threads(&recorder->why);
     UseReport report = use_close_window(recorder->monitor, &arena);
     report.start = start;
     report.duration = end - start;

@@ -82,7 +82,10 @@ static void add_event(WindowSummary *summary, const Event *event) {
     Value *values = arena_array(arena, Value, own->columns.count);
     for (size_t i = 0; i < own->columns.count; i++)
         values[i] = value_copy(arena, &event->values[i]);
-    vec_push(arena, &summary->events, (Event){trace, event->time, .values = values});
+    EventPlace *place = event->place ? arena_dup(arena, event->place) : NULL;
+    if (place)
+        place->comm = optional_strdup(arena, place->comm);
+    vec_push(arena, &summary->events, (Event){trace, event->time, values, place});
 }
 
 void summary_add(void *context, const Entry *entry) {

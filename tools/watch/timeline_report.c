@@ -146,11 +146,10 @@ bool report_timeline(const LookBackOptions *options, const OutputOptions *output
                      Diagnostics *diagnostics) {
     History history;
     Replay replay;
-    if (output->format->draws)
-        diagnostic_help(
-            report_error(diagnostics, NO_SPAN, "a timeline cannot be drawn as %s",
-                         output->format->name),
-            "give --at TIME for the pictures of one span, or write a page with -o FILE.html");
+    if (output->format->draws || output->format->needs)
+        diagnostic_help(report_error(diagnostics, NO_SPAN, "a timeline cannot be shown as %s",
+                                     output->format->name),
+                        "give --at TIME for one span, or write a page with -o FILE.html");
     else if (output->format == &html_format && output->save_path)
         report_error(diagnostics, NO_SPAN,
                      "the page of a recording has nothing for --save to keep");

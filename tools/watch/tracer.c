@@ -170,6 +170,7 @@ bool tracer_start(Tracer *tracer) {
         target->command_pid = 0;
     }
     tracer->compile.default_every = SYNC_PERIOD;
+    tracer->compile.places_events = !tracer->is_built_in;
     tracer->started_at = clock_now();
     tracer->restart_at = 0;
     tracer->is_live = false;

@@ -111,6 +111,21 @@ static void diagnoses_are_limited_however_many_incidents_there_are(void **state)
     expect_incidents(&rehearsal, 120);
 }
 
+static void a_diagnosis_is_not_itself_trouble(void **state) {
+    (void)state;
+    Reading cpus = {"cpus", .value = 2};
+    UseRow row = {RESOURCE_CPU, "all", .saturation.mean = 1, .verdict = VERDICT_SATURATED,
+                  .readings = {&cpus, 1, 1}};
+    for (unsigned own = 0; own <= 2; own += 2) {
+        Rehearsal rehearsal = {.detector.diagnosing_threads = own};
+        for (uint64_t start = START; start < START + 5 * SECOND; start += SECOND)
+            detector_take_sweep(&rehearsal.detector,
+                                &(UseReport){start, SECOND, .rows = {&row, 1, 1}}, start,
+                                start + SECOND);
+        expect_incidents(&rehearsal, !own);
+    }
+}
+
 static void a_check_is_one_incident_for_as_long_as_it_fails(void **state) {
     (void)state;
     Rehearsal rehearsal = {0};
@@ -134,6 +149,7 @@ int main(void) {
         cmocka_unit_test(an_hour_of_trouble_with_pauses_and_symptoms_is_one_incident),
         cmocka_unit_test(a_full_file_system_hides_nothing),
         cmocka_unit_test(diagnoses_are_limited_however_many_incidents_there_are),
+        cmocka_unit_test(a_diagnosis_is_not_itself_trouble),
         cmocka_unit_test(a_check_is_one_incident_for_as_long_as_it_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
