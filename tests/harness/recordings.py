@@ -99,8 +99,7 @@ class MadeUp:
         self.folder, self.session, self.boot, self.clock_step = folder, 1, "first", 0
 
     def path(self, kind: str, start: int, end: int) -> Path:
-        when = stamp(start).replace("-", "").replace(":", "")
-        return self.folder / f"useq-{when}-{end - start}s-{self.session}.{kind}.json.zst"
+        return self.folder / f"useq-{start}-{end - start}s-{self.session}.{kind}.json.zst"
 
     def write(self, kind: str, start: int, end: int, text: str) -> Path:
         header = line({"type": "run", "format": 1, "host": "db1", "kernel": "6.1",

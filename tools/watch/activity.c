@@ -82,7 +82,7 @@ ResourceUsage activity_usage(const Result *result, const Row *row) {
 typedef enum { BY_CPU, BY_DISK, BY_MEMORY, RANKINGS } Ranking;
 
 static uint64_t amount_of(const ResourceUsage *usage, Ranking ranking) {
-    return ranking == BY_CPU    ? usage->cpu_time
+    return ranking == BY_CPU    ? usage->cpu_time + usage->exits
            : ranking == BY_DISK ? usage->read + usage->written
                                 : usage->resident;
 }

@@ -3,17 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #define LOCK_NAME "useq-watch.lock"
 #define PREFIX "useq-"
-#define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define DRAFT_ENDING ".tmp"
 
 // No recorder writes a file this large, compressed or not.
@@ -22,32 +19,27 @@ enum { LARGEST_FILE = 1 << 30, BLOCK_SIZE = 4096, WHOLE_FILE_LEVEL = 5 };
 static const char *const endings[] = {".seconds.json.zst", ".minutes.json.zst", ".hours.json.zst",
                                       ".incident.json.zst"};
 
+// A date would read better, but making one takes a lock in libc, which the writing thread must not
+// hold when the recorder forks.
 WatchFileName watch_file_name(const WatchFile *file) {
     WatchFileName name;
-    char start[32];
-    struct tm parts;
-    strftime(start, sizeof start, TIME_FORMAT,
-             gmtime_r(&(time_t){(time_t)(file->start / SECOND)}, &parts));
-    snprintf(name.text, sizeof name.text, PREFIX "%s-%" PRIu64 "s-%u%s", start,
-             (uint64_t)((file->end - file->start) / SECOND), file->session, endings[file->kind]);
+    snprintf(name.text, sizeof name.text, PREFIX "%010llu-%llus-%u%s", file->start / SECOND,
+             (file->end - file->start) / SECOND, file->session, endings[file->kind]);
     return name;
 }
 
 // Only a name that the recorder would itself have given counts.
 static bool parse_name(const char *name, WatchFile *file) {
-    struct tm parts = {0};
-    char *at =
-        starts_with(name, PREFIX) ? strptime(name + strlen(PREFIX), TIME_FORMAT "-", &parts) : NULL;
-    if (!at)
+    if (!starts_with(name, PREFIX))
         return false;
-    time_t start = timegm(&parts);
-    uint64_t length = strtoull(at, &at, 10);
-    if (!starts_with(at, "s-") || start < 0 || start > UINT32_MAX || length > UINT32_MAX)
+    char *at = NULL;
+    uint64_t start = strtoull(name + strlen(PREFIX), &at, 10);
+    uint64_t length = *at == '-' ? strtoull(at + 1, &at, 10) : UINT64_MAX;
+    if (!starts_with(at, "s-") || start > UINT32_MAX || length > UINT32_MAX)
         return false;
     unsigned session = (unsigned)strtoul(at + 2, &at, 10);
     size_t kind = word_index(at, endings, COUNT_OF(endings));
-    *file = (WatchFile){(WatchFileKind)kind, session, (uint64_t)start * SECOND,
-                        ((uint64_t)start + length) * SECOND};
+    *file = (WatchFile){(WatchFileKind)kind, session, start * SECOND, (start + length) * SECOND};
     return kind < COUNT_OF(endings) && session && equal(watch_file_name(file).text, name);
 }
 

@@ -120,7 +120,7 @@ static void parse_line(Recorder *recorder, Bytes line, Listener *listener) {
 static void take_line(Recorder *recorder, Tracer *tracer, Bytes line, Text *lines) {
     bool is_result = line_starts_with(line, LINE_OF_TYPE("result"));
     bool is_check = line_starts_with(line, LINE_OF_TYPE("check"));
-    if (line_starts_with(line, LINE_OF_TYPE("run"))) {
+    if (line_starts_with(line, LIVE_LINE)) {
         tracer->is_live = true;
         return;
     }
@@ -300,13 +300,13 @@ static void close_window(Recorder *recorder, uint64_t end, bool is_last) {
     detector_take_sweep(&recorder->detector, &report, start, end);
     read_tracers(recorder, &lines, is_last);
     add_processes(recorder, &arena, &report, &lines);
+    collect_diagnosis(recorder);
+    if (!is_last)
+        start_diagnosis(recorder, &report);
     store_held_window(recorder);
     recorder->held = (StoredWindow){start, end, .is_late = end - start >= LATE_WINDOW};
     recorder->held_lines = lines;
     recorder->window_start = end;
-    collect_diagnosis(recorder);
-    if (!is_last)
-        start_diagnosis(recorder, &report);
     save_incidents(recorder);
     // A second after the tracers' windows, which it then has.
     if (recorder->options->run->output.path &&
@@ -391,11 +391,12 @@ static void look(Recorder *recorder) {
     uint64_t end = now - now % (now % SECOND < ON_TIME ? SECOND : MILLISECOND);
     if (end < start + SHORTEST_WINDOW || end / SECOND == start / SECOND)
         return;
-    close_window(recorder, end, false);
+    // Children are forked before the threads are given work, while those are most likely idle.
     StoreHealth health = watch_store_health(recorder->store);
-    report_health(recorder, health);
     tend_roll_up(recorder, health.closed_segments);
     tend_tracers(recorder, start / MINUTE != end / MINUTE);
+    close_window(recorder, end, false);
+    report_health(recorder, health);
 }
 
 static void record_until_stopped(Recorder *recorder) {
@@ -417,13 +418,14 @@ static void record_until_stopped(Recorder *recorder) {
 
 // False if a signal came first.
 static bool await_tracer(Recorder *recorder, Tracer *tracer) {
-    while (child_read(&tracer->child) && !tracer->child.output.length) {
+    const Text *output = &tracer->child.output;
+    while (child_read(&tracer->child) && !strstr(text_string(output), LIVE_LINE)) {
         struct pollfd watched[] = {{recorder->signals, POLLIN, 0}, {tracer->child.fd, POLLIN, 0}};
         wait_for_any(watched, COUNT_OF(watched), NEVER);
         if (watched[0].revents)
             return false;
     }
-    tracer->is_live = tracer->child.output.length > 0;
+    tracer->is_live = strstr(text_string(output), LIVE_LINE) != NULL;
     return true;
 }
 

@@ -62,6 +62,7 @@ void release_unused_memory(void) {
 }
 
 typedef struct {
+    bool is_live;
     Losses told;
     uint64_t second, line_count, dropped_count;
 } TracerOutput;
@@ -72,13 +73,14 @@ static TracerOutput *output_of(Page *page) {
     return page->memory;
 }
 
-static void add_start(Page *page, const RunStart *start) {
-    release_unused_memory();
-    segment_add_entry(page->text, &(Entry){ENTRY_START, .start = start});
-}
-
+// The first call comes as soon as the run is under way.
 static void add_losses(Page *page, const Losses *so_far) {
     TracerOutput *output = output_of(page);
+    if (!output->is_live) {
+        release_unused_memory();
+        text_add(page->text, LIVE_LINE);
+    }
+    output->is_live = true;
     Losses total = *so_far;
     total.events += output->dropped_count;
     RunEnd news = {.lost.advice = so_far->advice};
@@ -134,7 +136,6 @@ static void skip_use(Page *page, const UseReport *report) {
 static const OutputFormat lines_format = {.name = "json",
                                           .frames_every_run = true,
                                           .is_verbatim = true,
-                                          .start = add_start,
                                           .end = add_end,
                                           .result = json_add_result,
                                           .event = add_event,

@@ -33,4 +33,6 @@ bool tracer_start(Tracer *tracer);
 // Whether it has run for a good while, and holds far more memory than it began with.
 bool tracer_has_grown(const Tracer *tracer);
 
+// What a tracer prints once its probes are running, and how a window of endings starts.
+#define LIVE_LINE "{\"type\":\"live\"}\n"
 #define ENDINGS_LINE "{\"type\":\"result\",\"id\":0,"

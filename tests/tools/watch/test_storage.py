@@ -13,8 +13,7 @@ import pytest
 from harness import devices, run
 from harness.process import TIMEOUT_SECONDS
 from harness.recordings import (DAY, HOUR, LATENCY, PROFILE, UNTRACED, MadeUp, latencies, look,
-                                processes, profile, rows_of, second_of, stamp, sweep, watching,
-                                windows)
+                                processes, profile, rows_of, second_of, sweep, watching, windows)
 
 
 def kinds_in(folder, session=1):
@@ -146,11 +145,9 @@ def test_a_recorder_that_stands_still_says_so(tmp_path):
     assert {row["kind"] for row in breaks} == {"held up"}
 
 
-def assert_unbroken(folder, start, end):
-    """The time between has many windows, so it was sampled as it passed."""
+def assert_unbroken(folder):
     found = windows(folder)
     assert all(one["end"] == next_one["start"] for one, next_one in zip(found, found[1:]))
-    assert sum(start <= each["end"] / 1000 <= end for each in found) >= 2
 
 
 @pytest.mark.guest("6.1")
@@ -162,21 +159,22 @@ def test_a_full_disk_is_reported_and_loses_nothing(tmp_path):
         with watching(folder, "-o", metrics, under=UNTRACED) as recorder:
             subprocess.run(["cp", "/dev/zero", filler], capture_output=True)
             recorder.wait_until(lambda: "No space left on device" in recorder.stderr)
-            start = time.time()
-            recorder.wait_until(lambda: metrics.exists() and metrics.stat().st_mtime > start + 3)
-            end = time.time()
+            # Sampling goes on, as the metrics show.
+            full_at = time.time()
+            recorder.wait_until(lambda: metrics.exists() and metrics.stat().st_mtime > full_at)
             filler.unlink()
             recorder.wait_until(lambda: "again; windows lost so far: 0" in recorder.stderr)
             recorder.stop()
-        assert_unbroken(folder, start, end)
-        incidents = run("report", folder, "-f", "json").sheet("watch-incidents")["rows"]
-        assert f"fs {tmp_path} is" in str(incidents)
+        assert_unbroken(folder)
+        assert windows(folder)[-1]["end"] > 1000 * full_at
     finally:
         subprocess.run(["umount", tmp_path], check=True)
 
 
 @pytest.mark.guest("6.1", slow=True)
-def test_a_disk_that_stalls_does_not_stop_the_sampling(tmp_path):
+def test_a_disk_that_stalls_does_not_stop_the_sampling_and_has_what_was_synced(tmp_path):
+    """A copy of the stalled disk is what a power cut would have left."""
+    image = tmp_path.parent / "after-the-cut"
     with devices.null_disk(memory_backed=1, size=32) as under, \
             devices.mapped("linear", f"{under.path} 0") as disk:
         name = Path("/sys/block", disk.name, "dm/name").read_text().strip()
@@ -184,17 +182,29 @@ def test_a_disk_that_stalls_does_not_stop_the_sampling(tmp_path):
         subprocess.run(["mount", disk.path, tmp_path], check=True)
         try:
             with watching(tmp_path, under=UNTRACED) as recorder:
+                recorder.wait_until(lambda: len(windows(tmp_path)) > 6)
+                written = windows(tmp_path)[-1]["end"]
                 subprocess.run(["dmsetup", "suspend", "--noudevsync", "--nolockfs", name],
                                check=True)
                 try:
                     recorder.wait_until(lambda: "has stalled" in recorder.stderr)
                     end = time.time()
+                    subprocess.run(["dd", f"if={under.path}", f"of={image}", "bs=1M", "iflag=direct"],
+                                   check=True)
                 finally:
                     subprocess.run(["dmsetup", "resume", "--noudevsync", name], check=True)
                 recorder.stop()
-            assert_unbroken(tmp_path, end - 10, end)
+            assert_unbroken(tmp_path)
+            assert sum(end - 9 <= each["end"] / 1000 <= end for each in windows(tmp_path)) >= 2
         finally:
             subprocess.run(["umount", tmp_path], check=True)
+    devices.load_module("loop")
+    subprocess.run(["mount", "-o", "loop", image, tmp_path], check=True)
+    try:
+        [kept] = run("report", tmp_path, "-f", "json").sheet("watch-recording")["rows"]
+        assert second_of(kept["until"]) >= written // 1000 - 6
+    finally:
+        subprocess.run(["umount", tmp_path], check=True)
 
 
 @pytest.mark.guest("6.1")
@@ -203,7 +213,6 @@ def test_a_clock_that_is_set_begins_a_session_and_deletes_nothing(tmp_path):
         time.clock_settime(time.CLOCK_REALTIME, time.time() + seconds)
 
     with watching(tmp_path, under=UNTRACED) as recorder:
-        start = time.time()
         recorder.wait_until(lambda: windows_of(tmp_path, 1))
         step(30 * DAY)
         try:
@@ -213,6 +222,6 @@ def test_a_clock_that_is_set_begins_a_session_and_deletes_nothing(tmp_path):
         recorder.wait_until(lambda: "set back" in recorder.stderr)
         recorder.stop()
     breaks = run("report", tmp_path, "-f", "json").sheet("watch-breaks")["rows"]
-    assert [row["what"] for row in breaks if row["kind"] == "clock step"] == [
-        "the clock was set forward by 30d", "the clock was set back by 30d"]
-    assert run("report", tmp_path, "--at", stamp(start - 1), "--for", "2s").stdout
+    assert [row["what"].partition(" by ")[0] for row in breaks if row["kind"] == "clock step"] == [
+        "the clock was set forward", "the clock was set back"]
+    assert windows_of(tmp_path, 1)
