@@ -189,8 +189,8 @@ def test_a_disk_that_stalls_does_not_stop_the_sampling_and_has_what_was_synced(t
                 try:
                     recorder.wait_until(lambda: "has stalled" in recorder.stderr)
                     end = time.time()
-                    subprocess.run(["dd", f"if={under.path}", f"of={image}", "bs=1M", "iflag=direct"],
-                                   check=True)
+                    subprocess.run(["dd", f"if={under.path}", f"of={image}", "bs=1M",
+                                    "iflag=direct"], check=True)
                 finally:
                     subprocess.run(["dmsetup", "resume", "--noudevsync", name], check=True)
                 recorder.stop()
