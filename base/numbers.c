@@ -22,6 +22,10 @@ void text_add_integer(Text *text, Wide integer) {
 
 void text_add_real(Text *text, long double real) {
     double number = real == 0 ? 0 : (double)real;
+    if (fabs(number) < 1e15 && number == floor(number)) {
+        text_add_integer(text, (int64_t)number);
+        return;
+    }
     char digits[32];
     snprintf(digits, sizeof digits, "%.15g", number);
     if (strtod(digits, NULL) != number)

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "host/kernel/clock.h"
+#include "host/proc/counter_files.h"
+#include "host/proc/processes.h"
 
 // It is read once a second, so it has to hold a second's output.
 enum { PIPE_SIZE = 1 << 20, MAX_READS = 256, SIGNALLED = 128 };
@@ -90,4 +92,21 @@ void child_close(ChildProcess *child) {
     for (int i = 0; i < MAX_WAITS && child->pid && !reap(child); i++)
         clock_nap(10 * MILLISECOND);
     text_free(&child->output);
+}
+
+unsigned child_runnable_threads(const ChildProcess *child) {
+    Arena arena = {0};
+    CounterFiles files = {0};
+    unsigned count = 0;
+    Pids family = child->pid ? procfs_family(&arena, child->pid) : (Pids){0};
+    vec_each (pid, &family) {
+        Pids threads = procfs_threads(&arena, *pid);
+        vec_each (tid, &threads)
+            count += parse_task_stat(
+                         &arena, counter_short_file(&files, "/proc/%d/task/%d/stat", *pid, *tid))
+                         .state == 'R';
+    }
+    counter_files_close(&files);
+    arena_free(&arena);
+    return count;
 }

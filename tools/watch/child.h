@@ -21,5 +21,7 @@ bool child_read(ChildProcess *child);
 // Forgets the first `length` bytes of its output.
 void child_take(ChildProcess *child, size_t length);
 void child_signal(const ChildProcess *child, int signal);
+// Its own and its children's; 0 if it is not running.
+unsigned child_runnable_threads(const ChildProcess *child);
 // Kills it if need be.
 void child_close(ChildProcess *child);

@@ -50,7 +50,7 @@ static bool absorbs(const Detector *detector, const OpenIncident *open, const Tr
     const Incident *incident = &open->incident;
     return !incident->is_over &&
            (trouble->since < incident->start + ONSET ||
-            (!trouble->is_capacity && detector->now < open->slowed_at + STILL_ACTIVE &&
+            (!trouble->is_capacity && trouble->since < open->slowed_at + STILL_ACTIVE &&
              detector->now < incident->start + LONGEST_ABSORBING));
 }
 
@@ -133,10 +133,15 @@ static void age_troubles(Detector *detector) {
 
 // A diagnosis must not start the next incident, or prolong its own, by the CPU that it takes.
 static bool is_trouble(const Detector *detector, const UseRow *row) {
-    if (row->verdict != VERDICT_SATURATED || row->resource != RESOURCE_CPU ||
-        !detector->diagnosing_threads)
+    if (row->verdict != VERDICT_SATURATED || row->resource != RESOURCE_CPU)
         return row->verdict >= VERDICT_SATURATED;
-    double own = detector->diagnosing_threads / reading_value(&row->readings, "cpus");
+    // Its short-lived children escape the count.
+    if (detector->is_diagnosing &&
+        !vec_any(known, &detector->troubles, (*known)->open && equal((*known)->name, "cpu")))
+        return false;
+    if (!detector->own_threads)
+        return true;
+    double own = detector->own_threads / reading_value(&row->readings, "cpus");
     return reaches(row->saturation.mean - own, THRESHOLD_CPU_WAITING) ||
            reaches(reading_value(&row->readings, "steal"), THRESHOLD_CPU_STEAL);
 }

@@ -22,7 +22,7 @@ typedef struct {
     VEC(OpenIncident *) incidents; // oldest first; those that are over stay until they are dropped
     uint64_t now;
     bool is_diagnosing;
-    unsigned diagnosing_threads;     // that were runnable as this window ended; set by the caller
+    unsigned own_threads;            // of the recorder's children, runnable now; set by the caller
     uint64_t rested_at, refilled_at; // of the limits on diagnoses
 } Detector;
 

@@ -288,11 +288,20 @@ static void write_metrics(Recorder *recorder, Arena *arena, const UseReport *rep
     announcer_write_metrics(recorder->announcer);
 }
 
+// Otherwise the tracers are asleep at this moment, and not worth a look.
+static unsigned count_own_threads(const Recorder *recorder) {
+    unsigned count =
+        child_runnable_threads(&recorder->why) + child_runnable_threads(&recorder->roll_up);
+    for (size_t i = 0; recorder->why.pid && i < TRACER_COUNT; i++)
+        count += child_runnable_threads(&recorder->tracers[i].child);
+    return count;
+}
+
 static void close_window(Recorder *recorder, uint64_t end, bool is_last) {
     Arena arena = {0};
     Text lines = {0};
     uint64_t start = recorder->window_start;
-    recorder->detector.diagnosing_threads = why_runnable_threads(&recorder->why);
+    recorder->detector.own_threads = count_own_threads(recorder);
     UseReport report = use_close_window(recorder->monitor, &arena);
     report.start = start;
     report.duration = end - start;

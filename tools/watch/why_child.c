@@ -5,9 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/proc/counter_files.h"
-#include "host/proc/processes.h"
-
 #define OWN_PROGRAM "/proc/self/exe"
 
 // About twice what it takes at its peak.
@@ -52,21 +49,4 @@ static int run_why(const void *context) {
 
 bool why_start(ChildProcess *child, const Strings *target_words) {
     return child_start(child, run_why, target_words, SIGTERM, -1);
-}
-
-unsigned why_runnable_threads(const ChildProcess *child) {
-    Arena arena = {0};
-    CounterFiles files = {0};
-    unsigned count = 0;
-    Pids family = child->pid ? procfs_family(&arena, child->pid) : (Pids){0};
-    vec_each (pid, &family) {
-        Pids threads = procfs_threads(&arena, *pid);
-        vec_each (tid, &threads)
-            count += parse_task_stat(
-                         &arena, counter_short_file(&files, "/proc/%d/task/%d/stat", *pid, *tid))
-                         .state == 'R';
-    }
-    counter_files_close(&files);
-    arena_free(&arena);
-    return count;
 }

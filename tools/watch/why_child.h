@@ -11,5 +11,3 @@
 // Whether the machine can spare the memory that it needs.
 bool why_has_room(const UseReport *report);
 bool why_start(ChildProcess *child, const Strings *target_words);
-// Its own and its children's; 0 if it is not running.
-unsigned why_runnable_threads(const ChildProcess *child);

@@ -117,7 +117,7 @@ static void a_diagnosis_is_not_itself_trouble(void **state) {
     UseRow row = {RESOURCE_CPU, "all", .saturation.mean = 1, .verdict = VERDICT_SATURATED,
                   .readings = {&cpus, 1, 1}};
     for (unsigned own = 0; own <= 2; own += 2) {
-        Rehearsal rehearsal = {.detector.diagnosing_threads = own};
+        Rehearsal rehearsal = {.detector.own_threads = own};
         for (uint64_t start = START; start < START + 5 * SECOND; start += SECOND)
             detector_take_sweep(&rehearsal.detector,
                                 &(UseReport){start, SECOND, .rows = {&row, 1, 1}}, start,
