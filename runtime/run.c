@@ -54,6 +54,8 @@ static void prepare_readers(Run *run) {
     const Plan *plan = run->plan;
     const Target *target = &run->options->target;
     decoder_open(&run->decoder, plan, &run->maps);
+    if (run->options->saves_memory)
+        symbols_economize(run->decoder.symbols);
     const OutputOptions *output = &run->options->output;
     run->stores = (Stores){plan,
                            &run->maps,

@@ -22,6 +22,7 @@ typedef struct {
     // For a run that has no end to wait for. Windows end just after round times of day, each has
     // its own verdicts, and the format is told of losses as they come.
     bool is_recorded;
+    bool saves_memory; // see symbols_economize()
 } RunOptions;
 
 // Returns the exit status, and leaves errors in `diagnostics` for the caller to print. Unless the

@@ -97,10 +97,13 @@ static void explain_load(Judgement *judgement) {
     double load = parse_loadavg(counter_file(files, "/proc/loadavg")).minute;
     const char *shown = judgement_note(judgement, "load", UNIT_NONE, load);
     double runnable = mean_of(judgement->window, RUNNABLE);
-    if (!reaches(load / judgement->instance->latest[ONLINE], THRESHOLD_CPU_LOAD) ||
+    if (judgement->watch->sampler->repeats_survey ||
+        !reaches(load / judgement->instance->latest[ONLINE], THRESHOLD_CPU_LOAD) ||
         !(runnable < load / 2))
         return;
-    Sleepers sleepers = count_sleepers(files, MAX_THREADS_SEEN);
+    CounterFiles once = {files->saved, .sample = files->sample};
+    Sleepers sleepers = count_sleepers(&once, MAX_THREADS_SEEN);
+    counter_files_close(&once);
     double asleep = fmax(sleepers.count, judgement->instance->latest[BLOCKED]);
     judgement_note(judgement, "uninterruptible", UNIT_NONE, asleep);
     if (asleep >= (load - runnable) / 4)

@@ -13,7 +13,8 @@ typedef struct UseMonitor UseMonitor;
 // Otherwise it must last as long as the monitor.
 UseMonitor *use_open(ResourceSet resources, const Target *target);
 // For a monitor that stays open for weeks. What is expensive to find out and slow to change is then
-// looked at only every few seconds: which cgroups there are, their limits, and descriptors.
+// looked at only every few seconds: which cgroups there are, their limits, descriptors, and threads
+// in uninterruptible sleep.
 void use_economize(UseMonitor *monitor);
 // When use_sample() next has work to do, by clock_now().
 uint64_t use_next_sample(const UseMonitor *monitor);

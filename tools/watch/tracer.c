@@ -81,6 +81,8 @@ static void add_losses(Page *page, const Losses *so_far) {
         text_add(page->text, LIVE_LINE);
     }
     output->is_live = true;
+    // Reading a file of symbols takes far more than is kept of it.
+    malloc_trim(0);
     Losses total = *so_far;
     total.events += output->dropped_count;
     RunEnd news = {.lost.advice = so_far->advice};
@@ -154,9 +156,12 @@ static int trace(const void *context) {
     if (tracer->is_built_in)
         unsetenv("DEBUGINFOD_URLS");
     const Plan *plan = compile(tracer->file, &tracer->compile, &diagnostics, &(Text){0});
-    RunOptions options = {tracer->compile.target, .output.format = &lines_format,
-                          .max_overhead = tracer->max_overhead, .is_quiet = true,
-                          .is_recorded = true};
+    RunOptions options = {tracer->compile.target,
+                          .output.format = &lines_format,
+                          .max_overhead = tracer->max_overhead,
+                          .is_quiet = true,
+                          .is_recorded = true,
+                          .saves_memory = tracer->compile.saves_memory};
     if (plan)
         run_plan(plan, &options, &diagnostics);
     diagnostics_flush(&diagnostics, stderr);

@@ -34,6 +34,7 @@ struct FileSource {
 };
 
 struct Sources {
+    bool is_off;
     Arena arena;
     Downloads *downloads;
     TAILQ_HEAD(, FileSource) open; // the stalest first
@@ -72,10 +73,15 @@ Strings sources_notes(const Sources *sources) {
     return sources->notes;
 }
 
+void sources_turn_off(Sources *sources) {
+    sources->is_off = true;
+}
+
 FileSource *file_source_new(Sources *sources, bool may_download) {
     FileSource *source = must_realloc(NULL, sizeof *source);
     *source = (FileSource){sources, .may_download = may_download, .effort.inflatable = MAX_INFLATED,
                            .time_left = MAX_READING_TIME, .last_used = clock_now()};
+    source->has_none = sources->is_off;
     return source;
 }
 

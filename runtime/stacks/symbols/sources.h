@@ -14,6 +14,8 @@ Sources *sources_open(Downloads *downloads);
 void sources_close(Sources *sources);
 // Closes the files that have long been idle, which would keep their file systems from unmounting.
 void sources_tidy(Sources *sources);
+// From then on, no new file has DWARF.
+void sources_turn_off(Sources *sources);
 // One for each file that was not worth reading on, with the reason.
 Strings sources_notes(const Sources *sources);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ENTRIES = 512, MAX_MEMORY = 256 << 20 };
+enum { MAX_ENTRIES = 512, MAX_MEMORY = 256 << 20, SMALL_MEMORY = 6 << 20 };
 
 typedef struct {
     uint64_t id; // of a file, or of an image
@@ -14,16 +14,22 @@ typedef struct {
 
 struct SymbolCache {
     CacheItem entries[MAX_ENTRIES]; // the last used first, so that a search is short
-    size_t count;
+    size_t count, max_memory;
     Downloads *downloads;
     Sources *sources;
 };
 
 SymbolCache *symbol_cache_open(void) {
     SymbolCache *cache = memset(must_realloc(NULL, sizeof *cache), 0, sizeof *cache);
+    cache->max_memory = MAX_MEMORY;
     cache->downloads = downloads_open();
     cache->sources = sources_open(cache->downloads);
     return cache;
+}
+
+void symbol_cache_economize(SymbolCache *cache) {
+    cache->max_memory = SMALL_MEMORY;
+    sources_turn_off(cache->sources);
 }
 
 Sources *symbol_cache_sources(SymbolCache *cache) {
@@ -71,7 +77,8 @@ static void make_room(SymbolCache *cache) {
         memory += memory_of(&cache->entries[i]);
     // A stack passes through a few files, and would have them read over and over if they were huge.
     enum { MIN_ENTRIES = 8 };
-    while (cache->count == MAX_ENTRIES || (memory > MAX_MEMORY && cache->count > MIN_ENTRIES)) {
+    while (cache->count == MAX_ENTRIES ||
+           (memory > cache->max_memory && cache->count > MIN_ENTRIES)) {
         memory -= memory_of(&cache->entries[cache->count - 1]);
         drop_last(cache);
     }

@@ -8,6 +8,8 @@ typedef struct SymbolCache SymbolCache;
 
 SymbolCache *symbol_cache_open(void);
 void symbol_cache_close(SymbolCache *cache);
+// As symbols_economize().
+void symbol_cache_economize(SymbolCache *cache);
 Sources *symbol_cache_sources(SymbolCache *cache);
 // As symbols_follow_downloads().
 bool symbol_cache_follow_downloads(SymbolCache *cache, bool may_wait);

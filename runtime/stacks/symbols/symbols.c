@@ -73,6 +73,10 @@ bool symbols_follow_downloads(Symbols *symbols, bool may_wait) {
     return symbol_cache_follow_downloads(symbols->cache, may_wait);
 }
 
+void symbols_economize(Symbols *symbols) {
+    symbol_cache_economize(symbols->cache);
+}
+
 void symbols_use_sightings(Symbols *symbols, int map_fd) {
     symbols->sightings = map_fd;
 }

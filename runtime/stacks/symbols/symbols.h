@@ -26,6 +26,8 @@ bool symbols_follow_downloads(Symbols *symbols, bool may_wait);
 // are needed. Whatever records a ProcessImage must then add one if the map has none: processes that
 // were never sighted are forgotten soon after they end. The map must outlast every call below.
 void symbols_use_sightings(Symbols *symbols, int map_fd);
+// Keeps the names of few files, and reads no DWARF, which gives native code's lines and inlining.
+void symbols_economize(Symbols *symbols);
 // For a sighting that came some other way.
 void symbols_note_sighting(Symbols *symbols, ProcessImage image, ImageSighting sighting);
 
