@@ -8,18 +8,12 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(USEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(USEQ_FUZZ "Also instrument for libFuzzer, as scripts/fuzz does" OFF)
+option(USEQ_STATIC "Link no shared library, as scripts/build-static does" OFF)
 
 find_package(BISON 3.6 REQUIRED)
 find_package(FLEX 2.6 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(BPF REQUIRED IMPORTED_TARGET libbpf>=1.1)
-pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
-pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
-# Unlike most readers of JSON, it hands over numbers as text, so none is cut to 53 or 63 bits.
-# Linked statically where it can be, it costs a run that reads no file nothing.
-find_library(YAJL NAMES libyajl_s.a yajl REQUIRED)
-find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
-find_library(ZYDIS Zydis REQUIRED)
+include(cmake/libraries.cmake)
 include(cmake/embed_text.cmake)
 include(cmake/llvm.cmake)
 
@@ -30,7 +24,9 @@ add_library(useq_options INTERFACE)
 target_include_directories(useq_options INTERFACE ${CMAKE_SOURCE_DIR} ${generated})
 target_compile_definitions(useq_options INTERFACE _GNU_SOURCE USEQ_VERSION="${PROJECT_VERSION}")
 target_compile_options(useq_options INTERFACE
-  -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+  -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  # These are the defaults on x86-64, and make arm64 give the same results.
+  -fsigned-char -ffp-contract=off)
 if(USEQ_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # Reports need only lines, and this halves the time that it takes to compile.
@@ -38,6 +34,10 @@ if(USEQ_SANITIZE)
   target_compile_options(useq_options INTERFACE ${sanitizers})
   target_link_options(useq_options INTERFACE ${sanitizers})
   target_compile_definitions(useq_options INTERFACE USEQ_SANITIZE)
+endif()
+if(USEQ_STATIC)
+  target_compile_definitions(useq_options INTERFACE USEQ_STATIC)
+  target_link_options(useq_options INTERFACE -static)
 endif()
 if(USEQ_FUZZ)
   target_compile_options(useq_options INTERFACE -fsanitize=fuzzer-no-link)
@@ -50,6 +50,9 @@ endif()
 function(useq_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$")
+  if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    list(FILTER sources EXCLUDE REGEX "/host/arch/x86_64/")
+  endif()
   add_library(useq_${folder} STATIC ${sources} ${ARGN})
   target_link_libraries(useq_${folder} PUBLIC useq_options)
 endfunction()
@@ -58,8 +61,7 @@ useq_library(base)
 target_link_libraries(useq_base PUBLIC ${UTF8PROC} m)
 
 useq_library(host)
-target_link_libraries(useq_host PUBLIC useq_base PkgConfig::BPF PkgConfig::ELF ${ZYDIS} iberty z
-  zstd lzma PkgConfig::MNL ${YAJL} ${CMAKE_DL_LIBS})
+target_link_libraries(useq_host PUBLIC useq_base ${host_libraries} ${YAJL})
 
 bison_target(parser grammar/parser.y ${generated}/grammar/parser.c
   DEFINES_FILE ${generated}/grammar/parser.h COMPILE_FLAGS "-Wall -Werror")
@@ -85,7 +87,7 @@ target_link_libraries(useq_compiler PUBLIC useq_grammar useq_host PRIVATE useq_l
 embed_text(picture_parts results/formats/svg/flame.js results/formats/svg/picture.css
   results/formats/html/page.js results/formats/html/page.css)
 useq_library(results ${picture_parts})
-target_link_libraries(useq_results PUBLIC useq_base ${YAJL} z)
+target_link_libraries(useq_results PUBLIC useq_base ${YAJL} ${compression_libraries})
 
 include(cmake/unwinder.cmake)
 useq_library(runtime ${generated}/unwinder.c)
@@ -113,6 +115,10 @@ target_link_libraries(useq PRIVATE useq_cli)
 set_target_properties(useq PROPERTIES LINKER_LANGUAGE CXX)
 
 include(cmake/install.cmake)
+if(USEQ_STATIC)
+  target_link_options(useq PRIVATE LINKER:-Map=useq.map -T${CMAKE_SOURCE_DIR}/cmake/static.ld)
+  include(cmake/licenses.cmake)
+endif()
 
 option(BUILD_TESTING "Build the tests and their workloads" ON)
 if(BUILD_TESTING)

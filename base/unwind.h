@@ -54,6 +54,7 @@ typedef enum {
 
 typedef struct {
     uint64_t offsets[KERNEL_MEMBER_COUNT];
+    uint64_t page_bytes;
 } KernelLayout;
 
 // Rules are worked out for one chunk of a file at a time, when a stack first passes through it.

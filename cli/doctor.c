@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "host/kernel/btf.h"
 #include "host/kernel/machine.h"
+#include "host/kernel/own_container.h"
 #include "host/kernel/tracefs.h"
 #include "runtime/load/attach.h"
 
@@ -64,17 +65,29 @@ static bool add_basics(DoctorReport *report) {
              missing ? arena_printf(report->arena, "this process lacks %s", missing)
                      : "this process may load BPF programs");
     if (missing)
-        add_advice(report, "run useq as root, for example with sudo");
+        add_advice(report, privilege_advice("run useq as root, for example with sudo"));
 
     KernelTypes *types = kernel_types_open(report->arena);
     const char *problem = kernel_types_problem(types);
     add_line(report, "BTF", !problem, problem ? problem : "the kernel describes its types");
+    if (problem && is_in_container())
+        add_advice(report, container_advice(NEEDS_BTF, NULL));
     kernel_types_close(types);
 
     Tracefs *tracefs = tracefs_open(report->arena);
     problem = tracefs_problem(tracefs);
     add_line(report, "tracefs", !problem, problem ? problem : "tracepoints can be listed");
+    if (problem && is_in_container())
+        add_advice(report, container_advice(NEEDS_TRACEFS, NULL));
     tracefs_close(tracefs);
+
+    if (is_in_container()) {
+        const char *advice = container_advice_on_names();
+        add_line(report, "other containers", !advice,
+                 advice ? "this container cannot see them" : "this container can see them");
+        if (advice)
+            add_advice(report, advice);
+    }
     return !missing;
 }
 

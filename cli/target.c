@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "host/kernel/machine.h"
+#include "host/kernel/own_container.h"
 #include "host/proc/cgroup.h"
 #include "host/services/directory.h"
 
@@ -81,7 +82,13 @@ static void add_named(TargetSet *set, GroupName name) {
     if (name.kind == GROUP_POD && !strchr(name.text, '/') && !settle_namespace(set, &name))
         return;
     size_t count = directory_select(set->directory, arena, &(GroupNames){&name, 1, 1}).count;
-    if (!count && !directory_expects(set->directory, &name))
+    // A container that cannot see the others would wait for ever for one that is running.
+    const char *advice = count ? NULL : container_advice_on_names();
+    if (advice)
+        diagnostic_help(report_error(set->diagnostics, NO_SPAN,
+                                     "no %s %s can be seen from useq's container", kind, name.text),
+                        "%s", advice);
+    else if (!count && !directory_expects(set->directory, &name))
         report_error(set->diagnostics, NO_SPAN, "there is no %s %s%s", kind, name.text,
                      directory_alternatives(set->directory, arena, &name));
     vec_push(arena, &set->target->groups, name);
@@ -155,6 +162,10 @@ bool find_target(Options *options, Diagnostics *diagnostics) {
     // Only now, since the command is to see the mounts that it would see without useq.
     machine_mount_own_proc();
     is_found = is_found && find_running(options, target, diagnostics);
+    if (is_found && target->kind == TARGET_NONE && is_in_container() && machine_in_pid_namespace())
+        diagnostic_help(report_warning(diagnostics, NO_SPAN,
+                                       "useq's container cannot see the machine's processes"),
+                        "%s", container_advice(NEEDS_PROCESSES, NULL));
     // As a saved run keeps it.
     const char *flags = target_flags(options, diagnostics->arena);
     run->output.settings.target =

@@ -15,7 +15,10 @@ if(llvm_version VERSION_LESS 19)
 endif()
 ask_llvm(llvm_headers --includedir)
 ask_llvm(llvm_archives --link-static --libfiles bpfcodegen bpfasmparser passes)
+# Debian's LLVM has the same paths for every processor.
+list(TRANSFORM llvm_headers PREPEND "${USEQ_SYSROOT}")
+list(TRANSFORM llvm_archives PREPEND "${USEQ_SYSROOT}")
 
 add_library(useq_llvm INTERFACE)
 target_include_directories(useq_llvm SYSTEM INTERFACE ${llvm_headers})
-target_link_libraries(useq_llvm INTERFACE ${llvm_archives} z zstd)
+target_link_libraries(useq_llvm INTERFACE ${llvm_archives} ${compression_libraries})

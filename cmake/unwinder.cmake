@@ -6,6 +6,7 @@ add_custom_command(OUTPUT ${generated}/unwinder.c
           -Wall -Wextra -Werror -Wshadow -I${CMAKE_SOURCE_DIR} ${unwinder_includes}
           -DBPF_FOR_${CMAKE_SYSTEM_PROCESSOR} -MD -MT ${generated}/unwinder.c -MF ${generated}/unwinder.d
           -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -idirafter /usr/${CMAKE_LIBRARY_ARCHITECTURE}/include
           -c ${unwinder_source} -o ${generated}/unwinder.o
   COMMAND ${CMAKE_COMMAND} -DOBJECT=${generated}/unwinder.o -DOUTPUT=${generated}/unwinder.c
           -P ${CMAKE_SOURCE_DIR}/cmake/embed_unwinder.cmake

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "compiler/program.h"
+#include "host/kernel/own_container.h"
 
 // The kernel's own types stay far within these. Whatever walks a type relies on them.
 enum { LARGEST_TYPE = 1 << 28, DEEPEST_TYPE = 64, MAX_MEMBERS = 1 << 15 };
@@ -352,9 +353,10 @@ bool require_btf(Compiler *c, Span span) {
     const char *problem = kernel_types_problem(c->kernel);
     if (problem && !c->cannot_go_on) {
         c->cannot_go_on = true;
-        diagnostic_help(error_at(c, span.file && span.file->is_library ? NO_SPAN : span,
-                                 "cannot read the kernel's BTF: %s", problem),
-                        "every major distribution's own kernel has it");
+        diagnostic_help(
+            error_at(c, span.file && span.file->is_library ? NO_SPAN : span,
+                     "cannot read the kernel's BTF: %s", problem),
+            "%s", container_advice(NEEDS_BTF, "every major distribution's own kernel has it"));
     }
     return !problem;
 }

@@ -258,7 +258,10 @@ static void define_facts(Compiler *c) {
     define_constant(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
     define_constant(c, "__return_address_size",
                     make_integer(c, NO_SPAN, c->arch->first_stack_argument));
+    define_constant(c, "__has_link_register", make_bool(c, NO_SPAN, c->arch->link.size != 0));
+    define_constant(c, "__thread_local_step", make_integer(c, NO_SPAN, c->arch->thread_local_step));
 #define SHARE(constant) define_constant(c, "__" #constant, make_integer(c, NO_SPAN, constant))
+    SHARE(FIRST_GO_STACK_ARGUMENT);
     SHARE(FOLLOW_FOUND), SHARE(FOLLOW_BORN), SHARE(FOLLOW_JOINED), SHARE(FOLLOW_STRANDED);
     SHARE(SITE_KERNEL_RETURN), SHARE(SITE_ENTRY), SHARE(SITE_RETURN), SHARE(SITE_AFTER_CALL);
     SHARE(SITE_TAIL_CALL), SHARE(SITE_LOOP), SHARE(SITE_ANY_JUMP), SHARE(SITE_IN_GO);

@@ -2,9 +2,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "host/kernel/own_container.h"
 #include "runtime/run_state.h"
 
 enum { MAX_SUBJECTS_NAMED = 4 };
+
+static const char HELP[] = "  = help: ";
 
 static void say(Run *run, const char *label, const char *words) {
     if (run->options->is_quiet)
@@ -73,7 +76,6 @@ void notices_announce(Run *run) {
 }
 
 void notices_explain_silence(Run *run) {
-    static const char HELP[] = "  = help: ";
     const Target *target = &run->options->target;
     // A run that ended before it began, or that lost what it saw, has its reason already.
     if (run->stopped == run->started || run->dropped_events)
@@ -106,6 +108,8 @@ void notices_explain_stacks(Run *run) {
     if (symbols_kernel_was_hidden(run->decoder.symbols))
         say(run, "note: ",
             "showing kernel function names needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    if (symbols_kernel_was_hidden(run->decoder.symbols) && is_in_container())
+        say(run, HELP, container_advice(NEEDS_SYSLOG, NULL));
     Strings unread = symbols_notes(run->decoder.symbols);
     vec_each (note, &unread)
         say(run, "note: ", *note);

@@ -23,7 +23,12 @@ endforeach()
 target_compile_options(workload_stacks_cxx PRIVATE -fno-optimize-sibling-calls)
 target_link_options(workload_tenant PRIVATE -static)
 target_compile_options(workload_callers PRIVATE -O0)
+# Otherwise a note names a global by a label that is in no symbol table.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND TARGET workload_markers)
+  target_compile_options(workload_markers PRIVATE -fno-section-anchors)
+endif()
 target_compile_options(workload_planted PRIVATE -O0)
+target_compile_options(workload_parameters PRIVATE -O0)
 foreach(room 200 900)
   add_library(plugin_${room} MODULE workloads/libraries/plugin.c)
   target_compile_definitions(plugin_${room} PRIVATE ROOM=${room} INNER=inner_${room})
@@ -70,10 +75,10 @@ function(leaks_with kind compiler)
 endfunction()
 leaks_with(static ${CMAKE_C_COMPILER} -static)
 leaks_with(stripped ${CMAKE_C_COMPILER} -static -s)
-if(JEMALLOC)
+if(JEMALLOC AND NOT CMAKE_CROSSCOMPILING)
   leaks_with(jemalloc ${CMAKE_C_COMPILER} ${JEMALLOC} -lm)
 endif()
-if(MUSL_GCC AND MUSL_LOADER)
+if(MUSL_GCC AND MUSL_LOADER AND NOT CMAKE_CROSSCOMPILING)
   configure_file(${MUSL_LOADER} ${built}/ld-musl.so.1 COPYONLY)
   leaks_with(musl ${MUSL_GCC} -Wl,--dynamic-linker=${built}/ld-musl.so.1)
   leaks_with(musl-static ${MUSL_GCC} -static)
@@ -81,15 +86,19 @@ endif()
 
 find_program(GO go)
 if(GO)
+  set(go_settings GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache)
+  if(CMAKE_CROSSCOMPILING)
+    list(APPEND go_settings GOARCH=arm64 CC=${CMAKE_C_COMPILER})
+  endif()
   add_custom_command(OUTPUT workloads/grows DEPENDS workloads/grows.go
-    COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache CGO_ENABLED=0
+    COMMAND ${CMAKE_COMMAND} -E env ${go_settings} CGO_ENABLED=0
             ${GO} build -o workloads/grows ${CMAKE_CURRENT_SOURCE_DIR}/workloads/grows.go)
   # tests/harness/go.py lists these, and builds the other kinds itself.
   file(GLOB shop_sources CONFIGURE_DEPENDS workloads/shop/*)
   set(go_programs workloads/grows)
   foreach(kind stripped plain cgo-pie)
     add_custom_command(OUTPUT workloads/shop-${kind} DEPENDS ${shop_sources}
-      COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+      COMMAND ${CMAKE_COMMAND} -E env ${go_settings}
               ${CMAKE_CURRENT_SOURCE_DIR}/workloads/shop/build ${GO} ${kind}
               ${CMAKE_CURRENT_BINARY_DIR}/workloads/shop-${kind})
     list(APPEND go_programs workloads/shop-${kind})
@@ -117,6 +126,13 @@ foreach(place 6.1 6.12 host)
   set_tests_properties(kernel-${place} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000
     ENVIRONMENT "USEQ_BUILD=${CMAKE_BINARY_DIR};USEQ=$<TARGET_FILE:useq>")
 endforeach()
+
+# The rest test the same C in an ordinary build.
+if(USEQ_STATIC)
+  add_custom_target(arm64_short_workloads DEPENDS workload_stacks workload_exits workload_markers
+    workload_interrupted unlinked)
+  return()
+endif()
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)

@@ -54,6 +54,8 @@ def guests_of(item: pytest.Item, mark: pytest.Mark) -> tuple[str, ...]:
 def belongs_here(item: pytest.Item) -> bool:
     mark = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
     is_slow = item.get_closest_marker("slow") or (places.GUEST and mark and mark.kwargs.get("slow"))
+    if places.IS_ARM64:
+        return True  # the command line has chosen them
     if is_slow and not os.environ.get("USEQ_ALL_RUNTIMES"):
         return False
     if places.GUEST is None:

@@ -107,10 +107,11 @@ static IrValue generate_site(Generator *g, Node *call) {
 static IrValue generate_site_register(Generator *g, Node *call) {
     const Arch *arch = g->c->arch;
     const Node *which = call->list.items[0];
-    return read_site_register(g, which->kind == NODE_INTEGER ? arch->arguments[which->integer]
-                                 : equal(which->text, "sp")  ? arch->stack_pointer
-                                 : equal(which->text, "ip")  ? arch->instruction_pointer
-                                                             : arch->result);
+    return read_site_register(g, which->kind == NODE_INTEGER  ? arch->arguments[which->integer]
+                                 : equal(which->text, "sp")   ? arch->stack_pointer
+                                 : equal(which->text, "ip")   ? arch->instruction_pointer
+                                 : equal(which->text, "link") ? arch->link
+                                                              : arch->result);
 }
 
 // An argument's register in Go's convention, or "goroutine".

@@ -100,7 +100,8 @@ static const Type *check_register_argument(Checker *k, Node *call, size_t positi
                                   register_argument(call->text, NULL, registers[position]));
     Argument argument = register_argument(call->text, NULL, arch->stack_pointer);
     argument.operand.is_in_memory = true;
-    argument.operand.displacement = (int64_t)(arch->first_stack_argument + 8 * (position - count));
+    size_t first = abi == ABI_C ? arch->first_stack_argument : FIRST_GO_STACK_ARGUMENT;
+    argument.operand.displacement = (int64_t)(first + 8 * (position - count));
     return check_raw_argument(k, call, argument);
 }
 
@@ -281,9 +282,12 @@ static IrValue generate_in_compat_syscall(Generator *g, Node *call) {
 // Becomes the member of a `struct pt_regs` that holds a system call's number, result or argument.
 static Node *fold_syscall_register(Compiler *c, Node *call) {
     const Arch *arch = c->arch;
-    Register wanted = is_call_to(call, "__syscall_result")  ? arch->result
-                      : is_call_to(call, "__stack_pointer") ? arch->stack_pointer
-                                                            : arch->syscall_number;
+    Register wanted = is_call_to(call, "__syscall_result")       ? arch->result
+                      : is_call_to(call, "__stack_pointer")      ? arch->stack_pointer
+                      : is_call_to(call, "__link_register")      ? arch->link
+                      : is_call_to(call, "__goroutine_register") ? arch->goroutine
+                      : is_call_to(call, "__refused_result")     ? arch->refused_syscall_result
+                                                                 : arch->syscall_number;
     if (call->list.count == 2) {
         Wide position = 0;
         if (!constant_value(NULL, call->list.items[1], &position) || position < 0 ||
@@ -296,6 +300,14 @@ static Node *fold_syscall_register(Compiler *c, Node *call) {
                                                        : arch->syscall_arguments[position];
     }
     CMember member;
+    if (arch->register_array &&
+        find_kernel_member(c, "struct pt_regs", arch->register_array, &member) &&
+        wanted.offset < member.type->size) {
+        Node *all =
+            make_named(c, NODE_MEMBER, call->span, arch->register_array, call->list.items[0]);
+        return arena_make(c->arena, Node, NODE_INDEX, .span = call->span, .left = all,
+                          .right = make_integer(c, call->span, wanted.offset / 8));
+    }
     for (const NamedRegister *r = arch->registers; r < arch->registers + arch->register_count; r++)
         if (r->place.offset == wanted.offset &&
             find_kernel_member(c, "struct pt_regs", r->name, &member))
@@ -377,6 +389,9 @@ const Builtin context_builtins[] = {
     {"__syscall_number", 1, 1, .fold = fold_syscall_register},
     {"__stack_pointer", 1, 1, .fold = fold_syscall_register},
     {"__syscall_result", 1, 1, .fold = fold_syscall_register},
+    {"__refused_result", 1, 1, .fold = fold_syscall_register},
+    {"__link_register", 1, 1, .fold = fold_syscall_register},
+    {"__goroutine_register", 1, 1, .fold = fold_syscall_register},
     {"__native_argument", 2, 2, .fold = fold_syscall_register},
     {"__compat_argument", 2, 2, .fold = fold_syscall_register},
     {"__is_clone", 0, 0, BUILTIN_BARE | BUILTIN_OF_PROBE, .type = &type_uint64,

@@ -97,9 +97,11 @@ void end_access(Generator *g, const Access *access) {
         return;
     Ir *ir = g->ir;
     IrValue offset = ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, access->generation, 1), 3);
-    ir_atomic(ir, IR_ATOMIC_ADD,
-              ir_offset(ir, ir_offset_by(ir, access->gate, offset), offsetof(Gate, left)),
-              ir_int(ir, 1));
+    IrValue left = ir_offset(ir, ir_offset_by(ir, access->gate, offset), offsetof(Gate, left));
+    IrValue old = ir_atomic(ir, IR_ATOMIC_ADD, left, ir_int(ir, 1));
+    // The runtime must see the row's stores first. Only an addition that fetches is a barrier.
+    if (g->c->arch->reorders_stores)
+        ir_keep(ir, old);
 }
 
 static IrValue current_map(Generator *g, const Access *access, int first, int second) {

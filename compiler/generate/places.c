@@ -174,6 +174,9 @@ IrValue read_site_register(Generator *g, Register place) {
     Ir *ir = g->ir;
     IrValue registers =
         g->probe->syscall ? ir_load_context(ir, g->function->context, 0, 8) : g->function->context;
+    // The verifier knows that struct's members, and lets no load pass the end of one.
+    if (g->probe->syscall && place.size == sizeof(uint32_t))
+        return ir_load_context(ir, registers, place.offset, place.size);
     return part_of(ir, ir_load_context(ir, registers, place.offset & ~7U, 8), place);
 }
 
@@ -203,9 +206,12 @@ static IrValue operand_sum(Generator *g, const Operand *operand) {
     IrValue sum = ir_int(ir, (uint64_t)operand->displacement);
     if (operand->base.size)
         sum = ir_apply(ir, IR_ADD, read_register(g, operand->base), sum);
-    if (operand->index.size)
-        sum = ir_apply(ir, IR_ADD, sum,
-                       ir_with(ir, IR_MULTIPLY, read_register(g, operand->index), operand->scale));
+    if (operand->index.size) {
+        IrValue index = read_register(g, operand->index);
+        if (operand->is_index_signed)
+            index = ir_narrow(ir, index, operand->index.size * 8U, true);
+        sum = ir_apply(ir, IR_ADD, sum, ir_with(ir, IR_MULTIPLY, index, operand->scale));
+    }
     if (operand->is_probe_relative)
         sum = ir_apply(ir, IR_ADD, sum, read_register(g, g->c->arch->instruction_pointer));
     return sum;

@@ -1,4 +1,6 @@
 // Calls to the unwinder, with the maps and the facts about this kernel that it needs.
+#include <unistd.h>
+
 #include "base/unwind.h"
 #include "compiler/generate/generator.h"
 
@@ -48,7 +50,7 @@ static uint64_t offset_of(Compiler *c, const MemberName *name) {
 }
 
 static IrValue kernel_layout(Generator *g) {
-    KernelLayout layout;
+    KernelLayout layout = {.page_bytes = (uint64_t)getpagesize()};
     for (size_t i = 0; i < KERNEL_MEMBER_COUNT; i++)
         layout.offsets[i] = offset_of(g->c, &member_names[i]);
     layout.offsets[TASK_THREAD_POINTER] =

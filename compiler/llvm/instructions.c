@@ -265,6 +265,14 @@ void ir_increment_atomically(Ir *ir, IrValue address, unsigned size) {
                        LLVMAtomicOrderingSequentiallyConsistent, false);
 }
 
+void ir_keep(Ir *ir, IrValue value) {
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(ir->context), &ir->word, 1, false);
+    IrValue code =
+        LLVMGetInlineAsm(type, "", 0, "r", 1, true, false, LLVMInlineAsmDialectATT, false);
+    IrValue argument = as_word(ir, value);
+    LLVMBuildCall2(ir->builder, type, code, &argument, 1, "");
+}
+
 IrValue ir_compare_exchange(Ir *ir, IrValue address, IrValue expected, IrValue value) {
     LLVMAtomicOrdering order = LLVMAtomicOrderingSequentiallyConsistent;
     IrValue outcome =

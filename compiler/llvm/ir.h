@@ -117,6 +117,8 @@ IrValue ir_load_context(Ir *ir, IrValue context, uint64_t offset, unsigned size)
 void ir_increment_atomically(Ir *ir, IrValue address, unsigned size);
 // These return the old value.
 IrValue ir_atomic(Ir *ir, IrAtomic op, IrValue address, IrValue value);
+// Has the value computed, though nothing uses it.
+void ir_keep(Ir *ir, IrValue value);
 IrValue ir_compare_exchange(Ir *ir, IrValue address, IrValue expected, IrValue value);
 
 // ---- Helpers

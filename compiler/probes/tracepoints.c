@@ -3,6 +3,7 @@
 
 #include "compiler/probes/provider.h"
 #include "host/kernel/machine.h"
+#include "host/kernel/own_container.h"
 
 static const Syscall *syscall_of(const Arch *arch, TracepointName tracepoint) {
     if (!equal(tracepoint.category, "syscalls"))
@@ -48,7 +49,8 @@ static void search_tracepoints(Search *search) {
     if (problem) {
         bool lacks_privilege = machine_missing_capabilities() != NULL;
         search_miss(search,
-                    lacks_privilege ? "run it as root, with sudo" : "`useq doctor` says more",
+                    lacks_privilege ? privilege_advice("run it as root, with sudo")
+                                    : container_advice(NEEDS_TRACEFS, "`useq doctor` says more"),
                     "cannot read the kernel's tracepoints%s: %s",
                     lacks_privilege ? " without privilege" : "", problem);
         return;

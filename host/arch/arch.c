@@ -1,11 +1,14 @@
 #include "host/arch/arch.h"
 
 #include "base/text.h"
+#include "host/arch/arm64/arm64.h"
 #include "host/arch/x86_64/x86_64.h"
 
 const Arch *arch_native(void) {
 #ifdef __x86_64__
     return &arch_x86_64;
+#elif defined(__aarch64__)
+    return &arch_arm64;
 #else
 #error "host/arch has no table for this processor"
 #endif

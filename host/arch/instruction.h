@@ -21,7 +21,8 @@ typedef struct {
     uint64_t reference; // an address that it reads or takes, relative to its own; or 0
     uint64_t constant;  // which in a program at a fixed address may be one too
     bool moves_stack, is_padding;
-    bool is_table_jump;  // marked as one that stays in its function
-    bool is_misexecuted; // by some kernels, when it has a uprobe
-    bool may_be_refused; // some kernels set no uprobe on it
+    bool is_table_jump;     // marked as one that stays in its function
+    bool is_misexecuted;    // by some kernels, when it has a uprobe
+    bool may_be_refused;    // some kernels set no uprobe on it
+    bool is_repeated_by_go; // when a goroutine is preempted just after it
 } Instruction;

@@ -36,6 +36,13 @@ static void mark(PassedValue *value, uint64_t offset, uint64_t size, ByteKind ki
             value->layout.bytes[at] = kind;
 }
 
+// `unit` is the size of each float or vector, or 0 for an integer.
+static void note_part(PassedValue *value, uint64_t unit) {
+    ValueLayout *layout = &value->layout;
+    layout->has_mixed_parts |= !unit || (layout->float_size && layout->float_size != unit);
+    layout->float_size = unit;
+}
+
 static void align(PassedValue *value, uint64_t offset, uint64_t alignment) {
     if (!alignment)
         return;
@@ -135,10 +142,12 @@ static void classify_record(PassedValue *value, Dwarf_Die *record, uint64_t offs
         if (!die_member_offset(&member, &bit_offset))
             continue;
         raise_alignment(value, die_number_or(&member, DW_AT_alignment, 1));
-        if (die_number(&member, DW_AT_bit_size, &bits))
+        if (die_number(&member, DW_AT_bit_size, &bits)) {
             mark(value, offset + bit_offset / 8, (bit_offset % 8 + bits + 7) / 8, BYTE_INTEGER);
-        else
+            note_part(value, 0);
+        } else {
             classify_part(value, &member, offset + bit_offset / 8, depth + 1);
+        }
     }
 }
 
@@ -148,6 +157,7 @@ static void classify_array(PassedValue *value, Dwarf_Die *array, uint64_t offset
     if (die_flag(array, DW_AT_GNU_vector)) {
         value->is_unknown |= size < WORD || size > LARGEST_VECTOR;
         mark(value, offset, WORD, BYTE_FLOAT);
+        note_part(value, size);
         align(value, offset, size);
     } else if (complete_type_of(value, array, &element)) {
         uint64_t step = size_of(value, &element);
@@ -161,8 +171,10 @@ static void classify_array(PassedValue *value, Dwarf_Die *array, uint64_t offset
 static void classify_scalar(PassedValue *value, Dwarf_Die *type, uint64_t offset) {
     uint64_t size = size_of(value, type), encoding = die_number_or(type, DW_AT_encoding, 0);
     uint64_t unit = encoding == DW_ATE_complex_float ? size / 2 : size;
-    if (encoding != DW_ATE_float && encoding != DW_ATE_complex_float &&
-        encoding != DW_ATE_decimal_float)
+    bool is_float = encoding == DW_ATE_float || encoding == DW_ATE_complex_float ||
+                    encoding == DW_ATE_decimal_float;
+    note_part(value, is_float ? unit : 0);
+    if (!is_float)
         mark(value, offset, size, BYTE_INTEGER);
     else if (unit <= WORD)
         mark(value, offset, size, BYTE_FLOAT);
@@ -217,7 +229,7 @@ Convention convention_begin(DebugInfo *info, Dwarf_Die *function) {
     convention.is_lost =
         (!convention.passes_records && language != DW_LANG_Rust) ||
         die_number_or(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
-    if (die_plain_type(function, &type)) {
+    if (!arch_native()->has_result_address_register && die_plain_type(function, &type)) {
         // The caller says where a large result goes, in a hidden first argument.
         PassedValue result = classify(&convention, function);
         if (result.is_by_reference || arch_native()->pass(&result.layout, true).is_in_memory)
@@ -253,13 +265,21 @@ static Operand place_on_stack(Convention *convention, const PassedValue *value, 
 Operand convention_place(Convention *convention, Dwarf_Die *parameter, const CType *type) {
     const Arch *arch = arch_native();
     PassedValue value = classify(convention, parameter);
+    value.is_by_reference |= arch->pass(&value.layout, false).is_by_address;
     if (value.is_by_reference)
         value.layout = (ValueLayout){.size = WORD, .alignment = WORD, .bytes = {BYTE_INTEGER}};
     Passing passing = arch->pass(&value.layout, false);
     size_t integers = passing.integer_registers, floats = passing.float_registers;
+    if (passing.starts_at_even_register)
+        convention->integer_registers += convention->integer_registers % 2;
     if (passing.is_in_memory || convention->integer_registers + integers > arch->argument_count ||
-        convention->float_registers + floats > arch->float_argument_count)
+        convention->float_registers + floats > arch->float_argument_count) {
+        if (arch->keeps_arguments_in_order && integers)
+            convention->integer_registers = arch->argument_count;
+        if (arch->keeps_arguments_in_order && floats)
+            convention->float_registers = arch->float_argument_count;
         return place_on_stack(convention, &value, type);
+    }
 
     size_t first = convention->integer_registers;
     convention->integer_registers += integers;

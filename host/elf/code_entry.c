@@ -71,6 +71,9 @@ FunctionEntry code_entry(Binary *binary, const BinarySymbol *function) {
     entry.is_checksummed = range && range->is_checksummed;
     entry.is_loop = entry.address == function->address && loops_to_entry(code, function);
     Instruction first;
+    while (entry.is_go && !entry.is_loop && code_decode(code, entry.address, &first) &&
+           first.is_repeated_by_go && first.end - function->address < function->size)
+        entry.address = first.end;
     entry.is_misexecuted = code_decode(code, entry.address, &first) && first.is_misexecuted;
     return entry;
 }

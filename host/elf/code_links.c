@@ -51,8 +51,7 @@ static void read_links(Code *code) {
 
 const DynamicLink *code_link_of(Code *code, const Instruction *jump) {
     Instruction stub = *jump;
-    if (jump->target && (!code_decode(code, jump->target, &stub) ||
-                         (stub.is_padding && !code_decode(code, stub.end, &stub))))
+    if (jump->target && !code_read_stub(code, jump->target, &stub))
         return NULL;
     if (stub.flow != FLOW_JUMP || !stub.reference)
         return NULL;

@@ -43,6 +43,13 @@ bool code_decode(const Code *code, uint64_t address, Instruction *instruction) {
                                             address, instruction);
 }
 
+bool code_read_stub(const Code *code, uint64_t address, Instruction *jump) {
+    const CodeSegment *segment = segment_at(code, address);
+    uint64_t within = segment ? address - segment->start : 0;
+    return segment &&
+           arch_native()->read_stub(segment->bytes + within, segment->size - within, address, jump);
+}
+
 static int by_start(const void *left_item, const void *right_item) {
     const FunctionRange *left = left_item, *right = right_item;
     return COMPARE(left->start, right->start);

@@ -63,6 +63,7 @@ struct Code {
 
 Code *binary_code(Binary *binary);
 bool code_decode(const Code *code, uint64_t address, Instruction *instruction);
+bool code_read_stub(const Code *code, uint64_t address, Instruction *jump);
 bool code_is_executable(const Code *code, uint64_t address);
 // Null where neither Go's table, .eh_frame nor a symbol covers the address.
 FunctionRange *code_range_at(Code *code, uint64_t address);

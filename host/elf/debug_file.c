@@ -307,6 +307,17 @@ static bool find_by_link(DebugFileSearch *search, const char *root, const char *
     return false;
 }
 
+#ifdef USEQ_STATIC
+// The client is a shared library, which a static program cannot load safely.
+bool debug_file_has_servers(void) {
+    return false;
+}
+
+int debug_file_download(const uint8_t *build_id, size_t length, char **path) {
+    (void)build_id, (void)length, (void)path;
+    return -1;
+}
+#else
 typedef int Progress(void *client, long done, long total);
 
 // A run blocks its signals, and the client would wait minutes for each file from a silent server.
@@ -344,6 +355,7 @@ int debug_file_download(const uint8_t *build_id, size_t length, char **path) {
     dlclose(library);
     return fd;
 }
+#endif
 
 static bool find_on_servers(DebugFileSearch *search) {
     int fd = debug_file_download(search->build_id, search->build_id_length, NULL);

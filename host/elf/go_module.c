@@ -69,8 +69,8 @@ static bool read_module(const ElfFile *file, const uint64_t *words, GoModule *mo
     if (!find_part(file, words[AT_HEADER], sizeof header, &place) ||
         pread(file->fd, &header, sizeof header, (off_t)place.offset) != sizeof header ||
         (header.magic != MAGIC_OF_1_18 && header.magic != MAGIC_OF_1_20) ||
-        header.instruction_unit != 1 || header.pointer_size != WORD ||
-        header.names_offset != words[AT_NAMES] - words[AT_HEADER] ||
+        header.instruction_unit != arch_native()->instruction_alignment ||
+        header.pointer_size != WORD || header.names_offset != words[AT_NAMES] - words[AT_HEADER] ||
         header.function_count > MAX_FUNCTIONS || header.function_count + 1 != words[AT_INDEX + 1])
         return false;
     *module =

@@ -7,6 +7,7 @@
 
 #include "base/file_version.h"
 #include "base/table.h"
+#include "host/arch/arch.h"
 #include "host/elf/go_module.h"
 
 enum { BLOCK_BYTES = 4096, CACHED_BLOCKS = 128 };
@@ -273,14 +274,16 @@ GoRun go_run_begin(const GoFunction *function, uint32_t values) {
 
 bool go_run_next(GoTable *table, GoRun *run) {
     uint32_t change = 0, length = 0;
+    uint64_t unit = arch_native()->instruction_alignment;
     bool is_first = run->position == run->first;
     if (!run->first || !read_varying(table, &run->position, &change) || (!change && !is_first) ||
-        !read_varying(table, &run->position, &length) || !length || length > run->limit - run->end)
+        !read_varying(table, &run->position, &length) || !length ||
+        length * unit > run->limit - run->end)
         return false;
     // The lowest bit is the sign.
     run->value = (int32_t)((uint32_t)run->value + (change & 1 ? ~(change >> 1) : change >> 1));
     run->start = run->end;
-    run->end += length;
+    run->end += length * unit;
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "host/elf/binary_file.h"
 
 // Returns the text after it.
@@ -27,6 +28,8 @@ static const char *read_size(const char *text, Operand *operand) {
 static const char *find_symbol(void *context, const char *name, uint64_t *address) {
     Binary *binary = context;
     BinarySymbol symbol = {0};
+    if (starts_with(name, ".LANCHOR"))
+        return "that label is in no symbol table; compile the program with -fno-section-anchors";
     if (!binary_symbol(binary, name, &symbol))
         return arena_printf(binary->arena, "the file has no symbol `%s`; it may be stripped", name);
     if (binary_symbol_is_ambiguous(binary, name))

@@ -83,6 +83,18 @@ bool machine_in_cgroup_namespace(void) {
     return is_below_first_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE);
 }
 
+bool machine_in_user_namespace(void) {
+    return is_below_first_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE);
+}
+
+const char *machine_other_root(void) {
+    struct stat own, first;
+    bool is_other = !machine_in_pid_namespace() && stat("/", &own) == 0 &&
+                    stat(FIRST_PROCESS_ROOT, &first) == 0 &&
+                    (own.st_dev != first.st_dev || own.st_ino != first.st_ino);
+    return is_other ? FIRST_PROCESS_ROOT : NULL;
+}
+
 static int64_t read_clock_shift(const char *name) {
     // The file describes the namespace of future children, which unshare(2) alone does not enter.
     if (!is_below_first_namespace("/proc/self/ns/time", FIRST_TIME_NAMESPACE))
@@ -114,8 +126,7 @@ bool machine_has_kprobes(void) {
     return access("/sys/bus/event_source/devices/kprobe/type", F_OK) == 0;
 }
 
-// True if the kernel will not say, so that no capability is blamed in error.
-static bool holds(unsigned capability) {
+bool machine_has_capability(unsigned capability) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) != 0 ||
@@ -123,18 +134,18 @@ static bool holds(unsigned capability) {
 }
 
 bool machine_lacks_sys_admin(void) {
-    return !holds(CAP_SYS_ADMIN);
+    return !machine_has_capability(CAP_SYS_ADMIN);
 }
 
 const char *machine_missing_capabilities(void) {
     // Root in a rootless container holds every capability, and the kernel honours none for BPF.
-    if (is_below_first_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE))
+    if (machine_in_user_namespace())
         return "CAP_BPF and CAP_PERFMON in the host's user namespace";
-    if (holds(CAP_SYS_ADMIN))
+    if (machine_has_capability(CAP_SYS_ADMIN))
         return NULL;
-    if (holds(CAP_BPF))
-        return holds(CAP_PERFMON) ? NULL : "CAP_PERFMON";
-    return holds(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+    if (machine_has_capability(CAP_BPF))
+        return machine_has_capability(CAP_PERFMON) ? NULL : "CAP_PERFMON";
+    return machine_has_capability(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
 }
 
 void machine_raise_file_limit(void) {

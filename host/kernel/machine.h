@@ -16,9 +16,16 @@ uint64_t machine_cpu_life(uint32_t cpu);
 // Whether useq runs below the first PID namespace.
 bool machine_in_pid_namespace(void);
 bool machine_in_cgroup_namespace(void);
+bool machine_in_user_namespace(void);
+#define FIRST_PROCESS_ROOT "/proc/1/root"
+// A container that shares the machine's processes has none of its files. This is the way to them,
+// or null if useq's own root is the machine's or the machine's is out of reach.
+const char *machine_other_root(void);
 // How far a time namespace has moved one of useq's clocks from the kernel's own, which probes read.
 int64_t machine_clock_shift(clockid_t clock);
 bool machine_has_kprobes(void);
+// True if the kernel will not say, so that no capability is blamed in error.
+bool machine_has_capability(unsigned capability);
 // The capabilities that tracing needs and this process lacks, such as "CAP_BPF and CAP_PERFMON";
 // null when it has them.
 const char *machine_missing_capabilities(void);

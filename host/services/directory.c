@@ -18,21 +18,12 @@ struct GroupDirectory {
     Table by_path, by_id;
 };
 
-// A tool's container that shares the machine's processes has none of its files.
-static const char *machine_root(void) {
-    struct stat own, first;
-    bool is_other = !machine_in_pid_namespace() && stat("/", &own) == 0 &&
-                    stat("/proc/1/root", &first) == 0 &&
-                    (own.st_dev != first.st_dev || own.st_ino != first.st_ino);
-    return is_other ? "/proc/1/root" : NULL;
-}
-
 GroupDirectory *directory_open(Arena *arena, const char *root) {
     const Mount *unified = root ? arena_make(arena, Mount, .root = "/",
                                              .path = arena_printf(arena, "%s/sys/fs/cgroup", root))
                                 : cgroup_unified_mount(mounts_read(arena));
     return arena_make(arena, GroupDirectory, .arena = arena, .unified = unified,
-                      .files = {arena, .root = root ? root : machine_root()});
+                      .files = {arena, .root = root ? root : machine_other_root()});
 }
 
 const char *directory_folder(const GroupDirectory *directory, Arena *arena, const char *path) {

@@ -1,12 +1,12 @@
 #include "host/services/runtime_files.h"
 
 #include <dirent.h>
-#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file_version.h"
 #include "host/elf/debug_file.h"
+#include "host/kernel/users.h"
 #include "host/services/group_path.h"
 #include "host/services/json_strings.h"
 
@@ -246,10 +246,10 @@ bool runtime_files_add_user(RuntimeFiles *files, uid_t uid) {
     RuntimeUser *user = arena_make(files->arena, RuntimeUser, .uid = uid);
     vec_push(files->arena, &files->users, user);
     FileScan scan = {files, .user = uid};
-    const struct passwd *account = uid ? getpwuid(uid) : NULL;
-    if (account)
-        find_roots(&scan, user, arena_printf(&scan.scratch, "%s/.local/share", account->pw_dir),
-                   arena_printf(&scan.scratch, "%s/.config", account->pw_dir),
+    const char *home = uid ? user_account(&scan.scratch, uid).home : NULL;
+    if (home)
+        find_roots(&scan, user, arena_printf(&scan.scratch, "%s/.local/share", home),
+                   arena_printf(&scan.scratch, "%s/.config", home),
                    arena_printf(&scan.scratch, "/run/user/%u/containers", uid));
     if (!uid) {
         find_roots(&scan, user, "/var/lib", "/etc", "/run/containers/storage");

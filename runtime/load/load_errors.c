@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "host/kernel/machine.h"
+#include "host/kernel/own_container.h"
 #include "runtime/load/attach.h"
 
 // The kernel's own code for "not supported", which leaks out of some calls.
@@ -31,7 +32,7 @@ static bool report_missing_privilege(Diagnostics *diagnostics, int error) {
     if (missing)
         diagnostic_help(report_error(diagnostics, NO_SPAN,
                                      "tracing needs privilege: this process lacks %s", missing),
-                        USE_SUDO);
+                        "%s", privilege_advice(USE_SUDO));
     return missing != NULL;
 }
 
@@ -45,8 +46,11 @@ void report_map_error(Diagnostics *diagnostics, const PlanMap *map, int error) {
         diagnostic_help(diagnostic, "use fewer or smaller keys, or lower max_map_keys or "
                                     "max_strlen in `config = { ... }`");
     else if (is_denial(error))
-        diagnostic_help(diagnostic, "a container, a seccomp filter or a security module forbids "
-                                    "BPF here; run useq on the host, or in a privileged container");
+        diagnostic_help(
+            diagnostic, "%s",
+            container_advice(NEEDS_BPF_CALL,
+                             "a container, a seccomp filter or a security module forbids "
+                             "BPF here; run useq on the host, or in a privileged container"));
     else
         diagnostic_help(diagnostic, "`useq doctor` shows what this kernel can do");
 }
@@ -60,6 +64,9 @@ static Explanation explain_kernel_function(const LoadError *refusal) {
         return (Explanation){is_kprobe ? "this kernel does not permit kprobes"
                                        : "this kernel does not permit fentry and fexit probes",
                              USE_A_SOURCE};
+    if (!is_kprobe && error == ENOTSUPP)
+        return (Explanation){"this kernel cannot attach fentry and fexit probes there",
+                             "use kprobe or kretprobe; on arm64, fentry needs Linux 6.4"};
     if (error == ENOENT)
         return (Explanation){"the kernel has no such function; it may have been inlined",
                              USE_A_SOURCE};
@@ -126,7 +133,8 @@ static bool may_need_sys_admin(const LoadError *refusal) {
 static Explanation explain(const LoadError *refusal) {
     if (is_denial(refusal->error) && may_need_sys_admin(refusal) && machine_lacks_sys_admin())
         return (Explanation){
-            "this kernel allows it only with CAP_SYS_ADMIN, which this process lacks", USE_SUDO};
+            "this kernel allows it only with CAP_SYS_ADMIN, which this process lacks",
+            container_advice(NEEDS_SYS_ADMIN, USE_SUDO)};
     if (refusal->error == EMFILE || refusal->error == ENFILE)
         return (Explanation){"too many files are open",
                              "match fewer probes, or raise the limit with `ulimit -n`"};

@@ -1,5 +1,6 @@
 #include "runtime/load/uprobe_trial.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -23,6 +24,9 @@ static int try_in_own_mapping(int fd, PlanProbe probe, Attachments *probes, Aren
     if (link >= 0)
         vec_push(arena, &probes->links, link);
     munmap(mapping, page);
+    // On arm64 the kernel gives the same answer as to a malformed request, which this is not.
+    if (link == -EINVAL)
+        return ENOEXEC;
     return is_refusal_of_instruction(-link) ? -link : 0;
 }
 

@@ -2,11 +2,11 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
 
 #include "base/unwind.h"
 #include "host/kernel/clock.h"
+#include "host/kernel/users.h"
 #include "runtime/read/stack_parts.h"
 #include "runtime/read/stacks.h"
 
@@ -183,9 +183,8 @@ void decoder_keep_stacks(Decoder *decoder, const Table *ids) {
 static const char *user_name(Decoder *decoder, uint64_t uid) {
     void **name = remembered(&decoder->arena, &decoder->users, uid);
     if (!*name) {
-        const struct passwd *user = getpwuid((uid_t)uid);
-        *name = user ? arena_strdup(&decoder->arena, user->pw_name)
-                     : arena_printf(&decoder->arena, "%" PRIu64, uid);
+        const char *found = user_account(&decoder->arena, (uid_t)uid).name;
+        *name = (void *)(found ? found : arena_printf(&decoder->arena, "%" PRIu64, uid));
     }
     return *name;
 }

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "host/kernel/machine.h"
+#include "host/kernel/own_container.h"
 #include "host/kernel/wait.h"
 #include "host/proc/processes.h"
 #include "runtime/target/command_line.h"
@@ -93,6 +95,10 @@ bool process_watch(TargetProcess *process, int pid, Target *target, Diagnostics 
         diagnostic_help(report_error(diagnostics, NO_SPAN, "%d is a thread, not a process", pid),
                         "write -p %ld, and `tid == %d` in a filter for that thread alone", leader,
                         pid);
+    else if (error == ESRCH && is_in_container() && machine_in_pid_namespace())
+        diagnostic_help(
+            report_error(diagnostics, NO_SPAN, "there is no process %d in useq's container", pid),
+            "%s", container_advice(NEEDS_PROCESSES, NULL));
     else if (error == ESRCH)
         report_error(diagnostics, NO_SPAN, "there is no process %d", pid);
     else

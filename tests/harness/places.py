@@ -5,6 +5,7 @@ from pathlib import Path
 
 GUESTS = ("6.1", "6.12")
 GUEST = os.environ.get("USEQ_GUEST")  # None on the host
+IS_ARM64 = os.uname().machine == "aarch64"
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("USEQ_BUILD", CHECKOUT / "build"))
@@ -12,6 +13,11 @@ USEQ = Path(os.environ.get("USEQ", BUILD / "useq"))
 WORKLOADS = BUILD / "tests" / "workloads"
 # The same program, but it reads the saved counters that USEQ_COUNTERS names.
 USEQ_REPLAY = USEQ.with_name("useq-replay")
+
+
+def release_build() -> Path:
+    """Where the static useq was built. That for arm64 is the one under test."""
+    return USEQ.parent if IS_ARM64 else Path(f"{USEQ.parent}-release/amd64")
 
 
 def workload(name: str, *arguments: object) -> list[str]:

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any, Optional
 
 from harness.output import Output
-from harness.places import USEQ, USEQ_REPLAY, WORKLOADS
+from harness.places import IS_ARM64, USEQ, USEQ_REPLAY, WORKLOADS
 
 # Only a hang should reach this, even under emulation on a busy machine.
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 600 if IS_ARM64 else 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[chly]:\d+:\d+: runtime error: ")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import GUEST, query, spawn, start, workload
+from harness.places import IS_ARM64
 
 SOFTIRQS = ("hi", "timer", "net_tx", "net_rx", "block", "irq_poll", "tasklet", "sched", "hrtimer",
             "rcu")
@@ -21,8 +22,11 @@ def handled():
         cpus = len(heading.split())
         for line in lines:
             label, *words = line.replace(":", " ", 1).replace(",", "").split()
+            # arm64 gives the number and the trigger of a line in a column each.
+            first = cpus + (3 if IS_ARM64 else 2)
             names = ([label.lower()] if kind == "soft" else [VECTORS[label]] if label in VECTORS
-                     else words[cpus + 2:] if label.isdigit() else [])
+                     else ["IPI"] if label.startswith("IPI")
+                     else words[first:] if label.isdigit() else [])
             for name in names:
                 counts[kind, name] += sum(map(int, words[:cpus]))
     return counts
@@ -45,7 +49,7 @@ def test_counts_lie_between_the_kernels_from_inside_and_outside_the_trace():
     found = Counter({(row["kind"], row["name"]): row["count()"]
                      for row in output.rows if "name" in row})
 
-    assert inside["hard", "local_timer"] >= 20
+    assert inside["hard", "arch_timer" if IS_ARM64 else "local_timer"] >= 20
     assert not GUEST or any("virtio" in name for _, name in inside)
     assert {name for kind, name in found if kind == "soft"} <= set(SOFTIRQS)
     for handler in inside:

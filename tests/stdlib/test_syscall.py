@@ -5,6 +5,9 @@ import errno
 import pytest
 from harness import query, spawn, workload
 from harness.output import tables
+from harness.places import IS_ARM64
+
+OPEN = "openat" if IS_ARM64 else "open"
 
 
 def counted_by_strace(command, summary):
@@ -64,7 +67,7 @@ def test_calls_that_seccomp_answers_are_counted_with_their_errors():
                    command=workload("interrupted", "refuse"))
     calls, opens, syncs = tables(output)
     assert {row["name"]: row["error"] for row in calls if row["n"] == 100} == {
-        "mkdir": "EPERM", "creat": "EACCES", "fsync": "EIO", "chdir": None, "rmdir": "ENOSYS",
+        "mkdirat": "EPERM", OPEN: "EACCES", "fsync": "EIO", "chdir": None, "unlinkat": "ENOSYS",
         "rt_sigreturn": None}
     assert [row["n"] for row in calls if row["name"] == "clone"] == [1]
     assert opens == [{"path": "/refused", "error": "EACCES", "n": 100}]
@@ -74,8 +77,8 @@ def test_calls_that_seccomp_answers_are_counted_with_their_errors():
 @pytest.mark.everywhere
 def test_a_call_that_a_signal_interrupts_is_one_call(tmp_path):
     measures = "count() as n, sum(latency) as t by comm"
-    output = query(f'syscall: {measures}, error where comm != "interrupted" && (name == "open" ||'
-                   ' name == "futex" || name == "restart_syscall" || error == EINTR)\n'
+    output = query(f'syscall: {measures}, error where comm != "interrupted" && (name == "{OPEN}"'
+                   ' || name == "futex" || name == "restart_syscall" || error == EINTR)\n'
                    f'fs.open: {measures}, error where comm != "interrupted" && flags == 0\n'
                    f'lock: {measures} where comm != "interrupted"',
                    command=workload("interrupted", "interrupt"), cwd=tmp_path)

@@ -172,6 +172,68 @@ extern "C" long starts_with_vzeroupper(long round);
 // It calls `pops`, which takes an argument off the stack as it returns.
 extern "C" long pushes(long round);
 extern "C" void only_returns();
+#ifdef __aarch64__
+// Here a load from a label is what some kernels run wrongly, and no function pops its arguments.
+__asm__(R"(
+    .text
+    .globl holds_data, counts_down, starts_with_vzeroupper, pushes, only_returns
+    .type holds_data, @function
+holds_data:
+    .cfi_startproc
+    stp x29, x30, [sp, -16]!
+    .cfi_def_cfa_offset 16
+    .cfi_offset 29, -16
+    .cfi_offset 30, -8
+    bl leaf
+    adr x1, 2f
+    br x1
+1:  .word 0xd65f03c0
+2:  ldr w1, 1b
+    movz w2, 0x03c0
+    movk w2, 0xd65f, lsl 16
+    sub w1, w1, w2
+    add x0, x0, x1
+    ldp x29, x30, [sp], 16
+    .cfi_def_cfa_offset 0
+    .cfi_restore 29
+    .cfi_restore 30
+    ret
+    .cfi_endproc
+    .size holds_data, . - holds_data
+    .type counts_down, @function
+counts_down:
+    .cfi_startproc
+    subs x0, x0, 1
+    b.ne counts_down
+    mov x0, x1
+    b leaf
+    .cfi_endproc
+    .size counts_down, . - counts_down
+    .type pushes, @function
+pushes:
+    stp x29, x30, [sp, -16]!
+    bl pops
+    ldp x29, x30, [sp], 16
+    ret
+    .size pushes, . - pushes
+    .type pops, @function
+pops:
+    stp x29, x30, [sp, -16]!
+    bl leaf
+    ldp x29, x30, [sp], 16
+    ret
+    .size pops, . - pops
+    .type only_returns, @function
+only_returns:
+    ret
+    .size only_returns, . - only_returns
+    .type starts_with_vzeroupper, @function
+starts_with_vzeroupper:
+    ldr w1, holds_data
+    ret
+    .size starts_with_vzeroupper, . - starts_with_vzeroupper
+)");
+#else
 __asm__(R"(
     .text
     .globl holds_data, counts_down, starts_with_vzeroupper, pushes, only_returns
@@ -227,6 +289,7 @@ starts_with_vzeroupper:
     ret
     .size starts_with_vzeroupper, . - starts_with_vzeroupper
 )");
+#endif
 
 // It is called only through a pointer, and ends by jumping through another.
 KEPT long unreachable_end(long round) {

@@ -62,7 +62,7 @@ static void open_every_way(void) {
     must(ftruncate(names, 4096));
     memcpy(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, names, 0), "untouched", sizeof "untouched");
     open(mmap(NULL, 4096, PROT_READ, MAP_SHARED, names, 0), O_RDONLY);
-    syscall(SYS_open, "data", O_RDONLY | O_DIRECTORY);
+    open_the_oldest_way("data", O_RDONLY | O_DIRECTORY);
     struct open_how how = {.flags = O_WRONLY | O_APPEND};
     must(syscall(SYS_openat2, AT_FDCWD, "data", &how, sizeof how));
     syscall(SYS_openat, AT_FDCWD, NULL, O_RDONLY);
@@ -73,7 +73,7 @@ int main(int argc, char **argv) {
     must(chdir(argv[1]));
     long start = now_ns();
     int data = (int)must(open("data", O_RDWR | O_CREAT, 0600));
-    int copy = (int)must(syscall(SYS_creat, "copy", 0600));
+    int copy = (int)must(creat("copy", 0600));
     open_every_way();
     long opened = now_ns(), written = write_every_way(data), got = read_every_way(data);
     long copied = copy_every_way(data, copy);

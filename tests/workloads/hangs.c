@@ -17,13 +17,22 @@ static char *missing_page;
 static uint32_t *contended;
 static int data;
 
-// A 64-bit program can make 32-bit calls, with addresses that fit.
+// On x86-64 a 64-bit program can make 32-bit calls, with addresses that fit.
 static void call_32(long number, long first, long second, long third) {
+#ifdef __aarch64__
+    syscall(number == COMPAT_READ ? SYS_read : SYS_futex, first, second, third, 0);
+    __asm__ volatile("");
+#else
     __asm__ volatile("int $0x80"
                      : "+a"(number)
                      : "b"(first), "c"(second), "d"(third), "S"(0)
                      : "memory", "r8", "r9", "r10", "r11");
+#endif
 }
+
+#ifndef MAP_32BIT
+#define MAP_32BIT 0
+#endif
 
 static void *low_page(void) {
     return mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);

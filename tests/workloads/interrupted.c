@@ -49,11 +49,11 @@ static void refuse(void) {
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, action)
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        RULE(SYS_mkdir, SECCOMP_RET_ERRNO | EPERM),
-        RULE(SYS_creat, SECCOMP_RET_ERRNO | EACCES),
+        RULE(SYS_mkdirat, SECCOMP_RET_ERRNO | EPERM),
+        RULE(OLDEST_OPEN, SECCOMP_RET_ERRNO | EACCES),
         RULE(SYS_fsync, SECCOMP_RET_ERRNO | EIO),
         RULE(SYS_chdir, SECCOMP_RET_ERRNO),
-        RULE(SYS_rmdir, SECCOMP_RET_TRAP),
+        RULE(SYS_unlinkat, SECCOMP_RET_TRAP),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     int file = open("/proc/self/exe", O_RDONLY);
     handle(SIGSYS, do_nothing, 0);
@@ -67,11 +67,11 @@ static void refuse(void) {
         return;
     }
     for (int i = 0; i < REFUSALS; i++) {
-        syscall(SYS_mkdir, "/refused", 0);
-        syscall(SYS_creat, (char[]){"/refused"}, 0);
+        syscall(SYS_mkdirat, AT_FDCWD, "/refused", 0);
+        open_the_oldest_way((char[]){"/refused"}, O_CREAT, 0);
         syscall(SYS_fsync, file);
         syscall(SYS_chdir, "/refused");
-        syscall(SYS_rmdir, "/refused");
+        syscall(SYS_unlinkat, AT_FDCWD, "/refused", 0);
     }
 }
 
@@ -120,24 +120,27 @@ static void block(const Case *c, uint32_t *word) {
     volatile long start = now_ns(), result = -1;
     errno = EINTR;
     if (!sigsetjmp(escape, 1))
-        result = c->call == SYS_open
-                     ? syscall(SYS_open, "fifo", O_RDONLY)
+        result = c->call == OLDEST_OPEN
+                     ? open_the_oldest_way("fifo", O_RDONLY)
                      : syscall(SYS_futex, word, FUTEX_WAIT, 2, &(struct timespec){.tv_sec = 1000});
-    report("{\"name\": \"%s\", \"error\": %d, \"took\": %ld}", c->name, result < 0 ? errno : 0,
-           now_ns() - start);
+    long took = now_ns() - start;
+    int error = result < 0 ? errno : 0;
+    prctl(PR_SET_NAME, "interrupted"); // reporting opens a file
+    report("{\"name\": \"%s\", \"error\": %d, \"took\": %ld}", c->name, error, took);
+    prctl(PR_SET_NAME, c->name);
     _exit(0);
 }
 
 // Each case is one call in a child of that name, which has a signal in the middle of it.
 static void interrupt(void) {
-    static const Case cases[] = {{"restarted", SYS_open, SIGUSR1, SA_RESTART, make_a_call},
-                                 {"stopped", SYS_open, SIGSTOP, 0, NULL},
+    static const Case cases[] = {{"restarted", OLDEST_OPEN, SIGUSR1, SA_RESTART, make_a_call},
+                                 {"stopped", OLDEST_OPEN, SIGSTOP, 0, NULL},
                                  {"stopped futex", SYS_futex, SIGSTOP, 0, NULL},
-                                 {"failed", SYS_open, SIGUSR1, 0, make_a_call},
+                                 {"failed", OLDEST_OPEN, SIGUSR1, 0, make_a_call},
                                  {"failed futex", SYS_futex, SIGUSR1, SA_RESTART, make_a_call},
-                                 {"jumped", SYS_open, SIGUSR1, SA_RESTART, jump_out},
-                                 {"left", SYS_open, SIGUSR1, SA_RESTART, leave},
-                                 {"killed", SYS_open, SIGKILL, 0, NULL}};
+                                 {"jumped", OLDEST_OPEN, SIGUSR1, SA_RESTART, jump_out},
+                                 {"left", OLDEST_OPEN, SIGUSR1, SA_RESTART, leave},
+                                 {"killed", OLDEST_OPEN, SIGKILL, 0, NULL}};
     uint32_t *word = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *word = 2;
     if (mkfifo("fifo", 0600) != 0)

@@ -34,8 +34,13 @@ static void *run_thread(void *depth) {
 
 // Some kernels take this instruction's opcode for that of `out`, and cannot probe it.
 void vectored(void);
+#ifdef __aarch64__
+__asm__(".pushsection .text\n.globl vectored\n.type vectored, @function\n"
+        "vectored: yield\nret\n.size vectored, 8\n.popsection");
+#else
 __asm__(".pushsection .text\n.globl vectored\n.type vectored, @function\n"
         "vectored: vpxor %xmm0, %xmm0, %xmm0\nret\n.size vectored, 5\n.popsection");
+#endif
 
 int main(int argc, char **argv) {
     need_arguments(argc, 3, "nested THREADS DEPTH NANOSECONDS_A_LEVEL");
@@ -48,10 +53,18 @@ int main(int argc, char **argv) {
         pthread_join(threads[i], NULL);
         total += folded(i);
     }
+#ifdef __aarch64__
+    vectored();
+#else
     if (__builtin_cpu_supports("avx"))
         vectored();
+#endif
     return total < 0;
 }
 
 // The kernel cannot step over a `lock` instruction, so it cannot probe a function that starts so.
+#ifdef __aarch64__
+__asm__(".globl locked\n.type locked, @function\nlocked: ldxr w1, [x0]\nret\n.size locked, 8");
+#else
 __asm__(".globl locked\n.type locked, @function\nlocked: lock incl (%rdi)\nret\n.size locked, 4");
+#endif

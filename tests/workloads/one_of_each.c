@@ -15,7 +15,7 @@ static void must(long result, const char *what) {
 
 static void use_files(void) {
     struct stat status;
-    if (open("/no/such/entry", O_RDONLY) >= 0 || syscall(SYS_stat, "/dev/null/x", &status) == 0)
+    if (open("/no/such/entry", O_RDONLY) >= 0 || stat_the_oldest_way("/dev/null/x", &status) == 0)
         errx(1, "a missing file exists");
     int fd = open("/dev/zero", O_RDONLY);
     must(fd, "/dev/zero");

@@ -12,10 +12,20 @@ static int there[2], back[2];
 
 WITH_FRAME static long move_byte(long call, long fd) {
     char byte = 0;
+#ifdef __aarch64__
+    register long number __asm__("x8") = call, result __asm__("x0") = fd, size __asm__("x2") = 1;
+    register char *place __asm__("x1") = &byte;
+    __asm__ volatile("svc 0"
+                     : "+r"(result)
+                     : "r"(number), "r"(place), "r"(size), "r"(__builtin_frame_address(0))
+                     : "memory");
+    call = result;
+#else
     __asm__ volatile("syscall"
                      : "+a"(call)
                      : "D"(fd), "S"(&byte), "d"(1L), "r"(__builtin_frame_address(0))
                      : "rcx", "r11", "memory");
+#endif
     return call;
 }
 

@@ -81,7 +81,7 @@ FRAME static void realigned(long size) {
     aligned[1] = aligned[0];
 }
 
-FRAME static void call_generated(const unsigned char *code, size_t size) {
+FRAME static void call_generated(const void *code, size_t size) {
     static void *page;
     if (!page) {
         page = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
@@ -90,15 +90,24 @@ FRAME static void call_generated(const unsigned char *code, size_t size) {
             err(1, "mmap");
         memcpy(page, code, size);
     }
+    __builtin___clear_cache((char *)page, (char *)page + size);
     ((void (*)(void (*)(void)))page)(mark);
 }
 
+#ifdef __aarch64__
+// As below. A frame record is not at the end of the first one's frame.
+static const uint32_t framed_code[] = {0xa9be7bfd, 0x910003fd, 0x94000003, 0xa8c27bfd, 0xd65f03c0,
+                                       0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+static const uint32_t frameless_code[] = {0xa9bf7bfd, 0xd280001d, 0xd63f0000, 0xa8c17bfd,
+                                          0xd65f03c0};
+#else
 // Two functions that keep frame pointers: the first calls the second, which calls its argument.
 static const unsigned char framed_code[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, 0x02, 0x00,
                                             0x00, 0x00, 0x5d, 0xc3, 0x55, 0x48, 0x89,
                                             0xe5, 0xff, 0xd7, 0x5d, 0xc3};
 // One that clears the frame pointer, and then calls its argument.
 static const unsigned char frameless_code[] = {0x55, 0x31, 0xed, 0xff, 0xd7, 0x5d, 0xc3};
+#endif
 
 FRAME static void call_library(const char *path) {
     void *library = dlopen(path, RTLD_NOW);

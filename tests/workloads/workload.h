@@ -99,3 +99,14 @@ static inline pthread_t start_thread(void *(*body)(void *), void *argument) {
         err(1, "pthread_create");
     return thread;
 }
+
+// arm64 has only the calls that take a folder.
+#ifdef SYS_open
+#define OLDEST_OPEN SYS_open
+#define open_the_oldest_way(...) syscall(SYS_open, __VA_ARGS__)
+#define stat_the_oldest_way(...) syscall(SYS_stat, __VA_ARGS__)
+#else
+#define OLDEST_OPEN SYS_openat
+#define open_the_oldest_way(...) syscall(SYS_openat, AT_FDCWD, __VA_ARGS__)
+#define stat_the_oldest_way(...) syscall(SYS_newfstatat, AT_FDCWD, __VA_ARGS__, 0)
+#endif

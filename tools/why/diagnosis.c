@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "host/kernel/machine.h"
+#include "host/kernel/own_container.h"
 #include "host/kernel/stop_signals.h"
 #include "host/kernel/wait.h"
 #include "runtime/output/progress.h"
@@ -246,7 +247,12 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *
                                   " of its records, so its figures may be low.",
                                   steps[step].shows, total));
     }
-    if (unseen.count && diagnosis->missing_capabilities)
+    if (unseen.count && diagnosis->missing_capabilities && is_in_container())
+        vec_push(arena, notes,
+                 arena_printf(arena,
+                              "Only counters were read, because useq lacks %s. To trace, %s.",
+                              diagnosis->missing_capabilities, privilege_advice(NULL)));
+    else if (unseen.count && diagnosis->missing_capabilities)
         vec_push(arena, notes,
                  arena_printf(arena,
                               "Only counters were read, because useq lacks %s. As root, useq would "

@@ -58,12 +58,20 @@ static BlockedCall blocked_call_of(CounterFiles *proc, int pid, int tid) {
     return call;
 }
 
+static bool is_poll(BlockedCall call) {
+#ifdef SYS_poll // newer processors have only ppoll
+    if (call.number == SYS_poll)
+        return true;
+#endif
+    return call.number == SYS_ppoll;
+}
+
 // -1 for a call that does not read. A read with a timeout is a poll of one descriptor.
 static int descriptor_read_by(int pid, BlockedCall call) {
     if (call.number == SYS_read || call.number == SYS_readv || call.number == SYS_recvfrom ||
         call.number == SYS_recvmsg)
         return call.arguments[0] <= INT_MAX ? (int)call.arguments[0] : -1;
-    if ((call.number != SYS_poll && call.number != SYS_ppoll) || call.arguments[1] != 1)
+    if (!is_poll(call) || call.arguments[1] != 1)
         return -1;
     struct pollfd polled;
     struct iovec ours = {&polled, sizeof polled};

@@ -17,5 +17,5 @@ Passing x86_pass(const ValueLayout *value, bool is_result) {
     // A long double is passed on the stack, but returned in the x87's registers.
     bool is_in_memory = is_result ? is_awkward && (value->is_record || !words[BYTE_LONG_DOUBLE])
                                   : is_awkward || words[BYTE_LONG_DOUBLE];
-    return (Passing){words[BYTE_INTEGER], words[BYTE_FLOAT], is_in_memory};
+    return (Passing){words[BYTE_INTEGER], words[BYTE_FLOAT], .is_in_memory = is_in_memory};
 }

@@ -7,11 +7,16 @@
 // As DWARF numbers them. The frame pointer is rbp, and the base pointer, on which the dynamic
 // loader rests its frames, is rbx.
 enum { REGISTER_BASE = 3, REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT };
+// Whether REGISTER_BASE is instead where a call leaves its return address.
+enum { HAS_LINK_REGISTER = 0 };
 
 enum {
     RETURN_ADDRESS_BYTES = 8, // just below the caller's stack pointer
-    FRAME_RECORD_BYTES = 16,  // that, and below it the caller's frame pointer
-    RED_ZONE = 128,           // below the stack pointer, where an epilogue's rules may still point
+    PUSHED_BY_CALL = 8,
+    FRAME_RECORD_BYTES = 16,   // that, and below it the caller's frame pointer
+    RED_ZONE = 128,            // below the stack pointer, where an epilogue's rules may still point
+    LARGEST_THREAD_RECORD = 0, // how far pthread_self() may be below the thread pointer
+    THREAD_LOCAL_STEP = -8,
 };
 
 // In the ucontext_t that the kernel gives a signal handler.
@@ -26,6 +31,8 @@ static inline bool frame_is_compat(const uint64_t *saved) {
     enum { CS = 17, COMPAT_CODE_SEGMENT = 0x23 };
     return (uint16_t)saved[CS] == COMPAT_CODE_SEGMENT;
 }
+
+#define CODE_ADDRESS_MASK UINT64_MAX
 
 // How far a function has moved the stack pointer, if the four bytes of code that it is about to run
 // show that the frame pointer is still its caller's; otherwise 0.

@@ -7,4 +7,9 @@ enum {
     GO_SAVED_SP_IN_CGO_CALL = 40,
     // Holds the return address of syscall.rawVforkSyscall, whose child shares the stack: r12.
     GO_VFORK_RETURN_REGISTER = 12,
+    // Above its stack pointer, cgocallback keeps what the system stack's `g` held before.
+    GO_SAVED_SP_IN_CALLBACK = 0,
+    // Only where there is a link register.
+    GO_GOROUTINE_REGISTER = 0,
+    GO_PUSHED_BY_INJECTION = 0,
 };

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "host/arch/compiled_frame.h"
+
 // How far below its frame pointer an interpreted frame keeps these.
 enum { HOTSPOT_CALLER_SP = 8, HOTSPOT_METHOD = 24, HOTSPOT_BYTECODE = 64, HOTSPOT_FIXED_PART = 72 };
 
@@ -20,13 +22,6 @@ enum {
     HOTSPOT_EXIT_SP = 3,
     HOTSPOT_EXIT_RETURN = 13,
 };
-
-typedef enum {
-    COMPILED_FRAME_NONE,    // only the return address is on the stack
-    COMPILED_FRAME_POINTER, // and the caller's frame pointer
-    COMPILED_FRAME_UNSAVED, // the frame has its whole size, but the frame pointer is not in it yet
-    COMPILED_FRAME_WHOLE,
-} CompiledFrameState;
 
 // How much of a compiled method's frame there is, by the eight bytes of code on either side of the
 // instruction pointer. Both compilers use only these prologues and epilogues:
@@ -53,4 +48,10 @@ static inline __attribute__((always_inline)) CompiledFrameState hotspot_frame_st
                                              (before >> 24 & 0xffffff) == (COMPARE << 8 | POP_BP))))
         return COMPILED_FRAME_NONE;
     return COMPILED_FRAME_WHOLE;
+}
+
+// What a method has pushed below its frame for the call that returns between the two.
+static inline uint64_t hotspot_pushed_for_call(uint64_t before, uint64_t next) {
+    (void)before, (void)next;
+    return 0;
 }

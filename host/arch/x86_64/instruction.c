@@ -105,3 +105,12 @@ uint64_t x86_guess_target(const uint8_t *code, size_t size, uint64_t address) {
     memcpy(&distance, code + 1 + is_long, sizeof distance);
     return address + SHORTEST_TRANSFER + is_long + (uint64_t)(int64_t)distance;
 }
+
+bool x86_read_stub(const uint8_t *code, size_t size, uint64_t address, Instruction *jump) {
+    if (!x86_decode(code, size, address, jump))
+        return false;
+    size_t skipped = jump->end - address;
+    if (jump->is_padding && !x86_decode(code + skipped, size - skipped, jump->end, jump))
+        return false;
+    return jump->flow == FLOW_JUMP && jump->reference;
+}

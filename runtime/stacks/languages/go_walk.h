@@ -13,9 +13,11 @@ enum { GO_G_LOW = 0, GO_G_TOP = 8, GO_G_THREAD = 48, GO_G_SAVED_SP = 56, GO_G_SA
 enum { GO_THREAD_SYSTEM_G = 0 };
 // The thread's goroutine is in the first of these from 1.25 on, and in the second before.
 enum { GO_THREAD_GOROUTINE = 184, GO_THREAD_OLDER_GOROUTINE = 192 };
+// Likewise for its saved link register.
+enum { GO_G_SAVED_LINK = 88, GO_G_OLDER_SAVED_LINK = 96 };
 
-// The running `g` is a thread-local variable. It is the first word below the thread pointer, unless
-// C code has such variables too. A library's lie further down.
+// The running `g` is a thread-local variable. It is the first of them, unless C code has such
+// variables too. A library's lie further on.
 enum { GO_LOCALS_OF_PROGRAM = 32, GO_LOCALS_OF_LIBRARY = 512 };
 
 // False unless `g` is one of this thread's.
@@ -37,7 +39,9 @@ WALK_FUNCTION long go_try_local(uint64_t index, Walker **context) {
     Walker *walker = *context;
     Walk *walk = walk_of(walker);
     GoThread *go = &walk->go;
-    uint64_t g = walk_word(walker, walk->thread_pointer - 8 * (index + 1));
+    uint64_t g = HAS_LINK_REGISTER && !index
+                     ? walk->registers[GO_GOROUTINE_REGISTER]
+                     : walk_word(walker, walk->thread_pointer + THREAD_LOCAL_STEP * (index + 1));
     uint64_t thread = g && g % 8 == 0 ? walk_word(walker, g + GO_G_THREAD) : 0;
     if (!thread ||
         !go_read_stack(walker, thread, walk_word(walker, thread + GO_THREAD_SYSTEM_G),
@@ -56,11 +60,16 @@ WALK_INLINE void go_find_thread(Walker *walker, Walk *walk, uint64_t locals) {
     go->was_sought = true;
     go->address = go->goroutine.low = go->goroutine.top = go->goroutine.pointer = 0;
     walk_repeat(locals, go_try_local, walker);
-    if (go->address &&
-        !go_read_stack(walker, go->address, walk_word(walker, go->address + GO_THREAD_GOROUTINE),
-                       &go->goroutine))
-        go_read_stack(walker, go->address,
-                      walk_word(walker, go->address + GO_THREAD_OLDER_GOROUTINE), &go->goroutine);
+    if (!go->address)
+        return;
+    uint64_t g = walk_word(walker, go->address + GO_THREAD_GOROUTINE), link = GO_G_SAVED_LINK;
+    if (!go_read_stack(walker, go->address, g, &go->goroutine)) {
+        g = walk_word(walker, go->address + GO_THREAD_OLDER_GOROUTINE);
+        link = GO_G_OLDER_SAVED_LINK;
+        go_read_stack(walker, go->address, g, &go->goroutine);
+    }
+    if (HAS_LINK_REGISTER)
+        go->goroutine.link = walk_word(walker, g + link);
 }
 
 WALK_INLINE LanguageStep go_end_walk(Walk *walk, StackEnding ending) {
@@ -74,8 +83,9 @@ WALK_INLINE LanguageStep go_switch_stack(Walker *walker, Walk *walk) {
     GoThread *go = &walk->go;
     uint64_t *pointer = &walk->registers[REGISTER_SP];
     GoSwitch kind = walk->rule.addend;
+    walk->is_sp_too_low &= kind == GO_IN_SCHEDULER;
     if (kind == GO_BY_FRAME_POINTER) {
-        *pointer = walk->registers[REGISTER_FP];
+        *pointer = walk->registers[REGISTER_FP] + (RETURN_ADDRESS_BYTES - PUSHED_BY_CALL);
         return STEP_DECLINED;
     }
     if (kind == GO_IN_SCHEDULER) {
@@ -89,7 +99,7 @@ WALK_INLINE LanguageStep go_switch_stack(Walker *walker, Walk *walk) {
         // Each callback keeps what the two `g`s held before it, for the calls further out.
         go->goroutine.pointer = *pointer + (uint64_t)(int64_t)walk->rule.offset;
         *pointer = go->system.pointer;
-        go->system.pointer = walk_slot(walker, *pointer);
+        go->system.pointer = walk_slot(walker, *pointer + GO_SAVED_SP_IN_CALLBACK);
         return STEP_DECLINED;
     }
     // A goroutine that is preempted gives up its thread, which may have chosen another by now.
@@ -103,6 +113,8 @@ WALK_INLINE LanguageStep go_switch_stack(Walker *walker, Walk *walk) {
         return STEP_DECLINED;
     // The return address is not among what is copied to a larger stack.
     walk->registers[REGISTER_IP] = go->goroutine.address;
+    if (HAS_LINK_REGISTER)
+        walk->registers[REGISTER_BASE] = go->goroutine.link;
     walk->is_exact = walk->follows_frame_pointer = false;
     walk->depth++;
     return STEP_TAKEN;

@@ -174,6 +174,7 @@ WALK_INLINE bool hotspot_add_method(Walker *walker, Walk *walk) {
 
 // Goes to the caller, if `address` can be its return address.
 WALK_INLINE bool hotspot_return_to(Walk *walk, uint64_t address, uint64_t stack_pointer) {
+    address &= CODE_ADDRESS_MASK;
     if (!hotspot_is_code(walk, address))
         return false;
     walk->registers[REGISTER_IP] = address;
@@ -184,7 +185,10 @@ WALK_INLINE bool hotspot_return_to(Walk *walk, uint64_t address, uint64_t stack_
 // The same, for a frame of that size, with the caller's frame pointer below the return address.
 WALK_INLINE bool hotspot_pop(Walker *walker, Walk *walk, uint64_t size, bool has_pointer) {
     uint64_t end = walk->registers[REGISTER_SP] + size;
-    if (!hotspot_return_to(walk, walk_slot(walker, end - RETURN_ADDRESS_BYTES), end))
+    uint64_t address = HAS_LINK_REGISTER && !has_pointer
+                           ? walk->registers[REGISTER_BASE]
+                           : walk_slot(walker, end - RETURN_ADDRESS_BYTES);
+    if (!hotspot_return_to(walk, address, end))
         return false;
     if (has_pointer)
         walk->registers[REGISTER_FP] = walk_slot(walker, end - FRAME_RECORD_BYTES);
@@ -205,7 +209,8 @@ WALK_INLINE bool hotspot_leave_between_methods(Walker *walker, Walk *walk, int p
     uint64_t *registers = walk->registers, caller = registers[pointer_register];
     return hotspot_is_nearby(walk, caller) &&
            registers[REGISTER_FP] - registers[REGISTER_SP] >= caller - registers[REGISTER_SP] &&
-           (hotspot_return_to(walk, walk_slot(walker, registers[REGISTER_SP]), caller) ||
+           ((!HAS_LINK_REGISTER &&
+             hotspot_return_to(walk, walk_slot(walker, registers[REGISTER_SP]), caller)) ||
             hotspot_return_to(walk, registers[return_register], caller));
 }
 
@@ -235,6 +240,9 @@ WALK_INLINE bool hotspot_leave_interpreted(Walker *walker, Walk *walk) {
     }
     uint64_t caller =
         height ? walk_slot(walker, frame - HOTSPOT_CALLER_SP) : registers[HOTSPOT_ENTRY_SP];
+    // On arm64 a frame takes the room that an interpreted caller has kept for its operands.
+    if (HAS_LINK_REGISTER && caller <= frame)
+        caller = frame + FRAME_RECORD_BYTES;
     registers[REGISTER_FP] = walk_slot(walker, frame);
     return caller > frame &&
            hotspot_return_to(walk, walk_slot(walker, frame + RETURN_ADDRESS_BYTES), caller);
@@ -277,6 +285,10 @@ WALK_INLINE bool hotspot_leave_compiled(Walker *walker, Walk *walk) {
     const HotSpotLayout *layout = &walk->layout.hotspot;
     uint64_t *registers = walk->registers, blob = walk->hotspot.blob;
     CompiledFrameState state = COMPILED_FRAME_WHOLE;
+    if (HAS_LINK_REGISTER)
+        registers[REGISTER_SP] +=
+            hotspot_pushed_for_call(walk_word(walker, registers[REGISTER_IP] - 8),
+                                    walk_word(walker, registers[REGISTER_IP]));
     if (walk_number(walker, blob + layout->blob_header_size, 2) == layout->nmethod_size) {
         state = walk->is_exact ? hotspot_state_of_nmethod(walker, walk) : state;
         hotspot_describe_nmethod(walker, walk,
@@ -284,14 +296,18 @@ WALK_INLINE bool hotspot_leave_compiled(Walker *walker, Walk *walk) {
                                      registers[REGISTER_IP] != walk->hotspot.entry_check);
     }
     uint64_t size = 8 * walk_number(walker, blob + layout->blob_frame_words, 4);
-    size = state == COMPILED_FRAME_NONE      ? RETURN_ADDRESS_BYTES
+    size = state == COMPILED_FRAME_NONE      ? PUSHED_BY_CALL
            : state == COMPILED_FRAME_POINTER ? FRAME_RECORD_BYTES
                                              : size;
     if (size && size < HOTSPOT_NEARBY &&
         hotspot_pop(walker, walk, size,
                     state == COMPILED_FRAME_POINTER || state == COMPILED_FRAME_WHOLE))
         return true;
-    if (walk->is_exact && hotspot_pop(walker, walk, RETURN_ADDRESS_BYTES, false))
+    // After a method's own call, the link register leads back into that method.
+    bool may_be_frameless = !HAS_LINK_REGISTER ||
+                            registers[REGISTER_BASE] - blob >= walk->hotspot.blob_size ||
+                            state == COMPILED_FRAME_NONE;
+    if (walk->is_exact && may_be_frameless && hotspot_pop(walker, walk, PUSHED_BY_CALL, false))
         return true;
     uint64_t frame = registers[REGISTER_FP];
     if (!walk->hotspot.has_method && hotspot_is_nearby(walk, frame)) {

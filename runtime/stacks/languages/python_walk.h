@@ -1,8 +1,9 @@
 // Collects a thread's CPython frames, which are not on the native stack.
 //
-// The thread's state is found in its interpreter's list, by an id that is its thread pointer with
-// both glibc and musl. Each native call of the evaluation loop leaves an object on the native stack
-// (a cframe, or from 3.12 an entry frame), whose address anchors the frames that this call runs.
+// The thread's state is found in its interpreter's list, by an id that is at or just below its
+// thread pointer with both glibc and musl. Each native call of the evaluation loop leaves an object
+// on the native stack (a cframe, or from 3.12 an entry frame), whose address anchors the frames
+// that this call runs.
 #pragma once
 
 #include "runtime/stacks/unwind/walk_state.h"
@@ -14,7 +15,8 @@ enum { PYTHON_NAME_EXCERPTS = 2, PYTHON_LINE_EXCERPTS = 10 };
 WALK_INLINE bool python_enter_thread(Walker *walker, Walk *walk, uint64_t thread) {
     const PythonLayout *layout = &walk->layout.python;
     PythonCursor *at = &walk->python;
-    if (!thread || walk_word(walker, thread + layout->thread_id) != walk->thread_pointer)
+    if (!thread || walk->thread_pointer - walk_word(walker, thread + layout->thread_id) >
+                       LARGEST_THREAD_RECORD)
         return false;
     at->cframe = layout->thread_cframe ? walk_word(walker, thread + layout->thread_cframe) : 0;
     uint64_t frame = walk_word(walker, layout->thread_frame ? thread + layout->thread_frame

@@ -150,8 +150,13 @@ WALK_FUNCTION long v8_try_return_address(uint64_t index, Walker **context) {
 }
 
 WALK_INLINE void v8_leave_frameless_code(Walker *walker, V8Cursor *at) {
-    at->address = at->is_exact = 0;
-    walk_repeat(V8_FRAMELESS_BYTES / 8, v8_try_return_address, walker);
+    uint64_t link = HAS_LINK_REGISTER && at->is_exact
+                        ? walk_of(walker)->registers[REGISTER_BASE] & CODE_ADDRESS_MASK
+                        : 0;
+    at->is_exact = 0;
+    at->address = link && v8_follows_call(walk_word(walker, link - 8)) ? link : 0;
+    if (!at->address)
+        walk_repeat(V8_FRAMELESS_BYTES / 8, v8_try_return_address, walker);
     at->is_loose = at->may_be_generated = at->address != 0;
 }
 

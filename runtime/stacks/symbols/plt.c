@@ -15,16 +15,6 @@ typedef struct {
     uint64_t start, size, slot;
 } Stub;
 
-static bool find_slot(const uint8_t *code, Stub *stub) {
-    Instruction next = {.end = stub->start, .is_padding = true};
-    while (next.is_padding)
-        if (!arch_native()->decode(code + (next.end - stub->start),
-                                   stub->size - (next.end - stub->start), next.end, &next))
-            return false;
-    stub->slot = next.reference;
-    return next.flow == FLOW_JUMP && next.reference;
-}
-
 static Elf_Data *read_section(Elf_Scn *section, GElf_Shdr *header) {
     bool is_sane = section && gelf_getshdr(section, header) && header->sh_size <= LARGEST_SECTION;
     Elf_Data *data = is_sane ? elf_getdata(section, NULL) : NULL;
@@ -36,13 +26,20 @@ static void find_stubs(Arena *scratch, Elf_Scn *section, Table *by_slot) {
     const Elf_Data *data = read_section(section, &header);
     if (!data)
         return;
-    uint64_t size = header.sh_entsize == USUAL_STUB_SIZE / 2 ? header.sh_entsize : USUAL_STUB_SIZE;
-    for (size_t at = 0; at + size <= data->d_size; at += size) {
-        Stub stub = {.start = header.sh_addr + at, .size = size};
-        if (find_slot((const uint8_t *)data->d_buf + at, &stub)) {
-            Stub *kept = arena_copy(scratch, &stub, sizeof stub);
-            *table_slot(scratch, by_slot, &kept->slot, sizeof kept->slot) = kept;
-        }
+    // Where instructions are aligned, stubs of any length can be looked for at each.
+    const Arch *arch = arch_native();
+    uint64_t step = arch->instruction_alignment > 1            ? arch->instruction_alignment
+                    : header.sh_entsize == USUAL_STUB_SIZE / 2 ? header.sh_entsize
+                                                               : USUAL_STUB_SIZE;
+    for (size_t at = 0, size = 0; at + step <= data->d_size; at += size) {
+        Instruction jump;
+        uint64_t start = header.sh_addr + at;
+        size = step;
+        if (!arch->read_stub((const uint8_t *)data->d_buf + at, data->d_size - at, start, &jump))
+            continue;
+        size = round_up(jump.end - start, step);
+        Stub *kept = arena_make(scratch, Stub, start, size, jump.reference);
+        *table_slot(scratch, by_slot, &kept->slot, sizeof kept->slot) = kept;
     }
 }
 

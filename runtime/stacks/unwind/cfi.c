@@ -25,6 +25,7 @@ struct Cfi {
     GoTable *go;       // likewise
     size_t room;       // that libdw may still take
     uint64_t deadline, cpu_deadline;
+    bool is_abandoned; // it took too long
 };
 
 static MemoryLimit *memory_limit;
@@ -75,7 +76,8 @@ static bool is_register_plus(const Dwarf_Op *op, uint64_t *number, int64_t *offs
     return *number < REGISTER_IP && *offset == (int32_t)*offset;
 }
 
-static SavedPlace saved_place(const Expression *saved, int16_t *short_offset) {
+static SavedPlace saved_place(const Expression *saved, const UnwindRule *rule,
+                              int16_t *short_offset) {
     // libdw calls a register that the file does not mention undefined, or unchanged, by a table
     // that is wrong for the base pointer. Both that are asked about are the callee's to preserve.
     if (!saved->count)
@@ -88,16 +90,22 @@ static SavedPlace saved_place(const Expression *saved, int16_t *short_offset) {
     else if (saved->count == 2 && saved->ops[0].atom == DW_OP_call_frame_cfa &&
              last->atom == DW_OP_plus_uconst)
         place = SAVED_BY_FRAME;
+    if (HAS_LINK_REGISTER && place == SAVED_BY_FRAME && offset != (int16_t)offset &&
+        rule->kind == RULE_DIRECT) {
+        place = SAVED_BY_RULE_BASE;
+        offset = (int64_t)(last->number + (uint64_t)(int64_t)rule->offset);
+    }
     if (place == SAVED_NOWHERE || offset != (int16_t)offset)
         return SAVED_NOWHERE;
     *short_offset = (int16_t)offset;
     return place;
 }
 
-static SavedPlace find_saved(Dwarf_Frame *frame, int number, int16_t *offset) {
+static SavedPlace find_saved(Dwarf_Frame *frame, int number, const UnwindRule *rule,
+                             int16_t *offset) {
     Expression saved;
     return dwarf_frame_register(frame, number, saved.room, &saved.ops, &saved.count) == 0
-               ? saved_place(&saved, offset)
+               ? saved_place(&saved, rule, offset)
                : SAVED_NOWHERE;
 }
 
@@ -157,19 +165,20 @@ static UnwindRule make_rule(Dwarf_Frame *frame, uint64_t address, uint64_t *end)
     if (dwarf_frame_register(frame, return_column, caller.room, &caller.ops, &caller.count) != 0)
         return (UnwindRule){.kind = RULE_UNUSABLE};
     // Null means "the same value", and otherwise it is undefined.
-    if (!caller.count)
-        return (UnwindRule){.kind = caller.ops ? RULE_OUTERMOST : RULE_UNUSABLE};
+    if (!caller.count && caller.ops)
+        return (UnwindRule){.kind = RULE_OUTERMOST};
     UnwindRule rule = {.return_register = REGISTER_IP};
+    rule.kind = describe_frame(frame, address, end, &rule);
+    rule.fp_place = find_saved(frame, REGISTER_FP, &rule, &rule.fp_offset);
+    rule.base_place = find_saved(frame, REGISTER_BASE, &rule, &rule.base_offset);
     int16_t return_offset = 0;
     // vfork() holds its return address in a register, since the child shares the stack.
-    if (caller.ops[0].atom == DW_OP_regx && caller.ops[0].number < REGISTER_IP)
+    if (caller.count && caller.ops[0].atom == DW_OP_regx && caller.ops[0].number < REGISTER_IP)
         rule.return_register = (uint8_t)caller.ops[0].number;
-    else if (saved_place(&caller, &return_offset) != SAVED_BY_FRAME ||
-             return_offset != -RETURN_ADDRESS_BYTES)
+    else if (HAS_LINK_REGISTER ? return_column != REGISTER_BASE
+                               : saved_place(&caller, &rule, &return_offset) != SAVED_BY_FRAME ||
+                                     return_offset != -RETURN_ADDRESS_BYTES)
         return (UnwindRule){.kind = RULE_UNUSABLE};
-    rule.kind = describe_frame(frame, address, end, &rule);
-    rule.fp_place = find_saved(frame, REGISTER_FP, &rule.fp_offset);
-    rule.base_place = find_saved(frame, REGISTER_BASE, &rule.base_offset);
     return rule;
 }
 
@@ -199,7 +208,47 @@ typedef struct {
     uint64_t chunk;
     UnwindRule *rules;
     uint32_t count;
+    // The chunk's own bytes and those that follow, where code with no rules is looked at.
+    uint8_t *code;
+    size_t code_size;
 } Rules;
+
+// Gives rules to what has none on arm64: the code that handlers return to, and the rest of the
+// vDSO.
+static bool infer_rule(const Rules *list, uint64_t offset, uint64_t *end, UnwindRule *rule) {
+    const Arch *arch = arch_native();
+    size_t step = arch->instruction_alignment, at = offset % CHUNK_BYTES / step * step;
+    if (!list->code)
+        return false;
+    *end = offset / step * step + step;
+    // A return address is looked up one byte earlier, and the thread may be at either instruction.
+    for (size_t start = at ? at - step : at; start <= at + step; start += step) {
+        if (start + arch->signal_return_size > list->code_size ||
+            memcmp(list->code + start, arch->signal_return, arch->signal_return_size) != 0)
+            continue;
+        if (start <= at || offset + 1 == *end) {
+            *rule = (UnwindRule){.kind = RULE_SIGNAL};
+            return true;
+        }
+        --*end;
+    }
+    InferredFrame frame;
+    bool is_small = !list->chunk && list->code_size < CHUNK_BYTES;
+    *rule = (UnwindRule){.kind = RULE_ABSENT};
+    if (!is_small || !arch->infer_frame(list->code, list->code_size, at, &frame) ||
+        (frame.has_record && (frame.record < 0 || frame.record > CHUNK_BYTES)))
+        return true;
+    SavedPlace place = frame.has_record ? SAVED_BY_RULE_BASE : SAVED_IN_PLACE;
+    *rule = (UnwindRule){.kind = RULE_DIRECT,
+                         .base = REGISTER_SP,
+                         .offset = frame.size,
+                         .fp_offset = (int16_t)frame.record,
+                         .base_offset = (int16_t)(frame.record + RETURN_ADDRESS_BYTES),
+                         .fp_place = place,
+                         .base_place = place,
+                         .return_register = REGISTER_IP};
+    return true;
+}
 
 static void append(Rules *list, UnwindRule rule, uint64_t offset) {
     uint16_t start = offset % CHUNK_BYTES;
@@ -219,7 +268,7 @@ static bool is_overdue(const Cfi *cfi) {
 
 // `shift` leads from an offset in the file to an address as linked.
 static void read_code(const Cfi *cfi, uint64_t offset, uint64_t stop, uint64_t shift, Rules *list) {
-    enum { CALL_AND_RETURN_BYTES = 10 };
+    enum { CALL_AND_RETURN_BYTES = HAS_LINK_REGISTER ? 20 : 10 };
     UnwindRule rule = {.kind = RULE_ABSENT};
     while (offset < stop && !is_overdue(cfi)) {
         uint64_t end = 0;
@@ -227,7 +276,7 @@ static void read_code(const Cfi *cfi, uint64_t offset, uint64_t stop, uint64_t s
             end -= shift;
         else if (rule.kind == RULE_DIRECT && is_bare_system_call(cfi, offset))
             end = offset + CALL_AND_RETURN_BYTES;
-        else
+        else if (!infer_rule(list, offset, &end, &rule))
             rule = (UnwindRule){.kind = RULE_ABSENT};
         append(list, rule, offset);
         offset = end > offset ? end : offset + 1;
@@ -253,9 +302,15 @@ static void read_segments(void *context) {
 }
 
 uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, UnwindRule rules[static CHUNK_BYTES]) {
-    Rules list = {cfi, chunk, rules, 0};
+    Rules list = {cfi, chunk, rules, .count = 0};
     append(&list, (UnwindRule){.kind = RULE_ABSENT}, 0);
-    if (!cfi->frames && !cfi->go)
+    uint8_t code[CHUNK_BYTES + LONGEST_INSTRUCTION];
+    if (arch_native()->infer_frame && !cfi->is_abandoned) {
+        ssize_t size = pread(cfi->file.fd, code, sizeof code, (off_t)(chunk * CHUNK_BYTES));
+        list.code = size > 0 ? code : NULL;
+        list.code_size = (size_t)size;
+    }
+    if (!cfi->frames && !cfi->go && !list.code)
         return list.count;
     cfi->deadline = clock_now() + LONGEST_CHUNK;
     cfi->cpu_deadline = clock_read(CLOCK_THREAD_CPUTIME_ID) + LONGEST_CHUNK;
@@ -266,5 +321,6 @@ uint32_t cfi_read_chunk(Cfi *cfi, uint64_t chunk, UnwindRule rules[static CHUNK_
     cfi->frames = NULL;
     go_table_close(cfi->go);
     cfi->go = NULL;
+    cfi->is_abandoned = true;
     return cfi_read_chunk(cfi, chunk, rules);
 }

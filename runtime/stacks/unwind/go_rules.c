@@ -14,6 +14,7 @@ typedef enum {
     GO_ROLE_ENDS_SIGNAL, // handlers return to it
     GO_ROLE_SCHEDULES,
     GO_ROLE_VFORKS,
+    GO_ROLE_CALLED_BY_C, // its frame is laid out as in C
 } GoRole;
 
 typedef struct {
@@ -39,6 +40,7 @@ static const KnownFunction known_functions[] = {
     {"runtime.sigreturn__sigaction", .role = GO_ROLE_ENDS_SIGNAL},
     {"runtime.schedule", .role = GO_ROLE_SCHEDULES},
     {"syscall.rawVforkSyscall", .role = GO_ROLE_VFORKS},
+    {"crosscall2", .role = GO_ROLE_CALLED_BY_C},
 };
 
 static KnownFunction recognise(GoTable *table, const GoFunction *function) {
@@ -97,6 +99,16 @@ static bool find_standing(GoTable *table, const GoFunction *function, uint64_t a
 static UnwindRule frame_rule(int32_t size) {
     if (size < 0 || size > INT32_MAX - RETURN_ADDRESS_BYTES)
         return (UnwindRule){.kind = RULE_UNUSABLE};
+    if (HAS_LINK_REGISTER) {
+        SavedPlace place = size ? SAVED_BY_RULE_BASE : SAVED_IN_PLACE;
+        return (UnwindRule){.kind = RULE_DIRECT,
+                            .base = REGISTER_SP,
+                            .offset = size,
+                            .fp_place = place,
+                            .fp_offset = -RETURN_ADDRESS_BYTES,
+                            .base_place = place,
+                            .return_register = REGISTER_IP};
+    }
     return (UnwindRule){.kind = RULE_DIRECT,
                         .base = REGISTER_SP,
                         .offset = size + RETURN_ADDRESS_BYTES,
@@ -122,8 +134,9 @@ static UnwindRule rule_by_standing(KnownFunction known, Standing standing, int32
     if (!standing.is_away && !(standing.is_in_later_part && known.role == GO_ROLE_PLAIN && size))
         return frame_rule(size);
     if (size)
-        return switching_rule(FRAME_RECORD_BYTES - RETURN_ADDRESS_BYTES, GO_BY_FRAME_POINTER);
-    if (known.role != GO_ROLE_SWITCHES || !standing.is_at_call)
+        return switching_rule(HAS_LINK_REGISTER ? size : FRAME_RECORD_BYTES - RETURN_ADDRESS_BYTES,
+                              GO_BY_FRAME_POINTER);
+    if (known.role != GO_ROLE_SWITCHES || !standing.is_at_call || !GO_SAVED_SP_IN_CGO_CALL)
         return (UnwindRule){.kind = RULE_UNUSABLE};
     UnwindRule rule = frame_rule(0);
     rule.kind = RULE_INDIRECT;
@@ -161,6 +174,11 @@ static UnwindRule make_rule(GoTable *table, const GoFunction *function, uint64_t
     UnwindRule rule = frame_rule(run.value);
     if (known.role == GO_ROLE_INTERRUPTS && rule.kind == RULE_DIRECT)
         rule.kind = RULE_INJECTED;
+    if (HAS_LINK_REGISTER && known.role == GO_ROLE_CALLED_BY_C && run.value > 0) {
+        rule.fp_place = rule.base_place = SAVED_BY_FRAME;
+        rule.fp_offset = -FRAME_RECORD_BYTES;
+        rule.base_offset = -RETURN_ADDRESS_BYTES;
+    }
     return rule;
 }
 

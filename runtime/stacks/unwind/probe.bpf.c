@@ -54,7 +54,7 @@ struct Walker {
     Area area; // the mapping that was found last
     CodeRange copied[MAX_COPIED_STACKS];
     uint64_t copy_start, lowest_address, lacks_room;
-    uint64_t word, block[BLOCK_WORDS];
+    uint64_t word, block[BLOCK_WORDS + SAVED_REGISTER_WORDS];
     uint64_t code_start; // of the program
     uint64_t number, excerpt_start, excerpt_end;
     uint64_t thread_hints[1 << HINT_BITS];
@@ -252,7 +252,7 @@ WALK_INLINE AreaSearch find_area(Walker *walker, uint64_t address) {
         return AREA_UNKNOWN;
     area->end = walker->word;
     area->is_code = member(walker, vma, VMA_FLAGS) & VM_EXEC;
-    area->offset = member(walker, vma, VMA_PAGE_OFFSET) * PAGE_BYTES;
+    area->offset = member(walker, vma, VMA_PAGE_OFFSET) * walker->layout.page_bytes;
     area->has_rules = member(walker, vma, VMA_FILE);
     uint64_t inode = member(walker, area->has_rules, FILE_INODE);
     CodeChunk *chunk = &walker->walk.chunk;
@@ -390,7 +390,7 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
         return walk_end(walk, STACK_TRUNCATED);
     }
     walk->is_exact = true;
-    walk->follows_frame_pointer = false;
+    walk->follows_frame_pointer = walk->is_sp_too_low = false;
     walk->frameless_bytes = 0;
     walk->is_in_unknown_code = walk->has_left_stack = walk->has_met_javascript = false;
     walk->steps = walk->depth = walk->held_anchor = walk->held_placed = 0;
@@ -435,6 +435,7 @@ WALK_INLINE void hash_record(Walker *walker) {
 // loop one id and one copy, though its counters change.
 WALK_INLINE void mix_if_address(Walker *walker, uint64_t word) {
     const uint64_t user_space_end = 1ULL << 56;
+    word &= CODE_ADDRESS_MASK;
     uint64_t is_address =
         opaque((word - user_space_end) & ~(word - walker->lowest_address) & ~word) >> 63;
     mix(&walker->walk, word * opaque(is_address));
@@ -686,6 +687,8 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
             walker->walk.registers[REGISTER_IP] = return_address;
             walker->walk.registers[REGISTER_SP] = caller_stack_pointer;
             walker->walk.is_exact = false;
+            if (HAS_LINK_REGISTER)
+                walker->walk.registers[REGISTER_BASE] = 0;
         }
         name_space(walker);
         if (walker->walk.layout.language)

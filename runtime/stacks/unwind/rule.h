@@ -5,9 +5,10 @@
 #include "host/arch/frame.h"
 
 // Compilers rest a frame that makes calls on no others.
-enum { KEPT_REGISTERS = 1 << REGISTER_BASE | 1 << REGISTER_FP | 1 << REGISTER_SP };
+#define KEPT_REGISTERS (1ULL << REGISTER_BASE | 1ULL << REGISTER_FP | 1ULL << REGISTER_SP)
 
-// "The frame" is the caller's stack pointer, with the return address just below it.
+// "The frame" is the caller's stack pointer, with the return address just below it. With a link
+// register, the return address is instead what the rule recovers for REGISTER_BASE.
 typedef enum {
     RULE_ABSENT,    // the file says nothing, so frame pointers are tried
     RULE_DIRECT,    // the frame is base + offset
@@ -28,7 +29,13 @@ typedef enum {
     GO_IN_SCHEDULER,  // the frame is here, but the thread has left its goroutine
 } GoSwitch;
 
-typedef enum { SAVED_IN_PLACE, SAVED_BY_FRAME, SAVED_BY_FP, SAVED_NOWHERE } SavedPlace;
+typedef enum {
+    SAVED_IN_PLACE,
+    SAVED_BY_FRAME,
+    SAVED_BY_FP,
+    SAVED_NOWHERE,
+    SAVED_BY_RULE_BASE, // at the far end of a frame too large for a short offset
+} SavedPlace;
 
 typedef struct {
     uint16_t start; // within its chunk; it holds until the next rule's
@@ -37,7 +44,7 @@ typedef struct {
     int16_t fp_offset, base_offset;
     uint8_t fp_place, base_place;
     uint8_t addend;
-    uint8_t return_register; // REGISTER_IP when the return address is on the stack
+    uint8_t return_register; // REGISTER_IP when the return address is in its usual place
 } UnwindRule;
 
 _Static_assert(sizeof(UnwindRule) == RULE_BYTES, "the compiler plans the map of rules");

@@ -42,7 +42,7 @@ WALK_INLINE bool walk_undo_diversion(Walk *walk) {
     if (index >= walk->diversion_count)
         return walk_end(walk, STACK_TRUNCATED);
     const Diversion *diversion = &walk->diversions[opaque(index) % MAX_DIVERSIONS];
-    if (diversion->slot == walk->registers[REGISTER_SP] - RETURN_ADDRESS_BYTES)
+    if (diversion->slot == walk->registers[REGISTER_SP] - PUSHED_BY_CALL)
         walk->registers[REGISTER_IP] = diversion->address;
     return true;
 }
@@ -51,6 +51,7 @@ WALK_INLINE bool walk_undo_diversion(Walk *walk) {
 WALK_INLINE bool walk_leave_signal(Walker *walker, Walk *walk) {
     uint64_t *registers = walk->registers, context = registers[REGISTER_SP];
     walk->is_exact = true;
+    walk->is_sp_too_low = false;
     return (walk_read(walker, context + SIGNAL_FP, &registers[REGISTER_FP]) &&
             walk_read(walker, context + SIGNAL_BASE, &registers[REGISTER_BASE]) &&
             walk_read(walker, context + SIGNAL_SP, &registers[REGISTER_SP]) &&
@@ -67,15 +68,49 @@ WALK_INLINE void walk_assume_frame_pointer(Walk *walk) {
     rule->fp_place = frameless_bytes == RETURN_ADDRESS_BYTES ? SAVED_IN_PLACE : SAVED_BY_FRAME;
     rule->fp_offset = -FRAME_RECORD_BYTES;
     rule->base_place = frameless_bytes ? SAVED_IN_PLACE : SAVED_NOWHERE;
+    if (HAS_LINK_REGISTER) {
+        rule->offset = frameless_bytes == RETURN_ADDRESS_BYTES ? 0 : rule->offset;
+        rule->base_place = rule->fp_place;
+        rule->base_offset = -RETURN_ADDRESS_BYTES;
+    }
 }
 
 // A register that cannot be recovered becomes 0, and only matters if a later frame rests on it.
 WALK_INLINE void walk_restore(Walker *walker, Walk *walk, uint64_t *value, uint8_t place,
                               int64_t offset, uint64_t frame) {
     uint64_t base = place == SAVED_BY_FRAME ? frame : walk->registers[REGISTER_FP];
+    if (HAS_LINK_REGISTER && place == SAVED_BY_RULE_BASE)
+        base = frame - (uint64_t)(int64_t)walk->rule.offset;
     if (place == SAVED_NOWHERE ||
         (place != SAVED_IN_PLACE && !walk_read(walker, base + (uint64_t)offset, value)))
         *value = 0;
+}
+
+// A function that has saved the frame pointer has also pointed it there, which shows its frame.
+WALK_INLINE void walk_correct_stack_pointer(Walk *walk) {
+    const UnwindRule *rule = &walk->rule;
+    uint64_t pointer = walk->registers[REGISTER_FP] - (uint64_t)(int64_t)rule->fp_offset;
+    if (rule->fp_place == SAVED_BY_FRAME)
+        walk->registers[REGISTER_SP] = pointer - (uint64_t)(int64_t)rule->offset;
+    else if (rule->fp_place == SAVED_BY_RULE_BASE)
+        walk->registers[REGISTER_SP] = pointer;
+}
+
+// Once the caller's registers are in place. Its own return address is in the link register only if
+// it was interrupted.
+WALK_INLINE bool walk_return_by_link(Walker *walker, Walk *walk) {
+    uint64_t *registers = walk->registers;
+    if (walk->rule.return_register == REGISTER_IP)
+        registers[REGISTER_IP] = registers[REGISTER_BASE];
+    registers[REGISTER_IP] &= CODE_ADDRESS_MASK;
+    registers[REGISTER_BASE] = 0;
+    walk->is_sp_too_low = walk->rule.kind == RULE_ABSENT && walk->rule.offset;
+    if (walk->rule.kind == RULE_INJECTED) {
+        registers[REGISTER_BASE] = walk_slot(walker, registers[REGISTER_SP]);
+        registers[REGISTER_SP] += GO_PUSHED_BY_INJECTION;
+    }
+    // An outermost frame says so, and here 0 is also an address that could not be read.
+    return registers[REGISTER_IP] || walk_end(walk, STACK_TRUNCATED);
 }
 
 WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
@@ -85,6 +120,8 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
     if (walk->depth++ &&
         (rule->return_register != REGISTER_IP || !(KEPT_REGISTERS >> rule->base & 1)))
         return walk_end(walk, STACK_TRUNCATED);
+    if (HAS_LINK_REGISTER && walk->is_sp_too_low && rule->base == REGISTER_SP)
+        walk_correct_stack_pointer(walk);
     uint64_t frame = registers[opaque(rule->base) % REGISTER_IP] + (uint64_t)(int64_t)rule->offset;
     if (rule->kind == RULE_INDIRECT) {
         if (!walk_read(walker, frame, &registers[REGISTER_IP]))
@@ -95,7 +132,8 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
         return walk_end(walk, STACK_TRUNCATED);
     if (rule->return_register != REGISTER_IP)
         registers[REGISTER_IP] = registers[opaque(rule->return_register) % REGISTER_IP];
-    else if (!walk_read(walker, frame - RETURN_ADDRESS_BYTES, &registers[REGISTER_IP]))
+    else if (!HAS_LINK_REGISTER &&
+             !walk_read(walker, frame - RETURN_ADDRESS_BYTES, &registers[REGISTER_IP]))
         return walk_end(walk, STACK_TRUNCATED);
     walk_restore(walker, walk, &registers[REGISTER_BASE], rule->base_place, rule->base_offset,
                  frame);
@@ -103,6 +141,8 @@ WALK_INLINE bool walk_leave_frame(Walker *walker, Walk *walk) {
     registers[REGISTER_SP] = frame;
     walk->is_exact = rule->kind == RULE_INJECTED;
     walk->follows_frame_pointer = rule->kind == RULE_ABSENT;
+    if (HAS_LINK_REGISTER)
+        return walk_return_by_link(walker, walk);
     return registers[REGISTER_IP] ||
            walk_end(walk, rule->kind == RULE_ABSENT ? STACK_TRUNCATED : STACK_WHOLE);
 }
@@ -139,6 +179,11 @@ WALK_INLINE bool walk_step_native(Walker *walker, Walk *walk) {
         if (step != STEP_DECLINED) {
             walk->depth++;
             walk->is_exact = walk->follows_frame_pointer = false;
+            if (HAS_LINK_REGISTER) {
+                registers[REGISTER_IP] &= CODE_ADDRESS_MASK;
+                registers[REGISTER_BASE] = 0;
+                walk->is_sp_too_low = walk->layout.language == LANGUAGE_V8;
+            }
             return step == STEP_TAKEN || walk_end(walk, STACK_TRUNCATED);
         }
     }

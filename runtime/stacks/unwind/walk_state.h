@@ -64,6 +64,7 @@ typedef struct {
 typedef struct {
     uint64_t low, top;
     uint64_t pointer, address; // of the stack and of the code, when the thread left it
+    uint64_t link;             // the link register then
 } GoStack;
 
 // As it was during the probe, less the switches that the walk has passed.
@@ -94,8 +95,9 @@ typedef struct {
     uint8_t knows_chunk, is_exact, follows_frame_pointer;
     uint8_t has_layout, is_in_unknown_code, has_left_stack;
     uint8_t has_met_javascript;
-    uint8_t is_generated; // the code is in no file
-    uint32_t effort;      // that a language has spent on searches
+    uint8_t is_sp_too_low; // it was put just above a frame record, which need not end its frame
+    uint8_t is_generated;  // the code is in no file
+    uint32_t effort;       // that a language has spent on searches
     UnwindRule rule;
 
     SpaceLayout layout;

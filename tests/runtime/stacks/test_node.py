@@ -10,7 +10,7 @@ import pytest
 
 from harness import Process, runtimes, spawn, start
 from harness.frames import share, trace_running, weights
-from harness.places import CHECKOUT
+from harness.places import CHECKOUT, IS_ARM64
 
 FOLDER = CHECKOUT / "tests/workloads/node"
 FIRST_MARK = 1_000_000_000
@@ -30,6 +30,8 @@ TIERS = {
 OPTIMISING = {"maglev", "turbofan"}
 # These builtins show as the native functions that they are.
 IN_CXX = {"stringify", "parse"}
+# The arm64 guest has Debian's Node, whose libraries are stripped.
+UNNAMED = r"(?<!\+)0x" if IS_ARM64 else "0x"
 Frame = namedtuple("Frame", "name line is_inlined")
 every_release = pytest.mark.parametrize("release", runtimes.releases("nodejs"))
 
@@ -69,7 +71,8 @@ def assert_agree(ours, reports):
         sites = [site for site in report["callers"] if site[1] or site[0] not in IN_CXX]
         assert len(frames) == len(sites)
         pairs += zip(frames, sites)
-        assert not re.search(r"\[truncated]|Builtins_|0x", " ".join(event["values"]["stack"]))
+        assert not re.search(rf"\[truncated]|Builtins_|{UNNAMED}",
+                             " ".join(event["values"]["stack"]))
     assert not [pair for pair in pairs if not is_frame_of(*pair)]
     assert "note:" not in ours.stderr
     return pairs

@@ -9,7 +9,7 @@ import pytest
 
 from harness import Process, query, run, runtimes, start
 from harness.frames import finish_unwatched, share, trace_running, weights
-from harness.places import CHECKOUT
+from harness.places import CHECKOUT, IS_ARM64
 from why.faults import Stage
 
 FOLDER = CHECKOUT / "tests/workloads/python"
@@ -51,7 +51,10 @@ def test_every_kind_of_call(release):
             ours, theirs = finish_unwatched(tracer, target)
     stacks = assert_agree(ours, theirs.reports)
     between = stacks[7][stacks[7].index("through_c (shop/orders.py)") + 1:]
-    assert between.index("ffi_call") < [frame[:5] for frame in between].index("qsort") < next(
+    # On arm64 ffi_call only jumps to a function that has no symbol.
+    in_ffi = ([frame[:6] for frame in between].index("libffi") if IS_ARM64
+              else between.index("ffi_call"))
+    assert in_ffi < [frame[:5] for frame in between].index("qsort") < next(
         place for place, frame in enumerate(between) if "compare" in frame)
     assert "note:" not in ours.stderr
 

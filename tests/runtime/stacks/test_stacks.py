@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, query, run, spawn, start, workload
-from harness.places import GUESTS, WORKLOADS
+from harness.places import GUESTS, IS_ARM64, WORKLOADS
 
 AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
 SHOWN_DESCRIPTOR = 987  # that of the workloads' show_value()
@@ -142,7 +142,7 @@ def test_through_the_vdso_and_plt_stubs():
 def test_generated_code_is_crossed_by_its_frame_pointers():
     [stack] = marked_stacks("jit")
     main, caller, outer, inner, mark = own_part(stack)
-    assert caller == "call_generated" and int(inner, 16) - int(outer, 16) == 8
+    assert caller == "call_generated" and int(inner, 16) - int(outer, 16) == (20 if IS_ARM64 else 8)
 
 
 def test_a_frame_that_aligns_its_stack():
