@@ -136,7 +136,7 @@ def in_namespaces(build: Path, home: Path, seconds: int) -> Figures:
     lines = subprocess.check_output(
         ["unshare", "--pid", "--net", "--fork", "--kill-child", "--mount-proc", sys.executable,
          "-B", __file__, str(build), str(home), str(seconds)], text=True)
-    return (tuple(json.loads(line)) for line in lines.splitlines())
+    return ((what, figure) for what, figure in map(json.loads, lines.splitlines()))
 
 
 def beside_atop(build: Path, rounds: int) -> Figures:
@@ -207,8 +207,9 @@ def answers(build: Path, rounds: int) -> Figures:
         with recording(build / "useq", home / "recording", str(os.getpid())):
             while not stored(home / "recording", "hours"):
                 time.sleep(0.2)
-        questions = {"report --at": ["--at", stamp(end - HOUR + 90)], "report": [],
-                     "the page": ["-f", "html"]}
+        questions: dict[str, list[str]] = {
+            "report --at": ["--at", stamp(end - HOUR + 90)], "report": [],
+            "the page": ["-f", "html"]}
         for weeks in 1, 10:
             made = MadeUp(home / str(weeks))
             repeat(made, home / "recording", end, 7 * weeks)
