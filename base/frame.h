@@ -12,6 +12,7 @@ typedef struct {
     bool is_inlined;     // into the next frame
     bool is_interpreter; // a function of an interpreter, working for the next frame that is not
     bool is_language;    // of Python, Java or JavaScript
+    bool is_installed;   // in Python's own library, or a package there
     uint32_t line;
     const char *source; // the file that `line` is in; null when that is not known
 } Frame;

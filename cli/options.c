@@ -159,6 +159,7 @@ static bool promises_other_format(const char *path) {
 
 static void settle_saving(Options *options, Diagnostics *diagnostics) {
     OutputOptions *output = &options->run.output;
+    output->is_verbose = options->run.is_verbose;
     Command *command = options->command;
     if (command == command_run && !options->program && options->operands.count)
         vec_push(diagnostics->arena, &output->inputs, options->operands.items[0]);

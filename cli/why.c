@@ -40,7 +40,8 @@ static void diagnose_and_print(const Options *options, Publisher *out, Diagnosti
         run->process,
         arena_printf(arena, "useq why%s", flags),
         run->duration ? run->duration : USUAL_DURATION,
-        run->is_quiet};
+        run->is_quiet,
+        .is_length_free = !run->duration};
     RunEnd end;
     RuleResults results = diagnose(&asked, out, &end);
     if (run->process) {
@@ -48,10 +49,12 @@ static void diagnose_and_print(const Options *options, Publisher *out, Diagnosti
         process_close(run->process);
     }
     if (!diagnostics->error_count) {
-        vec_each (histogram, &results.histograms)
-            publish(out, (Entry){ENTRY_RESULT, .result = histogram});
         vec_each (finding, &results.findings)
             publish(out, (Entry){ENTRY_FINDING, .finding = finding});
+        // The answer should fit on one screen.
+        if (run->output.format != &text_format || run->is_verbose || run->output.save_path)
+            vec_each (histogram, &results.histograms)
+                publish(out, (Entry){ENTRY_RESULT, .result = histogram});
     }
     publish(out, (Entry){ENTRY_END, .end = &end});
     publisher_flush(out);

@@ -44,3 +44,7 @@ static inline void clock_nap(uint64_t duration) {
 static inline uint64_t clock_earlier(uint64_t left, uint64_t right) {
     return left < right ? left : right;
 }
+
+static inline uint64_t clock_later(uint64_t left, uint64_t right) {
+    return left > right ? left : right;
+}

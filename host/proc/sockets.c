@@ -60,22 +60,26 @@ static void read_attribute(Socket *socket, const struct nlattr *attribute) {
     }
 }
 
+static const char *address_text(Arena *arena, int family, const uint32_t *words) {
+    bool is_mapped = family == AF_INET6 && !words[0] && !words[1] && words[2] == htonl(UINT16_MAX);
+    char address[INET6_ADDRSTRLEN] = "";
+    inet_ntop(is_mapped ? AF_INET : family, is_mapped ? &words[3] : words, address, sizeof address);
+    return arena_strdup(arena, address);
+}
+
 static int add_socket(const struct nlmsghdr *header, void *argument) {
     SocketDump *dump = argument;
     const struct inet_diag_msg *message = mnl_nlmsg_get_payload(header);
     const uint32_t *peer = message->id.idiag_dst;
-    bool is_mapped =
-        message->idiag_family == AF_INET6 && !peer[0] && !peer[1] && peer[2] == htonl(UINT16_MAX);
-    char address[INET6_ADDRSTRLEN] = "";
-    inet_ntop(is_mapped ? AF_INET : message->idiag_family, is_mapped ? &peer[3] : peer, address,
-              sizeof address);
     Socket socket = {.inode = message->idiag_inode,
                      .is_listening = message->idiag_state == STATE_LISTEN,
                      .is_established = message->idiag_state == STATE_ESTABLISHED,
                      .is_local = !memcmp(message->id.idiag_src, peer, sizeof message->id.idiag_src),
                      .lport = ntohs(message->id.idiag_sport),
                      .rport = ntohs(message->id.idiag_dport),
-                     .raddr = arena_strdup(dump->arena, address),
+                     .laddr =
+                         address_text(dump->arena, message->idiag_family, message->id.idiag_src),
+                     .raddr = address_text(dump->arena, message->idiag_family, peer),
                      .queued = message->idiag_rqueue,
                      .backlog = message->idiag_wqueue};
     const struct nlattr *attribute;

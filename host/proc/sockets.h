@@ -8,7 +8,7 @@ typedef struct {
     bool is_listening, is_established, is_client;
     bool is_local; // both ends have one address
     int lport, rport;
-    const char *raddr;
+    const char *laddr, *raddr;
     double queued, backlog; // a listener's connections, and how many it may have
     double drops;           // since it was made
     double sent, resent;

@@ -20,6 +20,7 @@ typedef struct {
     const char *path;  // of the file, or null
     Terminal terminal;
     bool is_saved;           // it is the file of --save
+    bool is_verbose;         // -v
     bool is_of_blocks;       // the run has no query
     bool joins_runs;         // it shows several saved runs as one
     bool is_used;            // a query has printed something

@@ -49,3 +49,25 @@ Strings finding_frame_labels(Arena *arena, const Finding *finding) {
         labels.items[*index] = arena_printf(arena, "%s" INLINED_MARK, finding->stack.items[*index]);
     return labels;
 }
+
+Strings finding_chain_pieces(Arena *arena, const Finding *finding, const char *line,
+                             const char *arrow) {
+    Strings pieces = {0};
+    vec_each (link, &finding->chain) {
+        if (!pieces.count)
+            vec_push(arena, &pieces, link->comm);
+        const char *object = link->object, *on = link->on;
+        if (object && equal(on, "sql"))
+            object = arena_printf(arena, "\"%s\"", object);
+        bool is_last = link == &vec_last(&finding->chain);
+        const char *label = !object || is_last ? on
+                            : starts_with(object, arena_printf(arena, "%s:[", on))
+                                ? object
+                                : arena_printf(arena, "%s %s", on, object);
+        const char *next = is_last ? object : link[1].comm;
+        vec_push(arena, &pieces,
+                 next ? arena_printf(arena, "%s %s %s %s", line, label, arrow, next)
+                      : arena_printf(arena, "%s %s", arrow, label));
+    }
+    return pieces;
+}

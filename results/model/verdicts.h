@@ -91,6 +91,16 @@ typedef struct {
     const char *name, *value;
 } Detail;
 
+// A process on the way from the target to a root cause, and what it waits on.
+typedef struct {
+    int pid;
+    const char *comm, *on;
+    const char *object; // may be null
+    double share;       // of the delay that the finding explains
+} ChainLink;
+
+typedef VEC(ChainLink) Chain;
+
 typedef struct {
     const char *cause;
     unsigned rank;    // 1 for the likeliest
@@ -102,7 +112,8 @@ typedef struct {
     Indexes inlined;    // among those
     const char *advice; // may be null
     Evidences evidence, ruled_out;
-    Strings notes; // what could not be seen, and why
+    Strings notes; // near misses, and what could not be seen
+    Chain chain;   // empty if no wait was followed
 } Finding;
 
 // The culprit that a merge by host adds, or null.
@@ -143,3 +154,7 @@ typedef struct {
 
 // The names of its stack, with a mark on each that is inlined.
 Strings finding_frame_labels(Arena *arena, const Finding *finding);
+// Its chain in pieces, between which a line may break: "nginx", "- tcp 10.0.0.1:80 -> gunicorn".
+// `line` and `arrow` are what those two marks are drawn with.
+Strings finding_chain_pieces(Arena *arena, const Finding *finding, const char *line,
+                             const char *arrow);

@@ -138,6 +138,11 @@ static void add_finding(MergedVerdicts *merged, const char *host, const Finding 
             vec_push(arena, &common->first.culprit,
                      (Detail){optional_strdup(arena, detail->name),
                               optional_strdup(arena, detail->value)});
+        vec_each (link, &finding->chain)
+            vec_push(arena, &common->first.chain,
+                     (ChainLink){link->pid, arena_strdup(arena, link->comm),
+                                 arena_strdup(arena, link->on),
+                                 optional_strdup(arena, link->object), link->share});
         vec_push(arena, &merged->findings, common);
     }
     common->count++;

@@ -115,6 +115,11 @@ Entry read_finding(SavedLine *line, const Json *object) {
     json_each (member, get_object(line, object, "culprit"))
         if (member->kind == JSON_STRING)
             vec_push(line->arena, &finding->culprit, (Detail){member->name, member->text});
+    json_each (link, get_array(line, object, "chain"))
+        vec_push(line->arena, &finding->chain,
+                 (ChainLink){(int)get_integer(line, link, "pid", 0, INT32_MAX),
+                             get_string(line, link, "comm"), get_string(line, link, "on"),
+                             find_string(line, link, "object"), get_real(line, link, "share")});
     return (Entry){ENTRY_FINDING, .finding = finding};
 }
 

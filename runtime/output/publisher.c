@@ -80,7 +80,8 @@ static Page page_for(Publisher *publisher, Sink *sink, int fd) {
     return (Page){.text = &sink->text,
                   .scratch = &publisher->scratch,
                   .lasting = publisher->diagnostics->arena,
-                  .terminal = terminal_detect(fd)};
+                  .terminal = terminal_detect(fd),
+                  .is_verbose = publisher->options.is_verbose};
 }
 
 bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnostics *diagnostics) {

@@ -12,6 +12,7 @@ typedef struct {
     const char *save_path;      // may be null
     Strings inputs; // files that the command reads, and so must not write; "-" is standard input
     bool is_replay; // what blocks printed comes from a file, and may not work the terminal
+    bool is_verbose;
     RunSettings settings; // for the entry that opens a run
 } OutputOptions;
 

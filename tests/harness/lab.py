@@ -27,6 +27,9 @@ ANSWERS = {
     "slow-dependency": ("dependency-wait", "ledger"),
     "listen-overflow": ("listen-overflow", "catalog"),
     "process-churn": ("process-churn", "mailer"),
+    "service-chain": ("hot-thread", "ledger"),
+    "rare-stall": ("stall", "catalog"),
+    "deadlock": ("deadlock", "storefront"),
 }
 
 

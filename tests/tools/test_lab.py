@@ -50,10 +50,14 @@ def has_hot_thread(lab):
     return times[-1] > 3 * times[-2]
 
 
-def has_queue_for_mutex(lab):
+def awaited_mutexes(lab):
     # A thread that waits for a contended mutex is in futex(), expecting a 2.
     calls = [text.split() for text in threads(lab, "storefront", "syscall")]
-    return sum(call[0] == "202" and call[3] == "0x2" for call in calls) >= 4
+    return [call[1] for call in calls if call[0] == "202" and call[3] == "0x2"]
+
+
+def time_run(lab, service):
+    return sum(int(text.split()[0]) for text in threads(lab, service, "schedstat"))
 
 
 def writes_little(lab):
@@ -73,10 +77,13 @@ KERNEL_AGREES = {
     "disk-tail": lambda lab, start: disk_counter(8) > 32,  # requests in flight
     "small-writes": lambda lab, start: writes_little(lab),
     "slow-sync": lambda lab, start: disk_counter(15) > 100,  # flushes
-    "lock-contention": lambda lab, start: has_queue_for_mutex(lab),
+    "lock-contention": lambda lab, start: len(awaited_mutexes(lab)) >= 4,
     "slow-dependency": lambda lab, start: "sk_wait_data" in threads(lab, "storefront", "stack")[0],
     "listen-overflow": lambda lab, start: listen_overflows() > start["overflows"],
     "process-churn": lambda lab, start: counter("/proc/stat", "processes") > start["forks"] + 70,
+    "service-chain": lambda lab, start: time_run(lab, "ledger") > 10 * time_run(lab, "catalog"),
+    "rare-stall": lambda lab, start: time_run(lab, "catalog") > 0.3e9,
+    "deadlock": lambda lab, start: len(awaited_mutexes(lab)) == 6,
 }
 
 
@@ -202,7 +209,7 @@ def test_the_steps_are_valid_queries(name):
     commands = [shlex.split(line)
                 for line in run("lab", name, "--dry-run", status=None).stdout.splitlines()]
     assert commands[0][:2] == ["useq", "use"] and len(commands) >= 3
-    program = "\n".join(words[2] for words in commands[1:])
+    program = "\n".join(words[2] for words in commands if words[1] == "-e")
     assert not run("--emit", "core", "-e", program).diagnostics
 
 

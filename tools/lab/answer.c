@@ -2,19 +2,13 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "results/model/causes.h"
 #include "tools/lab/session.h"
 
 #define SEPARATORS " \t\r,;:-_/'\"`.()"
 
-// As `useq why` names them.
-static const char *const causes[] = {
-    "cpu-saturation",  "hot-thread",  "cpu-throttling",  "memory-pressure", "oom-kill",
-    "disk-saturation", "disk-errors", "slow-sync",       "small-io",        "lock-contention",
-    "dependency-wait", "packet-loss", "listen-overflow", "process-churn",   "limit-reached",
-};
-
 void answer_list_causes(Session *session) {
-    Strings all = {(const char **)causes, .count = COUNT_OF(causes)};
+    Strings all = {(const char **)cause_names, .count = NO_CAUSE};
     say(session, INK_PLAIN, "Causes:  ", "%s", strings_join(session->arena, &all, ", "));
 }
 
@@ -40,10 +34,10 @@ static const char *cause_meant(const char *words) {
     Suggestion suggestion = {.word = words};
     const char *holder = NULL;
     size_t holders = 0;
-    for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        suggestion_offer(&suggestion, causes[i]);
-        if (strlen(words) >= SHORTEST_PART && strstr(causes[i], words)) {
-            holder = causes[i];
+    for (size_t i = 0; i < NO_CAUSE; i++) {
+        suggestion_offer(&suggestion, cause_names[i]);
+        if (strlen(words) >= SHORTEST_PART && strstr(cause_names[i], words)) {
+            holder = cause_names[i];
             holders++;
         }
     }

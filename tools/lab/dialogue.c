@@ -30,7 +30,7 @@ static void take_step(Session *session, char *words) {
     say_gap(session);
     say(session, INK_PLAIN,
         session->workload.board->is_faulty ? "Look:    " : "Before the fix: ", "%s", step->reading);
-    if (!step->query)
+    if (!step->query && equal(step->subcommand, "use"))
         say(session, INK_FAINT, "         ",
             "This step sees the whole machine, so whatever else is running shows in it too.");
     say_gap(session);

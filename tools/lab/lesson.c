@@ -6,7 +6,8 @@ const Lesson *const lessons[] = {
     &cpu_saturation_lesson,  &hot_thread_lesson,      &throttled_cgroup_lesson,
     &memory_pressure_lesson, &disk_tail_lesson,       &small_writes_lesson,
     &slow_sync_lesson,       &lock_contention_lesson, &slow_dependency_lesson,
-    &listen_overflow_lesson, &process_churn_lesson,   NULL,
+    &listen_overflow_lesson, &process_churn_lesson,   &service_chain_lesson,
+    &rare_stall_lesson,      &deadlock_lesson,        NULL,
 };
 
 const Lesson mystery = {

@@ -36,7 +36,8 @@ extern const Lesson mystery;
 
 extern const Lesson cpu_saturation_lesson, hot_thread_lesson, throttled_cgroup_lesson,
     memory_pressure_lesson, disk_tail_lesson, small_writes_lesson, slow_sync_lesson,
-    lock_contention_lesson, slow_dependency_lesson, listen_overflow_lesson, process_churn_lesson;
+    lock_contention_lesson, slow_dependency_lesson, listen_overflow_lesson, process_churn_lesson,
+    service_chain_lesson, rare_stall_lesson, deadlock_lesson;
 
 // Both return null after an error. The second picks among those that can run here.
 const Lesson *lesson_find(const char *name, Diagnostics *diagnostics);

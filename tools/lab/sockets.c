@@ -5,8 +5,6 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "tools/lab/work.h"
-
 enum { MESSAGE_SIZE = 512 };
 
 static struct sockaddr_in loopback(uint16_t port) {
@@ -49,4 +47,16 @@ bool socket_receive(int fd) {
     // An acknowledgement that waited for the reply would make a slow server look like a slow link.
     setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
     return is_received;
+}
+
+void socket_serve(const Workload *workload, Service service, Task *task, void *state) {
+    for (;;) {
+        int fd = accept(workload->services[service].listener, NULL, NULL);
+        require(fd >= 0, "accept a connection");
+        while (socket_receive(fd)) {
+            task(workload, state);
+            socket_send(fd);
+        }
+        close(fd);
+    }
 }

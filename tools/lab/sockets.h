@@ -1,7 +1,7 @@
 // TCP between the services, on 127.0.0.1 and ports that the kernel chooses.
 #pragma once
 
-#include "tools/lab/workload.h"
+#include "tools/lab/work.h"
 
 enum { ROOMY_BACKLOG = 128 };
 
@@ -12,3 +12,5 @@ int socket_connect(const Workload *workload, Service peer, int flags);
 // A message of a fixed size. False if the peer has gone.
 bool socket_send(int fd);
 bool socket_receive(int fd);
+// Answers each message to a service after doing `task`, for one client at a time.
+_Noreturn void socket_serve(const Workload *workload, Service service, Task *task, void *state);

@@ -16,10 +16,14 @@
 
 #define OWN_BINARY "/proc/self/exe"
 
+static bool traces(const LessonStep *step) {
+    return step->query || equal(step->subcommand, "why");
+}
+
 // A null follows the last.
 static Strings step_words(const Session *session, const LessonStep *step, unsigned seconds) {
     // With a target, the USE sweep would leave out the limits of the cgroups below it.
-    const char *group = step->query ? session->workload.groups.path : NULL;
+    const char *group = traces(step) ? session->workload.groups.path : NULL;
     const char *const words[] = {"useq",
                                  step->query ? "-e" : step->subcommand,
                                  step->query,
@@ -37,7 +41,7 @@ static Strings step_words(const Session *session, const LessonStep *step, unsign
 
 const char *step_command(const Session *session, const LessonStep *step, unsigned seconds) {
     Text text = {0};
-    text_add(&text, step->query && machine_missing_capabilities() ? "sudo " : "");
+    text_add(&text, traces(step) && machine_missing_capabilities() ? "sudo " : "");
     for (const char **word = step_words(session, step, seconds).items; *word; word++)
         text_printf(&text, "%s%s", shell_quote(session->arena, *word), word[1] ? " " : "");
     return text_finish(&text, session->arena);
@@ -72,7 +76,7 @@ static void offer_saved_run(Session *session) {
 
 void step_run(Session *session, const LessonStep *step, unsigned seconds) {
     say_command(session, step_command(session, step, seconds));
-    if (step->query && machine_missing_capabilities()) {
+    if (traces(step) && machine_missing_capabilities()) {
         say(session, INK_PLAIN, "", "Tracing takes root, so run that in another terminal.");
         offer_saved_run(session);
         return;

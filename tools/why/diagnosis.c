@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "host/kernel/machine.h"
@@ -12,6 +13,7 @@
 #include "runtime/output/progress.h"
 #include "runtime/output/replay.h"
 #include "runtime/use/use.h"
+#include "tools/why/holders.h"
 #include "tools/why/step_run.h"
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
@@ -19,11 +21,25 @@
 #define SCAN_PERIOD (500 * MILLISECOND)
 #define REDRAW_PERIOD (100 * MILLISECOND)
 // For a step to compile, or to give its results. Only a machine near a standstill takes that long.
-#define ANSWER_TIMEOUT (60 * NANOSECONDS_PER_SECOND)
+#define ANSWER_TIMEOUT (120 * NANOSECONDS_PER_SECOND)
+// The steps that last take about a second of CPU time to compile. On a machine where they take
+// longer than this, the counters and the rounds go first, and may find enough without them.
+#define SLOW_COMPILE (2500 * MILLISECOND)
+// With -d, they get that much CPU time in all, or this if it is more.
+#define LEAST_COMPILE_ALLOWANCE (8 * NANOSECONDS_PER_SECOND)
+// Long enough to tell a process that is busy in the kernel.
+#define FIRST_LOOK (200 * MILLISECOND)
+#define BUSY_IN_KERNEL 0.25
+#define IDLE_OVERHEAD 0.15
+#define IDLE_OVERHEAD_FOR_EACH_CPU 0.02
 
 enum {
-    SWEEP_PERCENT = 20,
-    ROUND_PERCENT = 25,    // of the run: tracing costs the traced, so most of it goes without
+    SWEEP_PERCENT = 15,
+    // The least that the steps that last get, however late they are, with -d and without.
+    LASTING_PERCENT = 40,
+    FREE_LASTING_PERCENT = 90,
+    ROUND_PERCENT = 20, // of the run: tracing costs the traced, so most of it goes without
+    FOLLOW_UP_PERCENT = 55,
     RESERVE_PERCENT = 3,   // for judging and printing
     SCAN_COST_LIMIT = 100, // scans of /proc take at most one part in this many of a CPU
     DECIDING_ROUNDS = 2,   // who, then why
@@ -42,16 +58,14 @@ typedef struct {
     uint64_t set_up_time; // of the last round
     const char *activity;
     bool is_undisturbed; // no step is compiling, so the CPUs are as they would be without us
+    bool was_compiling;  // during the last wait
     bool was_interrupted, has_target_ended;
 
     StepRun runs[STEP_COUNT];
     bool was_tried[STEP_COUNT];
+    bool is_slow; // the steps that last are put off, and no more of them start
     unsigned rounds;
 } Diagnosis;
-
-static uint64_t later(uint64_t left, uint64_t right) {
-    return left > right ? left : right;
-}
 
 static uint64_t percent_of_run(const Diagnosis *diagnosis, unsigned percent) {
     return diagnosis->options->duration / 100 * percent;
@@ -66,7 +80,32 @@ static void scan_processes(Diagnosis *diagnosis) {
     process_table_scan(&diagnosis->snapshot.processes, diagnosis->is_undisturbed);
     networks_count(&diagnosis->snapshot.networks, &diagnosis->snapshot.processes);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
-    diagnosis->scan_due = clock_now() + later(SCAN_PERIOD, cost * SCAN_COST_LIMIT);
+    diagnosis->scan_due = clock_now() + clock_later(SCAN_PERIOD, cost * SCAN_COST_LIMIT);
+}
+
+typedef enum { IN_ROUND = 1 << 0, LASTING = 1 << 1, ANY_STEP = IN_ROUND | LASTING } StepSet;
+
+static bool is_in_set(StepKind step, StepSet set) {
+    return set & (steps[step].lasts ? LASTING : IN_ROUND);
+}
+
+static bool any_step(const Diagnosis *diagnosis, StepSet set, bool must_be_compiling) {
+    for (StepKind step = 0; step < STEP_COUNT; step++) {
+        const StepRun *run = &diagnosis->runs[step];
+        if (is_in_set(step, set) && run->pid && run->output >= 0 && !run->is_paused &&
+            !(must_be_compiling && run->is_live))
+            return true;
+    }
+    return false;
+}
+
+static void note_compiling(Diagnosis *diagnosis, uint64_t since) {
+    Snapshot *snapshot = &diagnosis->snapshot;
+    if (diagnosis->was_compiling && snapshot->compiling.count &&
+        vec_last(&snapshot->compiling).until + REDRAW_PERIOD >= since)
+        vec_last(&snapshot->compiling).until = clock_now();
+    else if (diagnosis->was_compiling)
+        vec_push(diagnosis->arena, &snapshot->compiling, (Period){since, clock_now()});
 }
 
 // Sleeps until `time` at the latest, and does what has come due.
@@ -86,6 +125,7 @@ static void wait_once(Diagnosis *diagnosis, uint64_t time) {
     time = clock_earlier(time, use_next_sample(diagnosis->monitor));
     time = diagnosis->progress.is_wanted ? clock_earlier(time, now + REDRAW_PERIOD) : time;
     time = diagnosis->is_undisturbed ? clock_earlier(time, diagnosis->scan_due) : time;
+    diagnosis->was_compiling = any_step(diagnosis, ANY_STEP, true);
     wait_for_any(watched, WATCHED_COUNT, time);
 
     diagnosis->was_interrupted |= watched[SIGNALS].revents && stop_signals_take(diagnosis->signals);
@@ -93,6 +133,7 @@ static void wait_once(Diagnosis *diagnosis, uint64_t time) {
     for (StepKind step = 0; step < STEP_COUNT; step++)
         if (watched[step].revents)
             step_read(&diagnosis->runs[step]);
+    note_compiling(diagnosis, now);
     use_sample(diagnosis->monitor);
     if (diagnosis->is_undisturbed && clock_now() >= diagnosis->scan_due)
         scan_processes(diagnosis);
@@ -107,21 +148,15 @@ static void watch_until(Diagnosis *diagnosis, uint64_t time) {
     scan_processes(diagnosis);
 }
 
-static bool any_step(const Diagnosis *diagnosis, bool must_be_compiling) {
-    for (const StepRun *run = diagnosis->runs; run < diagnosis->runs + STEP_COUNT; run++)
-        if (run->pid && run->output >= 0 && !(must_be_compiling && run->is_live))
-            return true;
-    return false;
-}
-
 // An orphan is nobody's descendant any more, so it is listed.
-static Target set_so_far(const Diagnosis *diagnosis) {
+static Target set_so_far(const Diagnosis *diagnosis, bool follows) {
     const Target *target = diagnosis->snapshot.target;
     Target set = {TARGET_SET, .description = "", .groups = target->groups};
     vec_each (pid, &target->pids)
         vec_push(diagnosis->arena, &set.pids, *pid);
     vec_each (process, &diagnosis->snapshot.processes.all)
-        if ((*process)->is_in_family && (*process)->is_present)
+        if ((*process)->is_present &&
+            (follows ? is_relevant(&diagnosis->snapshot, *process) : (*process)->is_in_family))
             vec_push(diagnosis->arena, &set.pids, (*process)->pid);
     return set;
 }
@@ -131,14 +166,23 @@ static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequ
     Pids pids = {0};
     if (steps[step].sees_neighbours)
         return (Target){0};
-    if (snapshot->target->kind == TARGET_CGROUP)
+    if (steps[step].sets_uprobes)
+        return (Target){TARGET_PROCESS, .description = "", .pid = request->suspects.items[0],
+                        .other_pids = request->suspects.items};
+    // Only a list of processes can grow to take in what the target depends on.
+    bool follows = strstr(steps[step].program, "__dependency");
+    bool has_members =
+        vec_any(each, &snapshot->processes.all, (*each)->is_target && (*each)->is_present);
+    if (snapshot->target->kind == TARGET_CGROUP && !(follows && has_members))
         return *snapshot->target;
     if (snapshot->target->kind == TARGET_SET)
-        return set_so_far(diagnosis);
+        return set_so_far(diagnosis, follows);
     if (has_target(snapshot)) {
-        vec_push(diagnosis->arena, &pids, snapshot->target->pid);
+        if (snapshot->target->pid)
+            vec_push(diagnosis->arena, &pids, snapshot->target->pid);
         vec_each (process, &snapshot->processes.all)
-            if ((*process)->is_target && (*process)->is_present)
+            if ((*process)->is_present &&
+                (follows ? is_relevant(snapshot, *process) : (*process)->is_target))
                 vec_push(diagnosis->arena, &pids, (*process)->pid);
     } else if (steps[step].is_for_suspects) {
         pids = request->suspects;
@@ -149,6 +193,19 @@ static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequ
                     .other_pids = pids.items + 1, .other_pid_count = pids.count - 1};
 }
 
+// A process that is nearly idle loses nothing to probes. The cost is then the little that they add
+// to every system call of the machine, of which a larger machine makes more.
+static double allowed_overhead(const Diagnosis *diagnosis, StepKind step) {
+    const Snapshot *snapshot = &diagnosis->snapshot;
+    bool is_busy =
+        vec_any(process, &snapshot->processes.all,
+                is_relevant(snapshot, *process) && !(*process)->is_kernel &&
+                    process_rate(&snapshot->processes, *process, WORK_SYSTEM) >= BUSY_IN_KERNEL);
+    return steps[step].lasts && !is_busy
+               ? fmax(IDLE_OVERHEAD, IDLE_OVERHEAD_FOR_EACH_CPU * get_nprocs())
+               : steps[step].max_overhead;
+}
+
 // False if there are none to start.
 static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     uint64_t shortest = clock_earlier(SHORTEST_STEP, percent_of_run(diagnosis, ROUND_PERCENT));
@@ -156,11 +213,13 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     Text shown = {0};
     for (StepKind step = 0; step < STEP_COUNT && !diagnosis->missing_capabilities; step++) {
         bool must_run = !steps[step].only_adds_a_stack && diagnosis->rounds < DECIDING_ROUNDS;
+        if (steps[step].lasts && diagnosis->is_slow)
+            continue;
         if (!requests[step].is_wanted || diagnosis->was_tried[step] || !(has_time || must_run))
             continue;
         diagnosis->was_tried[step] = true;
         Target scope = scope_of(diagnosis, step, &requests[step]);
-        if (step_start(&diagnosis->runs[step], step, &scope))
+        if (step_start(&diagnosis->runs[step], step, &scope, allowed_overhead(diagnosis, step)))
             text_printf(&shown, "%s%s", shown.length ? ", " : "Tracing ", steps[step].shows);
         else
             diagnosis->snapshot.step_results[step].problem =
@@ -170,18 +229,48 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     return *diagnosis->activity;
 }
 
-static void finish_steps(Diagnosis *diagnosis) {
+static void finish_steps(Diagnosis *diagnosis, StepSet set) {
     diagnosis->is_undisturbed = false;
     for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (diagnosis->runs[step].pid)
+        if (diagnosis->runs[step].pid && is_in_set(step, set))
             step_stop(&diagnosis->runs[step]);
     for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
-         any_step(diagnosis, false) && clock_now() < limit;)
+         any_step(diagnosis, set, false) && clock_now() < limit;)
         wait_once(diagnosis, limit);
     for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (diagnosis->runs[step].pid)
+        if (diagnosis->runs[step].pid && is_in_set(step, set))
             snapshot_add_step(&diagnosis->snapshot, step,
                               step_finish(&diagnosis->runs[step], diagnosis->arena));
+}
+
+static void pause_lasting_steps(Diagnosis *diagnosis, bool is_paused) {
+    for (StepKind step = 0; step < STEP_COUNT; step++)
+        if (steps[step].lasts && diagnosis->runs[step].pid && !diagnosis->runs[step].is_live)
+            step_pause(&diagnosis->runs[step], is_paused);
+}
+
+static bool has_compiled_for(const Diagnosis *diagnosis, uint64_t time) {
+    clockid_t clock;
+    for (const StepRun *run = diagnosis->runs; run < diagnosis->runs + STEP_COUNT; run++)
+        if (run->pid && !run->is_live && clock_getcpuclockid(run->pid, &clock) == 0 &&
+            clock_read(clock) > time)
+            return true;
+    return false;
+}
+
+// Gives up once one of them has had this much CPU time.
+static void wait_for_lasting_steps(Diagnosis *diagnosis, uint64_t most_time) {
+    diagnosis->is_undisturbed = false;
+    for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
+         any_step(diagnosis, LASTING, true) && !is_over(diagnosis) && clock_now() < limit &&
+         !has_compiled_for(diagnosis, most_time);)
+        wait_once(diagnosis, clock_now() + REDRAW_PERIOD);
+}
+
+static void allow_time_for_lasting_steps(Diagnosis *diagnosis) {
+    unsigned percent = diagnosis->options->is_length_free ? FREE_LASTING_PERCENT : LASTING_PERCENT;
+    diagnosis->deadline =
+        clock_later(diagnosis->deadline, clock_now() + percent_of_run(diagnosis, percent));
 }
 
 // No stack is worth overrunning for.
@@ -192,22 +281,23 @@ static void drop_late_steps(const Diagnosis *diagnosis) {
             step_stop(&diagnosis->runs[step]);
 }
 
-static void run_round(Diagnosis *diagnosis) {
+static void run_round(Diagnosis *diagnosis, unsigned percent) {
     uint64_t begun = clock_now(), limit = begun + ANSWER_TIMEOUT;
     diagnosis->rounds++;
     diagnosis->is_undisturbed = false;
-    while (any_step(diagnosis, true) && !is_over(diagnosis) && clock_now() < limit) {
+    while (any_step(diagnosis, IN_ROUND, true) && !is_over(diagnosis) && clock_now() < limit) {
         bool is_late = clock_now() >= diagnosis->deadline;
         if (is_late)
             drop_late_steps(diagnosis);
         wait_once(diagnosis, is_late ? limit : clock_earlier(limit, diagnosis->deadline));
     }
-    uint64_t now = clock_now(), usual = percent_of_run(diagnosis, ROUND_PERCENT);
+    wait_for_lasting_steps(diagnosis, SLOW_COMPILE);
+    uint64_t now = clock_now(), usual = percent_of_run(diagnosis, percent);
     diagnosis->set_up_time = now - begun;
-    if (any_step(diagnosis, false))
-        watch_until(diagnosis, later(clock_earlier(now + usual, diagnosis->deadline),
-                                     now + clock_earlier(SHORTEST_STEP, usual)));
-    finish_steps(diagnosis);
+    if (any_step(diagnosis, IN_ROUND, false))
+        watch_until(diagnosis, clock_later(clock_earlier(now + usual, diagnosis->deadline),
+                                           now + clock_earlier(SHORTEST_STEP, usual)));
+    finish_steps(diagnosis, IN_ROUND);
 }
 
 static RuleResults evaluate(Diagnosis *diagnosis, Arena *arena) {
@@ -229,6 +319,7 @@ static RuleResults evaluate(Diagnosis *diagnosis, Arena *arena) {
 static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
     Arena *arena = diagnosis->arena;
     Strings *notes = &results->findings.items[0].notes, unseen = {0};
+    *notes = results->near_misses;
     for (StepKind step = 0; step < STEP_COUNT; step++) {
         const StepResult *step_result = &diagnosis->snapshot.step_results[step];
         if (step_result->problem)
@@ -237,10 +328,20 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *
                                   step_result->problem));
         else if (results->requests[step].is_wanted && !(step_result->seconds > 0))
             vec_push(arena, &unseen, steps[step].shows);
+        else if (step == STEP_PERIODS &&
+                 step_result->until + SHORTEST_STEP < diagnosis->snapshot.now &&
+                 2 * step_result->seconds < diagnosis->snapshot.counted_seconds)
+            vec_push(arena, notes,
+                     arena_printf(arena,
+                                  "Waits were traced for only %.1fs, to keep the cost low, so a "
+                                  "rare stall may have been missed.",
+                                  step_result->seconds));
         losses_add(arena, &end->lost, &step_result->lost);
         const Losses *lost = &step_result->lost;
-        uint64_t total = lost->events + lost->keys + lost->stacks + lost->probes + lost->unpaired;
-        if (total)
+        uint64_t total = lost->events + lost->keys + lost->probes + lost->unpaired +
+                         (steps[step].lasts ? 0 : lost->stacks);
+        // A few among thousands of spans change no finding.
+        if (total > step_result->spans.count / 100)
             vec_push(arena, notes,
                      arena_printf(arena,
                                   "The trace of %s lost %" PRIu64
@@ -284,24 +385,104 @@ static void name_culprit(Diagnosis *diagnosis, Finding *finding) {
                      (Detail){group_kind_names[kind], group->names[kind]});
 }
 
+static void note_standing_dependencies(Diagnosis *diagnosis) {
+    Arena scratch = {0};
+    Snapshot *snapshot = &diagnosis->snapshot;
+    for (bool is_complete = false; !is_complete;) {
+        Table missing = {0};
+        Pids pids =
+            standing_dependencies(&(RuleContext){snapshot, &scratch, .missing_lookups = &missing});
+        is_complete = !missing.count;
+        snapshot_add_lookups(snapshot, &scratch, &missing);
+        for (size_t i = 0; is_complete && i < pids.count; i++)
+            process_table_add_dependency(&snapshot->processes, pids.items[i]);
+    }
+    snapshot->lookups = (Table){0};
+    arena_free(&scratch);
+}
+
+static void start_lasting_steps(Diagnosis *diagnosis) {
+    StepRequest requests[STEP_COUNT] = {
+        [STEP_PERIODS].is_wanted = true, [STEP_EXCHANGES].is_wanted = true};
+    if (diagnosis->missing_capabilities)
+        return;
+    note_standing_dependencies(diagnosis);
+    watch_until(diagnosis,
+                clock_now() + clock_earlier(FIRST_LOOK, percent_of_run(diagnosis, SWEEP_PERCENT)));
+    start_steps(diagnosis, requests);
+    wait_for_lasting_steps(diagnosis, SLOW_COMPILE);
+    diagnosis->is_slow = any_step(diagnosis, LASTING, true);
+    if (diagnosis->is_slow)
+        pause_lasting_steps(diagnosis, true);
+    else
+        allow_time_for_lasting_steps(diagnosis);
+}
+
+// A shortage of CPUs is no answer yet: it may be why they were slow, and do the target no harm.
+static void resume_lasting_steps(Diagnosis *diagnosis) {
+    const DiagnosisOptions *options = diagnosis->options;
+    Arena scratch = {0};
+    RuleResults so_far = evaluate(diagnosis, &scratch);
+    if (!so_far.has_answer && !is_over(diagnosis)) {
+        pause_lasting_steps(diagnosis, false);
+        wait_for_lasting_steps(diagnosis,
+                               options->is_length_free
+                                   ? NEVER
+                                   : clock_later(LEAST_COMPILE_ALLOWANCE, options->duration));
+        if (!any_step(diagnosis, LASTING, true))
+            allow_time_for_lasting_steps(diagnosis);
+        pause_lasting_steps(diagnosis, true);
+    }
+    arena_free(&scratch);
+}
+
+// It must be there twice, since one look at each thread is not one moment.
+static void end_early_if_deadlocked(Diagnosis *diagnosis) {
+    const StepRun *periods = &diagnosis->runs[STEP_PERIODS];
+    if (diagnosis->options->is_length_free && periods->is_live &&
+        vec_any(each, &diagnosis->snapshot.processes.all,
+                ((*each)->is_target || (*each)->is_dependency) && has_lock_cycle((*each)->pid) &&
+                    has_lock_cycle((*each)->pid)))
+        diagnosis->deadline = clock_earlier(diagnosis->deadline, clock_now());
+}
+
+// What the timeline itself has shown a need for.
+static void follow_up(Diagnosis *diagnosis) {
+    Arena scratch = {0};
+    StepRequest requests[STEP_COUNT] = {
+        [STEP_GOROUTINES] = evaluate(diagnosis, &scratch).requests[STEP_GOROUTINES]};
+    diagnosis->deadline = NEVER;
+    if (!is_over(diagnosis) && start_steps(diagnosis, requests))
+        run_round(diagnosis, FOLLOW_UP_PERCENT);
+    arena_free(&scratch);
+}
+
 static RuleResults run_rounds(Diagnosis *diagnosis) {
     uint64_t pause = percent_of_run(diagnosis, SWEEP_PERCENT);
+    bool is_put_off = diagnosis->is_slow;
+    diagnosis->activity = "Sweeping the counters";
     watch_until(diagnosis, clock_now() + clock_earlier(LONGEST_SWEEP, pause));
-    while (!is_over(diagnosis) &&
-           (clock_now() < diagnosis->deadline || diagnosis->rounds < DECIDING_ROUNDS)) {
+    while (!is_over(diagnosis)) {
         Arena scratch = {0};
-        RuleResults so_far = evaluate(diagnosis, &scratch);
-        bool has_steps = start_steps(diagnosis, so_far.requests);
+        bool is_late = clock_now() >= diagnosis->deadline;
+        bool has_steps = (!is_late || diagnosis->rounds < DECIDING_ROUNDS) &&
+                         start_steps(diagnosis, evaluate(diagnosis, &scratch).requests);
         arena_free(&scratch);
         if (has_steps) {
-            run_round(diagnosis);
-        } else if (clock_now() < diagnosis->deadline) {
-            diagnosis->activity = "Watching the counters";
+            run_round(diagnosis, ROUND_PERCENT);
+            end_early_if_deadlocked(diagnosis);
+        } else if (is_put_off) {
+            is_put_off = false;
+            resume_lasting_steps(diagnosis);
+        } else if (!is_late) {
+            diagnosis->activity = "Watching for what is rare";
             watch_until(diagnosis, clock_earlier(clock_now() + pause, diagnosis->deadline));
         } else {
             break;
         }
     }
+    finish_steps(diagnosis, LASTING);
+    follow_up(diagnosis);
     return evaluate(diagnosis, diagnosis->arena);
 }
 
@@ -317,14 +498,14 @@ RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *en
                            // The log has the first namespace's numbers.
                            .kernel_log = machine_in_pid_namespace() ? -1 : follow_kernel_log(),
                            .missing_capabilities = machine_missing_capabilities(),
-                           .activity = "Sweeping the counters"};
+                           .activity = ""};
     diagnosis.deadline =
         clock_after(diagnosis.started, percent_of_run(&diagnosis, 100 - RESERVE_PERCENT));
     diagnosis.monitor = use_open(ALL_RESOURCES, NULL);
     scan_processes(&diagnosis);
-    diagnosis.is_undisturbed = true;
     publish_start(out, options->title);
     publisher_push(out);
+    start_lasting_steps(&diagnosis);
     if (options->process)
         process_release(options->process);
 

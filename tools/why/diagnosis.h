@@ -13,6 +13,7 @@ typedef struct {
     const char *title;
     uint64_t duration;
     bool is_quiet;
+    bool is_length_free; // the user did not choose `duration`, so the run may be shorter or longer
 } DiagnosisOptions;
 
 // Its first finding has notes on what could not be seen.

@@ -1,27 +1,33 @@
 #include "tools/why/lookups.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 static OpenFiles descriptors_of(Arena *arena, CounterFiles *proc, int pid) {
-    static const char SOCKET[] = "socket:[";
+    static const char SOCKET[] = "socket:[", PIPE[] = "pipe:[";
     OpenFiles descriptors = {0};
     Pids numbers = list_tasks(arena, counter_folder(proc, "/proc/%d/fd", pid));
     vec_each (number, &numbers) {
         char path[PATH_MAX];
-        ssize_t length =
-            readlink(arena_printf(arena, "/proc/%d/fd/%d", pid, *number), path, sizeof path);
+        const char *link = arena_printf(arena, "/proc/%d/fd/%d", pid, *number);
+        ssize_t length = readlink(link, path, sizeof path);
         if (length <= 0)
             continue;
         Descriptor descriptor = {*number, .path = arena_strndup(arena, path, (size_t)length)};
         if (starts_with(descriptor.path, SOCKET))
             descriptor.socket = strtoull(descriptor.path + strlen(SOCKET), NULL, 10);
+        struct stat status;
+        if (starts_with(descriptor.path, PIPE) && lstat(link, &status) == 0) {
+            descriptor.pipe = strtoull(descriptor.path + strlen(PIPE), NULL, 10);
+            descriptor.flags = status.st_mode & S_IRUSR ? O_RDONLY : O_WRONLY;
+        }
         vec_push(arena, &descriptors, descriptor);
     }
     return descriptors;
@@ -58,38 +64,31 @@ static BlockedCall blocked_call_of(CounterFiles *proc, int pid, int tid) {
     return call;
 }
 
-static bool is_poll(BlockedCall call) {
-#ifdef SYS_poll // newer processors have only ppoll
-    if (call.number == SYS_poll)
-        return true;
-#endif
-    return call.number == SYS_ppoll;
-}
-
-// -1 for a call that does not read. A read with a timeout is a poll of one descriptor.
-static int descriptor_read_by(int pid, BlockedCall call) {
-    if (call.number == SYS_read || call.number == SYS_readv || call.number == SYS_recvfrom ||
-        call.number == SYS_recvmsg)
-        return call.arguments[0] <= INT_MAX ? (int)call.arguments[0] : -1;
-    if (!is_poll(call) || call.arguments[1] != 1)
-        return -1;
-    struct pollfd polled;
-    struct iovec ours = {&polled, sizeof polled};
-    struct iovec theirs = {(void *)(uintptr_t)call.arguments[0], sizeof polled};
-    return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == sizeof polled && polled.events & POLLIN
-               ? polled.fd
-               : -1;
-}
-
-static OpenFiles blocked_reads_of(Arena *arena, CounterFiles *proc, int pid) {
-    Pids tids = procfs_threads(arena, pid);
-    OpenFiles descriptors = {0};
-    vec_each (tid, &tids) {
-        int descriptor = descriptor_read_by(pid, blocked_call_of(proc, pid, *tid));
-        if (descriptor >= 0)
-            vec_push(arena, &descriptors, (Descriptor){.number = descriptor});
-    }
-    return descriptors;
+// glibc keeps the owner after a mutex's word and its count. The word of a mutex that inherits
+// priority is its owner, and that of a join is the thread.
+static int owner_of_mutex(CounterFiles *proc, int tid) {
+    enum { WORD, COUNT, OWNER, CONTENDED = 2 };
+    BlockedCall call = blocked_call_of(proc, tid, tid);
+    uint32_t words[OWNER + 1];
+    if (call.number != SYS_futex || !(call.arguments[0] > 0))
+        return 0;
+    struct iovec ours = {words, sizeof words};
+    struct iovec theirs = {(void *)(uintptr_t)call.arguments[0], sizeof words};
+    if (process_vm_readv(tid, &ours, 1, &theirs, 1, 0) != sizeof words)
+        return 0;
+    bool is_private = (uint32_t)call.arguments[1] & FUTEX_PRIVATE_FLAG;
+    int owner = (int)(words[WORD] == CONTENDED                     ? words[OWNER]
+                      : words[WORD] & FUTEX_WAITERS || !is_private ? words[WORD] & FUTEX_TID_MASK
+                                                                   : 0);
+    // In a container, threads know each other by its numbers.
+    Arena scratch = {0};
+    Pids tids = owner > 0 ? procfs_threads(&scratch, tid) : (Pids){0};
+    int own_number = 0;
+    const int *found = vec_find(
+        each, &tids, procfs_identity(*each, &own_number, &(uid_t){0}) && own_number == owner);
+    owner = found ? *found : 0;
+    arena_free(&scratch);
+    return owner;
 }
 
 // No contended mutex holds 0, and a condition that has never been signalled does.
@@ -119,9 +118,55 @@ static int holder_of_file_lock(CounterFiles *proc, int waiter) {
     return 0;
 }
 
-static const char *thread_name(Arena *arena, CounterFiles *proc, int tid) {
-    const char *comm = counter_file(proc, "/proc/%d/task/%d/comm", tid, tid);
-    return comm ? arena_strndup(arena, comm, strcspn(comm, "\n")) : NULL;
+// A backend rewrites its command line to say what it is doing.
+static bool is_idle_in_transaction(CounterFiles *proc, int pid) {
+    const char *title = counter_file(proc, "/proc/%d/cmdline", pid);
+    return title && starts_with(title, "postgres: ") && strstr(title, " idle in transaction");
+}
+
+static int file_limit_of(CounterFiles *proc, int pid) {
+    double limit = labelled_number(counter_file(proc, "/proc/%d/limits", pid), "Max open files");
+    return limit < INT_MAX ? (int)limit : 0;
+}
+
+// "Num RefCount Protocol Flags Type St Inode Path"
+static Sockets named_unix_sockets(Arena *arena, CounterFiles *proc, int pid) {
+    enum { INODE_WORD = 6 };
+    Sockets sockets = {0};
+    for (const char *line = counter_file(proc, "/proc/%d/net/unix", pid); line;
+         line = next_line(line)) {
+        const char *at = line;
+        for (int i = 0; i < INODE_WORD; i++)
+            scan_word(arena, &at);
+        double inode = scan_count(&at);
+        const char *path = scan_word(arena, &at);
+        if (inode > 0 && path && *path)
+            vec_push(arena, &sockets, (Socket){(uint64_t)inode, .laddr = path, .raddr = ""});
+    }
+    return sockets;
+}
+
+static bool leads_back(CounterFiles *proc, int start, int (*holder_of)(CounterFiles *, int)) {
+    enum { LONGEST_CYCLE = 16 };
+    int task = start;
+    for (int i = 0; task && i < LONGEST_CYCLE; i++) {
+        task = holder_of(proc, task);
+        if (task == start)
+            return true;
+    }
+    return false;
+}
+
+// A process's file lock may be held by another of its own threads, which is no cycle.
+bool has_lock_cycle(int pid) {
+    CounterFiles proc = {0};
+    Arena scratch = {0};
+    Pids tids = procfs_threads(&scratch, pid);
+    bool has_cycle = (tids.count == 1 && leads_back(&proc, pid, holder_of_file_lock)) ||
+                     vec_any(tid, &tids, leads_back(&proc, *tid, owner_of_mutex));
+    arena_free(&scratch);
+    counter_files_close(&proc);
+    return has_cycle;
 }
 
 void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup) {
@@ -135,17 +180,25 @@ void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup) {
     case LOOKUP_FILES:
         lookup->files = files_of(arena, &proc, task);
         break;
-    case LOOKUP_BLOCKED_READS:
-        lookup->files = blocked_reads_of(arena, &proc, task);
-        break;
     case LOOKUP_UNSIGNALLED:
         lookup->number = count_unsignalled(arena, &proc, task);
         break;
     case LOOKUP_LOCK_HOLDER:
         lookup->number = holder_of_file_lock(&proc, task);
         break;
-    case LOOKUP_THREAD_NAME:
-        lookup->name = thread_name(arena, &proc, task);
+    case LOOKUP_MUTEX_OWNER:
+        lookup->number = owner_of_mutex(&proc, task);
+        break;
+    case LOOKUP_IDLE_TRANSACTION:
+        lookup->number = is_idle_in_transaction(&proc, task);
+        break;
+    case LOOKUP_FILE_LIMIT:
+        lookup->number = file_limit_of(&proc, task);
+        break;
+    case LOOKUP_UNIX_SOCKETS:
+        vec_each (network, networks)
+            if (network->id == lookup->key.id)
+                lookup->sockets = named_unix_sockets(arena, &proc, network->pid);
         break;
     case LOOKUP_AFFINITY:
         if (sched_getaffinity(task, sizeof lookup->cpus, &lookup->cpus) != 0)

@@ -8,9 +8,9 @@
 
 typedef struct {
     int number;
-    uint64_t socket; // its inode, or 0 for anything else
+    uint64_t socket, pipe; // its inode, or 0 for anything else
     const char *path;
-    // These two are filled in only by LOOKUP_FILES.
+    // These two are filled in only by LOOKUP_FILES, but that a pipe has O_RDONLY or O_WRONLY.
     unsigned long flags; // as open() took them
     dev_t device;        // of its file system
 } Descriptor;
@@ -19,16 +19,19 @@ typedef VEC(Descriptor) OpenFiles;
 
 // Each comment says what the id is, and which member of Lookup holds the answer.
 typedef enum {
-    LOOKUP_DESCRIPTORS,   // a pid; `files`, with all that it has open
-    LOOKUP_FILES,         // a pid; `files`, without sockets and pipes
-    LOOKUP_BLOCKED_READS, // a pid; `files`, only the numbers of those that its threads wait to read
-    LOOKUP_UNSIGNALLED,   // a pid; `number`, its threads on a condition that was never signalled
-    LOOKUP_LOCK_HOLDER,   // a pid; `number`, who holds the file lock that it waits for, or 0
-    LOOKUP_THREAD_NAME,   // a tid; `name`, which is null if it has gone
-    LOOKUP_AFFINITY,      // a tid; `cpus`
-    LOOKUP_TCP_SOCKETS,   // a network's id; `sockets`
-    LOOKUP_UDP_SOCKETS,   // likewise
-    LOOKUP_MOUNTS,        // 0; `mounts`, as useq sees them
+    LOOKUP_DESCRIPTORS,      // a pid; `files`, with all that it has open
+    LOOKUP_FILES,            // a pid; `files`, without sockets and pipes
+    LOOKUP_UNSIGNALLED,      // a pid; `number`, its threads on a condition that was never signalled
+    LOOKUP_LOCK_HOLDER,      // a pid; `number`, who holds the file lock that it waits for, or 0
+    LOOKUP_MUTEX_OWNER,      // a tid; `number`, the thread whose mutex or end it waits for, or 0
+    LOOKUP_IDLE_TRANSACTION, // a pid; `number`, whether it is PostgreSQL's and idle in a
+                             // transaction
+    LOOKUP_FILE_LIMIT,       // a pid; `number`, how many descriptors it may have
+    LOOKUP_AFFINITY,         // a tid; `cpus`
+    LOOKUP_TCP_SOCKETS,      // a network's id; `sockets`
+    LOOKUP_UDP_SOCKETS,      // likewise
+    LOOKUP_UNIX_SOCKETS,     // likewise, those with a path, which is in `laddr`
+    LOOKUP_MOUNTS,           // 0; `mounts`, as useq sees them
 } LookupKind;
 
 typedef struct {
@@ -39,7 +42,6 @@ typedef struct {
     LookupKey key;
     OpenFiles files;
     int number;
-    const char *name;
     cpu_set_t cpus;
     Sockets sockets;
     Mounts mounts;
@@ -47,3 +49,5 @@ typedef struct {
 
 // Fills in the answer to `lookup->key` from this machine.
 void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup);
+// Whether threads of the process wait for each other's mutexes, or it is in a cycle of file locks.
+bool has_lock_cycle(int pid);

@@ -22,6 +22,7 @@ static void count(Network *network, ProcessTable *processes) {
         [TRAFFIC_SENT] = {"snmp", "Tcp", "OutSegs"},
         [TRAFFIC_RECEIVED] = {"snmp", "Tcp", "InSegs"},
         [TRAFFIC_RESENT] = {"snmp", "Tcp", "RetransSegs"},
+        [TRAFFIC_FAILED_CONNECTS] = {"snmp", "Tcp", "AttemptFails"},
         [TRAFFIC_OVERFLOWS] = {"netstat", "TcpExt", "ListenOverflows"},
         [TRAFFIC_DATAGRAMS_DROPPED] = {"snmp", "Udp", "RcvbufErrors"},
     };

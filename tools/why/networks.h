@@ -9,6 +9,7 @@ typedef enum {
     TRAFFIC_SENT, // TCP's segments
     TRAFFIC_RECEIVED,
     TRAFFIC_RESENT,
+    TRAFFIC_FAILED_CONNECTS,
     TRAFFIC_OVERFLOWS, // of a listener's queue
     TRAFFIC_DATAGRAMS_DROPPED,
     TRAFFIC_COUNT,

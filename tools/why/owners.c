@@ -56,7 +56,7 @@ const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network
     return &look_up(context, LOOKUP_TCP_SOCKETS, network->id)->sockets;
 }
 
-static bool holds(const RuleContext *context, const Process *process, const Network *network,
+bool holds_socket(const RuleContext *context, const Process *process, const Network *network,
                   const Socket *socket) {
     if (!socket->inode || !process->is_present || process->network != network->id)
         return false;
@@ -70,7 +70,7 @@ bool is_socket_in_scope(const RuleContext *context, const Network *network, cons
     if (!has_target(context->snapshot))
         return true;
     vec_each (process, &context->snapshot->processes.all)
-        if ((*process)->is_target && holds(context, *process, network, socket))
+        if ((*process)->is_target && holds_socket(context, *process, network, socket))
             return true;
     return false;
 }
@@ -80,7 +80,7 @@ const Process *owner_of_socket(const RuleContext *context, const Network *networ
     const Process *owner = NULL;
     vec_each (each, &context->snapshot->processes.all) {
         const Process *process = *each;
-        if (process->is_ours || !holds(context, process, network, socket))
+        if (process->is_ours || !holds_socket(context, process, network, socket))
             continue;
         if (is_in_scope(context->snapshot, process))
             return process;
@@ -95,4 +95,10 @@ const Network *network_of_process(const RuleContext *context, int pid) {
         if (process && network->id == process->network)
             return network;
     return NULL;
+}
+
+const UseRow *quota_of(const RuleContext *context, const Process *process) {
+    return vec_find(usage, &context->snapshot->counters,
+                    usage->resource == RESOURCE_CGROUPS && usage_reading(usage, "throttled") > 0 &&
+                        process_is_in_cgroup(process, usage->instance));
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "host/kernel/clock.h"
 #include "host/proc/cpu.h"
@@ -24,6 +25,12 @@ Process *process_table_add(ProcessTable *processes, int pid, const char *comm) {
     *table_slot(processes->arena, &processes->by_pid, &process->pid, sizeof pid) = process;
     vec_push(processes->arena, &processes->all, process);
     return process;
+}
+
+void process_table_add_dependency(ProcessTable *processes, int pid) {
+    Process *process = process_table_find(processes, pid);
+    process = process ? process : process_table_add(processes, pid, "");
+    process->is_dependency = !process->is_target && !process->is_ours;
 }
 
 static double advance(const ProcessScan *pass, double *last, double now) {
@@ -89,6 +96,31 @@ static void count_user_process(ProcessScan *pass, Process *process) {
         process->network = status.st_ino;
 }
 
+// Linux 6.2 gives their number as the folder's size. Listing it costs too much to do for all.
+static double count_descriptors(ProcessScan *pass, const Process *process) {
+    struct stat status;
+    if (stat(arena_printf(&pass->scratch, "/proc/%d/fd", process->pid), &status) == 0 &&
+        status.st_size)
+        return (double)status.st_size;
+    if (!process->is_target && !process->is_dependency)
+        return NAN;
+    Pids numbers = list_tasks(&pass->scratch,
+                              counter_folder(&pass->processes->files, "/proc/%d/fd", process->pid));
+    return numbers.count ? (double)numbers.count : NAN;
+}
+
+// Files and shared memory are resident too, but are not the process's to free.
+static void count_holdings(ProcessScan *pass, Process *process, const TaskStat *stat) {
+    enum { RESIDENT = 1, SHARED = 2 };
+    ProcessTable *processes = pass->processes;
+    const char *pages = counter_file(&processes->files, "/proc/%d/statm", process->pid);
+    double memory = (nth_number(pages, RESIDENT) - nth_number(pages, SHARED)) * getpagesize();
+    const double values[HOLDING_COUNT] = {memory, count_descriptors(pass, process), stat->threads};
+    for (Holding holding = 0; holding < HOLDING_COUNT; holding++)
+        growth_add(&process->growth[holding], processes->arena,
+                   (double)processes->scanned_at / NANOSECONDS_PER_SECOND, values[holding]);
+}
+
 static void count_process(ProcessScan *pass, int pid) {
     ProcessTable *processes = pass->processes;
     TaskStat stat =
@@ -106,6 +138,7 @@ static void count_process(ProcessScan *pass, int pid) {
                                                      pid != processes->target->command_pid);
     process->is_present = true;
     process->is_zombie = stat.state == 'Z' && stat.threads <= 1;
+    process->is_stopped = stat.state == 'T' || stat.state == 't';
     process->nice = stat.nice;
     process->thread_count = fmax(process->thread_count, stat.threads);
     process->rss = fmax(process->rss, stat.resident);
@@ -116,6 +149,8 @@ static void count_process(ProcessScan *pass, int pid) {
     count_work(pass, process, WORK_MAJOR_FAULTS, stat.major_faults);
     if (!process->is_kernel)
         count_user_process(pass, process);
+    if (!process->is_kernel && !process->is_zombie)
+        count_holdings(pass, process, &stat);
     // Most of a machine's processes are the kernel's, and idle.
     if (process->is_kernel && stat.system == 0)
         return;
@@ -159,6 +194,11 @@ static void mark_targets(ProcessScan *pass) {
             process->is_target |= process->is_in_family;
             has_grown |= process->is_in_family;
         }
+    }
+    vec_each (process, &processes->all) {
+        const Process *parent = process_table_find(processes, (*process)->parent);
+        (*process)->is_dependency |= parent && parent->is_dependency && !(*process)->is_target &&
+                                     equal(parent->comm, (*process)->comm);
     }
     if (target->groups.count)
         directory_list(processes->directory, &pass->scratch);

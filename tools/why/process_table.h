@@ -7,6 +7,7 @@
 #include "host/proc/counter_files.h"
 #include "host/proc/processes.h"
 #include "host/services/directory.h"
+#include "tools/why/growth.h"
 
 typedef enum {
     WORK_USER, // these five are in seconds
@@ -24,6 +25,8 @@ typedef enum {
     WORK_COUNT,
 } Work;
 
+typedef enum { HOLDING_MEMORY, HOLDING_DESCRIPTORS, HOLDING_THREADS, HOLDING_COUNT } Holding;
+
 typedef struct {
     int tid;
     double last_running, last_waiting;
@@ -36,10 +39,12 @@ typedef struct {
     const char *comm;
     const char *cgroups; // the text of /proc/PID/cgroup
     bool is_kernel, is_target, is_ours, is_present, is_zombie;
+    bool is_stopped, is_dependency;
     bool is_in_family; // of a target that is a process or a command
     double nice, thread_count, rss;
     uint64_t network; // the same for all in one namespace
     double last[WORK_COUNT], done[WORK_COUNT];
+    Growth growth[HOLDING_COUNT];
     Table threads;
     const Thread *hottest; // null until one has run
 } Process;
@@ -65,6 +70,8 @@ void process_table_scan(ProcessTable *processes, bool counts);
 Process *process_table_find(const ProcessTable *processes, int pid);
 // For one that lived only between two scans.
 Process *process_table_add(ProcessTable *processes, int pid, const char *comm);
+// Marks a process that the target waits for, unless it is the target's own.
+void process_table_add_dependency(ProcessTable *processes, int pid);
 
 // For each second that counted. A time is thus a number of threads.
 double process_rate(const ProcessTable *processes, const Process *process, Work work);

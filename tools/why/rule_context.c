@@ -50,6 +50,18 @@ const char *command_on_machine(const RuleContext *context, const char *query) {
                    query);
 }
 
+// What comes and goes may take as long to show again as it took here.
+const char *command_on_process(const RuleContext *context, const Process *process,
+                               const char *query) {
+    const Snapshot *snapshot = context->snapshot;
+    bool stays = process && process->is_present &&
+                 !(process->is_target && snapshot->target->kind == TARGET_COMMAND);
+    return arena_printf(context->arena, "useq -d 10s%s -e %s",
+                        stays ? arena_printf(context->arena, " -p %d", process->pid)
+                              : snapshot->target_flags,
+                        shell_quote(context->arena, query));
+}
+
 const char *command_of_step(const RuleContext *context, StepKind step, int pid) {
     const Snapshot *snapshot = context->snapshot;
     const char *query = snapshot->step_results[step].queries[0];
@@ -94,7 +106,7 @@ const char *figure_of_time(RuleContext *context, const char *name, double thread
                           : arena_printf(context->arena, "%.1f threads' time", threads);
 }
 
-static const char *comm_of(const RuleContext *context, int pid, const char *comm) {
+const char *comm_of(const RuleContext *context, int pid, const char *comm) {
     const Process *process = process_table_find(&context->snapshot->processes, pid);
     return process && *process->comm ? process->comm : comm && *comm ? comm : "a process";
 }
@@ -102,6 +114,10 @@ static const char *comm_of(const RuleContext *context, int pid, const char *comm
 const char *name_of(const RuleContext *context, int pid, const char *comm) {
     return pid ? arena_printf(context->arena, "%s (PID %d)", comm_of(context, pid, comm), pid)
                : "the kernel";
+}
+
+const char *name_of_peer(const RuleContext *context, const char *address, int port) {
+    return arena_printf(context->arena, strchr(address, ':') ? "[%s]:%d" : "%s:%d", address, port);
 }
 
 const char *scope_name(const RuleContext *context) {
@@ -123,7 +139,7 @@ void report_cause(RuleContext *context, double severity, int pid, const char *co
     va_start(arguments, format);
     context->finding.summary = evidence(context, NULL, format, arguments).text;
     va_end(arguments);
-    context->severity = severity == SEVERITY_OF_FAILURE ? severity : fmin(severity, 1);
+    context->severity = severity;
     context->finding.pid = pid;
     context->finding.comm = pid ? comm_of(context, pid, comm) : NULL;
     const Process *process = process_table_find(&context->snapshot->processes, pid);
@@ -155,6 +171,18 @@ void rule_out(RuleContext *context, const char *command, const char *format, ...
     va_start(arguments, format);
     context->ruled_out = evidence(context, command, format, arguments);
     va_end(arguments);
+}
+
+void note_closeness(RuleContext *context, double figure, double reported_from) {
+    context->is_near_miss |= 2 * figure >= reported_from;
+}
+
+void near_miss(RuleContext *context, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    context->ruled_out = evidence(context, NULL, format, arguments);
+    va_end(arguments);
+    context->is_near_miss = true;
 }
 
 void show_histogram(RuleContext *context, StepKind step, const StepRow *row, const char *format,
@@ -234,4 +262,8 @@ bool is_one_of(const char *word, const char *const *words) {
     while (*words && !equal(word, *words))
         words++;
     return *words != NULL;
+}
+
+bool is_sync_call(const char *call) {
+    return equals_one_of(call, "fsync", "fdatasync", "sync_file_range", "msync", "syncfs", "sync");
 }

@@ -19,17 +19,22 @@ typedef struct {
     Arena *arena;
     StepRequest *requests; // one for each step
     Table *missing_lookups;
+    const struct Delays *delays; // null until they are known
 
-    // Roughly, the share of a thread's time that it costs, up to 1. 0 unless it is reported.
+    // Roughly, the share of a thread's time that it costs. 0 unless it is reported.
     double severity;
     Finding finding;
     Evidence ruled_out;
+    bool is_near_miss;  // then `ruled_out` says how near, and it is not ruled out
+    bool is_decided;    // it is neither reported nor ruled out here, and waits for no step
+    bool is_from_chain; // a delay led to it
+    bool is_minor;      // and another delay cost far more
     Results histograms;
     Readings figures; // for the next evidence
 } RuleContext;
 
 // Something has failed outright, which matters more than any slowness.
-#define SEVERITY_OF_FAILURE 2.0
+#define SEVERITY_OF_FAILURE 1e9
 
 // From here up, a cause is large enough to account for the troubles of other processes too.
 #define SEVERITY_THAT_SPREADS 0.4
@@ -46,6 +51,9 @@ const Lookup *look_up(const RuleContext *context, LookupKind kind, uint64_t id);
 // The command that runs a query on the target, or on the whole machine.
 const char *command_on_target(const RuleContext *context, const char *query);
 const char *command_on_machine(const RuleContext *context, const char *query);
+// On a process that may be outside the target. Where it is null or has gone, on the target.
+const char *command_on_process(const RuleContext *context, const Process *process,
+                               const char *query);
 // The one that runs a step's first query again. A step that was confined is given `pid`.
 const char *command_of_step(const RuleContext *context, StepKind step, int pid);
 // For the counters of one resource, or with ALL_COUNTERS, `useq use`.
@@ -59,6 +67,8 @@ const char *figure(RuleContext *context, const char *name, double value, Unit un
 const char *figure_of_time(RuleContext *context, const char *name, double threads);
 // "backup (PID 812)". `comm` serves for a process that no scan saw.
 const char *name_of(const RuleContext *context, int pid, const char *comm);
+const char *comm_of(const RuleContext *context, int pid, const char *comm);
+const char *name_of_peer(const RuleContext *context, const char *address, int port);
 // "the target" or "any process".
 const char *scope_name(const RuleContext *context);
 
@@ -68,6 +78,9 @@ void add_culprit(RuleContext *context, const char *name, const char *value);
 void add_evidence(RuleContext *context, const char *command, const char *format, ...)
     PRINTF_LIKE(3);
 void rule_out(RuleContext *context, const char *command, const char *format, ...) PRINTF_LIKE(3);
+// Call it before rule_out(): a figure that is half of what would be reported rules nothing out.
+void note_closeness(RuleContext *context, double figure, double reported_from);
+void near_miss(RuleContext *context, const char *format, ...) PRINTF_LIKE(2);
 // Prints the row's latencies before the findings, under a query that gives the same.
 void show_histogram(RuleContext *context, StepKind step, const StepRow *row, const char *format,
                     ...) PRINTF_LIKE(4);
@@ -95,6 +108,8 @@ const char *name_of_sum(const RuleContext *context, const StepRow *sum, const St
 
 const OpenFiles *descriptors_held_by(const RuleContext *context, int pid);
 const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network);
+bool holds_socket(const RuleContext *context, const Process *process, const Network *network,
+                  const Socket *socket);
 bool is_socket_in_scope(const RuleContext *context, const Network *network, const Socket *socket);
 // Null when none that can be seen has it. Of several, one that is in scope.
 const Process *owner_of_socket(const RuleContext *context, const Network *network,
@@ -102,3 +117,6 @@ const Process *owner_of_socket(const RuleContext *context, const Network *networ
 // Null for a process that was not seen, or whose namespace was not.
 const Network *network_of_process(const RuleContext *context, int pid);
 bool is_one_of(const char *word, const char *const *words);
+bool is_sync_call(const char *call);
+// The counters of a cgroup whose CPU quota held the process back at all, or null.
+const UseRow *quota_of(const RuleContext *context, const Process *process);

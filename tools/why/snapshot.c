@@ -12,6 +12,14 @@ bool is_in_scope(const Snapshot *snapshot, const Process *process) {
     return process && !process->is_ours && (process->is_target || !has_target(snapshot));
 }
 
+bool is_relevant(const Snapshot *snapshot, const Process *process) {
+    return is_in_scope(snapshot, process) || (process && process->is_dependency);
+}
+
+bool snapshot_was_compiling(const Snapshot *snapshot, uint64_t from, uint64_t until) {
+    return vec_any(period, &snapshot->compiling, periods_meet(*period, (Period){from, until}));
+}
+
 bool is_row_in_scope(const Snapshot *snapshot, const StepRow *row) {
     const Process *process = process_table_find(&snapshot->processes, row->pid);
     return process ? is_in_scope(snapshot, process) : !has_target(snapshot);
@@ -48,13 +56,37 @@ double usage_reading(const UseRow *usage, const char *name) {
     return reading_value(&usage->readings, name);
 }
 
-// Whoever a step saw while it was confined to the target is the target's.
-static void note_processes(Snapshot *snapshot, StepKind kind, const StepRows *rows) {
-    vec_each (row, rows) {
-        if (!row->pid || process_table_find(&snapshot->processes, row->pid))
-            continue;
-        if (has_target(snapshot) && !steps[kind].sees_neighbours)
-            process_table_add(&snapshot->processes, row->pid, row->comm)->is_target = true;
+// Whoever a step saw while it was confined to the target is the target's, or a brief worker of one
+// of its dependencies.
+static void note_process(Snapshot *snapshot, int pid, const char *comm) {
+    ProcessTable *processes = &snapshot->processes;
+    if (!pid || process_table_find(processes, pid))
+        return;
+    bool is_dependency =
+        vec_any(other, &processes->all, (*other)->is_dependency && equal((*other)->comm, comm));
+    Process *process = process_table_add(processes, pid, comm);
+    process->is_target = !is_dependency;
+    process->is_dependency = is_dependency;
+}
+
+static void note_processes(Snapshot *snapshot, const StepResult *step_result) {
+    vec_each (pid, &step_result->dependencies)
+        process_table_add_dependency(&snapshot->processes, *pid);
+    vec_each (row, &step_result->rows[0])
+        note_process(snapshot, row->pid, row->comm);
+    vec_each (span, &step_result->spans) {
+        note_process(snapshot, span->pid, span->comm);
+        Process *process = process_table_find(&snapshot->processes, span->pid);
+        Process *waker = process_table_find(&snapshot->processes, span->peer_pid);
+        if (waker && !*waker->comm)
+            waker->comm = span->peer;
+        if (process && !process->born && span->parent) {
+            const Process *parent = process_table_find(&snapshot->processes, span->parent);
+            process->comm = span->comm;
+            process->parent = span->parent;
+            process->is_dependency |= parent && parent->is_dependency;
+            process->is_target &= !process->is_dependency;
+        }
     }
 }
 
@@ -64,7 +96,8 @@ static bool is_ours(const Snapshot *snapshot, int pid) {
 }
 
 void snapshot_add_step(Snapshot *snapshot, StepKind kind, StepResult step_result) {
-    note_processes(snapshot, kind, &step_result.rows[0]);
+    if (has_target(snapshot) && !steps[kind].sees_neighbours)
+        note_processes(snapshot, &step_result);
     // Forks are shared out of the machine's count, which has ours in it.
     ROWS_WHERE(others, snapshot->arena, &step_result.rows[0],
                kind == STEP_FORKS || !is_ours(snapshot, row->pid));

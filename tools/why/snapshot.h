@@ -24,8 +24,9 @@ typedef struct {
     double counted_seconds;
     VEC(Victim) victims; // of the OOM killer, from the kernel's log
     StepResult step_results[STEP_COUNT];
-    Table lookups; // from a LookupKey to its Lookup
-    uint64_t now;  // when it was brought up to date
+    VEC(Period) compiling; // when useq itself kept the CPUs busy
+    Table lookups;         // from a LookupKey to its Lookup
+    uint64_t now;          // when it was brought up to date
 } Snapshot;
 
 static inline bool has_target(const Snapshot *snapshot) {
@@ -34,8 +35,12 @@ static inline bool has_target(const Snapshot *snapshot) {
 
 // Whether a process is in scope: the target's, or with no target, any but useq's. Accepts null.
 bool is_in_scope(const Snapshot *snapshot, const Process *process);
-// The same for the process of a step's row, which may have lived too briefly for any scan.
+// The same, or one that the target depends on.
+bool is_relevant(const Snapshot *snapshot, const Process *process);
+// As is_in_scope(), for the process of a step's row, which may have lived too briefly for any scan.
 bool is_row_in_scope(const Snapshot *snapshot, const StepRow *row);
+
+bool snapshot_was_compiling(const Snapshot *snapshot, uint64_t from, uint64_t until);
 
 // Extends `counters` by one window.
 void snapshot_add_counters(Snapshot *snapshot, const UseReport *report);

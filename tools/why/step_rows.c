@@ -5,8 +5,13 @@
 
 #include "host/kernel/clock.h"
 
+uint64_t step_began(const StepResult *step_result) {
+    uint64_t length = (uint64_t)(step_result->seconds * NANOSECONDS_PER_SECOND);
+    return step_result->until - clock_earlier(length, step_result->until);
+}
+
 StepRow empty_row(void) {
-    return (StepRow){.comm = "", .call = "", .op = "", .place = "", .error = ""};
+    return (StepRow){.comm = "", .call = "", .op = "", .place = "", .error = "", .function = ""};
 }
 
 static int heavier_first(const void *left, const void *right) {
@@ -23,7 +28,7 @@ void step_rows_sort(StepRows *rows) {
 
 static StepRow emptied(const StepRow *like) {
     StepRow row = *like;
-    row.count = row.threads = row.rate = row.throughput = 0;
+    row.count = row.failures = row.threads = row.rate = row.throughput = 0;
     row.latency = tally_emptied(&like->latency);
     return row;
 }
@@ -43,6 +48,7 @@ StepRows rows_group(Arena *arena, const StepRows *rows, unsigned keys) {
             table_set(arena, &by_key, key, sum);
         }
         sum->count += row->count;
+        sum->failures += row->failures;
         sum->threads += row->threads;
         sum->rate += row->rate;
         sum->throughput += row->throughput;

@@ -5,13 +5,14 @@
 
 typedef struct {
     int pid, tid;
-    int lport, rport;
+    int lport, rport, peer_pid;
     // These are "" where they do not apply. `place` is a device, a file, a lock or an address.
     const char *comm, *call, *op, *place, *error;
     bool is_uninterruptible;
-    Strings stack;   // outermost first
-    Indexes inlined; // among those
-    double count;
+    Strings stack;        // outermost first
+    const char *function; // the innermost of those that is the user's own, or ""
+    Indexes inlined;      // among those
+    double count, failures;
     double threads, rate, throughput; // time, events and bytes, for each second
     double span;                      // the bytes from its lowest sector to its highest
     double longest;
@@ -20,6 +21,37 @@ typedef struct {
 
 // The heaviest is first: by time, and then by count.
 typedef VEC(StepRow) StepRows;
+
+// A stretch of time that a step traced: a thread's period, an exchange on a socket, or a request.
+// Times are nanoseconds on the clock of clock_now(), and names are "" where they do not apply. The
+// members are the fields of stdlib/periods.useq and stdlib/exchanges.useq.
+typedef struct {
+    int pid, tid, parent;
+    const char *comm;
+    uint64_t began, until;
+    uint64_t turned; // when a period's wait began, or a server read the request
+    bool is_unfinished;
+    const char *on, *object; // of a request: its protocol, and its route, statement or the like
+    const char *role;
+    uint64_t id;
+    int port;
+    int peer_pid; // of a period: the waker
+    // A period's.
+    uint64_t running, runnable, owing, wakeups;
+    bool is_owed, is_sending;
+    const char *call, *symbol, *peer, *rival;
+    int peer_tid, rival_pid;
+    int stack; // counted from 1 in the step's `stacks`, or 0
+    // An exchange's.
+    uint64_t connection, number, sends;
+    int first_tid;
+} TimeSpan;
+
+typedef VEC(TimeSpan) TimeSpans;
+
+#define EMPTY_SPAN                                                                                 \
+    .comm = "", .on = "", .object = "", .role = "", .call = "", .symbol = "", .peer = "",          \
+    .rival = ""
 
 enum { MAX_QUERIES = 2 };
 
@@ -30,8 +62,13 @@ typedef struct {
     Losses lost;
     const char *queries[MAX_QUERIES];
     StepRows rows[MAX_QUERIES];
+    Indexes dependencies; // the processes that it followed the target to
+    TimeSpans spans;
+    StepRows stacks;
+    uint64_t until; // when it ended, on the clock of the spans
 } StepResult;
 
+uint64_t step_began(const StepResult *step_result);
 StepRow empty_row(void);
 void step_rows_sort(StepRows *rows);
 

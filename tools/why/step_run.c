@@ -13,12 +13,10 @@
 #include "runtime/run.h"
 #include "tools/why/step_output.h"
 
-// Probes that take more of a CPU than this have events in plenty, and stop as soon as they may.
-#define EXPENSIVE_STEP 0.01
+enum { MAX_ERROR_BYTES = 1 << 20, READ_BYTES = 65536 };
 
-enum { MAX_ERROR_BYTES = 1 << 20, READ_BYTES = 16384 };
-
-static _Noreturn void run_step(const Step *step, const Target *target, pid_t parent) {
+static _Noreturn void run_step(const Step *step, const Target *target, double max_overhead,
+                               pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(1);
@@ -30,15 +28,15 @@ static _Noreturn void run_step(const Step *step, const Target *target, pid_t par
     const Plan *plan = compile(&file, &(CompileOptions){.target = *target}, &diagnostics, &emitted);
     RunOptions options = {.target = *target,
                           .output = {&step_format},
-                          .max_overhead = EXPENSIVE_STEP,
-                          .grace = SHORTEST_STEP,
+                          .max_overhead = max_overhead,
+                          .grace = step->grace,
                           .is_quiet = true};
     int status = plan ? run_plan(plan, &options, &diagnostics) : 1;
     diagnostics_flush(&diagnostics, stderr);
     _exit(status);
 }
 
-bool step_start(StepRun *run, StepKind kind, const Target *target) {
+bool step_start(StepRun *run, StepKind kind, const Target *target, double max_overhead) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
@@ -47,7 +45,7 @@ bool step_start(StepRun *run, StepKind kind, const Target *target) {
     if (pid == 0) {
         dup2(ends[1], STDOUT_FILENO);
         dup2(errors, STDERR_FILENO);
-        run_step(&steps[kind], target, parent);
+        run_step(&steps[kind], target, max_overhead, parent);
     }
     int error = errno;
     close(ends[1]);
@@ -77,9 +75,14 @@ void step_read(StepRun *run) {
     }
 }
 
+void step_pause(StepRun *run, bool is_paused) {
+    run->is_paused = is_paused;
+    kill(run->pid, is_paused ? SIGSTOP : SIGCONT);
+}
+
 void step_stop(const StepRun *run) {
     if (run->output >= 0)
-        kill(run->pid, run->is_live ? SIGTERM : SIGKILL);
+        kill(run->pid, run->is_live && !run->is_paused ? SIGTERM : SIGKILL);
 }
 
 static const char *first_error(Arena *arena, int fd) {

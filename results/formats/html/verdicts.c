@@ -200,6 +200,11 @@ static void add_culprit(Canvas *out, const Finding *finding) {
             arena_printf(out->arena, "%s%s", finding->comm ? finding->comm : "",
                          finding->pid ? arena_printf(out->arena, " (pid %d)", finding->pid) : ""));
     }
+    if (finding->chain.count) {
+        html_add(out, "dt", "chain");
+        Strings pieces = finding_chain_pieces(out->arena, finding, "\u2500", "\u2500\u25ba");
+        html_add(out, "dd", strings_join(out->arena, &pieces, " "));
+    }
     vec_each (detail, &finding->culprit) {
         html_add(out, "dt", detail->name);
         html_add(out, "dd", detail->value);

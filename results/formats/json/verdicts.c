@@ -98,6 +98,17 @@ void json_add_finding(Page *page, const Finding *finding) {
     vec_each (detail, &finding->culprit)
         json_string_field(text, detail->name, detail->value);
     text_add_char(text, '}');
+    json_open_field(text, "chain", '[');
+    vec_each (link, &finding->chain) {
+        json_open_item(text);
+        json_integer_field(text, "pid", link->pid);
+        json_string_field(text, "comm", link->comm);
+        json_string_field(text, "on", link->on);
+        json_string_field(text, "object", link->object);
+        json_value_field(text, "share", figure_value(link->share));
+        text_add_char(text, '}');
+    }
+    text_add_char(text, ']');
     json_strings_field(text, "stack", &finding->stack);
     if (finding->inlined.count)
         json_open_field(text, "inlined", '[');

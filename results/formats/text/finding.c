@@ -3,7 +3,7 @@
 
 #include "results/formats/text/text.h"
 
-enum { LABEL_WIDTH = 10, MAX_FRAMES = 10 };
+enum { LABEL_WIDTH = 10, MAX_FRAMES = 5, CHAIN_INDENT = 3 };
 
 // A saved finding may have any label.
 static const char *margin_for(Page *page, const char *label) {
@@ -17,9 +17,10 @@ static void add_item(Page *page, const char *label, Ink ink, const char *prose) 
 }
 
 static void add_stack(Page *page, const Strings *stack) {
-    for (size_t i = 0; i < stack->count && i <= MAX_FRAMES; i++) {
+    size_t most = page->is_verbose ? stack->count : MAX_FRAMES;
+    for (size_t i = 0; i < stack->count && i <= most; i++) {
         text_add(page->text, margin_for(page, i ? "" : "stack"));
-        if (i == MAX_FRAMES && stack->count > i + 1)
+        if (i == most && stack->count > i + 1)
             text_printf(page->text, "and %zu more frames", stack->count - i);
         else
             page_add_words(page, INK_PLAIN, stack->items[stack->count - 1 - i]);
@@ -45,12 +46,45 @@ static void add_evidence(Page *page, const char *label, const Evidences *all) {
     }
 }
 
+// A line breaks between two links, unless one link is too long for a line.
+static void add_chain(Page *page, const Finding *finding) {
+    bool draws = page->terminal.utf8;
+    Strings pieces = finding_chain_pieces(page->scratch, finding, draws ? "\u2500" : "-",
+                                          draws ? "\u2500\u25ba" : "->");
+    Text line = {0};
+    int indent = CHAIN_INDENT;
+    vec_each (piece, &pieces) {
+        text_add(text_separate(&line, " "), *piece);
+        size_t next = piece == &vec_last(&pieces) ? page->terminal.columns
+                                                  : display_width(piece[1], strlen(piece[1]));
+        if ((size_t)indent + display_width(line.bytes, line.length) + 1 + next <=
+            page->terminal.columns)
+            continue;
+        page_add_paragraph(page, INK_KEY, arena_printf(page->scratch, "%*s", indent, ""),
+                           text_finish(&line, page->scratch));
+        indent = CHAIN_INDENT + 2;
+    }
+}
+
+static void add_ruled_out(Page *page, const Finding *finding) {
+    if (page->is_verbose) {
+        if (finding->ruled_out.count && (finding->evidence.count || finding->advice))
+            text_add_char(page->text, '\n');
+        add_evidence(page, "ruled out", &finding->ruled_out);
+    } else if (finding->ruled_out.count) {
+        add_item(page, "ruled out", INK_FAINT,
+                 arena_printf(page->scratch, "%zu other causes: -v lists them, with the evidence",
+                              finding->ruled_out.count));
+    }
+}
+
 void text_add_finding(Page *page, const Finding *finding) {
     bool is_numbered = finding->rank && !equal(finding->cause, "none");
     page_add_heading(page, "");
     page_add_paragraph(page, INK_HEADING,
                        is_numbered ? arena_printf(page->scratch, "%u. ", finding->rank) : "",
                        arena_printf(page->scratch, "%s: %s", finding->cause, finding->summary));
+    add_chain(page, finding);
     text_add_char(page->text, '\n');
     if (finding->pid)
         add_item(page, "culprit", INK_KEY,
@@ -63,9 +97,7 @@ void text_add_finding(Page *page, const Finding *finding) {
     add_evidence(page, "evidence", &finding->evidence);
     if (finding->advice)
         add_item(page, "next", INK_PLAIN, finding->advice);
-    if (finding->ruled_out.count && (finding->evidence.count || finding->advice))
-        text_add_char(page->text, '\n');
-    add_evidence(page, "ruled out", &finding->ruled_out);
+    add_ruled_out(page, finding);
     vec_each (note, &finding->notes)
         add_item(page, "note", INK_PLAIN, *note);
 }

@@ -280,9 +280,11 @@ static void name_frames(Naming *naming, const FrameNote *note, Frames *frames) {
     const char *path = read_string(naming, memory_word(naming->memory, code + layout->code_file));
     if (!name || !path)
         return;
+    bool is_installed = after_library_folder(path);
     path = short_path(naming, path);
     vec_push(naming->arena, frames,
              (Frame){.function = arena_printf(naming->arena, "%s (%s)", name, path),
+                     .is_installed = is_installed,
                      .source = path,
                      .line = line_at(naming, code, (int32_t)note->position)});
 }

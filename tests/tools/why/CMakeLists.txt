@@ -10,3 +10,8 @@ target_link_libraries(useq-record PRIVATE why_snapshot_file useq_cli)
 target_link_options(useq-record PRIVATE LINKER:--wrap=run_rules LINKER:--strip-debug)
 set_target_properties(useq-record PROPERTIES
   LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+add_executable(why-replay EXCLUDE_FROM_ALL replay.c)
+target_link_libraries(why-replay PRIVATE why_snapshot_file)
+set_target_properties(why-replay PROPERTIES
+  LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

@@ -249,7 +249,7 @@ class Case:
     # leaves it out.
     is_traced_on_host: bool = False
     # For its snapshot: phrases of the summary, and the other causes that may be reported, which are
-    # the fault's own symptoms and, with no target, the bystander's hot thread.
+    # the fault's own symptoms.
     says: tuple[str, ...] = ()
     also: tuple[str, ...] = ()
 
@@ -259,22 +259,22 @@ SYNC_SYMPTOMS = ("small-io", "disk-saturation")
 
 CASES = [
     Case("cpu-hogs", "cpu-saturation", cpu_hogs, has_target=True),
-    Case("hot-thread", "hot-thread", hot_thread, has_target=True, has_bystander=True),
-    Case("quota", "cpu-throttling", quota, has_bystander=True, also=("hot-thread",)),
+    Case("hot-thread", "hot-thread", hot_thread, has_target=True, has_bystander=True,
+         is_traced_on_host=True),
+    Case("quota", "cpu-throttling", quota, has_bystander=True),
     Case("thrashing", "memory-pressure", thrashing),
-    Case("one-kill", "oom-kill", one_kill, has_bystander=True, also=("hot-thread",)),
+    Case("one-kill", "oom-kill", one_kill, has_bystander=True),
     Case("noisy-neighbour", "disk-saturation", noisy_neighbour, has_target=True),
     Case("bad-blocks", "disk-errors", bad_blocks),
     Case("syncs", "slow-sync", syncs, also=SYNC_SYMPTOMS),
-    Case("small-writes", "small-io", small_writes, also=("hot-thread",)),
-    Case("one-lock", "lock-contention", one_lock, has_bystander=True, also=("hot-thread",),
+    Case("small-writes", "small-io", small_writes),
+    Case("one-lock", "lock-contention", one_lock, has_bystander=True,
          is_traced_on_host=True),
     Case("slow-server", "dependency-wait", slow_server, has_target=True, has_bystander=True,
          is_traced_on_host=True),
     Case("lossy-link", "packet-loss", lossy_link, also=("dependency-wait",)),
-    Case("short-backlog", "listen-overflow", short_backlog, has_bystander=True,
-         also=("hot-thread",), is_traced_on_host=True),
-    Case("shell-loop", "process-churn", shell_loop, has_bystander=True, also=("hot-thread",)),
+    Case("short-backlog", "listen-overflow", short_backlog, has_bystander=True, is_traced_on_host=True),
+    Case("shell-loop", "process-churn", shell_loop, has_bystander=True),
     Case("descriptor-leak", "limit-reached", descriptor_leak),
     Case("idle-machine", "none", lambda stage: Fault(None, None)),
     Case("sleeper", "none", lambda stage: Fault(None, stage.start("sleep", 600)),

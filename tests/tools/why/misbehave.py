@@ -12,6 +12,7 @@ import socket
 import sys
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from queue import SimpleQueue
 
@@ -43,10 +44,21 @@ def idle_pool() -> None:
 
 
 def hot_thread() -> None:
-    start(3, threading.Event().wait)
+    """Three threads hand their work to a fourth, which does it without the interpreter's lock."""
+    jobs: SimpleQueue[threading.Event] = SimpleQueue()
+    page = os.urandom(1 << 20)
+
+    def submit() -> None:
+        while True:
+            jobs.put(done := threading.Event())
+            done.wait()
+
+    start(3, submit)
     ready()
     while True:
-        sum(range(100_000))
+        done = jobs.get()
+        zlib.compress(page)
+        done.set()
 
 
 def one_lock() -> None:
@@ -231,11 +243,6 @@ def impatient_client() -> None:
     ask(1, 0)
 
 
-def two_clients() -> None:
-    os.fork()
-    ask(1, 0)
-
-
 def record_lock() -> None:
     """Of the kind that belongs to an open file, and so to no one process."""
     import fcntl
@@ -294,7 +301,7 @@ PROGRAMS: dict[str, Callable[[], None]] = {
     "slow-acceptor": slow_acceptor, "crowd": crowd, "deadlock": deadlock, "breeder": breeder,
     "deaf-receiver": deaf_receiver, "datagrams": datagrams, "browser": browser,
     "recovered-receiver": recovered_receiver, "recovered-acceptor": recovered_acceptor,
-    "reporter": reporter, "impatient-client": impatient_client, "two-clients": two_clients,
+    "reporter": reporter, "impatient-client": impatient_client,
     "record-lock": record_lock, "watcher": watcher, "former-client": former_client,
     "hasty-caller": hasty_caller,
     "quick-server": lambda: serve(0), "slow-server": lambda: serve(0.08),

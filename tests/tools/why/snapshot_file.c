@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "host/kernel/clock.h"
 
@@ -28,7 +29,7 @@ typedef struct {
 // clang-format on
 
 static const char *target_kinds(unsigned kind) {
-    static const char *const names[] = {"none", "command", "process", "cgroup", NULL};
+    static const char *const names[] = {"none", "command", "process", "cgroup", "set", NULL};
     return names[kind];
 }
 
@@ -46,23 +47,38 @@ static const char *step_kinds(unsigned kind) {
 
 static const char *lookup_kinds(unsigned kind) {
     static const char *const names[NO_LOOKUP + 1] = {
-        [LOOKUP_DESCRIPTORS] = "descriptors",     [LOOKUP_FILES] = "files",
-        [LOOKUP_BLOCKED_READS] = "blocked_reads", [LOOKUP_UNSIGNALLED] = "unsignalled",
-        [LOOKUP_LOCK_HOLDER] = "lock_holder",     [LOOKUP_THREAD_NAME] = "thread_name",
-        [LOOKUP_AFFINITY] = "affinity",           [LOOKUP_TCP_SOCKETS] = "tcp_sockets",
-        [LOOKUP_UDP_SOCKETS] = "udp_sockets",     [LOOKUP_MOUNTS] = "mounts"};
+        [LOOKUP_DESCRIPTORS] = "descriptors",   [LOOKUP_FILES] = "files",
+        [LOOKUP_UNSIGNALLED] = "unsignalled",   [LOOKUP_LOCK_HOLDER] = "lock_holder",
+        [LOOKUP_MUTEX_OWNER] = "mutex_owner",   [LOOKUP_IDLE_TRANSACTION] = "idle_transaction",
+        [LOOKUP_FILE_LIMIT] = "file_limit",     [LOOKUP_AFFINITY] = "affinity",
+        [LOOKUP_TCP_SOCKETS] = "tcp_sockets",   [LOOKUP_UDP_SOCKETS] = "udp_sockets",
+        [LOOKUP_UNIX_SOCKETS] = "unix_sockets", [LOOKUP_MOUNTS] = "mounts"};
     return names[kind];
 }
 
 typedef struct {
     StepKind kind;
     double seconds;
+    uint64_t until;
 } StepHeading;
+
+typedef struct {
+    Holding holding;
+    Growth growth;
+} GrowthLine;
+
+static const char *holdings(unsigned holding) {
+    static const char *const names[] = {"memory", "descriptors", "threads", NULL};
+    return names[holding];
+}
 
 // clang-format off
 #define M(...) MEMBER(Expectation, __VA_ARGS__)
 static const Member expect_members[] = {
     M(cause), M(pids), M(details), M(says), M(readings), M(also), {0}};
+#undef M
+#define M(...) MEMBER(FaultAnswer, __VA_ARGS__)
+static const Member fault_members[] = {M(causes), M(pids), M(number), {0}};
 #undef M
 #define M(...) MEMBER(Target, __VA_ARGS__)
 static const Member target_members[] = {M(kind, target_kinds), M(pid), {0}};
@@ -75,7 +91,8 @@ static const Member machine_members[] = {
 #define M(...) MEMBER(Process, __VA_ARGS__)
 static const Member process_members[] = {
     M(pid), M(comm), M(parent), M(cgroups), M(is_kernel), M(is_target), M(is_ours), M(is_present),
-    M(is_zombie), M(nice), M(thread_count), M(rss), M(network), M(done[WORK_USER]),
+    M(is_zombie), M(is_stopped), M(is_dependency),
+    M(nice), M(thread_count), M(rss), M(network), M(done[WORK_USER]),
     M(done[WORK_SYSTEM]), M(done[WORK_OF_CHILDREN]), M(done[WORK_OF_CHILDREN_SYSTEM]),
     M(done[WORK_WAITING]), M(done[WORK_MAJOR_FAULTS]), M(done[WORK_READS]), M(done[WORK_WRITES]),
     M(done[WORK_BYTES_READ]), M(done[WORK_BYTES_WRITTEN]), M(done[WORK_DISK_READ]),
@@ -88,7 +105,7 @@ static const Member hottest_members[] = {M(tid), M(running), M(waiting), M(secon
 static const Member network_members[] = {
     M(id), M(pid), M(has_target), M(first_seen), M(last_seen), M(count[TRAFFIC_SENT]),
     M(count[TRAFFIC_RECEIVED]), M(count[TRAFFIC_RESENT]), M(count[TRAFFIC_OVERFLOWS]),
-    M(count[TRAFFIC_DATAGRAMS_DROPPED]), {0}};
+    M(count[TRAFFIC_DATAGRAMS_DROPPED]), M(count[TRAFFIC_FAILED_CONNECTS]), {0}};
 #undef M
 #define M(...) MEMBER(UseRow, __VA_ARGS__)
 static const Member counter_members[] = {
@@ -100,24 +117,39 @@ static const Member counter_members[] = {
 static const Member victim_members[] = {M(pid), M(comm), M(rss), M(is_by_cgroup), {0}};
 #undef M
 #define M(...) MEMBER(StepHeading, __VA_ARGS__)
-static const Member step_members[] = {M(kind, step_kinds), M(seconds), {0}};
+static const Member step_members[] = {M(kind, step_kinds), M(seconds), M(until), {0}};
 #undef M
 #define M(...) MEMBER(StepRow, __VA_ARGS__)
 static const Member row_members[] = {
     M(pid), M(tid), M(comm), M(call), M(op), M(place), M(lport), M(rport), M(error),
     M(is_uninterruptible), M(count), M(threads), M(rate), M(throughput), M(span), M(longest),
-    M(stack), {0}};
+    M(peer_pid), M(failures), M(function), M(stack), {0}};
+#undef M
+#define M(...) MEMBER(TimeSpan, __VA_ARGS__)
+static const Member span_members[] = {
+    M(pid), M(tid), M(comm), M(began), M(turned), M(until), M(is_unfinished), M(on), M(object),
+    M(role), M(id), M(port), M(peer_pid), M(running), M(runnable), M(owing), M(wakeups), M(is_owed),
+    M(is_sending), M(call), M(symbol), M(peer), M(rival), M(peer_tid), M(rival_pid), M(stack),
+    M(connection), M(number), M(sends), M(first_tid), {0}};
+#undef M
+#define M(...) MEMBER(GrowthLine, __VA_ARGS__)
+static const Member growth_members[] = {
+    M(holding, holdings), M(growth.seconds), M(growth.latest), M(growth.rate), M(growth.early_rate),
+    M(growth.late_rate), M(growth.rising), M(growth.fallen), {0}};
+#undef M
+#define M(...) MEMBER(Period, __VA_ARGS__)
+static const Member compiling_members[] = {M(from), M(until), {0}};
 #undef M
 #define M(...) MEMBER(Lookup, __VA_ARGS__)
 static const Member lookup_members[] = {
-    M(key.kind, lookup_kinds), M(key.id), M(number), M(name), M(cpus), {0}};
+    M(key.kind, lookup_kinds), M(key.id), M(number), M(cpus), {0}};
 #undef M
 #define M(...) MEMBER(Descriptor, __VA_ARGS__)
-static const Member file_members[] = {M(number), M(socket), M(path), M(flags), M(device), {0}};
+static const Member file_members[] = {M(number), M(socket), M(pipe), M(path), M(flags), M(device), {0}};
 #undef M
 #define M(...) MEMBER(Socket, __VA_ARGS__)
 static const Member socket_members[] = {
-    M(inode), M(is_listening), M(is_established), M(is_client), M(is_local), M(lport), M(raddr),
+    M(inode), M(is_listening), M(is_established), M(is_client), M(is_local), M(laddr), M(lport), M(raddr),
     M(rport), M(queued), M(backlog), M(drops), M(sent), M(resent), M(rtt), M(since_sending),
     M(is_unanswered), {0}};
 #undef M
@@ -128,16 +160,21 @@ static const Member mount_members[] = {M(path), M(device), {0}};
 
 typedef enum {
     LINE_EXPECT,
+    LINE_FAULT,
     LINE_TARGET,
     LINE_MACHINE,
     LINE_PROCESS,
     LINE_HOTTEST,
+    LINE_GROWTH,
+    LINE_COMPILING,
     LINE_NETWORK,
     LINE_COUNTER,
     LINE_VICTIM,
     LINE_STEP,
     LINE_ROW,
     LINE_SECOND_ROW,
+    LINE_SPAN,
+    LINE_STACK,
     LINE_LOOKUP,
     LINE_FILE,
     LINE_SOCKET,
@@ -146,7 +183,8 @@ typedef enum {
 } LineKind;
 
 static const Snapshot default_snapshot = {.target_flags = "", .processes.seconds = 1};
-static const StepRow default_row = {.comm = "", .call = "", .op = "", .place = "", .error = ""};
+static const StepRow default_row = {
+    .comm = "", .call = "", .op = "", .place = "", .error = "", .function = ""};
 
 #define DEFAULTS(T, ...)                                                                           \
     sizeof(T), &(const T) {                                                                        \
@@ -163,12 +201,16 @@ static const struct {
     LineKind parent; // the kind of line that it adds to, or LINE_EXPECT for none
 } kinds[LINE_KIND_COUNT] = {
     [LINE_EXPECT] = {"expect", expect_members, DEFAULTS(Expectation, .cause = NULL)},
+    [LINE_FAULT] = {"fault", fault_members, DEFAULTS(FaultAnswer, .number = 0)},
     [LINE_TARGET] = {"target", target_members, DEFAULTS(Target, .description = "the target")},
     [LINE_MACHINE] = {"machine", machine_members, sizeof(Snapshot), .defaults = &default_snapshot},
     [LINE_PROCESS] = {"process", process_members,
                       DEFAULTS(Process, .comm = "", .cgroups = "0::/\n", .is_present = true,
                                .thread_count = 1)},
     [LINE_HOTTEST] = {"hottest", hottest_members, DEFAULTS(Thread, .seconds = 1), LINE_PROCESS},
+    [LINE_GROWTH] = {"growth", growth_members, DEFAULTS(GrowthLine, .holding = HOLDING_MEMORY),
+                     LINE_PROCESS},
+    [LINE_COMPILING] = {"compiling", compiling_members, DEFAULTS(Period, .from = 0)},
     [LINE_NETWORK] = {"network", network_members,
                       DEFAULTS(Network, .last_seen = NANOSECONDS_PER_SECOND)},
     [LINE_COUNTER] = {"counter", counter_members,
@@ -177,9 +219,12 @@ static const struct {
     [LINE_STEP] = {"step", step_members, DEFAULTS(StepHeading, .kind = STEP_COUNT, .seconds = 1)},
     [LINE_ROW] = {"row", row_members, sizeof(StepRow), &default_row, LINE_STEP},
     [LINE_SECOND_ROW] = {"second_row", row_members, sizeof(StepRow), &default_row, LINE_STEP},
+    [LINE_SPAN] = {"span", span_members, DEFAULTS(TimeSpan, EMPTY_SPAN), LINE_STEP},
+    [LINE_STACK] = {"stack", row_members, sizeof(StepRow), &default_row, LINE_STEP},
     [LINE_LOOKUP] = {"lookup", lookup_members, DEFAULTS(Lookup, .key.kind = NO_LOOKUP)},
     [LINE_FILE] = {"file", file_members, DEFAULTS(Descriptor, .path = ""), LINE_LOOKUP},
-    [LINE_SOCKET] = {"socket", socket_members, DEFAULTS(Socket, .raddr = ""), LINE_LOOKUP},
+    [LINE_SOCKET] = {"socket", socket_members, DEFAULTS(Socket, .laddr = "", .raddr = ""),
+                     LINE_LOOKUP},
     [LINE_MOUNT] = {"mount", mount_members, DEFAULTS(Mount, .path = ""), LINE_LOOKUP},
 };
 
@@ -263,9 +308,11 @@ static void write_step(Text *text, StepKind kind, const StepResult *result) {
     StepRows rows = result->rows[0];
     if (steps[kind].only_adds_a_stack && rows.count > STACKS_KEPT)
         rows.count = STACKS_KEPT;
-    write_line(text, LINE_STEP, &(StepHeading){kind, result->seconds});
+    write_line(text, LINE_STEP, &(StepHeading){kind, result->seconds, result->until});
     write_lines(text, LINE_ROW, &rows);
     write_lines(text, LINE_SECOND_ROW, &result->rows[1]);
+    write_lines(text, LINE_STACK, &result->stacks);
+    write_lines(text, LINE_SPAN, &result->spans);
 }
 
 const char *snapshot_format(Arena *arena, const Snapshot *snapshot) {
@@ -277,7 +324,12 @@ const char *snapshot_format(Arena *arena, const Snapshot *snapshot) {
             write_line(&text, LINE_PROCESS, *process);
         if ((*process)->hottest)
             write_line(&text, LINE_HOTTEST, (*process)->hottest);
+        for (Holding holding = 0; is_relevant(snapshot, *process) && holding < HOLDING_COUNT;
+             holding++)
+            if ((*process)->growth[holding].seconds > 0)
+                write_line(&text, LINE_GROWTH, &(GrowthLine){holding, (*process)->growth[holding]});
     }
+    write_lines(&text, LINE_COMPILING, &snapshot->compiling);
     write_lines(&text, LINE_NETWORK, &snapshot->networks);
     write_lines(&text, LINE_COUNTER, &snapshot->counters);
     write_lines(&text, LINE_VICTIM, &snapshot->victims);
@@ -377,6 +429,9 @@ static void add_item(Parser *parser, LineKind kind, void *item) {
     Process *process = parser->last[LINE_PROCESS];
     Lookup *lookup = parser->last[LINE_LOOKUP];
     switch (kind) {
+    case LINE_FAULT:
+        vec_push(arena, &parser->file->answers, *(FaultAnswer *)item);
+        break;
     case LINE_TARGET:
         snapshot->target = snapshot->processes.target = item;
         break;
@@ -386,6 +441,18 @@ static void add_item(Parser *parser, LineKind kind, void *item) {
         break;
     case LINE_HOTTEST:
         process->hottest = item;
+        break;
+    case LINE_GROWTH:
+        process->growth[((GrowthLine *)item)->holding] = ((GrowthLine *)item)->growth;
+        break;
+    case LINE_COMPILING:
+        vec_push(arena, &snapshot->compiling, *(Period *)item);
+        break;
+    case LINE_SPAN:
+        vec_push(arena, &snapshot->step_results[step->kind].spans, *(TimeSpan *)item);
+        break;
+    case LINE_STACK:
+        vec_push(arena, &snapshot->step_results[step->kind].stacks, *(StepRow *)item);
         break;
     case LINE_NETWORK:
         vec_push(arena, &snapshot->networks, *(Network *)item);
@@ -400,8 +467,10 @@ static void add_item(Parser *parser, LineKind kind, void *item) {
         if (step->kind == STEP_COUNT)
             parser->error = "a step needs a kind";
         else
-            snapshot->step_results[step->kind] = (StepResult){
-                .seconds = step->seconds, .queries = {"its first query", "its second"}};
+            snapshot->step_results[step->kind] =
+                (StepResult){.seconds = step->seconds,
+                             .until = step->until,
+                             .queries = {"its first query", "its second"}};
         break;
     case LINE_ROW:
     case LINE_SECOND_ROW:
@@ -467,4 +536,17 @@ SnapshotFile *snapshot_parse(Arena *arena, const char *text) {
             file->error = arena_printf(arena, "line %d: %s", number, parser.error);
     }
     return file;
+}
+
+// zlib reads a file that is not compressed as it is.
+SnapshotFile *snapshot_read(Arena *arena, const char *path) {
+    gzFile file = gzopen(path, "r");
+    if (!file)
+        return arena_make(arena, SnapshotFile, .error = "it cannot be read");
+    Text text = {0};
+    char bytes[BUFSIZ];
+    for (int length; (length = gzread(file, bytes, sizeof bytes)) > 0;)
+        text_append(&text, bytes, (size_t)length);
+    gzclose(file);
+    return snapshot_parse(arena, text_finish(&text, arena));
 }

@@ -14,12 +14,20 @@ typedef struct {
     Strings also;      // the other causes that may be reported
 } Expectation;
 
+// An accepted answer to one of the faults of a case in cases/.
+typedef struct {
+    Strings causes, pids;
+    int number; // of the fault
+} FaultAnswer;
+
 typedef struct {
     Snapshot snapshot;
     Expectation expected;
-    const char *error; // null if the text was understood
+    VEC(FaultAnswer) answers; // where there is no `expected`
+    const char *error;        // null if the text was understood
 } SnapshotFile;
 
 SnapshotFile *snapshot_parse(Arena *arena, const char *text);
 // Leaves out what no verdict rests on: idle kernel threads, histograms and the lighter stacks.
 const char *snapshot_format(Arena *arena, const Snapshot *snapshot);
+SnapshotFile *snapshot_read(Arena *arena, const char *path);

@@ -10,18 +10,12 @@
 #include "tests/tools/why/snapshot_file.h"
 #include "tools/why/rules.h"
 
-// A snapshot that is larger holds more than its fault.
-enum { LARGEST_SNAPSHOT = 32 << 10 };
-
 static Arena arena;
 static glob_t paths;
 
 static const SnapshotFile *read_snapshot(const char *path) {
-    Text text = {0};
-    if (!text_read_file(&text, path, LARGEST_SNAPSHOT))
-        fail_msg("%s cannot be read, or is too large", path);
-    const SnapshotFile *file = snapshot_parse(&arena, text_finish(&text, &arena));
-    if (file->error || !file->expected.cause)
+    const SnapshotFile *file = snapshot_read(&arena, path);
+    if (file->error || !(file->expected.cause || file->answers.count))
         fail_msg("%s: %s", path, file->error ? file->error : "it expects no cause");
     return file;
 }
@@ -40,11 +34,31 @@ static bool has_figures(const Finding *finding) {
     return false;
 }
 
+static bool is_accepted(const SnapshotFile *file, int fault, const Finding *finding) {
+    return vec_any(answer, &file->answers,
+                   answer->number == fault && has(&answer->causes, finding->cause) &&
+                       has(&answer->pids, arena_printf(&arena, "%d", finding->pid)));
+}
+
+static void finds_each_fault(const SnapshotFile *file, const RuleResults *results) {
+    const Finding *first = results->findings.items;
+    if (!vec_any(answer, &file->answers, is_accepted(file, answer->number, first)))
+        fail_msg("the first finding is %s: %s", first->cause, first->summary);
+    assert_true(has_figures(first));
+    vec_each (answer, &file->answers)
+        if (!vec_any(finding, &results->findings, is_accepted(file, answer->number, finding)))
+            fail_msg("%s is not reported", answer->causes.items[0]);
+}
+
 static void finds_what_was_planted(void **path) {
     const SnapshotFile *file = read_snapshot(*path);
     const Expectation *expected = &file->expected;
     RuleResults results = run_rules(&file->snapshot, &arena);
     const Finding *first = results.findings.items;
+    if (file->answers.count) {
+        finds_each_fault(file, &results);
+        return;
+    }
     if (!equal(first->cause, expected->cause))
         fail_msg("the first finding is %s: %s", first->cause, first->summary);
     if (expected->pids.count ? !has(&expected->pids, arena_printf(&arena, "%d", first->pid))
@@ -76,8 +90,10 @@ static void finds_what_was_planted(void **path) {
 static void every_rule_has_a_snapshot(void **state) {
     (void)state;
     Strings expected = {0};
-    for (size_t i = 0; i < paths.gl_pathc; i++)
-        vec_push(&arena, &expected, read_snapshot(paths.gl_pathv[i])->expected.cause);
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        const Snapshot *snapshot = &read_snapshot(paths.gl_pathv[i])->snapshot;
+        vec_push(&arena, &expected, run_rules(snapshot, &arena).findings.items[0].cause);
+    }
     RuleResults results = run_rules(&snapshot_parse(&arena, "")->snapshot, &arena);
     assert_string_equal(results.findings.items[0].cause, "none");
     Strings causes = results.undecided;
@@ -105,7 +121,7 @@ static void a_mistake_in_a_snapshot_is_named(void **state) {
 
 int main(void) {
     VEC(struct CMUnitTest) tests = {0};
-    if (glob(SNAPSHOTS "/*.snapshot", 0, NULL, &paths) != 0)
+    if (glob(SNAPSHOTS "/*.snapshot*", 0, NULL, &paths) != 0)
         return 1;
     for (size_t i = 0; i < paths.gl_pathc; i++)
         vec_push(&arena, &tests,

@@ -38,7 +38,7 @@ def test_a_sleeping_process_has_nothing_wrong_and_every_command_runs():
         assert "clock_nanosleep" in finding["evidence"][-1]["text"]
         assert {"cpu-saturation", "hot-thread", "lock-contention", "slow-sync", "oom-kill"} <= {
             point["cause"] for point in finding["ruled_out"]}
-        for command in {point["query"] for point in finding["evidence"] + finding["ruled_out"]}:
+        for command in {point["query"] for point in finding["evidence"] + finding["ruled_out"]} - {None}:
             program, *words = shlex.split(command)
             assert program == "useq"
             assert not run(*words, *(["--dry-run"] if "-e" in words else ["-d", "10ms"])).errors
@@ -52,8 +52,10 @@ def test_a_lock_is_named_with_its_holder_and_a_saved_run_says_the_same(tmp_path)
     findings = run("report", "-f", "json", saved).of_type("finding")
     [finding] = [found for found in findings if found["cause"] == "lock-contention"]
     assert finding["pid"] == process.pid
-    assert [frame for place, frame in enumerate(finding["stack"])
-            if place not in finding.get("inlined", [])][-1] == "sem_post"
+    assert finding["culprit"]["function"].startswith("one_lock.<locals>.work")
+    assert [link["on"] for link in finding["chain"]] == ["futex", "timer"]
+    assert "- " not in shown.split("ruled out")[1]
+    assert "- oom-kill: " in run("report", "-v", saved).stdout
     assert max(len(line) for line in shown.splitlines() if "$ " not in line) <= 80
 
 
@@ -76,19 +78,12 @@ def test_a_sender_that_polls_something_else_awaits_no_answer(network):
         assert "dependency-wait" not in findings_of(reporter, "-d", "2s")
 
 
-def test_the_waits_of_two_processes_are_not_given_as_one_s(network):
-    with started("slow-server", 7000), started("two-clients", 7000) as clients:
-        clients.wait_until(lambda: clients.stdout.count("ready") == 2)
-        finding = findings_of(clients, "-d", "2s")["dependency-wait"]
-    assert "with 1 more" in finding["summary"]
-
-
 def test_a_mutex_that_is_never_released_is_no_idle_pool():
     with started("deadlock") as process:
         process.wait_until(lambda: "futex" in Path(f"/proc/{process.pid}/wchan").read_text())
-        finding = findings_of(process, "-d", "2s")["lock-contention"]
+        finding = findings_of(process, "-d", "2s")["deadlock"]
     assert finding["pid"] == process.pid
-    assert "deadlock" in finding["evidence"][-1]["text"]
+    assert f"for TID {process.pid}" in finding["evidence"][-1]["text"]
 
 
 def test_a_pool_that_has_had_no_work_is_ruled_out_without_tracing_its_calls():

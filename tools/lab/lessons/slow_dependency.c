@@ -1,6 +1,3 @@
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include "tools/lab/lesson.h"
 #include "tools/lab/sockets.h"
 #include "tools/lab/work.h"
@@ -29,24 +26,16 @@ static FRAME void run_storefront(const Workload *workload) {
     serve(workload, show_basket, &peers, 10 * MILLISECOND);
 }
 
-static FRAME void answer_calls(const Workload *workload, Service service, uint64_t faulty_delay) {
-    for (;;) {
-        int fd = accept(workload->services[service].listener, NULL, NULL);
-        require(fd >= 0, "accept a connection");
-        while (socket_receive(fd)) {
-            clock_nap(is_faulty(workload) ? faulty_delay : MILLISECOND);
-            socket_send(fd);
-        }
-        close(fd);
-    }
+static FRAME void look_up(const Workload *workload, void *faulty_delay) {
+    clock_nap(is_faulty(workload) ? *(const uint64_t *)faulty_delay : MILLISECOND);
 }
 
 static FRAME void run_catalog(const Workload *workload) {
-    answer_calls(workload, CATALOG, MILLISECOND);
+    socket_serve(workload, CATALOG, look_up, &(uint64_t){MILLISECOND});
 }
 
 static FRAME void run_totals(const Workload *workload) {
-    answer_calls(workload, LEDGER, 150 * MILLISECOND);
+    socket_serve(workload, LEDGER, look_up, &(uint64_t){150 * MILLISECOND});
 }
 
 const Lesson slow_dependency_lesson = {

@@ -11,6 +11,8 @@
 #define CHURN_COST 0.2
 // So many are churn even if nobody reaps them, which hides their cost.
 #define FORK_STORM_RATE 500
+// A server that starts this many does so for its requests, which wait for each.
+#define FORK_FOR_EACH_REQUEST 20
 
 static double forks_of(const RuleContext *context, const Process *process, const void *argument) {
     (void)context;
@@ -44,6 +46,17 @@ static bool are_children_idle(const Process *parent, double cost_of_each) {
     return cost_of_each <= (is_in_kernel ? MAX_CHILD_KERNEL_SHARE : MAX_IDLE_CHILD_TIME);
 }
 
+// Threads cost far less to start, and are not reaped.
+static bool is_server_forking(const RuleContext *context, const Process *parent, double forks,
+                              double cost) {
+    const Network *network = network_of_process(context, parent->pid);
+    return has_target(context->snapshot) && network && forks >= FORK_FOR_EACH_REQUEST &&
+           cost >= CHURN_COST / 4 && parent->done[WORK_OF_CHILDREN] > 0 &&
+           are_children_idle(parent, cost / forks) &&
+           vec_any(socket, tcp_sockets_in(context, network),
+                   socket->is_listening && holds_socket(context, parent, network, socket));
+}
+
 static void add_lifetime_evidence(RuleContext *context) {
     const StepResult *step_result = &context->snapshot->step_results[STEP_FORKS];
     if (!step_result->rows[1].count)
@@ -62,8 +75,8 @@ void check_process_churn(RuleContext *context) {
         context, "tracepoint:sched:sched_process_fork: rate() by pid, comm top 10");
     double all = processes->seconds > 0 ? processes->forks / processes->seconds : 0;
     ProcessGroup group = heaviest_group(context, children_of, NULL);
-    bool is_suspected =
-        all * MAX_FORK_TIME >= CHURN_COST || (all >= MIN_FORKS && group.weight >= CHURN_COST / 2);
+    bool is_suspected = all >= FORK_FOR_EACH_REQUEST || all * MAX_FORK_TIME >= CHURN_COST ||
+                        (all >= MIN_FORKS && group.weight >= CHURN_COST / 2);
     const StepRows *rows = is_suspected ? request_step(context, STEP_FORKS, 0) : NULL;
     if (rows)
         group = heaviest_group(context, forks_of, rows);
@@ -72,14 +85,15 @@ void check_process_churn(RuleContext *context) {
         rows && group.leader ? all * group.weight / rows_total(context->arena, rows).rate : all;
     double cost = group.leader ? cost_of_churn(context, group.leader, forks) : 0;
     if (!group.leader ||
-        !(forks >= FORK_STORM_RATE || (forks >= MIN_FORKS && cost >= CHURN_COST &&
-                                       are_children_idle(group.leader, cost / forks)))) {
+        !(forks >= FORK_STORM_RATE || is_server_forking(context, group.leader, forks, cost) ||
+          (forks >= MIN_FORKS && cost >= CHURN_COST &&
+           are_children_idle(group.leader, cost / forks)))) {
         rule_out(context, command,
                  "processes and threads start at %s, useq's included, and cost little to start",
                  figure(context, "forks", all, UNIT_RATE));
         return;
     }
-    if (!is_in_scope(context->snapshot, group.leader) && !is_short_of_cpu(context)) {
+    if (!is_relevant(context->snapshot, group.leader) && !is_short_of_cpu(context)) {
         rule_out(context, command, "a neighbour starts %s, but leaves the target its CPU",
                  figure(context, "forks", forks, UNIT_RATE));
         return;

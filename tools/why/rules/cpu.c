@@ -4,12 +4,8 @@
 
 // Below a tenth of one thread's time, a wait explains nobody's complaint.
 #define NOTICEABLE_WAIT 0.1
-// A thread that wants a CPU this often has no slack, whatever interrupts and a hypervisor take.
-#define HOT_DEMAND 0.8
-#define HOT_RUNNING 0.6
-// Being busy is no fault, so a hot thread gives way to anything else. With no target, more so.
-#define SEVERITY_OF_HOT_TARGET 0.35
-#define SEVERITY_OF_HOT_NON_TARGET 0.1
+// A job that keeps every CPU busy, and only itself waiting, is working as it should.
+#define OWN_LOAD 0.8
 
 static double waiting_of(const RuleContext *context, const Process *process) {
     const ProcessTable *processes = &context->snapshot->processes;
@@ -158,6 +154,24 @@ bool is_short_of_cpu(const RuleContext *context) {
     return is_starved(context, &demand);
 }
 
+static double waiting_of_kind(const RuleContext *context, const Process *like) {
+    double waiting = 0;
+    vec_each (process, &context->snapshot->processes.all)
+        if ((*process)->is_target && processes_are_alike(*process, like))
+            waiting += waiting_of(context, *process);
+    return waiting;
+}
+
+// Then the busiest process that can be seen is a victim too.
+static bool is_load_unseen(const RuleContext *context, const Demand *demand) {
+    const ProcessTable *processes = &context->snapshot->processes;
+    double seen = 0;
+    vec_each (process, &processes->all)
+        seen += cpu_of(context, *process) + process_rate(processes, *process, WORK_OF_CHILDREN);
+    return !vec_any(process, &processes->all, (*process)->is_kernel) &&
+           seen < 0.6 * cpu_usage(context)->utilization.mean * CPU_COUNT(&demand->cpus);
+}
+
 static void report_hypervisor(RuleContext *context, double steal) {
     report_cause(context, steal, 0, NULL,
                  "the hypervisor gives %s of this machine's CPU time to others",
@@ -173,14 +187,33 @@ void check_cpu_saturation(RuleContext *context) {
     const UseRow *usage = cpu_usage(context);
     Demand demand = demand_in_scope(context);
     ProcessGroup group = heaviest_group(context, demand_on_cpus, &demand.cpus);
-    if (!group.leader || !is_starved(context, &demand)) {
+    bool is_own_load = group.leader && group.leader->is_target &&
+                       waiting_of_kind(context, group.leader) >= OWN_LOAD * demand.waiting;
+    if (!group.leader || is_own_load || !is_starved(context, &demand)) {
+        note_closeness(context,
+                       is_own_load ? 0
+                                   : fmin(demand.waiting / NOTICEABLE_WAIT,
+                                          demand.waiting / demand.running /
+                                              threshold_value(THRESHOLD_CPU_WAITING)),
+                       1);
         if (reaches(usage_reading(usage, "steal"), THRESHOLD_CPU_STEAL) &&
             demand.running >= NOTICEABLE_WAIT)
             report_hypervisor(context, usage_reading(usage, "steal"));
         else
-            rule_out(context, waits, "%s waited for a CPU for %s",
+            rule_out(context, waits, "%s waited for a CPU for %s%s",
                      has_target(context->snapshot) ? "the target" : "threads",
-                     figure_of_time(context, "waiting", demand.waiting));
+                     figure_of_time(context, "waiting", demand.waiting),
+                     is_own_load && demand.waiting >= NOTICEABLE_WAIT ? ", behind its own threads"
+                                                                      : "");
+        return;
+    }
+    if (is_load_unseen(context, &demand)) {
+        report_cause(context, demand.waiting, 0, NULL,
+                     "the CPUs are taken by processes that cannot be seen from here, as in another "
+                     "container");
+        add_evidence(context, waits, "threads spent %s waiting to run, with the CPUs %s busy",
+                     figure_of_time(context, "waiting", demand.waiting),
+                     figure(context, "utilization", usage->utilization.mean, UNIT_SHARE));
         return;
     }
     double lost = demand.waiting / (demand.waiting + demand.running);
@@ -202,71 +235,4 @@ void check_cpu_saturation(RuleContext *context) {
                  figure(context, "cpu", cpu_of(context, group.leader), UNIT_SHARE),
                  figure(context, "demand", group.weight, UNIT_NONE));
     add_running_stack(context, group.leader->pid, 0);
-}
-
-// ---- hot-thread
-
-// With the time that useq itself took from it. 0 for a thread that was not there for long.
-static double thread_load_of(const RuleContext *context, const Process *process) {
-    const Thread *thread = process->hottest;
-    const ProcessTable *processes = &context->snapshot->processes;
-    return thread && thread->seconds >= processes->seconds / 2
-               ? (thread->running + thread->waiting * processes->own_share_of_waits) /
-                     thread->seconds
-               : 0;
-}
-
-static bool is_hot(const RuleContext *context, const Process *process) {
-    const Thread *thread = process->hottest;
-    return thread_load_of(context, process) >= HOT_RUNNING &&
-           (thread->running + thread->waiting) / thread->seconds >= HOT_DEMAND;
-}
-
-// Of several, the likeliest bottleneck is one that was not niced, and that has other threads to
-// hold up.
-static double bottleneck_rank(const RuleContext *context, const Process *process) {
-    double load = thread_load_of(context, process);
-    return is_hot(context, process)
-               ? load + 1 + (process->thread_count > 1) + 2 * (process->nice <= 0)
-               : load;
-}
-
-static const char *thread_name(const RuleContext *context, const Process *process) {
-    int tid = process->hottest->tid;
-    const char *name = look_up(context, LOOKUP_THREAD_NAME, tid)->name;
-    return arena_printf(context->arena, "%s (TID %d)", name ? name : process->comm, tid);
-}
-
-void check_hot_thread(RuleContext *context) {
-    const char *command = command_of_cpu_time(context);
-    const Process *worst = NULL;
-    size_t count = 0;
-    vec_each (process, &context->snapshot->processes.all) {
-        if (!is_in_scope(context->snapshot, *process))
-            continue;
-        count += is_hot(context, *process);
-        if (!worst || bottleneck_rank(context, *process) > bottleneck_rank(context, worst))
-            worst = *process;
-    }
-    double load = worst ? fmin(1, thread_load_of(context, worst)) : 0;
-    if (!count) {
-        rule_out(context, command, "the busiest thread used %s of a CPU",
-                 figure(context, "running", load, UNIT_SHARE));
-        return;
-    }
-    report_cause(context,
-                 has_target(context->snapshot) ? SEVERITY_OF_HOT_TARGET
-                                               : SEVERITY_OF_HOT_NON_TARGET,
-                 worst->pid, NULL, "one thread of %s uses %s of a CPU, and can go no faster",
-                 name_of(context, worst->pid, NULL), amount(context, load, UNIT_SHARE));
-    add_culprit(context, "thread", thread_name(context, worst));
-    add_evidence(context, command,
-                 "it ran for %s, and the whole process (threads: %s) used %s of a CPU",
-                 figure_of_time(context, "running", load),
-                 figure(context, "threads", worst->thread_count, UNIT_NONE),
-                 figure(context, "cpu", cpu_of(context, worst), UNIT_SHARE));
-    if (count > 1)
-        add_evidence(context, command, "%s processes in all have such a thread: -p asks about one",
-                     figure(context, "processes", (double)count, UNIT_NONE));
-    add_running_stack(context, worst->pid, worst->hottest->tid);
 }

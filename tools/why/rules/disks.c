@@ -263,6 +263,7 @@ void check_disk_saturation(RuleContext *context) {
     const UseRow *usage = own.count ? usage_of_disk(context, used.place) : NULL;
     // A thread also waits for requests that are not in its name: the journal's, and writeback's.
     double stuck = target_time_on_disks(context, disks);
+    note_closeness(context, used.threads, BOUND_BY_DISK);
     if (used.threads >= (usage && is_bottleneck(usage) ? HURT_BY_DISK : BOUND_BY_DISK))
         report_disk(context, fmax(used.threads, stuck), used.place, known);
     else if (fullest && stuck >= BOUND_BY_DISK)

@@ -17,8 +17,6 @@
 // Only at about one request at a time does each one's latency add up to the whole.
 #define SERIAL_DEPTH 1.5
 
-static const char *const sync_calls[] = {"fsync", "fdatasync", "sync_file_range", "msync", "syncfs",
-                                         "sync",  NULL};
 static const char *const write_calls[] = {"write",   "pwrite64", "writev",
                                           "pwritev", "pwritev2", NULL};
 
@@ -34,13 +32,13 @@ static const char *synchronous_file_of(const RuleContext *context, int pid) {
 }
 
 static bool is_sync(const RuleContext *context, const StepRow *row) {
-    return is_one_of(row->call, sync_calls) ||
+    return is_sync_call(row->call) ||
            (row->is_uninterruptible && is_one_of(row->call, write_calls) &&
             synchronous_file_of(context, row->pid));
 }
 
 static void add_sync_evidence(RuleContext *context, const StepRow *waits) {
-    const char *op = is_one_of(waits->call, sync_calls) ? "sync" : "write";
+    const char *op = is_sync_call(waits->call) ? "sync" : "write";
     const StepRows *files = request_step(context, STEP_FILES, waits->pid);
     if (equal(op, "write"))
         add_culprit(context, "file", synchronous_file_of(context, waits->pid));
@@ -94,6 +92,7 @@ void check_slow_sync(RuleContext *context) {
     StepRow worst = heaviest_process(context, &syncs);
     const char *command = command_of_step(context, STEP_WAITS, worst.pid);
     if (worst.threads < BOUND_BY_SYNCS || is_crowded_out(context, worst.pid)) {
+        note_closeness(context, worst.threads, BOUND_BY_SYNCS);
         rule_out(context, command, "syncs took %s%s",
                  figure_of_time(context, "blocked", worst.threads),
                  worst.threads < BOUND_BY_SYNCS ? "" : ", but behind a neighbour's requests");
@@ -105,7 +104,7 @@ void check_slow_sync(RuleContext *context) {
                  name_of_sum(context, &worst, &alike),
                  figure_of_time(context, "blocked", worst.threads));
     add_evidence(context, command, "threads are blocked in %s%s for %s", worst.call,
-                 is_one_of(worst.call, sync_calls) ? "" : ", with O_SYNC or O_DSYNC,",
+                 is_sync_call(worst.call) ? "" : ", with O_SYNC or O_DSYNC,",
                  figure_of_time(context, "blocked", worst.threads));
     add_sync_evidence(context, &worst);
     add_disk_evidence(context, worst.pid);

@@ -149,6 +149,7 @@ void check_limit_reached(RuleContext *context) {
     for (size_t i = 0; failures && i < failures->count; i++)
         if (!equal(failures->items[i].error, "EADDRNOTAVAIL") || failures->items[i].rate >= 10)
             vec_push(context->arena, &refused, failures->items[i]);
+    context->is_near_miss = is_near && !has_target(context->snapshot);
     if (refused.count)
         report_refusals(context, refused.items);
     else if (reached)

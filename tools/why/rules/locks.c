@@ -1,4 +1,5 @@
 // Threads that compete for a futex or for a file's lock, as against those that wait for work.
+#include "tools/why/delays/runtimes.h"
 #include "tools/why/rules.h"
 
 static const char *const futex_calls[] = {"futex", "futex_waitv", "futex_wait", NULL};
@@ -32,8 +33,7 @@ static void report_futex(RuleContext *context, const StepRows *locks, const Step
                  figure(context, "latency", row_latency(&lock), UNIT_DURATION),
                  figure_of_time(context, "blocked", lock.threads));
     if (!released.count) {
-        add_evidence(context, command,
-                     "it was not released once during the trace, as in a deadlock");
+        add_evidence(context, command, "it was not released once during the trace");
         return;
     }
     show_stack(context, &released.items[0]);
@@ -79,9 +79,11 @@ void check_lock_contention(RuleContext *context) {
     StepRow worst = {0};
     if (locks) {
         ROWS_WHERE(queues, context->arena, locks,
-                   !is_queueing_to_accept(waits, row->pid, row->threads));
+                   !is_queueing_to_accept(waits, row->pid, row->threads) &&
+                       !is_interpreter_lock(row->place));
         worst = queues.count ? rows_group(context->arena, &queues, BY_PID).items[0] : worst;
     }
+    note_closeness(context, fmax(worst.threads, file_waits.threads), BOUND_BY_WAITS);
     if (locks && worst.threads >= BOUND_BY_WAITS && worst.threads >= file_waits.threads)
         report_futex(context, locks, &worst);
     else if (file_waits.threads >= BOUND_BY_WAITS)
@@ -98,4 +100,25 @@ void check_lock_contention(RuleContext *context) {
                  figure_of_time(
                      context, "blocked",
                      fmax(file_waits.threads, sleepers.count ? sleepers.items[0].threads : 0)));
+}
+
+// Where threads serve no requests, no delay shows it.
+void check_interpreter_lock(RuleContext *context) {
+    const StepRows *locks = rows_if_run(context, STEP_LOCKS);
+    ROWS_WHERE(queues, context->arena, context->snapshot->step_results[STEP_LOCKS].rows,
+               is_interpreter_lock(row->place));
+    StepRows processes = rows_group(context->arena, &queues, BY_PID);
+    if (!locks || !processes.count || processes.items[0].threads < 2 * BOUND_BY_WAITS) {
+        note_closeness(context, processes.count ? processes.items[0].threads : 0,
+                       2 * BOUND_BY_WAITS);
+        check_delays(context);
+        return;
+    }
+    const StepRow *worst = processes.items;
+    report_cause(context, worst->threads, worst->pid, NULL,
+                 "threads of %s wait for Python's interpreter lock",
+                 name_of(context, worst->pid, NULL));
+    add_evidence(context, command_of_step(context, STEP_LOCKS, worst->pid), "they lose %s to it",
+                 figure_of_time(context, "blocked", worst->threads));
+    add_running_stack(context, worst->pid, 0);
 }

@@ -190,6 +190,8 @@ void check_memory_pressure(RuleContext *context) {
     const UseRow *usage = shortest_of_memory(context, true);
     if (!usage) {
         const UseRow *memory = snapshot_usage(context->snapshot, RESOURCE_MEMORY);
+        note_closeness(context, memory ? memory->saturation.mean : 0,
+                       threshold_value(THRESHOLD_STALLED));
         rule_out(
             context, command_of_counters(context, ALL_COUNTERS),
             "memory is %s used; time stalled: %s",

@@ -1,6 +1,4 @@
 // Connections that are turned away, and packets that are lost.
-#include <string.h>
-
 #include "runtime/use/thresholds.h"
 #include "tools/why/rules.h"
 
@@ -12,10 +10,6 @@
 
 static bool is_network_in_scope(const RuleContext *context, const Network *network) {
     return network->has_target || !has_target(context->snapshot);
-}
-
-const char *name_of_peer(const RuleContext *context, const char *address, int port) {
-    return arena_printf(context->arena, strchr(address, ':') ? "[%s]:%d" : "%s:%d", address, port);
 }
 
 // ---- listen-overflow
@@ -235,6 +229,8 @@ void check_packet_loss(RuleContext *context) {
             return;
         }
     }
+    if (!reaches(worst_share, THRESHOLD_RETRANSMIT_SHARE))
+        note_closeness(context, worst_share, threshold_value(THRESHOLD_RETRANSMIT_SHARE));
     if (!report_interface(context))
         rule_out(context, command_of_counters(context, ALL_COUNTERS),
                  "%s of segments were sent again%s",

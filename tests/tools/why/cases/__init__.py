@@ -6,7 +6,7 @@ import pkgutil
 from why.cases.model import Case
 
 THEMES = ["databases", "caches", "runtimes", "dependencies", "processes", "resources", "mixed",
-          "machine", "healthy"]
+          "machine", "healthy", "designed", "designed_healthy"]
 
 
 def all_cases() -> list[Case]:

@@ -15,7 +15,7 @@ CAUSES = """oom-kill disk-errors limit-reached memory-pressure cpu-throttling li
     packet-loss process-churn slow-sync small-io disk-saturation cpu-saturation lock-contention
     hot-thread dependency-wait pool-exhausted deadlock interpreter-lock gc-pause slow-dns
     slow-statement database-lock back-pressure stopped delayed-ack retry-storm busy-polling
-    memory-leak descriptor-leak stall""".split()
+    memory-leak descriptor-leak thread-leak stall""".split()
 
 RIGHT = "right"
 ONE_OF_TWO = "one fault of two"
@@ -55,6 +55,10 @@ class Blame:
                     pids |= suspect()
                 else:
                     pids |= {suspect} if isinstance(suspect, int) else family(pid_of(suspect))
+
+    @property
+    def answers(self) -> list[tuple[list[str], set[int]]]:
+        return [(causes, pids) for causes, _, pids in self._answers]
 
     def has_culprit(self, finding: Finding) -> bool:
         return any(finding.get("pid") in pids for _, _, pids in self._answers)

@@ -1,0 +1,15 @@
+// The stretches of time in which the target, or whoever it serves, was kept waiting.
+#pragma once
+
+#include "tools/why/delays/span_index.h"
+
+typedef struct {
+    // A slow exchange, as a server or as a client; a period whose wait was owed; or the first
+    // period of a long stretch of work in a loop that is otherwise idle.
+    const TimeSpan *span;
+    uint64_t from, until;
+} Episode;
+
+typedef VEC(Episode) Episodes;
+
+Episodes find_episodes(const SpanIndex *index);
