@@ -28,21 +28,30 @@ static Service service_meant(const Session *session, const char *word) {
     return service;
 }
 
-// A lesson's name stands for its cause, and so does a part that only one cause has.
-static const char *cause_meant(const char *words) {
+// Of the causes that have a part, one that a lesson has is likelier, and then one that it starts.
+static int likeness(const char *cause, const char *part) {
     enum { SHORTEST_PART = 4 };
+    if (strlen(part) < SHORTEST_PART || !strstr(cause, part))
+        return 0;
+    const Lesson *const *lesson = lessons;
+    while (*lesson && !equal((*lesson)->cause, cause))
+        lesson++;
+    return 1 + 2 * (*lesson != NULL) + starts_with(cause, part) + 4 * equal(cause, part);
+}
+
+// A lesson's name stands for its cause, and so does a part that fits one cause best.
+static const char *cause_meant(const char *words) {
     Suggestion suggestion = {.word = words};
     const char *holder = NULL;
-    size_t holders = 0;
+    int best = 0;
     for (size_t i = 0; i < NO_CAUSE; i++) {
         suggestion_offer(&suggestion, cause_names[i]);
-        if (strlen(words) >= SHORTEST_PART && strstr(cause_names[i], words)) {
-            holder = cause_names[i];
-            holders++;
-        }
+        int like = likeness(cause_names[i], words);
+        holder = like > best ? cause_names[i] : like == best ? NULL : holder;
+        best = like > best ? like : best;
     }
-    if (holders)
-        return holders == 1 ? holder : NULL;
+    if (best)
+        return holder;
     for (const Lesson *const *lesson = lessons; *lesson; lesson++) {
         if (equal((*lesson)->name, words))
             return (*lesson)->cause;

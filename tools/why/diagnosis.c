@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "host/kernel/machine.h"
@@ -15,6 +14,7 @@
 #include "runtime/use/use.h"
 #include "tools/why/holders.h"
 #include "tools/why/step_run.h"
+#include "tools/why/step_scope.h"
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
 #define LONGEST_SWEEP NANOSECONDS_PER_SECOND
@@ -27,11 +27,10 @@
 #define SLOW_COMPILE (2500 * MILLISECOND)
 // With -d, they get that much CPU time in all, or this if it is more.
 #define LEAST_COMPILE_ALLOWANCE (8 * NANOSECONDS_PER_SECOND)
+// The step that names requests takes twice as long to compile, and is of no use with less left.
+#define TIME_TO_NAME_REQUESTS (4 * NANOSECONDS_PER_SECOND)
 // Long enough to tell a process that is busy in the kernel.
 #define FIRST_LOOK (200 * MILLISECOND)
-#define BUSY_IN_KERNEL 0.25
-#define IDLE_OVERHEAD 0.15
-#define IDLE_OVERHEAD_FOR_EACH_CPU 0.02
 
 enum {
     SWEEP_PERCENT = 15,
@@ -148,64 +147,6 @@ static void watch_until(Diagnosis *diagnosis, uint64_t time) {
     scan_processes(diagnosis);
 }
 
-// An orphan is nobody's descendant any more, so it is listed.
-static Target set_so_far(const Diagnosis *diagnosis, bool follows) {
-    const Target *target = diagnosis->snapshot.target;
-    Target set = {TARGET_SET, .description = "", .groups = target->groups};
-    vec_each (pid, &target->pids)
-        vec_push(diagnosis->arena, &set.pids, *pid);
-    vec_each (process, &diagnosis->snapshot.processes.all)
-        if ((*process)->is_present &&
-            (follows ? is_relevant(&diagnosis->snapshot, *process) : (*process)->is_in_family))
-            vec_push(diagnosis->arena, &set.pids, (*process)->pid);
-    return set;
-}
-
-static Target scope_of(const Diagnosis *diagnosis, StepKind step, const StepRequest *request) {
-    const Snapshot *snapshot = &diagnosis->snapshot;
-    Pids pids = {0};
-    if (steps[step].sees_neighbours)
-        return (Target){0};
-    if (steps[step].sets_uprobes)
-        return (Target){TARGET_PROCESS, .description = "", .pid = request->suspects.items[0],
-                        .other_pids = request->suspects.items};
-    // Only a list of processes can grow to take in what the target depends on.
-    bool follows = strstr(steps[step].program, "__dependency");
-    bool has_members =
-        vec_any(each, &snapshot->processes.all, (*each)->is_target && (*each)->is_present);
-    if (snapshot->target->kind == TARGET_CGROUP && !(follows && has_members))
-        return *snapshot->target;
-    if (snapshot->target->kind == TARGET_SET)
-        return set_so_far(diagnosis, follows);
-    if (has_target(snapshot)) {
-        if (snapshot->target->pid)
-            vec_push(diagnosis->arena, &pids, snapshot->target->pid);
-        vec_each (process, &snapshot->processes.all)
-            if ((*process)->is_present &&
-                (follows ? is_relevant(snapshot, *process) : (*process)->is_target))
-                vec_push(diagnosis->arena, &pids, (*process)->pid);
-    } else if (steps[step].is_for_suspects) {
-        pids = request->suspects;
-    }
-    if (!pids.count)
-        return (Target){0};
-    return (Target){TARGET_PROCESS, .description = "", .pid = pids.items[0],
-                    .other_pids = pids.items + 1, .other_pid_count = pids.count - 1};
-}
-
-// A process that is nearly idle loses nothing to probes. The cost is then the little that they add
-// to every system call of the machine, of which a larger machine makes more.
-static double allowed_overhead(const Diagnosis *diagnosis, StepKind step) {
-    const Snapshot *snapshot = &diagnosis->snapshot;
-    bool is_busy =
-        vec_any(process, &snapshot->processes.all,
-                is_relevant(snapshot, *process) && !(*process)->is_kernel &&
-                    process_rate(&snapshot->processes, *process, WORK_SYSTEM) >= BUSY_IN_KERNEL);
-    return steps[step].lasts && !is_busy
-               ? fmax(IDLE_OVERHEAD, IDLE_OVERHEAD_FOR_EACH_CPU * get_nprocs())
-               : steps[step].max_overhead;
-}
-
 // False if there are none to start.
 static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     uint64_t shortest = clock_earlier(SHORTEST_STEP, percent_of_run(diagnosis, ROUND_PERCENT));
@@ -213,13 +154,15 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     Text shown = {0};
     for (StepKind step = 0; step < STEP_COUNT && !diagnosis->missing_capabilities; step++) {
         bool must_run = !steps[step].only_adds_a_stack && diagnosis->rounds < DECIDING_ROUNDS;
-        if (steps[step].lasts && diagnosis->is_slow)
+        if (step == STEP_REQUESTS &&
+            (diagnosis->is_slow || clock_now() + TIME_TO_NAME_REQUESTS > diagnosis->deadline))
             continue;
         if (!requests[step].is_wanted || diagnosis->was_tried[step] || !(has_time || must_run))
             continue;
         diagnosis->was_tried[step] = true;
-        Target scope = scope_of(diagnosis, step, &requests[step]);
-        if (step_start(&diagnosis->runs[step], step, &scope, allowed_overhead(diagnosis, step)))
+        Target scope = scope_of_step(&diagnosis->snapshot, step, &requests[step]);
+        if (step_start(&diagnosis->runs[step], step, &scope,
+                       overhead_allowed_to(&diagnosis->snapshot, step)))
             text_printf(&shown, "%s%s", shown.length ? ", " : "Tracing ", steps[step].shows);
         else
             diagnosis->snapshot.step_results[step].problem =

@@ -52,7 +52,7 @@ static Holders servers_of(const RuleContext *context, const Network *own, const 
     return holders;
 }
 
-static Holders holders_of_socket(const RuleContext *context, const TimeSpan *wait) {
+static Holders holders_of_socket(const RuleContext *context, const TracedSpan *wait) {
     const Network *network = network_of_process(context, wait->pid);
     if (!network)
         network = network_of_process(context, context->snapshot->processes.own_pid);
@@ -80,7 +80,7 @@ static bool are_related(const Process *process, const Process *other) {
 }
 
 // A pipe is nearly always between relatives, which spares reading every process's descriptors.
-static Pids other_ends_of_pipe(const RuleContext *context, const TimeSpan *wait) {
+static Pids other_ends_of_pipe(const RuleContext *context, const TracedSpan *wait) {
     const ProcessTable *processes = &context->snapshot->processes;
     const Process *waiter = process_table_find(processes, wait->pid);
     Pids pids = {0};
@@ -98,7 +98,7 @@ static Pids other_ends_of_pipe(const RuleContext *context, const TimeSpan *wait)
     return pids;
 }
 
-Holders holders_of(const RuleContext *context, const TimeSpan *wait) {
+Holders holders_of(const RuleContext *context, const TracedSpan *wait) {
     Holders holders = {0};
     if (equals_one_of(wait->on, "tcp", "udp", "unix"))
         return holders_of_socket(context, wait);

@@ -10,7 +10,7 @@ typedef struct {
 } Holders;
 
 // Of a period's wait, or of a client's exchange.
-Holders holders_of(const RuleContext *context, const TimeSpan *wait);
+Holders holders_of(const RuleContext *context, const TracedSpan *wait);
 // What the target is connected to or waits for, and so on from those. It may never be woken again,
 // and then no trace would lead there.
 Pids standing_dependencies(const RuleContext *context);

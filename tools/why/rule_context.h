@@ -120,3 +120,5 @@ bool is_one_of(const char *word, const char *const *words);
 bool is_sync_call(const char *call);
 // The counters of a cgroup whose CPU quota held the process back at all, or null.
 const UseRow *quota_of(const RuleContext *context, const Process *process);
+// Whether other processes than useq want more than the CPUs on which this one may run.
+bool is_crowded_off_cpus(const RuleContext *context, const Process *process);

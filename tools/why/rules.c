@@ -97,7 +97,7 @@ typedef struct {
 typedef VEC(Judged) AllJudged;
 
 // A cause counts for as much as its worst symptom, and so comes before it. What a chain has led to
-// is known not to be the symptom of another process's trouble, unless that is a resource's.
+// is known not to be the symptom of another process's trouble, unless it only ends in a wait.
 static void inherit_severities(AllJudged *all) {
     for (Judged *each = all->items + all->count; each-- > all->items;) {
         RuleContext *context = &each->context;
@@ -105,7 +105,8 @@ static void inherit_severities(AllJudged *all) {
         vec_each (later, all)
             if (context->severity > 0 && rules[each->cause].symptoms & AS(later->cause) &&
                 (context->finding.pid == later->context.finding.pid ||
-                 (spreads && (!later->context.is_from_chain || later->cause == CPU_SATURATION))))
+                 (spreads && (!later->context.is_from_chain || later->cause == CPU_SATURATION ||
+                              later->cause == DEPENDENCY_WAIT))))
                 context->severity = fmax(context->severity, later->context.severity);
     }
 }
@@ -139,12 +140,13 @@ static bool is_aside(const RuleResults *results, const Judged *judged) {
         process_table_find(&judged->context.snapshot->processes, judged->context.finding.pid);
     if (judged->context.is_minor &&
         vec_any(finding, &results->findings,
-                equal(finding->cause, cause_names[cause]) &&
+                (equal(finding->cause, cause_names[cause]) || cause == DEPENDENCY_WAIT) &&
                     (!culprit || !culprit->is_present ||
                      vec_any(link, &finding->chain, link->pid == culprit->pid))))
         return true;
     // Requests that are stuck pile up, with all that they hold.
-    if (cause >= MEMORY_LEAK && equal(results->findings.items[0].cause, cause_names[DEADLOCK]))
+    if ((cause >= MEMORY_LEAK || cause == LOCK_CONTENTION) &&
+        equal(results->findings.items[0].cause, cause_names[DEADLOCK]))
         return true;
     return judged->context.is_from_chain &&
            (cause == HOT_THREAD || cause == DEPENDENCY_WAIT || cause == STALL ||

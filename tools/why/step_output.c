@@ -57,7 +57,7 @@ static void transfer_row(RowPipe *pipe, StepRow *row) {
     transfer_vec(pipe, &row->latency.buckets);
 }
 
-static void transfer_span(RowPipe *pipe, TimeSpan *span) {
+static void transfer_span(RowPipe *pipe, TracedSpan *span) {
     const char **strings[] = {&span->comm, &span->on,     &span->object, &span->role,
                               &span->call, &span->symbol, &span->peer,   &span->rival};
     for (size_t i = 0; i < COUNT_OF(strings); i++)

@@ -45,9 +45,9 @@ typedef struct {
     // An exchange's.
     uint64_t connection, number, sends;
     int first_tid;
-} TimeSpan;
+} TracedSpan;
 
-typedef VEC(TimeSpan) TimeSpans;
+typedef VEC(TracedSpan) TracedSpans;
 
 #define EMPTY_SPAN                                                                                 \
     .comm = "", .on = "", .object = "", .role = "", .call = "", .symbol = "", .peer = "",          \
@@ -63,7 +63,7 @@ typedef struct {
     const char *queries[MAX_QUERIES];
     StepRows rows[MAX_QUERIES];
     Indexes dependencies; // the processes that it followed the target to
-    TimeSpans spans;
+    TracedSpans spans;
     StepRows stacks;
     uint64_t until; // when it ended, on the clock of the spans
 } StepResult;

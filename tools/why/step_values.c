@@ -160,14 +160,14 @@ static int number_of_stack(StepValues *values, Arena *scratch, const Stack *stac
     return *number;
 }
 
-// ---- TimeSpans
+// ---- TracedSpans
 
 typedef enum { AS_INT, AS_UINT64, AS_BOOL, AS_WORD } MemberKind;
 
 // clang-format off
 #define MEMBER(field, member)                                                                      \
-    {field, offsetof(TimeSpan, member),                                                                \
-     _Generic(((TimeSpan *)0)->member, int: AS_INT, uint64_t: AS_UINT64, bool: AS_BOOL, const char *: AS_WORD)}
+    {field, offsetof(TracedSpan, member),                                                                \
+     _Generic(((TracedSpan *)0)->member, int: AS_INT, uint64_t: AS_UINT64, bool: AS_BOOL, const char *: AS_WORD)}
 #define SAME(member) MEMBER(#member, member)
 
 static const struct {
@@ -202,7 +202,7 @@ static void set_member(StepValues *values, Arena *scratch, void *member, MemberK
 }
 
 size_t step_values_add_event(StepValues *values, Arena *scratch, const Event *event) {
-    TimeSpan span = {EMPTY_SPAN};
+    TracedSpan span = {EMPTY_SPAN};
     for (size_t i = 0; i < event->trace->columns.count; i++) {
         const Value *value = &event->values[i];
         if (value->kind == VALUE_STACK)

@@ -125,7 +125,7 @@ static const Member row_members[] = {
     M(is_uninterruptible), M(count), M(threads), M(rate), M(throughput), M(span), M(longest),
     M(peer_pid), M(failures), M(function), M(stack), {0}};
 #undef M
-#define M(...) MEMBER(TimeSpan, __VA_ARGS__)
+#define M(...) MEMBER(TracedSpan, __VA_ARGS__)
 static const Member span_members[] = {
     M(pid), M(tid), M(comm), M(began), M(turned), M(until), M(is_unfinished), M(on), M(object),
     M(role), M(id), M(port), M(peer_pid), M(running), M(runnable), M(owing), M(wakeups), M(is_owed),
@@ -219,7 +219,7 @@ static const struct {
     [LINE_STEP] = {"step", step_members, DEFAULTS(StepHeading, .kind = STEP_COUNT, .seconds = 1)},
     [LINE_ROW] = {"row", row_members, sizeof(StepRow), &default_row, LINE_STEP},
     [LINE_SECOND_ROW] = {"second_row", row_members, sizeof(StepRow), &default_row, LINE_STEP},
-    [LINE_SPAN] = {"span", span_members, DEFAULTS(TimeSpan, EMPTY_SPAN), LINE_STEP},
+    [LINE_SPAN] = {"span", span_members, DEFAULTS(TracedSpan, EMPTY_SPAN), LINE_STEP},
     [LINE_STACK] = {"stack", row_members, sizeof(StepRow), &default_row, LINE_STEP},
     [LINE_LOOKUP] = {"lookup", lookup_members, DEFAULTS(Lookup, .key.kind = NO_LOOKUP)},
     [LINE_FILE] = {"file", file_members, DEFAULTS(Descriptor, .path = ""), LINE_LOOKUP},
@@ -449,7 +449,7 @@ static void add_item(Parser *parser, LineKind kind, void *item) {
         vec_push(arena, &snapshot->compiling, *(Period *)item);
         break;
     case LINE_SPAN:
-        vec_push(arena, &snapshot->step_results[step->kind].spans, *(TimeSpan *)item);
+        vec_push(arena, &snapshot->step_results[step->kind].spans, *(TracedSpan *)item);
         break;
     case LINE_STACK:
         vec_push(arena, &snapshot->step_results[step->kind].stacks, *(StepRow *)item);

@@ -38,7 +38,8 @@ def test_a_sleeping_process_has_nothing_wrong_and_every_command_runs():
         assert "clock_nanosleep" in finding["evidence"][-1]["text"]
         assert {"cpu-saturation", "hot-thread", "lock-contention", "slow-sync", "oom-kill"} <= {
             point["cause"] for point in finding["ruled_out"]}
-        for command in {point["query"] for point in finding["evidence"] + finding["ruled_out"]} - {None}:
+        for command in {point["query"]
+                        for point in finding["evidence"] + finding["ruled_out"]} - {None}:
             program, *words = shlex.split(command)
             assert program == "useq"
             assert not run(*words, *(["--dry-run"] if "-e" in words else ["-d", "10ms"])).errors

@@ -62,7 +62,7 @@ static FRAME void run_storefront(const Workload *workload) {
 
 const Lesson deadlock_lesson = {
     .name = "deadlock",
-    .summary = "two threads wait for each other, and the rest for them",
+    .summary = "two threads wait for each other for ever",
     .symptom = "Adding to a basket times out, every time. It began all at once, the machine is "
                "idle, and a restart cures it for a while.",
     .goal = {50, 50 * MILLISECOND},

@@ -56,7 +56,7 @@ static FRAME void run_catalog(const Workload *workload) {
 
 const Lesson rare_stall_lesson = {
     .name = "rare-stall",
-    .summary = "a few requests are slow, and every average is fine",
+    .summary = "a few requests are slow, and averages are fine",
     .symptom = "Now and then a product page takes far too long. The median is as good as ever, and "
                "no dashboard shows anything.",
     .goal = {99, 50 * MILLISECOND},

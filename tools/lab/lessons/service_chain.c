@@ -39,7 +39,7 @@ static FRAME void run_ledger(const Workload *workload) {
 
 const Lesson service_chain_lesson = {
     .name = "service-chain",
-    .summary = "the slow service is two hops from the complaint",
+    .summary = "the slow service is two hops away",
     .symptom = "Offers are slow to show. The storefront's team blames the catalog, and the "
                "catalog's team has a profile to show that it is nearly idle.",
     .goal = {50, 30 * MILLISECOND},

@@ -39,7 +39,7 @@ typedef struct {
 } DelayTotal;
 
 typedef struct {
-    Walk walk;
+    WaitWalk walk;
     const Episode *episode;
     size_t number;
     double weight, time; // of an episode, where only some are walked
@@ -49,7 +49,7 @@ typedef struct {
     int parked_pid;
 } Account;
 
-const char *object_of(const RuleContext *context, const TimeSpan *span) {
+const char *object_of(const RuleContext *context, const TracedSpan *span) {
     if (span->port)
         return name_of_peer(context, span->object, span->port);
     if (*span->object)
@@ -68,28 +68,28 @@ const char *object_of(const RuleContext *context, const TimeSpan *span) {
 typedef struct {
     int pid;
     const char *on, *name;
-    const TimeSpan *object; // where there is no `name`
-} Link;
+    const TracedSpan *object; // where there is no `name`
+} DraftLink;
 
 typedef struct {
-    Link items[MAX_LINKS + 1];
+    DraftLink items[MAX_LINKS + 1];
     size_t count;
-} Links;
+} DraftLinks;
 
-static void add_hops(const SpanIndex *index, Links *links, const Hop *hop, Cause cause) {
+static void add_hops(const SpanIndex *index, DraftLinks *links, const Hop *hop, Cause cause) {
     if (!hop)
         return;
     add_hops(index, links, hop->before, cause);
-    Link link = {hop->span->pid, hop->span->on, .object = hop->span};
-    const TimeSpan *request = hop->kind == HOP_ASK ? index_request_of(index, hop->span) : NULL;
+    DraftLink link = {hop->span->pid, hop->span->on, .object = hop->span};
+    const TracedSpan *request = hop->kind == HOP_ASK ? index_request_of(index, hop->span) : NULL;
     if (hop->kind >= HOP_QUEUE)
-        link = (Link){hop->to_pid, .on = hop->kind == HOP_QUEUE ? "queue" : "pool"};
+        link = (DraftLink){hop->to_pid, .on = hop->kind == HOP_QUEUE ? "queue" : "pool"};
     else if (request && !equal(request->on, "http") && *request->object)
-        link = (Link){link.pid, request->on, .name = request->object};
+        link = (DraftLink){link.pid, request->on, .name = request->object};
     else if (is_database_lock_wait(index, hop->span))
-        link = (Link){link.pid, .on = "lock"};
+        link = (DraftLink){link.pid, .on = "lock"};
     // The threads of one queue are one link.
-    const Link *last = links->count ? &links->items[links->count - 1] : NULL;
+    const DraftLink *last = links->count ? &links->items[links->count - 1] : NULL;
     bool is_repeat = last && equal(last->on, link.on) && cause != DEADLOCK &&
                      equals_one_of(link.on, "futex", "lock", "file-lock", "queue");
     if (is_repeat && equal(link.on, "futex"))
@@ -99,28 +99,28 @@ static void add_hops(const SpanIndex *index, Links *links, const Hop *hop, Cause
         links->items[links->count++] = link;
 }
 
-static Links links_of(const SpanIndex *index, const Piece *piece, const Root *root) {
+static DraftLinks links_of(const SpanIndex *index, const TimePiece *piece, const Root *root) {
     Cause cause = root->cause;
     static const char *const ends[] = {
         [END_RUNNING] = "running", [END_RUNNABLE] = "runnable", [END_IDLE] = "idle",
         [END_NAGLE] = "nagle",     [END_OUTSIDE] = "untraced",  [END_CYCLE] = "deadlock"};
-    Links links = {0};
+    DraftLinks links = {0};
     add_hops(index, &links, piece->path, cause);
-    Link last = {piece->pid, .on = ends[piece->end]};
+    DraftLink last = {piece->pid, .on = ends[piece->end]};
     const char *function = index_stack(index, piece->span)->function;
     if (piece->end == END_WAIT)
-        last = (Link){piece->pid,
-                      is_sync_call(piece->span->call)             ? piece->span->call
-                      : is_database_lock_wait(index, piece->span) ? "lock"
-                                                                  : piece->span->on,
-                      .object = piece->span};
+        last = (DraftLink){piece->pid,
+                           is_sync_call(piece->span->call)             ? piece->span->call
+                           : is_database_lock_wait(index, piece->span) ? "lock"
+                                                                       : piece->span->on,
+                           .object = piece->span};
     if (piece->end == END_WAIT && is_sleep(index, piece->span))
-        last = (Link){piece->pid, .on = "timer"};
+        last = (DraftLink){piece->pid, .on = "timer"};
     if (root->goroutines)
-        last = (Link){piece->pid, goroutines_wait_on(root),
-                      .name = *root->goroutines->function ? root->goroutines->function : NULL};
+        last = (DraftLink){piece->pid, goroutines_wait_on(root),
+                           .name = *root->goroutines->function ? root->goroutines->function : NULL};
     else if (cause == STOPPED || cause == GC_PAUSE)
-        last = (Link){piece->pid, .on = cause == STOPPED ? "stopped" : "gc"};
+        last = (DraftLink){piece->pid, .on = cause == STOPPED ? "stopped" : "gc"};
     else if (*function &&
              (equal(last.on, "timer") || (piece->end == END_RUNNING && !*piece->span->on)))
         last.name = function;
@@ -128,7 +128,7 @@ static Links links_of(const SpanIndex *index, const Piece *piece, const Root *ro
         while (links.count && links.items[links.count - 1].pid != root->pid)
             links.count--;
         links.count -= links.count > 0;
-        last = (Link){root->pid, "child", .name = "short-lived processes"};
+        last = (DraftLink){root->pid, "child", .name = "short-lived processes"};
     }
     if (last.pid)
         links.items[links.count++] = last;
@@ -141,7 +141,7 @@ static uint64_t hash_word(uint64_t hash, const char *word) {
 }
 
 // Workers of one kind make one chain.
-static uint64_t hash_link(const Account *account, uint64_t hash, const Link *link) {
+static uint64_t hash_link(const Account *account, uint64_t hash, const DraftLink *link) {
     hash = hash_word(hash_word(hash, comm_of(account->walk.context, link->pid, NULL)), link->on);
     return link->object ? hash_word(hash, link->object->object) + (uint64_t)link->object->port
                         : hash_word(hash, link->name);
@@ -154,13 +154,13 @@ static double *time_through(Account *account, uint64_t hash) {
     return table_find(&account->links, &hash, sizeof hash);
 }
 
-static Strings cycle_of(const Walk *walk, const Piece *piece) {
+static Strings cycle_of(const WaitWalk *walk, const TimePiece *piece) {
     const RuleContext *context = walk->context;
     Strings cycle = {0};
     for (const Hop *hop = piece->path; hop; hop = hop->before) {
         if (hop->kind > HOP_WAIT)
             continue;
-        const TimeSpan *span = hop->span;
+        const TracedSpan *span = hop->span;
         const char *object = object_of(context, span);
         const char *function = index_stack(walk->index, span)->function;
         vec_push(context->arena, &cycle,
@@ -182,14 +182,14 @@ static Strings cycle_of(const Walk *walk, const Piece *piece) {
 
 typedef struct {
     Example example;
-    Links links;
+    DraftLinks links;
     double longest; // of the piece that it was made from
 } Candidate;
 
-static void add_example(Account *account, DelayTotal *total, const Piece *piece, Root root) {
+static void add_example(Account *account, DelayTotal *total, const TimePiece *piece, Root root) {
     const SpanIndex *index = account->walk.index;
     Arena *arena = account->walk.context->arena;
-    Links links = links_of(index, piece, &root);
+    DraftLinks links = links_of(index, piece, &root);
     uint64_t hash = 0;
     for (size_t i = 0; i < links.count; i++) {
         hash = hash_link(account, hash, &links.items[i]);
@@ -229,7 +229,7 @@ static DelayTotal *total_for(Account *account, Root root) {
     return total;
 }
 
-static void take_piece(void *taker, const Piece *piece) {
+static void take_piece(void *taker, const TimePiece *piece) {
     Account *account = taker;
     const Episode *episode = account->episode;
     Root root = root_of(&account->walk, episode->span, piece);
@@ -259,8 +259,8 @@ static void take_piece(void *taker, const Piece *piece) {
 }
 
 static void walk_episode(Account *account, const Episode *episode) {
-    Walk *walk = &account->walk;
-    const TimeSpan *span = episode->span;
+    WaitWalk *walk = &account->walk;
+    const TracedSpan *span = episode->span;
     account->episode = episode;
     account->number++;
     if (equal(span->role, "server"))
@@ -268,9 +268,10 @@ static void walk_episode(Account *account, const Episode *episode) {
     else if (equal(span->role, "client"))
         walk_asked(walk, NULL, span, episode->from, episode->until);
     else if (*span->role)
-        take_piece(account, &(Piece){NULL, END_NAGLE, span->peer_pid ? span->peer_pid : span->pid,
-                                     .span = span, .from = episode->from, episode->until,
-                                     (double)span_length(span)});
+        take_piece(account,
+                   &(TimePiece){NULL, END_NAGLE, span->peer_pid ? span->peer_pid : span->pid,
+                                .span = span, .from = episode->from, episode->until,
+                                (double)span_length(span)});
     else
         walk_periods(walk, NULL, index_thread(walk->index, span->tid), episode->from,
                      episode->until);
@@ -378,11 +379,11 @@ static bool is_costly(const Account *account, DelayTotal *total, double slack) {
            total->thread_time * slack >= COSTLY_SHARE * (double)(index->until - index->began);
 }
 
-static Chain chain_of(Account *account, const Links *links) {
+static Chain chain_of(Account *account, const DraftLinks *links) {
     const RuleContext *context = account->walk.context;
     Chain chain = {0};
     uint64_t hash = 0;
-    for (const Link *link = links->items; link < links->items + links->count; link++) {
+    for (const DraftLink *link = links->items; link < links->items + links->count; link++) {
         hash = hash_link(account, hash, link);
         vec_push(context->arena, &chain,
                  (ChainLink){link->pid, comm_of(context, link->pid, NULL), link->on,
@@ -394,7 +395,7 @@ static Chain chain_of(Account *account, const Links *links) {
     return chain;
 }
 
-static double requests_served_by_kind_of(const SpanIndex *index, const TimeSpan *victim) {
+static double requests_served_by_kind_of(const SpanIndex *index, const TracedSpan *victim) {
     const ProcessTable *processes = &index->snapshot->processes;
     const Process *own = process_table_find(processes, victim->pid);
     double count = 0;

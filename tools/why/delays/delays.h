@@ -6,7 +6,8 @@
 // The commonest way in which a cause held something up.
 typedef struct {
     Root root;
-    const TimeSpan *victim, *span; // where the walk began, and the period that it ended in or null
+    const TracedSpan *victim,
+        *span; // where the walk began, and the period that it ended in or null
     PieceEnd end;
     int parked_pid; // as below
     Chain chain;
@@ -36,4 +37,4 @@ typedef struct Delays {
 // Null until the threads' periods have been traced.
 const Delays *find_delays(const RuleContext *context);
 // "127.0.0.1:80", a path, or a lock's name or address. Null if a wait has none.
-const char *object_of(const RuleContext *context, const TimeSpan *span);
+const char *object_of(const RuleContext *context, const TracedSpan *span);

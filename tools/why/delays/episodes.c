@@ -26,14 +26,14 @@ static bool is_server(const SpanIndex *index, const ProcessLog *process) {
     return (double)process->served_count >= seconds_of(index) / 2;
 }
 
-static bool is_victim(const SpanIndex *index, const TimeSpan *exchange) {
+static bool is_victim(const SpanIndex *index, const TracedSpan *exchange) {
     if (span_length(exchange) < SLOW_EXCHANGE || !is_asked_about(index, exchange->pid))
         return false;
     if (equal(exchange->role, "client"))
         return !is_server(index, index_process(index, exchange->pid)) &&
                (has_target(index->snapshot) || !exchange->is_unfinished);
     // Otherwise it is reached from its client's side.
-    const TimeSpan *client = index_other_end(index, exchange, "client");
+    const TracedSpan *client = index_other_end(index, exchange, "client");
     client = client ? client : index_other_end(index, exchange, "more");
     return !equal(exchange->role, "more") && !(client && is_asked_about(index, client->pid));
 }
@@ -47,7 +47,7 @@ static bool is_in_slow_exchange(const SpanList *exchanges, uint64_t time) {
 // A lock of Python's looks like an idle worker's queue, which only the `locks` step tells
 // apart.
 static bool is_contested(const SpanIndex *index, const ThreadPeriod *period) {
-    const TimeSpan *wait = period->ending;
+    const TracedSpan *wait = period->ending;
     if (wait->is_owed)
         return true;
     if (wait->peer_tid)
@@ -68,7 +68,7 @@ static bool is_hot(const SpanIndex *index, const ThreadLog *thread) {
 }
 
 // One thread that waits for a busy one may be its logger. Several are held up by it.
-static bool queues_for_hot_thread(const SpanIndex *index, const TimeSpan *wait, Table *known) {
+static bool queues_for_hot_thread(const SpanIndex *index, const TracedSpan *wait, Table *known) {
     enum { FEWEST_WAITERS = 2, FEWEST_WAITS = 5 };
     const bool *answer = table_find(known, &wait->peer_tid, sizeof wait->peer_tid);
     if (answer)
@@ -94,11 +94,12 @@ typedef struct {
     Episodes episodes;
     bool has_server;
     Table hot_threads;
-} Search;
+} EpisodeSearch;
 
-static bool is_harmful_wait(Search *search, const ThreadLog *thread, const ThreadPeriod *period) {
+static bool is_harmful_wait(EpisodeSearch *search, const ThreadLog *thread,
+                            const ThreadPeriod *period) {
     const SpanIndex *index = search->index;
-    const TimeSpan *wait = period->span;
+    const TracedSpan *wait = period->span;
     uint64_t middle = wait->turned + (wait->until - wait->turned) / 2;
     bool has_a_target = has_target(index->snapshot);
     if (!*wait->on || is_in_slow_exchange(&thread->served, middle) ||
@@ -133,7 +134,7 @@ static bool is_paced_loop(const SpanIndex *index, const ThreadLog *thread) {
 }
 
 // Samples with no wakeup between them are one stretch of work.
-static void add_stalls(Search *search, const ThreadLog *thread) {
+static void add_stalls(EpisodeSearch *search, const ThreadLog *thread) {
     const SpanIndex *index = search->index;
     uint64_t watched = index->snapshot->step_results[STEP_EXCHANGES].until, total = 0;
     Episodes stalls = {0};
@@ -142,7 +143,7 @@ static void add_stalls(Search *search, const ThreadLog *thread) {
         while (end < thread->periods.count && !*periods[end].span->on &&
                !periods[end].span->wakeups)
             end++;
-        const TimeSpan *span = periods[first].span;
+        const TracedSpan *span = periods[first].span;
         Episode stall = {span, span->began, end > first ? periods[end - 1].span->until : 0};
         if (stall.until < stall.from + SHORTEST_STALL || is_runtime_thread(index, span) ||
             (search->has_server && (stall.until < watched || !thread->has_event_loop)))
@@ -157,7 +158,7 @@ static void add_stalls(Search *search, const ThreadLog *thread) {
 }
 
 Episodes find_episodes(const SpanIndex *index) {
-    Search search = {.index = index};
+    EpisodeSearch search = {.index = index};
     vec_each (exchange, &index->snapshot->step_results[STEP_EXCHANGES].spans)
         if (index_process(index, exchange->pid) && exchange->began <= exchange->until &&
             is_victim(index, exchange))

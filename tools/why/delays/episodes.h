@@ -6,7 +6,7 @@
 typedef struct {
     // A slow exchange, as a server or as a client; a period whose wait was owed; or the first
     // period of a long stretch of work in a loop that is otherwise idle.
-    const TimeSpan *span;
+    const TracedSpan *span;
     uint64_t from, until;
 } Episode;
 

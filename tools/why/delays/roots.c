@@ -20,16 +20,16 @@
 typedef struct {
     const RuleContext *context;
     const SpanIndex *index;
-    const TimeSpan *victim;
-    const Piece *piece;
-    const TimeSpan *serving; // what the last thread was working on, or null
+    const TracedSpan *victim;
+    const TimePiece *piece;
+    const TracedSpan *serving; // what the last thread was working on, or null
 } Clues;
 
 static const Process *process_of(const Clues *clues, int pid) {
     return process_table_find(&clues->index->snapshot->processes, pid);
 }
 
-static bool ends_in_wait(const Piece *piece, const char *on) {
+static bool ends_in_wait(const TimePiece *piece, const char *on) {
     return piece->end == END_WAIT && equal(piece->span->on, on);
 }
 
@@ -40,7 +40,7 @@ static bool ends_in_sleep(const Clues *clues) {
 // The last wait, or hop through one, for which the condition holds.
 #define find_wait(wait, piece, ...)                                                                \
     ({                                                                                             \
-        const TimeSpan *wait = (piece)->end == END_WAIT ? (piece)->span : NULL;                    \
+        const TracedSpan *wait = (piece)->end == END_WAIT ? (piece)->span : NULL;                  \
         for (const Hop *hop_ = (piece)->path; !(wait && (__VA_ARGS__)); hop_ = hop_->before) {     \
             wait = hop_ && hop_->kind == HOP_WAIT ? hop_->span : NULL;                             \
             if (!hop_)                                                                             \
@@ -50,7 +50,7 @@ static bool ends_in_sleep(const Clues *clues) {
     })
 
 // Whoever ended the wait, or failing that, whoever waited.
-static int ender_of(const Piece *piece, const TimeSpan *wait) {
+static int ender_of(const TimePiece *piece, const TracedSpan *wait) {
     const Hop *hop = path_find(each, piece->path, each->span == wait && each->to_pid);
     return hop                                                    ? hop->to_pid
            : wait->peer_pid && !starts_with(wait->call, "epoll_") ? wait->peer_pid
@@ -66,7 +66,7 @@ static bool is_stuck(const SpanIndex *index, const ThreadPeriod *period) {
 
 // Java's and Python's locks do not say who holds them. Two that are never released will have to do.
 static bool has_two_stuck_locks(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     if (!ends_in_wait(piece, "futex") || !piece->period || !is_stuck(clues->index, piece->period))
         return false;
     return vec_any(other, &piece->thread->process->threads,
@@ -76,7 +76,7 @@ static bool has_two_stuck_locks(const Clues *clues) {
 }
 
 static Root failure_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     const Process *outside = piece->end == END_OUTSIDE ? process_of(clues, piece->pid) : NULL;
     if (ends_in_wait(piece, "stopped") || (outside && outside->is_stopped))
         return (Root){.cause = STOPPED, piece->pid};
@@ -110,16 +110,17 @@ static int idle_transaction_beside(const Clues *clues, int waiter) {
     return oldest ? oldest->pid : waiter;
 }
 
-static const TimeSpan *request_of_waiter(const Clues *clues, const TimeSpan *wait) {
+static const TracedSpan *request_of_waiter(const Clues *clues, const TracedSpan *wait) {
     const ThreadLog *waiter = index_thread(clues->index, wait->tid);
-    const TimeSpan *request =
+    const TracedSpan *request =
         index_request_of(clues->index, thread_serving_at(waiter, clues->piece->from));
     const Hop *ask = path_find(hop, clues->piece->path, hop->kind == HOP_ASK);
     return request || !ask ? request : index_request_of(clues->index, ask->span);
 }
 
 static Root database_lock_in(const Clues *clues) {
-    const TimeSpan *wait = find_wait(each, clues->piece, is_database_lock_wait(clues->index, each));
+    const TracedSpan *wait =
+        find_wait(each, clues->piece, is_database_lock_wait(clues->index, each));
     if (!wait)
         return (Root){.cause = CAUSE_COUNT};
     int holder = ender_of(clues->piece, wait);
@@ -131,9 +132,9 @@ static Root database_lock_in(const Clues *clues) {
                   request_of_waiter(clues, wait)};
 }
 
-static bool is_lookup(const SpanIndex *index, const TimeSpan *span) {
+static bool is_lookup(const SpanIndex *index, const TracedSpan *span) {
     enum { DNS_PORT = 53 };
-    const TimeSpan *request = *span->role ? index_request_of(index, span) : NULL;
+    const TracedSpan *request = *span->role ? index_request_of(index, span) : NULL;
     return span->port == DNS_PORT || (request && equal(request->on, "dns")) ||
            STACK_HAS(index_stack(index, span), "getaddrinfo", "gethostbyname*");
 }
@@ -150,12 +151,13 @@ static Root slow_lookup_in(const Clues *clues) {
 }
 
 static Root shortage_of_cpu_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     const Process *own = process_of(clues, piece->pid);
     const Process *rival = process_of(clues, piece->span->rival_pid);
     if (own && quota_of(clues->context, own))
         return (Root){.cause = CPU_THROTTLING, piece->pid};
-    if (snapshot_was_compiling(clues->index->snapshot, piece->from, piece->until) ||
+    if ((snapshot_was_compiling(clues->index->snapshot, piece->from, piece->until) &&
+         !(own && is_crowded_off_cpus(clues->context, own))) ||
         (rival && rival->is_ours))
         return (Root){.cause = NO_CAUSE};
     // A service that only competes with itself is slow for what it runs.
@@ -165,7 +167,7 @@ static Root shortage_of_cpu_in(const Clues *clues) {
         .cause = is_own ? CAUSE_COUNT : CPU_SATURATION, piece->span->rival_pid, piece->span};
 }
 
-bool is_parked(const Piece *piece) {
+bool is_parked(const TimePiece *piece) {
     return piece->end == END_IDLE && piece->thread && piece->thread->process->is_go;
 }
 
@@ -216,7 +218,7 @@ static bool is_brief(const Clues *clues, int pid) {
 
 // Its work was done by a process that was started for it, and that did little else than start.
 static Root churn_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     const Hop *hop =
         path_find(each, piece->path, each->kind <= HOP_WAIT && !is_brief(clues, each->span->pid));
     bool is_waiting =
@@ -228,7 +230,7 @@ static Root churn_in(const Clues *clues) {
 }
 
 static Root named_fault_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     Root root = database_lock_in(clues);
     root = root.cause == CAUSE_COUNT ? slow_lookup_in(clues) : root;
     root = root.cause == CAUSE_COUNT ? goroutine_wait_in(clues) : root;
@@ -253,7 +255,7 @@ static Root named_fault_in(const Clues *clues) {
 
 // ---- Queues, and the ordinary work that they wait for
 
-static uint64_t service_time(const TimeSpan *served) {
+static uint64_t service_time(const TracedSpan *served) {
     return served->until - served->turned;
 }
 
@@ -279,10 +281,18 @@ static bool is_wait_for_rival(const Clues *clues, const Hop *hop) {
     const ThreadLog *waker = index_thread(index, hop->to_tid);
     if (hop->kind != HOP_WAIT || !equal(hop->span->on, "futex") || !waker)
         return false;
-    return thread_serving_at(waker, hop->span->until - MILLISECOND) != NULL;
+    if (thread_serving_at(waker, hop->span->until - MILLISECOND))
+        return true;
+    // An executor's thread, which finished the jobs of others first. One that computes is hot.
+    size_t earlier =
+        vec_bisect(each, &waker->released, (*each)->until + MILLISECOND < hop->span->until);
+    const TracedSpan *other = earlier ? waker->released.items[earlier - 1] : NULL;
+    return other && other->until > hop->span->turned && other->stack == hop->span->stack &&
+           clues->piece->end > END_RUNNABLE && hop->span->stack &&
+           (!hop->before || hop->before->kind != HOP_QUEUE);
 }
 
-static bool is_wait_in_pool(const SpanIndex *index, const TimeSpan *wait) {
+static bool is_wait_in_pool(const SpanIndex *index, const TracedSpan *wait) {
     return equal(wait->on, "futex") &&
            STACK_HAS(index_stack(index, wait), "*Semaphore.*cquire*", "*Pool.getconn*",
                      "*Pool.get_connection*", "*Pool._do_get*", "*Pool.getConnection*",
@@ -290,8 +300,8 @@ static bool is_wait_in_pool(const SpanIndex *index, const TimeSpan *wait) {
 }
 
 static Root queue_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
-    const TimeSpan *wait = find_wait(each, piece, is_interpreter_lock(each->symbol));
+    const TimePiece *piece = clues->piece;
+    const TracedSpan *wait = find_wait(each, piece, is_interpreter_lock(each->symbol));
     if (wait)
         return (Root){.cause = INTERPRETER_LOCK, wait->pid, wait};
     wait = find_wait(each, piece, is_wait_in_pool(clues->index, each));
@@ -317,10 +327,10 @@ static Root queue_in(const Clues *clues) {
 }
 
 static Root statement_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     const Hop *ask = path_find(hop, piece->path, hop->kind == HOP_ASK);
-    const TimeSpan *exchange = piece->end == END_OUTSIDE && ask ? ask->span : clues->serving;
-    const TimeSpan *request = index_request_of(clues->index, exchange);
+    const TracedSpan *exchange = piece->end == END_OUTSIDE && ask ? ask->span : clues->serving;
+    const TracedSpan *request = index_request_of(clues->index, exchange);
     const Process *process = process_of(clues, piece->pid);
     bool is_statement = request ? equals_one_of(request->on, "sql", "redis")
                                 : exchange && process && is_database(process->comm);
@@ -336,7 +346,7 @@ static Root statement_in(const Clues *clues) {
                   request};
 }
 
-static double count_of_route(const Clues *clues, const TimeSpan *request) {
+static double count_of_route(const Clues *clues, const TracedSpan *request) {
     double count = 0;
     vec_each (row, clues->index->snapshot->step_results[STEP_REQUESTS].rows)
         if (row->pid == request->pid && equal(row->op, "server") &&
@@ -346,13 +356,13 @@ static double count_of_route(const Clues *clues, const TimeSpan *request) {
 }
 
 // A poll ends when there is news, so some are short. A route that is mostly quick is no poll.
-static bool is_route_held(const Clues *clues, const TimeSpan *request) {
+static bool is_route_held(const Clues *clues, const TracedSpan *request) {
     enum { MOST_COMPARED = 500 };
     const SpanList *requests = &index_process(clues->index, request->pid)->requests;
     double slow = 0;
     bool has_long = false;
     for (size_t i = 0; i < requests->count && i < MOST_COMPARED; i++) {
-        const TimeSpan *other = requests->items[i];
+        const TracedSpan *other = requests->items[i];
         if (!equal(other->object, request->object) || !equal(other->role, "server"))
             continue;
         slow += span_length(other) >= SLOW_STATEMENT_TIME;
@@ -373,19 +383,19 @@ static bool was_held_longer(const Clues *clues) {
 }
 
 static bool is_meant_to_wait(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     const Hop *last = path_find(hop, piece->path, hop->kind == HOP_ASK || hop->span->is_owed);
-    const TimeSpan *wait = last ? last->span : clues->victim;
+    const TracedSpan *wait = last ? last->span : clues->victim;
     if (piece->end <= END_RUNNABLE || (piece->end == END_WAIT && piece->span->is_owed) ||
         path_find(hop, piece->path,
                   hop->kind == HOP_QUEUE && piece->end != END_OUTSIDE && !clues->serving))
         return false;
-    const TimeSpan *request = index_request_of(clues->index, clues->serving);
+    const TracedSpan *request = index_request_of(clues->index, clues->serving);
     if (is_long_poll(request) ||
         is_long_poll(index_request_of(clues->index, *wait->role ? wait : NULL)))
         return true;
     // A proxy passes a poll on. A request that waits for a different one is being kept waiting.
-    const TimeSpan *first =
+    const TracedSpan *first =
         equal(clues->victim->role, "server") ? index_request_of(clues->index, clues->victim) : NULL;
     // Nor did a client that gives up expect to wait.
     bool was_given_up =
@@ -402,16 +412,26 @@ static bool is_meant_to_wait(const Clues *clues) {
                      was_held_longer(clues);
 }
 
+static bool makes_tiny_calls(const Clues *clues, int pid) {
+    enum { FREQUENT_CALLS = 5000, TINY_CALL = 64 };
+    const Process *process = process_of(clues, pid);
+    const double *done = process ? process->done : NULL;
+    double calls = done ? done[WORK_READS] + done[WORK_WRITES] : 0;
+    return calls > FREQUENT_CALLS * clues->index->snapshot->processes.seconds &&
+           done[WORK_BYTES_READ] + done[WORK_BYTES_WRITTEN] < TINY_CALL * calls &&
+           2 * done[WORK_SYSTEM] > done[WORK_USER];
+}
+
 // An event loop in a call that blocks, with requests queued behind it.
 static const Hop *blocked_loop_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
+    const TimePiece *piece = clues->piece;
     for (const Hop *hop = piece->path; hop && hop->before; hop = hop->before) {
         const ThreadLog *thread = index_thread(clues->index, hop->span->tid);
         if (hop->kind > HOP_WAIT || hop->before->kind != HOP_QUEUE || !thread ||
             !thread->has_event_loop)
             continue;
         size_t place = thread_period_after(thread, piece->from + (piece->until - piece->from) / 2);
-        const TimeSpan *wait =
+        const TracedSpan *wait =
             place < thread->periods.count ? thread->periods.items[place].span : NULL;
         if (wait && *wait->on &&
             (!starts_with(wait->call, "epoll_") || is_blocking_spawn(clues->index, wait)))
@@ -421,8 +441,8 @@ static const Hop *blocked_loop_in(const Clues *clues) {
 }
 
 static Root work_in(const Clues *clues) {
-    const Piece *piece = clues->piece;
-    const TimeSpan *request = index_request_of(clues->index, clues->serving);
+    const TimePiece *piece = clues->piece;
+    const TracedSpan *request = index_request_of(clues->index, clues->serving);
     bool is_working = piece->end <= END_RUNNABLE;
     bool is_loop = piece->thread && piece->thread->has_event_loop;
     if (!*clues->victim->role && !*clues->victim->on)
@@ -433,6 +453,8 @@ static Root work_in(const Clues *clues) {
     if (is_loop && (ends_in_sleep(clues) || is_blocking_spawn(clues->index, piece->span) ||
                     (is_working && !is_usual(clues))))
         return (Root){.cause = STALL, piece->pid, .request = request};
+    if (is_working && makes_tiny_calls(clues, piece->pid))
+        return (Root){SMALL_IO, piece->pid, .request = request};
     if (is_working)
         return (Root){.cause = HOT_THREAD, piece->pid, .request = request};
     if (piece->end == END_WAIT && piece->span->is_owed &&
@@ -446,9 +468,9 @@ static Root work_in(const Clues *clues) {
                   parked_handlers(clues)};
 }
 
-static const TimeSpan *serving_in(const TimeSpan *victim, const Piece *piece) {
+static const TracedSpan *serving_in(const TracedSpan *victim, const TimePiece *piece) {
     const Hop *last = piece->path;
-    const TimeSpan *own = !last ? victim : last->kind == HOP_ASK ? last->served : NULL;
+    const TracedSpan *own = !last ? victim : last->kind == HOP_ASK ? last->served : NULL;
     if (own && equal(own->role, "server") && own->pid == piece->pid &&
         (piece->end > END_RUNNABLE || !piece->thread->has_event_loop))
         return own;
@@ -457,7 +479,7 @@ static const TimeSpan *serving_in(const TimeSpan *victim, const Piece *piece) {
                : NULL;
 }
 
-static Root cause_of(const Walk *walk, const TimeSpan *victim, const Piece *piece) {
+static Root cause_of(const WaitWalk *walk, const TracedSpan *victim, const TimePiece *piece) {
     Clues clues = {walk->context, walk->index, victim, piece, serving_in(victim, piece)};
     Root root = failure_in(&clues);
     root = root.cause == CAUSE_COUNT ? named_fault_in(&clues) : root;
@@ -484,7 +506,7 @@ static Root cause_of(const Walk *walk, const TimeSpan *victim, const Piece *piec
 }
 
 // A process that has gone cannot be mended, but the one that keeps starting its like can.
-Root root_of(const Walk *walk, const TimeSpan *victim, const Piece *piece) {
+Root root_of(const WaitWalk *walk, const TracedSpan *victim, const TimePiece *piece) {
     enum { MOST_GENERATIONS = 8 };
     const ProcessTable *processes = &walk->index->snapshot->processes;
     Root root = cause_of(walk, victim, piece);

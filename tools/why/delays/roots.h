@@ -7,14 +7,14 @@
 typedef struct {
     Cause cause;               // NO_CAUSE for a wait that is meant to be long
     int pid;                   // the culprit
-    const TimeSpan *subject;   // the lock, pipe or connection that the cause is about. May be null
-    const TimeSpan *request;   // what that was for, where it is known
+    const TracedSpan *subject; // the lock, pipe or connection that the cause is about. May be null
+    const TracedSpan *request; // what that was for, where it is known
     const StepRow *goroutines; // where they wait, if the request was parked
 } Root;
 
 // `victim` is the exchange or the period that the walk began with.
-Root root_of(const Walk *walk, const TimeSpan *victim, const Piece *piece);
+Root root_of(const WaitWalk *walk, const TracedSpan *victim, const TimePiece *piece);
 // The request was in a Go program, and no thread was working on it.
-bool is_parked(const Piece *piece);
+bool is_parked(const TimePiece *piece);
 // "mutex", "pool", "timer" or "channel".
 const char *goroutines_wait_on(const Root *root);

@@ -23,13 +23,13 @@ static bool is_python_lock(const StepRow *stack) {
     return false;
 }
 
-bool is_lock_wait(const SpanIndex *index, const TimeSpan *wait) {
+bool is_lock_wait(const SpanIndex *index, const TracedSpan *wait) {
     return equal(wait->on, "file-lock") ||
            (equal(wait->on, "futex") && !is_interpreter_lock(wait->symbol) &&
             (wait->is_owed || is_python_lock(index_stack(index, wait))));
 }
 
-bool is_database_lock_wait(const SpanIndex *index, const TimeSpan *wait) {
+bool is_database_lock_wait(const SpanIndex *index, const TracedSpan *wait) {
     return STACK_HAS(index_stack(index, wait), "ProcSleep", "lock_wait", "lock_wait(*",
                      "lock_wait_suspend_thread*", "MDL_wait::timed_wait*");
 }
@@ -44,7 +44,7 @@ static bool is_collecting_in_stripped_python(const StepRow *stack) {
                      "_Py_HandlePending");
 }
 
-bool is_collecting(const SpanIndex *index, const TimeSpan *period) {
+bool is_collecting(const SpanIndex *index, const TracedSpan *period) {
     if (*period->on)
         return equal(period->peer, "VM Thread");
     return is_collector(period->comm) ||
@@ -55,7 +55,7 @@ bool is_collecting(const SpanIndex *index, const TimeSpan *period) {
            is_collecting_in_stripped_python(index_stack(index, period));
 }
 
-bool is_runtime_thread(const SpanIndex *index, const TimeSpan *period) {
+bool is_runtime_thread(const SpanIndex *index, const TracedSpan *period) {
     return is_collector(period->comm) ||
            MATCHES(period->comm, "C? Compiler*", "VM Periodic*", "Reference Handl", "Finalizer",
                    "Service Thread", "Monitor Deflati", "Sweeper thread", "V8Worker",
@@ -69,7 +69,7 @@ bool is_database(const char *comm) {
                    "valkey-server");
 }
 
-bool is_long_poll(const TimeSpan *request) {
+bool is_long_poll(const TracedSpan *request) {
     if (request && equal(request->on, "redis"))
         return MATCHES(request->object, "BL*", "BR*", "BZ*", "XREAD*", "WAIT*", "*SUBSCRIBE");
     static const char *const words[] = {"poll",   "watch", "events", "stream",  "subscri",
@@ -80,11 +80,11 @@ bool is_long_poll(const TimeSpan *request) {
     return false;
 }
 
-bool is_sleep(const SpanIndex *index, const TimeSpan *wait) {
+bool is_sleep(const SpanIndex *index, const TracedSpan *wait) {
     return equal(wait->on, "timer") ||
            STACK_HAS(index_stack(index, wait), "java.lang.Thread.sleep*");
 }
 
-bool is_blocking_spawn(const SpanIndex *index, const TimeSpan *wait) {
+bool is_blocking_spawn(const SpanIndex *index, const TracedSpan *wait) {
     return STACK_HAS(index_stack(index, wait), "*SyncProcessRunner*");
 }

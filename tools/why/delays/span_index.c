@@ -15,13 +15,13 @@ const ProcessLog *index_process(const SpanIndex *index, int pid) {
     return table_find(&index->processes, &pid, sizeof pid);
 }
 
-static ProcessLog *process_of(SpanIndex *index, const TimeSpan *span) {
+static ProcessLog *process_of(SpanIndex *index, const TracedSpan *span) {
     void **slot = table_slot(index->arena, &index->processes, &span->pid, sizeof span->pid);
     *slot = *slot ? *slot : arena_make(index->arena, ProcessLog, .pid = span->pid);
     return *slot;
 }
 
-static ThreadLog *thread_of(SpanIndex *index, const TimeSpan *span) {
+static ThreadLog *thread_of(SpanIndex *index, const TracedSpan *span) {
     Arena *arena = index->arena;
     ProcessLog *process = process_of(index, span);
     void **slot = table_slot(arena, &index->threads_by_tid, &span->tid, sizeof span->tid);
@@ -34,8 +34,8 @@ static ThreadLog *thread_of(SpanIndex *index, const TimeSpan *span) {
 }
 
 static int ends_earlier(const void *left, const void *right) {
-    return COMPARE((*(const TimeSpan *const *)left)->until,
-                   (*(const TimeSpan *const *)right)->until);
+    return COMPARE((*(const TracedSpan *const *)left)->until,
+                   (*(const TracedSpan *const *)right)->until);
 }
 
 // Each CPU's events come in order, but not all together. One whose times are out of order is from a
@@ -54,7 +54,7 @@ static SpanList spans_of(const SpanIndex *index, StepKind step) {
     return spans;
 }
 
-const StepRow *index_stack(const SpanIndex *index, const TimeSpan *period) {
+const StepRow *index_stack(const SpanIndex *index, const TracedSpan *period) {
     static const StepRow none = {.function = ""};
     const StepRows *stacks = &index->snapshot->step_results[STEP_PERIODS].stacks;
     return period && period->stack > 0 && (size_t)period->stack <= stacks->count
@@ -69,7 +69,7 @@ bool stack_has(const StepRow *stack, const char *const *patterns) {
     return false;
 }
 
-static void add_period(SpanIndex *index, const TimeSpan *span) {
+static void add_period(SpanIndex *index, const TracedSpan *span) {
     ThreadLog *thread = thread_of(index, span);
     const StepRow *stack = index_stack(index, span);
     vec_push(index->arena, &thread->periods,
@@ -85,7 +85,7 @@ static void add_period(SpanIndex *index, const TimeSpan *span) {
     process->moves_tasks |= process->is_go || starts_with(span->comm, "tokio-");
 }
 
-static bool goes_on_as(const TimeSpan *wait, const TimeSpan *next) {
+static bool goes_on_as(const TracedSpan *wait, const TracedSpan *next) {
     return *wait->on && !wait->peer_tid && !equal(wait->on, "timer") && equal(wait->on, next->on) &&
            wait->id == next->id && wait->stack == next->stack && next->running < RETRY_TIME;
 }
@@ -103,7 +103,7 @@ static void join_retried_waits(ThreadLog *thread) {
     }
 }
 
-static void add_exchange(SpanIndex *index, const TimeSpan *span) {
+static void add_exchange(SpanIndex *index, const TracedSpan *span) {
     Arena *arena = index->arena;
     void **slot =
         table_slot(arena, &index->connections, &span->connection, sizeof span->connection);
@@ -131,6 +131,11 @@ SpanIndex *index_build(const Snapshot *snapshot, Arena *arena) {
     SpanList spans = spans_of(index, STEP_PERIODS);
     vec_each (span, &spans)
         add_period(index, *span);
+    vec_each (span, &spans) {
+        ThreadLog *waker = table_find(&index->threads_by_tid, &(*span)->peer_tid, sizeof(int));
+        if (waker && equal((*span)->on, "futex") && (*span)->pid == (*span)->peer_pid)
+            vec_push(arena, &waker->released, *span);
+    }
     vec_each (thread, &index->threads) {
         join_retried_waits(*thread);
         (*thread)->has_event_loop &= !(*thread)->process->moves_tasks;
@@ -144,15 +149,15 @@ SpanIndex *index_build(const Snapshot *snapshot, Arena *arena) {
     return index;
 }
 
-const TimeSpan *index_other_end(const SpanIndex *index, const TimeSpan *exchange,
-                                const char *role) {
+const TracedSpan *index_other_end(const SpanIndex *index, const TracedSpan *exchange,
+                                  const char *role) {
     const SpanList *spans =
         table_find(&index->connections, &exchange->connection, sizeof exchange->connection);
-    const TimeSpan *best = NULL;
+    const TracedSpan *best = NULL;
     uint64_t most = 0;
     for (size_t i = spans ? vec_bisect(each, spans, (*each)->until <= exchange->began) : 0;
          spans && i < spans->count; i++) {
-        const TimeSpan *span = spans->items[i];
+        const TracedSpan *span = spans->items[i];
         if (!equal(span->role, role))
             continue;
         if (span->began >= exchange->until)
@@ -171,12 +176,12 @@ static uint64_t distance(uint64_t left, uint64_t right) {
 
 // Names are traced for less of the run. Before and after, a request is taken to be like the others
 // of its length, if they all have one name.
-static const TimeSpan *request_like(const ProcessLog *process, const TimeSpan *exchange,
-                                    const char *role) {
+static const TracedSpan *request_like(const ProcessLog *process, const TracedSpan *exchange,
+                                      const char *role) {
     enum { MOST_COMPARED = 200 };
-    const TimeSpan *like = NULL;
+    const TracedSpan *like = NULL;
     for (size_t i = 0; i < process->requests.count && i < MOST_COMPARED; i++) {
-        const TimeSpan *request = process->requests.items[i];
+        const TracedSpan *request = process->requests.items[i];
         if (!equal(request->role, role) || request->port != exchange->port ||
             span_length(request) < span_length(exchange) / 4)
             continue;
@@ -187,16 +192,16 @@ static const TimeSpan *request_like(const ProcessLog *process, const TimeSpan *e
     return like;
 }
 
-const TimeSpan *index_request_of(const SpanIndex *index, const TimeSpan *exchange) {
+const TracedSpan *index_request_of(const SpanIndex *index, const TracedSpan *exchange) {
     const ProcessLog *process = exchange ? index_process(index, exchange->pid) : NULL;
     if (!process)
         return NULL;
     const SpanList *requests = &process->requests;
     const char *role = equal(exchange->role, "server") ? "server" : "client";
-    const TimeSpan *best = NULL;
+    const TracedSpan *best = NULL;
     for (size_t i = vec_bisect(each, requests, (*each)->until + REQUEST_SLACK < exchange->until);
          i < requests->count; i++) {
-        const TimeSpan *request = requests->items[i];
+        const TracedSpan *request = requests->items[i];
         if (request->until > exchange->until + span_length(exchange) + REQUEST_SLACK)
             break;
         if (equal(request->role, role) && request->port == exchange->port &&
@@ -210,9 +215,9 @@ const TimeSpan *index_request_of(const SpanIndex *index, const TimeSpan *exchang
     return best || was_traced ? best : request_like(process, exchange, role);
 }
 
-const TimeSpan *thread_serving_at(const ThreadLog *thread, uint64_t time) {
+const TracedSpan *thread_serving_at(const ThreadLog *thread, uint64_t time) {
     size_t place = vec_bisect(each, &thread->served, (*each)->until < time);
-    const TimeSpan *served = place < thread->served.count ? thread->served.items[place] : NULL;
+    const TracedSpan *served = place < thread->served.count ? thread->served.items[place] : NULL;
     return served && served->turned <= time ? served : NULL;
 }
 
@@ -223,7 +228,7 @@ size_t thread_period_after(const ThreadLog *thread, uint64_t time) {
 double thread_busy_time(const ThreadLog *thread, uint64_t from, uint64_t until) {
     double busy = 0;
     for (size_t i = thread_period_after(thread, from); i < thread->periods.count; i++) {
-        const TimeSpan *span = thread->periods.items[i].span;
+        const TracedSpan *span = thread->periods.items[i].span;
         if (span->began >= until)
             break;
         double common = (double)time_in_common(span->began, span->turned, from, until);
@@ -234,7 +239,7 @@ double thread_busy_time(const ThreadLog *thread, uint64_t from, uint64_t until) 
     return busy;
 }
 
-const TimeSpan *thread_sample_near(const ThreadLog *thread, size_t place) {
+const TracedSpan *thread_sample_near(const ThreadLog *thread, size_t place) {
     const ThreadPeriod *periods = thread->periods.items;
     for (size_t step = 0; step <= NEARBY_PERIODS; step++) {
         if (step <= place && !*periods[place - step].span->on)

@@ -13,25 +13,26 @@
 // A queue for a lock adds a hop for each thread in it.
 enum { MAX_HOPS = 64, MAX_CONCURRENT_ASKS = 64, NEARBY_PERIODS = 8 };
 
-static void walk_thread(Walk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
+static void walk_thread(WaitWalk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
                         uint64_t until);
 
-static Hop hop_after(const Hop *path, HopKind kind, const TimeSpan *span, int pid, int tid) {
+static Hop hop_after(const Hop *path, HopKind kind, const TracedSpan *span, int pid, int tid) {
     return (Hop){path, kind, span, pid, tid, .depth = path ? path->depth + 1 : 1};
 }
 
-static void take(const Walk *walk, Piece piece) {
+static void take(const WaitWalk *walk, TimePiece piece) {
     piece.pid = piece.thread ? piece.thread->process->pid : piece.pid;
     if (piece.time > 0)
         walk->take(walk->taker, &piece);
 }
 
-static Piece whole_piece(const Hop *path, PieceEnd end, uint64_t from, uint64_t until) {
-    return (Piece){path, end, .from = from, .until = until, .time = (double)(until - from)};
+static TimePiece whole_piece(const Hop *path, PieceEnd end, uint64_t from, uint64_t until) {
+    return (TimePiece){path, end, .from = from, .until = until, .time = (double)(until - from)};
 }
 
-static void end_outside(const Walk *walk, const Hop *path, int pid, uint64_t from, uint64_t until) {
-    Piece piece = whole_piece(path, END_OUTSIDE, from, until);
+static void end_outside(const WaitWalk *walk, const Hop *path, int pid, uint64_t from,
+                        uint64_t until) {
+    TimePiece piece = whole_piece(path, END_OUTSIDE, from, until);
     piece.pid = pid;
     take(walk, piece);
 }
@@ -40,7 +41,7 @@ static void end_outside(const Walk *walk, const Hop *path, int pid, uint64_t fro
 
 // How likely it is that a thread which does this is what others wait for.
 static double weight_of_wait(const SpanIndex *index, const ThreadLog *thread,
-                             const TimeSpan *wait) {
+                             const TracedSpan *wait) {
     bool is_on_socket = equals_one_of(wait->on, "tcp", "unix", "udp");
     if (equal(wait->on, "stopped"))
         return 3;
@@ -58,7 +59,7 @@ static double weight_of_thread(const SpanIndex *index, const ThreadLog *thread, 
                                uint64_t until) {
     double weight = thread_busy_time(thread, from, until);
     for (size_t i = thread_period_after(thread, from); i < thread->periods.count; i++) {
-        const TimeSpan *span = thread->periods.items[i].span;
+        const TracedSpan *span = thread->periods.items[i].span;
         if (span->turned >= until)
             break;
         uint64_t common = time_in_common(span->turned, span->until, from, until);
@@ -81,20 +82,20 @@ static const ThreadLog *likeliest_thread(const SpanIndex *index, const Pids *pid
     return best;
 }
 
-static const Holders *holders_for(Walk *walk, const TimeSpan *wait) {
+static const Holders *holders_for(WaitWalk *walk, const TracedSpan *wait) {
     Arena *arena = walk->context->arena;
     const Holders *holders =
-        table_find(&walk->holders, (const void *)&wait, sizeof(const TimeSpan *));
+        table_find(&walk->holders, (const void *)&wait, sizeof(const TracedSpan *));
     if (!holders) {
         Holders found = holders_of(walk->context, wait);
         holders = arena_dup(arena, &found);
-        table_put(arena, &walk->holders, (const void *)&wait, sizeof(const TimeSpan *), holders);
+        table_put(arena, &walk->holders, (const void *)&wait, sizeof(const TracedSpan *), holders);
     }
     return holders;
 }
 
 // `hop` is completed with whoever is chosen.
-static void walk_holders(Walk *walk, Hop hop, const Holders *holders, uint64_t from,
+static void walk_holders(WaitWalk *walk, Hop hop, const Holders *holders, uint64_t from,
                          uint64_t until) {
     const ThreadLog *thread = holders->tid
                                   ? index_thread(walk->index, holders->tid)
@@ -111,8 +112,8 @@ static void walk_holders(Walk *walk, Hop hop, const Holders *holders, uint64_t f
 
 // ---- Waits
 
-static const TimeSpan *exchange_waited_for(const ThreadLog *thread, const TimeSpan *wait,
-                                           uint64_t time) {
+static const TracedSpan *exchange_waited_for(const ThreadLog *thread, const TracedSpan *wait,
+                                             uint64_t time) {
     const SpanList *asked = &thread->asked;
     size_t first = vec_bisect(each, asked, (*each)->until < time);
     for (size_t i = first; i < asked->count && i < first + MAX_CONCURRENT_ASKS; i++)
@@ -122,13 +123,13 @@ static const TimeSpan *exchange_waited_for(const ThreadLog *thread, const TimeSp
 }
 
 // An event loop that awaits a reply is woken by its next client too.
-static bool is_from_client(const Walk *walk, const TimeSpan *wait) {
+static bool is_from_client(const WaitWalk *walk, const TracedSpan *wait) {
     return starts_with(wait->call, "epoll_") && wait->is_owed && !wait->is_sending &&
            !index_process(walk->index, wait->peer_pid);
 }
 
 // A thread that waits for work is woken by its next client, who is not what held this one up.
-static bool leads_to_waker(const Walk *walk, const TimeSpan *wait) {
+static bool leads_to_waker(const WaitWalk *walk, const TracedSpan *wait) {
     if (wait->is_owed || is_database_lock_wait(walk->index, wait))
         return !is_from_client(walk, wait);
     if (equal(wait->on, "poll"))
@@ -149,7 +150,7 @@ static const ThreadLog *holder_of_interpreter(const ThreadLog *waiter, uint64_t 
     return holder;
 }
 
-static void walk_interpreter_lock(const Walk *walk, Piece piece) {
+static void walk_interpreter_lock(const WaitWalk *walk, TimePiece piece) {
     const ThreadLog *holder = holder_of_interpreter(piece.thread, piece.from, piece.until);
     Hop hop =
         hop_after(piece.path, HOP_WAIT, piece.span, piece.span->pid, holder ? holder->tid : 0);
@@ -164,8 +165,8 @@ static void walk_interpreter_lock(const Walk *walk, Piece piece) {
 }
 
 // `piece` is the wait, as it stands if it leads nowhere.
-static void walk_wait(Walk *walk, Piece piece) {
-    const TimeSpan *wait = piece.span, *ending = piece.period->ending;
+static void walk_wait(WaitWalk *walk, TimePiece piece) {
+    const TracedSpan *wait = piece.span, *ending = piece.period->ending;
     uint64_t from = piece.from, until = piece.until;
     if (is_interpreter_lock(wait->symbol)) {
         walk_interpreter_lock(walk, piece);
@@ -181,9 +182,10 @@ static void walk_wait(Walk *walk, Piece piece) {
         take(walk, piece);
         return;
     }
-    const TimeSpan *asked = wait->is_owed && !wait->is_sending
-                                ? exchange_waited_for(piece.thread, wait, from + (until - from) / 2)
-                                : NULL;
+    const TracedSpan *asked =
+        wait->is_owed && !wait->is_sending
+            ? exchange_waited_for(piece.thread, wait, from + (until - from) / 2)
+            : NULL;
     const ThreadLog *waker = index_thread(walk->index, ending->peer_tid);
     Hop hop = hop_after(piece.path, HOP_WAIT, ending, ending->peer_pid, ending->peer_tid);
     if (asked && !path_find(each, piece.path, each->span == asked)) {
@@ -203,10 +205,10 @@ static void walk_wait(Walk *walk, Piece piece) {
 
 // ---- Threads
 
-static const TimeSpan *short_owed_wait_near(const ThreadLog *thread, size_t place) {
+static const TracedSpan *short_owed_wait_near(const ThreadLog *thread, size_t place) {
     for (size_t i = place > NEARBY_PERIODS ? place - NEARBY_PERIODS : 0;
          i < thread->periods.count && i <= place + NEARBY_PERIODS; i++) {
-        const TimeSpan *span = thread->periods.items[i].span;
+        const TracedSpan *span = thread->periods.items[i].span;
         if (span->is_owed && span->until - span->turned < SHORTEST_WAIT)
             return span;
     }
@@ -214,15 +216,15 @@ static const TimeSpan *short_owed_wait_near(const ThreadLog *thread, size_t plac
 }
 
 // Only the totals of a stretch are known, so a part of it has the same shares.
-static void walk_activity(const Walk *walk, Piece piece, size_t place, bool is_for_others) {
-    const TimeSpan *span = piece.span;
+static void walk_activity(const WaitWalk *walk, TimePiece piece, size_t place, bool is_for_others) {
+    const TracedSpan *span = piece.span;
     double length = (double)(span->turned - span->began), whole = piece.time;
     double known = (double)(span->running + span->runnable + span->owing);
     double scale = whole / fmax(length, known);
     const struct {
         PieceEnd end;
         double time;
-        const TimeSpan *span;
+        const TracedSpan *span;
     } parts[] = {{END_RUNNING, (double)span->running, thread_sample_near(piece.thread, place)},
                  {END_RUNNABLE, (double)span->runnable, span},
                  {END_WAIT, (double)span->owing, short_owed_wait_near(piece.thread, place)},
@@ -236,22 +238,22 @@ static void walk_activity(const Walk *walk, Piece piece, size_t place, bool is_f
     }
 }
 
-void walk_periods(Walk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
+void walk_periods(WaitWalk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
                   uint64_t until) {
     // An event loop that is mostly idle while it holds a request is working on other requests.
     bool is_for_others = thread->has_event_loop &&
                          4 * thread_busy_time(thread, from, until) < (double)(until - from);
     for (size_t i = thread_period_after(thread, from); i < thread->periods.count; i++) {
         const ThreadPeriod *period = &thread->periods.items[i];
-        const TimeSpan *span = period->span;
+        const TracedSpan *span = period->span;
         if (span->began >= until)
             break;
         const uint64_t edges[] = {span->began, span->turned, span->until};
         for (size_t part = 0; part < 2; part++) {
             uint64_t start = clock_later(from, edges[part]);
             uint64_t end = clock_earlier(until, edges[part + 1]);
-            Piece piece = {path, .thread = thread,     .span = span, .period = period, start,
-                           end,  (double)(end - start)};
+            TimePiece piece = {path, .thread = thread,     .span = span, .period = period, start,
+                               end,  (double)(end - start)};
             if (end > start)
                 part ? walk_wait(walk, piece) : walk_activity(walk, piece, i, is_for_others);
         }
@@ -259,15 +261,15 @@ void walk_periods(Walk *walk, const Hop *path, const ThreadLog *thread, uint64_t
 }
 
 // Any thread may have had the task, and if none was busy, it was parked.
-static void walk_moving_task(Walk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
-                             uint64_t until) {
+static void walk_moving_task(WaitWalk *walk, const Hop *path, const ThreadLog *thread,
+                             uint64_t from, uint64_t until) {
     enum { MAX_SLICES = 50 };
     Pids own = {&thread->process->pid, 1, 1};
     uint64_t slice = clock_later(TASK_SLICE, (until - from) / MAX_SLICES);
     for (uint64_t end; from < until; from = end) {
         end = clock_earlier(from + slice, until);
         const ThreadLog *busy = likeliest_thread(walk->index, &own, from, end, 0.4);
-        Piece parked = whole_piece(path, END_IDLE, from, end);
+        TimePiece parked = whole_piece(path, END_IDLE, from, end);
         parked.thread = thread;
         if (busy)
             walk_periods(walk, path, busy, from, end);
@@ -277,11 +279,11 @@ static void walk_moving_task(Walk *walk, const Hop *path, const ThreadLog *threa
 }
 
 // Of those that end together, the longest was the one waited for.
-static const TimeSpan *last_asked_within(const SpanList *asked, uint64_t from, uint64_t until) {
-    const TimeSpan *best = NULL;
+static const TracedSpan *last_asked_within(const SpanList *asked, uint64_t from, uint64_t until) {
+    const TracedSpan *best = NULL;
     size_t end = vec_bisect(each, asked, (*each)->until <= until);
     for (size_t i = end; i-- > 0 && end - i <= MAX_CONCURRENT_ASKS;) {
-        const TimeSpan *span = asked->items[i];
+        const TracedSpan *span = asked->items[i];
         if (span->until <= from || (best && span->until + ADJACENT < best->until))
             break;
         if (span->began + ADJACENT / 2 >= from && span->began < until &&
@@ -291,44 +293,53 @@ static const TimeSpan *last_asked_within(const SpanList *asked, uint64_t from, u
     return best;
 }
 
+// Whether a request ended on its answer, and before `time`.
+static bool is_for_other_request(const ProcessLog *process, const TracedSpan *asked,
+                                 uint64_t time) {
+    size_t ended = vec_bisect(each, &process->served, (*each)->until < asked->until);
+    return ended < process->served.count &&
+           process->served.items[ended]->until < asked->until + ADJACENT &&
+           process->served.items[ended]->until + ADJACENT < time;
+}
+
 // The exchange that freed the connection of `next`, if that was for another request.
-static const TimeSpan *rival_for_connection(const ProcessLog *process, const TimeSpan *next) {
+static const TracedSpan *rival_for_connection(const ProcessLog *process, const TracedSpan *next) {
     size_t end = vec_bisect(each, &process->asked, (*each)->until <= next->began);
     while (end-- > 0 && process->asked.items[end]->until + ADJACENT >= next->began) {
-        const TimeSpan *rival = process->asked.items[end];
-        size_t ended = vec_bisect(each, &process->served, (*each)->until < rival->until);
+        const TracedSpan *rival = process->asked.items[end];
         if (rival->connection == next->connection && rival->began < next->began &&
-            ended < process->served.count &&
-            process->served.items[ended]->until <
-                clock_earlier(rival->until + ADJACENT, next->until))
+            is_for_other_request(process, rival, next->until))
             return rival;
     }
     return NULL;
 }
 
 // An event loop waits for many replies at once, so its exchanges say more than its waits do.
-static void walk_thread(Walk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
+static void walk_thread(WaitWalk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
                         uint64_t until) {
     const ProcessLog *process = thread->process;
     bool is_shared = process->moves_tasks || thread->has_event_loop;
     if (!is_shared &&
         path_find(hop, path, hop->kind <= HOP_WAIT && hop->span->tid == thread->tid)) {
-        Piece piece = whole_piece(path, END_CYCLE, from, until);
+        TimePiece piece = whole_piece(path, END_CYCLE, from, until);
         size_t place = thread_period_after(thread, from + (until - from) / 2);
         piece.thread = thread;
         piece.period = place < thread->periods.count ? &thread->periods.items[place] : NULL;
         take(walk, piece);
         return;
     }
+    uint64_t last_moment = until;
     Hop pool;
-    const TimeSpan *rival = NULL;
+    const TracedSpan *rival = NULL;
     while (until > from && (!path || path->depth <= MAX_HOPS)) {
         const SpanList *own = process->moves_tasks ? &process->asked : &thread->asked;
-        const TimeSpan *asked = rival       ? rival
-                                : is_shared ? last_asked_within(own, from, until)
-                                            : NULL;
+        const TracedSpan *asked = rival       ? rival
+                                  : is_shared ? last_asked_within(own, from, until)
+                                              : NULL;
         asked = asked && path_find(hop, path, hop->kind == HOP_ASK && hop->span == asked) ? NULL
                                                                                           : asked;
+        if (asked && !rival && is_for_other_request(process, asked, last_moment))
+            asked = NULL;
         uint64_t answered = asked ? clock_later(from, asked->until) : from;
         if (process->moves_tasks)
             walk_moving_task(walk, path, thread, answered, until);
@@ -347,13 +358,14 @@ static void walk_thread(Walk *walk, const Hop *path, const ThreadLog *thread, ui
 
 // ---- Exchanges
 
-static void walk_if_traced(Walk *walk, const Hop *path, int tid, uint64_t from, uint64_t until) {
+static void walk_if_traced(WaitWalk *walk, const Hop *path, int tid, uint64_t from,
+                           uint64_t until) {
     const ThreadLog *thread = index_thread(walk->index, tid);
     if (thread && until > from)
         walk_thread(walk, path, thread, from, until);
 }
 
-void walk_served(Walk *walk, const Hop *path, const TimeSpan *served, uint64_t from,
+void walk_served(WaitWalk *walk, const Hop *path, const TracedSpan *served, uint64_t from,
                  uint64_t until) {
     Hop queue = hop_after(path, HOP_QUEUE, served, served->pid, served->first_tid);
     walk_if_traced(walk, &queue, served->first_tid, clock_later(from, served->began),
@@ -363,15 +375,15 @@ void walk_served(Walk *walk, const Hop *path, const TimeSpan *served, uint64_t f
 }
 
 // The thread that sent the answer, by the client's last wait for it.
-static const TimeSpan *wait_ended_by_server(const ThreadLog *client, const TimeSpan *asked) {
+static const TracedSpan *wait_ended_by_server(const ThreadLog *client, const TracedSpan *asked) {
     size_t place = thread_period_after(client, asked->until);
-    const TimeSpan *wait = place ? client->periods.items[place - 1].span : NULL;
+    const TracedSpan *wait = place ? client->periods.items[place - 1].span : NULL;
     return wait && wait->id == asked->id && wait->peer_tid && wait->until > asked->began ? wait
                                                                                          : NULL;
 }
 
 // A sender that never gets an answer may expect none. If it is held up, that shows in its waits.
-static bool is_stream(Walk *walk, const ThreadLog *client, const TimeSpan *asked) {
+static bool is_stream(WaitWalk *walk, const ThreadLog *client, const TracedSpan *asked) {
     enum { MOST_PARTS = 3 };
     return asked->is_unfinished && asked->sends > MOST_PARTS &&
            (!holders_for(walk, asked)->is_unread ||
@@ -379,18 +391,19 @@ static bool is_stream(Walk *walk, const ThreadLog *client, const TimeSpan *asked
                     period->span->is_sending && period->span->id == asked->id));
 }
 
-void walk_asked(Walk *walk, const Hop *path, const TimeSpan *asked, uint64_t from, uint64_t until) {
+void walk_asked(WaitWalk *walk, const Hop *path, const TracedSpan *asked, uint64_t from,
+                uint64_t until) {
     const SpanIndex *index = walk->index;
     const ThreadLog *client = index_thread(index, asked->tid);
-    const TimeSpan *held = index_other_end(index, asked, "nagle");
-    const TimeSpan *served = index_other_end(index, asked, "server");
-    const TimeSpan *wait = wait_ended_by_server(client, asked);
+    const TracedSpan *held = index_other_end(index, asked, "nagle");
+    const TracedSpan *served = index_other_end(index, asked, "server");
+    const TracedSpan *wait = wait_ended_by_server(client, asked);
     wait = wait && is_from_client(walk, wait) ? NULL : wait;
     if (is_stream(walk, client, asked))
         return;
     Hop hop = hop_after(path, HOP_ASK, asked, asked->peer_pid, 0);
     if (held && 2 * span_length(held) > span_length(asked)) {
-        Piece piece = whole_piece(&hop, END_NAGLE, from, until);
+        TimePiece piece = whole_piece(&hop, END_NAGLE, from, until);
         piece.pid = held->peer_pid ? held->peer_pid : held->pid;
         piece.span = held;
         take(walk, piece);

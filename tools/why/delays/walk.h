@@ -14,9 +14,9 @@ typedef enum {
 typedef struct Hop {
     const struct Hop *before;
     HopKind kind;
-    const TimeSpan *span;
-    int to_pid, to_tid;     // 0 where it is not known
-    const TimeSpan *served; // of HOP_ASK: the server's exchange, or null
+    const TracedSpan *span;
+    int to_pid, to_tid;       // 0 where it is not known
+    const TracedSpan *served; // of HOP_ASK: the server's exchange, or null
     unsigned depth;
 } Hop;
 
@@ -36,24 +36,25 @@ typedef struct {
     PieceEnd end;
     int pid;
     const ThreadLog *thread;    // may be null
-    const TimeSpan *span;       // the period, or a sample near it. May be null
+    const TracedSpan *span;     // the period, or a sample near it. May be null
     const ThreadPeriod *period; // may be null
     uint64_t from, until;
     double time; // at most from one to the other
-} Piece;
+} TimePiece;
 
 typedef struct {
     const RuleContext *context;
     const SpanIndex *index;
-    void (*take)(void *taker, const Piece *piece);
+    void (*take)(void *taker, const TimePiece *piece);
     void *taker;
     Table holders; // of each wait that has been asked about
-} Walk;
+} WaitWalk;
 
-void walk_served(Walk *walk, const Hop *path, const TimeSpan *served, uint64_t from,
+void walk_served(WaitWalk *walk, const Hop *path, const TracedSpan *served, uint64_t from,
                  uint64_t until);
-void walk_asked(Walk *walk, const Hop *path, const TimeSpan *asked, uint64_t from, uint64_t until);
-void walk_periods(Walk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
+void walk_asked(WaitWalk *walk, const Hop *path, const TracedSpan *asked, uint64_t from,
+                uint64_t until);
+void walk_periods(WaitWalk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
                   uint64_t until);
 
 // The last hop on the path for which the condition holds, or null.

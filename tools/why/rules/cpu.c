@@ -6,6 +6,8 @@
 #define NOTICEABLE_WAIT 0.1
 // A job that keeps every CPU busy, and only itself waiting, is working as it should.
 #define OWN_LOAD 0.8
+// Threads of one kind that want this many CPUs crowd others out, whatever else runs.
+#define SEEN_LOAD 1.5
 
 static double waiting_of(const RuleContext *context, const Process *process) {
     const ProcessTable *processes = &context->snapshot->processes;
@@ -31,7 +33,8 @@ const char *command_of_cpu_time(const RuleContext *context) {
 
 bool is_cgroup_in_scope(const RuleContext *context, const char *path) {
     vec_each (process, &context->snapshot->processes.all)
-        if ((*process)->is_target && process_is_in_cgroup(*process, path))
+        if (((*process)->is_target || (*process)->is_dependency) &&
+            process_is_in_cgroup(*process, path))
             return true;
     return !has_target(context->snapshot);
 }
@@ -58,7 +61,7 @@ static double cpu_in_cgroup(const RuleContext *context, const Process *process, 
 static double waiting_in_cgroup(const RuleContext *context, const char *path) {
     double waiting = 0;
     vec_each (process, &context->snapshot->processes.all)
-        if (is_in_scope(context->snapshot, *process) && process_is_in_cgroup(*process, path))
+        if (is_relevant(context->snapshot, *process) && process_is_in_cgroup(*process, path))
             waiting += waiting_of(context, *process);
     return waiting;
 }
@@ -115,24 +118,6 @@ static cpu_set_t cpus_of(const RuleContext *context, const Process *process) {
     return look_up(context, LOOKUP_AFFINITY, process->hottest->tid)->cpus;
 }
 
-// A niced process has agreed to wait, unless it is the one that was asked about.
-static Demand demand_in_scope(const RuleContext *context) {
-    Demand demand = {0};
-    vec_each (each, &context->snapshot->processes.all) {
-        const Process *process = *each;
-        if (!is_in_scope(context->snapshot, process) || !process->hottest ||
-            is_held_by_quota(context, process))
-            continue;
-        demand.running += cpu_of(context, process);
-        if (process->nice > 0 && !process->is_target)
-            continue;
-        demand.waiting += waiting_of(context, process);
-        cpu_set_t cpus = cpus_of(context, process);
-        CPU_OR(&demand.cpus, &demand.cpus, &cpus);
-    }
-    return demand;
-}
-
 // Alone, a process only competes with itself, so the measure is how many threads it keeps runnable.
 static double demand_on_cpus(const RuleContext *context, const Process *process, const void *cpus) {
     if (!process->hottest || is_held_by_quota(context, process))
@@ -140,6 +125,36 @@ static double demand_on_cpus(const RuleContext *context, const Process *process,
     cpu_set_t shared = cpus_of(context, process);
     CPU_AND(&shared, &shared, (const cpu_set_t *)cpus);
     return CPU_COUNT(&shared) ? cpu_of(context, process) + waiting_of(context, process) : 0;
+}
+
+bool is_crowded_off_cpus(const RuleContext *context, const Process *process) {
+    if (!process->hottest)
+        return false;
+    cpu_set_t cpus = cpus_of(context, process);
+    double demand = 0;
+    vec_each (other, &context->snapshot->processes.all)
+        demand += (*other)->is_ours ? 0 : demand_on_cpus(context, *other, &cpus);
+    return demand > CPU_COUNT(&cpus) * (1 + threshold_value(THRESHOLD_CPU_WAITING));
+}
+
+// A niced process has agreed to wait, unless the target waits for it. Services that call each
+// other also wait for each other's CPUs, so a dependency counts only where those are crowded.
+static Demand demand_in_scope(const RuleContext *context) {
+    Demand demand = {0};
+    vec_each (each, &context->snapshot->processes.all) {
+        const Process *process = *each;
+        if (!(is_in_scope(context->snapshot, process) ||
+              (process->is_dependency && is_crowded_off_cpus(context, process))) ||
+            !process->hottest || is_held_by_quota(context, process))
+            continue;
+        demand.running += cpu_of(context, process);
+        if (process->nice > 0 && !has_target(context->snapshot))
+            continue;
+        demand.waiting += waiting_of(context, process);
+        cpu_set_t cpus = cpus_of(context, process);
+        CPU_OR(&demand.cpus, &demand.cpus, &cpus);
+    }
+    return demand;
 }
 
 // As the counters have it, three threads on two CPUs are enough.
@@ -157,7 +172,7 @@ bool is_short_of_cpu(const RuleContext *context) {
 static double waiting_of_kind(const RuleContext *context, const Process *like) {
     double waiting = 0;
     vec_each (process, &context->snapshot->processes.all)
-        if ((*process)->is_target && processes_are_alike(*process, like))
+        if (is_relevant(context->snapshot, *process) && processes_are_alike(*process, like))
             waiting += waiting_of(context, *process);
     return waiting;
 }
@@ -187,7 +202,7 @@ void check_cpu_saturation(RuleContext *context) {
     const UseRow *usage = cpu_usage(context);
     Demand demand = demand_in_scope(context);
     ProcessGroup group = heaviest_group(context, demand_on_cpus, &demand.cpus);
-    bool is_own_load = group.leader && group.leader->is_target &&
+    bool is_own_load = group.leader && (group.leader->is_target || group.leader->is_dependency) &&
                        waiting_of_kind(context, group.leader) >= OWN_LOAD * demand.waiting;
     if (!group.leader || is_own_load || !is_starved(context, &demand)) {
         note_closeness(context,
@@ -207,7 +222,7 @@ void check_cpu_saturation(RuleContext *context) {
                                                                       : "");
         return;
     }
-    if (is_load_unseen(context, &demand)) {
+    if (group.weight < SEEN_LOAD && is_load_unseen(context, &demand)) {
         report_cause(context, demand.waiting, 0, NULL,
                      "the CPUs are taken by processes that cannot be seen from here, as in another "
                      "container");

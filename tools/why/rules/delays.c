@@ -22,7 +22,7 @@ static const char *clause(const Wording *wording, const char *before, const char
     return text && *text ? arena_printf(wording->context->arena, " %s %s", before, text) : "";
 }
 
-static const char *request_name(Arena *arena, const TimeSpan *request) {
+static const char *request_name(Arena *arena, const TracedSpan *request) {
     if (!request || !*request->object)
         return NULL;
     return equal(request->on, "sql") ? arena_printf(arena, "\"%s\"", request->object)
@@ -34,7 +34,7 @@ static const char *request_name(Arena *arena, const TimeSpan *request) {
 // What the last thread of the chain does: "sleeps in rotate (log.py)".
 static const char *activity_of(const Wording *wording) {
     const Example *example = wording->example;
-    const TimeSpan *span = example->span;
+    const TracedSpan *span = example->span;
     Arena *arena = wording->context->arena;
     const char *where = clause(wording, "in", wording->function);
     if (example->root.cause == GC_PAUSE)
@@ -70,7 +70,7 @@ static const char *doing(const Wording *wording, const char *lead) {
 static const char *dependency_summary(const Wording *wording) {
     Arena *arena = wording->context->arena;
     const Example *example = wording->example;
-    const TimeSpan *subject = example->root.subject;
+    const TracedSpan *subject = example->root.subject;
     if (subject && example->root.pid == subject->pid && example->end == END_OUTSIDE)
         return arena_printf(arena, "%s waits for %s, which is not on this machine",
                             wording->culprit, wording->object ? wording->object : "a peer");
@@ -81,7 +81,7 @@ static const char *dependency_summary(const Wording *wording) {
 
 static const char *lock_summary(const Wording *wording) {
     Arena *arena = wording->context->arena;
-    const TimeSpan *wait = wording->example->root.subject;
+    const TracedSpan *wait = wording->example->root.subject;
     const char *lock =
         equal(wait->on, "file-lock")
             ? arena_printf(arena, "a lock on %s", wording->object ? wording->object : "a file")
@@ -100,10 +100,11 @@ static const char *lock_summary(const Wording *wording) {
 
 static const char *pool_summary(const Wording *wording) {
     const Example *example = wording->example;
-    const TimeSpan *subject = example->root.subject;
+    const TracedSpan *subject = example->root.subject;
     bool is_of_workers = equal(subject->role, "server") || subject->pid != example->root.pid;
     return arena_printf(wording->context->arena, "%s has too few %s, so requests queue for one%s%s",
-                        wording->culprit, is_of_workers ? "workers" : "connections or permits",
+                        wording->culprit,
+                        is_of_workers ? "workers" : "connections, permits or threads",
                         clause(wording, "in", index_stack(wording->index, subject)->function),
                         example->root.request ? clause(wording, "behind", wording->request)
                                               : doing(wording, " while each"));
@@ -124,6 +125,9 @@ static const char *summary_of(const Wording *wording) {
     case PROCESS_CHURN:
         return arena_printf(arena, "%s starts short-lived processes, and waits for them", who);
     case SMALL_IO:
+        if (!root->subject)
+            return arena_printf(arena, "%s reads or writes a few bytes at a time%s%s", who, where,
+                                clause(wording, "for", wording->request));
         context->finding.advice =
             "Ask for many things in one request, or send the requests together.";
         return arena_printf(arena, "%s makes many short round trips%s%s%s", who,
@@ -210,8 +214,8 @@ static const char *command_for(const Wording *wording, int pid, const char *quer
 }
 
 static const char *query_of_victims(const Wording *wording) {
-    const TimeSpan *victim = wording->example->victim;
-    const TimeSpan *request = *victim->role ? index_request_of(wording->index, victim) : NULL;
+    const TracedSpan *victim = wording->example->victim;
+    const TracedSpan *request = *victim->role ? index_request_of(wording->index, victim) : NULL;
     const char *key = !request                      ? NULL
                       : equal(request->on, "http")  ? "route"
                       : equal(request->on, "sql")   ? "statement"
@@ -234,7 +238,7 @@ static const char *query_of_victims(const Wording *wording) {
 static void add_victim_evidence(const Wording *wording) {
     RuleContext *context = wording->context;
     const Delay *delay = wording->delay;
-    const TimeSpan *victim = wording->example->victim;
+    const TracedSpan *victim = wording->example->victim;
     const char *command = command_for(wording, victim->pid, query_of_victims(wording));
     const char *name = comm_of(context, victim->pid, victim->comm);
     if (!*victim->role) {
@@ -279,7 +283,7 @@ static void add_victim_evidence(const Wording *wording) {
 
 static const char *query_of_root(const Wording *wording) {
     const Example *example = wording->example;
-    const TimeSpan *request = example->root.request;
+    const TracedSpan *request = example->root.request;
     if (request && equal(request->on, "sql"))
         return "sql: max(latency), count() by statement where role == \"server\" top 5";
     if (request && equal(request->on, "redis"))
@@ -347,7 +351,7 @@ static Wording wording_of(RuleContext *context, const Delay *delay) {
     const SpanIndex *index = context->delays->index;
     const Example *example = &delay->example;
     const Root *root = &example->root;
-    const TimeSpan *span = example->span;
+    const TracedSpan *span = example->span;
     // Where a thread went to sleep is not where it worked.
     bool has_code = span && !is_database_lock_wait(index, span) &&
                     (example->end == END_WAIT || is_blocking_spawn(index, span) ||
@@ -371,8 +375,8 @@ static Wording wording_of(RuleContext *context, const Delay *delay) {
 static void add_details(const Wording *wording) {
     RuleContext *context = wording->context;
     const Example *example = wording->example;
-    const TimeSpan *subject = example->root.subject, *request = example->root.request;
-    const TimeSpan *asked =
+    const TracedSpan *subject = example->root.subject, *request = example->root.request;
+    const TracedSpan *asked =
         index_request_of(wording->index, *example->victim->role ? example->victim : NULL);
     if (subject)
         add_culprit(context,
@@ -411,7 +415,7 @@ void add_delay_evidence(RuleContext *context, const Delay *delay) {
 
 void report_delay(RuleContext *context, const Delay *delay) {
     Wording wording = wording_of(context, delay);
-    const TimeSpan *span = delay->example.span;
+    const TracedSpan *span = delay->example.span;
     report_cause(context, severity_of_delay(delay), delay->example.root.pid,
                  span && span->pid == delay->example.root.pid ? span->comm : NULL, "%s",
                  summary_of(&wording));

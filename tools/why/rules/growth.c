@@ -7,7 +7,7 @@
 #define HOUR (3600.0 * NANOSECONDS_PER_SECOND)
 // A cache that is filling slows down, and a collected heap falls back.
 #define STEADY_PACE 0.6
-#define SHORTEST_WATCH 2.5
+#define SHORTEST_WATCH 4
 
 typedef struct {
     Holding holding;
@@ -16,12 +16,19 @@ typedef struct {
     double least_rate, least_total; // less is a program settling in
 } Kind;
 
+// A collected heap takes memory in large steps, so its pace is uneven.
+static bool grows_in_steps(const Growth *growth) {
+    enum { FAST = 2 << 20 };
+    return growth->rate >= FAST && growth->rising > 4.5 / 6 &&
+           growth->late_rate >= growth->rate / 6;
+}
+
 static bool grows_steadily(const Kind *kind, const Growth *growth) {
     double early = growth->early_rate, late = growth->late_rate;
     return growth->seconds >= SHORTEST_WATCH && growth->rate >= kind->least_rate &&
-           growth->rate * growth->seconds >= kind->least_total && growth->rising >= 1.0 / 2 &&
+           growth->rate * growth->seconds >= kind->least_total && growth->rising > 2.5 / 6 &&
            growth->fallen <= growth->rate * growth->seconds / 4 && early >= growth->rate / 3 &&
-           late >= STEADY_PACE * fmax(early, growth->rate);
+           (late >= STEADY_PACE * fmax(early, growth->rate) || grows_in_steps(growth));
 }
 
 // A collected heap grows until it is next collected, and for a while after a start, whether or not
@@ -38,8 +45,9 @@ static bool may_be_garbage(const RuleContext *context, const Process *process) {
         collections += (*vm)->periods.items[i].span->peer_tid != 0;
     bool is_collected = vm || (log && log->is_go) || starts_with(process->comm, "node");
     return is_collected &&
-           ((vm && collections < FEWEST_COLLECTIONS) || growth->late_rate < LEAST_RATE ||
-            growth->late_rate < 0.8 * growth->early_rate);
+           ((vm && collections < FEWEST_COLLECTIONS) ||
+            ((vm || !grows_in_steps(growth)) &&
+             (growth->late_rate < LEAST_RATE || growth->late_rate < 0.8 * growth->early_rate)));
 }
 
 static const Process *fastest_grower(RuleContext *context, const Kind *kind) {

@@ -79,7 +79,7 @@ static bool limits_scope(const RuleContext *context, const UseRow *usage) {
         return usage->errors > 0 && is_cgroup_in_scope(context, cgroup_of(usage));
     return equal(usage->instance, "conntrack") ||
            (equal(usage->instance, "descriptors") &&
-            is_in_scope(context->snapshot, holder_of(context, usage)));
+            is_relevant(context->snapshot, holder_of(context, usage)));
 }
 
 static void add_usage_evidence(RuleContext *context, const UseRow *usage) {

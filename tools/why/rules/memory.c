@@ -36,7 +36,7 @@ static const UseRow *cgroup_that_killed(const RuleContext *context, const Victim
 // One that came and went unseen is taken for the target's if they share the group that killed it.
 static bool is_victim_in_scope(const RuleContext *context, const Process *victim) {
     const UseRow *group = cgroup_with_kills(context, victim, false);
-    return victim ? is_in_scope(context->snapshot, victim)
+    return victim ? is_relevant(context->snapshot, victim)
                   : !has_target(context->snapshot) ||
                         (group && is_cgroup_in_scope(context, group->instance));
 }
@@ -111,7 +111,7 @@ static double memory_demand_of(const RuleContext *context, const Process *proces
 static double major_faults_in_scope(const RuleContext *context) {
     double faults = 0;
     vec_each (process, &context->snapshot->processes.all)
-        if (is_in_scope(context->snapshot, *process))
+        if (is_relevant(context->snapshot, *process))
             faults += process_rate(&context->snapshot->processes, *process, WORK_MAJOR_FAULTS);
     return faults;
 }
@@ -210,7 +210,7 @@ void check_memory_pressure(RuleContext *context) {
     const StepRows *stalls = request_step(context, STEP_STALLS, 0);
     StepRow reclaim = stalls ? rows_total(context->arena, stalls) : (StepRow){0};
     double faults = major_faults_in_scope(context);
-    if (has_target(context->snapshot) && !is_in_scope(context->snapshot, group.leader) &&
+    if (has_target(context->snapshot) && !is_relevant(context->snapshot, group.leader) &&
         faults < STEADY_MAJOR_FAULTS && !reclaim.count) {
         if (stalls)
             rule_out(context, command_of_step(context, STEP_STALLS, 0),

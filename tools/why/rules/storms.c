@@ -87,8 +87,9 @@ void check_retry_storm(RuleContext *context) {
             is_storm(context, row, is_of_relevant(context, row->pid) ? RETRY_RATE : POLL_RATE / 2));
     const char *query = "http: rate() by comm, role, route, status top 5";
     if (!worst) {
-        rule_out(context, command_on_target(context, query),
-                 "no client keeps failing at a high rate");
+        if (rows_if_run(context, STEP_REQUESTS) || !context->requests[STEP_REQUESTS].is_wanted)
+            rule_out(context, command_on_target(context, query),
+                     "no client keeps failing at a high rate");
         return;
     }
     report_cause(

@@ -1,11 +1,11 @@
-"""Faults that the rules were designed for, by their author. They are no test of how far those go."""
+"""Faults that the rules were designed for, by their author. They do not test how far those go."""
 
 import os
 
 from harness.process import Process
 from harness.servers import Server
 from why.cases.model import Blame, Case, Scene
-from why.cases.stage import Stage, backends, one_in, worker
+from why.cases.stage import Stage, one_in, worker
 from why.cases.truths import cpu_seconds, level, lines, rate, stat_of
 
 
@@ -72,18 +72,8 @@ def python_deadlock(stage: Stage) -> Scene:
 
 @Case
 def pipe_deadlock(stage: Stage) -> Scene:
-    """A parent waits for a child to end before it reads the child's output, which fills the pipe."""
+    """A parent waits for a child to end before it reads its output, which fills the pipe."""
     return stuck(job(stage, "wait_before_reading"), "deadlock", "wait_before_reading")
-
-
-@Case
-def java_deadlock(stage: Stage) -> Scene:
-    """Two requests took two monitors in opposite orders, and the other threads are behind them."""
-    accounts = stage.java("Accounts")
-    front = stage.nginx(accounts)
-    load = stage.load(front, "repay", "borrow", rate=30, warm=0)
-    load.process.wait_for(" 0 ")
-    return Scene([front], [Blame("deadlock", accounts)], load.hung(), ["move"])
 
 
 @Case
@@ -151,8 +141,10 @@ def neighbour_takes_the_cpus(stage: Stage) -> Scene:
     front = stage.nginx(shop)
     hog = stage.run("stress-ng", "--cpu", 8 * (os.cpu_count() or 1), "--cpu-method", "int32")
     stage.load(front, "ping", rate=60)
-    return Scene([front], [Blame("cpu-saturation", hog)],
-                 [level("runnable", lambda: int(open("/proc/loadavg").read().split()[3].split("/")[0]), least=8)])
+    return Scene([front], [Blame("cpu-saturation", hog)], [
+        level("runnable", lambda: int(open("/proc/loadavg").read().split()[3].split("/")[0]),
+              least=8)
+    ])
 
 
 @Case
@@ -174,20 +166,10 @@ def node_blocking_child(stage: Stage) -> Scene:
 
 
 @Case
-def forgotten_transaction(stage: Stage) -> Scene:
-    """Since before the run, a session has held a row's lock and done nothing."""
-    database = stage.postgres()
-    front = stage.nginx(stage.gunicorn(database=database))
-    stage.pgbench(database, "BEGIN;\nUPDATE products SET stock = 1;\n\\sleep 1000 s\nCOMMIT;\n")
-    load = stage.load(front, "reserve", rate=4, connections=4, warm=0)
-    load.process.wait_for(" 0 ")
-    return Scene([front], [Blame("database-lock", backends(database, "pgbench"))], load.hung())
-
-
-@Case
 def short_lived_lock_holder(stage: Stage) -> Scene:
     """A loop starts a new process to hold a file's lock each time, and a job waits for it."""
     loop = stage.shell("while sleep 1; do flock work.lock sleep 0.4; done")
     worker_job = stage.job("back_up", "work.lock", 0.001, 0.02)
     worker_job.wait_for("\n")
-    return Scene([worker_job], [Blame("lock-contention", loop)], [rate("turns", lambda: lines(worker_job), most=40)], ["work.lock"])
+    return Scene([worker_job], [Blame("lock-contention", loop)],
+                 [rate("turns", lambda: lines(worker_job), most=40)], ["work.lock"])

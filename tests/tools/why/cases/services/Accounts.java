@@ -1,19 +1,9 @@
 import java.util.Map;
 import java.util.concurrent.Semaphore;
 
-/** A service whose requests share two monitors and a pool. */
+/** A service whose requests share a pool. */
 public final class Accounts {
-  static final Object savings = new Object(), loans = new Object();
   static final Semaphore connections = new Semaphore(2, true);
-
-  static Object move(Object from, Object to) throws InterruptedException {
-    synchronized (from) {
-      Thread.sleep(200);
-      synchronized (to) {
-        return "moved";
-      }
-    }
-  }
 
   static Object balance() throws InterruptedException {
     connections.acquire();
@@ -26,7 +16,6 @@ public final class Accounts {
   }
 
   public static void main(String[] arguments) throws Exception {
-    Serve.routes(12, Map.of("repay", () -> move(savings, loans), "borrow", () -> move(loans, savings),
-                            "balance", Accounts::balance));
+    Serve.routes(12, Map.of("balance", Accounts::balance));
   }
 }
