@@ -63,6 +63,7 @@ typedef struct {
     StepRun runs[STEP_COUNT];
     bool was_tried[STEP_COUNT];
     bool is_slow; // the steps that last are put off, and no more of them start
+    bool were_waits_cut_short;
     unsigned rounds;
 } Diagnosis;
 
@@ -271,9 +272,7 @@ static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *
                                   step_result->problem));
         else if (results->requests[step].is_wanted && !(step_result->seconds > 0))
             vec_push(arena, &unseen, steps[step].shows);
-        else if (step == STEP_PERIODS &&
-                 step_result->until + SHORTEST_STEP < diagnosis->snapshot.now &&
-                 2 * step_result->seconds < diagnosis->snapshot.counted_seconds)
+        else if (step == STEP_PERIODS && diagnosis->were_waits_cut_short)
             vec_push(arena, notes,
                      arena_printf(arena,
                                   "Waits were traced for only %.1fs, to keep the cost low, so a "
@@ -424,6 +423,8 @@ static RuleResults run_rounds(Diagnosis *diagnosis) {
             break;
         }
     }
+    diagnosis->were_waits_cut_short =
+        diagnosis->runs[STEP_PERIODS].output < 0 && !is_over(diagnosis);
     finish_steps(diagnosis, LASTING);
     follow_up(diagnosis);
     return evaluate(diagnosis, diagnosis->arena);

@@ -43,7 +43,9 @@ def test_a_deadlock_from_before_the_run_has_its_cycle(tmp_path):
     with processes.file_lock_deadlock.start() as scene:
         finding, _ = ask(scene, tmp_path, "-d", "1s")
     waits = [point["text"] for point in finding["evidence"] if " for TID " in point["text"]]
-    assert {text.split()[-1] for text in waits} == {str(pid) for _, pids in scene.faults[0].answers for pid in pids}
+    assert {text.split()[-1]
+            for text in waits} == {str(pid)
+                                   for _, pids in scene.faults[0].answers for pid in pids}
     assert all("move_funds" in text for text in waits)
 
 

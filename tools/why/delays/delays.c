@@ -99,7 +99,7 @@ static void add_hops(const SpanIndex *index, DraftLinks *links, const Hop *hop, 
         links->items[links->count++] = link;
 }
 
-static DraftLinks links_of(const SpanIndex *index, const TimePiece *piece, const Root *root) {
+static DraftLinks links_of(const SpanIndex *index, const WalkedPiece *piece, const Root *root) {
     Cause cause = root->cause;
     static const char *const ends[] = {
         [END_RUNNING] = "running", [END_RUNNABLE] = "runnable", [END_IDLE] = "idle",
@@ -154,7 +154,7 @@ static double *time_through(Account *account, uint64_t hash) {
     return table_find(&account->links, &hash, sizeof hash);
 }
 
-static Strings cycle_of(const WaitWalk *walk, const TimePiece *piece) {
+static Strings cycle_of(const WaitWalk *walk, const WalkedPiece *piece) {
     const RuleContext *context = walk->context;
     Strings cycle = {0};
     for (const Hop *hop = piece->path; hop; hop = hop->before) {
@@ -186,7 +186,7 @@ typedef struct {
     double longest; // of the piece that it was made from
 } Candidate;
 
-static void add_example(Account *account, DelayTotal *total, const TimePiece *piece, Root root) {
+static void add_example(Account *account, DelayTotal *total, const WalkedPiece *piece, Root root) {
     const SpanIndex *index = account->walk.index;
     Arena *arena = account->walk.context->arena;
     DraftLinks links = links_of(index, piece, &root);
@@ -229,10 +229,16 @@ static DelayTotal *total_for(Account *account, Root root) {
     return total;
 }
 
-static void take_piece(void *taker, const TimePiece *piece) {
+static void take_piece(void *taker, const WalkedPiece *piece) {
     Account *account = taker;
     const Episode *episode = account->episode;
     Root root = root_of(&account->walk, episode->span, piece);
+    bool is_stuck =
+        root.cause == STOPPED || root.cause == DEADLOCK ||
+        (piece->period && piece->period->whole_wait * 2 > episode->until - episode->from &&
+         (root.cause == DATABASE_LOCK || root.cause == LOCK_CONTENTION));
+    if (episode->is_older && !is_stuck)
+        return;
     if (root.cause == NO_CAUSE) {
         if (is_parked(piece) && episode->span->is_unfinished)
             account->parked_pid = piece->pid;
@@ -263,15 +269,19 @@ static void walk_episode(Account *account, const Episode *episode) {
     const TracedSpan *span = episode->span;
     account->episode = episode;
     account->number++;
-    if (equal(span->role, "server"))
+    // Several times what a thread can make, however the waits lead into each other.
+    walk->periods_left = MAX_LINKS * (MAX_LINKS + (episode->until - episode->from) / MILLISECOND);
+    if (episode->is_older)
+        walk_unanswered(walk, span);
+    else if (equal(span->role, "server"))
         walk_served(walk, NULL, span, episode->from, episode->until);
     else if (equal(span->role, "client"))
         walk_asked(walk, NULL, span, episode->from, episode->until);
     else if (*span->role)
         take_piece(account,
-                   &(TimePiece){NULL, END_NAGLE, span->peer_pid ? span->peer_pid : span->pid,
-                                .span = span, .from = episode->from, episode->until,
-                                (double)span_length(span)});
+                   &(WalkedPiece){NULL, END_NAGLE, span->peer_pid ? span->peer_pid : span->pid,
+                                  .span = span, .from = episode->from, episode->until,
+                                  (double)span_length(span)});
     else
         walk_periods(walk, NULL, index_thread(walk->index, span->tid), episode->from,
                      episode->until);
@@ -446,7 +456,7 @@ const Delays *find_delays(const RuleContext *context) {
     const SpanIndex *index = index_build(context->snapshot, context->arena);
     if (!index)
         return NULL;
-    Episodes episodes = find_episodes(index);
+    Episodes episodes = find_episodes(context, index);
     Account account = {.walk = {context, index, take_piece, .taker = &account}};
     walk_episodes(&account, &episodes);
     Delays *delays = arena_make(context->arena, Delays, index, .long_polls = account.harmless);

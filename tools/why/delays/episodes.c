@@ -144,7 +144,7 @@ static void add_stalls(EpisodeSearch *search, const ThreadLog *thread) {
                !periods[end].span->wakeups)
             end++;
         const TracedSpan *span = periods[first].span;
-        Episode stall = {span, span->began, end > first ? periods[end - 1].span->until : 0};
+        Episode stall = {.span = span, span->began, end > first ? periods[end - 1].span->until : 0};
         if (stall.until < stall.from + SHORTEST_STALL || is_runtime_thread(index, span) ||
             (search->has_server && (stall.until < watched || !thread->has_event_loop)))
             continue;
@@ -157,13 +157,44 @@ static void add_stalls(EpisodeSearch *search, const ThreadLog *thread) {
             vec_push(index->arena, &search->episodes, *stall);
 }
 
-Episodes find_episodes(const SpanIndex *index) {
+// An event loop whose clients are all stuck makes no event at all.
+static void add_unanswered(EpisodeSearch *search, const RuleContext *context,
+                           const Process *process) {
+    enum { MOST_SOCKETS = 16 };
+    const SpanIndex *index = search->index;
+    const Network *network = network_of_process(context, process->pid);
+    const ProcessLog *log = index_process(index, process->pid);
+    if (!network || !log ||
+        !(log->moves_tasks || vec_any(thread, &log->threads, (*thread)->has_event_loop)))
+        return;
+    size_t count = 0;
+    vec_each (socket, tcp_sockets_in(context, network)) {
+        if (!socket->is_client || !socket->is_unanswered ||
+            socket->since_sending < (double)(index->until - index->began) ||
+            !holds_socket(context, process, network, socket) || count++ >= MOST_SOCKETS)
+            continue;
+        TracedSpan *span = arena_make(index->arena, TracedSpan, EMPTY_SPAN);
+        span->pid = process->pid;
+        span->comm = process->comm;
+        span->began = span->turned = index->began;
+        span->until = index->until;
+        span->is_unfinished = true;
+        span->role = "client";
+        span->on = "tcp";
+        span->object = socket->raddr;
+        span->port = socket->rport;
+        span->id = socket->inode;
+        vec_push(index->arena, &search->episodes, (Episode){span, span->began, span->until, true});
+    }
+}
+
+Episodes find_episodes(const RuleContext *context, const SpanIndex *index) {
     EpisodeSearch search = {.index = index};
     vec_each (exchange, &index->snapshot->step_results[STEP_EXCHANGES].spans)
         if (index_process(index, exchange->pid) && exchange->began <= exchange->until &&
             is_victim(index, exchange))
             vec_push(index->arena, &search.episodes,
-                     (Episode){exchange, exchange->began, exchange->until});
+                     (Episode){.span = exchange, exchange->began, exchange->until});
     vec_each (thread, &index->threads)
         search.has_server |=
             is_asked_about(index, (*thread)->process->pid) && is_server(index, (*thread)->process);
@@ -172,10 +203,14 @@ Episodes find_episodes(const SpanIndex *index) {
             continue;
         vec_each (period, &(*thread)->periods)
             if (is_harmful_wait(&search, *thread, period))
-                vec_push(index->arena, &search.episodes,
-                         (Episode){period->span, period->span->turned, period->span->until});
+                vec_push(
+                    index->arena, &search.episodes,
+                    (Episode){.span = period->span, period->span->turned, period->span->until});
         if (is_paced_loop(index, *thread))
             add_stalls(&search, *thread);
     }
+    vec_each (process, &index->snapshot->processes.all)
+        if (has_target(index->snapshot) && is_relevant(index->snapshot, *process))
+            add_unanswered(&search, context, *process);
     return search.episodes;
 }

@@ -8,8 +8,11 @@ typedef struct {
     // period of a long stretch of work in a loop that is otherwise idle.
     const TracedSpan *span;
     uint64_t from, until;
+    // `span` is made from a socket that has had no answer since before the trace. It may expect
+    // none.
+    bool is_older;
 } Episode;
 
 typedef VEC(Episode) Episodes;
 
-Episodes find_episodes(const SpanIndex *index);
+Episodes find_episodes(const RuleContext *context, const SpanIndex *index);

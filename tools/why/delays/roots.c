@@ -21,7 +21,7 @@ typedef struct {
     const RuleContext *context;
     const SpanIndex *index;
     const TracedSpan *victim;
-    const TimePiece *piece;
+    const WalkedPiece *piece;
     const TracedSpan *serving; // what the last thread was working on, or null
 } Clues;
 
@@ -29,7 +29,7 @@ static const Process *process_of(const Clues *clues, int pid) {
     return process_table_find(&clues->index->snapshot->processes, pid);
 }
 
-static bool ends_in_wait(const TimePiece *piece, const char *on) {
+static bool ends_in_wait(const WalkedPiece *piece, const char *on) {
     return piece->end == END_WAIT && equal(piece->span->on, on);
 }
 
@@ -50,7 +50,7 @@ static bool ends_in_sleep(const Clues *clues) {
     })
 
 // Whoever ended the wait, or failing that, whoever waited.
-static int ender_of(const TimePiece *piece, const TracedSpan *wait) {
+static int ender_of(const WalkedPiece *piece, const TracedSpan *wait) {
     const Hop *hop = path_find(each, piece->path, each->span == wait && each->to_pid);
     return hop                                                    ? hop->to_pid
            : wait->peer_pid && !starts_with(wait->call, "epoll_") ? wait->peer_pid
@@ -66,7 +66,7 @@ static bool is_stuck(const SpanIndex *index, const ThreadPeriod *period) {
 
 // Java's and Python's locks do not say who holds them. Two that are never released will have to do.
 static bool has_two_stuck_locks(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     if (!ends_in_wait(piece, "futex") || !piece->period || !is_stuck(clues->index, piece->period))
         return false;
     return vec_any(other, &piece->thread->process->threads,
@@ -76,7 +76,7 @@ static bool has_two_stuck_locks(const Clues *clues) {
 }
 
 static Root failure_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const Process *outside = piece->end == END_OUTSIDE ? process_of(clues, piece->pid) : NULL;
     if (ends_in_wait(piece, "stopped") || (outside && outside->is_stopped))
         return (Root){.cause = STOPPED, piece->pid};
@@ -151,7 +151,7 @@ static Root slow_lookup_in(const Clues *clues) {
 }
 
 static Root shortage_of_cpu_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const Process *own = process_of(clues, piece->pid);
     const Process *rival = process_of(clues, piece->span->rival_pid);
     if (own && quota_of(clues->context, own))
@@ -167,7 +167,7 @@ static Root shortage_of_cpu_in(const Clues *clues) {
         .cause = is_own ? CAUSE_COUNT : CPU_SATURATION, piece->span->rival_pid, piece->span};
 }
 
-bool is_parked(const TimePiece *piece) {
+bool is_parked(const WalkedPiece *piece) {
     return piece->end == END_IDLE && piece->thread && piece->thread->process->is_go;
 }
 
@@ -218,7 +218,7 @@ static bool is_brief(const Clues *clues, int pid) {
 
 // Its work was done by a process that was started for it, and that did little else than start.
 static Root churn_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const Hop *hop =
         path_find(each, piece->path, each->kind <= HOP_WAIT && !is_brief(clues, each->span->pid));
     bool is_waiting =
@@ -230,7 +230,7 @@ static Root churn_in(const Clues *clues) {
 }
 
 static Root named_fault_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     Root root = database_lock_in(clues);
     root = root.cause == CAUSE_COUNT ? slow_lookup_in(clues) : root;
     root = root.cause == CAUSE_COUNT ? goroutine_wait_in(clues) : root;
@@ -300,7 +300,7 @@ static bool is_wait_in_pool(const SpanIndex *index, const TracedSpan *wait) {
 }
 
 static Root queue_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const TracedSpan *wait = find_wait(each, piece, is_interpreter_lock(each->symbol));
     if (wait)
         return (Root){.cause = INTERPRETER_LOCK, wait->pid, wait};
@@ -327,7 +327,7 @@ static Root queue_in(const Clues *clues) {
 }
 
 static Root statement_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const Hop *ask = path_find(hop, piece->path, hop->kind == HOP_ASK);
     const TracedSpan *exchange = piece->end == END_OUTSIDE && ask ? ask->span : clues->serving;
     const TracedSpan *request = index_request_of(clues->index, exchange);
@@ -383,7 +383,7 @@ static bool was_held_longer(const Clues *clues) {
 }
 
 static bool is_meant_to_wait(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const Hop *last = path_find(hop, piece->path, hop->kind == HOP_ASK || hop->span->is_owed);
     const TracedSpan *wait = last ? last->span : clues->victim;
     if (piece->end <= END_RUNNABLE || (piece->end == END_WAIT && piece->span->is_owed) ||
@@ -424,7 +424,7 @@ static bool makes_tiny_calls(const Clues *clues, int pid) {
 
 // An event loop in a call that blocks, with requests queued behind it.
 static const Hop *blocked_loop_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     for (const Hop *hop = piece->path; hop && hop->before; hop = hop->before) {
         const ThreadLog *thread = index_thread(clues->index, hop->span->tid);
         if (hop->kind > HOP_WAIT || hop->before->kind != HOP_QUEUE || !thread ||
@@ -441,7 +441,7 @@ static const Hop *blocked_loop_in(const Clues *clues) {
 }
 
 static Root work_in(const Clues *clues) {
-    const TimePiece *piece = clues->piece;
+    const WalkedPiece *piece = clues->piece;
     const TracedSpan *request = index_request_of(clues->index, clues->serving);
     bool is_working = piece->end <= END_RUNNABLE;
     bool is_loop = piece->thread && piece->thread->has_event_loop;
@@ -468,7 +468,7 @@ static Root work_in(const Clues *clues) {
                   parked_handlers(clues)};
 }
 
-static const TracedSpan *serving_in(const TracedSpan *victim, const TimePiece *piece) {
+static const TracedSpan *serving_in(const TracedSpan *victim, const WalkedPiece *piece) {
     const Hop *last = piece->path;
     const TracedSpan *own = !last ? victim : last->kind == HOP_ASK ? last->served : NULL;
     if (own && equal(own->role, "server") && own->pid == piece->pid &&
@@ -479,7 +479,7 @@ static const TracedSpan *serving_in(const TracedSpan *victim, const TimePiece *p
                : NULL;
 }
 
-static Root cause_of(const WaitWalk *walk, const TracedSpan *victim, const TimePiece *piece) {
+static Root cause_of(const WaitWalk *walk, const TracedSpan *victim, const WalkedPiece *piece) {
     Clues clues = {walk->context, walk->index, victim, piece, serving_in(victim, piece)};
     Root root = failure_in(&clues);
     root = root.cause == CAUSE_COUNT ? named_fault_in(&clues) : root;
@@ -506,7 +506,7 @@ static Root cause_of(const WaitWalk *walk, const TracedSpan *victim, const TimeP
 }
 
 // A process that has gone cannot be mended, but the one that keeps starting its like can.
-Root root_of(const WaitWalk *walk, const TracedSpan *victim, const TimePiece *piece) {
+Root root_of(const WaitWalk *walk, const TracedSpan *victim, const WalkedPiece *piece) {
     enum { MOST_GENERATIONS = 8 };
     const ProcessTable *processes = &walk->index->snapshot->processes;
     Root root = cause_of(walk, victim, piece);

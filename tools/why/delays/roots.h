@@ -13,8 +13,8 @@ typedef struct {
 } Root;
 
 // `victim` is the exchange or the period that the walk began with.
-Root root_of(const WaitWalk *walk, const TracedSpan *victim, const TimePiece *piece);
+Root root_of(const WaitWalk *walk, const TracedSpan *victim, const WalkedPiece *piece);
 // The request was in a Go program, and no thread was working on it.
-bool is_parked(const TimePiece *piece);
+bool is_parked(const WalkedPiece *piece);
 // "mutex", "pool", "timer" or "channel".
 const char *goroutines_wait_on(const Root *root);

@@ -20,19 +20,19 @@ static Hop hop_after(const Hop *path, HopKind kind, const TracedSpan *span, int 
     return (Hop){path, kind, span, pid, tid, .depth = path ? path->depth + 1 : 1};
 }
 
-static void take(const WaitWalk *walk, TimePiece piece) {
+static void take(const WaitWalk *walk, WalkedPiece piece) {
     piece.pid = piece.thread ? piece.thread->process->pid : piece.pid;
     if (piece.time > 0)
         walk->take(walk->taker, &piece);
 }
 
-static TimePiece whole_piece(const Hop *path, PieceEnd end, uint64_t from, uint64_t until) {
-    return (TimePiece){path, end, .from = from, .until = until, .time = (double)(until - from)};
+static WalkedPiece whole_piece(const Hop *path, PieceEnd end, uint64_t from, uint64_t until) {
+    return (WalkedPiece){path, end, .from = from, .until = until, .time = (double)(until - from)};
 }
 
 static void end_outside(const WaitWalk *walk, const Hop *path, int pid, uint64_t from,
                         uint64_t until) {
-    TimePiece piece = whole_piece(path, END_OUTSIDE, from, until);
+    WalkedPiece piece = whole_piece(path, END_OUTSIDE, from, until);
     piece.pid = pid;
     take(walk, piece);
 }
@@ -150,7 +150,7 @@ static const ThreadLog *holder_of_interpreter(const ThreadLog *waiter, uint64_t 
     return holder;
 }
 
-static void walk_interpreter_lock(const WaitWalk *walk, TimePiece piece) {
+static void walk_interpreter_lock(const WaitWalk *walk, WalkedPiece piece) {
     const ThreadLog *holder = holder_of_interpreter(piece.thread, piece.from, piece.until);
     Hop hop =
         hop_after(piece.path, HOP_WAIT, piece.span, piece.span->pid, holder ? holder->tid : 0);
@@ -165,7 +165,7 @@ static void walk_interpreter_lock(const WaitWalk *walk, TimePiece piece) {
 }
 
 // `piece` is the wait, as it stands if it leads nowhere.
-static void walk_wait(WaitWalk *walk, TimePiece piece) {
+static void walk_wait(WaitWalk *walk, WalkedPiece piece) {
     const TracedSpan *wait = piece.span, *ending = piece.period->ending;
     uint64_t from = piece.from, until = piece.until;
     if (is_interpreter_lock(wait->symbol)) {
@@ -216,7 +216,8 @@ static const TracedSpan *short_owed_wait_near(const ThreadLog *thread, size_t pl
 }
 
 // Only the totals of a stretch are known, so a part of it has the same shares.
-static void walk_activity(const WaitWalk *walk, TimePiece piece, size_t place, bool is_for_others) {
+static void walk_activity(const WaitWalk *walk, WalkedPiece piece, size_t place,
+                          bool is_for_others) {
     const TracedSpan *span = piece.span;
     double length = (double)(span->turned - span->began), whole = piece.time;
     double known = (double)(span->running + span->runnable + span->owing);
@@ -246,14 +247,15 @@ void walk_periods(WaitWalk *walk, const Hop *path, const ThreadLog *thread, uint
     for (size_t i = thread_period_after(thread, from); i < thread->periods.count; i++) {
         const ThreadPeriod *period = &thread->periods.items[i];
         const TracedSpan *span = period->span;
-        if (span->began >= until)
+        if (span->began >= until || !walk->periods_left)
             break;
+        walk->periods_left--;
         const uint64_t edges[] = {span->began, span->turned, span->until};
         for (size_t part = 0; part < 2; part++) {
             uint64_t start = clock_later(from, edges[part]);
             uint64_t end = clock_earlier(until, edges[part + 1]);
-            TimePiece piece = {path, .thread = thread,     .span = span, .period = period, start,
-                               end,  (double)(end - start)};
+            WalkedPiece piece = {path, .thread = thread,     .span = span, .period = period, start,
+                                 end,  (double)(end - start)};
             if (end > start)
                 part ? walk_wait(walk, piece) : walk_activity(walk, piece, i, is_for_others);
         }
@@ -269,7 +271,7 @@ static void walk_moving_task(WaitWalk *walk, const Hop *path, const ThreadLog *t
     for (uint64_t end; from < until; from = end) {
         end = clock_earlier(from + slice, until);
         const ThreadLog *busy = likeliest_thread(walk->index, &own, from, end, 0.4);
-        TimePiece parked = whole_piece(path, END_IDLE, from, end);
+        WalkedPiece parked = whole_piece(path, END_IDLE, from, end);
         parked.thread = thread;
         if (busy)
             walk_periods(walk, path, busy, from, end);
@@ -321,7 +323,7 @@ static void walk_thread(WaitWalk *walk, const Hop *path, const ThreadLog *thread
     bool is_shared = process->moves_tasks || thread->has_event_loop;
     if (!is_shared &&
         path_find(hop, path, hop->kind <= HOP_WAIT && hop->span->tid == thread->tid)) {
-        TimePiece piece = whole_piece(path, END_CYCLE, from, until);
+        WalkedPiece piece = whole_piece(path, END_CYCLE, from, until);
         size_t place = thread_period_after(thread, from + (until - from) / 2);
         piece.thread = thread;
         piece.period = place < thread->periods.count ? &thread->periods.items[place] : NULL;
@@ -331,7 +333,7 @@ static void walk_thread(WaitWalk *walk, const Hop *path, const ThreadLog *thread
     uint64_t last_moment = until;
     Hop pool;
     const TracedSpan *rival = NULL;
-    while (until > from && (!path || path->depth <= MAX_HOPS)) {
+    while (until > from && walk->periods_left && (!path || path->depth <= MAX_HOPS)) {
         const SpanList *own = process->moves_tasks ? &process->asked : &thread->asked;
         const TracedSpan *asked = rival       ? rival
                                   : is_shared ? last_asked_within(own, from, until)
@@ -402,8 +404,9 @@ void walk_asked(WaitWalk *walk, const Hop *path, const TracedSpan *asked, uint64
     if (is_stream(walk, client, asked))
         return;
     Hop hop = hop_after(path, HOP_ASK, asked, asked->peer_pid, 0);
+    Hop unread = hop_after(path, HOP_QUEUE, asked, asked->pid, asked->tid);
     if (held && 2 * span_length(held) > span_length(asked)) {
-        TimePiece piece = whole_piece(&hop, END_NAGLE, from, until);
+        WalkedPiece piece = whole_piece(&hop, END_NAGLE, from, until);
         piece.pid = held->peer_pid ? held->peer_pid : held->pid;
         piece.span = held;
         take(walk, piece);
@@ -412,18 +415,22 @@ void walk_asked(WaitWalk *walk, const Hop *path, const TracedSpan *asked, uint64
         walk_served(walk, &hop, served, from, until);
         // The answer was there, and the client did not read it.
         if (until > served->until + ADJACENT && !asked->is_unfinished)
-            walk_periods(walk, path, client, clock_later(from, served->until + ADJACENT), until);
+            walk_periods(walk, &unread, client, clock_later(from, served->until + ADJACENT), until);
     } else if (2 * thread_busy_time(client, asked->began, asked->until) >
                    (double)span_length(asked) ||
                (!wait && !asked->is_unfinished && !client->process->moves_tasks &&
                 index_process(index, asked->peer_pid) && !equal(asked->on, "udp"))) {
         // Its server is traced, and answered at once.
-        Hop own = hop_after(path, HOP_QUEUE, asked, asked->pid, asked->tid);
-        walk_periods(walk, &own, client, from, until);
+        walk_periods(walk, &unread, client, from, until);
     } else if (wait) {
         walk_holders(walk, hop, &(Holders){.pids = {(int *)&wait->peer_pid, 1, 1}, wait->peer_tid},
                      from, until);
     } else {
         walk_holders(walk, hop, holders_for(walk, asked), from, until);
     }
+}
+
+void walk_unanswered(WaitWalk *walk, const TracedSpan *asked) {
+    walk_holders(walk, hop_after(NULL, HOP_ASK, asked, 0, 0), holders_for(walk, asked),
+                 asked->began, asked->until);
 }

@@ -7,7 +7,8 @@
 typedef enum {
     HOP_ASK,   // `span` is a client's exchange
     HOP_WAIT,  // a period whose wait another thread ends
-    HOP_QUEUE, // a server had not read the request yet; `span` is either end's exchange
+    HOP_QUEUE, // a request or its answer had come, and was not read yet; `span` is either end's
+               // exchange
     HOP_POOL,  // another request had the connection; `span` is the exchange that came next on it
 } HopKind;
 
@@ -40,20 +41,23 @@ typedef struct {
     const ThreadPeriod *period; // may be null
     uint64_t from, until;
     double time; // at most from one to the other
-} TimePiece;
+} WalkedPiece;
 
 typedef struct {
     const RuleContext *context;
     const SpanIndex *index;
-    void (*take)(void *taker, const TimePiece *piece);
+    void (*take)(void *taker, const WalkedPiece *piece);
     void *taker;
-    Table holders; // of each wait that has been asked about
+    size_t periods_left; // that it may still look at
+    Table holders;       // of each wait that has been asked about
 } WaitWalk;
 
 void walk_served(WaitWalk *walk, const Hop *path, const TracedSpan *served, uint64_t from,
                  uint64_t until);
 void walk_asked(WaitWalk *walk, const Hop *path, const TracedSpan *asked, uint64_t from,
                 uint64_t until);
+// One that is older than the trace, and is known only from its socket.
+void walk_unanswered(WaitWalk *walk, const TracedSpan *asked);
 void walk_periods(WaitWalk *walk, const Hop *path, const ThreadLog *thread, uint64_t from,
                   uint64_t until);
 

@@ -25,7 +25,7 @@ const StepRows *request_disks(RuleContext *context) {
     vec_each (each, &processes->all) {
         bool asks = (*each)->done[WORK_DISK_READ] + (*each)->done[WORK_DISK_WRITTEN] > 0;
         is_used |= asks;
-        is_target_using |= asks && (*each)->is_target;
+        is_target_using |= asks && is_relevant(context->snapshot, *each);
     }
     vec_each (usage, &context->snapshot->counters)
         is_used |= usage->resource == RESOURCE_DISK && usage->utilization.mean > 0;
@@ -254,6 +254,13 @@ void check_disk_saturation(RuleContext *context) {
     const StepRows *disks = request_disks(context), *known = disks ? disks : &nothing;
     const UseRow *fullest = fullest_disk(context);
     if (!has_target(context->snapshot) && fullest) {
+        report_disk(context, fullest->utilization.mean, fullest->instance, known);
+        return;
+    }
+    // The target may reach the disk only through another process.
+    if (fullest && context->delays &&
+        vec_any(delay, &context->delays->all,
+                delay->cause == DISK_SATURATION && delay->is_certain)) {
         report_disk(context, fullest->utilization.mean, fullest->instance, known);
         return;
     }

@@ -1,6 +1,7 @@
 """Faults that the rules were designed for, by their author. They do not test how far those go."""
 
 import os
+import signal
 
 from harness.process import Process
 from harness.servers import Server
@@ -173,3 +174,16 @@ def short_lived_lock_holder(stage: Stage) -> Scene:
     worker_job.wait_for("\n")
     return Scene([worker_job], [Blame("lock-contention", loop)],
                  [rate("turns", lambda: lines(worker_job), most=40)], ["work.lock"])
+
+
+@Case
+def every_client_stuck(stage: Stage) -> Scene:
+    """The only client has waited since before the run for a worker that is stopped."""
+    shop = site(stage)
+    front = stage.nginx(shop)
+    pid = worker(shop)
+    os.kill(pid, signal.SIGSTOP)
+    client = stage.run("curl", "--verbose", f"{front.url}/app/ping")
+    client.wait_until(lambda: "> GET" in client.stderr)
+    return Scene([front], [Blame("stopped", pid)],
+                 [level("replies", lambda: len(client.stdout), most=0)])
