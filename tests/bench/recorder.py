@@ -136,7 +136,7 @@ def in_namespaces(build: Path, home: Path, seconds: int) -> Figures:
     lines = subprocess.check_output(
         ["unshare", "--pid", "--net", "--fork", "--kill-child", "--mount-proc", sys.executable,
          "-B", __file__, str(build), str(home), str(seconds)], text=True)
-    return ((what, figure) for what, figure in map(json.loads, lines.splitlines()))
+    return ((str(pair[0]), float(pair[1])) for pair in map(json.loads, lines.splitlines()))
 
 
 def beside_atop(build: Path, rounds: int) -> Figures:

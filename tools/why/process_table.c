@@ -1,6 +1,7 @@
 #include "tools/why/process_table.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -121,6 +122,15 @@ static void count_holdings(ProcessScan *pass, Process *process, const TaskStat *
                    (double)processes->scanned_at / NANOSECONDS_PER_SECOND, values[holding]);
 }
 
+// The recorder that starts a diagnosis is useq too, and so are its tracers.
+static bool is_ours(const ProcessTable *processes, const Process *process) {
+    const Process *parent = process_table_find(processes, process->parent);
+    bool has_our_name = equal(process->comm, processes->own_name);
+    return process->pid != processes->target->command_pid &&
+           (process->pid == processes->own_pid || process->parent == processes->own_pid ||
+            (has_our_name && (process->pid == getppid() || (parent && parent->is_ours))));
+}
+
 static void count_process(ProcessScan *pass, int pid) {
     ProcessTable *processes = pass->processes;
     TaskStat stat =
@@ -134,8 +144,7 @@ static void count_process(ProcessScan *pass, int pid) {
     process->born = stat.start;
     process->parent = (int)stat.parent;
     process->is_kernel = stat.is_kernel;
-    process->is_ours = pid == processes->own_pid || (process->parent == processes->own_pid &&
-                                                     pid != processes->target->command_pid);
+    process->is_ours = is_ours(processes, process);
     process->is_present = true;
     process->is_zombie = stat.state == 'Z' && stat.threads <= 1;
     process->is_stopped = stat.state == 'T' || stat.state == 't';
@@ -236,6 +245,7 @@ void process_table_scan(ProcessTable *processes, bool counts) {
                                                            NANOSECONDS_PER_SECOND
                                                      : 0};
     if (!processes->scanned_at) {
+        prctl(PR_GET_NAME, processes->own_name);
         processes->cgroup_roots = cgroup_roots(processes->arena);
         processes->directory = directory_open(processes->arena, NULL);
     }

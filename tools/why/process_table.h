@@ -58,6 +58,7 @@ typedef struct {
     Table by_pid;
     VEC(Process *) all;
     int own_pid;
+    char own_name[16];
     uint64_t scanned_at;
     double seconds;            // covered by the scans that counted
     double own_share_of_waits; // for a CPU: at most this much of them is useq's doing

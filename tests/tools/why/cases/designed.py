@@ -17,7 +17,7 @@ def job(stage: Stage, name: str, **settings: object) -> Process:
 
 
 def site(stage: Stage, flags: str = "--threads 12", **settings: object) -> Server:
-    return stage.gunicorn("queue_site", flags, **settings)
+    return stage.gunicorn("queue_site", flags, (), **settings)
 
 
 def stuck(process: Process, cause: str, *words: str) -> Scene:
