@@ -90,7 +90,7 @@ useq_library(results ${picture_parts})
 target_link_libraries(useq_results PUBLIC useq_base ${YAJL} ${compression_libraries})
 
 include(cmake/unwinder.cmake)
-useq_library(runtime ${generated}/unwinder.c)
+useq_library(runtime ${generated}/unwinder.c ${generated}/bounded_unwinder.c)
 target_link_libraries(useq_runtime PUBLIC useq_host useq_results)
 
 file(GLOB why_programs RELATIVE ${CMAKE_SOURCE_DIR} CONFIGURE_DEPENDS

@@ -3,13 +3,15 @@
 // The compiler hands over a BPF ELF object and this description of it. In the object:
 //  - each program is a function named PlanProgram.symbol, alone in its section;
 //  - loop bodies and other subprograms are functions in .text, reached by calls and by 64-bit
-//    immediate loads. The loader appends those that a program reaches and describes them in BTF;
+//    immediate loads. The loader appends those that a program reaches and describes them in BTF,
+//    as global functions if they are called;
 //  - a call to an undefined function is to the unwinder, which the loader appends too;
 //  - a map is an undefined symbol named PlanMap.symbol. It stands for the map, or for the address
 //    of its only value if `is_addressed`;
 //  - .rodata sections hold constants, each to become a frozen one-entry array;
 //  - the undefined symbol PROBE_INDEX_SYMBOL stands for the number PlanProbe.index, so a program
 //    that uses it is loaded once for each probe. Others get that number in their attach cookie;
+//  - on a kernel with no cookies, PROBE_COOKIE_SYMBOL stands for the cookie in the same way;
 //  - in .BTF.ext, an instruction's line number is 1 + an index into Plan.sites.
 #pragma once
 
@@ -23,6 +25,7 @@
 #include "base/target.h"
 
 #define PROBE_INDEX_SYMBOL "probe_index"
+#define PROBE_COOKIE_SYMBOL "probe_cookie"
 
 // For any index below.
 enum { NONE = -1 };
@@ -75,9 +78,12 @@ typedef struct {
 // A run adds 1 to `entered`, takes the generation from the top bit of the old value, and adds 1 to
 // left[generation] when it ends. The runtime exchanges `entered` for the other generation's bit,
 // waits until left[old] equals the count that it took, zeroes that, and then owns the old maps.
+//
+// Where an addition cannot return the old value, a run is counted in `inside` while it lasts, and
+// only reads `entered`. The runtime waits until it has seen nobody inside.
 typedef struct {
-    uint64_t entered, left[2];
-    uint64_t padding[5];
+    uint64_t entered, left[2], inside;
+    uint64_t padding[4];
 } Gate;
 
 // The meter map's value has one for each program and CPU, at program * cpu_count + cpu. A program
@@ -481,6 +487,12 @@ typedef struct {
     MissingProbes on_refusal;
 } PlanProgram;
 
+// For a kernel that cannot loop over a map. Before it runs the program, the runtime writes the
+// number of the map's keys into the list's first entry, and the keys into the rest.
+typedef struct {
+    int program, map, list_map;
+} PlanKeyList;
+
 // The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.
 typedef struct {
     int rule_map, chunk_map, copy_map, layout_map;
@@ -493,7 +505,8 @@ typedef struct {
 } PlanHeldStacks;
 
 // One bit for each pid in useq's namespace, set for the processes of a -c or -p target. The
-// runtime sets the first; the standard library follows forks.
+// runtime sets the first; the standard library follows forks. Where a bit cannot be set atomically,
+// the map's value has a byte for each.
 enum { MAX_PIDS = 1 << 22 };
 
 // The map of marks leads from a cgroup's id, or from a hash of its path, to a bit for each of
@@ -521,6 +534,9 @@ typedef struct {
     PlanTable stacks;                                         // 64-bit id to StackRecord
     int mark_map;           // NONE unless the program names containers, pods or units
     GroupNames group_names; // the target's come first
+    int self_table;         // a hash map in the place of task storage, or NONE
+    VEC(PlanKeyList) key_lists;
+    bool has_bounded_unwinder; // the one for kernels without bpf_loop
     PlanUnwinder unwinder;
     PlanHeldStacks held_stacks;
     bool preloads_rules;     // of unwinding, even if it compares no stacks

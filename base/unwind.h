@@ -57,6 +57,13 @@ typedef struct {
     uint64_t page_bytes;
 } KernelLayout;
 
+// The unwinder for kernels without bpf_loop is given this in its place.
+typedef struct {
+    KernelLayout common;
+    uint64_t task_stack, saved_registers; // the latter from the start of that stack
+    uint64_t tree_node;                   // in a mapping, if they form a red-black tree
+} BoundedLayout;
+
 // Rules are worked out for one chunk of a file at a time, when a stack first passes through it.
 enum { CHUNK_BITS = 14, CHUNK_BYTES = 1 << CHUNK_BITS };
 
@@ -81,7 +88,8 @@ enum {
     MAX_SPACES = 16384,
     NOTED_FRAMES = 1 << 17, // that probes remember having told the runtime of
     RULE_BYTES = 16,
-    MAX_RULES = 1 << 19, // for some 25 MiB of code that is in use
+    MAX_RULES = 1 << 19,               // for some 25 MiB of code that is in use
+    MAX_BOUNDED_RULES = MAX_RULES / 2, // an old kernel's map has values of up to 4 MiB
     MAX_CHUNKS = 16384,
     UNWINDER_SPACE_BYTES = 40 << 10,
     // One each for a task, a softirq, an interrupt and an NMI; then others' are tried.

@@ -7,6 +7,7 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 #include "host/kernel/btf.h"
+#include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 #include "host/kernel/own_container.h"
 #include "host/kernel/tracefs.h"
@@ -91,6 +92,18 @@ static bool add_basics(DoctorReport *report) {
     return !missing;
 }
 
+static void add_missing_features(DoctorReport *report) {
+    const char *heading = "\nFeatures of BPF that this kernel lacks\n";
+    for (KernelFeature feature = 0; feature < FEATURE_COUNT; feature++) {
+        if (kernel_has(feature))
+            continue;
+        const FeatureFacts *facts = feature_facts(feature);
+        text_printf(&report->text, "%s  %s (Linux %s): %s\n", heading, facts->name, facts->since,
+                    facts->without);
+        heading = "";
+    }
+}
+
 static void try_program(DoctorReport *report, const Trial *trial, Target target) {
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena, .hide_warnings = true};
@@ -151,6 +164,7 @@ int command_doctor(Options *options, Diagnostics *diagnostics) {
                 system.release, system.machine, machine_online_cpu_count(),
                 machine_in_pid_namespace() ? ", inside a PID namespace" : "");
     if (add_basics(&report)) {
+        add_missing_features(&report);
         text_add(&report.text, "\nProbes\n");
         for (size_t i = 0; i < COUNT_OF(probe_trials); i++)
             try_program(&report, &probe_trials[i], (Target){0});

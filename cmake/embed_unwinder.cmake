@@ -2,5 +2,5 @@
 file(READ ${OBJECT} hex HEX)
 string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
 file(WRITE ${OUTPUT} "#include \"runtime/load/unwinder_object.h\"\n\n"
-  "const unsigned char unwinder_object[] = {${bytes}};\n"
-  "const size_t unwinder_object_size = sizeof unwinder_object;\n")
+  "const unsigned char ${NAME}_object[] = {${bytes}};\n"
+  "const size_t ${NAME}_object_size = sizeof ${NAME}_object;\n")

@@ -2,6 +2,7 @@
 
 #include "compiler/program.h"
 #include "grammar/typography.h"
+#include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 
 static void compiler_close(void *compiler) {
@@ -17,7 +18,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                              .options = options, .arch = arch_native(),
                              .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
                              .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
-                             .settings = {.max_strlen = 1024,
+                             .settings = {.max_strlen = kernel_has(FEATURE_LONG_KEYS) ? 1024 : 200,
                                           .print_maps_on_exit = true,
                                           .read_tls = true,
                                           .cut_trailer = ".."},
@@ -29,6 +30,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                       .mark_map = NONE,
                       .meter_map = NONE,
                       .site_map = NONE,
+                      .self_table = NONE,
                       .sighting_map = NONE,
                       .stacks = {NONE, NONE},
                       .held_stacks.map = NONE,

@@ -75,6 +75,12 @@ static void lay_out_map(Compiler *c, Store *store) {
     PlanStore *plan = &store->plan;
     if (store->key && plan->cell_count * 8 > LARGEST_ROW)
         error_at(c, store->span, "this has too many measures for one query");
+    uint32_t key_size =
+        store->key ? store->key->size + (store_has_buckets(plan) ? sizeof(ChunkKey) : 0) : 0;
+    if (key_size > LONGEST_OLD_KEY && !kernel_has(FEATURE_LONG_KEYS))
+        diagnostic_help(error_at(c, store->span, "this needs %s, which this kernel lacks",
+                                 feature_facts(FEATURE_LONG_KEYS)->name),
+                        "use fewer strings, or lower max_strlen in `config = { ... }`");
     if (store->is_lru && store_has_buckets(plan))
         error_at(c, store->span, "an `lruhash` cannot hold histograms or percentiles");
     plan->name = store->query ? store->query->plan.text : store->name;
@@ -96,7 +102,8 @@ static void lay_out_map(Compiler *c, Store *store) {
 
 static void lay_out_store(Compiler *c, Store *store) {
     if (store->kind == STORE_BITMAP && store->use != USE_NONE) {
-        c->plan->target_map = plan_array(c, "target", MAX_PIDS / 8, 1);
+        c->plan->target_map =
+            plan_array(c, "target", MAX_PIDS / (kernel_has(FEATURE_ATOMICS) ? 8 : 1), 1);
     } else if (store->kind == STORE_MARKS && store->use != USE_NONE) {
         c->plan->mark_map = plan_map(c, "marks",
                                      (PlanMap){.type = BPF_MAP_TYPE_HASH,
@@ -175,7 +182,7 @@ static void lay_out_site_map(Compiler *c) {
     vec_each (program, &c->plan->programs)
         if (program->probes.count > 1 && program->probes.items[0].reach != REACH_EVERY_PROCESS)
             count += (uint32_t)program->probes.count;
-    if (count && can_tell_uprobes_apart(c))
+    if (count && kernel_has(FEATURE_COOKIES) && can_tell_uprobes_apart(c))
         c->plan->site_map = plan_map(
             c, "sites",
             (PlanMap){
@@ -211,9 +218,5 @@ void layout_pass(Compiler *c) {
         plan->event_map = plan_map(
             c, "events", (PlanMap){.type = BPF_MAP_TYPE_RINGBUF, .max_entries = ring_size(c)});
     if (c->self_size)
-        c->self_map = plan_map(c, "self",
-                               (PlanMap){.type = BPF_MAP_TYPE_TASK_STORAGE,
-                                         .flags = BPF_F_NO_PREALLOC,
-                                         .key_size = sizeof(int),
-                                         .value_size = c->self_size});
+        plan_selves(c);
 }

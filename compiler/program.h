@@ -309,6 +309,8 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
 
 // plan_maps.c: these return an index into the plan.
 int plan_map(Compiler *c, const char *purpose, PlanMap map);
+// Whether the verifier's knowledge of pointers can be used. It does not reach into a bounded loop.
+bool kernel_types_pointers(void);
 // Mapped by the runtime, and addressed directly if it has one entry.
 int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t entries);
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
@@ -336,6 +338,9 @@ void record_param(Compiler *c, const char *name, const Node *value);
 // usage.c
 void check_script_options(Compiler *c);
 void print_script_usage(const Compiler *c, const char *name, Text *text);
+
+// generate/self.c
+void plan_selves(Compiler *c);
 
 // directions.c
 Direction column_direction(Compiler *c, const QuerySyntax *query, const Column *column);

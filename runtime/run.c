@@ -10,9 +10,14 @@
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
-static void add_pids(uint64_t *bits, const int *pids, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        bits[pids[i] / 64] |= 1ULL << pids[i] % 64;
+static void add_pids(const Map *targets, const int *pids, size_t count) {
+    uint64_t *bits = (uint64_t *)targets->memory;
+    for (size_t i = 0; i < count; i++) {
+        if (targets->layout->value_size == MAX_PIDS)
+            targets->memory[pids[i]] = 1;
+        else
+            bits[pids[i] / 64] |= 1ULL << pids[i] % 64;
+    }
 }
 
 static void describe_run_to_probes(Run *run) {
@@ -23,11 +28,11 @@ static void describe_run_to_probes(Run *run) {
     run->control->command_pid = (uint64_t)target->command_pid;
     if (plan->target_map == NONE)
         return;
-    uint64_t *bits = (uint64_t *)run->maps.items[plan->target_map].memory;
+    const Map *targets = &run->maps.items[plan->target_map];
     if (target->pid)
-        add_pids(bits, &target->pid, 1);
-    add_pids(bits, target->other_pids, target->other_pid_count);
-    add_pids(bits, target->pids.items, target->pids.count);
+        add_pids(targets, &target->pid, 1);
+    add_pids(targets, target->other_pids, target->other_pid_count);
+    add_pids(targets, target->pids.items, target->pids.count);
 }
 
 static bool set_up_kernel(Run *run) {

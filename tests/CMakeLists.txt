@@ -114,6 +114,13 @@ set_target_properties(useq-replay PROPERTIES
   LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_dependencies(workloads useq-replay)
 
+# Built only when asked for: USEQ=build/useq-old tries the older lowerings at this kernel's speed.
+add_executable(useq-old EXCLUDE_FROM_ALL harness/old_kernel.c)
+target_link_libraries(useq-old PRIVATE useq_cli)
+target_link_options(useq-old PRIVATE LINKER:--wrap=kernel_has LINKER:--strip-debug)
+set_target_properties(useq-old PROPERTIES
+  LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
 add_executable(useq-symbolize harness/symbolize.c)
 target_link_libraries(useq-symbolize PRIVATE useq_runtime)
 set_target_properties(useq-symbolize PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

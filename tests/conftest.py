@@ -41,7 +41,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Optional[p
 
 
 def guests_of(item: pytest.Item, mark: pytest.Mark) -> tuple[str, ...]:
-    if unknown := set(mark.args) - set(places.GUESTS):
+    if unknown := set(mark.args) - {*places.GUESTS, places.OLD_GUEST}:
         raise pytest.UsageError(f"{item.nodeid}: there is no guest called {unknown}")
     if mark.args or not item.config.getoption("--one-guest"):
         return mark.args or places.GUESTS
@@ -54,7 +54,7 @@ def guests_of(item: pytest.Item, mark: pytest.Mark) -> tuple[str, ...]:
 def belongs_here(item: pytest.Item) -> bool:
     mark = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
     is_slow = item.get_closest_marker("slow") or (places.GUEST and mark and mark.kwargs.get("slow"))
-    if places.IS_ARM64:
+    if places.IS_ARM64 or places.GUEST == places.OLD_GUEST:
         return True  # the command line has chosen them
     if is_slow and not os.environ.get("USEQ_ALL_RUNTIMES"):
         return False

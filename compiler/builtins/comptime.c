@@ -21,6 +21,26 @@ static Node *fold_question(Compiler *c, Node *call) {
                          ask_kernel(c, call));
 }
 
+// For the library: __argument_count("sched_switch") is that of a raw tracepoint, or 0.
+static Node *fold_argument_count(Compiler *c, Node *call) {
+    KernelHooks hooks = {0};
+    if (has_literals(c, call, 1) && require_btf(c, call->span))
+        hooks = kernel_hooks(c->kernel, HOOK_TRACEPOINT, "vmlinux", call->list.items[0]->text);
+    return make_integer(c, call->span,
+                        hooks.count ? kernel_hook_signature(hooks.items).parameters.count : 0);
+}
+
+// For the library: __has_feature("bpf_loop"), by the names that `useq doctor` gives.
+static Node *fold_feature(Compiler *c, Node *call) {
+    if (!has_literals(c, call, 1))
+        return make_bool(c, call->span, false);
+    for (KernelFeature feature = 0; feature < FEATURE_COUNT; feature++)
+        if (equal(feature_facts(feature)->name, call->list.items[0]->text))
+            return make_bool(c, call->span, kernel_has(feature));
+    error_at(c, call->span, "there is no such feature");
+    return make_bool(c, call->span, false);
+}
+
 static const Type *check_type_test(Checker *k, Node *call) {
     const Type *type = call->list.items[0]->type;
     (void)k;
@@ -98,6 +118,8 @@ const Builtin comptime_builtins[] = {
     {"has_member", 2, 2, .fold = fold_question},
     {"has_constant", 1, 1, .fold = fold_question},
     {"has_probe", 1, 1, .fold = fold_question},
+    {"__has_feature", 1, 1, .fold = fold_feature},
+    {"__argument_count", 1, 1, .fold = fold_argument_count},
     {"is_str", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},
     {"is_ptr", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},
     {"is_array", 1, 1, BUILTIN_OF_TYPE, .check = check_type_test, .generate = generate_type_test},

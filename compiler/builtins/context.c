@@ -16,6 +16,8 @@ static const Type *check_nsecs(Checker *k, Node *call) {
 }
 
 static IrValue generate_nsecs(Generator *g, Node *call) {
+    if (call->detail->number == BPF_FUNC_ktime_get_tai_ns)
+        require_feature(g, FEATURE_TAI, "this clock");
     return ir_call_helper(g->ir, (unsigned)call->detail->number, NULL, 0);
 }
 
@@ -183,7 +185,15 @@ static IrValue generate_registers_of(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue task = generate(g, call->list.items[0]), registers = ir_variable(ir, ir_int(ir, 0));
     IrBlock done = ir_when(ir, task);
-    ir_store(ir, registers, ir_helper(ir, BPF_FUNC_task_pt_regs, task), 8);
+    if (kernel_types_pointers() && kernel_has(FEATURE_TASK_REGISTERS))
+        ir_store(ir, registers, ir_helper(ir, BPF_FUNC_task_pt_regs, task), 8);
+    else
+        ir_store(
+            ir, registers,
+            ir_with(ir, IR_ADD,
+                    ir_as_number(ir, read_kernel_member(g, task, "struct task_struct", "stack")),
+                    saved_registers_offset(g->c)),
+            8);
     ir_enter(ir, done);
     return ir_load(ir, registers, 8);
 }
@@ -194,10 +204,12 @@ static IrValue generate_user_word(Generator *g, Node *call) {
     Ir *ir = g->ir;
     IrValue word = ir_variable(ir, ir_int(ir, 0)), size = ir_int(ir, 8);
     IrValue address = generate_number(g, call->list.items[1]);
-    if (g->probe->attach != ATTACH_ITERATOR) {
+    if (g->probe->attach != ATTACH_ITERATOR ||
+        (is_call_to(call->list.items[0], "curtask") && !kernel_has(FEATURE_TASK_MEMORY))) {
         ir_helper(ir, BPF_FUNC_probe_read_user, word, size, address);
         return ir_load(ir, word, 8);
     }
+    require_feature(g, FEATURE_TASK_MEMORY, "reading another process's memory");
     IrValue task = generate(g, call->list.items[0]);
     IrBlock done = ir_when(ir, task);
     ir_helper(ir, BPF_FUNC_copy_from_user_task, word, size, address, task, ir_int(ir, 0));
@@ -218,7 +230,7 @@ static const Type *check_override(Checker *k, Node *call) {
 
 static IrValue generate_override(Generator *g, Node *call) {
     IrValue result = generate_number(g, call->list.items[0]);
-    return ir_helper(g->ir, BPF_FUNC_override_return, g->function->context, result);
+    return ir_helper(g->ir, BPF_FUNC_override_return, context_for(g, "`override`"), result);
 }
 
 static Node *fold_signal(Compiler *c, Node *call) {

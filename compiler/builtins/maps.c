@@ -1,4 +1,6 @@
 // Functions on a map's entries.
+#include <errno.h>
+
 #include "compiler/builtins/builtin.h"
 
 static bool takes_map(Compiler *c, const Node *call, const Node *argument) {
@@ -118,13 +120,39 @@ static IrValue generate_abandon(Generator *g, Node *call) {
     return NULL;
 }
 
+// For the library: __add_key(@map[key]) says whether this run was the one that added it.
+static IrValue generate_add_key(Generator *g, Node *call) {
+    Ir *ir = g->ir;
+    Node *map = call->list.items[0];
+    uint32_t size = map->store->value->size;
+    IrValue key = generate_key(g, map);
+    Access access = begin_access(g, map->store);
+    IrValue outcome = ir_helper(ir, BPF_FUNC_map_update_elem, rows_of(g, &access).map, key,
+                                ir_constant_bytes(ir, arena_alloc(g->c->arena, size), size),
+                                ir_int(ir, BPF_NOEXIST));
+    end_access(g, &access);
+    return ir_test_with(ir, IR_NOT_EQUAL, ir_narrow(ir, outcome, 32, true), (uint64_t)-EEXIST);
+}
+
 // For the library: __bit(@bitmap, n) and __set_bit(@bitmap, n, on).
 static const Type *check_bit(Checker *k, Node *call) {
     (void)k;
     return call->list.count == 2 ? &type_bool : &type_void;
 }
 
+static IrValue generate_byte(Generator *g, Node *call) {
+    Ir *ir = g->ir;
+    IrValue index = ir_at_most(ir, generate_number(g, call->list.items[1]), MAX_PIDS - 1);
+    IrValue byte = ir_offset_by(ir, map_symbol(g, g->c->plan->target_map), index);
+    if (call->list.count == 2)
+        return ir_load(ir, byte, 1);
+    ir_store(ir, byte, generate(g, call->list.items[2]), 1);
+    return NULL;
+}
+
 static IrValue generate_bit(Generator *g, Node *call) {
+    if (!kernel_has(FEATURE_ATOMICS))
+        return generate_byte(g, call);
     Ir *ir = g->ir;
     IrValue number = generate_number(g, call->list.items[1]), bit = ir_with(ir, IR_AND, number, 63);
     IrValue index = ir_at_most(ir, ir_with(ir, IR_SHIFT_RIGHT, number, 6), MAX_PIDS / 64 - 1);
@@ -148,6 +176,7 @@ const Builtin map_builtins[] = {
      .generate = generate_entry},
     {"abandon", 2, 2, BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP, .fold = fold_abandon,
      .check = check_abandon, .generate = generate_abandon},
+    {"__add_key", 1, 1, BUILTIN_TAKES_MAP, .check = check_entry, .generate = generate_add_key},
     {"__bit", 2, 2, BUILTIN_TAKES_MAP, .check = check_bit, .generate = generate_bit},
     {"__set_bit", 3, 3, BUILTIN_TAKES_MAP | BUILTIN_WRITES_MAP, .check = check_bit,
      .generate = generate_bit},

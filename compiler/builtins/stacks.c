@@ -63,7 +63,7 @@ static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
              ir_int(ir, starts_in_tracer), 1);
     uint64_t most = wanted + (starts_in_tracer ? MAX_TRACER_FRAMES : 0);
     most = most < MAX_KERNEL_FRAMES ? most : MAX_KERNEL_FRAMES;
-    IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, g->function->context,
+    IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, context_for(g, "taking a stack"),
                               ir_offset(ir, record, offsetof(StackRecord, frames)),
                               ir_int(ir, most * 8), ir_int(ir, 0));
     IrBlock done = ir_when(ir, ir_test_with(ir, IR_GREATER, bytes, 0));
@@ -105,8 +105,14 @@ static IrValue generate_stack_of(Generator *g, Node *call) {
     zero_bytes(g, record, offsetof(StackRecord, frames));
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, wanted_frames)),
              ir_int(ir, UINT32_MAX), 4);
-    IrBlock done = ir_when(ir, task);
-    IrValue bytes = ir_helper(ir, BPF_FUNC_get_task_stack, task,
+    // The helper wants a pointer whose type the verifier knows, as that of the iterator's task is.
+    IrValue typed = kernel_types_pointers()
+                        ? task
+                        : ir_load_context(ir, context_for(g, "taking a stack"), 8, 8);
+    IrBlock done = ir_when(ir, typed);
+    if (typed != task)
+        ir_jump_unless(ir, ir_test(ir, IR_EQUAL, ir_as_number(ir, typed), task), done);
+    IrValue bytes = ir_helper(ir, BPF_FUNC_get_task_stack, typed,
                               ir_offset(ir, record, offsetof(StackRecord, frames)),
                               ir_int(ir, (uint64_t)MAX_KERNEL_FRAMES * 8), ir_int(ir, 0));
     ir_jump_unless(ir, ir_test_with(ir, IR_GREATER, bytes, 0), done);
@@ -129,7 +135,7 @@ static const Type *check_frames(Checker *k, Node *call) {
 
 // The helper fills what it does not use with zeros.
 static void generate_frames(Generator *g, Node *call, IrValue into) {
-    ir_helper(g->ir, BPF_FUNC_get_stack, g->function->context, into,
+    ir_helper(g->ir, BPF_FUNC_get_stack, context_for(g, "taking a stack"), into,
               ir_int(g->ir, call->type->size), ir_int(g->ir, 0));
 }
 

@@ -212,6 +212,10 @@ static void generate_format(Generator *g, Node *call, IrValue into) {
                  8);
     zero_bytes(g, into, call->type->size);
     const char *format = call->list.items[0]->text;
+    if (!kernel_has(FEATURE_SNPRINTF)) {
+        format_numbers(g, into, call->type->size, format, numbers);
+        return;
+    }
     ir_helper(ir, BPF_FUNC_snprintf, into, ir_int(ir, call->type->size),
               ir_constant_bytes(ir, format, strlen(format) + 1), numbers, ir_int(ir, size));
 }

@@ -79,7 +79,10 @@ static const Type *check_c_member(Checker *k, Node *node, const CType *record, b
     CMember member;
     bool is_in_union = false;
     // The verifier sees only a union's first member, and reads no bit-fields.
-    if (ctype_find_member(record, node->text, &member, &is_in_union))
+    if (ctype_find_member(record, node->text, &member, &is_in_union) ||
+        (equal(node->text, "__state") && record->name &&
+         equal(record->name, "struct task_struct") &&
+         ctype_find_member(record, "state", &member, &is_in_union))) // its name before Linux 5.14
         return set_place(k, node, member,
                          is_direct && !is_in_union && record->kind != CTYPE_UNION &&
                              !member.bit_width);

@@ -5,8 +5,6 @@
 // changed.
 #include "compiler/generate/generator.h"
 
-// Only interruptions on this CPU can make a try fail.
-enum { EXCHANGE_TRIES = 8 };
 // An epoch lasts 2^EPOCH_BITS updates. The shifts are those of a ChunkKey's bit-fields.
 enum { EPOCH_BITS = 31, CHUNK_SHIFT = 32, EPOCH_SHIFT = 40 };
 
@@ -30,15 +28,26 @@ static IrValue add_to(const RowAccess *row, IrValue place, IrValue amount) {
     return old;
 }
 
-static void add_to_sum(const RowAccess *row, const PlanAccumulator *cells, IrValue value) {
-    Ir *ir = row->g->ir;
-    IrValue old = add_to(row, cell_at(row, cells->sum_cell), value),
-            sum = ir_apply(ir, IR_ADD, old, value);
-    // The carry out of the top bit, worked out with no branch.
+// The carry out of the top bit, worked out with no branch.
+static IrValue carry_of(Ir *ir, IrValue old, IrValue value) {
+    IrValue sum = ir_apply(ir, IR_ADD, old, value);
     IrValue either =
         ir_apply(ir, IR_AND, ir_apply(ir, IR_OR, old, value), ir_with(ir, IR_XOR, sum, UINT64_MAX));
-    IrValue high = ir_with(ir, IR_SHIFT_RIGHT,
-                           ir_apply(ir, IR_OR, ir_apply(ir, IR_AND, old, value), either), 63);
+    return ir_with(ir, IR_SHIFT_RIGHT,
+                   ir_apply(ir, IR_OR, ir_apply(ir, IR_AND, old, value), either), 63);
+}
+
+static void add_to_sum(const RowAccess *row, const PlanAccumulator *cells, IrValue value) {
+    Ir *ir = row->g->ir;
+    IrValue place = cell_at(row, cells->sum_cell);
+    OldValue old = row->is_atomic ? add_and_fetch_old(row->g, place, value)
+                                  : (OldValue){add_to(row, place, value), NULL};
+    IrValue high = carry_of(ir, old.value, value);
+    if (old.or_else) {
+        IrBlock certain = ir_when(ir, ir_apply(ir, IR_XOR, high, carry_of(ir, old.or_else, value)));
+        count_collision(row->g);
+        ir_enter(ir, certain);
+    }
     if (cells->is_signed)
         high = ir_apply(ir, IR_ADD, high, ir_with(ir, IR_SHIFT_SIGNED, value, 63));
     IrBlock after = ir_when(ir, high);
@@ -54,11 +63,7 @@ static void raise_to(const RowAccess *row, IrValue place, IrValue value) {
         ir_enter(ir, after);
         return;
     }
-    CountedLoop loop = begin_counted_loop(row->g, EXCHANGE_TRIES);
-    IrValue seen = ir_load_exactly(ir, place, 8);
-    ir_jump_unless(ir, ir_test(ir, IR_ABOVE, value, seen), loop.done);
-    ir_compare_exchange(ir, place, seen, value);
-    end_counted_loop(row->g, loop);
+    raise_on_cpu(row->g, place, value);
 }
 
 static uint64_t bias_of(const PlanAccumulator *cells) {
@@ -95,12 +100,13 @@ static void reuse_slot(const RowAccess *slot, const PlanSeries *series, IrValue 
     IrBlock done = ir_when(ir, ir_test(ir, IR_ABOVE, number, held));
     IrValue old_count = ir_load_exactly(ir, count, 8), old_value = ir_load_exactly(ir, value, 8);
     ir_jump_unless(
-        ir, ir_test(ir, IR_EQUAL, ir_compare_exchange(ir, slot->row, held, number), held), done);
+        ir, ir_test(ir, IR_EQUAL, compare_exchange_on_cpu(slot->g, slot->row, held, number), held),
+        done);
     add_to(slot, count, ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), old_count));
     if (series->kind == SERIES_SUM || series->kind == SERIES_AVG)
         add_to(slot, value, ir_apply(ir, IR_SUBTRACT, ir_int(ir, 0), old_value));
     else
-        ir_compare_exchange(ir, value, old_value, ir_int(ir, 0));
+        compare_exchange_on_cpu(slot->g, value, old_value, ir_int(ir, 0));
     ir_enter(ir, done);
 }
 
@@ -268,6 +274,8 @@ IrValue read_aggregate(Generator *g, const Access *access, IrValue key) {
                : kind == MEASURE_MIN ? cells->min_cell
                : kind == MEASURE_MAX ? cells->max_cell
                                      : cells->sum_cell;
+    if (key)
+        require_feature(g, FEATURE_OTHER_CPUS, "reading a keyed aggregate in a probe");
     bool is_extreme = kind == MEASURE_MIN || kind == MEASURE_MAX;
     IrValue count = ir_variable(ir, ir_int(ir, 0)), total = ir_variable(ir, ir_int(ir, 0));
     CountedLoop loop = begin_counted_loop(g, g->c->plan->cpu_count);

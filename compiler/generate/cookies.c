@@ -5,7 +5,7 @@
 IrValue syscall_probe_index(Generator *g) {
     Ir *ir = g->ir;
     IrValue number = equal(g->probe->plan.event, "sys_enter")
-                         ? ir_load_context(ir, g->function->context, 8, 8)
+                         ? read_context(g, g->function->context, 8, 8)
                          : read_register(g, g->c->arch->syscall_number);
     if (g->block->probes.count == 1)
         return ir_select(ir, ir_test_with(ir, IR_EQUAL, number, g->probe->syscall->number),
@@ -40,6 +40,8 @@ bool can_tell_uprobes_apart(Compiler *c) {
 IrValue site_cookie(Generator *g) {
     Ir *ir = g->ir;
     const Plan *plan = g->c->plan;
+    if (!kernel_has(FEATURE_COOKIES) || g->function->is_apart)
+        return ir_as_number(ir, ir_symbol(ir, PROBE_COOKIE_SYMBOL));
     IrValue given = ir_helper(ir, BPF_FUNC_get_attach_cookie, g->function->context);
     if (g->probe->plan.reach == REACH_EVERY_PROCESS || plan->site_map == NONE)
         return given;

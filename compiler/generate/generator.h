@@ -8,6 +8,7 @@
 
 #include "compiler/llvm/ir.h"
 #include "compiler/program.h"
+#include "host/kernel/features.h"
 
 typedef struct {
     IrValue address;
@@ -31,6 +32,8 @@ typedef struct {
     IrValue context, scratch;  // the latter is a variable
     IrValue clock;             // a variable: 0 until the clock is read
     IrValue array_key, shared; // stack slots that each use fills afresh
+    IrValue scratch_index;     // a variable, for bounded loops
+    bool is_apart;             // a bounded loop's body, whose context is only a number
     VEC(SelfCache) selves;
     LastRead last_read;
     VEC(StackSlot) slots;
@@ -42,6 +45,7 @@ typedef struct {
     Compiler *c;
     Ir *ir;
     Block *block;
+    int program;
     const Probe *probe; // the block's first
     Function *function;
     bool is_frugal; // the first try needed too much stack
@@ -51,7 +55,7 @@ typedef struct {
     unsigned pending;      // operands that wait for another
     VEC(size_t) taken;     // the stack slots in use, latest last
 
-    int scratch_map;
+    int scratch_map, lock_map;
     uint32_t scratch_used, scratch_size;
     bool uses_scratch;
 } Generator;
@@ -107,6 +111,38 @@ typedef struct {
 } CountedLoop;
 CountedLoop begin_counted_loop(Generator *g, uint64_t count);
 void end_counted_loop(Generator *g, CountedLoop loop);
+// Leaves the first value in scratch space, and returns the number of turns.
+IrValue count_range(Generator *g, Node *loop, uint32_t start_offset);
+typedef struct {
+    uint32_t start_offset;
+    IrValue index;      // in a range
+    IrValue key, value; // the addresses of a map's entry
+} LoopTurn;
+// These begin and end a loop's function, which returns 1 to stop the loop.
+void begin_turn(Generator *g);
+void finish_turn(Generator *g, Node *loop, LoopTurn turn);
+
+// ---- bounded_loops.c
+void generate_bounded_loop(Generator *g, Node *loop);
+
+// ---- atomics.c
+// Goes on where the lock has been taken. Enter the result for where it was not.
+IrBlock try_lock(Generator *g, IrValue word);
+void unlock(Generator *g, IrValue word);
+// These two are for memory that only this CPU writes. The first returns the old value.
+IrValue compare_exchange_on_cpu(Generator *g, IrValue place, IrValue expected, IrValue value);
+void raise_on_cpu(Generator *g, IrValue place, IrValue value);
+// `or_else` is null if the kernel tells the old value. Otherwise it differs from `value` only if
+// another addition came just before or after, and either may then be the true one.
+typedef struct {
+    IrValue value, or_else;
+} OldValue;
+OldValue add_and_fetch_old(Generator *g, IrValue place, IrValue amount);
+// Counts a change that may have been lost for want of atomics.
+void count_collision(Generator *g);
+// Returns the generation.
+IrValue enter_gate(Generator *g, IrValue gate);
+void leave_gate(Generator *g, IrValue gate, IrValue generation);
 
 // ---- memory.c
 // Room until the matching release_space(): on the stack while that lasts, then in scratch space.
@@ -119,6 +155,7 @@ typedef struct {
 } SpaceMark;
 SpaceMark mark_space(const Generator *g);
 void release_space(Generator *g, SpaceMark mark);
+IrValue scratch_map(Generator *g);
 // Goes to `failed` if none is free.
 void claim_scratch(Generator *g, IrBlock failed);
 void release_scratch(Generator *g);
@@ -153,6 +190,8 @@ void clear_after_end(Generator *g, IrValue string, uint32_t size);
 // A return probe sees them as they are once the function has returned.
 IrValue read_register(Generator *g, Register place);
 IrValue read_site_register(Generator *g, Register place);
+// From the context, or from the registers that it points to.
+IrValue read_context(Generator *g, IrValue context, uint64_t offset, unsigned size);
 // A member of a kernel struct, through a direct pointer that is not null.
 IrValue read_kernel_member(Generator *g, IrValue pointer, const char *type, const char *path);
 
@@ -162,7 +201,7 @@ IrValue array_entry(Generator *g, IrValue map, IrValue index);
 // A word of the control map.
 IrValue control_at(Generator *g, size_t offset);
 void count_event(Generator *g, PlanCounter counter);
-// Returns the old count.
+// Returns the old count, or on an old kernel one that is nearly that.
 IrValue count_at(Generator *g, int counter);
 // A run-time error, here: reported once, at exit, with its count.
 void count_warning(Generator *g, const char *message, const char *remedy);
@@ -209,6 +248,10 @@ IrValue row_of_cpu(Generator *g, const Access *access, IrValue cpu);
 IrValue read_aggregate(Generator *g, const Access *access, IrValue key);
 void delete_buckets(Generator *g, const Access *access, IrValue key);
 
+// ---- number_text.c
+// As snprintf does, for %u, %x and their 64-bit forms. `numbers` is the address of as many words.
+void format_numbers(Generator *g, IrValue into, uint32_t size, const char *format, IrValue numbers);
+
 // ---- buckets.c
 IrValue bucket_of(Generator *g, const Scale *scale, IrValue value);
 
@@ -235,7 +278,15 @@ IrValue begin_metering(Generator *g, size_t program);
 void end_metering(Generator *g, IrValue meter);
 
 // ---- programs.c
+// Refuses the program. `what` is the subject of "needs".
+void report_missing(Generator *g, KernelFeature feature, const char *what);
+// Does so if the kernel lacks the feature.
+void require_feature(Generator *g, KernelFeature feature, const char *what);
+// The context, for a helper that `what` calls.
+IrValue context_for(Generator *g, const char *what);
 IrValue current_task(Generator *g);
+// A task's registers are saved at the top of its kernel stack: this far from its start.
+uint64_t saved_registers_offset(Compiler *c);
 IrValue current_cpu(Generator *g);
 // Not zero during a 32-bit program's system call.
 IrValue in_compat_syscall(Generator *g, IrValue task);

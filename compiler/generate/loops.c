@@ -47,18 +47,18 @@ static void count_iteration(Generator *g) {
     ir_enter(ir, within);
 }
 
-static void bind_entry(Generator *g, const Node *loop) {
+static void bind_entry(Generator *g, const Node *loop, LoopTurn turn) {
     const Variable *variable = loop->left->variable;
     const Store *store = loop->right->store;
     const TypeMembers *members = &variable->type->members;
     SpaceMark mark = mark_space(g);
     IrValue entry = take_space(g, variable->type->size), key = take_space(g, store->key->size);
-    copy_bytes(g, key, ir_parameter(g->ir, 1), store->key->size);
+    copy_bytes(g, key, turn.key, store->key->size);
     convert_into(g, entry, load_value(g, key, store->key), store->key, members->items[0].type);
     if (members->count > 1) {
         const TypeMember *member = &members->items[1];
         IrValue value = store->measures.count ? read_map(g, store, key, NULL)
-                                              : load_value(g, ir_parameter(g->ir, 2), store->value);
+                                              : load_value(g, turn.value, store->value);
         convert_into(g, ir_offset(g->ir, entry, member->offset), value,
                      store->measures.count ? member->type : store->value, member->type);
     }
@@ -66,7 +66,7 @@ static void bind_entry(Generator *g, const Node *loop) {
     release_space(g, mark);
 }
 
-static void generate_turn(Generator *g, Node *loop, uint32_t start_offset) {
+static void generate_turn(Generator *g, Node *loop, LoopTurn turn) {
     Ir *ir = g->ir;
     count_iteration(g);
     if (loop->kind == NODE_WHILE) {
@@ -74,13 +74,33 @@ static void generate_turn(Generator *g, Node *loop, uint32_t start_offset) {
     } else {
         open_variable(g, loop->left->variable);
         if (loop->right)
-            bind_entry(g, loop);
+            bind_entry(g, loop, turn);
         else
             write_variable(g, loop->left->variable,
-                           ir_apply(ir, IR_ADD, ir_load(ir, scratch_at(g, start_offset), 8),
-                                    ir_narrow(ir, ir_parameter(ir, 0), 32, false)));
+                           ir_apply(ir, IR_ADD, ir_load(ir, scratch_at(g, turn.start_offset), 8),
+                                    ir_narrow(ir, turn.index, 32, false)));
     }
     generate_statement(g, loop->third);
+}
+
+void begin_turn(Generator *g) {
+    g->function->on_break = ir_block(g->ir);
+    g->function->on_continue = ir_block(g->ir);
+    g->function->on_return = ir_block(g->ir);
+}
+
+void finish_turn(Generator *g, Node *loop, LoopTurn turn) {
+    Ir *ir = g->ir;
+    const Function *function = g->function;
+    SpaceMark mark = mark_space(g);
+    generate_turn(g, loop, turn);
+    release_space(g, mark);
+    ir_enter(ir, function->on_continue);
+    ir_return(ir, ir_int(ir, 0));
+    ir_enter(ir, function->on_return);
+    ir_store(ir, scratch_at(g, offsetof(ScratchHeader, is_returning)), ir_int(ir, 1), 8);
+    ir_enter(ir, function->on_break);
+    ir_return(ir, ir_int(ir, 1));
 }
 
 // The callback's last parameter points at the context and the scratch space.
@@ -94,25 +114,16 @@ static IrValue generate_callback(Generator *g, Node *loop, uint32_t start_offset
     IrValue shared = ir_parameter(ir, parameters - 1);
     function.context = ir_load(ir, shared, 8);
     ir_store(ir, function.scratch, ir_load(ir, ir_offset(ir, shared, 8), 8), 8);
-    function.on_break = ir_block(ir);
-    function.on_continue = ir_block(ir);
-    function.on_return = ir_block(ir);
-
-    SpaceMark mark = mark_space(g);
-    generate_turn(g, loop, start_offset);
-    release_space(g, mark);
-    ir_enter(ir, function.on_continue);
-    ir_return(ir, ir_int(ir, 0));
-    ir_enter(ir, function.on_return);
-    ir_store(ir, scratch_at(g, offsetof(ScratchHeader, is_returning)), ir_int(ir, 1), 8);
-    ir_enter(ir, function.on_break);
-    ir_return(ir, ir_int(ir, 1));
+    begin_turn(g);
+    finish_turn(g, loop,
+                loop->right ? (LoopTurn){.key = ir_parameter(ir, 1), .value = ir_parameter(ir, 2)}
+                            : (LoopTurn){start_offset, .index = ir_parameter(ir, 0)});
     g->function = outer;
     ir_resume(ir, outer_position);
     return callback;
 }
 
-static IrValue count_range(Generator *g, Node *loop, uint32_t start_offset) {
+IrValue count_range(Generator *g, Node *loop, uint32_t start_offset) {
     Ir *ir = g->ir;
     ir_store(ir, scratch_at(g, start_offset), generate_number(g, loop->list.items[0]), 8);
     IrValue end = generate_number(g, loop->list.items[1]),
@@ -127,6 +138,7 @@ static IrValue count_range(Generator *g, Node *loop, uint32_t start_offset) {
 // The verifier must see one map at each call, so each generation has its own.
 static void visit_entries(Generator *g, const Store *store, IrValue callback, IrValue shared) {
     Ir *ir = g->ir;
+    require_feature(g, FEATURE_MAP_LOOP, "a loop over a map");
     Access access = begin_access(g, store);
     for (int i = 0; i < (access.gate ? 2 : 1); i++) {
         IrBlock other =
@@ -140,17 +152,12 @@ static void visit_entries(Generator *g, const Store *store, IrValue callback, Ir
     end_access(g, &access);
 }
 
-void generate_loop(Generator *g, Node *node) {
-    if (node->kind == NODE_UNROLL) {
-        generate_unrolled(g, node);
-        return;
-    }
+static void call_back(Generator *g, Node *node) {
     Ir *ir = g->ir;
     uint32_t start_offset = take_scratch(g, 8);
     IrValue count =
         node->list.count ? count_range(g, node, start_offset) : ir_int(ir, MAX_ITERATIONS);
     IrValue callback = generate_callback(g, node, start_offset);
-    g->function->last_read.store = NULL;
     if (!g->function->shared)
         g->function->shared = ir_stack(ir, 16);
     IrValue shared = g->function->shared;
@@ -160,6 +167,19 @@ void generate_loop(Generator *g, Node *node) {
         visit_entries(g, node->right->store, callback, shared);
     else
         ir_helper(ir, BPF_FUNC_loop, count, callback, shared, ir_int(ir, 0));
+}
+
+void generate_loop(Generator *g, Node *node) {
+    if (node->kind == NODE_UNROLL) {
+        generate_unrolled(g, node);
+        return;
+    }
+    Ir *ir = g->ir;
+    if (kernel_has(FEATURE_LOOP))
+        call_back(g, node);
+    else
+        generate_bounded_loop(g, node);
+    g->function->last_read.store = NULL;
     if (!tree_has_kind(node, NODE_RETURN) && !tree_calls(node, "exit"))
         return;
     IrValue flag = scratch_at(g, offsetof(ScratchHeader, is_returning));

@@ -17,8 +17,8 @@ IrValue control_at(Generator *g, size_t offset) {
 }
 
 IrValue count_at(Generator *g, int counter) {
-    return ir_atomic(g->ir, IR_ATOMIC_ADD, control_at(g, sizeof(Control) + (size_t)counter * 8),
-                     ir_int(g->ir, 1));
+    IrValue place = control_at(g, sizeof(Control) + (size_t)counter * 8);
+    return add_and_fetch_old(g, place, ir_int(g->ir, 1)).value;
 }
 
 // A full store matters only to the checks that rest on it.
@@ -87,21 +87,13 @@ Access begin_access(Generator *g, const Store *store) {
     access.gate =
         ir_offset_by(ir, ir_offset(ir, map_symbol(g, plan->gate_map), first * sizeof(Gate)),
                      ir_with(ir, IR_MULTIPLY, cpu, sizeof(Gate)));
-    access.generation =
-        ir_with(ir, IR_SHIFT_RIGHT, ir_atomic(ir, IR_ATOMIC_ADD, access.gate, ir_int(ir, 1)), 63);
+    access.generation = enter_gate(g, access.gate);
     return access;
 }
 
 void end_access(Generator *g, const Access *access) {
-    if (!access->gate)
-        return;
-    Ir *ir = g->ir;
-    IrValue offset = ir_with(ir, IR_SHIFT_LEFT, ir_at_most(ir, access->generation, 1), 3);
-    IrValue left = ir_offset(ir, ir_offset_by(ir, access->gate, offset), offsetof(Gate, left));
-    IrValue old = ir_atomic(ir, IR_ATOMIC_ADD, left, ir_int(ir, 1));
-    // The runtime must see the row's stores first. Only an addition that fetches is a barrier.
-    if (g->c->arch->reorders_stores)
-        ir_keep(ir, old);
+    if (access->gate)
+        leave_gate(g, access->gate, access->generation);
 }
 
 static IrValue current_map(Generator *g, const Access *access, int first, int second) {

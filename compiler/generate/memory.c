@@ -1,7 +1,7 @@
 // Room for values, and moving them about.
 //
-// What does not fit the stack goes in scratch space: a slot of an array that a run claims with an
-// atomic exchange, since another probe can interrupt it on its CPU, and a uprobe can be preempted.
+// What does not fit the stack goes in scratch space: a slot of an array that a run claims with a
+// lock, since another probe can interrupt it on its CPU, and a uprobe can be preempted.
 #include "compiler/generate/generator.h"
 
 // A task, a softirq, an interrupt and an NMI may each hold one; the rest are for preempted runs.
@@ -54,24 +54,33 @@ void release_space(Generator *g, SpaceMark mark) {
     g->scratch_used = mark.scratch;
 }
 
-void claim_scratch(Generator *g, IrBlock failed) {
-    Ir *ir = g->ir;
+IrValue scratch_map(Generator *g) {
     uint32_t slots = g->c->plan->cpu_count * SLOTS_PER_CPU;
     if (g->scratch_map == NONE)
         g->scratch_map = plan_map(g->c, "scratch",
                                   (PlanMap){.type = BPF_MAP_TYPE_ARRAY,
                                             .key_size = 4,
                                             .max_entries = slots + SLOTS_TRIED});
+    return map_symbol(g, g->scratch_map);
+}
+
+void claim_scratch(Generator *g, IrBlock failed) {
+    Ir *ir = g->ir;
     g->scratch_size = g->scratch_size ? g->scratch_size : sizeof(ScratchHeader);
     IrBlock claimed = ir_block(ir);
     CountedLoop loop = begin_counted_loop(g, SLOTS_TRIED);
     IrValue index =
         ir_apply(ir, IR_ADD, ir_with(ir, IR_MULTIPLY, current_cpu(g), SLOTS_PER_CPU), loop.index);
-    IrValue slot = array_entry(g, map_symbol(g, g->scratch_map), index);
+    IrValue slot = array_entry(g, scratch_map(g), index);
     ir_jump_unless(ir, slot, loop.done);
-    IrBlock busy = ir_when(
-        ir, ir_test_with(ir, IR_EQUAL, ir_atomic(ir, IR_ATOMIC_EXCHANGE, slot, ir_int(ir, 1)), 0));
+    IrBlock busy = try_lock(g, slot);
     ir_store(ir, g->function->scratch, slot, 8);
+    // Read back, the index is any number to the verifier, which need not follow each one.
+    if (g->function->scratch_index) {
+        IrValue word = ir_offset(ir, slot, 8);
+        ir_store_exactly(ir, word, index);
+        ir_store(ir, g->function->scratch_index, ir_load_exactly(ir, word, 8), 8);
+    }
     if (g->block->loop_depth)
         zero_bytes(g, ir_offset(ir, slot, 8), sizeof(ScratchHeader) - 8);
     ir_jump(ir, claimed);
@@ -86,7 +95,7 @@ void claim_scratch(Generator *g, IrBlock failed) {
 void release_scratch(Generator *g) {
     IrValue slot = ir_load(g->ir, g->function->scratch, 8);
     IrBlock after = ir_when(g->ir, slot);
-    ir_atomic(g->ir, IR_ATOMIC_EXCHANGE, slot, ir_int(g->ir, 0));
+    unlock(g, slot);
     ir_enter(g->ir, after);
 }
 

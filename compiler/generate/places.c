@@ -97,6 +97,23 @@ static bool loads_plainly(Place place, uint64_t size) {
     return place.kind == PLACE_DIRECT || (place.kind == PLACE_CONTEXT && place.offset % size == 0);
 }
 
+static IrValue read_kernel_number(Generator *g, IrValue base, uint64_t offset, unsigned size) {
+    Ir *ir = g->ir;
+    IrValue word = g->function->array_key;
+    ir_helper(ir, BPF_FUNC_probe_read_kernel, word, ir_int(ir, size),
+              ir_with(ir, IR_ADD, base, offset));
+    return ir_load(ir, word, size);
+}
+
+IrValue read_context(Generator *g, IrValue context, uint64_t offset, unsigned size) {
+    if (!g->function->is_apart)
+        return ir_load_context(g->ir, context, offset, size);
+    // The verifier rewrites each load from such a context.
+    if (g->probe->attach == ATTACH_PERF_EVENT)
+        context_for(g, "reading a sample's registers");
+    return read_kernel_number(g, context, offset, size);
+}
+
 static IrValue load_unsigned(Generator *g, Place place, unsigned size) {
     Ir *ir = g->ir;
     if (!loads_plainly(place, size)) {
@@ -109,7 +126,9 @@ static IrValue load_unsigned(Generator *g, Place place, unsigned size) {
         return value;
     }
     if (place.kind == PLACE_CONTEXT)
-        return ir_load_context(ir, place.base, place.offset, size);
+        return read_context(g, place.base, place.offset, size);
+    if (!kernel_types_pointers())
+        return read_kernel_number(g, place.base, place.offset, size);
     IrValue result = ir_variable(ir, ir_int(ir, 0));
     IrBlock after = ir_when(ir, place.base);
     // Newer kernels trust such a pointer, and would not catch the fault.
@@ -123,7 +142,9 @@ static IrValue load_unsigned(Generator *g, Place place, unsigned size) {
 static IrValue as_type(Generator *g, IrValue bits, const Type *type, bool came_directly) {
     // The verifier may have a type of its own for a pointer that we treat as a number.
     if (type->kind == TYPE_POINTER)
-        return came_directly && !type->is_direct ? ir_as_number(g->ir, bits) : bits;
+        return came_directly && (!type->is_direct || !kernel_types_pointers())
+                   ? ir_as_number(g->ir, bits)
+                   : bits;
     return convert_scalar(g, type->kind == TYPE_BOOL ? ir_narrow(g->ir, bits, 8, false) : bits,
                           &type_uint64, type);
 }
@@ -173,11 +194,11 @@ static IrValue part_of(Ir *ir, IrValue whole, Register place) {
 IrValue read_site_register(Generator *g, Register place) {
     Ir *ir = g->ir;
     IrValue registers =
-        g->probe->syscall ? ir_load_context(ir, g->function->context, 0, 8) : g->function->context;
+        g->probe->syscall ? read_context(g, g->function->context, 0, 8) : g->function->context;
     // The verifier knows that struct's members, and lets no load pass the end of one.
     if (g->probe->syscall && place.size == sizeof(uint32_t))
-        return ir_load_context(ir, registers, place.offset, place.size);
-    return part_of(ir, ir_load_context(ir, registers, place.offset & ~7U, 8), place);
+        return read_context(g, registers, place.offset, place.size);
+    return part_of(ir, read_context(g, registers, place.offset & ~7U, 8), place);
 }
 
 IrValue read_register(Generator *g, Register place) {
@@ -194,8 +215,11 @@ IrValue read_register(Generator *g, Register place) {
 IrValue read_kernel_member(Generator *g, IrValue pointer, const char *type, const char *path) {
     CMember member;
     if (find_kernel_member(g->c, type, path, &member))
-        return ir_load_exactly(g->ir, ir_offset(g->ir, pointer, member.bit_offset / 8),
-                               (unsigned)member.type->size);
+        return kernel_types_pointers()
+                   ? ir_load_exactly(g->ir, ir_offset(g->ir, pointer, member.bit_offset / 8),
+                                     (unsigned)member.type->size)
+                   : read_kernel_number(g, pointer, member.bit_offset / 8,
+                                        (unsigned)member.type->size);
     if (require_btf(g->c, g->span))
         error_at(g->c, g->span, "this kernel's %s has no `%s`", type, path);
     return ir_int(g->ir, 0);

@@ -1,10 +1,12 @@
 // Each block becomes a BPF program.
 #include <string.h>
+#include <unistd.h>
 
 #include "compiler/generate/generator.h"
 
 // Of one block, before optimising. LLVM would work for minutes on more, and BPF then refuse it.
 enum { MAX_OPERATIONS = 250000 };
+enum { KERNEL_STACK_BYTES = 16384 };
 
 // Buffers may take this much of the 512 bytes of stack; variables and LLVM's spills have the rest.
 // The frames of loops and of the unwinder share it.
@@ -20,11 +22,43 @@ void begin_function(Generator *g, Function *function, bool is_loop_body) {
                            .clock = ir_zeroed_variable(g->ir),
                            .array_key = ir_stack(g->ir, 8),
                            .stack_left = stack_room(g, is_loop_body)};
+    if (g->block->loop_depth && !kernel_has(FEATURE_LOOP))
+        function->scratch_index = ir_zeroed_variable(g->ir);
     g->function = function;
 }
 
+void report_missing(Generator *g, KernelFeature feature, const char *what) {
+    const FeatureFacts *facts = feature_facts(feature);
+    if (!g->c->diagnostics->error_count)
+        diagnostic_help(
+            error_at(g->c, g->span, "%s needs %s, which this kernel lacks", what, facts->name),
+            "Linux has had it since %s; `useq doctor` lists what works here", facts->since);
+}
+
+void require_feature(Generator *g, KernelFeature feature, const char *what) {
+    if (!kernel_has(feature))
+        report_missing(g, feature, what);
+}
+
+IrValue context_for(Generator *g, const char *what) {
+    if (g->function->is_apart)
+        report_missing(g, FEATURE_LOOP, arena_printf(g->c->arena, "%s inside a loop", what));
+    return g->function->context;
+}
+
 IrValue current_task(Generator *g) {
-    return ir_steady_helper(g->ir, BPF_FUNC_get_current_task_btf, true);
+    return kernel_types_pointers() ? ir_steady_helper(g->ir, BPF_FUNC_get_current_task_btf, true)
+                                   : ir_steady_helper(g->ir, BPF_FUNC_get_current_task, false);
+}
+
+uint64_t saved_registers_offset(Compiler *c) {
+    const CType *registers = kernel_type(c->kernel, "struct pt_regs");
+    if (registers)
+        ctype_members(registers); // which completes its size
+    // The stack is doubled for KASAN, and is at least a page.
+    bool has_kasan = kernel_hooks(c->kernel, HOOK_FUNCTION, "vmlinux", "kasan_report").count > 0;
+    uint64_t size = (uint64_t)KERNEL_STACK_BYTES << has_kasan, page = (uint64_t)getpagesize();
+    return (size > page ? size : page) - (registers ? registers->size : 0);
 }
 
 IrValue current_cpu(Generator *g) {
@@ -108,6 +142,7 @@ static void generate_body(Generator *g, IrBlock done) {
 
 static void generate_program(Generator *g, size_t index) {
     Block *block = g->block = g->c->blocks.items[index];
+    g->program = (int)index;
     g->probe = &block->probes.items[0];
     g->uses_scratch = false;
     g->scratch_used = sizeof(ScratchHeader);
@@ -154,12 +189,18 @@ static const char *generate_module(Generator *g, Text *result) {
                                           : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
                                                                   : IR_OBJECT,
                                           g->is_frugal, result);
+    unsigned line = 0;
+    if (!failure && !c->diagnostics->error_count && !kernel_has(FEATURE_ATOMICS) &&
+        ir_uses_atomic_result(g->ir, &line)) {
+        g->span = line ? c->plan->sites.items[line - 1] : NO_SPAN;
+        report_missing(g, FEATURE_ATOMICS, "using the value of `++` or `--` on a map");
+    }
     ir_close(g->ir);
     return failure;
 }
 
 void generate_pass(Compiler *c, Text *emitted) {
-    Generator g = {.c = c, .scratch_map = NONE};
+    Generator g = {.c = c, .scratch_map = NONE, .lock_map = NONE};
     Text object = {0};
     Text *result = c->options->emit == EMIT_NOTHING ? &object : emitted;
     const char *failure = generate_module(&g, result);

@@ -1,6 +1,41 @@
 // `self.` variables. They all stand in one value of the kernel's task storage, which is freed with
-// its thread, and which a run looks up only once for each task.
+// its thread, and which a run looks up only once for each task. A kernel that has none gets
+// a hash map of the same values, which runtime/load/self_table.c keeps clear of dead tasks.
 #include "compiler/generate/generator.h"
+
+enum { TABLE_THREADS = 32768 };
+
+void plan_selves(Compiler *c) {
+    PlanMap map = {.type = BPF_MAP_TYPE_TASK_STORAGE,
+                   .flags = BPF_F_NO_PREALLOC,
+                   .key_size = sizeof(int),
+                   .value_size = c->self_size};
+    if (!kernel_has(FEATURE_TASK_STORAGE) || !kernel_types_pointers()) {
+        uint64_t asked = c->settings.max_map_keys;
+        map.type = BPF_MAP_TYPE_HASH;
+        map.key_size = sizeof(uint64_t);
+        map.max_entries = asked > TABLE_THREADS ? (uint32_t)asked : TABLE_THREADS;
+    }
+    c->self_map = plan_map(c, "self", map);
+    c->plan->self_table = map.type == BPF_MAP_TYPE_HASH ? c->self_map : NONE;
+}
+
+static IrValue look_up(Generator *g, IrValue task, bool creates) {
+    Ir *ir = g->ir;
+    IrValue map = map_symbol(g, g->c->self_map), key = g->function->array_key;
+    if (g->c->plan->self_table == NONE)
+        return ir_helper(ir, BPF_FUNC_task_storage_get, map, task, ir_int(ir, 0),
+                         ir_int(ir, creates ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0));
+    ir_store(ir, key, task, 8);
+    if (!creates)
+        return ir_helper(ir, BPF_FUNC_map_lookup_elem, map, key);
+    IrValue storage = ir_variable(ir, ir_int(ir, 0));
+    IrBlock full = ir_block(ir);
+    ir_store(ir, storage,
+             find_or_add(g, (TableMaps){map, NULL}, key, g->c->self_size, (NoRoom){full, full}), 8);
+    ir_enter(ir, full);
+    return ir_load(ir, storage, 8);
+}
 
 // Null where the task may differ from one use to the next.
 static IrValue cache_for(Generator *g, const Node *task) {
@@ -24,10 +59,7 @@ static IrValue find_storage(Generator *g, Node *self, bool creates) {
     ir_jump_if(ir, ir_load(ir, storage, 8), done);
     IrValue task = self->left ? generate(g, self->left) : current_task(g);
     ir_jump_unless(ir, task, done);
-    ir_store(ir, storage,
-             ir_helper(ir, BPF_FUNC_task_storage_get, map_symbol(g, g->c->self_map), task,
-                       ir_int(ir, 0), ir_int(ir, creates ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0)),
-             8);
+    ir_store(ir, storage, look_up(g, task, creates), 8);
     ir_enter(ir, done);
     return ir_load(ir, storage, 8);
 }
@@ -58,9 +90,14 @@ IrValue assign_self(Generator *g, Node *assignment) {
     store_value(g, place, value, store->value);
     IrBlock after = ir_otherwise(ir, absent);
     if (creates)
-        count_event(g, (PlanCounter){COUNTER_LOST_KEYS, NO_SPAN,
-                                     "the kernel could not give a thread its `self.` variables",
-                                     NULL});
+        count_event(
+            g, (PlanCounter){
+                   COUNTER_LOST_KEYS, NO_SPAN,
+                   "the kernel could not give a thread its `self.` variables",
+                   g->c->plan->self_table == NONE
+                       ? NULL
+                       : arena_printf(g->c->arena, "raise it: `config = { max_map_keys = %u }`",
+                                      g->c->plan->maps.items[g->c->self_map].max_entries * 4)});
     ir_enter(ir, after);
     return ir_load(ir, result, 8);
 }

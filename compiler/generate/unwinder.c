@@ -20,7 +20,7 @@ static const MemberName member_names[KERNEL_MEMBER_COUNT] = {
     [RETURN_SLOT] = {"struct return_instance", {"stack"}},
     [RETURN_ADDRESS] = {"struct return_instance", {"orig_ret_vaddr"}},
     [RETURN_NEXT] = {"struct return_instance", {"next"}},
-    [MM_MAPPINGS] = {"struct mm_struct", {"mm_mt.ma_root"}},
+    [MM_MAPPINGS] = {"struct mm_struct", {"mm_mt.ma_root", "mm_rb.rb_node"}},
     [MM_CHANGES] = {"struct mm_struct", {"mm_lock_seq"}},
     [MM_START_CODE] = {"struct mm_struct", {"start_code"}},
     [MM_END_CODE] = {"struct mm_struct", {"end_code"}},
@@ -55,7 +55,12 @@ static IrValue kernel_layout(Generator *g) {
         layout.offsets[i] = offset_of(g->c, &member_names[i]);
     layout.offsets[TASK_THREAD_POINTER] =
         offset_of(g->c, &(MemberName){"struct task_struct", {g->c->arch->thread_pointer_member}});
-    return ir_constant_bytes(g->ir, &layout, sizeof layout);
+    if (!g->c->plan->has_bounded_unwinder)
+        return ir_constant_bytes(g->ir, &layout, sizeof layout);
+    BoundedLayout more = {layout, offset_of(g->c, &(MemberName){"struct task_struct", {"stack"}}),
+                          saved_registers_offset(g->c),
+                          offset_of(g->c, &(MemberName){"struct vm_area_struct", {"vm_rb"}})};
+    return ir_constant_bytes(g->ir, &more, sizeof more);
 }
 
 // The unwinder was compiled beforehand, and knows its maps by these names.
@@ -108,6 +113,8 @@ static void plan_held_stacks(Compiler *c) {
 }
 
 static void plan_stack_maps(Compiler *c) {
+    c->plan->has_bounded_unwinder = !kernel_types_pointers() || !kernel_has(FEATURE_ATOMICS) ||
+                                    !kernel_has(FEATURE_TASK_REGISTERS);
     plan_held_stacks(c);
     PlanTable stacks = plan_growing_table(c, "",
                                           (PlanMap){.type = BPF_MAP_TYPE_HASH,
@@ -137,7 +144,8 @@ static void plan_rule_maps(Compiler *c) {
                        .value_size = SPACE_LAYOUT_BYTES,
                        .max_entries = MAX_SPACES};
     PlanMap copies = {.type = BPF_MAP_TYPE_RINGBUF, .max_entries = copy_ring_bytes(c)};
-    maps->rule_map = named(c, "unwind_rules", plan_array(c, "", MAX_RULES * RULE_BYTES, 1));
+    uint32_t rules = c->plan->has_bounded_unwinder ? MAX_BOUNDED_RULES : MAX_RULES;
+    maps->rule_map = named(c, "unwind_rules", plan_array(c, "", rules * RULE_BYTES, 1));
     maps->chunk_map = named(c, "code_chunks", plan_map(c, "", chunks));
     maps->copy_map = named(c, "stack_copies", plan_map(c, "", copies));
     maps->layout_map = named(c, "space_layouts", plan_map(c, "", layouts));

@@ -301,13 +301,17 @@ IrValue ir_call_helper(Ir *ir, unsigned helper, const IrValue *arguments, size_t
     return call(ir, helper, ir->word, arguments, count);
 }
 
+IrValue ir_call(Ir *ir, IrValue function, const IrValue *arguments, size_t count) {
+    return LLVMBuildCall2(ir->builder, LLVMGlobalGetValueType(function), function,
+                          (IrValue *)arguments, (unsigned)count, "");
+}
+
 IrValue ir_call_external(Ir *ir, const char *name, const IrValue *arguments, size_t count) {
     LLVMTypeRef parameters[] = {ir->word, ir->word, ir->word, ir->word, ir->word};
     LLVMTypeRef type = LLVMFunctionType(ir->word, parameters, (unsigned)count, false);
     IrValue function = LLVMGetNamedFunction(ir->module, name);
-    return LLVMBuildCall2(ir->builder, type,
-                          function ? function : LLVMAddFunction(ir->module, name, type),
-                          (IrValue *)arguments, (unsigned)count, "");
+    return ir_call(ir, function ? function : LLVMAddFunction(ir->module, name, type), arguments,
+                   count);
 }
 
 static LLVMAttributeRef attribute_named(Ir *ir, const char *name) {

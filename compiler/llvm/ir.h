@@ -127,6 +127,8 @@ IrValue ir_call_helper(Ir *ir, unsigned helper, const IrValue *arguments, size_t
 #define ir_helper(ir, helper, ...)                                                                 \
     ir_call_helper(ir, helper, (IrValue[]){__VA_ARGS__},                                           \
                    sizeof((IrValue[]){__VA_ARGS__}) / sizeof(IrValue))
+// One of ir_begin_function()'s. Its arguments are integers.
+IrValue ir_call(Ir *ir, IrValue function, const IrValue *arguments, size_t count);
 // A function that the loader supplies. Its arguments are integers.
 IrValue ir_call_external(Ir *ir, const char *name, const IrValue *arguments, size_t count);
 // A helper with no arguments, whose result is the same throughout a run.
@@ -139,3 +141,5 @@ typedef enum { IR_TEXT, IR_ASSEMBLY, IR_OBJECT } IrOutput;
 // Optimises and appends. Returns null, or LLVM's error. `keeps_values_short` does without the
 // optimisations that keep values alive, and so needs less stack.
 const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *result);
+// After that: whether the old value of some atomic change is still needed, and on which line.
+bool ir_uses_atomic_result(Ir *ir, unsigned *line);

@@ -237,7 +237,7 @@ static void emit(Ir *ir, LLVMTargetMachineRef machine, IrOutput output, Text *re
 const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *result) {
     end_unreached_blocks(ir);
     LLVMDIBuilderFinalize(ir->debug);
-    // v3 has atomics that return a value, and Linux has had it since 5.12.
+    // v3 has atomics that return a value. It uses those only where the value is needed.
     LLVMTargetMachineRef machine =
         LLVMCreateTargetMachine(LLVMGetTargetFromName("bpfel"), "bpfel", "v3", "",
                                 LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
@@ -253,4 +253,17 @@ const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *re
         emit(ir, machine, output, result);
     LLVMDisposeTargetMachine(machine);
     return ir->failure;
+}
+
+bool ir_uses_atomic_result(Ir *ir, unsigned *line) {
+    for (IrValue function = LLVMGetFirstFunction(ir->module); function;
+         function = LLVMGetNextFunction(function))
+        for (IrBlock block = LLVMGetFirstBasicBlock(function); block;
+             block = LLVMGetNextBasicBlock(block))
+            for (IrValue at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
+                if (LLVMIsAAtomicRMWInst(at) && LLVMGetFirstUse(at)) {
+                    *line = LLVMGetDebugLocLine(at);
+                    return true;
+                }
+    return false;
 }

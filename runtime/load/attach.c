@@ -8,9 +8,11 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 
 // From Linux 6.6, and so missing from the headers of older distributions.
@@ -67,6 +69,13 @@ int open_perf_event(struct perf_event_attr attributes, int pid, int cpu) {
 int link_to_event(int program, int event, uint64_t cookie) {
     if (event < 0)
         return event;
+    // The event itself then holds the program, and serves as the link.
+    if (!kernel_has(FEATURE_COOKIES)) {
+        int error = ioctl(event, PERF_EVENT_IOC_SET_BPF, program) == 0 ? 0 : errno;
+        if (error)
+            close(event);
+        return error ? -error : event;
+    }
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
     int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
     close(event);

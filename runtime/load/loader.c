@@ -92,6 +92,10 @@ static int load(Loader *loader, const LoadRequest *request, char *log) {
     // What the instruction held is an addend.
     vec_each (at, &linked->index_loads)
         linked->code.items[*at].imm += (int32_t)request->probe->index;
+    vec_each (at, &linked->cookie_loads) {
+        linked->code.items[*at].imm = (int32_t)probe_cookie(request->probe);
+        linked->code.items[*at + 1].imm = (int32_t)(probe_cookie(request->probe) >> 32);
+    }
     char name[BPF_OBJ_NAME_LEN];
     kernel_name(name, request->name);
     int fd =

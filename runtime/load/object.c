@@ -126,7 +126,10 @@ Object *object_open(Arena *arena, const Plan *plan, const Maps *maps) {
         return NULL;
     object->plan = plan;
     if (plan->stacks.map != NONE)
-        object->unwinder = read_object(arena, unwinder_object, unwinder_object_size);
+        object->unwinder =
+            plan->has_bounded_unwinder
+                ? read_object(arena, bounded_unwinder_object, bounded_unwinder_object_size)
+                : read_object(arena, unwinder_object, unwinder_object_size);
     vec_each (map, maps)
         table_set(arena, &object->maps, map->layout->symbol, map);
     return object;
@@ -218,6 +221,8 @@ static void resolve_load(Linker *linker, uint32_t at, const Symbol *symbol) {
         point_at_map(load, map->fd, map->layout->is_addressed, offset);
     } else if (equal(symbol->name, PROBE_INDEX_SYMBOL)) {
         vec_push(object->arena, &linker->program->index_loads, at);
+    } else if (equal(symbol->name, PROBE_COOKIE_SYMBOL)) {
+        vec_push(object->arena, &linker->program->cookie_loads, at);
     } else {
         linker->problem = arena_printf(object->arena, "it needs `%s`, which the plan lacks",
                                        symbol->section ? symbol->section->name : symbol->name);
@@ -244,6 +249,7 @@ static void resolve(Linker *linker, uint32_t at, const ObjectSection *section,
     uint32_t index = section->annotations[in_section].symbol;
     const Symbol *symbol =
         index && index < object->symbols.count ? &object->symbols.items[index] : NULL;
+    size_t count = linker->program->functions.count;
     bool is_call =
         instruction.code == (BPF_JMP | BPF_CALL) && instruction.src_reg == BPF_PSEUDO_CALL;
     uint64_t distance = (uint64_t)instruction.imm + 1;
@@ -255,6 +261,8 @@ static void resolve(Linker *linker, uint32_t at, const ObjectSection *section,
         call_unwinder(linker, at, symbol->name);
     else if (symbol)
         resolve_load(linker, at, symbol);
+    if (is_call && object == linker->object && linker->program->functions.count > count)
+        vec_last(&linker->program->functions).is_global = true;
 }
 
 const char *object_link(Object *object, const char *symbol, LinkedProgram *program) {

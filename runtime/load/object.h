@@ -9,13 +9,14 @@ typedef struct Object Object;
 typedef struct {
     const char *section;
     uint32_t first_in_section, first, length; // in instructions
-    bool is_global;                           // one of the unwinder's entry points
+    bool is_global;                           // the verifier checks it apart from its callers
 } Placement;
 
 typedef struct {
     VEC(struct bpf_insn) code;
-    VEC(Placement) functions;  // the program itself, then its subprograms
-    VEC(uint32_t) index_loads; // the instructions that want PlanProbe.index
+    VEC(Placement) functions;   // the program itself, then its subprograms
+    VEC(uint32_t) index_loads;  // the instructions that want PlanProbe.index
+    VEC(uint32_t) cookie_loads; // and those that want its cookie
 } LinkedProgram;
 
 // The object lives in `arena`, and needs closing too. Null if it cannot be read.

@@ -10,6 +10,7 @@
 #include "host/proc/processes.h"
 #include "runtime/load/load_errors.h"
 #include "runtime/load/loader.h"
+#include "runtime/load/self_table.h"
 #include "runtime/load/uprobe_trial.h"
 
 enum { MAX_PROGRAM_ARGUMENTS = 12 };
@@ -94,6 +95,10 @@ static void report_rejection(AttachJob *job, const VerifierResult *verdict) {
     job->has_failed = true;
 }
 
+static bool needs_own_copy(const AttachJob *job) {
+    return job->linked.index_loads.count || job->linked.cookie_loads.count;
+}
+
 // Negative once the failure has been dealt with.
 static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk) {
     if (job->shared_fd[is_for_bulk])
@@ -110,7 +115,7 @@ static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk)
     }
     vec_push(job->attacher->arena, &job->attacher->probes->programs, fd);
     count_misses(job, fd, program_misses);
-    if (!attach_is_typed(job->kind) && !job->linked.index_loads.count)
+    if (!attach_is_typed(job->kind) && !needs_own_copy(job))
         job->shared_fd[is_for_bulk] = fd;
     return fd;
 }
@@ -144,7 +149,8 @@ static void attach_one(AttachJob *job, const PlanProbe *probe) {
         refuse(job, probe, -fd, NULL);
     else if (!is_run_by_kernel(job->kind))
         vec_push(job->attacher->arena, &job->attacher->probes->callables,
-                 (Callable){job->program->attach, probe, fd});
+                 (Callable){job->program->attach, probe, fd,
+                            (int)(job->program - job->attacher->plan->programs.items)});
     else
         job->attacher->probes->has_kernel_events = true;
 }
@@ -168,8 +174,7 @@ static size_t bulk_length(AttachJob *job, const PlanProbe *probes, size_t count)
     AttachKind kind = job->program->attach;
     if (attacher->is_bulk_known[kind] && !attacher->bulk_works[kind])
         return 0;
-    size_t length =
-        attach_bulk_length(job->kind, probes, job->linked.index_loads.count ? 1 : count);
+    size_t length = attach_bulk_length(job->kind, probes, needs_own_copy(job) ? 1 : count);
     if (length && !attacher->is_bulk_known[kind]) {
         attacher->is_bulk_known[kind] = true;
         attacher->bulk_works[kind] = attach_bulk_works(job->kind);
@@ -197,8 +202,10 @@ static void attach_in_target(AttachJob *job, const PlanProbe *probes, size_t cou
         *uprobes = target_uprobes_open(attacher->plan, attacher->maps, attacher->target,
                                        attacher->diagnostics);
     for (size_t done = 0; done < count && !job->has_failed;) {
-        UprobeSet set = {&probes[done], attach_bulk_length(job->kind, &probes[done], count - done),
-                         .kind = job->kind};
+        UprobeSet set = {
+            &probes[done],
+            attach_bulk_length(job->kind, &probes[done], needs_own_copy(job) ? 1 : count - done),
+            .kind = job->kind};
         set.is_bulk = !target_uprobes_are_inherited(*uprobes) && bulk_length(job, set.probes, 1);
         set.program = program_for(job, set.probes, set.is_bulk);
         int error = set.program < 0 ? 0 : target_uprobes_add(*uprobes, set);
@@ -290,6 +297,19 @@ static bool runs_latest_first(const PlanProgram *program) {
     return program->attach >= ATTACH_KPROBE && program->attach <= ATTACH_PERF_EVENT;
 }
 
+static bool attach_self_table(Attacher *attacher) {
+    if (attacher->plan->self_table == NONE)
+        return true;
+    int link = self_table_attach(&attacher->maps->items[attacher->plan->self_table]);
+    if (link < 0)
+        report_error(attacher->diagnostics, NO_SPAN,
+                     "cannot attach to sched_process_free, which `self.` variables need here: %s",
+                     strerror(-link));
+    else
+        vec_push(attacher->arena, &attacher->probes->links, link);
+    return link >= 0;
+}
+
 bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, const Target *target,
                    bool is_verbose, Diagnostics *diagnostics) {
     if (!plan->programs.count)
@@ -307,6 +327,7 @@ bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, cons
     bool is_fine = attacher.object != NULL;
     if (!is_fine)
         report_own_bug(diagnostics, NO_SPAN, "cannot load the program", "its object is damaged");
+    is_fine = is_fine && attach_self_table(&attacher);
     for (size_t i = 0; is_fine && i < plan->programs.count; i++)
         if (!runs_latest_first(&plan->programs.items[i]))
             is_fine = attach_program(&attacher, &plan->programs.items[i]);

@@ -52,8 +52,23 @@ static int open_link(const Map *selves, uint32_t task_iterator) {
     return link;
 }
 
+typedef struct {
+    SelfVisitor *visit;
+    void *context;
+    size_t size;
+} TableVisit;
+
+static void visit_entry(void *context, const uint8_t *key, const uint8_t *value) {
+    const TableVisit *table = context;
+    (void)key;
+    table->visit(table->context, value, table->size);
+}
+
 bool self_reader_visit(SelfReader *reader, const Map *selves, uint32_t task_iterator,
                        SelfVisitor *visit, void *context) {
+    if (selves->layout->type == BPF_MAP_TYPE_HASH)
+        return map_each(selves, 1, false, visit_entry,
+                        &(TableVisit){visit, context, selves->layout->value_size}) == 0;
     if (!reader->link)
         reader->link = open_link(selves, task_iterator);
     // An iterator goes over the reader's PID namespace, but probes fire in all.

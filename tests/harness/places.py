@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 GUESTS = ("6.1", "6.12")
+OLD_GUEST = "5.10"  # runs only the tests that tests/guest/5.10-tests lists
 GUEST = os.environ.get("USEQ_GUEST")  # None on the host
 IS_ARM64 = os.uname().machine == "aarch64"
 

@@ -14,6 +14,7 @@ struct Spaces {
     Tracker *tracker;
     int layouts;
     bool has_target;
+    bool has_loops;         // without which a probe follows no language
     KnownRuntime *expected; // may be null
     Table files;            // a MappedFile's id to its KnownRuntime
     VEC(MappedFile *) held;
@@ -105,6 +106,10 @@ static Attachment attach(Spaces *spaces, const Image *image, Space *space) {
         uint64_t bias = 0;
         if (!runtime || !runtime->language || !runtime_file_bias(runtime, mapping, &bias))
             continue;
+        if (runtime->state && !spaces->has_loops) {
+            runtime->state = NULL;
+            runtime->problem = "this kernel lacks bpf_loop";
+        }
         Memory memory;
         memory_open_process(&memory, procfs_live_thread(image->pid));
         SpaceLayout layout = {.hidden = {runtime->code.start + bias, runtime->code.end + bias},
@@ -190,11 +195,12 @@ static void hear_of_mapping(void *context, Image *image, MappedFile *file) {
     image->awaits_runtime = image->awaits_runtime && !try_image(spaces, image);
 }
 
-Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target) {
+Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target, bool has_loops) {
     Spaces *spaces = must_realloc(NULL, sizeof *spaces);
     *spaces = (Spaces){.tracker = tracker,
                        .layouts = layouts->fd,
                        .has_target = has_target,
+                       .has_loops = has_loops,
                        .sweep_at = SPACES_BETWEEN_SWEEPS};
     tracker_listen(tracker, hear_of_mapping, spaces);
     return spaces;

@@ -20,7 +20,7 @@ typedef struct {
 } Space;
 
 // From now on it hears of the tracker's mappings. `layouts` is the probes' map.
-Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target);
+Spaces *spaces_open(Tracker *tracker, const Map *layouts, bool has_target, bool has_loops);
 void spaces_close(Spaces *spaces);
 // For a file that the target is about to map: Node's symbols take longer to read than it to start.
 void spaces_expect(Spaces *spaces, const char *path);

@@ -3,6 +3,8 @@
 // The entry points are global functions, so the verifier checks each once for a program however
 // often it is called. All state is in a Walker in a map: Linux 6.1 checks a loop's body only once,
 // and every frame of a program shares 512 bytes of stack.
+//
+// With BOUNDED it is compiled for kernels from Linux 5.10 on, and leaves out the languages' frames.
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
@@ -19,6 +21,12 @@
     __attribute__((weak)) FUNCTION uint64_t name(uint64_t first, UNUSED uint64_t second,           \
                                                  UNUSED uint64_t third, UNUSED uint64_t fourth,    \
                                                  UNUSED uint64_t fifth)
+
+#ifdef BOUNDED
+enum { HAS_LANGUAGES = false, TALLEST_TREE = 40 };
+#else
+enum { HAS_LANGUAGES = true, TALLEST_TREE = 8 };
+#endif
 
 // The plan's maps.
 extern char stacks[], spilled_stacks[], unwinder_spaces[], code_chunks[], stack_copies[];
@@ -47,7 +55,15 @@ typedef struct {
 
 struct Walker {
     uint64_t is_taken, index, is_idle;
+#ifdef BOUNDED
+    union {
+        KernelLayout layout;
+        BoundedLayout whole_layout;
+    };
+#else
     KernelLayout layout;
+#define whole_layout layout
+#endif
     uint64_t has_layout, mm, next_return;
     uint64_t space; // stands for the task's mappings as they are now; 0 if nothing can
     uint64_t sought, is_at_leaf;
@@ -95,9 +111,11 @@ WALK_INLINE Walk *walk_of(Walker *walker) {
     return &walker->walk;
 }
 
+#ifndef BOUNDED
 WALK_INLINE void walk_repeat(uint64_t count, LoopBody *body, Walker *walker) {
     bpf_loop((uint32_t)count, (void *)body, &walker, 0);
 }
+#endif
 
 // ---- Languages
 
@@ -177,14 +195,14 @@ WALK_INLINE bool walk_send_note(Walker *walker) {
 
 GLOBAL_FUNCTION(collect_language_frames, index, second, third) {
     Walker *walker = find_walker(index);
-    if (walker)
+    if (walker && HAS_LANGUAGES)
         language_collect(walker, &walker->walk);
     return 0;
 }
 
 GLOBAL_FUNCTION(step_language, index, second, third) {
     Walker *walker = find_walker(index);
-    return walker ? language_step(walker, &walker->walk) : STEP_FAILED;
+    return walker && HAS_LANGUAGES ? language_step(walker, &walker->walk) : STEP_FAILED;
 }
 
 WALK_INLINE LanguageStep walk_step_language(Walker *walker) {
@@ -206,12 +224,37 @@ typedef enum { AREA_FOUND, AREA_NONE, AREA_UNKNOWN } AreaSearch;
 
 // A node of the kernel's maple tree is its parent, the last address of each slot, then the slots.
 // The low byte of a pointer to it holds its type.
-enum { NODE_LEAF = 1, NODE_WITH_GAPS = 3, WIDE_PIVOTS = 15, NARROW_PIVOTS = 9, TALLEST_TREE = 8 };
+enum { NODE_LEAF = 1, NODE_WITH_GAPS = 3, WIDE_PIVOTS = 15, NARROW_PIVOTS = 9 };
+
+#ifdef BOUNDED
+// Before Linux 6.1 it is a red-black tree, whose nodes are parts of the mappings.
+WALK_INLINE long descend_red_black(Walker *walker) {
+    enum { RIGHT_CHILD = 8, LEFT_CHILD = 16 };
+    uint64_t node = walker->word, vma = node - walker->whole_layout.tree_node;
+    if (!node) {
+        // A rotation can hide a mapping, so this does not show that there is none.
+        return 1;
+    }
+    bool is_below = walker->sought < member(walker, vma, VMA_START);
+    if (!is_below && walker->sought < member(walker, vma, VMA_END)) {
+        walker->word = vma;
+        walker->is_at_leaf = true;
+        return 1;
+    }
+    bpf_probe_read_kernel(&walker->word, 8,
+                          (const void *)(node + (is_below ? LEFT_CHILD : RIGHT_CHILD)));
+    return 0;
+}
+#endif
 
 // One level down, from the node in Walker.word to its slot for Walker.sought.
-static FUNCTION long descend(uint64_t index, Walker **context) {
+WALK_FUNCTION long descend(uint64_t index, Walker **context) {
     (void)index;
     Walker *walker = *context;
+#ifdef BOUNDED
+    if (walker->whole_layout.tree_node != NO_SUCH_MEMBER)
+        return descend_red_black(walker);
+#endif
     uint64_t node = walker->word, type = node >> 3 & 15, slot = 0, is_further = 1;
     bpf_probe_read_kernel(walker->block, BLOCK_BYTES, (const void *)(node & ~255ULL));
     // A narrow node's first slot is a kernel address, which ends the count.
@@ -334,7 +377,7 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
 
 // ---- The walk
 
-static FUNCTION long note_diversion(uint64_t index, Walker **context) {
+WALK_FUNCTION long note_diversion(uint64_t index, Walker **context) {
     Walker *walker = *context;
     uint64_t instance = walker->next_return;
     if (!instance)
@@ -347,7 +390,7 @@ static FUNCTION long note_diversion(uint64_t index, Walker **context) {
     return 0;
 }
 
-static FUNCTION long take_step(uint64_t index, Walker **context) {
+WALK_FUNCTION long take_step(uint64_t index, Walker **context) {
     (void)index;
     return walk_step(*context, &(*context)->walk) ? LOOP_GO_ON : LOOP_STOP;
 }
@@ -416,7 +459,7 @@ WALK_INLINE void mix(Walk *walk, uint64_t word) {
     walk->id = mixed(walk->id, word);
 }
 
-static FUNCTION long mix_record_word(uint64_t index, Walker **context) {
+WALK_FUNCTION long mix_record_word(uint64_t index, Walker **context) {
     Walk *walk = &(*context)->walk;
     index = opaque(index);
     if (index < sizeof walk->record / 8)
@@ -441,7 +484,7 @@ WALK_INLINE void mix_if_address(Walker *walker, uint64_t word) {
     mix(&walker->walk, word * opaque(is_address));
 }
 
-static FUNCTION long mix_stack_block(uint64_t index, Walker **context) {
+WALK_FUNCTION long mix_stack_block(uint64_t index, Walker **context) {
     Walker *walker = *context;
     bpf_probe_read_user(walker->block, BLOCK_BYTES,
                         (const void *)(walker->copy_start + (uint32_t)index * BLOCK_BYTES));
@@ -482,7 +525,7 @@ WALK_INLINE uint64_t keep(Walker *walker) {
 // ---- Copies
 
 // A page that is not resident is left out: most likely it is part of a buffer that was never used.
-static FUNCTION long send_page(uint64_t index, Walker **context) {
+WALK_FUNCTION long send_page(uint64_t index, Walker **context) {
     Walker *walker = *context;
     CopiedPage *page = bpf_ringbuf_reserve(stack_copies, sizeof *page, 0);
     if (!page) {
@@ -508,7 +551,7 @@ WALK_INLINE uint64_t begin_copy(Walker *walker, uint64_t index) {
     return walker->copied[index].end;
 }
 
-static FUNCTION long mix_stack(uint64_t index, Walker **context) {
+WALK_FUNCTION long mix_stack(uint64_t index, Walker **context) {
     Walker *walker = *context;
     uint64_t end = begin_copy(walker, index);
     walk_repeat((end - walker->copy_start + BLOCK_BYTES - 1) / BLOCK_BYTES, mix_stack_block,
@@ -516,7 +559,7 @@ static FUNCTION long mix_stack(uint64_t index, Walker **context) {
     return 0;
 }
 
-static FUNCTION long send_stack(uint64_t index, Walker **context) {
+WALK_FUNCTION long send_stack(uint64_t index, Walker **context) {
     Walker *walker = *context;
     uint64_t end = begin_copy(walker, index);
     walk_repeat((end + PAGE_BYTES - 1) / PAGE_BYTES - walker->copy_start / PAGE_BYTES, send_page,
@@ -631,6 +674,43 @@ WALK_INLINE bool send_sleeper(Walker *walker, uint64_t task, uint64_t tid) {
 
 // ---- Entry points
 
+#ifdef BOUNDED
+#include "runtime/stacks/unwind/bounded_loops.h"
+
+// The word counts those who want the walker, and it is had by one who finds itself alone.
+WALK_INLINE void unlock(Walker *walker) {
+    __sync_fetch_and_add(&walker->is_taken, -1);
+}
+
+WALK_INLINE bool try_lock(Walker *walker) {
+    __sync_fetch_and_add(&walker->is_taken, 1);
+    if (*(volatile uint64_t *)&walker->is_taken == 1)
+        return true;
+    unlock(walker);
+    return false;
+}
+
+WALK_INLINE uint64_t own_registers(Walker *walker) {
+    const BoundedLayout *layout = &walker->whole_layout;
+    bpf_probe_read_kernel(&walker->word, 8,
+                          (const void *)(bpf_get_current_task() + layout->task_stack));
+    return walker->word + layout->saved_registers;
+}
+#else
+WALK_INLINE void unlock(Walker *walker) {
+    __sync_lock_test_and_set(&walker->is_taken, 0);
+}
+
+WALK_INLINE bool try_lock(Walker *walker) {
+    return !__sync_lock_test_and_set(&walker->is_taken, 1);
+}
+
+WALK_INLINE uint64_t own_registers(Walker *walker) {
+    (void)walker;
+    return bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+#endif
+
 // With the caller's record in it, or null.
 WALK_INLINE Walker *claim_walker(uint64_t record_address) {
     uint32_t first = bpf_get_smp_processor_id() * UNWINDER_SPACES_PER_CPU;
@@ -638,7 +718,7 @@ WALK_INLINE Walker *claim_walker(uint64_t record_address) {
     for (uint32_t i = 0; i < UNWINDER_SPACES_TRIED; i++) {
         uint32_t index = first + i;
         Walker *walker = bpf_map_lookup_elem(unwinder_spaces, &index);
-        if (!walker || __sync_lock_test_and_set(&walker->is_taken, 1))
+        if (!walker || !try_lock(walker))
             continue;
         StackRecord *record = &walker->walk.record;
         const size_t head = offsetof(StackRecord, frames);
@@ -656,12 +736,13 @@ WALK_INLINE Walker *claim_walker(uint64_t record_address) {
 // Every program brings the same one.
 WALK_INLINE void take_layout(Walker *walker, uint64_t address) {
     if (!walker->has_layout)
-        bpf_probe_read_kernel(&walker->layout, sizeof walker->layout, (const void *)address);
+        bpf_probe_read_kernel(&walker->whole_layout, sizeof walker->whole_layout,
+                              (const void *)address);
     walker->has_layout = true;
 }
 
 WALK_INLINE uint64_t release_walker(Walker *walker, uint64_t id) {
-    __sync_lock_test_and_set(&walker->is_taken, 0);
+    unlock(walker);
     return id;
 }
 
@@ -679,7 +760,7 @@ FUNCTION uint64_t take_whole_stack(uint64_t record_address, uint64_t layout, uin
     take_layout(walker, layout);
     StackRecord *record = &walker->walk.record;
     if (record->image.started && !record->ending &&
-        begin_walk(walker, bpf_get_current_task(), bpf_task_pt_regs(bpf_get_current_task_btf()))) {
+        begin_walk(walker, bpf_get_current_task(), own_registers(walker))) {
         walker->walk.frameless_bytes = is_at_entry      ? RETURN_ADDRESS_BYTES
                                        : return_address ? 0
                                                         : frameless_bytes(walker);

@@ -28,6 +28,7 @@ typedef struct {
 } LoadedChunk;
 
 struct RuleBook {
+    uint32_t rule_room;
     UnwindRule *rules;
     const Map *chunks;
     uint32_t rule_count, preloaded_chunks;
@@ -39,8 +40,10 @@ struct RuleBook {
 
 RuleBook *rule_book_open(const Map *rules, const Map *chunks) {
     RuleBook *book = must_realloc(NULL, sizeof *book);
-    *book = (RuleBook){
-        .rules = (UnwindRule *)rules->memory, .chunks = chunks, .rule_count = NO_RULES.count};
+    *book = (RuleBook){.rules = (UnwindRule *)rules->memory,
+                       .chunks = chunks,
+                       .rule_room = rules->layout->value_size / RULE_BYTES,
+                       .rule_count = NO_RULES.count};
     return book;
 }
 
@@ -112,7 +115,7 @@ RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk) {
     if (!open)
         return (RuleRange){0};
     // A chunk may go by two names.
-    if (book->rule_count > MAX_RULES - CHUNK_BYTES ||
+    if (book->rule_count > book->rule_room - CHUNK_BYTES ||
         book->loaded.count + book->preloaded_chunks >= MAX_CHUNKS / 2)
         start_afresh(book);
     wanted.range = (RuleRange){book->rule_count,
@@ -127,7 +130,7 @@ RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk) {
 }
 
 static bool has_room_to_preload(const RuleBook *book) {
-    return book->rule_count < MAX_RULES / 2 && book->preloaded_chunks < MAX_CHUNKS / 4;
+    return book->rule_count < book->rule_room / 2 && book->preloaded_chunks < MAX_CHUNKS / 4;
 }
 
 void rule_book_preload(RuleBook *book, ElfFile file, bool is_vdso) {

@@ -47,16 +47,16 @@ Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps
     if (errno)
         return NULL;
     Unwinder *unwinder = must_realloc(NULL, sizeof *unwinder);
-    *unwinder = (Unwinder){.symbols = symbols,
-                           .book = rule_book_open(&maps->items[plan->unwinder.rule_map],
-                                                  &maps->items[plan->unwinder.chunk_map]),
-                           .spaces = spaces_open(symbols_tracker(symbols),
-                                                 &maps->items[plan->unwinder.layout_map],
-                                                 target->pid && !target->sees_all),
-                           .names = frame_names_open(),
-                           .ring = ring,
-                           .ring_fd = copies->fd,
-                           .pages = must_realloc(NULL, MAX_WAITING_PAGES * sizeof(CopiedPage))};
+    *unwinder = (Unwinder){
+        .symbols = symbols,
+        .book = rule_book_open(&maps->items[plan->unwinder.rule_map],
+                               &maps->items[plan->unwinder.chunk_map]),
+        .spaces = spaces_open(symbols_tracker(symbols), &maps->items[plan->unwinder.layout_map],
+                              target->pid && !target->sees_all, !plan->has_bounded_unwinder),
+        .names = frame_names_open(),
+        .ring = ring,
+        .ring_fd = copies->fd,
+        .pages = must_realloc(NULL, MAX_WAITING_PAGES * sizeof(CopiedPage))};
     preload_runtime(unwinder->spaces, target);
     if (plan->compares_stacks || plan->preloads_rules)
         preload_rules(unwinder->book, plan, target);

@@ -263,14 +263,20 @@ WALK_INLINE bool walk_step(Walker *walker, Walk *walk) {
     return true;
 }
 
+#ifdef BOUNDED
+enum { RULE_ROOM = MAX_BOUNDED_RULES };
+#else
+enum { RULE_ROOM = MAX_RULES };
+#endif
+
 // The index of the last rule that starts at or before `offset`, in a range that is not empty. It
 // has no branches, of which the verifier would follow every combination.
 WALK_INLINE uint64_t rule_index(const UnwindRule *rules, RuleRange range, uint64_t offset) {
     uint64_t first = range.first, count = range.count;
     for (int step = 0; step < CHUNK_BITS; step++) {
-        uint64_t half = count / 2, start = rules[opaque(first + half) % MAX_RULES].start;
+        uint64_t half = count / 2, start = rules[opaque(first + half) % RULE_ROOM].start;
         first += half * opaque(opaque(start - offset - 1) >> 63);
         count -= half;
     }
-    return opaque(first) % MAX_RULES;
+    return opaque(first) % RULE_ROOM;
 }

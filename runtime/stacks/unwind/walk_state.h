@@ -142,7 +142,11 @@ typedef enum {
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 #ifdef __bpf__
+#ifdef BOUNDED
+#define WALK_FUNCTION WALK_INLINE
+#else
 #define WALK_FUNCTION static __attribute__((section("unwinder"), noinline, unused))
+#endif
 #define WALK_IS_LATE false
 #else
 // The process may have gone on since its stack was copied.
