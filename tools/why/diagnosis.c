@@ -62,7 +62,9 @@ typedef struct {
 
     StepRun runs[STEP_COUNT];
     bool was_tried[STEP_COUNT];
-    bool is_slow; // the steps that last are put off, and no more of them start
+    bool is_slow;                // to compile
+    bool is_put_off, is_resumed; // the steps that last wait for what the rounds find // the steps
+                                 // that last are put off, and no more of them start
     bool were_waits_cut_short;
     unsigned rounds;
 } Diagnosis;
@@ -154,7 +156,10 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     bool has_time = clock_now() + diagnosis->set_up_time + shortest < diagnosis->deadline;
     Text shown = {0};
     for (StepKind step = 0; step < STEP_COUNT && !diagnosis->missing_capabilities; step++) {
-        bool must_run = !steps[step].only_adds_a_stack && diagnosis->rounds < DECIDING_ROUNDS;
+        bool must_run = steps[step].lasts ||
+                        (!steps[step].only_adds_a_stack && diagnosis->rounds < DECIDING_ROUNDS);
+        if (steps[step].lasts && diagnosis->is_put_off)
+            continue;
         if (step == STEP_REQUESTS &&
             (diagnosis->is_slow || clock_now() + TIME_TO_NAME_REQUESTS > diagnosis->deadline))
             continue;
@@ -346,36 +351,44 @@ static void note_standing_dependencies(Diagnosis *diagnosis) {
 static void start_lasting_steps(Diagnosis *diagnosis) {
     StepRequest requests[STEP_COUNT] = {
         [STEP_PERIODS].is_wanted = true, [STEP_EXCHANGES].is_wanted = true};
-    if (diagnosis->missing_capabilities)
+    diagnosis->is_put_off = false;
+    start_steps(diagnosis, requests);
+}
+
+// A whole machine that is in trouble, as when the recorder asks, is spared them if it can be.
+static void begin_lasting_steps(Diagnosis *diagnosis) {
+    diagnosis->is_put_off =
+        !has_target(&diagnosis->snapshot) && !diagnosis->options->is_length_free;
+    if (diagnosis->missing_capabilities || diagnosis->is_put_off)
         return;
     note_standing_dependencies(diagnosis);
     watch_until(diagnosis,
                 clock_now() + clock_earlier(FIRST_LOOK, percent_of_run(diagnosis, SWEEP_PERCENT)));
-    start_steps(diagnosis, requests);
+    start_lasting_steps(diagnosis);
     wait_for_lasting_steps(diagnosis, SLOW_COMPILE);
-    diagnosis->is_slow = any_step(diagnosis, LASTING, true);
+    diagnosis->is_put_off = diagnosis->is_slow = any_step(diagnosis, LASTING, true);
     if (diagnosis->is_slow)
         pause_lasting_steps(diagnosis, true);
     else
         allow_time_for_lasting_steps(diagnosis);
 }
 
-// A shortage of CPUs is no answer yet: it may be why they were slow, and do the target no harm.
 static void resume_lasting_steps(Diagnosis *diagnosis) {
     const DiagnosisOptions *options = diagnosis->options;
     Arena scratch = {0};
-    RuleResults so_far = evaluate(diagnosis, &scratch);
-    if (!so_far.has_answer && !is_over(diagnosis)) {
-        pause_lasting_steps(diagnosis, false);
-        wait_for_lasting_steps(diagnosis,
-                               options->is_length_free
-                                   ? NEVER
-                                   : clock_later(LEAST_COMPILE_ALLOWANCE, options->duration));
-        if (!any_step(diagnosis, LASTING, true))
-            allow_time_for_lasting_steps(diagnosis);
-        pause_lasting_steps(diagnosis, true);
-    }
+    bool has_answer = evaluate(diagnosis, &scratch).has_answer;
     arena_free(&scratch);
+    diagnosis->is_resumed = true;
+    if (has_answer || is_over(diagnosis) || diagnosis->missing_capabilities)
+        return;
+    start_lasting_steps(diagnosis);
+    pause_lasting_steps(diagnosis, false);
+    wait_for_lasting_steps(
+        diagnosis,
+        options->is_length_free ? NEVER : clock_later(LEAST_COMPILE_ALLOWANCE, options->duration));
+    if (!any_step(diagnosis, LASTING, true))
+        allow_time_for_lasting_steps(diagnosis);
+    pause_lasting_steps(diagnosis, true);
 }
 
 // It must be there twice, since one look at each thread is not one moment.
@@ -401,7 +414,6 @@ static void follow_up(Diagnosis *diagnosis) {
 
 static RuleResults run_rounds(Diagnosis *diagnosis) {
     uint64_t pause = percent_of_run(diagnosis, SWEEP_PERCENT);
-    bool is_put_off = diagnosis->is_slow;
     diagnosis->activity = "Sweeping the counters";
     watch_until(diagnosis, clock_now() + clock_earlier(LONGEST_SWEEP, pause));
     while (!is_over(diagnosis)) {
@@ -413,8 +425,7 @@ static RuleResults run_rounds(Diagnosis *diagnosis) {
         if (has_steps) {
             run_round(diagnosis, ROUND_PERCENT);
             end_early_if_deadlocked(diagnosis);
-        } else if (is_put_off) {
-            is_put_off = false;
+        } else if (diagnosis->is_put_off && !diagnosis->is_resumed) {
             resume_lasting_steps(diagnosis);
         } else if (!is_late) {
             diagnosis->activity = "Watching for what is rare";
@@ -449,7 +460,7 @@ RuleResults diagnose(const DiagnosisOptions *options, Publisher *out, RunEnd *en
     scan_processes(&diagnosis);
     publish_start(out, options->title);
     publisher_push(out);
-    start_lasting_steps(&diagnosis);
+    begin_lasting_steps(&diagnosis);
     if (options->process)
         process_release(options->process);
 

@@ -118,10 +118,21 @@ static int holder_of_file_lock(CounterFiles *proc, int waiter) {
     return 0;
 }
 
-// A backend rewrites its command line to say what it is doing.
-static bool is_idle_in_transaction(CounterFiles *proc, int pid) {
-    const char *title = counter_file(proc, "/proc/%d/cmdline", pid);
-    return title && starts_with(title, "postgres: ") && strstr(title, " idle in transaction");
+// A backend rewrites its command line to say what it is doing: "postgres: USER DATABASE HOST idle".
+static int state_of_backend(Arena *arena, CounterFiles *proc, int pid) {
+    const char *title = counter_file(proc, "/proc/%d/cmdline", pid), *at = title;
+    if (!title || !starts_with(title, "postgres: "))
+        return 0;
+    const char *words[5];
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = scan_word(arena, &at);
+    if (!words[4] || !*words[4])
+        return 0;
+    BackendState state = strstr(title, " idle in transaction") ? BACKEND_IDLE_IN_TRANSACTION
+                         : strstr(title, " idle") || strstr(title, " waiting")
+                             ? BACKEND_HOLDS_NOBODY_UP
+                             : BACKEND_ACTIVE;
+    return (int)((hash_bytes(words[2], strlen(words[2])) & UINT16_MAX) * BACKEND_STATES + state);
 }
 
 static int file_limit_of(CounterFiles *proc, int pid) {
@@ -190,7 +201,7 @@ void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup) {
         lookup->number = owner_of_mutex(&proc, task);
         break;
     case LOOKUP_IDLE_TRANSACTION:
-        lookup->number = is_idle_in_transaction(&proc, task);
+        lookup->number = state_of_backend(arena, &proc, task);
         break;
     case LOOKUP_FILE_LIMIT:
         lookup->number = file_limit_of(&proc, task);

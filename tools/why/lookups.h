@@ -17,6 +17,13 @@ typedef struct {
 
 typedef VEC(Descriptor) OpenFiles;
 
+typedef enum {
+    BACKEND_HOLDS_NOBODY_UP,
+    BACKEND_IDLE_IN_TRANSACTION,
+    BACKEND_ACTIVE,
+    BACKEND_STATES
+} BackendState;
+
 // Each comment says what the id is, and which member of Lookup holds the answer.
 typedef enum {
     LOOKUP_DESCRIPTORS,      // a pid; `files`, with all that it has open
@@ -24,8 +31,7 @@ typedef enum {
     LOOKUP_UNSIGNALLED,      // a pid; `number`, its threads on a condition that was never signalled
     LOOKUP_LOCK_HOLDER,      // a pid; `number`, who holds the file lock that it waits for, or 0
     LOOKUP_MUTEX_OWNER,      // a tid; `number`, the thread whose mutex or end it waits for, or 0
-    LOOKUP_IDLE_TRANSACTION, // a pid; `number`, whether it is PostgreSQL's and idle in a
-                             // transaction
+    LOOKUP_IDLE_TRANSACTION, // a pid; `number`, a hash of its database * BACKEND_STATES + its state
     LOOKUP_FILE_LIMIT,       // a pid; `number`, how many descriptors it may have
     LOOKUP_AFFINITY,         // a tid; `cpus`
     LOOKUP_TCP_SOCKETS,      // a network's id; `sockets`

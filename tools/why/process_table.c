@@ -122,13 +122,14 @@ static void count_holdings(ProcessScan *pass, Process *process, const TaskStat *
                    (double)processes->scanned_at / NANOSECONDS_PER_SECOND, values[holding]);
 }
 
-// The recorder that starts a diagnosis is useq too, and so are its tracers.
+// The recorder that starts a diagnosis is useq too, and so are its tracers. A child with another
+// name is the command of -c, or was started by the shell that useq replaced.
 static bool is_ours(const ProcessTable *processes, const Process *process) {
     const Process *parent = process_table_find(processes, process->parent);
-    bool has_our_name = equal(process->comm, processes->own_name);
     return process->pid != processes->target->command_pid &&
-           (process->pid == processes->own_pid || process->parent == processes->own_pid ||
-            (has_our_name && (process->pid == getppid() || (parent && parent->is_ours))));
+           equal(process->comm, processes->own_name) &&
+           (process->pid == processes->own_pid || process->pid == getppid() ||
+            process->parent == processes->own_pid || (parent && parent->is_ours));
 }
 
 static void count_process(ProcessScan *pass, int pid) {

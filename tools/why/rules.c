@@ -258,9 +258,11 @@ RuleResults run_rules(const Snapshot *snapshot, Arena *arena) {
             vec_push(arena, &results.undecided, cause_names[cause]);
     }
     inherit_severities(&all);
+    // A shortage of CPUs may do a target no harm.
     results.has_answer = vec_any(each, &all,
                                  each->context.severity >= SEVERITY_THAT_SPREADS &&
-                                     each->cause != CPU_SATURATION && each->cause < POOL_EXHAUSTED);
+                                     (each->cause != CPU_SATURATION || !has_target(snapshot)) &&
+                                     each->cause < POOL_EXHAUSTED);
     add_finding(&results, worst_of(&all) ? worst_of(&all) : &vec_last(&all));
     for (Judged *next; (next = worst_of(&all));)
         if (is_aside(&results, next))

@@ -74,6 +74,29 @@ def test_a_slow_server_is_named(network):
     assert (finding["pid"], finding["culprit"]["peer"]) == (server.pid, "127.0.0.1:7000")
 
 
+def test_a_target_that_is_a_child_of_useq_itself_is_examined():
+    """As when a shell starts a job, and replaces itself with its last command."""
+    with Process(["sh", "-c", '"$@" & echo $!; read _; exec "$0" why -f json -d 1s -p $!', USEQ,
+                  *script("deadlock")]) as shell:
+        shell.wait_for("ready")
+        pid = int(shell.stdout.split()[0])
+        shell.wait_until(lambda: "futex" in Path(f"/proc/{pid}/wchan").read_text())
+        shell.say("\n")
+        shell.wait_for('"type":"end"')
+        assert '"cause":"deadlock","rank":1' in shell.stdout
+
+
+def test_a_server_outside_the_pid_namespace_does_not_join_the_target(network):
+    """All outside have the number 0, so it would bring in the whole machine."""
+    ask = shlex.join(map(str, script("client", 7000)))
+    program = f'{ask} | {{ read _; exec "$0" -f json -p 1 -d 1s -e "$1"; }} & read _'
+    with started("slow-server", 7000), Process([
+            "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", program, USEQ,
+            "__dependency: count() by joined"]) as inside:
+        inside.wait_for('"type":"end"')
+        assert '"rows":[]' in inside.stdout
+
+
 def test_a_sender_that_polls_something_else_awaits_no_answer(network):
     with started("hung-server", 7000), started("reporter", 7000) as reporter:
         assert "dependency-wait" not in findings_of(reporter, "-d", "2s")

@@ -49,7 +49,7 @@ const Lesson service_chain_lesson = {
         {
             {.subcommand = "use",
              .reading = "Nothing is short. So follow the waits, starting from the complaint."},
-            {"offcpu: sum(latency) by comm, on, waker where owed",
+            {"offcpu: sum(latency) by comm, pid, on, waker_pid where owed",
              .reading = "`owed` leaves out the waits for work. Each row says who waits, and who "
                         "ends the wait. Go from the storefront to its waker, and on from there."},
             {"profile: count() by comm, stack top 2",

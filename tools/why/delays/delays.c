@@ -344,7 +344,8 @@ static void find_occasions(const SpanIndex *index, DelayTotal *total, double lea
         delay->occasion_time += (double)(occasion->until - occasion->from) / delay->occasions;
     if (occasions.count && vec_last(&occasions).until + SAME_OCCASION > index->until)
         occasions.count--;
-    delay->period = period_of(&occasions);
+    // One gap is no pace.
+    delay->period = occasions.count < 3 && delay->occasions > 2 ? 0 : period_of(&occasions);
 }
 
 // A wait for a lock does no work at all, while any server may take a while to answer.

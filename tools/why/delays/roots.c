@@ -97,17 +97,28 @@ static Root failure_in(const Clues *clues) {
 
 // ---- Faults that explain any queue behind them
 
-// A lock that is held for the whole run is never handed over, so no trace shows its holder.
-static int idle_transaction_beside(const Clues *clues, int waiter) {
-    const Process *own = process_of(clues, waiter), *oldest = NULL;
+// A lock that is held for the whole run is never handed over, so no trace shows its holder. That
+// is named only if one session of the same database could be it.
+static int only_transaction_beside(const Clues *clues, int waiter) {
+    const Process *own = process_of(clues, waiter);
+    int database =
+        look_up(clues->context, LOOKUP_IDLE_TRANSACTION, waiter)->number / BACKEND_STATES;
+    int found = 0, count = 0;
     vec_each (each, &clues->index->snapshot->processes.all) {
         const Process *other = *each;
-        if (own && other->is_present && processes_are_alike(other, own) &&
-            look_up(clues->context, LOOKUP_IDLE_TRANSACTION, other->pid)->number &&
-            (!oldest || other->done[WORK_USER] < oldest->done[WORK_USER]))
-            oldest = other;
+        if (!own || other == own || !other->is_present || !processes_are_alike(other, own))
+            continue;
+        int number = look_up(clues->context, LOOKUP_IDLE_TRANSACTION, other->pid)->number;
+        // One that has been at work all along is serving requests.
+        bool is_still = number % BACKEND_STATES == BACKEND_IDLE_IN_TRANSACTION ||
+                        !index_process(clues->index, other->pid) ||
+                        !index_process(clues->index, other->pid)->served_count;
+        if (number / BACKEND_STATES == database && number % BACKEND_STATES && is_still) {
+            found = other->pid;
+            count++;
+        }
     }
-    return oldest ? oldest->pid : waiter;
+    return count == 1 ? found : waiter;
 }
 
 static const TracedSpan *request_of_waiter(const Clues *clues, const TracedSpan *wait) {
@@ -126,7 +137,7 @@ static Root database_lock_in(const Clues *clues) {
     int holder = ender_of(clues->piece, wait);
     return (Root){.cause = DATABASE_LOCK,
                   holder == wait->pid && wait->pid == wait->tid
-                      ? idle_transaction_beside(clues, holder)
+                      ? only_transaction_beside(clues, holder)
                       : holder,
                   wait,
                   request_of_waiter(clues, wait)};

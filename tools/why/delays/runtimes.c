@@ -1,5 +1,6 @@
 #include "tools/why/delays/runtimes.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static bool matches(const char *text, const char *const *patterns) {
@@ -16,6 +17,8 @@ bool is_interpreter_lock(const char *symbol) {
 
 // Python builds its conditions and queues on the same locks, in these modules.
 static bool is_python_lock(const StepRow *stack) {
+    if (STACK_HAS(stack, "_queue_SimpleQueue_get*"))
+        return false;
     for (size_t i = stack->stack.count; i-- > 0;)
         if (MATCHES(stack->stack.items[i], "*.py)"))
             return !MATCHES(stack->stack.items[i], "*threading.py)", "*queue.py)", "*futures/*",
@@ -69,13 +72,22 @@ bool is_database(const char *comm) {
                    "valkey-server");
 }
 
+static bool has_word(const char *text, const char *word) {
+    for (const char *at = text; (at = strcasestr(at, word)); at++)
+        if ((at == text || !isalpha((unsigned char)at[-1]) || isupper((unsigned char)*at)) &&
+            !islower((unsigned char)at[strlen(word)]))
+            return true;
+    return false;
+}
+
 bool is_long_poll(const TracedSpan *request) {
     if (request && equal(request->on, "redis"))
         return MATCHES(request->object, "BL*", "BR*", "BZ*", "XREAD*", "WAIT*", "*SUBSCRIBE");
-    static const char *const words[] = {"poll",   "watch", "events", "stream",  "subscri",
-                                        "listen", "wait",  "notif",  "updates", "changes"};
+    static const char *const words[] = {"poll",   "polling",       "longpoll",  "watch",
+                                        "events", "stream",        "subscribe", "listen",
+                                        "wait",   "notifications", "updates",   "changes"};
     for (size_t i = 0; request && equal(request->on, "http") && i < COUNT_OF(words); i++)
-        if (strcasestr(request->object, words[i]))
+        if (has_word(request->object, words[i]))
             return true;
     return false;
 }

@@ -110,6 +110,22 @@ static const char *pool_summary(const Wording *wording) {
                                               : doing(wording, " while each"));
 }
 
+static const char *database_lock_summary(const Wording *wording, const char *waiter) {
+    RuleContext *context = wording->context;
+    const Root *root = &wording->example->root;
+    if (root->subject->peer_pid)
+        return arena_printf(context->arena, "%s waits for a lock that %s holds%s", waiter,
+                            wording->culprit, doing(wording, " while it"));
+    context->finding.advice =
+        "Ask the database who holds it, as with pg_blocking_pids(), and end that transaction.";
+    return arena_printf(context->arena, "%s waits for a lock that was not released%s", waiter,
+                        root->pid == root->subject->pid
+                            ? ""
+                            : arena_printf(context->arena,
+                                           ". %s has the only other open transaction",
+                                           wording->culprit));
+}
+
 static const char *summary_of(const Wording *wording) {
     RuleContext *context = wording->context;
     Arena *arena = context->arena;
@@ -137,9 +153,10 @@ static const char *summary_of(const Wording *wording) {
         return arena_printf(arena, "%s is stopped or frozen", who);
     case DEADLOCK:
         return arena_printf(arena,
-                            wording->example->cycle.count == 1
-                                ? "%s waits for itself"
-                                : "threads wait for each other, among them one of %s",
+                            wording->example->cycle.count == 1 ? "%s waits for itself"
+                            : wording->example->cycle.count
+                                ? "threads wait for each other, among them one of %s"
+                                : "threads of %s seem to wait for each other",
                             who);
     case MEMORY_PRESSURE:
         return arena_printf(arena, "%s waits for memory%s", who, where);
@@ -148,10 +165,7 @@ static const char *summary_of(const Wording *wording) {
     case GC_PAUSE:
         return arena_printf(arena, "%s pauses to collect garbage", who);
     case DATABASE_LOCK:
-        return arena_printf(
-            arena, "%s waits for a lock%s%s", wording->request ? wording->request : waiter,
-            root->pid == root->subject->pid ? "" : arena_printf(arena, " that %s holds", who),
-            root->pid == root->subject->pid ? "" : doing(wording, " while it"));
+        return database_lock_summary(wording, wording->request ? wording->request : waiter);
     case SLOW_DNS:
         return arena_printf(arena, "%s waits for DNS%s%s%s", waiter,
                             clause(wording, "to look up", wording->request),
@@ -273,8 +287,8 @@ static void add_victim_evidence(const Wording *wording) {
         add_evidence(context, command, "it came twice in %s, %s apart, and lasted %s", seconds,
                      figure(context, "period", delay->period, UNIT_DURATION), length);
     else if (delay->occasions > 1)
-        add_evidence(context, command, "it came %s times in %s, at no steady pace, and lasted %s",
-                     times, seconds, length);
+        add_evidence(context, command, "it came %s times in %s, and lasted %s", times, seconds,
+                     length);
     else
         add_evidence(context, command,
                      "it came once in %s and lasted %s; a longer -d shows how often", seconds,

@@ -59,9 +59,13 @@ static const Process *fastest_grower(RuleContext *context, const Kind *kind) {
         if (!process->is_present || !is_relevant(context->snapshot, process))
             continue;
         was_watched |= growth->seconds >= SHORTEST_WATCH;
-        if (!grows_steadily(kind, growth))
+        Kind half = {.least_rate = kind->least_rate / 2, .least_total = kind->least_total / 2};
+        if (!grows_steadily(&half, growth))
             continue;
-        if (kind->holding == HOLDING_MEMORY && may_be_garbage(context, process))
+        if (!grows_steadily(kind, growth))
+            near_miss(context, "the %s of %s grew slowly, but steadily", kind->noun,
+                      name_of(context, process->pid, NULL));
+        else if (kind->holding == HOLDING_MEMORY && may_be_garbage(context, process))
             near_miss(
                 context,
                 "the memory of %s grows at %s, which may be garbage that is not collected yet",

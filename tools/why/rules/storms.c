@@ -86,6 +86,14 @@ void check_retry_storm(RuleContext *context) {
         2 * row->failures > row->count &&
             is_storm(context, row, is_of_relevant(context, row->pid) ? RETRY_RATE : POLL_RATE / 2));
     const char *query = "http: rate() by comm, role, route, status top 5";
+    const StepRow *near = vec_find(
+        row, &routes, 2 * row->failures > row->count && is_storm(context, row, RETRY_RATE / 2.0));
+    if (!worst && near) {
+        near_miss(context, "%s asks for %s at %s, and mostly fails",
+                  name_of(context, near->pid, near->comm), near->place,
+                  amount(context, near->rate, UNIT_RATE));
+        return;
+    }
     if (!worst) {
         if (rows_if_run(context, STEP_REQUESTS) || !context->requests[STEP_REQUESTS].is_wanted)
             rule_out(context, command_on_target(context, query),
@@ -131,7 +139,9 @@ static StepRows futile_calls(const RuleContext *context, const StepRows *calls) 
     StepRows rows = {0};
     vec_each (each, calls) {
         StepRow row = *each;
-        row.failures = is_look_at_file(row.call) ? row.count : row.failures;
+        // These return 0 when they succeed.
+        if ((is_look_at_file(row.call) || equal(row.call, "flock")) && *row.error != 'E')
+            row.failures = 0;
         row.count = is_poll(row.call) ? row.failures : row.count;
         row.rate = row.failures * each->rate / each->count;
         row.threads = row.rate;
@@ -160,14 +170,13 @@ static double count_of_process(const StepRows *rows, int pid) {
 static bool report_polled_queue(RuleContext *context) {
     StepRows commands =
         rows_by_client(context, &context->snapshot->step_results[STEP_REQUESTS].rows[1]);
-    const StepRow *worst =
-        vec_find(row, &commands,
-                 row->failures >= NEARLY_ALL * row->count && is_storm(context, row, POLL_RATE) &&
-                     (equals_one_of(row->place, "LPOP", "RPOP", "SPOP", "LMOVE", "RPOPLPUSH",
-                                    "ZPOPMIN", "LLEN", "EXISTS") ||
-                      (equal(row->place, "GET") &&
-                       !starts_with(comm_of(context, row->pid, row->comm), "redis-bench"))) &&
-                     row->count >= NEARLY_ALL * count_of_process(&commands, row->pid));
+    const StepRow *worst = vec_find(
+        row, &commands,
+        row->failures >= NEARLY_ALL * row->count && is_storm(context, row, POLL_RATE) &&
+            (equals_one_of(row->place, "LPOP", "RPOP", "SPOP", "LMOVE", "RPOPLPUSH", "ZPOPMIN") ||
+             (equal(row->place, "GET") &&
+              !starts_with(comm_of(context, row->pid, row->comm), "redis-bench"))) &&
+            row->count >= NEARLY_ALL * count_of_process(&commands, row->pid));
     if (!worst)
         return false;
     report_cause(context, severity_of_storm(context, worst->pid), worst->pid, worst->comm,
@@ -194,7 +203,14 @@ void check_busy_polling(RuleContext *context) {
         return;
     StepRows processes = futile_calls(context, &snapshot->step_results[STEP_FAILURES].rows[1]);
     const StepRow *worst = vec_find(row, &processes, is_polling(context, row));
-    const char *query = "syscall: rate(), count(ret <= 0) as empty by name, error top 5";
+    const char *query = "syscall: rate(), count(ret == 0) as zero by name, error top 5";
+    const StepRow *near = vec_find(
+        row, &processes, row->rate >= POLL_RATE / 2.0 && row->failures >= NEARLY_ALL * row->count);
+    if (!worst && near) {
+        near_miss(context, "%s makes calls that find nothing at %s",
+                  name_of(context, near->pid, near->comm), amount(context, near->rate, UNIT_RATE));
+        return;
+    }
     if (!worst) {
         if (rows_if_run(context, STEP_FAILURES) || !context->requests[STEP_FAILURES].is_wanted)
             rule_out(context, command_on_target(context, query),
