@@ -474,6 +474,7 @@ void skip_repeats_in_block(Compiler *c, Block *block);
 // explain.c: the query as it is tallied, which is its own syntax unless that has explain(); or null
 // after an error. Such a query's update goes into a loop.
 const QuerySyntax *explain_as_sum(Compiler *c, const Block *block);
+const Column *find_explain(const QuerySyntax *syntax); // or null
 Node *for_each_piece(Compiler *c, const Block *block, Node *update);
 
 // stack_tests.c: once a query's block is complete, leaves its tests of names to the runtime.

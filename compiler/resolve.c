@@ -206,7 +206,7 @@ void resolve_pass(Compiler *c) {
     }
     bool has_checks = vec_any(query, &c->queries, (*query)->syntax->is_check);
     define_constant(c, "__has_checks", make_bool(c, NO_SPAN, has_checks));
-    bool explains = vec_any(query, &c->queries, (*query)->plan.explains);
+    bool explains = vec_any(query, &c->queries, find_explain((*query)->syntax));
     define_constant(c, "__explains", make_bool(c, NO_SPAN, explains));
     c->plan->only_counters = !c->blocks.count;
     if (!c->plan->only_counters)

@@ -35,6 +35,11 @@ static bool can_explain(Compiler *c, const Block *block, const Node *call) {
     return false;
 }
 
+const Column *find_explain(const QuerySyntax *syntax) {
+    return vec_find(column, &syntax->measures,
+                    column->value->kind == NODE_CALL && equal(column->value->text, "explain"));
+}
+
 const QuerySyntax *explain_as_sum(Compiler *c, const Block *block) {
     static const char *const keys[PIECE_KEY_COUNT][2] = {
         [PIECE_BUCKET] = {"bucket", "bucket"},
@@ -47,9 +52,7 @@ const QuerySyntax *explain_as_sum(Compiler *c, const Block *block) {
         [PIECE_FUNCTION] = {"function", "function"},
         [PIECE_STACK] = {"frames", "stack"}};
     const QuerySyntax *syntax = block->query->syntax;
-    const Column *found =
-        vec_find(column, &syntax->measures,
-                 column->value->kind == NODE_CALL && equal(column->value->text, "explain"));
+    const Column *found = find_explain(syntax);
     if (!found || !can_explain(c, block, found->value))
         return found ? NULL : syntax;
     Span span = found->value->span;

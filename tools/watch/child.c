@@ -11,6 +11,7 @@
 #include "host/kernel/clock.h"
 #include "host/proc/counter_files.h"
 #include "host/proc/processes.h"
+#include "tools/watch/job_queue.h"
 
 // It is read once a second, so it has to hold a second's output.
 enum { PIPE_SIZE = 1 << 20, MAX_READS = 256, SIGNALLED = 128 };
@@ -36,6 +37,7 @@ bool child_start(ChildProcess *child, int (*work)(const void *context), const vo
         return false;
     fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    job_queues_await_idle();
     int pid = fork();
     if (!pid) {
         become_child(parent, ends[1], parting_signal, kept);

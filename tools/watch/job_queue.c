@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "host/kernel/clock.h"
 
 #define RETRY_PAUSE (2 * SECOND)
 // At exit, for any one job.
 #define JOB_TIMEOUT (20 * SECOND)
+// A thread that takes longer is in a system call, and holds no lock there.
+#define IDLE_TIMEOUT (500 * MILLISECOND)
 
 typedef struct QueuedJob {
     WriteJob job;
@@ -26,6 +29,9 @@ struct JobQueue {
     bool is_closing;
 };
 
+// Of all queues: the jobs that are not done, and the threads that are still starting.
+static atomic_int unfinished;
+
 static size_t size_of(const WriteJob *job) {
     return job->text.capacity + job->header.capacity;
 }
@@ -43,6 +49,7 @@ static void drop_first(JobQueue *queue) {
     queue->bytes -= size_of(&first->job);
     free_texts(&first->job);
     free(first);
+    unfinished--;
 }
 
 static struct timespec time_from_now(clockid_t clock, uint64_t duration) {
@@ -55,6 +62,7 @@ static struct timespec time_from_now(clockid_t clock, uint64_t duration) {
 static void *work(void *context) {
     JobQueue *queue = context;
     pthread_mutex_lock(&queue->lock);
+    unfinished--;
     while (queue->first || !queue->is_closing) {
         if (!queue->first) {
             pthread_cond_wait(&queue->has_work, &queue->lock);
@@ -85,6 +93,7 @@ JobQueue *job_queue_open(JobHandler *handle, void *context) {
                         .closes = PTHREAD_COND_INITIALIZER,
                         .last = &queue->first};
     int error = pthread_create(&queue->thread, NULL, work, queue);
+    unfinished += !error;
     if (!error)
         return queue;
     free(queue);
@@ -100,6 +109,7 @@ bool job_queue_push(JobQueue *queue, WriteJob job, size_t limit) {
         *queued = (QueuedJob){job, clock_now(), NULL};
         queue->last = &queued->next;
         queue->bytes += size_of(&job);
+        unfinished++;
     } else {
         free_texts(&job);
     }
@@ -136,4 +146,9 @@ bool job_queue_close(JobQueue *queue) {
         }
     }
     return false;
+}
+
+void job_queues_await_idle(void) {
+    for (uint64_t deadline = clock_now() + IDLE_TIMEOUT; unfinished > 0 && clock_now() < deadline;)
+        clock_nap(MILLISECOND);
 }

@@ -26,3 +26,5 @@ bool job_queue_push(JobQueue *queue, WriteJob job, size_t limit);
 uint64_t job_queue_delay(JobQueue *queue);
 // Gives each job one more try. False if the thread is stuck: its context must then be left alone.
 bool job_queue_close(JobQueue *queue);
+// Call it before a fork, since the child inherits any lock that a thread holds in the C library.
+void job_queues_await_idle(void);

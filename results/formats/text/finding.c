@@ -66,15 +66,27 @@ static void add_chain(Page *page, const Finding *finding) {
     }
 }
 
+static const char *causes_on_one_line(Page *page, const Evidences *points) {
+    enum { ROOM = 32 };
+    Text names = {0};
+    size_t count = 0;
+    for (; count < points->count &&
+           (!count || names.length + strlen(points->items[count].cause) < ROOM);
+         count++)
+        text_add(text_separate(&names, ", "), points->items[count].cause);
+    if (count < points->count)
+        text_printf(&names, " and %zu more", points->count - count);
+    text_add(&names, " (-v says why)");
+    return text_finish(&names, page->scratch);
+}
+
 static void add_ruled_out(Page *page, const Finding *finding) {
     if (page->is_verbose) {
         if (finding->ruled_out.count && (finding->evidence.count || finding->advice))
             text_add_char(page->text, '\n');
         add_evidence(page, "ruled out", &finding->ruled_out);
     } else if (finding->ruled_out.count) {
-        add_item(page, "ruled out", INK_FAINT,
-                 arena_printf(page->scratch, "%zu other causes: -v lists them, with the evidence",
-                              finding->ruled_out.count));
+        add_item(page, "ruled out", INK_FAINT, causes_on_one_line(page, &finding->ruled_out));
     }
 }
 
