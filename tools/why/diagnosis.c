@@ -218,8 +218,9 @@ static void wait_for_lasting_steps(Diagnosis *diagnosis, uint64_t most_time) {
 
 static void allow_time_for_lasting_steps(Diagnosis *diagnosis) {
     unsigned percent = diagnosis->options->is_length_free ? FREE_LASTING_PERCENT : LASTING_PERCENT;
-    diagnosis->deadline =
-        clock_later(diagnosis->deadline, clock_now() + percent_of_run(diagnosis, percent));
+    uint64_t least = clock_later(percent_of_run(diagnosis, percent),
+                                 clock_earlier(SHORTEST_STEP, diagnosis->options->duration));
+    diagnosis->deadline = clock_later(diagnosis->deadline, clock_now() + least);
 }
 
 // No stack is worth overrunning for.

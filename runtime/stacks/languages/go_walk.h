@@ -62,14 +62,15 @@ WALK_INLINE void go_find_thread(Walker *walker, Walk *walk, uint64_t locals) {
     walk_repeat(locals, go_try_local, walker);
     if (!go->address)
         return;
-    uint64_t g = walk_word(walker, go->address + GO_THREAD_GOROUTINE), link = GO_G_SAVED_LINK;
-    if (!go_read_stack(walker, go->address, g, &go->goroutine)) {
+    uint64_t g = walk_word(walker, go->address + GO_THREAD_GOROUTINE);
+    bool is_older = !go_read_stack(walker, go->address, g, &go->goroutine);
+    if (is_older) {
         g = walk_word(walker, go->address + GO_THREAD_OLDER_GOROUTINE);
-        link = GO_G_OLDER_SAVED_LINK;
         go_read_stack(walker, go->address, g, &go->goroutine);
     }
     if (HAS_LINK_REGISTER)
-        go->goroutine.link = walk_word(walker, g + link);
+        go->goroutine.link =
+            walk_word(walker, g + (is_older ? GO_G_OLDER_SAVED_LINK : GO_G_SAVED_LINK));
 }
 
 WALK_INLINE LanguageStep go_end_walk(Walk *walk, StackEnding ending) {

@@ -312,6 +312,8 @@ static int begins_earlier(const void *left, const void *right) {
 static double period_of(const Hits *occasions) {
     const Hit *items = occasions->items;
     double shortest = INFINITY, periods = 0;
+    if (occasions->count < 2)
+        return 0;
     for (size_t i = 1; i < occasions->count; i++)
         shortest = fmin(shortest, (double)(items[i].until - items[i - 1].until));
     for (size_t i = 1; i < occasions->count; i++) {
@@ -320,7 +322,7 @@ static double period_of(const Hits *occasions) {
             return 0;
         periods += round(gaps);
     }
-    return periods && periods < 2 * (double)(occasions->count - 1)
+    return periods < 2 * (double)(occasions->count - 1)
                ? (double)(vec_last(occasions).until - items[0].until) / periods
                : 0;
 }

@@ -59,9 +59,15 @@ static int ender_of(const WalkedPiece *piece, const TracedSpan *wait) {
 
 // ---- Failures
 
+// In a short trace, it is enough that it lasts throughout.
+static uint64_t shortest_deadlock(const SpanIndex *index) {
+    return clock_earlier(SHORTEST_DEADLOCK, (index->until - index->began) / 4 * 3);
+}
+
 static bool is_stuck(const SpanIndex *index, const ThreadPeriod *period) {
     return period->ending->is_unfinished && is_lock_wait(index, period->span) &&
-           period->whole_wait >= clock_later(SHORTEST_DEADLOCK, (index->until - index->began) / 2);
+           period->whole_wait >=
+               clock_later(shortest_deadlock(index), (index->until - index->began) / 2);
 }
 
 // Java's and Python's locks do not say who holds them. Two that are never released will have to do.
@@ -86,7 +92,8 @@ static Root failure_in(const Clues *clues) {
         bool has_parent =
             own && path_find(hop, piece->path,
                              hop->span->pid == own->parent && equal(hop->span->on, "child"));
-        bool is_lasting = piece->period && piece->period->whole_wait >= SHORTEST_DEADLOCK;
+        bool is_lasting =
+            piece->period && piece->period->whole_wait >= shortest_deadlock(clues->index);
         return (Root){.cause = is_lasting ? DEADLOCK : POOL_EXHAUSTED,
                       has_parent ? own->parent : piece->pid,
                       piece->path->span};
@@ -397,9 +404,9 @@ static bool is_meant_to_wait(const Clues *clues) {
     const WalkedPiece *piece = clues->piece;
     const Hop *last = path_find(hop, piece->path, hop->kind == HOP_ASK || hop->span->is_owed);
     const TracedSpan *wait = last ? last->span : clues->victim;
+    const Hop *queue = path_find(hop, piece->path, hop->kind == HOP_QUEUE);
     if (piece->end <= END_RUNNABLE || (piece->end == END_WAIT && piece->span->is_owed) ||
-        path_find(hop, piece->path,
-                  hop->kind == HOP_QUEUE && piece->end != END_OUTSIDE && !clues->serving))
+        (queue && piece->end != END_OUTSIDE && !clues->serving))
         return false;
     const TracedSpan *request = index_request_of(clues->index, clues->serving);
     if (is_long_poll(request) ||
@@ -426,8 +433,10 @@ static bool is_meant_to_wait(const Clues *clues) {
 static bool makes_tiny_calls(const Clues *clues, int pid) {
     enum { FREQUENT_CALLS = 5000, TINY_CALL = 64 };
     const Process *process = process_of(clues, pid);
-    const double *done = process ? process->done : NULL;
-    double calls = done ? done[WORK_READS] + done[WORK_WRITES] : 0;
+    if (!process)
+        return false;
+    const double *done = process->done;
+    double calls = done[WORK_READS] + done[WORK_WRITES];
     return calls > FREQUENT_CALLS * clues->index->snapshot->processes.seconds &&
            done[WORK_BYTES_READ] + done[WORK_BYTES_WRITTEN] < TINY_CALL * calls &&
            2 * done[WORK_SYSTEM] > done[WORK_USER];

@@ -188,7 +188,8 @@ static void walk_wait(WaitWalk *walk, WalkedPiece piece) {
             : NULL;
     const ThreadLog *waker = index_thread(walk->index, ending->peer_tid);
     Hop hop = hop_after(piece.path, HOP_WAIT, ending, ending->peer_pid, ending->peer_tid);
-    if (asked && !path_find(each, piece.path, each->span == asked)) {
+    const Hop *known = path_find(each, piece.path, each->span == asked);
+    if (asked && !known) {
         walk_asked(walk, piece.path, asked, from, until);
     } else if (ending->peer_tid && leads_to_waker(walk, ending)) {
         if (waker)
@@ -321,8 +322,9 @@ static void walk_thread(WaitWalk *walk, const Hop *path, const ThreadLog *thread
                         uint64_t until) {
     const ProcessLog *process = thread->process;
     bool is_shared = process->moves_tasks || thread->has_event_loop;
-    if (!is_shared &&
-        path_find(hop, path, hop->kind <= HOP_WAIT && hop->span->tid == thread->tid)) {
+    const Hop *own_wait =
+        path_find(hop, path, hop->kind <= HOP_WAIT && hop->span->tid == thread->tid);
+    if (!is_shared && own_wait) {
         WalkedPiece piece = whole_piece(path, END_CYCLE, from, until);
         size_t place = thread_period_after(thread, from + (until - from) / 2);
         piece.thread = thread;

@@ -223,7 +223,9 @@ static const char *command_for(const Wording *wording, int pid, const char *quer
     const ProcessTable *processes = &wording->context->snapshot->processes;
     const Process *process = process_table_find(processes, pid);
     const Process *parent = process ? process_table_find(processes, process->parent) : NULL;
-    process = parent && equal(parent->comm, process->comm) ? parent : process;
+    bool is_worker = parent && equal(parent->comm, process->comm) &&
+                     (parent->is_target || parent->is_dependency || is_database(parent->comm));
+    process = is_worker ? parent : process;
     return command_on_process(wording->context, process, query);
 }
 
