@@ -98,6 +98,9 @@ void thread_times_look(ThreadTimes *times) {
     Table by_tid = {0};
     vec_each (thread, &before.threads)
         *table_slot(&before.arena, &by_tid, &thread->tid, sizeof thread->tid) = thread;
+    // A look can come between the command's end and the run's. That moment is part of the elapsed
+    // time.
+    bool had_ended = !vec_any(thread, &before.threads, thread->stat.state != 'Z');
     size_t kept = 0;
     vec_each (thread, &times->threads) {
         const ThreadAccount *old = table_find(&by_tid, &thread->tid, sizeof thread->tid);
@@ -105,8 +108,9 @@ void thread_times_look(ThreadTimes *times) {
             old = NULL;
         kept += old != NULL;
         double lived = !old ? or_zero(thread->schedule.running + thread->schedule.queued)
-                       : old->stat.state == 'Z' ? 0
-                                                : (double)(times->looked_at - before.looked_at);
+                       : old->stat.state == 'Z' && !(had_ended && kept == 1)
+                           ? 0
+                           : (double)(times->looked_at - before.looked_at);
         const ThreadAccount unborn = {0};
         add_increase(times, old ? old : &unborn, thread);
         add_waits(times, old ? old : &unborn, thread, lived);
