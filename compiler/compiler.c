@@ -2,7 +2,6 @@
 
 #include "compiler/program.h"
 #include "grammar/typography.h"
-#include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 
 static void compiler_close(void *compiler) {
@@ -18,7 +17,7 @@ Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics)
                              .options = options, .arch = arch_native(),
                              .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
                              .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
-                             .settings = {.max_strlen = kernel_has(FEATURE_LONG_KEYS) ? 1024 : 200,
+                             .settings = {.max_strlen = USUAL_MAX_STRLEN,
                                           .print_maps_on_exit = true,
                                           .read_tls = true,
                                           .cut_trailer = ".."},
@@ -92,6 +91,7 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
                     Text *emitted) {
     Compiler *c = compiler_open(options, diagnostics);
     c->plan->program_text = file->text;
+    c->settings.max_strlen = 0; // until resolve_pass() knows whether there is a kernel to ask
     load_pass(c, file);
     if (!diagnostics->error_count && asks_for_help(options))
         explain_script(c, file->name, emitted);

@@ -215,6 +215,9 @@ typedef struct NodeDetail {
     int action_index;
 } NodeDetail;
 
+// The second is for a kernel whose keys have at most 512 bytes.
+enum { USUAL_MAX_STRLEN = 1024, SHORT_MAX_STRLEN = 200 };
+
 typedef struct {
     uint64_t max_map_keys; // 0: each kind of map has its own default
     uint64_t max_strlen, ring_pages;

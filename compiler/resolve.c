@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/probes/provider.h"
+#include "host/kernel/features.h"
 
 // A source with parameters could otherwise make copies of itself for ever.
 enum { DEEPEST_SOURCE = 32 };
@@ -209,6 +210,10 @@ void resolve_pass(Compiler *c) {
     bool explains = vec_any(query, &c->queries, find_explain((*query)->syntax));
     define_constant(c, "__explains", make_bool(c, NO_SPAN, explains));
     c->plan->only_counters = !c->blocks.count;
+    if (!c->settings.max_strlen)
+        c->settings.max_strlen = c->plan->only_counters || kernel_has(FEATURE_LONG_KEYS)
+                                     ? USUAL_MAX_STRLEN
+                                     : SHORT_MAX_STRLEN;
     if (!c->plan->only_counters)
         add_library_blocks(c);
     else if (!c->queries.count && !c->diagnostics->error_count)

@@ -365,13 +365,16 @@ static void begin_lasting_steps(Diagnosis *diagnosis) {
     note_standing_dependencies(diagnosis);
     watch_until(diagnosis,
                 clock_now() + clock_earlier(FIRST_LOOK, percent_of_run(diagnosis, SWEEP_PERCENT)));
+    uint64_t begun = clock_now();
     start_lasting_steps(diagnosis);
     wait_for_lasting_steps(diagnosis, SLOW_COMPILE);
     diagnosis->is_put_off = diagnosis->is_slow = any_step(diagnosis, LASTING, true);
-    if (diagnosis->is_slow)
+    if (diagnosis->is_slow) {
         pause_lasting_steps(diagnosis, true);
-    else
+        diagnosis->deadline = clock_after(diagnosis->deadline, clock_now() - begun);
+    } else {
         allow_time_for_lasting_steps(diagnosis);
+    }
 }
 
 static void resume_lasting_steps(Diagnosis *diagnosis) {

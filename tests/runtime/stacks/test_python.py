@@ -155,7 +155,7 @@ def test_why_names_the_function():
         target = stage.start(*python(runtimes.INSTALLED, "spin"), cpu_max="30000 100000").process
         target.wait_for("ready")
         target.say("\n")
-        finding = run("why", "-p", target.pid, "-d", "8s", "-f", "json").of_type("finding")[0]
+        finding = run("why", "-p", target.pid, "-d", "30s", "-f", "json").of_type("finding")[0]
     assert "spin (app.py)" in finding["stack"] and finding["stack"][-1].startswith("add_up")
 
 

@@ -51,7 +51,9 @@ static void run_once(const char *kind) {
 
 int bpf_map_create(int type, const char *name, uint32_t key_size, uint32_t value_size,
                    uint32_t entries, const void *options) {
-    run_once("compiled ");
+    // Those that only ask the kernel for a feature have no name.
+    if (name)
+        run_once("compiled ");
     __typeof__(bpf_map_create) *real = dlsym(RTLD_NEXT, "bpf_map_create");
     return real(type, name, key_size, value_size, entries, options);
 }
