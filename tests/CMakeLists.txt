@@ -1,8 +1,12 @@
-# Each C or C++ file in workloads/ is a program for the tests to trace. They are never sanitized, which
-# would add system calls and threads of its own.
+# Each C or C++ file in these folders is a program for the tests to trace. They are never sanitized,
+# which would add system calls and threads of its own.
 find_package(Threads REQUIRED)
 find_path(SDT_HEADERS sys/sdt.h)
-file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c workloads/*.cc)
+set(workloads)
+foreach(folder heap kernel probes requests stacks threads values)
+  file(GLOB sources CONFIGURE_DEPENDS workloads/${folder}/*.c workloads/${folder}/*.cc)
+  list(APPEND workloads ${sources})
+endforeach()
 add_custom_target(workloads)
 foreach(source IN LISTS workloads)
   get_filename_component(name ${source} NAME_WE)
@@ -67,8 +71,8 @@ find_file(MUSL_LOADER ld-musl-${CMAKE_SYSTEM_PROCESSOR}.so.1 PATHS /lib)
 find_library(JEMALLOC libjemalloc_pic.a)
 set(built ${CMAKE_CURRENT_BINARY_DIR}/workloads)
 function(leaks_with kind compiler)
-  add_custom_command(OUTPUT workloads/leaks-${kind} DEPENDS workloads/leaks.c workloads/ledger.h
-    COMMAND ${compiler} -D_GNU_SOURCE -O2 -pthread ${CMAKE_CURRENT_SOURCE_DIR}/workloads/leaks.c
+  add_custom_command(OUTPUT workloads/leaks-${kind} DEPENDS workloads/heap/leaks.c workloads/heap/ledger.h
+    COMMAND ${compiler} -D_GNU_SOURCE -O2 -pthread ${CMAKE_CURRENT_SOURCE_DIR}/workloads/heap/leaks.c
             -o workloads/leaks-${kind} ${ARGN})
   add_custom_target(leaks_${kind} ALL DEPENDS workloads/leaks-${kind})
   add_dependencies(workloads leaks_${kind})
@@ -90,10 +94,10 @@ if(GO)
   if(CMAKE_CROSSCOMPILING)
     list(APPEND go_settings GOARCH=arm64 CC=${CMAKE_C_COMPILER})
   endif()
-  add_custom_command(OUTPUT workloads/grows DEPENDS workloads/grows.go
+  add_custom_command(OUTPUT workloads/grows DEPENDS workloads/probes/grows.go
     COMMAND ${CMAKE_COMMAND} -E env ${go_settings} CGO_ENABLED=0
-            ${GO} build -o workloads/grows ${CMAKE_CURRENT_SOURCE_DIR}/workloads/grows.go)
-  # tests/harness/go.py lists these, and builds the other kinds itself.
+            ${GO} build -o workloads/grows ${CMAKE_CURRENT_SOURCE_DIR}/workloads/probes/grows.go)
+  # tests/harness/setups/go.py lists these, and builds the other kinds itself.
   file(GLOB shop_sources CONFIGURE_DEPENDS workloads/shop/*)
   set(go_programs workloads/grows)
   foreach(kind stripped plain cgo-pie)
@@ -107,7 +111,7 @@ if(GO)
   add_dependencies(workloads workloads_in_go)
 endif()
 
-add_executable(useq-replay harness/replay.c)
+add_executable(useq-replay harness/programs/replay.c)
 target_link_libraries(useq-replay PRIVATE useq_cli)
 target_link_options(useq-replay PRIVATE LINKER:--wrap=counter_files_open LINKER:--strip-debug)
 set_target_properties(useq-replay PROPERTIES
@@ -115,13 +119,13 @@ set_target_properties(useq-replay PROPERTIES
 add_dependencies(workloads useq-replay)
 
 # Built only when asked for: USEQ=build/useq-old tries the older lowerings at this kernel's speed.
-add_executable(useq-old EXCLUDE_FROM_ALL harness/old_kernel.c)
+add_executable(useq-old EXCLUDE_FROM_ALL harness/programs/old_kernel.c)
 target_link_libraries(useq-old PRIVATE useq_cli)
 target_link_options(useq-old PRIVATE LINKER:--wrap=kernel_has LINKER:--strip-debug)
 set_target_properties(useq-old PROPERTIES
   LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
-add_executable(useq-symbolize harness/symbolize.c)
+add_executable(useq-symbolize harness/programs/symbolize.c)
 target_link_libraries(useq-symbolize PRIVATE useq_runtime)
 set_target_properties(useq-symbolize PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_dependencies(workloads useq-symbolize)

@@ -12,9 +12,10 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import devices, places, script  # noqa: E402
-from harness.network import Network, private_network  # noqa: E402
+from harness import places, script  # noqa: E402
 from harness.process import copy_libraries  # noqa: E402
+from harness.setups import devices  # noqa: E402
+from harness.setups.network import Network, private_network  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import measure
 import server
-from harness.servers import free_port
+from harness.setups.servers import free_port
 
 QUERIES = {"by stack": "heap: sum(bytes) by stack", "where live": "heap: sum(bytes) where live",
            "by stack where live": "heap: sum(bytes) by stack where live"}

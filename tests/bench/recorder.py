@@ -19,8 +19,8 @@ from pathlib import Path
 import measure
 import run_times
 import server
-from harness.recordings import DAY, HOUR, MINUTE, MadeUp, stamp, stored, window
-from harness.servers import free_port
+from harness.inputs.recordings import DAY, HOUR, MINUTE, MadeUp, stamp, stored, window
+from harness.setups.servers import free_port
 
 Figures = Iterator[tuple[str, float]]
 

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 
 import measure
 import run_times
-from harness import servers, spawn, start
+from harness import spawn, start
 from harness.output import Json
+from harness.setups import servers
 
 # The last shows what it costs just to watch nginx's system calls.
 QUERIES = ["http: hist(latency) by route", "http: explain(latency)", "syscall: hist(latency)"]

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 
 from measure import TIMEOUT_SECONDS, ToolFailed, last_line
-from harness.servers import free_port
+from harness.setups.servers import free_port
 
 SECONDS = 10
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from harness.counters import GIB, Machine  # noqa: E402
+from harness.inputs.counters import GIB, Machine  # noqa: E402
+from harness.inputs.troubles import cpu_stat, in_group  # noqa: E402
 from harness.places import USEQ_REPLAY  # noqa: E402
-from harness.troubles import cpu_stat, in_group  # noqa: E402
 
 CPUS, DISKS, CGROUPS, SAMPLES, ROUNDS = 256, 200, 2000, 4, 5
 

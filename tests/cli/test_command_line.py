@@ -9,8 +9,8 @@ import time
 
 import pytest
 from harness import query, run, spawn, start, workload
+from harness.inputs.samples import SEEK
 from harness.places import GUESTS
-from harness.samples import SEEK
 
 COUNT = f"{SEEK}: count()"
 HELLO = 'BEGIN { printf("hello\\n"); exit(); }'

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import Process, run, start, workload
-from harness.conversations import get, pg_error, pg_query, sized
+from harness.inputs.conversations import get, pg_error, pg_query, sized
 from harness.requests import Talk, conversation
 
 RUNBOOKS = Path(__file__).parent.parent.parent / "examples/runbooks"

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from harness import USEQ, run, spawn
 from harness.lab import ANSWERS, DURATION, Lab
-from harness.process import NOBODY
 from harness.places import CHECKOUT
+from harness.process import NOBODY
 
 SAVED = CHECKOUT / "examples" / "lab"
 TEACHER = (CHECKOUT / "docs/guide/teacher.md").read_text()

@@ -25,7 +25,7 @@ def test_so_is_one_that_is_only_inlined():
 
 
 def test_call_names_the_places_that_it_cannot_time():
-    source = (CHECKOUT / "tests/workloads/inlines.c").read_text()
+    source = (CHECKOUT / "tests/workloads/probes/inlines.c").read_text()
     lines = [number for number, line in enumerate(source.splitlines(), 1)
              if line.strip().startswith("tally(")]
     output = on_inlines("call:./inlines:tally: count()")

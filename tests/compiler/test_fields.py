@@ -2,8 +2,8 @@
 
 import pytest
 from harness import query, run, workload
+from harness.inputs.samples import SEEK
 from harness.places import WORKLOADS
-from harness.samples import SEEK
 
 # A source, a filter, and frames that the workload's code and the kernel's must have been in.
 STACKS = [

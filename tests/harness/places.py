@@ -22,5 +22,5 @@ def release_build() -> Path:
 
 
 def workload(name: str, *arguments: object) -> list[str]:
-    """The command line of the program built from tests/workloads/NAME.c."""
+    """The command line of the program built from tests/workloads/*/NAME.c."""
     return [str(WORKLOADS / name), *map(str, arguments)]

@@ -15,7 +15,7 @@ from harness.places import CHECKOUT
 from harness.process import query
 
 PYTHON = "/usr/bin/python3"
-SCRIPTS = CHECKOUT / "tests" / "workloads"
+SCRIPTS = CHECKOUT / "tests/workloads/requests"
 # Only for a process with its own copy of libssl.
 READ_TLS = {"USEQ_READ_TLS": "1"}
 SECRET = b"hunter2"

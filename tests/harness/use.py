@@ -42,7 +42,7 @@ def sweep(*arguments: object, **options: Any) -> Report:
 
 @contextlib.contextmanager
 def strain(*arguments: object, under: Sequence[object] = ()) -> Iterator[Process]:
-    """tests/workloads/strain.c, from when it has begun."""
+    """tests/workloads/kernel/strain.c, from when it has begun."""
     with Process([*under, *workload("strain", *arguments)]) as process:
         process.wait_for("ready")
         yield process

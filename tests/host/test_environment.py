@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import GUEST, USEQ, Process, query, run, spawn, workload
+from harness.inputs.samples import SEEK
 from harness.places import WORKLOADS
 from harness.process import NOBODY
-from harness.samples import SEEK
 
 PROGRAMS = {"source": "disk: hist(latency)", "tracepoint": f"{SEEK}: count()"}
 for_each_program = pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)

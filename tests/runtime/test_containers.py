@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 from harness import Process, query, run, spawn, start, workload
-from harness.containers import (Podman, catch_up, docker_group, empty_machine, inside, make_group,
-                                pod_group, release, remove_group, run_tenant)
+from harness.inputs.samples import SEEK
 from harness.output import tables
-from harness.samples import SEEK
+from harness.setups.containers import (Podman, catch_up, docker_group, empty_machine, inside,
+                                       make_group, pod_group, release, remove_group, run_tenant)
 
 SHOWN = 'name == "lseek" && comm == "tenant"'
 

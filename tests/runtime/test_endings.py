@@ -17,8 +17,8 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, spawn, start, workload
+from harness.inputs.samples import SEEK
 from harness.process import TIMEOUT_SECONDS
-from harness.samples import SEEK
 
 TICK = 'interval:ms:20 { printf("tick\\n"); }'
 STATUSES = {"SIGINT": 0, "SIGTERM": 0, "SIGHUP": 0, "SIGKILL": -9, "closed pipe": 0, "full disk": 1}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, query, run, spawn, start, workload
-from harness.devices import mapped, null_disk
+from harness.setups.devices import mapped, null_disk
 
 NO_MKDIR = 'check syscall: count(name == "mkdir") == 0'
 

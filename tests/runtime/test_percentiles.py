@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 from harness import query, workload
-from harness.samples import SAMPLE_SOURCE, SEEK
+from harness.inputs.samples import SAMPLE_SOURCE, SEEK
 
 IN_A_HISTOGRAM = {"p50": "0.5", "p90": "0.9", "p99": "0.99", "p999": "0.999"}
 QUANTILES = {**IN_A_HISTOGRAM, "p95": "0.95", "low": "0.01", "high": "0.995"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, query, run, spawn, start, workload
-from harness.samples import SEEK
+from harness.inputs.samples import SEEK
 
 # Values that no other run of these tests is using.
 OURS, THEIRS = 2 * os.getpid(), 2 * os.getpid() + 1

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import Process, devices, spawn, start, workload
-from harness.samples import SEEK
+from harness import Process, spawn, start, workload
+from harness.inputs.samples import SEEK
+from harness.setups import devices
 
 pytestmark = pytest.mark.guest("6.12")
 

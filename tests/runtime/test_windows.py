@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import query, spawn, start, workload
-from harness.samples import SEEK
+from harness.inputs.samples import SEEK
 
 
 @pytest.mark.everywhere

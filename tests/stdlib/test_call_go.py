@@ -8,8 +8,8 @@ import pytest
 
 from harness import Process, query, run, spawn, start
 from harness.frames import trace_running
-from harness.go import each_build, shop
 from harness.places import CHECKOUT
+from harness.setups.go import each_build, shop
 
 ROUNDS = 20
 any_build = each_build("stripped", "plain", "pie", "cgo", "cgo-pie")

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import Process, query, spawn, start, workload
-from harness.devices import dd
+from harness.setups.devices import dd
 
 SECTOR = 512
 

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 from harness import Process, start, workload
-from harness.devices import Disk, array, dd, mapped, null_disk, scsi_disk, set_scsi
 from harness.output import Json, flatten
+from harness.setups.devices import Disk, array, dd, mapped, null_disk, scsi_disk, set_scsi
 
 MILLISECOND = 1_000_000
 SECTOR = 512

@@ -16,10 +16,10 @@ from types import SimpleNamespace
 
 import pytest
 from harness import Process, query, spawn, start
-from harness.devices import (Disk, array, dd, load_module, loop_device, mapped, null_disk,
-                             nvme_namespace)
 from harness.output import flatten
 from harness.places import GUEST
+from harness.setups.devices import (Disk, array, dd, load_module, loop_device, mapped, null_disk,
+                                    nvme_namespace)
 
 SECTOR = 512
 CIPHER = f"aes-xts-plain64 {'0123456789abcdef' * 2}{'fedcba9876543210' * 2} 0"

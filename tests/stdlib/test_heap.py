@@ -239,7 +239,7 @@ def test_a_leak_in_python(size, setting, tmp_path):
 
 @slow
 def test_direct_buffers_in_java(libraries, tmp_path):
-    spawn(["javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, SOURCES / "Buffers.java"])
+    spawn(["javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, SOURCES / "heap/Buffers.java"])
     with Process(["java", "-Xint", "-cp", tmp_path, "Buffers"], env=libraries) as process:
         output = traced_between_pauses(f"{LIVE} && bytes == 40000B", process)
     assert live_in(output, "Buffers.remember") == 100 * 40000

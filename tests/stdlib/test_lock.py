@@ -59,7 +59,7 @@ def test_a_counter_that_passes_through_two_is_no_mutex():
 @pytest.fixture(scope="module")
 def java_classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")
-    spawn(["javac", "-d", folder, Path(__file__).parents[1] / "workloads/Waits.java"])
+    spawn(["javac", "-d", folder, Path(__file__).parents[1] / "workloads/threads/Waits.java"])
     return folder
 
 

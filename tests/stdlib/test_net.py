@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import start
-from harness.devices import load_module
 from harness.output import flatten
+from harness.setups.devices import load_module
 
 ETHERNET, IPV4, IPV6, UDP = 14, 20, 40, 8
 

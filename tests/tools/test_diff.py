@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from harness import run, workload
+from harness.inputs.saved import histogram, result, write_run
 from harness.pictures import Picture, offline_browser
-from harness.saved import histogram, result, write_run
 
 PASS, REGRESSION, UNSURE = 0, 2, 3
 MS = 1_000_000

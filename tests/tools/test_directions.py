@@ -3,7 +3,7 @@
 import pytest
 
 from harness import query, run, workload
-from harness.samples import SEEK
+from harness.inputs.samples import SEEK
 
 SOURCE = f"""
 source work {{

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from harness import run, workload
-from harness.saved import result, write_run
+from harness.inputs.saved import result, write_run
 
 PASS, REGRESSION, UNSURE = 0, 2, 3
 MS = 1_000_000

@@ -7,8 +7,8 @@ import pytest
 
 from harness import USEQ, run, spawn, workload
 from harness.formats import Metrics
-from harness.samples import SAMPLE_SOURCE
-from harness.saved import histogram, nearest_rank, result, write_run
+from harness.inputs.samples import SAMPLE_SOURCE
+from harness.inputs.saved import histogram, nearest_rank, result, write_run
 
 PROGRAM = SAMPLE_SOURCE + """
 sample: hist(latency), p99(bytes) as tail, avg(latency), min(latency), count(), rate(),

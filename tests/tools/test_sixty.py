@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from harness import USEQ, Output, Process, run, spawn, workload
-from harness.devices import dd
 from harness.output import Json
 from harness.process import run_as_nobody
+from harness.setups.devices import dd
 
 # It then sees neither the machine's processes nor its kernel log.
 CONTAINED = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",

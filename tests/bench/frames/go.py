@@ -16,7 +16,7 @@ import measure
 import server
 from frames import judging
 from frames.judging import Row
-from harness.servers import free_port
+from harness.setups.servers import free_port
 
 QUERY = "sum by (job) (rate(prometheus_http_request_duration_seconds_bucket[2s]))"
 SECONDS, KEPT_FRAMES = 25, 56

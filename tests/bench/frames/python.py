@@ -18,7 +18,7 @@ import measure
 import server
 from frames import judging
 from frames.judging import RATE, Row, Stack
-from harness.servers import free_port
+from harness.setups.servers import free_port
 
 SIGNALS, SECONDS, HIGH_RATE = 2000, 20, 2999
 DUMPED_FRAMES = 100  # faulthandler's limit

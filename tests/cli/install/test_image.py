@@ -6,10 +6,10 @@ import shlex
 import pytest
 
 from harness import Process, run, spawn, workload
-from harness.containers import Podman, empty_machine, release
 from harness.places import CHECKOUT, release_build
 from harness.process import HEARTBEAT_BLOCK as LIVE
 from harness.process import HEARTBEAT_LINE
+from harness.setups.containers import Podman, empty_machine, release
 
 pytestmark = [pytest.mark.slow, pytest.mark.guest("6.12")]
 

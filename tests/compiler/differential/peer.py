@@ -24,7 +24,7 @@ def fingerprint(case: Case) -> str:
     """Covers whatever could change the answer."""
     inputs = [Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/cgroup"), Path(__file__)]
     if case.workload:
-        inputs.append(CHECKOUT / "tests" / "workloads" / f"{case.workload.split()[0]}.c")
+        inputs += CHECKOUT.glob(f"tests/workloads/*/{case.workload.split()[0]}.c")
     facts = [case.arguments, BPFTRACE.stat().st_mtime, [path.read_text() for path in inputs]]
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 

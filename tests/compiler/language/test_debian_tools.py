@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import run, workload
-from harness.devices import load_module
+from harness.setups.devices import load_module
 
 pytestmark = pytest.mark.guest("6.1")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import GUEST, Process, query, run, spawn, start, workload
 from harness.blocks import lines, maps, trace, values
-from harness.devices import load_module
+from harness.setups.devices import load_module
 
 
 @pytest.mark.everywhere

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from harness import run
+from harness.inputs.saved import result, write_run
 from harness.pictures import Picture, read_folded
-from harness.saved import result, write_run
 
 pytestmark = pytest.mark.unprivileged
 

@@ -11,8 +11,8 @@ import pytest
 
 from harness import Output, run, workload
 from harness.formats import SAMPLES, Metrics, WebPage, in_turn, pick, read_csv, windows_apart
+from harness.inputs.saved import result, write_run
 from harness.pictures import MARK, Picture, read_folded
-from harness.saved import result, write_run
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 import pytest
 from harness import query, run, workload
-from harness.samples import SAMPLE_SOURCE, SEEK
+from harness.inputs.samples import SAMPLE_SOURCE, SEEK
 
 
 def test_a_run_opens_and_closes_its_results():

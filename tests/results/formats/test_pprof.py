@@ -81,7 +81,7 @@ def test_other_keys_are_labels(tmp_path):
 
 
 def test_frames_have_lines_and_inlined_ones_share_a_location(tmp_path):
-    source = (CHECKOUT / "tests/workloads/checkout.c").read_text().split("\n")
+    source = (CHECKOUT / "tests/workloads/stacks/checkout.c").read_text().split("\n")
     run("-e", f"{SEEK}: count() by ustack {OURS}", "-o", tmp_path / "out.pb.gz",
         command=workload("checkout"))
     found = Counter()

@@ -7,7 +7,7 @@ import pytest
 
 from harness import run, workload
 from harness.formats import SAMPLES, Metrics, in_turn, pick, read_csv
-from harness.saved import result, write_run
+from harness.inputs.saved import result, write_run
 
 INCIDENT = Path(__file__).with_name("incident.json")
 

@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 from harness import USEQ, Process, run, start, workload
-from harness.samples import SAMPLE_SOURCE, SEEK
+from harness.inputs.samples import SAMPLE_SOURCE, SEEK
 
 COLOR = re.compile(r"\x1b\[[\d;]*m")
 HISTOGRAM = SAMPLE_SOURCE + "sample: hist(latency)"

@@ -10,9 +10,9 @@ from decimal import Decimal
 
 import pytest
 from harness import Process, run, start, workload
+from harness.inputs.saved import START, write_run
 from harness.places import USEQ
-from harness.saved import START, write_run
-from harness.servers import application
+from harness.setups.servers import application
 
 ORIGIN = int(datetime.fromisoformat(START).timestamp()) * 10 ** 9
 PLANTED = workload("planted")[0]

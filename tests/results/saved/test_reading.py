@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from harness import run, spawn
+from harness.inputs.saved import result, write_run
 from harness.places import CHECKOUT
 from harness.process import run_as_nobody
-from harness.saved import result, write_run
 
 pytestmark = pytest.mark.unprivileged
 

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from harness import run, spawn, workload
+from harness.inputs.samples import SAMPLE_SOURCE, SEEK
+from harness.inputs.saved import histogram, result, write_run
 from harness.pictures import MARK, Picture
-from harness.samples import SAMPLE_SOURCE, SEEK
-from harness.saved import histogram, result, write_run
 
 VALUES = ["1:1500", "1:2500", "1:7000000", "2:0", "2:-40000", "2:123456789012", "3:999",
           "4:9223372036854775807", "4:9223372036854775807", "4:-9223372036854775808"]

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from harness import USEQ, Process, run, start, workload
-from harness.samples import SEEK
-from harness.saved import result, write_run
+from harness.inputs.samples import SEEK
+from harness.inputs.saved import result, write_run
 
 
 def lines_of(path):

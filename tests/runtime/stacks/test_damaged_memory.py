@@ -8,9 +8,10 @@ import re
 
 import pytest
 
-from harness import Process, query, runtimes
+from harness import Process, query
 from harness.places import CHECKOUT
 from harness.process import mishap
+from harness.setups import runtimes
 
 SEEDS = range(*map(int, os.environ.get("USEQ_SEEDS", "5:8").split(":")))
 SOURCES = CHECKOUT / "tests/workloads"

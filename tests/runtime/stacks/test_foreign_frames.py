@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import spawn, start
-from harness.samples import SEEK
+from harness.inputs.samples import SEEK
 
 # Has a frame pointer, so the stack is whole even where the table is of no use.
 SOURCE = r"""

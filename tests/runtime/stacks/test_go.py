@@ -9,7 +9,7 @@ import pytest
 
 from harness import Process, spawn, start
 from harness.frames import share, trace_running, weights
-from harness.go import each_build, shop
+from harness.setups.go import each_build, shop
 
 FIRST_MARK = 1_000_000_000
 SEEKS = ("tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, ustack)"

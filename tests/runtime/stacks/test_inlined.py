@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from harness import query, run, spawn, workload
-from harness.places import CHECKOUT
 from harness.pictures import Picture, read_folded
+from harness.places import CHECKOUT
 
-SOURCE = CHECKOUT / "tests/workloads/checkout.c"
+SOURCE = CHECKOUT / "tests/workloads/stacks/checkout.c"
 PROBE = "tracepoint:syscalls:sys_enter_lseek"
 COUNTS = f"{PROBE}: count() by ustack as stack where args.fd == 987"
 DIRECT = ("main", "tax", "mark", "show_value")

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from harness import Process, runtimes, spawn, start
+from harness import Process, spawn, start
 from harness.frames import finish_unwatched, share, trace_running, weights
 from harness.places import CHECKOUT
+from harness.setups import runtimes
 
 FIRST_MARK = 1_000_000_000
 MARKS = ("tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, stack)"

@@ -8,9 +8,10 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import Process, runtimes, spawn, start
+from harness import Process, spawn, start
 from harness.frames import share, trace_running, weights
 from harness.places import CHECKOUT, IS_ARM64
+from harness.setups import runtimes
 
 FOLDER = CHECKOUT / "tests/workloads/node"
 FIRST_MARK = 1_000_000_000

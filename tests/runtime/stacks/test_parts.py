@@ -10,7 +10,7 @@ from harness.places import CHECKOUT
 
 AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
 MARKED = "args.fd == 987"
-SOURCE = CHECKOUT / "tests/workloads/callers.c"
+SOURCE = CHECKOUT / "tests/workloads/stacks/callers.c"
 CALLERS = workload("callers", 3, 5)  # marks from Order_total and from Cart_add
 
 

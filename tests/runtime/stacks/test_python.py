@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, query, run, runtimes, start
+from harness import Process, query, run, start
 from harness.frames import finish_unwatched, share, trace_running, weights
 from harness.places import CHECKOUT, IS_ARM64
+from harness.setups import runtimes
 from why.faults import Stage
 
 FOLDER = CHECKOUT / "tests/workloads/python"

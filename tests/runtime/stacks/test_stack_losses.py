@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from harness import USEQ, Process, spawn, start, workload
 from harness.blocks import reported_loss
-from harness.samples import SEEK
+from harness.inputs.samples import SEEK
 
 ROOM_FOR_STACKS = 131072
 SHOWN_DESCRIPTOR = 987  # that of the workloads' show_value()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import Process
-from harness.devices import null_disk
 from harness.process import NOBODY, run_as_nobody
+from harness.setups.devices import null_disk
 from harness.use import sweep
 from why.faults import Stage
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 from harness import USEQ, Process, run, spawn, workload
-from harness.counters import Machine
-from harness.troubles import TROUBLES, report_on
+from harness.inputs.counters import Machine
+from harness.inputs.troubles import TROUBLES, report_on
 from harness.use import Report, strain, sweep
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, run, spawn, workload
-from harness.counters import Machine, replay
-from harness.devices import dd, load_module, null_disk, scsi_disk, set_scsi
+from harness.inputs.counters import Machine, replay
 from harness.process import NOBODY
+from harness.setups.devices import dd, load_module, null_disk, scsi_disk, set_scsi
 from harness.use import Report, strain, sweep
 
 in_the_guest = pytest.mark.guest("6.12")

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 from harness import run
-from harness.counters import BOOT_TIME, GIB, Machine, replay, run_on
+from harness.inputs.counters import BOOT_TIME, GIB, Machine, replay, run_on
+from harness.inputs.troubles import (BURSTS, CONNTRACK, FS_ERRORS, GIGABIT, JAMMED, SLOTS, SPINNING,
+                                     TROUBLES, cpu_stat, descriptors, in_group, limited_memory,
+                                     report_on, root_mounted)
 from harness.places import CHECKOUT
-from harness.troubles import (BURSTS, CONNTRACK, FS_ERRORS, GIGABIT, JAMMED, SLOTS, SPINNING,
-                              TROUBLES, cpu_stat, descriptors, in_group, limited_memory, report_on,
-                              root_mounted)
 
 pytestmark = pytest.mark.unprivileged
 

@@ -9,10 +9,11 @@ import time
 
 import pytest
 
-from harness import Process, query, servers, spawn, start
-from harness.conversations import PROTOCOLS, get, head, sized
+from harness import Process, query, spawn, start
+from harness.inputs.conversations import PROTOCOLS, get, head, sized
 from harness.requests import (MIDWAY, PYTHON, READ_TLS, SCRIPTS, SECRET, Talk, converse, damage,
                               resp, tally)
+from harness.setups import servers
 
 REQUEST, REPLY = head("GET /a HTTP/1.1"), sized(200)
 WHOLE = [("ask", REQUEST), ("reply", REPLY)]

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import run
-from harness.conversations import PROTOCOLS
+from harness.inputs.conversations import PROTOCOLS
 from harness.places import GUEST
 from harness.requests import check_every_way
 

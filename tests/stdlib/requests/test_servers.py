@@ -8,8 +8,9 @@ from collections import Counter
 
 import pytest
 
-from harness import query, servers, spawn, start, workload
+from harness import query, spawn, start, workload
 from harness.requests import PYTHON, READ_TLS, SCRIPTS, tally
+from harness.setups import servers
 
 ALL = bool(os.environ.get("USEQ_ALL_RUNTIMES"))
 KEYS = ["role", "method", "path", "status"]

@@ -7,9 +7,9 @@ import time
 import pytest
 from harness import run
 from harness.formats import Metrics, read_csv
+from harness.inputs.recordings import (DAY, HOUR, LATENCY, MadeUp, latencies, look, processes,
+                                       profile, rows_of, second_of, stamp, sweep)
 from harness.pictures import read_folded
-from harness.recordings import (DAY, HOUR, LATENCY, MadeUp, latencies, look, processes, profile,
-                                rows_of, second_of, stamp, sweep)
 
 pytestmark = pytest.mark.unprivileged
 

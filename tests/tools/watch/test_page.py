@@ -5,7 +5,7 @@ import calendar
 import pytest
 from harness import run
 from harness.formats import WebPage
-from harness.recordings import MadeUp, latencies, processes, profile, sweep
+from harness.inputs.recordings import MadeUp, latencies, processes, profile, sweep
 
 pytestmark = pytest.mark.unprivileged
 

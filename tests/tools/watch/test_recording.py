@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from harness import Process, run
 from harness.formats import Metrics
+from harness.inputs.recordings import UNTRACED, look, rows_of, stamp, stored, watching, windows
 from harness.places import CHECKOUT, USEQ
 from harness.process import NOBODY, run_as_nobody
-from harness.recordings import UNTRACED, look, rows_of, stamp, stored, watching, windows
 
 WORK = """
 import json, os, resource, subprocess, sys, time

@@ -10,10 +10,12 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import devices, run
+from harness import run
+from harness.inputs.recordings import (DAY, HOUR, LATENCY, PROFILE, UNTRACED, MadeUp, latencies,
+                                       look, processes, profile, rows_of, second_of, sweep,
+                                       watching, windows)
 from harness.process import TIMEOUT_SECONDS
-from harness.recordings import (DAY, HOUR, LATENCY, PROFILE, UNTRACED, MadeUp, latencies, look,
-                                processes, profile, rows_of, second_of, sweep, watching, windows)
+from harness.setups import devices
 
 
 def kinds_in(folder, session=1):

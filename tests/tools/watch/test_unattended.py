@@ -4,8 +4,9 @@ import shutil
 import time
 
 import pytest
-from harness import Process, containers, run
-from harness.recordings import look, rows_of, second_of, stored, watching
+from harness import Process, run
+from harness.inputs.recordings import look, rows_of, second_of, stored, watching
+from harness.setups import containers
 from why import faults
 
 pytestmark = pytest.mark.guest("6.1", slow=True)

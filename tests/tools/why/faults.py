@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional
 
-from harness import devices
-from harness.network import private_network
 from harness.output import Json
 from harness.process import Process
+from harness.setups import devices
+from harness.setups.network import private_network
 
 CGROUPS = Path("/sys/fs/cgroup")
 PORT = 7000

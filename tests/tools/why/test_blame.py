@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.network import private_network
 from harness.output import Json
 from harness.places import USEQ
 from harness.process import Process, run
+from harness.setups.network import private_network
 from why.faults import PORT, Stage
 
 pytestmark = pytest.mark.guest("6.1")

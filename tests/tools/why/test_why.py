@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from harness import USEQ, Process, query, run, spawn
-from harness.counters import Machine
+from harness.inputs.counters import Machine
+from harness.inputs.troubles import limited_memory, report_on
 from harness.process import NOBODY, run_as_nobody
-from harness.troubles import limited_memory, report_on
 from why.faults import script
 
 

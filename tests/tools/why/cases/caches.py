@@ -4,7 +4,7 @@ import os
 import signal
 
 from harness.process import spawn
-from harness.servers import Server
+from harness.setups.servers import Server
 from why.cases.model import Blame, Case, Scene
 from why.cases.stage import Stage, one_in
 

@@ -1,6 +1,6 @@
 """Faults in and around PostgreSQL."""
 
-from harness.servers import Server
+from harness.setups.servers import Server
 from why.cases.model import Blame, Case, Scene
 from why.cases.stage import Stage, backends, one_in, sql
 from why.cases.truths import rate

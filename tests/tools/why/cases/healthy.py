@@ -2,7 +2,7 @@
 
 import shlex
 
-from harness.servers import redis_statistics
+from harness.setups.servers import redis_statistics
 from why.cases.model import Case, Scene
 from why.cases.stage import Stage
 from why.cases.truths import descriptors, lines, rate

@@ -4,7 +4,7 @@ import os
 import random
 
 from harness.process import spawn
-from harness.servers import free_port, postgres_flags
+from harness.setups.servers import free_port, postgres_flags
 from why.cases.machine import cgroup, ext4, slow_disk
 from why.cases.model import Blame, Case, Scene, guest_case
 from why.cases.resources import limit_descriptors

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from harness import devices
-from harness.network import private_network
 from harness.places import GUEST
 from harness.process import spawn
-from harness.servers import Server
+from harness.setups import devices
+from harness.setups.network import private_network
+from harness.setups.servers import Server
 from why.cases.model import Blame, Scene, guest_case
 from why.cases.stage import Stage
 from why.cases.truths import rate

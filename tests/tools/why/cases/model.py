@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Union
 
 from harness.process import Process
-from harness.servers import Server
+from harness.setups.servers import Server
 from why.cases.stage import Stage
 from why.cases.truths import Truth, family
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Optional
 
-from harness import runtimes, servers
 from harness.places import BUILD, GUEST
 from harness.process import Process, spawn
-from harness.servers import Server
+from harness.setups import runtimes, servers
+from harness.setups.servers import Server
 from why.cases.truths import Load, child_of, lines
 
 SERVICES = Path(__file__).resolve().parent / "services"

@@ -1,0 +1,1 @@
+"""Made-up input with known answers: counters, saved runs, recordings and conversations."""

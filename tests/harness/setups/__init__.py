@@ -1,0 +1,1 @@
+"""What a test sets up for useq to trace: disks, networks, containers, servers and runtimes."""
