@@ -27,16 +27,26 @@ foreach(release 18 20)
             ${CMAKE_CURRENT_SOURCE_DIR}/go_subject.S -o go-subject-${release})
   list(APPEND go_subjects ${CMAKE_CURRENT_BINARY_DIR}/go-subject-${release})
 endforeach()
-add_custom_target(fuzz_subjects DEPENDS ${plain_subjects} ${subjects} ${go_subjects})
+set(runtime_subjects "")
+foreach(runtime PYTHON V8 HOTSPOT)
+  add_custom_command(OUTPUT runtime-${runtime} DEPENDS runtime_subject.S
+    COMMAND ${CMAKE_C_COMPILER} -nostdlib -shared -s -D${runtime} -Wl,-rpath,/nowhere
+            -Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro,--no-as-needed
+            ${CMAKE_CURRENT_SOURCE_DIR}/runtime_subject.S -lm -o runtime-${runtime})
+  list(APPEND runtime_subjects ${CMAKE_CURRENT_BINARY_DIR}/runtime-${runtime})
+endforeach()
+add_custom_target(fuzz_subjects
+  DEPENDS ${plain_subjects} ${subjects} ${go_subjects} ${runtime_subjects})
 
 add_executable(fuzz fuzz.c script.c usdt.c unwind.c source.c go.c counters.c saved.c
-  ${PROJECT_SOURCE_DIR}/cli/memory.c)
+  compared.c recording.c containers.c arguments.c symbols.c)
 add_dependencies(fuzz fuzz_subjects)
 target_compile_definitions(fuzz PRIVATE FUZZ_SUBJECT="${CMAKE_CURRENT_BINARY_DIR}/subject")
+target_sources(fuzz PRIVATE "$<FILTER:$<TARGET_OBJECTS:useq_cli>,EXCLUDE,/main.c.o$>")
 target_link_libraries(fuzz PRIVATE useq_tools)
 set_target_properties(fuzz PROPERTIES LINKER_LANGUAGE CXX)
 set(wrapped kernel_types_open kernel_types_close tracefs_open tracefs_close kallsyms_open
-  binaries_locate parse)
+  binaries_locate parse mapped_folder_open_file open_regular_file)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(fuzz PRIVATE -no-pie LINKER:--gc-sections ${wrapped})
 
@@ -70,6 +80,12 @@ fuzz_target(source 2000 ${subjects})
 fuzz_target(go 3000 ${go_subjects})
 fuzz_target(counters 20000)
 fuzz_target(saved 2000)
+file(GLOB saved_runs CONFIGURE_DEPENDS seeds/saved/*)
+fuzz_target(compared 300 ${saved_runs})
+fuzz_target(recording 100)
+fuzz_target(containers 1000)
+fuzz_target(arguments 2000)
+fuzz_target(symbols 1000 ${runtime_subjects})
 if(NOT USEQ_SANITIZE)
   set_target_properties(fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

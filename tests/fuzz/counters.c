@@ -1,8 +1,12 @@
 // Every parser of /proc and /sys, on two samples that a form feed parts.
 #include <string.h>
+#include <unistd.h>
 
+#include "host/kernel/tracepoint_format.h"
+#include "host/proc/cgroup.h"
 #include "host/proc/cpu.h"
 #include "host/proc/disks.h"
+#include "host/proc/kernel_log.h"
 #include "host/proc/memory.h"
 #include "host/proc/network.h"
 #include "host/proc/task.h"
@@ -50,6 +54,21 @@ static void read_network(Arena *arena, const char *before, const char *after) {
     check_figure(parse_per_cpu_counter(after, "drop"));
 }
 
+static void read_listings(Arena *arena, const char *text) {
+    Mounts mounts = mounts_parse(arena, text);
+    vec_each (mount, &mounts)
+        EXPECT(mount->root && mount->path && mount->type && mount->source && mount->options);
+    cgroup_unified_mount(mounts);
+    cgroup_contains(cgroup_path_in(arena, text, NULL), text);
+    cgroup_path_in(arena, text, "cpu");
+    tracepoint_format_parse(arena, NULL, text, strlen(text) % 2);
+    int fd = file_holding(text, strlen(text));
+    KernelLog log = read_new_kernel_log(arena, fd);
+    vec_each (line, &log.lines)
+        check_increase(line->age);
+    close(fd);
+}
+
 void fuzz_counters(const char *bytes, size_t size) {
     (void)size;
     Arena arena = {0};
@@ -59,6 +78,7 @@ void fuzz_counters(const char *bytes, size_t size) {
     read_cpus(&arena, before, after);
     read_disks(&arena, before, after);
     read_network(&arena, before, after);
+    read_listings(&arena, after);
     check_figure(parse_meminfo(after).available);
     check_figure(parse_vmstat(after).pages_scanned_directly);
     check_figure(parse_task_stat(&arena, after).resident);

@@ -1,6 +1,4 @@
 // The reader of saved runs, with each output format behind it in turn.
-#include <unistd.h>
-
 #include "results/saved/reader.h"
 #include "runtime/output/replay.h"
 #include "tests/fuzz/fuzz.h"
@@ -21,12 +19,9 @@ static bool print_report(const OutputFormat *format, Bytes input) {
 }
 
 void fuzz_saved(const char *bytes, size_t size) {
-    int real_output = dup(STDOUT_FILENO), output = file_holding("", 0);
-    EXPECT(real_output >= 0 && dup2(output, STDOUT_FILENO) >= 0);
+    int output = output_hide();
     for (const OutputFormat *const *format = output_formats; *format; format++)
         if (!print_report(*format, (Bytes){bytes, size}))
             break;
-    dup2(real_output, STDOUT_FILENO);
-    close(real_output);
-    close(output);
+    output_restore(output);
 }
