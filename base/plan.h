@@ -184,6 +184,17 @@ typedef struct {
     PlanSeries series;
 } PlanMeasure;
 
+enum { THREAD_SLOTS = 4096 };
+
+// Key k has the slot at k % THREAD_SLOTS if it was the first to be assigned there, and then keeps
+// it. Other keys, and 0, are in the hash map. The runtime moves the slots' entries there too,
+// before the end blocks.
+typedef struct {
+    uint64_t owner, value;
+    uint64_t had_zero; // the entry exists if either this or the value is not 0
+    uint64_t padding[5];
+} ThreadSlot;
+
 typedef struct {
     const char *name; // "@name"; for a query, a name that only messages use
     bool prints_at_exit;
@@ -199,6 +210,7 @@ typedef struct {
     PlanMeasure measure; // of an aggregating @map
     int gate;            // NONE: there is only generation 0
     PlanGeneration generations[2];
+    int slot_map, full_counter; // see ThreadSlot; both may be NONE
 } PlanStore;
 
 static inline bool store_has_buckets(const PlanStore *store) {

@@ -96,6 +96,10 @@ static void lay_out_map(Compiler *c, Store *store) {
     plan->generations[0] = plan_generation(c, store);
     plan->generations[1] = store->needs_gate ? plan_generation(c, store)
                                              : (PlanGeneration){{NONE, NONE}, {NONE, NONE}};
+    plan->slot_map =
+        store->has_slots ? plan_array(c, "slots", THREAD_SLOTS * sizeof(ThreadSlot), 1) : NONE;
+    plan->full_counter =
+        store->has_slots ? plan_counter(c, lost_key_counter(c, store, "was full")) : NONE;
     store->index = (int)c->plan->stores.count;
     vec_push(c->arena, &c->plan->stores, *plan);
 }
@@ -194,6 +198,7 @@ void layout_pass(Compiler *c) {
     plan->cut_trailer = c->settings.cut_trailer;
     plan->only_begin_and_end = true;
     plan->control_map = plan_array(c, "control", sizeof(Control), 1);
+    choose_thread_slots(c);
     vec_each (store, &c->stores)
         lay_out_store(c, *store);
     vec_each (query, &c->queries) {

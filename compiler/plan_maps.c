@@ -69,3 +69,15 @@ int plan_counter(Compiler *c, PlanCounter counter) {
     }
     return *index;
 }
+
+PlanCounter lost_key_counter(Compiler *c, const Store *store, const char *trouble) {
+    uint32_t capacity = c->plan->maps.items[store->plan.generations[0].rows.map].max_entries;
+    const char *remedy =
+        store->capacity && !store->is_private
+            ? arena_printf(c->arena, "declare it larger: `let %s = hash(%u)`", store->name,
+                           capacity * 4)
+            : arena_printf(c->arena, "raise it: `config = { max_map_keys = %u }`", capacity * 4);
+    const char *message =
+        arena_printf(c->arena, store->query ? "`%s` %s" : "%s %s", store->plan.name, trouble);
+    return (PlanCounter){COUNTER_LOST_KEYS, store->span, message, remedy};
+}

@@ -73,6 +73,7 @@ typedef struct Store {
     bool is_private; // the library's or a source's: never printed, and dropped if never read
     bool is_lru;
     bool has_one_writer; // for each key, so that a record can be changed in place
+    bool has_slots;      // see ThreadSlot
     bool grows;          // its entries are allocated as they are needed
     uint32_t capacity;   // 0: the default
     Use use;
@@ -319,6 +320,8 @@ int plan_array(Compiler *c, const char *purpose, uint32_t value_size, uint32_t e
 PlanTable plan_growing_table(Compiler *c, const char *purpose, PlanMap map);
 // The same counter again has the same index.
 int plan_counter(Compiler *c, PlanCounter counter);
+// Once the store has its maps. `trouble` follows its name.
+PlanCounter lost_key_counter(Compiler *c, const Store *store, const char *trouble);
 
 // pair.c
 // How many blocks that pair calls it will become.
@@ -341,6 +344,9 @@ void record_param(Compiler *c, const char *name, const Node *value);
 // usage.c
 void check_script_options(Compiler *c);
 void print_script_usage(const Compiler *c, const char *name, Text *text);
+
+// generate/thread_slots.c: sets Store.has_slots.
+void choose_thread_slots(Compiler *c);
 
 // generate/self.c
 void plan_selves(Compiler *c);

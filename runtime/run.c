@@ -169,6 +169,7 @@ static void trace(Run *run) {
 
 static void finish(Run *run) {
     run_take_signals(run);
+    maps_empty_slots(&run->maps, run->plan);
     call_each(run, ATTACH_END);
     // With no reader left, the exit status and the saved file still count.
     if (!run->out.sink.error || run->plan->has_checks || run->out.options.save_path) {

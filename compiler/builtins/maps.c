@@ -77,6 +77,12 @@ static IrValue generate_entry(Generator *g, Node *call) {
     Node *map = call->list.items[0];
     note_compared(g, map->store->key);
     IrValue key = generate_key(g, map), found = NULL;
+    IrValue result = ir_variable(ir, ir_int(ir, 0));
+    SlotAccess slot = begin_slot(g, map->store, key, false);
+    if (slot.slot) {
+        ir_store(ir, result, slot_has_entry(g, &slot, deletes), 8);
+        leave_slot(g, &slot);
+    }
     Access access = begin_access(g, map->store);
     if (!key) {
         found = has_scalar(g, &access, deletes);
@@ -88,11 +94,11 @@ static IrValue generate_entry(Generator *g, Node *call) {
         found = ir_helper(ir, BPF_FUNC_map_lookup_elem, rows_of(g, &access).map, key);
     }
     // A branch, since arithmetic on a pointer that may be null is refused.
-    IrValue result = ir_variable(ir, ir_int(ir, 0));
     IrBlock absent = ir_when(ir, found);
     ir_store(ir, result, ir_int(ir, 1), 8);
     ir_enter(ir, absent);
     end_access(g, &access);
+    end_slot(g, &slot);
     return ir_load(ir, result, 8);
 }
 

@@ -237,6 +237,21 @@ IrValue read_map(Generator *g, const Store *store, IrValue key, IrValue into);
 IrValue generate_map_address(Generator *g, Node *map);
 IrValue assign_map(Generator *g, Node *assignment);
 
+// ---- thread_slots.c
+// Goes on where the key has a slot; `slot` is null if this store has none. leave_slot() then starts
+// the path for a key that belongs in the hash map, and end_slot() joins the two. A key that has
+// never been assigned takes neither, unless it `claims` a slot.
+typedef struct {
+    IrValue slot;
+    IrBlock in_map, done;
+} SlotAccess;
+SlotAccess begin_slot(Generator *g, const Store *store, IrValue key, bool claims);
+void leave_slot(Generator *g, const SlotAccess *access);
+void end_slot(Generator *g, const SlotAccess *access);
+IrValue read_slot(Generator *g, const SlotAccess *access);
+void write_slot(Generator *g, const SlotAccess *access, IrValue value);
+IrValue slot_has_entry(Generator *g, const SlotAccess *access, bool deletes);
+
 // ---- self.c
 IrValue read_self(Generator *g, Node *node, IrValue into);
 IrValue assign_self(Generator *g, Node *assignment);

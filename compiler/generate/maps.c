@@ -48,16 +48,7 @@ NoRoom no_room_blocks(Generator *g) {
 }
 
 static void count_lost_key(Generator *g, const Store *store, const char *trouble) {
-    Arena *arena = g->c->arena;
-    uint32_t capacity = g->c->plan->maps.items[store->plan.generations[0].rows.map].max_entries;
-    const char *remedy =
-        store->capacity && !store->is_private
-            ? arena_printf(arena, "declare it larger: `let %s = hash(%u)`", store->name,
-                           capacity * 4)
-            : arena_printf(arena, "raise it: `config = { max_map_keys = %u }`", capacity * 4);
-    const char *message =
-        arena_printf(arena, store->query ? "`%s` %s" : "%s %s", store->plan.name, trouble);
-    count_for(g, (PlanCounter){COUNTER_LOST_KEYS, store->span, message, remedy}, store);
+    count_for(g, lost_key_counter(g->c, store, trouble), store);
 }
 
 void count_lost_keys(Generator *g, const Store *store, NoRoom no_room) {
@@ -190,13 +181,30 @@ IrValue read_or_zero(Generator *g, IrValue address, uint32_t offset, const Type 
     return load_value(g, result, type);
 }
 
-static IrValue read_afresh(Generator *g, const Store *store, IrValue key, IrValue into) {
+static IrValue look_up(Generator *g, const Store *store, IrValue key, IrValue into) {
     Access access = begin_access(g, store);
     IrValue value = store->measures.count
                         ? read_aggregate(g, &access, key)
                         : read_or_zero(g, find_value(g, &access, key), 0, store->value, into);
     end_access(g, &access);
     return value;
+}
+
+static IrValue read_afresh(Generator *g, const Store *store, IrValue key, IrValue into) {
+    if (!store->has_slots)
+        return look_up(g, store, key, into);
+    Ir *ir = g->ir;
+    IrValue value = ir_variable(ir, ir_int(ir, 0));
+    SlotAccess slot = begin_slot(g, store, key, false);
+    if (slot.slot) {
+        ir_store(ir, value, read_slot(g, &slot), 8);
+        leave_slot(g, &slot);
+    }
+    ir_store(ir, value, look_up(g, store, key, NULL), 8);
+    end_slot(g, &slot);
+    if (into)
+        ir_store(ir, into, ir_load(ir, value, 8), 8);
+    return ir_load(ir, value, 8);
 }
 
 // A predicate and its block tend to read one entry, as in `/@start[tid]/ { ... @start[tid] ... }`.
@@ -283,6 +291,11 @@ IrValue assign_map(Generator *g, Node *assignment) {
         value = generate_number(g, assignment->right);
     }
     IrValue key = generate_key(g, assignment->left), result = ir_variable(ir, ir_int(ir, 0));
+    SlotAccess slot = begin_slot(g, store, key, true);
+    if (slot.slot) {
+        write_slot(g, &slot, ir_load(ir, value, 8));
+        leave_slot(g, &slot);
+    }
     Access access = begin_access(g, store);
     TableMaps rows = rows_of(g, &access);
     NoRoom no_room = no_room_blocks(g);
@@ -309,5 +322,6 @@ IrValue assign_map(Generator *g, Node *assignment) {
     }
     count_lost_keys(g, store, no_room);
     end_access(g, &access);
+    end_slot(g, &slot);
     return ir_load(ir, result, 8);
 }

@@ -199,3 +199,17 @@ void wait_for_runs_in_flight(void) {
     if (inner >= 0)
         close(inner);
 }
+
+void maps_empty_slots(const Maps *maps, const Plan *plan) {
+    vec_each (store, &plan->stores) {
+        if (store->slot_map == NONE)
+            continue;
+        const ThreadSlot *slots = (const ThreadSlot *)maps->items[store->slot_map].memory;
+        uint64_t *counters = (uint64_t *)(maps->items[plan->control_map].memory + sizeof(Control));
+        int map = maps->items[store->generations[0].rows.map].fd;
+        for (const ThreadSlot *slot = slots; slot < slots + THREAD_SLOTS; slot++)
+            if ((slot->value || slot->had_zero) &&
+                bpf_map_update_elem(map, &slot->owner, &slot->value, BPF_ANY) != 0)
+                counters[store->full_counter]++;
+    }
+}

@@ -29,7 +29,7 @@ ONE_TURN(send_stack)
 ONE_TURN(send_page)
 ONE_TURN(go_try_local)
 MANY_TURNS(take_step)
-MANY_TURNS(mix_record_word)
+MANY_TURNS(mix_record_words)
 MANY_TURNS(mix_stack_block)
 
 // The optimiser keeps only the one whose body it is.
@@ -50,6 +50,6 @@ WALK_INLINE void walk_repeat(uint64_t count, LoopBody *body, Walker *walker) {
     REPEAT(send_page, send_page_turn, 1, MOST_PAGES)
     REPEAT(go_try_local, go_try_local_turn, 1, GO_LOCALS_OF_LIBRARY)
     REPEAT(take_step, take_step_turns, TURNS, MAX_STEPS)
-    REPEAT(mix_record_word, mix_record_word_turns, TURNS, sizeof(StackRecord) / 8)
+    REPEAT(mix_record_words, mix_record_words_turns, TURNS, RECORD_TURNS)
     REPEAT(mix_stack_block, mix_stack_block_turns, TURNS, MOST_PAGES * PAGE_BYTES / BLOCK_BYTES)
 }
