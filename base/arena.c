@@ -23,12 +23,15 @@ struct ArenaChunk {
     alignas(max_align_t) unsigned char bytes[];
 };
 
+void exit_out_of_memory(void) {
+    fputs("error: out of memory\n", stderr);
+    _Exit(1);
+}
+
 void *must_realloc(void *memory, size_t size) {
     void *resized = realloc(memory, size ? size : 1);
-    if (!resized) {
-        fputs("error: out of memory\n", stderr);
-        _Exit(1);
-    }
+    if (!resized)
+        exit_out_of_memory();
     return resized;
 }
 

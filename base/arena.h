@@ -41,6 +41,7 @@ void arena_free(Arena *arena);
 
 // realloc that ends the process with a message when memory runs out.
 __attribute__((returns_nonnull)) void *must_realloc(void *memory, size_t size);
+_Noreturn void exit_out_of_memory(void);
 
 static inline uint64_t round_up(uint64_t value, uint64_t multiple) {
     return (value + multiple - 1) / multiple * multiple;

@@ -15,6 +15,9 @@ enum {
     TRAILING_ZEROS = 64
 };
 
+// A file can claim any size, and a few such claims would take all of useq's addresses.
+#define LARGEST_SECTION (32ULL << 30)
+
 typedef struct PagedSection {
     LIST_ENTRY(PagedSection) link;
     uint8_t *bytes;
@@ -51,13 +54,13 @@ static void drop_oldest(void) {
     paging.count--;
 }
 
-static bool bring_in(const PagedSection *section, size_t start) {
+static void bring_in(const PagedSection *section, size_t start) {
     uint8_t *bytes = section->bytes + start;
     while (paging.count == MAX_PIECES || paging.resident_bytes > MAX_RESIDENT_BYTES)
         drop_oldest();
     if (mmap(bytes, section->step, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) == MAP_FAILED)
-        return false;
+        exit_out_of_memory();
     paging.pieces[(paging.oldest + paging.count++) % MAX_PIECES] = (ResidentPiece){section, bytes};
     paging.resident_bytes += section->step;
     SectionReader *reader = section->reader;
@@ -69,7 +72,6 @@ static bool bring_in(const PagedSection *section, size_t start) {
     if (filled && start + filled > reader->size)
         filled = reader->size - start;
     memset(bytes + filled, 0, section->step - filled);
-    return true;
 }
 
 static void on_fault(int signal, siginfo_t *fault, void *context) {
@@ -83,7 +85,9 @@ static void on_fault(int signal, siginfo_t *fault, void *context) {
             break;
     }
     // Any other fault comes again, and ends useq as it would have.
-    if (!section || !bring_in(section, offset - offset % section->step))
+    if (section)
+        bring_in(section, offset - offset % section->step);
+    else
         sigaction(signal, &paging.displaced, NULL);
     errno = error;
 }
@@ -117,7 +121,8 @@ static void unmap(void *resource) {
 ByteCursor paged_section_map(Arena *arena, SectionReader *reader, Effort *effort) {
     size_t step = round_up(SECTION_PIECE, (uint64_t)getpagesize());
     size_t reserved = round_up(reader->size + TRAILING_ZEROS, step);
-    uint8_t *bytes = reader->size && reserved > reader->size ? reserve(NULL, reserved) : MAP_FAILED;
+    uint8_t *bytes =
+        reader->size && reader->size <= LARGEST_SECTION ? reserve(NULL, reserved) : MAP_FAILED;
     if (bytes == MAP_FAILED)
         return (ByteCursor){0};
     PagedSection *section = arena_make(arena, PagedSection, .bytes = bytes, .reserved = reserved,
