@@ -6,7 +6,7 @@
 static int compile_and_run(const SourceFile *file, Options *options, Diagnostics *diagnostics) {
     Text emitted = {0};
     const OutputOptions *output = &options->run.output;
-    options->compile.places_events = output->save_path || output->format == &trace_format;
+    options->compile.places_events = output->save_path || output->format->needs == NEEDS_LATENCIES;
     const Plan *plan = compile(file, &options->compile, diagnostics, &emitted);
     if (plan && asks_for_help(&options->compile))
         return print_text(&emitted, NULL, diagnostics);

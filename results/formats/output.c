@@ -35,9 +35,8 @@ void report_unmet_need(Diagnostics *diagnostics, const OutputFormat *format) {
                  : "that takes a check, as in `check disk: p99(latency) < 20ms`, or `useq diff`");
 }
 
-// Only JSON keeps the rows, which merging needs.
 static bool add_explanation(const OutputFormat *format, Page *page, const Result *result) {
-    bool draws = format->draws || format == &html_format;
+    bool draws = format->draws || format->explanations == EXPLANATIONS_DRAWN;
     if (draws)
         format->result(page, (Result[]){explanation_by_stack(page->scratch, result)});
     if (format->table && !format->draws)
@@ -56,7 +55,7 @@ bool format_add(const OutputFormat *format, Page *page, const Entry *entry) {
     case ENTRY_END:
         return ADD(end);
     case ENTRY_RESULT:
-        return entry->result->is_explanation && format->result != json_format.result
+        return entry->result->is_explanation && format->explanations != EXPLANATIONS_AS_ROWS
                    ? add_explanation(format, page, entry->result)
                    : ADD(result);
     case ENTRY_EVENT:

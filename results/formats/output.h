@@ -34,12 +34,16 @@ enum { DRAWS_STACKS = 1 << 0, DRAWS_CHARTS = 1 << 1 };
 // What a run must have for a format to show anything of it.
 typedef enum { NEEDS_NOTHING, NEEDS_LATENCIES, NEEDS_VERDICTS } FormatNeed;
 
+// What becomes of a result of `explain`. Merging needs its rows.
+typedef enum { EXPLANATIONS_AS_TABLE, EXPLANATIONS_DRAWN, EXPLANATIONS_AS_ROWS } ExplanationForm;
+
 typedef struct {
     const char *name;
     const char *endings[3]; // of the files that imply it
     // A format that draws is given only such results. Any function below may be null.
     unsigned draws;
     FormatNeed needs;
+    ExplanationForm explanations;
     bool is_binary;
     bool shows_lines; // so stacks that differ only in their lines are best kept apart
     // Otherwise `start` and `end` come only in a program with a query, or for a format that draws.

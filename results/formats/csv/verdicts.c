@@ -70,6 +70,9 @@ void csv_add_finding(Page *page, const Finding *finding) {
     csv_add_words(&out, "summary", NULL, finding->summary);
     vec_each (detail, &finding->culprit)
         csv_add_words(&out, "culprit", detail->name, detail->value);
+    Strings chain = finding_chain_pieces(page->scratch, finding, "-", "->");
+    if (chain.count)
+        csv_add_words(&out, "chain", NULL, strings_join(page->scratch, &chain, " "));
     if (finding->stack.count)
         csv_add_words(&out, "stack", NULL, strings_join(page->scratch, &finding->stack, ";"));
     csv_add_words(&out, "advice", NULL, finding->advice);

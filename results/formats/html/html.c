@@ -180,6 +180,7 @@ static void add_page(Page *page, const RunEnd *end) {
 const OutputFormat html_format = {
     .name = "html",
     .endings = {".html", ".htm"},
+    .explanations = EXPLANATIONS_DRAWN,
     .frames_every_run = true,
     .start = keep_start,
     .end = add_page,

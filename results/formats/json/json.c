@@ -109,6 +109,7 @@ static void add_complaint(Page *page, const Complaint *complaint) {
 const OutputFormat json_format = {
     .name = "json",
     .endings = {".json", ".jsonl", ".ndjson"},
+    .explanations = EXPLANATIONS_AS_ROWS,
     .is_verbatim = true,
     .keeps_runs_apart = true,
     .start = json_add_start,

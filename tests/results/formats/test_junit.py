@@ -92,14 +92,6 @@ def test_a_comparison_that_cannot_tell_is_an_error(tmp_path):
     assert {kind for _, kind, _ in cases_of(tmp_path / "out.xml")} == {"Error"}
 
 
-def test_a_run_with_no_checks_is_refused(tmp_path):
-    run("-e", "begin: count()", "--save", tmp_path / "run.json")
-    for words in ["-e", "begin: count()"], ["report", tmp_path / "run.json"]:
-        output = run(*words, "-o", tmp_path / "out.xml", status=1)
-        assert "nothing here to write as junit" in output.errors[0].text
-        assert not (tmp_path / "out.xml").exists()
-
-
 @pytest.mark.parametrize("program, error", [
     ("check begin: count() > 0 as a; check begin: count() < 9 as a", "two checks are named `a`"),
     ("check begin: count() > 0 as a where true as b", "has a name already"),

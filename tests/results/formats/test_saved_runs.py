@@ -114,3 +114,12 @@ def test_one_drop_in_a_minute_is_not_shown_as_none(tmp_path):
     row = {"resource": "net", "instance": "eth0", "saturation": 1 / 60, "verdict": "saturated"}
     path = write_run(tmp_path / "run.json", {"type": "use", "seconds": 60, "rows": [row]})
     assert " <0.1/s " in report(path, "text")
+
+
+@pytest.mark.parametrize("name, file", [("junit", "out.xml"), ("trace", "out.trace.json")])
+def test_a_format_refuses_a_run_of_which_it_can_hold_nothing(name, file, tmp_path):
+    run("-e", "begin: trace(pid)", "--save", tmp_path / "run.json")
+    for words in ["-e", "begin: trace(pid)"], ["report", tmp_path / "run.json"]:
+        output = run(*words, "-o", tmp_path / file, status=1)
+        assert f"nothing here to write as {name}" in output.errors[0].text
+        assert not (tmp_path / file).exists()

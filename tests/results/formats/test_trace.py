@@ -159,11 +159,3 @@ def test_a_wait_is_on_the_track_of_the_thread_that_waited_and_not_of_its_waker(t
     events = events_of((tmp_path / "out.trace.json").read_text())
     assert {event["tid"] for event in events if event["name"] == "offcpu timer"} == {
         output.report["pid"]}
-
-
-def test_a_run_with_no_latency_is_refused(tmp_path):
-    run("-e", "begin: trace(pid)", "--save", tmp_path / "run.json")
-    for words in ["-e", "begin: trace(pid)"], ["report", tmp_path / "run.json"]:
-        output = run(*words, "-o", tmp_path / "out.trace.json", status=1)
-        assert "nothing here to write as trace" in output.errors[0].text
-        assert not (tmp_path / "out.trace.json").exists()

@@ -32,6 +32,7 @@ def test_a_row_lock_is_found_two_services_away(tmp_path, network):
     assert 1 >= chain[0]["share"] >= chain[-1]["share"] > 0
     assert "nginx ─ tcp 127.0.0.1:" in text
     assert "nginx ─ tcp" in run("report", "-f", "html", tmp_path / "why.json").stdout
+    assert "nginx - tcp" in run("report", "-f", "csv", tmp_path / "why.json").stdout
     [merged] = [
         found for found in run("merge", "-f", "json", tmp_path / "why.json").of_type("finding")
         if found["cause"] == "database-lock"
