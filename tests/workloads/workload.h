@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MILLISECOND = 1000000, MOST_THREADS = CPU_SETSIZE };
+enum { MILLISECOND = 1000000, MAX_THREADS = CPU_SETSIZE };
 
 static inline void need_arguments(int argc, int count, const char *usage) {
     if (argc <= count)

@@ -1,27 +1,17 @@
 #include "tools/why/diagnosis.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "host/kernel/machine.h"
-#include "host/kernel/own_container.h"
 #include "host/kernel/stop_signals.h"
-#include "host/kernel/wait.h"
-#include "runtime/output/progress.h"
-#include "runtime/output/replay.h"
-#include "runtime/use/use.h"
+#include "tools/why/diagnosis_state.h"
 #include "tools/why/holders.h"
-#include "tools/why/step_run.h"
 #include "tools/why/step_scope.h"
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
 #define LONGEST_SWEEP NANOSECONDS_PER_SECOND
-#define SCAN_PERIOD (500 * MILLISECOND)
-#define REDRAW_PERIOD (100 * MILLISECOND)
-// For a step to compile, or to give its results. Only a machine near a standstill takes that long.
-#define ANSWER_TIMEOUT (120 * NANOSECONDS_PER_SECOND)
 // The steps that last take about a second of CPU time to compile. On a machine where they take
 // longer than this, the counters and the rounds go first, and may find enough without them.
 #define SLOW_COMPILE (2500 * MILLISECOND)
@@ -39,115 +29,12 @@ enum {
     FREE_LASTING_PERCENT = 90,
     ROUND_PERCENT = 20, // of the run: tracing costs the traced, so most of it goes without
     FOLLOW_UP_PERCENT = 55,
-    RESERVE_PERCENT = 3,   // for judging and printing
-    SCAN_COST_LIMIT = 100, // scans of /proc take at most one part in this many of a CPU
-    DECIDING_ROUNDS = 2,   // who, then why
+    RESERVE_PERCENT = 3, // for judging and printing
+    DECIDING_ROUNDS = 2, // who, then why
 };
-
-typedef struct {
-    const DiagnosisOptions *options;
-    Arena *arena;
-    Snapshot snapshot;
-    UseMonitor *monitor;
-    Progress progress;
-    int signals, kernel_log;
-    const char *missing_capabilities;
-
-    uint64_t started, deadline, scan_due;
-    uint64_t set_up_time; // of the last round
-    const char *activity;
-    bool is_undisturbed; // no step is compiling, so the CPUs are as they would be without us
-    bool was_compiling;  // during the last wait
-    bool was_interrupted, has_target_ended;
-
-    StepRun runs[STEP_COUNT];
-    bool was_tried[STEP_COUNT];
-    bool is_slow;                // to compile
-    bool is_put_off, is_resumed; // the steps that last wait for what the rounds find // the steps
-                                 // that last are put off, and no more of them start
-    bool were_waits_cut_short;
-    unsigned rounds;
-} Diagnosis;
 
 static uint64_t percent_of_run(const Diagnosis *diagnosis, unsigned percent) {
     return diagnosis->options->duration / 100 * percent;
-}
-
-static bool is_over(const Diagnosis *diagnosis) {
-    return diagnosis->was_interrupted || diagnosis->has_target_ended;
-}
-
-static void scan_processes(Diagnosis *diagnosis) {
-    uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    process_table_scan(&diagnosis->snapshot.processes, diagnosis->is_undisturbed);
-    networks_count(&diagnosis->snapshot.networks, &diagnosis->snapshot.processes);
-    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
-    diagnosis->scan_due = clock_now() + clock_later(SCAN_PERIOD, cost * SCAN_COST_LIMIT);
-}
-
-typedef enum { IN_ROUND = 1 << 0, LASTING = 1 << 1, ANY_STEP = IN_ROUND | LASTING } StepSet;
-
-static bool is_in_set(StepKind step, StepSet set) {
-    return set & (steps[step].lasts ? LASTING : IN_ROUND);
-}
-
-static bool any_step(const Diagnosis *diagnosis, StepSet set, bool must_be_compiling) {
-    for (StepKind step = 0; step < STEP_COUNT; step++) {
-        const StepRun *run = &diagnosis->runs[step];
-        if (is_in_set(step, set) && run->pid && run->output >= 0 && !run->is_paused &&
-            !(must_be_compiling && run->is_live))
-            return true;
-    }
-    return false;
-}
-
-static void note_compiling(Diagnosis *diagnosis, uint64_t since) {
-    Snapshot *snapshot = &diagnosis->snapshot;
-    if (diagnosis->was_compiling && snapshot->compiling.count &&
-        vec_last(&snapshot->compiling).until + REDRAW_PERIOD >= since)
-        vec_last(&snapshot->compiling).until = clock_now();
-    else if (diagnosis->was_compiling)
-        vec_push(diagnosis->arena, &snapshot->compiling, (Period){since, clock_now()});
-}
-
-// Sleeps until `time` at the latest, and does what has come due.
-static void wait_once(Diagnosis *diagnosis, uint64_t time) {
-    enum { SIGNALS = STEP_COUNT, TARGET, WATCHED_COUNT };
-    TargetProcess *process = diagnosis->options->process;
-    struct pollfd watched[WATCHED_COUNT] = {
-        [SIGNALS] = {diagnosis->signals, POLLIN, 0},
-        [TARGET] = {process && !diagnosis->has_target_ended ? process->fd : -1, POLLIN, 0}};
-    for (StepKind step = 0; step < STEP_COUNT; step++)
-        watched[step] = (struct pollfd){
-            diagnosis->runs[step].pid ? diagnosis->runs[step].output : -1, POLLIN, 0};
-    uint64_t now = clock_now();
-    progress_show(
-        &diagnosis->progress, diagnosis->activity,
-        fmin(1, (double)(now - diagnosis->started) / (double)diagnosis->options->duration));
-    time = clock_earlier(time, use_next_sample(diagnosis->monitor));
-    time = diagnosis->progress.is_wanted ? clock_earlier(time, now + REDRAW_PERIOD) : time;
-    time = diagnosis->is_undisturbed ? clock_earlier(time, diagnosis->scan_due) : time;
-    diagnosis->was_compiling = any_step(diagnosis, ANY_STEP, true);
-    wait_for_any(watched, WATCHED_COUNT, time);
-
-    diagnosis->was_interrupted |= watched[SIGNALS].revents && stop_signals_take(diagnosis->signals);
-    diagnosis->has_target_ended |= watched[TARGET].revents && process_have_all_ended(process);
-    for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (watched[step].revents)
-            step_read(&diagnosis->runs[step]);
-    note_compiling(diagnosis, now);
-    use_sample(diagnosis->monitor);
-    if (diagnosis->is_undisturbed && clock_now() >= diagnosis->scan_due)
-        scan_processes(diagnosis);
-}
-
-static void watch_until(Diagnosis *diagnosis, uint64_t time) {
-    if (!diagnosis->is_undisturbed)
-        scan_processes(diagnosis);
-    diagnosis->is_undisturbed = true;
-    while (!is_over(diagnosis) && clock_now() < time)
-        wait_once(diagnosis, time);
-    scan_processes(diagnosis);
 }
 
 // False if there are none to start.
@@ -176,44 +63,6 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
     }
     diagnosis->activity = text_finish(&shown, diagnosis->arena);
     return *diagnosis->activity;
-}
-
-static void finish_steps(Diagnosis *diagnosis, StepSet set) {
-    diagnosis->is_undisturbed = false;
-    for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (diagnosis->runs[step].pid && is_in_set(step, set))
-            step_stop(&diagnosis->runs[step]);
-    for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
-         any_step(diagnosis, set, false) && clock_now() < limit;)
-        wait_once(diagnosis, limit);
-    for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (diagnosis->runs[step].pid && is_in_set(step, set))
-            snapshot_add_step(&diagnosis->snapshot, step,
-                              step_finish(&diagnosis->runs[step], diagnosis->arena));
-}
-
-static void pause_lasting_steps(Diagnosis *diagnosis, bool is_paused) {
-    for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (steps[step].lasts && diagnosis->runs[step].pid && !diagnosis->runs[step].is_live)
-            step_pause(&diagnosis->runs[step], is_paused);
-}
-
-static bool has_compiled_for(const Diagnosis *diagnosis, uint64_t time) {
-    clockid_t clock;
-    for (const StepRun *run = diagnosis->runs; run < diagnosis->runs + STEP_COUNT; run++)
-        if (run->pid && !run->is_live && clock_getcpuclockid(run->pid, &clock) == 0 &&
-            clock_read(clock) > time)
-            return true;
-    return false;
-}
-
-// Gives up once one of them has had this much CPU time.
-static void wait_for_lasting_steps(Diagnosis *diagnosis, uint64_t most_time) {
-    diagnosis->is_undisturbed = false;
-    for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
-         any_step(diagnosis, LASTING, true) && !is_over(diagnosis) && clock_now() < limit &&
-         !has_compiled_for(diagnosis, most_time);)
-        wait_once(diagnosis, clock_now() + REDRAW_PERIOD);
 }
 
 static void allow_time_for_lasting_steps(Diagnosis *diagnosis) {
@@ -264,61 +113,6 @@ static RuleResults evaluate(Diagnosis *diagnosis, Arena *arena) {
             return results;
         snapshot_add_lookups(&diagnosis->snapshot, arena, &results.missing_lookups);
     }
-}
-
-static void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
-    Arena *arena = diagnosis->arena;
-    Strings *notes = &results->findings.items[0].notes, unseen = {0};
-    *notes = results->near_misses;
-    for (StepKind step = 0; step < STEP_COUNT; step++) {
-        const StepResult *step_result = &diagnosis->snapshot.step_results[step];
-        if (step_result->problem)
-            vec_push(arena, notes,
-                     arena_printf(arena, "Could not trace %s: %s.", steps[step].shows,
-                                  step_result->problem));
-        else if (results->requests[step].is_wanted && !(step_result->seconds > 0))
-            vec_push(arena, &unseen, steps[step].shows);
-        else if (step == STEP_PERIODS && diagnosis->were_waits_cut_short)
-            vec_push(arena, notes,
-                     arena_printf(arena,
-                                  "Waits were traced for only %.1fs, to keep the cost low, so a "
-                                  "rare stall may have been missed.",
-                                  step_result->seconds));
-        losses_add(arena, &end->lost, &step_result->lost);
-        const Losses *lost = &step_result->lost;
-        uint64_t total = lost->events + lost->keys + lost->probes + lost->unpaired +
-                         (steps[step].lasts ? 0 : lost->stacks);
-        // A few among thousands of spans change no finding.
-        if (total > step_result->spans.count / 100)
-            vec_push(arena, notes,
-                     arena_printf(arena,
-                                  "The trace of %s lost %" PRIu64
-                                  " of its records, so its figures may be low.",
-                                  steps[step].shows, total));
-    }
-    if (unseen.count && diagnosis->missing_capabilities && is_in_container())
-        vec_push(arena, notes,
-                 arena_printf(arena,
-                              "Only counters were read, because useq lacks %s. To trace, %s.",
-                              diagnosis->missing_capabilities, privilege_advice(NULL)));
-    else if (unseen.count && diagnosis->missing_capabilities)
-        vec_push(arena, notes,
-                 arena_printf(arena,
-                              "Only counters were read, because useq lacks %s. As root, useq would "
-                              "also trace %s, and see every process's I/O and sockets.",
-                              diagnosis->missing_capabilities,
-                              list_in_words(arena, &unseen, "and")));
-    else if (unseen.count)
-        vec_push(arena, notes,
-                 arena_printf(arena, "%s before useq could trace %s.",
-                              diagnosis->was_interrupted    ? "The run was stopped"
-                              : diagnosis->has_target_ended ? "The target ended"
-                                                            : "The time ran out",
-                              list_in_words(arena, &unseen, "and")));
-    if (results->undecided.count)
-        vec_push(arena, notes,
-                 arena_printf(arena, "Not ruled out: %s.",
-                              list_in_words(arena, &results->undecided, "and")));
 }
 
 static void name_culprit(Diagnosis *diagnosis, Finding *finding) {

@@ -132,6 +132,23 @@ static void add_finding(RuleResults *results, Judged *judged) {
     context->severity = 0;
 }
 
+// Whether its requests, or those of a worker like it, wait for something that never comes.
+static bool has_stuck_requests(const RuleContext *context, const Process *process) {
+    const Delays *delays = context->delays;
+    if (!delays || !process)
+        return false;
+    double half_of_trace = (double)(delays->index->until - delays->index->began) / 2;
+    vec_each (delay, &delays->all) {
+        vec_each (link, &delay->example.chain) {
+            const Process *waiter = process_table_find(&context->snapshot->processes, link->pid);
+            if (delay->is_certain && delay->longest >= half_of_trace && waiter &&
+                (waiter == process || processes_are_alike(waiter, process)))
+                return true;
+        }
+    }
+    return false;
+}
+
 // A process that is slow for one reason is also found computing, idle and late to answer.
 static bool is_aside(const RuleResults *results, const Judged *judged) {
     Cause cause = judged->cause;
@@ -145,6 +162,8 @@ static bool is_aside(const RuleResults *results, const Judged *judged) {
                      vec_any(link, &finding->chain, link->pid == culprit->pid))))
         return true;
     // Requests that are stuck pile up, with all that they hold.
+    if (cause >= MEMORY_LEAK && has_stuck_requests(&judged->context, culprit))
+        return true;
     if ((cause >= MEMORY_LEAK || cause == LOCK_CONTENTION) &&
         equal(results->findings.items[0].cause, cause_names[DEADLOCK]))
         return true;

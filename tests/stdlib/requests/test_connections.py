@@ -30,8 +30,8 @@ def by_role(output):
     return {event["role"]: event for event in output.events}
 
 
-@pytest.mark.parametrize("family",
-                         [pytest.param("ipv4", marks=pytest.mark.everywhere), "ipv6", "unix"])
+@pytest.mark.parametrize(
+    "family", [pytest.param("ipv4", marks=pytest.mark.everywhere), "ipv6", "unix", "named-unix"])
 def test_times_and_ends(family):
     output = query("http: trace()", command=scene("late", family, PAUSE))
     truth, ends = output.report, by_role(output)
@@ -41,7 +41,7 @@ def test_times_and_ends(family):
     assert NANOSECONDS < server["queue"] < truth["until_read"] and client["queue"] is None
     assert server["queue"] + NANOSECONDS < server["latency"] < truth["until_sent"]
     assert (client["peer_pid"], server["peer_pid"]) == (truth["server"], truth["client"])
-    address = {"ipv4": "127.0.0.1", "ipv6": "::1", "unix": None}[family]
+    address = {"ipv4": "127.0.0.1", "ipv6": "::1"}.get(family)
     assert client["raddr"] == server["raddr"] == client["laddr"] == server["laddr"] == address
     assert [client["lport"], client["rport"]] == [server["rport"], server["lport"]
                                                   ] == truth["ports"]

@@ -48,6 +48,13 @@ static void finds_each_fault(const SnapshotFile *file, const RuleResults *result
     vec_each (answer, &file->answers)
         if (!vec_any(finding, &results->findings, is_accepted(file, answer->number, finding)))
             fail_msg("%s is not reported", answer->causes.items[0]);
+    // Requests that pile up behind a fault look like one.
+    vec_each (finding, &results->findings)
+        if (ends_with(finding->cause, "-leak") &&
+            !vec_any(answer, &file->answers,
+                     ends_with(answer->causes.items[0], "-leak") ||
+                         has(&answer->causes, finding->cause)))
+            fail_msg("%s is reported too: %s", finding->cause, finding->summary);
 }
 
 static void finds_what_was_planted(void **path) {

@@ -8,7 +8,7 @@
 // Each has a frame of its own, and its calls are all made.
 #define SITE __attribute__((noipa, optimize("no-optimize-sibling-calls"))) static
 
-enum { MOST_SITES = 64 };
+enum { MAX_SITES = 64 };
 
 typedef struct {
     const char *site;
@@ -21,7 +21,7 @@ typedef struct {
     Account *account;
 } Held;
 
-static Account accounts[MOST_SITES];
+static Account accounts[MAX_SITES];
 
 static inline Account *account_of(const char *site) {
     for (Account *account = accounts;; account++) {

@@ -7,7 +7,7 @@
 
 #include "../workload.h"
 
-enum { BLOCK = 4096, BATCH = 8, CROWD = 12, MOST_OPERATIONS = 10000, PAUSE_MICROSECONDS = 3000 };
+enum { BLOCK = 4096, BATCH = 8, CROWD = 12, MAX_OPERATIONS = 10000, PAUSE_MICROSECONDS = 3000 };
 
 typedef struct {
     int fd;
@@ -94,9 +94,9 @@ static const struct {
 };
 
 static void measure(Device *device, void (*perform)(Device *, long), long count) {
-    static long times[MOST_OPERATIONS];
-    if (count < 1 || count > MOST_OPERATIONS)
-        errx(2, "from 1 to %d operations", MOST_OPERATIONS);
+    static long times[MAX_OPERATIONS];
+    if (count < 1 || count > MAX_OPERATIONS)
+        errx(2, "from 1 to %d operations", MAX_OPERATIONS);
     long total = 0;
     for (long i = 0; i < count; i++) {
         long start = now_ns();

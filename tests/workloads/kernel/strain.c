@@ -133,14 +133,14 @@ int main(int argc, char **argv) {
                    {"udp", send_datagrams, 1},
                    {"listen", overflow_listener, 1},
                    {"descriptors", open_all, 1}};
-    static Job jobs[MOST_THREADS];
+    static Job jobs[MAX_THREADS];
     need_arguments(argc, 2, "strain KIND AMOUNT [PATH]");
     long amount = number(argv[2]);
     for (size_t i = 0; i < sizeof strains / sizeof *strains; i++) {
         if (strcmp(argv[1], strains[i].name) != 0)
             continue;
         long threads = strains[i].threads ? strains[i].threads : amount;
-        for (long index = 0; index < threads && index < MOST_THREADS; index++) {
+        for (long index = 0; index < threads && index < MAX_THREADS; index++) {
             jobs[index] = (Job){amount, index, argc > 3 ? argv[3] : ""};
             start_thread(strains[i].body, &jobs[index]);
         }

@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     need_arguments(argc, 3, "nested THREADS DEPTH NANOSECONDS_A_LEVEL");
     long count = number(argv[1]), depth = number(argv[2]), total = 0;
     level_time = number(argv[3]);
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
     for (long i = 0; i < count; i++)
         threads[i] = start_thread(run_thread, &depth);
     for (long i = 0; i < count; i++) {

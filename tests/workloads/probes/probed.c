@@ -37,7 +37,7 @@ static void *call_repeatedly(void *count) {
 }
 
 static void flood(long count) {
-    static pthread_t threads[MOST_THREADS];
+    static pthread_t threads[MAX_THREADS];
     int thread_count = cpu_count;
     for (int i = 0; i < thread_count; i++)
         threads[i] = start_thread(call_repeatedly, &count);

@@ -6,7 +6,8 @@ from typing import Any
 
 FAMILIES: dict[str, tuple[socket.AddressFamily, Any]] = {
     "ipv4": (socket.AF_INET, ("127.0.0.1", 0)), "ipv6": (socket.AF_INET6, ("::1", 0)),
-    "unix": (socket.AF_UNIX, f"\0useq-loopback-{os.getpid()}")}
+    "unix": (socket.AF_UNIX, f"\0useq-loopback-{os.getpid()}"),
+    "named-unix": (socket.AF_UNIX, f"\0useq-loopback-{os.getpid()}")}
 
 
 def connect(family: str = "ipv4") -> tuple[socket.socket, socket.socket]:
@@ -15,5 +16,7 @@ def connect(family: str = "ipv4") -> tuple[socket.socket, socket.socket]:
     listener, client = socket.socket(kind), socket.socket(kind)
     listener.bind(address)
     listener.listen()
+    if family == "named-unix":
+        client.bind(address + "-client")
     client.connect(listener.getsockname())
     return listener, client

@@ -25,7 +25,7 @@ def report(**values: object) -> None:
 def late(family: str, pause: str) -> None:
     """The server pauses before it accepts, and again before it replies."""
     listener, client = connect(family)
-    ports = [None, None] if family == "unix" else [client.getsockname()[1], client.getpeername()[1]]
+    ports = [None, None] if "unix" in family else [client.getsockname()[1], client.getpeername()[1]]
     began = time.monotonic_ns()
     client.send(REQUEST)
     times, to_parent = os.pipe()

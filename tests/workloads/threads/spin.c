@@ -38,10 +38,10 @@ static void *spin(void *argument) {
 int main(int argc, char **argv) {
     need_arguments(argc, 2, "spin THREADS MILLISECONDS");
     static int cpus[CPU_SETSIZE];
-    static pthread_t threads[MOST_THREADS];
+    static pthread_t threads[MAX_THREADS];
     long count = number(argv[1]);
-    if (count < 1 || count > MOST_THREADS)
-        errx(2, "from 1 to %d threads", MOST_THREADS);
+    if (count < 1 || count > MAX_THREADS)
+        errx(2, "from 1 to %d threads", MAX_THREADS);
     pin_to_cpu(cpus[allowed_cpus(cpus) - 1]);
     Race race = {.duration = number(argv[2]) * MILLISECOND};
     pthread_barrier_init(&race.all_started, NULL, (unsigned)count);

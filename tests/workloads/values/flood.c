@@ -26,7 +26,7 @@ static void *flood(void *argument) {
 int main(int argc, char **argv) {
     need_arguments(argc, 1, "flood MILLISECONDS");
     static int cpus[CPU_SETSIZE];
-    static Flooder flooders[MOST_THREADS];
+    static Flooder flooders[MAX_THREADS];
     int count = allowed_cpus(cpus);
     long deadline = now_ns() + number(argv[1]) * MILLISECOND, calls = 0, sum = 0;
     for (int i = 0; i < count; i++) {

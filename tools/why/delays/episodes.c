@@ -160,7 +160,7 @@ static void add_stalls(EpisodeSearch *search, const ThreadLog *thread) {
 // An event loop whose clients are all stuck makes no event at all.
 static void add_unanswered(EpisodeSearch *search, const RuleContext *context,
                            const Process *process) {
-    enum { MOST_SOCKETS = 16 };
+    enum { MAX_SOCKETS = 16 };
     const SpanIndex *index = search->index;
     const Network *network = network_of_process(context, process->pid);
     const ProcessLog *log = index_process(index, process->pid);
@@ -171,7 +171,7 @@ static void add_unanswered(EpisodeSearch *search, const RuleContext *context,
     vec_each (socket, tcp_sockets_in(context, network)) {
         if (!socket->is_client || !socket->is_unanswered ||
             socket->since_sending < (double)(index->until - index->began) ||
-            !holds_socket(context, process, network, socket) || count++ >= MOST_SOCKETS)
+            !holds_socket(context, process, network, socket) || count++ >= MAX_SOCKETS)
             continue;
         TracedSpan *span = arena_make(index->arena, TracedSpan, EMPTY_SPAN);
         span->pid = process->pid;

@@ -178,9 +178,9 @@ static uint64_t distance(uint64_t left, uint64_t right) {
 // of its length, if they all have one name.
 static const TracedSpan *request_like(const ProcessLog *process, const TracedSpan *exchange,
                                       const char *role) {
-    enum { MOST_COMPARED = 200 };
+    enum { MAX_COMPARED = 200 };
     const TracedSpan *like = NULL;
-    for (size_t i = 0; i < process->requests.count && i < MOST_COMPARED; i++) {
+    for (size_t i = 0; i < process->requests.count && i < MAX_COMPARED; i++) {
         const TracedSpan *request = process->requests.items[i];
         if (!equal(request->role, role) || request->port != exchange->port ||
             span_length(request) < span_length(exchange) / 4)

@@ -388,8 +388,8 @@ static const TracedSpan *wait_ended_by_server(const ThreadLog *client, const Tra
 
 // A sender that never gets an answer may expect none. If it is held up, that shows in its waits.
 static bool is_stream(WaitWalk *walk, const ThreadLog *client, const TracedSpan *asked) {
-    enum { MOST_PARTS = 3 };
-    return asked->is_unfinished && asked->sends > MOST_PARTS &&
+    enum { MAX_PARTS = 3 };
+    return asked->is_unfinished && asked->sends > MAX_PARTS &&
            (!holders_for(walk, asked)->is_unread ||
             vec_any(period, &client->periods,
                     period->span->is_sending && period->span->id == asked->id));

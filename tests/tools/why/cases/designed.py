@@ -187,3 +187,16 @@ def every_client_stuck(stage: Stage) -> Scene:
     client.wait_until(lambda: "> GET" in client.stderr)
     return Scene([front], [Blame("stopped", pid)],
                  [level("replies", lambda: len(client.stdout), most=0)])
+
+
+@Case
+def requests_pile_up(stage: Stage) -> Scene:
+    """The worker is stopped, and new clients keep coming, so nginx holds ever more sockets."""
+    shop = site(stage)
+    front = stage.nginx(shop)
+    pid = worker(shop)
+    load = stage.load(front, "ping", rate=2, connections=64)
+    os.kill(pid, signal.SIGSTOP)
+    # A reply may have been on its way.
+    served = load.count("served", lambda _, status: status == 200, most=1)
+    return Scene([front], [Blame("stopped", pid)], [served])
