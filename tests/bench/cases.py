@@ -1,4 +1,5 @@
-"""The same questions, as each tool asks them. `useq` and `floor` stand for those binaries."""
+"""The same questions, as each tool asks them. `useq` and `floor` stand for those binaries, and
+BATCHES for the workload."""
 
 from dataclasses import dataclass
 
@@ -51,6 +52,18 @@ EVENT_CASES = [
         "floor": ["floor", "empty"]}),
     EventCase("system-call latency", "syscall", commands(
         "syscall: hist(latency)", BY_THREAD, "syscount -L", "syscall")),
+    EventCase("other calls, under fsync's", "syscall", {
+        "useq": ["useq", "-e", 'syscall: hist(latency) where name == "fsync"'],
+        "floor": ["floor", "empty"]}),
+    EventCase("other calls, under fs", "syscall", {
+        "useq": ["useq", "-e", "fs: hist(latency)"], "floor": ["floor", "empty"]}),
+    EventCase("a function's latency", "call", commands(
+        "call:BATCHES:timed_function: hist(latency)",
+        """uprobe:BATCHES:timed_function { @start[tid] = nsecs; }
+           uretprobe:BATCHES:timed_function /@start[tid]/ {
+             @latency = hist(nsecs - @start[tid]);
+             delete(@start[tid]);
+           }""")),
     EventCase("run-queue latency", "pipe", commands(
         "cpu: hist(latency)",
         """tracepoint:sched:sched_wakeup, tracepoint:sched:sched_wakeup_new {

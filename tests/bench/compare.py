@@ -45,7 +45,8 @@ class Benchmark:
         samples: dict[str, list[Sample]] = {tool: [] for tool in commands}
         for _ in range(min(self.rounds, most_rounds)):
             for tool in list(samples):
-                command = [self.own.get(word, word) for word in commands[tool]]
+                command = [self.own.get(word, word.replace("BATCHES", str(self.batches)))
+                           for word in commands[tool]]
                 try:
                     samples[tool].append(take(command))
                 except measure.ToolFailed as failure:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from measure import ToolFailed, fdinfo_total, last_line
 
-TOOLS = ("useq", "perf")
+# The last only counts its samples, which shows what the timer's interrupts cost.
+TOOLS = ("useq", "perf", "no stack")
 TURNS = 12000
 # The second rate lifts the cost clear of a machine's noise.
 SLOWDOWN_RATES = (99, 4999)
@@ -41,6 +42,8 @@ def profile(build: Path, tool: str, rate: int, amount: str) -> Profile:
             "": workload,
             "useq": [str(build / "useq"), "-e", f"profile:hz:{rate}: count() by stack",
                      "-o", str(data), "-c", shlex.join(workload)],
+            "no stack": [str(build / "useq"), "-e", f"profile:hz:{rate}: count()",
+                         "-o", str(data), "-c", shlex.join(workload)],
             "perf": ["perf", "record", "-N", "-e", "cpu-clock", "-F", str(rate),
                      "--call-graph", "dwarf", "-o", str(data), *workload],
         }[tool]

@@ -12,6 +12,12 @@ static void system_call(void) {
     syscall(SYS_getppid);
 }
 
+// An ordinary function: it saves a register, and returns with `ret`.
+__attribute__((noinline)) static void timed_function(void) {
+    static volatile long calls;
+    calls += (long)__builtin_frame_address(0);
+}
+
 static void pipe_round_trip(void) {
     char byte = 0;
     if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
@@ -26,11 +32,11 @@ static void *echo(void *unused) {
 }
 
 int main(int argc, char **argv) {
-    need_arguments(argc, 1, "batches syscall|pipe");
+    need_arguments(argc, 1, "batches syscall|pipe|call");
     // On one CPU a round trip is two wakeups and two switches, with no wait for an idle CPU.
     static int cpus[CPU_SETSIZE];
     pin_to_cpu(cpus[allowed_cpus(cpus) - 1]);
-    void (*operation)(void) = system_call;
+    void (*operation)(void) = strcmp(argv[1], "call") == 0 ? timed_function : system_call;
     if (strcmp(argv[1], "pipe") == 0) {
         if (pipe(there) != 0 || pipe(back) != 0)
             err(1, "pipe");
