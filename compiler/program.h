@@ -232,6 +232,11 @@ typedef struct {
     bool is_param;           // or else getopt()'s
 } ScriptOption;
 
+// The kernel's functions that stand in for sys_enter and sys_exit; or none.
+typedef struct {
+    Strings entries, exits, refusals;
+} SyscallHooks;
+
 typedef struct Compiler {
     Arena *arena;
     Diagnostics *diagnostics;
@@ -261,6 +266,7 @@ typedef struct Compiler {
     Labels error_descriptions, signal_names, gfp_names;
     Table alias_labels; // see name_enumerator()
     const Labels *syscall_names;
+    SyscallHooks syscall_hooks;
     uint32_t self_size;
     int self_map;
     uint32_t gate_count;

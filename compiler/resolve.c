@@ -198,6 +198,7 @@ static void add_library_blocks(Compiler *c) {
 }
 
 void resolve_pass(Compiler *c) {
+    define_constant(c, "__hooks_calls", make_bool(c, NO_SPAN, choose_syscall_hooks(c)));
     vec_each (file, &c->user_files) {
         vec_each (syntax, &(*file)->queries)
             add_query(c, *syntax);

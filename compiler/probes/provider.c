@@ -6,7 +6,7 @@
 #include <strings.h>
 
 static const Provider *const tables[] = {timer_providers, tracepoint_providers, function_providers,
-                                         user_providers, allocator_providers};
+                                         user_providers,  allocator_providers,  syscall_providers};
 
 static const Provider *provider_at(size_t index) {
     for (size_t i = 0; i < COUNT_OF(tables); i++)

@@ -53,7 +53,7 @@ typedef struct Provider {
 
 // Each ends with a record that has no name.
 extern const Provider function_providers[], timer_providers[], tracepoint_providers[],
-    user_providers[], allocator_providers[];
+    user_providers[], allocator_providers[], syscall_providers[];
 
 const Provider *provider_find(const char *name);
 
@@ -83,6 +83,9 @@ void add_inline_sites(Search *search, Probe model, InlineSites sites);
 void report_inline_sites(Search *search);
 // Drops the sites that lack an argument which the block reads, and warns of the rest.
 void settle_inline_sites(Compiler *c, Block *block);
+
+// syscall_hooks.c: whether the `syscall` source will hook only the calls that are asked about.
+bool choose_syscall_hooks(Compiler *c);
 
 // signatures.c
 void settle_signatures(Compiler *c, Block *block);

@@ -143,6 +143,10 @@ typedef struct {
     uint64_t kernel_stack_size; // the most that any configuration has
     bool reorders_stores;       // so that another CPU may see a later one first
     Syscalls syscalls, compat_syscalls;
+    // The kernel's function for a call is this and its name; null where useq does not hook those.
+    const char *syscall_prefix;
+    // A kernel with the first function runs 32-bit calls, and passes them all to the second.
+    const char *compat_entry, *compat_dispatcher;
 } Arch;
 
 const Arch *arch_native(void);

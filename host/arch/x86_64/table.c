@@ -96,6 +96,9 @@ const Arch arch_x86_64 = {
     .system_call_size = 2,
     .parse_operand = x86_parse_operand,
     .pass = x86_pass,
+    .syscall_prefix = "__x64_sys_",
+    .compat_entry = "do_fast_syscall_32",
+    .compat_dispatcher = "ia32_sys_call",
     .syscalls = {syscalls, COUNT_OF(syscalls)},
     .compat_syscalls = {compat_syscalls, COUNT_OF(compat_syscalls)},
 };
