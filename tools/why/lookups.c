@@ -119,20 +119,23 @@ static int holder_of_file_lock(CounterFiles *proc, int waiter) {
 }
 
 // A backend rewrites its command line to say what it is doing: "postgres: USER DATABASE HOST idle".
+// A cluster with a name, as Debian's have, puts "NAME: " before the user.
 static int state_of_backend(Arena *arena, CounterFiles *proc, int pid) {
-    const char *title = counter_file(proc, "/proc/%d/cmdline", pid), *at = title;
+    const char *title = counter_file(proc, "/proc/%d/cmdline", pid);
     if (!title || !starts_with(title, "postgres: "))
         return 0;
-    const char *words[5];
+    const char *at = title + strlen("postgres: "), *after_name = strstr(at, ": ");
+    at = after_name ? after_name + strlen(": ") : at;
+    const char *words[4];
     for (size_t i = 0; i < COUNT_OF(words); i++)
         words[i] = scan_word(arena, &at);
-    if (!words[4] || !*words[4])
+    if (!words[3] || !*words[3])
         return 0;
     BackendState state = strstr(title, " idle in transaction") ? BACKEND_IDLE_IN_TRANSACTION
                          : strstr(title, " idle") || strstr(title, " waiting")
                              ? BACKEND_HOLDS_NOBODY_UP
                              : BACKEND_ACTIVE;
-    return (int)((hash_bytes(words[2], strlen(words[2])) & UINT16_MAX) * BACKEND_STATES + state);
+    return (int)((hash_bytes(words[1], strlen(words[1])) & UINT16_MAX) * BACKEND_STATES + state);
 }
 
 static int file_limit_of(CounterFiles *proc, int pid) {
