@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/encoding.h"
 #include "compiler/builtins/builtin.h"
@@ -255,6 +256,8 @@ static void define_facts(Compiler *c) {
     for (size_t i = 0; target_confines(target) && i < target->groups.count; i++)
         vec_push(c->arena, &c->plan->group_names, target->groups.items[i]);
     define_constant(c, "__in_pid_namespace", make_bool(c, NO_SPAN, machine_in_pid_namespace()));
+    define_constant(c, "PAGE_SIZE", make_integer(c, NO_SPAN, getpagesize()));
+    define_constant(c, "PAGE_SHIFT", make_integer(c, NO_SPAN, __builtin_ctz(getpagesize())));
     define_constant(c, "__cpu_count", make_integer(c, NO_SPAN, c->plan->cpu_count));
     define_constant(c, "__return_address_size",
                     make_integer(c, NO_SPAN, c->arch->first_stack_argument));
