@@ -46,6 +46,9 @@ WALK_INLINE void describe_space(Walker *walker) {
     walk->space.first_stack_pointer = member(walker, walker->mm, MM_START_STACK);
     walk->space.code_end = member(walker, walker->mm, MM_END_CODE);
     walker->code_start = member(walker, walker->mm, MM_START_CODE);
+    // Reading through a null pointer is safe, but takes a detour.
+    uint64_t area = member(walker, walker->mm, MM_UPROBE_AREA);
+    walk->trampoline = area ? member(walker, area, UPROBE_AREA_START) : 0;
     walker->described_space = walker->space;
 }
 
@@ -90,10 +93,7 @@ WALK_INLINE bool begin_walk(Walker *walker, uint64_t task, uint64_t registers) {
     forget_window(walker);
     describe_space(walker);
     find_layout(walker);
-    walk->trampoline = 0;
-    // Reading through a null pointer is safe, but takes a detour.
-    if (member(walker, walker->mm, MM_UPROBE_AREA)) {
-        walk->trampoline = member(walker, walker->word, UPROBE_AREA_START);
+    if (walk->trampoline) {
         walker->next_return = member(walker, member(walker, task, TASK_UPROBES), UPROBES_RETURNS);
         walk_repeat(MAX_DIVERSIONS, note_diversion, walker);
     }
@@ -141,6 +141,7 @@ WALK_INLINE uint64_t own_registers(Walker *walker) {
 
 // With the caller's record in it, or null.
 WALK_INLINE Walker *claim_walker(uint64_t record_address) {
+    enum { USUAL_KERNEL_FRAMES = 20 };
     uint32_t first = bpf_get_smp_processor_id() * UNWINDER_SPACES_PER_CPU;
 #pragma nounroll
     for (uint32_t i = 0; i < UNWINDER_SPACES_TRIED; i++) {
@@ -149,12 +150,13 @@ WALK_INLINE Walker *claim_walker(uint64_t record_address) {
         if (!walker || !try_lock(walker))
             continue;
         StackRecord *record = &walker->walk.record;
-        const size_t head = offsetof(StackRecord, frames);
-        bpf_probe_read_kernel(record, head, (const void *)record_address);
-        bpf_probe_read_kernel(record->frames, opaque(record->kernel_frames) % 128 * 8,
-                              (const void *)(record_address + head));
+        bpf_probe_read_kernel(record, offsetof(StackRecord, frames[USUAL_KERNEL_FRAMES]),
+                              (const void *)record_address);
+        if (record->kernel_frames > USUAL_KERNEL_FRAMES)
+            bpf_probe_read_kernel(record, offsetof(StackRecord, frames[MAX_KERNEL_FRAMES]),
+                                  (const void *)record_address);
         walker->index = index;
-        walker->is_idle = !bpf_get_current_pid_tgid();
+        walker->is_idle = !record->image.started && !bpf_get_current_pid_tgid();
         walker->walk.sleeper = walker->walk.held_hash = walker->walk.held_count = 0;
         return walker;
     }

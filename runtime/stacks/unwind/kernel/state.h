@@ -63,7 +63,7 @@ struct Walker {
 #endif
     uint64_t has_layout, mm, next_return;
     uint64_t space;           // stands for the task's mappings as they are now; 0 if nothing can
-    uint64_t described_space; // whose bounds are already in `walk` and `code_start`
+    uint64_t described_space; // that describe_space() last read
     uint64_t window_start;    // of the part of the stack that was read last
     uint8_t window[WINDOW_BYTES + 8];
     uint64_t sought, is_at_leaf;
