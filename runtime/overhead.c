@@ -10,6 +10,8 @@
 #include "runtime/run_state.h"
 
 #define LOOK_PERIOD (250 * MILLISECOND)
+#define HASTY_LOOK_PERIOD (50 * MILLISECOND)
+#define FAR_OVER_LIMIT 3
 #define WARNING_SHARE 0.05
 
 // Below this many runs between two looks, even slow traps take under half a percent of a CPU.
@@ -73,10 +75,11 @@ static void warn(Run *run, const char *opening, double share, size_t program, co
 }
 
 void overhead_start(Run *run) {
+    uint64_t first_look = run->options->stops_sooner ? HASTY_LOOK_PERIOD : LOOK_PERIOD;
     run->overhead =
         (Overhead){.programs = arena_array(run->arena, ProgramCost, run->plan->programs.count),
                    .looked = run->started,
-                   .due = run->plan->meter_map == NONE ? NEVER : run->started + LOOK_PERIOD};
+                   .due = run->plan->meter_map == NONE ? NEVER : run->started + first_look};
 }
 
 bool overhead_watch(Run *run) {
@@ -97,8 +100,9 @@ bool overhead_watch(Run *run) {
     double share = latest < overhead->share ? latest : overhead->share;
     overhead->share = latest;
     overhead->looked = now;
-    overhead->due = now + LOOK_PERIOD;
     double limit = run->options->max_overhead;
+    bool is_hasty = run->options->stops_sooner && latest > FAR_OVER_LIMIT * limit;
+    overhead->due = now + (is_hasty ? HASTY_LOOK_PERIOD : LOOK_PERIOD);
     if (limit > 0 && share > limit && now - run->started >= run->options->grace) {
         warn(run, "stopped early for --max-overhead: ", share, costliest,
              "the results cover the time until now");

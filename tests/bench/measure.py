@@ -33,6 +33,11 @@ def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2]
 
 
+def cpu_seconds(pid: int) -> float:
+    """The kernel's id for another process's clock is made from its pid."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def start_up(command: list[str]) -> StartUp:
     # A child's peak starts at its parent's size, so the parent is `time`, which is tiny.
     with tempfile.NamedTemporaryFile("r") as peak_kib, tempfile.TemporaryFile("w+") as errors:

@@ -26,16 +26,12 @@ Figures = Iterator[tuple[str, float]]
 
 def load(server: servers.Server, worker: int) -> tuple[int, float]:
     """The requests that were answered, and the worker's CPU time for each in microseconds."""
-    def cpu_time() -> float:
-        """The kernel's id for another process's clock is made from its pid."""
-        return time.clock_gettime(~worker << 3 | 2) * 1e6
-
-    before = cpu_time()
+    before = measure.cpu_seconds(worker)
     text = subprocess.check_output(
         ["taskset", "-c", str(max(os.sched_getaffinity(0))), "wrk", "-t1", "-c32", f"-d{SECONDS}",
          f"{server.url}/small"], text=True)
     count = int(re.findall(r"(\d+) requests in", text)[0])
-    return count, (cpu_time() - before) / count
+    return count, (measure.cpu_seconds(worker) - before) * 1e6 / count
 
 
 def worker_of(server: servers.Server) -> int:

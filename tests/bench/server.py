@@ -8,9 +8,11 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from measure import TIMEOUT_SECONDS, ToolFailed, last_line
+from measure import TIMEOUT_SECONDS, ToolFailed, cpu_seconds, last_line
 from harness.setups.servers import free_port
 
 SECONDS = 10
@@ -42,12 +44,23 @@ def wait_for_listener(port: int) -> None:
     raise ToolFailed("Redis did not start")
 
 
+class Spell(NamedTuple):
+    requests_a_second: float
+    cpu_a_request: float  # the server's own, which holds the probes' but not useq's compiling
+
+
 def throughput_during(command: list[str], port: int) -> float:
     before, start = commands_served(port), time.monotonic()
     run = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if run.returncode:
         raise ToolFailed(last_line(run.stderr))
     return (commands_served(port) - before) / (time.monotonic() - start)
+
+
+def spell_during(command: list[str], port: int, pid: int) -> Spell:
+    before, cpu = commands_served(port), cpu_seconds(pid)
+    speed = throughput_during(command, port)
+    return Spell(speed, (cpu_seconds(pid) - cpu) / (commands_served(port) - before))
 
 
 def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[float]]:
@@ -64,17 +77,20 @@ def figures(useq: str, rounds: int, asks_about_machine: bool) -> dict[str, list[
         server = stack.enter_context(running(server_command, "redis-check-rdb", min(cpus)))
         wait_for_listener(port)
         stack.enter_context(running(load, "redis-benchmark", max(cpus)))
-        questions = {"why -p, % fewer requests": ["-p", str(server.pid)]}
+        questions = {"why -p": ["-p", str(server.pid)]}
         if asks_about_machine:
-            questions["why, % fewer requests"] = []
-        slowdowns: dict[str, list[float]] = {name: [] for name in questions}
+            questions["why"] = []
+        slowdowns: dict[str, list[float]] = defaultdict(list)
         rest = ["sleep", str(SECONDS / 2)]
-        before = throughput_during(rest, port)
+        before = spell_during(rest, port, server.pid)
         for _ in range(rounds):
             for name, flags in questions.items():
-                traced = throughput_during([useq, "why", "-d", str(SECONDS), *flags], port)
-                after = throughput_during(rest, port)
-                slowdowns[name].append(100 * (1 - 2 * traced / (before + after)))
+                traced = spell_during([useq, "why", "-d", str(SECONDS), *flags], port, server.pid)
+                after = spell_during(rest, port, server.pid)
+                speed, cpu = (2 * own / (first + last)
+                              for own, first, last in zip(traced, before, after))
+                slowdowns[f"{name}, % fewer requests"].append(100 * (1 - speed))
+                slowdowns[f"{name}, % more CPU a request"].append(100 * (cpu - 1))
                 before = after
     return {name: [statistics.median(runs), statistics.mean(runs),
                    statistics.stdev(runs) / math.sqrt(rounds) if rounds > 1 else math.nan]

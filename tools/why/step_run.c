@@ -30,6 +30,7 @@ static _Noreturn void run_step(const Step *step, const Target *target, double ma
                           .output = {&step_format},
                           .max_overhead = max_overhead,
                           .grace = step->grace,
+                          .stops_sooner = step->lasts && !step->grace,
                           .is_quiet = true};
     int status = plan ? run_plan(plan, &options, &diagnostics) : 1;
     diagnostics_flush(&diagnostics, stderr);
