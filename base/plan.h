@@ -1,6 +1,7 @@
 // The plan: the one contract between the compiler and the runtime.
 //
-// The compiler hands over a BPF ELF object and this description of it. In the object:
+// The compiler hands over BPF ELF objects and this description of them. No object refers to
+// another. In them:
 //  - each program is a function named PlanProgram.symbol, alone in its section;
 //  - loop bodies and other subprograms are functions in .text, reached by calls and by 64-bit
 //    immediate loads. The loader appends those that a program reaches and describes them in BTF,
@@ -534,8 +535,12 @@ typedef struct {
 typedef VEC(PlanParam) PlanParams;
 
 typedef struct {
-    const void *object;
-    size_t object_size;
+    const void *bytes;
+    size_t size;
+} PlanObject;
+
+typedef struct {
+    VEC(PlanObject) objects;
     const char *program_text;
     PlanParams params;
     uint32_t cpu_count; // possible CPUs

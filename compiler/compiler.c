@@ -13,15 +13,12 @@ static void compiler_close(void *compiler) {
 
 Compiler *compiler_open(const CompileOptions *options, Diagnostics *diagnostics) {
     Arena *arena = diagnostics->arena;
-    Compiler *c = arena_make(arena, Compiler, .arena = arena, .diagnostics = diagnostics,
-                             .options = options, .arch = arch_native(),
-                             .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
-                             .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
-                             .settings = {.max_strlen = USUAL_MAX_STRLEN,
-                                          .print_maps_on_exit = true,
-                                          .read_tls = true,
-                                          .cut_trailer = ".."},
-                             .self_map = NONE, .plan = arena_new(arena, Plan));
+    Compiler *c = arena_make(
+        arena, Compiler, .arena = arena, .diagnostics = diagnostics, .options = options,
+        .arch = arch_native(), .kernel = kernel_types_open(arena), .tracefs = tracefs_open(arena),
+        .kallsyms = kallsyms_open(arena), .binaries = binaries_open(arena),
+        .settings = {.print_maps_on_exit = true, .read_tls = true, .cut_trailer = ".."},
+        .self_map = NONE, .plan = arena_new(arena, Plan));
     *c->plan = (Plan){.cpu_count = machine_possible_cpus(),
                       .event_map = NONE,
                       .gate_map = NONE,
@@ -91,7 +88,6 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
                     Text *emitted) {
     Compiler *c = compiler_open(options, diagnostics);
     c->plan->program_text = file->text;
-    c->settings.max_strlen = 0; // until resolve_pass() knows whether there is a kernel to ask
     load_pass(c, file);
     if (!diagnostics->error_count && asks_for_help(options))
         explain_script(c, file->name, emitted);

@@ -27,17 +27,30 @@ bool is_basic_type(void *unused, const char *name) {
 
 static const SourceFile *find_header(void *context, const char *name, bool is_system, Span span);
 
+static const Syntax *parse_library(Compiler *c, const SourceFile *file, Span only) {
+    return parse(file, &(ParseHooks){c, is_basic_type, find_header, .only = only}, c->diagnostics);
+}
+
 static const Syntax *parse_whole(Compiler *c, const SourceFile *file) {
     const Syntax *whole = table_get(&c->whole_library_files, file->name);
     if (!whole) {
-        whole = parse(file, &(ParseHooks){c, is_basic_type, .find_header = find_header},
-                      c->diagnostics);
+        whole = parse_library(c, file, NO_SPAN);
         table_set(c->arena, &c->whole_library_files, file->name, whole);
     }
     return whole;
 }
 
-// A program uses few of the library's sources, and reading them all would be a tenth of its start.
+// A program uses few of the library's macros and sources, and reading them all would be a fifth of
+// its start.
+const Node *macro_body(Compiler *c, Macro *macro) {
+    Span span = macro->syntax->span;
+    if (!macro->body && macro->scope == c->library) {
+        const Syntax *whole = parse_library(c, span.file, span);
+        macro->body = whole->macros.count ? whole->macros.items->body : NULL;
+    }
+    return macro->body ? macro->body : macro->syntax->body;
+}
+
 static const Syntax *written_body(Compiler *c, const Source *source) {
     const SourceFile *file = source->syntax->name.span.file;
     if (!file || !file->is_library)
@@ -290,7 +303,7 @@ void load_pass(Compiler *c, const SourceFile *file) {
     c->library = scope_new(c, NULL, true);
     c->user = scope_new(c, c->library, false);
     define_facts(c);
-    ParseHooks hooks = {c, is_basic_type, find_header, .skips_source_bodies = true};
+    ParseHooks hooks = {c, is_basic_type, find_header, .skips_bodies = true};
     for (size_t i = 0; i < library_file_count; i++) {
         if (is_part(&library_files[i]))
             continue;

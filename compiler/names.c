@@ -36,7 +36,7 @@ static void bind(Expander *caller, Expander *callee, const Node *parameter, cons
                   arena_make(arena, Closure, argument, caller));
 }
 
-static Node *expand_macro(Expander *e, const Macro *macro, const Node *call, bool wants_value) {
+static Node *expand_macro(Expander *e, Macro *macro, const Node *call, bool wants_value) {
     Span span = expander_span(e, call);
     for (const Expander *user = e; user; user = user->caller) {
         if (user->macro == macro) {
@@ -56,13 +56,13 @@ static Node *expand_macro(Expander *e, const Macro *macro, const Node *call, boo
                        .caller = e};
     for (size_t i = 0; i < call->list.count; i++)
         bind(e, &callee, macro->syntax->parameters.items[i], call->list.items[i]);
-    return expand_as(&callee, macro->syntax->body, wants_value);
+    return expand_as(&callee, macro_body(e->c, macro), wants_value);
 }
 
 // Null if the scope has no such name. Sets `*near` to a macro that takes other arguments.
 static Node *expand_in_scope(Expander *e, const Scope *scope, const Node *syntax, bool wants_value,
                              const Macro **near) {
-    for (const Macro *macro = table_get(&scope->macros, syntax->text); macro; macro = macro->next) {
+    for (Macro *macro = table_get(&scope->macros, syntax->text); macro; macro = macro->next) {
         if (accepts(macro->syntax, &syntax->list))
             return expand_macro(e, macro, syntax, wants_value);
         *near = *near ? *near : macro;

@@ -30,6 +30,7 @@ typedef struct Scope {
 typedef struct Macro {
     const MacroSyntax *syntax;
     Scope *scope;
+    const Node *body;   // null until macro_body() is asked
     struct Macro *next; // of the same name, with other parameters
 } Macro;
 
@@ -216,12 +217,10 @@ typedef struct NodeDetail {
     int action_index;
 } NodeDetail;
 
-// The second is for a kernel whose keys have at most 512 bytes.
-enum { USUAL_MAX_STRLEN = 1024, SHORT_MAX_STRLEN = 200 };
-
 typedef struct {
     uint64_t max_map_keys; // 0: each kind of map has its own default
-    uint64_t max_strlen, ring_pages;
+    uint64_t max_strlen;   // 0 until the script sets it, or resolve_pass() gives it its default
+    uint64_t ring_pages;
     uint64_t missing_probes, stack_mode, print_maps_on_exit, read_tls;
     const char *cut_trailer;
 } Settings;
@@ -339,6 +338,7 @@ bool is_basic_type(void *unused, const char *name); // for ParseHooks
 void define_constant(Compiler *c, const char *name, Node *value);
 void add_sources(Compiler *c, const Syntax *syntax, Scope *parent);
 const Syntax *source_body(Compiler *c, const Source *source);
+const Node *macro_body(Compiler *c, Macro *macro);
 // Gives a source its scope and fields, the first time.
 void declare_source(Compiler *c, Source *source);
 

@@ -197,6 +197,12 @@ static void add_library_blocks(Compiler *c) {
         vec_push(c->arena, &c->blocks, *block);
 }
 
+// An older kernel's keys have at most 512 bytes. It is asked only for a program that loads BPF.
+static uint64_t default_max_strlen(const Compiler *c) {
+    enum { USUAL = 1024, SHORT = 200 };
+    return c->plan->only_counters || kernel_has(FEATURE_LONG_KEYS) ? USUAL : SHORT;
+}
+
 void resolve_pass(Compiler *c) {
     define_constant(c, "__hooks_calls", make_bool(c, NO_SPAN, choose_syscall_hooks(c)));
     vec_each (file, &c->user_files) {
@@ -212,9 +218,7 @@ void resolve_pass(Compiler *c) {
     define_constant(c, "__explains", make_bool(c, NO_SPAN, explains));
     c->plan->only_counters = !c->blocks.count;
     if (!c->settings.max_strlen)
-        c->settings.max_strlen = c->plan->only_counters || kernel_has(FEATURE_LONG_KEYS)
-                                     ? USUAL_MAX_STRLEN
-                                     : SHORT_MAX_STRLEN;
+        c->settings.max_strlen = default_max_strlen(c);
     if (!c->plan->only_counters)
         add_library_blocks(c);
     else if (!c->queries.count && !c->diagnostics->error_count)

@@ -58,8 +58,8 @@ static bool same_parameters(const MacroSyntax *left, const MacroSyntax *right) {
 }
 
 static void declare_macro(Compiler *c, Scope *scope, const MacroSyntax *syntax) {
-    Macro *macro =
-        arena_make(c->arena, Macro, syntax, scope, table_get(&scope->macros, syntax->name.text));
+    Macro *macro = arena_make(c->arena, Macro, syntax, scope,
+                              .next = table_get(&scope->macros, syntax->name.text));
     const Node *param = table_get(&scope->constants, syntax->name.text);
     if (param && param->is_param && !syntax->parameters.count)
         error_at(c, syntax->name.span, "there is already a param named `%s`", syntax->name.text);

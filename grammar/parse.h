@@ -11,8 +11,10 @@ typedef struct {
     // The file that an #include means, or null to pass over it.
     const SourceFile *(*find_header)(void *context, const char *name, bool is_system, Span span);
     Strings first_headers; // included before the first line
-    // For the library: each source is left empty, up to the next `}` that starts a line.
-    bool skips_source_bodies;
+    // For the library: each macro is left empty, and so is each source, up to the next `}` that
+    // starts a line.
+    bool skips_bodies;
+    Span only; // if it has a file: the whole items that are to be read
 } ParseHooks;
 
 // Reports what it cannot read and goes on to the next statement or item.

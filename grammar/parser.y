@@ -146,7 +146,8 @@ item:
   probes predicate block { ADD(parser->items->blocks, (BlockSyntax){$1, $2, $3}); }
 | field
 | MACRO NAME '(' parameters ')' block {
-    ADD(parser->items->macros, (MacroSyntax){build_word(parser, $2, @2), $4, $6});
+    ADD(parser->items->macros,
+        (MacroSyntax){build_word(parser, $2, @2), $4, $6, span_of_extent(parser, @$)});
   }
 | LET MAP '=' expression { ADD(parser->items->maps, (Binding){build_word(parser, $2, @2), $4}); }
 | CONFIG '=' '{' settings optional_setting '}'
@@ -554,6 +555,10 @@ Syntax *parse(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diag
                      .input = preprocess(file, hooks, diagnostics)};
     parser.top = parser.items = arena_new(parser.arena, Syntax);
     parser.top->doc = build_file_doc(&parser);
+    if (hooks->only.file) {
+        parser.offset = hooks->only.start;
+        parser.input.length = hooks->only.end;
+    }
     lexer_open(&parser);
     yyparse(&parser);
     lexer_close(&parser);

@@ -191,6 +191,7 @@ typedef struct {
     Word name;
     Nodes parameters; // names, variables and maps
     Node *body;
+    Span span;
 } MacroSyntax;
 
 // `name = value` in a config block, or `let @name = value`.

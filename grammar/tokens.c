@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "grammar/defines.h"
 #include "grammar/parser.h"
 
 typedef struct {
@@ -256,7 +257,7 @@ static bool start_declaration(Parser *parser, Lexeme first) {
     } starts[] = {
         {"source", NAME, SOURCE, ITEM_SOURCE},   {"field", NAME, FIELD, ITEM_STATEMENT},
         {"fields", NAME, FIELDS, ITEM_SOURCE},   {"param", NAME, PARAM, ITEM_QUERY},
-        {"check", NAME, CHECK, ITEM_QUERY},      {"macro", NAME, MACRO, ITEM_BRACED},
+        {"check", NAME, CHECK, ITEM_QUERY},      {"macro", NAME, MACRO, ITEM_MACRO},
         {"import", STRING, IMPORT, ITEM_IMPORT}, {"config", '=', CONFIG, ITEM_BRACED},
         {"let", MAP, LET, ITEM_STATEMENT},       {"typedef", NAME, TYPEDEF, ITEM_STATEMENT},
         {"struct", NAME, TAG, ITEM_TYPE},        {"union", NAME, TAG, ITEM_TYPE},
@@ -418,22 +419,34 @@ static bool ends_before(Parser *parser, Lexeme lexeme) {
            ends_operand(parser->previous.kind) && !is_clause_word(parser, lexeme);
 }
 
+// Goes on at the `}` that closes the `{` just before.
+static void skip_to_closing_brace(Parser *parser) {
+    const char *text = parser->input.text, *at = text + parser->offset;
+    for (int depth = 1; *(at += strcspn(at, "{}\"/")); at = unit_end(at)) {
+        depth += (*at == '{') - (*at == '}');
+        if (!depth)
+            break;
+    }
+    parser->offset = (uint32_t)(at - text);
+}
+
 static void push_brace(Parser *parser, Lexeme brace) {
     push(parser, brace, brace.kind);
     if (parser->item == ITEM_SOURCE) {
         parser->item = ITEM_NONE;
         parser->is_in_source = true;
         const char *text = parser->input.text;
-        const char *end =
-            parser->hooks->skips_source_bodies ? strstr(text + parser->offset, "\n}") : NULL;
+        const char *end = parser->hooks->skips_bodies ? strstr(text + parser->offset, "\n}") : NULL;
         parser->offset = end ? (uint32_t)(end - text) : parser->offset;
         return;
     }
+    if (brace.kind == '{' && parser->item == ITEM_MACRO && parser->hooks->skips_bodies)
+        skip_to_closing_brace(parser);
     if (brace.kind == '{' && parser->brackets <= 0)
         parser->is_in_predicate = false;
     parser->braces += brace.kind == '{' ? 1 : -1;
     if (parser->braces == 0 && !parser->is_in_predicate &&
-        (parser->item == ITEM_BRACED ||
+        (parser->item == ITEM_BRACED || parser->item == ITEM_MACRO ||
          (parser->item == ITEM_TYPE && !is_attribute(parser, after(parser, brace)))))
         end_item(parser);
 }

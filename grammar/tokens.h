@@ -22,6 +22,7 @@ typedef struct {
 typedef enum {
     ITEM_NONE,      // between items
     ITEM_BRACED,    // ends with its closing brace
+    ITEM_MACRO,     // as does this
     ITEM_TYPE,      // likewise, or with an attribute after that
     ITEM_STATEMENT, // ends with a semicolon
     ITEM_IMPORT,

@@ -2,10 +2,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "compiler/generate/generator.h"
 
 // Of one block, before optimising. LLVM would work for minutes on more, and BPF then refuse it.
 enum { MAX_OPERATIONS = 250000 };
+// Setting up a module takes as long as compiling a few hundred operations.
+enum { WORTH_A_THREAD = 400 };
 enum { KERNEL_STACK_BYTES = 16384 };
 
 // Buffers may take this much of the 512 bytes of stack; variables and LLVM's spills have the rest.
@@ -169,44 +172,79 @@ static void generate_program(Generator *g, size_t index) {
     ir_enter(g->ir, idle);
     ir_return(g->ir, ir_int(g->ir, 0));
     g->function = NULL;
-    if (ir_length_from(program) > MAX_OPERATIONS)
+    if (ir_end_program(g->ir, program) > MAX_OPERATIONS)
         diagnostic_help(error_at(g->c, block->span,
                                  "this block is too long: it has over %d operations",
                                  MAX_OPERATIONS),
                         "split it into several blocks, or use a loop");
 }
 
-static const char *generate_module(Generator *g, Text *result) {
+typedef VEC(Ir *) Modules;
+
+// The programs are shared among modules, which are compiled at the same time.
+static Ir *shortest_module(Compiler *c, Modules *modules, size_t most) {
+    Ir *shortest = NULL;
+    vec_each (module, modules)
+        if (!shortest || ir_length(*module) < ir_length(shortest))
+            shortest = *module;
+    if (shortest && (modules->count == most || ir_length(shortest) < WORTH_A_THREAD))
+        return shortest;
+    vec_push(c->arena, modules, ir_open(c->arena));
+    return vec_last(modules);
+}
+
+// Returns null, or LLVM's error.
+static const char *take_results(Generator *g, IrResult *results, size_t count) {
     Compiler *c = g->c;
-    g->ir = ir_open(c->arena);
-    for (size_t i = 0; i < c->blocks.count; i++)
-        generate_program(g, i);
-    EmitKind emit = c->options->emit;
-    const char *failure = c->diagnostics->error_count
-                              ? NULL
-                              : ir_finish(g->ir,
-                                          emit == EMIT_LLVM       ? IR_TEXT
-                                          : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
-                                                                  : IR_OBJECT,
-                                          g->is_frugal, result);
-    unsigned line = 0;
-    if (!failure && !c->diagnostics->error_count && !kernel_has(FEATURE_ATOMICS) &&
-        ir_uses_atomic_result(g->ir, &line)) {
-        g->span = line ? c->plan->sites.items[line - 1] : NO_SPAN;
+    const char *failure = NULL;
+    c->plan->objects.count = 0;
+    for (IrResult *result = results; result < results + count; result++) {
+        size_t size = result->output.length;
+        vec_push(c->arena, &c->plan->objects,
+                 (PlanObject){text_finish(&result->output, c->arena), size});
+        if (result->failure.length)
+            failure = text_finish(&result->failure, c->arena);
+    }
+    for (IrResult *result = results; !failure && result < results + count; result++) {
+        if (!result->uses_atomic_result)
+            continue;
+        g->span = result->atomic_line ? c->plan->sites.items[result->atomic_line - 1] : NO_SPAN;
         report_missing(g, FEATURE_ATOMICS, "using the value of `++` or `--` on a map");
     }
-    ir_close(g->ir);
     return failure;
+}
+
+static const char *generate_objects(Generator *g) {
+    Compiler *c = g->c;
+    EmitKind emit = c->options->emit;
+    Modules modules = {0};
+    size_t most = emit == EMIT_NOTHING ? parallel_cpu_count() : 1;
+    vec_push(c->arena, &modules, ir_open(c->arena));
+    for (size_t i = 0; i < c->blocks.count; i++) {
+        g->ir = shortest_module(c, &modules, most);
+        generate_program(g, i);
+    }
+    if (c->diagnostics->error_count) {
+        vec_each (module, &modules)
+            ir_close(*module);
+        return NULL;
+    }
+    IrOptions options = {emit == EMIT_LLVM       ? IR_TEXT
+                         : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
+                                                 : IR_OBJECT,
+                         .keeps_values_short = g->is_frugal,
+                         .finds_atomic_result = !kernel_has(FEATURE_ATOMICS)};
+    IrResult *results = arena_array(c->arena, IrResult, modules.count);
+    ir_finish(modules.items, modules.count, &options, results);
+    return take_results(g, results, modules.count);
 }
 
 void generate_pass(Compiler *c, Text *emitted) {
     Generator g = {.c = c, .scratch_map = NONE, .lock_map = NONE};
-    Text object = {0};
-    Text *result = c->options->emit == EMIT_NOTHING ? &object : emitted;
-    const char *failure = generate_module(&g, result);
+    const char *failure = generate_objects(&g);
     if (failure && strstr(failure, "stack limit")) {
         g.is_frugal = true;
-        failure = generate_module(&g, result);
+        failure = generate_objects(&g);
     }
     if (failure)
         error_at(c, NO_SPAN, "LLVM cannot compile this, which is a bug in useq: %s", failure);
@@ -215,6 +253,6 @@ void generate_pass(Compiler *c, Text *emitted) {
         (uint32_t)(plan->counters.count * sizeof(uint64_t));
     if (g.scratch_map != NONE)
         plan->maps.items[g.scratch_map].value_size = (uint32_t)round_up(g.scratch_size, 64);
-    plan->object_size = object.length;
-    plan->object = text_finish(&object, c->arena);
+    if (c->options->emit != EMIT_NOTHING && !c->diagnostics->error_count)
+        text_append(emitted, plan->objects.items->bytes, plan->objects.items->size);
 }

@@ -40,6 +40,7 @@ typedef enum {
 
 typedef enum { IR_ATOMIC_ADD, IR_ATOMIC_AND, IR_ATOMIC_OR, IR_ATOMIC_EXCHANGE } IrAtomic;
 
+// A module. ir_finish() closes it too.
 Ir *ir_open(Arena *arena);
 void ir_close(Ir *ir);
 
@@ -56,8 +57,10 @@ typedef struct {
 IrValue ir_begin_program(Ir *ir, const char *name);
 IrValue ir_begin_function(Ir *ir, const char *name, unsigned parameter_count);
 IrValue ir_parameter(Ir *ir, unsigned index);
-// The instructions of this function, and of those begun since.
-size_t ir_length_from(IrValue function);
+// Returns the number of its instructions, with those of the functions begun since.
+size_t ir_end_program(Ir *ir, IrValue program);
+// The same, for all programs that have ended.
+size_t ir_length(const Ir *ir);
 IrPosition ir_position(Ir *ir);
 void ir_resume(Ir *ir, IrPosition position);
 void ir_set_line(Ir *ir, unsigned line);
@@ -138,8 +141,17 @@ IrValue ir_steady_helper(Ir *ir, unsigned helper, bool gives_address);
 
 typedef enum { IR_TEXT, IR_ASSEMBLY, IR_OBJECT } IrOutput;
 
-// Optimises and appends. Returns null, or LLVM's error. `keeps_values_short` does without the
-// optimisations that keep values alive, and so needs less stack.
-const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *result);
-// After that: whether the old value of some atomic change is still needed, and on which line.
-bool ir_uses_atomic_result(Ir *ir, unsigned *line);
+typedef struct {
+    IrOutput output;
+    bool keeps_values_short; // does without the optimisations that keep values alive: less stack
+    bool finds_atomic_result;
+} IrOptions;
+
+typedef struct {
+    Text output, failure;    // the latter is LLVM's error, or empty
+    bool uses_atomic_result; // the old value of some atomic change is needed
+    unsigned atomic_line;
+} IrResult;
+
+// Compiles each module on a thread of its own, and gives a result for each.
+void ir_finish(Ir *const *modules, size_t count, const IrOptions *options, IrResult *results);

@@ -10,26 +10,41 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parallel.h"
+
 // instcombine and simplifycfg's speculation are left out. They merge loads through different kinds
 // of pointer and fold null tests into arithmetic, which the verifier refuses, and they are most of
 // the cost of the usual pipeline.
 #define TIDY "simplifycfg<no-speculate-blocks;no-simplify-cond-branch>"
+// sroa would do all of this alone, but more slowly.
+#define PROMOTE TIDY ",mem2reg,sroa"
 static const char PASSES[] =
-    "function(sroa," TIDY ",early-cse<memssa>,sccp,jump-threading,instsimplify,dse,adce," TIDY
+    "function(" PROMOTE ",early-cse<memssa>,sccp,jump-threading,instsimplify,dse,adce," TIDY
     "),globaldce";
 // Threading jumps takes memory by the square of the number of branches.
 static const char LONG_FUNCTION_PASSES[] =
-    "function(sroa," TIDY ",early-cse,sccp,instsimplify,adce," TIDY "),globaldce";
+    "function(" PROMOTE ",early-cse,sccp,instsimplify,adce," TIDY "),globaldce";
 static const char MIN_PASSES[] = "function(sroa,sccp,adce," TIDY "),globaldce";
 
 enum { LONG_FUNCTION = 6000 }; // instructions, before optimising
 
+// Checking the IR takes a thirtieth of the time, and only a bug in useq could fail it.
+#ifdef USEQ_SANITIZE
+enum { VERIFIES = true };
+#else
+enum { VERIFIES = false };
+#endif
+
+static void fail(Ir *ir, const char *message) {
+    if (!ir->result.failure.length)
+        text_add(&ir->result.failure, message);
+}
+
 static void note_error(LLVMDiagnosticInfoRef info, void *context) {
-    Ir *ir = context;
-    if (ir->failure || LLVMGetDiagInfoSeverity(info) != LLVMDSError)
+    if (LLVMGetDiagInfoSeverity(info) != LLVMDSError)
         return;
     char *message = LLVMGetDiagInfoDescription(info);
-    ir->failure = arena_strdup(ir->arena, message);
+    fail(context, message);
     LLVMDisposeMessage(message);
 }
 
@@ -177,93 +192,111 @@ static size_t length_of(IrValue function) {
     return length;
 }
 
-size_t ir_length_from(IrValue function) {
-    size_t length = 0;
-    for (; function; function = LLVMGetNextFunction(function))
-        length += length_of(function);
-    return length;
+size_t ir_end_program(Ir *ir, IrValue program) {
+    size_t total = 0;
+    for (IrValue function = program; function; function = LLVMGetNextFunction(function)) {
+        size_t length = length_of(function);
+        ir->has_long_function |= length > LONG_FUNCTION;
+        total += length;
+    }
+    ir->length += total;
+    return total;
 }
 
-// Says whether there were any.
-static bool share_variables_of_long_functions(Ir *ir) {
-    bool has_any = false;
-    for (IrValue function = LLVMGetFirstFunction(ir->module); function;
-         function = LLVMGetNextFunction(function)) {
-        if (length_of(function) > LONG_FUNCTION) {
-            ir_share_variables(ir, function);
-            has_any = true;
-        }
-    }
-    return has_any;
+size_t ir_length(const Ir *ir) {
+    return ir->length;
 }
 
 static void optimise(Ir *ir, LLVMTargetMachineRef machine, const char *passes) {
     char *message = NULL;
-    if (LLVMVerifyModule(ir->module, LLVMReturnStatusAction, &message))
-        ir->failure = arena_strdup(ir->arena, message);
+    if (VERIFIES && LLVMVerifyModule(ir->module, LLVMReturnStatusAction, &message))
+        fail(ir, message);
     LLVMDisposeMessage(message);
-    if (ir->failure)
+    if (ir->result.failure.length)
         return;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(ir->module, passes, machine, options);
     LLVMDisposePassBuilderOptions(options);
     if (error) {
-        message = LLVMGetErrorMessage(error);
-        ir->failure = arena_strdup(ir->arena, message);
+        fail(ir, message = LLVMGetErrorMessage(error));
         LLVMDisposeErrorMessage(message);
     }
 }
 
-static void emit(Ir *ir, LLVMTargetMachineRef machine, IrOutput output, Text *result) {
+static void emit(Ir *ir, LLVMTargetMachineRef machine, IrOutput output) {
     char *message = NULL;
     LLVMMemoryBufferRef buffer = NULL;
     // People read the other two.
     if (output != IR_OBJECT)
         LLVMStripModuleDebugInfo(ir->module);
     if (output == IR_TEXT) {
-        text_add(result, message = LLVMPrintModuleToString(ir->module));
+        text_add(&ir->result.output, message = LLVMPrintModuleToString(ir->module));
     } else if (LLVMTargetMachineEmitToMemoryBuffer(
                    machine, ir->module, output == IR_OBJECT ? LLVMObjectFile : LLVMAssemblyFile,
                    &message, &buffer)) {
-        ir->failure = arena_strdup(ir->arena, message);
+        fail(ir, message);
     } else {
-        if (!ir->failure)
-            text_append(result, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+        text_append(&ir->result.output, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
         LLVMDisposeMemoryBuffer(buffer);
     }
     LLVMDisposeMessage(message);
 }
 
-const char *ir_finish(Ir *ir, IrOutput output, bool keeps_values_short, Text *result) {
-    end_unreached_blocks(ir);
-    LLVMDIBuilderFinalize(ir->debug);
-    // v3 has atomics that return a value. It uses those only where the value is needed.
-    LLVMTargetMachineRef machine =
-        LLVMCreateTargetMachine(LLVMGetTargetFromName("bpfel"), "bpfel", "v3", "",
-                                LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
-    bool has_long = share_variables_of_long_functions(ir);
-    optimise(ir, machine,
-             keeps_values_short ? MIN_PASSES
-             : has_long         ? LONG_FUNCTION_PASSES
-                                : PASSES);
-    for (IrValue function = LLVMGetFirstFunction(ir->module); function && !ir->failure;
-         function = LLVMGetNextFunction(function))
-        ir_cut_long_runs(ir, function);
-    if (!ir->failure)
-        emit(ir, machine, output, result);
-    LLVMDisposeTargetMachine(machine);
-    return ir->failure;
-}
-
-bool ir_uses_atomic_result(Ir *ir, unsigned *line) {
+static void find_atomic_result(Ir *ir) {
     for (IrValue function = LLVMGetFirstFunction(ir->module); function;
          function = LLVMGetNextFunction(function))
         for (IrBlock block = LLVMGetFirstBasicBlock(function); block;
              block = LLVMGetNextBasicBlock(block))
             for (IrValue at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
                 if (LLVMIsAAtomicRMWInst(at) && LLVMGetFirstUse(at)) {
-                    *line = LLVMGetDebugLocLine(at);
-                    return true;
+                    ir->result.uses_atomic_result = true;
+                    ir->result.atomic_line = LLVMGetDebugLocLine(at);
+                    return;
                 }
-    return false;
+}
+
+typedef struct {
+    Ir *const *modules;
+    const IrOptions *options;
+    const char *passes;
+} Finishing;
+
+// Modules share nothing, so this may run on any thread. It must leave the arena alone.
+static void finish_module(void *context, size_t index) {
+    const Finishing *finishing = context;
+    Ir *ir = finishing->modules[index];
+    end_unreached_blocks(ir);
+    LLVMDIBuilderFinalize(ir->debug);
+    for (IrValue function = LLVMGetFirstFunction(ir->module); ir->has_long_function && function;
+         function = LLVMGetNextFunction(function))
+        if (length_of(function) > LONG_FUNCTION)
+            ir_share_variables(ir, function);
+    // v3 has atomics that return a value. It uses those only where the value is needed.
+    LLVMTargetMachineRef machine =
+        LLVMCreateTargetMachine(LLVMGetTargetFromName("bpfel"), "bpfel", "v3", "",
+                                LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
+    optimise(ir, machine, finishing->passes);
+    if (!ir->result.failure.length) {
+        for (IrValue function = LLVMGetFirstFunction(ir->module); function;
+             function = LLVMGetNextFunction(function))
+            ir_cut_long_runs(ir, function);
+        emit(ir, machine, finishing->options->output);
+    }
+    if (finishing->options->finds_atomic_result)
+        find_atomic_result(ir);
+    LLVMDisposeTargetMachine(machine);
+    ir_close(ir);
+}
+
+void ir_finish(Ir *const *modules, size_t count, const IrOptions *options, IrResult *results) {
+    // Every module has the same passes, so that the code does not depend on how many there are.
+    Finishing finishing = {modules, options, PASSES};
+    for (size_t i = 0; i < count; i++)
+        if (modules[i]->has_long_function)
+            finishing.passes = LONG_FUNCTION_PASSES;
+    if (options->keeps_values_short)
+        finishing.passes = MIN_PASSES;
+    parallel_each(count, count, finish_module, &finishing);
+    for (size_t i = 0; i < count; i++)
+        results[i] = modules[i]->result;
 }

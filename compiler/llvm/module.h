@@ -21,7 +21,9 @@ struct Ir {
     IrValue function;
     unsigned line;
     Table constants;
-    const char *failure;
+    size_t length; // of its finished programs
+    bool has_long_function;
+    IrResult result;
 };
 
 void ir_add_attribute(Ir *ir, IrValue function, const char *name);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 
@@ -291,33 +291,12 @@ int iterator_run(int link, IteratorOutput *output, void *context) {
 
 // ---- Closing
 
-enum { MAX_CLOSERS = 32, CLOSER_STACK_SIZE = 256 * 1024 };
+enum { MAX_CLOSERS = 32 };
 
-typedef struct {
-    const Descriptors *links;
-    size_t next;
-} Closing;
-
-static void *close_links(void *argument) {
-    Closing *closing = argument;
-    size_t i = 0;
-    while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->count)
-        close(closing->links->items[i]);
-    return NULL;
+static void close_link(void *links, size_t index) {
+    close(((const int *)links)[index]);
 }
 
 void close_together(const Descriptors *links) {
-    Closing closing = {.links = links};
-    pthread_t closers[MAX_CLOSERS];
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
-    size_t count = 0;
-    while (count < MAX_CLOSERS && count + 1 < links->count &&
-           pthread_create(&closers[count], &attributes, close_links, &closing) == 0)
-        count++;
-    pthread_attr_destroy(&attributes);
-    close_links(&closing);
-    while (count)
-        pthread_join(closers[--count], NULL);
+    parallel_each(links->count, MAX_CLOSERS, close_link, links->items);
 }

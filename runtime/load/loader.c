@@ -2,14 +2,18 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "runtime/load/own_btf.h"
 
 // The most that older kernels take. The reason comes last, and they keep only the start.
 enum { LOG_SIZE = UINT32_MAX >> 8, LONGEST_MODULE_NAME = 64 };
+
+enum { WORTH_A_THREAD = 200 }; // instructions
 
 static bool is_btf_of(int fd, const char *module) {
     char name[LONGEST_MODULE_NAME] = "";
@@ -45,15 +49,18 @@ static int module_btf(Loader *loader, const char *module) {
     return fd;
 }
 
-// Returns 0 or a negative errno.
-static int describe_functions(Loader *loader, const LinkedProgram *linked,
-                              struct bpf_prog_load_opts *options) {
-    if (!loader->own_btf)
+// Opens what loads share. After this, load() only reads the loader.
+static void prepare(Loader *loader, const LoadRequest *request) {
+    if (attach_is_typed(request->kind))
+        module_btf(loader, request->probe->module);
+    if (!loader->own_btf && request->linked->functions.count > 1)
         loader->own_btf = own_btf_load(1);
-    if (loader->own_btf < 0)
-        return loader->own_btf;
+}
+
+static void describe_functions(Arena *arena, const Loader *loader, const LinkedProgram *linked,
+                               struct bpf_prog_load_opts *options) {
     size_t count = linked->functions.count;
-    struct bpf_func_info *functions = arena_array(loader->arena, struct bpf_func_info, count);
+    struct bpf_func_info *functions = arena_array(arena, struct bpf_func_info, count);
     for (size_t i = 0; i < count; i++) {
         const Placement *function = &linked->functions.items[i];
         functions[i] = (struct bpf_func_info){
@@ -63,7 +70,22 @@ static int describe_functions(Loader *loader, const LinkedProgram *linked,
     options->func_info = functions;
     options->func_info_cnt = (uint32_t)count;
     options->func_info_rec_size = sizeof *functions;
-    return 0;
+}
+
+static const struct bpf_insn *code_for_probe(Arena *arena, const LinkedProgram *linked,
+                                             const PlanProbe *probe) {
+    if (!linked->index_loads.count && !linked->cookie_loads.count)
+        return linked->code.items;
+    struct bpf_insn *code =
+        arena_copy(arena, linked->code.items, linked->code.count * sizeof *code);
+    // What the instruction held is an addend.
+    vec_each (at, &linked->index_loads)
+        code[*at].imm += (int32_t)probe->index;
+    vec_each (at, &linked->cookie_loads) {
+        code[*at].imm = (int32_t)probe_cookie(probe);
+        code[*at + 1].imm = (int32_t)(probe_cookie(probe) >> 32);
+    }
+    return code;
 }
 
 static bool can_sleep(const LinkedProgram *linked) {
@@ -74,7 +96,7 @@ static bool can_sleep(const LinkedProgram *linked) {
 
 static int load(Loader *loader, const LoadRequest *request, char *log) {
     ProgramType type = program_type_for(request->kind, request->is_for_bulk);
-    LinkedProgram *linked = request->linked;
+    const LinkedProgram *linked = request->linked;
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type.attach_type,
                 .prog_flags = can_sleep(linked) ? BPF_F_SLEEPABLE : 0, .log_level = log ? 1 : 0,
                 .log_size = log ? LOG_SIZE : 0, .log_buf = log);
@@ -85,28 +107,60 @@ static int load(Loader *loader, const LoadRequest *request, char *log) {
         options.attach_btf_id = request->probe->btf_id;
         options.attach_btf_obj_fd = (uint32_t)module;
     }
-    int status = linked->functions.count > 1 ? describe_functions(loader, linked, &options) : 0;
-    if (status < 0)
-        return status;
-
-    // What the instruction held is an addend.
-    vec_each (at, &linked->index_loads)
-        linked->code.items[*at].imm += (int32_t)request->probe->index;
-    vec_each (at, &linked->cookie_loads) {
-        linked->code.items[*at].imm = (int32_t)probe_cookie(request->probe);
-        linked->code.items[*at + 1].imm = (int32_t)(probe_cookie(request->probe) >> 32);
-    }
+    if (linked->functions.count > 1 && loader->own_btf < 0)
+        return loader->own_btf;
+    Arena arena = {0};
+    if (linked->functions.count > 1)
+        describe_functions(&arena, loader, linked, &options);
     char name[BPF_OBJ_NAME_LEN];
-    kernel_name(name, request->name);
-    int fd =
-        bpf_prog_load(type.type, name, "GPL", linked->code.items, linked->code.count, &options);
-    vec_each (at, &linked->index_loads)
-        linked->code.items[*at].imm -= (int32_t)request->probe->index;
+    kernel_name(name, linked->symbol);
+    int fd = bpf_prog_load(type.type, name, "GPL", code_for_probe(&arena, linked, request->probe),
+                           linked->code.count, &options);
+    arena_free(&arena);
     return fd;
 }
 
 int loader_load(Loader *loader, const LoadRequest *request) {
+    prepare(loader, request);
     return load(loader, request, NULL);
+}
+
+typedef struct {
+    Loader *loader;
+    EarlyLoad *const *loads;
+} Loading;
+
+static void load_early(void *context, size_t index) {
+    const Loading *loading = context;
+    EarlyLoad *early = loading->loads[index];
+    early->fd = load(loading->loader, &early->request, NULL);
+}
+
+static int longest_first(const void *left, const void *right) {
+    return COMPARE((*(EarlyLoad *const *)right)->request.linked->code.count,
+                   (*(EarlyLoad *const *)left)->request.linked->code.count);
+}
+
+// Growing the table of descriptors waits for an RCU grace period, but only once threads share it.
+static void make_room_for_descriptors(size_t count) {
+    int next = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    int last = next < 0 ? -1 : fcntl(next, F_DUPFD_CLOEXEC, next + (int)count);
+    if (next >= 0)
+        close(next);
+    if (last >= 0)
+        close(last);
+}
+
+void loader_load_together(Loader *loader, EarlyLoads *loads) {
+    size_t length = 0;
+    vec_each (early, loads) {
+        prepare(loader, &(*early)->request);
+        length += (*early)->request.linked->code.count;
+    }
+    vec_sort(loads, longest_first);
+    make_room_for_descriptors(loads->count);
+    parallel_each(loads->count, length < WORTH_A_THREAD ? 1 : parallel_cpu_count(), load_early,
+                  &(Loading){loader, loads->items});
 }
 
 void loader_close(Loader *loader) {

@@ -12,8 +12,7 @@ typedef struct {
 } Loader;
 
 typedef struct {
-    const char *name;
-    LinkedProgram *linked;
+    const LinkedProgram *linked;
     AttachKind kind;
     const PlanProbe *probe; // the one that it is for, or any if it serves them all
     bool is_for_bulk;
@@ -22,6 +21,16 @@ typedef struct {
 // A descriptor, or a negative errno.
 int loader_load(Loader *loader, const LoadRequest *request);
 void loader_close(Loader *loader);
+
+typedef struct {
+    LoadRequest request;
+    int fd; // as from loader_load()
+} EarlyLoad;
+
+typedef VEC(EarlyLoad *) EarlyLoads;
+
+// On several CPUs, since the verifier takes most of the time that attaching does. Sorts `loads`.
+void loader_load_together(Loader *loader, EarlyLoads *loads);
 
 typedef struct {
     const char *log;

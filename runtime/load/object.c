@@ -15,9 +15,11 @@ typedef struct {
     uint32_t symbol;          // not 0 where there is a relocation
 } Annotation;
 
+typedef struct ObjectFile ObjectFile;
+
 typedef struct {
     const char *name;
-    const Object *owner;
+    const ObjectFile *owner;
     const uint8_t *bytes;
     size_t size;
     Annotation *annotations; // for code: one for each instruction
@@ -31,36 +33,42 @@ typedef struct {
     bool is_global;
 } Symbol;
 
-struct Object {
+struct ObjectFile {
     Arena *arena;
-    const Plan *plan;
     Elf *elf;
     VEC(ObjectSection) sections;
     VEC(Symbol) symbols;
-    Table functions, maps; // by name
-    Object *unwinder;      // null unless stacks are taken
+    Table functions; // by name
 };
 
-static bool read_sections(Object *object) {
+struct Object {
+    Arena *arena;
+    const Plan *plan;
+    VEC(ObjectFile *) files;
+    Table maps;           // by name
+    ObjectFile *unwinder; // null unless stacks are taken
+};
+
+static bool read_sections(ObjectFile *file) {
     size_t names = 0;
-    if (elf_getshdrstrndx(object->elf, &names) != 0)
+    if (elf_getshdrstrndx(file->elf, &names) != 0)
         return false;
-    vec_push(object->arena, &object->sections, (ObjectSection){.name = ""});
-    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(object->elf, scn));) {
+    vec_push(file->arena, &file->sections, (ObjectSection){.name = ""});
+    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(file->elf, scn));) {
         GElf_Shdr header;
         if (!gelf_getshdr(scn, &header))
             return false;
         const Elf_Data *data = elf_getdata(scn, NULL);
-        ObjectSection section = {.name = elf_strptr(object->elf, names, header.sh_name),
-                                 .owner = object,
+        ObjectSection section = {.name = elf_strptr(file->elf, names, header.sh_name),
+                                 .owner = file,
                                  .bytes = data ? data->d_buf : NULL,
                                  .size = data && data->d_buf ? data->d_size : 0};
         if (!section.name)
             return false;
         if (header.sh_flags & SHF_EXECINSTR)
             section.annotations =
-                arena_array(object->arena, Annotation, section.size / INSTRUCTION_SIZE);
-        vec_push(object->arena, &object->sections, section);
+                arena_array(file->arena, Annotation, section.size / INSTRUCTION_SIZE);
+        vec_push(file->arena, &file->sections, section);
     }
     return true;
 }
@@ -71,28 +79,28 @@ static Annotation *annotation_at(const ObjectSection *section, uint64_t instruct
     return exists ? &section->annotations[instruction] : NULL;
 }
 
-static ObjectSection *section_at(const Object *object, size_t index) {
-    return index && index < object->sections.count ? &object->sections.items[index] : NULL;
+static ObjectSection *section_at(const ObjectFile *file, size_t index) {
+    return index && index < file->sections.count ? &file->sections.items[index] : NULL;
 }
 
-static void read_symbols(Object *object, Elf_Data *data, const GElf_Shdr *header) {
+static void read_symbols(ObjectFile *file, Elf_Data *data, const GElf_Shdr *header) {
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(data, i, &entry); i++) {
-        const char *name = elf_strptr(object->elf, header->sh_link, entry.st_name);
-        Symbol symbol = {name ? name : "", section_at(object, entry.st_shndx), entry.st_value,
+        const char *name = elf_strptr(file->elf, header->sh_link, entry.st_name);
+        Symbol symbol = {name ? name : "", section_at(file, entry.st_shndx), entry.st_value,
                          GELF_ST_BIND(entry.st_info) != STB_LOCAL};
-        vec_push(object->arena, &object->symbols, symbol);
+        vec_push(file->arena, &file->symbols, symbol);
         Annotation *start = annotation_at(symbol.section, symbol.value / INSTRUCTION_SIZE);
         if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || !start)
             continue;
         start->function_length = (uint32_t)(entry.st_size / INSTRUCTION_SIZE);
-        table_set(object->arena, &object->functions, symbol.name,
-                  arena_copy(object->arena, &symbol, sizeof symbol));
+        table_set(file->arena, &file->functions, symbol.name,
+                  arena_copy(file->arena, &symbol, sizeof symbol));
     }
 }
 
-static void read_relocations(Object *object, Elf_Data *data, const GElf_Shdr *header) {
-    const ObjectSection *section = section_at(object, header->sh_info);
+static void read_relocations(ObjectFile *file, Elf_Data *data, const GElf_Shdr *header) {
+    const ObjectSection *section = section_at(file, header->sh_info);
     GElf_Rel entry;
     for (int i = 0; section && section->annotations && gelf_getrel(data, i, &entry); i++) {
         Annotation *annotation = annotation_at(section, entry.r_offset / INSTRUCTION_SIZE);
@@ -101,35 +109,47 @@ static void read_relocations(Object *object, Elf_Data *data, const GElf_Shdr *he
     }
 }
 
-static Object *read_object(Arena *arena, const void *bytes, size_t size) {
-    Object *object = arena_new(arena, Object);
+static void close_file(ObjectFile *file) {
+    vec_each (section, &file->sections)
+        if (section->constants_fd > 0)
+            close(section->constants_fd);
+    elf_end(file->elf);
+}
+
+static ObjectFile *read_file(Arena *arena, const void *bytes, size_t size) {
     elf_version(EV_CURRENT);
-    *object = (Object){.arena = arena, .elf = elf_memory(arena_copy(arena, bytes, size), size)};
-    if (!object->elf || !read_sections(object)) {
-        object_close(object);
+    ObjectFile *file = arena_make(arena, ObjectFile, arena,
+                                  .elf = elf_memory(arena_copy(arena, bytes, size), size));
+    if (!file->elf || !read_sections(file)) {
+        close_file(file);
         return NULL;
     }
-    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(object->elf, scn));) {
+    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(file->elf, scn));) {
         GElf_Shdr header = {0};
         gelf_getshdr(scn, &header);
         if (header.sh_type == SHT_SYMTAB)
-            read_symbols(object, elf_getdata(scn, NULL), &header);
+            read_symbols(file, elf_getdata(scn, NULL), &header);
         else if (header.sh_type == SHT_REL)
-            read_relocations(object, elf_getdata(scn, NULL), &header);
+            read_relocations(file, elf_getdata(scn, NULL), &header);
     }
-    return object;
+    return file;
 }
 
 Object *object_open(Arena *arena, const Plan *plan, const Maps *maps) {
-    Object *object = read_object(arena, plan->object, plan->object_size);
-    if (!object)
-        return NULL;
-    object->plan = plan;
+    Object *object = arena_make(arena, Object, arena, .plan = plan);
+    vec_each (compiled, &plan->objects) {
+        ObjectFile *file = read_file(arena, compiled->bytes, compiled->size);
+        if (!file) {
+            object_close(object);
+            return NULL;
+        }
+        vec_push(arena, &object->files, file);
+    }
     if (plan->stacks.map != NONE)
         object->unwinder =
             plan->has_bounded_unwinder
-                ? read_object(arena, bounded_unwinder_object, bounded_unwinder_object_size)
-                : read_object(arena, unwinder_object, unwinder_object_size);
+                ? read_file(arena, bounded_unwinder_object, bounded_unwinder_object_size)
+                : read_file(arena, unwinder_object, unwinder_object_size);
     vec_each (map, maps)
         table_set(arena, &object->maps, map->layout->symbol, map);
     return object;
@@ -138,11 +158,10 @@ Object *object_open(Arena *arena, const Plan *plan, const Maps *maps) {
 void object_close(Object *object) {
     if (!object)
         return;
-    vec_each (section, &object->sections)
-        if (section->constants_fd > 0)
-            close(section->constants_fd);
-    object_close(object->unwinder);
-    elf_end(object->elf);
+    vec_each (file, &object->files)
+        close_file(*file);
+    if (object->unwinder)
+        close_file(object->unwinder);
 }
 
 // Frozen, so that the verifier knows the values. A descriptor, or a negative errno.
@@ -244,32 +263,38 @@ static void call_unwinder(Linker *linker, uint32_t at, const char *name) {
 
 static void resolve(Linker *linker, uint32_t at, const ObjectSection *section,
                     uint64_t in_section) {
-    const Object *object = section->owner;
+    const ObjectFile *file = section->owner;
+    bool is_compiled = file != linker->object->unwinder;
     struct bpf_insn instruction = linker->program->code.items[at];
     uint32_t index = section->annotations[in_section].symbol;
     const Symbol *symbol =
-        index && index < object->symbols.count ? &object->symbols.items[index] : NULL;
+        index && index < file->symbols.count ? &file->symbols.items[index] : NULL;
     size_t count = linker->program->functions.count;
     bool is_call =
         instruction.code == (BPF_JMP | BPF_CALL) && instruction.src_reg == BPF_PSEUDO_CALL;
     uint64_t distance = (uint64_t)instruction.imm + 1;
     if (is_call && !symbol)
         point_at_function(linker, at, section, in_section + distance);
-    else if (is_call && symbol->section && (object == linker->object || !symbol->is_global))
+    else if (is_call && symbol->section && (is_compiled || !symbol->is_global))
         point_at_function(linker, at, symbol->section, symbol->value / INSTRUCTION_SIZE + distance);
     else if (is_call)
         call_unwinder(linker, at, symbol->name);
     else if (symbol)
         resolve_load(linker, at, symbol);
-    if (is_call && object == linker->object && linker->program->functions.count > count)
+    if (is_call && is_compiled && linker->program->functions.count > count)
         vec_last(&linker->program->functions).is_global = true;
 }
 
+static const Symbol *find_program(const Object *object, const char *symbol) {
+    ObjectFile **file = vec_find(each, &object->files, table_get(&(*each)->functions, symbol));
+    return file ? table_get(&(*file)->functions, symbol) : NULL;
+}
+
 const char *object_link(Object *object, const char *symbol, LinkedProgram *program) {
-    const Symbol *entry = table_get(&object->functions, symbol);
+    const Symbol *entry = find_program(object, symbol);
     if (!entry)
         return arena_printf(object->arena, "it has no function `%s`", symbol);
-    *program = (LinkedProgram){0};
+    *program = (LinkedProgram){.symbol = symbol};
     Linker linker = {.object = object, .program = program};
     place(&linker, entry->section, entry->value / INSTRUCTION_SIZE);
     for (size_t i = 0; i < linker.sections.count; i++) {
@@ -281,18 +306,19 @@ const char *object_link(Object *object, const char *symbol, LinkedProgram *progr
     return linker.problem;
 }
 
-static SectionBytes section_named(const Object *object, const char *name) {
-    const ObjectSection *section = vec_find(each, &object->sections, equal(each->name, name));
+static SectionBytes section_named(const ObjectFile *file, const char *name) {
+    const ObjectSection *section = vec_find(each, &file->sections, equal(each->name, name));
     return section ? (SectionBytes){section->bytes, section->size} : (SectionBytes){0};
 }
 
 Span object_source_of(const Object *object, const LinkedProgram *program, uint32_t instruction) {
+    const ObjectFile *file = find_program(object, program->symbol)->section->owner;
     vec_each (function, &program->functions) {
         if (instruction < function->first || instruction >= function->first + function->length)
             continue;
         uint32_t first = function->first_in_section, at = first + instruction - function->first;
         uint32_t line =
-            line_info_find(section_named(object, ".BTF"), section_named(object, ".BTF.ext"),
+            line_info_find(section_named(file, ".BTF"), section_named(file, ".BTF.ext"),
                            function->section, first * INSTRUCTION_SIZE, at * INSTRUCTION_SIZE);
         if (line && line <= object->plan->sites.count)
             return object->plan->sites.items[line - 1];

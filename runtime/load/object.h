@@ -1,4 +1,4 @@
-// The compiler's ELF object: finds a program in it and links it, as base/plan.h describes.
+// The compiler's ELF objects, taken as one: finds a program and links it, as base/plan.h describes.
 #pragma once
 
 #include "runtime/load/maps.h"
@@ -13,6 +13,7 @@ typedef struct {
 } Placement;
 
 typedef struct {
+    const char *symbol;
     VEC(struct bpf_insn) code;
     VEC(Placement) functions;   // the program itself, then its subprograms
     VEC(uint32_t) index_loads;  // the instructions that want PlanProbe.index

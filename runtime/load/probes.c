@@ -36,6 +36,8 @@ typedef struct {
     AttachKind kind; // the program's, or that of the uprobes being attached
     LinkedProgram linked;
     int shared_fd[2]; // the copy that serves every probe, singly and in bulk; 0 until loaded
+    EarlyLoad *early; // by probe, for as many as were loaded before any was attached
+    size_t early_count;
     size_t refused_count;
     LoadError first_refusal;
     bool has_failed; // and said why
@@ -99,12 +101,26 @@ static bool needs_own_copy(const AttachJob *job) {
     return job->linked.index_loads.count || job->linked.cookie_loads.count;
 }
 
+static bool shares_one_copy(const AttachJob *job) {
+    return !attach_is_typed(job->kind) && !needs_own_copy(job);
+}
+
+static int load(AttachJob *job, const LoadRequest *request) {
+    size_t index = job->early_count ? (size_t)(request->probe - job->program->probes.items) : 0;
+    EarlyLoad *early = index < job->early_count ? &job->early[index] : NULL;
+    if (!early || !early->fd || early->request.is_for_bulk != request->is_for_bulk)
+        return loader_load(&job->attacher->loader, request);
+    int fd = early->fd;
+    early->fd = 0;
+    return fd;
+}
+
 // Negative once the failure has been dealt with.
 static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk) {
     if (job->shared_fd[is_for_bulk])
         return job->shared_fd[is_for_bulk];
-    LoadRequest request = {job->program->symbol, &job->linked, job->kind, probe, is_for_bulk};
-    int fd = loader_load(&job->attacher->loader, &request);
+    LoadRequest request = {&job->linked, job->kind, probe, is_for_bulk};
+    int fd = load(job, &request);
     if (fd < 0) {
         VerifierResult verdict = loader_explain(&job->attacher->loader, &request);
         if (verdict.blames_program)
@@ -115,7 +131,7 @@ static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk)
     }
     vec_push(job->attacher->arena, &job->attacher->probes->programs, fd);
     count_misses(job, fd, program_misses);
-    if (!attach_is_typed(job->kind) && !needs_own_copy(job))
+    if (shares_one_copy(job))
         job->shared_fd[is_for_bulk] = fd;
     return fd;
 }
@@ -261,35 +277,66 @@ static bool hides_misses(AttachKind kind) {
     return kind == ATTACH_PERF_EVENT;
 }
 
-static bool attach_program(Attacher *attacher, const PlanProgram *program) {
-    AttachJob job = {.attacher = attacher, .program = program, .kind = program->attach};
-    const char *problem = object_link(attacher->object, program->symbol, &job.linked);
-    if (problem) {
-        report_own_bug(attacher->diagnostics, program->span, "cannot link this code", problem);
-        return false;
+static bool is_on_uprobes(const PlanProgram *program) {
+    return program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE;
+}
+
+// Which copies of a program uprobes need is known only once they have been tried.
+static void plan_early_loads(AttachJob *job, EarlyLoads *loads) {
+    const PlanProbe *probes = job->program->probes.items;
+    size_t count = job->program->probes.count;
+    if (!count || is_on_uprobes(job->program))
+        return;
+    job->early_count = shares_one_copy(job) ? 1 : count;
+    job->early = arena_array(job->attacher->arena, EarlyLoad, job->early_count);
+    for (size_t i = 0; i < job->early_count; i++) {
+        job->early[i].request = (LoadRequest){&job->linked, job->kind, &probes[i],
+                                              bulk_length(job, &probes[i], count - i) > 0};
+        vec_push(job->attacher->arena, loads, &job->early[i]);
     }
+}
+
+// A job for each program, or null once it has said why not.
+static AttachJob *link_programs(Attacher *attacher, EarlyLoads *loads) {
+    AttachJob *jobs = arena_array(attacher->arena, AttachJob, attacher->plan->programs.count);
+    AttachJob *job = jobs;
+    vec_each (program, &attacher->plan->programs) {
+        *job = (AttachJob){.attacher = attacher, .program = program, .kind = program->attach};
+        const char *problem = object_link(attacher->object, program->symbol, &job->linked);
+        if (problem) {
+            report_own_bug(attacher->diagnostics, program->span, "cannot link this code", problem);
+            return NULL;
+        }
+        plan_early_loads(job++, loads);
+    }
+    return jobs;
+}
+
+static bool attach_program(AttachJob *job) {
+    Attacher *attacher = job->attacher;
+    const PlanProgram *program = job->program;
     size_t count = program->probes.count;
-    if (program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE) {
-        attach_uprobes(&job, 0);
-        attach_uprobes(&job, SITE_KERNEL_RETURN);
+    if (is_on_uprobes(program)) {
+        attach_uprobes(job, 0);
+        attach_uprobes(job, SITE_KERNEL_RETURN);
     } else {
-        attach_all(&job, program->probes.items, count);
+        attach_all(job, program->probes.items, count);
     }
-    if (job.refused_count && !job.has_failed &&
+    if (job->refused_count && !job->has_failed &&
         !(may_go_without(program) && program->on_refusal == MISSING_IGNORE)) {
-        job.has_failed =
+        job->has_failed =
             !may_go_without(program) &&
-            job.refused_count >= (program->probe_count < count ? program->probe_count : count);
+            job->refused_count >= (program->probe_count < count ? program->probe_count : count);
         report_attach_error(attacher->diagnostics,
-                            job.has_failed ? SEVERITY_ERROR : SEVERITY_WARNING, &job.first_refusal,
-                            job.refused_count - 1);
+                            job->has_failed ? SEVERITY_ERROR : SEVERITY_WARNING,
+                            &job->first_refusal, job->refused_count - 1);
     }
-    attacher->probes->refused_count += job.refused_count;
-    if (job.refused_count)
+    attacher->probes->refused_count += job->refused_count;
+    if (job->refused_count)
         vec_push(attacher->arena, &attacher->probes->partial_programs,
                  (int)(program - attacher->plan->programs.items));
     attacher->probes->hides_misses |= hides_misses(program->attach);
-    return !job.has_failed;
+    return !job->has_failed;
 }
 
 // These are attached backwards, so that two blocks on one probe run in the order of the script.
@@ -327,16 +374,23 @@ bool probes_attach(Attachments *probes, const Plan *plan, const Maps *maps, cons
     bool is_fine = attacher.object != NULL;
     if (!is_fine)
         report_own_bug(diagnostics, NO_SPAN, "cannot load the program", "its object is damaged");
-    is_fine = is_fine && attach_self_table(&attacher);
+    EarlyLoads loads = {0};
+    AttachJob *jobs = is_fine ? link_programs(&attacher, &loads) : NULL;
+    is_fine = jobs && attach_self_table(&attacher);
+    if (is_fine)
+        loader_load_together(&attacher.loader, &loads);
     for (size_t i = 0; is_fine && i < plan->programs.count; i++)
         if (!runs_latest_first(&plan->programs.items[i]))
-            is_fine = attach_program(&attacher, &plan->programs.items[i]);
+            is_fine = attach_program(&jobs[i]);
     // A function may be no more than its return, whose blocks must still come after its entry's.
     for (int is_return = 1; is_return >= 0; is_return--)
         for (size_t i = plan->programs.count; is_fine && i-- > 0;)
             if (runs_latest_first(&plan->programs.items[i]) &&
                 (plan->programs.items[i].attach == ATTACH_URETPROBE) == is_return)
-                is_fine = attach_program(&attacher, &plan->programs.items[i]);
+                is_fine = attach_program(&jobs[i]);
+    vec_each (early, &loads)
+        if ((*early)->fd > 0)
+            close((*early)->fd);
     loader_close(&attacher.loader);
     object_close(attacher.object);
     return is_fine && target_uprobes_hold_root(probes->target_uprobes);
