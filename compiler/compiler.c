@@ -69,9 +69,9 @@ static void explain_script(Compiler *c, const char *name, Text *text) {
 }
 
 static void run_passes(Compiler *c, Text *emitted) {
-    run_each(c, (Pass *const[]){resolve_pass, expand_pass, query_pass, check_script_options,
-                                inline_pass, pair_pass, prune_pass, fuse_pass, split_pass,
-                                check_pass, lower_pass, NULL});
+    run_each(c, (Pass *const[]){resolve_pass, expand_pass, query_pass, deferred_pass,
+                                check_script_options, inline_pass, pair_pass, prune_pass, fuse_pass,
+                                split_pass, check_pass, lower_pass, NULL});
     if (!c->diagnostics->error_count)
         layout_pass(c);
     if (c->diagnostics->error_count)

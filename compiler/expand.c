@@ -90,8 +90,10 @@ Variable *expand_variable(Expander *e, const Node *syntax) {
 
 Store *expand_store(Expander *e, const Node *syntax) {
     Store *store = table_get(&e->maps, syntax->text);
-    return store ? store
-                 : scope_store(e->c, e->scope, STORE_MAP, syntax->text, expander_span(e, syntax));
+    if (!store)
+        store = scope_store(e->c, e->scope, STORE_MAP, syntax->text, expander_span(e, syntax));
+    store->is_named = true;
+    return store;
 }
 
 // Several keys are one tuple.
@@ -435,7 +437,7 @@ Node *expand_library_statement(Compiler *c, const Node *syntax) {
     return expand_in_library(c, syntax, false);
 }
 
-static void expand_probe_block(Compiler *c, Block *block) {
+void expand_probe_block(Compiler *c, Block *block) {
     const Node *predicate = block->syntax->predicate;
     Node *condition = expand_in_block(c, block, predicate);
     if (predicate && predicate->kind == NODE_COMPTIME && condition->kind != NODE_COMPTIME) {

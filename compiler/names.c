@@ -340,5 +340,6 @@ Node *expand_special_member(Expander *e, const Node *syntax) {
         make_named(e->c, NODE_SELF, span, syntax->text, is_other ? expand(e, owner->right) : NULL);
     node->store = scope_store(e->c, e->scope, STORE_SELF,
                               arena_printf(e->c->arena, "self.%s", syntax->text), span);
+    node->store->is_named = true;
     return node;
 }

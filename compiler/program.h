@@ -72,6 +72,7 @@ typedef struct Store {
     Span span;
     Query *query;
     bool is_private; // the library's or a source's: never printed, and dropped if never read
+    bool is_named;   // by code that has been expanded
     bool is_lru;
     bool has_one_writer; // for each key, so that a record can be changed in place
     bool has_slots;      // see ThreadSlot
@@ -162,7 +163,8 @@ typedef struct {
 typedef struct Block {
     Span span;
     Scope *scope;
-    const BlockSyntax *syntax; // or else the query's
+    const BlockSyntax *syntax;   // or else the query's
+    const BlockSyntax *deferred; // in the place of that, until deferred_pass() finds it needed
     Query *query;
     Source *owner;            // the source that it stands in
     Source *subject;          // the source that it listens to, in place of probes
@@ -287,10 +289,13 @@ typedef struct Compiler {
 void load_pass(Compiler *c, const SourceFile *file);
 // Makes a block of each query and probe block, and of the blocks of the sources that they use.
 void resolve_pass(Compiler *c);
+void resolve_deferred(Compiler *c, Block *block);
 // Gives each name its meaning, expands macros, and takes the branches that `comptime` chooses.
 void expand_pass(Compiler *c);
 // Turns each query's clauses into statements.
 void query_pass(Compiler *c);
+// Resolves and expands those of the library's own blocks that the program may need.
+void deferred_pass(Compiler *c);
 // Puts whatever listens to a source in the place of each emit().
 void inline_pass(Compiler *c);
 // Puts return probes' code inside that which pairs calls with their ends.
@@ -429,6 +434,7 @@ bool find_kernel_member(Compiler *c, const char *type, const char *path, CMember
 
 // expand.c: `syntax` as it reads in the block, and the value of a library macro.
 Node *expand_in_block(Compiler *c, Block *block, const Node *syntax);
+void expand_probe_block(Compiler *c, Block *block);
 Node *expand_library_macro(Compiler *c, const char *name, Span span);
 Node *expand_library_statement(Compiler *c, const Node *syntax);
 

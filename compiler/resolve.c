@@ -106,11 +106,19 @@ static void add_blocks(Compiler *c, Block pattern, const Words *subjects) {
         add_block(c, on_probes);
 }
 
+// Of `/comptime a && b/`, that is `comptime a`. Null if the predicate does not start so.
+static const Node *comptime_condition(const BlockSyntax *syntax) {
+    const Node *first = syntax->predicate;
+    while (first && first->kind == NODE_BINARY && first->op == OP_AND)
+        first = first->left;
+    return first && first->kind == NODE_COMPTIME ? first : NULL;
+}
+
 // Most of the library's are for one kind of run, and finding their probes would slow the start of
 // every other.
 static bool is_wanted(Compiler *c, Scope *scope, const BlockSyntax *syntax) {
-    return !syntax->predicate || syntax->predicate->kind != NODE_COMPTIME ||
-           expand_in_block(c, &(Block){.scope = scope}, syntax->predicate)->integer;
+    const Node *condition = comptime_condition(syntax);
+    return !condition || expand_in_block(c, &(Block){.scope = scope}, condition)->integer;
 }
 
 static void add_blocks_of(Compiler *c, const Syntax *items, Scope *scope, Source *owner) {
@@ -189,10 +197,14 @@ static void add_library_blocks(Compiler *c) {
     define_constant(c, "__confines_uprobes", make_bool(c, NO_SPAN, confines_uprobes));
     define_constant(c, "__may_name_groups", make_bool(c, NO_SPAN, goes_on && may_name_groups(c)));
     c->blocks = (Blocks){0};
-    vec_each (file, &c->library_files)
-        vec_each (syntax, &(*file)->blocks)
-            if (is_wanted(c, c->library, syntax))
+    vec_each (file, &c->library_files) {
+        vec_each (syntax, &(*file)->blocks) {
+            if (!comptime_condition(syntax))
+                add_block(c, (Block){.scope = c->library, .deferred = syntax});
+            else if (is_wanted(c, c->library, syntax))
                 add_blocks(c, (Block){.scope = c->library, .syntax = syntax}, &syntax->probes);
+        }
+    }
     vec_each (block, &later)
         vec_push(c->arena, &c->blocks, *block);
 }
@@ -224,4 +236,14 @@ void resolve_pass(Compiler *c) {
     else if (!c->queries.count && !c->diagnostics->error_count)
         diagnostic_help(error_at(c, NO_SPAN, "this program has no query and no block"),
                         "try `useq -e 'disk: hist(latency)'`");
+}
+
+void resolve_deferred(Compiler *c, Block *block) {
+    block->syntax = block->deferred;
+    block->deferred = NULL;
+    const Words *subjects = &block->syntax->probes;
+    block->span = subjects->items[0].span;
+    Table seen = {0};
+    vec_each (subject, subjects)
+        add_matches(c, block, *subject, subjects->count > 1, &seen);
 }
