@@ -60,7 +60,10 @@ static bool print_map(Run *run, int index, Afterwards afterwards, uint64_t top, 
     bool is_plain = store->value || store->measure.kind == MEASURE_SERIES;
     Result map = map_result(&arena, store->name, is_plain ? NULL : &store->measure);
     map.series_interval = store->measure.series.interval;
-    map.rows = store_read(&run->stores, &arena, index, afterwards);
+    if (publisher_takes_packed_rows(&run->out) && store_can_pack(store, afterwards))
+        map.packed = store_read_packed(&run->stores, &arena, index, afterwards, true);
+    else
+        map.rows = store_read(&run->stores, &arena, index, afterwards);
     map.divisor = divisor ? divisor : 1;
     map.is_by_stack = store_is_by_stack(store);
     map.is_uncleared = afterwards == STORE_KEEP && !is_last;

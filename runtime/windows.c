@@ -166,9 +166,23 @@ static void close_counters(Run *run, Arena *arena, QueryState *state, bool is_la
     judge(run, arena, &state->judge, &result, is_last);
 }
 
+static bool can_pack(const Run *run, const PlanQuery *query, Afterwards afterwards) {
+    return publisher_takes_packed_rows(&run->out) && !query->goal && !query->explains &&
+           !query->has_ticks && !query->stack_tests.count &&
+           store_can_pack(&run->plan->stores.items[query->store], afterwards);
+}
+
 static void close_events(Run *run, Arena *arena, QueryState *state, uint64_t end, bool is_last) {
     const PlanGoal *goal = state->plan->goal;
     Afterwards afterwards = is_last ? STORE_KEEP : STORE_CLEAR;
+    if (can_pack(run, state->plan, afterwards)) {
+        Result result = result_of(run, arena, state, end, (Rows){0}, false);
+        result.packed =
+            store_read_packed(&run->stores, arena, state->plan->store, afterwards, false);
+        state->has_seen_events |= result.packed.count > 0;
+        print(run, arena, state, &result);
+        return;
+    }
     Rows rows = read_rows(run, arena, state, end, afterwards), unfinished = {0};
     Result results[2] = {result_of(run, arena, state, end, rows, false)};
     if (!goal) {

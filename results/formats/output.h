@@ -48,7 +48,8 @@ typedef struct {
     bool shows_lines; // so stacks that differ only in their lines are best kept apart
     // Otherwise `start` and `end` come only in a program with a query, or for a format that draws.
     bool frames_every_run;
-    // It prints each entry as it stands and adds nothing up, so it can take an inexact map.
+    // It prints each entry as it stands and adds nothing up, so it can take an inexact map, and
+    // packed rows.
     bool is_verbatim;
     // Of several saved runs, each gets its own `start` and `end`. Otherwise they are shown as one.
     bool keeps_runs_apart;

@@ -177,33 +177,97 @@ static Value block_stats(Arena *arena, const Tally *tally, Value average) {
                    .list = {arena_copy(arena, items, sizeof items), names, COUNT_OF(names)}};
 }
 
+static void evaluate_map_row(Arena *arena, const Result *map, Row *row) {
+    if (!map->measure)
+        return;
+    row->values = arena_new(arena, Value);
+    row->values[0] = block_value(map->measure, row->tallies);
+}
+
+// Once the rows are in order.
+static void finish_map_row(Arena *arena, const Result *map, Row *row) {
+    if (row->values->kind == VALUE_INTEGER && map->divisor > 1)
+        row->values->integer /= map->divisor;
+    if (map->measure && map->measure->kind == MEASURE_STATS)
+        *row->values = block_stats(arena, &row->tallies[map->measure->accumulator], *row->values);
+}
+
+static RowOrder map_order(const Result *map, const Row *any) {
+    return map->measure || any->values->kind == VALUE_INTEGER ? SMALLEST_FIRST : BY_KEY_ALONE;
+}
+
 static void finish_map(Arena *arena, Result *map, uint64_t top) {
     Rows *rows = &map->rows;
     if (!rows->count)
         return;
-    for (size_t i = 0; map->measure && i < rows->count; i++) {
-        rows->items[i].values = arena_new(arena, Value);
-        rows->items[i].values[0] = block_value(map->measure, rows->items[i].tallies);
-    }
-    bool has_order = map->measure || rows->items[0].values->kind == VALUE_INTEGER;
-    rows_sort(rows, has_order ? SMALLEST_FIRST : BY_KEY_ALONE);
+    vec_each (row, rows)
+        evaluate_map_row(arena, map, row);
+    rows_sort(rows, map_order(map, rows->items));
     if (top && rows->count > top) {
         map->omitted = rows->count - top;
         map->left_out = (Rows){rows->items, .count = map->omitted};
         *rows = (Rows){rows->items + map->omitted, top, top};
     }
-    vec_each (row, rows) {
-        if (row->values->kind == VALUE_INTEGER && map->divisor > 1)
-            row->values->integer /= map->divisor;
-        if (map->measure && map->measure->kind == MEASURE_STATS)
-            *row->values =
-                block_stats(arena, &row->tallies[map->measure->accumulator], *row->values);
+    vec_each (row, rows)
+        finish_map_row(arena, map, row);
+}
+
+static Row unpack_evaluated(const void *context, Arena *arena, const void *item) {
+    const Result *result = context;
+    Row row = result->packed.unpack(result->packed.context, arena, item);
+    (result->is_map ? evaluate_map_row : row_evaluate)(arena, result, &row);
+    return row;
+}
+
+static Row unpack_finished(Arena *arena, const Result *result, size_t index) {
+    Row row = unpack_evaluated(result, arena, result->packed.items[index]);
+    if (result->is_map)
+        finish_map_row(arena, result, &row);
+    return row;
+}
+
+static void finish_packed(Arena *arena, Result *result, uint64_t top) {
+    PackedRows *packed = &result->packed;
+    Row any = unpack_evaluated(result, arena, packed->items[0]);
+    packed_rows_sort(&(PackedRows){packed->items, packed->count, unpack_evaluated, result},
+                     result->is_map ? map_order(result, &any) : LARGEST_FIRST);
+    if (top && packed->count > top) {
+        result->omitted = packed->count - top;
+        packed->items += result->is_map ? result->omitted : 0;
+        packed->count = top;
     }
+    result->rows = (Rows){0};
+    vec_push(arena, &result->rows, unpack_finished(arena, result, 0));
+}
+
+size_t result_row_count(const Result *result) {
+    return result->packed.count ? result->packed.count : result->rows.count;
+}
+
+const Row *result_row(RowReader *reader, size_t index) {
+    const Result *result = reader->result;
+    if (index >= result_row_count(result)) {
+        arena_free(&reader->arena);
+        reader->next = 0;
+        return NULL;
+    }
+    if (!result->packed.count)
+        return &result->rows.items[index];
+    if (reader->next != index + 1) {
+        if (index % ROWS_PER_SCRATCH == 0)
+            arena_free(&reader->arena);
+        // The items are in the order in which they were read, which is all over memory.
+        if (index + ROWS_PER_SCRATCH < result->packed.count)
+            __builtin_prefetch(result->packed.items[index + ROWS_PER_SCRATCH]);
+        reader->row = unpack_finished(&reader->arena, result, index);
+        reader->next = index + 1;
+    }
+    return &reader->row;
 }
 
 void result_finish(Arena *arena, Result *result, uint64_t top) {
-    if (result->is_map) {
-        finish_map(arena, result, top);
+    if (result->packed.count || result->is_map) {
+        (result->packed.count ? finish_packed : finish_map)(arena, result, top);
         return;
     }
     result_evaluate(arena, result);

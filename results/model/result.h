@@ -3,17 +3,8 @@
 #pragma once
 
 #include "results/model/formula.h"
-#include "results/model/value.h"
+#include "results/model/packed_rows.h"
 
-typedef struct {
-    Value key; // a tuple, perhaps empty
-    uint64_t updates;
-    Tally *tallies;  // one for each accumulator
-    Value *values;   // one for each column; a map has one
-    bool is_partial; // merged from results of which `top` may have cut this row from some
-} Row;
-
-typedef VEC(Row) Rows;
 typedef struct FunctionShares FunctionShares;
 
 // One window of a query, or all of it, or one print of a block's @map.
@@ -27,8 +18,11 @@ typedef struct {
     uint64_t start, duration;
     uint64_t period; // of `every`, or 0
     Rows rows;
+    // If there are any, these are all its rows, and `rows` has a copy of the first. Only a format
+    // that `is_verbatim` is given them, and it reads them with result_row().
+    PackedRows packed;
     uint64_t omitted;
-    Rows left_out; // those of the omitted that are known: a saved run has none
+    Rows left_out; // those of the omitted that are known: none if it is saved or packed
     // What a saved run says of all its rows, when it has only some. Otherwise null.
     const FunctionShares *functions;
     bool is_by_stack;           // some key holds a stack
@@ -43,6 +37,26 @@ typedef struct {
     // Of a `tseries`, or else 0. Each value is then an array of (start, number), earliest first.
     uint64_t series_interval;
 } Result;
+
+// Set `result`.
+typedef struct {
+    const Result *result;
+    Arena arena;
+    Row row;
+    size_t next; // 1 + the index of `row`
+} RowReader;
+
+size_t result_row_count(const Result *result);
+// The row lasts until another is asked for. Past the last, this frees the reader and gives null.
+const Row *result_row(RowReader *reader, size_t index);
+// The loop must run to its end.
+#define result_each_row(row, of)                                                                   \
+    for (struct {                                                                                  \
+             RowReader reader;                                                                     \
+             size_t index;                                                                         \
+         } walk = {{.result = (of)}, 0};                                                           \
+         !walk.index;)                                                                             \
+        for (const Row *row; ((row) = result_row(&walk.reader, walk.index++));)
 
 // A map with no rows yet. Its one column is its measure, or else a sum.
 Result map_result(Arena *arena, const char *name, const PlanMeasure *measure);

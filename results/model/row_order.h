@@ -1,8 +1,6 @@
 // Sorting rows by their first value, and then by key.
 #pragma once
 
-#include "results/model/result.h"
-
-typedef enum { LARGEST_FIRST, SMALLEST_FIRST, BY_KEY_ALONE } RowOrder;
+#include "results/model/row.h"
 
 void rows_sort(Rows *rows, RowOrder order);

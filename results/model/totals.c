@@ -4,8 +4,6 @@
 
 #include "base/numbers.h"
 
-enum { ROWS_PER_SCRATCH = 16 };
-
 // Copies what a window makes up. A query's texts and formulas outlast its windows.
 static Result shape_of(Arena *arena, const Result *window) {
     Result shape = *window;

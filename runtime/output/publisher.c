@@ -186,6 +186,10 @@ static void save(Publisher *publisher, Entry entry) {
         publisher_push_saved(publisher);
 }
 
+bool publisher_takes_packed_rows(const Publisher *publisher) {
+    return !publisher->options.format || publisher->options.format->is_verbatim;
+}
+
 void publish(Publisher *publisher, Entry entry) {
     const OutputOptions *options = &publisher->options;
     if (options->save_path)

@@ -33,6 +33,7 @@ typedef struct {
 // A command that fails before it has written anything leaves the files as they were. The publisher
 // must not move.
 bool publisher_open(Publisher *publisher, const OutputOptions *options, Diagnostics *diagnostics);
+bool publisher_takes_packed_rows(const Publisher *publisher);
 // Never waits for a reader. What the format has no place for goes to standard error, as text.
 void publish(Publisher *publisher, Entry entry);
 // The entry that opens a run: this host, this moment and what is being run.

@@ -8,8 +8,6 @@
 #include "runtime/read/series_slots.h"
 #include "runtime/read/stacks.h"
 
-enum { CELL = sizeof(uint64_t) };
-
 // A row, with the key as the kernel has it.
 typedef struct {
     const uint8_t *key;
@@ -27,64 +25,14 @@ typedef struct {
     Table by_key;     // the entries whose keys may come again
     bool is_last_map; // that has the keys being visited
     bool wants_rows;  // or only the keys
+    // In the place of `entries`: each is a key, and then a value or the cells of all CPUs as one.
+    bool packs;
+    VEC(void *) packed;
 } StoreReader;
 
-static uint64_t cell_at(const uint8_t *cells, size_t index) {
-    uint64_t cell = 0;
-    memcpy(&cell, cells + index * CELL, CELL);
-    return cell;
-}
-
-Row store_empty_row(Arena *arena, const PlanStore *store) {
-    Row row = {.key = {.kind = VALUE_TUPLE},
-               .tallies = arena_array(arena, Tally, store->accumulators.count)};
-    for (size_t i = 0; i < store->accumulators.count; i++) {
-        const PlanAccumulator *accumulator = &store->accumulators.items[i];
-        row.tallies[i] = (Tally){.has_sum = accumulator->sum_cell != NONE,
-                                 .has_min = accumulator->min_cell != NONE,
-                                 .has_max = accumulator->max_cell != NONE,
-                                 .scale = &accumulator->scale};
-    }
-    return row;
-}
-
-static Wide unbiased(const PlanAccumulator *accumulator, uint64_t biased) {
-    return accumulator->is_signed ? (Wide)biased + INT64_MIN : (Wide)biased;
-}
-
-static void add_buckets(Arena *arena, Tally *tally, uint32_t first, const uint8_t *counts,
-                        uint32_t length, size_t size) {
-    for (uint32_t i = 0; i < length; i++) {
-        uint32_t narrow = 0;
-        memcpy(&narrow, counts + i * size, sizeof narrow);
-        uint64_t count = size == CELL ? cell_at(counts, i) : narrow;
-        if (count)
-            vec_push(arena, &tally->buckets, (Bucket){first + i, count});
-    }
-}
-
 static void add_cells(StoreReader *reading, MapItem *entry, const uint8_t *cells) {
-    const PlanStore *store = reading->store;
-    Row *row = &entry->row;
-    series_slots_add(reading->arena, &entry->slots, store, cells);
-    uint64_t updates = cell_at(cells, 0);
-    row->updates += updates;
-    for (size_t i = 0; updates && i < store->accumulators.count; i++) {
-        const PlanAccumulator *from = &store->accumulators.items[i];
-        Tally *tally = &row->tallies[i];
-        Tally part = {.count = cell_at(cells, from->count_cell == NONE ? 0 : from->count_cell)};
-        if (tally->has_sum)
-            part.sum = (Wide)(int64_t)cell_at(cells, from->sum_cell + 1) * ((Wide)1 << 64) +
-                       cell_at(cells, from->sum_cell);
-        if (tally->has_min)
-            part.min = unbiased(from, ~cell_at(cells, from->min_cell));
-        if (tally->has_max)
-            part.max = unbiased(from, cell_at(cells, from->max_cell));
-        tally_merge(reading->arena, tally, &part);
-        if (!store->key && from->scale.kind != SCALE_NONE)
-            add_buckets(reading->arena, tally, 0, cells + (size_t)from->first_bucket_cell * CELL,
-                        scale_bucket_count(&from->scale), CELL);
-    }
+    series_slots_add(reading->arena, &entry->slots, reading->store, cells);
+    cells_add_to_row(reading->arena, &entry->row, reading->store, cells);
 }
 
 static MapItem *entry_for(StoreReader *reading, const uint8_t *key) {
@@ -123,6 +71,25 @@ static void visit_row(void *context, const uint8_t *key, const uint8_t *values) 
         add_cells(reading, entry, values + cpu * map_stride(reading->map));
 }
 
+static void visit_packed(void *context, const uint8_t *key, const uint8_t *values) {
+    StoreReader *reading = context;
+    const PlanStore *store = reading->store;
+    size_t key_size = reading->key_size, stride = map_stride(reading->map);
+    uint8_t *item = table_find(&reading->by_key, key, key_size);
+    if (!item) {
+        item = memcpy(arena_alloc(reading->arena, key_size + stride), key, key_size);
+        vec_push(reading->arena, &reading->packed, item);
+        if (!reading->is_last_map)
+            *table_slot(reading->arena, &reading->by_key, item, key_size) = item;
+    }
+    if (store->value) {
+        memcpy(item + key_size, values, store->value->size);
+        return;
+    }
+    for (uint32_t cpu = map_copies(reading->map, reading->stores->plan->cpu_count); cpu-- > 0;)
+        cells_merge(store, item + key_size, values + cpu * stride);
+}
+
 // A chunk with no row is what delete() left, or belongs to a row that is newer than this reading.
 static void visit_chunk(void *context, const uint8_t *key, const uint8_t *counts) {
     StoreReader *reading = context;
@@ -131,9 +98,9 @@ static void visit_chunk(void *context, const uint8_t *key, const uint8_t *counts
     memcpy(&chunk, key + reading->map->layout->key_size - sizeof chunk, sizeof chunk);
     uint32_t size = bucket_size(reading->store);
     if (entry && chunk.accumulator < reading->store->accumulators.count)
-        add_buckets(reading->arena, &entry->row.tallies[chunk.accumulator],
-                    chunk.chunk * (BUCKET_CHUNK_SIZE / size), counts, BUCKET_CHUNK_SIZE / size,
-                    size);
+        cells_add_buckets(reading->arena, &entry->row.tallies[chunk.accumulator],
+                          chunk.chunk * (BUCKET_CHUNK_SIZE / size), counts,
+                          BUCKET_CHUNK_SIZE / size, size);
 }
 
 static const Map *map_at(const StoreReader *reading, int index) {
@@ -179,7 +146,7 @@ static void read_generation(StoreReader *reading, unsigned index, bool take_rows
         read_array(reading, map_at(reading, generation->rows.map), take_rows);
         return;
     }
-    read_table(reading, generation->rows, take_rows, visit_row);
+    read_table(reading, generation->rows, take_rows, reading->packs ? visit_packed : visit_row);
     if (!reading->store->value)
         read_table(reading, generation->buckets, take_buckets,
                    reading->wants_rows ? visit_chunk : NULL);
@@ -229,24 +196,29 @@ static void read_through_gate(StoreReader *reading, Afterwards afterwards) {
         write_zeros(reading, !current, BPF_NOEXIST);
 }
 
-static StoreReader gather(Stores *stores, Arena *arena, int index, Afterwards afterwards,
-                          bool wants_rows) {
+static StoreReader reader_for(Stores *stores, Arena *arena, int index) {
     const PlanStore *store = &stores->plan->stores.items[index];
-    StoreReader reading = {
-        .stores = stores, .arena = arena, .store = store, .wants_rows = wants_rows};
+    StoreReader reading = {.stores = stores, .arena = arena, .store = store, .wants_rows = true};
     if (store->key)
         reading.key_size = map_at(&reading, store->generations[0].rows.map)->layout->key_size;
-    if (stores->is_zeroed[index])
-        entry_for(&reading, (const uint8_t *)"");
-    (store->gate == NONE ? read_in_place : read_through_gate)(&reading, afterwards);
-    if (afterwards != STORE_KEEP && !store->key && !store->value)
-        stores->is_zeroed[index] = afterwards == STORE_ZERO && reading.entries.count;
     return reading;
+}
+
+static void gather(StoreReader *reading, Afterwards afterwards) {
+    const PlanStore *store = reading->store;
+    bool *is_zeroed = &reading->stores->is_zeroed[store - reading->stores->plan->stores.items];
+    if (*is_zeroed)
+        entry_for(reading, (const uint8_t *)"");
+    (store->gate == NONE ? read_in_place : read_through_gate)(reading, afterwards);
+    if (afterwards != STORE_KEEP && !store->key && !store->value)
+        *is_zeroed = afterwards == STORE_ZERO && reading->entries.count;
 }
 
 void store_reset(Stores *stores, int index, Afterwards afterwards) {
     Arena arena = {0};
-    gather(stores, &arena, index, afterwards, false);
+    StoreReader reading = reader_for(stores, &arena, index);
+    reading.wants_rows = false;
+    gather(&reading, afterwards);
     arena_free(&arena);
 }
 
@@ -311,7 +283,8 @@ static bool is_only_drawn(const PlanStore *store, const PlanQuery *query) {
 }
 
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) {
-    StoreReader reading = gather(stores, arena, index, afterwards, true);
+    StoreReader reading = reader_for(stores, arena, index);
+    gather(&reading, afterwards);
     const PlanStore *store = reading.store;
     StackAddresses addresses = {0};
     bool has_stacks = shape_has(store->key, is_stack);
@@ -343,5 +316,50 @@ Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards) 
         *rows.items[i].values = series_slots_value(arena, &reading.entries.items[i]->slots, store,
                                                    stores->decoder->boot_time);
     }
+    return rows;
+}
+
+// Its name has to be looked up, and may change or be slow to find.
+static bool is_looked_up(const Shape *shape) {
+    return shape->kind > SHAPE_MAC;
+}
+
+bool store_can_pack(const PlanStore *store, Afterwards afterwards) {
+    return store->key && afterwards != STORE_ZERO && !store_has_buckets(store) &&
+           store->measure.kind != MEASURE_SERIES && !shape_has(store->key, is_looked_up) &&
+           !shape_has(store->value, is_looked_up);
+}
+
+static Row unpack(const void *context, Arena *arena, const void *item) {
+    const StoreReader *reading = context;
+    const PlanStore *store = reading->store;
+    const uint8_t *rest = (const uint8_t *)item + reading->key_size;
+    Row row = store_empty_row(arena, store);
+    row.key = decode(reading->stores->decoder, arena, store->key, item);
+    if (store->value)
+        row.values = arena_dup(
+            arena, (Value[]){decode(reading->stores->decoder, arena, store->value, rest)});
+    else
+        cells_add_to_row(arena, &row, store, rest);
+    return row;
+}
+
+static void merge_packed(const void *context, void *into, const void *from) {
+    const StoreReader *reading = context;
+    cells_merge(reading->store, (uint8_t *)into + reading->key_size,
+                (const uint8_t *)from + reading->key_size);
+}
+
+PackedRows store_read_packed(Stores *stores, Arena *arena, int index, Afterwards afterwards,
+                             bool keeps_empty_rows) {
+    StoreReader *reading = arena_new(arena, StoreReader);
+    *reading = reader_for(stores, arena, index);
+    reading->packs = true;
+    gather(reading, afterwards);
+    PackedRows rows = {reading->packed.items, reading->packed.count, unpack, reading};
+    if (!keeps_empty_rows)
+        vec_keep(item, &rows, cell_at((uint8_t *)*item + reading->key_size, 0));
+    if (merges_rows(reading->store))
+        packed_rows_merge_alike(&rows, merge_packed);
     return rows;
 }

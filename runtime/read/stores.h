@@ -2,6 +2,7 @@
 #pragma once
 
 #include "results/model/result.h"
+#include "runtime/read/cells.h"
 #include "runtime/read/decode.h"
 
 typedef enum { STORE_KEEP, STORE_CLEAR, STORE_ZERO } Afterwards;
@@ -21,10 +22,12 @@ typedef struct {
 // print alike are one row. Reading and what comes `afterwards` are one step if the store has a
 // gate.
 Rows store_read(Stores *stores, Arena *arena, int index, Afterwards afterwards);
+// The same in far less memory, for a store that allows it.
+bool store_can_pack(const PlanStore *store, Afterwards afterwards);
+PackedRows store_read_packed(Stores *stores, Arena *arena, int index, Afterwards afterwards,
+                             bool keeps_empty_rows);
 // The same without the rows.
 void store_reset(Stores *stores, int index, Afterwards afterwards);
 // Whether its key has a stack or a part of one, and whether that prints as frames.
 bool store_needs_stacks(const PlanStore *store);
 bool store_is_by_stack(const PlanStore *store);
-// Tallies of no events.
-Row store_empty_row(Arena *arena, const PlanStore *store);

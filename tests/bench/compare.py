@@ -54,16 +54,19 @@ class Benchmark:
                     del samples[tool]
         return samples
 
-    def start_up(self, name: str, commands: Commands, most_rounds: int = sys.maxsize) -> None:
-        samples = self.sample(commands, measure.start_up, most_rounds)
+    def start_up(self, name: str, commands: Commands, once: str = "") -> None:
+        samples = self.sample({tool: commands[tool] for tool in commands if tool != once},
+                              measure.start_up)
+        if once:
+            samples |= self.sample({once: commands[once]}, measure.start_up, most_rounds=1)
         for index, figure in enumerate(["wall ms", "CPU ms", "peak MiB"]):
             print_row(f"{name}, {figure}",
                       {tool: min(run[index] for run in runs) for tool, runs in samples.items()})
 
     def launch(self, name: str) -> None:
-        """Once, since bpftrace takes minutes to detach."""
+        """bpftrace runs once, since it takes minutes to detach."""
         with tempfile.TemporaryDirectory() as folder:
-            self.start_up(name, LAUNCHES[name](Path(folder)), most_rounds=1)
+            self.start_up(name, LAUNCHES[name](Path(folder)), once="bpftrace")
 
     def run_time(self, name: str, commands: Commands, take: Callable[[list[str]], float]) -> None:
         print_row(name, {tool: min(runs) for tool, runs in self.sample(commands, take).items()})
@@ -78,15 +81,23 @@ class Benchmark:
                           {tool: run[index] for tool, run in worst.items()})
         print_row("a lone event, ms", {"useq": volumes.lone_event_ms(self.useq)})
 
+    def print_keys(self, name: str, commands: Commands, count: int) -> None:
+        samples = self.sample(commands, partial(volumes.with_keys, self.workloads, count, 1), 3)
+        print_row(f"{name}, ms", {tool: min(run.ms for run in samples[tool]) for tool in samples})
+        print_row("  peak MiB", {tool: max(run.peak_mib for run in samples[tool]) for tool in samples})
+        print_row("  most updates lost", {"useq": max((run.lost for run in samples.get("useq", [])),
+                                                      default=math.nan)})
+
     def keys(self) -> None:
-        with_keys = partial(volumes.with_keys, self.useq, self.workloads)
         for count in 100_000, 1_000_000:
-            runs = [with_keys("count()", count, 1) for _ in range(3)]
-            print_row(f"printing {count:,} keys, ms", {"useq": min(run[1] for run in runs)})
-            print_row("  most updates lost", {"useq": max(run[2] for run in runs)})
-        memory, _, lost = with_keys("p99((duration)args.offset)", 10_000, 200)
-        print_row("p99 over 10,000 keys, MiB of maps", {"useq": memory})
-        print_row("  updates lost", {"useq": lost})
+            self.print_keys(f"printing {count:,} keys", {"useq": volumes.keyed("count()", count)},
+                            count)
+        # bpftrace would take minutes over a million.
+        self.print_keys("unchanged: 100,000 keys", volumes.keyed_block(100_000), 100_000)
+        command = [self.useq, *volumes.keyed("p99((duration)args.offset)", 10_000)[1:]]
+        run = volumes.with_keys(self.workloads, 10_000, 200, command)
+        print_row("p99 over 10,000 keys, MiB of maps", {"useq": run.maps_mib})
+        print_row("  updates lost", {"useq": run.lost})
 
     def cost_per_event(self, case: EventCase) -> None:
         untraced: list[float] = []

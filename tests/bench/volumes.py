@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import measure
 from cases import Commands
@@ -49,26 +50,40 @@ def lone_event_ms(useq: str) -> float:
     return took * 1000
 
 
-def with_keys(useq: str, workloads: Path, measures: str, keys: int,
-              values: int) -> tuple[float, float, int]:
-    """The maps' MiB, the milliseconds from Ctrl-C to exit, and the updates that were lost."""
+class Printing(NamedTuple):
+    maps_mib: float
+    ms: float  # from Ctrl-C to exit
+    peak_mib: float
+    lost: int
+
+
+def keyed(measures: str, keys: int) -> list[str]:
     room = f"config = {{ max_map_keys = {keys} }}\n" if keys > 100_000 else ""
+    return ["useq", "-e", f"{room}{SEEK}: {measures} by args.whence"]
+
+
+def keyed_block(keys: int) -> Commands:
+    block = SEEK + " /pid == cpid/ { @[args->whence] = count(); }"
+    room = ["env", f"BPFTRACE_MAP_KEYS_MAX={keys}"]
+    return {tool: [*room, tool, "-e", block] for tool in ("useq", "bpftrace")}
+
+
+def with_keys(workloads: Path, keys: int, values: int, command: list[str]) -> Printing:
     work = shlex.join([str(workloads / "keys"), str(keys), str(values)])
     with tempfile.NamedTemporaryFile("r") as output, subprocess.Popen(
-            [useq, "-q", "-e", f"{room}{SEEK}: {measures} by args.whence", "-o", output.name,
-             "-c", work], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE, text=True) as tool:
+            [*command, "-q", "-o", output.name, "-c", work], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tool:
         assert tool.stdout and tool.stderr
         tool.stdout.readline()
         memory = measure.fdinfo_total(tool.pid, "memlock", only="map_type")
         began = time.perf_counter()
         tool.send_signal(signal.SIGINT)
-        tool.wait()
+        _, tool.returncode, usage = os.wait4(tool.pid, 0)
         took = time.perf_counter() - began
         lost = sum(map(int, re.findall(r"lost (\d+) map update", tool.stderr.read())))
         if sum(1 for _ in output) + lost < keys:
             raise measure.ToolFailed("some keys were neither printed nor counted as lost")
-    return memory / (1 << 20), took * 1000, lost
+    return Printing(memory / (1 << 20), took * 1000, usage.ru_maxrss / 1024, lost)
 
 
 def idle_percent(useq: str) -> float:

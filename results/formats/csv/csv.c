@@ -73,7 +73,7 @@ static void add_result(Page *page, const Result *result) {
         window = (CsvRow){page, "map", .query = result->query};
     CsvRow out = window;
     out.key_names = result->key_names;
-    vec_each (row, &result->rows) {
+    result_each_row (row, result) {
         out.number++;
         out.keys = row->key.list;
         csv_open_row(&out);

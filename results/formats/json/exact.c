@@ -157,7 +157,7 @@ static void add_map(Text *text, const Result *map, bool opens_last_maps) {
     json_flag_field(text, "spent", !map->is_uncleared);
     json_flag_field(text, "first_at_exit", opens_last_maps);
     json_open_field(text, "rows", '[');
-    vec_each (row, &map->rows)
+    result_each_row (row, map)
         add_map_row(text, map, row);
     text_add(text, "]}");
 }

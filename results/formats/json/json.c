@@ -62,9 +62,11 @@ static void add_map(Page *page, const Result *map) {
     text_add_char(text, '{');
     json_add_string(text, map->query);
     text_add(text, is_keyed ? ": {" : ": ");
-    vec_each (row, &map->rows) {
+    const char *separator = "";
+    result_each_row (row, map) {
         if (is_keyed) {
-            text_add(text, row == map->rows.items ? "" : ", ");
+            text_add(text, separator);
+            separator = ", ";
             key.length = 0;
             text_add_items(&key, &row->key.list, ",");
             json_add_bytes(text, (Bytes){key.bytes, key.length});

@@ -203,7 +203,7 @@ void json_add_result(Page *page, const Result *result) {
     else
         json_add_functions(page, result);
     json_open_field(text, "rows", '[');
-    vec_each (row, &result->rows)
+    result_each_row (row, result)
         add_row(page, result, row);
     text_add(text, "]}\n");
 }

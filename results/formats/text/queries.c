@@ -75,14 +75,14 @@ static void add_field(Page *page, const TextField *field, const Row *row) {
 }
 
 typedef struct {
-    const Result *result;
+    RowReader *rows;
     const Fields *fields;
 } QueryTable;
 
 static bool add_cell(Page *page, const void *context, size_t row_index, size_t column) {
     const QueryTable *table = context;
     const TextField *field = &table->fields->items[column];
-    const Row *row = &table->result->rows.items[row_index];
+    const Row *row = result_row(table->rows, row_index);
     add_field(page, field, row);
     ValueKind kind = field->is_key ? row->key.list.items[field->index].kind : VALUE_NULL;
     return kind == VALUE_NULL || kind == VALUE_INTEGER;
@@ -92,7 +92,9 @@ static void add_table(Page *page, const Result *result, const Fields *fields) {
     Strings titles = {0};
     vec_each (field, fields)
         vec_push(page->scratch, &titles, field->name);
-    page_add_table(page, &titles, result->rows.count, add_cell, &(QueryTable){result, fields});
+    RowReader rows = {.result = result};
+    page_add_table(page, &titles, result_row_count(result), add_cell, &(QueryTable){&rows, fields});
+    arena_free(&rows.arena);
 }
 
 // A null prints as an empty stack.

@@ -49,7 +49,7 @@ static void add_bars(Page *page, const Histogram *histogram, uint64_t divisor) {
 
 static void add_map(Page *page, const Result *map) {
     Text *text = page->text;
-    vec_each (row, &map->rows) {
+    result_each_row (row, map) {
         text_add(text, map->query);
         if (row->key.list.count) {
             text_add_char(text, '[');
