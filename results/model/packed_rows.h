@@ -13,7 +13,7 @@ typedef struct {
     const void *context;
 } PackedRows;
 
-// In the order of rows_sort().
+// As value_compare() orders them.
 void packed_rows_sort(PackedRows *rows, RowOrder order);
 // Of those whose keys are the same, one stays, and `merge` adds each of the others to it.
 void packed_rows_merge_alike(PackedRows *rows,

@@ -8,7 +8,6 @@
 #include <cmocka.h>
 
 #include "results/model/packed_rows.h"
-#include "results/model/row_order.h"
 
 enum { ROW_COUNT = 5000 };
 
@@ -61,13 +60,26 @@ static PackedRows packed(Arena *arena, const Rows *rows) {
     return all;
 }
 
+static int compare_rows(const void *left_row, const void *right_row, void *context) {
+    const Row *left = left_row, *right = right_row;
+    RowOrder order = *(const RowOrder *)context;
+    int by_value = order == BY_KEY_ALONE ? 0 : value_compare(left->values, right->values);
+    if (by_value)
+        return order == LARGEST_FIRST ? -by_value : by_value;
+    return value_compare(&left->key, &right->key);
+}
+
+static void sort_plainly(Rows *rows, RowOrder order) {
+    qsort_r(rows->items, rows->count, sizeof(Row), compare_rows, &order);
+}
+
 static void each_order_is_that_of_whole_rows(void **state) {
     (void)state;
     for (RowOrder order = LARGEST_FIRST; order <= BY_KEY_ALONE; order++) {
         Arena arena = {0};
         Rows rows = random_rows(&arena);
         PackedRows all = packed(&arena, &rows);
-        rows_sort(&rows, order);
+        sort_plainly(&rows, order);
         packed_rows_sort(&all, order);
         for (size_t i = 0; i < ROW_COUNT; i++) {
             const Row *row = all.items[i];
@@ -90,7 +102,7 @@ static void rows_with_one_key_become_one(void **state) {
     Rows rows = random_rows(&arena);
     PackedRows all = packed(&arena, &rows);
     packed_rows_merge_alike(&all, add_updates);
-    rows_sort(&rows, BY_KEY_ALONE);
+    sort_plainly(&rows, BY_KEY_ALONE);
     size_t next = 0;
     vec_each (item, &all) {
         const Row *merged = *item;
