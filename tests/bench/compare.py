@@ -84,7 +84,8 @@ class Benchmark:
     def print_keys(self, name: str, commands: Commands, count: int) -> None:
         samples = self.sample(commands, partial(volumes.with_keys, self.workloads, count, 1), 3)
         print_row(f"{name}, ms", {tool: min(run.ms for run in samples[tool]) for tool in samples})
-        print_row("  peak MiB", {tool: max(run.peak_mib for run in samples[tool]) for tool in samples})
+        print_row("  peak MiB",
+                  {tool: max(run.peak_mib for run in samples[tool]) for tool in samples})
         print_row("  most updates lost", {"useq": max((run.lost for run in samples.get("useq", [])),
                                                       default=math.nan)})
 
