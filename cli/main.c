@@ -4,6 +4,9 @@
 
 #include "cli/commands.h"
 #include "cli/memory.h"
+#include "host/kernel/machine.h"
+
+enum { USUAL_DESCRIPTORS = 500 };
 
 // Undoes two things that a parent can pass down. A closed standard descriptor would be taken by a
 // map, and with SIGCHLD ignored a command's pid could be reused while useq still holds it.
@@ -17,6 +20,7 @@ static void start_clean(void) {
 int main(int count, char **arguments) {
     start_clean();
     memory_set_up();
+    machine_reserve_descriptors(USUAL_DESCRIPTORS);
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena};
     Options options;

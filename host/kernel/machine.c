@@ -148,6 +148,15 @@ const char *machine_missing_capabilities(void) {
     return machine_has_capability(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
 }
 
+void machine_reserve_descriptors(size_t count) {
+    int next = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    int last = next < 0 ? -1 : fcntl(next, F_DUPFD_CLOEXEC, next + (int)count);
+    if (next >= 0)
+        close(next);
+    if (last >= 0)
+        close(last);
+}
+
 void machine_raise_file_limit(void) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

@@ -33,6 +33,9 @@ const char *machine_missing_capabilities(void);
 bool machine_lacks_sys_admin(void);
 // A wildcard, or a counter on every thread, can take thousands of descriptors.
 void machine_raise_file_limit(void);
+// Makes room for so many more. Once threads share the table of descriptors, growing it waits for an
+// RCU grace period.
+void machine_reserve_descriptors(size_t count);
 // Whether SIGINT, SIGTERM or SIGHUP has come, and is blocked.
 bool machine_stop_is_pending(void);
 // A /proc of another PID namespace has other processes under the same numbers.

@@ -2,12 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/parallel.h"
+#include "host/kernel/machine.h"
 #include "runtime/load/own_btf.h"
 
 // The most that older kernels take. The reason comes last, and they keep only the start.
@@ -141,16 +141,6 @@ static int longest_first(const void *left, const void *right) {
                    (*(EarlyLoad *const *)left)->request.linked->code.count);
 }
 
-// Growing the table of descriptors waits for an RCU grace period, but only once threads share it.
-static void make_room_for_descriptors(size_t count) {
-    int next = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    int last = next < 0 ? -1 : fcntl(next, F_DUPFD_CLOEXEC, next + (int)count);
-    if (next >= 0)
-        close(next);
-    if (last >= 0)
-        close(last);
-}
-
 void loader_load_together(Loader *loader, EarlyLoads *loads) {
     size_t length = 0;
     vec_each (early, loads) {
@@ -158,7 +148,7 @@ void loader_load_together(Loader *loader, EarlyLoads *loads) {
         length += (*early)->request.linked->code.count;
     }
     vec_sort(loads, longest_first);
-    make_room_for_descriptors(loads->count);
+    machine_reserve_descriptors(loads->count);
     parallel_each(loads->count, length < WORTH_A_THREAD ? 1 : parallel_cpu_count(), load_early,
                   &(Loading){loader, loads->items});
 }

@@ -9,11 +9,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "host/kernel/clock.h"
+#include "host/kernel/machine.h"
 #include "runtime/load/load_errors.h"
 #include "runtime/load/own_btf.h"
 
 enum { BATCH_BYTES = 256 * 1024, SMALLEST_BATCH = 16, MAX_SETBACKS = 10 };
+enum { WORTH_A_THREAD = 4 << 20 }; // bytes of maps, which the kernel must clear
 enum { MEMORY_FRACTION = 4, BUCKET_BYTES = 16, ELEMENT_BYTES = 48 }; // the last two are a hash's
 
 void kernel_name(char name[BPF_OBJ_NAME_LEN], const char *symbol) {
@@ -71,6 +74,16 @@ static int open_map(Map *map) {
     return 0;
 }
 
+typedef struct {
+    Map *maps;
+    int *errors;
+} Opening;
+
+static void open_one(void *context, size_t index) {
+    const Opening *opening = context;
+    opening->errors[index] = open_map(&opening->maps[index]);
+}
+
 // Roughly what the kernel takes as it creates the map.
 static uint64_t bytes_at_start(const Map *map, uint32_t cpu_count) {
     const PlanMap *layout = map->layout;
@@ -84,11 +97,16 @@ static uint64_t bytes_at_start(const Map *map, uint32_t cpu_count) {
     return entry * layout->max_entries;
 }
 
-// The kernel would rather call the OOM killer than refuse root.
-static bool fits_the_machine(const Plan *plan, Diagnostics *diagnostics) {
-    uint64_t wanted = 0, memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+static uint64_t all_bytes_at_start(const Plan *plan) {
+    uint64_t bytes = 0;
     vec_each (layout, &plan->maps)
-        wanted += bytes_at_start(&(Map){.layout = layout}, plan->cpu_count);
+        bytes += bytes_at_start(&(Map){.layout = layout}, plan->cpu_count);
+    return bytes;
+}
+
+// The kernel would rather call the OOM killer than refuse root.
+static bool fits_the_machine(uint64_t wanted, Diagnostics *diagnostics) {
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     if (wanted <= memory / MEMORY_FRACTION)
         return true;
     diagnostic_help(report_error(diagnostics, NO_SPAN,
@@ -101,13 +119,18 @@ static bool fits_the_machine(const Plan *plan, Diagnostics *diagnostics) {
 }
 
 bool maps_create(Maps *maps, const Plan *plan, Diagnostics *diagnostics) {
-    if (!fits_the_machine(plan, diagnostics))
+    uint64_t bytes = all_bytes_at_start(plan);
+    if (!fits_the_machine(bytes, diagnostics))
         return false;
-    vec_each (layout, &plan->maps) {
+    vec_each (layout, &plan->maps)
         vec_push(diagnostics->arena, maps, (Map){.layout = layout});
-        int error = open_map(&vec_last(maps));
-        if (error) {
-            report_map_error(diagnostics, layout, error);
+    machine_reserve_descriptors(maps->count);
+    Opening opening = {maps->items, arena_array(diagnostics->arena, int, maps->count)};
+    parallel_each(maps->count, bytes < WORTH_A_THREAD ? 1 : parallel_cpu_count(), open_one,
+                  &opening);
+    for (size_t i = 0; i < maps->count; i++) {
+        if (opening.errors[i]) {
+            report_map_error(diagnostics, maps->items[i].layout, opening.errors[i]);
             return false;
         }
     }

@@ -60,7 +60,9 @@ static uint64_t program_misses(int program) {
 static int keep_link(AttachJob *job, int link) {
     if (link < 0)
         return link;
-    vec_push(job->attacher->arena, &job->attacher->probes->links, link);
+    Attachments *probes = job->attacher->probes;
+    bool is_raw = job->kind == ATTACH_BTF_TRACEPOINT || job->kind == ATTACH_RAW_TRACEPOINT;
+    vec_push(job->attacher->arena, is_raw ? &probes->raw_links : &probes->links, link);
     if (attach_is_kprobe(job->kind))
         count_misses(job, link, kprobe_misses);
     return link;
@@ -402,6 +404,10 @@ void probes_close(Attachments *probes) {
         for (uint32_t cpu = 0; cpu < probes->cpus.cpu_count; cpu++)
             if (link->links[cpu] >= 0)
                 vec_push(&arena, &probes->links, link->links[cpu]);
+    // The kernel waits for a grace period if a tracepoint loses its first program before the
+    // others.
+    while (probes->raw_links.count)
+        close(probes->raw_links.items[--probes->raw_links.count]);
     close_together(&probes->links);
     target_uprobes_close(probes->target_uprobes);
     vec_each (fd, &probes->programs)

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     Descriptors programs, links;
+    Descriptors raw_links; // those to raw tracepoints are kept apart
     CpuLinks cpus;
     TargetUprobes *target_uprobes; // null if there are none
     VEC(MissCounter) miss_counters;
