@@ -110,7 +110,10 @@ bool overhead_watch(Run *run) {
     } else if (limit <= 0 && share > WARNING_SHARE && !overhead->has_warned &&
                !run->diagnostics->hide_warnings) {
         warn(run, "", share, costliest,
-             "choose a rarer probe or a target; --max-overhead sets a limit");
+             target_confines(&run->options->target)
+                 ? "choose a rarer probe, since a kernel probe runs for other processes too; "
+                   "--max-overhead sets a limit"
+                 : "choose a rarer probe or a target; --max-overhead sets a limit");
         overhead->has_warned = true;
     }
     return !overhead->has_stopped_run;

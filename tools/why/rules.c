@@ -1,5 +1,7 @@
 #include "tools/why/rules.h"
 
+#include "tools/why/delays/runtimes.h"
+
 // Of the costliest delay.
 #define MINOR_SHARE 0.25
 
@@ -126,6 +128,9 @@ static void add_finding(RuleResults *results, Judged *judged) {
     finding.cause = cause_names[judged->cause];
     finding.rank = (unsigned)results->findings.count + 1;
     finding.advice = finding.advice ? finding.advice : rules[judged->cause].advice;
+    if (judged->cause == PROCESS_CHURN && finding.comm && is_database(finding.comm))
+        finding.advice =
+            "It starts one for each connection, so make its clients keep theirs in a pool.";
     if (finding.rank == 1)
         results->histograms = context->histograms;
     vec_push(context->arena, &results->findings, finding);

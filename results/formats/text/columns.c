@@ -47,12 +47,19 @@ void page_add_table(Page *page, const Strings *titles, size_t row_count, CellWri
     page_end_titles(page);
     const char *cell = cells.bytes;
     for (size_t row = 0; row < row_count; row++) {
-        for (size_t i = 0; i < titles->count; i++) {
+        for (size_t i = 0, indent = 0; i < titles->count; i++) {
             text_add(page->text, "  ");
             size_t start = page->text->length;
             text_add(page->text, cell);
             cell += page->text->length - start + 1;
-            page_align(page, start, layouts[i].width, layouts[i].to_right);
+            size_t width = page_align(page, start, layouts[i].width, layouts[i].to_right);
+            indent += strlen("  ") + layouts[i].width;
+            // A person needs the figures under their titles, and a pipe needs one line for each
+            // row.
+            if (width > layouts[i].width && page->terminal.is_terminal && i + 1 < titles->count) {
+                page_end_line(page);
+                text_repeat(page->text, " ", indent);
+            }
         }
         page_end_line(page);
     }

@@ -41,6 +41,15 @@ def on_a_terminal(program, env, status=0):
     return shown.decode()
 
 
+def test_on_a_terminal_the_figures_of_a_long_key_stay_under_their_title():
+    key = "k" * 70
+    program = f'begin: count() by "{key}" as key'
+    lines = on_a_terminal(program, {"NO_COLOR": "1"}).splitlines()
+    place = lines.index(f"  {key}")
+    assert lines[place + 1] == "1".rjust(len(lines[place - 1]))
+    assert re.search(f"{key} +1$", run("-e", program).stdout, re.M)
+
+
 def test_one_status_line_says_what_is_traced_and_how_to_stop():
     with start("syscall: count()", "-f", "text") as tracer:
         [status_line] = tracer.stderr.splitlines()

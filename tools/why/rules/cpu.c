@@ -234,13 +234,15 @@ void check_cpu_saturation(RuleContext *context) {
     double lost = demand.waiting / (demand.waiting + demand.running);
     report_cause(context, has_target(context->snapshot) ? demand.waiting : lost, group.leader->pid,
                  NULL,
-                 "more threads want to run than there are CPUs for them, and %s has most: %.1f",
+                 "more threads want to run than there are CPUs for them, and the most are those of "
+                 "%s: %.1f on average",
                  name_of_group(context, &group), group.weight);
     add_evidence(context, command_of_counters(context, RESOURCE_CPU),
                  "the machine's CPUs are %s busy, and the busiest %s",
                  figure(context, "utilization", usage->utilization.mean, UNIT_SHARE),
                  figure(context, "busiest", usage_reading(usage, "hottest_busy"), UNIT_SHARE));
-    add_evidence(context, waits, "%s spent %s waiting to run: %s of the time in which they could",
+    add_evidence(context, waits,
+                 "%s spent %s waiting to run, which is %s of the time that they were runnable",
                  has_target(context->snapshot) ? "the target's threads" : "threads",
                  figure_of_time(context, "waiting", demand.waiting),
                  figure(context, "lost", lost, UNIT_SHARE));
