@@ -142,11 +142,10 @@ static bool has_stuck_requests(const RuleContext *context, const Process *proces
     const Delays *delays = context->delays;
     if (!delays || !process)
         return false;
-    double half_of_trace = (double)(delays->index->until - delays->index->began) / 2;
     vec_each (delay, &delays->all) {
         vec_each (link, &delay->example.chain) {
             const Process *waiter = process_table_find(&context->snapshot->processes, link->pid);
-            if (delay->is_certain && delay->longest >= half_of_trace && waiter &&
+            if (delay->is_certain && delay->example.victim->is_unfinished && waiter &&
                 (waiter == process || processes_are_alike(waiter, process)))
                 return true;
         }

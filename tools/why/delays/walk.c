@@ -82,6 +82,16 @@ static const ThreadLog *likeliest_thread(const SpanIndex *index, const Pids *pid
     return best;
 }
 
+// A listener is held by a server's workers and by their parent, which never accepts. 0 if none.
+static int likeliest_untraced(const SpanIndex *index, const Pids *pids) {
+    vec_each (pid, pids) {
+        const Process *process = process_table_find(&index->snapshot->processes, *pid);
+        if (process && process->is_stopped)
+            return *pid;
+    }
+    return pids->count ? pids->items[0] : 0;
+}
+
 static const Holders *holders_for(WaitWalk *walk, const TracedSpan *wait) {
     Arena *arena = walk->context->arena;
     const Holders *holders =
@@ -100,7 +110,7 @@ static void walk_holders(WaitWalk *walk, Hop hop, const Holders *holders, uint64
     const ThreadLog *thread = holders->tid
                                   ? index_thread(walk->index, holders->tid)
                                   : likeliest_thread(walk->index, &holders->pids, from, until, 0);
-    hop.to_pid = thread ? thread->process->pid : holders->pids.count ? holders->pids.items[0] : 0;
+    hop.to_pid = thread ? thread->process->pid : likeliest_untraced(walk->index, &holders->pids);
     hop.to_tid = thread ? thread->tid : 0;
     Hop queue = hop_after(&hop, HOP_QUEUE, hop.span, hop.to_pid, hop.to_tid);
     const Hop *path = holders->is_unread && !hop.span->is_sending ? &queue : &hop;

@@ -190,8 +190,8 @@ def every_client_stuck(stage: Stage) -> Scene:
 
 
 @Case
-def requests_pile_up(stage: Stage) -> Scene:
-    """The worker is stopped, and new clients keep coming, so nginx holds ever more sockets."""
+def stopped_behind_its_parent(stage: Stage) -> Scene:
+    """The worker is stopped, so connections wait on a listener that its parent holds too."""
     shop = site(stage)
     front = stage.nginx(shop)
     pid = worker(shop)
@@ -200,3 +200,15 @@ def requests_pile_up(stage: Stage) -> Scene:
     # A reply may have been on its way.
     served = load.count("served", lambda _, status: status == 200, most=1)
     return Scene([front], [Blame("stopped", pid)], [served])
+
+
+@Case
+def requests_pile_up(stage: Stage) -> Scene:
+    """The worker is stopped and clients never give up, so nginx holds ever more sockets."""
+    shop = site(stage)
+    front = stage.nginx(shop)
+    pid = worker(shop)
+    os.kill(pid, signal.SIGSTOP)
+    clients = stage.shell(f"while sleep 0.5; do curl -s {front.url}/app/ping & done")
+    return Scene([front], [Blame("stopped", pid)],
+                 [level("replies", lambda: len(clients.stdout), most=0)])
