@@ -8,7 +8,6 @@ import re
 import signal
 import statistics
 import subprocess
-import time
 from collections.abc import Iterator
 
 import measure

@@ -21,6 +21,7 @@ end { @left = len(@value); }
 """
 
 
+@pytest.mark.everywhere
 def test_every_thread_has_its_own_entry_and_those_that_remain_are_printed():
     output = query(PROGRAM, command=workload("many_threads", THREADS))
     finished = [value for value in range(THREADS) if value % 100]

@@ -88,7 +88,8 @@ def test_a_block_prints_what_it_would_without_debug_information(tmp_path, stack)
     program = Path(shutil.copy(workload("checkout")[0], tmp_path))
 
     def printed():
-        return run("-e", f"{PROBE} /args.fd == 987/ {{ print({stack}); @[{stack}] = count(); }}",
+        return run("-e", f"{PROBE} /pid == cpid && args.fd == 987/ "
+                   f"{{ print({stack}); @[{stack}] = count(); }}",
                    command=["setarch", "-R", str(program)]).stdout
 
     with_dwarf = printed()
