@@ -12,7 +12,8 @@ enum { V8_CODE_ALIGNMENT = 64, V8_EXIT_BYTES = 4 };
 // Whether a return address is the interpreter's, by the eight bytes of code at it. They load the
 // first register from the frame, and then the second: after a bytecode from the frame too, and
 // after the check at a function's entry from a constant.
-static inline bool v8_is_interpreter(uint64_t next) {
+static inline bool v8_is_interpreter(uint64_t next, uint64_t closure_function) {
+    (void)closure_function;
     const uint64_t after_bytecode = 0xdc4d8b44e0658b4c, at_entry = 0xb941e0658b4c;
     return next == after_bytecode || (next & ~(0xffULL << 48)) == at_entry;
 }

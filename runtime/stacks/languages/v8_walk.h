@@ -225,7 +225,7 @@ WALK_INLINE void v8_read_frame(Walker *walker, Walk *walk) {
     at->is_frameless = false;
     at->instructions =
         at->address && (at->function || at->is_loose) ? walk_word(walker, at->address) : 0;
-    at->is_interpreted = v8_is_interpreter(at->instructions);
+    at->is_interpreted = v8_is_interpreter(at->instructions, layout->closure_function);
 }
 
 WALK_INLINE void v8_take_frame(Walker *walker, Walk *walk) {

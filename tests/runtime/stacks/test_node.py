@@ -104,6 +104,7 @@ def is_in_order(stack, *parts):
 def test_every_kind_of_call_in_each_tier(release, tier):
     ours, theirs = trace_calls(node(release, "calls", *TIERS[tier]))
     pairs = assert_agree(ours, theirs.reports)
+    assert not [(site, frame) for frame, site in pairs if site[2] and not frame.line]
     # Maglev records some calls that it inlines in a loop as being at the loop's head.
     assert {(site[0], site[2] - frame.line) for frame, site in pairs if frame.line != site[2]} <= (
         {("loop", 1)} if tier == "maglev" else set())
