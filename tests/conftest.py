@@ -21,6 +21,8 @@ from harness.setups.network import Network, private_network  # noqa: E402
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--host-tests", action="store_true",
                      help="in a guest, also run the tests that are meant for the host only")
+    parser.addoption("--any-place", action="store_true",
+                     help="with --collect-only, list the guests' tests as well as the host's")
     parser.addoption("--one-guest", action="store_true",
                      help="run a test that names no kernel in only one of the guests")
 
@@ -55,8 +57,12 @@ def guests_of(item: pytest.Item, mark: pytest.Mark) -> tuple[str, ...]:
 def belongs_here(item: pytest.Item) -> bool:
     mark = item.get_closest_marker("guest") or item.get_closest_marker("everywhere")
     is_slow = item.get_closest_marker("slow") or (places.GUEST and mark and mark.kwargs.get("slow"))
-    if places.IS_ARM64 or places.GUEST == places.OLD_GUEST:
+    if places.GUEST == places.OLD_GUEST or item.config.getoption("--any-place"):
         return True  # the command line has chosen them
+    if places.IS_ARM64:
+        is_for_another_kernel = (mark and mark.name == "guest"
+                                 and places.GUEST not in guests_of(item, mark))
+        return not is_for_another_kernel and not places.is_left_out_on_arm64(item.nodeid)
     if is_slow and not os.environ.get("USEQ_ALL_RUNTIMES"):
         return False
     if places.GUEST is None:

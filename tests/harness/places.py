@@ -1,6 +1,8 @@
 """Where the tests are running, and where the things under test are."""
 
+import functools
 import os
+import re
 from pathlib import Path
 
 GUESTS = ("6.1", "6.12")
@@ -19,6 +21,16 @@ USEQ_REPLAY = USEQ.with_name("useq-replay")
 def release_build() -> Path:
     """Where the static useq was built. That for arm64 is the one under test."""
     return USEQ.parent if IS_ARM64 else Path(f"{USEQ.parent}-release/amd64")
+
+
+@functools.cache
+def _left_out_on_arm64() -> re.Pattern[str]:
+    patterns = re.findall(r"^not (.*)", (CHECKOUT / "tests/guest/arm64-tests").read_text(), re.M)
+    return re.compile("|".join(re.escape(pattern).replace(r"\*", ".*") for pattern in patterns))
+
+
+def is_left_out_on_arm64(test: str) -> bool:
+    return bool(_left_out_on_arm64().fullmatch(test))
 
 
 def workload(name: str, *arguments: object) -> list[str]:

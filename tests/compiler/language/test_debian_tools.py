@@ -1,6 +1,7 @@
 """The tools that Debian's bpftrace package installs run unchanged, from where it put them."""
 
 import functools
+import os
 import re
 import subprocess
 from fnmatch import fnmatchcase
@@ -13,7 +14,7 @@ from harness.setups.devices import load_module
 pytestmark = pytest.mark.guest("6.1")
 
 TOOLS = {path.stem: path for path in sorted(Path("/usr/sbin").glob("*.bt"))}
-LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+LIBRARIES = Path(f"/usr/lib/{os.uname().machine}-linux-gnu")
 PROBE_LIST = re.compile(r"^(?:[a-z]+:\S+,\s+)*[a-z]+:[^\s,]+", re.M)
 
 # What each tool must print about the `one_of_each` workload. Names in <> come from its report.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.places import CHECKOUT, WORKLOADS
+from harness.places import CHECKOUT, IS_ARM64, WORKLOADS
 from harness.setups import runtimes
 
 PREBUILT = ["stripped", "plain", "cgo-pie"]
@@ -16,7 +16,7 @@ PREBUILT = ["stripped", "plain", "cgo-pie"]
 def each_build(*kinds: str) -> pytest.MarkDecorator:
     """Gives a test `build`, for shop(). Only with USEQ_ALL_RUNTIMES does it compile anything."""
     builds = [(release, kind) for release in runtimes.releases("go-nocgo") for kind in kinds
-              if kind in PREBUILT or os.environ.get("USEQ_ALL_RUNTIMES")]
+              if kind in PREBUILT or (os.environ.get("USEQ_ALL_RUNTIMES") and not IS_ARM64)]
     return pytest.mark.parametrize("build", builds, ids="-".join)
 
 

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness.places import CHECKOUT
+from harness.places import CHECKOUT, IS_ARM64
 
 INSTALLED = "installed"
 OTHER_RELEASES = {
@@ -18,8 +18,9 @@ OTHER_RELEASES = {
 
 
 def releases(package: str) -> list[str]:
-    """For pytest.mark.parametrize."""
-    return [INSTALLED, *(OTHER_RELEASES[package] if os.environ.get("USEQ_ALL_RUNTIMES") else [])]
+    """For pytest.mark.parametrize. The other releases are fetched for x86-64 only."""
+    has_others = os.environ.get("USEQ_ALL_RUNTIMES") and not IS_ARM64
+    return [INSTALLED, *(OTHER_RELEASES[package] if has_others else [])]
 
 
 def fetch(*packages: str) -> Path:

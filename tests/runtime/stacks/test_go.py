@@ -9,11 +9,14 @@ import pytest
 
 from harness import Process, spawn, start
 from harness.frames import share, trace_running, weights
+from harness.places import IS_ARM64
 from harness.setups.go import each_build, shop
 
 FIRST_MARK = 1_000_000_000
 SEEKS = ("tracepoint:syscalls:sys_enter_lseek: trace(args.offset as number, ustack)"
          f" where args.offset > {FIRST_MARK}")
+# An emulated useq loads its rules late, and every stack is copied until then.
+ROOM = "config = { perf_rb_pages = 32768 }\n" if IS_ARM64 else ""
 any_build = each_build("stripped", "pie", "cgo", "cgo-pie")
 with_cgo = each_build("cgo", "cgo-pie")
 
@@ -117,7 +120,8 @@ def test_a_thread_that_c_made_calls_go(build):
 
 @any_build
 def test_samples_are_whole_and_lose_no_caller(build):
-    ours, _ = trace_running("profile:hz:1999: count() by ustack as stack", [shop(build), "busy"])
+    ours, _ = trace_running(f"{ROOM}profile:hz:1999: count() by ustack as stack",
+                            [shop(build), "busy"])
     stacks = weights(ours)
     del stacks[()]  # of a thread that is exiting
     roots = ("runtime.goexit", "runtime.mcall", "runtime.mstart", "runtime.morestack")
@@ -131,7 +135,9 @@ def test_samples_are_whole_and_lose_no_caller(build):
     for frames in calls.values():
         assert re.fullmatch(r"main.main main.busy main\.\S+func\d+"
                             r"(( main.middle){1,5}|( main.middle){5} main.tiny)", frames)
-    clock_reads = [stack for stack in stacks if "time.now" in stack]
+    # The collector reads the clock too, as it ends a cycle.
+    clock_reads = [stack for stack in stacks
+                   if "time.now" in stack and "runtime.gcMarkTermination" not in stack]
     assert share(stacks, [stack for stack in clock_reads if "main.busy" in stack]) >= (
         0.99 * share(stacks, clock_reads)) > 0
 
