@@ -14,8 +14,10 @@ endif()
 set(licenses ${CMAKE_BINARY_DIR}/third-party-licenses.txt)
 file(WRITE ${licenses}
   "The static useq contains these libraries, unchanged from Debian's packages. Their sources are\n"
-  "at https://sources.debian.org. `scripts/build-static` in useq's source links it again, with any\n"
-  "version of them.\n")
+  "at https://sources.debian.org. glibc, elfutils, libmnl and parts of libiberty are under the LGPL,\n"
+  "which lets you change them and link useq again. Whoever gives you this program must also give or\n"
+  "offer you their source, and useq's source or object files. `scripts/build-static` in useq's source\n"
+  "does the linking.\n")
 function(add_license title path)
   file(READ ${path} text)
   file(APPEND ${licenses} "\n\n======== ${title}\n\n${text}")
