@@ -500,12 +500,6 @@ typedef struct {
     MissingProbes on_refusal;
 } PlanProgram;
 
-// For a kernel that cannot loop over a map. Before it runs the program, the runtime writes the
-// number of the map's keys into the list's first entry, and the keys into the rest.
-typedef struct {
-    int program, map, list_map;
-} PlanKeyList;
-
 // The maps of base/unwind.h that the runtime uses; NONE unless user stacks are taken.
 typedef struct {
     int rule_map, chunk_map, copy_map, layout_map;
@@ -549,10 +543,9 @@ typedef struct {
     int control_map;
     int event_map, gate_map, target_map, meter_map, site_map; // NONE when unused
     PlanTable stacks;                                         // 64-bit id to StackRecord
-    int mark_map;           // NONE unless the program names containers, pods or units
-    GroupNames group_names; // the target's come first
-    int self_table;         // a hash map in the place of task storage, or NONE
-    VEC(PlanKeyList) key_lists;
+    int mark_map;              // NONE unless the program names containers, pods or units
+    GroupNames group_names;    // the target's come first
+    int self_table;            // a hash map in the place of task storage, or NONE
     bool has_bounded_unwinder; // the one for kernels without bpf_loop
     PlanUnwinder unwinder;
     PlanHeldStacks held_stacks;

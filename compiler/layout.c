@@ -186,7 +186,7 @@ static void lay_out_site_map(Compiler *c) {
     vec_each (program, &c->plan->programs)
         if (program->probes.count > 1 && program->probes.items[0].reach != REACH_EVERY_PROCESS)
             count += (uint32_t)program->probes.count;
-    if (count && kernel_has(FEATURE_COOKIES) && can_tell_uprobes_apart(c))
+    if (count && can_tell_uprobes_apart(c))
         c->plan->site_map = plan_map(
             c, "sites",
             (PlanMap){

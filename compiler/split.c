@@ -4,6 +4,7 @@
 
 #include "compiler/builtins/builtin.h"
 #include "compiler/probes/provider.h"
+#include "host/kernel/features.h"
 
 // The kernel allows eight frames, and each loop's body is one.
 enum { DEEPEST_LOOP = 7 };
@@ -144,12 +145,19 @@ static void place_variables(Placer *p, Node *node) {
         p->live = live;
 }
 
+// An old kernel passes a process's perf events on to its children, as well as to its threads.
+static Node *filter_for(Compiler *c, const Block *block, const Probe *probe) {
+    if ((probe->plan.reach == REACH_PROCESS || probe->plan.pid) &&
+        !kernel_has(FEATURE_THREAD_EVENTS))
+        return expand_library_macro(c, "__process_filter", block->span);
+    return probe_has(probe, PROVIDER_TIMED) || probe->plan.reach == REACH_PROCESS ? NULL
+                                                                                  : block->filter;
+}
+
 static Block *copy_for(Compiler *c, const Block *block, const Probe *probe) {
     Block *copy = arena_copy(c->arena, block, sizeof *block);
     copy->probes = (Probes){0};
-    Node *filter = probe_has(probe, PROVIDER_TIMED) || probe->plan.reach == REACH_PROCESS
-                       ? NULL
-                       : block->filter;
+    Node *filter = filter_for(c, block, probe);
     copy->body = clone_code(c, make_block(c, block->span, make_if(c, filter, block->body)));
     copy->loop_depth = loop_depth_of(c, copy->body, 0);
     copy->calls_unwinder = tree_uses(copy->body, BUILTIN_UNWINDS);

@@ -41,8 +41,7 @@ bool run_take_signals(Run *run) {
 }
 
 bool run_call(Run *run, const Callable *callable) {
-    int error = maps_list_keys(&run->maps, run->plan, callable->program);
-    error = error ? error : callable_run(callable);
+    int error = callable_run(callable);
     if (error)
         report_error(run->diagnostics, callable->probe->span, "the kernel would not run %s: %s",
                      callable->probe->name, strerror(error));

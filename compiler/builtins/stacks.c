@@ -58,12 +58,15 @@ static void note_image(Generator *g, Node *process, IrValue image, IrBlock no_im
 // Probes with no registers of their own see the tracer's frames first, which the runtime drops.
 static void read_kernel_frames(Generator *g, IrValue record, uint64_t wanted) {
     Ir *ir = g->ir;
+    // A probe in a program has none, which matters where the helper cannot be called.
+    if (g->function->is_apart && probe_has(g->probe, PROVIDER_USER))
+        return;
     bool starts_in_tracer = !probe_has(g->probe, PROVIDER_REGISTERS);
     ir_store(ir, ir_offset(ir, record, offsetof(StackRecord, starts_in_tracer)),
              ir_int(ir, starts_in_tracer), 1);
     uint64_t most = wanted + (starts_in_tracer ? MAX_TRACER_FRAMES : 0);
     most = most < MAX_KERNEL_FRAMES ? most : MAX_KERNEL_FRAMES;
-    IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, context_for(g, "taking a stack"),
+    IrValue bytes = ir_helper(ir, BPF_FUNC_get_stack, context_for(g, "taking a kernel stack"),
                               ir_offset(ir, record, offsetof(StackRecord, frames)),
                               ir_int(ir, most * 8), ir_int(ir, 0));
     IrBlock done = ir_when(ir, ir_test_with(ir, IR_GREATER, bytes, 0));

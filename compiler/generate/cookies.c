@@ -40,9 +40,9 @@ bool can_tell_uprobes_apart(Compiler *c) {
 IrValue site_cookie(Generator *g) {
     Ir *ir = g->ir;
     const Plan *plan = g->c->plan;
-    if (!kernel_has(FEATURE_COOKIES) || g->function->is_apart)
-        return ir_as_number(ir, ir_symbol(ir, PROBE_COOKIE_SYMBOL));
-    IrValue given = ir_helper(ir, BPF_FUNC_get_attach_cookie, g->function->context);
+    IrValue given = !kernel_has(FEATURE_COOKIES) || g->function->is_apart
+                        ? ir_as_number(ir, ir_symbol(ir, PROBE_COOKIE_SYMBOL))
+                        : ir_helper(ir, BPF_FUNC_get_attach_cookie, g->function->context);
     if (g->probe->plan.reach == REACH_EVERY_PROCESS || plan->site_map == NONE)
         return given;
     IrValue cookie = ir_variable(ir, given), word = g->function->array_key;

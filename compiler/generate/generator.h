@@ -45,7 +45,6 @@ typedef struct {
     Compiler *c;
     Ir *ir;
     Block *block;
-    int program;
     const Probe *probe; // the block's first
     Function *function;
     bool is_frugal; // the first try needed too much stack
@@ -124,6 +123,10 @@ void finish_turn(Generator *g, Node *loop, LoopTurn turn);
 
 // ---- bounded_loops.c
 void generate_bounded_loop(Generator *g, Node *loop);
+// Begins a function as a turn is begun, but one that is checked apart from its callers.
+IrValue begin_apart(Generator *g, Function *function, const char *name);
+// From another such function.
+IrValue call_apart(Generator *g, IrValue function);
 
 // ---- atomics.c
 // Goes on where the lock has been taken. Enter the result for where it was not.
@@ -190,6 +193,8 @@ void clear_after_end(Generator *g, IrValue string, uint32_t size);
 // A return probe sees them as they are once the function has returned.
 IrValue read_register(Generator *g, Register place);
 IrValue read_site_register(Generator *g, Register place);
+// Zero if it cannot be read.
+IrValue read_kernel_number(Generator *g, IrValue base, uint64_t offset, unsigned size);
 // From the context, or from the registers that it points to.
 IrValue read_context(Generator *g, IrValue context, uint64_t offset, unsigned size);
 // A member of a kernel struct, through a direct pointer that is not null.
@@ -251,6 +256,17 @@ void end_slot(Generator *g, const SlotAccess *access);
 IrValue read_slot(Generator *g, const SlotAccess *access);
 void write_slot(Generator *g, const SlotAccess *access, IrValue value);
 IrValue slot_has_entry(Generator *g, const SlotAccess *access, bool deletes);
+
+// ---- hash_chains.c
+typedef struct {
+    Access access; // for the caller to end
+    uint32_t state;
+    IrValue finder;
+    uint64_t most_turns;
+} ChainWalk;
+ChainWalk begin_chain_walk(Generator *g, const Store *store);
+// In a bounded loop's body. It leaves the turn, or the loop, if it has no entry for it.
+LoopTurn next_in_chain(Generator *g, const ChainWalk *walk);
 
 // ---- self.c
 IrValue read_self(Generator *g, Node *node, IrValue into);

@@ -97,7 +97,7 @@ static bool loads_plainly(Place place, uint64_t size) {
     return place.kind == PLACE_DIRECT || (place.kind == PLACE_CONTEXT && place.offset % size == 0);
 }
 
-static IrValue read_kernel_number(Generator *g, IrValue base, uint64_t offset, unsigned size) {
+IrValue read_kernel_number(Generator *g, IrValue base, uint64_t offset, unsigned size) {
     Ir *ir = g->ir;
     IrValue word = g->function->array_key;
     ir_helper(ir, BPF_FUNC_probe_read_kernel, word, ir_int(ir, size),

@@ -145,7 +145,6 @@ static void generate_body(Generator *g, IrBlock done) {
 
 static void generate_program(Generator *g, size_t index) {
     Block *block = g->block = g->c->blocks.items[index];
-    g->program = (int)index;
     g->probe = &block->probes.items[0];
     g->uses_scratch = false;
     g->scratch_used = sizeof(ScratchHeader);

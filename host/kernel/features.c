@@ -2,7 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <limits.h>
+#include <linux/perf_event.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/vec.h"
@@ -20,10 +23,12 @@ static const struct {
                                "`self.` variables have room for a fixed number of threads"},
                               BPF_FUNC_task_storage_get},
     [FEATURE_ATOMICS] = {{"fetching atomics", "5.12", "the value of `@map++` cannot be used"}, 0},
-    [FEATURE_MAP_LOOP] = {{"bpf_for_each_map_elem", "5.13",
-                           "only begin, end, interval and iter can loop over a map"},
+    [FEATURE_MAP_LOOP] = {{"bpf_for_each_map_elem", "5.13", "a loop over a map costs more"},
                           BPF_FUNC_for_each_map_elem},
     [FEATURE_SNPRINTF] = {{"bpf_snprintf", "5.13", "nothing is lost"}, BPF_FUNC_snprintf},
+    [FEATURE_THREAD_EVENTS] = {{"perf events for threads alone", "5.13",
+                                "a block's uprobes under -c or -p also slow the target's children"},
+                               0},
     [FEATURE_COOKIES] = {{"bpf_get_attach_cookie", "5.15",
                           "a block on many probes may be loaded once for each"},
                          BPF_FUNC_get_attach_cookie},
@@ -109,13 +114,24 @@ static bool has_long_keys(void) {
     return map != -E2BIG;
 }
 
+// The kernel looks for unknown flags before it looks for the process.
+static bool has_thread_events(void) {
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .size = sizeof attributes,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .inherit = true,
+                                         .inherit_thread = true};
+    return syscall(SYS_perf_event_open, &attributes, INT_MAX, -1, -1, 0) >= 0 || errno != EINVAL;
+}
+
 bool kernel_has(KernelFeature feature) {
     static _Atomic enum { UNASKED, PRESENT, ABSENT } answers[FEATURE_COUNT];
     if (answers[feature] == UNASKED) {
-        bool is_present = features[feature].helper       ? has_helper(features[feature].helper)
-                          : feature == FEATURE_ATOMICS   ? has_atomics()
-                          : feature == FEATURE_LONG_KEYS ? has_long_keys()
-                                                         : has_growing_maps();
+        bool is_present = features[feature].helper           ? has_helper(features[feature].helper)
+                          : feature == FEATURE_ATOMICS       ? has_atomics()
+                          : feature == FEATURE_LONG_KEYS     ? has_long_keys()
+                          : feature == FEATURE_THREAD_EVENTS ? has_thread_events()
+                                                             : has_growing_maps();
         answers[feature] = is_present ? PRESENT : ABSENT;
     }
     return answers[feature] == PRESENT;

@@ -10,6 +10,7 @@ typedef enum {
     FEATURE_ATOMICS,
     FEATURE_MAP_LOOP,
     FEATURE_SNPRINTF,
+    FEATURE_THREAD_EVENTS,
     FEATURE_COOKIES, // and links to perf events, which carry them
     FEATURE_TASK_REGISTERS,
     FEATURE_LOOP,

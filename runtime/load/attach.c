@@ -140,7 +140,8 @@ static int open_event(AttachKind kind, const PlanProbe *probe, int cpu) {
     attributes.bp_type = probe->watched_accesses;
     attributes.bp_addr = probe->watched_address;
     attributes.bp_len = probe->watched_length;
-    attributes.inherit = attributes.inherit_thread = probe->pid != 0;
+    attributes.inherit = probe->pid != 0;
+    attributes.inherit_thread = probe->pid && kernel_has(FEATURE_THREAD_EVENTS);
     return open_perf_event(attributes, probe->pid ? probe->pid : -1, cpu);
 }
 

@@ -72,18 +72,18 @@ static void describe_functions(Arena *arena, const Loader *loader, const LinkedP
     options->func_info_rec_size = sizeof *functions;
 }
 
-static const struct bpf_insn *code_for_probe(Arena *arena, const LinkedProgram *linked,
-                                             const PlanProbe *probe) {
+static const struct bpf_insn *code_for_probe(Arena *arena, const LoadRequest *request) {
+    const LinkedProgram *linked = request->linked;
     if (!linked->index_loads.count && !linked->cookie_loads.count)
         return linked->code.items;
     struct bpf_insn *code =
         arena_copy(arena, linked->code.items, linked->code.count * sizeof *code);
     // What the instruction held is an addend.
     vec_each (at, &linked->index_loads)
-        code[*at].imm += (int32_t)probe->index;
+        code[*at].imm += (int32_t)request->probe->index;
     vec_each (at, &linked->cookie_loads) {
-        code[*at].imm = (int32_t)probe_cookie(probe);
-        code[*at + 1].imm = (int32_t)(probe_cookie(probe) >> 32);
+        code[*at].imm = (int32_t)request->cookie;
+        code[*at + 1].imm = (int32_t)(request->cookie >> 32);
     }
     return code;
 }
@@ -114,7 +114,7 @@ static int load(Loader *loader, const LoadRequest *request, char *log) {
         describe_functions(&arena, loader, linked, &options);
     char name[BPF_OBJ_NAME_LEN];
     kernel_name(name, linked->symbol);
-    int fd = bpf_prog_load(type.type, name, "GPL", code_for_probe(&arena, linked, request->probe),
+    int fd = bpf_prog_load(type.type, name, "GPL", code_for_probe(&arena, request),
                            linked->code.count, &options);
     arena_free(&arena);
     return fd;

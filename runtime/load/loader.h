@@ -15,6 +15,7 @@ typedef struct {
     const LinkedProgram *linked;
     AttachKind kind;
     const PlanProbe *probe; // the one that it is for, or any if it serves them all
+    uint64_t cookie;        // for code that cannot ask the kernel for it
     bool is_for_bulk;
 } LoadRequest;
 

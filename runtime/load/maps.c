@@ -187,27 +187,6 @@ int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, v
     return status == -ENOENT ? 0 : -status;
 }
 
-static void list_key(void *context, const uint8_t *key, const uint8_t *value) {
-    (void)value;
-    const Map *list = context;
-    uint64_t *count = (uint64_t *)list->memory;
-    if (*count + 1 < list->layout->max_entries)
-        memcpy(list->memory + ++*count * map_stride(list), key, list->layout->value_size);
-}
-
-int maps_list_keys(const Maps *maps, const Plan *plan, int program) {
-    vec_each (wanted, &plan->key_lists) {
-        if (wanted->program != program)
-            continue;
-        Map *list = &maps->items[wanted->list_map];
-        memset(list->memory, 0, sizeof(uint64_t));
-        int error = map_each(&maps->items[wanted->map], plan->cpu_count, false, list_key, list);
-        if (error)
-            return error;
-    }
-    return 0;
-}
-
 // Updating a map of maps waits for an RCU grace period. So does membarrier(), but not with one CPU
 // online or with nohz_full.
 void wait_for_runs_in_flight(void) {

@@ -32,7 +32,5 @@ int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, v
 
 // Returns once every run of a BPF program that had begun before the call has ended.
 void wait_for_runs_in_flight(void);
-// Fills the lists of keys that a program loops over. Returns 0 or an errno.
-int maps_list_keys(const Maps *maps, const Plan *plan, int program);
 // Moves the entries of every ThreadSlot to their hash maps, once no probe runs.
 void maps_empty_slots(const Maps *maps, const Plan *plan);

@@ -118,10 +118,10 @@ static int load(AttachJob *job, const LoadRequest *request) {
 }
 
 // Negative once the failure has been dealt with.
-static int program_for(AttachJob *job, const PlanProbe *probe, bool is_for_bulk) {
+static int program_for(AttachJob *job, const PlanProbe *probe, uint64_t cookie, bool is_for_bulk) {
     if (job->shared_fd[is_for_bulk])
         return job->shared_fd[is_for_bulk];
-    LoadRequest request = {&job->linked, job->kind, probe, is_for_bulk};
+    LoadRequest request = {&job->linked, job->kind, probe, cookie, is_for_bulk};
     int fd = load(job, &request);
     if (fd < 0) {
         VerifierResult verdict = loader_explain(&job->attacher->loader, &request);
@@ -154,7 +154,7 @@ static int attach_to_threads(AttachJob *job, int program, const PlanProbe *probe
 }
 
 static void attach_one(AttachJob *job, const PlanProbe *probe) {
-    int fd = program_for(job, probe, false);
+    int fd = program_for(job, probe, probe_cookie(probe), false);
     if (fd < 0)
         return;
     if (job->kind == ATTACH_PERF_EVENT && probe->pid)
@@ -167,8 +167,7 @@ static void attach_one(AttachJob *job, const PlanProbe *probe) {
         refuse(job, probe, -fd, NULL);
     else if (!is_run_by_kernel(job->kind))
         vec_push(job->attacher->arena, &job->attacher->probes->callables,
-                 (Callable){job->program->attach, probe, fd,
-                            (int)(job->program - job->attacher->plan->programs.items)});
+                 (Callable){job->program->attach, probe, fd});
     else
         job->attacher->probes->has_kernel_events = true;
 }
@@ -204,7 +203,7 @@ static void attach_all(AttachJob *job, const PlanProbe *probes, size_t count) {
     for (size_t done = 0; done < count && !job->has_failed;) {
         const PlanProbe *next = &probes[done];
         size_t length = bulk_length(job, next, count - done);
-        int fd = length ? program_for(job, next, true) : -1;
+        int fd = length ? program_for(job, next, probe_cookie(next), true) : -1;
         if (fd >= 0)
             attach_bulk(job, fd, next, length);
         else if (!length)
@@ -219,13 +218,17 @@ static void attach_in_target(AttachJob *job, const PlanProbe *probes, size_t cou
     if (!*uprobes)
         *uprobes = target_uprobes_open(attacher->plan, attacher->maps, attacher->target,
                                        attacher->diagnostics);
+    // The probes of an event share a cookie, and so can share a copy that has it built in.
+    bool can_share = target_uprobes_are_inherited(*uprobes) ? !job->linked.index_loads.count
+                                                            : !needs_own_copy(job);
+    size_t most = can_share ? target_uprobes_largest_set(*uprobes) : 1;
     for (size_t done = 0; done < count && !job->has_failed;) {
-        UprobeSet set = {
-            &probes[done],
-            attach_bulk_length(job->kind, &probes[done], needs_own_copy(job) ? 1 : count - done),
-            .kind = job->kind};
+        size_t left = count - done < most ? count - done : most;
+        UprobeSet set = {&probes[done], attach_bulk_length(job->kind, &probes[done], left),
+                         .kind = job->kind};
         set.is_bulk = !target_uprobes_are_inherited(*uprobes) && bulk_length(job, set.probes, 1);
-        set.program = program_for(job, set.probes, set.is_bulk);
+        set.program =
+            program_for(job, set.probes, target_uprobes_cookie(*uprobes, set), set.is_bulk);
         int error = set.program < 0 ? 0 : target_uprobes_add(*uprobes, set);
         for (size_t i = 0; error && i < set.count && !job->has_failed; i++)
             refuse(job, &set.probes[i], error, NULL);
@@ -292,8 +295,9 @@ static void plan_early_loads(AttachJob *job, EarlyLoads *loads) {
     job->early_count = shares_one_copy(job) ? 1 : count;
     job->early = arena_array(job->attacher->arena, EarlyLoad, job->early_count);
     for (size_t i = 0; i < job->early_count; i++) {
-        job->early[i].request = (LoadRequest){&job->linked, job->kind, &probes[i],
-                                              bulk_length(job, &probes[i], count - i) > 0};
+        job->early[i].request =
+            (LoadRequest){&job->linked, job->kind, &probes[i], probe_cookie(&probes[i]),
+                          bulk_length(job, &probes[i], count - i) > 0};
         vec_push(job->attacher->arena, loads, &job->early[i]);
     }
 }

@@ -9,8 +9,7 @@
 typedef struct {
     AttachKind kind;
     const PlanProbe *probe;
-    int fd;      // the program's, or an iterator's link
-    int program; // in the plan
+    int fd; // the program's, or an iterator's link
 } Callable;
 
 // A program or a link, of which the kernel counts the runs that it skips.

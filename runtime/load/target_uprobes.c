@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 #include "host/proc/processes.h"
 #include "runtime/load/load_errors.h"
@@ -86,7 +87,16 @@ bool target_uprobes_are_inherited(const TargetUprobes *uprobes) {
     return uprobes->is_inherited;
 }
 
+size_t target_uprobes_largest_set(const TargetUprobes *uprobes) {
+    return !uprobes->is_inherited ? SIZE_MAX : uprobes->site_map < 0 ? 1 : MAX_EVENT_PROBES;
+}
+
 // ---- Events
+
+uint64_t target_uprobes_cookie(const TargetUprobes *uprobes, UprobeSet set) {
+    return set.count == 1 ? probe_cookie(set.probes)
+                          : COOKIE_IS_SHARED | uprobes->events.count << OFFSET_BITS;
+}
 
 // With `enable_on_exec` the kernel notes the task, and leaves its present mappings alone. To visit
 // those once for all tasks is far quicker.
@@ -100,8 +110,7 @@ static int add_event(TargetUprobes *uprobes, UprobeSet set) {
     UprobeEvent event = {set, uprobe_events_define(&uprobes->definitions, set.probes, set.count)};
     if (event.id < 0)
         return -event.id;
-    uint64_t cookie = set.count == 1 ? probe_cookie(set.probes)
-                                     : COOKIE_IS_SHARED | uprobes->events.count << OFFSET_BITS;
+    uint64_t cookie = target_uprobes_cookie(uprobes, set);
     for (size_t i = 0; set.count > 1 && i < set.count; i++) {
         uint64_t key = cookie + set.probes[i].offset, own = probe_cookie(&set.probes[i]);
         if (bpf_map_update_elem(uprobes->site_map, &key, &own, BPF_ANY) != 0)
@@ -119,17 +128,10 @@ static int add_event(TargetUprobes *uprobes, UprobeSet set) {
 int target_uprobes_add(TargetUprobes *uprobes, UprobeSet set) {
     if (probed_file_has_changed(set.probes))
         return ESTALE;
-    if (!uprobes->is_inherited) {
-        vec_push(uprobes->arena, &uprobes->events, (UprobeEvent){set, 0});
-        return 0;
-    }
-    size_t most = uprobes->site_map < 0 ? 1 : MAX_EVENT_PROBES;
-    int error = 0;
-    for (size_t left = set.count; left && !error; left -= set.count, set.probes += set.count) {
-        set.count = left < most ? left : most;
-        error = add_event(uprobes, set);
-    }
-    return error;
+    if (uprobes->is_inherited)
+        return add_event(uprobes, set);
+    vec_push(uprobes->arena, &uprobes->events, (UprobeEvent){set, 0});
+    return 0;
 }
 
 // ---- Holds
@@ -152,7 +154,8 @@ static void hold_thread(TargetUprobes *uprobes, int pid, int tid, int owner) {
             continue;
         struct perf_event_attr attributes = event_attributes(event);
         attributes.inherit = true;
-        attributes.inherit_thread = event->set.probes->reach == REACH_PROCESS;
+        attributes.inherit_thread =
+            event->set.probes->reach == REACH_PROCESS && kernel_has(FEATURE_THREAD_EVENTS);
         attributes.sample_type = uprobes->keeps_contexts ? KEEP_CONTEXT : 0;
         keep_hold(uprobes, event, open_disabled(attributes, tid), owner);
     }

@@ -25,6 +25,9 @@ TargetUprobes *target_uprobes_open(const Plan *plan, const Maps *maps, const Tar
                                    Diagnostics *diagnostics);
 // Whether programs are attached through tracefs, which takes none that was loaded for a bulk link.
 bool target_uprobes_are_inherited(const TargetUprobes *uprobes);
+size_t target_uprobes_largest_set(const TargetUprobes *uprobes);
+// The cookie that its program will be given, if this is the next set to be added.
+uint64_t target_uprobes_cookie(const TargetUprobes *uprobes, UprobeSet set);
 // Sets no breakpoint yet. Returns 0 or an errno.
 int target_uprobes_add(TargetUprobes *uprobes, UprobeSet set);
 

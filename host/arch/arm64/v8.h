@@ -7,7 +7,8 @@ enum { V8_BYTECODE_REGISTER = 20, V8_OFFSET_REGISTER = 19 };
 
 enum { V8_CODE_ALIGNMENT = 32, V8_EXIT_BYTES = 4 };
 
-// A frame that has come from optimised code returns to another builtin first, which loads its function.
+// A frame that has come from optimised code returns to another builtin first, which loads its
+// function.
 A64_INLINE bool v8_is_interpreter(uint64_t next, uint64_t closure_function) {
     const uint32_t load_bytecode = 0xf85e03b4; // ldur x20, [x29, -32]
     const uint64_t load_closure = 0xf85f03a1;  // ldur x1, [x29, -16]

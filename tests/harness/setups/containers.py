@@ -42,8 +42,19 @@ def empty_machine() -> Iterator[None]:
         subprocess.run(["umount", "--lazy", *folders], check=True)
 
 
+def kill_group(group: Path) -> None:
+    if (group / "cgroup.kill").exists():
+        (group / "cgroup.kill").write_text("1")
+        return
+    while members := [pid for listing in group.rglob("cgroup.procs")
+                      for pid in listing.read_text().split()]:
+        for pid in members:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGKILL)
+
+
 def remove_group(group: Path) -> None:
-    (group / "cgroup.kill").write_text("1")
+    kill_group(group)
     while "populated 1" in (group / "cgroup.events").read_text():
         select.select([], [], [], 0.01)
     for folder, _, _ in os.walk(group, topdown=False):

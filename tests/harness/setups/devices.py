@@ -81,7 +81,9 @@ def null_disk(name: str = "nulldisk", **settings: object) -> Iterator[Disk]:
     try:
         for setting, value in [("size", 1024), *settings.items(), ("power", 1)]:
             (folder / setting).write_text(str(value))
-        yield Disk(folder.name)
+        # An older kernel names the device by its number.
+        yield Disk(name if Path("/sys/block", name).exists()
+                   else f"nullb{int((folder / 'index').read_text())}")
     finally:
         folder.rmdir()
 

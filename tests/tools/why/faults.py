@@ -13,6 +13,7 @@ from typing import Optional
 from harness.output import Json
 from harness.process import Process
 from harness.setups import devices
+from harness.setups.containers import kill_group
 from harness.setups.network import private_network
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -63,7 +64,7 @@ class Stage(contextlib.ExitStack):
             (folder / name.replace("_", ".")).write_text(str(value))
         process = self.enter_context(Process(
             ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', folder, *command], cwd="/run"))
-        self.callback((folder / "cgroup.kill").write_text, "1")
+        self.callback(kill_group, folder)
         return Actor(process, folder)
 
     def start_script(self, name: str, *arguments: object, **limits: object) -> Actor:
