@@ -87,6 +87,16 @@ void text_free(Text *text) {
     *text = (Text){0};
 }
 
+int text_write_fd(const Text *text, int fd) {
+    for (size_t done = 0; done < text->length;) {
+        ssize_t part = write(fd, text->bytes + done, text->length - done);
+        if (part < 0 && errno != EINTR)
+            return errno;
+        done += part < 0 ? 0 : (size_t)part;
+    }
+    return 0;
+}
+
 bool text_read_fd(Text *text, int fd, size_t limit) {
     for (size_t start = text->length; text->length - start <= limit;) {
         ssize_t got = read(fd, reserve(text, READ_SIZE), READ_SIZE);

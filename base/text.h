@@ -27,6 +27,8 @@ void text_free(Text *text);
 bool text_read_fd(Text *text, int fd, size_t limit);
 bool text_read_file(Text *text, const char *path, size_t limit);
 bool text_read_at(Text *text, int folder, const char *path, size_t limit);
+// All of it. Returns 0 or an errno.
+int text_write_fd(const Text *text, int fd);
 // As much as could be read, which may be "".
 char *file_contents(Arena *arena, const char *path, size_t limit);
 

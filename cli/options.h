@@ -4,7 +4,7 @@
 #include "compiler/compiler.h"
 #include "runtime/run.h"
 #include "tools/diff/diff.h"
-#include "tools/watch/recorder.h"
+#include "tools/watch/recorder/recorder.h"
 
 typedef struct Options Options;
 

@@ -94,6 +94,7 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
     else if (!diagnostics->error_count)
         run_passes(c, emitted);
     explain_typography(diagnostics);
+    kernel_types_close(c->kernel);
     return diagnostics->error_count ? NULL : c->plan;
 }
 

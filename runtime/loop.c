@@ -89,12 +89,18 @@ static bool wants_to_write(const Run *run) {
            (run->options->buffering == BUFFER_FULL ? BACKLOG_WORTH_WRITING : 1);
 }
 
+// A wakeup costs more than these do, so in a recorded run they wait a while for one.
+static uint64_t next_chore(const Run *run) {
+    uint64_t due = clock_earlier(cpu_links_due(&run->probes.cpus), run->overhead.due);
+    bool may_wait = run->options->is_recorded && run->options->max_overhead <= 0 && due != NEVER;
+    return may_wait ? clock_after(due, NANOSECONDS_PER_SECOND) : due;
+}
+
 static uint64_t next_appointment(const Loop *loop) {
     uint64_t window = has_room(loop->run) ? windows_next_due(loop->run) : NEVER;
-    window = clock_earlier(window, cpu_links_due(&loop->run->probes.cpus));
     window = clock_earlier(window, loop->run->groups.due);
     return clock_earlier(clock_earlier(next_tick(loop), window),
-                         clock_earlier(loop->deadline, loop->run->overhead.due));
+                         clock_earlier(loop->deadline, next_chore(loop->run)));
 }
 
 // Sleeps until `time` at the latest. False when the run should end.
@@ -132,6 +138,8 @@ static void refresh_file(Run *run) {
 
 static void tell_losses(Loop *loop) {
     Run *run = loop->run;
+    if (run->options->saves_memory)
+        unwinder_economize(run->decoder.unwinder);
     losses_read_missed_runs(run);
     Losses so_far = losses_count(run, &run->scratch);
     run->out.options.format->losses(&run->out.page, &so_far);

@@ -360,7 +360,8 @@ static void add_hook(KernelHooks *hooks, BtfFile *file, HookKind kind, uint32_t 
     name += strlen(hook_kinds[kind].prefix);
     // Ordinary functions share the iterators' prefix, but have no struct for their context.
     if (kind != HOOK_ITERATOR || find_prefixed(file, BTF_KIND_STRUCT, "bpf_iter__", name))
-        vec_push(file->arena, hooks, (KernelHook){kind, name, file->module, id, file});
+        vec_push(file->arena, hooks,
+                 (KernelHook){kind, arena_strdup(file->arena, name), file->module, id, file});
 }
 
 static void add_matching_hooks(KernelHooks *hooks, BtfFile *file, HookKind kind,

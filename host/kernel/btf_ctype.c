@@ -3,6 +3,11 @@
 
 #include "host/kernel/btf_file.h"
 
+// A plan may hold it for longer than the BTF is kept.
+static const char *kept_name(const BtfFile *file, uint32_t offset) {
+    return arena_strdup(file->arena, btf_file_name(file, offset));
+}
+
 static const CType *btf_file_ctype(BtfFile *file, uint32_t id);
 
 static void load_members(CType *record) {
@@ -12,7 +17,7 @@ static void load_members(CType *record) {
         const struct btf_member *member = &btf_members(type)[i];
         vec_push(file->arena, &record->members,
                  (CMember){
-                     .name = btf_file_name(file, member->name_off),
+                     .name = kept_name(file, member->name_off),
                      .type = btf_file_ctype(file, member->type),
                      .bit_offset = btf_member_bit_offset(type, i),
                      .bit_width = btf_member_bitfield_size(type, i),
@@ -32,7 +37,7 @@ static void load_members_from_module(CType *declared) {
 
 static const CType *convert_record(BtfFile *file, uint32_t id, const struct btf_type *type) {
     CType *record = ctype_new_record(file->arena, btf_is_union(type) ? CTYPE_UNION : CTYPE_STRUCT,
-                                     btf_file_name(file, type->name_off), type->size);
+                                     kept_name(file, type->name_off), type->size);
     record->load_members = load_members;
     record->origin = file;
     record->origin_id = id;
@@ -40,7 +45,7 @@ static const CType *convert_record(BtfFile *file, uint32_t id, const struct btf_
 }
 
 static const CType *convert_declaration(BtfFile *file, const struct btf_type *type) {
-    const char *name = btf_file_name(file, type->name_off);
+    const char *name = kept_name(file, type->name_off);
     bool is_union = btf_kflag(type);
     for (BtfFile *holder = file; holder; holder = holder->base) {
         uint32_t id = btf_file_find(holder, is_union ? BTF_KIND_UNION : BTF_KIND_STRUCT, name);
@@ -71,7 +76,7 @@ static const CType *convert_pointer(BtfFile *file, const struct btf_type *type) 
 }
 
 static const CType *convert_enum(BtfFile *file, const struct btf_type *type) {
-    const char *name = btf_file_name(file, type->name_off);
+    const char *name = kept_name(file, type->name_off);
     for (BtfFile *holder = file; holder && !btf_vlen(type); holder = holder->base) {
         uint32_t complete = btf_file_find(holder, BTF_KIND_ENUM, name);
         if (complete)
@@ -80,11 +85,13 @@ static const CType *convert_enum(BtfFile *file, const struct btf_type *type) {
     Labels labels = {0};
     for (unsigned i = 0; i < btf_vlen(type); i++)
         vec_push(file->arena, &labels.names, btf_file_label(file, type, i));
+    vec_each (label, &labels.names)
+        label->name = arena_strdup(file->arena, label->name);
     return ctype_new_enum(file->arena, name, type->size, btf_kflag(type), labels);
 }
 
 static const CType *convert(BtfFile *file, uint32_t id, const struct btf_type *type) {
-    const char *name = btf_file_name(file, type->name_off);
+    const char *name = kept_name(file, type->name_off);
     switch (btf_kind(type)) {
     case BTF_KIND_INT:
         if (btf_int_encoding(type) & BTF_INT_BOOL)
@@ -158,7 +165,7 @@ CSignature kernel_hook_signature(const KernelHook *hook) {
         uint32_t type = btf_params(prototype)[i].type;
         if (!type) // the dots of a variadic function
             break;
-        const char *name = btf_file_name(file, btf_params(named)[i].name_off);
+        const char *name = kept_name(file, btf_params(named)[i].name_off);
         if (is_tracepoint)
             name = without_annotation(file->arena, name);
         vec_push(file->arena, &signature.parameters,

@@ -12,16 +12,6 @@ bool file_is_replaceable(int fd) {
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static int write_all(int fd, const Text *contents) {
-    for (size_t done = 0; done < contents->length;) {
-        ssize_t part = write(fd, contents->bytes + done, contents->length - done);
-        if (part < 0 && errno != EINTR)
-            return errno;
-        done += part < 0 ? 0 : (size_t)part;
-    }
-    return 0;
-}
-
 // With no contents, the draft is made and thrown away.
 static int replace_by_draft(const char *path, const char *draft, const Text *contents) {
     // One that a killed run left may bear this pid.
@@ -32,7 +22,7 @@ static int replace_by_draft(const char *path, const char *draft, const Text *con
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, has_old ? 0600 : 0666);
     if (fd < 0)
         return errno;
-    int error = contents ? write_all(fd, contents) : 0;
+    int error = contents ? text_write_fd(contents, fd) : 0;
     if (!error && has_old) {
         // Only root may give a file away, and anyone else's run is still worth its results.
         bool has_owner = fchown(fd, old.st_uid, old.st_gid) == 0 || errno == EPERM;

@@ -24,7 +24,7 @@ struct Announcer {
 static bool write_job(void *context, const WriteJob *job) {
     Announcer *announcer = context;
     if (!job->is_metrics) {
-        (void)write_fully(STDERR_FILENO, &job->text);
+        (void)text_write_fd(&job->text, STDERR_FILENO);
         return true;
     }
     int error = file_replace(announcer->page.path, &job->text);

@@ -144,16 +144,6 @@ void folder_remove(int folder, const WatchFile *file) {
         unlinkat(folder, watch_file_name(file).text, 0);
 }
 
-int write_fully(int fd, const Text *bytes) {
-    for (size_t done = 0; done < bytes->length;) {
-        ssize_t part = write(fd, bytes->bytes + done, bytes->length - done);
-        if (part < 0 && errno != EINTR)
-            return errno;
-        done += part < 0 ? 0 : (size_t)part;
-    }
-    return 0;
-}
-
 Text compressed(const Text *contents) {
     size_t room = ZSTD_compressBound(contents->length);
     Text bytes = {must_realloc(NULL, room), .capacity = room};
@@ -174,7 +164,7 @@ int folder_write(const WatchFolder *folder, const WatchFile *file, const Text *b
     int fd = openat(folder->fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, folder->file_mode);
     if (fd < 0)
         return errno;
-    int error = write_fully(fd, bytes);
+    int error = text_write_fd(bytes, fd);
     if (!error && (fdatasync(fd) != 0 || renameat(folder->fd, draft, folder->fd, name.text) != 0))
         error = errno;
     close(fd);

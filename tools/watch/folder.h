@@ -51,8 +51,6 @@ uint64_t folder_file_size(int folder, const WatchFile *file);
 uint64_t size_on_disk(uint64_t bytes);
 void folder_remove(int folder, const WatchFile *file);
 
-// Returns 0 or an errno.
-int write_fully(int fd, const Text *bytes);
 Text compressed(const Text *contents);
 // A reader sees the whole file or none of it, even after a power cut. Returns 0 or an errno.
 int folder_write(const WatchFolder *folder, const WatchFile *file, const Text *bytes);

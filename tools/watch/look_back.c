@@ -327,7 +327,7 @@ bool look_back_export(const LookBackOptions *options, const char *flag, Exported
         vec_each (diagnosis, &incident->diagnoses)
             diagnosis_replay(diagnosis, arena, export_finding, &text);
     add_saved(&text, &(Entry){ENTRY_END, .end = (RunEnd[]){end_of(&span)}});
-    int fd = memfd_create("span", MFD_CLOEXEC), error = fd < 0 ? errno : write_fully(fd, &text);
+    int fd = memfd_create("span", MFD_CLOEXEC), error = fd < 0 ? errno : text_write_fd(&text, fd);
     if (fd >= 0)
         arena_on_free(arena, close_file, arena_dup(arena, &fd));
     if (error)

@@ -73,7 +73,7 @@ static int close_segment(WatchStore *store) {
     segment_add_end(&end, store->latest - store->segment.start);
     Text bytes = compress_more(store, &end, ZSTD_e_end);
     // The windows can be read without it.
-    (void)write_fully(store->fd, &bytes);
+    (void)text_write_fd(&bytes, store->fd);
     int error = fdatasync(store->fd) == 0 ? 0 : errno;
     text_free(&bytes);
     text_free(&end);
@@ -115,7 +115,7 @@ static int append_window(WatchStore *store, const WriteJob *job) {
                                               job->is_late,
                                               {job->text.bytes, job->text.length}});
     Text bytes = compress_more(store, &text, ZSTD_e_flush);
-    int error = make_room(store, bytes.length, job->now) ? write_fully(store->fd, &bytes) : EFBIG;
+    int error = make_room(store, bytes.length, job->now) ? text_write_fd(&bytes, store->fd) : EFBIG;
     if (!error) {
         store->size += bytes.length;
         store->text_size += text.length;

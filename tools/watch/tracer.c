@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "host/kernel/clock.h"
@@ -20,7 +21,7 @@
 enum { SAMPLE_PERIOD = 97 };
 // Past this many in a second, events and printed lines are counted as lost.
 enum { MAX_LINES = 1000 };
-enum { MAX_PRIVATE_KIB = 40 << 10 };
+enum { MAX_PRIVATE_KIB = 40 << 10, SMALLEST_MAPPED = 256 << 10 };
 #define SHORTEST_LIFE (10 * MINUTE)
 
 // Embedded by the build.
@@ -156,6 +157,9 @@ static int trace(const void *context) {
     // Names are read for every process that is sampled, for weeks: none may be fetched.
     if (tracer->is_built_in)
         unsetenv("DEBUGINFOD_URLS");
+    // A large block goes back to the kernel as soon as it is freed, and no huge page keeps it.
+    mallopt(M_MMAP_THRESHOLD, SMALLEST_MAPPED);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     const Plan *plan = compile(tracer->file, &tracer->compile, &diagnostics, &(Text){0});
     RunOptions options = {tracer->compile.target,
                           .output.format = &lines_format,

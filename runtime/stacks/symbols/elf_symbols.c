@@ -7,21 +7,23 @@
 #include "host/elf/embedded_symbols.h"
 #include "host/elf/go_table.h"
 #include "host/elf/symbol_table.h"
+#include "runtime/stacks/symbols/names_in_file.h"
 #include "runtime/stacks/symbols/plt.h"
 
 // The largest browsers and compilers stay well below these.
 enum {
     MAX_TABLE_BYTES = 1 << 30,
     MAX_NAME_BYTES = 512 << 20,
-    LONGEST_NAME = 16 << 10,
     MAX_SEGMENTS = 256,
 };
+enum { FEW_SYMBOLS = 500 };
 
 struct ElfSymbols {
     Arena arena;
     VEC(GElf_Phdr) segments; // those that are loaded
     NameIndex names;
-    GoTable *go; // or null
+    NamesInFile names_in_file; // most of them, if memory is to be saved
+    GoTable *go;               // or null
     size_t name_bytes;
     bool awaits_download;
     FileSource *dwarf;
@@ -46,22 +48,23 @@ bool elf_has_modest_tables(Elf *elf) {
     return true;
 }
 
-static void add_table(ElfSymbols *symbols, Elf *elf, GElf_Word type) {
-    Arena scratch = {0};
+// The names last only while `scratch` and `elf` do.
+static void add_table(ElfSymbols *symbols, Arena *scratch, Elf *elf, GElf_Word type) {
     SymbolTable table = {0};
-    symbol_table_read(&scratch, elf, type, &table);
+    symbol_table_read(scratch, elf, type, &table);
+    size_t bytes = 0;
     vec_each (symbol, &table.symbols) {
         // With no size, a function's name is sure only of its first byte; and a label's, of none.
         uint64_t size = symbol->size ? symbol->size : symbol->type == STT_FUNC;
-        if (!size || symbols->name_bytes > MAX_NAME_BYTES)
+        if (!size || bytes > MAX_NAME_BYTES / 2)
             continue;
-        size_t length = strnlen(symbol->name, LONGEST_NAME);
-        symbols->name_bytes += length + 1;
+        size_t length = strnlen(symbol->name, LONGEST_SYMBOL_NAME);
+        bytes += length + 1;
         name_index_add(&symbols->names, symbol->address, size,
-                       arena_strndup(&symbols->arena, symbol->name, length),
+                       symbol->name[length] ? arena_strndup(scratch, symbol->name, length)
+                                            : symbol->name,
                        symbol_obscurity(symbol));
     }
-    arena_free(&scratch);
 }
 
 static bool download(ElfSymbols *symbols, Downloads *downloads, const ElfFile *elf,
@@ -74,23 +77,35 @@ static bool download(ElfSymbols *symbols, Downloads *downloads, const ElfFile *e
 }
 
 static void add_names(ElfSymbols *symbols, MappedFile *file, const ElfFile *elf,
-                      Downloads *downloads) {
-    add_table(symbols, elf->elf, SHT_DYNSYM);
+                      Downloads *downloads, bool saves_memory) {
+    Arena scratch = {0};
+    add_table(symbols, &scratch, elf->elf, SHT_DYNSYM);
     GElf_Shdr header;
-    ElfFile debug;
+    ElfFile debug = {0};
+    bool has_debug = false;
     if (elf_section_of_type(elf->elf, SHT_SYMTAB, &header)) {
-        add_table(symbols, elf->elf, SHT_SYMTAB);
-    } else if (mapped_file_open_debug(file, elf, &debug) ||
-               download(symbols, downloads, elf, &debug) || embedded_symbols_open(elf, &debug)) {
-        if (elf_has_modest_tables(debug.elf))
-            add_table(symbols, debug.elf, SHT_SYMTAB);
-        elf_file_close(&debug);
+        add_table(symbols, &scratch, elf->elf, SHT_SYMTAB);
+    } else {
+        has_debug = mapped_file_open_debug(file, elf, &debug) ||
+                    download(symbols, downloads, elf, &debug) || embedded_symbols_open(elf, &debug);
+        if (has_debug && elf_has_modest_tables(debug.elf))
+            add_table(symbols, &scratch, debug.elf, SHT_SYMTAB);
     }
-    symbols->name_bytes += plt_add_stubs(&symbols->arena, elf->elf, &symbols->names);
+    plt_add_stubs(&scratch, elf->elf, &symbols->names);
     name_index_sort(&symbols->names);
+    if (saves_memory && symbols->names.count > FEW_SYMBOLS)
+        names_in_file_take(&symbols->names_in_file, elf->elf, &symbols->names);
+    vec_each (range, &symbols->names) {
+        range->name = arena_strdup(&symbols->arena, range->name);
+        symbols->name_bytes += strlen(range->name) + 1;
+    }
+    if (has_debug)
+        elf_file_close(&debug);
+    arena_free(&scratch);
 }
 
-ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *sources) {
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *sources,
+                             bool saves_memory) {
     ElfFile elf;
     if (!mapped_file_open_elf(file, &elf))
         return NULL;
@@ -101,7 +116,7 @@ ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *so
             vec_push(&symbols->arena, &symbols->segments, segment);
     symbols->go = go_table_open(&elf);
     if (elf_has_modest_tables(elf.elf))
-        add_names(symbols, file, &elf, downloads);
+        add_names(symbols, file, &elf, downloads, saves_memory);
     // A file that has its names is not worth a download.
     symbols->dwarf =
         file_source_new(sources, !elf_section_of_type(elf.elf, SHT_SYMTAB, &(GElf_Shdr){0}));
@@ -118,6 +133,7 @@ void elf_symbols_free(ElfSymbols *symbols) {
         return;
     file_source_free(symbols->dwarf);
     name_index_free(&symbols->names);
+    names_in_file_free(&symbols->names_in_file);
     go_table_close(symbols->go);
     arena_free(&symbols->arena);
     free(symbols);
@@ -125,6 +141,7 @@ void elf_symbols_free(ElfSymbols *symbols) {
 
 size_t elf_symbols_memory(const ElfSymbols *symbols) {
     return symbols->name_bytes + symbols->names.capacity * sizeof(NamedRange) +
+           symbols->names_in_file.count * sizeof(RangeInFile) +
            (symbols->go ? go_table_memory(symbols->go) : 0) + file_source_memory(symbols->dwarf) +
            symbols->source_bytes + symbols->sources.capacity * sizeof(TableEntry);
 }
@@ -145,7 +162,7 @@ static bool is_in_data(const ElfSymbols *symbols, uint64_t address) {
     return false;
 }
 
-ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64_t address) {
+ElfPlace elf_symbols_find(ElfSymbols *symbols, const Mapping *code, uint64_t address) {
     bool is_code = code->start <= address && address < code->end;
     uint64_t offset = address - code->start + code->offset;
     const GElf_Phdr *segment = is_code
@@ -158,10 +175,14 @@ ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64
     GoFunction function;
     if (symbols->go && go_function_at(symbols->go, as_linked, &function))
         return (ElfPlace){go_shown_name(symbols->go, function.name), as_linked - function.entry};
-    const NamedRange *range = is_code || is_in_data(symbols, as_linked)
-                                  ? name_index_innermost(&symbols->names, as_linked)
-                                  : NULL;
-    return range ? (ElfPlace){range->name, as_linked - range->start} : (ElfPlace){0};
+    if (!is_code && !is_in_data(symbols, as_linked))
+        return (ElfPlace){0};
+    const NamedRange *range = name_index_innermost(&symbols->names, as_linked);
+    if (range)
+        return (ElfPlace){range->name, as_linked - range->start};
+    uint64_t start = 0;
+    const char *name = names_in_file_find(&symbols->names_in_file, code->file, as_linked, &start);
+    return name ? (ElfPlace){name, as_linked - start} : (ElfPlace){0};
 }
 
 // The strings must last as long as `symbols`.

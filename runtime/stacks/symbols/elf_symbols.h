@@ -13,7 +13,8 @@ typedef struct ElfSymbols ElfSymbols;
 bool elf_has_modest_tables(Elf *elf);
 
 // Null unless the file can be read as ELF. Only Go's table and `sources` keep descriptors open.
-ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *sources);
+ElfSymbols *elf_symbols_read(MappedFile *file, Downloads *downloads, Sources *sources,
+                             bool saves_memory);
 // Whether it was read without a debug file that may yet arrive.
 bool elf_symbols_await_download(const ElfSymbols *symbols);
 void elf_symbols_free(ElfSymbols *symbols);
@@ -25,7 +26,7 @@ typedef struct {
 } ElfPlace;
 
 // An address in a process where `code` is a mapping of this file. It may lie outside the mapping,
-// in the file's data.
-ElfPlace elf_symbols_find(const ElfSymbols *symbols, const Mapping *code, uint64_t address);
+// in the file's data. The name lasts until the next call.
+ElfPlace elf_symbols_find(ElfSymbols *symbols, const Mapping *code, uint64_t address);
 // For an address inside `code`. Empty where the file does not say. They last as long as `symbols`.
 SourcePlaces elf_symbols_source(ElfSymbols *symbols, const Mapping *code, uint64_t address);

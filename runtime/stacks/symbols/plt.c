@@ -67,12 +67,12 @@ static void name_stubs(Arena *arena, Elf *elf, Elf_Scn *section, const Table *by
     }
 }
 
-size_t plt_add_stubs(Arena *arena, Elf *elf, NameIndex *names) {
+void plt_add_stubs(Arena *arena, Elf *elf, NameIndex *names) {
     static const char *const stubs[] = {".plt", ".plt.sec", ".plt.got"};
     static const char *const relocations[] = {".rela.plt", ".rela.dyn"};
     GElf_Ehdr file_header;
     if (!gelf_getehdr(elf, &file_header) || file_header.e_machine != arch_native()->elf_machine)
-        return 0;
+        return;
     Arena scratch = {0};
     Table by_slot = {0};
     GElf_Shdr header;
@@ -83,5 +83,4 @@ size_t plt_add_stubs(Arena *arena, Elf *elf, NameIndex *names) {
         name_stubs(arena, elf, elf_section_named(elf, relocations[i], &header), &by_slot, names,
                    &name_bytes);
     arena_free(&scratch);
-    return name_bytes;
 }

@@ -7,5 +7,5 @@
 
 #define PLT_SUFFIX "@plt"
 
-// Adds each as "malloc@plt", with the name in `arena`. Returns the bytes that the names take.
-size_t plt_add_stubs(Arena *arena, Elf *elf, NameIndex *names);
+// Adds each as "malloc@plt", with the name in `arena`.
+void plt_add_stubs(Arena *arena, Elf *elf, NameIndex *names);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ENTRIES = 512, MAX_MEMORY = 256 << 20, SMALL_MEMORY = 6 << 20 };
+enum { MAX_ENTRIES = 512, MAX_MEMORY = 256 << 20, SMALL_MEMORY = 10 << 20 };
 
 typedef struct {
     uint64_t id; // of a file, or of an image
@@ -14,21 +14,21 @@ typedef struct {
 
 struct SymbolCache {
     CacheItem entries[MAX_ENTRIES]; // the last used first, so that a search is short
-    size_t count, max_memory;
+    size_t count;
+    bool saves_memory;
     Downloads *downloads;
     Sources *sources;
 };
 
 SymbolCache *symbol_cache_open(void) {
     SymbolCache *cache = memset(must_realloc(NULL, sizeof *cache), 0, sizeof *cache);
-    cache->max_memory = MAX_MEMORY;
     cache->downloads = downloads_open();
     cache->sources = sources_open(cache->downloads);
     return cache;
 }
 
 void symbol_cache_economize(SymbolCache *cache) {
-    cache->max_memory = SMALL_MEMORY;
+    cache->saves_memory = true;
     sources_turn_off(cache->sources);
 }
 
@@ -78,7 +78,8 @@ static void make_room(SymbolCache *cache) {
     // A stack passes through a few files, and would have them read over and over if they were huge.
     enum { MIN_ENTRIES = 8 };
     while (cache->count == MAX_ENTRIES ||
-           (memory > cache->max_memory && cache->count > MIN_ENTRIES)) {
+           (memory > (cache->saves_memory ? SMALL_MEMORY : MAX_MEMORY) &&
+            cache->count > MIN_ENTRIES)) {
         memory -= memory_of(&cache->entries[cache->count - 1]);
         drop_last(cache);
     }
@@ -104,7 +105,8 @@ static bool bring_forward(SymbolCache *cache, uint64_t id, bool is_image) {
 
 ElfSymbols *symbol_cache_file(SymbolCache *cache, MappedFile *file) {
     if (!bring_forward(cache, mapped_file_id(file), false))
-        cache->entries[0].file = elf_symbols_read(file, cache->downloads, cache->sources);
+        cache->entries[0].file =
+            elf_symbols_read(file, cache->downloads, cache->sources, cache->saves_memory);
     return cache->entries[0].file;
 }
 

@@ -138,7 +138,7 @@ typedef struct {
 } CachedFrame;
 
 static bool name_from_file(Symbols *symbols, const Mapping *code, uint64_t address, Frame *frame) {
-    const ElfSymbols *file = symbol_cache_file(symbols->cache, code->file);
+    ElfSymbols *file = symbol_cache_file(symbols->cache, code->file);
     ElfPlace place = file ? elf_symbols_find(file, code, address) : (ElfPlace){0};
     if (place.name) {
         frame->function = keep_readable(symbols, place.name);

@@ -23,7 +23,8 @@ struct Cfi {
     ElfFile file;
     Dwarf_CFI *frames; // null if the file has none
     GoTable *go;       // likewise
-    size_t room;       // that libdw may still take
+    uint64_t frames_size;
+    size_t room; // that libdw may still take
     uint64_t deadline, cpu_deadline;
     bool is_abandoned; // it took too long
 };
@@ -34,24 +35,32 @@ void cfi_use_memory_limit(MemoryLimit *limit) {
     memory_limit = limit;
 }
 
-static bool has_modest_frames(Elf *elf) {
+// Of the largest section that libdw would read.
+static uint64_t frames_size(Elf *elf) {
+    uint64_t size = 0;
     size_t names = 0;
     GElf_Shdr header;
     elf_getshdrstrndx(elf, &names);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && strstr(name, ".eh_frame") && header.sh_size > MAX_CFI_BYTES)
-            return false;
+        if (name && strstr(name, ".eh_frame") && header.sh_size > size)
+            size = header.sh_size;
     }
-    return true;
+    return size;
 }
 
 Cfi *cfi_open(ElfFile file) {
     Cfi *cfi = must_realloc(NULL, sizeof *cfi);
-    *cfi = (Cfi){file, has_modest_frames(file.elf) ? dwarf_getcfi_elf(file.elf) : NULL,
-                 go_table_open(&file), .room = MAX_LIBDW_BYTES};
+    uint64_t size = frames_size(file.elf);
+    *cfi = (Cfi){file, size <= MAX_CFI_BYTES ? dwarf_getcfi_elf(file.elf) : NULL,
+                 go_table_open(&file), size, .room = MAX_LIBDW_BYTES};
     return cfi;
+}
+
+size_t cfi_memory(const Cfi *cfi) {
+    return (cfi->frames ? cfi->frames_size : 0) + (MAX_LIBDW_BYTES - cfi->room) +
+           (cfi->go ? go_table_memory(cfi->go) : 0);
 }
 
 void cfi_close(Cfi *cfi) {

@@ -8,6 +8,7 @@ typedef struct Cfi Cfi;
 
 // Takes over the open file.
 Cfi *cfi_open(ElfFile file);
+size_t cfi_memory(const Cfi *cfi);
 // Takes null.
 void cfi_close(Cfi *cfi);
 

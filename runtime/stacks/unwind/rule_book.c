@@ -11,7 +11,7 @@
 #include "runtime/stacks/unwind/cfi.h"
 
 // Opening a file reads all of its .eh_frame, so the latest few stay open.
-enum { OPEN_FILES = 16 };
+enum { OPEN_FILES = 16, SMALL_MEMORY = 6 << 20 };
 
 // The map starts as zeros, which make its first rule RULE_ABSENT.
 static const RuleRange NO_RULES = {0, 1};
@@ -36,6 +36,7 @@ struct RuleBook {
     Table loaded; // a LoadedChunk by its first two members
     RuleFile files[OPEN_FILES];
     uint64_t uses;
+    bool saves_memory;
 };
 
 RuleBook *rule_book_open(const Map *rules, const Map *chunks) {
@@ -47,9 +48,20 @@ RuleBook *rule_book_open(const Map *rules, const Map *chunks) {
     return book;
 }
 
-void rule_book_close(RuleBook *book) {
-    for (size_t i = 0; i < OPEN_FILES; i++)
+static void close_files(RuleBook *book) {
+    for (size_t i = 0; i < OPEN_FILES; i++) {
         cfi_close(book->files[i].cfi);
+        book->files[i] = (RuleFile){0};
+    }
+}
+
+void rule_book_economize(RuleBook *book) {
+    book->saves_memory = true;
+    close_files(book);
+}
+
+void rule_book_close(RuleBook *book) {
+    close_files(book);
     arena_free(&book->arena);
     free(book);
 }
@@ -66,6 +78,22 @@ static CodeChunk name_of(const ElfFile *file, bool is_vdso) {
                        (uint32_t)status.st_mtim.tv_sec, (uint32_t)status.st_mtim.tv_nsec, 0};
 }
 
+static void close_stale_files(RuleBook *book) {
+    for (;;) {
+        size_t memory = 0;
+        RuleFile *stalest = NULL;
+        for (RuleFile *known = book->files; known < book->files + OPEN_FILES; known++) {
+            memory += known->cfi ? cfi_memory(known->cfi) : 0;
+            if (known->cfi && (!stalest || known->last_use < stalest->last_use))
+                stalest = known;
+        }
+        if (memory <= SMALL_MEMORY)
+            return;
+        cfi_close(stalest->cfi);
+        *stalest = (RuleFile){0};
+    }
+}
+
 static const RuleFile *open_file(RuleBook *book, MappedFile *file) {
     RuleFile *stalest = book->files;
     for (RuleFile *known = book->files; known < book->files + OPEN_FILES; known++) {
@@ -79,6 +107,8 @@ static const RuleFile *open_file(RuleBook *book, MappedFile *file) {
     if (!mapped_file_open_elf(file, &elf))
         return NULL;
     CodeChunk name = name_of(&elf, equal(mapped_file_path(file), "[vdso]"));
+    if (book->saves_memory)
+        close_stale_files(book);
     cfi_close(stalest->cfi);
     *stalest = (RuleFile){mapped_file_id(file), ++book->uses, cfi_open(elf), name};
     return stalest;

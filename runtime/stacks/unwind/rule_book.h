@@ -9,6 +9,8 @@ typedef struct RuleBook RuleBook;
 
 RuleBook *rule_book_open(const Map *rules, const Map *chunks);
 void rule_book_close(RuleBook *book);
+// Closes its files, and keeps few open from now on. The rules that have been loaded stay.
+void rule_book_economize(RuleBook *book);
 
 const UnwindRule *rule_book_rules(const RuleBook *book);
 // The rules of a chunk, which probes have too from now on. The range lasts until the next call, and

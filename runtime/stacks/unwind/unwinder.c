@@ -308,3 +308,8 @@ void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids) {
     unwinder->finished = kept;
     frame_names_tidy(unwinder->names, symbols_tracker(unwinder->symbols));
 }
+
+void unwinder_economize(Unwinder *unwinder) {
+    if (unwinder)
+        rule_book_economize(unwinder->book);
+}

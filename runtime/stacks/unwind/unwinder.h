@@ -11,6 +11,8 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps, Symbols *symbols);
 // All below take null.
 void unwinder_close(Unwinder *unwinder);
+// Frees the files' tables of frames, which are read again for code that has not been met yet.
+void unwinder_economize(Unwinder *unwinder);
 // Readable when unwinder_catch_up() has work, or -1.
 int unwinder_fd(const Unwinder *unwinder);
 void unwinder_catch_up(Unwinder *unwinder);

@@ -60,6 +60,31 @@ static void never_gives_a_neighbours_name(void **state) {
     assert_int_equal(caller.offset, 4);
 }
 
+static Strings names_around_qsort(Fixture *fixture) {
+    Report report = run_to_end(fixture, MOVABLE);
+    ProcessImage image = sight(fixture, report, 1);
+    Strings names = {0};
+    for (uint64_t address = report.in_libc; address < report.in_libc + 500000; address += 101) {
+        Frame frame = symbols_user_frame(fixture->symbols, image, address, false);
+        vec_push(&fixture->arena, &names,
+                 arena_printf(&fixture->arena, "%s+%" PRIu64, frame.function ? frame.function : "",
+                              frame.offset));
+    }
+    return names;
+}
+
+static void names_that_stay_in_their_file_are_the_same(void **state) {
+    Fixture *fixture = *state;
+    Strings usual = names_around_qsort(fixture);
+    symbols_close(fixture->symbols);
+    fixture->symbols = symbols_open();
+    symbols_economize(fixture->symbols);
+    Strings from_file = names_around_qsort(fixture);
+    assert_string_equal(from_file.items[0], "qsort+0");
+    for (size_t i = 0; i < usual.count; i++)
+        assert_string_equal(from_file.items[i], usual.items[i]);
+}
+
 static void agrees_with_nm(void **state) {
     Fixture *fixture = *state;
     ProcessImage image = sight(fixture, run_to_end(fixture, ALPHA), 1);
@@ -261,6 +286,7 @@ int main(void) {
         FIXTURE_TEST(names_the_stubs_of_branch_protected_code),
         FIXTURE_TEST(never_gives_a_neighbours_name),
         FIXTURE_TEST(agrees_with_nm),
+        FIXTURE_TEST(names_that_stay_in_their_file_are_the_same),
         FIXTURE_TEST(a_stripped_file_gives_its_offset),
         FIXTURE_TEST(follows_a_debug_link),
         FIXTURE_TEST(asks_debuginfod_when_told_to),

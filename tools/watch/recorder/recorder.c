@@ -1,4 +1,4 @@
-#include "tools/watch/recorder.h"
+#include "tools/watch/recorder/recorder.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,14 +12,8 @@
 #include "host/kernel/stop_signals.h"
 #include "host/kernel/wait.h"
 #include "results/model/table.h"
-#include "runtime/use/use.h"
-#include "tools/watch/announcer.h"
-#include "tools/watch/detector.h"
-#include "tools/watch/process_sampler.h"
+#include "tools/watch/recorder/state.h"
 #include "tools/watch/roll_up.h"
-#include "tools/watch/store.h"
-#include "tools/watch/tracer.h"
-#include "tools/watch/why_child.h"
 
 // A look that is this close to its second counts as on it, so that windows have round times.
 #define ON_TIME (100 * MILLISECOND)
@@ -32,223 +26,9 @@
 #define STALLED_DISK (10 * SECOND)
 // For a tracer to print its last windows. A stop is slow only on a machine in deep trouble.
 #define STOP_TIMEOUT (20 * SECOND)
-#define FIRST_RESTART_PAUSE (10 * SECOND)
-
-enum { BUILT_IN, SCRIPT, TRACER_COUNT };
-
-typedef struct {
-    const RecorderOptions *options;
-    Diagnostics *diagnostics;
-    Arena *arena;
-    WatchFolder folder;
-    int lock, signals;
-    WatchStore *store;
-    Announcer *announcer;
-    UseMonitor *monitor;
-    ProcessSampler *processes;
-    Tracer tracers[TRACER_COUNT];
-    ChildProcess why, roll_up;
-    uint64_t why_started, why_deadline; // by the time of day
-    Detector detector;
-    Diagnostics unheard;
-    SavedReader results;
-
-    RecordingSession session;
-    unsigned first_session;
-    int64_t offset, trusted_offset; // from clock_now() to the time of day
-    uint64_t stepped_at;
-    // A tracer's window ends just after the recorder's, so the last one is held back for its lines.
-    StoredWindow held;
-    Text held_lines;
-    uint64_t window_start;
-    StoreHealth told; // of which the user has been
-    uint64_t rolled_segments;
-    uint64_t incident_count;
-} Recorder;
 
 static int64_t read_offset(void) {
     return (int64_t)clock_read(CLOCK_REALTIME) - (int64_t)clock_now();
-}
-
-static uint64_t time_of_day(const Recorder *recorder) {
-    return clock_now() + (uint64_t)recorder->offset;
-}
-
-static uint64_t time_of_expiry(const Recorder *recorder) {
-    return clock_now() + (uint64_t)MIN(recorder->offset, recorder->trusted_offset);
-}
-
-static bool leaves_out(const Recorder *recorder, RecorderPart part) {
-    return recorder->options->left_out & 1U << part;
-}
-
-static void note_missing(Recorder *recorder, const char *words) {
-    vec_push(recorder->arena, &recorder->session.missing, words);
-    announcer_warn(recorder->announcer, "not recorded: %s", words);
-}
-
-// ---- What the tracers print
-
-static void take_entry(void *context, const Entry *entry) {
-    Recorder *recorder = context;
-    if (entry->kind == ENTRY_CHECK)
-        detector_take_check(&recorder->detector, entry->check);
-    announcer_add_metrics(recorder->announcer, entry);
-}
-
-static void take_endings(void *context, const Entry *entry) {
-    if (entry->kind == ENTRY_RESULT)
-        process_sampler_add_endings(((Recorder *)context)->processes, entry->result);
-}
-
-static void take_kill(void *context, const Entry *entry) {
-    if (entry->kind == ENTRY_EVENT)
-        detector_take_kill(&((Recorder *)context)->detector, entry->event);
-}
-
-// A reader keeps something of each event and check, so only results share a lasting one.
-static void parse_line(Recorder *recorder, Bytes line, Listener *listener) {
-    Arena arena = {0};
-    SavedReader passing = {.context = recorder, .diagnostics = &(Diagnostics){.arena = &arena}};
-    SavedReader *reader =
-        line_starts_with(line, LINE_OF_TYPE("result")) ? &recorder->results : &passing;
-    reader->listener = listener;
-    lines_parse(reader, line, NULL);
-    arena_free(&arena);
-}
-
-static void take_line(Recorder *recorder, Tracer *tracer, Bytes line, Text *lines) {
-    bool is_result = line_starts_with(line, LINE_OF_TYPE("result"));
-    bool is_check = line_starts_with(line, LINE_OF_TYPE("check"));
-    if (line_starts_with(line, LIVE_LINE)) {
-        tracer->is_live = true;
-        return;
-    }
-    if (tracer->is_built_in && line_starts_with(line, ENDINGS_LINE)) {
-        static const char NO_ROWS[] = "\"rows\":[]}\n";
-        if (!line_starts_with((Bytes){line.bytes + line.length - strlen(NO_ROWS), strlen(NO_ROWS)},
-                              NO_ROWS))
-            parse_line(recorder, line, take_endings);
-        return;
-    }
-    text_append((is_result || is_check) && recorder->held.end ? &recorder->held_lines : lines,
-                line.bytes, line.length);
-    if (tracer->is_built_in && line_starts_with(line, LINE_OF_TYPE("event")))
-        parse_line(recorder, line, take_kill);
-    else if (is_check || (recorder->options->run->output.path &&
-                          (is_result || line_starts_with(line, LINE_OF_TYPE("losses")))))
-        parse_line(recorder, line, take_entry);
-}
-
-static void plan_restart(Recorder *recorder, Tracer *tracer) {
-    uint64_t now = clock_now();
-    tracer->is_live = false;
-    // The recorder stopped it, or else the script is over.
-    if (tracer->child.status == TRACER_DONE) {
-        if (!tracer->restart_at && !tracer->is_built_in)
-            announcer_note(recorder->announcer, "the script has stopped, and the rest goes on");
-        else
-            tracer->restart_at = now;
-        return;
-    }
-    tracer->pause = now - tracer->started_at > HOUR || !tracer->pause
-                        ? FIRST_RESTART_PAUSE
-                        : MIN(HOUR, 2 * tracer->pause);
-    tracer->restart_at = now + tracer->pause;
-    announcer_warn(recorder->announcer, "%s ended with status %d, and will start again in %llus",
-                   tracer->name, tracer->child.status, tracer->pause / SECOND);
-}
-
-static void read_tracers(Recorder *recorder, Text *lines, bool is_last) {
-    for (Tracer *tracer = recorder->tracers; tracer < recorder->tracers + TRACER_COUNT; tracer++) {
-        bool has_ended = tracer->child.pid && !child_read(&tracer->child);
-        Bytes rest = {tracer->child.output.bytes, tracer->child.output.length};
-        for (Bytes line; (line = take_whole_line(&rest)).length;)
-            take_line(recorder, tracer, line, lines);
-        child_take(&tracer->child, tracer->child.output.length - rest.length);
-        if (has_ended && !is_last)
-            plan_restart(recorder, tracer);
-    }
-}
-
-static void tend_tracers(Recorder *recorder, bool is_new_minute) {
-    for (Tracer *tracer = recorder->tracers; tracer < recorder->tracers + TRACER_COUNT; tracer++) {
-        if (!tracer->child.pid && tracer->restart_at && clock_now() >= tracer->restart_at &&
-            !tracer_start(tracer))
-            tracer->restart_at = clock_now() + FIRST_RESTART_PAUSE;
-        // It keeps the symbols of every program that it has met.
-        if (is_new_minute && tracer->is_built_in && tracer_has_grown(tracer))
-            child_signal(&tracer->child, SIGTERM);
-    }
-}
-
-// ---- Incidents
-
-static void save_incident(Recorder *recorder, OpenIncident *open) {
-    const Incident *incident = &open->incident;
-    watch_store_incident(
-        recorder->store,
-        (WatchFile){WATCH_INCIDENT, recorder->session.number, incident->start, incident->end},
-        incident_text(incident, &recorder->session), time_of_expiry(recorder));
-    open->saved_at = incident->end;
-    open->has_news = false;
-}
-
-static void collect_diagnosis(Recorder *recorder) {
-    ChildProcess *why = &recorder->why;
-    if (recorder->detector.now > recorder->why_deadline)
-        child_signal(why, SIGKILL);
-    if (!why->pid || child_read(why))
-        return;
-    KeptDiagnosis diagnosis = {.lines = {why->output.bytes, why->status ? 0 : why->output.length}};
-    detector_end_diagnosis(&recorder->detector, recorder->why_started, diagnosis.lines);
-    Arena arena = {0};
-    IncidentCauses causes = incident_causes(&arena, &(Incident){.diagnoses = {&diagnosis, 1, 1}});
-    vec_each (cause, &causes)
-        announcer_note(recorder->announcer, "%s: %s", cause->cause,
-                       cause->summary ? cause->summary : "");
-    arena_free(&arena);
-    child_close(why);
-}
-
-static void start_diagnosis(Recorder *recorder, const UseReport *report) {
-    OpenIncident *open = detector_next_diagnosis(&recorder->detector);
-    if (!open)
-        return;
-    if (leaves_out(recorder, PART_WHY)) {
-        open->incident.note = "`why` was turned off";
-    } else if (!why_has_room(report)) {
-        open->incident.note = "`why` was not run, since there was too little memory for it";
-    } else if (why_start(&recorder->why, &recorder->options->target_words)) {
-        recorder->why_started = recorder->detector.now;
-        recorder->why_deadline = recorder->why_started + WHY_TIMEOUT;
-        detector_begin_diagnosis(&recorder->detector, open);
-    } else {
-        open->incident.note = "`why` could not be started";
-    }
-}
-
-static void save_incidents(Recorder *recorder) {
-    Detector *detector = &recorder->detector;
-    for (size_t i = detector->incidents.count; i-- > 0;) {
-        OpenIncident *open = detector->incidents.items[i];
-        const Incident *incident = &open->incident;
-        uint64_t length = incident->end - incident->start;
-        if (!open->is_announced) {
-            announcer_note(recorder->announcer, "incident: %s", incident->troubles.items[0]);
-            recorder->incident_count++;
-        }
-        open->is_announced = true;
-        // Only its end has moved, which matters less the longer it is.
-        if (open->has_news ||
-            incident->end >= open->saved_at + (length < 10 * MINUTE ? SYNC_PERIOD : MINUTE))
-            save_incident(recorder, open);
-        if (!incident->is_over || open->is_being_diagnosed)
-            continue;
-        announcer_note(recorder->announcer, "over after %llus: %s", length / SECOND,
-                       incident->troubles.items[0]);
-        detector_drop(detector, open);
-    }
 }
 
 // ---- Each second
@@ -307,16 +87,16 @@ static void close_window(Recorder *recorder, uint64_t end, bool is_last) {
     report.duration = end - start;
     segment_add_entry(&lines, &(Entry){ENTRY_USE, .use = &report});
     detector_take_sweep(&recorder->detector, &report, start, end);
-    read_tracers(recorder, &lines, is_last);
+    recorder_read_tracers(recorder, &lines, is_last);
     add_processes(recorder, &arena, &report, &lines);
-    collect_diagnosis(recorder);
+    recorder_collect_diagnosis(recorder);
     if (!is_last)
-        start_diagnosis(recorder, &report);
+        recorder_start_diagnosis(recorder, &report);
     store_held_window(recorder);
     recorder->held = (StoredWindow){start, end, .is_late = end - start >= LATE_WINDOW};
     recorder->held_lines = lines;
     recorder->window_start = end;
-    save_incidents(recorder);
+    recorder_save_incidents(recorder);
     // A second after the tracers' windows, which it then has.
     if (recorder->options->run->output.path &&
         (is_last || (start - SECOND) / SYNC_PERIOD != (end - SECOND) / SYNC_PERIOD))
@@ -367,7 +147,7 @@ static void end_session(Recorder *recorder) {
     close_window(recorder, MAX(end, recorder->window_start + MILLISECOND), true);
     store_held_window(recorder);
     vec_each (open, &recorder->detector.incidents)
-        save_incident(recorder, *open);
+        recorder_save_incident(recorder, *open);
     detector_free(&recorder->detector);
     child_close(&recorder->why);
 }
@@ -403,7 +183,7 @@ static void look(Recorder *recorder) {
     // Children are forked before the threads are given work, while those are most likely idle.
     StoreHealth health = watch_store_health(recorder->store);
     tend_roll_up(recorder, health.closed_segments);
-    tend_tracers(recorder, start / MINUTE != end / MINUTE);
+    recorder_tend_tracers(recorder, start / MINUTE != end / MINUTE);
     close_window(recorder, end, false);
     report_health(recorder, health);
 }
@@ -424,67 +204,6 @@ static void record_until_stopped(Recorder *recorder) {
 }
 
 // ---- Starting and stopping
-
-// False if a signal came first.
-static bool await_tracer(Recorder *recorder, Tracer *tracer) {
-    const Text *output = &tracer->child.output;
-    while (child_read(&tracer->child) && !strstr(text_string(output), LIVE_LINE)) {
-        struct pollfd watched[] = {{recorder->signals, POLLIN, 0}, {tracer->child.fd, POLLIN, 0}};
-        wait_for_any(watched, COUNT_OF(watched), NEVER);
-        if (watched[0].revents)
-            return false;
-    }
-    tracer->is_live = strstr(text_string(output), LIVE_LINE) != NULL;
-    return true;
-}
-
-static bool start_tracer(Recorder *recorder, Tracer *tracer) {
-    if (tracer_start(tracer))
-        return await_tracer(recorder, tracer);
-    report_error(recorder->diagnostics, NO_SPAN, "cannot start a process: %s", strerror(errno));
-    return false;
-}
-
-static bool start_script(Recorder *recorder) {
-    const RecorderOptions *options = recorder->options;
-    Tracer *tracer = &recorder->tracers[SCRIPT];
-    *tracer = (Tracer){"the script", options->script, *options->compile, options->run->max_overhead,
-                       .hides_warnings = recorder->diagnostics->hide_warnings};
-    if (!start_tracer(recorder, tracer))
-        return false;
-    if (tracer->is_live)
-        return true;
-    if (tracer->child.status == TRACER_FAILED && machine_missing_capabilities()) {
-        note_missing(recorder, "the script's queries, which take root");
-        return true;
-    }
-    report_error(recorder->diagnostics, NO_SPAN,
-                 "the script did not start, so nothing is recorded");
-    return false;
-}
-
-static bool start_built_in(Recorder *recorder) {
-    const char *traced = "short-lived processes, latency histograms, the profile and OOM victims";
-    if (geteuid() != 0)
-        note_missing(recorder, "the disk I/O of each process, which takes root");
-    if (machine_missing_capabilities()) {
-        note_missing(recorder, arena_printf(recorder->arena, "%s, which take root", traced));
-        return true;
-    }
-    Tracer *tracer = &recorder->tracers[BUILT_IN];
-    *tracer = (Tracer){"the recorder's own tracer",
-                       tracer_built_in_program(recorder->arena, !leaves_out(recorder, PART_LATENCY),
-                                               !leaves_out(recorder, PART_PROFILE)),
-                       {.target = recorder->options->compile->target, .saves_memory = true},
-                       .is_built_in = true,
-                       .hides_warnings = true};
-    if (!start_tracer(recorder, tracer))
-        return false;
-    if (!tracer->is_live)
-        note_missing(recorder,
-                     arena_printf(recorder->arena, "%s: the probes did not load", traced));
-    return true;
-}
 
 static void describe_session(Recorder *recorder) {
     const RecorderOptions *options = recorder->options;
@@ -519,8 +238,8 @@ static void stop_children(Recorder *recorder) {
     for (size_t i = 0; i < TRACER_COUNT; i++)
         while (child_read(children[i]) && clock_now() < deadline)
             wait_to_read(children[i]->fd, ON_TIME);
-    for (collect_diagnosis(recorder); recorder->why.pid && clock_now() < deadline;
-         collect_diagnosis(recorder))
+    for (recorder_collect_diagnosis(recorder); recorder->why.pid && clock_now() < deadline;
+         recorder_collect_diagnosis(recorder))
         wait_to_read(recorder->why.fd, ON_TIME);
 }
 
@@ -560,7 +279,7 @@ static void record_to_folder(Recorder *recorder) {
         return;
     }
     describe_session(recorder);
-    if ((!options->script || start_script(recorder)) && start_built_in(recorder))
+    if ((!options->script || recorder_start_script(recorder)) && recorder_start_built_in(recorder))
         run_sessions(recorder);
     for (size_t i = 0; i < TRACER_COUNT; i++)
         child_close(&recorder->tracers[i].child);
