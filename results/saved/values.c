@@ -76,7 +76,7 @@ static Value read_exact_stack(SavedLine *line, const Json *object) {
     int style = get_choice(line, object, "style", stack_style_names);
     return (Value){VALUE_STACK, .stack = {frames, list->count,
                                           style == NONE ? STACK_STYLE_BPFTRACE : (StackStyle)style,
-                                          get_flag(line, object, "truncated")}};
+                                          .is_truncated = get_flag(line, object, "truncated")}};
 }
 
 static Value read_exact_tuple(SavedLine *line, const Json *object) {

@@ -111,7 +111,7 @@ static void publish_check(Session *session, const Measurement *measurement, bool
     text_printf(&query, "shop: p%u(latency) <= ", session->goal.percentile);
     text_add_exact(&query, session->goal.limit, UNIT_DURATION);
     CheckResult check = {.query = text_finish(&query, session->arena),
-                         .key = {VALUE_TUPLE},
+                         .key.kind = VALUE_TUPLE,
                          .status = is_met ? CHECK_PASS : CHECK_FAIL,
                          .value = integer_value(measurement->judged),
                          .limit = integer_value(session->goal.limit),

@@ -27,7 +27,7 @@ static _Noreturn void run_step(const Step *step, const Target *target, double ma
     Text emitted = {0};
     const Plan *plan = compile(&file, &(CompileOptions){.target = *target}, &diagnostics, &emitted);
     RunOptions options = {.target = *target,
-                          .output = {&step_format},
+                          .output.format = &step_format,
                           .max_overhead = max_overhead,
                           .grace = step->grace,
                           .stops_sooner = step->lasts && !step->grace,
