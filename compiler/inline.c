@@ -5,7 +5,7 @@ typedef struct {
     Compiler *c;
     Source *source;
     Variable **values, **flags; // by field; a flag only where the field can be null
-    const Node *emit;
+    Node **arguments;           // the same
 } Site;
 
 typedef void EmitVisitor(Compiler *c, Source *source, Node **place);
@@ -25,8 +25,21 @@ static void each_emit(Compiler *c, Source *source, EmitVisitor *visit) {
             visit_emits(c, source, &(*block)->body, visit);
 }
 
-static Node *given_value(const Node *emit, const Field *field) {
-    const Node *argument = labelled_argument(emit, field->syntax->name.text);
+// By field: the first argument that names it, or null.
+static Node **arguments_by_field(Compiler *c, const Source *source, const Node *emit) {
+    Node **arguments = arena_array(c->arena, Node *, source->fields.count);
+    vec_each (argument, &emit->list) {
+        int field =
+            (*argument)->kind == NODE_LABELLED ? find_field(source, (*argument)->text) : NONE;
+        if (field != NONE && !arguments[field])
+            arguments[field] = *argument;
+    }
+    return arguments;
+}
+
+// A common field that the source hides gets the value of the field that hides it.
+static Node *given_value(const Source *source, Node *const *arguments, const Field *field) {
+    const Node *argument = arguments[find_field(source, field->syntax->name.text)];
     return argument ? argument->left : NULL;
 }
 
@@ -47,6 +60,7 @@ static void carry_nulls(Compiler *c, Source *source, Node **emit) {
 }
 
 static void study_emit(Compiler *c, Source *source, Node **emit) {
+    Node **arguments = arguments_by_field(c, source, *emit);
     vec_each (argument, &(*emit)->list) {
         const char *name = (*argument)->text;
         if ((*argument)->kind != NODE_LABELLED)
@@ -55,13 +69,14 @@ static void study_emit(Compiler *c, Source *source, Node **emit) {
             continue;
         else if (find_field(source, name) == NONE)
             report_no_field(c, source, name, (*argument)->span, (Suggestion){.word = name});
-        else if (labelled_argument(*emit, name) != *argument)
+        else if (arguments[find_field(source, name)] != *argument)
             error_at(c, (*argument)->span, "`%s` is given twice", name);
     }
+    bool is_early = is_early_emit(*emit);
     vec_each (field, &source->fields) {
-        const Node *value = given_value(*emit, field);
+        const Node *value = given_value(source, arguments, field);
         field->is_nullable |= value ? can_be_null(value) : !field->fallback;
-        field->is_late |= !value && !field->fallback && is_early_emit(*emit);
+        field->is_late |= !value && !field->fallback && is_early;
     }
 }
 
@@ -100,7 +115,8 @@ static bool is_ruled_out(const Site *site, const Node *condition) {
     bool is_negated = condition->kind == NODE_UNARY && condition->op == OP_NOT;
     const Node *field = is_negated ? condition->left : condition;
     const Node *value = field->kind == NODE_FIELD
-                            ? given_value(site->emit, &site->source->fields.items[field->integer])
+                            ? given_value(site->source, site->arguments,
+                                          &site->source->fields.items[field->integer])
                             : NULL;
     return value && value->kind == NODE_BOOL && (value->integer != 0) == is_negated;
 }
@@ -159,7 +175,7 @@ static void declare_field(const Site *site, size_t index, const Node *emit, Node
     Compiler *c = site->c;
     const Field *field = &site->source->fields.items[index];
     Word name = field->syntax->name;
-    Node *value = given_value(emit, field);
+    Node *value = given_value(site->source, site->arguments, field);
     if (!value && field->fallback)
         value = bound_copy(site, field->fallback);
     Variable *variable =
@@ -181,7 +197,7 @@ static void replace_emit(Compiler *c, Source *source, Node **place) {
     Span span = (*place)->span;
     size_t count = source->fields.count;
     Site site = {c, source, arena_array(c->arena, Variable *, count),
-                 arena_array(c->arena, Variable *, count), *place};
+                 arena_array(c->arena, Variable *, count), arguments_by_field(c, source, *place)};
     Node *block = make_block(c, span, NULL), *listeners = make_block(c, span, NULL);
     for (size_t i = 0; i < count; i++)
         declare_field(&site, i, *place, block);

@@ -188,11 +188,11 @@ static void declare_fields(Compiler *c, Source *source, Scope *scope, const Synt
         int twin = find_field(source, field->name.text);
         if (twin != NONE && !source->fields.items[twin].is_common)
             error_at(c, field->name.span, "there are two fields named `%s`", field->name.text);
-        vec_push(c->arena, &source->fields,
-                 (Field){.syntax = field,
-                         .type = resolve_field_type(c, scope, field->type),
-                         .scope = scope,
-                         .is_common = scope == c->library});
+        add_source_field(c, source,
+                         (Field){.syntax = field,
+                                 .type = resolve_field_type(c, scope, field->type),
+                                 .scope = scope,
+                                 .is_common = scope == c->library});
     }
 }
 

@@ -102,7 +102,7 @@ static const char *value_text(Compiler *c, const Node *value) {
 }
 
 void record_param(Compiler *c, const char *name, const Node *value) {
-    if (!vec_any(param, &c->plan->params, equal(param->name, name)))
+    if (table_add_name(c->arena, &c->recorded_params, name))
         vec_push(c->arena, &c->plan->params, (PlanParam){name, value_text(c, value)});
 }
 

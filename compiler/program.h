@@ -188,6 +188,7 @@ struct Source {
     const SourceSyntax *syntax;
     Scope *scope;
     VEC(Field) fields;
+    Table field_places; // a name to its index there
     const char *quiet_hint, *target_note;
     Word subject; // with parameters, each subject has a copy of the source to itself
     bool is_resolving, is_used;
@@ -259,6 +260,7 @@ typedef struct Compiler {
     VEC(Store *) stores;
     Blocks blocks;
     VEC(ScriptOption) script_options;
+    Table recorded_params; // the names in the plan
     size_t node_count, matched_probes, missed_patterns;
     unsigned expansion_depth, source_depth;
     unsigned undecided_depth; // of `comptime` branches that wait for types
@@ -515,6 +517,7 @@ Node *make_integer(Compiler *c, Span span, Wide value);
 Node *make_bool(Compiler *c, Span span, bool value);
 Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left);
 // An index into `source->fields`, or NONE.
+void add_source_field(Compiler *c, Source *source, Field field);
 int find_field(const Source *source, const char *name);
 // One that the block's subject has.
 Node *make_field(Compiler *c, const Block *block, const char *name);

@@ -13,12 +13,16 @@ Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *
     return arena_make(c->arena, Node, kind, .span = span, .text = text, .left = left);
 }
 
+// A source's own come last, and hide a common field of the same name.
+void add_source_field(Compiler *c, Source *source, Field field) {
+    table_set(c->arena, &source->field_places, field.syntax->name.text,
+              arena_make(c->arena, int, (int)source->fields.count));
+    vec_push(c->arena, &source->fields, field);
+}
+
 int find_field(const Source *source, const char *name) {
-    // A source's own come last, and hide a common field of the same name.
-    for (size_t i = source->fields.count; i-- > 0;)
-        if (equal(source->fields.items[i].syntax->name.text, name))
-            return (int)i;
-    return NONE;
+    const int *place = table_get(&source->field_places, name);
+    return place ? *place : NONE;
 }
 
 Node *make_field(Compiler *c, const Block *block, const char *name) {

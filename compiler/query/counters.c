@@ -51,7 +51,7 @@ static Source *make_subject(Compiler *c, Word name) {
     for (size_t i = 0; i < FIGURE_COUNT + COUNT_OF(key_names); i++) {
         FieldSyntax *field = arena_new(c->arena, FieldSyntax);
         field->name.text = i < FIGURE_COUNT ? counter_figure_names[i] : key_names[i - FIGURE_COUNT];
-        vec_push(c->arena, &source->fields, (Field){.syntax = field, .type = &type_unknown});
+        add_source_field(c, source, (Field){.syntax = field, .type = &type_unknown});
     }
     return source;
 }

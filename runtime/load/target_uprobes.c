@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 // The kernel compares each new probe of an event with all the others, and takes a tenth of a second
 // to close an event.
 enum { MAX_EVENT_PROBES = 4096, MIN_HOLDS_TO_SWEEP = 256 };
+enum { MAX_CLOSED_SINGLY = 500 }; // processes, which takes about a second
 
 typedef struct {
     UprobeSet set;
@@ -320,12 +322,48 @@ uint64_t target_uprobes_late_count(const TargetUprobes *uprobes) {
     return uprobes ? uprobes->late_count : 0;
 }
 
+// Inherited events are in processes of which useq has not heard.
+static size_t count_processes(const TargetUprobes *uprobes, Arena *arena) {
+    Table owners = {0};
+    vec_each (hold, &uprobes->holds)
+        table_add(arena, &owners, &hold->owner, sizeof hold->owner);
+    int root = machine_proc_is_ours() ? uprobes->target->pid : 0;
+    size_t family = root ? procfs_family(arena, root).count : 0;
+    return owners.count > family ? owners.count : family;
+}
+
+// As each process loses its event, the kernel locks every process that maps the file, and searches
+// all the events for each: minutes, for two thousand. It does none of that while an event for the
+// whole machine is open. That one has no program, but the kernel's own return probe would still
+// change others' stacks.
+static Descriptors open_for_whole_machine(const TargetUprobes *uprobes, Arena *arena) {
+    Descriptors opened = {0};
+    vec_each (event, &uprobes->events) {
+        struct perf_event_attr attributes = {
+            .type = PERF_TYPE_TRACEPOINT, .config = (uint64_t)event->id, .disabled = true};
+        int fd =
+            event->set.kind == ATTACH_UPROBE ? open_perf_event(attributes, -1, sched_getcpu()) : -1;
+        if (fd >= 0)
+            vec_push(arena, &opened, fd);
+    }
+    return opened;
+}
+
 void target_uprobes_close(TargetUprobes *uprobes) {
     if (!uprobes)
         return;
+    Arena arena = {0};
+    Descriptors everywhere = {0};
+    if (uprobes->is_inherited && count_processes(uprobes, &arena) > MAX_CLOSED_SINGLY) {
+        close_together(&uprobes->links);
+        uprobes->links.count = 0;
+        everywhere = open_for_whole_machine(uprobes, &arena);
+    }
     vec_each (hold, &uprobes->holds)
         vec_push(uprobes->arena, &uprobes->links, hold->fd);
     close_together(&uprobes->links);
+    close_together(&everywhere);
+    arena_free(&arena);
     if (uprobes->is_inherited)
         uprobe_events_close(&uprobes->definitions);
 }

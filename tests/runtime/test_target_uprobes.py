@@ -66,6 +66,23 @@ def test_nor_has_it_beside_several_processes(program):
                 assert tracer.finish().row == {"count()": 20}
 
 
+@pytest.mark.slow
+def test_none_is_left_after_a_target_of_very_many_processes(program):
+    """useq detaches from those in another way."""
+    count = 520
+    script = f"exec 3<&0; for _ in $(seq {count}); do {program} plain <&3 & done; wait"
+    with Process(["sh", "-c", script]) as target, waiting(program, "plain") as stranger:
+        target.wait_for("ready\n" * count)
+        workers = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().split()
+        with start(f"call:{program}:mark: count()", "-p", target.pid) as tracer:
+            assert all(has_breakpoint(pid, program) for pid in (workers[0], workers[-1]))
+            assert not has_breakpoint(stranger.pid, program)
+            assert tracer.stop(signal.SIGINT).row == {"count()": 0}
+        assert not any(has_breakpoint(pid, program)
+                       for pid in (workers[0], workers[-1], stranger.pid))
+        assert len(target.finish().reports) == count
+
+
 def test_nor_has_it_beside_a_command(program):
     with start(f"call:{program}:mark: count()", "-c", f"{program} plain") as tracer:
         with waiting(program, "plain") as stranger:
