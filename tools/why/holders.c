@@ -125,12 +125,14 @@ static void add_dependencies_of(const RuleContext *context, Pids *all, int pid) 
     const Network *network = network_of_process(context, pid);
     Indexes ports = {0};
     vec_each (file, descriptors_held_by(context, pid)) {
-        const Socket *client = !network || !file->socket
-                                   ? NULL
-                                   : vec_find(socket, tcp_sockets_in(context, network),
-                                              socket->inode == file->socket && socket->is_client);
+        const Socket *client =
+            !network || !file->socket
+                ? NULL
+                : table_find(&look_up(context, LOOKUP_TCP_SOCKETS, network->id)->by_inode,
+                             &file->socket, sizeof file->socket);
         // One connection to each server leads there, and a pool may have thousands.
-        if (!client || (vec_has(&ports, client->rport) && !client->is_unanswered) ||
+        if (!client || !client->is_client ||
+            (vec_has(&ports, client->rport) && !client->is_unanswered) ||
             ports.count > MAX_DEPENDENCIES)
             continue;
         vec_push(context->arena, &ports, client->rport);

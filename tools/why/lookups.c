@@ -183,6 +183,15 @@ bool has_lock_cycle(int pid) {
     return has_cycle;
 }
 
+void lookup_index(Arena *arena, Lookup *lookup) {
+    vec_each (file, &lookup->files)
+        if (file->socket)
+            *table_slot(arena, &lookup->by_inode, &file->socket, sizeof file->socket) = file;
+    vec_each (socket, &lookup->sockets)
+        if (socket->inode)
+            *table_slot(arena, &lookup->by_inode, &socket->inode, sizeof socket->inode) = socket;
+}
+
 void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup) {
     CounterFiles proc = {0};
     LookupKind kind = (LookupKind)lookup->key.kind;

@@ -51,9 +51,12 @@ typedef struct {
     cpu_set_t cpus;
     Sockets sockets;
     Mounts mounts;
+    Table by_inode; // a socket's inode to its item in `files` or `sockets`
 } Lookup;
 
 // Fills in the answer to `lookup->key` from this machine.
 void lookup_read(Arena *arena, const Networks *networks, Lookup *lookup);
+// Then fills in `by_inode`, since a server may have a hundred thousand sockets.
+void lookup_index(Arena *arena, Lookup *lookup);
 // Whether threads of the process wait for each other's mutexes, or it is in a cycle of file locks.
 bool has_lock_cycle(int pid);

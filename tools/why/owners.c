@@ -60,10 +60,8 @@ bool holds_socket(const RuleContext *context, const Process *process, const Netw
                   const Socket *socket) {
     if (!socket->inode || !process->is_present || process->network != network->id)
         return false;
-    vec_each (descriptor, descriptors_held_by(context, process->pid))
-        if (descriptor->socket == socket->inode)
-            return true;
-    return false;
+    return table_find(&look_up(context, LOOKUP_DESCRIPTORS, process->pid)->by_inode, &socket->inode,
+                      sizeof socket->inode);
 }
 
 bool is_socket_in_scope(const RuleContext *context, const Network *network, const Socket *socket) {

@@ -111,6 +111,7 @@ void snapshot_add_lookups(Snapshot *snapshot, Arena *arena, const Table *wanted)
         if (!wanted->entries[i].key)
             continue;
         lookup_read(arena, &snapshot->networks, lookup);
+        lookup_index(arena, lookup);
         *table_slot(arena, &snapshot->lookups, &lookup->key, sizeof lookup->key) = lookup;
     }
 }

@@ -535,6 +535,8 @@ SnapshotFile *snapshot_parse(Arena *arena, const char *text) {
         if (parser.error)
             file->error = arena_printf(arena, "line %d: %s", number, parser.error);
     }
+    table_each (entry, &file->snapshot.lookups)
+        lookup_index(arena, entry->value);
     return file;
 }
 
