@@ -1,6 +1,6 @@
 // Starts threads one after another. Each shows its count from 0 in group 1, and all but every
 // hundredth show it again in group 2. It reports the counts of those, by thread id.
-#include "workload.h"
+#include "../workload.h"
 
 static void *show(void *argument) {
     long value = (long)argument;
