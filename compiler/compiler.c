@@ -88,6 +88,7 @@ const Plan *compile(const SourceFile *file, const CompileOptions *options, Diagn
                     Text *emitted) {
     Compiler *c = compiler_open(options, diagnostics);
     c->plan->program_text = file->text;
+    c->expects_btf = true;
     load_pass(c, file);
     if (!diagnostics->error_count && asks_for_help(options))
         explain_script(c, file->name, emitted);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
+#include "base/parallel.h"
 #include "compiler/builtins/builtin.h"
 #include "compiler/library.h"
 #include "compiler/probes/provider.h"
@@ -299,18 +300,33 @@ static void define_tls_facts(Compiler *c) {
                     make_bool(c, NO_SPAN, c->settings.read_tls && target_confines(target)));
 }
 
+static void parse_outlines(Compiler *c) {
+    ParseHooks hooks = {c, is_basic_type, find_header, .skips_bodies = true};
+    for (size_t i = 0; i < library_file_count; i++)
+        if (!is_part(&library_files[i]))
+            vec_push(c->arena, &c->library_files, parse(&library_files[i], &hooks, c->diagnostics));
+}
+
+// The two take about as long as each other, and share nothing.
+static void read_btf_or_library(void *compiler, size_t index) {
+    Compiler *c = compiler;
+    if (index == 0)
+        kernel_types_problem(c->kernel);
+    else
+        parse_outlines(c);
+}
+
 void load_pass(Compiler *c, const SourceFile *file) {
     c->library = scope_new(c, NULL, true);
     c->user = scope_new(c, c->library, false);
     define_facts(c);
-    ParseHooks hooks = {c, is_basic_type, find_header, .skips_bodies = true};
-    for (size_t i = 0; i < library_file_count; i++) {
-        if (is_part(&library_files[i]))
-            continue;
-        Syntax *syntax = parse(&library_files[i], &hooks, c->diagnostics);
-        vec_push(c->arena, &c->library_files, syntax);
-        add_sources(c, syntax, c->library);
-        scope_declare(c, c->library, syntax);
+    if (c->expects_btf && parallel_cpu_count() > 1)
+        parallel_each(2, 2, read_btf_or_library, c);
+    else
+        parse_outlines(c);
+    vec_each (syntax, &c->library_files) {
+        add_sources(c, *syntax, c->library);
+        scope_declare(c, c->library, *syntax);
     }
     if (!file)
         return;

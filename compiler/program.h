@@ -253,6 +253,7 @@ typedef struct Compiler {
     Scope *library, *user;
     VEC(Syntax *) library_files, user_files; // the former without their sources' bodies
     Strings user_texts;
+    bool expects_btf;          // so it is read early, on another CPU
     Table whole_library_files; // by name
     VEC(Source *) sources;
     VEC(Source *) used_sources; // each after those that it listens to

@@ -212,8 +212,15 @@ static BtfFile *next_file(KernelTypes *types, const char *module, size_t *cursor
     }
 }
 
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+// It has an arena of its own, so that one thread can read while another uses the caller's.
 KernelTypes *kernel_types_open_folder(Arena *arena, const char *folder) {
-    KernelTypes *types = arena_make(arena, KernelTypes, .arena = arena, .folder = folder);
+    KernelTypes *types =
+        arena_make(arena, KernelTypes, .arena = arena_new(arena, Arena), .folder = folder);
+    arena_on_free(arena, free_arena, types->arena);
     add_file(types, NULL);
     return types;
 }

@@ -31,7 +31,7 @@ static struct {
     KernelTypes *types;
     Tracefs *tracefs;
     Kallsyms *kallsyms;
-    Table library; // trees, by the name of their file
+    Table library; // trees, by their file and the part of it that was read
     size_t inputs;
 } kept; // NOLINT(*-non-const-global-variables): the wrappers are passed no context
 
@@ -53,10 +53,11 @@ Kallsyms *shared_kallsyms(Arena *arena) {
 Syntax *parse_once(const SourceFile *file, const ParseHooks *hooks, Diagnostics *diagnostics) {
     if (!file->is_library)
         return parse_anew(file, hooks, diagnostics);
-    if (!table_get(&kept.library, file->name))
-        table_set(&kept.arena, &kept.library, file->name,
+    const uintptr_t part[] = {(uintptr_t)file, hooks->skips_bodies, hooks->only.end};
+    if (!table_find(&kept.library, part, sizeof part))
+        table_put(&kept.arena, &kept.library, part, sizeof part,
                   parse_anew(file, hooks, &(Diagnostics){.arena = &kept.arena}));
-    return table_get(&kept.library, file->name);
+    return table_find(&kept.library, part, sizeof part);
 }
 
 void keep_types(KernelTypes *types) {
