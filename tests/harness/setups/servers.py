@@ -70,7 +70,8 @@ def make_certificate(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def nginx(upstream: int = 1, tls: bool = False, logs: bool = True) -> Iterator[Server]:
+def nginx(upstream: int = 1, tls: bool = False, logs: bool = True,
+          settings: str = "") -> Iterator[Server]:
     """Its log has each request's method, path, status, bytes and seconds."""
     with place() as (port, folder):
         (folder / "small").write_bytes(b"x" * 600)
@@ -84,7 +85,7 @@ def nginx(upstream: int = 1, tls: bool = False, logs: bool = True) -> Iterator[S
             http {{
               log_format plain '$request_method $uri $status $bytes_sent $request_time';
               access_log {f'{folder}/log plain' if logs else 'off'}; {temporary}
-              sendfile on; keepalive_requests 1000000000; client_max_body_size 0;
+              sendfile on; keepalive_requests 1000000000; client_max_body_size 0; {settings}
               server {{
                 listen 127.0.0.1:{port} {'ssl http2' * tls}; listen unix:{folder}/socket;
                 {f'ssl_certificate {folder}/cert; ssl_certificate_key {folder}/key;' * tls}

@@ -31,6 +31,16 @@ static bool is_route_held(const Clues *clues, const TracedSpan *request) {
     return has_long && 2 * slow >= count_of_route(clues, request);
 }
 
+// A proxy that gets prompt answers for a route is holding its requests back itself.
+static bool is_passed_on_and_answered(const Clues *clues, const TracedSpan *request) {
+    return vec_any(row, clues->index->snapshot->step_results[STEP_REQUESTS].rows,
+                   row->pid == request->pid && equal(row->op, "client") &&
+                       equal(row->place, request->object)) &&
+           !vec_any(other, &index_process(clues->index, request->pid)->requests,
+                    equal((*other)->role, "client") && equal((*other)->object, request->object) &&
+                        span_length(*other) >= SHORTEST_LONG_POLL);
+}
+
 // Where the route is not known.
 static bool was_held_longer(const Clues *clues) {
     enum { MOST_COMPARED = 500 };
@@ -62,7 +72,8 @@ bool is_meant_to_wait(const Clues *clues) {
         *wait->role && wait->is_unfinished &&
         wait->until + END_SLACK < clues->index->snapshot->step_results[STEP_EXCHANGES].until;
     if (was_given_up || piece->end == END_OUTSIDE || ends_in_sleep(clues) ||
-        (first && request && !ends_with(first->object, request->object)))
+        (first && request && !ends_with(first->object, request->object)) ||
+        (request && is_passed_on_and_answered(clues, request)))
         return false;
     if (wait->is_unfinished)
         return true;

@@ -40,6 +40,15 @@ def python_pool(stage: Stage) -> Scene:
 
 
 @Case
+def proxy_rate_limit(stage: Stage) -> Scene:
+    """nginx passes on eight requests a second, and holds the rest for two seconds each."""
+    front = stage.nginx(site(stage), "limit_req_zone $server_port zone=all:1m rate=8r/s; "
+                                     "limit_req zone=all burst=100;")
+    return Scene([front], [Blame("dependency-wait", front)],
+                 stage.load(front, "ping", rate=30, warm=24).slow(1400), ["ping"])
+
+
+@Case
 def java_pool(stage: Stage) -> Scene:
     """Twelve threads share two permits, and keep each for 30 ms."""
     accounts = stage.java("Accounts")

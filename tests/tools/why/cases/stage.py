@@ -96,8 +96,8 @@ class Stage(contextlib.ExitStack):
         return self.enter_context(servers.serving(
             command(port), port, self.folder, self._environment({"port": port, **settings})))
 
-    def nginx(self, upstream: Server) -> Server:
-        return self.enter_context(servers.nginx(upstream.port, logs=False))
+    def nginx(self, upstream: Server, settings: str = "") -> Server:
+        return self.enter_context(servers.nginx(upstream.port, logs=False, settings=settings))
 
     def gunicorn(self, module: str = "shop_site", flags: str = "--threads 8",
                  under: Sequence[object] = (), **settings: object) -> Server:
