@@ -26,6 +26,8 @@ endforeach()
 
 target_compile_options(workload_stacks_cxx PRIVATE -fno-optimize-sibling-calls)
 target_link_options(workload_tenant PRIVATE -static)
+# Its code comes first, as on arm64, so the kernel's report of that mapping spans its variables too.
+target_link_options(workload_semaphores PRIVATE LINKER:-z,noseparate-code)
 target_compile_options(workload_callers PRIVATE -O0)
 # Otherwise a note names a global by a label that is in no symbol table.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND TARGET workload_markers)

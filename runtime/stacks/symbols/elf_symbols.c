@@ -163,8 +163,10 @@ static bool is_in_data(const ElfSymbols *symbols, uint64_t address) {
 }
 
 ElfPlace elf_symbols_find(ElfSymbols *symbols, const Mapping *code, uint64_t address) {
-    bool is_code = code->start <= address && address < code->end;
     uint64_t offset = address - code->start + code->offset;
+    // A file is first mapped whole, and that counts as code if its first segment is.
+    bool is_code =
+        code->start <= address && address < code->end && code_segment(symbols, offset, 1);
     const GElf_Phdr *segment = is_code
                                    ? code_segment(symbols, offset, 1)
                                    : code_segment(symbols, code->offset, code->end - code->start);
