@@ -8,6 +8,7 @@ import time
 
 import pytest
 from harness import Process, query, run, start, workload
+from harness.calls import READ
 from harness.places import USEQ
 
 SEEK = "tracepoint:syscalls:sys_enter_lseek"
@@ -146,7 +147,7 @@ def test_a_call_that_has_not_returned_counts_against_a_maximum(limit, status):
             shell.popen.stdin.write(b"a\n")
             shell.popen.stdin.flush()
             shell.wait_for("b")
-            shell.wait_until(lambda: open(f"/proc/{shell.pid}/syscall").read().startswith("0 "))
+            shell.wait_until(lambda: open(f"/proc/{shell.pid}/syscall").read().startswith(READ))
             time.sleep(0.1)
             [row] = tracer.stop(signal.SIGINT, status).of_type("check")
     assert row["value"] >= 100e6

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, query, run, spawn, start, workload
+from harness.calls import OPENAT, PREAD, READ_OF_INPUT
 from harness.setups.devices import mapped, null_disk
 
 NO_MKDIR = 'check syscall: count(name == "mkdir") == 0'
@@ -106,7 +107,7 @@ def test_an_unfinished_event_tips_every_measure_that_it_can():
         with start("\n".join(map(on_reads, TIPPED)), "-p", target.pid) as tracer:
             target.popen.send_signal(signal.SIGUSR1)
             target.wait_until(
-                lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("17 "))
+                lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith(PREAD))
             time.sleep(0.25)
             output = tracer.stop(status=2)
     assert dict(zip(TIPPED, (status for status, _ in verdicts(output)), strict=True)) == TIPPED
@@ -200,7 +201,7 @@ def test_a_call_that_began_before_the_trace_can_be_too_slow_in_it(tmp_path):
                'check syscall: count(name == "openat") == 0')
     with Process(["sh", "-c", "echo ready; : < fifo; echo done; read a"], cwd=tmp_path) as shell:
         shell.wait_for("ready")
-        shell.wait_until(lambda: Path(f"/proc/{shell.pid}/syscall").read_text().startswith("257 "))
+        shell.wait_until(lambda: Path(f"/proc/{shell.pid}/syscall").read_text().startswith(OPENAT))
         with start(program, "-p", shell.pid) as tracer:
             time.sleep(0.1)
             (tmp_path / "fifo").write_text("")
@@ -217,7 +218,7 @@ def test_a_request_that_hung_before_the_run_leaves_a_check_on_disks_unknown():
                           "count=1"]) as dd:
                 # Asleep in read(0). Linux 6.12 does not count a delayed request as in flight.
                 call = Path(f"/proc/{dd.pid}/syscall")
-                dd.wait_until(lambda: call.read_text().startswith("0 0x0 "))
+                dd.wait_until(lambda: call.read_text().startswith(READ_OF_INPUT))
                 output = query("check disk: count(latency > 100ms) == 0", "-p", dd.pid,
                                "-d", "1100ms", status=None)
                 # Suspending the device lets go of what it has delayed.

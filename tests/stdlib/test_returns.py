@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 from harness import Process, query, run, spawn, start
+from harness.calls import PAUSE_FUNCTION
 from harness.output import flatten
-from harness.places import IS_ARM64, WORKLOADS
+from harness.places import WORKLOADS
 from harness.process import copy_libraries
 
 MILLISECOND = 1_000_000
 ROUNDS = 10
-PAUSE = "poll" if IS_ARM64 else "pause"  # the kernel's function in which pause() waits
 EVERY_ROUND = sum(range(ROUNDS))
 EVEN_ROUNDS = sum(range(0, ROUNDS, 2))
 
@@ -67,7 +67,8 @@ def test_a_call_that_was_left_is_not_taken_for_one_that_is_still_open(own):
                    "call:./exits:throws: count() where unfinished", "-p", target.pid,
                    **own) as tracer:
             target.popen.stdin.close()
-            target.wait_until(lambda: PAUSE in Path(f"/proc/{target.pid}/wchan").read_text())
+            target.wait_until(
+                lambda: PAUSE_FUNCTION in Path(f"/proc/{target.pid}/wchan").read_text())
             output = tracer.stop()
     assert output.rows == [{"func": "never_ends", "count()": 1}, {"count()": 0}]
     assert output.lost == {"unpaired": 1}

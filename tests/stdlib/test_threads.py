@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import Process, query, start, workload
+from harness.calls import PAUSE_FUNCTION
 from harness.output import flatten
 
 MS = 1_000_000
@@ -99,7 +100,7 @@ def test_threads_blocked_across_either_end_of_the_trace_are_accounted_for():
         with start(program, "-p", stuck.pid) as tracer:
             time.sleep(0.5)
             os.write(stuck.popen.stdin.fileno(), b"x")
-            stuck.wait_until(lambda: blocked_in("pause"))
+            stuck.wait_until(lambda: blocked_in(PAUSE_FUNCTION))
             time.sleep(0.5)
             output = tracer.stop()
     blocked, wall, locks, [ran], [sampled] = tables(output)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import run
+from harness.calls import FUTEX
 from harness.lab import (ANSWERS, CGROUPS, PROMPT, Lab, kernel_leftovers, nanoseconds,
                          prepare_guest)
 from harness.process import TIMEOUT_SECONDS
@@ -53,7 +54,7 @@ def has_hot_thread(lab):
 def awaited_mutexes(lab):
     # A thread that waits for a contended mutex is in futex(), expecting a 2.
     calls = [text.split() for text in threads(lab, "storefront", "syscall")]
-    return [call[1] for call in calls if call[0] == "202" and call[3] == "0x2"]
+    return [call[1] for call in calls if call[0] == FUTEX.strip() and call[3] == "0x2"]
 
 
 def time_run(lab, service):

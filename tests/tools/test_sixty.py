@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import USEQ, Output, Process, run, spawn, workload
+from harness.calls import PAUSE, PPOLL, READ_OF_INPUT
 from harness.output import Json
 from harness.process import run_as_nobody
 from harness.setups.devices import dd
@@ -24,7 +25,6 @@ CONTAINED = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
              'mount --bind /dev/null /dev/kmsg && exec "$@"', "sh"]
 # So that every program takes its samples when told to, however busy the machine.
 PROMPT = ["nice", "-n", "-20"]
-PAUSE, PPOLL = "34 ", "271 "
 
 
 def children(pid: int) -> list[int]:
@@ -84,7 +84,7 @@ def test_figures_agree_with_procps_and_sysstat(loop_device, network):
         stack.callback(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0))
         os.setpriority(os.PRIO_PROCESS, 0, -20)
         sixty = begin(*CONTAINED, "sh", "-c", script)
-        [spinner] = children(find_in_call(sixty.pid, "0 0x0 "))
+        [spinner] = children(find_in_call(sixty.pid, READ_OF_INPUT))
         tools = {"mpstat": begin("mpstat", "-P", "ALL", "-o", "JSON", 1000, 2),
                  "pidstat": begin("pidstat", "-p", spinner, 1000, 2),
                  "iostat": begin("iostat", "-xy", "-o", "JSON", loop_device.name, 1000, 2),

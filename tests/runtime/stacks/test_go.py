@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, spawn, start
+from harness.calls import PAUSE, READ_OF_INPUT
 from harness.frames import share, trace_running, weights
 from harness.places import IS_ARM64
 from harness.setups.go import each_build, shop
@@ -149,7 +150,7 @@ def test_threads_that_were_blocked_before_the_run(build):
                    for path in Path(f"/proc/{target.pid}/task").glob("*/syscall"))
 
     with Process([shop(build), "blocks"]) as target:
-        target.wait_until(lambda: is_in("0 0x0 ") and is_in("34 "))  # read and pause
+        target.wait_until(lambda: is_in(READ_OF_INPUT) and is_in(PAUSE))
         with start("offcpu: max(latency) by stack", "-p", target.pid) as tracer:
             stacks = [row["stack"] for row in tracer.stop().rows]
     whole = [own_frames(stack) for stack in stacks if stack[0] == "runtime.goexit"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import USEQ, Output, Process, run, workload
+from harness.calls import PPOLL
 from harness.output import Json
 from harness.process import run_as_nobody
 
@@ -49,8 +50,7 @@ def assert_matches_usage(output: Output, steal: float = 0) -> None:
 
 
 def wait_until_counting(counter: Process) -> None:
-    ppoll = "271 "
-    counter.wait_until(lambda: Path(f"/proc/{counter.pid}/syscall").read_text().startswith(ppoll))
+    counter.wait_until(lambda: Path(f"/proc/{counter.pid}/syscall").read_text().startswith(PPOLL))
 
 
 def child_of(process: Process) -> int:
