@@ -1,5 +1,6 @@
 """The README's one-liners, word for word and with default settings, on the oldest kernel."""
 
+import os
 import re
 import shlex
 import signal
@@ -8,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import run, spawn, start, workload
+from harness import Process, run, spawn, start, workload
 from harness.inputs.recordings import look, second_of, stored, watching
 from harness.places import CHECKOUT
 from harness.requests import READ_TLS
@@ -51,6 +52,15 @@ def test_slow_requests_of_a_disk_are_listed_and_fail_the_check():
         ("dd", disk.name, 8192)] * 7
     assert min(each["latency"] for each in listed.events) >= 30 * MILLISECOND
     assert re.search(rf"FAIL .*{disk.name}", checked.stdout)
+
+
+def test_sixty_has_the_kernel_s_figures():
+    with slow_disk("busy", 20) as disk, Process(dd(disk, 8192, 10**9)):
+        output = run("sixty", "-f", "json", "-v", "-d", "3s")
+    [memory] = [row for row in output.sheet("free")["rows"] if row["kind"] == "memory"]
+    assert memory["total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    [ours] = [row for row in output.sheet("iostat")["rows"] if row["disk"] == disk.name]
+    assert ours["reads"] > 0 and ours["read"] == pytest.approx(8192 * ours["reads"], rel=1e-3)
 
 
 def test_who_waits_for_a_cpu():
@@ -98,6 +108,16 @@ def test_why_the_slowest_requests_are_slow():
     assert not output.lost
     assert largest["part"] == "timer"
     assert 3000 * MILLISECOND <= largest["slowest 1%"] <= whole["slowest 1%"]
+
+
+def test_why_names_a_server_that_has_been_polled_in_vain_since_before_the_run(network):
+    with faults.Stage() as stage:
+        server = stage.start_script("hung-server", 7000)
+        client = stage.start_script("impatient-client", 7000)
+        # Under emulation its queries take most of this to load.
+        output = run("why", "-f", "json", "-d", "40s", "-p", client.process.pid)
+    [finding] = [each for each in output.of_type("finding") if each["cause"] == "dependency-wait"]
+    assert (finding["pid"], finding["culprit"]["peer"]) == (server.process.pid, "127.0.0.1:7000")
 
 
 def test_the_recorder_explains_a_fault_that_has_gone(tmp_path):
