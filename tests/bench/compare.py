@@ -81,9 +81,11 @@ class Benchmark:
                           {tool: run[index] for tool, run in worst.items()})
         print_row("a lone event, ms", {"useq": volumes.lone_event_ms(self.useq)})
 
-    def print_keys(self, name: str, commands: Commands, count: int) -> None:
-        samples = self.sample(commands, partial(volumes.with_keys, self.workloads, count, 1), 3)
-        print_row(f"{name}, ms", {tool: min(run.ms for run in samples[tool]) for tool in samples})
+    def print_keys(self, count: int) -> None:
+        samples = self.sample(volumes.keyed_count(count),
+                              partial(volumes.with_keys, self.workloads, count, 1), most_rounds=3)
+        print_row(f"printing {count:,} keys, ms",
+                  {tool: min(run.ms for run in samples[tool]) for tool in samples})
         print_row("  peak MiB",
                   {tool: max(run.peak_mib for run in samples[tool]) for tool in samples})
         print_row("  most updates lost", {"useq": max((run.lost for run in samples.get("useq", [])),
@@ -91,10 +93,7 @@ class Benchmark:
 
     def keys(self) -> None:
         for count in 100_000, 1_000_000:
-            self.print_keys(f"printing {count:,} keys", {"useq": volumes.keyed("count()", count)},
-                            count)
-        # bpftrace would take minutes over a million.
-        self.print_keys("unchanged: 100,000 keys", volumes.keyed_block(100_000), 100_000)
+            self.print_keys(count)
         command = [self.useq, *volumes.keyed("p99((duration)args.offset)", 10_000)[1:]]
         run = volumes.with_keys(self.workloads, 10_000, 200, command)
         print_row("p99 over 10,000 keys, MiB of maps", {"useq": run.maps_mib})

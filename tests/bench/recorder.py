@@ -37,6 +37,14 @@ python3 -c 'import json, time
 while True: json.dumps([{{"n": n}} for n in range(5000)]); time.sleep(0.03)' &
 while dd if=/dev/zero of=scratch bs=16k count=4 oflag=direct status=none; do sleep 1; done
 """
+# Each has tens of thousands of symbols, and megabytes of rules for unwinding.
+LARGE_PROGRAMS = """
+node -e 'setInterval(() => { for (const t = Date.now(); Date.now() < t + 20;); }, 200)' &
+echo 'class Idle { public static void main(String[] a) throws Exception {
+  Thread.sleep(1 << 30); } }' > Idle.java && java Idle.java &
+while echo '#include <stdlib.h>' | tee >(cc -O2 -xc -c -o /dev/null -) |
+  clang-19 -O2 -xc -c -o /dev/null -; do sleep 0.5; done
+"""
 
 
 def atop_program(build: Path) -> Path:
@@ -173,6 +181,25 @@ def beside_redis(build: Path, rounds: int) -> Figures:
     yield "probes, % of one CPU", 100 * share
 
 
+def with_large_programs(build: Path, rounds: int) -> Figures:
+    """The first minute costs the most, since all of their code is new to the recorder."""
+    work = ["unshare", "--pid", "--fork", "--kill-child", "bash", "-c", LARGE_PROGRAMS]
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, \
+            subprocess.Popen(work, cwd=home) as host:
+        try:
+            with recording(build / "useq", Path(home) / "recording", str(host.pid)) as useq:
+                before, start, memory = cpu_seconds(useq), time.monotonic(), []
+                for _ in range(30 * rounds):
+                    time.sleep(2)
+                    memory.append(memory_mib(useq))
+                share = (cpu_seconds(useq) - before) / (time.monotonic() - start)
+        finally:
+            host.kill()
+    yield "% of a CPU", 100 * share
+    yield "MiB of memory, median", statistics.median(memory)
+    yield "MiB of memory, most", max(memory)
+
+
 def windows_in(folder: Path, kind: str) -> list[str]:
     found: list[str] = []
     for record in stored(folder, kind):
@@ -220,7 +247,8 @@ def answers(build: Path, rounds: int) -> Figures:
 
 
 CASES: dict[str, Callable[[Path, int], Figures]] = {
-    "watch beside atop": beside_atop, "watch and Redis": beside_redis, "watch's answers": answers}
+    "watch beside atop": beside_atop, "watch and Redis": beside_redis, "watch's answers": answers,
+    "watch and large programs": with_large_programs}
 
 if __name__ == "__main__":
     for figure in side_by_side(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])):

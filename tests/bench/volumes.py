@@ -62,10 +62,10 @@ def keyed(measures: str, keys: int) -> list[str]:
     return ["useq", "-e", f"{room}{SEEK}: {measures} by args.whence"]
 
 
-def keyed_block(keys: int) -> Commands:
+def keyed_count(keys: int) -> Commands:
     block = SEEK + " /pid == cpid/ { @[args->whence] = count(); }"
-    room = ["env", f"BPFTRACE_MAP_KEYS_MAX={keys}"]
-    return {tool: [*room, tool, "-e", block] for tool in ("useq", "bpftrace")}
+    return {"useq": keyed("count()", keys),
+            "bpftrace": ["env", f"BPFTRACE_MAP_KEYS_MAX={keys}", "bpftrace", "-e", block]}
 
 
 def with_keys(workloads: Path, keys: int, values: int, command: list[str]) -> Printing:
