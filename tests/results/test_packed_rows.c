@@ -25,7 +25,7 @@ static Value any_string(Arena *arena) {
     size_t shared = random() % 2 ? 0 : 37, length = shared + (size_t)random() % 4;
     char *bytes = arena_alloc(arena, length + 1);
     for (size_t i = 0; i < length; i++)
-        bytes[i] = i < shared ? 'x' : ONE_OF(letters);
+        bytes[i] = (char)(i < shared ? 'x' : ONE_OF(letters));
     return (Value){VALUE_STRING, .string = {bytes, length}};
 }
 
