@@ -517,8 +517,8 @@ bool find_header_constant(const char *name, Wide *value);
 Node *make_integer(Compiler *c, Span span, Wide value);
 Node *make_bool(Compiler *c, Span span, bool value);
 Node *make_named(Compiler *c, NodeKind kind, Span span, const char *text, Node *left);
-// An index into `source->fields`, or NONE.
 void add_source_field(Compiler *c, Source *source, Field field);
+// An index into `source->fields`, or NONE.
 int find_field(const Source *source, const char *name);
 // One that the block's subject has.
 Node *make_field(Compiler *c, const Block *block, const char *name);
