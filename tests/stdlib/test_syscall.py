@@ -49,8 +49,10 @@ def test_errors_have_names_and_results_have_signs():
 
 
 def test_a_child_does_not_finish_the_fork_that_its_parent_began():
-    output = query('syscall: count() where name == "clone"', command=workload("family", 1))
-    assert output.row == {"count()": 2}
+    # It makes two threads and two processes, by whichever call its C library prefers.
+    output = query('syscall: count() where name == "clone" || name == "clone3"',
+                   command=workload("family", 1))
+    assert output.row == {"count()": 4}
 
 
 def test_trace_with_no_arguments_shows_the_main_fields():
