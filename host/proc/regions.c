@@ -31,6 +31,9 @@ static const Region *keep_region(Arena *arena, Region region) {
     return arena_copy(arena, &region, sizeof region);
 }
 
+// On arm64 the segments of a file are aligned to 64 KiB, which leaves holes between them.
+enum { LARGEST_SEGMENT_GAP = 128 << 10 };
+
 bool regions_read(Arena *arena, int pid, Regions *regions) {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
@@ -40,12 +43,12 @@ bool regions_read(Arena *arena, int pid, Regions *regions) {
     bool was_code = false, is_code = false;
     for (char *rest = was_read ? text.bytes : NULL; rest; was_code = is_code) {
         Region region = parse_region(strsep(&rest, "\n"), &is_code);
-        bool touches = region.start == last.end;
-        if (was_code && touches)
+        bool is_near = region.start - last.end < LARGEST_SEGMENT_GAP;
+        if (was_code && is_near)
             vec_last(regions).neighbours[1] = keep_region(arena, region);
         if (is_code) {
             vec_push(arena, regions, *keep_region(arena, region));
-            vec_last(regions).neighbours[0] = touches ? keep_region(arena, last) : NULL;
+            vec_last(regions).neighbours[0] = is_near ? keep_region(arena, last) : NULL;
         }
         last = region;
     }

@@ -11,7 +11,7 @@ typedef struct Region {
     uint64_t device, inode; // the inode is 0 without a file
     uint64_t generation;    // the inode's, or 0 when unknown
     const char *name;
-    // From /proc only: mappings, of code or not, that end where it starts and start where it ends.
+    // From /proc only: mappings, of code or not, just below it and just above it.
     const struct Region *neighbours[2];
 } Region;
 
