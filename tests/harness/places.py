@@ -9,6 +9,7 @@ GUESTS = ("6.1", "6.12")
 OLD_GUEST = "5.10"  # runs only the tests that tests/guest/5.10-tests lists
 GUEST = os.environ.get("USEQ_GUEST")  # None on the host
 IS_ARM64 = os.uname().machine == "aarch64"
+BREAKPOINT = bytes.fromhex("a00020d4" if IS_ARM64 else "cc")  # that of a uprobe
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("USEQ_BUILD", CHECKOUT / "build"))

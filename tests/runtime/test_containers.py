@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import Process, query, run, spawn, start, workload
+from harness.places import BREAKPOINT
 from harness.inputs.samples import SEEK
 from harness.output import tables
 from harness.setups.containers import (Podman, catch_up, docker_group, empty_machine, inside,
@@ -27,7 +28,7 @@ def machine():
 def is_probed(pid):
     [address] = re.findall(r"(\w+) T mark\n", spawn(["nm", *workload("tenant")]).stdout)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), 1, int(address, 16)) == b"\xcc"
+        return os.pread(memory.fileno(), len(BREAKPOINT), int(address, 16)) == BREAKPOINT
 
 
 @pytest.mark.guest("6.12")

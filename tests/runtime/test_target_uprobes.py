@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import GUEST, Process, query, spawn, start, workload
+from harness.places import BREAKPOINT
 from harness.process import NOBODY
 
 pytestmark = pytest.mark.everywhere
@@ -30,7 +31,7 @@ def has_breakpoint(pid, program):
     [offset] = re.findall(r"(\w+) T mark\n", spawn(["nm", program]).stdout)
     base = int(Path(f"/proc/{pid}/maps").read_text().partition("-")[0], 16)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), 1, base + int(offset, 16)) == b"\xcc"
+        return os.pread(memory.fileno(), len(BREAKPOINT), base + int(offset, 16)) == BREAKPOINT
 
 
 def assert_counted(output, calls):
