@@ -234,8 +234,8 @@ void check_cpu_saturation(RuleContext *context) {
     double lost = demand.waiting / (demand.waiting + demand.running);
     report_cause(context, has_target(context->snapshot) ? demand.waiting : lost, group.leader->pid,
                  NULL,
-                 "more threads want to run than there are CPUs for them, and the most are those of "
-                 "%s: %.1f on average",
+                 "more threads want to run than there are CPUs for them, and %s has the most: "
+                 "%.1f on average",
                  name_of_group(context, &group), group.weight);
     add_evidence(context, command_of_counters(context, RESOURCE_CPU),
                  "the machine's CPUs are %s busy, and the busiest %s",
