@@ -1,5 +1,6 @@
-"""The image that scripts/release builds, under Podman in a guest, with the manual's flags."""
+"""The image that scripts/release builds, in a guest's Podman and Docker, as the manual runs it."""
 
+import os
 import re
 import shlex
 
@@ -19,12 +20,16 @@ LEAST, WHOLE = (shlex.split(flags) for flags in re.findall(r"docker run (.*?) lo
 SEEKS = 'syscall: count() by container where name == "lseek" && comm == "tenant"'
 
 
+def image():
+    [found] = (release_build().parent / "dist").glob(f"*-{release_build().name}.image.tar")
+    return found
+
+
 @pytest.fixture(scope="module")
 def podman(tmp_path_factory):
     with empty_machine():
         made = Podman(tmp_path_factory.mktemp("podman"))
-        [image] = (release_build().parent / "dist").glob(f"*-{release_build().name}.image.tar")
-        made("load", "--input", image)
+        made("load", "--input", image())
         yield made
 
 
@@ -121,3 +126,25 @@ BY_NAME = ["--container", "idle", *COUNT]
 def test_what_is_missing_is_named_by_its_flag(podman, idle, flags, arguments, flag):
     with useq(podman, flags, *arguments) as tracer:
         assert re.search(f"help: .*`[^`]*{re.escape(flag)}", tracer.finish(status=1).stderr)
+
+
+def test_under_docker_the_guide_s_lines_run_as_written(podman):
+    env = {"PATH": os.environ["USEQ_DOCKER_PATH"] + ":/usr/sbin:/usr/bin", "HOME": "/run"}
+    least, whole = map(shlex.split, re.findall(r"^docker run .*", GUIDE, re.M))
+    with Process(["dockerd", "--bridge=none", "--iptables=false", "--storage-driver=vfs"],
+                 env=env) as daemon:
+        daemon.wait_until(lambda: "API listen on" in daemon.stderr)
+        spawn(["docker", "load", "-i", image()], env=env)
+        spawn(["sh", "-c", f"tar -C {podman.root} -c . | docker import - tenant"], env=env)
+        spawn(["docker", "run", "--detach", "--name", "shop", "tenant", "/app/tenant", 1, 3,
+               "wait"], env=env)
+        shop = int(spawn(["docker", "inspect", "-f", "{{.State.Pid}}", "shop"], env=env).stdout)
+        # Podman has a container of the guide's name.
+        with Process(["shop" if word == "web" else word for word in least], env=env) as tracer:
+            tracer.wait_until(lambda: "Tracing " in tracer.stderr)
+            release(shop)
+            assert re.search(r"^ +lseek +3\b", tracer.finish().stdout, re.M)
+        # Under emulation its time can run out before it has a cause, but it must lack no privilege.
+        answer = spawn(whole, env=env)
+        assert "ruled out" in answer.stdout and "--cap-add" not in answer.stdout + answer.stderr
+        daemon.stop()
