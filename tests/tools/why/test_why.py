@@ -14,6 +14,7 @@ import pytest
 from harness import USEQ, Process, query, run, spawn
 from harness.inputs.counters import Machine
 from harness.inputs.troubles import limited_memory, report_on
+from harness.places import CHECKOUT
 from harness.process import NOBODY, run_as_nobody
 from why.faults import script
 
@@ -289,3 +290,9 @@ def test_a_slip_is_an_error(words, message):
     output = run("why", *words, status=1)
     assert message in output.errors[0].text
     assert not output.stdout
+
+
+@pytest.mark.guest("6.12", slow=True)
+def test_the_verifier_of_linux_6_12_takes_the_query_for_waits():
+    with Process(["sleep", 600]) as sleeper:
+        assert not run("--dry-run", "-p", sleeper.pid, CHECKOUT / "stdlib/why/periods.useq").errors
