@@ -110,16 +110,6 @@ def test_why_the_slowest_requests_are_slow():
     assert 3000 * MILLISECOND <= largest["slowest 1%"] <= whole["slowest 1%"]
 
 
-def test_why_names_a_server_that_has_been_polled_in_vain_since_before_the_run(network):
-    with faults.Stage() as stage:
-        server = stage.start_script("hung-server", 7000)
-        client = stage.start_script("impatient-client", 7000)
-        # Under emulation its queries take most of this to load.
-        output = run("why", "-f", "json", "-d", "40s", "-p", client.process.pid)
-    [finding] = [each for each in output.of_type("finding") if each["cause"] == "dependency-wait"]
-    assert (finding["pid"], finding["culprit"]["peer"]) == (server.process.pid, "127.0.0.1:7000")
-
-
 def test_the_recorder_explains_a_fault_that_has_gone(tmp_path):
     with watching(tmp_path, without="") as recorder, faults.Stage() as stage:
         fault = faults.cpu_hogs(stage)

@@ -293,6 +293,6 @@ def test_a_slip_is_an_error(words, message):
 
 
 @pytest.mark.guest("6.12", slow=True)
-def test_the_verifier_of_linux_6_12_takes_the_query_for_waits():
+def test_the_verifier_takes_the_query_for_waits():
     with Process(["sleep", 600]) as sleeper:
         assert not run("--dry-run", "-p", sleeper.pid, CHECKOUT / "stdlib/why/periods.useq").errors
