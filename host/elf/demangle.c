@@ -19,6 +19,9 @@ typedef struct {
 // stack for just that purpose.
 static void append(const char *piece, size_t length, void *opaque) {
     Readable *readable = opaque;
+    // An empty piece may have no address.
+    if (!length)
+        return;
     if (length > MAX_DEMANGLED_NAME - readable->length)
         longjmp(readable->overflow, 1);
     memcpy(readable->text + readable->length, piece, length);

@@ -80,8 +80,9 @@ static void names_that_stay_in_their_file_are_the_same(void **state) {
     fixture->symbols = symbols_open();
     symbols_economize(fixture->symbols);
     Strings from_file = names_around_qsort(fixture);
-    assert_string_equal(from_file.items[0], "qsort+0");
-    for (size_t i = 0; i < usual.count; i++)
+    assert_int_equal(from_file.count, usual.count);
+    assert_string_equal(from_file.count ? from_file.items[0] : "", "qsort+0");
+    for (size_t i = 0; i < usual.count && i < from_file.count; i++)
         assert_string_equal(from_file.items[i], usual.items[i]);
 }
 
