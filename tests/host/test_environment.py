@@ -86,7 +86,11 @@ def test_only_two_capabilities_are_needed():
     program = 'syscall: count() by stack where name == "lseek"; cpu: count(); profile: count()'
     output = run("-f", "json", "-e", program, command=workload("seek", 1, 2),
                  under=TWO_CAPABILITIES)
-    assert (output.rows[0]["count()"], output.rows[0]["stack"][0]) == (2, "_start")
+    # With no names for the kernel's frames, those that call each tracer stay in the stack, and they
+    # change when another tracer attaches.
+    calls = [row for row in output.rows if "stack" in row]
+    assert sum(row["count()"] for row in calls) == 2
+    assert {row["stack"][0] for row in calls} == {"_start"}
     for held, missing in ("bpf", "CAP_PERFMON"), ("perfmon", "CAP_BPF"):
         [error] = run("-d", "10ms", "-e", program, under=holding(held), status=1).errors
         assert f"lacks {missing}\n" in error.text
