@@ -88,12 +88,12 @@ def test_noisy_neighbour():
     assert worst(output)["value"] > worst(output)["limit"] == 200_000
 
 
-def test_slow_endpoint():
+def test_slow_endpoint(own_libc):
     flags = ["--binary", "libc", "--function", "syscall", "--limit"]
-    naps = workload("nap", 100, 1)
-    fast = runbook("slow-endpoint", *flags, "1m", command=naps, status=PASS)
+    naps = {"command": workload("nap", 100, 1), "env": own_libc}
+    fast = runbook("slow-endpoint", *flags, "1m", status=PASS, **naps)
     assert fast.row["func"] == "syscall" and fast.row["hist(latency)"]["count"] >= 100
-    assert worst(runbook("slow-endpoint", *flags, "1ms", command=naps, status=FAIL))["value"] > 1e6
+    assert worst(runbook("slow-endpoint", *flags, "1ms", status=FAIL, **naps))["value"] > 1e6
 
 
 def test_slow_dependency():

@@ -11,7 +11,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Optional
 
@@ -21,6 +21,9 @@ from harness.places import IS_ARM64, USEQ, USEQ_REPLAY, WORKLOADS
 # Only a hang should reach this, even under emulation on a busy machine.
 TIMEOUT_SECONDS = 600 if IS_ARM64 else 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+# Each Process has a session, and with autogroups a task's own nice value counts only within that.
+HIGH_PRIORITY = ["sh", "-c", '[ ! -e /proc/self/autogroup ] || echo -20 >/proc/self/autogroup\n'
+                 'exec nice -n -20 "$@"', "sh"]
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[chly]:\d+:\d+: runtime error: ")
 
@@ -31,6 +34,20 @@ HEARTBEAT_LINE = re.compile(r'^(<live>|\{"type": ?"printf", ?"data": ?"<live>\\n
 
 def decode(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
+
+
+def eventually(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.03)
+
+
+def descriptors_of(pid: int) -> Iterator[dict[str, str]]:
+    """The fields of each one's fdinfo. The process may close some meanwhile."""
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield dict(re.findall(r"(\w+):\s+(\w+)", info.read_text()))
 
 
 class Process:
@@ -141,6 +158,15 @@ def copy_libraries(program: object, folder: Path) -> dict[str, str]:
     return {"LD_LIBRARY_PATH": str(folder)}
 
 
+def with_frozen(folder: Path, *paths: str) -> list[str]:
+    """A wrapper under which these files keep what they hold now, so that two readers must agree."""
+    script = ""
+    for path in map(Path, paths):
+        (folder / path.name).write_bytes(path.read_bytes())
+        script += f"mount --bind {shlex.quote(str(folder / path.name))} {path}; "
+    return ["unshare", "--mount", "sh", "-ec", script + 'exec "$@"', "sh"]
+
+
 def run(*arguments: object, command: Sequence[str] = (), under: Sequence[object] = (),
         **options: Any) -> Output:
     """Runs useq to its end. `command` becomes -c; `under` is a wrapper, such as unshare."""
@@ -172,3 +198,10 @@ def start(program: str, *flags: object, under: Sequence[object] = (), **options:
         process.wait_until(lambda: HEARTBEAT_LINE.search(process.stdout))
         on_failure.pop_all()
     return process
+
+
+def wait_for_catching_up(tracer: Process) -> None:
+    """Until a useq from start() has seen all that happened before. It polls between two ticks, and
+    one more tick may be on its way already."""
+    seen = len(HEARTBEAT_LINE.findall(tracer.stdout))
+    tracer.wait_until(lambda: len(HEARTBEAT_LINE.findall(tracer.stdout)) >= seen + 3)

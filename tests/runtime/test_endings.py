@@ -18,22 +18,15 @@ from pathlib import Path
 import pytest
 from harness import USEQ, Process, spawn, start, workload
 from harness.inputs.samples import SEEK
-from harness.process import TIMEOUT_SECONDS
+from harness.process import TIMEOUT_SECONDS, descriptors_of, eventually
 
 TICK = 'interval:ms:20 { printf("tick\\n"); }'
 STATUSES = {"SIGINT": 0, "SIGTERM": 0, "SIGHUP": 0, "SIGKILL": -9, "closed pipe": 0, "full disk": 1}
 
 
-def eventually(condition):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def objects_of(pid):
-    facts = "".join(info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return set(re.findall(r"(map|prog|link)_id:\s*(\d+)", facts))
+    return {(kind, facts[f"{kind}_id"]) for facts in descriptors_of(pid)
+            for kind in ("map", "prog", "link") if f"{kind}_id" in facts}
 
 
 def exists(kind, number):

@@ -2,12 +2,11 @@
 
 import ctypes
 import os
-import re
 import shutil
-from pathlib import Path
 
 import pytest
 from harness import spawn, start, workload
+from harness.process import descriptors_of
 
 LIBBPF = ctypes.CDLL("libbpf.so.1")
 SHARED, PER_CPU = 1, 5
@@ -42,11 +41,10 @@ class Table:
 
 
 def tables_of(pid):
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        facts = {name: int(number)
-                 for name, number in re.findall(r"(\w+):\s+(\d+)\n", info.read_text())}
-        if facts.get("map_type") in (SHARED, PER_CPU):
-            yield Table(facts)
+    for facts in descriptors_of(pid):
+        numbers = {name: int(word) for name, word in facts.items() if word.isdigit()}
+        if numbers.get("map_type") in (SHARED, PER_CPU):
+            yield Table(numbers)
 
 
 # A row that is busy from the start gets chunks of its own on each CPU. Others share theirs.

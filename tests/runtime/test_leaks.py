@@ -2,12 +2,11 @@
 
 import json
 import os
-import re
-from pathlib import Path
 
 import pytest
 from harness import Process, spawn, start, workload
 from harness.places import WORKLOADS
+from harness.process import descriptors_of
 
 ROUNDS = 900
 SOURCES = ("disk", "cpu", "oncpu", "offcpu", "syscall", "fs.open", "lock", "lock.kernel",
@@ -18,8 +17,7 @@ HASH_TABLES = {"1", "5"}  # shared, and per CPU
 def entries_by_map(pid):
     """Task storage is left out: it cannot be listed, and the kernel frees it with its thread."""
     counts = {}
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        facts = dict(re.findall(r"(\w+):\s+(\w+)", info.read_text()))
+    for facts in descriptors_of(pid):
         if facts.get("map_type") in HASH_TABLES:
             dump = spawn(["bpftool", "-j", "map", "dump", "id", facts["map_id"]])
             # `disk` keeps a cleared entry for each of a disk's own fixed pool of requests.

@@ -135,7 +135,8 @@ def test_a_worker_that_was_forked_before_the_run_is_probed(program):
 def test_a_killed_useq_leaves_no_breakpoint_and_no_definition(program):
     with waiting(program, "plain") as target:
         with start(f"call:{program}:mark: count()", "-p", target.pid) as tracer:
-            assert definitions_of(tracer.pid)
+            # A reading can skip lines while another useq removes its own.
+            tracer.wait_until(lambda: definitions_of(tracer.pid))
             os.killpg(tracer.pid, signal.SIGKILL)
             tracer.popen.wait()
         assert not has_breakpoint(target.pid, program)

@@ -30,7 +30,9 @@ def parts_of(result):
     ("code", "running", "recount"),
 ])
 def test_a_planted_cause(tmp_path, cause, part, place):
-    output = query(EXPLAIN, command=workload("planted", cause, 200, tmp_path))
+    # A fast disk's sync takes no longer than another request might wait for a CPU.
+    priority = ["chrt", "--fifo", "1"] if cause == "fsync" else []
+    output = query(EXPLAIN, command=[*priority, *workload("planted", cause, 200, tmp_path)])
     # Linux 6.1 denies a thread's variables to a probe that interrupts another's use of them.
     assert set(output.lost) <= ({"keys"} if GUEST == "6.1" else set())
     whole, parts = parts_of(output.results[0])

@@ -65,7 +65,8 @@ def java_classes(tmp_path_factory):
 
 @pytest.mark.parametrize("heap", ["-Xmx64m", "-Xmx8g", "-XX:-UseCompressedOops"])
 def test_java_threads_that_wait_for_a_lock_are_contested(heap, java_classes):
-    program = 'lock: sum(latency) as t by comm, kind, contested top 1000'
+    # Each thread's last wait outlasts the trace, and any that it had as it started does not.
+    program = 'lock: sum(latency) as t by comm, kind, contested where partial top 1000'
     with Process(["java", heap, "-cp", java_classes, "Waits"]) as java:
         java.wait_for("old ready")
         with start(program, "-p", java.pid) as tracer:
@@ -75,11 +76,9 @@ def test_java_threads_that_wait_for_a_lock_are_contested(heap, java_classes):
                 state.read_text().rpartition(") ")[2][0] == "S"
                 for state in Path(f"/proc/{java.pid}/task").glob("*/stat")))
             output = tracer.stop()
-    # A thread's last wait is its longest, and comes first.
-    longest = {row["comm"]: row for row in reversed(output.rows)
-               if row["comm"][:4] in ("old ", "new ")}
-    assert len(longest) == 20
-    assert {name: row["kind"] for name, row in longest.items() if row["contested"]} == {
+    waits = {row["comm"]: row for row in output.rows if row["comm"][:4] in ("old ", "new ")}
+    assert len(waits) == 20
+    assert {name: row["kind"] for name, row in waits.items() if row["contested"]} == {
         f"{age} {way}": "mutex" for age in ("old", "new")
         for way in ("monitor", "lock", "writer", "reader")}
 

@@ -244,7 +244,7 @@ def test_so_is_redis(tmp_path):
     commands = ("flushall\n" + "incr hits\n" * 20 + "rpush list c a b\nsort list alpha\n"
                 "eval 'return {pcall(error, 7)}' 0\neval 'error(1)' 0\nget hits\n")
     with Process([server, "--port", 0, "--unixsocket", socket, "--save", ""], env=env) as redis:
-        redis.wait_until(socket.exists)
+        redis.wait_until(lambda: "ready to accept" in redis.stdout.lower())
         untraced = spawn(["redis-cli", "-s", socket], stdin=commands).stdout
         with start(f"call:{server}:*: count() by func", "-p", redis.pid, env=env) as tracer:
             assert spawn(["redis-cli", "-s", socket], stdin=commands).stdout == untraced

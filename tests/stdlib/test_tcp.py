@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import GUEST, Process, start, workload
-from harness.output import flatten
+from harness.output import tables
 
 ENDS = "laddr, lport, raddr, rport"
 ME = os.getpid()
@@ -28,11 +28,6 @@ class Responder(Process):
         super().__init__(workload("responder", address, pause_ms))
         self.wait_for("\n")
         self.port = int(self.stdout)
-
-
-def tables(output):
-    assert not output.lost
-    return [[flatten(row) for row in result["rows"]] for result in output.results]
 
 
 def only(rows, **wanted):

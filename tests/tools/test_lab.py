@@ -9,7 +9,6 @@ import re
 import shlex
 import signal
 import termios
-import time
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,7 @@ from harness import run
 from harness.calls import FUTEX
 from harness.lab import (ANSWERS, CGROUPS, PROMPT, Lab, kernel_leftovers, nanoseconds,
                          prepare_guest)
-from harness.process import TIMEOUT_SECONDS
+from harness.process import eventually
 
 NEED_ROOT = {"throttled-cgroup", "memory-pressure", "disk-tail", "slow-sync"}
 GOAL, NOW = r"Goal: +p\d+ at most ", r"Now: +p\d+ "
@@ -86,13 +85,6 @@ KERNEL_AGREES = {
     "rare-stall": lambda lab, start: time_run(lab, "catalog") > 0.3e9,
     "deadlock": lambda lab, start: len(awaited_mutexes(lab)) == 6,
 }
-
-
-def eventually(condition):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.guest("6.12")

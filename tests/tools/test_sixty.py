@@ -17,14 +17,13 @@ import pytest
 from harness import USEQ, Output, Process, run, spawn, workload
 from harness.calls import PAUSE, PPOLL, READ_OF_INPUT
 from harness.output import Json
-from harness.process import run_as_nobody
+from harness.process import HIGH_PRIORITY, run_as_nobody, with_frozen
 from harness.setups.devices import dd
 
 # It then sees neither the machine's processes nor its kernel log.
 CONTAINED = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
              'mount --bind /dev/null /dev/kmsg && exec "$@"', "sh"]
-# So that every program takes its samples when told to, however busy the machine.
-PROMPT = ["nice", "-n", "-20"]
+VMSTAT_SECONDS = 4
 
 
 def children(pid: int) -> list[int]:
@@ -74,16 +73,19 @@ def make_connections(count: int) -> None:
                 end.recv(20000, socket.MSG_WAITALL)
 
 
-def test_figures_agree_with_procps_and_sysstat(loop_device, network):
-    script = (f"nice -n 20 {shlex.join(workload('spin', 1, 100000))} & "
+def test_figures_agree_with_procps_and_sysstat(loop_device, network, tmp_path):
+    # These are levels, which each program would read at another moment.
+    frozen = with_frozen(tmp_path, "/proc/meminfo", "/proc/loadavg")
+    script = (f"setsid nice -n 20 {shlex.join(workload('spin', 1, 100000))} & "
               f"read go; {USEQ} sixty -f json -v -d 1000; echo >&2 done; read end")
     with contextlib.ExitStack() as stack:
         def begin(*command: object) -> Process:
-            return stack.enter_context(Process([*PROMPT, *command], env={"LC_ALL": "C"}))
+            """So that it takes its samples when told to, however busy the machine."""
+            return stack.enter_context(Process([*HIGH_PRIORITY, *command], env={"LC_ALL": "C"}))
 
         stack.callback(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0))
         os.setpriority(os.PRIO_PROCESS, 0, -20)
-        sixty = begin(*CONTAINED, "sh", "-c", script)
+        sixty = begin(*CONTAINED, *frozen, "sh", "-c", script)
         [spinner] = children(find_in_call(sixty.pid, READ_OF_INPUT))
         tools = {"mpstat": begin("mpstat", "-P", "ALL", "-o", "JSON", 1000, 2),
                  "pidstat": begin("pidstat", "-p", spinner, 1000, 2),
@@ -96,29 +98,28 @@ def test_figures_agree_with_procps_and_sysstat(loop_device, network):
         useq = find_in_call(sixty.pid, PPOLL)
         for sampler in samplers:
             os.kill(sampler, signal.SIGALRM)
-        vmstat = begin("vmstat", 4, 2)
+        vmstat = begin("vmstat", VMSTAT_SECONDS, 2)
         # Two lines of headings, then the first sample. Load before that would be in useq's alone.
         vmstat.wait_until(lambda: vmstat.stdout.count("\n") >= 3)
+        # Its second sample must come after the work, however long that takes.
+        vmstat.popen.send_signal(signal.SIGSTOP)
         spawn(dd(loop_device, 8192, 2000))
         spawn(["dd", "if=/dev/zero", f"of={loop_device.path}", "oflag=direct", "bs=64k",
                "count=500"])
         make_connections(200)
-        load_before = spawn(["uptime"]).stdout
+        vmstat.popen.send_signal(signal.SIGCONT)
         vmstat.popen.wait()
         os.kill(useq, signal.SIGINT)
         for sampler in samplers:
             os.kill(sampler, signal.SIGALRM)
-        free = spawn(["free", "-b"]).stdout
         printed = {name: tool.finish().stdout for name, tool in tools.items()}
         sixty.wait_until(lambda: "done" in sixty.stderr)
-        load_after = spawn(["uptime"]).stdout
         output = sixty.finish(stdin="\n")
         system = last_table("\n".join(vmstat.stdout.splitlines()[1::2]), "us")
 
     [load] = output.sheet("uptime")["rows"]
-    assert [load["load 1m"], load["load 5m"], load["load 15m"]] in [
-        [float(word) for word in text.split("average:")[1].split(",")]
-        for text in (load_before, load_after)]
+    assert [load["load 1m"], load["load 5m"], load["load 15m"]] == [
+        float(word) for word in spawn([*frozen, "uptime"]).stdout.split("average:")[1].split(",")]
 
     intervals = output.sheet("vmstat")["rows"]
     ends = [0, *(row["until"] for row in intervals)]
@@ -129,7 +130,8 @@ def test_figures_agree_with_procps_and_sysstat(loop_device, network):
 
     for ours, theirs in ("user", "us"), ("sys", "sy"), ("idle", "id"), ("iowait", "wa"):
         assert mean(ours) == within_points(system[theirs]), ours
-    assert mean("switches") == close_to(system["cs"])
+    # vmstat divides by the interval that it was given, whatever time passed.
+    assert mean("switches") * ends[-1] / 1e9 == close_to(system["cs"] * VMSTAT_SECONDS)
 
     def last_report(tool: str) -> Json:
         return dict(json.loads(printed[tool])["sysstat"]["hosts"][0]["statistics"][-1])
@@ -155,9 +157,10 @@ def test_figures_agree_with_procps_and_sysstat(loop_device, network):
     assert row["queue"] == pytest.approx(disk["aqu-sz"], rel=0.05, abs=0.011)
     assert row["busy"] == within_points(disk["util"])
 
+    free = spawn([*frozen, "free", "-b"]).stdout
     row, sizes = row_of(output, "free", "kind", "memory"), free.splitlines()[1].split()[1:]
     for name, size in zip(["total", "used", "free", "shared", "cache", "available"], sizes):
-        assert row[name] == pytest.approx(int(size), abs=0.02 * row["total"]), name
+        assert row[name] == pytest.approx(int(size), abs=1024), name
 
     link = last_table(printed["sar"], "IFACE")
     row = row_of(output, "sar-dev", "interface", network.device)

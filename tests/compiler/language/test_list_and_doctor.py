@@ -25,8 +25,12 @@ def verdicts(output):
 
 @pytest.mark.parametrize("command", ["list", "-l"])
 def test_tracepoints_are_those_of_tracefs(command):
+    def lasting(names):
+        """Another useq's uprobes come and go."""
+        return sorted(name for name in names if not name.startswith("tracepoint:useq_"))
+
     expected = [f"tracepoint:{event}" for event in lines(in_tracefs("cat available_events"))]
-    assert sorted(listed(command, "tracepoint:*")) == sorted(expected)
+    assert lasting(listed(command, "tracepoint:*")) == lasting(expected)
 
 
 def test_a_tracepoint_s_fields_are_those_of_its_format():

@@ -51,7 +51,8 @@ def test_on_a_terminal_the_figures_of_a_long_key_stay_under_their_title():
 
 
 def test_one_status_line_says_what_is_traced_and_how_to_stop():
-    with start("syscall: count()", "-f", "text") as tracer:
+    # With a limit there is no warning of the cost, which other processes' calls decide.
+    with start("syscall: count()", "-f", "text", "--max-overhead", "10000%") as tracer:
         [status_line] = tracer.stderr.splitlines()
         output = tracer.stop()
     assert "syscall" in status_line and "Ctrl-C" in status_line

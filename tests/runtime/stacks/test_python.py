@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, query, run, start
+from harness import Process, run, start
 from harness.frames import finish_unwatched, share, trace_running, weights
 from harness.places import CHECKOUT, IS_ARM64
+from harness.process import wait_for_catching_up
 from harness.setups import runtimes
 from why.faults import Stage
 
@@ -62,10 +63,12 @@ def test_every_kind_of_call(release):
 
 def test_a_command_from_its_start_under_any_name(tmp_path):
     server = shutil.copy(python(runtimes.INSTALLED)[0], tmp_path / "server")
-    # The pause is for useq, which hears of the program only once it has begun.
-    output = query(MARKS,
-                   command=["sh", "-c", f"(sleep 0.5; echo) | {server} -B {FOLDER}/app.py calls"],
-                   env={"PYTHONHOME": "/usr"})
+    # Behind `env`, useq hears of the program only once it has begun.
+    with start(MARKS, "-c", f"env {server} -B {FOLDER}/app.py calls",
+               env={"PYTHONHOME": "/usr"}) as tracer:
+        tracer.wait_until(lambda: "ready" in tracer.stderr)
+        wait_for_catching_up(tracer)
+        output = tracer.finish(stdin="\n")
     assert_agree(output, output.reports)
 
 

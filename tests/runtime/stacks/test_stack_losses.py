@@ -8,12 +8,12 @@ import shlex
 import signal
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, spawn, start, workload
 from harness.blocks import reported_loss
 from harness.inputs.samples import SEEK
+from harness.process import descriptors_of
 
 ROOM_FOR_STACKS = 131072
 SHOWN_DESCRIPTOR = 987  # that of the workloads' show_value()
@@ -88,13 +88,11 @@ def test_a_full_buffer_of_copies(output_format, ending, tmp_path):
 
 def stored_stacks(pid):
     """The kernel's own count, for the one hash that grows and has values as large as these."""
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            facts = dict(re.findall(r"(\w+):\s+(\w+)", info.read_text()))
-            if (facts.get("key_size"), facts.get("max_entries")) == (
-                    "8", str(ROOM_FOR_STACKS)) and int(facts["value_size"]) > 1000:
-                return len(json.loads(spawn(["bpftool", "-j", "map", "dump", "id",
-                                             facts["map_id"]]).stdout))
+    for facts in descriptors_of(pid):
+        if (facts.get("key_size"), facts.get("max_entries")) == (
+                "8", str(ROOM_FOR_STACKS)) and int(facts["value_size"]) > 1000:
+            return len(json.loads(spawn(["bpftool", "-j", "map", "dump", "id",
+                                         facts["map_id"]]).stdout))
     raise AssertionError("no table of stacks")
 
 

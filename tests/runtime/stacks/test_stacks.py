@@ -276,8 +276,10 @@ def test_equal_stacks_are_equal_from_the_first(probe):
 
 
 def test_stacks_that_may_have_compared_unequal_are_pointed_out():
-    output = run("-e", SAME_STACK.replace("PROBE", AT_MARK),
-                 command=["env", *workload("stacks", "realigned", 5)])
+    """While useq is stopped, it cannot load the program's rules in time."""
+    program = SAME_STACK.replace("PROBE /pid == cpid/", f"{AT_MARK} /ppid == cpid/")
+    output = run("-e", program, command=["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID',
+                                         "sh", *workload("stacks", "realigned", 5)])
     assert "may have compared unequal" in output.stderr
 
 

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import query, run, spawn
+from harness import Process, query, run, spawn
 from harness.places import USEQ
 from harness.process import NOBODY
 
@@ -40,7 +40,10 @@ def test_a_sweep_stops_after_a_second_and_loads_nothing(tmp_path):
 
 
 def test_counters_have_windows():
-    output = query("memory: utilization every 100ms\ncpu: use() every 100ms", "-d", "0.35")
+    with Process([USEQ, "-f", "json", "-e",
+                  "memory: utilization every 100ms\ncpu: use() every 100ms"]) as process:
+        process.wait_until(lambda: process.stdout.count('"type":"use"') >= 2)
+        output = process.stop()
     assert len(output.results) == len(output.of_type("use")) >= 2
     assert sum(result["seconds"] for result in output.results) == pytest.approx(
         output.of_type("end")[0]["seconds"], abs=0.1)

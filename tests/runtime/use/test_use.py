@@ -9,6 +9,7 @@ import pytest
 from harness import USEQ, Process, run, spawn, workload
 from harness.inputs.counters import Machine
 from harness.inputs.troubles import TROUBLES, report_on
+from harness.process import with_frozen
 from harness.use import Report, strain, sweep
 
 
@@ -81,14 +82,11 @@ def test_no_bpf_is_loaded_and_no_program_run():
     assert output.stderr.count("execve(") == 1 and "bpf(" not in output.stderr
 
 
-def test_memory_agrees_with_free():
-    def used():
-        words = subprocess.check_output(["free", "-b"], text=True).splitlines()[1].split()
-        return 1 - int(words[6]) / int(words[1])
-
-    before, report, after = used(), sweep("memory", "-d", "50ms"), used()
-    share = report.row("memory")["utilization"]
-    assert min(before, after) - 0.02 <= share <= max(before, after) + 0.02
+def test_memory_agrees_with_free(tmp_path):
+    frozen = with_frozen(tmp_path, "/proc/meminfo")
+    words = spawn([*frozen, "free", "-b"]).stdout.splitlines()[1].split()
+    share = sweep("memory", "-d", "50ms", under=frozen).row("memory")["utilization"]
+    assert share == pytest.approx(1 - int(words[6]) / int(words[1]), abs=0.001)
 
 
 def test_file_systems_agree_with_df():

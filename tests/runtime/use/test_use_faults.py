@@ -8,13 +8,12 @@ import os
 import shlex
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from harness import USEQ, Process, run, spawn, workload
 from harness.inputs.counters import Machine, replay
-from harness.process import NOBODY
+from harness.process import NOBODY, eventually
 from harness.setups.devices import dd, load_module, null_disk, scsi_disk, set_scsi
 from harness.use import Report, strain, sweep
 
@@ -22,13 +21,6 @@ in_the_guest = pytest.mark.guest("6.12")
 
 CGROUPS = Path("/sys/fs/cgroup")
 MIB = 1 << 20
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def counter(path, name):
@@ -47,7 +39,7 @@ def cgroup(folder, **settings):
             (folder / name.replace("_", ".", 1)).write_text(str(value))
         yield folder
     finally:
-        wait_until(lambda: not (folder / "cgroup.procs").read_text())
+        eventually(lambda: not (folder / "cgroup.procs").read_text())
         folder.rmdir()
 
 
@@ -60,7 +52,7 @@ def inside(*folders):
 def mounted(kind, folder, options):
     libc = ctypes.CDLL(None, use_errno=True)
     folder.mkdir()
-    wait_until(lambda: libc.mount(b"none", bytes(folder), kind.encode(), 0, options.encode()) == 0)
+    eventually(lambda: libc.mount(b"none", bytes(folder), kind.encode(), 0, options.encode()) == 0)
     try:
         yield folder
     finally:
@@ -124,7 +116,7 @@ def test_a_burst_shows_inside_a_calm_average():
 @in_the_guest
 def test_a_load_of_uninterruptible_sleep_is_not_blamed_on_the_cpus():
     with strain("asleep", 50):
-        wait_until(lambda: os.getloadavg()[0] > 3)
+        eventually(lambda: os.getloadavg()[0] > 3)
         report = sweep("cpu")
     row = report.row("cpu")
     assert report.lead is None and row["saturation"] < 0.4
@@ -317,7 +309,7 @@ def test_a_cgroup_that_thrashes_its_cache_on_a_slow_disk_is_saturated_in_every_s
         spawn([*inside(group), "dd", f"if={disk.path}", "of=/dev/null", "bs=1M", "count=160"])
         disk.tune("read_ahead_kb", 0)
         with strain("thrash", 160, disk.path, under=inside(group)) as reader:
-            wait_until(lambda: counter(group / "memory.stat", "workingset_refault_file") > 100)
+            eventually(lambda: counter(group / "memory.stat", "workingset_refault_file") > 100)
             output = run("use", "memory", "cgroups", "every", "1s", "-d", "4s", "-f", "json",
                          "-p", reader.pid)
             alone = sweep("memory", "--cgroup", group)
@@ -383,8 +375,8 @@ def test_version_1_cgroups():
         with cgroup(top / "old", cpu_cfs_quota_us=QUOTA_US) as group, \
                 cgroup(group / "app") as child, strain("cpu", 1, under=inside(child)):
             report = sweep("cpu", "cgroups")
-        wait_until(is_only_the_root)
-    wait_until(lambda: "cpu" in (CGROUPS / "cgroup.controllers").read_text().split())
+        eventually(is_only_the_root)
+    eventually(lambda: "cpu" in (CGROUPS / "cgroup.controllers").read_text().split())
     enabled.write_text("+cpu" if "cpu" in before else "-cpu")
     row = report.row("cgroups", "/old")
     assert report.lead == ("cgroups", "/old") and report.next.endswith("--cgroup /run/v1/old")
@@ -405,7 +397,7 @@ def test_a_shortage_of_memory_leads_before_the_disk_that_it_thrashes():
         huge_pages.write_text(str(spare // (2 * MIB)))
         scanned = counter("/proc/vmstat", "workingset_refault_file")
         with slow_disk(1, depth=1) as disk, strain("thrash", 500, disk.path):
-            wait_until(lambda: counter("/proc/vmstat", "workingset_refault_file") > scanned + 5000)
+            eventually(lambda: counter("/proc/vmstat", "workingset_refault_file") > scanned + 5000)
             report = sweep("-d", "2s")
     finally:
         huge_pages.write_text("0")

@@ -11,7 +11,7 @@ import pytest
 from harness import USEQ, Output, Process, run, workload
 from harness.calls import PPOLL
 from harness.output import Json
-from harness.process import run_as_nobody
+from harness.process import HIGH_PRIORITY, run_as_nobody
 
 TOIL = workload("toil", 3000, 150, 200)
 PERF_NAMES = {"task-clock": "on CPU", "page-faults": "page faults",
@@ -129,14 +129,17 @@ def test_the_run_queue_of_lasting_threads_is_the_schedulers():
 
 
 def test_a_starved_thread_is_on_the_run_queue_though_its_wait_is_not_over():
-    with Process(workload("spin", 1, 100000)) as starved, Process(workload("spin", 1, 100000)):
-        tasks = Path(f"/proc/{starved.pid}/task")
-        starved.wait_until(lambda: len(list(tasks.iterdir())) == 2)
-        [thread] = {int(task.name) for task in tasks.iterdir()} - {starved.pid}
-        starved.wait_until(lambda: int((tasks / f"{thread}/stat").read_text().split()[13]))
+    # They share a session, since with autogroups a policy counts only within one.
+    with Process(["sh", "-c", '"$@" & echo $!; exec "$@"', "sh",
+                  *workload("spin", 1, 100000)]) as rival:
+        rival.wait_for("\n")
+        starved = int(rival.stdout)
+        tasks = Path(f"/proc/{starved}/task")
+        rival.wait_until(lambda: len(list(tasks.iterdir())) == 2)
+        [thread] = {int(task.name) for task in tasks.iterdir()} - {starved}
+        rival.wait_until(lambda: int((tasks / f"{thread}/stat").read_text().split()[13]))
         os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
-        found = figures(run("stat", "-f", "json", "-p", starved.pid, "-d", "1s",
-                            under=["nice", "-n", "-20"]))
+        found = figures(run("stat", "-f", "json", "-p", starved, "-d", "1s", under=HIGH_PRIORITY))
         os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
     # Its first thread sleeps, and the other never does.
     assert found["on CPU"] + found["run queue"] == pytest.approx(found["elapsed"], rel=0.1)

@@ -16,6 +16,7 @@ enum { DELAY_MICROSECONDS = 150000, SYNCED_BYTES = 24 << 20 };
 static const char *cause;
 static pthread_mutex_t cart = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t turn;
+static _Atomic bool is_requesting;
 static int log_file, rival_file, database, listener;
 
 static bool is(const char *name) {
@@ -28,13 +29,29 @@ static long clock_of(clockid_t clock) {
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+static bool main_thread_sleeps(void) {
+    char line[256] = "";
+    int fd = open("/proc/self/stat", O_RDONLY);
+    if (fd < 0 || read(fd, line, sizeof line - 1) <= 0)
+        err(1, "stat");
+    close(fd);
+    return strstr(line, ") S ");
+}
+
+// The delay begins once the request waits, however long a busy machine keeps it from that.
+static void delay_request(void) {
+    while (!is_requesting || !main_thread_sleeps())
+        usleep(1000);
+    usleep(DELAY_MICROSECONDS);
+}
+
 static void *rotate(void *unused) {
     prctl(PR_SET_NAME, "rotate");
     for (;;) {
         pthread_barrier_wait(&turn);
         is("mutex") ? pthread_mutex_lock(&cart) : flock(rival_file, LOCK_EX);
         pthread_barrier_wait(&turn);
-        usleep(DELAY_MICROSECONDS);
+        delay_request();
         is("mutex") ? pthread_mutex_unlock(&cart) : flock(rival_file, LOCK_UN);
     }
     return unused;
@@ -43,9 +60,12 @@ static void *rotate(void *unused) {
 static void *answer(void *unused) {
     prctl(PR_SET_NAME, "database");
     int client = accept(listener, NULL, NULL);
-    for (bool is_slow = false; read(client, &is_slow, 1) == 1;)
-        if ((is_slow && usleep(DELAY_MICROSECONDS)) || write(client, "", 1) != 1)
+    for (bool is_slow = false; read(client, &is_slow, 1) == 1;) {
+        if (is_slow)
+            delay_request();
+        if (write(client, "", 1) != 1)
             break;
+    }
     return unused;
 }
 
@@ -126,7 +146,9 @@ int main(int count, char **arguments) {
         if (i % 100 == 0)
             prepare_delay();
         long start = clock_of(CLOCK_MONOTONIC);
+        is_requesting = true;
         request(i % 100 == 0);
+        is_requesting = false;
         slow_time += i % 100 == 0 ? clock_of(CLOCK_MONOTONIC) - start : 0;
     }
     report("{\"slow\": %ld, \"port\": %d, \"mutex\": \"%p\"}", slow_time * 100 / requests,
