@@ -64,6 +64,13 @@ bool holds_socket(const RuleContext *context, const Process *process, const Netw
                       sizeof socket->inode);
 }
 
+bool holds_listener(const RuleContext *context, const Process *process) {
+    const Network *network = network_of_process(context, process->pid);
+    return network &&
+           vec_any(socket, tcp_sockets_in(context, network),
+                   socket->is_listening && holds_socket(context, process, network, socket));
+}
+
 bool is_socket_in_scope(const RuleContext *context, const Network *network, const Socket *socket) {
     if (!has_target(context->snapshot))
         return true;

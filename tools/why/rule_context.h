@@ -110,6 +110,7 @@ const OpenFiles *descriptors_held_by(const RuleContext *context, int pid);
 const Sockets *tcp_sockets_in(const RuleContext *context, const Network *network);
 bool holds_socket(const RuleContext *context, const Process *process, const Network *network,
                   const Socket *socket);
+bool holds_listener(const RuleContext *context, const Process *process);
 bool is_socket_in_scope(const RuleContext *context, const Network *network, const Socket *socket);
 // Null when none that can be seen has it. Of several, one that is in scope.
 const Process *owner_of_socket(const RuleContext *context, const Network *network,

@@ -28,6 +28,14 @@ static double children_of(const RuleContext *context, const Process *process,
     return process_rate(&context->snapshot->processes, process, WORK_OF_CHILDREN);
 }
 
+static double cpu_of_bystander(const RuleContext *context, const Process *process,
+                               const void *parent) {
+    bool is_involved = is_relevant(context->snapshot, process) ||
+                       processes_are_alike(process, parent) ||
+                       process->parent == ((const Process *)parent)->pid;
+    return is_involved ? 0 : process_cpu(&context->snapshot->processes, process);
+}
+
 // The CPUs that a group's children use, and that it uses itself in starting them.
 static double cost_of_churn(const RuleContext *context, const Process *leader, double forks) {
     const ProcessTable *processes = &context->snapshot->processes;
@@ -49,12 +57,9 @@ static bool are_children_idle(const Process *parent, double cost_of_each) {
 // Threads cost far less to start, and are not reaped.
 static bool is_server_forking(const RuleContext *context, const Process *parent, double forks,
                               double cost) {
-    const Network *network = network_of_process(context, parent->pid);
-    return has_target(context->snapshot) && network && forks >= FORK_FOR_EACH_REQUEST &&
+    return has_target(context->snapshot) && forks >= FORK_FOR_EACH_REQUEST &&
            cost >= CHURN_COST / 4 && parent->done[WORK_OF_CHILDREN] > 0 &&
-           are_children_idle(parent, cost / forks) &&
-           vec_any(socket, tcp_sockets_in(context, network),
-                   socket->is_listening && holds_socket(context, parent, network, socket));
+           are_children_idle(parent, cost / forks) && holds_listener(context, parent);
 }
 
 static void add_lifetime_evidence(RuleContext *context) {
@@ -93,9 +98,16 @@ void check_process_churn(RuleContext *context) {
                  figure(context, "forks", all, UNIT_RATE));
         return;
     }
-    if (!is_relevant(context->snapshot, group.leader) && !is_short_of_cpu(context)) {
+    bool is_neighbour = !is_relevant(context->snapshot, group.leader);
+    if (is_neighbour && !is_short_of_cpu(context)) {
         rule_out(context, command, "a neighbour starts %s, but leaves the target its CPU",
                  figure(context, "forks", forks, UNIT_RATE));
+        return;
+    }
+    ProcessGroup bystanders = heaviest_group(context, cpu_of_bystander, group.leader);
+    if (is_neighbour && forks < FORK_STORM_RATE && bystanders.weight > cost) {
+        rule_out(context, command, "a neighbour starts %s, but %s takes more of the CPUs",
+                 figure(context, "forks", forks, UNIT_RATE), name_of_group(context, &bystanders));
         return;
     }
     // What it burns shows as nobody's, since its children come and go between two looks.
