@@ -14,6 +14,7 @@ typedef struct {
     bool allow_unsafe;
     bool warn_on_failed_reads; // -k
     bool places_events;        // see PlanQuery.has_places
+    bool is_brief;             // a quick start matters more than the cost of each event
     EmitKind emit;
     uint64_t default_every; // the window of a query that has no `every`; 0 for the whole run
     // For a program that runs for weeks and takes only tens of stacks a second: the buffer and the

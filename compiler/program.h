@@ -234,9 +234,10 @@ typedef struct {
     bool is_param;           // or else getopt()'s
 } ScriptOption;
 
-// The kernel's functions that stand in for sys_enter and sys_exit; or none.
+// The kernel's functions that stand in for sys_enter and sys_exit; or none. The plain ones are
+// those for which a source has shorter blocks, since each function gets its own copy of a program.
 typedef struct {
-    Strings entries, exits, refusals;
+    Strings entries, exits, plain_entries, plain_exits, refusals;
 } SyscallHooks;
 
 typedef struct Compiler {
@@ -270,7 +271,7 @@ typedef struct Compiler {
     Labels error_descriptions, signal_names, gfp_names;
     Table alias_labels; // see name_enumerator()
     const Labels *syscall_names;
-    SyscallHooks syscall_hooks;
+    SyscallHooks syscall_hooks, fs_hooks;
     uint32_t self_size;
     int self_map;
     uint32_t gate_count;

@@ -217,6 +217,7 @@ static uint64_t default_max_strlen(const Compiler *c) {
 
 void resolve_pass(Compiler *c) {
     define_constant(c, "__hooks_calls", make_bool(c, NO_SPAN, choose_syscall_hooks(c)));
+    define_constant(c, "__hooks_file_calls", make_bool(c, NO_SPAN, choose_fs_hooks(c)));
     vec_each (file, &c->user_files) {
         vec_each (syntax, &(*file)->queries)
             add_query(c, *syntax);

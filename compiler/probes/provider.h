@@ -86,6 +86,8 @@ void settle_inline_sites(Compiler *c, Block *block);
 
 // syscall_hooks.c: whether the `syscall` source will hook only the calls that are asked about.
 bool choose_syscall_hooks(Compiler *c);
+// The same for `fs`.
+bool choose_fs_hooks(Compiler *c);
 
 // signatures.c
 void settle_signatures(Compiler *c, Block *block);

@@ -1,6 +1,7 @@
-"""Queries that name a few system calls, on kernels where useq hooks only those."""
+"""Queries of `fs`, or of a few system calls, on kernels where useq hooks only those calls."""
 
 import errno
+import os
 
 import pytest
 from harness import query, run, workload
@@ -53,7 +54,57 @@ def test_a_call_that_a_signal_interrupts_is_one_call(tmp_path):
         assert row["comm"] not in own or row["t"] <= own[row["comm"]]["took"]
 
 
+def test_fs_sees_each_call_on_a_file(tmp_path):
+    output = hooked("fs: count() as n, sum(bytes) as moved by file, op, error",
+                    workload("files", tmp_path))
+    report = output.report
+    assert {(os.path.basename(row["file"]), row["op"], row["error"]): (row["n"], row["moved"])
+            for row in output.rows if row["file"].endswith(("/data", "/copy"))} == {
+        ("data", "write", None): (5, report["written"]),
+        ("data", "read", None): (8, report["read"] + report["copied"]),
+        ("data", "sync", None): (3, 0),
+        ("copy", "write", None): (3, report["copied"]),
+        ("copy", "read", "EBADF"): (1, 0)}
+
+
+@pytest.mark.parametrize("command, errors", [
+    (("async_files", "sync"), {None: 2}),
+    (("async_files", "aio"), {None: 1}),
+    (("interrupted", "refuse"), {"EIO": 100})], ids=["mapping", "aio", "seccomp"])
+def test_fs_hooks_only_the_syncs_for_a_query_of_syncs(command, errors, tmp_path):
+    program = 'fs: count() by error where op == "sync"'
+    output = hooked(program, workload(*command), cwd=tmp_path)
+    assert output.column("error", "count()") == errors
+    assert "sys_read" not in output.stderr
+
+
+# A read of the kernel's log is one of the few on a regular file that a signal can interrupt.
+RESTARTED_READ = """
+import os, signal, time
+log, reads = os.open("/proc/kmsg", os.O_RDONLY), 1
+signal.signal(signal.SIGUSR1, lambda *_: None)
+signal.siginterrupt(signal.SIGUSR1, False)
+if not os.fork():
+    for _ in range(20):
+        time.sleep(0.05)
+        os.kill(os.getppid(), signal.SIGUSR1)
+    open("/dev/kmsg", "w").write(f"last line for {os.getppid()}\\n")
+    raise SystemExit
+while b"last line for %d" % os.getpid() not in os.read(log, 1 << 20):
+    reads += 1
+os.wait()
+open("reads", "w").write(str(reads))
+"""
+
+
+def test_a_read_that_is_restarted_is_one_event(tmp_path):
+    output = hooked('fs: count() by error where op == "read" && file == "/proc/kmsg"',
+                    ["/usr/bin/python3", "-BSc", RESTARTED_READ], cwd=tmp_path)
+    assert output.column("error", "count()") == {None: int((tmp_path / "reads").read_text())}
+
+
 @pytest.mark.parametrize("program", [
+    "fs: count(); syscall: count()",
     'syscall: count() where name == "fsync" || error != 0',
     'syscall: count() where name == "fsync"; syscall { @ = count(); }'])
 def test_a_program_that_may_want_any_call_keeps_the_tracepoints(program):
