@@ -7,6 +7,7 @@
 
 #include "host/kernel/machine.h"
 #include "host/kernel/stop_signals.h"
+#include "host/proc/priority.h"
 #include "runtime/pictures.h"
 #include "runtime/run_state.h"
 
@@ -198,6 +199,8 @@ static void finish(Run *run) {
 
 static void perform_run(Run *run) {
     prepare_readers(run);
+    if (run->options->has_yielded)
+        priority_restore(getpid());
     diagnostics_flush(run->diagnostics, stderr);
     run->signal_fd = stop_signals_open();
     notices_announce(run);

@@ -18,6 +18,7 @@ typedef struct {
     double max_overhead; // a share of one CPU; 0 for no limit
     uint64_t grace;      // nanoseconds from going live, before that limit applies
     bool stops_sooner;   // when far over it, and so is less sure that this lasts
+    bool has_yielded;    // priority_yield() holds until the probes are about to go live
     Buffering buffering;
     bool is_dry, is_quiet, is_verbose;
     // For a run that has no end to wait for. Windows end just after round times of day, each has

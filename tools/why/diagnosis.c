@@ -8,6 +8,7 @@
 #include "host/kernel/stop_signals.h"
 #include "tools/why/diagnosis_state.h"
 #include "tools/why/holders.h"
+#include "tools/why/step_budget.h"
 #include "tools/why/step_scope.h"
 
 // A second shows any counter that matters, and leaves most of the run for the steps.
@@ -28,6 +29,7 @@ enum {
     LASTING_PERCENT = 40,
     FREE_LASTING_PERCENT = 90,
     ROUND_PERCENT = 20, // of the run: tracing costs the traced, so most of it goes without
+    YIELD_PERCENT = 40, // how long a round waits for idle CPU time
     FOLLOW_UP_PERCENT = 55,
     RESERVE_PERCENT = 3, // for judging and printing
     DECIDING_ROUNDS = 2, // who, then why
@@ -54,12 +56,15 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
             continue;
         diagnosis->was_tried[step] = true;
         Target scope = scope_of_step(&diagnosis->snapshot, step, &requests[step]);
-        if (step_start(&diagnosis->runs[step], step, &scope,
-                       overhead_allowed_to(&diagnosis->snapshot, step)))
-            text_printf(&shown, "%s%s", shown.length ? ", " : "Tracing ", steps[step].shows);
-        else
+        StepBudget budget = budget_of_step(&diagnosis->snapshot, step, diagnosis->is_at_limit);
+        if (!step_start(&diagnosis->runs[step], step, &scope, budget)) {
             diagnosis->snapshot.step_results[step].problem =
                 arena_strdup(diagnosis->arena, strerror(errno));
+            continue;
+        }
+        if (budget.yields && steps[step].lasts)
+            step_pause(&diagnosis->runs[step], true);
+        text_printf(&shown, "%s%s", shown.length ? ", " : "Tracing ", steps[step].shows);
     }
     diagnosis->activity = text_finish(&shown, diagnosis->arena);
     return *diagnosis->activity;
@@ -73,7 +78,7 @@ static void allow_time_for_lasting_steps(Diagnosis *diagnosis) {
 }
 
 // No stack is worth overrunning for.
-static void drop_late_steps(const Diagnosis *diagnosis) {
+static void drop_late_steps(Diagnosis *diagnosis) {
     for (StepKind step = 0; step < STEP_COUNT; step++)
         if (steps[step].only_adds_a_stack && diagnosis->runs[step].pid &&
             !diagnosis->runs[step].is_live)
@@ -82,13 +87,19 @@ static void drop_late_steps(const Diagnosis *diagnosis) {
 
 static void run_round(Diagnosis *diagnosis, unsigned percent) {
     uint64_t begun = clock_now(), limit = begun + ANSWER_TIMEOUT;
+    uint64_t yield_end =
+        clock_earlier(begun + percent_of_run(diagnosis, YIELD_PERCENT), diagnosis->deadline);
     diagnosis->rounds++;
     diagnosis->is_undisturbed = false;
     while (any_step(diagnosis, IN_ROUND, true) && !is_over(diagnosis) && clock_now() < limit) {
-        bool is_late = clock_now() >= diagnosis->deadline;
+        bool may_yield = clock_now() < yield_end, is_late = clock_now() >= diagnosis->deadline;
+        if (!may_yield)
+            end_yields(diagnosis);
         if (is_late)
             drop_late_steps(diagnosis);
-        wait_once(diagnosis, is_late ? limit : clock_earlier(limit, diagnosis->deadline));
+        wait_once(diagnosis, may_yield ? yield_end
+                             : is_late ? limit
+                                       : clock_earlier(limit, diagnosis->deadline));
     }
     wait_for_lasting_steps(diagnosis, SLOW_COMPILE);
     uint64_t now = clock_now(), usual = percent_of_run(diagnosis, percent);
@@ -143,6 +154,18 @@ static void note_standing_dependencies(Diagnosis *diagnosis) {
     arena_free(&scratch);
 }
 
+static void note_whether_at_limit(Diagnosis *diagnosis) {
+    Arena scratch = {0};
+    Table missing = {0};
+    RuleContext context = {&diagnosis->snapshot, &scratch, .missing_lookups = &missing};
+    while (!(diagnosis->is_at_limit = is_target_at_limit(&context)) && missing.count) {
+        snapshot_add_lookups(&diagnosis->snapshot, &scratch, &missing);
+        missing = (Table){0};
+    }
+    diagnosis->snapshot.lookups = (Table){0};
+    arena_free(&scratch);
+}
+
 static void start_lasting_steps(Diagnosis *diagnosis) {
     StepRequest requests[STEP_COUNT] = {
         [STEP_PERIODS].is_wanted = true, [STEP_EXCHANGES].is_wanted = true};
@@ -160,7 +183,10 @@ static void begin_lasting_steps(Diagnosis *diagnosis) {
     watch_until(diagnosis,
                 clock_now() + clock_earlier(FIRST_LOOK, percent_of_run(diagnosis, SWEEP_PERCENT)));
     uint64_t begun = clock_now();
+    note_whether_at_limit(diagnosis);
     start_lasting_steps(diagnosis);
+    if (diagnosis->is_at_limit)
+        return;
     wait_for_lasting_steps(diagnosis, SLOW_COMPILE);
     diagnosis->is_put_off = diagnosis->is_slow = any_step(diagnosis, LASTING, true);
     if (diagnosis->is_slow) {

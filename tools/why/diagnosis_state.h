@@ -31,6 +31,8 @@ typedef struct {
     bool is_slow;                // to compile
     bool is_put_off, is_resumed; // the steps that last wait for what the rounds find
     bool were_waits_cut_short;
+    bool is_at_limit;                 // see is_target_at_limit()
+    bool lacked_idle_cpu[STEP_COUNT]; // and so never went live
     unsigned rounds;
 } Diagnosis;
 
@@ -46,6 +48,8 @@ void watch_until(Diagnosis *diagnosis, uint64_t time);
 // Stops them, and adds their results to the snapshot.
 void finish_steps(Diagnosis *diagnosis, StepSet set);
 void pause_lasting_steps(Diagnosis *diagnosis, bool is_paused);
+// For the steps of a round that a finding may rest on. They are quick to compile.
+void end_yields(Diagnosis *diagnosis);
 // Gives up once one of them has had this much CPU time.
 void wait_for_lasting_steps(Diagnosis *diagnosis, uint64_t most_time);
 

@@ -8,7 +8,7 @@
 
 void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
     Arena *arena = diagnosis->arena;
-    Strings *notes = &results->findings.items[0].notes, unseen = {0};
+    Strings *notes = &results->findings.items[0].notes, unseen = {0}, spared = {0};
     *notes = results->near_misses;
     for (StepKind step = 0; step < STEP_COUNT; step++) {
         const StepResult *step_result = &diagnosis->snapshot.step_results[step];
@@ -16,6 +16,8 @@ void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
             vec_push(arena, notes,
                      arena_printf(arena, "Could not trace %s: %s.", steps[step].shows,
                                   step_result->problem));
+        else if (diagnosis->lacked_idle_cpu[step] && !is_over(diagnosis))
+            vec_push(arena, &spared, steps[step].shows);
         else if (results->requests[step].is_wanted && !(step_result->seconds > 0))
             vec_push(arena, &unseen, steps[step].shows);
         else if (step == STEP_PERIODS && diagnosis->were_waits_cut_short)
@@ -55,6 +57,12 @@ void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
                               : diagnosis->has_target_ended ? "The target ended"
                                                             : "The time ran out",
                               list_in_words(arena, &unseen, "and")));
+    if (spared.count)
+        vec_push(arena, notes,
+                 arena_printf(arena,
+                              "The target is at its limit, and there was too little idle CPU time "
+                              "to trace %s without slowing it. A longer -d gives more.",
+                              list_in_words(arena, &spared, "and")));
     if (results->undecided.count)
         vec_push(arena, notes,
                  arena_printf(arena, "Not ruled out: %s.",

@@ -43,8 +43,16 @@ static void note_compiling(Diagnosis *diagnosis, uint64_t since) {
         vec_push(diagnosis->arena, &snapshot->compiling, (Period){since, clock_now()});
 }
 
+// Even a thread that yields gets a little of a busy CPU, so they compile one at a time.
+static void let_next_step_compile(Diagnosis *diagnosis) {
+    for (StepKind step = 0; step < STEP_COUNT && !any_step(diagnosis, LASTING, true); step++)
+        if (diagnosis->runs[step].is_paused && diagnosis->runs[step].is_yielding)
+            step_pause(&diagnosis->runs[step], false);
+}
+
 void wait_once(Diagnosis *diagnosis, uint64_t time) {
     enum { SIGNALS = STEP_COUNT, TARGET, WATCHED_COUNT };
+    let_next_step_compile(diagnosis);
     TargetProcess *process = diagnosis->options->process;
     struct pollfd watched[WATCHED_COUNT] = {
         [SIGNALS] = {diagnosis->signals, POLLIN, 0},
@@ -84,9 +92,12 @@ void watch_until(Diagnosis *diagnosis, uint64_t time) {
 
 void finish_steps(Diagnosis *diagnosis, StepSet set) {
     diagnosis->is_undisturbed = false;
-    for (StepKind step = 0; step < STEP_COUNT; step++)
-        if (diagnosis->runs[step].pid && is_in_set(step, set))
-            step_stop(&diagnosis->runs[step]);
+    for (StepKind step = 0; step < STEP_COUNT; step++) {
+        if (!diagnosis->runs[step].pid || !is_in_set(step, set))
+            continue;
+        diagnosis->lacked_idle_cpu[step] = diagnosis->runs[step].is_yielding;
+        step_stop(&diagnosis->runs[step]);
+    }
     for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
          any_step(diagnosis, set, false) && clock_now() < limit;)
         wait_once(diagnosis, limit);
@@ -102,6 +113,12 @@ void pause_lasting_steps(Diagnosis *diagnosis, bool is_paused) {
             step_pause(&diagnosis->runs[step], is_paused);
 }
 
+void end_yields(Diagnosis *diagnosis) {
+    for (StepKind step = 0; step < STEP_COUNT; step++)
+        if (!steps[step].lasts && !steps[step].only_adds_a_stack)
+            step_end_yield(&diagnosis->runs[step]);
+}
+
 static bool has_compiled_for(const Diagnosis *diagnosis, uint64_t time) {
     clockid_t clock;
     for (const StepRun *run = diagnosis->runs; run < diagnosis->runs + STEP_COUNT; run++)
@@ -112,6 +129,8 @@ static bool has_compiled_for(const Diagnosis *diagnosis, uint64_t time) {
 }
 
 void wait_for_lasting_steps(Diagnosis *diagnosis, uint64_t most_time) {
+    if (diagnosis->is_at_limit)
+        return;
     diagnosis->is_undisturbed = false;
     for (uint64_t limit = clock_now() + ANSWER_TIMEOUT;
          any_step(diagnosis, LASTING, true) && !is_over(diagnosis) && clock_now() < limit &&

@@ -10,34 +10,39 @@
 #include <unistd.h>
 
 #include "compiler/compiler.h"
+#include "host/proc/priority.h"
 #include "runtime/run.h"
 #include "tools/why/step_output.h"
 
 enum { MAX_ERROR_BYTES = 1 << 20, READ_BYTES = 65536 };
 
-static _Noreturn void run_step(const Step *step, const Target *target, double max_overhead,
+static _Noreturn void run_step(const Step *step, const Target *target, StepBudget budget,
                                pid_t parent) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(1);
+    if (budget.yields)
+        priority_yield();
     Arena arena = {0};
     Diagnostics diagnostics = {.arena = &arena, .hide_warnings = true};
     SourceFile file = {arena_printf(&arena, "stdlib/why/%s.useq", step->name), step->program,
                        .length = strlen(step->program)};
     Text emitted = {0};
-    const Plan *plan = compile(&file, &(CompileOptions){.target = *target}, &diagnostics, &emitted);
+    CompileOptions compiling = {*target, .is_brief = !step->lasts};
+    const Plan *plan = compile(&file, &compiling, &diagnostics, &emitted);
     RunOptions options = {.target = *target,
                           .output.format = &step_format,
-                          .max_overhead = max_overhead,
-                          .grace = step->grace,
-                          .stops_sooner = step->lasts && !step->grace,
+                          .max_overhead = budget.max_overhead,
+                          .grace = budget.grace,
+                          .stops_sooner = budget.stops_sooner,
+                          .has_yielded = budget.yields,
                           .is_quiet = true};
     int status = plan ? run_plan(plan, &options, &diagnostics) : 1;
     diagnostics_flush(&diagnostics, stderr);
     _exit(status);
 }
 
-bool step_start(StepRun *run, StepKind kind, const Target *target, double max_overhead) {
+bool step_start(StepRun *run, StepKind kind, const Target *target, StepBudget budget) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
@@ -46,12 +51,13 @@ bool step_start(StepRun *run, StepKind kind, const Target *target, double max_ov
     if (pid == 0) {
         dup2(ends[1], STDOUT_FILENO);
         dup2(errors, STDERR_FILENO);
-        run_step(&steps[kind], target, max_overhead, parent);
+        run_step(&steps[kind], target, budget, parent);
     }
     int error = errno;
     close(ends[1]);
     if (pid > 0) {
-        *run = (StepRun){.pid = pid, .output = ends[0], .errors = errors};
+        *run = (StepRun){
+            .pid = pid, .output = ends[0], .errors = errors, .is_yielding = budget.yields};
         return true;
     }
     close(ends[0]);
@@ -69,6 +75,7 @@ void step_read(StepRun *run) {
     if (length > 0) {
         text_append(&run->received, bytes, (size_t)length);
         run->is_live = true;
+        run->is_yielding = false;
     }
     if (length <= 0 || step_output_is_complete(&run->received)) {
         close(run->output);
@@ -81,7 +88,15 @@ void step_pause(StepRun *run, bool is_paused) {
     kill(run->pid, is_paused ? SIGSTOP : SIGCONT);
 }
 
-void step_stop(const StepRun *run) {
+void step_end_yield(StepRun *run) {
+    if (run->is_yielding)
+        priority_restore(run->pid);
+    run->is_yielding = false;
+}
+
+void step_stop(StepRun *run) {
+    // Even ending takes CPU time.
+    step_end_yield(run);
     if (run->output >= 0)
         kill(run->pid, run->is_live && !run->is_paused ? SIGTERM : SIGKILL);
 }

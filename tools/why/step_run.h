@@ -10,16 +10,18 @@ typedef struct {
     int output, errors; // `output` is -1 once it has ended
     Text received;
     bool is_live; // its probes are
-    bool is_paused;
+    bool is_paused, is_yielding;
 } StepRun;
 
 // False, with errno set, if it cannot be started.
-bool step_start(StepRun *run, StepKind kind, const Target *target, double max_overhead);
+bool step_start(StepRun *run, StepKind kind, const Target *target, StepBudget budget);
 // Takes what `output` has to give.
 void step_read(StepRun *run);
 // Keeps one that is still compiling off the CPUs, or lets it go on.
 void step_pause(StepRun *run, bool is_paused);
+// Gives one that is still compiling an ordinary share of the CPUs.
+void step_end_yield(StepRun *run);
 // Asks for its results, or ends one that has none yet.
-void step_stop(const StepRun *run);
+void step_stop(StepRun *run);
 // Once its output has ended, or to give up on it.
 StepResult step_finish(StepRun *run, Arena *arena);

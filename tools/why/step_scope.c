@@ -1,11 +1,6 @@
 #include "tools/why/step_scope.h"
 
 #include <string.h>
-#include <sys/sysinfo.h>
-
-#define BUSY_IN_KERNEL 0.25
-#define IDLE_OVERHEAD 0.15
-#define IDLE_OVERHEAD_FOR_EACH_CPU 0.02
 
 // An orphan is nobody's descendant any more, so it is listed.
 static Target set_so_far(const Snapshot *snapshot, bool follows) {
@@ -49,16 +44,4 @@ Target scope_of_step(const Snapshot *snapshot, StepKind step, const StepRequest 
         return (Target){0};
     return (Target){TARGET_PROCESS, .description = "", .pid = pids.items[0],
                     .other_pids = pids.items + 1, .other_pid_count = pids.count - 1};
-}
-
-// A process that is nearly idle loses nothing to probes. The cost is then the little that they add
-// to every system call of the machine, of which a larger machine makes more.
-double overhead_allowed_to(const Snapshot *snapshot, StepKind step) {
-    bool is_busy =
-        vec_any(process, &snapshot->processes.all,
-                is_relevant(snapshot, *process) && !(*process)->is_kernel &&
-                    process_rate(&snapshot->processes, *process, WORK_SYSTEM) >= BUSY_IN_KERNEL);
-    return steps[step].lasts && !is_busy
-               ? fmax(IDLE_OVERHEAD, IDLE_OVERHEAD_FOR_EACH_CPU * get_nprocs())
-               : steps[step].max_overhead;
 }

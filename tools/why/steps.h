@@ -24,6 +24,15 @@ typedef enum {
 } StepKind;
 
 typedef struct {
+    // Probes that take more of a CPU than this in a busy process have events in plenty, and stop
+    // after `grace`.
+    double max_overhead;
+    uint64_t grace;
+    bool stops_sooner; // when far over it
+    bool yields;       // until its probes are live, it runs only on idle CPU time
+} StepBudget;
+
+typedef struct {
     const char *name, *program;
     const char *shows;      // for the progress bar and the notes
     bool sees_neighbours;   // whatever the target is
@@ -31,10 +40,7 @@ typedef struct {
     bool only_adds_a_stack; // no finding rests on it
     bool sets_uprobes;      // so it traces its first suspect alone
     bool lasts;             // until the end of the run, beside the rounds, to catch what is rare
-    // Probes that take more of a CPU than this in a busy process have events in plenty, and stop
-    // after `grace`.
-    double max_overhead;
-    uint64_t grace;
+    StepBudget budget;
 } Step;
 
 // Less than this shows too few events to judge by, so a step that decides gets it even when late.

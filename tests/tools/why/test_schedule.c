@@ -18,17 +18,18 @@ enum { FIRST_ID = 1000 };
 
 typedef struct {
     uint64_t compiled, traced;
-    bool is_running, is_stopped;
+    bool is_running, is_stopped, is_yielding;
 } FakeStep;
 
 static struct {
-    uint64_t now, compile_time; // of a step that lasts; any other needs none
-    bool counters_answer;
+    uint64_t now, compile_time; // of a step that lasts; any other needs next to none
+    bool counters_answer, is_at_limit, has_idle_cpu;
+    unsigned most_compiling; // of the steps that last, at once
     FakeStep steps[STEP_COUNT];
 } world;
 
 static uint64_t left_to_compile(StepKind kind) {
-    return (steps[kind].lasts ? world.compile_time : 0) - world.steps[kind].compiled;
+    return (steps[kind].lasts ? world.compile_time : MILLISECOND) - world.steps[kind].compiled;
 }
 
 // The linker sends the diagnosis's calls to these.
@@ -55,20 +56,25 @@ FAKE(int, ppoll, struct pollfd *watched, nfds_t count, const struct timespec *ti
     uint64_t wait = (uint64_t)timeout->tv_sec * SECOND + (uint64_t)timeout->tv_nsec;
     wait = clock_earlier(wait, 10 * MILLISECOND);
     world.now += wait;
+    unsigned compiling = 0;
     for (StepKind kind = 0; kind < STEP_COUNT; kind++) {
         FakeStep *step = &world.steps[kind];
+        uint64_t share = step->is_yielding && !world.has_idle_cpu ? 0 : wait;
+        compiling += steps[kind].lasts && step->is_running && left_to_compile(kind);
         if (step->is_running && left_to_compile(kind))
-            step->compiled += clock_earlier(wait, left_to_compile(kind));
+            step->compiled += clock_earlier(share, left_to_compile(kind));
         else if (step->is_running)
             step->traced += wait;
         bool has_news = step->is_stopped || (step->is_running && !left_to_compile(kind));
         watched[kind].revents = watched[kind].fd >= 0 && has_news ? POLLIN : 0;
     }
+    world.most_compiling = compiling > world.most_compiling ? compiling : world.most_compiling;
     return 1;
 }
 
-FAKE(bool, step_start, StepRun *run, StepKind kind, const Target *target, double overhead) {
-    *run = (StepRun){.pid = FIRST_ID + (int)kind, .output = FIRST_ID};
+FAKE(bool, step_start, StepRun *run, StepKind kind, const Target *target, StepBudget budget) {
+    *run = (StepRun){.pid = FIRST_ID + (int)kind, .output = FIRST_ID, .is_yielding = budget.yields};
+    world.steps[kind].is_yielding = budget.yields;
     world.steps[kind].is_running = true;
     return true;
 }
@@ -77,7 +83,16 @@ FAKE(void, step_read, StepRun *run) {
     if (world.steps[run->pid - FIRST_ID].is_stopped)
         run->output = -1;
     else
-        run->is_live = true;
+        *run = (StepRun){run->pid, run->output, .is_live = true};
+}
+
+FAKE(void, step_end_yield, StepRun *run) {
+    if (run->is_yielding)
+        run->is_yielding = world.steps[run->pid - FIRST_ID].is_yielding = false;
+}
+
+FAKE(bool, is_target_at_limit, const RuleContext *context) {
+    return world.is_at_limit;
 }
 
 FAKE(void, step_pause, StepRun *run, bool is_paused) {
@@ -85,7 +100,7 @@ FAKE(void, step_pause, StepRun *run, bool is_paused) {
     world.steps[run->pid - FIRST_ID].is_running = !is_paused;
 }
 
-FAKE(void, step_stop, const StepRun *run) {
+FAKE(void, step_stop, StepRun *run) {
     world.steps[run->pid - FIRST_ID].is_running = false;
     world.steps[run->pid - FIRST_ID].is_stopped = true;
 }
@@ -131,14 +146,23 @@ FAKE(void, publisher_push, Publisher *out) {
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)
 
 // With a target and -d. Returns the run's length.
-static uint64_t simulate(uint64_t duration, uint64_t compile_time, bool counters_answer) {
-    world = (typeof(world)){START, compile_time, .counters_answer = counters_answer};
+static uint64_t run_in_world(uint64_t duration) {
     Arena arena = {0};
     DiagnosisOptions options = {{.kind = TARGET_PROCESS}, .duration = duration, .is_quiet = true};
     RunEnd end;
     diagnose(&options, &(Publisher){.diagnostics = &(Diagnostics){.arena = &arena}}, &end);
     arena_free(&arena);
     return end.duration;
+}
+
+static uint64_t simulate(uint64_t duration, uint64_t compile_time, bool counters_answer) {
+    world = (typeof(world)){START, compile_time, .counters_answer = counters_answer};
+    return run_in_world(duration);
+}
+
+static uint64_t simulate_at_limit(bool has_idle_cpu) {
+    world = (typeof(world)){START, SECOND, .is_at_limit = true, .has_idle_cpu = has_idle_cpu};
+    return run_in_world(DURATION);
 }
 
 static void a_run_keeps_to_its_length(void **state) {
@@ -169,6 +193,21 @@ static void a_compile_that_never_ends_is_given_up(void **state) {
     assert_int_equal(world.steps[STEP_PERIODS].traced, 0);
 }
 
+static void a_server_at_its_limit_is_traced_on_idle_time(void **state) {
+    assert_in_range(simulate_at_limit(true), DURATION / 100 * 95, DURATION);
+    assert_true(world.steps[STEP_PERIODS].traced > DURATION - 2 * SECOND);
+    assert_true(world.steps[STEP_EXCHANGES].traced > DURATION - 3 * SECOND);
+    assert_int_equal(world.most_compiling, 1);
+}
+
+static void with_no_idle_time_only_the_deciding_round_is_compiled(void **state) {
+    assert_in_range(simulate_at_limit(false), DURATION / 100 * 95, DURATION);
+    assert_true(world.steps[STEP_WAITS].traced >= SECOND);
+    assert_int_equal(world.steps[STEP_PERIODS].compiled + world.steps[STEP_EXCHANGES].compiled +
+                         world.steps[STEP_PROFILE].compiled,
+                     0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_keeps_to_its_length),
@@ -176,6 +215,8 @@ int main(void) {
         cmocka_unit_test(time_lost_to_a_slow_compile_is_given_back),
         cmocka_unit_test(a_slow_compile_goes_on_if_the_counters_show_nothing),
         cmocka_unit_test(a_compile_that_never_ends_is_given_up),
+        cmocka_unit_test(a_server_at_its_limit_is_traced_on_idle_time),
+        cmocka_unit_test(with_no_idle_time_only_the_deciding_round_is_compiled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
