@@ -54,6 +54,10 @@ typedef struct {
     uint64_t padding[6];                             // the counters start a cache line
 } Control;
 
+static inline uint64_t *control_counters(Control *control) {
+    return (uint64_t *)(control + 1);
+}
+
 typedef enum {
     COUNTER_LOST_EVENTS,
     COUNTER_LOST_KEYS,

@@ -92,7 +92,7 @@ typedef struct {
 } Run;
 
 static inline uint64_t run_counter(const Run *run, int index) {
-    return __atomic_load_n((const uint64_t *)(run->control + 1) + index, __ATOMIC_RELAXED);
+    return __atomic_load_n(control_counters(run->control) + index, __ATOMIC_RELAXED);
 }
 
 static inline bool run_exit_requested(const Run *run) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/kernel/empty_program.h"
 
 bool kernel_may_preempt(Arena *arena) {
     struct utsname system;
@@ -16,12 +17,7 @@ bool kernel_may_preempt(Arena *arena) {
 }
 
 bool kernel_attaches_fexit(uint32_t btf_id) {
-    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                       {.code = BPF_JMP | BPF_EXIT}};
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FEXIT,
-                .attach_btf_id = btf_id);
-    int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "useq_trial", "GPL", nothing,
-                                COUNT_OF(nothing), &options);
+    int program = empty_program_load(BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, btf_id);
     if (program < 0)
         return false;
     int link = bpf_raw_tracepoint_open(NULL, program);

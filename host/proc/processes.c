@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/table.h"
@@ -161,4 +162,9 @@ Strings procfs_script_folders(Arena *arena, int pid, const char *ending) {
                                   *word == '/' ? "" : "/", (int)(strrchr(word, '/') - word), word));
     text_free(&line);
     return folders;
+}
+
+bool process_read_memory(int pid, uint64_t address, void *bytes, size_t size) {
+    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
+    return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }

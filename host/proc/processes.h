@@ -28,6 +28,8 @@ bool procfs_address_space(Arena *arena, int pid, AddressSpace *space);
 bool procfs_layout(int pid, uint64_t *stack_start, uint64_t *code_end);
 // A thread through which /proc shows the process's memory and files: `pid`, unless that has exited.
 int procfs_live_thread(int pid);
+// Fills all of `bytes`, or is false. The process is neither stopped nor woken.
+bool process_read_memory(int pid, uint64_t address, void *bytes, size_t size);
 
 // The working folder, as the process sees it, and then the folder of its first argument that has
 // this ending. Either may be missing.

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/parallel.h"
+#include "host/kernel/empty_program.h"
 #include "host/kernel/features.h"
 #include "host/kernel/machine.h"
 
@@ -230,13 +231,9 @@ uint64_t kprobe_misses(int link) {
     return info.type == BPF_LINK_TYPE_KPROBE_MULTI ? info.bulk.missed : info.single.missed;
 }
 
-// A program that does nothing.
 static int load_empty(AttachKind kind, bool is_for_bulk) {
-    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                       {.code = BPF_JMP | BPF_EXIT}};
     ProgramType type = program_type_for(kind, is_for_bulk);
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = type.attach_type);
-    return bpf_prog_load(type.type, "useq_trial", "GPL", nothing, COUNT_OF(nothing), &options);
+    return empty_program_load(type.type, type.attach_type, 0);
 }
 
 int attach_to_self(AttachKind kind, PlanProbe probe) {

@@ -207,7 +207,7 @@ void maps_empty_slots(const Maps *maps, const Plan *plan) {
         if (store->slot_map == NONE)
             continue;
         const ThreadSlot *slots = (const ThreadSlot *)maps->items[store->slot_map].memory;
-        uint64_t *counters = (uint64_t *)(maps->items[plan->control_map].memory + sizeof(Control));
+        uint64_t *counters = control_counters(maps_control(maps, plan));
         int map = maps->items[store->generations[0].rows.map].fd;
         for (const ThreadSlot *slot = slots; slot < slots + THREAD_SLOTS; slot++)
             if ((slot->value || slot->had_zero) &&

@@ -17,6 +17,10 @@ typedef VEC(Map) Maps;
 bool maps_create(Maps *maps, const Plan *plan, Diagnostics *diagnostics);
 void maps_close(Maps *maps);
 
+static inline Control *maps_control(const Maps *maps, const Plan *plan) {
+    return (Control *)maps->items[plan->control_map].memory;
+}
+
 // "useq_" and as much of `symbol` as the kernel takes, so that bpftool shows whose an object is.
 void kernel_name(char name[BPF_OBJ_NAME_LEN], const char *symbol);
 

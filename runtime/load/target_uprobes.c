@@ -75,7 +75,7 @@ TargetUprobes *target_uprobes_open(const Plan *plan, const Maps *maps, const Tar
                                    Diagnostics *diagnostics) {
     TargetUprobes *uprobes = arena_make(
         diagnostics->arena, TargetUprobes, .arena = diagnostics->arena, .diagnostics = diagnostics,
-        .target = target, .control = (Control *)maps->items[plan->control_map].memory,
+        .target = target, .control = maps_control(maps, plan),
         .site_map = plan->site_map == NONE ? -1 : maps->items[plan->site_map].fd,
         .sweep_due = MIN_HOLDS_TO_SWEEP);
     uprobes->is_inherited = !machine_lacks_sys_admin() && uprobe_events_open(&uprobes->definitions);

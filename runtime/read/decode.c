@@ -239,7 +239,7 @@ static Value symbol_value(Arena *arena, Frame frame) {
 
 // Once the probes have stopped, no event is lost by waiting, and the last results get every name.
 static void follow_downloads(Decoder *decoder) {
-    const Control *control = (Control *)decoder->maps->items[decoder->plan->control_map].memory;
+    const Control *control = maps_control(decoder->maps, decoder->plan);
     if (symbols_follow_downloads(decoder->symbols, !control->is_live))
         decoder->stacks = (Table){0};
 }

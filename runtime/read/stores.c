@@ -187,8 +187,7 @@ static void read_through_gate(StoreReader *reading, Afterwards afterwards) {
     if (take)
         gate_flip(gates, plan->cpu_count);
     if (take && reading->store->ticket_counter != NONE) {
-        uint64_t *counters =
-            (uint64_t *)((Control *)map_at(reading, plan->control_map)->memory + 1);
+        uint64_t *counters = control_counters(maps_control(reading->stores->maps, plan));
         __atomic_store_n(&counters[reading->store->ticket_counter], 0, __ATOMIC_RELAXED);
     }
     read_generation(reading, current, take, take);

@@ -12,7 +12,8 @@ from harness import Process, query, run, spawn, start, workload
 from harness.places import BREAKPOINT
 from harness.inputs.samples import SEEK
 from harness.output import tables
-from harness.setups.containers import (Podman, catch_up, docker_group, empty_machine, inside,
+from harness.process import wait_for_catching_up
+from harness.setups.containers import (Podman, docker_group, empty_machine, inside,
                                        make_group, pod_group, release, remove_group, run_tenant)
 
 SHOWN = 'name == "lseek" && comm == "tenant"'
@@ -77,7 +78,7 @@ def test_a_restart_with_another_copy_of_the_program_is_reported(machine, tmp_pat
             group = docker_group("web", 2)
             with in_image("new") as new:
                 new.wait_until(lambda: has_started(new))
-                catch_up(tracer)
+                wait_for_catching_up(tracer)
                 assert "another copy of /tenant" in tracer.stop(status=3).stderr
 
 
@@ -90,7 +91,7 @@ def test_a_real_rootless_container_starts_during_the_run(machine):
                       {SEEK}: sum(args.offset) where container == "mine" && comm == "tenant" """
         with start(program) as tracer:
             mine = podman.run("mine", 2, 5)
-            catch_up(tracer)
+            wait_for_catching_up(tracer)
             release(mine)
             output = tracer.stop()
     assert output.rows == [{"container": "mine", "count()": 5}, {"sum(args.offset)": 10}]
@@ -111,7 +112,7 @@ def test_names_are_keys_and_filters_and_are_saved(machine, tmp_path):
         remove_group(old)
         groups = [docker_group("web", 2), pod_group("shop", "cart-7d9f", "app", 3),
                   make_group("system.slice/db.service"), make_group("plain")]
-        catch_up(tracer)
+        wait_for_catching_up(tracer)
         for group, times in zip(groups, [2, 4, 8, 16]):
             run_tenant(group, 0, times)
             remove_group(group)
@@ -136,7 +137,7 @@ def test_targets_mix_and_a_restart_needs_nothing_of_useq(machine):
             f"check syscall: count() < 100 where {SHOWN}", "-p", process.pid, "--unit", "db",
             "--pod", "cart-*", "--cgroup", plain, "--container", "web") as tracer:
         release(process.pid)
-        catch_up(tracer)
+        wait_for_catching_up(tracer)
         tracer.popen.send_signal(signal.SIGSTOP)
         for value, group in enumerate([unit, pod, web], 2):
             remove_group(group)

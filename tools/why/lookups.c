@@ -7,8 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
+
+#include "host/proc/processes.h"
 
 static OpenFiles descriptors_of(Arena *arena, CounterFiles *proc, int pid) {
     static const char SOCKET[] = "socket:[", PIPE[] = "pipe:[";
@@ -72,9 +73,7 @@ static int owner_of_mutex(CounterFiles *proc, int tid) {
     uint32_t words[OWNER + 1];
     if (call.number != SYS_futex || !(call.arguments[0] > 0))
         return 0;
-    struct iovec ours = {words, sizeof words};
-    struct iovec theirs = {(void *)(uintptr_t)call.arguments[0], sizeof words};
-    if (process_vm_readv(tid, &ours, 1, &theirs, 1, 0) != sizeof words)
+    if (!process_read_memory(tid, (uint64_t)call.arguments[0], words, sizeof words))
         return 0;
     bool is_private = (uint32_t)call.arguments[1] & FUTEX_PRIVATE_FLAG;
     int owner = (int)(words[WORD] == CONTENDED                     ? words[OWNER]

@@ -1,6 +1,7 @@
 #include "results/formats/json/fields.h"
 
 #include "base/numbers.h"
+#include "results/model/plain.h"
 
 void json_string_field(Text *text, const char *name, const char *string) {
     json_value_field(text, name, optional_string_value(string));
@@ -66,4 +67,12 @@ void json_open_field(Text *text, const char *name, char bracket) {
 
 void json_open_item(Text *text) {
     text_add(text, text->bytes[text->length - 1] == '[' ? "{" : ",{");
+}
+
+void json_losses_field(Text *text, const Losses *lost) {
+    json_open_field(text, "lost", '{');
+    Figures figures = losses_figures(lost);
+    vec_each (figure, &figures)
+        json_value_field(text, figure->name, figure->value);
+    text_add_char(text, '}');
 }

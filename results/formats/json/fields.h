@@ -20,6 +20,7 @@ void json_unit_field(Page *page, const char *name, Unit unit);
 void json_time_field(Page *page, const char *name, uint64_t time, int decimals);
 void json_seconds_field(Text *text, uint64_t duration);
 void json_strings_field(Text *text, const char *name, const Strings *strings);
+void json_losses_field(Text *text, const Losses *lost);
 void json_open_field(Text *text, const char *name, char bracket);
 // Opens an object in an array.
 void json_open_item(Text *text);

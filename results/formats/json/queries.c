@@ -63,11 +63,7 @@ void json_add_end(Page *page, const RunEnd *end) {
     text_add(text, "{\"type\":\"end\"");
     json_seconds_field(text, end->duration);
     add_job_end(text, end->job);
-    json_open_field(text, "lost", '{');
-    Figures lost = losses_figures(&end->lost);
-    vec_each (figure, &lost)
-        json_value_field(text, figure->name, figure->value);
-    text_add_char(text, '}');
+    json_losses_field(text, &end->lost);
     if (end->lost.advice.count)
         json_strings_field(text, "advice", &end->lost.advice);
     text_add(text, "}\n");

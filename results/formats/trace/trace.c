@@ -207,11 +207,8 @@ static void add_end(Page *page, const RunEnd *end) {
         return;
     text_add(text, "\n],\"otherData\":{");
     json_time_field(page, "origin", file->origin, 0);
-    json_open_field(text, "lost", '{');
-    Figures lost = losses_figures(&end->lost);
-    vec_each (figure, &lost)
-        json_value_field(text, figure->name, figure->value);
-    text_add(text, "}}}\n");
+    json_losses_field(text, &end->lost);
+    text_add(text, "}}\n");
 }
 
 const OutputFormat trace_format = {

@@ -1,7 +1,6 @@
 #include "runtime/stacks/symbols/remapped.h"
 
 #include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -30,10 +29,8 @@ bool remapped_over(const Image *image, const Region *region, Mapping *mapping) {
 
 static bool has_bytes_of(int thread, uint64_t address, int fd, uint64_t offset) {
     uint8_t ours[COMPARED_BYTES], theirs[COMPARED_BYTES];
-    struct iovec here = {theirs, sizeof theirs},
-                 there = {(void *)(uintptr_t)address, sizeof theirs};
     return pread(fd, ours, sizeof ours, (off_t)offset) == sizeof ours &&
-           process_vm_readv(thread, &here, 1, &there, 1, 0) == sizeof theirs &&
+           process_read_memory(thread, address, theirs, sizeof theirs) &&
            memcmp(ours, theirs, sizeof ours) == 0;
 }
 

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/text.h"
 #include "host/arch/frame.h"
+#include "host/proc/processes.h"
 
 // A wrong frame pointer could lead anywhere, and reading there would bring pages in.
 enum { LARGEST_FRAME = 8 << 20 };
@@ -14,11 +14,8 @@ enum { LARGEST_FRAME = 8 << 20 };
 bool sleeper_read(int tid, uint64_t stack_pointer, uint64_t address, uint64_t *word) {
     if (address - (stack_pointer - RED_ZONE) > LARGEST_FRAME)
         return false;
-    uint64_t found = 0;
-    struct iovec here = {&found, sizeof found}, there = {(void *)(uintptr_t)address, sizeof found};
-    bool is_read = process_vm_readv(tid, &here, 1, &there, 1, 0) == sizeof found;
-    *word = found;
-    return is_read;
+    *word = 0;
+    return process_read_memory(tid, address, word, sizeof *word);
 }
 
 // The state comes before the counts, so a thread that runs between the two has one more switch.

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.places import workload
-from harness.process import HEARTBEAT_LINE, NOBODY, Process, spawn
+from harness.process import NOBODY, Process, spawn
 
 CGROUPS = Path("/sys/fs/cgroup")
 SETTINGS = """
@@ -95,12 +95,6 @@ def inside(group: Path, command: Sequence[object]) -> list[object]:
 
 def run_tenant(group: Path, value: int, times: int) -> None:
     spawn(inside(group, workload("tenant", value, times)))
-
-
-def catch_up(tracer: Process) -> None:
-    """Heartbeats pass through the buffer behind the news of cgroups."""
-    beats = len(HEARTBEAT_LINE.findall(tracer.stdout))
-    tracer.wait_until(lambda: len(HEARTBEAT_LINE.findall(tracer.stdout)) >= beats + 2)
 
 
 def release(pid: int) -> None:

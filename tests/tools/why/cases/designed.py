@@ -185,17 +185,21 @@ def short_lived_lock_holder(stage: Stage) -> Scene:
                  [rate("turns", lambda: lines(worker_job), most=40)], ["work.lock"])
 
 
-@Case
-def every_client_stuck(stage: Stage) -> Scene:
-    """The only client has waited since before the run for a worker that is stopped."""
+def stopped_behind_nginx(stage: Stage) -> tuple[Server, Blame]:
     shop = site(stage)
     front = stage.nginx(shop)
     pid = worker(shop)
     os.kill(pid, signal.SIGSTOP)
+    return front, Blame("stopped", pid)
+
+
+@Case
+def every_client_stuck(stage: Stage) -> Scene:
+    """The only client has waited since before the run for a worker that is stopped."""
+    front, blame = stopped_behind_nginx(stage)
     client = stage.run("curl", "--verbose", f"{front.url}/app/ping")
     client.wait_until(lambda: "> GET" in client.stderr)
-    return Scene([front], [Blame("stopped", pid)],
-                 [level("replies", lambda: len(client.stdout), most=0)])
+    return Scene([front], [blame], [level("replies", lambda: len(client.stdout), most=0)])
 
 
 @Case
@@ -214,10 +218,6 @@ def stopped_behind_its_parent(stage: Stage) -> Scene:
 @Case
 def requests_pile_up(stage: Stage) -> Scene:
     """The worker is stopped and clients never give up, so nginx holds ever more sockets."""
-    shop = site(stage)
-    front = stage.nginx(shop)
-    pid = worker(shop)
-    os.kill(pid, signal.SIGSTOP)
+    front, blame = stopped_behind_nginx(stage)
     clients = stage.shell(f"while sleep 0.5; do curl -s {front.url}/app/ping & done")
-    return Scene([front], [Blame("stopped", pid)],
-                 [level("replies", lambda: len(clients.stdout), most=0)])
+    return Scene([front], [blame], [level("replies", lambda: len(clients.stdout), most=0)])
