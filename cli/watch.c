@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "host/kernel/machine.h"
-#include "tools/watch/look_back.h"
+#include "tools/watch/look_back/look_back.h"
 
 #define USUAL_KEEP (7 * DAY)
 #define USUAL_MAX_SIZE (1ULL << 30)

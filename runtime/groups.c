@@ -2,8 +2,8 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
-#include "host/elf/debug_file.h"
 #include "host/kernel/machine.h"
+#include "host/proc/foreign_files.h"
 #include "host/services/members.h"
 #include "runtime/run_state.h"
 

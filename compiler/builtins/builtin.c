@@ -5,7 +5,7 @@
 static const Builtin *const tables[] = {
     context_builtins,  measure_builtins, map_builtins,   action_builtins,
     string_builtins,   address_builtins, stack_builtins, call_builtins,
-    comptime_builtins, byte_builtins,    group_builtins,
+    comptime_builtins, byte_builtins,    group_builtins, internal_builtins,
 };
 
 const Builtin *builtin_find(const char *name) {

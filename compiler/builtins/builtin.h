@@ -56,8 +56,8 @@ typedef struct Builtin {
 
 // Each ends with a record that has no name.
 extern const Builtin action_builtins[], address_builtins[], byte_builtins[], call_builtins[],
-    comptime_builtins[], context_builtins[], group_builtins[], map_builtins[], measure_builtins[],
-    stack_builtins[], string_builtins[];
+    comptime_builtins[], context_builtins[], group_builtins[], internal_builtins[], map_builtins[],
+    measure_builtins[], stack_builtins[], string_builtins[];
 
 // `arg0`, `arg1` and so on all find the record named "argN".
 const Builtin *builtin_find(const char *name);

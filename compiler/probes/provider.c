@@ -5,8 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-static const Provider *const tables[] = {timer_providers, tracepoint_providers, function_providers,
-                                         user_providers,  allocator_providers,  syscall_providers};
+static const Provider *const tables[] = {
+    timer_providers, tracepoint_providers, function_providers, uprobe_providers,
+    usdt_providers,  allocator_providers,  syscall_providers};
 
 static const Provider *provider_at(size_t index) {
     for (size_t i = 0; i < COUNT_OF(tables); i++)

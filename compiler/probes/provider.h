@@ -36,6 +36,7 @@ typedef enum {
     PROVIDER_IN_CALL = 1 << 4, // useq's own writes can fire it
     PROVIDER_COST = 1 << 5,    // as a source's `count worse higher`
     PROVIDER_LIBRARY = 1 << 6, // not for users
+    PROVIDER_IN_PROCESS = PROVIDER_REGISTERS | PROVIDER_USER | PROVIDER_IN_CALL,
 } ProviderFlag;
 
 typedef struct Provider {
@@ -53,7 +54,7 @@ typedef struct Provider {
 
 // Each ends with a record that has no name.
 extern const Provider function_providers[], timer_providers[], tracepoint_providers[],
-    user_providers[], allocator_providers[], syscall_providers[];
+    uprobe_providers[], usdt_providers[], allocator_providers[], syscall_providers[];
 
 const Provider *provider_find(const char *name);
 
@@ -66,7 +67,15 @@ Probes list_probes(Compiler *c, const char *pattern);
 Arguments probe_arguments(Compiler *c, const Probe *probe);
 bool probe_has(const Probe *probe, ProviderFlag flag);
 
-// user.c
+// user_files.c
+typedef void BinaryVisitor(Search *search, Binary *binary, const char *path,
+                           const char *shown_path);
+// Visits the files that the pattern's first part names.
+void search_binaries(Search *search, BinaryVisitor *visit);
+void place_probe(const Search *search, Probe *probe, Binary *binary, const char *path,
+                 uint64_t file_offset);
+
+// uprobes.c
 // Adds a probe on the function's own code, unless that is unsafe.
 void add_function_probe(Search *search, Binary *binary, const BinarySymbol *symbol);
 void report_skipped_functions(Search *search);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "host/elf/binary_file.h"
+#include "host/elf/debug_file.h"
 
 const char *elf_unsuitability(Elf *elf) {
     GElf_Ehdr header;

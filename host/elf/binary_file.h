@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 #include "host/elf/binary.h"
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 #include "host/elf/go_table.h"
 #include "host/elf/symbol_table.h"
 

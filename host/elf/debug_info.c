@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "host/elf/debug_file.h"
 
 // ---- Attributes
 

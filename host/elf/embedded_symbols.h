@@ -2,6 +2,6 @@
 // ELF file, compressed with xz, in the section .gnu_debugdata.
 #pragma once
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 
 bool embedded_symbols_open(const ElfFile *file, ElfFile *embedded);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 
 typedef struct {
     const char *name;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file_version.h"
-#include "host/elf/debug_file.h"
 #include "host/kernel/users.h"
+#include "host/proc/foreign_files.h"
 #include "host/services/group_path.h"
 #include "host/services/json_strings.h"
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "host/arch/arch.h"
-#include "host/elf/debug_file.h"
+#include "host/proc/foreign_files.h"
 #include "runtime/load/load_errors.h"
 
 static bool is_doubtful(int fd, uint64_t offset) {

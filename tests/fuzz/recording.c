@@ -5,7 +5,7 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "tools/diff/diff.h"
-#include "tools/watch/look_back.h"
+#include "tools/watch/look_back/look_back.h"
 #include "tools/watch/roll_up.h"
 #include "tools/watch/segment.h"
 

@@ -1,6 +1,7 @@
 // A whole ELF file: the inlined functions and lines of its code, and the symbols embedded in it.
 #include <string.h>
 
+#include "host/elf/debug_file.h"
 #include "host/elf/embedded_symbols.h"
 #include "host/elf/source/dwarf_source.h"
 #include "tests/fuzz/fuzz.h"

@@ -8,7 +8,7 @@
 #include "results/formats/json/fields.h"
 #include "results/model/plain.h"
 #include "tools/watch/activity.h"
-#include "tools/watch/span.h"
+#include "tools/watch/look_back/span.h"
 #include "tools/watch/times.h"
 #include "tools/watch/tracer.h"
 

@@ -2,7 +2,7 @@
 // read, so the memory that this takes hardly grows with the file.
 #pragma once
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 #include "host/elf/source/effort.h"
 #include "host/elf/source_place.h"
 

@@ -1,7 +1,7 @@
 // Any piece of a section, without holding the rest, whether or not the section is compressed.
 #pragma once
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 #include "host/elf/source/effort.h"
 
 enum { SECTION_PIECE = 32 << 10 };

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "host/elf/debug_file.h"
 
 void split_files_close(SplitFiles *files) {
     dwarf_file_close(&files->package);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "host/elf/debug_file.h"
 #include "host/kernel/clock.h"
 #include "host/kernel/machine.h"
 

@@ -2,7 +2,7 @@
 // a slow server cannot keep useq from reading events.
 #pragma once
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 
 typedef struct Downloads Downloads;
 

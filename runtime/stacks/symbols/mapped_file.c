@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,13 +14,13 @@
 #include <sys/queue.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file_version.h"
 #include "base/text.h"
+#include "host/elf/debug_file.h"
 #include "host/kernel/clock.h"
 #include "runtime/stacks/symbols/vdso.h"
 
@@ -184,12 +183,6 @@ static int open_root(int thread) {
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-// No link leads out of the root.
-static int open_within(int root, const char *path, uint64_t flags) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT};
-    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-}
-
 // Owns `handle` from now on.
 static MappedFile *adopt_folder(MappedFiles *files, int handle) {
     struct statx status;
@@ -216,7 +209,7 @@ MappedFile *mapped_files_get_folder(MappedFiles *files, int thread, const char *
     int root = open_root(thread);
     if (root < 0)
         return NULL;
-    MappedFile *folder = adopt_folder(files, open_within(root, path, O_DIRECTORY));
+    MappedFile *folder = adopt_folder(files, open_handle_within(root, path, O_DIRECTORY));
     close(root);
     return folder;
 }
@@ -267,7 +260,7 @@ static bool try_root_of(MappedFile *file, int thread) {
     int root = thread ? open_root(thread) : -1;
     if (root < 0)
         return false;
-    bool found = try_handle(file, open_within(root, file->path, 0));
+    bool found = try_handle(file, open_handle_within(root, file->path, 0));
     const struct statx *own = &file->files->own_root;
     struct statx status;
     if (found && !file->root && describe(root, "", &status) &&
@@ -293,7 +286,8 @@ static bool try_mapping(MappedFile *file) {
 static bool reach(MappedFile *file, int parent) {
     return file->handle >= 0 || try_root_of(file, file->thread) || try_mapping(file) ||
            try_root_of(file, parent) ||
-           (file->root && try_handle(file, open_within(file->root->handle, file->path, 0))) ||
+           (file->root &&
+            try_handle(file, open_handle_within(file->root->handle, file->path, 0))) ||
            try_handle(file, open(file->path, O_PATH | O_CLOEXEC));
 }
 
@@ -403,7 +397,7 @@ bool mapped_file_open_debug(const MappedFile *file, const ElfFile *elf, ElfFile 
 
 bool mapped_file_root_has(const MappedFile *file, const char *path) {
     int handle = *path != '/' ? -1
-                 : file->root ? open_within(file->root->handle, path, 0)
+                 : file->root ? open_handle_within(file->root->handle, path, 0)
                               : open(path, O_PATH | O_CLOEXEC);
     if (handle >= 0)
         close(handle);

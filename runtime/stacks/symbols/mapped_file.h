@@ -2,7 +2,7 @@
 // or the file's name has gone. Nothing is read until it is asked for.
 #pragma once
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 #include "host/proc/processes.h"
 
 typedef struct MappedFiles MappedFiles;
@@ -37,7 +37,7 @@ bool mapped_file_same(const MappedFile *left, const MappedFile *right);
 
 // False unless the file is ELF, and still holds what was mapped.
 bool mapped_file_open_elf(MappedFile *file, ElfFile *elf);
-// The `root` of debug_file.h for the mount namespace where the file was found. It is good until
+// The `root` of foreign_files.h for the mount namespace where the file was found. It is good until
 // another file is reached.
 const char *mapped_file_root(const MappedFile *file, Arena *arena);
 // Looks in the mount namespace where the file was found, and asks no server.

@@ -5,6 +5,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "host/elf/debug_file.h"
 #include "host/elf/source/dwarf_source.h"
 
 enum {

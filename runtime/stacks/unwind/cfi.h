@@ -1,7 +1,7 @@
 // A file's .eh_frame, and Go's table of functions, boiled down to Rules.
 #pragma once
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 #include "runtime/stacks/unwind/rule.h"
 
 typedef struct Cfi Cfi;

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "host/elf/debug_file.h"
+#include "host/elf/elf_file.h"
 #include "runtime/stacks/symbols/symbols.h"
 #include "runtime/stacks/symbols/tracker.h"
 

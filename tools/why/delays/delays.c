@@ -1,42 +1,12 @@
 #include "tools/why/delays/delays.h"
 
-#include <inttypes.h>
 #include <string.h>
 
+#include "tools/why/delays/costs.h"
 #include "tools/why/delays/episodes.h"
 #include "tools/why/delays/runtimes.h"
 
-// With no baseline, these decide what is a fault. A cause must cost one request this much,
-#define COSTLY_ONCE (200.0 * MILLISECOND)
-// or this much on several occasions, or half of it on more if it holds others up too,
-#define COSTLY_AT_TIMES (80.0 * MILLISECOND)
-// or this much for one request in twenty. Plain work is allowed more than a named fault is.
-#define COSTLY_OFTEN (30.0 * MILLISECOND)
-#define COSTLY_WORK (50.0 * MILLISECOND)
-#define OFTEN 0.05
-// or less, by its kind, for this share of all requests.
-#define ALWAYS 0.3
-// A thread that serves no requests must lose this share of its time.
-#define COSTLY_SHARE 0.25
-// Occasions that are closer than this are one.
-#define SAME_OCCASION (30 * MILLISECOND)
-
-enum { FEWEST_OFTEN = 5, FEWEST_RECURRENCES = 4, MAX_EPISODES = 2000, MAX_LINKS = 12 };
-
-typedef struct {
-    uint64_t from, until;
-    double time, weight;
-} Hit;
-
-typedef VEC(Hit) Hits;
-
-typedef struct {
-    Delay delay;
-    Table examples; // by a hash of the chain and the stack
-    Hits hits;      // one for each episode that it was part of
-    size_t last_episode;
-    double episode_time, thread_time;
-} DelayTotal;
+enum { MAX_EPISODES = 2000 };
 
 typedef struct {
     WaitWalk walk;
@@ -48,92 +18,6 @@ typedef struct {
     double harmless;
     int parked_pid;
 } Account;
-
-const char *object_of(const RuleContext *context, const TracedSpan *span) {
-    if (span->port)
-        return name_of_peer(context, span->object, span->port);
-    if (*span->object)
-        return span->object;
-    if (is_interpreter_lock(span->symbol))
-        return "GIL";
-    if (equal(span->on, "futex"))
-        return *span->symbol ? span->symbol : NULL;
-    return equal(span->on, "pipe") ? arena_printf(context->arena, "pipe:[%" PRIu64 "]", span->id)
-                                   : NULL;
-}
-
-// ---- Chains
-
-// A link before its names are made, since most are only counted.
-typedef struct {
-    int pid;
-    const char *on, *name;
-    const TracedSpan *object; // where there is no `name`
-} DraftLink;
-
-typedef struct {
-    DraftLink items[MAX_LINKS + 1];
-    size_t count;
-} DraftLinks;
-
-static void add_hops(const SpanIndex *index, DraftLinks *links, const Hop *hop, Cause cause) {
-    if (!hop)
-        return;
-    add_hops(index, links, hop->before, cause);
-    DraftLink link = {hop->span->pid, hop->span->on, .object = hop->span};
-    const TracedSpan *request = hop->kind == HOP_ASK ? index_request_of(index, hop->span) : NULL;
-    if (hop->kind >= HOP_QUEUE)
-        link = (DraftLink){hop->to_pid, .on = hop->kind == HOP_QUEUE ? "queue" : "pool"};
-    else if (request && !equal(request->on, "http") && *request->object)
-        link = (DraftLink){link.pid, request->on, .name = request->object};
-    else if (is_database_lock_wait(index, hop->span))
-        link = (DraftLink){link.pid, .on = "lock"};
-    // The threads of one queue are one link.
-    const DraftLink *last = links->count ? &links->items[links->count - 1] : NULL;
-    bool is_repeat = last && equal(last->on, link.on) && cause != DEADLOCK &&
-                     equals_one_of(link.on, "futex", "lock", "file-lock", "queue");
-    if (is_repeat && equal(link.on, "futex"))
-        links->count--;
-    if ((!is_repeat || equal(link.on, "futex")) && links->count < MAX_LINKS &&
-        (hop->kind < HOP_QUEUE || cause == POOL_EXHAUSTED))
-        links->items[links->count++] = link;
-}
-
-static DraftLinks links_of(const SpanIndex *index, const WalkedPiece *piece, const Root *root) {
-    Cause cause = root->cause;
-    static const char *const ends[] = {
-        [END_RUNNING] = "running", [END_RUNNABLE] = "runnable", [END_IDLE] = "idle",
-        [END_NAGLE] = "nagle",     [END_OUTSIDE] = "untraced",  [END_CYCLE] = "deadlock"};
-    DraftLinks links = {0};
-    add_hops(index, &links, piece->path, cause);
-    DraftLink last = {piece->pid, .on = ends[piece->end]};
-    const char *function = index_stack(index, piece->span)->function;
-    if (piece->end == END_WAIT)
-        last = (DraftLink){piece->pid,
-                           is_sync_call(piece->span->call)             ? piece->span->call
-                           : is_database_lock_wait(index, piece->span) ? "lock"
-                                                                       : piece->span->on,
-                           .object = piece->span};
-    if (piece->end == END_WAIT && is_sleep(index, piece->span))
-        last = (DraftLink){piece->pid, .on = "timer"};
-    if (root->goroutines)
-        last = (DraftLink){piece->pid, goroutines_wait_on(root),
-                           .name = *root->goroutines->function ? root->goroutines->function : NULL};
-    else if (cause == STOPPED || cause == GC_PAUSE)
-        last = (DraftLink){piece->pid, .on = cause == STOPPED ? "stopped" : "gc"};
-    else if (*function &&
-             (equal(last.on, "timer") || (piece->end == END_RUNNING && !*piece->span->on)))
-        last.name = function;
-    if (cause == PROCESS_CHURN) {
-        while (links.count && links.items[links.count - 1].pid != root->pid)
-            links.count--;
-        links.count -= links.count > 0;
-        last = (DraftLink){root->pid, "child", .name = "short-lived processes"};
-    }
-    if (last.pid)
-        links.items[links.count++] = last;
-    return links;
-}
 
 static uint64_t hash_word(uint64_t hash, const char *word) {
     enum { PRIME = 1000003 };
@@ -153,32 +37,6 @@ static double *time_through(Account *account, uint64_t hash) {
         table_put(arena, &account->links, &hash, sizeof hash, arena_new(arena, double));
     return table_find(&account->links, &hash, sizeof hash);
 }
-
-static Strings cycle_of(const WaitWalk *walk, const WalkedPiece *piece) {
-    const RuleContext *context = walk->context;
-    Strings cycle = {0};
-    for (const Hop *hop = piece->path; hop; hop = hop->before) {
-        if (hop->kind > HOP_WAIT)
-            continue;
-        const TracedSpan *span = hop->span;
-        const char *object = object_of(context, span);
-        const char *function = index_stack(walk->index, span)->function;
-        vec_push(context->arena, &cycle,
-                 arena_printf(context->arena, "%s (TID %d) waits%s%s on %s%s%s for TID %d",
-                              span->comm, span->tid, *function ? " in " : "", function, span->on,
-                              object ? " " : "", object ? object : "", hop->to_tid));
-        if (span->tid == piece->thread->tid)
-            break;
-    }
-    for (size_t i = 0; i < cycle.count / 2; i++) {
-        const char *first = cycle.items[i];
-        cycle.items[i] = cycle.items[cycle.count - 1 - i];
-        cycle.items[cycle.count - 1 - i] = first;
-    }
-    return cycle;
-}
-
-// ---- Adding up
 
 typedef struct {
     Example example;
@@ -302,95 +160,7 @@ static void walk_episodes(Account *account, const Episodes *episodes) {
     }
 }
 
-// ---- Judging
-
-static int begins_earlier(const void *left, const void *right) {
-    return COMPARE(((const Hit *)left)->from, ((const Hit *)right)->from);
-}
-
-// All who wait are let go at an occasion's end, whenever they came. One that nobody met is missing.
-static double period_of(const Hits *occasions) {
-    const Hit *items = occasions->items;
-    double shortest = INFINITY, periods = 0;
-    if (occasions->count < 2)
-        return 0;
-    for (size_t i = 1; i < occasions->count; i++)
-        shortest = fmin(shortest, (double)(items[i].until - items[i - 1].until));
-    for (size_t i = 1; i < occasions->count; i++) {
-        double gaps = (double)(items[i].until - items[i - 1].until) / shortest;
-        if (fabs(gaps - round(gaps)) > 1.0 / 4)
-            return 0;
-        periods += round(gaps);
-    }
-    return periods < 2 * (double)(occasions->count - 1)
-               ? (double)(vec_last(occasions).until - items[0].until) / periods
-               : 0;
-}
-
-static void find_occasions(const SpanIndex *index, DelayTotal *total, double least) {
-    Arena *arena = index->arena;
-    Delay *delay = &total->delay;
-    Hits occasions = {0};
-    vec_sort(&total->hits, begins_earlier);
-    vec_each (hit, &total->hits) {
-        if (hit->time < least)
-            continue;
-        if (occasions.count && hit->from <= vec_last(&occasions).until + SAME_OCCASION)
-            vec_last(&occasions).until = clock_later(vec_last(&occasions).until, hit->until);
-        else
-            vec_push(arena, &occasions, *hit);
-    }
-    delay->occasions = (double)occasions.count;
-    delay->occasion_time = 0;
-    vec_each (occasion, &occasions)
-        delay->occasion_time += (double)(occasion->until - occasion->from) / delay->occasions;
-    if (occasions.count && vec_last(&occasions).until + SAME_OCCASION > index->until)
-        occasions.count--;
-    // One gap is no pace.
-    delay->period = occasions.count < 3 && delay->occasions > 2 ? 0 : period_of(&occasions);
-}
-
-// A wait for a lock does no work at all, while any server may take a while to answer.
-static double cost_if_usual(Cause cause) {
-    switch (cause) {
-    case INTERPRETER_LOCK:
-    case LOCK_CONTENTION:
-    case CPU_THROTTLING:
-        return 8.0 * MILLISECOND;
-    case DEPENDENCY_WAIT:
-    case CPU_SATURATION:
-        return COSTLY_WORK;
-    case HOT_THREAD:
-        return 25.0 * MILLISECOND;
-    default:
-        return 18.0 * MILLISECOND;
-    }
-}
-
-// `slack` is 1 for a finding, and more for a near miss.
-static bool is_costly(const Account *account, DelayTotal *total, double slack) {
-    const SpanIndex *index = account->walk.index;
-    Delay *delay = &total->delay;
-    bool is_work = delay->cause == HOT_THREAD || delay->cause == DEPENDENCY_WAIT ||
-                   delay->cause == SLOW_STATEMENT || delay->cause == CPU_SATURATION ||
-                   delay->cause == SMALL_IO || delay->cause == PROCESS_CHURN;
-    double often = 0, always = 0;
-    vec_each (hit, &total->hits)
-        always += hit->weight * (hit->time * slack >= cost_if_usual(delay->cause));
-    if (delay->out_of && always >= fmax(FEWEST_OFTEN, ALWAYS * delay->out_of))
-        return true;
-    vec_each (hit, &total->hits)
-        often += hit->weight * (hit->time * slack >= (is_work ? COSTLY_WORK : COSTLY_OFTEN));
-    find_occasions(index, total, COSTLY_AT_TIMES / 2 / slack);
-    if ((!is_work || delay->cause == SLOW_STATEMENT) && delay->occasions >= FEWEST_RECURRENCES)
-        return true;
-    find_occasions(index, total, COSTLY_AT_TIMES / slack);
-    // Any machine keeps a thread off its CPU now and then.
-    double noise = delay->cause == CPU_SATURATION ? 2 : 1;
-    return delay->longest * slack >= COSTLY_ONCE * noise || delay->occasions >= 2 * noise ||
-           (often >= FEWEST_OFTEN && often >= OFTEN * noise * delay->out_of) ||
-           total->thread_time * slack >= COSTLY_SHARE * (double)(index->until - index->began);
-}
+// ---- Results
 
 static Chain chain_of(Account *account, const DraftLinks *links) {
     const RuleContext *context = account->walk.context;
@@ -445,8 +215,8 @@ static bool settle(Account *account, DelayTotal *total) {
     delay->mean = time / delay->episodes;
     delay->share = fmin(1, delay->time / total->episode_time);
     delay->out_of = requests_served_by_kind_of(index, delay->example.victim);
-    bool is_near = is_costly(account, total, 2);
-    delay->is_certain = is_costly(account, total, 1);
+    bool is_near = is_costly(index, total, 2);
+    delay->is_certain = is_costly(index, total, 1);
     find_occasions(index, total, delay->longest / 3);
     return is_near || delay->is_certain;
 }

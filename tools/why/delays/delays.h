@@ -1,6 +1,7 @@
 // Adds up, by root cause, the time for which the target and its clients were kept waiting.
 #pragma once
 
+#include "tools/why/delays/links.h"
 #include "tools/why/delays/roots.h"
 
 // The commonest way in which a cause held something up.
@@ -36,5 +37,3 @@ typedef struct Delays {
 
 // Null until the threads' periods have been traced.
 const Delays *find_delays(const RuleContext *context);
-// "127.0.0.1:80", a path, or a lock's name or address. Null if a wait has none.
-const char *object_of(const RuleContext *context, const TracedSpan *span);

@@ -1,4 +1,4 @@
-#include "tools/watch/span.h"
+#include "tools/watch/look_back/span.h"
 
 #include <sys/param.h>
 
@@ -192,4 +192,47 @@ ResultTable span_table(RecordedSpan *span, bool is_exact) {
                      each->words);
     add_session_remarks(arena, &table, span->session);
     return table;
+}
+
+RunStart span_run_start(const RecordedSpan *span) {
+    RunStart start = span->session->run;
+    start.start = span->summary.span.from;
+    return start;
+}
+
+RunEnd span_run_end(const RecordedSpan *span) {
+    return (RunEnd){span->summary.covered, .lost = span->summary.lost};
+}
+
+Incidents span_incidents(RecordedSpan *span) {
+    return history_incidents(&span->history, span->request.span, span->request.session);
+}
+
+void qualify_evidence(Arena *arena, UseReport *report) {
+    vec_each (row, &report->rows) {
+        double troubled = reading_value(&row->readings, TROUBLED);
+        row->evidence = arena_printf(
+            arena, "%sat its worst: %s",
+            troubled > 0
+                ? arena_printf(arena, "in trouble for %s; ",
+                               length_text(arena, (uint64_t)(troubled * (double)report->duration)))
+                : "",
+            row->evidence);
+    }
+}
+
+bool span_print(const LookBackOptions *options, const OutputOptions *output,
+                void (*print)(RecordedSpan *span, Replay *replay), Diagnostics *diagnostics) {
+    RecordedSpan span;
+    Replay replay;
+    if (!span_open(&span, options, "--at", diagnostics))
+        return false;
+    if (replay_open(&replay, output, diagnostics)) {
+        replay_add(&replay, &(Entry){ENTRY_START, .start = (RunStart[]){span_run_start(&span)}});
+        print(&span, &replay);
+        replay_add(&replay, &(Entry){ENTRY_END, .end = (RunEnd[]){span_run_end(&span)}});
+        replay_close(&replay);
+    }
+    span_close(&span);
+    return !diagnostics->error_count;
 }

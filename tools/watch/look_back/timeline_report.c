@@ -1,12 +1,12 @@
-#include "tools/watch/timeline_report.h"
+#include "tools/watch/look_back/timeline_report.h"
 
 #include <math.h>
 #include <sys/param.h>
 
 #include "results/model/table.h"
 #include "tools/watch/activity.h"
+#include "tools/watch/look_back/span.h"
 #include "tools/watch/page.h"
-#include "tools/watch/span.h"
 #include "tools/watch/times.h"
 
 // About a screenful for people, and enough to plot for programs.

@@ -1,4 +1,4 @@
-#include "tools/watch/normal.h"
+#include "tools/watch/look_back/normal.h"
 
 #include <math.h>
 

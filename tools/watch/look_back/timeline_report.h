@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/watch/history.h"
-#include "tools/watch/look_back.h"
+#include "tools/watch/look_back/look_back.h"
 
 // With a length, only that much of its end. False after an error.
 bool report_timeline(const LookBackOptions *options, const OutputOptions *output,
