@@ -59,7 +59,7 @@ static void carry_nulls(Compiler *c, Source *source, Node **emit) {
             (*argument)->left = make_optional(c, (*argument)->left);
 }
 
-static void study_emit(Compiler *c, Source *source, Node **emit) {
+static void check_emit_fields(Compiler *c, Source *source, Node **emit) {
     Node **arguments = arguments_by_field(c, source, *emit);
     vec_each (argument, &(*emit)->list) {
         const char *name = (*argument)->text;
@@ -85,7 +85,7 @@ static bool reads_later_field(const Node *node, const void *index) {
 }
 
 static void find_nullable_fields(Compiler *c, Source *source) {
-    each_emit(c, source, study_emit);
+    each_emit(c, source, check_emit_fields);
     vec_each (field, &source->fields) {
         if (!field->fallback)
             continue;

@@ -96,10 +96,11 @@ static void lay_out_map(Compiler *c, Store *store) {
     plan->generations[0] = plan_generation(c, store);
     plan->generations[1] = store->needs_gate ? plan_generation(c, store)
                                              : (PlanGeneration){{NONE, NONE}, {NONE, NONE}};
-    plan->slot_map =
-        store->has_slots ? plan_array(c, "slots", THREAD_SLOTS * sizeof(ThreadSlot), 1) : NONE;
+    plan->slot_map = store->uses_thread_slots
+                         ? plan_array(c, "slots", THREAD_SLOTS * sizeof(ThreadSlot), 1)
+                         : NONE;
     plan->full_counter =
-        store->has_slots ? plan_counter(c, lost_key_counter(c, store, "was full")) : NONE;
+        store->uses_thread_slots ? plan_counter(c, lost_key_counter(c, store, "was full")) : NONE;
     store->index = (int)c->plan->stores.count;
     vec_push(c->arena, &c->plan->stores, *plan);
 }

@@ -74,10 +74,10 @@ typedef struct Store {
     bool is_private; // the library's or a source's: never printed, and dropped if never read
     bool is_named;   // by code that has been expanded
     bool is_lru;
-    bool has_one_writer; // for each key, so that a record can be changed in place
-    bool has_slots;      // see ThreadSlot
-    bool grows;          // its entries are allocated as they are needed
-    uint32_t capacity;   // 0: the default
+    bool has_one_writer;    // for each key, so that a record can be changed in place
+    bool uses_thread_slots; // see ThreadSlot
+    bool grows;             // its entries are allocated as they are needed
+    uint32_t capacity;      // 0: the default
     Use use;
 
     const Node *first_access; // with keys, or as a value
@@ -360,7 +360,7 @@ void record_param(Compiler *c, const char *name, const Node *value);
 void check_script_options(Compiler *c);
 void print_script_usage(const Compiler *c, const char *name, Text *text);
 
-// generate/thread_slots.c: sets Store.has_slots.
+// generate/thread_slots.c: sets Store.uses_thread_slots.
 void choose_thread_slots(Compiler *c);
 
 // generate/self.c

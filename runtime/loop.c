@@ -90,21 +90,21 @@ static bool wants_to_write(const Run *run) {
 }
 
 // A wakeup costs more than these do, so in a recorded run they wait a while for one.
-static uint64_t next_chore(const Run *run) {
+static uint64_t next_maintenance(const Run *run) {
     uint64_t due = clock_earlier(cpu_links_due(&run->probes.cpus), run->overhead.due);
     bool may_wait = run->options->is_recorded && run->options->max_overhead <= 0 && due != NEVER;
     return may_wait ? clock_after(due, NANOSECONDS_PER_SECOND) : due;
 }
 
-static uint64_t next_appointment(const Loop *loop) {
+static uint64_t next_due(const Loop *loop) {
     uint64_t window = has_room(loop->run) ? windows_next_due(loop->run) : NEVER;
     window = clock_earlier(window, loop->run->groups.due);
     return clock_earlier(clock_earlier(next_tick(loop), window),
-                         clock_earlier(loop->deadline, next_chore(loop->run)));
+                         clock_earlier(loop->deadline, next_maintenance(loop->run)));
 }
 
 // Sleeps until `time` at the latest. False when the run should end.
-static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
+static bool wait_for_work(Loop *loop, uint64_t time, bool watches_ring) {
     enum { SIGNALS, PROCESS, READER, RING, SYMBOLS, STACKS };
     Run *run = loop->run;
     TargetProcess *process = run->options->process;
@@ -117,7 +117,7 @@ static bool rest(Loop *loop, uint64_t time, bool watches_ring) {
                                [RING] = {ring, POLLIN, 0},
                                [SYMBOLS] = {symbols_fd(run->decoder.symbols), POLLIN, 0},
                                [STACKS] = {unwinder_fd(run->decoder.unwinder), POLLIN, 0}};
-    wait_for_any(watched, COUNT_OF(watched), clock_earlier(time, next_appointment(loop)));
+    wait_for_any(watched, COUNT_OF(watched), clock_earlier(time, next_due(loop)));
     if (watched[SYMBOLS].revents)
         symbols_catch_up(run->decoder.symbols);
     if (watched[STACKS].revents)
@@ -182,10 +182,11 @@ static bool turn(Loop *loop) {
     if (is_drained)
         stack_sweep_if_due(&run->sweep, &run->decoder);
     if (!has_room(run))
-        return rest(loop, clock_now() + SLICE, false);
+        return wait_for_work(loop, clock_now() + SLICE, false);
     if (!is_drained || waiting > run->ring.size / BUSY_FRACTION)
-        return rest(loop, 0, false);
-    return waiting ? rest(loop, clock_now() + NAP, false) : rest(loop, NEVER, true);
+        return wait_for_work(loop, 0, false);
+    return waiting ? wait_for_work(loop, clock_now() + NAP, false)
+                   : wait_for_work(loop, NEVER, true);
 }
 
 void loop_until_end(Run *run) {

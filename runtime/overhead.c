@@ -10,7 +10,7 @@
 #include "runtime/run_state.h"
 
 #define LOOK_PERIOD (250 * MILLISECOND)
-#define HASTY_LOOK_PERIOD (50 * MILLISECOND)
+#define SHORT_LOOK_PERIOD (50 * MILLISECOND)
 #define FAR_OVER_LIMIT 3
 #define WARNING_SHARE 0.05
 
@@ -75,7 +75,7 @@ static void warn(Run *run, const char *opening, double share, size_t program, co
 }
 
 void overhead_start(Run *run) {
-    uint64_t first_look = run->options->stops_sooner ? HASTY_LOOK_PERIOD : LOOK_PERIOD;
+    uint64_t first_look = run->options->stops_sooner ? SHORT_LOOK_PERIOD : LOOK_PERIOD;
     run->overhead =
         (Overhead){.programs = arena_array(run->arena, ProgramCost, run->plan->programs.count),
                    .looked = run->started,
@@ -101,8 +101,8 @@ bool overhead_watch(Run *run) {
     overhead->share = latest;
     overhead->looked = now;
     double limit = run->options->max_overhead;
-    bool is_hasty = run->options->stops_sooner && latest > FAR_OVER_LIMIT * limit;
-    overhead->due = now + (is_hasty ? HASTY_LOOK_PERIOD : LOOK_PERIOD);
+    bool looks_sooner = run->options->stops_sooner && latest > FAR_OVER_LIMIT * limit;
+    overhead->due = now + (looks_sooner ? SHORT_LOOK_PERIOD : LOOK_PERIOD);
     if (limit > 0 && share > limit && now - run->started >= run->options->grace) {
         warn(run, "stopped early for --max-overhead: ", share, costliest,
              "the results cover the time until now");

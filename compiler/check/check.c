@@ -288,16 +288,16 @@ const Type *check(Checker *k, Node *node) {
 }
 
 static void check_round(Checker *k) {
-    Arena scrap = {0};
-    Diagnostics unheard = {.arena = &scrap};
-    k->diagnostics = k->is_last_round ? k->c->diagnostics : &unheard;
+    Arena scratch = {0};
+    Diagnostics discarded = {.arena = &scratch};
+    k->diagnostics = k->is_last_round ? k->c->diagnostics : &discarded;
     k->changed = false;
     vec_each (block, &k->c->blocks) {
         k->block = *block;
         check(k, (*block)->body);
     }
     k->diagnostics = NULL;
-    arena_free(&scrap);
+    arena_free(&scratch);
 }
 
 // As the generator will see them. The count stops far above the limit, so that it cannot wrap.

@@ -118,7 +118,7 @@ void generate_bounded_loop(Generator *g, Node *loop) {
         ir_store(ir, state_at(g, state, offsetof(LoopState, count)), count, 8);
     }
     uint64_t longest = (uint64_t)TURNS * TURNS;
-    longest = walk.most_turns > longest ? walk.most_turns : longest;
+    longest = walk.max_turns > longest ? walk.max_turns : longest;
 
     IrValue body = generate_body(g, loop, state, &walk);
     IrValue context = ir_as_number(ir, g->function->context);

@@ -47,7 +47,7 @@ typedef struct {
     Block *block;
     const Probe *probe; // the block's first
     Function *function;
-    bool is_frugal; // the first try needed too much stack
+    bool saves_stack; // the first try needed too much stack
     Span span;
     Table site_numbers;
     Table counting_stores; // by the reason that abandon() gives
@@ -262,7 +262,7 @@ typedef struct {
     Access access; // for the caller to end
     uint32_t state;
     IrValue finder;
-    uint64_t most_turns;
+    uint64_t max_turns;
 } ChainWalk;
 ChainWalk begin_chain_walk(Generator *g, const Store *store);
 // In a bounded loop's body. It leaves the turn, or the loop, if it has no entry for it.

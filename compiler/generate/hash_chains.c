@@ -161,7 +161,7 @@ ChainWalk begin_chain_walk(Generator *g, const Store *store) {
     // The number of buckets is rounded up to a power of two.
     ChainWalk walk = {begin_access(g, store),
                       take_scratch(g, sizeof(ChainState) + LONGEST_CHAIN * store->key->size),
-                      .most_turns = entries + 2 * entries / BUCKETS_AT_ONCE + 1};
+                      .max_turns = entries + 2 * entries / BUCKETS_AT_ONCE + 1};
     // A map is the first member of its table.
     IrValue table = ir_as_number(ir, rows_of(g, &walk.access).map);
     zero_bytes(g, scratch_at(g, walk.state), sizeof(ChainState));

@@ -190,8 +190,8 @@ static IrValue look_up(Generator *g, const Store *store, IrValue key, IrValue in
     return value;
 }
 
-static IrValue read_afresh(Generator *g, const Store *store, IrValue key, IrValue into) {
-    if (!store->has_slots)
+static IrValue read_uncached(Generator *g, const Store *store, IrValue key, IrValue into) {
+    if (!store->uses_thread_slots)
         return look_up(g, store, key, into);
     Ir *ir = g->ir;
     IrValue value = ir_variable(ir, ir_int(ir, 0));
@@ -209,7 +209,7 @@ static IrValue read_afresh(Generator *g, const Store *store, IrValue key, IrValu
 
 // A predicate and its block tend to read one entry, as in `/@start[tid]/ { ... @start[tid] ... }`.
 // With no other access between the two, one lookup answers both.
-static IrValue read_once(Generator *g, const Store *store, IrValue key) {
+static IrValue read_cached(Generator *g, const Store *store, IrValue key) {
     Ir *ir = g->ir;
     LastRead last = g->function->last_read;
     IrValue wanted = ir_load(ir, key, 8);
@@ -222,7 +222,7 @@ static IrValue read_once(Generator *g, const Store *store, IrValue key) {
                           ir_zeroed_variable(ir)};
     }
     ir_enter(ir, look);
-    ir_store(ir, last.value, read_afresh(g, store, key, NULL), 8);
+    ir_store(ir, last.value, read_uncached(g, store, key, NULL), 8);
     ir_store(ir, last.key, wanted, 8);
     ir_store(ir, last.has_happened, ir_int(ir, 1), 8);
     ir_enter(ir, done);
@@ -234,8 +234,8 @@ IrValue read_map(Generator *g, const Store *store, IrValue key, IrValue into) {
     note_compared(g, store->key);
     bool is_word_by_word =
         key && store->key->size == 8 && !store->measures.count && type_is_scalar(store->value);
-    return is_word_by_word && !into && !g->is_frugal ? read_once(g, store, key)
-                                                     : read_afresh(g, store, key, into);
+    return is_word_by_word && !into && !g->saves_stack ? read_cached(g, store, key)
+                                                       : read_uncached(g, store, key, into);
 }
 
 // `+=` and `++` are atomic, so that two CPUs lose nothing.

@@ -15,7 +15,7 @@ enum { KERNEL_STACK_BYTES = 16384 };
 // The frames of loops and of the unwinder share it.
 static uint32_t stack_room(const Generator *g, bool is_loop_body) {
     unsigned sharers = g->block->loop_depth + g->block->calls_unwinder;
-    if (g->is_frugal || sharers > 1)
+    if (g->saves_stack || sharers > 1)
         return 0;
     return sharers == 0 ? 224 : is_loop_body ? 32 : 96;
 }
@@ -231,7 +231,7 @@ static const char *generate_objects(Generator *g) {
     IrOptions options = {emit == EMIT_LLVM       ? IR_TEXT
                          : emit == EMIT_ASSEMBLY ? IR_ASSEMBLY
                                                  : IR_OBJECT,
-                         .keeps_values_short = g->is_frugal,
+                         .keeps_values_short = g->saves_stack,
                          .finds_atomic_result = !kernel_has(FEATURE_ATOMICS)};
     IrResult *results = arena_array(c->arena, IrResult, modules.count);
     ir_finish(modules.items, modules.count, &options, results);
@@ -242,7 +242,7 @@ void generate_pass(Compiler *c, Text *emitted) {
     Generator g = {.c = c, .scratch_map = NONE, .lock_map = NONE};
     const char *failure = generate_objects(&g);
     if (failure && strstr(failure, "stack limit")) {
-        g.is_frugal = true;
+        g.saves_stack = true;
         failure = generate_objects(&g);
     }
     if (failure)

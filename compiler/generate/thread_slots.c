@@ -18,13 +18,13 @@ static void rule_out_other_uses(const Node *node, const Node *parent) {
         (parent->kind == NODE_STEP || (parent->kind == NODE_ASSIGN && parent->op != OP_NONE) ||
          (parent->kind == NODE_UNARY && parent->op == OP_ADDRESS));
     if (node->store && (node->kind != NODE_MAP || !is_thread_key(node) || is_changed_in_place))
-        node->store->has_slots = false;
+        node->store->uses_thread_slots = false;
     node_each_child (child, (Node *)node)
         rule_out_other_uses(*child, node);
 }
 
 // A size that the user chose stays the limit.
-static bool could_have_slots(const Compiler *c, const Store *store) {
+static bool can_use_thread_slots(const Compiler *c, const Store *store) {
     return store->kind == STORE_MAP && store->first_write && !store->is_private &&
            !store->measures.count && !store->capacity && !store->is_lru &&
            (!c->settings.max_map_keys || c->settings.max_map_keys >= THREAD_SLOTS) && store->key &&
@@ -35,14 +35,14 @@ static bool could_have_slots(const Compiler *c, const Store *store) {
 
 void choose_thread_slots(Compiler *c) {
     vec_each (store, &c->stores)
-        (*store)->has_slots = could_have_slots(c, *store);
+        (*store)->uses_thread_slots = can_use_thread_slots(c, *store);
     vec_each (block, &c->blocks)
         if ((*block)->probes.items[0].attach != ATTACH_END)
             rule_out_other_uses((*block)->body, NULL);
 }
 
 SlotAccess begin_slot(Generator *g, const Store *store, IrValue key, bool claims) {
-    if (!store->has_slots || g->probe->attach == ATTACH_END)
+    if (!store->uses_thread_slots || g->probe->attach == ATTACH_END)
         return (SlotAccess){0};
     Ir *ir = g->ir;
     IrValue thread = ir_load(ir, key, 8);

@@ -66,7 +66,7 @@ typedef enum {
 typedef struct Allocators {
     Compiler *c;
     VEC(AllocatorFunction) functions;
-    Table studied; // Binary to what it holds: HiddenHeap, and HAS_MALLOC
+    Table inspected; // Binary to what it holds: HiddenHeap, and HAS_MALLOC
     unsigned hidden;
 } Allocators;
 
@@ -142,13 +142,13 @@ static void add_wrapper(const AllocatorFile *file, const char *name) {
         add_function(file, name, WRAPS_MAPPING);
 }
 
-static unsigned study_file(Allocators *allocators, Binary *binary, bool is_program) {
+static unsigned inspect_file(Allocators *allocators, Binary *binary, bool is_program) {
     Arena *arena = allocators->c->arena;
-    unsigned *holds = table_find(&allocators->studied, (const void *)&binary, sizeof(Binary *));
+    unsigned *holds = table_find(&allocators->inspected, (const void *)&binary, sizeof(Binary *));
     if (holds)
         return *holds;
     holds = arena_new(arena, unsigned);
-    table_put(arena, &allocators->studied, (const void *)&binary, sizeof(Binary *), holds);
+    table_put(arena, &allocators->inspected, (const void *)&binary, sizeof(Binary *), holds);
     AllocatorFile file = {allocators, binary, is_program};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         *holds |= add_c_functions(&file, prefixes[i]) ? HAS_MALLOC : 0;
@@ -180,9 +180,9 @@ static const char *setting_in(const Strings *environment, const char *name_and_s
 // Returns what it hides.
 static unsigned study_program(Allocators *allocators, LoadedFiles files,
                               const Strings *environment) {
-    unsigned holds = files.program ? study_file(allocators, files.program, true) : 0;
+    unsigned holds = files.program ? inspect_file(allocators, files.program, true) : 0;
     vec_each (library, &files.libraries)
-        holds |= study_file(allocators, *library, false);
+        holds |= inspect_file(allocators, *library, false);
     const char *python_allocator = setting_in(environment, "PYTHONMALLOC=");
     if (python_allocator && starts_with(python_allocator, "malloc"))
         holds &= ~(unsigned)HIDES_PYTHON;

@@ -131,7 +131,7 @@ static bool add_path(BinarySearch *search, const char *root, const char *path) {
 
 // ---- What a process has mapped
 
-static void study_process(BinarySearch *search, int pid) {
+static void inspect_process(BinarySearch *search, int pid) {
     const char *root = arena_printf(search->scratch, "/proc/%d/root", pid);
     const char *mounts = arena_printf(search->scratch, "/proc/%d/ns/mnt", pid);
     struct stat their_root, their_mounts;
@@ -281,7 +281,7 @@ Strings binaries_locate(Binaries *binaries, const char *name, int pid) {
     Arena scratch = {0};
     BinarySearch search = {.arena = binaries->arena, .scratch = &scratch};
     if (pid > 0)
-        study_process(&search, procfs_live_thread(pid));
+        inspect_process(&search, procfs_live_thread(pid));
     // Whoever opens it can then say what is wrong with it.
     if (!add_by_name(&search, name) && strchr(name, '/') && !has_wildcard(name) &&
         (access(name, F_OK) == 0 || errno == EACCES))

@@ -15,7 +15,7 @@
 #include "runtime/load/load_errors.h"
 #include "runtime/load/own_btf.h"
 
-enum { BATCH_BYTES = 256 * 1024, SMALLEST_BATCH = 16, MAX_SETBACKS = 10 };
+enum { BATCH_BYTES = 256 * 1024, SMALLEST_BATCH = 16, MAX_RETRIES = 10 };
 enum { WORTH_A_THREAD = 4 << 20 }; // bytes of maps, which the kernel must clear
 enum { MEMORY_FRACTION = 4, BUCKET_BYTES = 16, ELEMENT_BYTES = 48 }; // the last two are a hash's
 
@@ -148,7 +148,7 @@ void maps_close(Maps *maps) {
 }
 
 // The kernel could not have the memory to copy a hash chain, or the chain's lock.
-static bool is_passing(int error) {
+static bool is_transient(int error) {
     return error == ENOMEM || error == EBUSY || error == EDEADLK || error == ETIMEDOUT;
 }
 
@@ -159,15 +159,15 @@ int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, v
     size_t value_size = is_shared ? map->layout->value_size : map_stride(map) * cpu_count;
     size_t room = BATCH_BYTES / (key_size + value_size) + SMALLEST_BATCH;
     uint8_t *keys = NULL, *values = NULL;
-    uint32_t place = 0, setbacks = 0;
+    uint32_t place = 0, retries = 0;
     int status = -ENOSPC;
-    while (status == 0 || status == -ENOSPC || (is_passing(-status) && setbacks < MAX_SETBACKS)) {
+    while (status == 0 || status == -ENOSPC || (is_transient(-status) && retries < MAX_RETRIES)) {
         // The kernel hands over a hash chain whole or not at all.
         if (status == -ENOSPC) {
             room *= keys ? 2 : 1;
             keys = must_realloc(keys, room * key_size);
             values = must_realloc(values, room * value_size);
-        } else if (setbacks) {
+        } else if (retries) {
             clock_nap(MILLISECOND);
         }
         uint32_t count = (uint32_t)room, next = UINT32_MAX;
@@ -180,7 +180,7 @@ int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, v
             place = next;
         for (size_t i = 0; visit && i < count; i++)
             visit(context, keys + i * key_size, values + i * value_size);
-        setbacks = count ? 0 : setbacks + is_passing(-status);
+        retries = count ? 0 : retries + is_transient(-status);
     }
     free(keys);
     free(values);

@@ -89,7 +89,7 @@ static bool outlasts(const Shutdown *shutdown, uint64_t timeout) {
     return remains;
 }
 
-static void wait_patiently(Shutdown *shutdown) {
+static void wait_for_command(Shutdown *shutdown) {
     shutdown->signal_fd = stop_signals_open();
     if (!outlasts(shutdown, NOTICE_DELAY))
         return;
@@ -106,9 +106,9 @@ static void wait_patiently(Shutdown *shutdown) {
         outlasts(shutdown, LONG_TIMEOUT);
 }
 
-void shutdown_finish(Shutdown *shutdown, bool is_patient) {
-    if (is_patient)
-        wait_patiently(shutdown);
+void shutdown_finish(Shutdown *shutdown, bool is_users_command) {
+    if (is_users_command)
+        wait_for_command(shutdown);
     else
         outlasts(shutdown, SHORT_TIMEOUT);
     // The survivors may have new children.

@@ -8,6 +8,6 @@ typedef struct Shutdown Shutdown;
 
 // Asks them to end, unless the terminal's Ctrl-C has done so already.
 Shutdown *shutdown_begin(int pid);
-// Waits for them, kills what remains, and frees `shutdown`. A patient wait is for the user's own
-// command, and another Ctrl-C ends it.
-void shutdown_finish(Shutdown *shutdown, bool is_patient);
+// Waits for them, kills what remains, and frees `shutdown`. The user's own command gets
+// longer, and another Ctrl-C ends that wait.
+void shutdown_finish(Shutdown *shutdown, bool is_users_command);

@@ -119,7 +119,7 @@ static double inode_share(const double *figures) {
 
 static bool is_out_of_space(const double *figures) {
     return reaches(space_share(figures), THRESHOLD_FULL) &&
-           !reaches(figures[AVAILABLE], THRESHOLD_FS_CRUMBS);
+           !reaches(figures[AVAILABLE], THRESHOLD_FS_SPACE_LEFT);
 }
 
 // How full it is now matters, and not how full it was on average.

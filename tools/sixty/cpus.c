@@ -9,23 +9,23 @@
 enum { MAX_INTERVALS = 5, MAX_CPUS = 8 };
 
 static double cpu_count(const Sample *sample) {
-    size_t count = vec_last(&sample->pulses).stat.cpus.count;
+    size_t count = vec_last(&sample->readings).stat.cpus.count;
     return count ? (double)count : NAN;
 }
 
 // The mean number of threads that were running or ready to, leaving out useq.
-static double mean_runnable(const Pulse *first, const Pulse *last) {
+static double mean_runnable(const QuickReading *first, const QuickReading *last) {
     double sum = 0;
-    for (const Pulse *pulse = first + 1; pulse <= last; pulse++)
-        sum += pulse->stat.running < 1 ? 0 : pulse->stat.running - 1;
+    for (const QuickReading *reading = first + 1; reading <= last; reading++)
+        sum += reading->stat.running < 1 ? 0 : reading->stat.running - 1;
     return sum / (double)(last - first);
 }
 
 void part_uptime(Checklist *list) {
     const Sample *sample = list->sample;
-    const Pulse *last = &vec_last(&sample->pulses);
+    const QuickReading *last = &vec_last(&sample->readings);
     LoadAverage load = sample->load;
-    double cpus = cpu_count(sample), runnable = mean_runnable(sample->pulses.items, last);
+    double cpus = cpu_count(sample), runnable = mean_runnable(sample->readings.items, last);
     set_columns(list, {.name = "up"}, {.name = "CPUs"}, {.name = "load 1m"}, {.name = "load 5m"},
                 {.name = "load 15m"}, {.name = "runnable"}, {.name = "uninterruptible"});
     add_row(list, string_value(span_text(list, last->time)), whole_value(cpus),
@@ -62,12 +62,12 @@ static double swapped(double pages_before, double pages_after) {
     return counter_increase(pages_before, pages_after) * (double)sysconf(_SC_PAGESIZE);
 }
 
-static void add_interval(Checklist *list, const Pulse *first, const Pulse *last) {
+static void add_interval(Checklist *list, const QuickReading *first, const QuickReading *last) {
     double seconds = last->time - first->time, blocked = 0;
-    for (const Pulse *pulse = first + 1; pulse <= last; pulse++)
-        blocked += pulse->stat.blocked / (double)(last - first);
+    for (const QuickReading *reading = first + 1; reading <= last; reading++)
+        blocked += reading->stat.blocked / (double)(last - first);
     CpuTimes times = machine_increase(&first->stat, &last->stat);
-    double until = last->time - list->sample->pulses.items[0].time;
+    double until = last->time - list->sample->readings.items[0].time;
     add_row(
         list, whole_value(until * NANOSECONDS_PER_SECOND), figure_value(mean_runnable(first, last)),
         figure_value(blocked),
@@ -82,7 +82,7 @@ static void add_interval(Checklist *list, const Pulse *first, const Pulse *last)
 
 void part_vmstat(Checklist *list) {
     const Sample *sample = list->sample;
-    const Pulse *first = sample->pulses.items, *last = &vec_last(&sample->pulses);
+    const QuickReading *first = sample->readings.items, *last = &vec_last(&sample->readings);
     double cpus = cpu_count(sample), runnable = mean_runnable(first, last);
     if (isnan(cpus)) {
         report_unread(list, "/proc/stat cannot be read");
@@ -93,12 +93,12 @@ void part_vmstat(Checklist *list) {
                 {"switches", .unit = UNIT_RATE}, {"user", .unit = UNIT_SHARE},
                 {"sys", .unit = UNIT_SHARE}, {"idle", .unit = UNIT_SHARE},
                 {"iowait", .unit = UNIT_SHARE}, {"steal", .unit = UNIT_SHARE});
-    size_t steps = sample->pulses.count - 1;
+    size_t steps = sample->readings.count - 1;
     size_t count = (size_t)fmin(fmax(round(sample->seconds), 1), MAX_INTERVALS);
     count = count < steps ? count : steps;
     double peak = 0;
     for (size_t i = 0; i < count; i++) {
-        const Pulse *from = first + i * steps / count, *to = first + (i + 1) * steps / count;
+        const QuickReading *from = first + i * steps / count, *to = first + (i + 1) * steps / count;
         add_interval(list, from, to);
         peak = fmax(peak, mean_runnable(from, to));
     }
@@ -167,8 +167,8 @@ static void remark_on_cpus(Checklist *list, const CpuList *cpus, const CpuTimes 
 }
 
 void part_mpstat(Checklist *list) {
-    const ProcStat *before = &list->sample->pulses.items[0].stat;
-    const ProcStat *after = &vec_last(&list->sample->pulses).stat;
+    const ProcStat *before = &list->sample->readings.items[0].stat;
+    const ProcStat *after = &vec_last(&list->sample->readings).stat;
     CpuList cpus = cpu_increases(list->arena, before, after);
     CpuTimes all = cpu_times_sum(cpus.items, cpus.count);
     if (!cpus.count || isnan(cpu_busy_share(&all))) {

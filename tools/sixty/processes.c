@@ -24,7 +24,7 @@ static Activities find_activities(Checklist *list) {
     vec_each (process, &sample->before.processes)
         *table_slot(list->arena, &by_pid, &process->pid, sizeof process->pid) = process;
     // A new process has done all its work since the first survey.
-    ProcessCounters unborn = {.time = sample->pulses.items[0].time};
+    ProcessCounters unborn = {.time = sample->readings.items[0].time};
     double survey_start =
         sample->before.processes.count ? sample->before.processes.items[0].time : unborn.time;
     Activities activities = {0};
@@ -65,8 +65,8 @@ static int largest_first(const void *left, const void *right) {
 
 // Interrupts are left out: on an idle CPU they belong to no process.
 static void remark_on_unlisted(Checklist *list, double listed) {
-    const ProcStat *before = &list->sample->pulses.items[0].stat;
-    const ProcStat *after = &vec_last(&list->sample->pulses).stat;
+    const ProcStat *before = &list->sample->readings.items[0].stat;
+    const ProcStat *after = &vec_last(&list->sample->readings).stat;
     CpuTimes times = machine_increase(before, after);
     double ticks = times.ticks[CPU_USER] + times.ticks[CPU_NICE] + times.ticks[CPU_SYSTEM];
     double used = per_second(list, ticks / (double)sysconf(_SC_CLK_TCK)), unlisted = used - listed;

@@ -18,11 +18,11 @@ static const char *keep(Arena *arena, const char *text) {
     return text ? arena_strdup(arena, text) : NULL;
 }
 
-static void add_pulse(Arena *arena, CounterFiles *files, Sample *sample) {
-    Pulse pulse = {.time = time_now(files)};
-    pulse.stat = parse_proc_stat(arena, counter_file(files, "/proc/stat"));
-    pulse.vm = parse_vmstat(counter_file(files, "/proc/vmstat"));
-    vec_push(arena, &sample->pulses, pulse);
+static void add_reading(Arena *arena, CounterFiles *files, Sample *sample) {
+    QuickReading reading = {.time = time_now(files)};
+    reading.stat = parse_proc_stat(arena, counter_file(files, "/proc/stat"));
+    reading.vm = parse_vmstat(counter_file(files, "/proc/vmstat"));
+    vec_push(arena, &sample->readings, reading);
 }
 
 // Each has its own time, since thousands of them take a while to read. useq leaves itself out:
@@ -59,9 +59,9 @@ static Link *read_links(Arena *arena, CounterFiles *files, const NetDev *interfa
     return links;
 }
 
-// Returns when the last pulse is due.
-static void pulse_live(Arena *arena, CounterFiles *files, Sample *sample, uint64_t duration,
-                       int signals, Progress *progress) {
+// Returns when the last reading is due.
+static void read_until_due(Arena *arena, CounterFiles *files, Sample *sample, uint64_t duration,
+                           int signals, Progress *progress) {
     uint64_t start = clock_now(), steps = duration / SHORTEST_STEP;
     steps = steps > MAX_STEPS ? MAX_STEPS : steps ? steps : 1;
     for (uint64_t step = 1;;) {
@@ -70,7 +70,7 @@ static void pulse_live(Arena *arena, CounterFiles *files, Sample *sample, uint64
         if (passed >= duration)
             return;
         if (passed >= due) {
-            add_pulse(arena, files, sample);
+            add_reading(arena, files, sample);
             step = passed / (duration / steps) + 1;
             step = step > steps ? steps : step;
             continue;
@@ -87,17 +87,17 @@ Sample sample_take(Arena *arena, uint64_t duration, int signals, Progress *progr
     Sample sample = {.is_contained = !files.saved && machine_in_pid_namespace()};
     // The processes are read outside the sample, so that reading them is not part of its load.
     survey_processes(arena, &files, &sample.before);
-    add_pulse(arena, &files, &sample);
+    add_reading(arena, &files, &sample);
     survey_devices(arena, &files, &sample.before);
     if (!files.saved)
-        pulse_live(arena, &files, &sample, duration, signals, progress);
+        read_until_due(arena, &files, &sample, duration, signals, progress);
     while (counter_files_advance(&files))
-        add_pulse(arena, &files, &sample);
-    if (!files.saved || sample.pulses.count < 2)
-        add_pulse(arena, &files, &sample);
+        add_reading(arena, &files, &sample);
+    if (!files.saved || sample.readings.count < 2)
+        add_reading(arena, &files, &sample);
     survey_devices(arena, &files, &sample.after);
     survey_processes(arena, &files, &sample.after);
-    sample.seconds = vec_last(&sample.pulses).time - sample.pulses.items[0].time;
+    sample.seconds = vec_last(&sample.readings).time - sample.readings.items[0].time;
 
     sample.load = parse_loadavg(counter_file(&files, "/proc/loadavg"));
     sample.memory = parse_meminfo(counter_file(&files, "/proc/meminfo"));

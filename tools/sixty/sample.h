@@ -15,7 +15,7 @@ typedef struct {
     double time;
     ProcStat stat;
     VmStat vm;
-} Pulse;
+} QuickReading;
 
 typedef struct {
     int pid;
@@ -34,7 +34,7 @@ typedef struct {
 } Survey;
 
 typedef struct {
-    VEC(Pulse) pulses; // at least two, of which the outer ones go with the surveys
+    VEC(QuickReading) readings; // at least two, of which the outer ones go with the surveys
     Survey before, after;
     double seconds;
     // As they were at the end.

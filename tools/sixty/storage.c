@@ -124,7 +124,7 @@ void part_free(Checklist *list) {
             whole_value(memory.swap_total - memory.swap_free), whole_value(memory.swap_free),
             NULL_VALUE, NULL_VALUE, NULL_VALUE);
 
-    const VmStat *before = &sample->pulses.items[0].vm, *after = &vec_last(&sample->pulses).vm;
+    const VmStat *before = &sample->readings.items[0].vm, *after = &vec_last(&sample->readings).vm;
     double kills = counter_increase(before->oom_kills, after->oom_kills);
     double stalled = per_second(
         list, counter_increase(sample->before.memory_stalled, sample->after.memory_stalled));

@@ -15,7 +15,7 @@
 // A process can do little I/O in less CPU time than this, so until then its files are left unread.
 // A young one may yet change its name or its cgroup.
 #define WORTH_READING MILLISECOND
-#define YOUTH (3 * SECOND)
+#define YOUNG_AGE (3 * SECOND)
 // How long an ended process is remembered, so that the query's total is not counted twice.
 #define LINGER (10 * SECOND)
 // Idle processes lose memory to reclaim, and any process can be moved to another cgroup.
@@ -233,14 +233,14 @@ static ResourceUsage look_at(ProcessSampler *sampler, Arena *arena, TrackedProce
     bool has_run = cpu_time != process->counted.cpu_time;
     bool is_due = (sampler->look_count + (unsigned)process->pid) % LOOKS_BETWEEN_REFRESHES == 0;
     // A clock that has gone back is another process's.
-    bool is_worth_reading =
-        has_run && (cpu_time - process->read_at >= WORTH_READING || now < process->born + YOUTH);
+    bool is_worth_reading = has_run && (cpu_time - process->read_at >= WORTH_READING ||
+                                        now < process->born + YOUNG_AGE);
     bool is_threaded = false;
     if ((is_worth_reading || is_due) && !read_stat(sampler, arena, process, &is_threaded)) {
         process->gone_at = now;
         return usage;
     }
-    if (!process->is_named || (has_run && (is_due || now < process->born + YOUTH)))
+    if (!process->is_named || (has_run && (is_due || now < process->born + YOUNG_AGE)))
         read_groups(sampler, arena, process);
     if ((is_worth_reading || is_due) && cpu_time != process->read_at) {
         process->read_at = cpu_time;

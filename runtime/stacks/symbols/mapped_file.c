@@ -55,7 +55,7 @@ struct MappedFile {
 struct MappedFiles {
     LIST_HEAD(, MappedFile) buckets[BUCKET_COUNT];
     TAILQ_HEAD(, MappedFile) held; // the stalest first
-    size_t held_count, most_held;
+    size_t held_count, max_held;
     uint64_t last_id;
     struct statx own_root;
 };
@@ -80,7 +80,7 @@ MappedFiles *mapped_files_open(void) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     rlim_t share = limit.rlim_cur / DESCRIPTOR_SHARE + 1;
-    files->most_held = share < MAX_HELD_FILES ? share : MAX_HELD_FILES;
+    files->max_held = share < MAX_HELD_FILES ? share : MAX_HELD_FILES;
     describe(AT_FDCWD, "/", &files->own_root);
     return files;
 }
@@ -89,7 +89,7 @@ void mapped_files_close(MappedFiles *files) {
     free(files);
 }
 
-static void let_go(MappedFile *file) {
+static void close_handle(MappedFile *file) {
     if (file->handle < 0)
         return;
     close(file->handle);
@@ -100,14 +100,14 @@ static void let_go(MappedFile *file) {
 
 static void hold(MappedFile *file, int handle) {
     MappedFiles *files = file->files;
-    if (files->held_count == files->most_held)
-        let_go(TAILQ_FIRST(&files->held));
+    if (files->held_count == files->max_held)
+        close_handle(TAILQ_FIRST(&files->held));
     file->handle = handle;
     TAILQ_INSERT_TAIL(&files->held, file, in_held);
     files->held_count++;
 }
 
-static void freshen(MappedFile *file) {
+static void mark_used(MappedFile *file) {
     if (file && file->handle >= 0) {
         TAILQ_REMOVE(&file->files->held, file, in_held);
         TAILQ_INSERT_TAIL(&file->files->held, file, in_held);
@@ -131,7 +131,7 @@ void mapped_files_trim(MappedFiles *files) {
         uint64_t bytes = deleted_bytes(file);
         excess -= (int64_t)bytes;
         if (bytes)
-            let_go(file);
+            close_handle(file);
     }
 }
 
@@ -171,7 +171,7 @@ MappedFile *mapped_file_retain(MappedFile *file) {
 void mapped_file_release(MappedFile *file) {
     if (!file || --file->references)
         return;
-    let_go(file);
+    close_handle(file);
     LIST_REMOVE(file, in_bucket);
     mapped_file_release(file->root);
     free(file);
@@ -201,7 +201,7 @@ static MappedFile *adopt_folder(MappedFiles *files, int handle) {
         hold(folder, handle);
     else
         close(handle);
-    freshen(folder);
+    mark_used(folder);
     return folder;
 }
 
@@ -312,7 +312,7 @@ static void note_place(MappedFile *file, const Region *region, int thread) {
     file->end = region->end;
 }
 
-MappedFile *mapped_files_get(MappedFiles *files, const Region *region, Witnesses witnesses,
+MappedFile *mapped_files_get(MappedFiles *files, const Region *region, MapperIds mapper,
                              int64_t date) {
     size_t length = region_path_length(region);
     if (!region->inode) {
@@ -325,20 +325,20 @@ MappedFile *mapped_files_get(MappedFiles *files, const Region *region, Witnesses
     }
     MappedFile *file = find(files, region->device, region->inode, region->name, length, NULL);
     if (file)
-        note_place(file, region, witnesses.thread);
-    if (!file || !is_current(file, region, witnesses.parent)) {
+        note_place(file, region, mapper.thread);
+    if (!file || !is_current(file, region, mapper.parent)) {
         MappedFile *namesake = file;
         file = add(files, region, length);
         file->first_mapped = date;
-        note_place(file, region, witnesses.thread);
+        note_place(file, region, mapper.thread);
         // A file that is never within reach must not take a new entry each time it is mapped.
-        if (!reach(file, witnesses.parent) && namesake && !namesake->was_reached) {
+        if (!reach(file, mapper.parent) && namesake && !namesake->was_reached) {
             mapped_file_release(mapped_file_retain(file));
             file = namesake;
         }
     }
-    freshen(file);
-    freshen(file->root);
+    mark_used(file);
+    mark_used(file->root);
     return mapped_file_retain(file);
 }
 
@@ -375,7 +375,7 @@ bool mapped_file_open_elf(MappedFile *file, ElfFile *elf) {
     if (!reach(file, 0) || !is_unchanged(file) ||
         !elf_file_open(elf, NULL, descriptor_path(file->handle, path)))
         return false;
-    freshen(file);
+    mark_used(file);
     if (!is_that_generation(file, elf->fd))
         elf_file_close(elf);
     return elf->elf != NULL;
@@ -405,7 +405,7 @@ bool mapped_file_root_has(const MappedFile *file, const char *path) {
 }
 
 int mapped_folder_open_file(MappedFile *folder, const char *name) {
-    freshen(folder);
+    mark_used(folder);
     int handle = openat(folder->handle, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (handle < 0)
         return -1;

@@ -8,10 +8,10 @@
 typedef struct MappedFiles MappedFiles;
 typedef struct MappedFile MappedFile; // counts its references
 
-// Through whose eyes to look for a file. Any of them may have gone, or be 0.
+// The tasks in whose roots to look for a file. Either may have gone, or be 0.
 typedef struct {
     int thread, parent;
-} Witnesses;
+} MapperIds;
 
 MappedFiles *mapped_files_open(void);
 // Every reference must have been released.
@@ -21,7 +21,7 @@ void mapped_files_trim(MappedFiles *files);
 
 // A reference to the file that was mapped at `date` (CLOCK_REALTIME), whether or not it can be
 // reached; null for anonymous memory.
-MappedFile *mapped_files_get(MappedFiles *files, const Region *region, Witnesses witnesses,
+MappedFile *mapped_files_get(MappedFiles *files, const Region *region, MapperIds mapper,
                              int64_t date);
 // A reference to a folder as a process sees it, or null.
 MappedFile *mapped_files_get_folder(MappedFiles *files, int thread, const char *path);

@@ -179,7 +179,7 @@ static void give_up(FileSource *source, const char *path) {
         vec_push(&sources->arena, &sources->notes, note);
 }
 
-static void earn_effort(FileSource *source) {
+static void refill_effort(FileSource *source) {
     uint64_t idle = clock_now() - source->last_used;
     source->effort.inflatable =
         clock_earlier(MAX_INFLATED, source->effort.inflatable +
@@ -191,7 +191,7 @@ SourcePlaces file_source_find(FileSource *source, MappedFile *file, uint64_t as_
                               Arena *arena) {
     if (source->has_none)
         return (SourcePlaces){0};
-    earn_effort(source);
+    refill_effort(source);
     if (!source->dwarf)
         open_dwarf(source, file, arena);
     if (!source->dwarf)

@@ -71,13 +71,13 @@ static bool may_be_generated(const Region *region) {
     return region_is_shared_memory(region);
 }
 
-static Mapping make_mapping(Tracker *tracker, const Region *region, Witnesses witnesses,
+static Mapping make_mapping(Tracker *tracker, const Region *region, MapperIds mapper,
                             Period mapped) {
     int64_t date = clock_date(mapped.until);
     return (Mapping){.start = region->start,
                      .end = region->end,
                      .offset = region->inode ? region->offset : 0,
-                     .file = mapped_files_get(tracker->files, region, witnesses, date),
+                     .file = mapped_files_get(tracker->files, region, mapper, date),
                      .mapped = mapped};
 }
 
@@ -90,7 +90,7 @@ static bool find_remapped(Tracker *tracker, const Image *image, const Region *re
         if (!neighbour || !neighbour->inode || remapped_may_be(neighbour))
             continue;
         mapping->file =
-            make_mapping(tracker, neighbour, (Witnesses){thread, 0}, mapping->mapped).file;
+            make_mapping(tracker, neighbour, (MapperIds){thread, 0}, mapping->mapped).file;
         if (remapped_beside(thread, neighbour, mapping))
             return true;
         mapped_file_release(mapping->file);
@@ -102,7 +102,7 @@ static void add_region(Tracker *tracker, Image *image, const Region *region, int
                        Period mapped) {
     Mapping mapping = {region->start, region->end, .mapped = mapped};
     if (!remapped_may_be(region) || !find_remapped(tracker, image, region, thread, &mapping))
-        mapping = make_mapping(tracker, region, (Witnesses){thread, image->parent}, mapped);
+        mapping = make_mapping(tracker, region, (MapperIds){thread, image->parent}, mapped);
     MappedFile *file = mapped_file_retain(mapping.file);
     mappings_add(&image->mappings, mapping);
     if (tracker->listener)
@@ -212,7 +212,7 @@ static bool runs_same_program(Tracker *tracker, const Image *image, const Addres
         if (!known || address < region->start || address >= region->end)
             continue;
         Mapping seen =
-            make_mapping(tracker, region, (Witnesses){snapshot->thread, 0}, (Period){now, now});
+            make_mapping(tracker, region, (MapperIds){snapshot->thread, 0}, (Period){now, now});
         bool agree = mappings_agree(known, &seen);
         mapped_file_release(seen.file);
         return agree;

@@ -94,7 +94,7 @@ static int smallest_first(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-void preload_rules(RuleBook *book, const Plan *plan, const Target *target) {
+void preload_rules(RuleTable *table, const Plan *plan, const Target *target) {
     LibrarySearch search = {0};
     search.binaries = binaries_open(&search.arena);
     add_located(&search, "libc", 0);
@@ -114,13 +114,13 @@ void preload_rules(RuleBook *book, const Plan *plan, const Target *target) {
 
     ElfFile file;
     if (elf_file_adopt(&file, vdso_open_copy()))
-        rule_book_preload(book, file, true);
+        rule_table_preload(table, file, true);
     // Room may run out, and every stack passes through the small libraries.
     if (search.files.count)
         qsort(search.files.items, search.files.count, sizeof(CodeFile), smallest_first);
     vec_each (each, &search.files)
         if (elf_file_open(&file, NULL, each->path))
-            rule_book_preload(book, file, false);
+            rule_table_preload(table, file, false);
     binaries_close(search.binaries);
     arena_free(&search.arena);
 }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "runtime/stacks/languages/spaces.h"
-#include "runtime/stacks/unwind/rule_book.h"
+#include "runtime/stacks/unwind/rule_table.h"
 
 // For the code that the target has mapped or will load at its start, and that of probed files.
-void preload_rules(RuleBook *book, const Plan *plan, const Target *target);
+void preload_rules(RuleTable *table, const Plan *plan, const Target *target);
 // If the command is a language's runtime, or links to one, reads that before it starts.
 void preload_runtime(Spaces *spaces, const Target *target);

@@ -22,7 +22,7 @@ _Static_assert(sizeof(Walk) >= sizeof(FrameNote) && sizeof(Walk) >= sizeof(Copie
 
 struct Unwinder {
     Symbols *symbols;
-    RuleBook *book;
+    RuleTable *table;
     Spaces *spaces;
     FrameNames *names;
     Ring ring;
@@ -49,8 +49,8 @@ Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps
     Unwinder *unwinder = must_realloc(NULL, sizeof *unwinder);
     *unwinder = (Unwinder){
         .symbols = symbols,
-        .book = rule_book_open(&maps->items[plan->unwinder.rule_map],
-                               &maps->items[plan->unwinder.chunk_map]),
+        .table = rule_table_open(&maps->items[plan->unwinder.rule_map],
+                                 &maps->items[plan->unwinder.chunk_map]),
         .spaces = spaces_open(symbols_tracker(symbols), &maps->items[plan->unwinder.layout_map],
                               target->pid && !target->sees_all, !plan->has_bounded_unwinder),
         .names = frame_names_open(),
@@ -59,14 +59,14 @@ Unwinder *unwinder_open(const Plan *plan, const Target *target, const Maps *maps
         .pages = must_realloc(NULL, MAX_WAITING_PAGES * sizeof(CopiedPage))};
     preload_runtime(unwinder->spaces, target);
     if (plan->compares_stacks || plan->preloads_rules)
-        preload_rules(unwinder->book, plan, target);
+        preload_rules(unwinder->table, plan, target);
     return unwinder;
 }
 
 void unwinder_close(Unwinder *unwinder) {
     if (!unwinder)
         return;
-    rule_book_close(unwinder->book);
+    rule_table_close(unwinder->table);
     frame_names_close(unwinder->names);
     spaces_close(unwinder->spaces);
     ring_close(&unwinder->ring);
@@ -127,7 +127,7 @@ static void settle_space(Walker *walker, const Mapping *code) {
     const WalkOwner *owner = walker->context;
     RemappedCode remapped = {.range = {1, 1}};
     if (code && code->file &&
-        rule_book_name_file(owner->unwinder->book, code->file, &remapped.file))
+        rule_table_name_file(owner->unwinder->table, code->file, &remapped.file))
         remapped = (RemappedCode){{code->start, code->end}, code->offset, remapped.file};
     spaces_settle(owner->unwinder->spaces, owner->image, walker->walk.space,
                   remapped.range.end > 1 || walker->walk.has_layout ? &remapped : NULL);
@@ -137,7 +137,7 @@ static void settle_space(Walker *walker, const Mapping *code) {
 WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
     Walk *walk = &walker->walk;
     const WalkOwner *owner = walker->context;
-    RuleBook *book = owner->unwinder->book;
+    RuleTable *table = owner->unwinder->table;
     // Only the step at which the probe gave up has the probe's name for its chunk.
     bool was_missed = walk->knows_chunk;
     walk->knows_chunk = false;
@@ -154,15 +154,15 @@ WALK_INLINE RuleSearch walk_find_rule(Walker *walker, uint64_t address) {
         return RULE_NOT_CODE;
     walk->is_generated = !code->file;
     uint64_t offset = address - code->start + code->offset, chunk = offset / CHUNK_BYTES;
-    RuleRange range = code->file ? rule_book_load(book, code->file, chunk) : (RuleRange){0};
+    RuleRange range = code->file ? rule_table_load(table, code->file, chunk) : (RuleRange){0};
     // A file that went out of reach with its process may be within the next one's.
     bool is_gone = owner->image->exited || owner->image->in_use.until != STILL_IN_USE;
     if (!range.count && code->file && is_gone)
         walk->rule.kind = RULE_UNUSABLE;
     else if (was_missed && !is_remapped)
-        rule_book_publish(book, &walk->chunk, range);
+        rule_table_publish(table, &walk->chunk, range);
     if (range.count) {
-        const UnwindRule *rules = rule_book_rules(book);
+        const UnwindRule *rules = rule_table_rules(table);
         walk->rule = rules[rule_index(rules, range, offset % CHUNK_BYTES)];
     }
     return RULE_FOUND;
@@ -311,5 +311,5 @@ void unwinder_keep_stacks(Unwinder *unwinder, const Table *ids) {
 
 void unwinder_economize(Unwinder *unwinder) {
     if (unwinder)
-        rule_book_economize(unwinder->book);
+        rule_table_economize(unwinder->table);
 }

@@ -1,27 +1,27 @@
 #include "tools/why/delays/roots.h"
 
-#include "tools/why/delays/clues.h"
+#include "tools/why/delays/piece_rules.h"
 
 // No pool is large enough for many of these.
 #define VERY_SLOW_STATEMENT_TIME (250 * MILLISECOND)
 
-static bool makes_tiny_calls(const Clues *clues, int pid) {
+static bool makes_tiny_calls(const PieceFacts *facts, int pid) {
     enum { FREQUENT_CALLS = 5000, TINY_CALL = 64 };
-    const Process *process = process_of(clues, pid);
+    const Process *process = process_of(facts, pid);
     if (!process)
         return false;
     const double *done = process->done;
     double calls = done[WORK_READS] + done[WORK_WRITES];
-    return calls > FREQUENT_CALLS * clues->index->snapshot->processes.seconds &&
+    return calls > FREQUENT_CALLS * facts->index->snapshot->processes.seconds &&
            done[WORK_BYTES_READ] + done[WORK_BYTES_WRITTEN] < TINY_CALL * calls &&
            2 * done[WORK_SYSTEM] > done[WORK_USER];
 }
 
 // An event loop in a call that blocks, with requests queued behind it.
-static const Hop *blocked_loop_in(const Clues *clues) {
-    const WalkedPiece *piece = clues->piece;
+static const Hop *blocked_loop_in(const PieceFacts *facts) {
+    const WalkedPiece *piece = facts->piece;
     for (const Hop *hop = piece->path; hop && hop->before; hop = hop->before) {
-        const ThreadLog *thread = index_thread(clues->index, hop->span->tid);
+        const ThreadLog *thread = index_thread(facts->index, hop->span->tid);
         if (hop->kind > HOP_WAIT || hop->before->kind != HOP_QUEUE || !thread ||
             !thread->has_event_loop)
             continue;
@@ -29,26 +29,26 @@ static const Hop *blocked_loop_in(const Clues *clues) {
         const TracedSpan *wait =
             place < thread->periods.count ? thread->periods.items[place].span : NULL;
         if (wait && *wait->on &&
-            (!starts_with(wait->call, "epoll_") || is_blocking_spawn(clues->index, wait)))
+            (!starts_with(wait->call, "epoll_") || is_blocking_spawn(facts->index, wait)))
             return hop;
     }
     return NULL;
 }
 
-static Root work_in(const Clues *clues) {
-    const WalkedPiece *piece = clues->piece;
-    const TracedSpan *request = index_request_of(clues->index, clues->serving);
+static Root work_in(const PieceFacts *facts) {
+    const WalkedPiece *piece = facts->piece;
+    const TracedSpan *request = index_request_of(facts->index, facts->serving);
     bool is_working = piece->end <= END_RUNNABLE;
     bool is_loop = piece->thread && piece->thread->has_event_loop;
-    if (!*clues->victim->role && !*clues->victim->on)
+    if (!*facts->victim->role && !*facts->victim->on)
         return (Root){.cause = STALL, piece->pid};
-    const Hop *blocked = blocked_loop_in(clues);
+    const Hop *blocked = blocked_loop_in(facts);
     if (blocked)
         return (Root){STALL, blocked->span->pid, .subject = blocked->span};
-    if (is_loop && (ends_in_sleep(clues) || is_blocking_spawn(clues->index, piece->span) ||
-                    (is_working && !is_usual(clues))))
+    if (is_loop && (ends_in_sleep(facts) || is_blocking_spawn(facts->index, piece->span) ||
+                    (is_working && !is_usual(facts))))
         return (Root){.cause = STALL, piece->pid, .request = request};
-    if (is_working && makes_tiny_calls(clues, piece->pid))
+    if (is_working && makes_tiny_calls(facts, piece->pid))
         return (Root){SMALL_IO, piece->pid, .request = request};
     if (is_working)
         return (Root){.cause = HOT_THREAD, piece->pid, .request = request};
@@ -60,7 +60,7 @@ static Root work_in(const Clues *clues) {
                   piece->pid || !last ? piece->pid : last->span->pid,
                   last ? last->span : NULL,
                   request,
-                  parked_handlers(clues)};
+                  parked_handlers(facts)};
 }
 
 static const TracedSpan *serving_in(const TracedSpan *victim, const WalkedPiece *piece) {
@@ -75,29 +75,29 @@ static const TracedSpan *serving_in(const TracedSpan *victim, const WalkedPiece 
 }
 
 static Root cause_of(const WaitWalk *walk, const TracedSpan *victim, const WalkedPiece *piece) {
-    Clues clues = {walk->context, walk->index, victim, piece, serving_in(victim, piece)};
-    Root root = failure_in(&clues);
-    root = root.cause == CAUSE_COUNT ? named_fault_in(&clues) : root;
+    PieceFacts facts = {walk->context, walk->index, victim, piece, serving_in(victim, piece)};
+    Root root = failure_in(&facts);
+    root = root.cause == CAUSE_COUNT ? named_fault_in(&facts) : root;
     if (root.cause != CAUSE_COUNT)
         return root;
-    Root queue = queue_in(&clues), statement = statement_in(&clues);
+    Root queue = queue_in(&facts), statement = statement_in(&facts);
     if (statement.cause == SLOW_STATEMENT &&
         (queue.cause == CAUSE_COUNT ||
          service_time(statement.subject) >= VERY_SLOW_STATEMENT_TIME ||
-         (queue.cause == POOL_EXHAUSTED && !is_usual(&clues))))
+         (queue.cause == POOL_EXHAUSTED && !is_usual(&facts))))
         return statement;
     // A stage of the target's own pipeline that works flat out is busy, and not faulty.
-    const Process *reader = process_of(&clues, queue.pid);
+    const Process *reader = process_of(&facts, queue.pid);
     if (queue.cause == BACK_PRESSURE && piece->end <= END_RUNNABLE && !*victim->role &&
         is_in_scope(walk->index->snapshot, reader))
         return (Root){.cause = NO_CAUSE};
     if (queue.cause != CAUSE_COUNT &&
-        (queue.cause != POOL_EXHAUSTED || equal(queue.subject->on, "futex") || is_usual(&clues))) {
+        (queue.cause != POOL_EXHAUSTED || equal(queue.subject->on, "futex") || is_usual(&facts))) {
         queue.request = statement.request;
         return queue;
     }
-    return statement.cause == NO_CAUSE || is_meant_to_wait(&clues) ? (Root){.cause = NO_CAUSE}
-                                                                   : work_in(&clues);
+    return statement.cause == NO_CAUSE || is_meant_to_wait(&facts) ? (Root){.cause = NO_CAUSE}
+                                                                   : work_in(&facts);
 }
 
 // A process that has gone cannot be mended, but the one that keeps starting its like can.

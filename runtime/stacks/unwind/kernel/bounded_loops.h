@@ -42,14 +42,14 @@ MANY_TURNS(mix_stack_block)
     }
 
 WALK_INLINE void walk_repeat(uint64_t count, LoopBody *body, Walker *walker) {
-    enum { MOST_PAGES = MAX_COPIED_PAGES + 2 };
+    enum { MAX_PAGES_SENT = MAX_COPIED_PAGES + 2 };
     REPEAT(descend, descend_turn, 1, TALLEST_TREE)
     REPEAT(note_diversion, note_diversion_turn, 1, MAX_DIVERSIONS)
     REPEAT(mix_stack, mix_stack_turn, 1, MAX_COPIED_STACKS)
     REPEAT(send_stack, send_stack_turn, 1, MAX_COPIED_STACKS)
-    REPEAT(send_page, send_page_turn, 1, MOST_PAGES)
+    REPEAT(send_page, send_page_turn, 1, MAX_PAGES_SENT)
     REPEAT(go_try_local, go_try_local_turn, 1, GO_LOCALS_OF_LIBRARY)
     REPEAT(take_step, take_step_turns, TURNS, MAX_STEPS)
     REPEAT(mix_record_words, mix_record_words_turns, TURNS, RECORD_TURNS)
-    REPEAT(mix_stack_block, mix_stack_block_turns, TURNS, MOST_PAGES * PAGE_BYTES / BLOCK_BYTES)
+    REPEAT(mix_stack_block, mix_stack_block_turns, TURNS, MAX_PAGES_SENT * PAGE_BYTES / BLOCK_BYTES)
 }

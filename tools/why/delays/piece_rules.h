@@ -14,18 +14,18 @@ typedef struct {
     const TracedSpan *victim;
     const WalkedPiece *piece;
     const TracedSpan *serving; // what the last thread was working on, or null
-} Clues;
+} PieceFacts;
 
-static inline const Process *process_of(const Clues *clues, int pid) {
-    return process_table_find(&clues->index->snapshot->processes, pid);
+static inline const Process *process_of(const PieceFacts *facts, int pid) {
+    return process_table_find(&facts->index->snapshot->processes, pid);
 }
 
 static inline bool ends_in_wait(const WalkedPiece *piece, const char *on) {
     return piece->end == END_WAIT && equal(piece->span->on, on);
 }
 
-static inline bool ends_in_sleep(const Clues *clues) {
-    return clues->piece->end == END_WAIT && is_sleep(clues->index, clues->piece->span);
+static inline bool ends_in_sleep(const PieceFacts *facts) {
+    return facts->piece->end == END_WAIT && is_sleep(facts->index, facts->piece->span);
 }
 
 // The last wait, or hop through one, for which the condition holds.
@@ -53,17 +53,17 @@ static inline uint64_t service_time(const TracedSpan *served) {
 }
 
 // A stopped process or a deadlock.
-Root failure_in(const Clues *clues);
+Root failure_in(const PieceFacts *facts);
 // A fault that explains any queue behind it, such as a collection or a disk.
-Root named_fault_in(const Clues *clues);
+Root named_fault_in(const PieceFacts *facts);
 // Where the goroutines that serve requests wait longest, or null.
-const StepRow *parked_handlers(const Clues *clues);
+const StepRow *parked_handlers(const PieceFacts *facts);
 
 // A wait for a lock, a pool, a worker or a reader.
-Root queue_in(const Clues *clues);
-Root statement_in(const Clues *clues);
+Root queue_in(const PieceFacts *facts);
+Root statement_in(const PieceFacts *facts);
 // Whether the last thread's work is what it always does, so that there is simply too much of it.
-bool is_usual(const Clues *clues);
+bool is_usual(const PieceFacts *facts);
 
 // A long poll, or the like.
-bool is_meant_to_wait(const Clues *clues);
+bool is_meant_to_wait(const PieceFacts *facts);

@@ -5,21 +5,21 @@
 #include "runtime/stacks/symbols/mapped_file.h"
 #include "runtime/stacks/unwind/rule.h"
 
-typedef struct RuleBook RuleBook;
+typedef struct RuleTable RuleTable;
 
-RuleBook *rule_book_open(const Map *rules, const Map *chunks);
-void rule_book_close(RuleBook *book);
+RuleTable *rule_table_open(const Map *rules, const Map *chunks);
+void rule_table_close(RuleTable *table);
 // Closes its files, and keeps few open from now on. The rules that have been loaded stay.
-void rule_book_economize(RuleBook *book);
+void rule_table_economize(RuleTable *table);
 
-const UnwindRule *rule_book_rules(const RuleBook *book);
+const UnwindRule *rule_table_rules(const RuleTable *table);
 // The rules of a chunk, which probes have too from now on. The range lasts until the next call, and
 // is empty if the file cannot be read as ELF.
-RuleRange rule_book_load(RuleBook *book, MappedFile *file, uint64_t chunk);
+RuleRange rule_table_load(RuleTable *table, MappedFile *file, uint64_t chunk);
 // The name under which the file's chunks are published. False if it cannot be read as ELF.
-bool rule_book_name_file(RuleBook *book, MappedFile *file, CodeChunk *name);
+bool rule_table_name_file(RuleTable *table, MappedFile *file, CodeChunk *name);
 // For the name by which a probe knows a chunk, which need not be the one that stat() suggests. With
 // an empty range, probes will follow frame pointers there.
-void rule_book_publish(RuleBook *book, const CodeChunk *name, RuleRange range);
+void rule_table_publish(RuleTable *table, const CodeChunk *name, RuleRange range);
 // Publishes the rules for all of a file's code, within half of the room. Takes over the file.
-void rule_book_preload(RuleBook *book, ElfFile file, bool is_vdso);
+void rule_table_preload(RuleTable *table, ElfFile file, bool is_vdso);
