@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import zlib
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -25,6 +26,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
                      help="with --collect-only, list the guests' tests as well as the host's")
     parser.addoption("--one-guest", action="store_true",
                      help="run a test that names no kernel in only one of the guests")
+
+
+def pytest_configure() -> None:
+    """nohup and a shell's `&` ignore signals that the tests send. A child would inherit that, but
+    does not inherit a handler."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Optional[bool]:
