@@ -143,7 +143,7 @@ static bool refuse_in_listener(Expander *e, unsigned flags, Span span) {
     Diagnostic *error =
         error_at(e->c, span,
                  flags & BUILTIN_OF_TASK
-                     ? "`%.*s` is about the running task, which need not own a `%s` event"
+                     ? "`%.*s` is about the running task, which need not own an event of `%s`"
                      : "`%.*s` is about a probe, and `%s` is a source",
                  (int)(span.end - span.start), span.file->text + span.start, name);
     diagnostic_help(error, "write `stack` for the owner's stack, or use another field: %s",

@@ -88,10 +88,10 @@ void check_disk_errors(RuleContext *context) {
                      name_of(context, worst->pid, worst->comm), worst->error);
         add_culprit(context, "device", worst->place);
         add_evidence(context, command_of_step(context, STEP_DISKS, 0),
-                     "%s of its %s requests failed, such as a %s",
+                     "%s of its %s requests failed, such as %s%s",
                      figure(context, "failed", rows_total(context->arena, &bad).count, UNIT_NONE),
                      figure(context, "requests", rows_total(context->arena, &all).count, UNIT_NONE),
-                     worst->op);
+                     equal(worst->op, "other") ? "one of the kind " : "a ", worst->op);
         return;
     }
     const char *aside = "";
