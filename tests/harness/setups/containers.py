@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.places import workload
-from harness.process import NOBODY, Process, spawn
+from harness.process import NOBODY, spawn
 
 CGROUPS = Path("/sys/fs/cgroup")
 SETTINGS = """
