@@ -19,6 +19,8 @@ typedef struct {
     uint16_t thread_cframe, cframe_frame, cframe_previous;
     uint16_t frame_previous, frame_code, frame_position, frame_is_entry, frame_owner;
     uint16_t object_type, code_name, code_file, code_first_line, code_lines, code_instructions;
+    // With no global lock, from 3.14, each thread runs a copy of the instructions.
+    uint16_t code_copies, frame_copy;
     uint16_t string_length, string_ascii, bytes_length;
 } PythonLayout;
 

@@ -76,9 +76,12 @@ static void read_debug_offsets(RuntimeFile *file, Python *python, DebugParts at)
     };
     python->bytes_text = (uint16_t)debug_offset(file, at.bytes, 2);
     python->string_state = (uint16_t)debug_offset(file, at.string, 1);
-    // With no global lock, the first bit-field of a string's state is a whole byte.
     bool is_free_threaded = debug_offset(file, HEADER, 2);
-    python->string_state_shift = is_free_threaded && python->minor > 13 ? 8 : 2;
+    if (is_free_threaded && python->minor > 13) {
+        python->string_state_shift = 8; // the first bit-field of the state is a whole byte
+        python->layout.frame_copy = (uint16_t)debug_offset(file, at.frame, 7);
+        python->layout.code_copies = (uint16_t)debug_offset(file, at.code, 10);
+    }
 }
 
 // Older releases are told apart by the functions that they added.

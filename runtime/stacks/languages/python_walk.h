@@ -76,6 +76,15 @@ WALK_INLINE void python_note_frame(Walker *walker, Walk *walk) {
     walk_send_note(walker);
 }
 
+// The first of those that the frame runs. The copies are listed after their count.
+WALK_INLINE uint64_t python_instructions(Walker *walker, const PythonLayout *layout, uint64_t frame,
+                                         uint64_t code) {
+    if (!layout->code_copies)
+        return code + layout->code_instructions;
+    return walk_word(walker, walk_word(walker, code + layout->code_copies) + 8 +
+                                 8 * walk_number(walker, frame + layout->frame_copy, 4));
+}
+
 // False if the frame makes no sense.
 WALK_INLINE bool python_add_frame(Walker *walker, Walk *walk, uint64_t frame) {
     const PythonLayout *layout = &walk->layout.python;
@@ -87,7 +96,8 @@ WALK_INLINE bool python_add_frame(Walker *walker, Walk *walk, uint64_t frame) {
     if (!first_line)
         return true;
     uint64_t position = walk_word(walker, frame + layout->frame_position);
-    position = layout->code_instructions ? position - code - layout->code_instructions : position;
+    if (layout->code_instructions)
+        position -= python_instructions(walker, layout, frame, code);
     walk_begin_frame(walk, code, (uint32_t)position);
     walk_mix_frame(walk, first_line);
     python_mix_string(walker, walk, walk_word(walker, code + layout->code_name));

@@ -10,7 +10,7 @@ from harness.places import CHECKOUT, IS_ARM64
 
 INSTALLED = "installed"
 OTHER_RELEASES = {
-    "python": ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"],
+    "python": ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"],
     "openjdk": ["21", "25"],
     "nodejs": ["22", "24"],
     "go-nocgo": ["1.18", "1.21", "1.23", "1.26"],
@@ -36,5 +36,7 @@ def program(name: str, package: str, release: str) -> Path:
         is_usable = package != "nodejs" or (path.exists() and subprocess.check_output(
             [path, "-v"], text=True).startswith("v20."))
         return path if is_usable else program(name, package, "20")
+    if release.endswith("t"):
+        package, release = "python-freethreading", release[:-1]
     folder = fetch(f"{package}={release}")
     return (folder / "lib/jvm" if package == "openjdk" else folder) / "bin" / name

@@ -29,7 +29,7 @@ def python_frames(stack):
 
 
 def frame_of(name, path, _line):
-    short = re.sub(rf"^({FOLDER}|.*/lib/python3\.\d+)/", "", path)
+    short = re.sub(rf"^({FOLDER}|.*/lib/python3\.\d+t?)/", "", path)
     return f"{name} ({short})"
 
 
