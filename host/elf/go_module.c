@@ -22,8 +22,10 @@ enum {
     AT_INDEX = 16,
     AT_LAST_ADDRESS = 21,
     AT_TEXT = 22,
+    AT_TYPES = 37,
     AT_EXTRAS_IN_1_18 = 38,
-    AT_EXTRAS = 40,
+    AT_EXTRAS_IN_1_20 = 40,
+    AT_EXTRAS = 43,
     MODULE_WORDS,
 };
 
@@ -63,6 +65,14 @@ static bool may_be_module(const uint64_t *words) {
            words[AT_INDEX + 1] && words[AT_INDEX + 1] == words[AT_INDEX + 2];
 }
 
+// 1.27 has the same magic number. Between the start of the types and their end, it adds a length.
+static size_t place_of_extras(const GoModule *module, const uint64_t *words) {
+    if (module->is_before_1_20)
+        return AT_EXTRAS_IN_1_18;
+    uint64_t start = words[AT_TYPES], length = words[AT_TYPES + 1], end = words[AT_TYPES + 2];
+    return start < end && length <= end - start ? AT_EXTRAS : AT_EXTRAS_IN_1_20;
+}
+
 static bool read_module(const ElfFile *file, const uint64_t *words, GoModule *module) {
     GoHeader header;
     FilePart place;
@@ -75,8 +85,8 @@ static bool read_module(const ElfFile *file, const uint64_t *words, GoModule *mo
         return false;
     *module =
         (GoModule){header.magic == MAGIC_OF_1_18, header.function_count, .text = words[AT_TEXT]};
-    // A release may move this member and keep its magic number. The read-only data come before it.
-    const uint64_t *extras = &words[module->is_before_1_20 ? AT_EXTRAS_IN_1_18 : AT_EXTRAS];
+    // A later release may move this member again. The read-only data come before it.
+    const uint64_t *extras = &words[place_of_extras(module, words)];
     if (extras[-1] <= *extras && part_from(file, extras[-1]).size)
         module->extras = part_from(file, *extras);
     return find_part(file, module->text, words[AT_LAST_ADDRESS] - module->text, &module->code) &&

@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,32 @@ def test_lines(build):
                                  [shop(build), "calls"])
     assert [event["line"] for event in ours.events] == [
         report["lines"][0] for report in theirs.reports] != []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(IS_ARM64, reason="other releases are fetched for x86-64 only")
+def test_a_module_that_is_laid_out_as_in_go_1_27(tmp_path):
+    """conda-forge lacks that release. The section is moved to a copy of 1.26's with the three new
+    members, and the program loads the old one."""
+    content = bytearray(shop(("1.26", "stripped")).read_bytes())
+    listing = spawn(["readelf", "--wide", "--sections", shop(("1.26", "stripped"))]).stdout
+    section = re.search(r" \.go\.module +PROGBITS +(\w+) (\w+) (\w+)", listing)
+    address, offset, size = (int(number, 16) for number in section.groups())
+    words = list(struct.unpack_from(f"<{size // 8}Q", content, offset))
+    types, end = words[37:39]
+    words[37:39] = types, (end - types) // 2, end, end - types - 64, 64
+    header = struct.pack("<3Q", address, offset, size)
+    assert content.count(header) == 1
+    content = content.replace(header, struct.pack("<3Q", address, len(content), 8 * len(words)))
+    program = tmp_path / "shop"
+    program.write_bytes(content + struct.pack(f"<{len(words)}Q", *words))
+    program.chmod(0o755)
+    ours, theirs = trace_running(f"uprobe:{program}:main.leaf: trace(arg0 as number, ustack)",
+                                 [program, "calls"])
+    expected = {FIRST_MARK + report["number"]: callers(report) for report in theirs.reports}
+    assert [event for event in ours.events if "main.outerInlined" in event["ustack"]]
+    for event in ours.events:
+        assert event["ustack"] == [*expected[event["number"]], "main.leaf"]
 
 
 def test_pointers_that_the_linker_left_for_the_loader_to_fill(tmp_path):

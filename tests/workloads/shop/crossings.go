@@ -10,6 +10,8 @@ int c_twice(int value);
 */
 import "C"
 
+import "runtime"
+
 //go:noinline
 func crosses(depth int) { C.c_outer(C.long(note()), C.int(depth)) }
 
@@ -21,6 +23,12 @@ func calledBack(depth C.int) {
 }
 
 func blocksInC() { C.c_block() }
+
+// Other idle threads may never have run a goroutine.
+func parksWithItsThread() {
+	runtime.LockOSThread()
+	select {}
+}
 
 //go:noinline
 func leaksInC() {
@@ -34,7 +42,10 @@ func init() {
 	works["leaks"] = leaksInC
 	works["crosses"] = thrice(func() { crosses(2) })
 	works["foreign"] = thrice(func() { C.c_thread() })
-	works["before blocks"] = func() { go blocksInC() }
+	works["before blocks"] = func() {
+		go blocksInC()
+		go parksWithItsThread()
+	}
 	works["blocks"] = func() {}
 	works["doubles"] = func() {
 		for i := 1; i <= 100; i++ {
