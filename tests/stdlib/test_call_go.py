@@ -124,7 +124,7 @@ def test_parked_goroutines_have_unfinished_calls_and_those_that_left_have_none(b
             target.wait_for("hung")
             output = tracer.stop()
     assert output.row == {"unfinished": True, "count()": 4}
-    assert output.lost == {"unpaired": 2}
+    assert output.lost == {"unpaired": 3}
 
 
 @each_build("stripped", "cgo")

@@ -187,6 +187,12 @@ func hangs() {
 			select {}
 		}(how)
 	}
+	// A stack that has not grown is kept for the next goroutine.
+	begun.Add(1)
+	go func() {
+		defer begun.Done()
+		waits(1, &begun)
+	}()
 	begun.Wait()
 	time.Sleep(50 * time.Millisecond)
 	syscall.Write(1, []byte("hung\n"))
