@@ -40,6 +40,12 @@ A64_INLINE CompiledFrameState hotspot_frame_state(uint64_t before, uint64_t next
     return COMPILED_FRAME_WHOLE;
 }
 
+A64_INLINE bool hotspot_is_return_barrier(uint64_t next) {
+    const uint64_t load_from_thread = 0xf9400388, any_offset = 0x3ffc00; // ldr x8, [x28, N]
+    const uint64_t set_stack = 0x9100011f;                               // mov sp, x8
+    return (next & ~any_offset) == (load_from_thread | set_stack << 32);
+}
+
 // Up to Java 21, optimised code pushes two words around a call into the VM, and then drops them.
 A64_INLINE uint64_t hotspot_pushed_for_call(uint64_t before, uint64_t next) {
     const uint32_t drop_two_words = 0x910043ff;

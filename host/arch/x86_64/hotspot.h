@@ -1,6 +1,7 @@
 // HotSpot's frames on x86-64, which its own tables do not describe. Include host/arch/frame.h.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "host/arch/compiled_frame.h"
@@ -48,6 +49,13 @@ static inline __attribute__((always_inline)) CompiledFrameState hotspot_frame_st
                                              (before >> 24 & 0xffffff) == (COMPARE << 8 | POP_BP))))
         return COMPILED_FRAME_NONE;
     return COMPILED_FRAME_WHOLE;
+}
+
+// Whether a stub's code starts with `mov rsp, [r15+N]`, as the one does that brings more of a
+// virtual thread's frames back from the heap.
+static inline bool hotspot_is_return_barrier(uint64_t next) {
+    enum { LOAD_SP_FROM_THREAD = 0xa78b49 };
+    return (next & 0xffffff) == LOAD_SP_FROM_THREAD;
 }
 
 // What a method has pushed below its frame for the call that returns between the two.

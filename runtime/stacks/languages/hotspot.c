@@ -166,6 +166,9 @@ static uint32_t line_at(Naming *naming, uint64_t constants, uint32_t index) {
             best_start = start;
             best_line = line;
         }
+        // Where several lines start at the very bytecode, the JVM gives the first.
+        if (start == index)
+            break;
     }
     return memory->has_failed ? 0 : best_line;
 }

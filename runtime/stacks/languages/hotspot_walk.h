@@ -294,6 +294,9 @@ WALK_INLINE bool hotspot_leave_compiled(Walker *walker, Walk *walk) {
         hotspot_describe_nmethod(walker, walk,
                                  state == COMPILED_FRAME_WHOLE &&
                                      registers[REGISTER_IP] != walk->hotspot.entry_check);
+    } else if (hotspot_is_return_barrier(walk_word(walker, registers[REGISTER_IP]))) {
+        // The callers are in the heap. What lies next on the stack is the carrier's.
+        return false;
     }
     uint64_t size = 8 * walk_number(walker, blob + layout->blob_frame_words, 4);
     size = state == COMPILED_FRAME_NONE      ? PUSHED_BY_CALL

@@ -1,6 +1,7 @@
 """Java's frames, against the JVM's own view of its stack."""
 
 import re
+import struct
 
 import pytest
 
@@ -18,9 +19,10 @@ every_release = pytest.mark.parametrize("release", runtimes.releases("openjdk"))
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
-    spawn(["javac", "-d", folder, CHECKOUT / "tests/workloads/com/shop/Orders.java"])
-    return lambda release, work, *flags: [runtimes.program("java", "openjdk", release), *flags,
-                                          "-cp", folder, "com.shop.Orders", work]
+    spawn(["javac", "-d", folder, *(CHECKOUT / "tests/workloads/com/shop").glob("*.java")])
+    return lambda release, work, *flags, main="Orders": [
+        runtimes.program("java", "openjdk", release), *flags, "-cp", folder, f"com.shop.{main}",
+        work]
 
 
 def java_frames(stack):
@@ -31,16 +33,21 @@ def without_addresses(frame):
     return re.sub(r"((?<=\$\$Lambda)\$\d+)?/0x\w+", "", frame)
 
 
+def trace_marks(command):
+    """The program waits after its first mark, until useq has learnt the native code above that."""
+    with Process(command) as target:
+        target.wait_for("ready")
+        with start(MARKS, "-p", target.pid) as tracer:
+            target.say("\n")
+            tracer.wait_for(".mark")
+            return finish_unwatched(tracer, target)
+
+
 # With -Xbatch a method is compiled when it becomes hot, however busy the machine is.
 @pytest.mark.parametrize("flag", ["-Xint", "-Xbatch", "-XX:TieredStopAtLevel=1"])
 @every_release
 def test_interpreted_compiled_and_recompiled_calls(java, release, flag):
-    with Process(java(release, "calls", flag)) as target:
-        target.wait_for("ready")
-        with start(MARKS, "-p", target.pid) as tracer:
-            target.say("\n")
-            tracer.wait_for("Orders.mark")
-            ours, theirs = finish_unwatched(tracer, target)
+    ours, theirs = trace_marks(java(release, "calls", flag))
     stacks = {event["number"] - FIRST_MARK: event["stack"] for event in ours.events}
     assert len(stacks) == len(theirs.reports) == 84
     for report in theirs.reports:
@@ -49,6 +56,58 @@ def test_interpreted_compiled_and_recompiled_calls(java, release, flag):
             without_addresses(frame) for frame in reversed(report["callers"])]
         assert stack[0] != "[truncated]" and "java.io.RandomAccessFile.seek0" in stack
     assert "note:" not in ours.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", ["-Xint", "-Xbatch"])
+@pytest.mark.parametrize("release", runtimes.releases("openjdk")[1:])
+def test_a_virtual_thread_s_stack_is_whole_or_says_that_it_is_not(java, release, flag):
+    ours, theirs = trace_marks(java(release, "", flag, main="Virtual"))
+    assert len(ours.events) == len(theirs.reports) == 13
+    for event, report in zip(ours.events[1:], theirs.reports[1:]):
+        stack = event["stack"]
+        frames = java_frames(stack[:stack.index("com.shop.Orders.mark")])
+        callers = [without_addresses(frame) for frame in reversed(report["callers"])]
+        if stack[0] == "[truncated]":
+            assert frames and frames == callers[-len(frames):]
+        else:
+            assert frames[-len(callers):] == callers
+            assert "java.lang.VirtualThread.runContinuation" in frames[:-len(callers)]
+    # Before and after the first yield.
+    assert [event["stack"][0] == "[truncated]" for event in ours.events[1:3]] == [False, True]
+
+
+def test_two_lines_that_start_at_one_bytecode(tmp_path):
+    """javac makes no such table, but other compilers may."""
+    (tmp_path / "Lines.java").write_text(f"""public class Lines {{
+        static void twice() throws Exception {{
+            mark();
+            mark();
+        }}
+        static void mark() throws Exception {{
+            new java.io.RandomAccessFile("/dev/zero", "r").seek(
+                {FIRST_MARK} + new Throwable().getStackTrace()[1].getLineNumber());
+        }}
+        public static void main(String[] arguments) throws Exception {{
+            System.out.println("ready");
+            System.in.read();
+            mark();
+            System.in.read();
+            twice();
+        }}
+    }}""")
+    spawn(["javac", tmp_path / "Lines.java"])
+    code = (tmp_path / "Lines.class").read_bytes()
+    table, changed = (struct.pack(">6H", 0, 3, 3, 4, last, 5) for last in (6, 3))
+    assert code.count(table) == 1
+    (tmp_path / "Lines.class").write_bytes(code.replace(table, changed))
+    ours, _ = trace_marks(["java", "-cp", tmp_path, "Lines"])
+    events = ours.of_type("event")[1:]
+    assert len(events) == 2
+    for event in events:
+        lines = {index: line for index, _, line in event["frames"]["stack"]["lines"]}
+        place = event["values"]["stack"].index("Lines.twice")
+        assert lines[place] == event["values"]["number"] - FIRST_MARK
 
 
 @every_release
