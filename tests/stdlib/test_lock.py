@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import Process, query, spawn, start, workload
 from harness.output import flatten
+from harness.setups import runtimes
 
 
 @pytest.mark.everywhere
@@ -63,11 +64,23 @@ def java_classes(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("heap", ["-Xmx64m", "-Xmx8g", "-XX:-UseCompressedOops"])
-def test_java_threads_that_wait_for_a_lock_are_contested(heap, java_classes):
+# A heap of 30 GiB starts at 2 GiB, and the serial collector puts new objects there.
+HEAPS = ["-Xmx64m", "-Xmx8g", "-Xmx30g -XX:+UseSerialGC", "-XX:-UseCompressedOops",
+         "-Xmx64m -XX:+UseZGC"]
+LATER_HEAPS = {
+    "21": ["-Xmx64m -XX:+UseZGC -XX:+ZGenerational"],
+    "25": [f"-XX:+UseCompactObjectHeaders {heap}" for heap in HEAPS],
+}
+
+
+@pytest.mark.parametrize("release, heap", [
+    (release, heap) for release in runtimes.releases("openjdk")
+    for heap in HEAPS + LATER_HEAPS.get(release, [])])
+def test_java_threads_that_wait_for_a_lock_are_contested(release, heap, java_classes):
     # Each thread's last wait outlasts the trace, and any that it had as it started does not.
     program = 'lock: sum(latency) as t by comm, kind, contested where partial top 1000'
-    with Process(["java", heap, "-cp", java_classes, "Waits"]) as java:
+    with Process([runtimes.program("java", "openjdk", release), *heap.split(), "-cp", java_classes,
+                  "Waits"]) as java:
         java.wait_for("old ready")
         with start(program, "-p", java.pid) as tracer:
             os.write(java.popen.stdin.fileno(), b"x")
