@@ -5,6 +5,7 @@ unit_test(why why_snapshot_file test_rules.c)
 target_compile_definitions(unit_why PRIVATE SNAPSHOTS="${CMAKE_CURRENT_SOURCE_DIR}/snapshots")
 
 unit_test(budget why_snapshot_file test_budget.c)
+unit_test(runtimes useq_tools test_runtimes.c)
 
 unit_test(schedule useq_tools test_schedule.c)
 set(faked clock_gettime clock_getcpuclockid ppoll step_start step_read step_pause step_stop step_finish

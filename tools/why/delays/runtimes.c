@@ -38,7 +38,8 @@ bool is_database_lock_wait(const SpanIndex *index, const TracedSpan *wait) {
 }
 
 static bool is_collector(const char *comm) {
-    return MATCHES(comm, "VM Thread", "GC Thread*", "G1 *", "ZWorker*", "ZDriver*", "Shenandoah*");
+    return MATCHES(comm, "VM Thread", "GC Thread*", "G1 *", "ZWorker*", "ZDriver*", "XWorker*",
+                   "XDriver", "Shenandoah*");
 }
 
 // Its collector has no name, but runs inside these, which otherwise take a few percent of its time.
