@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import frames
+import growth
 import heap
 import measure
 import recorder
@@ -138,6 +139,13 @@ class Benchmark:
         for what, figure in recorder.CASES[name](self.build, self.rounds):
             print_cells(f"  {what}", [f"{figure:.2f}"])
 
+    def growth_with_size(self, cases: list[growth.Case]) -> None:
+        print()
+        print_cells("", ["CPU ms", "at 10 times", "peak MiB", "at 10 times"])
+        for name, figures in growth.figures(self.build, cases):
+            print(name)
+            print_cells("", [f"{figure:.0f}" for figure in figures])
+
     def server_under_why(self, asks_about_machine: bool) -> None:
         print()
         print_cells("", ["median", "mean", "its error"])
@@ -202,6 +210,10 @@ def main() -> int:
         benchmark.requests(name)
     for name in filter(is_chosen, recorder.CASES):
         benchmark.recording(name)
+    if is_chosen("growth"):
+        benchmark.growth_with_size(growth.CASES)
+    if "in-guest" in options.words:
+        benchmark.growth_with_size(growth.GUEST_CASES)
     # With no target it looks into every process, so that is done only on request.
     if is_chosen("why") or "why-machine" in options.words:
         benchmark.server_under_why("why-machine" in options.words)
