@@ -220,6 +220,15 @@ size_t attach_bulk_length(AttachKind kind, const PlanProbe *probes, size_t count
     return length;
 }
 
+// The kernel began to count them in the same series of changes that made its description of a link
+// this long.
+bool link_counts_misses(int link) {
+    KprobeLinkInfo info;
+    uint32_t size = sizeof info;
+    memset(&info, 0, size);
+    return bpf_obj_get_info_by_fd(link, &info, &size) == 0 && size == sizeof info;
+}
+
 // One kprobe cannot fire inside another, and a return probe has room for only so many calls at
 // once.
 uint64_t kprobe_misses(int link) {

@@ -33,6 +33,8 @@ size_t attach_bulk_length(AttachKind kind, const PlanProbe *probes, size_t count
 bool attach_bulk_works(AttachKind kind);
 // The firings that a link has let pass without calling its program.
 uint64_t kprobe_misses(int link);
+// Whether the kernel counts the skipped runs of a kprobe or a classic tracepoint, given its link.
+bool link_counts_misses(int link);
 
 int open_perf_event(struct perf_event_attr attributes, int pid, int cpu);
 // Closes `event`, which the link keeps open. It may be a negative errno.

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "host/proc/processes.h"
@@ -65,6 +64,8 @@ static int keep_link(AttachJob *job, int link) {
     vec_push(job->attacher->arena, is_raw ? &probes->raw_links : &probes->links, link);
     if (attach_is_kprobe(job->kind))
         count_misses(job, link, kprobe_misses);
+    if (job->kind == ATTACH_TRACEPOINT || attach_is_kprobe(job->kind))
+        probes->hides_misses |= !link_counts_misses(link);
     return link;
 }
 
@@ -270,18 +271,6 @@ static void attach_uprobes(AttachJob *job, uint32_t trait) {
     attach_all(job, accepted.items, accepted.count);
 }
 
-// Nothing but the version tells whether a kernel counts the skipped runs of classic probes.
-static bool kernel_counts_classic_misses(void) {
-    struct utsname system;
-    return uname(&system) == 0 && strverscmp(system.release, "6.7") >= 0;
-}
-
-static bool hides_misses(AttachKind kind) {
-    if (kind == ATTACH_TRACEPOINT || attach_is_kprobe(kind))
-        return !kernel_counts_classic_misses();
-    return kind == ATTACH_PERF_EVENT;
-}
-
 static bool is_on_uprobes(const PlanProgram *program) {
     return program->attach == ATTACH_UPROBE || program->attach == ATTACH_URETPROBE;
 }
@@ -341,7 +330,7 @@ static bool attach_program(AttachJob *job) {
     if (job->refused_count)
         vec_push(attacher->arena, &attacher->probes->partial_programs,
                  (int)(program - attacher->plan->programs.items));
-    attacher->probes->hides_misses |= hides_misses(program->attach);
+    attacher->probes->hides_misses |= program->attach == ATTACH_PERF_EVENT;
     return !job->has_failed;
 }
 
