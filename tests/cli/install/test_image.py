@@ -11,6 +11,7 @@ from harness.places import CHECKOUT, release_build
 from harness.process import HEARTBEAT_BLOCK as LIVE
 from harness.process import HEARTBEAT_LINE
 from harness.setups.containers import Podman, empty_machine, release
+from harness.use import strain
 
 pytestmark = [pytest.mark.slow, pytest.mark.guest("6.12")]
 
@@ -144,7 +145,12 @@ def test_under_docker_the_guide_s_lines_run_as_written(podman):
             tracer.wait_until(lambda: "Tracing " in tracer.stderr)
             release(shop)
             assert re.search(r"^ +lseek +3\b", tracer.finish().stdout, re.M)
-        # Under emulation its time can run out before it has a cause, but it must lack no privilege.
-        answer = spawn(whole, env=env)
-        assert "ruled out" in answer.stdout and "--cap-add" not in answer.stdout + answer.stderr
+        # Counters alone show this fault, since under emulation the time for tracing can run out.
+        with strain("descriptors", 64) as culprit:
+            culprit.wait_until(lambda: len(os.listdir(f"/proc/{culprit.pid}/fd")) == 64)
+            answer = spawn(whole, env=env)
+        assert re.search(rf"limit-reached.*strain \(PID {culprit.pid}\)",
+                         " ".join(answer.stdout.partition("ruled out")[0].split()))
+        assert not re.search("--cap-add|Could not trace|Only counters",
+                             " ".join((answer.stdout + answer.stderr).split()))
         daemon.stop()
