@@ -1,8 +1,8 @@
 // Running only on CPU time that nothing else wants.
 #pragma once
 
-// For the calling thread and those that it starts. It does nothing without CAP_SYS_NICE, since
-// there would be no way back.
+// For a new child process, which this gives a session of its own. It does nothing without
+// CAP_SYS_NICE, since there would be no way back.
 void priority_yield(void);
 // For every thread of a process.
 void priority_restore(int pid);

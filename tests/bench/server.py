@@ -25,10 +25,13 @@ def commands_served(port: int) -> int:
 
 @contextlib.contextmanager
 def running(command: list[str], program: str, cpu: int) -> Iterator["subprocess.Popen[bytes]"]:
-    """On one CPU, since throughput swings by half when the server and its load share one."""
+    """On one CPU, since throughput swings by half when the server and its load share one.
+
+    Like a service, it has its own session, which the scheduler weighs against useq's.
+    """
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
             command, executable=program, cwd=folder, stdout=subprocess.DEVNULL,
-            preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as process:
+            start_new_session=True, preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as process:
         try:
             yield process
         finally:

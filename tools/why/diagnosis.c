@@ -55,6 +55,9 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
         if (!requests[step].is_wanted || diagnosis->was_tried[step] || !(has_time || must_run))
             continue;
         diagnosis->was_tried[step] = true;
+        diagnosis->lacked_idle_cpu[step] = steps[step].lasts && diagnosis->is_machine_full;
+        if (diagnosis->lacked_idle_cpu[step])
+            continue;
         Target scope = scope_of_step(&diagnosis->snapshot, step, &requests[step]);
         StepBudget budget = budget_of_step(&diagnosis->snapshot, step, diagnosis->is_at_limit);
         if (!step_start(&diagnosis->runs[step], step, &scope, budget)) {
@@ -162,6 +165,7 @@ static void note_whether_at_limit(Diagnosis *diagnosis) {
         snapshot_add_lookups(&diagnosis->snapshot, &scratch, &missing);
         missing = (Table){0};
     }
+    diagnosis->is_machine_full = diagnosis->is_at_limit && !has_cpu_to_spare(&diagnosis->snapshot);
     diagnosis->snapshot.lookups = (Table){0};
     arena_free(&scratch);
 }

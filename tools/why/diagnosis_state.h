@@ -32,6 +32,7 @@ typedef struct {
     bool is_put_off, is_resumed; // the steps that last wait for what the rounds find
     bool were_waits_cut_short;
     bool is_at_limit;                 // see is_target_at_limit()
+    bool is_machine_full;             // as well
     bool lacked_idle_cpu[STEP_COUNT]; // and so never went live
     unsigned rounds;
 } Diagnosis;

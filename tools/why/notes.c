@@ -61,7 +61,7 @@ void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
         vec_push(arena, notes,
                  arena_printf(arena,
                               "The target is at its limit, and there was too little idle CPU time "
-                              "to trace %s without slowing it. A longer -d gives more.",
+                              "to trace %s without slowing it.",
                               list_in_words(arena, &spared, "and")));
     if (results->undecided.count)
         vec_push(arena, notes,

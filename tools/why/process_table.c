@@ -221,6 +221,10 @@ static void count_machine(ProcessScan *pass) {
     ProcessTable *processes = pass->processes;
     ProcStat stat = parse_proc_stat(&pass->scratch, counter_file(&processes->files, "/proc/stat"));
     processes->forks += advance(pass, &processes->last_forks, stat.forks);
+    CpuTimes times = cpu_times_sum(stat.cpus.items, stat.cpus.count);
+    double idle_ticks = times.ticks[CPU_IDLE] + times.ticks[CPU_IOWAIT];
+    processes->idle +=
+        advance(pass, &processes->last_idle, idle_ticks / (double)sysconf(_SC_CLK_TCK));
     DiskStats disks =
         parse_diskstats(&pass->scratch, counter_file(&processes->files, "/proc/diskstats"));
     double requests = 0;

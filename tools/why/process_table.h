@@ -63,6 +63,7 @@ typedef struct {
     double seconds;            // covered by the scans that counted
     double own_share_of_waits; // for a CPU: at most this much of them is useq's doing
     double last_forks, forks, last_requests, requests;
+    double last_idle, idle; // the CPUs' seconds
 } ProcessTable;
 
 // What happened since the last scan is added up only if it `counts`. The first scan must not.

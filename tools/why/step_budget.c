@@ -10,6 +10,7 @@
 // For reads and writes, and for TCP's segments. At this rate a microsecond for each is 1% of a CPU.
 #define RATE_AT_LIMIT 10000
 #define OVERHEAD_AT_LIMIT 0.005
+#define SPARE_CPUS 0.6
 
 static bool is_at_its_limit(const RuleContext *context, const Process *process) {
     const ProcessTable *processes = &context->snapshot->processes;
@@ -25,6 +26,10 @@ static bool is_at_its_limit(const RuleContext *context, const Process *process) 
 bool is_target_at_limit(const RuleContext *context) {
     return vec_any(process, &context->snapshot->processes.all,
                    (*process)->is_target && is_at_its_limit(context, *process));
+}
+
+bool has_cpu_to_spare(const Snapshot *snapshot) {
+    return snapshot->processes.idle >= SPARE_CPUS * snapshot->processes.seconds;
 }
 
 static bool is_any_busy_in_kernel(const Snapshot *snapshot) {

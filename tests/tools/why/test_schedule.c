@@ -23,8 +23,9 @@ typedef struct {
 
 static struct {
     uint64_t now, compile_time; // of a step that lasts; any other needs next to none
-    bool counters_answer, is_at_limit, has_idle_cpu;
-    unsigned most_compiling; // of the steps that last, at once
+    bool counters_answer, is_at_limit;
+    bool seems_idle, has_idle_cpu; // at the first look, and afterwards
+    unsigned most_compiling;       // of the steps that last, at once
     FakeStep steps[STEP_COUNT];
 } world;
 
@@ -127,6 +128,8 @@ FAKE(int, follow_kernel_log, void) {
     return -1;
 }
 FAKE(void, process_table_scan, ProcessTable *table, bool is_undisturbed) {
+    table->seconds = 1;
+    table->idle = world.seems_idle;
 }
 FAKE(UseMonitor *, use_open, ResourceSet resources, const Target *target) {
     return NULL;
@@ -160,8 +163,9 @@ static uint64_t simulate(uint64_t duration, uint64_t compile_time, bool counters
     return run_in_world(duration);
 }
 
-static uint64_t simulate_at_limit(bool has_idle_cpu) {
-    world = (typeof(world)){START, SECOND, .is_at_limit = true, .has_idle_cpu = has_idle_cpu};
+static uint64_t simulate_at_limit(bool seems_idle, bool has_idle_cpu) {
+    world = (typeof(world)){START, SECOND, .is_at_limit = true, .seems_idle = seems_idle,
+                            .has_idle_cpu = has_idle_cpu};
     return run_in_world(DURATION);
 }
 
@@ -194,18 +198,24 @@ static void a_compile_that_never_ends_is_given_up(void **state) {
 }
 
 static void a_server_at_its_limit_is_traced_on_idle_time(void **state) {
-    assert_in_range(simulate_at_limit(true), DURATION / 100 * 95, DURATION);
+    assert_in_range(simulate_at_limit(true, true), DURATION / 100 * 95, DURATION);
     assert_true(world.steps[STEP_PERIODS].traced > DURATION - 2 * SECOND);
     assert_true(world.steps[STEP_EXCHANGES].traced > DURATION - 3 * SECOND);
     assert_int_equal(world.most_compiling, 1);
 }
 
 static void with_no_idle_time_only_the_deciding_round_is_compiled(void **state) {
-    assert_in_range(simulate_at_limit(false), DURATION / 100 * 95, DURATION);
+    assert_in_range(simulate_at_limit(true, false), DURATION / 100 * 95, DURATION);
     assert_true(world.steps[STEP_WAITS].traced >= SECOND);
     assert_int_equal(world.steps[STEP_PERIODS].compiled + world.steps[STEP_EXCHANGES].compiled +
                          world.steps[STEP_PROFILE].compiled,
                      0);
+}
+
+static void a_full_machine_starts_no_step_that_lasts(void **state) {
+    assert_in_range(simulate_at_limit(false, true), DURATION / 100 * 95, DURATION);
+    assert_true(world.steps[STEP_WAITS].traced >= SECOND);
+    assert_int_equal(world.most_compiling, 0);
 }
 
 int main(void) {
@@ -217,6 +227,7 @@ int main(void) {
         cmocka_unit_test(a_compile_that_never_ends_is_given_up),
         cmocka_unit_test(a_server_at_its_limit_is_traced_on_idle_time),
         cmocka_unit_test(with_no_idle_time_only_the_deciding_round_is_compiled),
+        cmocka_unit_test(a_full_machine_starts_no_step_that_lasts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
