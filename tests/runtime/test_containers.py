@@ -97,7 +97,7 @@ def test_a_real_rootless_container_starts_during_the_run(machine):
     assert output.rows == [{"container": "mine", "count()": 5}, {"sum(args.offset)": 10}]
 
 
-@pytest.mark.guest("6.1")
+@pytest.mark.guest("6.1", "6.12")
 def test_names_are_keys_and_filters_and_are_saved(machine, tmp_path):
     old = docker_group("web", 1)
     program = f"""
