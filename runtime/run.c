@@ -24,7 +24,7 @@ static void add_pids(const Map *targets, const int *pids, size_t count) {
 static void describe_run_to_probes(Run *run) {
     const Plan *plan = run->plan;
     const Target *target = &run->options->target;
-    run->control = (Control *)run->maps.items[plan->control_map].memory;
+    run->control = maps_control(&run->maps, plan);
     run->control->own_pid = (uint64_t)getpid();
     run->control->command_pid = (uint64_t)target->command_pid;
     if (plan->target_map == NONE)
@@ -170,7 +170,7 @@ static void trace(Run *run) {
 
 static void finish(Run *run) {
     run_take_signals(run);
-    maps_empty_slots(&run->maps, run->plan);
+    maps_flush_slots(&run->maps, run->plan);
     call_each(run, ATTACH_END);
     // With no reader left, the exit status and the saved file still count.
     if (!run->out.sink.error || run->plan->has_checks || run->out.options.save_path) {

@@ -202,7 +202,7 @@ void wait_for_runs_in_flight(void) {
         close(inner);
 }
 
-void maps_empty_slots(const Maps *maps, const Plan *plan) {
+void maps_flush_slots(const Maps *maps, const Plan *plan) {
     vec_each (store, &plan->stores) {
         if (store->slot_map == NONE)
             continue;

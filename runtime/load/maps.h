@@ -37,4 +37,4 @@ int map_each(const Map *map, uint32_t cpu_count, bool take, MapVisitor *visit, v
 // Returns once every run of a BPF program that had begun before the call has ended.
 void wait_for_runs_in_flight(void);
 // Moves the entries of every ThreadSlot to their hash maps, once no probe runs.
-void maps_empty_slots(const Maps *maps, const Plan *plan);
+void maps_flush_slots(const Maps *maps, const Plan *plan);

@@ -1,11 +1,11 @@
 #include "runtime/stacks/languages/memory.h"
 
 #include <string.h>
-#include <sys/uio.h>
+
+#include "host/proc/processes.h"
 
 static bool read_process(void *pid, uint64_t address, void *bytes, size_t size) {
-    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
-    return process_vm_readv((int)(intptr_t)pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+    return process_read_memory((int)(intptr_t)pid, address, bytes, size);
 }
 
 void memory_open(Memory *memory, MemoryReader *read, void *source) {
