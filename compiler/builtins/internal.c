@@ -59,6 +59,7 @@ static IrValue generate_user_word(Generator *g, Node *call) {
 static IrValue generate_control_word(Generator *g, Node *call) {
     size_t offset = is_call_to(call, "__started")           ? offsetof(Control, started)
                     : is_call_to(call, "__command_started") ? offsetof(Control, command_started)
+                    : is_call_to(call, "__live_from")       ? offsetof(Control, live_from)
                     : is_call_to(call, "__wants_forks")     ? offsetof(Control, wants_forks)
                     : is_call_to(call, "__is_live")         ? offsetof(Control, is_live)
                                                             : offsetof(Control, command_pid);
@@ -178,6 +179,7 @@ const Builtin internal_builtins[] = {
     {"__command_pid", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
     {"__command_started", 0, 0, BUILTIN_BARE, .type = &type_uint64,
      .generate = generate_control_word},
+    {"__live_from", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
     {"__is_live", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
     {"__wants_forks", 0, 0, BUILTIN_BARE, .type = &type_uint64, .generate = generate_control_word},
     {"__note_own_pid", 0, 0, BUILTIN_EFFECT, .type = &type_uint64,
