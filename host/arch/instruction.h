@@ -17,9 +17,10 @@ typedef enum {
 typedef struct {
     uint64_t address, end;
     Flow flow;
-    uint64_t target;    // 0 unless it is in the instruction
-    uint64_t reference; // an address that it reads or takes, relative to its own; or 0
-    uint64_t constant;  // which in a program at a fixed address may be one too
+    uint64_t target;     // 0 unless it is in the instruction
+    uint64_t reference;  // an address that it reads or takes, relative to its own; or 0
+    uint64_t constant;   // which in a program at a fixed address may be one too
+    uint64_t resumption; // a label that it makes the return address, to go on there later; or 0
     bool moves_stack, is_padding;
     bool is_table_jump;     // marked as one that stays in its function
     bool is_misexecuted;    // by some kernels, when it has a uprobe

@@ -1,6 +1,7 @@
 // Finds a function's instructions. A breakpoint anywhere but at the start of one corrupts the
 // program, so a byte counts as code only on one of three grounds:
-//  - a path of jumps and fall-throughs leads to it from a known instruction;
+//  - a path of jumps and fall-throughs leads to it from a known instruction, or from a label
+//    that one saves as the place to resume;
 //  - a row of the unwinding rules starts there;
 //  - the rules cover it, their whole range decodes as one run that agrees with all the paths, and
 //    no instruction of the range treats any of it as data.
@@ -142,6 +143,8 @@ static void follow_path(Explorer *explorer, Start start, bool is_after_call) {
         for (uint64_t at = address + 1; at < instruction.end; at++)
             *mark_at(piece, at) |= IS_INSIDE;
         note_reference(piece, &instruction);
+        if (instruction.resumption && holds(piece, instruction.resumption))
+            visit(explorer, piece, instruction.resumption);
         is_after_call &= instruction.is_padding;
         if (instruction.flow == FLOW_CALL) {
             follow_call(explorer, piece, &instruction);

@@ -96,6 +96,18 @@ static void a_stub_leads_to_its_slot(void **state) {
     assert_false(arm64_read_stub(code.bytes, code.size - 4, START, &jump));
 }
 
+static void a_label_in_the_link_register_is_code_only_if_it_resumes(void **state) {
+    Assembled code = assemble(*state, "adr x30, 1f; ret; 1: bti j; mov x30, x1; ret");
+    Instruction found;
+    require(arm64_decode(code.bytes, code.size, START, &found));
+    assert_int_equal(found.resumption, START + 8);
+    assert_int_equal(found.reference, 0);
+    code = assemble(*state, "adr x30, 1f; ret; 1: .word 0x428a2f98, 0x71374491, 0xb5c0fbcf");
+    require(arm64_decode(code.bytes, code.size, START, &found));
+    assert_int_equal(found.resumption, 0);
+    assert_int_equal(found.reference, START + 8);
+}
+
 static void a_frame_is_inferred_at_each_instruction(void **state) {
     Assembled code = assemble(*state, "sub sp, sp, 48; stp x29, x30, [sp, 32];"
                                       "1: cbz x0, 2f; blr x1; b 1b;"
@@ -170,6 +182,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(instructions_steer_and_move_the_stack_as_written),
         TEST(a_stub_leads_to_its_slot),
+        TEST(a_label_in_the_link_register_is_code_only_if_it_resumes),
         TEST(a_frame_is_inferred_at_each_instruction),
         TEST(every_form_of_operand_decodes),
     };

@@ -57,13 +57,30 @@ static bool is_base_of_switch(const uint8_t *code, size_t size) {
     return false;
 }
 
+// swapcontext() saves a label as the place to resume: adr x30, LABEL ... LABEL: mov x30, xN; ret.
+// Other hand-written code points x30 at a table, so the label's instructions must be just those.
+static uint64_t resumption_of(const uint8_t *code, size_t size, uint64_t address) {
+    uint32_t word = word_at(code, size, 0);
+    uint64_t distance = distance_in_address(word);
+    if (!A64_IS_ADDRESS(word) || a64_destination(word) != A64_LINK || distance % A64_BYTES ||
+        distance >= size)
+        return 0;
+    size_t at = distance / A64_BYTES;
+    at += A64_IS_HINT(word_at(code, size, at));
+    bool restores_link = A64_IS(word_at(code, size, at), 0xffe0ffff, 0xaa0003fe);
+    return restores_link && flow_of(word_at(code, size, at + 1)) == FLOW_RETURN ? address + distance
+                                                                                : 0;
+}
+
 // An address takes two instructions, which need not be neighbours. It counts as the first one's.
 static uint64_t reference_of(const uint8_t *code, size_t size, uint64_t address) {
     uint32_t word = word_at(code, size, 0);
     if (A64_IS_LOAD_LITERAL(word))
         return address + (uint64_t)(a64_signed_field(word, 5, 19) * A64_BYTES);
     if (A64_IS_ADDRESS(word))
-        return is_base_of_switch(code, size) ? 0 : address + distance_in_address(word);
+        return is_base_of_switch(code, size) || resumption_of(code, size, address)
+                   ? 0
+                   : address + distance_in_address(word);
     for (size_t i = 1; A64_IS_PAGE(word) && i < MAX_LOOK_AHEAD; i++) {
         uint32_t next = word_at(code, size, i);
         bool uses_page = a64_source(next) == a64_destination(word);
@@ -134,6 +151,7 @@ bool arm64_decode(const uint8_t *code, size_t size, uint64_t address, Instructio
         .flow = flow_of(word),
         .target = target_of(word, address),
         .reference = reference_of(code, size, address),
+        .resumption = resumption_of(code, size, address),
         .moves_stack = moves_stack(word),
         .is_padding = word == A64_NOP || A64_IS_BRANCH_TARGET(word),
         // Older kernels emulate it with a plain load from the program's memory, which can fault.
