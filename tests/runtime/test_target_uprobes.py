@@ -34,9 +34,12 @@ def has_breakpoint(pid, program):
         return os.pread(memory.fileno(), len(BREAKPOINT), base + int(offset, 16)) == BREAKPOINT
 
 
+# These kernels can take a process's uprobes away as a relative exits, and that must be said.
+SWAPS_EVENTS = GUEST in ("5.10", "6.1")
+
+
 def assert_counted(output, calls):
-    """Linux 6.1 can take a process's uprobes away as a relative exits, and that must be said."""
-    if GUEST == "6.1" and output.lost:
+    if SWAPS_EVENTS and output.lost:
         assert output.lost.keys() == {"probes"} and 0 < output.row["count()"] <= calls
     else:
         assert output.row == {"count()": calls} and not output.lost
@@ -122,7 +125,13 @@ def test_a_block_sees_a_process_whose_first_thread_exits(mode, program):
         with start("uprobe:relatives:mark { @calls = count(); }", "-p", target.pid,
                    "-f", "text") as tracer:
             calls = target.finish().reports[0]["calls"]
-            assert f"@calls: {calls}\n" in tracer.finish().stdout
+            output = tracer.finish()
+    # Every call comes after the first thread's exit.
+    [counted] = map(int, re.findall(r"@calls: (\d+)\n", output.stdout))
+    if SWAPS_EVENTS and "ran before its uprobes were set" in output.stderr:
+        assert 0 < counted <= calls
+    else:
+        assert counted == calls
 
 
 def test_a_worker_that_was_forked_before_the_run_is_probed(program):
