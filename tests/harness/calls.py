@@ -1,4 +1,4 @@
-"""How /proc shows a thread that waits in a system call, on either processor."""
+"""How the kernel shows a system call, and a thread that waits in one, on either processor."""
 
 from harness.places import IS_ARM64
 
@@ -9,3 +9,5 @@ READ, PREAD, OPENAT, FUTEX, PPOLL, PAUSE = (
 READ_OF_INPUT = f"{READ}0x0 "
 # A part of /proc/PID/wchan.
 PAUSE_FUNCTION = "poll" if IS_ARM64 else "pause"
+# How the names of the kernel's functions for system calls begin.
+SYS = "__arm64_sys_" if IS_ARM64 else "__x64_sys_"

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,12 @@ from typing import Any
 import pytest
 
 from harness.output import Output, flatten
-from harness.places import WORKLOADS, workload
+from harness.places import IS_ARM64, WORKLOADS, workload
 from harness.process import run
 
 DIRECTIVES = ("runs", "flags", "workload", "status", "expect", "match", "row", "stderr", "error",
-              "warning")
-DIRECTIVE = re.compile(r"(?<!/)// ([a-z]+):(?: (.*))?$")
+              "warning", "arm64")
+DIRECTIVE = re.compile(r"(?<!/)// ([a-z]+|arm64):(?: (.*))?$")
 
 
 @dataclass
@@ -62,16 +63,28 @@ class Script(pytest.Item):
         return [directive.text for directive in self.named(name)]
 
     def runtest(self) -> None:
+        if not (IS_ARM64 and self.named("arm64")):
+            self.run_file(self.path)
+            return
+        text = self.path.read_text()
+        for old, new in (change.split(" => ") for change in self.texts("arm64")):
+            text = text.replace(old, new)
+        with tempfile.NamedTemporaryFile("w", suffix=".useq") as copy:
+            print(text, end="", file=copy, flush=True)
+            self.directives = list(read_directives(Path(copy.name)))
+            self.run_file(Path(copy.name))
+
+    def run_file(self, path: Path) -> None:
         assert self.named("status", "expect", "match", "row", "stderr", "error", "warning"), \
             "the script expects nothing"
         flags = shlex.split(" ".join(self.texts("flags")))
         command = shlex.split(" ".join(self.texts("workload")))
         [status] = self.texts("status") or ["1" if self.named("error") else "0"]
         # From the workloads' folder, a probe can name one as ./NAME.
-        output = run(*(["-f", "json"] if self.named("row") else []), self.path, *flags,
+        output = run(*(["-f", "json"] if self.named("row") else []), path, *flags,
                      command=workload(*command) if command else [], status=int(status),
                      cwd=WORKLOADS)
-        self.check_diagnostics(output)
+        self.check_diagnostics(output, path)
         for text in self.texts("stderr"):
             assert text in output.messages
         if self.named("row"):
@@ -79,8 +92,8 @@ class Script(pytest.Item):
         else:
             self.check_lines(output)
 
-    def check_diagnostics(self, output: Output) -> None:
-        located = [found for found in output.diagnostics if found.file == str(self.path)]
+    def check_diagnostics(self, output: Output, path: Path) -> None:
+        located = [found for found in output.diagnostics if found.file == str(path)]
         expected = self.named("error", "warning")
         assert ({(found.severity, found.line) for found in located}
                 == {(directive.name, directive.line) for directive in expected})

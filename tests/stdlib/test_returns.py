@@ -7,7 +7,7 @@ import pytest
 from harness import Process, query, run, spawn, start
 from harness.calls import PAUSE_FUNCTION
 from harness.output import flatten
-from harness.places import WORKLOADS
+from harness.places import IS_ARM64, WORKLOADS
 from harness.process import copy_libraries
 
 MILLISECOND = 1_000_000
@@ -104,7 +104,8 @@ def test_a_function_is_refused_by_name_with_the_reason(function, reason, own):
 
 def test_a_wildcard_counts_the_functions_that_it_skips(own):
     output = on_exits("call:./exits:*: count() by func", "catches", own)
-    assert "going on without 3 functions" in output.stderr
+    # The fourth is _init, which has no known size, and on arm64 no path that avoids a call.
+    assert f"going on without {4 if IS_ARM64 else 3} functions" in output.stderr
     calls = output.column("func", "count()")
     assert [calls[name] for name in ("main", "catches", "throws")] == [1, ROUNDS, ROUNDS // 2]
 
@@ -147,12 +148,13 @@ def test_a_child_returns_from_the_call_that_forked_it(own):
 
 
 def test_a_return_probe_sees_the_caller_s_registers(own):
-    program = """uprobe:./exits:by_tail { self.sp = reg("sp"); self.to = *(uint64 *)reg("sp"); }
-                 uretprobe:./exits:by_tail {
-                   @[reg("sp") - self.sp, reg("ip") == self.to] = count();
-                 }"""
-    assert f"@[8, true]: {ROUNDS}\n" in run("-e", program, command=["./exits", "by_tail"],
-                                            **own).stdout
+    return_address, popped = ('reg("lr")', 0) if IS_ARM64 else ('*(uint64 *)reg("sp")', 8)
+    program = f"""uprobe:./exits:by_tail {{ self.sp = reg("sp"); self.to = {return_address}; }}
+                  uretprobe:./exits:by_tail {{
+                    @[reg("sp") - self.sp, reg("ip") == self.to] = count();
+                  }}"""
+    output = run("-e", program, command=["./exits", "by_tail"], **own)
+    assert f"@[{popped}, true]: {ROUNDS}\n" in output.stdout
 
 
 @pytest.mark.everywhere

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from harness import run
 from harness.blocks import S, lines, trace
+from harness.calls import SYS
 
 
 @pytest.mark.guest("6.1")
@@ -32,7 +33,7 @@ def test_signal_reaches_the_traced_process():
 @pytest.mark.guest
 def test_override_fails_a_call_or_is_refused_by_a_kernel_built_without_it():
     can_override = " bpf_override_return\n" in Path("/proc/kallsyms").read_text()
-    output = run("--unsafe", "-e", "kprobe:__x64_sys_chdir /pid == cpid/ { override(-EACCES); }",
+    output = run("--unsafe", "-e", f"kprobe:{SYS}chdir /pid == cpid/ {{ override(-EACCES); }}",
                  command=["sh", "-c", "cd / || echo refused"], status=0 if can_override else 1)
     if can_override:
         assert lines(output.stdout) == ["refused"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, query, run, spawn, start, workload
+from harness.calls import SYS
 from harness.places import GUESTS, IS_ARM64, WORKLOADS
 
 AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
@@ -305,17 +306,17 @@ def test_a_refused_rate_is_explained():
 
 @pytest.mark.guest
 def test_system_wide_for_a_process_that_comes_and_goes():
-    program = 'kprobe:__x64_sys_lseek: count() by stack where comm == "stacks"'
+    program = f'kprobe:{SYS}lseek: count() by stack where comm == "stacks"'
     with start(program) as tracer:
         spawn(workload("stacks", "realigned", 50))
         [(stack, count)] = weights(tracer.stop()).items()
     assert own_part(stack) == ["main", "realigned", "mark"] and count == 50
-    assert stack[-1] == "__x64_sys_lseek"
+    assert stack[-1] == f"{SYS}lseek"
 
 
 @pytest.mark.guest
 def test_a_block_names_processes_outside_the_command():
-    block = 'fentry:__x64_sys_lseek /comm == "stacks"/ { @[stack] = count(); }'
+    block = f'fentry:{SYS}lseek /comm == "stacks"/ {{ @[stack] = count(); }}'
     with start(block, "-f", "text", "-c", "sleep 600") as tracer:
         spawn(workload("stacks", "realigned", 5))
         output = tracer.stop()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import USEQ, Output, Process, run, workload
+from harness import GUEST, USEQ, Output, Process, run, workload
 from harness.calls import PPOLL
 from harness.output import Json
 from harness.process import HIGH_PRIORITY, run_as_nobody
@@ -74,11 +74,15 @@ def test_a_running_family_agrees_with_perf_stat(tmp_path):
             output = counter.finish()
     lines = [line.split(",") for line in log.read_text().splitlines() if line.count(",") > 2]
     assert len(lines) == len(PERF_NAMES)
+    # QEMU's arm64 counts cycles and nothing else.
+    has_pmu = any(event in ("cycles", "instructions") and count != "<not supported>"
+                  for count, _, event, *_ in lines)
     for count, unit, event, *_ in lines:
         found = figures(output)[PERF_NAMES[event]]
         if count == "<not supported>":
             assert found is None
-            assert "no PMU" in " ".join(output.sheet("counters")["remarks"])
+            remarks = " ".join(output.sheet("counters")["remarks"])
+            assert ("PMU lacks some" if has_pmu else "no PMU") in remarks
             assert reading(output) in ("on-cpu", "waiting")
         else:
             # perf also saw the workload start.
@@ -96,7 +100,8 @@ def test_sleep_is_blocked_time_and_reads_as_waiting():
 
 
 def test_threads_that_share_a_cpu_wait_on_the_run_queue():
-    output = stat(command=workload("spin", 4, 600))
+    # useq rests for 50 times as long as a look at /proc took: under emulation, half a second.
+    output = stat(command=workload("spin", 4, 6000 if GUEST else 600))
     queued = rows(output)["run queue"]
     waited = sum(report["waited"] for report in output.reports)
     assert queued["note"] == "at least"
