@@ -11,3 +11,5 @@ READ_OF_INPUT = f"{READ}0x0 "
 PAUSE_FUNCTION = "poll" if IS_ARM64 else "pause"
 # How the names of the kernel's functions for system calls begin.
 SYS = "__arm64_sys_" if IS_ARM64 else "__x64_sys_"
+# The frame that every system call has in a kernel stack.
+DISPATCHER = "do_el0_svc" if IS_ARM64 else "do_syscall_64"

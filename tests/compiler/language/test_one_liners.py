@@ -6,6 +6,7 @@ import shutil
 import pytest
 from harness import query, run, workload
 from harness.blocks import lines, maps, trace
+from harness.calls import DISPATCHER
 
 TOP_TEN = "interval:s:5 { print(@bytes, 10); clear(@bytes); }"
 
@@ -58,4 +59,4 @@ def test_a_bare_ustack_prints_the_stack():
 def test_a_bare_kstack_prints_the_stack():
     output = trace("tracepoint:sched:sched_process_exit /pid == cpid/ { kstack(); }", "frames",
                    flags=())
-    assert re.search(r"^ +do_exit\+\d+$(.|\n)*^ +do_syscall_64\+\d+$", output.stdout, re.M)
+    assert re.search(rf"^ +do_exit\+\d+$(.|\n)*^ +{DISPATCHER}\+\d+$", output.stdout, re.M)

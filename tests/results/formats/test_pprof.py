@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import run, spawn, start, workload
+from harness.calls import DISPATCHER
 from harness.places import CHECKOUT
 
 SEEK = "tracepoint:syscalls:sys_enter_lseek"
@@ -111,7 +112,7 @@ def test_a_profile_has_the_totals_of_its_saved_run(tmp_path):
 def test_kernel_frames_are_inside_user_ones_whatever_the_keys_order(tmp_path):
     for keys in "ustack, kstack", "kstack, ustack":
         for stack in towers(tmp_path, f"{SEEK}: count() by {keys} {OURS}").stacks():
-            assert stack.index("do_syscall_64") < stack.index("leaf")
+            assert stack.index(DISPATCHER) < stack.index("leaf")
 
 
 @pytest.mark.parametrize("printing", ["", "print(@);", "print(@); clear(@);"])

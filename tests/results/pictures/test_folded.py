@@ -3,6 +3,7 @@
 import pytest
 
 from harness import run, workload
+from harness.calls import DISPATCHER
 from harness.pictures import MARK, read_folded, towers_with_function_named
 
 LEFT = ("main", "left", "leaf", "mark")
@@ -48,7 +49,7 @@ def test_other_keys_are_the_outermost_frames():
 def test_kernel_frames_stand_on_user_frames(keys):
     stacks = fold(f"tracepoint:syscalls:sys_enter_lseek: count() by {keys}")
     assert sum(stacks.values()) == 600
-    assert all(frames.index("main") < frames.index("do_syscall_64") for frames in stacks)
+    assert all(frames.index("main") < frames.index(DISPATCHER) for frames in stacks)
 
 
 def test_two_measures_are_kept_apart():

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import run, workload
+from harness.calls import DISPATCHER
 from harness.pictures import MARK, REQUESTS, SVG, Picture
 
 
@@ -33,7 +34,7 @@ def test_the_rates_of_windows_make_the_rate_of_the_run():
 def test_kernel_frames_are_told_apart():
     picture = draw("tracepoint:syscalls:sys_enter_lseek: count() by kstack, ustack",
                    "towers", "counts", 1)
-    assert "do_syscall_64: 3 (50%)" in picture.tooltips("kernel")
+    assert f"{DISPATCHER}: 3 (50%)" in picture.tooltips("kernel")
     assert "main: 6 (100%)" in picture.tooltips("user")
 
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import query, run, spawn, workload
+from harness.calls import DISPATCHER
 from harness.output import tables
 from harness.places import CHECKOUT
 
@@ -27,7 +28,7 @@ def test_the_parts_make_up_the_stack():
     assert len(output.events) == 8
     for event in output.events:
         assert event["stack.user"] + event["stack.kernel"] == event["stack"]
-        assert "main" in event["stack.user"] and "do_syscall_64" in event["stack.kernel"]
+        assert "main" in event["stack.user"] and DISPATCHER in event["stack.kernel"]
         assert event["stack.leaf"] == event["stack.user"][-1] == "syscall"
 
 
@@ -55,7 +56,7 @@ def test_rows_that_differ_outside_the_part_are_one():
     ('in_stack("Order_*", "Cart_add")', 8),
     ('in_stack("main") && !in_stack("Cart_*")', 3),
     ('in_stack("Order_*") || args.offset == 4', 4),
-    ('in_stack("do_syscall_64")', 8),
+    (f'in_stack("{DISPATCHER}")', 8),
     ('stack.leaf == "syscall"', 8),
     ('"syscall" != stack.leaf', 0),
 ])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, query, run, spawn, start, workload
-from harness.calls import SYS
+from harness.calls import DISPATCHER, SYS
 from harness.places import GUESTS, IS_ARM64, WORKLOADS
 
 AT_MARK = "tracepoint:syscalls:sys_enter_lseek"
@@ -204,7 +204,7 @@ def test_processes_that_live_a_millisecond():
                    command=["sh", "-c", "; ".join([once] * 10)])
     [(stack, count)] = weights(output).items()
     assert own_part(stack) == ["main", "in_child", "mark"] and count == 10
-    assert "do_syscall_64" in stack[stack.index("mark"):]
+    assert DISPATCHER in stack[stack.index("mark"):]
     assert not [frame for frame in stack if "bpf" in frame or "traceiter" in frame]
 
 
@@ -287,7 +287,7 @@ def test_stacks_that_may_have_compared_unequal_are_pointed_out():
 def test_text_marks_kernel_frames_and_folds_recursion():
     output = run("-e", 'syscall: count() by stack where name == "lseek"',
                  command=workload("stacks", "deep", 5, 6))
-    assert "\n    [k] do_syscall_64\n" in output.stdout
+    assert f"\n    [k] {DISPATCHER}\n" in output.stdout
     assert "\n        mark\n        recurse  (x7)\n        main\n" in output.stdout
 
 
