@@ -4,9 +4,9 @@ extern const char blocked_useq[], connects_useq[], disks_useq[], exchanges_useq[
     files_useq[], forks_useq[], goroutines_useq[], locks_useq[], periods_useq[], profile_useq[],
     requests_useq[], retransmits_useq[], stalls_useq[], waits_useq[];
 
-#define IN_A_ROUND .budget = {0.01, SHORTEST_STEP}
+#define IN_A_ROUND .budget = {0.01, .grace = SHORTEST_STEP}
 // A busy server's rare stall shows in its threads' periods, so those are allowed to cost more.
-#define FOR_EACH_SWITCH .lasts = true, .budget = {0.08, SHORTEST_STEP}
+#define FOR_EACH_SWITCH .lasts = true, .budget = {0.08, .grace = SHORTEST_STEP}
 #define FOR_EACH_MESSAGE .lasts = true, .budget = {0.04, .stops_sooner = true}
 
 const Step steps[STEP_COUNT] = {
@@ -29,5 +29,5 @@ const Step steps[STEP_COUNT] = {
     [STEP_EXCHANGES] = {"exchanges", exchanges_useq, "replies", FOR_EACH_MESSAGE},
     [STEP_REQUESTS] = {"requests", requests_useq, "requests", FOR_EACH_MESSAGE},
     [STEP_GOROUTINES] = {"goroutines", goroutines_useq, "goroutines", .sets_uprobes = true,
-                         .budget = {0.01}},
+                         .budget.max_overhead = 0.01},
 };
