@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any, Optional
 
 from harness.output import Output
-from harness.places import IS_ARM64, USEQ, USEQ_REPLAY, WORKLOADS
+from harness.places import GUEST, IS_ARM64, OLD_GUEST, USEQ, USEQ_REPLAY, WORKLOADS
 
 # Only a hang should reach this, even under emulation on a busy machine.
-TIMEOUT_SECONDS = 600 if IS_ARM64 else 120
+# The old guest runs `useq doctor`, which compiles and loads every source.
+TIMEOUT_SECONDS = 600 if IS_ARM64 or GUEST == OLD_GUEST else 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 # Each Process has a session, and with autogroups a task's own nice value counts only within that.
 HIGH_PRIORITY = ["sh", "-c", '[ ! -e /proc/self/autogroup ] || echo -20 >/proc/self/autogroup\n'

@@ -107,7 +107,9 @@ def test_why_the_slowest_requests_are_slow():
     assert whole["where"] == "the slowest 1 of 100"
     assert not output.lost
     assert largest["part"] == "timer"
-    assert 3000 * MILLISECOND <= largest["slowest 1%"] <= whole["slowest 1%"]
+    # Python fixes the deadline before the thread blocks, and the time in between is on a CPU.
+    assert 3000 * MILLISECOND <= whole["slowest 1%"]
+    assert 0.95 * 3000 * MILLISECOND <= largest["slowest 1%"] <= whole["slowest 1%"]
 
 
 def test_the_recorder_explains_a_fault_that_has_gone(tmp_path):
