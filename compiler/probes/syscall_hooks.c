@@ -98,7 +98,7 @@ static const KernelHook *function_of_call(Compiler *c, const char *name) {
     bool takes_registers =
         taken.parameters.count == 1 &&
         wildcard_match("*struct pt_regs *", taken.parameters.items[0].type->name);
-    return takes_registers ? hook : NULL;
+    return takes_registers && !kernel_hook_takes_declared_struct(hook) ? hook : NULL;
 }
 
 static bool add_function(Compiler *c, Strings *functions, const KernelHook *hook) {

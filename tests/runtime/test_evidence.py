@@ -12,7 +12,7 @@ from harness import USEQ, Process, query, run, spawn, start, workload
 from harness.calls import OPENAT, PREAD, READ_OF_INPUT
 from harness.setups.devices import mapped, null_disk
 
-NO_MKDIR = 'check syscall: count(name == "mkdir") == 0'
+NO_MKDIR = 'check syscall: count(name == "mkdirat") == 0'
 
 
 def verdicts(output):

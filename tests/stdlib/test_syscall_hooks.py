@@ -110,3 +110,11 @@ def test_a_read_that_is_restarted_is_one_event(tmp_path):
 def test_a_program_that_may_want_any_call_keeps_the_tracepoints(program):
     code = run("--emit", "core", "-e", program, under=WITH_DEBUGFS).stdout
     assert "sys_enter" in code and "fentry" not in code
+
+
+@pytest.mark.guest("6.1")
+def test_a_call_whose_function_does_not_know_its_registers_is_counted(tmp_path):
+    """In Debian's 5.10, the file that has msync only declares `struct pt_regs`."""
+    output = query('syscall: count() where name == "msync"', under=WITH_DEBUGFS,
+                   command=workload("async_files", "sync"), cwd=tmp_path)
+    assert output.row == {"count()": 1}
