@@ -41,7 +41,8 @@ static void diagnose_and_print(const Options *options, Publisher *out, Diagnosti
         arena_printf(arena, "useq why%s", flags),
         run->duration ? run->duration : USUAL_DURATION,
         run->is_quiet,
-        .is_length_free = !run->duration};
+        .is_length_free = !run->duration,
+        .max_overhead = run->max_overhead};
     RunEnd end;
     RuleResults results = diagnose(&asked, out, &end);
     if (run->process) {

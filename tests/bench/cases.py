@@ -64,6 +64,9 @@ EVENT_CASES = [
              @latency = hist(nsecs - @start[tid]);
              delete(@start[tid]);
            }""")),
+    EventCase("a function's entry alone", "call", commands(
+        "uprobe:BATCHES:timed_function: count()",
+        "uprobe:BATCHES:timed_function { @ = count(); }")),
     EventCase("run-queue latency", "pipe", commands(
         "cpu: hist(latency)",
         """tracepoint:sched:sched_wakeup, tracepoint:sched:sched_wakeup_new {

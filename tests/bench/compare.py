@@ -193,6 +193,9 @@ def main() -> int:
     if is_chosen("offcpu"):
         benchmark.run_time("offcpu, BPF ns a switch", run_times.FOR_OFFCPU,
                            partial(run_times.per_switch, benchmark.workloads))
+        for part, program in run_times.OFFCPU_PARTS.items():
+            benchmark.run_time(f"  {part}", {"useq": ["useq", "-e", program, "-p"]},
+                               partial(run_times.per_switch, benchmark.workloads))
     if is_chosen("flood"):
         benchmark.floods()
     if is_chosen("keys"):

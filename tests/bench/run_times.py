@@ -16,6 +16,11 @@ REQUESTS = 20000
 FOR_DISK: Commands = {"useq": ["useq", "-e", "disk: hist(service)"], "libbpf-tools": ["biolatency"]}
 FOR_OFFCPU: Commands = {"useq": ["useq", "-e", "offcpu: sum(latency) by stack", "-p"],
                         "libbpf-tools": ["offcputime", "-p"]}
+# What that time is made of. A profile cannot show it, since interrupts are off during a switch.
+OFFCPU_PARTS = {
+    "with no stack": "offcpu: sum(latency)",
+    **{f"{stack} alone": f"rawtracepoint:sched_switch /args.1.__state/ {{ @[{stack}] = count(); }}"
+       for stack in ("kstack", "ustack")}}
 
 
 @contextlib.contextmanager

@@ -60,6 +60,8 @@ static bool start_steps(Diagnosis *diagnosis, const StepRequest *requests) {
             continue;
         Target scope = scope_of_step(&diagnosis->snapshot, step, &requests[step]);
         StepBudget budget = budget_of_step(&diagnosis->snapshot, step, diagnosis->is_at_limit);
+        if (diagnosis->options->max_overhead > 0)
+            budget.max_overhead = diagnosis->options->max_overhead;
         if (!step_start(&diagnosis->runs[step], step, &scope, budget)) {
             diagnosis->snapshot.step_results[step].problem =
                 arena_strdup(diagnosis->arena, strerror(errno));
@@ -187,7 +189,8 @@ static void begin_lasting_steps(Diagnosis *diagnosis) {
     watch_until(diagnosis,
                 clock_now() + clock_earlier(FIRST_LOOK, percent_of_run(diagnosis, SWEEP_PERCENT)));
     uint64_t begun = clock_now();
-    note_whether_at_limit(diagnosis);
+    if (diagnosis->options->max_overhead == 0)
+        note_whether_at_limit(diagnosis);
     start_lasting_steps(diagnosis);
     if (diagnosis->is_at_limit)
         return;

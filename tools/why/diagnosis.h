@@ -14,6 +14,7 @@ typedef struct {
     uint64_t duration;
     bool is_quiet;
     bool is_length_free; // the user did not choose `duration`, so the run may be shorter or longer
+    double max_overhead; // of each step, as a share of one CPU; 0 leaves that to useq
 } DiagnosisOptions;
 
 // Its first finding has notes on what could not be seen.

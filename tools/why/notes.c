@@ -58,11 +58,13 @@ void add_notes(const Diagnosis *diagnosis, RuleResults *results, RunEnd *end) {
                                                             : "The time ran out",
                               list_in_words(arena, &unseen, "and")));
     if (spared.count)
-        vec_push(arena, notes,
-                 arena_printf(arena,
-                              "The target is at its limit, and there was too little idle CPU time "
-                              "to trace %s without slowing it.",
-                              list_in_words(arena, &spared, "and")));
+        vec_push(
+            arena, notes,
+            arena_printf(
+                arena,
+                "The target is at its limit, and there was too little idle CPU time "
+                "to trace %s without slowing it. To trace them anyway, add --max-overhead 5%%.",
+                list_in_words(arena, &spared, "and")));
     if (results->undecided.count)
         vec_push(arena, notes,
                  arena_printf(arena, "Not ruled out: %s.",

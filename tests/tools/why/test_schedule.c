@@ -18,12 +18,14 @@ enum { FIRST_ID = 1000 };
 
 typedef struct {
     uint64_t compiled, traced;
+    double max_overhead;
     bool is_running, is_stopped, is_yielding;
 } FakeStep;
 
 static struct {
     uint64_t now, compile_time; // of a step that lasts; any other needs next to none
     bool counters_answer, is_at_limit;
+    double max_overhead;
     bool seems_idle, has_idle_cpu; // at the first look, and afterwards
     unsigned most_compiling;       // of the steps that last, at once
     FakeStep steps[STEP_COUNT];
@@ -76,6 +78,7 @@ FAKE(int, ppoll, struct pollfd *watched, nfds_t count, const struct timespec *ti
 FAKE(bool, step_start, StepRun *run, StepKind kind, const Target *target, StepBudget budget) {
     *run = (StepRun){.pid = FIRST_ID + (int)kind, .output = FIRST_ID, .is_yielding = budget.yields};
     world.steps[kind].is_yielding = budget.yields;
+    world.steps[kind].max_overhead = budget.max_overhead;
     world.steps[kind].is_running = true;
     return true;
 }
@@ -151,7 +154,10 @@ FAKE(void, publisher_push, Publisher *out) {
 // With a target and -d. Returns the run's length.
 static uint64_t run_in_world(uint64_t duration) {
     Arena arena = {0};
-    DiagnosisOptions options = {{.kind = TARGET_PROCESS}, .duration = duration, .is_quiet = true};
+    DiagnosisOptions options = {{.kind = TARGET_PROCESS},
+                                .duration = duration,
+                                .is_quiet = true,
+                                .max_overhead = world.max_overhead};
     RunEnd end;
     diagnose(&options, &(Publisher){.diagnostics = &(Diagnostics){.arena = &arena}}, &end);
     arena_free(&arena);
@@ -218,6 +224,14 @@ static void a_full_machine_starts_no_step_that_lasts(void **state) {
     assert_int_equal(world.most_compiling, 0);
 }
 
+static void a_limit_that_the_user_gives_replaces_all_that(void **state) {
+    world = (typeof(world)){START, SECOND, .is_at_limit = true, .max_overhead = 0.5};
+    run_in_world(DURATION);
+    assert_true(world.steps[STEP_PERIODS].traced > DURATION - 2 * SECOND);
+    assert_true(world.steps[STEP_PERIODS].max_overhead == 0.5);
+    assert_true(world.steps[STEP_WAITS].max_overhead == 0.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_keeps_to_its_length),
@@ -228,6 +242,7 @@ int main(void) {
         cmocka_unit_test(a_server_at_its_limit_is_traced_on_idle_time),
         cmocka_unit_test(with_no_idle_time_only_the_deciding_round_is_compiled),
         cmocka_unit_test(a_full_machine_starts_no_step_that_lasts),
+        cmocka_unit_test(a_limit_that_the_user_gives_replaces_all_that),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
