@@ -103,6 +103,10 @@ class Process:
     def _ends_within(self, seconds: float) -> bool:
         return bool(select.select([self._exited], [], [], seconds)[0])
 
+    def is_asleep(self) -> bool:
+        states = Path(f"/proc/{self.pid}/task").glob("*/stat")
+        return all(state.read_text().rpartition(") ")[2][0] != "R" for state in states)
+
     def wait_until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition():

@@ -4,7 +4,7 @@ import errno
 import os
 
 import pytest
-from harness import query, run, workload
+from harness import Process, query, run, start, workload
 
 pytestmark = pytest.mark.guest("6.12")
 
@@ -101,6 +101,23 @@ def test_a_read_that_is_restarted_is_one_event(tmp_path):
     output = hooked('fs: count() by error where op == "read" && file == "/proc/kmsg"',
                     ["/usr/bin/python3", "-BSc", RESTARTED_READ], cwd=tmp_path)
     assert output.column("error", "count()") == {None: int((tmp_path / "reads").read_text())}
+
+
+def test_fs_needs_no_tracepoint_of_system_calls_for_threads_that_are_running_already():
+    code = run("--emit", "core", "-e", "fs: hist(latency)", under=WITH_DEBUGFS).stdout
+    assert "fentry" in code and ":sys_enter" not in code and ":sys_exit" not in code
+
+
+def test_reads_that_hang_are_seen_whether_they_began_before_the_trace_or_in_it(tmp_path):
+    with Process(workload("hangs", tmp_path)) as hangs:
+        hangs.wait_until(lambda: "old" in hangs.stdout and hangs.is_asleep())
+        with start('fs: max(latency) by comm where op == "read" && unfinished', "-p", hangs.pid,
+                   under=WITH_DEBUGFS) as tracer:
+            os.write(hangs.popen.stdin.fileno(), b"x")
+            hangs.wait_until(lambda: "new" in hangs.stdout and hangs.is_asleep())
+            output = tracer.stop()
+    assert {row["comm"] for row in output.rows} == {
+        "old read", "old read32", "new read", "new read32"}
 
 
 @pytest.mark.parametrize("program", [

@@ -5,7 +5,6 @@ import errno
 import os
 import socket
 import time
-from pathlib import Path
 
 import pytest
 from harness import Process, query, start, workload
@@ -14,11 +13,6 @@ from harness.places import WORKLOADS
 
 PAUSE = 300_000_000
 WAYS = ("read", "read32", "open", "futex32", "futex2")
-
-
-def is_asleep(process):
-    states = Path(f"/proc/{process.pid}/task").glob("*/stat")
-    return all(state.read_text().rpartition(") ")[2][0] != "R" for state in states)
 
 
 @pytest.mark.everywhere
@@ -30,11 +24,11 @@ def test_hung_threads_reach_the_maximum_whether_they_hung_before_the_trace_or_in
                "lock: max(latency) as t by comm, kind, partial\n"
                f"call:{WORKLOADS}/hangs:in_*: max(latency) as t, count() as n by comm, func")
     with Process(workload("hangs", tmp_path)) as hangs:
-        hangs.wait_until(lambda: "old" in hangs.stdout and is_asleep(hangs))
+        hangs.wait_until(lambda: "old" in hangs.stdout and hangs.is_asleep())
         with start(program, "-p", hangs.pid) as tracer:
             before = time.monotonic_ns()
             os.write(hangs.popen.stdin.fileno(), b"x")
-            hangs.wait_until(lambda: "new" in hangs.stdout and is_asleep(hangs))
+            hangs.wait_until(lambda: "new" in hangs.stdout and hangs.is_asleep())
             time.sleep(PAUSE / 1e9)
             output = tracer.stop()
             after = time.monotonic_ns()
