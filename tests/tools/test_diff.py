@@ -326,3 +326,13 @@ def test_histograms_that_are_not_drawn_are_counted(tmp_path):
     rows = [({"k": key}, {"hist(x)": histogram([4] * 200)}) for key in range(12)]
     path = write_run(tmp_path / "run.json", result("s: hist(x) by k", rows))
     assert "first 8 of 13 histograms" in run("diff", path, path).stdout, "with that of all rows"
+
+
+def test_a_fix_beside_a_small_regression_is_named_with_the_flag_that_passes_it(tmp_path):
+    sides = [by_dev(vda=79 * MS, vdb=856_000)], [by_dev(vda=MS, vdb=1_020_000)]
+    worse, hint, better = compare(tmp_path, *sides, REGRESSION).sheet("diff-outcome")["remarks"]
+    assert "vdb" in worse and "--floor 5ms" in hint
+    assert better.startswith("Better: ") and "from 79ms to 1ms" in better
+    compare(tmp_path, *sides, PASS, flags=["--floor", "5ms"])
+    remarks = compare(tmp_path, *reversed(sides), REGRESSION).sheet("diff-outcome")["remarks"]
+    assert "--floor" not in " ".join(remarks)

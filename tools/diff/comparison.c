@@ -57,8 +57,11 @@ void diff_conclude(Diff *diff, const char *what, Unit unit, double before, doubl
     const char *words =
         arena_printf(arena, "%s went from %s to %s", what, figure_text(arena, before, unit),
                      figure_text(arena, after, unit));
+    if (change == CHANGE_BETTER)
+        vec_push(arena, &diff->improvements, words);
     if (change == CHANGE_WORSE) {
         diff_regression(diff, what, words);
+        diff->small_regression_count += fabs(after - before) < diff_margins(diff, unit).noise_floor;
     } else if (change == CHANGE_NOISE || change == CHANGE_TOO_NOISY) {
         vec_push(arena, &diff->noise,
                  arena_printf(arena, "%s, which is within the noise%s", words,

@@ -14,7 +14,8 @@ typedef struct {
     const DiffOptions *options;
     bool compares_jobs; // commands that ran to their end
     size_t compared_count, difference_count, floored_count;
-    Strings regressions, noise, doubts; // in words
+    size_t small_regression_count; // of times, by less than the floor that is usual for noise
+    Strings regressions, improvements, noise, doubts; // in words
     Conclusions conclusions;
     const char *undirected_column; // one that changed, and has no direction
 } Diff;

@@ -112,6 +112,8 @@ static int conclude(Diff *diff) {
                           : diff->doubts.count        ? "cannot tell"
                           : status                    ? "within the noise"
                                                       : DIFF_NO_REGRESSION;
+    const char *floor =
+        figure_text(diff->arena, diff_margins(diff, UNIT_DURATION).noise_floor, UNIT_DURATION);
     ResultTable table = {DIFF_OUTCOME, .title = "Outcome", .conclusions = diff->conclusions};
     table_define(diff->arena, &table, {.name = "outcome"}, {"tolerance", .unit = UNIT_SHARE},
                  {.name = "judged"}, {.name = "worse"}, {.name = "noisy"});
@@ -119,6 +121,15 @@ static int conclude(Diff *diff) {
                     real_value(diff->options->tolerance), integer_value(diff->compared_count),
                     integer_value(diff->regressions.count), integer_value(diff->noise.count));
     add_remarks(diff, &table, "Worse", &diff->regressions);
+    if (diff->regressions.count && diff->small_regression_count == diff->regressions.count)
+        table_remark(diff->arena, &table,
+                     "What got worse did so by under %s. If that does not matter, add --floor %s.",
+                     floor, floor);
+    if (diff->improvements.count)
+        table_remark(diff->arena, &table, "Better: %s%s.", diff->improvements.items[0],
+                     diff->improvements.count > 1
+                         ? arena_printf(diff->arena, ", and %zu more", diff->improvements.count - 1)
+                         : "");
     add_remarks(diff, &table, "Unsure", &diff->doubts);
     add_remarks(diff, &table, "Noise", &diff->noise);
     if (diff->noise.count)
@@ -131,10 +142,8 @@ static int conclude(Diff *diff) {
             shell_quote(diff->arena,
                         arena_printf(diff->arena, "%s=higher", diff->undirected_column)));
     if (diff->floored_count)
-        table_remark(
-            diff->arena, &table, "Changes left out for being under the floor of %s: %zu.",
-            figure_text(diff->arena, diff_margins(diff, UNIT_DURATION).noise_floor, UNIT_DURATION),
-            diff->floored_count);
+        table_remark(diff->arena, &table, "Changes left out for being under the floor of %s: %zu.",
+                     floor, diff->floored_count);
     diff_print(diff, &table);
     return diff->options->has_tolerance || !diff->compared_count ? status : 0;
 }

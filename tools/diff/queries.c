@@ -131,7 +131,7 @@ static void conclude_figure(Matching *matching, const Pair *pair, const Gauge *g
     bool is_beyond = worsening(gauge, from, to) > fabs(from->value) * diff->options->tolerance;
     if (change < CHANGE_TOO_FEW) {
         // Among many rows some are always noisy. Only one that also looks worse leaves doubt.
-        bool counts = is_total || (is_beyond && gauge_is_judged(gauge));
+        bool counts = is_total || change == CHANGE_BETTER || (is_beyond && gauge_is_judged(gauge));
         diff_conclude(diff, figure_words(matching, pair, gauge), gauge->unit, from->value,
                       to->value, counts ? change : CHANGE_SAME);
         if (change == CHANGE_NEUTRAL && !gauge_is_judged(gauge))
