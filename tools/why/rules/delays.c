@@ -6,6 +6,7 @@
 
 // Beyond this many, it does not come and go.
 #define MAX_OCCASIONS 40
+#define MUCH_LARGER 1.5
 
 enum { FRAMES_INSIDE_FUNCTION = 2 };
 
@@ -110,12 +111,33 @@ static const char *pool_summary(const Wording *wording) {
                                               : doing(wording, " while each"));
 }
 
+// The statement that a lock's holder was running for most of the wait, or null.
+static const TracedSpan *statement_of_holder(const Wording *wording) {
+    const Root *root = &wording->example->root;
+    const TracedSpan *wait = root->subject;
+    const ProcessLog *holder = root->cause == DATABASE_LOCK && root->pid != wait->pid
+                                   ? index_process(wording->index, root->pid)
+                                   : NULL;
+    for (size_t i = 0; holder && i < holder->served.count; i++) {
+        const TracedSpan *served = holder->served.items[i];
+        if (2 * time_in_common(served->began, served->until, wait->began, wait->until) >
+            span_length(wait))
+            return index_request_of(wording->index, served);
+    }
+    return NULL;
+}
+
 static const char *database_lock_summary(const Wording *wording, const char *waiter) {
     RuleContext *context = wording->context;
     const Root *root = &wording->example->root;
+    const char *statement = request_name(context->arena, statement_of_holder(wording));
+    if (statement || wording->example->end == END_RUNNING)
+        context->finding.advice = "Make the holder's statement shorter, run it at a quieter time, "
+                                  "or use a form of it that takes a weaker lock.";
     if (root->subject->peer_pid)
-        return arena_printf(context->arena, "%s waits for a lock that %s holds%s", waiter,
-                            wording->culprit, doing(wording, " while it"));
+        return arena_printf(
+            context->arena, "%s waits for a lock that %s holds%s", waiter, wording->culprit,
+            statement ? clause(wording, "while it runs", statement) : doing(wording, " while it"));
     context->finding.advice =
         "Ask the database who holds it, as with pg_blocking_pids(), and end that transaction.";
     return arena_printf(context->arena, "%s waits for a lock that was not released%s", waiter,
@@ -316,6 +338,15 @@ static const char *query_of_root(const Wording *wording) {
         example->span->on);
 }
 
+// Work is spread over many functions, so the last link alone can make a sole cause look minor.
+static const char *share_of_process(RuleContext *context, const Chain *chain) {
+    const ChainLink *last = &vec_last(chain), *into = last - 1;
+    return into->share > MUCH_LARGER * last->share
+               ? arena_printf(context->arena, "; in all, that process accounts for %s",
+                              figure(context, "process_share", into->share, UNIT_SHARE))
+               : "";
+}
+
 static void add_root_evidence(const Wording *wording) {
     RuleContext *context = wording->context;
     const Example *example = wording->example;
@@ -346,8 +377,9 @@ static void add_root_evidence(const Wording *wording) {
                      "say who holds them, so the cycle is inferred");
     else if (query && last && example->chain.count > 1)
         add_evidence(context, command_for(wording, pid, query),
-                     "meanwhile %s %s, which is %s of all the delay that was found", last->comm,
-                     activity_of(wording), figure(context, "share", last->share, UNIT_SHARE));
+                     "meanwhile %s %s, which is %s of all the delay that was found%s", last->comm,
+                     activity_of(wording), figure(context, "share", last->share, UNIT_SHARE),
+                     share_of_process(context, &example->chain));
 }
 
 // The calls inside the user's function are the library's, and would fill the few lines shown.

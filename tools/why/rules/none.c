@@ -24,6 +24,31 @@ static void add_busiest_code(RuleContext *context) {
             functions.items[0].place);
 }
 
+// So that a healthy service can be told from one that had no traffic.
+static void add_requests(RuleContext *context) {
+    double count = 0, longest = 0;
+    table_each (entry, &context->delays->index->processes) {
+        const ProcessLog *log = entry->value;
+        const Process *process = process_table_find(&context->snapshot->processes, log->pid);
+        if (!process || !process->is_target)
+            continue;
+        count += (double)log->served_count;
+        vec_each (served, &log->served)
+            longest = fmax(longest, (*served)->is_unfinished ? 0 : (double)span_length(*served));
+    }
+    if (!count)
+        return;
+    const char *answered = figure(context, "requests", count, UNIT_NONE);
+    add_evidence(context,
+                 command_on_target(context,
+                                   "tcp.reply: count(), p99(latency), max(latency) by lport "
+                                   "where role == \"server\""),
+                 "it answered about %s requests%s", answered,
+                 longest ? arena_printf(context->arena, ", and the slowest took %s",
+                                        figure(context, "longest", longest, UNIT_DURATION))
+                         : "");
+}
+
 void check_none(RuleContext *context) {
     const Snapshot *snapshot = context->snapshot;
     report_cause(context, 0, 0, NULL, "found nothing %s",
@@ -43,6 +68,8 @@ void check_none(RuleContext *context) {
             command_on_target(context, "offcpu: max(latency) by comm, on, object where owed top 5"),
             "%s of its requests wait for a server that is idle, as long polls do",
             figure(context, "long_polls", round(context->delays->long_polls), UNIT_NONE));
+    if (context->delays)
+        add_requests(context);
     add_busiest_code(context);
     StepRows calls = rows_group(context->arena, snapshot->step_results[STEP_WAITS].rows, BY_CALL);
     double all = rows_total(context->arena, &calls).threads;
