@@ -28,6 +28,7 @@ PROCESSES, WAKING = 200, 20
 # Eight rounds take in a whole segment and its roll-up.
 ROUND_SECONDS = 100
 SPELL_SECONDS = 2
+WARM_UP_SECONDS = 3  # in which the recorder reads the symbols of what it samples
 # Most sleep, some wake five times a second, one uses a tenth of a CPU, and one starts two
 # processes a second that write to a disk.
 HOST = f"""
@@ -167,7 +168,7 @@ def beside_redis(build: Path, rounds: int) -> Figures:
             target, slowdowns, before = f"{redis.pid},{client.pid}", [], throughput()
             for _ in range(4 * rounds):
                 with recording(build / "useq", Path(home), target):
-                    time.sleep(0.5)
+                    time.sleep(WARM_UP_SECONDS)
                     recorded = throughput()
                 after = throughput()
                 slowdowns.append(100 * (1 - 2 * recorded / (before + after)))
