@@ -74,9 +74,11 @@ def test_a_command_from_its_start_under_any_name(tmp_path):
 
 @every_release
 def test_lines(release):
+    """On arm64 a thread is started with clone too."""
     ours, theirs = trace_running(
         """tracepoint:syscalls:sys_enter_openat: trace(line) where in_stack("mark")
-        tracepoint:syscalls:sys_enter_clone: trace(line)""", python(release, "calls"))
+        tracepoint:syscalls:sys_enter_clone: trace(line) where !(args.clone_flags & CLONE_VM)""",
+        python(release, "calls"))
     expected = [(FOLDER / file, file, text)
                 for file, text in [("shop/orders.py", "with open("), ("app.py", "os.fork()")]]
     assert {event["line"] for event in ours.events} == {
