@@ -145,6 +145,18 @@ static UnwindRule rule_by_standing(KnownFunction known, Standing standing, int32
     return rule;
 }
 
+// Assembly may lower the stack pointer again, below where its prologue saved the link register.
+static int32_t room_below_frame(GoTable *table, const GoFunction *function, int32_t size) {
+    enum { MAX_ROOM = 64 };
+    GoRun run = go_run_begin(function, function->frame_sizes);
+    bool has_run = go_run_seek(table, &run, function->entry);
+    while (has_run && !run.value)
+        has_run = go_run_seek(table, &run, run.end);
+    return has_run && run.value > 0 && size > run.value && size - run.value <= MAX_ROOM
+               ? size - run.value
+               : 0;
+}
+
 static UnwindRule make_rule(GoTable *table, const GoFunction *function, uint64_t address,
                             uint64_t *end) {
     KnownFunction known = recognise(table, function);
@@ -178,6 +190,9 @@ static UnwindRule make_rule(GoTable *table, const GoFunction *function, uint64_t
         rule.fp_place = rule.base_place = SAVED_BY_FRAME;
         rule.fp_offset = -FRAME_RECORD_BYTES;
         rule.base_offset = -RETURN_ADDRESS_BYTES;
+    } else if (HAS_LINK_REGISTER && known.role == GO_ROLE_PLAIN && run.value > 0) {
+        rule.base_offset = (int16_t)room_below_frame(table, function, run.value);
+        rule.fp_offset = (int16_t)(rule.base_offset - RETURN_ADDRESS_BYTES);
     }
     return rule;
 }
