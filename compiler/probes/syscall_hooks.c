@@ -95,10 +95,11 @@ static const KernelHook *function_of_call(Compiler *c, const char *name) {
         kernel_function(c, arena_printf(c->arena, "%s%s", c->arch->syscall_prefix, name));
     hook = hook ? hook : kernel_function(c, arena_printf(c->arena, "__do_sys_%s", name));
     CSignature taken = hook ? kernel_hook_signature(hook) : (CSignature){0};
+    const CType *type = taken.parameters.count == 1 ? taken.parameters.items[0].type : NULL;
+    // The verifier lets no program read the registers if the function's file only declared them.
     bool takes_registers =
-        taken.parameters.count == 1 &&
-        wildcard_match("*struct pt_regs *", taken.parameters.items[0].type->name);
-    return takes_registers && !kernel_hook_takes_declared_struct(hook) ? hook : NULL;
+        type && type->is_verifier_typed && wildcard_match("*struct pt_regs *", type->name);
+    return takes_registers ? hook : NULL;
 }
 
 static bool add_function(Compiler *c, Strings *functions, const KernelHook *hook) {

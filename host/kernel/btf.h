@@ -43,6 +43,3 @@ typedef VEC(KernelHook) KernelHooks;
 KernelHooks kernel_hooks(KernelTypes *types, HookKind kind, const char *module, const char *name);
 // A tracepoint's has no leading `void *`, and takes its names from wherever BTF has them.
 CSignature kernel_hook_signature(const KernelHook *hook);
-// Whether a function's first parameter points to a struct that its file only declared. The verifier
-// lets no program read such a parameter.
-bool kernel_hook_takes_declared_struct(const KernelHook *hook);

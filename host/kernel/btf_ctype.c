@@ -173,14 +173,3 @@ CSignature kernel_hook_signature(const KernelHook *hook) {
     }
     return signature;
 }
-
-bool kernel_hook_takes_declared_struct(const KernelHook *hook) {
-    BtfFile *file = hook->origin;
-    const struct btf_type *prototype = btf_file_prototype(file, hook->btf_id);
-    if (!prototype || !btf_vlen(prototype))
-        return false;
-    const struct btf_type *type = btf__type_by_id(file->btf, btf_params(prototype)->type);
-    while (type && (btf_is_ptr(type) || btf_is_mod(type)))
-        type = btf__type_by_id(file->btf, type->type);
-    return type && btf_is_fwd(type);
-}

@@ -220,22 +220,25 @@ size_t attach_bulk_length(AttachKind kind, const PlanProbe *probes, size_t count
     return length;
 }
 
+// Returns how many bytes the kernel filled in, or 0.
+static uint32_t describe_link(int link, KprobeLinkInfo *info) {
+    uint32_t size = sizeof *info;
+    memset(info, 0, size);
+    return bpf_obj_get_info_by_fd(link, info, &size) == 0 ? size : 0;
+}
+
 // The kernel began to count them in the same series of changes that made its description of a link
 // this long.
 bool link_counts_misses(int link) {
     KprobeLinkInfo info;
-    uint32_t size = sizeof info;
-    memset(&info, 0, size);
-    return bpf_obj_get_info_by_fd(link, &info, &size) == 0 && size == sizeof info;
+    return describe_link(link, &info) == sizeof info;
 }
 
 // One kprobe cannot fire inside another, and a return probe has room for only so many calls at
 // once.
 uint64_t kprobe_misses(int link) {
     KprobeLinkInfo info;
-    uint32_t size = sizeof info;
-    memset(&info, 0, size);
-    if (bpf_obj_get_info_by_fd(link, &info, &size) != 0)
+    if (!describe_link(link, &info))
         return 0;
     return info.type == BPF_LINK_TYPE_KPROBE_MULTI ? info.bulk.missed : info.single.missed;
 }

@@ -92,6 +92,15 @@ static inline void pin_to_cpu(int cpu) {
         err(1, "cannot move to CPU %d", cpu);
 }
 
+static inline void read_text(const char *path, char *text, size_t size) {
+    int fd = open(path, O_RDONLY);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    if (length <= 0)
+        err(1, "%s", path);
+    text[length] = '\0';
+    close(fd);
+}
+
 static inline pthread_t start_thread(void *(*body)(void *), void *argument) {
     pthread_t thread;
     errno = pthread_create(&thread, NULL, body, argument);

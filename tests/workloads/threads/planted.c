@@ -31,10 +31,7 @@ static long clock_of(clockid_t clock) {
 
 static bool main_thread_sleeps(void) {
     char line[256] = "";
-    int fd = open("/proc/self/stat", O_RDONLY);
-    if (fd < 0 || read(fd, line, sizeof line - 1) <= 0)
-        err(1, "stat");
-    close(fd);
+    read_text("/proc/self/stat", line, sizeof line);
     return strstr(line, ") S ");
 }
 

@@ -9,10 +9,7 @@ typedef struct {
 
 static long read_run_queue_wait(void) {
     char line[128] = "";
-    int fd = open("/proc/thread-self/schedstat", O_RDONLY);
-    if (fd < 0 || read(fd, line, sizeof line - 1) <= 0)
-        err(1, "schedstat");
-    close(fd);
+    read_text("/proc/thread-self/schedstat", line, sizeof line);
     char *after_run_time = NULL;
     strtol(line, &after_run_time, 10);
     return strtol(after_run_time, NULL, 10);
